@@ -1,0 +1,49 @@
+// Package resource says how much of the machine a job may use.
+package resource
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// DefaultMemory is the default limit on the resident memory of a job.
+const DefaultMemory = 512 << 20
+
+// MinMemory is the least that a job can run in.
+const MinMemory = 64 << 20
+
+// Limits is shared by everything that one client does. It is safe for concurrent use.
+//
+// Of Memory, buffered rows (Held) get a third and blocks being read an eighth. The rest is for the program itself
+// and the garbage collector's slack.
+type Limits struct {
+	Memory  int64
+	Workers int
+	// TempDir takes what does not fit in memory. Empty means the system's.
+	TempDir string
+
+	held   atomic.Int64
+	shared sync.Map
+}
+
+// New fills in the defaults for a memory or a number of workers of 0.
+func New(memory int64, workers int, tempDir string) *Limits {
+	if memory == 0 {
+		memory = DefaultMemory
+	}
+	if workers == 0 {
+		workers = runtime.GOMAXPROCS(0)
+	}
+	return &Limits{Memory: memory, Workers: workers, TempDir: tempDir}
+}
+
+// Buffer returns the bytes that writers and joins may hold between them.
+func (l *Limits) Buffer() int64 { return l.Memory / 3 }
+
+// ReadAhead returns the bytes that a source may hold in blocks and batches that it has not handed over yet.
+func (l *Limits) ReadAhead() int64 { return l.Memory / 8 }
+
+// Hold records that the caller holds n more bytes, or fewer if n is negative. It reports whether all holders together
+// are now past Buffer, in which case the caller should flush or spill what it has.
+func (l *Limits) Hold(n int64) (over bool) { return l.held.Add(n) > l.Buffer() }

@@ -1,0 +1,158 @@
+package schema
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// Naming says how the input's names relate to the table's.
+type Naming struct {
+	// Keep gives new columns the input's names as they are, instead of lower case with underscores.
+	Keep bool `json:"keep,omitempty"`
+	// Renames maps top-level names of the input to names in the table.
+	Renames map[string]string `json:"renames,omitempty"`
+}
+
+// Nested returns the naming for the fields inside a column, where renames do not apply.
+func (n Naming) Nested() Naming { return Naming{Keep: n.Keep} }
+
+// NewName returns the name that a new column gets.
+func (n Naming) NewName(input string) string {
+	if renamed, found := n.renamed(input); found {
+		return renamed
+	}
+	if cleaned := clean(input); !n.Keep && cleaned != "" {
+		return cleaned
+	}
+	return input
+}
+
+func (n Naming) renamed(input string) (string, bool) {
+	if renamed, found := n.Renames[input]; found {
+		return renamed, true
+	}
+	renamed, found := n.Renames[strings.TrimSpace(input)]
+	if !found {
+		return input, false
+	}
+	return renamed, true
+}
+
+// clean turns "Order Date", "orderDate" and "order-date" into "order_date".
+func clean(name string) string {
+	var cleaned strings.Builder
+	runes, gap := []rune(strings.TrimSpace(name)), false
+	for i, r := range runes {
+		if !isWordRune(r) {
+			gap = true
+			continue
+		}
+		afterLower := i > 0 && unicode.IsLower(runes[i-1])
+		gap = gap || unicode.IsUpper(r) && afterLower
+		if gap && cleaned.Len() > 0 && r != '_' && !strings.HasSuffix(cleaned.String(), "_") {
+			cleaned.WriteByte('_')
+		}
+		cleaned.WriteRune(unicode.ToLower(r))
+		gap = false
+	}
+	return cleaned.String()
+}
+
+// fold keeps only what counts when names are matched loosely.
+func fold(name string) string {
+	folded := strings.Map(func(r rune) rune {
+		if r == '_' || !isWordRune(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name)
+	if folded == "" {
+		return strings.TrimSpace(name)
+	}
+	return folded
+}
+
+// Matcher finds the fields that the input's names mean. It is safe for concurrent use.
+type Matcher struct {
+	naming Naming
+	fields Schema
+	exact  map[string]int
+	loose  map[string][]int
+}
+
+// Matcher prepares to match names against the fields of a schema or a struct.
+func (n Naming) Matcher(fields Schema) *Matcher {
+	m := &Matcher{naming: n, fields: fields, exact: make(map[string]int, len(fields)), loose: make(map[string][]int, len(fields))}
+	for i, field := range fields {
+		m.exact[field.Name] = i
+		folded := fold(field.Name)
+		m.loose[folded] = append(m.loose[folded], i)
+	}
+	return m
+}
+
+// Find returns the position of the field that a name means, or -1. It matches exactly, then as a new column would be
+// named, and then ignoring case, spaces and separators.
+func (m *Matcher) Find(input string) (int, error) {
+	name, _ := m.naming.renamed(input)
+	if index, found := m.exact[name]; found {
+		return index, nil
+	}
+	if index, found := m.exact[m.naming.NewName(input)]; found {
+		return index, nil
+	}
+	switch candidates := m.loose[fold(name)]; len(candidates) {
+	case 0:
+		return -1, nil
+	case 1:
+		return candidates[0], nil
+	default:
+		return -1, fault.New(fault.SchemaMismatch, "%q could mean column %q or %q", input, m.fields[candidates[0]].Name, m.fields[candidates[1]].Name).
+			WithHint("say which with --rename")
+	}
+}
+
+// Match returns for each name the position of its field, or -1. Two names for one field are an error.
+func (m *Matcher) Match(inputs []string) ([]int, error) {
+	positions := make([]int, len(inputs))
+	taken := make(map[int]string, len(inputs))
+	for i, input := range inputs {
+		position, err := m.Find(input)
+		if err != nil {
+			return nil, err
+		}
+		if first, clash := taken[position]; clash && position >= 0 {
+			return nil, NameClash(first, input, m.fields[position].Name)
+		}
+		positions[i], taken[position] = position, input
+	}
+	return positions, nil
+}
+
+// MatchAll is Match for input that may have no column of its own.
+func (m *Matcher) MatchAll(inputs []string) ([]int, error) {
+	positions, err := m.Match(inputs)
+	for i, position := range positions {
+		if position < 0 {
+			return nil, UnknownColumn(inputs[i])
+		}
+	}
+	return positions, err
+}
+
+// NameClash is the error for two names of the input that mean one column.
+func NameClash(first, second, column string) *fault.Error {
+	if first == second {
+		return fault.New(fault.SchemaMismatch, "the input has two columns named %q", first).WithHint("give each its own name")
+	}
+	return fault.New(fault.SchemaMismatch, "%q and %q would both be column %q", first, second, column).
+		WithHint("tell them apart with --rename OLD=NEW, or for a new table use --names keep")
+}
+
+// UnknownColumn is the error for a column of the input that the table lacks.
+func UnknownColumn(path string) *fault.Error {
+	return fault.New(fault.SchemaMismatch, "the table has no column %q", path).
+		WithHint("add it with --evolve, or map it to another with --rename OLD=NEW")
+}
