@@ -1,0 +1,66 @@
+// Package datafile describes the Parquet files that writers stage and tables hold.
+package datafile
+
+import (
+	"slices"
+	"strings"
+)
+
+// Content is what a file holds. The numbers are Iceberg's.
+type Content int
+
+// The contents.
+const (
+	Data            Content = 0
+	PositionDeletes Content = 1
+	EqualityDeletes Content = 2
+)
+
+// File is all that a manifest says of a file. Staged files are kept in the state store as this JSON.
+type File struct {
+	Location string  `json:"location"`
+	Content  Content `json:"content,omitempty"`
+	// Format is empty for Parquet, and otherwise Iceberg's name for the format.
+	Format string `json:"format,omitempty"`
+	Size   int64  `json:"size"`
+	Rows   int64  `json:"rows"`
+	SpecID int    `json:"spec_id,omitempty"`
+	// Partition has a value for each field of the spec, in Iceberg's single-value binary form. NULL is nil.
+	Partition    [][]byte `json:"partition,omitempty"`
+	Columns      []Stats  `json:"columns,omitempty"`
+	SplitOffsets []int64  `json:"split_offsets,omitempty"`
+	// EqualityIDs are the columns that an equality delete file compares.
+	EqualityIDs []int `json:"equality_ids,omitempty"`
+	// Absent lists the columns with a default that the input of these rows lacked. They hold NULL in the file.
+	Absent []int `json:"absent,omitempty"`
+}
+
+// Stats are the metrics of one leaf column. A count is -1, and a bound nil, where it is not known.
+type Stats struct {
+	ID     int   `json:"id"`
+	Size   int64 `json:"size"`
+	Values int64 `json:"values"`
+	Nulls  int64 `json:"nulls"`
+	NaNs   int64 `json:"nans"`
+	// Lower and Upper are in Iceberg's single-value binary form, and may be truncated.
+	Lower []byte `json:"lower"`
+	Upper []byte `json:"upper"`
+}
+
+// Live is a data file of a snapshot, with the delete files that may apply to it.
+type Live struct {
+	File
+	Deletes []*File
+	// Constants are the file's identity partition values by source column id, for a column that the file lacks.
+	Constants map[int][]byte
+}
+
+// Identity is the same for two files only if they have the same live rows.
+func (l *Live) Identity() string {
+	deletes := make([]string, len(l.Deletes))
+	for i, deleteFile := range l.Deletes {
+		deletes[i] = deleteFile.Location
+	}
+	slices.Sort(deletes)
+	return strings.Join(append(deletes, l.Location), "\x00")
+}

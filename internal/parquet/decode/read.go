@@ -1,0 +1,132 @@
+package decode
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/rows"
+)
+
+// framesInFlight is the batch being handed over, the one being decoded, and two that even out their paces.
+const framesInFlight = 4
+
+// Options say what to read, and with how much of the machine.
+type Options struct {
+	// Columns are the columns of each batch. None of a batch's columns is nil.
+	Columns []Pick
+	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
+	TruncateNanos bool
+	// Skip, if set, is asked about each row group before any is read.
+	Skip func(Group) bool
+	// Workers decode columns side by side, ahead of the consumer. With 0, all work is on the calling goroutine.
+	Workers int
+	// ReadAhead is about how many bytes to hold of the file, besides a page of each column. 0 means the default.
+	ReadAhead int64
+	// BatchSize is about how many bytes a batch should have. 0 means 1 MiB.
+	BatchSize int
+}
+
+// Read hands over the rows in order, on the calling goroutine, each batch with the position in the file of its first row.
+// A batch has no Origin, and its bad rows are in order.
+func (f *File) Read(ctx context.Context, options Options, emit func(batch *rows.Batch, first int64) error) error {
+	s, err := f.newScan(options)
+	if err != nil {
+		return f.locate(err, "")
+	}
+	if options.Workers > 0 && f.dataEnd > tailSize {
+		return s.runAhead(ctx, emit)
+	}
+	s.options.Workers = 1
+	only := frame{shares: make([]share, 0, len(s.leaves))}
+	for ctx.Err() == nil {
+		if more, err := s.next(&only); err != nil {
+			return err
+		} else if !more {
+			s.recycle()
+			return nil
+		}
+		if err := only.handOver(emit); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (s *scan) recycle() {
+	if s.file.dataEnd <= tailSize {
+		for _, leaf := range s.leaves {
+			leaf.recycle()
+		}
+	}
+}
+
+// handOver gives emit a batch of its own, so that emit may change its fields.
+func (f *frame) handOver(emit func(*rows.Batch, int64) error) error {
+	batch := f.batch
+	return emit(&batch, f.first)
+}
+
+func (f *File) newScan(options Options) (*scan, error) {
+	options.BatchSize = cmp.Or(options.BatchSize, defaultBatchSize)
+	options.ReadAhead = cmp.Or(options.ReadAhead, resource.New(0, 1, "").ReadAhead())
+	s := &scan{file: f, options: options}
+	for _, pick := range options.Columns {
+		out, err := s.plan(pick, f.footer.columns)
+		if err != nil {
+			return nil, err
+		}
+		s.outputs = append(s.outputs, out)
+	}
+	first := int64(0)
+	for _, stored := range f.footer.groups {
+		group := Group{First: first, Rows: stored.rows, chunks: stored.chunks, scan: s}
+		if group.Rows > 0 && (options.Skip == nil || !options.Skip(group)) {
+			s.groups = append(s.groups, group)
+		}
+		first += stored.rows
+	}
+	return s, nil
+}
+
+func (s *scan) runAhead(ctx context.Context, emit func(*rows.Batch, int64) error) error {
+	free, filled, stop := make(chan *frame, framesInFlight), make(chan *frame, framesInFlight), make(chan struct{})
+	for range framesInFlight {
+		free <- new(frame)
+	}
+	var decodeErr error
+	go func() {
+		defer close(filled)
+		decodeErr = s.produce(free, filled, stop)
+	}()
+	defer func() {
+		close(stop)
+		for open := true; open; {
+			_, open = <-filled
+		}
+	}()
+	for f := range filled {
+		if err := context.Cause(ctx); err != nil {
+			return err
+		}
+		if err := f.handOver(emit); err != nil {
+			return err
+		}
+		free <- f
+	}
+	return decodeErr
+}
+
+func (s *scan) produce(free <-chan *frame, filled chan<- *frame, stop <-chan struct{}) error {
+	for {
+		select {
+		case <-stop:
+			return nil
+		case f := <-free:
+			if more, err := s.next(f); !more || err != nil {
+				return err
+			}
+			filled <- f
+		}
+	}
+}

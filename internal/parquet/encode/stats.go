@@ -1,0 +1,148 @@
+package encode
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// stats describe a leaf in a page, a row group or a file.
+type stats struct {
+	size, values, nulls, nans int64
+	// lower and upper are the least and greatest value as Parquet stores them, NaN aside, or nil if there is none.
+	// A long byte array is cut after leaf.kept bytes, which keeps the order and is more than any bound shows.
+	lower, upper []byte
+}
+
+func (l *leaf) kept() int {
+	if l.physical != typeBytes {
+		return l.stored
+	}
+	return utf8.UTFMax*max(footerBound, l.metrics.boundLength) + 1
+}
+
+func (s *stats) add(column *leaf, more *stats) {
+	s.size += more.size
+	s.values += more.values
+	s.nulls += more.nulls
+	s.nans += more.nans
+	if more.lower == nil {
+		return
+	}
+	if s.lower == nil || column.compare(more.lower, s.lower) < 0 {
+		s.lower = more.lower
+	}
+	if s.upper == nil || column.compare(more.upper, s.upper) > 0 {
+		s.upper = more.upper
+	}
+}
+
+func (l *leaf) compare(a, b []byte) int {
+	order := binary.LittleEndian
+	switch {
+	case l.physical == typeInt32:
+		return cmp.Compare(int32(order.Uint32(a)), int32(order.Uint32(b)))
+	case l.physical == typeInt64:
+		return cmp.Compare(int64(order.Uint64(a)), int64(order.Uint64(b)))
+	case l.physical == typeFloat:
+		return cmp.Compare(math.Float32frombits(order.Uint32(a)), math.Float32frombits(order.Uint32(b)))
+	case l.physical == typeDouble:
+		return cmp.Compare(math.Float64frombits(order.Uint64(a)), math.Float64frombits(order.Uint64(b)))
+	case l.Type.Kind == schema.Decimal && a[0] != b[0]:
+		return cmp.Compare(int8(a[0]), int8(b[0]))
+	default:
+		return bytes.Compare(a, b)
+	}
+}
+
+// manifestStats returns what a manifest records of a leaf.
+func (l *leaf) manifestStats(s *stats) datafile.Stats {
+	result := datafile.Stats{ID: l.ID, Size: s.size, Values: -1, Nulls: -1, NaNs: -1}
+	if !l.metrics.counts {
+		return result
+	}
+	result.Values, result.Nulls = s.values, s.nulls
+	if l.physical == typeFloat || l.physical == typeDouble {
+		result.NaNs = s.nans
+	}
+	switch {
+	case s.lower == nil || l.metrics.boundLength == 0:
+	case l.Type.Kind == schema.Decimal:
+		result.Lower, result.Upper = l.singleDecimal(s.lower), l.singleDecimal(s.upper)
+	default:
+		result.Lower, result.Upper = l.shorten(s.lower, s.upper, l.metrics.boundLength)
+	}
+	return result
+}
+
+func (l *leaf) singleDecimal(stored []byte) []byte {
+	value := rows.Column{Type: l.Type}
+	switch l.physical {
+	case typeInt32:
+		rows.Append(&value, int64(int32(binary.LittleEndian.Uint32(stored))))
+	case typeInt64:
+		value.AppendBytes(stored)
+	default:
+		value.AppendDecimal(rows.DecimalFromBigEndian(stored))
+	}
+	return value.Single(0)
+}
+
+// shorten returns true bounds of at most length characters or bytes. The upper one is nil if none is that short.
+func (l *leaf) shorten(lower, upper []byte, length int) (shortLower, shortUpper []byte) {
+	switch l.Type.Kind {
+	case schema.String:
+		if prefix := firstRunes(upper, length); len(prefix) < len(upper) {
+			upper = textAbove(prefix)
+		}
+		return bytes.Clone(firstRunes(lower, length)), upper
+	case schema.Binary:
+		if length < len(upper) {
+			upper = bytesAbove(upper[:length])
+		}
+		return bytes.Clone(lower[:min(length, len(lower))]), upper
+	default:
+		return lower, upper
+	}
+}
+
+func firstRunes(text []byte, count int) []byte {
+	end := 0
+	for ; count > 0 && end < len(text); count-- {
+		_, size := utf8.DecodeRune(text[end:])
+		end += size
+	}
+	return text[:end]
+}
+
+// textAbove returns a string that is greater than any that starts with prefix, or nil.
+func textAbove(prefix []byte) []byte {
+	const firstSurrogate, afterSurrogates = 0xD800, 0xE000
+	for len(prefix) > 0 {
+		last, size := utf8.DecodeLastRune(prefix)
+		prefix = prefix[:len(prefix)-size]
+		if last++; last == firstSurrogate {
+			last = afterSurrogates
+		}
+		if last <= utf8.MaxRune {
+			return utf8.AppendRune(bytes.Clone(prefix), last)
+		}
+	}
+	return nil
+}
+
+// bytesAbove returns bytes that are greater than any that start with prefix, or nil.
+func bytesAbove(prefix []byte) []byte {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] < 0xFF {
+			return append(bytes.Clone(prefix[:i]), prefix[i]+1)
+		}
+	}
+	return nil
+}
