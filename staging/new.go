@@ -1,0 +1,105 @@
+// Package staging keeps durable objects in a local folder or on S3.
+//
+// It is a part of Lakeload's engine. Jobs that load data use package bulkload.
+package staging
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/disk"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// New returns a Storage for every kind of location. It does no I/O, and reads S3's settings only on first use.
+func New(options blob.Options) blob.Storage {
+	return &router{local: local{disk.OrOS(options.Disk)}, s3: &s3Storage{options: options}}
+}
+
+// router hands each call to the storage that the location's scheme names.
+type router struct {
+	local, s3 blob.Storage
+}
+
+func (r *router) storageFor(location string) (blob.Storage, error) {
+	scheme, _, isURL := strings.Cut(location, "://")
+	switch {
+	case !isURL, scheme == "file", strings.ContainsAny(scheme, `/\`):
+		return r.local, nil
+	case scheme == "s3", scheme == "s3a", scheme == "s3n":
+		return r.s3, nil
+	default:
+		return nil, fault.New(fault.Unsupported, "%s:// is not a kind of storage that Lakeload handles", scheme).
+			At(fault.Redact(location)).WithHint("use a local path or an s3:// URL")
+	}
+}
+
+func (r *router) Create(ctx context.Context, location string) (blob.Upload, error) {
+	storage, err := r.storageFor(location)
+	if err != nil {
+		return nil, err
+	}
+	return storage.Create(ctx, location)
+}
+
+func (r *router) Open(ctx context.Context, location string) (blob.Object, error) {
+	storage, err := r.storageFor(location)
+	if err != nil {
+		return nil, err
+	}
+	return storage.Open(ctx, location)
+}
+
+func (r *router) Stat(ctx context.Context, location string) (blob.Info, error) {
+	storage, err := r.storageFor(location)
+	if err != nil {
+		return blob.Info{}, err
+	}
+	return storage.Stat(ctx, location)
+}
+
+func (r *router) List(ctx context.Context, folder string, visit func(blob.Info) error) error {
+	storage, err := r.storageFor(folder)
+	if err != nil {
+		return err
+	}
+	return storage.List(ctx, folder, visit)
+}
+
+func (r *router) Delete(ctx context.Context, locations ...string) error {
+	groups := map[blob.Storage][]string{}
+	for _, location := range locations {
+		storage, err := r.storageFor(location)
+		if err != nil {
+			return err
+		}
+		groups[storage] = append(groups[storage], location)
+	}
+	for storage, group := range groups {
+		if err := storage.Delete(ctx, group...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *router) Purge(ctx context.Context, location string) error {
+	storage, err := r.storageFor(location)
+	if err != nil {
+		return err
+	}
+	return storage.Purge(ctx, location)
+}
+
+func (r *router) Tidy(ctx context.Context, folder string, before time.Time) error {
+	storage, err := r.storageFor(folder)
+	if err != nil {
+		return err
+	}
+	return storage.Tidy(ctx, folder, before)
+}
+
+// asFolder ends a location with a slash, so that a name can follow it.
+func asFolder(location string) string { return strings.TrimSuffix(location, "/") + "/" }

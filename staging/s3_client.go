@@ -1,0 +1,140 @@
+package staging
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+const (
+	// maxAttempts rides out about four seconds of failures. AWS_MAX_ATTEMPTS overrides it for requests.
+	maxAttempts  = 8
+	dialTimeout  = 5 * time.Second
+	stallTimeout = time.Minute
+	// refreshMargin is how long before they expire credentials are replaced.
+	refreshMargin = time.Minute
+)
+
+func newS3Client(ctx context.Context, options blob.Options) (*s3.Client, error) {
+	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region), config.WithLogger(logging.Nop{}),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(tuneTransport)))
+	if err != nil {
+		return nil, fault.New(fault.Usage, "cannot read the AWS settings: %w", err).WithHint("check AWS_PROFILE and the AWS config file")
+	}
+	if options.Credentials != nil {
+		settings.Credentials = cachedCredentials(options.Credentials)
+	} else {
+		settings.Credentials = explainedCredentials{settings.Credentials}
+	}
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.Retryer = newRetryer()
+		if options.Endpoint != "" {
+			o.BaseEndpoint = &options.Endpoint
+		}
+		if o.BaseEndpoint != nil {
+			// Other servers seldom have a region, a host name for each bucket, or AWS's newer checksums.
+			o.Region, o.UsePathStyle = cmp.Or(o.Region, "us-east-1"), true
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		}
+	})
+	return client, checkSettings(client.Options())
+}
+
+func checkSettings(o s3.Options) error {
+	if o.Region == "" {
+		return fault.New(fault.Usage, "S3 needs a region").WithHint("set AWS_REGION, or AWS_ENDPOINT_URL for a server other than AWS")
+	}
+	if o.BaseEndpoint == nil {
+		return nil
+	}
+	endpoint, err := url.Parse(*o.BaseEndpoint)
+	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil || endpoint.RawQuery != "" {
+		return fault.New(fault.Usage, "the S3 endpoint is not a plain http or https URL").
+			WithHint("set AWS_ENDPOINT_URL like https://HOST:PORT, with no credentials in it")
+	}
+	return nil
+}
+
+func cachedCredentials(fetch func(context.Context) (blob.Credentials, error)) aws.CredentialsProvider {
+	provider := aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
+		c, err := fetch(ctx)
+		return aws.Credentials{
+			AccessKeyID: c.AccessKeyID, SecretAccessKey: c.SecretAccessKey, SessionToken: c.SessionToken,
+			CanExpire: !c.Expires.IsZero(), Expires: c.Expires,
+		}, err
+	})
+	return aws.NewCredentialsCache(provider, func(o *aws.CredentialsCacheOptions) { o.ExpiryWindow = refreshMargin })
+}
+
+// explainedCredentials names the settings when the SDK's chain finds nothing.
+type explainedCredentials struct{ chain aws.CredentialsProvider }
+
+func (e explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	credentials, err := e.chain.Retrieve(ctx)
+	if err != nil {
+		// Only the text is kept: the chain has made its own attempts, and a cause would earn it more.
+		err = fault.New(fault.Denied, "found no credentials for S3 (%s)", err.Error()).
+			WithHint("set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE")
+	}
+	return credentials, err
+}
+
+func newRetryer() aws.Retryer {
+	return retry.NewStandard(func(o *retry.StandardOptions) {
+		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff(attempt), nil })
+		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+			if errors.Is(err, io.ErrUnexpectedEOF) {
+				return aws.TrueTernary
+			}
+			return aws.UnknownTernary
+		}))
+	})
+}
+
+func backoff(attempt int) time.Duration {
+	longest := 25 * time.Millisecond << min(attempt, 7)
+	return longest/2 + rand.N(longest/2)
+}
+
+func tuneTransport(transport *http.Transport) {
+	dialer := &net.Dialer{Timeout: dialTimeout}
+	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout, transport.WriteBufferSize = 64, stallTimeout/4, 64<<10
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		connection, err := dialer.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return impatientConn{connection}, nil
+	}
+}
+
+// impatientConn fails once nothing has moved either way for stallTimeout, so that a silent server is retried.
+type impatientConn struct{ net.Conn }
+
+func (c impatientConn) Read(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // It fails only where Read will.
+	return c.Conn.Read(p)
+}
+
+func (c impatientConn) Write(p []byte) (int, error) {
+	_ = c.SetDeadline(time.Now().Add(stallTimeout))
+	return c.Conn.Write(p)
+}
