@@ -1,0 +1,149 @@
+package target
+
+import (
+	"encoding/json"
+
+	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// Operation is what a stream does to its table.
+type Operation string
+
+// The operations.
+const (
+	Append    Operation = "APPEND"
+	Upsert    Operation = "UPSERT"
+	Overwrite Operation = "OVERWRITE"
+)
+
+// MergeMode is how an UPSERT changes an Iceberg table's files.
+type MergeMode string
+
+// The merge modes, spelled as in the table property write.merge.mode.
+const (
+	CopyOnWrite MergeMode = "copy-on-write"
+	MergeOnRead MergeMode = "merge-on-read"
+)
+
+// Table is a table as it was at one moment, or as it will be once a commit has created it.
+type Table struct {
+	// Name is NS.NAME.
+	Name string `json:"name"`
+	// UUID tells this table from an earlier or later one of the same name.
+	UUID string `json:"uuid"`
+	// Location is the table's folder; a PostgreSQL table has none.
+	Location string `json:"location,omitempty"`
+	// DataLocation is the folder below which streams stage their files.
+	DataLocation string `json:"data_location"`
+	// Schema leaves out the columns that cannot be written: virtual, hidden and generated ones.
+	Schema      schema.Schema `json:"schema"`
+	LastFieldID int           `json:"last_field_id"`
+	// Partition is how writers must split their files. A PostgreSQL table has none, even if it is partitioned.
+	Partition partition.Spec `json:"partition"`
+	// Partitioned says whether the table has partitions that a dynamic OVERWRITE could replace.
+	Partitioned bool `json:"partitioned,omitempty"`
+	// Properties leaves out Lakeload's own, and any that may hold a secret.
+	Properties map[string]string `json:"properties,omitempty"`
+	// Head is the current snapshot, if there is one.
+	Head *Snapshot `json:"head,omitempty"`
+}
+
+// Spec is all that a stream fixed when it was created. The state store keeps it as this JSON.
+// Columns are given by field id in Schema.
+type Spec struct {
+	Operation Operation `json:"operation"`
+	// Table is the table as the stream found it, or with Create as it would make it.
+	Table  Table `json:"table"`
+	Create bool  `json:"create,omitempty"`
+	// Schema is that of the staged rows. Where it has more or wider columns than Table.Schema,
+	// the commit evolves the table.
+	Schema schema.Schema `json:"schema"`
+	// Folder holds the staged files and whatever the COPY job writes for this stream, and nothing else.
+	// A retry shares the folder of the stream that it adopts.
+	Folder string `json:"folder"`
+
+	// Keys make the staged files keyed ones (see datafile.KeyedSchema), which are neither partitioned nor committed.
+	Keys    []int `json:"keys,omitempty"`
+	OrderBy int   `json:"order_by,omitempty"`
+	// UpdateColumns, if not empty, are the only columns that change in a matched row. OrderBy is among them.
+	UpdateColumns []int `json:"update_columns,omitempty"`
+	// SoftDelete is a boolean column that a delete sets and a put clears. Its staged values mean nothing.
+	SoftDelete int       `json:"soft_delete,omitempty"`
+	MergeMode  MergeMode `json:"merge_mode,omitempty"`
+
+	Filter  partition.Filter `json:"filter,omitempty"`
+	Dynamic bool             `json:"dynamic,omitempty"`
+	// Replace removes some of the table's rows before an APPEND or UPSERT applies.
+	Replace *Replace `json:"replace,omitempty"`
+}
+
+// Replace selects the rows whose value in a string column is one of some.
+type Replace struct {
+	Column int      `json:"column"`
+	Values []string `json:"values"`
+}
+
+// Options are what the committer adds to a stream. The state store keeps them as this JSON.
+type Options struct {
+	AllowEmpty bool `json:"allow_empty,omitempty"`
+	// MaxDelete, if set, is the greatest share of its rows, from 0 to 1, by which the table may shrink.
+	MaxDelete *float64 `json:"max_delete,omitempty"`
+	// Engine is the address, without secrets, of the engine that runs the UPSERT join. Empty means the built-in one.
+	Engine string `json:"engine,omitempty"`
+}
+
+// Checkpoint is a position in a source, which the target keeps with the table.
+type Checkpoint struct {
+	Name string `json:"name"`
+	// Source is the address, without secrets, of what the position is in.
+	Source string `json:"source"`
+	// Value is small JSON, such as a topic's offsets.
+	Value json.RawMessage `json:"value"`
+	// Log is the bulky part, such as the list of loaded files: entries that commits add and never change.
+	Log [][]byte `json:"-"`
+	// Version changes with every change to the checkpoint, and comes back with a rollback.
+	// On Iceberg it is the id of the snapshot that stored it.
+	Version string `json:"version"`
+	// Stale says that another engine rolled the table back past that snapshot.
+	Stale bool `json:"stale,omitempty"`
+}
+
+// CheckpointChange is what one commit does to a checkpoint.
+type CheckpointChange struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// From is the Version that the checkpoint must still have. Empty means that there must be none.
+	From string `json:"from,omitempty"`
+	// Value is the new value. Nil removes the checkpoint.
+	Value json.RawMessage `json:"value,omitempty"`
+	// ClearLog empties the log, before Entry, if there is one, is added to it.
+	ClearLog bool   `json:"clear_log,omitempty"`
+	Entry    []byte `json:"entry,omitempty"`
+}
+
+// Counts say what a commit did. Inserted + Updated + Deletes + Superseded is the number of staged rows.
+type Counts struct {
+	Inserted int64 `json:"inserted"`
+	Updated  int64 `json:"updated"`
+	// Deletes are the staged deletes that won their key, whether or not the table had it.
+	Deletes int64 `json:"deletes"`
+	// Superseded are the staged rows that lost to another staged row or to the table's.
+	Superseded int64 `json:"superseded"`
+	// Deleted are the table's rows that were removed, or newly marked by a soft delete.
+	Deleted int64 `json:"deleted"`
+}
+
+// Result is a commit that applied. It is kept with the token, so that any process reports the same.
+type Result struct {
+	// TableUUID is that of the table that took the commit: a rival's, if it won the race to create it.
+	TableUUID string `json:"table_uuid"`
+	// SnapshotID is empty on a target without snapshots.
+	SnapshotID string `json:"snapshot_id,omitempty"`
+	Sequence   int64  `json:"sequence,omitempty"`
+	Counts     Counts `json:"counts"`
+	// Files is how many files the commit added to the table, or on PostgreSQL copied into it.
+	Files int `json:"files"`
+	// Rewritten says that the table holds none of the staged files themselves.
+	Rewritten bool `json:"rewritten,omitempty"`
+}

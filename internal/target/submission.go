@@ -1,0 +1,22 @@
+package target
+
+import (
+	"time"
+
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// Submission is a submitted stream and what it takes to commit it.
+type Submission struct {
+	Store    statestore.Store
+	Target   Target
+	StreamID string
+	Spec     *Spec
+	// TimeLimit bounds retrying, counted from the first setback; 0 means five minutes. It never cuts short a step that
+	// is making progress. If it is set, it also bounds the wait for another process that runs the job.
+	TimeLimit time.Duration
+	// Cancelling says that the job is run only to stop it, and so must send no rows even if it cannot be stopped.
+	Cancelling bool
+	// Progress takes a line about a long step or a setback. It may be nil.
+	Progress func(line string)
+}

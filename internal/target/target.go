@@ -1,0 +1,131 @@
+// Package target is the contract between the COPY job and the kinds of table that it commits to.
+package target
+
+import (
+	"context"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// Target is a catalog of Iceberg tables or a PostgreSQL database. It is safe for concurrent use.
+// Its errors are fault.Errors: NotFound for a missing table, Unavailable where trying again may help,
+// and Usage for what this kind of target cannot do.
+type Target interface {
+	// Identity names the target in the same way in every process, without secrets.
+	Identity() string
+	// Storage returns the storage that reaches a table's DataLocation, and local paths too.
+	// The table may be one that Design returned.
+	Storage(ctx context.Context, table *Table) (blob.Storage, error)
+
+	Tables(ctx context.Context) ([]string, error)
+	Describe(ctx context.Context, name string) (*Table, error)
+	// Design returns the table that a commit would create, with its UUID, field ids and partition field ids.
+	// It changes nothing. partitionBy is like "day(ts),bucket(16,id),region".
+	Design(ctx context.Context, name string, columns schema.Schema, partitionBy string) (*Table, error)
+	// CreateTable creates a designed table, empty, and its namespace if need be.
+	CreateTable(ctx context.Context, table *Table) error
+	// Check refuses a stream that could never commit here, before any row is staged.
+	Check(ctx context.Context, spec *Spec, options Options) error
+
+	// Begin starts a COPY job. It does no I/O.
+	Begin(job *Job) Session
+	// Preview counts what a job would do, and leaves the target unchanged.
+	Preview(ctx context.Context, job *Job) (Counts, error)
+	// Standing says what became of a stream's commit since it applied.
+	Standing(ctx context.Context, table, streamID string, result Result) (Standing, error)
+	// Sweep deletes what a finished stream left behind that the table does not use.
+	Sweep(ctx context.Context, leftovers Leftovers) (Swept, error)
+
+	// Checkpoints returns all of a table's checkpoints, by name. A missing part of one is an error.
+	Checkpoints(ctx context.Context, table string) ([]Checkpoint, error)
+	// History returns the table's commits, oldest first.
+	History(ctx context.Context, table string) ([]Snapshot, error)
+	// Scan reads a table. It calls start once, with the schema, and then emit for each batch, one at a time.
+	// An empty snapshot id means the current state.
+	Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error
+	// Rollback returns the table and its checkpoints to what they were before a stream's commit.
+	Rollback(ctx context.Context, table, streamID string) (RolledBack, error)
+	Maintain(ctx context.Context, table string, options Maintenance) (Maintained, error)
+
+	Close() error
+}
+
+// Snapshot is one commit of a table.
+type Snapshot struct {
+	ID        string    `json:"snapshot_id,omitempty"`
+	Sequence  int64     `json:"sequence"`
+	Time      time.Time `json:"time"`
+	Operation string    `json:"operation"`
+	// StreamID, Label and Counts are those of the stream that made it, if one did.
+	StreamID string  `json:"stream_id,omitempty"`
+	Label    string  `json:"label,omitempty"`
+	Counts   *Counts `json:"counts,omitempty"`
+	// Rows, Files and Bytes are the table's totals after it, or -1 where they are not known.
+	Rows  int64 `json:"rows"`
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// Undone says that the table's current state does not include this commit.
+	Undone bool `json:"undone,omitempty"`
+}
+
+// Standing is what became of a commit.
+type Standing int
+
+// The standings.
+const (
+	// Stands means that nothing shows the commit to be undone.
+	Stands Standing = iota
+	// Undone means that our own rollback undid it, which frees its label.
+	Undone
+	// Lost means that another engine rolled the table back past it.
+	Lost
+)
+
+// Leftovers describes a finished stream to Sweep.
+type Leftovers struct {
+	StreamID string
+	Spec     *Spec
+	// Result is nil if the stream provably did not apply, so that its whole folder can go.
+	Result *Result
+	// Staged are the locations of the sealed files.
+	Staged []string
+}
+
+// Swept is what a clean-up deleted.
+type Swept struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+// RolledBack is the outcome of a rollback.
+type RolledBack struct {
+	SnapshotID string `json:"snapshot_id"`
+	// Streams are those that it undid, and Others counts the undone commits of other engines.
+	Streams []string `json:"undone_streams"`
+	Others  int      `json:"undone_others"`
+}
+
+// Maintenance says what Maintain may remove.
+type Maintenance struct {
+	// KeepFor and KeepLast protect snapshots from expiry: those younger than the one, and the newest so many.
+	// Nil and 0 mean what the table's properties say, or else Iceberg's defaults.
+	KeepFor  *time.Duration
+	KeepLast int
+	// OrphanAge is how old a file that the table does not list must be before it is removed.
+	OrphanAge time.Duration
+	// Protected returns the streams whose files must stay whatever their age, as folders by stream id.
+	// Call it after listing the files and before loading the table that they are compared with.
+	Protected func(ctx context.Context) (map[string]string, error)
+}
+
+// Maintained is the outcome of maintenance.
+type Maintained struct {
+	FilesCompacted   int   `json:"files_compacted"`
+	FilesWritten     int   `json:"files_written"`
+	DeleteFilesGone  int   `json:"delete_files_folded"`
+	SnapshotsExpired int   `json:"snapshots_expired"`
+	Removed          Swept `json:"removed"`
+}

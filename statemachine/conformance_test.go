@@ -1,0 +1,251 @@
+package statemachine_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+func TestEveryStateAndCall(t *testing.T) {
+	states := []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled}
+	eachDialect(t, func(t *testing.T, address string) {
+		h, ctx := open(t, address), t.Context()
+		var id string
+		var term int64
+		// For each state in turn: the error's code, the new state, or a dash for neither.
+		for i, c := range []struct {
+			call func() error
+			want string
+		}{
+			{func() error { return failure(h.OpenSlot(ctx, id, 1, false)) }, "- wrong_state wrong_state wrong_state wrong_state cancelled"},
+			{func() error { return failure(h.OpenSlot(ctx, id, 0, false)) }, "slot_finished slot_finished slot_finished slot_finished slot_finished cancelled"},
+			{func() error { return failure(h.OpenSlot(ctx, id, 0, true)) }, "- wrong_state wrong_state wrong_state wrong_state cancelled"},
+			{func() error { return h.FinishSlot(ctx, id, 0, 1, nil, nil) }, "- - - - - cancelled"},
+			{func() error { return h.Touch(ctx, id, 0, 1) }, "- - - - - cancelled"},
+			{func() error { return h.SetPosition(ctx, id, nil) }, "- wrong_state wrong_state wrong_state wrong_state cancelled"},
+			{func() error { return h.Seal(ctx, id, nil) }, "SEALED - - - - cancelled"},
+			{func() error { return h.Submit(ctx, id, nil) }, "wrong_state COMMIT_SUBMITTED - - - cancelled"},
+			{func() error { return failure(h.Cancel(ctx, id, "")) }, "CANCELLED CANCELLED - - - -"},
+			{func() error { _, _, err := h.AcquireLease(ctx, id, "second", ttl); return err }, "wrong_state wrong_state - - - -"},
+			{func() error { return h.RenewLease(ctx, id, term, ttl) }, "fenced fenced - fenced fenced fenced"},
+			{func() error { return h.ReleaseLease(ctx, id, term) }, "- - - - - -"},
+			{func() error { return h.RecordIntent(ctx, id, term, "uuid", nil) }, "fenced fenced - fenced fenced fenced"},
+			{func() error { return h.Succeed(ctx, id, term, "uuid", nil) }, "fenced fenced COMMIT_SUCCESS - fenced fenced"},
+			{func() error { return h.Fail(ctx, id, term, errors.New("no"), false) }, "fenced fenced COMMIT_FAILED fenced - fenced"},
+			{func() error { return h.ConfirmCancel(ctx, id, term) }, "fenced fenced wrong_state fenced fenced fenced"},
+			{func() error { return failure(h.Retry(ctx, id, id+"+")) }, "wrong_state wrong_state wrong_state wrong_state - wrong_state"},
+			{func() error { return h.ReleaseLabel(ctx, id) }, "wrong_state wrong_state wrong_state - - -"},
+			{func() error {
+				return errors.Join(failure(h.BeginCollect(ctx, id, 0)), h.FinishCollect(ctx, id))
+			}, "wrong_state wrong_state wrong_state - - -"},
+		} {
+			var got []string
+			for _, state := range states {
+				id = h.create(fmt.Sprint(i, state), "uuid", "")
+				h.fill(id, 0, "file")
+				term = h.drive(id, state)
+				effect := ""
+				if err := c.call(); err != nil {
+					effect = string(fault.From(err).Code)
+				}
+				if after := h.get(id).State; after != state {
+					effect += string(after)
+				}
+				got = append(got, max(effect, "-"))
+			}
+			if !slices.Equal(got, strings.Fields(c.want)) {
+				t.Errorf("call %d: got %s, want %s", i, got, c.want)
+			}
+		}
+	})
+}
+
+func TestConformance(t *testing.T) {
+	for name, test := range map[string]func(harness){
+		"slots": testSlots, "labels": testLabels, "leases": testLeases, "claims and expiry": testClaimsAndExpiry, "retry and gc": testRetryAndCollect,
+	} {
+		t.Run(name, func(t *testing.T) { eachDialect(t, func(t *testing.T, address string) { test(open(t, address)) }) })
+	}
+}
+
+func testSlots(h harness) {
+	ctx := h.t.Context()
+	_, _, err := h.Create(ctx, statestore.Stream{ID: "s", Table: "a.b", Writers: 3})
+	h.ok(err)
+	h.is(failure(h.OpenSlot(ctx, "s", 3, false)), fault.Usage)
+	h.is(failure(h.OpenSlot(ctx, h.create("any", "", ""), statestore.MaxSlots, false)), fault.Limit)
+	h.is(failure(h.OpenSlot(ctx, "none\x00", 0, false)), fault.NotFound)
+	old, err := h.OpenSlot(ctx, "s", 1, false)
+	h.ok(err)
+	if err := h.Seal(ctx, "s", nil); !errors.Is(err, fault.SlotUnfinished) || !strings.Contains(err.Error(), "slot 1 was opened but not finished, and slots 0, 2 were never") {
+		h.t.Fatal(err)
+	}
+	many := make([]string, 2150)
+	for i := range many {
+		many[i] = fmt.Sprint(i)
+	}
+	h.fill("s", 2, "last")
+	h.fill("s", 1, "replaced", "too")
+	h.fill("s", 1, many...)
+	h.fill("s", 0)
+	h.is(h.FinishSlot(ctx, "s", 1, old, nil, [][]byte{{1}}), fault.Fenced)
+	h.is(h.Touch(ctx, "s", 1, old), fault.Fenced)
+	h.ok(h.FinishSlot(ctx, "s", 2, 1, nil, [][]byte{{1}}))
+	h.is(h.Seal(ctx, "s", func(_ statestore.Stream, slots []statestore.Slot) error {
+		h.equal(fmt.Sprintf("%d %d %s", slots[1].Attempt, slots[1].Files, slots[2].Summary), "3 2150 summary 2")
+		return fault.New(fault.BadRow, "too many")
+	}), fault.BadRow)
+	h.equal(h.get("s").State, statestore.Created)
+	h.equal(h.files("s"), append(many, "last"))
+}
+
+func testLabels(h harness) {
+	ctx := h.t.Context()
+	h.equal(h.create("first", "", "night"), "first")
+	h.equal(h.create("first", "", "night"), "first")
+	h.equal(h.create("second", "", "night"), "first")
+	term := h.drive("first", statestore.CommitSubmitted)
+	h.ok(h.RecordIntent(ctx, "first", term, "designed", nil))
+	h.equal(h.create("second", "uuid", "night"), "first")
+	h.ok(h.Succeed(ctx, "first", term, "uuid", nil))
+	h.equal(h.create("second", "uuid", "night"), "first")
+	h.equal(h.create("recreated table", "other", "night"), "recreated table")
+
+	// This load saw no table just before the first one made it.
+	h.equal(h.create("late", "", "night"), "late")
+	term = h.drive("late", statestore.CommitSubmitted)
+	h.is(h.RecordIntent(ctx, "late", term, "uuid", []byte("intent")), fault.LabelConflict)
+	h.equal(len(h.get("late").Intent), 0)
+	found, err := h.FindLabel(ctx, "lake", "a.b", "uuid", "night")
+	h.ok(err)
+	h.equal(found.ID, "first")
+	h.ok(h.Fail(ctx, "late", term, fault.LabelConflict, false))
+
+	h.ok(h.ReleaseLabel(ctx, "first"))
+	h.drive(h.create("cancelled", "uuid", "night"), statestore.Cancelled)
+	found, err = h.FindLabel(ctx, "lake", "a.b", "uuid", "night")
+	h.ok(err)
+	h.equal([]any{found.ID, found.HoldsLabel}, []any{"cancelled", false})
+	h.is(failure(h.FindLabel(ctx, "elsewhere", "a.b", "uuid", "night")), fault.NotFound)
+	listed, err := h.List(ctx, statestore.Filter{Target: "lake", Table: "a.b", States: []statestore.State{statestore.CommitFailed, statestore.CommitSuccess}, Limit: 1})
+	h.ok(err)
+	h.equal([]any{len(listed), listed[0].ID}, []any{1, "late"})
+}
+
+func testLeases(h harness) {
+	ctx := h.t.Context()
+	acquire := func(owner string) (int64, bool) {
+		stream, acquired, err := h.AcquireLease(ctx, "s", owner, ttl)
+		h.ok(err)
+		return stream.Lease.Term, acquired
+	}
+	first := h.drive(h.create("s", "uuid", ""), statestore.CommitSubmitted)
+	h.ok(h.Submit(ctx, "s", []byte("later options")))
+	h.ok(h.ShiftClock(ctx, ttl/2))
+	h.ok(h.RenewLease(ctx, "s", first, ttl))
+	h.ok(h.ShiftClock(ctx, ttl*3/4))
+	h.equal(fmt.Sprint(acquire("second")), "1 false")
+	h.ok(h.ShiftClock(ctx, ttl))
+	h.equal(fmt.Sprint(acquire("second")), "2 true")
+	h.is(h.RecordIntent(ctx, "s", first, "uuid", nil), fault.Fenced)
+	h.is(h.Fail(ctx, "s", first, fault.Refused, false), fault.Fenced)
+	h.ok(h.ReleaseLease(ctx, "s", first))
+	h.equal(fmt.Sprint(acquire("third")), "2 false")
+	h.ok(h.ReleaseLease(ctx, "s", 2))
+	h.equal(fmt.Sprint(acquire("third")), "3 true")
+	h.ok(h.RecordIntent(ctx, "s", 3, "uuid", []byte("one")))
+	h.ok(failure(h.Cancel(ctx, "s", "changed my mind")))
+	h.is(h.RecordIntent(ctx, "s", 3, "uuid", []byte("two")), fault.Cancelled)
+	h.ok(h.ConfirmCancel(ctx, "s", 3))
+	h.ok(h.ConfirmCancel(ctx, "s", 3))
+	stream := h.get("s")
+	h.equal(fmt.Sprintf("%s %s %s", stream.State, stream.Intent, stream.CommitOptions), "CANCELLED one options")
+	history, err := h.History(ctx, "s")
+	h.ok(err)
+	h.equal(history[3:], []statestore.Transition{{From: statestore.CommitSubmitted, To: statestore.Cancelled, Reason: "changed my mind", At: stream.UpdatedAt}})
+	recorded, err := h.Recorded(ctx, []string{"unknown", "s", h.create("open", "", "")})
+	h.ok(err)
+	h.equal(recorded, []string{"s"})
+}
+
+func testClaimsAndExpiry(h harness) {
+	ctx := h.t.Context()
+	claim := func(owner string) string {
+		claim, taken, err := h.Claim(ctx, "claimed", owner, ttl)
+		h.ok(err)
+		return fmt.Sprintf("%s %d %v", claim.Owner, claim.Renewals, taken)
+	}
+	_, _, err := h.Create(ctx, statestore.Stream{ID: "claimed", Target: "lake", Table: "a.b", Claim: statestore.Claim{Owner: "a", TTL: ttl}})
+	h.ok(err)
+	_, _, err = h.Create(ctx, statestore.Stream{ID: "foreign", Target: "other", Table: "a.b"})
+	h.ok(err)
+	h.create("idle", "", "")
+	h.drive(h.create("sealed", "", ""), statestore.Sealed)
+	h.drive(h.create("submitted", "", ""), statestore.CommitSubmitted)
+	h.ok(failure(h.OpenSlot(ctx, h.create("writing", "", ""), 0, false)))
+	h.equal(claim("b"), "a 1 false")
+	h.ok(h.RenewClaim(ctx, "claimed", "a", ttl))
+	h.equal(claim("b"), "a 2 false")
+
+	h.ok(h.ShiftClock(ctx, 47*time.Hour))
+	h.equal(claim("b"), "b 3 true")
+	h.is(h.RenewClaim(ctx, "claimed", "a", ttl), fault.Fenced)
+	h.ok(h.ReleaseClaim(ctx, "claimed", "a"))
+	h.equal(claim("c"), "b 3 false")
+	h.ok(h.ReleaseClaim(ctx, "claimed", "b"))
+	h.equal(claim("c"), "c 4 true")
+	h.ok(h.Touch(ctx, "writing", 0, 1))
+	h.ok(h.ShiftClock(ctx, 2*time.Hour))
+	expired, err := h.Expire(ctx, "lake", 48*time.Hour)
+	h.ok(err)
+	h.equal(expired, []string{"sealed", "idle"})
+}
+
+func testRetryAndCollect(h harness) {
+	ctx := h.t.Context()
+	collects := func(id string) bool {
+		begun, err := h.BeginCollect(ctx, id, 48*time.Hour)
+		h.ok(err)
+		return begun
+	}
+	h.fill(h.create("failed", "uuid", "night"), 0, "a", "b")
+	h.ok(h.SetPosition(ctx, "failed", []byte("position")))
+	h.drive("failed", statestore.CommitFailed)
+	h.is(h.get("failed").Failure, fault.Refused)
+	h.equal(collects("failed"), false)
+	h.create("rival", "uuid", "night")
+	h.is(failure(h.Retry(ctx, "failed", "retry")), fault.LabelConflict)
+	h.drive("rival", statestore.Cancelled)
+
+	h.ok(h.ShiftClock(ctx, 49*time.Hour))
+	h.ok(failure(h.Retry(ctx, "failed", "retry")))
+	retry, err := h.Retry(ctx, "failed", "retry")
+	h.ok(err)
+	h.equal(fmt.Sprintf("%s %s %s %s %s", retry.State, retry.RetryOf, retry.Definition, retry.Position, h.files("retry")), "SEALED failed def position [a b]")
+	since, err := h.StagedSince(ctx, "retry")
+	h.ok(err)
+	h.equal(retry.ReadAt.Sub(since).Truncate(time.Hour), 49*time.Hour)
+	h.is(failure(h.Retry(ctx, "failed", "twice")), fault.WrongState)
+	h.equal([]any{collects("failed"), h.create("again", "uuid", "night")}, []any{false, "retry"})
+
+	h.drive("retry", statestore.CommitFailed)
+	h.ok(h.Fail(ctx, "unsure", h.drive(h.create("unsure", "uuid", ""), statestore.CommitSubmitted), fault.Refused, true))
+	h.ok(h.ShiftClock(ctx, 49*time.Hour))
+	h.is(failure(h.Retry(ctx, "unsure", "twice")), fault.WrongState)
+	h.equal([]bool{collects("unsure"), collects("retry"), collects("retry")}, []bool{false, true, true})
+	h.is(failure(h.Retry(ctx, "retry", "twice")), fault.WrongState)
+	h.ok(h.FinishCollect(ctx, "retry"))
+	var ending error
+	for _, ending = range h.Files(ctx, "retry") {
+	}
+	h.is(ending, fault.WrongState)
+	uncollected, err := h.List(ctx, statestore.Filter{Uncollected: true})
+	h.ok(err)
+	h.equal([]any{len(uncollected), collects("retry")}, []any{2, false})
+}

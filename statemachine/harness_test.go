@@ -1,0 +1,123 @@
+package statemachine_test
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/statemachine"
+)
+
+func TestMain(m *testing.M) { services.Main(m) }
+
+const ttl = time.Hour
+
+// eachDialect runs a test with the address of a store that does not exist yet.
+func eachDialect(t *testing.T, test func(t *testing.T, address string)) {
+	t.Run("sqlite", func(t *testing.T) { test(t, filepath.Join(t.TempDir(), "a #%", "state.db")) })
+	t.Run("postgres", func(t *testing.T) { test(t, services.Postgres(t)) })
+}
+
+type harness struct {
+	statestore.Store
+	t *testing.T
+}
+
+func open(t *testing.T, address string) harness {
+	t.Helper()
+	store, err := statemachine.Open(t.Context(), address, statestore.Options{Create: true})
+	h := harness{store, t}
+	h.ok(err)
+	t.Cleanup(func() { h.ok(store.Close()) })
+	return h
+}
+
+func (h harness) ok(err error) {
+	h.t.Helper()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+}
+
+func (h harness) is(err error, code fault.Code) {
+	h.t.Helper()
+	if !errors.Is(err, code) {
+		h.t.Fatalf("got %v, want %s", err, code)
+	}
+}
+
+func (h harness) equal(got, want any) {
+	h.t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		h.t.Fatalf("got %+v, want %+v", got, want)
+	}
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+func (h harness) get(id string) statestore.Stream {
+	h.t.Helper()
+	stream, err := h.Get(h.t.Context(), id)
+	h.ok(err)
+	return stream
+}
+
+// create returns the id of the label's holder.
+func (h harness) create(id, tableUUID, label string) string {
+	h.t.Helper()
+	stream, created, err := h.Create(h.t.Context(), statestore.Stream{ID: id, Target: "lake", Table: "a.b", TableUUID: tableUUID, Label: label, Definition: []byte("def")})
+	h.ok(err)
+	h.equal(created, stream.ID == id)
+	return stream.ID
+}
+
+func (h harness) fill(id string, slot int, files ...string) {
+	h.t.Helper()
+	attempt, err := h.OpenSlot(h.t.Context(), id, slot, true)
+	h.ok(err)
+	var encoded [][]byte
+	for _, file := range files {
+		encoded = append(encoded, []byte(file))
+	}
+	h.ok(h.FinishSlot(h.t.Context(), id, slot, attempt, fmt.Append(nil, "summary ", slot), encoded))
+}
+
+func (h harness) files(id string) (files []string) {
+	h.t.Helper()
+	for file, err := range h.Files(h.t.Context(), id) {
+		h.ok(err)
+		files = append(files, string(file))
+	}
+	return files
+}
+
+// drive takes a CREATED stream to a state, and returns the term of its lease if it has had one.
+func (h harness) drive(id string, state statestore.State) int64 {
+	h.t.Helper()
+	ctx := h.t.Context()
+	if state == statestore.Cancelled {
+		h.ok(failure(h.Cancel(ctx, id, "test")))
+	}
+	if state == statestore.Created || state == statestore.Cancelled {
+		return 0
+	}
+	if h.ok(h.Seal(ctx, id, nil)); state == statestore.Sealed {
+		return 0
+	}
+	h.ok(h.Submit(ctx, id, []byte("options")))
+	stream, _, err := h.AcquireLease(ctx, id, "first", ttl)
+	h.ok(err)
+	if state == statestore.CommitSuccess {
+		h.ok(h.Succeed(ctx, id, stream.Lease.Term, "uuid", []byte("result")))
+	}
+	if state == statestore.CommitFailed {
+		h.ok(h.Fail(ctx, id, stream.Lease.Term, fault.New(fault.Refused, "no\x00"), false))
+	}
+	return stream.Lease.Term
+}

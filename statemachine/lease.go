@@ -1,0 +1,116 @@
+package statemachine
+
+import (
+	"context"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream statestore.Stream, acquired bool, err error) {
+	err = s.change(ctx, volatile, id, func(t *tx, locked *statestore.Stream) error {
+		if locked.State == statestore.Created || locked.State == statestore.Sealed {
+			return forbidden(locked, "be committed yet").WithHint("seal and submit it first")
+		}
+		acquired = locked.State == statestore.CommitSubmitted && (!locked.Lease.Live || locked.Lease.Owner == owner)
+		if acquired {
+			err := t.exec(`UPDATE lakeload_streams SET lease_owner = $2, lease_term = lease_term + 1, lease_until = $3, updated_at = $4
+				WHERE id = $1`, id, owner, readAt(locked)+ttl.Microseconds(), readAt(locked))
+			if err != nil {
+				return err
+			}
+		}
+		stream, err = t.get(id)
+		return err
+	})
+	return stream, acquired && err == nil, err
+}
+
+func checkTerm(stream *statestore.Stream, term int64) error {
+	if stream.State == statestore.CommitSubmitted && stream.Lease.Term == term && stream.Lease.Owner != "" {
+		return nil
+	}
+	return fault.New(fault.Fenced, "this process no longer runs the commit of stream %s, which is %s", stream.ID, stream.State)
+}
+
+func (s *sqlStore) RenewLease(ctx context.Context, id string, term int64, ttl time.Duration) error {
+	return s.change(ctx, volatile, id, func(t *tx, stream *statestore.Stream) error {
+		if err := checkTerm(stream, term); err != nil {
+			return err
+		}
+		return t.exec(`UPDATE lakeload_streams SET lease_until = $2 WHERE id = $1`, id, readAt(stream)+ttl.Microseconds())
+	})
+}
+
+func (s *sqlStore) ReleaseLease(ctx context.Context, id string, term int64) error {
+	return s.transact(ctx, volatile, func(t *tx) error {
+		return t.exec(`UPDATE lakeload_streams SET lease_owner = '', lease_until = 0
+			WHERE id = $1 AND lease_term = $2 AND state = 'COMMIT_SUBMITTED'`, id, term)
+	})
+}
+
+func (s *sqlStore) RecordIntent(ctx context.Context, id string, term int64, tableUUID string, intent []byte) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+		if err := checkTerm(stream, term); err != nil {
+			return err
+		}
+		if stream.CancelRequested {
+			return fault.New(fault.Cancelled, "stream %s is being cancelled", id)
+		}
+		rival, err := t.bind(stream, tableUUID)
+		if err != nil {
+			return err
+		}
+		if rival != "" {
+			return labelTaken(stream, rival)
+		}
+		return t.exec(`UPDATE lakeload_streams SET intent = $2 WHERE id = $1`, id, intent)
+	})
+}
+
+func (s *sqlStore) Succeed(ctx context.Context, id string, term int64, tableUUID string, result []byte) error {
+	return s.end(ctx, id, term, statestore.CommitSuccess, func(t *tx, stream *statestore.Stream) (string, error) {
+		if _, err := t.bind(stream, tableUUID); err != nil {
+			return "", err
+		}
+		return "", t.exec(`UPDATE lakeload_streams SET result = $2 WHERE id = $1`, id, result)
+	})
+}
+
+func (s *sqlStore) Fail(ctx context.Context, id string, term int64, failure error, mayHaveApplied bool) error {
+	explained := fault.From(failure)
+	encoded, err := versioned.Marshal(explained)
+	if err != nil {
+		return fault.From(err)
+	}
+	return s.end(ctx, id, term, statestore.CommitFailed, func(t *tx, _ *statestore.Stream) (string, error) {
+		return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
+	})
+}
+
+func (s *sqlStore) ConfirmCancel(ctx context.Context, id string, term int64) error {
+	return s.end(ctx, id, term, statestore.Cancelled, func(_ *tx, stream *statestore.Stream) (string, error) {
+		if !stream.CancelRequested {
+			return "", fault.New(fault.WrongState, "nobody asked to cancel stream %s", id)
+		}
+		return stream.CancelReason, nil
+	})
+}
+
+func (s *sqlStore) end(ctx context.Context, id string, term int64, final statestore.State, prepare func(*tx, *statestore.Stream) (reason string, err error)) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+		if stream.State == final && stream.Lease.Term == term && stream.Lease.Owner != "" {
+			return nil
+		}
+		if err := checkTerm(stream, term); err != nil {
+			return err
+		}
+		reason, err := prepare(t, stream)
+		if err != nil {
+			return err
+		}
+		return t.move(stream, final, reason)
+	})
+}

@@ -1,0 +1,88 @@
+package statemachine
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+func (s *sqlStore) Get(ctx context.Context, id string) (stream statestore.Stream, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		stream, err = t.get(id)
+		return err
+	})
+	return stream, err
+}
+
+func (s *sqlStore) Peek(ctx context.Context, id string) (stream statestore.Stream, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		stream, err = t.peek(id)
+		return err
+	})
+	return stream, err
+}
+
+func (s *sqlStore) List(ctx context.Context, filter statestore.Filter) (streams []statestore.Stream, err error) {
+	var args arguments
+	clauses := ` WHERE TRUE`
+	if filter.Target != "" {
+		clauses += ` AND target = ` + args.add(filter.Target)
+	}
+	if filter.Table != "" {
+		clauses += ` AND table_name = ` + args.add(storable(filter.Table))
+	}
+	if len(filter.States) > 0 {
+		clauses += ` AND state IN ` + list(&args, filter.States)
+	}
+	if filter.Uncollected {
+		clauses += ` AND files IN ('kept', 'collecting')`
+	}
+	clauses += ` ORDER BY number DESC`
+	if filter.Limit > 0 {
+		clauses += ` LIMIT ` + args.add(filter.Limit)
+	}
+	err = s.read(ctx, func(t *tx) error {
+		streams, err = all(t, scanStream, t.selectStreams(false)+clauses, args...)
+		return err
+	})
+	return streams, err
+}
+
+func (s *sqlStore) History(ctx context.Context, id string) (history []statestore.Transition, err error) {
+	scan := func(row *sql.Rows) (step statestore.Transition, err error) {
+		var at int64
+		err = row.Scan(&step.From, &step.To, &step.Reason, &at)
+		step.At = fromMicros(at)
+		return step, err
+	}
+	err = s.read(ctx, func(t *tx) error {
+		if _, err = t.peek(id); err == nil {
+			history, err = all(t, scan, `SELECT from_state, to_state, reason, made_at FROM lakeload_history
+				WHERE stream_id = $1 ORDER BY step`, id)
+		}
+		return err
+	})
+	return history, err
+}
+
+func (s *sqlStore) Recorded(ctx context.Context, ids []string) ([]string, error) {
+	var recorded []string
+	for chunk := range slices.Chunk(ids, 200) {
+		var args arguments
+		query := `SELECT id FROM lakeload_streams WHERE id IN ` + list(&args, chunk) +
+			` AND state IN ` + list(&args, []statestore.State{statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled})
+		err := s.read(ctx, func(t *tx) error {
+			found, err := all(t, scanOne[string], query, args...)
+			if err == nil {
+				recorded = append(recorded, found...)
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return recorded, nil
+}

@@ -1,0 +1,187 @@
+package statemachine
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// mode is a kind of transaction.
+type mode int
+
+const (
+	// durable survives a power loss.
+	durable mode = iota
+	// volatile need not. It is for leases, claims and heartbeats, whose owners die with a store that is a local file.
+	volatile
+	// paging only reads, and follows an index whatever the planner believes of the table's size.
+	paging
+)
+
+// tx is a connection for the length of one try of one call.
+type tx struct {
+	ctx     context.Context
+	conn    *sql.Conn
+	dialect *dialect
+}
+
+// read runs queries outside a transaction. Like transact, it may run them more than once.
+func (s *sqlStore) read(ctx context.Context, work func(*tx) error) error {
+	return s.retry(ctx, func() error {
+		conn, err := s.connect(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return work(&tx{ctx: ctx, conn: conn, dialect: s.dialect})
+	})
+}
+
+func (s *sqlStore) connect(ctx context.Context) (*sql.Conn, error) {
+	if s.dialect.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, s.dialect.timeout)
+		defer cancel()
+	}
+	return s.db.Conn(ctx)
+}
+
+// transact runs work in a transaction, and again after a lost connection, when the first try may have committed.
+func (s *sqlStore) transact(ctx context.Context, level mode, work func(*tx) error) error {
+	return s.read(ctx, func(t *tx) error {
+		committed := false
+		defer func() {
+			if !committed {
+				t.rollBack()
+			}
+		}()
+		err := t.exec(s.dialect.begin[level])
+		if err == nil {
+			err = work(t)
+		}
+		if err == nil {
+			err = t.exec(`COMMIT`)
+		}
+		committed = err == nil
+		return err
+	})
+}
+
+// change is transact for a call about one stream, which it locks first.
+func (s *sqlStore) change(ctx context.Context, level mode, id string, work func(*tx, *statestore.Stream) error) error {
+	return s.transact(ctx, level, func(t *tx) error {
+		stream, err := t.lock(id)
+		if err != nil {
+			return err
+		}
+		return work(t, &stream)
+	})
+}
+
+// rollBack drops a connection that it cannot clean, so that no later call finds a transaction open.
+func (t *tx) rollBack() {
+	if t.exec(`ROLLBACK`) != nil {
+		_ = t.conn.Raw(func(any) error { return driver.ErrBadConn })
+	}
+}
+
+func (s *sqlStore) retry(ctx context.Context, try func() error) error {
+	var giveUp time.Time
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
+		err := try()
+		if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
+			return err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(s.patience)
+		}
+		if ctx.Err() == nil && (!s.dialect.transient(err) || time.Now().After(giveUp)) {
+			return s.dialect.explain(err).At(s.name)
+		}
+		select {
+		case <-ctx.Done():
+			return fault.New(fault.Interrupted, "stopped waiting for the state store: %w", context.Cause(ctx))
+		case <-time.After(pause/2 + rand.N(pause)):
+		}
+	}
+}
+
+func (t *tx) statementContext() (context.Context, context.CancelFunc) {
+	if t.dialect.timeout == 0 {
+		return context.WithoutCancel(t.ctx), func() {}
+	}
+	return context.WithTimeout(t.ctx, t.dialect.timeout)
+}
+
+func (t *tx) exec(statement string, args ...any) error {
+	ctx, cancel := t.statementContext()
+	defer cancel()
+	_, err := t.conn.ExecContext(ctx, statement, args...)
+	return err
+}
+
+// clock is the SQL for the store's time.
+func (t *tx) clock() string { return t.dialect.now + ` + (SELECT shift FROM lakeload_clock)` }
+
+func all[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	ctx, cancel := t.statementContext()
+	defer cancel()
+	rows, err := t.conn.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var values []T
+	for rows.Next() {
+		value, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		values = append(values, value)
+	}
+	return values, rows.Err()
+}
+
+func first[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...any) (value T, found bool, err error) {
+	values, err := all(t, scan, query, args...)
+	if err != nil || len(values) == 0 {
+		return value, false, err
+	}
+	return values[0], true, nil
+}
+
+func scanOne[T any](row *sql.Rows) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
+}
+
+// arguments collects the values of a statement that is put together piece by piece.
+type arguments []any
+
+// add returns the value's placeholder.
+func (a *arguments) add(value any) string {
+	*a = append(*a, value)
+	return "$" + strconv.Itoa(len(*a))
+}
+
+// list returns placeholders for the right side of IN.
+func list[T ~string](a *arguments, values []T) string {
+	placeholders := make([]string, len(values))
+	for i, value := range values {
+		placeholders[i] = a.add(storable(string(value)))
+	}
+	return "(" + strings.Join(placeholders, ", ") + ")"
+}
+
+// storable replaces what PostgreSQL's text type cannot hold.
+func storable(text string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}
