@@ -1,0 +1,127 @@
+package writer
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/writing"
+)
+
+// rejects counts a slot's bad rows and streams the tolerated ones to an object.
+type rejects struct {
+	config   writing.SlotConfig
+	location string
+	count    int64
+
+	upload  blob.Upload
+	cancel  context.CancelFunc
+	buffer  *bufio.Writer
+	encoder *json.Encoder
+}
+
+// add skips a row of a batch that follows so many earlier rows, or refuses it if it is one too many.
+func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, earlier int64) error {
+	reject := writing.Reject{Column: bad.Column, Reason: bad.Reason}
+	if batch.Origin != nil {
+		reject.Location = batch.Origin.Place(bad.Row)
+	}
+	if reject.Location == "" {
+		reject.Location = fmt.Sprintf("slot %d, row %d", r.config.Slot, earlier+int64(bad.Row)+1)
+	}
+	if r.count++; r.config.BadRows.Add(1) > r.config.MaxBadRows {
+		return r.refuse(reject.Location, bad)
+	}
+	if reject.Text = string(r.text(batch, bad.Row)); !utf8.ValidString(reject.Text) {
+		reject.Bytes = []byte(reject.Text)
+	}
+	if err := r.open(ctx); err != nil {
+		return err
+	}
+	if r.config.OnBadRow != nil {
+		r.config.OnBadRow(reject)
+	}
+	defer context.AfterFunc(ctx, r.cancel)()
+	return r.encoder.Encode(reject)
+}
+
+func (r *rejects) refuse(location string, bad rows.BadRow) error {
+	if bad.Column != "" {
+		location += fmt.Sprintf(", column %q", bad.Column)
+	}
+	reason, hint := bad.Reason, "skip bad rows with --max-bad-rows"
+	if r.config.MaxBadRows > 0 {
+		reason += fmt.Sprintf(" (one bad row more than the %d allowed)", r.config.MaxBadRows)
+		hint = "raise --max-bad-rows"
+	}
+	if bad.Hint == "" {
+		bad.Hint = "mend the row"
+	}
+	return fault.New(fault.BadRow, "%s", reason).At(location).WithHint("%s, or %s", bad.Hint, hint)
+}
+
+func (r *rejects) text(batch *rows.Batch, row int) []byte {
+	if batch.Origin != nil {
+		if text := batch.Origin.Text(row); text != nil {
+			return text
+		}
+	}
+	text := []byte{'{'}
+	for i, column := range batch.Columns {
+		if column == nil {
+			continue
+		}
+		if len(text) > 1 {
+			text = append(text, ',')
+		}
+		name, _ := json.Marshal(r.config.Spec.Schema[i].Name) // a string always marshals
+		text = scalar.AppendJSON(append(append(text, name...), ':'), column, row)
+	}
+	return append(text, '}')
+}
+
+// open starts the upload, which outlives the call that found the first bad row.
+func (r *rejects) open(ctx context.Context) (err error) {
+	if r.upload != nil {
+		return nil
+	}
+	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	r.cancel = cancel
+	upload, err := r.config.Storage.Create(lasting, r.location)
+	if err != nil {
+		return err
+	}
+	r.upload, r.buffer = upload, bufio.NewWriterSize(upload, 64<<10)
+	r.encoder = json.NewEncoder(r.buffer)
+	r.encoder.SetEscapeHTML(false)
+	return nil
+}
+
+func (r *rejects) finish(ctx context.Context) (location string, err error) {
+	if r.upload == nil {
+		return "", nil
+	}
+	defer r.cancel()
+	defer context.AfterFunc(ctx, r.cancel)()
+	if err := r.buffer.Flush(); err != nil {
+		return "", err
+	}
+	return r.location, r.upload.Commit()
+}
+
+func (r *rejects) abort() {
+	r.config.BadRows.Add(-r.count)
+	r.count = 0
+	if r.upload != nil {
+		r.upload.Abort()
+	}
+	if r.cancel != nil {
+		r.cancel()
+	}
+}
