@@ -1,0 +1,112 @@
+package iceberg
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
+	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// engine joins a job's staged rows with the table's, and writes the files that result. It commits nothing.
+// One serves all the rounds of a session, so that it can reuse its work.
+type engine interface {
+	// Count returns a Change without files, and writes none.
+	Count(ctx context.Context, table merge.Table) (merge.Change, error)
+	Plan(ctx context.Context, table merge.Table) (merge.Change, error)
+}
+
+// engine is the built-in one unless the job names another. That one needs a table to copy, and files that it can
+// reach, so the commit that creates the table does without it, as does a preview.
+func (r *round) engine() (engine, error) {
+	f := r.fitted
+	if r.job.Options.Engine == "" || r.preview || r.draft.base == nil {
+		if f.builtIn == nil {
+			f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.author.newName(f.folder, "merge"), Limits: r.lake.limits})
+		}
+		return f.builtIn, nil
+	}
+	if f.remote == nil {
+		client, err := trino.NewClient(r.job.Options.Engine, r.job.StreamID)
+		if err != nil {
+			return nil, err
+		}
+		f.remote = &remote{client: client}
+	}
+	f.remote.round = r
+	return f.remote, nil
+}
+
+func (t *table) forMerge(files []*liveFile) merge.Table {
+	described := merge.Table{
+		Schema: t.columns, Partition: t.DefaultSpec().Spec, Properties: t.settings(), NameMapping: t.Properties[metadata.NameMappingProperty],
+	}
+	for _, file := range files {
+		described.Files = append(described.Files, file.Live)
+	}
+	return described
+}
+
+// merge decides an UPSERT, or the Replace of an APPEND.
+func (r *round) merge(ctx context.Context) error {
+	engine, err := r.engine()
+	if err != nil {
+		return err
+	}
+	var files []*liveFile
+	if err := r.parent.walk(ctx, func(file *liveFile) error { files = append(files, file); return nil }); err != nil {
+		return err
+	}
+	described := r.draft.table.forMerge(files)
+	var change merge.Change
+	if r.preview || r.job.Options.MaxDelete != nil {
+		if change, err = engine.Count(ctx, described); err != nil {
+			return err
+		}
+		// The rows of an APPEND are not the engine's, and so not in its growth.
+		if err := r.checkShrink(ctx, files, change.Growth+r.counts.Inserted); err != nil {
+			return err
+		}
+	}
+	if !r.preview {
+		if change, err = engine.Plan(ctx, described); err != nil {
+			return err
+		}
+	}
+	change.Counts.Inserted += r.counts.Inserted
+	r.counts, r.joined = change.Counts, change.Add
+	return r.dropNamed(files, change.Remove)
+}
+
+func (r *round) checkShrink(ctx context.Context, files []*liveFile, growth int64) error {
+	if r.job.Options.MaxDelete == nil || growth >= 0 {
+		return nil
+	}
+	t, before := r.draft.table, int64(0)
+	options := t.readOptions(nil)
+	for _, file := range files {
+		count, err := t.liveRows(ctx, file.Live, options)
+		if err != nil {
+			return err
+		}
+		before += count
+	}
+	return r.job.Options.CheckShrink(before, before+growth)
+}
+
+func (r *round) dropNamed(files []*liveFile, locations []string) error {
+	named := make(map[string]bool, len(locations))
+	for _, location := range locations {
+		named[location] = true
+	}
+	for _, file := range files {
+		if named[file.Location] {
+			r.parent.drop(file)
+		}
+	}
+	if len(r.parent.dropped) != len(named) {
+		return fault.New(fault.Internal, "the join replaced a file that the table does not have")
+	}
+	return nil
+}

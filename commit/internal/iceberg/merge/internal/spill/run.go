@@ -1,0 +1,67 @@
+package spill
+
+import (
+	"os"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+const blockSize = 64 << 10
+
+// run is a temporary file of sorted records, in blocks that end where a record does.
+type run struct {
+	file *os.File
+	// unlinked says that the file has no name, so that not even a crash leaves it behind. Windows does not allow that.
+	unlinked bool
+	// level counts the merges that the records have been through.
+	level  int
+	blocks []block
+}
+
+type block struct {
+	firstKey, lastKey uint64
+	offset, size      int64
+}
+
+func diskError(err error) error {
+	return fault.New(fault.Unavailable, "cannot use a temporary file for what does not fit in memory: %w", err).
+		WithHint("make room in the temporary folder, or raise --memory")
+}
+
+func writeRun(dir string, records *Cursor) (*run, error) {
+	file, err := os.CreateTemp(dir, "lakeload-merge-*")
+	if err != nil {
+		return nil, diskError(err)
+	}
+	r := &run{file: file, unlinked: os.Remove(file.Name()) == nil}
+	if err := r.fill(records); err != nil {
+		r.close()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *run) fill(records *Cursor) error {
+	var page Page
+	var next block
+	for records.Valid() {
+		next.firstKey, page.data = records.Key(), page.data[:0]
+		for ; records.Valid() && !page.full(); records.Next() {
+			next.lastKey = records.Key()
+			page.Add(records.Key(), records.Payload())
+		}
+		if _, err := r.file.Write(page.data); err != nil {
+			return diskError(err)
+		}
+		next.offset, next.size = next.offset+next.size, int64(len(page.data))
+		r.blocks = append(r.blocks, next)
+	}
+	return records.Err()
+}
+
+func (r *run) close() {
+	r.file.Close()
+	if !r.unlinked {
+		os.Remove(r.file.Name())
+	}
+}

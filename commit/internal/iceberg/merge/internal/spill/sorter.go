@@ -1,0 +1,156 @@
+// Package spill sorts more records than fit in memory.
+package spill
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/resource"
+)
+
+// fanIn is how many runs of one size are merged into a longer one. It bounds a Cursor's memory and the open files.
+const fanIn = 64
+
+// Page collects records for a Sorter, so that workers take its lock once a batch.
+// A record is its key, its payload's length and the payload, in memory as on disk.
+type Page struct {
+	data  []byte
+	count int
+}
+
+// Add copies a record.
+func (p *Page) Add(key uint64, payload []byte) {
+	p.data = append(binary.AppendUvarint(binary.LittleEndian.AppendUint64(p.data, key), uint64(len(payload))), payload...)
+	p.count++
+}
+
+func (p *Page) full() bool { return len(p.data) >= blockSize }
+
+func parseRecord(data []byte) (key uint64, payload, rest []byte) {
+	length, width := binary.Uvarint(data[8:])
+	start := 8 + width
+	return binary.LittleEndian.Uint64(data), data[start : start+int(length)], data[start+int(length):]
+}
+
+// Sorter orders records by a number. Records with one key come in no set order.
+//
+// It is either being filled or being read: any number of goroutines may Add, then one calls Sort, then any number
+// may Scan. After that it may be filled further.
+type Sorter struct {
+	limits *resource.Limits
+	budget int64
+
+	mu    sync.Mutex
+	pages [][]byte
+	count int
+	held  int64
+	refs  []Ref
+	runs  []*run
+}
+
+// NewSorter returns a sorter that keeps up to budget bytes in memory, and fewer while others need it.
+func NewSorter(limits *resource.Limits, budget int64) *Sorter {
+	return &Sorter{limits: limits, budget: min(budget, math.MaxInt32)}
+}
+
+// AddIfFull is Add for a page that has grown large enough.
+func (s *Sorter) AddIfFull(page *Page) error {
+	if !page.full() {
+		return nil
+	}
+	return s.Add(page)
+}
+
+// Add takes the page's records and empties it.
+func (s *Sorter) Add(page *Page) error {
+	if page.count == 0 {
+		return nil
+	}
+	data, count := slices.Clone(page.data), page.count
+	page.data, page.count = page.data[:0], 0
+	size := int64(len(data) + 2*refSize*count)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pages, s.count, s.held = append(s.pages, data), s.count+count, s.held+size
+	if short := s.limits.Hold(size); s.held > s.budget || short && s.held > s.budget/4 {
+		return s.spill()
+	}
+	return nil
+}
+
+// Sort prepares for Scan.
+func (s *Sorter) Sort() error {
+	if len(s.runs) > 0 {
+		return s.Evict()
+	}
+	s.sortPages()
+	return nil
+}
+
+// Evict is Sort that leaves no record in memory.
+func (s *Sorter) Evict() error {
+	if s.count == 0 {
+		return nil
+	}
+	return s.spill()
+}
+
+func (s *Sorter) sortPages() {
+	if len(s.refs) == s.count {
+		return
+	}
+	refs := make([]Ref, 0, s.count)
+	for i, page := range s.pages {
+		for rest := page; len(rest) > 0; {
+			ref := Ref{Value: uint64(i)<<offsetBits | uint64(len(page)-len(rest))}
+			ref.Key, _, rest = parseRecord(rest)
+			refs = append(refs, ref)
+		}
+	}
+	s.refs = SortRefs(refs)
+}
+
+// offsetBits splits a Ref's Value into a page and an offset in it.
+const offsetBits = 36
+
+func (s *Sorter) spill() error {
+	s.sortPages()
+	written, err := writeRun(s.limits.TempDir, s.cursor(nil, 0, math.MaxUint64))
+	if err != nil {
+		return err
+	}
+	s.release()
+	s.runs = append(s.runs, written)
+	for len(s.runs) >= fanIn && s.runs[len(s.runs)-fanIn].level == written.level {
+		merged := s.runs[len(s.runs)-fanIn:]
+		if written, err = writeRun(s.limits.TempDir, s.cursor(merged, 0, math.MaxUint64)); err != nil {
+			return err
+		}
+		written.level = merged[0].level + 1
+		for _, old := range merged {
+			old.close()
+		}
+		s.runs = append(s.runs[:len(s.runs)-fanIn], written)
+	}
+	return nil
+}
+
+func (s *Sorter) release() {
+	s.limits.Hold(-s.held)
+	s.pages, s.refs, s.count, s.held = nil, nil, 0, 0
+}
+
+// Scan returns the records whose keys are at least from and less than to.
+func (s *Sorter) Scan(from, to uint64) *Cursor { return s.cursor(s.runs, from, to) }
+
+// Close frees the sorter's memory and files. It may be repeated.
+func (s *Sorter) Close() {
+	s.release()
+	for _, r := range s.runs {
+		r.close()
+	}
+	s.runs = nil
+}

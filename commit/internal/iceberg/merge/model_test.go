@@ -1,0 +1,259 @@
+package merge
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+)
+
+// The columns of the model's table. Their ids are one more.
+const (
+	colKey1 = iota
+	colKey2
+	colOrder
+	colFlag
+	colRegion
+	colPayload
+)
+
+// model is a plain map, changed one staged row at a time.
+type model struct {
+	*randomrows.Generator
+	lake  *lake
+	keys  []int
+	pools [][]*rows.Column
+	rows  map[string]row
+}
+
+func newModel(t *testing.T, seed uint64) *model {
+	m := &model{Generator: randomrows.New(seed), rows: map[string]row{}, keys: []int{1, 2}[:1+seed%2]}
+	keyTypes := []string{"long", "string", "int", "date", "timestamptz", "decimal(9,2)", "decimal(30,4)", "uuid", "binary", "fixed[3]", "time", "boolean"}
+	orderTypes := []string{"long", "double", "float", "string", "timestamp", "decimal(30,4)"}
+	m.lake = newLake(t, fmt.Sprintf("k1 %s, k2 %s, ord %s, gone boolean, region string, payload %s",
+		pick(m, keyTypes), pick(m, keyTypes), pick(m, orderTypes), m.Type(2)))
+	for i, size := range []int{60 / len(m.keys), 3, 5, 2, 0, 50} {
+		field := m.lake.Schema[i]
+		field.Required = i <= colOrder
+		var pool []*rows.Column
+		for range size {
+			pool = append(pool, m.Column(field, 1))
+		}
+		m.pools = append(m.pools, pool)
+	}
+	for _, region := range []string{"eu", "us", "ap", ""} {
+		m.pools[colRegion] = append(m.pools[colRegion], m.lake.parse(",,,," + region)[colRegion])
+	}
+	m.lake.Properties = map[string]string{"write.parquet.row-group-limit": pick(m, []string{"4", "1000"})}
+	return m
+}
+
+func pick[T any](m *model, options []T) T { return options[m.IntN(len(options))] }
+
+func isNull(cell *rows.Column) bool { return cell == nil || cell.IsNull(0) }
+
+func unordered(cell *rows.Column) bool { return isNull(cell) || randomrows.Text(cell, 0) == "NaN" }
+
+func (m *model) randomRow() row {
+	r := make(row, len(m.pools))
+	for i, pool := range m.pools {
+		r[i] = pick(m, pool)
+	}
+	return r
+}
+
+func (m *model) key(r row) string { return r[:len(m.keys)].String() }
+
+// appendFresh adds rows as another engine might: some without an order value, and some without a key.
+func (m *model) appendFresh(n int) {
+	var list []row
+	for range n {
+		r := m.randomRow()
+		key := m.key(r)
+		switch m.IntN(10) {
+		case 0:
+			r[colOrder] = nil
+		case 1:
+			r[len(m.keys)-1], key = nil, fmt.Sprint("no key ", m.Uint64())
+		}
+		if m.rows[key] == nil {
+			m.rows[key], list = r, append(list, r)
+		}
+	}
+	if m.IntN(2) == 0 {
+		slices.SortFunc(list, func(a, b row) int { return cmp.Compare(m.key(a), m.key(b)) })
+	}
+	m.lake.appendRows(list)
+}
+
+func (m *model) randomSpec() target.Spec {
+	spec := target.Spec{Operation: target.Upsert, Keys: m.keys, MergeMode: pick(m, []target.MergeMode{target.CopyOnWrite, target.MergeOnRead})}
+	if m.IntN(2) == 0 && slices.ContainsFunc(m.pools[colOrder], func(c *rows.Column) bool { return !unordered(c) }) {
+		spec.OrderBy = colOrder + 1
+	}
+	if m.IntN(3) == 0 {
+		spec.SoftDelete = colFlag + 1
+	}
+	if m.IntN(3) == 0 {
+		spec.UpdateColumns = slices.DeleteFunc([]int{pick(m, []int{colRegion, colPayload}) + 1, spec.OrderBy}, func(id int) bool { return id == 0 })
+	}
+	switch replace := (&target.Replace{Column: colRegion + 1, Values: []string{"eu", "zz"}}); m.IntN(10) {
+	case 0:
+		spec.Operation = target.Overwrite
+	case 1:
+		spec.Replace = replace
+	case 2:
+		return target.Spec{Operation: target.Append, Replace: replace, MergeMode: spec.MergeMode}
+	}
+	return spec
+}
+
+func (m *model) randomSlots(spec target.Spec) [][]stagedRow {
+	slots := make([][]stagedRow, 1+m.IntN(3))
+	for range pick(m, []int{0, 3, 30, 150}) * min(len(spec.Keys), 1) {
+		s := stagedRow{row: m.randomRow(), mark: pick(m, []rows.Mark{0, 0, 0, 0, 0, 0, 1, 1, 2}), sequence: int64(m.IntN(3) - 1)}
+		for spec.OrderBy != 0 && unordered(s.row[colOrder]) {
+			s.row[colOrder] = pick(m, m.pools[colOrder])
+		}
+		if s.mark == rows.Tombstone {
+			clear(s.row[len(m.keys):])
+		}
+		slot := m.IntN(len(slots))
+		slots[slot] = append(slots[slot], s)
+	}
+	return slots
+}
+
+// beats reports whether a row wins against one that came before it.
+func beats(spec target.Spec, later, earlier row) bool {
+	return spec.OrderBy == 0 || unordered(earlier[colOrder]) || rows.Compare(later[colOrder], 0, earlier[colOrder], 0) >= 0
+}
+
+func (m *model) apply(spec target.Spec, slots [][]stagedRow) (counts target.Counts) {
+	if spec.Operation == target.Overwrite {
+		clear(m.rows)
+	}
+	for key, r := range m.rows {
+		if spec.Replace != nil && !isNull(r[colRegion]) && slices.Contains(spec.Replace.Values, string(r[colRegion].Bytes(0))) {
+			delete(m.rows, key)
+			counts.Deleted++
+		}
+	}
+	input := slices.Concat(slots...)
+	slices.SortStableFunc(input, func(a, b stagedRow) int { return cmp.Compare(a.sequence, b.sequence) })
+	best, voided := map[string]stagedRow{}, map[string]bool{}
+	for _, s := range input {
+		key := m.key(s.row)
+		if earlier, found := best[key]; !found || s.mark == rows.Tombstone || beats(spec, s.row, earlier.row) {
+			best[key] = s
+		}
+		voided[key] = voided[key] || s.mark == rows.Tombstone
+	}
+	counts.Superseded = int64(len(input) - len(best))
+	for key, s := range best {
+		switch old := m.rows[key]; {
+		case old != nil && !voided[key] && !beats(spec, s.row, old):
+			counts.Superseded++
+		case s.mark == rows.Put:
+			m.put(spec, key, s.row, voided[key], &counts)
+		default:
+			m.delete(spec, key, s.row, &counts)
+		}
+	}
+	return counts
+}
+
+func (m *model) put(spec target.Spec, key string, incoming row, voided bool, counts *target.Counts) {
+	old, next := m.rows[key], slices.Clone(incoming)
+	if old == nil {
+		counts.Inserted++
+	} else {
+		counts.Updated++
+	}
+	for i := range next {
+		if old != nil && !voided && spec.UpdateColumns != nil && !slices.Contains(spec.UpdateColumns, i+1) {
+			next[i] = old[i]
+		}
+	}
+	if spec.SoftDelete != 0 {
+		next[colFlag] = cellOf(schema.Boolean, false)
+	}
+	m.rows[key] = next
+}
+
+func (m *model) delete(spec target.Spec, key string, incoming row, counts *target.Counts) {
+	old := m.rows[key]
+	counts.Deletes++
+	if old != nil && (spec.SoftDelete == 0 || randomrows.Text(old[colFlag], 0) != "true") {
+		counts.Deleted++
+	}
+	if spec.SoftDelete == 0 {
+		delete(m.rows, key)
+		return
+	}
+	next := slices.Clone(incoming)
+	if old != nil {
+		next = slices.Clone(old)
+	}
+	if spec.OrderBy != 0 && !isNull(incoming[colOrder]) {
+		next[colOrder] = incoming[colOrder]
+	}
+	next[colFlag] = cellOf(schema.Boolean, true)
+	m.rows[key] = next
+}
+
+// load runs one job, and sometimes lets a rival commit between its rounds.
+func (m *model) load(t *testing.T, mayHaveRival bool) {
+	l, spec := m.lake, m.randomSpec()
+	slots := m.randomSlots(spec)
+	l.limits.Memory, l.limits.Workers = pick(m, []int64{1 << 10, 16 << 10, 512 << 20}), pick(m, []int{1, 2, 8})
+	merger := l.merger(l.stage(spec, slots...))
+	merger.hashBits = pick(m, []int{merger.hashBits, merger.hashBits, 3})
+	for mayHaveRival && m.IntN(3) == 0 {
+		l.plan(merger)
+		if m.IntN(2) == 0 {
+			m.appendFresh(3)
+		} else {
+			m.load(t, false)
+		}
+	}
+	change := l.plan(merger)
+	before := len(m.rows)
+	if spec.Operation == target.Overwrite {
+		l.Files, before = nil, 0
+	}
+	l.apply(change)
+	t.Logf("%+v with %d rows", spec, len(slices.Concat(slots...)))
+	if want := m.apply(spec, slots); change.Counts != want || change.Growth != int64(len(m.rows)-before) {
+		t.Fatalf("got %+v and growth %d, want %+v and %d", change.Counts, change.Growth, want, len(m.rows)-before)
+	}
+	var lines []string
+	for r := range maps.Values(m.rows) {
+		lines = append(lines, r.String())
+	}
+	l.want(lines...)
+}
+
+func TestRandomLoadsMatchAMap(t *testing.T) {
+	for seed := range uint64(24) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
+			m := newModel(t, seed)
+			for step := range 6 {
+				if step%3 == 0 {
+					m.lake.Partition = must(partition.ParseSpec(pick(m, []string{"", "", "region"}), m.lake.Schema))
+					m.lake.Partition.ID = step
+					m.appendFresh(25)
+				}
+				m.load(t, true)
+			}
+		})
+	}
+}

@@ -1,0 +1,137 @@
+package iceberg
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+func (f *fixture) fate(job *target.Job, intent target.Intent) target.Fate {
+	return got(f.Begin(job).Load(f.ctx)).Fate(intent)
+}
+
+func TestAConflictIsPlannedAgainOnTheNewHead(t *testing.T) {
+	eachCatalog(t, func(t *testing.T, f *fixture) {
+		f.run(rowsOf("1,a"))
+		job := f.stage(rowsOf("2,b"))
+		session, plan := f.plan(job)
+		rival := f.another().run(rowsOf("3,c"))
+		_, err := plan.Send(f.ctx)
+		wantFault(t, err, fault.Unavailable, "another commit")
+		equal(t, "the fate", f.fate(job, plan.Intent()), target.Dead)
+		result := got(f.finish(session))
+		f.wantRows("1,a", "2,b", "3,c")
+		equal(t, "the parent", formatID(*f.table().Head().ParentID), rival.SnapshotID)
+		equal(t, "what the lost attempt left", f.sweep(job, result), target.Swept{})
+	})
+}
+
+func TestFenceKillsACommitInFlight(t *testing.T) {
+	eachCatalog(t, func(t *testing.T, f *fixture) {
+		first := f.run(rowsOf("1,a"))
+		job := f.stage(rowsOf("2,b"))
+		_, plan := f.plan(job)
+		equal(t, "the fate", f.fate(job, plan.Intent()), target.Pending)
+		check(t, got(f.Begin(job).Load(f.ctx)).Fence(f.ctx, plan.Intent()))
+		equal(t, "the fate after the fence", f.fate(job, plan.Intent()), target.Dead)
+
+		// Even with its head back, the commit must not land.
+		f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, first.SnapshotID)
+		_, err := plan.Send(f.ctx)
+		wantFault(t, err, fault.Unavailable, "another commit")
+		equal(t, "the files swept", f.sweep(job, nil).Files, 3)
+		f.wantRows("1,a")
+		got(f.table().usedFiles(f.ctx))
+	})
+}
+
+func TestFateOfACreateAndOfAVanishedTable(t *testing.T) {
+	f := embedded(t)
+	creator := f.stage(rowsOf("1,a"))
+	_, creating := f.plan(creator)
+	equal(t, "the fate without a table", f.fate(creator, creating.Intent()), target.Pending)
+	wantFault(t, got(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, creator.StreamID)
+	first := f.run(rowsOf("2,b"))
+	equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), target.Dead)
+
+	job := f.stage(rowsOf("3,c"))
+	_, plan := f.plan(job)
+	f.python(`catalog.drop_table(args[0])`)
+	equal(t, "the fate in a dropped table", f.fate(job, plan.Intent()), target.Untraceable)
+	_, err := f.try(job)
+	wantFault(t, err, fault.NotFound, "dropped")
+	f.run(rowsOf("4,d"))
+	equal(t, "the fate in another table", f.fate(job, plan.Intent()), target.Untraceable)
+	_, err = f.try(job)
+	wantFault(t, err, fault.Refused, "created again")
+	_, err = plan.Send(f.ctx)
+	wantFault(t, err, fault.Unavailable, "another commit")
+	equal(t, "what is swept from a table that may only be renamed", f.sweep(first.Job, first.Result), target.Swept{})
+	f.wantRows("4,d")
+}
+
+func TestAMissingMetadataFileIsNotAMissingTable(t *testing.T) {
+	f := embedded(t)
+	job := f.run(rowsOf("1,a")).Job
+	check(t, f.table().Storage.Delete(f.ctx, f.table().File))
+	_, err := f.another().Begin(job).Load(f.ctx)
+	wantFault(t, err, fault.Unsupported, "which is missing")
+}
+
+func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
+	f := embedded(t)
+	recorded, pending := f.run(rowsOf("1,a")), f.run(rowsOf("2,b"))
+	job := f.stage(rowsOf("3,c"))
+	job.Recorded = func(context.Context, []string) ([]string, error) { return []string{recorded.StreamID}, nil }
+	f.commit(job)
+	equal(t, "the tokens", len(f.table().recordNames(tokenPrefix)), 2)
+	equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
+	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:2]]).commit()`, recorded.SnapshotID, pending.SnapshotID)
+	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
+	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), target.Stands)
+	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), target.Swept{})
+	_, err := f.Sweep(f.ctx, target.Leftovers{StreamID: pending.StreamID, Spec: pending.Spec})
+	wantFault(t, err, fault.Refused, "holds its commit")
+	f.wantRows("1,a", "2,b", "3,c")
+}
+
+func TestAStalledCommitterSparesItsFilesOnceItsTokenMayBePruned(t *testing.T) {
+	f := embedded(t)
+	job := f.stage(upsert(target.CopyOnWrite, "1,a"))
+	job.Recorded = func(_ context.Context, streams []string) ([]string, error) { return streams, nil }
+	stalled, plan := f.plan(job)
+	got(plan.Send(f.ctx))
+	rival := f.stage(rowsOf("2,b"))
+	rival.Recorded = job.Recorded
+	f.commit(rival)
+	got(f.expire(f.ctx, f.table(), target.Maintenance{KeepFor: new(time.Duration(0))}))
+	equal(t, "the token", got(stalled.Load(f.ctx)).Applied(), nil)
+	f.wantRows("1,a", "2,b")
+}
+
+func TestDamagedStagedFilesFailTheCommit(t *testing.T) {
+	for _, partitions := range []int{1, listAbove + 1} {
+		f := embedded(t)
+		var lines []string
+		for i := range partitions {
+			lines = append(lines, formatID(int64(i))+",a")
+		}
+		job := f.stage(stream{partitionBy: "id", rows: lines})
+		for file := range job.Files(f.ctx) {
+			path := strings.TrimPrefix(file.Location, "file://")
+			check(t, os.Truncate(path, 5))
+			_, err := f.try(job)
+			wantFault(t, err, fault.Refused, "has 5 bytes")
+			check(t, os.Remove(path))
+			_, err = f.try(job)
+			wantFault(t, err, fault.Refused, file.Location+": a staged file is missing")
+			break
+		}
+		equal(t, "the tables", len(got(f.Tables(f.ctx))), 0)
+	}
+}

@@ -1,0 +1,125 @@
+package iceberg
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// session keeps what one round of a COPY job can hand to the next.
+type session struct {
+	lake   *lake
+	job    *target.Job
+	author *author
+
+	// inventory is nil until the staged files were listed once.
+	inventory *inventory
+	// fitted is the job as the last round's table needed it.
+	fitted   *fitted
+	attempts attempts
+}
+
+func (l *lake) Begin(job *target.Job) target.Session { return l.begin(job) }
+
+func (l *lake) begin(job *target.Job) *session {
+	return &session{lake: l, job: job, author: newAuthor(job.StreamID)}
+}
+
+func (s *session) Close() {
+	s.fitted.close()
+	briefly(context.Background(), s.clearAfterOthers)
+}
+
+func (s *session) Load(ctx context.Context) (target.View, error) {
+	t, err := s.lake.find(ctx, s.job.Spec.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{session: s, table: t}
+	if t == nil {
+		return v, nil
+	}
+	if v.applied, err = t.token(s.job.StreamID); err != nil {
+		return nil, err
+	}
+	if v.applied == nil && s.mayTrustAbsence(ctx) {
+		s.attempts.discardLost(ctx, t)
+	}
+	return v, nil
+}
+
+// mayTrustAbsence reports whether a missing token means that none of this session's commits landed. Once another
+// process has recorded the outcome it does not: the token may have been pruned, and the snapshot have expired.
+func (s *session) mayTrustAbsence(ctx context.Context) bool {
+	if len(s.attempts) == 0 || s.job.Recorded == nil {
+		return true
+	}
+	recorded, err := s.job.Recorded(ctx, []string{s.job.StreamID})
+	return err == nil && len(recorded) == 0
+}
+
+// view is one round's reading of the table.
+type view struct {
+	*session
+	// table is nil if there is none.
+	table   *table
+	applied *target.Result
+}
+
+func (v *view) Applied() *target.Result { return v.applied }
+
+func (v *view) Fate(intent target.Intent) target.Fate {
+	switch {
+	case intent.Create && v.table == nil:
+		return target.Pending
+	case intent.Create:
+		return target.Dead
+	case v.table == nil || v.table.UUID != intent.TableUUID:
+		return target.Untraceable
+	case v.table.LastSequence >= intent.Sequence:
+		return target.Dead
+	default:
+		return target.Pending
+	}
+}
+
+// Fence takes the intent's sequence number with an empty snapshot. Its manifest list lies outside the stream's
+// folders, since those are deleted once the stream has failed.
+func (v *view) Fence(ctx context.Context, intent target.Intent) error {
+	if v.Fate(intent) != target.Pending {
+		return nil
+	}
+	if v.table == nil {
+		return fault.New(fault.OutcomeUnknown, "it creates table %s, and only another table of that name can stop it", v.job.Spec.Table.Name).
+			WithHint("to keep its rows out, first run `loader stream cancel %s` and `loader table create %s`", v.job.StreamID, v.job.Spec.Table.Name)
+	}
+	const action = "fence"
+	d := newChoreAuthor(action).choreDraft(v.table, action)
+	if err := d.carryAll(ctx); err != nil {
+		return v.lake.blameRival(ctx, v.table, err)
+	}
+	commit, err := d.finish(ctx)
+	if err != nil {
+		return err
+	}
+	return v.lake.catalog.Commit(ctx, commit)
+}
+
+// plan is a commit whose files are all durable.
+type plan struct {
+	catalog catalog.Catalog
+	commit  catalog.Commit
+	intent  target.Intent
+	result  target.Result
+}
+
+func (p *plan) Intent() target.Intent { return p.intent }
+
+func (p *plan) Send(ctx context.Context) (*target.Result, error) {
+	if err := p.catalog.Commit(ctx, p.commit); err != nil {
+		return nil, err
+	}
+	return &p.result, nil
+}

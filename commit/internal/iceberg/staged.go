@@ -1,0 +1,80 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// inventory is the little that every round needs to know of the staged files.
+type inventory struct {
+	storage blob.Storage
+	sizes   map[string]int64
+	rows    int64
+}
+
+func (s *session) takeInventory(ctx context.Context) (*inventory, error) {
+	storage, err := s.lake.Storage(ctx, &s.job.Spec.Table)
+	if err != nil {
+		return nil, err
+	}
+	taken := &inventory{storage: storage, sizes: map[string]int64{}}
+	for file, err := range s.job.Files(ctx) {
+		if err != nil {
+			return nil, err
+		}
+		if _, twice := taken.sizes[file.Location]; twice {
+			return nil, fault.New(fault.Internal, "the stream lists a staged file twice").At(file.Location)
+		}
+		taken.sizes[file.Location], taken.rows = file.Size, taken.rows+file.Rows
+	}
+	return taken, nil
+}
+
+// listAbove is the number of files past which listing their folder is cheaper than asking for each.
+const listAbove = 4 * maxReads
+
+// checkStaged makes sure that every staged file is there, with the size that it was recorded with.
+func (s *session) checkStaged(ctx context.Context) (err error) {
+	if s.inventory == nil {
+		if s.inventory, err = s.takeInventory(ctx); err != nil {
+			return err
+		}
+	}
+	storage, sizes := s.inventory.storage, s.inventory.sizes
+	seen := map[string]bool{}
+	if len(sizes) > listAbove {
+		// A listing can only spare questions: whatever it does not confirm, for any reason, is asked for below.
+		_ = storage.List(ctx, s.job.Spec.Folder, func(info blob.Info) error {
+			if size, staged := sizes[info.Location]; staged && size == info.Size {
+				seen[info.Location] = true
+			}
+			return nil
+		})
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxReads)
+	for location, size := range sizes {
+		if !seen[location] {
+			group.Go(func() error { return checkSize(ctx, storage, location, size) })
+		}
+	}
+	return group.Wait()
+}
+
+func checkSize(ctx context.Context, storage blob.Storage, location string, size int64) error {
+	switch info, err := storage.Stat(ctx, location); {
+	case errors.Is(err, fs.ErrNotExist):
+		return fault.New(fault.Refused, "a staged file is missing").At(location).
+			WithHint("see whether another engine's clean-up removed it, and " + loadAgain)
+	case err == nil && info.Size != size:
+		return fault.New(fault.Refused, "a staged file has %d bytes, but was written with %d", info.Size, size).At(location).WithHint(loadAgain)
+	default:
+		return err
+	}
+}

@@ -1,0 +1,264 @@
+package postgres_test
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/statemachine"
+	"github.com/lakeload/lakeload/writer"
+)
+
+func TestMain(m *testing.M) { services.Main(m) }
+
+type harness struct {
+	*testing.T
+	store  statestore.Store
+	target target.Target
+	url    string
+	conn   *pgx.Conn
+}
+
+func newHarness(t *testing.T, setUp string) *harness {
+	return harnessAt(t, services.Postgres(t), setUp)
+}
+
+func harnessAt(t *testing.T, url, setUp string) *harness {
+	h := open(t, target.Settings{Database: url, Staging: t.TempDir()})
+	h.url = url
+	h.conn = h.connect()
+	h.exec(setUp)
+	return h
+}
+
+func icebergHarness(t *testing.T) *harness {
+	dir := t.TempDir()
+	return open(t, target.Settings{Catalog: filepath.Join(dir, "catalog.db"), CatalogName: "default", Warehouse: filepath.Join(dir, "warehouse"), Create: true})
+}
+
+func open(t *testing.T, settings target.Settings) *harness {
+	h := &harness{T: t}
+	var err error
+	settings.Limits = resource.New(0, 2, t.TempDir())
+	h.target, err = commit.Open(t.Context(), settings)
+	h.ok(err)
+	h.store, err = statemachine.Open(t.Context(), ":memory:", statestore.Options{})
+	h.ok(err)
+	t.Cleanup(func() { h.ok(errors.Join(h.store.Close(), h.target.Close())) })
+	return h
+}
+
+func (h *harness) ok(err error) {
+	h.Helper()
+	if err != nil {
+		h.Fatal(err)
+	}
+}
+
+func (h *harness) connect() *pgx.Conn {
+	config, err := pgx.ParseConfig(h.url)
+	h.ok(err)
+	config.DefaultQueryExecMode, config.RuntimeParams["timezone"] = pgx.QueryExecModeSimpleProtocol, "UTC"
+	conn, err := pgx.ConnectConfig(h.Context(), config)
+	h.ok(err)
+	h.Cleanup(func() { _ = conn.Close(context.Background()) })
+	return conn
+}
+
+func (h *harness) exec(script string) {
+	h.Helper()
+	_, err := h.conn.Exec(h.Context(), script)
+	h.ok(err)
+}
+
+// holds compares a table, in the server's own spelling, with rows in any order.
+func (h *harness) holds(table string, want ...string) {
+	h.Helper()
+	found, _ := h.conn.Query(h.Context(), "SELECT whole::text FROM "+table+" AS whole")
+	got, err := pgx.CollectRows(found, pgx.RowTo[string])
+	h.ok(err)
+	randomrows.EqualLines(h, randomrows.Sorted(got), randomrows.Sorted(want))
+}
+
+func (h *harness) scan(table string) (lines []string) {
+	h.Helper()
+	h.ok(h.target.Scan(h.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		lines = append(lines, randomrows.Lines(batch)...)
+		return nil
+	}))
+	return randomrows.Sorted(lines)
+}
+
+// stream is a load that is being put together.
+type stream struct {
+	*harness
+	id, label  string
+	spec       target.Spec
+	options    target.Options
+	checkpoint *target.CheckpointChange
+	files      [][]byte
+}
+
+// begin starts a stream. With columns it creates or evolves the table.
+func (h *harness) begin(operation target.Operation, name, columns string) *stream {
+	h.Helper()
+	var given schema.Schema
+	if columns != "" {
+		given = randomrows.MustSchema(columns)
+		given.Walk(func(_ string, field *schema.Field) { field.ID = 0 })
+	}
+	s := &stream{harness: h, id: uuid.NewString(), spec: target.Spec{Operation: operation}}
+	table, err := h.target.Describe(h.Context(), name)
+	if s.spec.Create = errors.Is(err, fault.NotFound); s.spec.Create {
+		table, err = h.target.Design(h.Context(), name, given, "")
+	}
+	h.ok(err)
+	merged, err := schema.Naming{Keep: true}.Merge(table.Schema, given, schema.Growth{Allowed: true})
+	h.ok(err)
+	s.spec.Table, s.spec.Schema, s.spec.Folder = *table, merged.AssignIDs(table.LastFieldID), table.DataLocation+"/"+s.id
+	return s
+}
+
+func (s *stream) column(name string) int { return s.spec.Schema[s.spec.Schema.Index(name)].ID }
+
+func (s *stream) key(name string) *stream {
+	s.spec.Keys = append(s.spec.Keys, s.column(name))
+	return s
+}
+
+// write stages one file. A line is values between bars: ~ is NULL, and ? in the first line makes a column absent.
+// In a keyed stream, a line that starts with "del " is a delete and one that starts with "tomb " a tombstone.
+func (s *stream) write(lines ...string) *stream {
+	s.Helper()
+	batch := rows.NewBatch(s.spec.Schema)
+	var absent []int
+	for _, line := range lines {
+		mark := rows.Put
+		if rest, found := strings.CutPrefix(line, "del "); found {
+			mark, line = rows.Delete, rest
+		} else if rest, found := strings.CutPrefix(line, "tomb "); found {
+			mark, line = rows.Tombstone, rest
+		}
+		for i, value := range strings.Split(line, "|") {
+			if value == "?" && batch.Len == 0 {
+				absent = append(absent, s.spec.Schema[i].ID)
+			}
+			if value == "~" || value == "?" {
+				batch.Columns[i].AppendNull()
+			} else {
+				s.ok(scalar.Parse(batch.Columns[i], []byte(value)))
+			}
+		}
+		batch.Marks = append(batch.Marks, mark)
+		batch.Len++
+	}
+	return s.writeBatch(batch, absent)
+}
+
+func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
+	s.Helper()
+	columns := s.spec.Schema.Clone()
+	for _, id := range absent {
+		columns[columns.IndexOfID(id)].Required = false
+	}
+	if len(s.spec.Keys) > 0 {
+		columns = datafile.KeyedSchema(columns)
+		keying := rows.NewBatch(datafile.KeyedSchema(nil)).Columns
+		for row := range batch.Len {
+			rows.Append(keying[0], int32(batch.Mark(row)))
+			rows.Append(keying[1], int64(0))
+			rows.Append(keying[2], int32(len(s.files)))
+			rows.Append(keying[3], int64(row))
+		}
+		batch = &rows.Batch{Len: batch.Len, Columns: slices.Concat(batch.Columns, keying)}
+	}
+	storage, err := s.target.Storage(s.Context(), &s.spec.Table)
+	s.ok(err)
+	out := writer.NewFiles(writing.FilesConfig{Storage: storage, Prefix: fmt.Sprint(s.spec.Folder, "/", len(s.files)), Schema: columns})
+	s.ok(out.Write(s.Context(), batch))
+	files, err := out.Finish(s.Context())
+	s.ok(err)
+	for _, file := range files {
+		file.Absent = absent
+		s.files = append(s.files, s.json(file))
+	}
+	return s
+}
+
+func (h *harness) json(value any) []byte {
+	encoded, err := json.Marshal(value)
+	h.ok(err)
+	return encoded
+}
+
+func (s *stream) submit() target.Submission {
+	s.Helper()
+	ctx := s.Context()
+	_, _, err := s.store.Create(ctx, statestore.Stream{
+		ID: s.id, Target: s.target.Identity(), Table: s.spec.Table.Name, Label: cmp.Or(s.label, "label-"+s.id), Position: s.json(s.checkpoint),
+	})
+	s.ok(err)
+	attempt, err := s.store.OpenSlot(ctx, s.id, 0, false)
+	s.ok(err)
+	s.ok(s.store.FinishSlot(ctx, s.id, 0, attempt, nil, s.files))
+	s.ok(s.store.Seal(ctx, s.id, nil))
+	s.ok(s.store.Submit(ctx, s.id, s.json(s.options)))
+	return target.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: &s.spec}
+}
+
+func (h *harness) run(job target.Submission) (target.Counts, *fault.Error) {
+	h.Helper()
+	record, err := commit.Run(h.Context(), job)
+	h.ok(err)
+	var result target.Result
+	if record.State != statestore.CommitFailed {
+		h.ok(json.Unmarshal(record.Result, &result))
+	}
+	return result.Counts, record.Failure
+}
+
+// commits also checks that a preview gives the same counts.
+func (s *stream) commits(want target.Counts) {
+	s.Helper()
+	job := s.submit()
+	previewed, err := commit.Preview(s.Context(), job, s.options)
+	s.ok(err)
+	got, failure := s.run(job)
+	if failure != nil || got != want || previewed != want {
+		s.Fatalf("got %+v, %v, with the preview %+v; want %+v", got, failure, previewed, want)
+	}
+}
+
+func (s *stream) fails(code fault.Code, phrases ...string) {
+	s.Helper()
+	_, failure := s.run(s.submit())
+	if failure == nil || failure.Code != code {
+		s.Fatalf("got %v, want %s", failure, code)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(failure.Error(), phrase) {
+			s.Fatalf("%q does not say %q", failure, phrase)
+		}
+	}
+}

@@ -1,0 +1,140 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// binding ties a staged column to the table's, as that will be once the table has evolved.
+type binding struct {
+	field  schema.Field
+	column pgcopy.Column
+	// added says that the table does not have the column yet.
+	added bool
+}
+
+func (b *binding) name() string { return quote(b.column.Name) }
+
+// alias is the column's name in temporary tables, where it cannot clash with those of our own columns.
+func (b *binding) alias() string { return fmt.Sprintf("c%d", b.field.ID) }
+
+// wire is the type in which the column's values are sent.
+func (b *binding) wire() pgcopy.Type {
+	if b.column.Type.Binary() {
+		return b.column.Type
+	}
+	return b.column.Type.Text()
+}
+
+// layout is a stream's spec, checked against a table.
+type layout struct {
+	table *relation
+	// missing says that the table has yet to be created.
+	missing  bool
+	bindings []*binding
+	// evolution is the SQL that adds and widens columns, if any need it.
+	evolution string
+	// doomed is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
+	doomed string
+}
+
+func (l *layout) byID(id int) *binding {
+	if at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.field.ID == id }); at >= 0 {
+		return l.bindings[at]
+	}
+	return nil
+}
+
+// stored is the SQL for a column of the table's row t. In a preview, a column that would be added is NULL.
+func (l *layout) stored(b *binding) string {
+	if b.added {
+		return "NULL::" + b.column.Type.Name
+	}
+	return "t." + b.name()
+}
+
+func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *target.Spec) (*layout, error) {
+	name, err := parseName(spec.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	l := &layout{}
+	switch l.table, err = d.find(ctx, tx, name); {
+	case err != nil:
+		return nil, err
+	case l.table == nil && spec.Create:
+		l.table, l.missing = &relation{name: name, uuid: spec.Table.UUID}, true
+	case l.table == nil, l.table.uuid != spec.Table.UUID && !spec.Create:
+		return nil, fault.New(fault.Refused, "table %s was dropped or replaced since the stream began", name).WithHint("load the input again")
+	}
+	if spec.Dynamic && !l.table.partitioned {
+		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", name).WithHint("leave it out to replace the whole table")
+	}
+	for _, field := range spec.Schema {
+		if err := l.bind(spec, field); err != nil {
+			return nil, err
+		}
+	}
+	if l.doomed, err = l.doomedRows(spec); err == nil && l.doomed != "" && !l.missing {
+		err = checkCascade(ctx, tx, l.table, l.doomed == everyRow && !spec.Dynamic)
+	}
+	return l, err
+}
+
+// bind follows a column that the stream began with by its number, and finds any other by its name.
+func (l *layout) bind(spec *target.Spec, field schema.Field) error {
+	columns := l.table.columns
+	at := slices.IndexFunc(columns, func(c pgcopy.Column) bool { return c.Name == field.Name })
+	original := spec.Table.Schema.IndexOfID(field.ID)
+	known := original >= 0 && !spec.Create
+	if known && at < 0 {
+		at = slices.IndexFunc(columns, func(c pgcopy.Column) bool { return c.Number == field.ID })
+	}
+	b := &binding{field: field}
+	switch {
+	case at < 0 && (l.missing || original < 0):
+		b.column, b.added = pgcopy.Column{Name: field.Name, Type: pgcopy.TypeFor(field.Type)}, true
+		if !l.missing {
+			l.evolution += "ALTER TABLE " + l.table.name.sql() + " ADD COLUMN " + defineColumn(field) + ";" + commentOn(l.table.name, field)
+		}
+	case at < 0, columns[at].Generated, known && columns[at].Number != field.ID:
+		return fault.New(fault.SchemaMismatch, "table %s no longer has the column %q that the stream began with", l.table.name, field.Name).
+			WithHint("load the input again, for the table as it is now")
+	default:
+		b.column = columns[at]
+		if known && widens(spec.Table.Schema[original].Type, field.Type) {
+			l.widen(b)
+		}
+	}
+	if !new(pgcopy.Encoder).Add(field.Type, b.wire()) {
+		return fault.New(fault.SchemaMismatch, "column %q of table %s is %s, but its rows were staged as %s", b.column.Name, l.table.name, b.column.Type.Declared, field.Type).
+			WithHint("load the input again, for the table as it is now")
+	}
+	l.bindings = append(l.bindings, b)
+	return nil
+}
+
+func widens(from, to schema.Type) bool {
+	if from.Kind == schema.List && to.Kind == schema.List {
+		from, to = from.Fields[0].Type, to.Fields[0].Type
+	}
+	return from.WidensTo(to)
+}
+
+// widen leaves a domain alone, since a plain type would lose its constraints. Each value must then fit it.
+func (l *layout) widen(b *binding) {
+	current := b.column.Type
+	if current.OID != current.Base || current.Scalar().OID != current.Scalar().Base || !widens(current.Schema(), b.field.Type) {
+		return
+	}
+	b.column.Type = pgcopy.TypeFor(b.field.Type)
+	l.evolution += "ALTER TABLE " + l.table.name.sql() + " ALTER COLUMN " + b.name() + " TYPE " + b.column.Type.Declared + ";"
+}

@@ -1,0 +1,177 @@
+// Package postgres commits streams to the tables of a PostgreSQL database.
+//
+// A commit is one transaction. It first takes the stream's row in the ledger, so that of two processes only one gets
+// further, and a fence needs only to take that row first. Then it locks the table, creates or widens it, and streams
+// the staged files through binary COPY: straight into the table where it can, and otherwise into a temporary one
+// from which SQL statements apply them. The checkpoint and the result are written last.
+package postgres
+
+import (
+	"context"
+	"errors"
+	"net"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/disk"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
+)
+
+const (
+	setting = "--target"
+	// shortTimeout bounds a transaction that touches only the catalog or the ledger.
+	shortTimeout = 30 * time.Second
+	readTries    = 5
+)
+
+// Config says where the database and the staged files are.
+type Config struct {
+	Address string
+	// Staging is a folder or an s3:// URL. Only loads need it.
+	Staging string
+	Limits  *resource.Limits
+	// Disk is nil except in tests.
+	Disk disk.FS
+}
+
+type database struct {
+	pool     *pgxpool.Pool
+	identity string
+	staging  string
+	storage  blob.Storage
+	limits   *resource.Limits
+}
+
+// Open returns the target. It connects on first use.
+func Open(ctx context.Context, config Config) (target.Target, error) {
+	connection, err := pgclient.Config(config.Address, setting)
+	if err != nil {
+		return nil, err
+	}
+	d := &database{staging: strings.TrimSuffix(config.Staging, "/"), storage: staging.New(blob.Options{Disk: config.Disk}), limits: config.Limits}
+	d.identity = "postgres://" + net.JoinHostPort(connection.Host, strconv.Itoa(int(connection.Port))) + "/" + connection.Database
+	if d.staging != "" && !strings.Contains(d.staging, "://") {
+		if d.staging, err = filepath.Abs(d.staging); err != nil {
+			return nil, fault.New(fault.Usage, "--staging: %w", err)
+		}
+	}
+	pooling, err := pgxpool.ParseConfig(config.Address)
+	if err != nil {
+		return nil, fault.New(fault.Usage, "%s has a pool_ parameter that is not valid", setting)
+	}
+	pooling.ConnConfig, pooling.MaxConns = connection, max(pooling.MaxConns, 16)
+	if d.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling); err != nil {
+		return nil, explain(ctx, err)
+	}
+	return d, nil
+}
+
+func (d *database) Identity() string { return d.identity }
+
+func (d *database) Storage(context.Context, *target.Table) (blob.Storage, error) {
+	return d.storage, nil
+}
+
+func (d *database) Close() error {
+	d.pool.Close()
+	return nil
+}
+
+func (d *database) Rollback(context.Context, string, string) (target.RolledBack, error) {
+	return target.RolledBack{}, needsIceberg("rollback")
+}
+
+func (d *database) Maintain(context.Context, string, target.Maintenance) (target.Maintained, error) {
+	return target.Maintained{}, needsIceberg("maintenance")
+}
+
+func needsIceberg(feature string) *fault.Error {
+	return fault.New(fault.Usage, "%s is for Iceberg tables, and %s is a PostgreSQL database", feature, setting)
+}
+
+// Sweep empties the stream's folder, since a table never refers to a staged file.
+func (d *database) Sweep(ctx context.Context, leftovers target.Leftovers) (target.Swept, error) {
+	var swept target.Swept
+	var locations []string
+	folder := leftovers.Spec.Folder
+	if folder == "" {
+		return swept, fault.New(fault.Internal, "stream %s has no folder", leftovers.StreamID)
+	}
+	err := d.storage.List(ctx, folder, func(file blob.Info) error {
+		locations = append(locations, file.Location)
+		swept.Files++
+		swept.Bytes += file.Size
+		return nil
+	})
+	if err == nil {
+		err = d.storage.Delete(ctx, locations...)
+	}
+	if err != nil {
+		return target.Swept{}, err
+	}
+	return swept, d.storage.Tidy(ctx, folder, time.Now())
+}
+
+// A write waits only so long for a lock, so that others do not queue behind it, and a process that stalls between
+// statements loses its locks. With row_security off, a policy that would hide rows is an error instead.
+const (
+	beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s';
+		SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL row_security = off; SET CONSTRAINTS ALL DEFERRED;
+		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
+	beginRead = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`
+)
+
+func (d *database) transact(ctx context.Context, begin string, work func(pgx.Tx) error) error {
+	return explain(ctx, pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{BeginQuery: begin}, work))
+}
+
+// inspect runs short queries on one snapshot, and again if the connection was lost.
+func (d *database) inspect(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
+	for try := 1; ; try++ {
+		bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+		err := pgx.BeginTxFunc(bounded, d.pool, pgx.TxOptions{BeginQuery: beginRead}, func(tx pgx.Tx) error { return work(bounded, tx) })
+		cancel()
+		if err == nil || try == readTries || !pgclient.Transient(err) || errors.Is(err, context.DeadlineExceeded) {
+			return explain(ctx, err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Duration(try) * 50 * time.Millisecond):
+		}
+	}
+}
+
+func explain(ctx context.Context, err error) error {
+	if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
+		return err
+	}
+	switch {
+	case errors.Is(ctx.Err(), context.Canceled):
+		return fault.New(fault.Interrupted, "stopped waiting for PostgreSQL: %w", context.Cause(ctx))
+	case pgclient.State(err) == "":
+		return pgclient.Explain(err, setting, fault.Internal)
+	default:
+		return pgclient.Explain(err, setting, fault.Refused)
+	}
+}
+
+// errChanged sends the job round again, to plan against the database as it is now.
+func errChanged(what string) error {
+	return fault.New(fault.Unavailable, "%s since the commit was planned", what)
+}
+
+// lockName takes a lock, until the transaction ends, on something that may have no row yet.
+func lockName(ctx context.Context, tx pgx.Tx, name string) error {
+	_, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "lakeload "+name)
+	return err
+}

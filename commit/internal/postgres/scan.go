@@ -1,0 +1,52 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// Scan reads every column, generated ones too. An error of start or emit is returned as it is.
+func (d *database) Scan(ctx context.Context, name, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	if snapshotID != "" {
+		return needsIceberg("--snapshot").WithHint("leave it out")
+	}
+	var stopped error
+	err := d.transact(ctx, beginRead, func(tx pgx.Tx) error {
+		table, err := d.mustFind(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		var columns schema.Schema
+		for _, column := range table.columns {
+			columns = append(columns, column.Field())
+		}
+		if stopped = start(columns); stopped != nil {
+			return stopped
+		}
+		decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
+			if len(batch.Bad) > 0 {
+				stopped = fault.New(fault.Unsupported, "%s", batch.Bad[0].Reason).
+					At(fmt.Sprintf("table %s, column %q", table.name, batch.Bad[0].Column)).WithHint("read this table with SQL")
+			} else {
+				stopped = emit(batch)
+			}
+			return stopped
+		})
+		list := join(table.columns, ", ", func(c pgcopy.Column) string { return c.Type.Readable(quote(c.Name)) })
+		if _, err := tx.Conn().PgConn().CopyTo(ctx, decoder, "COPY (SELECT "+list+" FROM "+table.name.sql()+") TO STDOUT (FORMAT binary)"); err != nil {
+			return err
+		}
+		return decoder.Close()
+	})
+	if stopped != nil {
+		return stopped
+	}
+	return err
+}

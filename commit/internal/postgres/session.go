@@ -1,0 +1,178 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+type session struct {
+	*database
+	job *target.Job
+}
+
+func (d *database) Begin(job *target.Job) target.Session { return session{d, job} }
+
+func (session) Close() {}
+
+// view is the stream's row in the ledger. The table plays no part in what became of a commit,
+// so the outcome can be told even after the table was dropped.
+type view struct {
+	session
+	entry entry
+}
+
+func (s session) Load(ctx context.Context) (target.View, error) {
+	v := &view{session: s}
+	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+		v.entry, err = readEntry(ctx, tx, s.job.StreamID)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+func (v *view) Applied() *target.Result { return v.entry.result }
+
+func (v *view) Fate(intent target.Intent) target.Fate {
+	if v.entry.attempt >= intent.Sequence {
+		return target.Dead
+	}
+	return target.Pending
+}
+
+func (v *view) Fence(ctx context.Context, intent target.Intent) error {
+	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
+	defer cancel()
+	return v.transact(ctx, beginWrite, func(tx pgx.Tx) error {
+		_, err := takeEntry(ctx, tx, v.job.StreamID, "aborted", intent.Sequence)
+		return err
+	})
+}
+
+type plan struct {
+	session
+	name   tableName
+	intent target.Intent
+	lock   string
+}
+
+func (v *view) Plan(ctx context.Context) (target.Plan, error) {
+	spec := v.job.Spec
+	found, err := v.check(ctx, spec, v.job.Options)
+	if err != nil {
+		return nil, err
+	}
+	// This comes before the intent, so that a user who may not create the ledger is not left needing it for a fence.
+	if err := v.ensureLedger(ctx); err != nil {
+		return nil, err
+	}
+	p := &plan{session: v.session, name: found.table.name, lock: "ROW EXCLUSIVE"}
+	p.intent = target.Intent{TableUUID: found.table.uuid, Create: found.missing, Sequence: v.entry.attempt + 1}
+	// The strongest lock that the commit needs is taken at once: rivals that both went on from a weaker one would deadlock.
+	if found.evolution != "" {
+		p.lock = "ACCESS EXCLUSIVE"
+	} else if spec.Operation != target.Append || spec.Replace != nil {
+		p.lock = "SHARE ROW EXCLUSIVE"
+	}
+	return p, nil
+}
+
+func (p *plan) Intent() target.Intent { return p.intent }
+
+func (p *plan) Send(ctx context.Context) (result *target.Result, err error) {
+	err = p.transact(ctx, beginWrite, func(tx pgx.Tx) error {
+		taken, err := takeEntry(ctx, tx, p.job.StreamID, "committed", p.intent.Sequence)
+		if err != nil {
+			return err
+		}
+		if !taken {
+			return errChanged("the stream's row in the ledger has changed")
+		}
+		columns, err := p.takeTable(ctx, tx)
+		if err != nil {
+			return err
+		}
+		result, err = p.commit(ctx, tx, columns)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// takeTable creates or locks the table, and reads it afresh under that lock.
+func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
+	var err error
+	if p.intent.Create {
+		var rival *relation
+		if rival, err = p.create(ctx, tx, p.name, p.intent.TableUUID, p.job.Spec.Schema); rival != nil {
+			return nil, errChanged("the table was created")
+		}
+	} else {
+		_, err = tx.Exec(ctx, "LOCK TABLE "+p.name.sql()+" IN "+p.lock+" MODE")
+	}
+	if state := pgclient.State(err); state == "42P01" || state == "3F000" {
+		return nil, errChanged("the table was dropped")
+	}
+	if err != nil {
+		return nil, err
+	}
+	columns, err := p.arrange(ctx, tx, p.job.Spec)
+	switch {
+	case err != nil:
+		return nil, err
+	case columns.table.uuid != p.intent.TableUUID:
+		return nil, errChanged("the table was replaced")
+	case columns.evolution != "":
+		_, err = tx.Exec(ctx, columns.evolution)
+	}
+	return columns, err
+}
+
+func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.Result, error) {
+	change, table := p.job.Checkpoint, columns.table
+	if err := checkLabel(ctx, tx, table, p.job.Label); err != nil {
+		return nil, err
+	}
+	if change != nil {
+		if err := checkCheckpoint(ctx, tx, table.uuid, change); err != nil {
+			return nil, err
+		}
+	}
+	work := &load{session: p.session, layout: columns, tx: tx}
+	if err := work.run(ctx); err != nil {
+		return nil, err
+	}
+	if change != nil {
+		if err := storeCheckpoint(ctx, tx, table.uuid, p.job.StreamID, change); err != nil {
+			return nil, err
+		}
+	}
+	if err := register(ctx, tx, table.name, table.uuid); err != nil {
+		return nil, err
+	}
+	result := &target.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
+	return result, completeEntry(ctx, tx, p.job, table, result)
+}
+
+// Preview writes only temporary tables, and locks nobody out.
+func (d *database) Preview(ctx context.Context, job *target.Job) (counts target.Counts, err error) {
+	err = d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
+		columns, err := d.arrange(ctx, tx, job.Spec)
+		if err != nil {
+			return err
+		}
+		work := &load{session: session{d, job}, layout: columns, tx: tx, preview: true}
+		err = work.run(ctx)
+		counts = work.counts
+		return err
+	})
+	return counts, err
+}

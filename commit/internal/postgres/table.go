@@ -1,0 +1,174 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+
+	"github.com/google/uuid"
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// relation is a table as the catalog has it.
+type relation struct {
+	name        tableName
+	oid         uint32
+	databaseOID uint32
+	uuid        string
+	partitioned bool
+	columns     []pgcopy.Column
+}
+
+// find returns nil for a missing table.
+func (d *database) find(ctx context.Context, tx pgx.Tx, name tableName) (*relation, error) {
+	table := &relation{name: name}
+	var kind string
+	err := tx.QueryRow(ctx, `SELECT c.oid, relkind::text, (SELECT oid FROM pg_database WHERE datname = current_database())
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = $1 AND relname = $2`,
+		name.namespace, name.name).Scan(&table.oid, &kind, &table.databaseOID)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case kind != "r" && kind != "p":
+		return nil, fault.New(fault.Unsupported, "%s is a view, a foreign table or the like, not a table", name).WithHint("name an ordinary or partitioned table")
+	}
+	table.partitioned = kind == "p"
+	if table.uuid, err = identify(ctx, tx, table); err != nil {
+		return nil, err
+	}
+	table.columns, err = pgcopy.Columns(ctx, tx, table.oid)
+	return table, err
+}
+
+func (d *database) mustFind(ctx context.Context, tx pgx.Tx, text string) (*relation, error) {
+	name, err := parseName(text)
+	if err != nil {
+		return nil, err
+	}
+	table, err := d.find(ctx, tx, name)
+	if err == nil && table == nil {
+		err = fault.New(fault.NotFound, "there is no table %s in %s", name, d.identity).WithHint("see the tables with `loader table list`")
+	}
+	return table, err
+}
+
+func (d *database) Describe(ctx context.Context, name string) (described *target.Table, err error) {
+	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		table, err := d.mustFind(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		described = &target.Table{Name: name, UUID: table.uuid, DataLocation: d.staging, LastFieldID: pgcopy.LastFieldID, Partitioned: table.partitioned}
+		for _, column := range table.columns {
+			if !column.Generated {
+				described.Schema = append(described.Schema, column.Field())
+			}
+		}
+		return nil
+	})
+	return described, err
+}
+
+func (d *database) Tables(ctx context.Context) (names []string, err error) {
+	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		found, _ := tx.Query(ctx, `SELECT nspname::text, relname::text FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+			WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+				AND NOT (nspname = 'lakeload' AND relname IN ('format', 'ledger', 'tables', 'checkpoints', 'checkpoint_log'))
+			ORDER BY nspname, relname`)
+		names, err = pgx.CollectRows(found, func(row pgx.CollectableRow) (string, error) {
+			var name tableName
+			err := row.Scan(&name.namespace, &name.name)
+			return name.String(), err
+		})
+		return err
+	})
+	return names, err
+}
+
+func (d *database) Design(_ context.Context, name string, columns schema.Schema, partitionBy string) (*target.Table, error) {
+	if partitionBy != "" {
+		return nil, needsIceberg("--partition-by").WithHint("create the partitioned table in SQL, and load into it")
+	}
+	if _, err := parseName(name); err != nil {
+		return nil, err
+	}
+	if err := columns.Validate(); err != nil {
+		return nil, err
+	}
+	columns = columns.Clone()
+	columns.Walk(func(_ string, field *schema.Field) { field.ID, field.HasDefault, field.Native = 0, false, "" })
+	columns = columns.AssignIDs(0)
+	return &target.Table{Name: name, UUID: uuid.NewString(), DataLocation: d.staging, Schema: columns, LastFieldID: columns.MaxID()}, checkColumnNames(columns)
+}
+
+func (d *database) CreateTable(ctx context.Context, table *target.Table) error {
+	name, err := parseName(table.Name)
+	if err != nil {
+		return err
+	}
+	if err := d.ensureLedger(ctx); err != nil {
+		return err
+	}
+	return d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
+		existing, err := d.create(ctx, tx, name, table.UUID, table.Schema)
+		if existing != nil && existing.uuid != table.UUID {
+			return fault.New(fault.AlreadyExists, "table %s exists already", name)
+		}
+		return err
+	})
+}
+
+// create makes a table, or returns the one that is there. Rivals for the name wait for the transaction to end.
+func (d *database) create(ctx context.Context, tx pgx.Tx, name tableName, tableUUID string, columns schema.Schema) (existing *relation, err error) {
+	if err := lockName(ctx, tx, "table "+name.sql()); err != nil {
+		return nil, err
+	}
+	if existing, err = d.find(ctx, tx, name); existing != nil || err != nil {
+		return existing, err
+	}
+	script, err := createSchema(ctx, tx, name.namespace)
+	if err != nil {
+		return nil, err
+	}
+	script += "CREATE TABLE " + name.sql() + " (" + join(columns, ", ", defineColumn) + ");" +
+		join(columns, "", func(field schema.Field) string { return commentOn(name, field) })
+	_, err = tx.Exec(ctx, script)
+	if state := pgclient.State(err); state == "23505" || state == "42P06" || state == "42P07" {
+		return nil, errChanged("the table or its schema was created")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return nil, register(ctx, tx, name, tableUUID)
+}
+
+// createSchema returns the statement that makes a schema, if it is missing. Even IF NOT EXISTS needs the privilege.
+func createSchema(ctx context.Context, tx pgx.Tx, namespace string) (string, error) {
+	var exists bool
+	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, namespace).Scan(&exists); err != nil || exists {
+		return "", err
+	}
+	return "CREATE SCHEMA " + quote(namespace) + ";", nil
+}
+
+func defineColumn(field schema.Field) string {
+	definition := quote(field.Name) + " " + pgcopy.TypeFor(field.Type).Declared
+	if field.Required {
+		definition += " NOT NULL"
+	}
+	return definition
+}
+
+func commentOn(table tableName, field schema.Field) string {
+	if field.Doc == "" {
+		return ""
+	}
+	return "COMMENT ON COLUMN " + table.sql() + "." + quote(field.Name) + " IS " + literal(field.Doc) + ";"
+}

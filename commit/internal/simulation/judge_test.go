@@ -1,0 +1,173 @@
+package simulation
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
+	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+)
+
+// judge sees all that really happens, and holds it against the promises.
+type judge struct {
+	world *world
+	// snapshots are all that ever landed, by id, and applied those of streams, by stream.
+	snapshots map[int64]*landing
+	applied   map[string]*landing
+	// doomed are the streams that were cancelled before any intent.
+	doomed map[string]bool
+	// listed has the data and delete files of each manifest.
+	listed map[string][]string
+	layout *manifest.Layout
+
+	mu     sync.Mutex
+	faults []string
+}
+
+// landing is a snapshot as it should be.
+type landing struct {
+	id           int64
+	before, rows []string
+	files        []string
+}
+
+func newJudge(w *world) *judge {
+	return &judge{world: w, snapshots: map[int64]*landing{}, applied: map[string]*landing{}, doomed: map[string]bool{}, listed: map[string][]string{}}
+}
+
+func (j *judge) broken(format string, args ...any) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.faults = append(j.faults, fmt.Sprintf(format, args...))
+}
+
+// head returns what a table's current snapshot should be. Without one, that is empty.
+func (j *judge) head(t *metadata.Table) *landing {
+	if t == nil || t.Head() == nil {
+		return &landing{}
+	}
+	return j.snapshots[t.Head().ID]
+}
+
+// landed takes a commit that the catalog applied. undoes is the stream that its sender rolls back, if it does.
+func (j *judge) landed(before, after *metadata.Table, undoes string) {
+	snapshot := after.Head()
+	if snapshot == nil || before != nil && before.LastSequence == after.LastSequence {
+		return
+	}
+	parent := j.head(before)
+	landed := &landing{id: snapshot.ID, before: parent.rows, rows: parent.rows, files: j.filesOf(after, snapshot)}
+	j.snapshots[snapshot.ID] = landed
+	stream, what := snapshot.Summary["lakeload.stream-id"], snapshot.Summary["lakeload.action"]
+	if stream != "" {
+		l := j.world.loadOf(stream)
+		for earlier := range j.applied {
+			if j.world.loadOf(earlier) == l {
+				j.broken("applied twice: %s, after %s", stream, earlier)
+			}
+		}
+		j.applied[stream], landed.rows, what = landed, l.after(parent.rows), "load"
+	}
+	if undoes != "" {
+		landed.rows = j.applied[undoes].before
+	} else if builtOn := snapshot.ParentID; builtOn == nil && parent.id != 0 || builtOn != nil && *builtOn != parent.id {
+		j.broken("a rival's change is lost: snapshot %d does not build on the head that it replaced", snapshot.Sequence)
+	}
+	j.world.note("catalog", "land a "+what, fmt.Sprint(stream, " as snapshot ", snapshot.Sequence))
+}
+
+// filesOf returns the files that a snapshot needs, which must all be there.
+func (j *judge) filesOf(t *metadata.Table, snapshot *metadata.Snapshot) []string {
+	storage, files := storageClient{world: j.world}, []string{snapshot.ManifestList}
+	if j.layout == nil {
+		j.layout = got(manifest.NewLayout(t, 0, columns))
+	}
+	manifests, err := manifest.ReadList(always, storage, snapshot)
+	for _, m := range manifests {
+		if _, known := j.listed[m.Location]; !known && err == nil {
+			j.listed[m.Location] = nil
+			err = manifest.Read(always, storage, m, j.layout, func(entry *manifest.Entry) error {
+				if entry.Status != manifest.Deleted {
+					j.listed[m.Location] = append(j.listed[m.Location], entry.Location)
+				}
+				return nil
+			})
+		}
+		files = append(append(files, m.Location), j.listed[m.Location]...)
+	}
+	for i := 0; i < len(files) && err == nil; i++ {
+		_, err = j.world.bucket.get(files[i])
+	}
+	if err != nil {
+		j.broken("a live file is gone: snapshot %d landed without it: %v", snapshot.Sequence, err)
+	}
+	return files
+}
+
+// isLive counts a dropped table too, since nobody can tell it from a renamed one.
+func (j *judge) isLive(location string) bool {
+	for _, t := range []*metadata.Table{j.world.catalog.table, j.world.dropped} {
+		if t != nil && slices.ContainsFunc(t.Snapshots, func(s *metadata.Snapshot) bool { return slices.Contains(j.snapshots[s.ID].files, location) }) {
+			return true
+		}
+	}
+	return false
+}
+
+func (j *judge) deleting(location string) {
+	if j.isLive(location) {
+		j.broken("a live file is gone: %s was deleted", location)
+	}
+}
+
+func (j *judge) cancelling(stream statestore.Stream) {
+	if stream.Intent == nil {
+		j.doomed[stream.ID] = true
+	}
+}
+
+// ended checks a stream once no request is left, and returns the name of its ending.
+func (j *judge) ended(stream statestore.Stream) string {
+	landed, dropped := j.applied[stream.ID], j.world.dropped != nil
+	switch {
+	case !stream.State.Final():
+		j.broken("stuck: %s is still %s, though the faults have stopped", stream.ID, stream.State)
+	case landed != nil && j.doomed[stream.ID]:
+		j.broken("a cancel was ignored: %s applied, though it had no intent when it was cancelled", stream.ID)
+	case stream.MayHaveApplied:
+		if !dropped {
+			j.broken("%s is untraceable, though the table is still there", stream.ID)
+		}
+		return "untraceable"
+	case (stream.State == statestore.CommitSuccess) != (landed != nil):
+		j.broken("the state lies: %s is %s, and applied is %t", stream.ID, stream.State, landed != nil)
+	case landed != nil && decoded[target.Result](stream.Result).SnapshotID != strconv.FormatInt(landed.id, 10):
+		j.broken("the result of %s names another snapshot than the one that landed", stream.ID)
+	case stream.State == statestore.CommitFailed && !dropped && stream.Failure.Code != fault.Unavailable && stream.Failure.Code != fault.Denied:
+		j.broken("%s failed for no fault of the network's: %v", stream.ID, stream.Failure)
+	}
+	return string(stream.State)
+}
+
+// checkRows reads the table's Parquet files.
+func (j *judge) checkRows() {
+	if j.world.catalog.table == nil {
+		return
+	}
+	var found []string
+	err := j.world.connect(nil).target.Scan(always, tableName, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		found = append(found, randomrows.Lines(batch)...)
+		return nil
+	})
+	if want := slices.Sorted(slices.Values(j.head(j.world.catalog.table).rows)); err != nil || !slices.Equal(randomrows.Sorted(found), want) {
+		j.broken("wrong rows: the table has %q (%v), and should have %q", found, err, want)
+	}
+}

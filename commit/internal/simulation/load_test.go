@@ -1,0 +1,107 @@
+package simulation
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/writer"
+)
+
+var columns = got(schema.Parse("key long, load long"))
+
+// load is one row on its way into the table. Its stream's id is a letter, to which each retry adds a prime.
+type load struct {
+	number int
+	// first says that it commits before the rivals start.
+	first bool
+	spec  *target.Spec
+}
+
+func (l *load) id() string { return string(rune('a' + l.number)) }
+
+func (w *world) loadOf(streamID string) *load { return w.loads[streamID[0]-'a'] }
+
+// row has the key 0 if it is the table's first or an UPSERT's, and else a key of its own.
+func (l *load) row() string {
+	if l.first || l.spec.Operation == target.Upsert {
+		return fmt.Sprint("0, ", l.number)
+	}
+	return fmt.Sprint(l.number+1, ", ", l.number)
+}
+
+// after returns a table's rows once the load has applied to them.
+func (l *load) after(before []string) []string {
+	replaced := func(row string) bool {
+		return l.spec.Operation == target.Overwrite || l.spec.Operation == target.Upsert && strings.HasPrefix(row, "0,")
+	}
+	return append(slices.DeleteFunc(slices.Clone(before), replaced), l.row())
+}
+
+// stage adds a load with a sealed stream, which creates the table if there is none.
+func (w *world) stage(operation target.Operation, first bool) *load {
+	l, direct := &load{number: len(w.loads), first: first, spec: &target.Spec{Operation: operation}}, w.connect(nil)
+	w.loads = append(w.loads, l)
+	stream := statestore.Stream{ID: l.id(), Target: catalogName, Table: tableName}
+	table, err := direct.target.Describe(always, tableName)
+	if l.spec.Create = errors.Is(err, fault.NotFound); l.spec.Create {
+		table = w.design()
+	} else {
+		stream.TableUUID = table.UUID
+	}
+	l.spec.Table, l.spec.Schema, l.spec.Folder = *table, table.Schema, table.DataLocation+"/"+l.id()
+	if operation == target.Upsert {
+		l.spec.Keys, l.spec.MergeMode = []int{table.Schema[0].ID}, pick(&w.scheduler, target.CopyOnWrite, target.MergeOnRead)
+	}
+	staged := w.encode(l)
+	staged.Location = l.spec.Folder + "/slot.parquet"
+	w.bucket.put(staged.Location, staged.content)
+
+	_, _, err = w.store.Create(always, stream)
+	must(err)
+	attempt := got(w.store.OpenSlot(always, l.id(), 0, false))
+	must(w.store.FinishSlot(always, l.id(), 0, attempt, nil, [][]byte{got(json.Marshal(staged.File))}))
+	must(w.store.Seal(always, l.id(), nil))
+	w.note("writer", fmt.Sprint("stage ", l.id(), ": ", operation, " ", l.spec.MergeMode), l.row())
+	return l
+}
+
+type parquetFile struct {
+	datafile.File
+	content []byte
+}
+
+// encoded has a parquetFile for each row, since all schedules stage the same few.
+var encoded sync.Map
+
+func (w *world) encode(l *load) parquetFile {
+	fields, values := l.spec.Schema, l.row()
+	if len(l.spec.Keys) > 0 {
+		fields, values = datafile.KeyedSchema(fields), values+", 0, 0, 0, 0"
+	}
+	if known, found := encoded.Load(values); found {
+		return known.(parquetFile)
+	}
+	batch := rows.NewBatch(fields)
+	for i, value := range strings.Split(values, ", ") {
+		must(scalar.Parse(batch.Columns[i], []byte(value)))
+	}
+	batch.Len = 1
+	out := writer.NewFiles(writing.FilesConfig{Storage: storageClient{world: w}, Prefix: "/scratch/row", Schema: fields, Properties: l.spec.Table.Properties})
+	must(out.Write(always, batch))
+	file := got(out.Finish(always))[0]
+	written := parquetFile{file, got(w.bucket.get(file.Location)).content}
+	encoded.Store(values, written)
+	return written
+}

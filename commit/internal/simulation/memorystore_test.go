@@ -1,0 +1,231 @@
+package simulation
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// memoryStore stands in for SQLite, which would take most of a schedule's time. It knows one slot a stream and no labels.
+// TestTheRealStoreGivesTheSameSchedules holds it to the real one's answers. Only the scheduler's goroutine calls it.
+type memoryStore struct {
+	statestore.Store
+	shift   time.Duration
+	streams []*storedStream
+}
+
+type storedStream struct {
+	statestore.Stream
+	leaseUntil time.Time
+	files      [][]byte
+}
+
+var (
+	errWrongState = fault.New(fault.WrongState, "the stream's state forbids this")
+	errFenced     = fault.New(fault.Fenced, "the term has ended")
+)
+
+func (*memoryStore) Close() error { return nil }
+
+func (m *memoryStore) now() time.Time { return time.Now().Add(m.shift) }
+
+func (m *memoryStore) ShiftClock(_ context.Context, by time.Duration) error {
+	m.shift += by
+	return nil
+}
+
+func (m *memoryStore) find(id string) *storedStream {
+	return m.streams[slices.IndexFunc(m.streams, func(s *storedStream) bool { return s.ID == id })]
+}
+
+func (m *memoryStore) read(s *storedStream) statestore.Stream {
+	stream := s.Stream
+	stream.ReadAt, stream.Lease.Live = m.now(), s.leaseUntil.After(m.now())
+	return stream
+}
+
+func (m *memoryStore) Get(_ context.Context, id string) (statestore.Stream, error) {
+	return m.read(m.find(id)), nil
+}
+
+func (m *memoryStore) Peek(ctx context.Context, id string) (statestore.Stream, error) {
+	return m.Get(ctx, id)
+}
+
+func (m *memoryStore) List(_ context.Context, filter statestore.Filter) (streams []statestore.Stream, _ error) {
+	for _, s := range slices.Backward(m.streams) {
+		uncollected := s.Files == statestore.FilesKept || s.Files == statestore.FilesCollecting
+		if (filter.States == nil || slices.Contains(filter.States, s.State)) && (uncollected || !filter.Uncollected) {
+			streams = append(streams, m.read(s))
+		}
+	}
+	return streams, nil
+}
+
+func (m *memoryStore) Recorded(_ context.Context, ids []string) ([]string, error) {
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !m.find(id).State.Final() }), nil
+}
+
+func (m *memoryStore) Create(_ context.Context, stream statestore.Stream) (statestore.Stream, bool, error) {
+	stream.State, stream.Files, stream.CreatedAt = statestore.Created, statestore.FilesKept, m.now()
+	m.streams = append(m.streams, &storedStream{Stream: stream})
+	return stream, true, nil
+}
+
+func (*memoryStore) OpenSlot(context.Context, string, int, bool) (int, error) { return 1, nil }
+
+func (m *memoryStore) FinishSlot(_ context.Context, id string, _, _ int, _ []byte, files [][]byte) error {
+	m.find(id).files = files
+	return nil
+}
+
+func (m *memoryStore) StagedSince(_ context.Context, id string) (time.Time, error) {
+	return m.find(id).CreatedAt, nil
+}
+
+func (m *memoryStore) Files(_ context.Context, id string) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		s := m.find(id)
+		if s.Files == statestore.FilesAdopted || s.Files == statestore.FilesCollected {
+			yield(nil, errWrongState)
+			return
+		}
+		for _, file := range s.files {
+			if !yield(file, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (m *memoryStore) Seal(_ context.Context, id string, _ func(statestore.Stream, []statestore.Slot) error) error {
+	m.find(id).State = statestore.Sealed
+	return nil
+}
+
+func (m *memoryStore) Submit(_ context.Context, id string, _ []byte) error {
+	s := m.find(id)
+	if s.State == statestore.Cancelled {
+		return fault.New(fault.Cancelled, "the stream was cancelled")
+	}
+	if s.State == statestore.Sealed {
+		s.State = statestore.CommitSubmitted
+	}
+	return nil
+}
+
+func (m *memoryStore) Cancel(_ context.Context, id, _ string) (statestore.State, error) {
+	s := m.find(id)
+	if s.CancelRequested = s.CancelRequested || !s.State.Final(); s.State == statestore.Sealed {
+		s.State = statestore.Cancelled
+	}
+	return s.State, nil
+}
+
+// Expire takes every stream for idle.
+func (m *memoryStore) Expire(context.Context, string, time.Duration) (expired []string, _ error) {
+	for _, s := range m.streams {
+		if s.State == statestore.Sealed {
+			s.State, s.CancelRequested, expired = statestore.Cancelled, true, append(expired, s.ID)
+		}
+	}
+	return expired, nil
+}
+
+func (m *memoryStore) AcquireLease(_ context.Context, id, owner string, ttl time.Duration) (statestore.Stream, bool, error) {
+	s := m.find(id)
+	if s.State == statestore.Sealed {
+		return statestore.Stream{}, false, errWrongState
+	}
+	acquired := s.State == statestore.CommitSubmitted && (!m.read(s).Lease.Live || s.Lease.Owner == owner)
+	if acquired {
+		s.Lease.Owner, s.Lease.Term, s.leaseUntil = owner, s.Lease.Term+1, m.now().Add(ttl)
+	}
+	return m.read(s), acquired, nil
+}
+
+func (m *memoryStore) underLease(id string, term int64, change func(*storedStream) error) error {
+	s := m.find(id)
+	if s.State != statestore.CommitSubmitted || s.Lease.Term != term || s.Lease.Owner == "" {
+		return errFenced
+	}
+	return change(s)
+}
+
+func (m *memoryStore) RenewLease(_ context.Context, id string, term int64, ttl time.Duration) error {
+	return m.underLease(id, term, func(s *storedStream) error {
+		s.leaseUntil = m.now().Add(ttl)
+		return nil
+	})
+}
+
+func (m *memoryStore) ReleaseLease(_ context.Context, id string, term int64) error {
+	if s := m.find(id); s.State == statestore.CommitSubmitted && s.Lease.Term == term {
+		s.Lease.Owner, s.leaseUntil = "", time.Time{}
+	}
+	return nil
+}
+
+func (m *memoryStore) RecordIntent(_ context.Context, id string, term int64, _ string, intent []byte) error {
+	return m.underLease(id, term, func(s *storedStream) error {
+		if s.CancelRequested {
+			return fault.New(fault.Cancelled, "the stream is being cancelled")
+		}
+		s.Intent = intent
+		return nil
+	})
+}
+
+func (m *memoryStore) end(id string, term int64, final statestore.State, change func(*storedStream)) error {
+	return m.underLease(id, term, func(s *storedStream) error {
+		s.State, s.leaseUntil = final, time.Time{}
+		change(s)
+		return nil
+	})
+}
+
+func (m *memoryStore) Succeed(_ context.Context, id string, term int64, _ string, result []byte) error {
+	return m.end(id, term, statestore.CommitSuccess, func(s *storedStream) { s.Result = result })
+}
+
+func (m *memoryStore) Fail(_ context.Context, id string, term int64, failure error, mayHaveApplied bool) error {
+	return m.end(id, term, statestore.CommitFailed, func(s *storedStream) { s.Failure, s.MayHaveApplied = fault.From(failure), mayHaveApplied })
+}
+
+func (m *memoryStore) ConfirmCancel(_ context.Context, id string, term int64) error {
+	return m.end(id, term, statestore.Cancelled, func(*storedStream) {})
+}
+
+func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statestore.Stream, error) {
+	failed := m.find(failedID)
+	if failed.AdoptedBy == newID {
+		return m.read(m.find(newID)), nil
+	}
+	if failed.State != statestore.CommitFailed || failed.MayHaveApplied || failed.Files != statestore.FilesKept {
+		return statestore.Stream{}, errWrongState
+	}
+	retry := statestore.Stream{
+		ID: newID, Target: failed.Target, Table: failed.Table, State: statestore.Sealed, Files: statestore.FilesKept, CreatedAt: failed.CreatedAt,
+	}
+	failed.Files, failed.AdoptedBy = statestore.FilesAdopted, newID
+	m.streams = append(m.streams, &storedStream{Stream: retry, files: failed.files})
+	return retry, nil
+}
+
+// BeginCollect takes every failure for old.
+func (m *memoryStore) BeginCollect(_ context.Context, id string, _ time.Duration) (bool, error) {
+	s := m.find(id)
+	if s.Files == statestore.FilesKept && s.State.Final() && !s.MayHaveApplied {
+		s.Files = statestore.FilesCollecting
+	}
+	return s.Files == statestore.FilesCollecting, nil
+}
+
+func (m *memoryStore) FinishCollect(_ context.Context, id string) error {
+	m.find(id).Files = statestore.FilesCollected
+	return nil
+}

@@ -1,0 +1,57 @@
+package commit
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// Preview counts what committing a sealed stream with these options would do, and changes nothing.
+func Preview(ctx context.Context, submission target.Submission, options target.Options) (target.Counts, error) {
+	job := copyJob(submission)
+	stream, err := job.Store.Get(ctx, job.StreamID)
+	if err != nil {
+		return target.Counts{}, err
+	}
+	work, err := job.forTarget(&stream)
+	if err != nil {
+		return target.Counts{}, err
+	}
+	work.Options = options
+	return job.Target.Preview(ctx, work)
+}
+
+// forTarget turns what the store keeps as bytes into the job that a target takes.
+func (j *copyJob) forTarget(stream *statestore.Stream) (*target.Job, error) {
+	job := &target.Job{
+		StreamID: j.StreamID, Label: stream.Label, Term: stream.Lease.Term, Spec: j.Spec,
+		Files: j.files, Recorded: j.Store.Recorded, Progress: j.Progress,
+	}
+	return job, cmp.Or(decode(stream.CommitOptions, &job.Options), decode(stream.Position, &job.Checkpoint))
+}
+
+func decode(stored []byte, into any) error {
+	if len(stored) == 0 {
+		return nil
+	}
+	return versioned.Unmarshal(stored, into, "a record in the state store")
+}
+
+func (j *copyJob) files(ctx context.Context) iter.Seq2[datafile.File, error] {
+	return func(yield func(datafile.File, error) bool) {
+		for stored, err := range j.Store.Files(ctx, j.StreamID) {
+			var file datafile.File
+			if err == nil {
+				err = decode(stored, &file)
+			}
+			if !yield(file, err) || err != nil {
+				return
+			}
+		}
+	}
+}
