@@ -1,0 +1,143 @@
+package bulkload
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Operation is what a stream does to its table.
+type Operation string
+
+// The operations.
+const (
+	// Append adds the rows.
+	Append Operation = "APPEND"
+	// Upsert replaces or deletes the table's rows that have the same record keys, and adds the others.
+	Upsert Operation = "UPSERT"
+	// Overwrite replaces the table's rows, or those of some partitions.
+	Overwrite Operation = "OVERWRITE"
+)
+
+// MergeMode is how an Upsert changes an Iceberg table's files.
+type MergeMode string
+
+// The merge modes.
+const (
+	// CopyOnWrite writes each touched file again. Every engine can read the result.
+	CopyOnWrite MergeMode = "copy-on-write"
+	// MergeOnRead writes position deletes, which is quicker to commit and slower to read.
+	MergeOnRead MergeMode = "merge-on-read"
+)
+
+// growable keeps callers from comparing a struct or listing its values without names, so that it can gain any field.
+type growable [0]func()
+
+// StreamOptions describe a stream. Only Table is always needed.
+type StreamOptions struct {
+	// Table is NAMESPACE.NAME.
+	Table string
+	// Operation is Append if it is empty.
+	Operation Operation
+
+	// Schema lets the commit create the table if it is missing. An existing table's own types win over it.
+	Schema Schema
+	// Evolve lets the commit add Schema's new columns to an existing table, and make Iceberg's safe widenings.
+	Evolve bool
+	// PartitionBy partitions a new table: "day(ts),bucket(16,id),region".
+	PartitionBy string
+
+	// PartitionSpecs fix partition values: "region=eu", "day(ts)=2026-12-24". A row outside them is a bad row,
+	// and an Overwrite replaces only what is inside them.
+	PartitionSpecs []string
+	// Dynamic makes an Overwrite replace the partitions that get rows.
+	Dynamic bool
+
+	// RecordKeys identify a row. An Upsert needs them; with them an Overwrite keeps one row per key.
+	RecordKeys []string
+	// OrderBy is the column whose greatest value wins among the rows of one key, the table's row included.
+	// Without it, and in a tie, the last row wins: by slot, and then in the order of writing.
+	OrderBy string
+	// UpdateColumns are the only columns that an Upsert changes in a matched row, and that its rows need have.
+	UpdateColumns []string
+	// SoftDelete is a boolean column that a delete sets, in place of removing the row, and that a later row clears.
+	SoftDelete string
+	// MergeMode overrides the table's write.merge.mode for this stream.
+	MergeMode MergeMode
+	// Engine runs the join elsewhere: trino://USER@HOST:PORT/CATALOG. The default is in the process that commits.
+	// An engine that is unreachable, or cannot see the table, is refused when the stream is created.
+	Engine string
+
+	// Writers, if not 0, makes the stream need exactly the slots 0 to Writers-1, so that it cannot be committed
+	// before every task has run.
+	Writers int
+
+	// Label makes the load idempotent: the table takes one commit with this label.
+	Label string
+	// Fingerprint sums up the input. The same label with another fingerprint, or other options, is ErrLabelConflict.
+	Fingerprint string
+
+	// MaxBadRows is how many bad rows the whole stream may skip. At 0 the first one is an error.
+	MaxBadRows int64
+	// Rejects is a file or s3://… that gets the skipped rows as JSON Lines, durably before the commit.
+	Rejects string
+	// TruncateNanos cuts times to microseconds. Without it a time with more digits makes a bad row.
+	TruncateNanos bool
+
+	// Checkpoint names a position that the commit stores in the table; see Stream.SetCheckpoint.
+	Checkpoint string
+	// CheckpointSource names what the position is in. A checkpoint is refused to a stream with another source.
+	CheckpointSource string
+
+	_ growable
+}
+
+func (o StreamOptions) resolve() (engine.StreamOptions, error) {
+	columns, err := o.Schema.resolve()
+	if err != nil {
+		return engine.StreamOptions{}, err
+	}
+	resolved := engine.StreamOptions{
+		Table: o.Table, Operation: target.Operation(cmp.Or(o.Operation, Append)),
+		Schema: columns, Evolve: o.Evolve, PartitionBy: o.PartitionBy, PartitionSpecs: o.PartitionSpecs, Dynamic: o.Dynamic,
+		RecordKeys: o.RecordKeys, OrderBy: o.OrderBy, UpdateColumns: o.UpdateColumns, SoftDelete: o.SoftDelete,
+		MergeMode: target.MergeMode(o.MergeMode), Writers: o.Writers, Label: o.Label,
+		MaxBadRows: o.MaxBadRows, Rejects: o.Rejects, TruncateNanos: o.TruncateNanos,
+		Checkpoint: o.Checkpoint, CheckpointSource: o.CheckpointSource, Commit: target.Options{Engine: o.Engine},
+	}
+	if resolved.Fingerprint, err = resolved.Digest(o.Fingerprint); err != nil {
+		return resolved, err
+	}
+	return resolved, resolved.Validate()
+}
+
+// CommitOptions go with a stream's COPY job. Except for TimeLimit, those of the call that submits it count.
+type CommitOptions struct {
+	// TimeLimit bounds retrying after conflicts and unclear answers. It does not cut short work that is going well;
+	// a context does that. It holds for this handle, also in a later Wait. The default is 5 minutes.
+	TimeLimit time.Duration
+	// Engine, if set, takes the place of StreamOptions.Engine. It is checked before the job is submitted.
+	Engine string
+	// AllowEmpty lets an Overwrite that has no rows empty the table or the partition.
+	AllowEmpty bool
+	// MaxDelete, if set, fails a commit that would shrink the table by more than this share: new(0.1) is 10%.
+	MaxDelete *float64
+
+	_ growable
+}
+
+func (o CommitOptions) resolve() target.Options {
+	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete}
+}
+
+// WriterOption changes how a slot is opened.
+type WriterOption struct {
+	replace bool
+
+	_ growable
+}
+
+// ReplaceFinished opens a slot even if it is finished, and discards the rows that it has.
+func ReplaceFinished() WriterOption { return WriterOption{replace: true} }

@@ -1,0 +1,52 @@
+package bulkload
+
+import (
+	"encoding/json"
+
+	"github.com/lakeload/lakeload/internal/engine"
+)
+
+// Result says what a commit did.
+type Result struct {
+	StreamID string
+	State    State
+	// SnapshotID is the Iceberg snapshot that the commit made. A PostgreSQL table has none.
+	SnapshotID string
+	Rows       Counts
+	// Files is how many files the commit added to the table, or on PostgreSQL copied into it.
+	Files int
+	// Checkpoint is the value that the commit stored, if it stored one.
+	Checkpoint json.RawMessage
+}
+
+// Counts account for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected.
+type Counts struct {
+	// Read is the number of rows that the writers were given.
+	Read     int64
+	Inserted int64
+	Updated  int64
+	// Deletes are the written deletes that won their key, whether or not the table had it. Compare Deleted.
+	Deletes int64
+	// Superseded rows lost to another row of the same key.
+	Superseded int64
+	// Rejected rows were bad ones, skipped under MaxBadRows.
+	Rejected int64
+
+	// Deleted is how many of the table's rows the commit removed.
+	Deleted int64
+}
+
+func publicResult(result engine.Result) Result {
+	counts := result.Counts
+	converted := Result{
+		StreamID: result.StreamID, State: State(result.State), SnapshotID: result.SnapshotID, Files: result.Files,
+		Rows: Counts{
+			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deletes: counts.Deletes,
+			Superseded: counts.Superseded, Rejected: result.Rejected, Deleted: counts.Deleted,
+		},
+	}
+	if result.Checkpoint != nil && converted.State == CommitSuccess {
+		converted.Checkpoint = result.Checkpoint.Value
+	}
+	return converted
+}

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Checkpoints returns a table's checkpoints, by name.
+func (c *Client) Checkpoints(ctx context.Context, table string) ([]target.Checkpoint, error) {
+	from, err := c.openFor(ctx, table, read)
+	if err != nil {
+		return nil, err
+	}
+	return from.Checkpoints(ctx, table)
+}
+
+func findCheckpoint(ctx context.Context, from target.Target, table, name string) (*target.Checkpoint, error) {
+	all, err := from.Checkpoints(ctx, table)
+	index := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == name })
+	if err != nil || index < 0 {
+		return nil, err
+	}
+	return &all[index], nil
+}
+
+// MoveCheckpoint commits a new value for a checkpoint, or removes it if the value is nil, and changes no row.
+// It is a stream like any other, so it has a token, shows in the history and can be rolled back.
+// An empty source keeps the checkpoint's own.
+func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string, value json.RawMessage) (Result, error) {
+	if _, err := c.Table(ctx, table); err != nil {
+		return Result{}, err
+	}
+	basis, err := c.Survey(ctx, table, name)
+	if err != nil {
+		return Result{}, err
+	}
+	options := StreamOptions{Table: table, Operation: target.Append, Checkpoint: name, CheckpointSource: source}
+	switch from := basis.Checkpoint; {
+	case from != nil:
+		// Saying where the source stands is the way out of both refusals.
+		from.Stale = false
+		if source != "" {
+			from.Source = source
+		}
+		options.CheckpointSource = from.Source
+	case value == nil:
+		return Result{}, fault.New(fault.NotFound, "table %s has no checkpoint %q", table, name).
+			WithHint("list them with: loader checkpoint show %s", table)
+	}
+	if value != nil && !json.Valid(value) {
+		return Result{}, fault.New(fault.Usage, "a checkpoint's value must be JSON").WithHint("see its form with: loader checkpoint show %s", table)
+	}
+	stream, _, err := c.CreateStream(ctx, basis, options)
+	if err != nil {
+		return Result{}, err
+	}
+	if err := stream.SetCheckpoint(ctx, target.CheckpointChange{Value: value, ClearLog: value == nil}); err != nil {
+		return Result{StreamID: stream.id}, err
+	}
+	return stream.Commit(ctx, target.Options{}, WaitOptions{})
+}

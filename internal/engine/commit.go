@@ -1,0 +1,185 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// WaitOptions belong to the process that waits for a COPY job, and are not stored.
+type WaitOptions struct {
+	// TimeLimit bounds retrying after conflicts and unclear answers. 0 means the default.
+	TimeLimit time.Duration
+	// Progress takes a line about a long step. It may be nil.
+	Progress func(line string)
+}
+
+// Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
+func (s *Stream) Commit(ctx context.Context, options target.Options, wait WaitOptions) (Result, error) {
+	if err := s.sealAndSubmit(ctx, options); err != nil {
+		return s.resultAfter(ctx, err)
+	}
+	return s.Wait(ctx, wait)
+}
+
+func (s *Stream) sealAndSubmit(ctx context.Context, options target.Options) error {
+	err := checkCommitOptions(options)
+	if err == nil {
+		err = s.Seal(ctx)
+	}
+	if err == nil {
+		err = s.Submit(ctx, options)
+	}
+	return err
+}
+
+// resultAfter says where a stream stands after a step of its commit failed. The step's reply may have been lost,
+// or another process may be committing too, so a submitted job makes the outcome unknown.
+func (s *Stream) resultAfter(ctx context.Context, cause error) (Result, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	record, err := s.Record(ctx)
+	if err != nil {
+		// Unless the step was refused, nothing says that an earlier call did not submit the job.
+		if errors.Is(cause, fault.Unavailable) || errors.Is(cause, fault.Interrupted) {
+			cause = s.errOutcomeUnknown(cause)
+		}
+		return Result{StreamID: s.id}, cause
+	}
+	result := Result{StreamID: s.id, State: record.State}
+	switch record.State {
+	case statestore.CommitSuccess:
+		return s.result(ctx, record)
+	case statestore.CommitSubmitted:
+		return result, s.errOutcomeUnknown(cause)
+	default:
+		return result, cause
+	}
+}
+
+func (s *Stream) errOutcomeUnknown(cause error) error {
+	if errors.Is(cause, fault.OutcomeUnknown) {
+		return cause
+	}
+	return fault.New(fault.OutcomeUnknown, "the commit of stream %s may or may not apply: %w", s.id, cause).
+		WithHint("find out with: loader stream commit %s", s.id)
+}
+
+// Seal freezes the list of files.
+func (s *Stream) Seal(ctx context.Context) error {
+	if err := s.checkMayChange(); err != nil {
+		return err
+	}
+	return s.store.Seal(ctx, s.id, func(record statestore.Stream, slots []statestore.Slot) error {
+		if s.def.Checkpoint != nil && len(record.Position) == 0 {
+			return fault.New(fault.WrongState, "stream %s moves checkpoint %q, but has not been told where to", s.id, s.def.Checkpoint.Name).
+				WithHint("run its load again, or from Go call SetCheckpoint first")
+		}
+		totals, err := sumSlots(s.id, slots)
+		if err == nil && totals.Rejected > s.def.MaxBadRows {
+			return fault.New(fault.BadRow, "the slots of stream %s have %d bad rows between them, and --max-bad-rows allows %d", s.id, totals.Rejected, s.def.MaxBadRows).
+				WithHint("write a slot again with mended input and --replace, or cancel the stream")
+		}
+		return err
+	})
+}
+
+// Submit records the COPY job of a sealed stream. The options of the first call are the ones that count.
+func (s *Stream) Submit(ctx context.Context, options target.Options) error {
+	if err := cmp.Or(s.checkMayChange(), checkCommitOptions(options)); err != nil {
+		return err
+	}
+	record, err := s.store.Get(ctx, s.id)
+	if err != nil {
+		return err
+	}
+	if record.State == statestore.Sealed {
+		if options, err = s.completeOptions(ctx, record, options); err != nil {
+			return err
+		}
+		if err := s.deliverRejects(ctx); err != nil {
+			return err
+		}
+	}
+	encoded, err := versioned.Marshal(options)
+	if err != nil {
+		return err
+	}
+	err = s.store.Submit(ctx, s.id, encoded)
+	// The store may have taken the job before the connection broke, and a service would then run it.
+	if errors.Is(err, fault.Unavailable) {
+		return s.errOutcomeUnknown(err)
+	}
+	return err
+}
+
+// ForgetCommitOptions makes the options of this handle's commit the only ones, for a caller that stands in for the creator.
+func (s *Stream) ForgetCommitOptions() { s.ownOptions.Store(true) }
+
+// completeOptions fills in what the committer left out, from the stream's creator or from the stream that it retries.
+func (s *Stream) completeOptions(ctx context.Context, record statestore.Stream, given target.Options) (target.Options, error) {
+	base := &s.def.Commit
+	if s.ownOptions.Load() {
+		base = &target.Options{}
+	} else if record.RetryOf != "" {
+		failed, err := s.store.Get(ctx, record.RetryOf)
+		if err != nil {
+			return given, err
+		}
+		if base, err = decode[target.Options](failed.ID, failed.CommitOptions); err != nil {
+			return given, err
+		}
+	}
+	options := target.Options{
+		AllowEmpty: given.AllowEmpty || base.AllowEmpty,
+		MaxDelete:  cmp.Or(given.MaxDelete, base.MaxDelete),
+		Engine:     cmp.Or(given.Engine, base.Engine),
+	}
+	if options.Engine == s.def.Commit.Engine {
+		return options, nil
+	}
+	return options, s.target.Check(ctx, s.def.Spec, options)
+}
+
+// Wait returns when the COPY job has ended, and runs it if nobody else does.
+func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
+	if err := s.checkMayChange(); err != nil {
+		return Result{StreamID: s.id}, err
+	}
+	record, err := s.runJob(ctx, target.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress})
+	if err != nil {
+		return Result{StreamID: s.id, State: record.State}, err
+	}
+	// The outcome is known, so a context that ends now must not hide it.
+	return s.result(context.WithoutCancel(ctx), record)
+}
+
+// runJob completes a submission with what the stream knows, and runs it.
+func (s *Stream) runJob(ctx context.Context, job target.Submission) (statestore.Stream, error) {
+	into, err := s.client.openTarget(ctx, change)
+	if err != nil {
+		return statestore.Stream{}, s.errOutcomeUnknown(err)
+	}
+	job.Store, job.Target, job.StreamID, job.Spec = s.store, into, s.id, s.def.Spec
+	return commit.Run(ctx, job)
+}
+
+// Hand is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
+// For a stream that has ended it gives what Commit does.
+func (s *Stream) Hand(ctx context.Context, options target.Options) (Result, error) {
+	if err := s.sealAndSubmit(ctx, options); err != nil {
+		return s.resultAfter(ctx, err)
+	}
+	record, err := s.Record(ctx)
+	if err != nil {
+		return Result{StreamID: s.id, State: statestore.CommitSubmitted}, s.errOutcomeUnknown(err)
+	}
+	return s.result(ctx, record)
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// Basis is a table as a load found it. The load reads its input for this table and from this checkpoint,
+// and its stream is created against the same.
+type Basis struct {
+	// Table and Checkpoint are nil if they do not exist.
+	Table      *target.Table
+	Checkpoint *target.Checkpoint
+}
+
+// Survey looks at a table that is to be loaded and, if one is named, at its checkpoint. It creates no lake.
+func (c *Client) Survey(ctx context.Context, table, checkpoint string) (Basis, error) {
+	if err := c.checkNotMoved(); err != nil {
+		return Basis{}, err
+	}
+	return c.survey(ctx, table, checkpoint)
+}
+
+func (c *Client) survey(ctx context.Context, table, checkpoint string) (Basis, error) {
+	if c.lake.checkHas(c.config.Catalog) != nil && c.scratch == "" {
+		return Basis{}, nil
+	}
+	into, err := c.openTarget(ctx, read)
+	// The first stream creates a SQL catalog's tables, and says so if the database itself is missing.
+	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
+		return Basis{}, nil
+	}
+	if err != nil {
+		return Basis{}, err
+	}
+	described, err := into.Describe(ctx, table)
+	if errors.Is(err, fault.NotFound) {
+		return Basis{}, nil
+	}
+	if err != nil || checkpoint == "" {
+		return Basis{Table: described}, err
+	}
+	found, err := findCheckpoint(ctx, into, table, checkpoint)
+	return Basis{Table: described, Checkpoint: found}, err
+}
+
+func (b Basis) tableUUID() string {
+	if b.Table == nil {
+		return ""
+	}
+	return b.Table.UUID
+}
+
+// Check refuses to start a stream from a checkpoint that does not say where its source stands.
+func (b Basis) Check(options StreamOptions) error {
+	from := b.Checkpoint
+	switch {
+	case from == nil:
+		return nil
+	case from.Stale && options.Operation != target.Overwrite:
+		return fault.New(fault.CheckpointMoved, "another engine rolled table %s back or forward past checkpoint %q, which no longer says what the table holds", options.Table, from.Name).
+			WithHint("say where to go on with 'loader checkpoint set', or start again with 'loader checkpoint reset'")
+	case from.Source != options.CheckpointSource:
+		return fault.New(fault.CheckpointMoved, "checkpoint %q of table %s belongs to source %q, not to %q", from.Name, options.Table, from.Source, options.CheckpointSource).
+			WithHint("give this source its own with --checkpoint NAME, or run: loader checkpoint reset %s", options.Table)
+	}
+	return nil
+}
+
+// CreateStream creates a stream, or returns the one that holds the label; see Holder for the errors that come with it.
+func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOptions) (stream *Stream, created bool, err error) {
+	if err := options.Validate(); err != nil {
+		return nil, false, err
+	}
+	if holder, err := c.Holder(ctx, basis, options); holder != nil || err != nil {
+		return holder, false, err
+	}
+	if err := basis.Check(options); err != nil {
+		return nil, false, err
+	}
+	if basis.Table == nil && len(options.Schema) == 0 {
+		_, err := streamColumns(nil, options)
+		return nil, false, err
+	}
+	back, err := c.open(ctx, create)
+	if err != nil {
+		return nil, false, err
+	}
+	record, err := c.define(ctx, back, basis, options)
+	if err != nil {
+		return nil, false, err
+	}
+	if record, created, err = back.store.Create(ctx, record); err != nil {
+		return nil, false, err
+	}
+	if stream, err = c.newStream(back, record); err != nil {
+		return nil, false, err
+	}
+	if !created {
+		return stream, false, checkHolder(record, options)
+	}
+	if basis.Table == nil && options.Label != "" {
+		if earlier, err := c.yieldToFirstLoad(ctx, stream, options); earlier != nil || err != nil {
+			return earlier, false, err
+		}
+	}
+	return stream, true, nil
+}
+
+// define makes the record of a new stream.
+func (c *Client) define(ctx context.Context, back backend, basis Basis, options StreamOptions) (record statestore.Stream, err error) {
+	id, err := newStreamID()
+	if err != nil {
+		return record, err
+	}
+	def := definition{
+		RecordKeys: options.RecordKeys, PartitionSpecs: options.PartitionSpecs,
+		MaxBadRows: options.MaxBadRows, TruncateNanos: options.TruncateNanos, Commit: options.Commit, Attachment: options.Attachment,
+	}
+	if def.Rejects, err = rejectsLocation(options.Rejects); err != nil {
+		return record, err
+	}
+	if def.Spec, err = buildSpec(ctx, back.target, basis.Table, options); err != nil {
+		return record, err
+	}
+	def.Spec.Folder = strings.TrimSuffix(def.Spec.Table.DataLocation, "/") + "/" + id
+	if c.scratch != "" {
+		def.Spec.Folder = c.scratch + string(os.PathSeparator) + id
+	}
+	if def.Checkpoint = basis.Checkpoint; def.Checkpoint == nil && options.Checkpoint != "" {
+		def.Checkpoint = &target.Checkpoint{Name: options.Checkpoint, Source: options.CheckpointSource}
+	}
+	if err := back.target.Check(ctx, def.Spec, options.Commit); err != nil {
+		return record, err
+	}
+	record = statestore.Stream{
+		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
+		Label: options.Label, Fingerprint: options.Fingerprint, Writers: options.Writers,
+		Claim: statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
+	}
+	record.Definition, err = versioned.Marshal(def)
+	return record, err
+}
+
+// newStreamID returns a version 7 UUID, so that ids sort by age.
+func newStreamID() (string, error) {
+	id, err := uuid.NewV7()
+	return id.String(), err
+}

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"encoding/json"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// definition is all that a stream fixed when it was created. The state store keeps it as this JSON.
+type definition struct {
+	Spec *target.Spec `json:"spec"`
+	// RecordKeys and PartitionSpecs are as the creator wrote them.
+	RecordKeys     []string `json:"record_keys,omitempty"`
+	PartitionSpecs []string `json:"partition_specs,omitempty"`
+	MaxBadRows     int64    `json:"max_bad_rows,omitempty"`
+	Rejects        string   `json:"rejects,omitempty"`
+	TruncateNanos  bool     `json:"truncate_nanos,omitempty"`
+	// Checkpoint is the one that the stream started from, with no Version if there was none yet.
+	Checkpoint *target.Checkpoint `json:"checkpoint,omitempty"`
+	Commit     target.Options     `json:"commit"`
+	Attachment json.RawMessage    `json:"attachment,omitempty"`
+}
+
+// slotSummary is what the state store keeps of a finished slot, besides its files.
+type slotSummary struct {
+	Rows     int64 `json:"rows"`
+	Rejected int64 `json:"rejected,omitempty"`
+	Bytes    int64 `json:"bytes"`
+	// Rejects is the location of the slot's bad rows.
+	Rejects string `json:"rejects,omitempty"`
+}
+
+// decode reads one of a stream's stored payloads. One that is not there gives nil.
+func decode[T any](streamID string, payload []byte) (*T, error) {
+	if len(payload) == 0 {
+		return nil, nil
+	}
+	value := new(T)
+	if err := versioned.Unmarshal(payload, value, "the state store's record of stream "+streamID); err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+func decodeDefinition(streamID string, payload []byte) (*definition, error) {
+	decoded, err := decode[definition](streamID, payload)
+	if err == nil && (decoded == nil || decoded.Spec == nil) {
+		return nil, fault.New(fault.Internal, "the state store has no definition of stream %s", streamID)
+	}
+	return decoded, err
+}

@@ -1,0 +1,24 @@
+package engine
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+func TestStoredKeysAreExplicit(t *testing.T) {
+	jsonkeys.Explicit(t, definition{}, slotSummary{}, StreamOptions{}, datafile.File{}, fault.Error{},
+		target.CheckpointChange{}, target.Intent{}, target.Result{})
+}
+
+func TestANewerDefinitionIsRefusedWhateverItHolds(t *testing.T) {
+	_, err := decodeDefinition("id", []byte(`{"format_version":2,"spec":{"schema":[{"type":{"kind":"variant"}}]}}`))
+	if !errors.Is(err, versioned.ErrNewer) {
+		t.Errorf("got %v", err)
+	}
+}

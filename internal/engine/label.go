@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Holder returns the stream that holds the options' label on a table, or nil if the label is free.
+// The stream comes with LabelConflict if its fingerprint is another, and else with AlreadyCommitted if it has committed.
+func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions) (*Stream, error) {
+	if options.Label == "" || c.scratch == "" && (c.lake.checkHas(c.config.State) != nil || c.lake.checkHas(c.config.Catalog) != nil) {
+		return nil, nil
+	}
+	back, err := c.open(ctx, create)
+	if err != nil {
+		return nil, err
+	}
+	record, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, basis.tableUUID(), options.Label)
+	if errors.Is(err, fault.NotFound) || err == nil && !record.HoldsLabel {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	stream, err := c.newStream(back, record)
+	if err != nil {
+		return nil, err
+	}
+	committed := record.State == statestore.CommitSuccess
+	// A label held on an earlier table of this name is free on this one.
+	if record.TableUUID != basis.tableUUID() && (committed || !stream.def.Spec.Create) {
+		return nil, nil
+	}
+	if committed {
+		if stands, err := commitStands(ctx, back, options.Table, record); !stands {
+			return nil, err
+		}
+	}
+	return stream, checkHolder(record, options)
+}
+
+func checkHolder(holder statestore.Stream, options StreamOptions) error {
+	switch {
+	case holder.Fingerprint != options.Fingerprint:
+		return fault.New(fault.LabelConflict, "label %q belongs to stream %s (%s), which has other input or other options", options.Label, holder.ID, holder.State).
+			WithHint("give this load another label")
+	case holder.State == statestore.CommitSuccess:
+		return fault.New(fault.AlreadyCommitted, "label %q was committed by stream %s", options.Label, holder.ID)
+	}
+	return nil
+}
+
+// commitStands asks the table whether a labelled commit is still part of it, and frees the label if we rolled it back.
+// The table is the authority, so a rollback that died before it reached the store frees the label all the same.
+func commitStands(ctx context.Context, back backend, table string, record statestore.Stream) (bool, error) {
+	result, err := decode[target.Result](record.ID, record.Result)
+	if err != nil {
+		return false, err
+	}
+	standing, err := back.target.Standing(ctx, table, record.ID, *result)
+	switch {
+	case err != nil:
+		return false, err
+	case standing == target.Undone:
+		return false, back.store.ReleaseLabel(ctx, record.ID)
+	case standing == target.Lost:
+		return false, fault.New(fault.LabelConflict, "label %q was committed by stream %s, but table %s has since been rolled back past that commit, by another engine or a restore", record.Label, record.ID, table).
+			WithHint("check what the table holds, and use another label to load the rows again")
+	}
+	return true, nil
+}
+
+// yieldToFirstLoad covers a rival with the same label that created the table after we found it missing and before our
+// stream was stored. The commit would refuse our stream; this spares staging it.
+func (c *Client) yieldToFirstLoad(ctx context.Context, ours *Stream, options StreamOptions) (*Stream, error) {
+	basis, err := c.Survey(ctx, options.Table, "")
+	if err != nil || basis.Table == nil {
+		return nil, err
+	}
+	record, err := ours.store.FindLabel(ctx, ours.target.Identity(), options.Table, basis.Table.UUID, options.Label)
+	if err != nil || record.ID == ours.id || !record.HoldsLabel {
+		return nil, err
+	}
+	if _, err := ours.Cancel(ctx, "another stream with this label created the table"); err != nil {
+		return nil, err
+	}
+	return c.Holder(ctx, basis, options)
+}
+
+// AttachLabel returns the stream that holds a label on a table, or else the last one that did.
+func (c *Client) AttachLabel(ctx context.Context, table, label string) (*Stream, error) {
+	if err := CheckTableName(table); err != nil {
+		return nil, err
+	}
+	back, err := c.open(ctx, read)
+	if err != nil {
+		return nil, err
+	}
+	basis, err := c.survey(ctx, table, "")
+	if err != nil {
+		return nil, err
+	}
+	record, err := back.store.FindLabel(ctx, back.target.Identity(), table, basis.tableUUID(), label)
+	if err != nil {
+		return nil, err
+	}
+	return c.newStream(back, record)
+}

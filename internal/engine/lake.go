@@ -1,0 +1,96 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// The files in a lake's folder.
+const (
+	stateFile   = "state.db"
+	catalogFile = "catalog.db"
+	// homeFile holds the path at which the lake was made, since its tables and streams hold absolute paths.
+	homeFile = "home"
+)
+
+// lake is the folder that holds whatever the configuration puts nowhere else.
+type lake struct {
+	// path is spelled as when the lake was made, if that still leads to the same folder.
+	path string
+	// movedFrom is where the lake was made, if it is somewhere else now.
+	movedFrom string
+	marked    bool
+}
+
+func findLake(folder string) (lake, error) {
+	path, err := filepath.Abs(folder)
+	if err != nil {
+		return lake{}, err
+	}
+	content, err := os.ReadFile(filepath.Join(path, homeFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return lake{path: path}, nil
+	}
+	if err != nil {
+		return lake{}, fault.New(fault.Unavailable, "cannot open the lake: %w", err).WithHint("check --lake")
+	}
+	home := strings.TrimSuffix(string(content), "\n")
+	if !sameFile(home, path) {
+		return lake{path: path, movedFrom: home, marked: true}, nil
+	}
+	return lake{path: home, marked: true}, nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+func (l lake) mark(ctx context.Context, storage blob.Storage) error {
+	if l.marked {
+		return nil
+	}
+	upload, err := storage.Create(ctx, filepath.Join(l.path, homeFile))
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	if _, err := upload.Write([]byte(l.path + "\n")); err != nil {
+		return err
+	}
+	return upload.Commit()
+}
+
+// checkNotMoved guards every write.
+func (c *Client) checkNotMoved() error {
+	l := c.lake
+	// Whatever --warehouse says, the tables in the lake's own catalog lie where they were made.
+	if l.movedFrom == "" || !c.dataInLake && filepath.Dir(c.config.Catalog) != l.path {
+		return nil
+	}
+	return fault.New(fault.Unsupported, "this lake was made at %s and then moved or copied, but its tables hold absolute paths", l.movedFrom).
+		At(l.path).WithHint("use it at its first place, or make a new lake and load the tables into that")
+}
+
+// checkHas fails if a database that should be a file is not there.
+func (l lake) checkHas(address string) error {
+	if address == "" || isURL(address) {
+		return nil
+	}
+	if _, err := os.Stat(address); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if filepath.Dir(address) != l.path {
+		return fault.New(fault.NotFound, "there is no database at %s", address).WithHint("check --state and --catalog")
+	}
+	return fault.New(fault.NotFound, "there is no lake at %s", l.path).
+		WithHint("say where it is with --lake, or load a table to make one")
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// StreamFilter selects streams. Its zero value selects all of the client's target.
+type StreamFilter struct {
+	Table  string
+	States []statestore.State
+	Limit  int
+}
+
+// ParseStates reads states' names, in any case.
+func ParseStates(names []string) ([]statestore.State, error) {
+	known := []statestore.State{
+		statestore.Created, statestore.Sealed, statestore.CommitSubmitted,
+		statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled,
+	}
+	states := make([]statestore.State, len(names))
+	for i, name := range names {
+		if states[i] = statestore.State(strings.ToUpper(name)); !slices.Contains(known, states[i]) {
+			return nil, fault.New(fault.Usage, "%q is not a state", name).WithHint("the states are %s", strings.Trim(fmt.Sprint(known), "[]"))
+		}
+	}
+	return states, nil
+}
+
+// Streams lists streams, newest first.
+func (c *Client) Streams(ctx context.Context, filter StreamFilter) ([]Summary, error) {
+	records, err := c.records(ctx, statestore.Filter{Table: filter.Table, States: filter.States, Limit: filter.Limit})
+	summaries := make([]Summary, len(records))
+	for i, record := range records {
+		summaries[i] = summarize(record)
+	}
+	return summaries, err
+}
+
+func (c *Client) records(ctx context.Context, filter statestore.Filter) ([]statestore.Stream, error) {
+	back, err := c.open(ctx, read)
+	if err != nil {
+		return nil, err
+	}
+	filter.Target = back.target.Identity()
+	return back.store.List(ctx, filter)
+}
+
+// Unattended returns the ids of the submitted streams whose COPY job no process is running, newest first.
+func (c *Client) Unattended(ctx context.Context) ([]string, error) {
+	submitted, err := c.records(ctx, statestore.Filter{States: []statestore.State{statestore.CommitSubmitted}})
+	var ids []string
+	for _, record := range submitted {
+		if !record.Lease.Live {
+			ids = append(ids, record.ID)
+		}
+	}
+	return ids, err
+}

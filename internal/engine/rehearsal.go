@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
+)
+
+// Rehearsal returns a client that sees the same tables but keeps its streams in memory and their files in a temporary
+// folder, which Close removes. Its streams are previewed, never committed.
+func (c *Client) Rehearsal(ctx context.Context) (*Client, error) {
+	scratch, err := os.MkdirTemp(c.limits.TempDir, "lakeload-dry-run-")
+	if err != nil {
+		return nil, err
+	}
+	rehearsal := &Client{config: c.config, lake: c.lake, limits: c.limits, scratch: scratch}
+	rehearsal.store, err = statemachine.Open(ctx, ":memory:", statestore.Options{Create: true})
+	if err == nil {
+		_, err = rehearsal.openTarget(ctx, read)
+	}
+	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
+		rehearsal.config.Catalog = filepath.Join(scratch, catalogFile)
+		_, err = rehearsal.openTarget(ctx, create)
+	}
+	if err != nil {
+		return nil, errors.Join(err, rehearsal.Close())
+	}
+	return rehearsal, nil
+}
+
+// Preview seals the stream and counts what its commit would do.
+func (s *Stream) Preview(ctx context.Context) (Result, error) {
+	if err := s.Seal(ctx); err != nil {
+		return Result{}, err
+	}
+	record, err := s.store.Get(ctx, s.id)
+	if err != nil {
+		return Result{}, err
+	}
+	result, err := s.stagedResult(ctx, record)
+	if err != nil {
+		return Result{}, err
+	}
+	result.Counts, err = commit.Preview(ctx, target.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: s.def.Spec}, s.def.Commit)
+	return result, err
+}

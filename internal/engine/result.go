@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Result is where a stream stands and, once it has committed, what it did.
+type Result struct {
+	StreamID   string
+	State      statestore.State
+	SnapshotID string
+	// Read counts the rows given to the slots that are finished, the Rejected ones too.
+	Read     int64
+	Rejected int64
+	Counts   target.Counts
+	Files    int
+	// Checkpoint is nil unless the stream moves one.
+	Checkpoint *target.CheckpointChange
+}
+
+func sumSlots(streamID string, slots []statestore.Slot) (totals SlotStatus, err error) {
+	described, err := describeSlots(streamID, slots)
+	for _, slot := range described {
+		totals.Rows += slot.Rows
+		totals.Rejected += slot.Rejected
+	}
+	return totals, err
+}
+
+// Staged returns the result as far as it is known before the commit.
+func (s *Stream) Staged(ctx context.Context) (Result, error) {
+	record, err := s.Record(ctx)
+	if err != nil {
+		return Result{StreamID: s.id}, err
+	}
+	return s.stagedResult(ctx, record)
+}
+
+func (s *Stream) stagedResult(ctx context.Context, record statestore.Stream) (Result, error) {
+	result := Result{StreamID: s.id, State: record.State}
+	slots, err := s.store.Slots(ctx, s.id)
+	if err != nil {
+		return result, err
+	}
+	totals, err := sumSlots(s.id, slots)
+	if err != nil {
+		return result, err
+	}
+	result.Read, result.Rejected = totals.Rows+totals.Rejected, totals.Rejected
+	result.Checkpoint, err = decode[target.CheckpointChange](s.id, record.Position)
+	return result, err
+}
+
+// result reports on a stream, with an error if it has failed or been cancelled.
+func (s *Stream) result(ctx context.Context, record statestore.Stream) (Result, error) {
+	result, err := s.stagedResult(ctx, record)
+	switch {
+	case record.State == statestore.CommitFailed:
+		return result, withRetryHint(record)
+	case record.State == statestore.Cancelled:
+		return result, errCancelled(s.id)
+	case record.State != statestore.CommitSuccess:
+		return result, err
+	case err != nil:
+		return result, fault.New(fault.OutcomeUnknown, "stream %s has committed, but its counts cannot be read: %w", s.id, err).
+			WithHint("get them with: loader stream commit %s", s.id)
+	}
+	applied, err := decode[target.Result](s.id, record.Result)
+	if err != nil {
+		return result, err
+	}
+	result.SnapshotID, result.Counts, result.Files = applied.SnapshotID, applied.Counts, applied.Files
+	return result, nil
+}
+
+// withRetryHint returns a failed stream's error. If that knows no way out, it is told the one that every failure has.
+func withRetryHint(record statestore.Stream) *fault.Error {
+	if record.Failure.Hint != "" {
+		return record.Failure
+	}
+	return record.Failure.WithHint("%s", nextStep(record))
+}

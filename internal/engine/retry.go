@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Retry returns a new, sealed stream that adopts a failed one's files, label, options and starting checkpoint.
+// Repeating it returns the same new stream or, once that has failed too, the retry of that.
+func (s *Stream) Retry(ctx context.Context) (*Stream, error) {
+	if err := s.checkMayChange(); err != nil {
+		return nil, err
+	}
+	failed, err := s.store.Get(ctx, s.id)
+	if err != nil {
+		return nil, err
+	}
+	if failed.AdoptedBy != "" {
+		return s.latestRetry(ctx, failed.AdoptedBy)
+	}
+	if failed.State == statestore.CommitFailed {
+		if err := s.checkCheckpoint(ctx); err != nil {
+			return nil, err
+		}
+		if err := s.freeUndoneLabel(ctx); err != nil {
+			return nil, err
+		}
+	}
+	id, err := newStreamID()
+	if err != nil {
+		return nil, err
+	}
+	record, err := s.store.Retry(ctx, s.id, id)
+	if err != nil {
+		return nil, err
+	}
+	return s.client.newStream(s.backend, record)
+}
+
+// freeUndoneLabel takes the stream's label from a later commit that has been rolled back.
+func (s *Stream) freeUndoneLabel(ctx context.Context) error {
+	if s.label == "" {
+		return nil
+	}
+	table := s.def.Spec.Table.Name
+	basis, err := s.client.survey(ctx, table, "")
+	if err != nil {
+		return err
+	}
+	holder, err := s.store.FindLabel(ctx, s.target.Identity(), table, basis.tableUUID(), s.label)
+	if err == nil && holder.HoldsLabel && holder.State == statestore.CommitSuccess {
+		_, err = commitStands(ctx, s.backend, table, holder)
+	}
+	return err
+}
+
+func (s *Stream) latestRetry(ctx context.Context, adopterID string) (*Stream, error) {
+	record, err := s.store.Get(ctx, adopterID)
+	if err != nil {
+		return nil, err
+	}
+	adopter, err := s.client.newStream(s.backend, record)
+	if err != nil || record.State != statestore.CommitFailed {
+		return adopter, err
+	}
+	return adopter.Retry(ctx)
+}
+
+// checkCheckpoint fails with CheckpointMoved if the table's checkpoint is no longer the one that the stream began with.
+func (s *Stream) checkCheckpoint(ctx context.Context) error {
+	from := s.def.Checkpoint
+	if from == nil {
+		return nil
+	}
+	basis, err := s.client.Survey(ctx, s.def.Spec.Table.Name, from.Name)
+	if err != nil {
+		return err
+	}
+	return (&target.CheckpointChange{Name: from.Name, From: from.Version}).CheckFrom(basis.Checkpoint)
+}

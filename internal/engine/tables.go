@@ -1,0 +1,127 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Tables lists the target's tables by name.
+func (c *Client) Tables(ctx context.Context) ([]string, error) {
+	from, err := c.openTarget(ctx, read)
+	if err != nil {
+		return nil, err
+	}
+	return from.Tables(ctx)
+}
+
+// openFor opens the target for a call about one table.
+func (c *Client) openFor(ctx context.Context, table string, need access) (target.Target, error) {
+	if err := CheckTableName(table); err != nil {
+		return nil, err
+	}
+	return c.openTarget(ctx, need)
+}
+
+// Table describes a table.
+func (c *Client) Table(ctx context.Context, name string) (*target.Table, error) {
+	from, err := c.openFor(ctx, name, read)
+	if err != nil {
+		return nil, err
+	}
+	return from.Describe(ctx, name)
+}
+
+// CreateTable creates an empty table.
+func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Schema, partitionBy string, properties map[string]string) (*target.Table, error) {
+	if err := columns.Validate(); err != nil {
+		return nil, err
+	}
+	into, err := c.openFor(ctx, name, create)
+	if err != nil {
+		return nil, err
+	}
+	table, err := into.Design(ctx, name, columns, partitionBy)
+	if err != nil {
+		return nil, err
+	}
+	if len(properties) > 0 && c.config.Database != "" {
+		return nil, fault.New(fault.Usage, "a PostgreSQL table has no properties")
+	}
+	if table.Properties == nil {
+		table.Properties = map[string]string{}
+	}
+	maps.Copy(table.Properties, properties)
+	if err := into.CreateTable(ctx, table); err != nil {
+		return nil, err
+	}
+	return into.Describe(ctx, name)
+}
+
+// History returns a table's commits, oldest first.
+func (c *Client) History(ctx context.Context, table string) ([]target.Snapshot, error) {
+	from, err := c.openFor(ctx, table, read)
+	if err != nil {
+		return nil, err
+	}
+	return from.History(ctx, table)
+}
+
+// Scan reads a table, as target.Target's Scan does.
+func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	from, err := c.openFor(ctx, table, read)
+	if err != nil {
+		return err
+	}
+	return from.Scan(ctx, table, snapshotID, start, emit)
+}
+
+// Rollback returns a table and its checkpoints to what they were before a commit, named by its stream's id or label.
+// That frees the labels of the streams that it undoes.
+func (c *Client) Rollback(ctx context.Context, table, before string) (target.RolledBack, error) {
+	// An empty name would match every load that has no label.
+	if before == "" {
+		return target.RolledBack{}, fault.New(fault.Usage, "--before is empty").
+			WithHint("name a stream's id or label, as in: loader table history %s", table)
+	}
+	into, err := c.openFor(ctx, table, change)
+	if err != nil {
+		return target.RolledBack{}, err
+	}
+	history, err := into.History(ctx, table)
+	if err != nil {
+		return target.RolledBack{}, err
+	}
+	streamID := before
+	for _, snapshot := range slices.Backward(history) {
+		if snapshot.Label == before && !snapshot.Undone {
+			return into.Rollback(ctx, table, snapshot.StreamID)
+		}
+	}
+	// The snapshot is expired or undone, or the name is an id. The target says which, given the stream.
+	if stream, err := c.AttachLabel(ctx, table, before); err == nil {
+		streamID = stream.id
+	} else if !errors.Is(err, fault.NotFound) {
+		return target.RolledBack{}, err
+	}
+	return into.Rollback(ctx, table, streamID)
+}
+
+// Maintain compacts a table, expires its snapshots and removes its orphans, sparing the files of live streams.
+func (c *Client) Maintain(ctx context.Context, table string, options target.Maintenance) (target.Maintained, error) {
+	if err := CheckTableName(table); err != nil {
+		return target.Maintained{}, err
+	}
+	back, err := c.open(ctx, change)
+	if err != nil {
+		return target.Maintained{}, err
+	}
+	options.Protected = func(ctx context.Context) (map[string]string, error) { return protectedFolders(ctx, back) }
+	return back.target.Maintain(ctx, table, options)
+}
