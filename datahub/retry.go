@@ -1,0 +1,59 @@
+package datahub
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+// Retry says how often to try after [ErrUnavailable], [ErrLimitExceeded] or [ErrDamaged]. The pause between tries
+// doubles from MinDelay to MaxDelay, with jitter.
+type Retry struct {
+	// Attempts counts the first try too, so 1 means no retry. The default is 8.
+	Attempts int
+	// MinDelay is 100 ms by default, and MaxDelay 5 s.
+	MinDelay, MaxDelay time.Duration
+}
+
+func (r Retry) or(fallback Retry) Retry {
+	return Retry{cmp.Or(r.Attempts, fallback.Attempts), cmp.Or(r.MinDelay, fallback.MinDelay), cmp.Or(r.MaxDelay, fallback.MaxDelay)}
+}
+
+func (r Retry) valid() bool { return r.Attempts >= 0 && r.MinDelay >= 0 && r.MaxDelay >= 0 }
+
+// delay returns the pause after so many failed tries.
+func (r Retry) delay(failures int) time.Duration {
+	delay := r.MinDelay
+	for ; failures > 1 && delay < r.MaxDelay; failures-- {
+		delay *= 2
+	}
+	delay = min(delay, r.MaxDelay)
+	return delay/2 + rand.N(delay/2+1)
+}
+
+// transient reports whether the same request could succeed later.
+func transient(err error) bool {
+	// A shard can be missing for a moment after a split or a merge.
+	return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrLimitExceeded) || errors.Is(err, ErrDamaged) || hasCode(err, "NoSuchShard")
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// signal wakes the goroutine that waits on a channel with room for one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,188 @@
+package datahub
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/datahub/internal/wire"
+)
+
+// resource is a path of the service. A name that cannot be part of a path leaves an error, which each call returns.
+type resource struct {
+	client *Client
+	path   string
+	err    error
+}
+
+func (r resource) child(name string) resource {
+	if r.err == nil && (name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") != "") {
+		r.err = failure(ErrInvalidParameter, "%q is not an id", name)
+	}
+	r.path += "/" + name
+	return r
+}
+
+func (r resource) named(what, name string, shortest, longest int) resource {
+	if err := wire.CheckName(what, name, shortest, longest); err != nil && r.err == nil {
+		r.err = failure(ErrInvalidParameter, "%w", err)
+	}
+	return r.child(what + "s").child(name)
+}
+
+// object is the body of a JSON request.
+type object map[string]any
+
+type request struct {
+	method, contentType, action string
+	body                        []byte
+	// compress is set for bodies of records, in both directions.
+	compress bool
+	// repeatable says that sending the request twice does no harm.
+	repeatable bool
+	// decode reads the body of a success.
+	decode func(body []byte, requestID string) error
+}
+
+func jsonRequest(method string, body object, result any) request {
+	req := request{method: method, contentType: wire.ContentJSON}
+	if body != nil {
+		req.body, _ = json.Marshal(body) // Bodies hold only strings, numbers, and lists and maps of them.
+	}
+	if result != nil {
+		req.decode = func(body []byte, _ string) error {
+			if err := json.Unmarshal(body, result); err != nil {
+				return fmt.Errorf("%w: %w", ErrDamaged, err)
+			}
+			return nil
+		}
+	}
+	return req
+}
+
+// once sends a JSON request that must not be repeated.
+func (r resource) once(ctx context.Context, method string, body object, result any) error {
+	return r.send(ctx, jsonRequest(method, body, result))
+}
+
+// call sends a JSON request, with retries.
+func (r resource) call(ctx context.Context, method string, body object, result any) error {
+	req := jsonRequest(method, body, result)
+	req.repeatable = true
+	return r.send(ctx, req)
+}
+
+func (r resource) send(ctx context.Context, req request) error {
+	if r.err != nil {
+		return r.err
+	}
+	retry := r.client.config.Retry
+	for attempt := 1; ; attempt++ {
+		err := r.attempt(ctx, req)
+		if err == nil || !req.repeatable || !transient(err) || attempt >= retry.Attempts {
+			return err
+		}
+		if stopped := sleep(ctx, retry.delay(attempt)); stopped != nil {
+			return fmt.Errorf("%w, after %w", stopped, err)
+		}
+	}
+}
+
+func (r resource) attempt(ctx context.Context, req request) error {
+	signed, err := r.sign(ctx, req)
+	if err != nil {
+		return err
+	}
+	response, err := r.client.config.HTTPClient.Do(signed)
+	if err != nil {
+		return networkError(ctx, err)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, wire.MaxRawSize+1))
+	if err != nil {
+		return networkError(ctx, err)
+	}
+	id := response.Header.Get(wire.HeaderRequestID)
+	body, err = unpack(response.Header, body)
+	if response.StatusCode >= 300 {
+		var reported struct{ ErrorCode, ErrorMessage string }
+		_ = json.Unmarshal(body, &reported) // A gateway's error is not JSON.
+		return &Error{Code: reported.ErrorCode, Message: reported.ErrorMessage, RequestID: id, StatusCode: response.StatusCode}
+	}
+	if req.decode == nil {
+		return nil
+	}
+	if err == nil {
+		err = req.decode(body, id)
+	}
+	if _, partial := err.(*PutError); err != nil && !partial { //nolint:errorlint // Only decode's own result counts.
+		return fmt.Errorf("datahub: %s: %w (request %s)", r.path, err, id)
+	}
+	return err
+}
+
+func (r resource) sign(ctx context.Context, req request) (*http.Request, error) {
+	config := &r.client.config
+	credentials, err := config.CredentialsFunc(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("datahub: getting credentials: %w", err)
+	}
+	header := http.Header{}
+	header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
+	header.Set("Content-Type", req.contentType)
+	header.Set(wire.HeaderVersion, "1.1")
+	if credentials.SecurityToken != "" {
+		header.Set(wire.HeaderToken, credentials.SecurityToken)
+	}
+	if req.action != "" {
+		header.Set(wire.HeaderAction, req.action)
+	}
+	if codec := string(config.Compression); req.compress && config.Compression != CompressionNone {
+		header.Set("Accept-Encoding", codec)
+		if packed, ok := wire.Compress(codec, req.body); ok {
+			header.Set("Content-Encoding", codec)
+			header.Set(wire.HeaderRawSize, strconv.Itoa(len(req.body)))
+			req.body = packed
+		}
+	}
+	header.Set("Authorization", wire.Authorization(credentials.AccessID, credentials.AccessKey, req.method, r.path, header))
+	signed, err := http.NewRequestWithContext(ctx, req.method, config.Endpoint+r.path, bytes.NewReader(req.body))
+	if err != nil {
+		return nil, failure(ErrInvalidParameter, "%w", err)
+	}
+	signed.Header = header
+	return signed, nil
+}
+
+func unpack(header http.Header, body []byte) ([]byte, error) {
+	codec := header.Get("Content-Encoding")
+	switch {
+	case len(body) > wire.MaxRawSize:
+		return nil, wire.ErrTooLarge
+	case codec == "" || codec == "identity" || len(body) == 0:
+		return body, nil
+	}
+	size, err := strconv.Atoi(header.Get(wire.HeaderRawSize))
+	if err != nil {
+		return nil, fmt.Errorf("%w: a compressed body does not state its size", ErrDamaged)
+	}
+	return wire.Decompress(codec, body, size)
+}
+
+func networkError(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return fmt.Errorf("datahub: %w", err)
+	}
+	return failure(ErrUnavailable, "%w", err)
+}
