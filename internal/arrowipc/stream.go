@@ -1,0 +1,166 @@
+package arrowipc
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+const (
+	continuation = 0xFFFFFFFF
+	// trustedSize is how much is allocated on the word of a length alone.
+	trustedSize = 16 << 20
+)
+
+// ErrFile is NewStream's answer to the file format, whose dictionaries may follow the batches that need them.
+var ErrFile = errors.New("the Arrow data is in the file format")
+
+// NewStream reads a stream's schema. reserve is told of memory before it is taken.
+func NewStream(input io.Reader, reserve func(bytes int64) error) (*Reader, error) {
+	buffered := bufio.NewReader(input)
+	switch start, err := buffered.Peek(len(ipc.Magic)); {
+	case err != nil:
+		return nil, readError(err)
+	case bytes.Equal(start, ipc.Magic):
+		return nil, ErrFile
+	case bytes.HasPrefix(start, []byte("FEA1")):
+		return nil, fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
+	}
+	m := &messages{reserve: reserve, trusted: trustedSize}
+	m.next = func() (*ipc.Message, error) {
+		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
+			m.unclosed = true
+			return nil, io.EOF
+		} else if err != nil {
+			return nil, err
+		}
+		message, err := m.read(buffered)
+		if errors.Is(err, io.EOF) {
+			return nil, checkEnd(buffered)
+		}
+		return message, err
+	}
+	return newReader(m)
+}
+
+// checkEnd refuses data after the end-of-stream mark, such as a second stream, whose rows would be lost.
+func checkEnd(rest io.ByteReader) error {
+	for {
+		if padding, err := rest.ReadByte(); err != nil {
+			return err
+		} else if padding != 0 {
+			return fault.New(fault.BadInput, "more data follows the end of the Arrow stream").WithHint("put each stream in a file of its own")
+		}
+	}
+}
+
+// messages is the ipc.MessageReader of a stream or a file.
+type messages struct {
+	checker
+	// next returns io.EOF after the last message.
+	next    func() (*ipc.Message, error)
+	reserve func(int64) error
+	trusted int64
+
+	// body is that of the last record batch, whose buffer the next one takes over.
+	body []byte
+	// taken is the memory for the current message.
+	taken    int64
+	unclosed bool
+	// err is kept because the decoder's own account of it loses its kind.
+	err error
+}
+
+func (*messages) Retain()  {}
+func (*messages) Release() {}
+
+func (m *messages) Message() (*ipc.Message, error) {
+	m.taken = 0
+	message, err := m.next()
+	if err != nil && !errors.Is(err, io.EOF) {
+		m.err = err
+	}
+	return message, err
+}
+
+func (m *messages) explain(err error) error {
+	if m.err != nil || err == nil {
+		return m.err
+	}
+	return damaged("%v", err)
+}
+
+func (m *messages) take(size int64) error {
+	if size < 0 || size > maxBatchSize-m.taken {
+		return fault.New(fault.Limit, "an Arrow record batch is larger than the limit of %d GiB", maxBatchSize>>30).
+			WithHint("unless the file is damaged, write it again in smaller batches")
+	}
+	m.taken += size
+	return m.reserve(size)
+}
+
+// read returns io.EOF for the end-of-stream mark.
+func (m *messages) read(input io.Reader) (*ipc.Message, error) {
+	length, err := readLength(input)
+	if length == continuation {
+		length, err = readLength(input)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case length == 0:
+		return nil, io.EOF
+	case length > maxMetadataSize:
+		return nil, damaged("a message claims %d bytes of metadata", length)
+	}
+	metadata, err := m.readBytes(input, nil, int64(length))
+	if err != nil {
+		return nil, err
+	}
+	kind, bodySize, err := m.checkMessage(metadata)
+	if err != nil {
+		return nil, err
+	}
+	var body []byte
+	if kind == ipc.MessageRecordBatch {
+		m.body, err = m.readBytes(input, m.body[:0], bodySize)
+		body = m.body
+	} else {
+		body, err = m.readBytes(input, nil, bodySize)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return ipc.NewMessage(memory.NewBufferBytes(metadata), memory.NewBufferBytes(slices.Clip(body))), nil
+}
+
+func readLength(input io.Reader) (uint32, error) {
+	var length [4]byte
+	if _, err := io.ReadFull(input, length[:]); err != nil {
+		return 0, readError(err)
+	}
+	return binary.LittleEndian.Uint32(length[:]), nil
+}
+
+func (m *messages) readBytes(input io.Reader, to []byte, n int64) ([]byte, error) {
+	if err := m.take(n); err != nil {
+		return nil, err
+	}
+	for n > 0 {
+		at, step := len(to), int(min(n, max(4*int64(len(to)), m.trusted)))
+		to = slices.Grow(to, step)[:at+step]
+		if _, err := io.ReadFull(input, to[at:]); err != nil {
+			return nil, readError(err)
+		}
+		n -= int64(step)
+	}
+	return to, nil
+}

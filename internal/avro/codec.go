@@ -1,0 +1,133 @@
+package avro
+
+import (
+	"bytes"
+	"compress/bzip2"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
+	"github.com/ulikunitz/xz"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// Neither Snappy nor LZ4 can expand its input by more.
+const maxBlockRatio = 256
+
+var (
+	errBlockSize = fmt.Errorf("it is larger than the limit of %d MiB", maxBlockSize>>20)
+	errWrongSize = errors.New("it is not of its stated size")
+)
+
+var inflaters, zstdDecoders sync.Pool
+
+// decompressor returns a block's content, in buffer if that is large enough. It is nil for blocks that are not compressed.
+type decompressor func(buffer, packed []byte) ([]byte, error)
+
+func decompressorOf(codec string) (decompressor, error) {
+	found, known := map[string]decompressor{
+		"": nil, "null": nil, "deflate": inflate, "snappy": unsnappy, "zstandard": unzstd, "bzip2": bunzip2, "xz": unxz, "lz4": unlz4,
+	}[codec]
+	if !known {
+		return nil, fault.New(fault.Unsupported, "the Avro file has the unknown compression codec %.40q", codec).
+			WithHint("write it again with deflate, snappy, zstandard, bzip2 or xz")
+	}
+	return found, nil
+}
+
+func drain(buffer []byte, stream io.Reader) ([]byte, error) {
+	data := bytes.NewBuffer(buffer[:0])
+	n, err := data.ReadFrom(io.LimitReader(stream, maxBlockSize+1))
+	if n > maxBlockSize {
+		err = errBlockSize
+	}
+	return data.Bytes(), err
+}
+
+type inflater interface {
+	io.Reader
+	flate.Resetter
+}
+
+func inflate(buffer, packed []byte) ([]byte, error) {
+	stream, pooled := inflaters.Get().(inflater)
+	if !pooled {
+		stream, _ = flate.NewReader(nil).(inflater)
+	}
+	defer inflaters.Put(stream)
+	if err := stream.Reset(bytes.NewReader(packed), nil); err != nil {
+		return nil, err
+	}
+	return drain(buffer, stream)
+}
+
+func unzstd(buffer, packed []byte) (data []byte, err error) {
+	decoder, pooled := zstdDecoders.Get().(*zstd.Decoder)
+	if !pooled {
+		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockSize)); err != nil {
+			return nil, err
+		}
+	}
+	defer zstdDecoders.Put(decoder)
+	return decoder.DecodeAll(packed, buffer[:0])
+}
+
+func bunzip2(buffer, packed []byte) ([]byte, error) {
+	return drain(buffer, bzip2.NewReader(bytes.NewReader(packed)))
+}
+
+func unxz(buffer, packed []byte) ([]byte, error) {
+	stream, err := xz.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	return drain(buffer, stream)
+}
+
+func sized(buffer, packed []byte, size int) ([]byte, error) {
+	if size < 0 || size > maxBlockSize || size/maxBlockRatio > len(packed) {
+		return nil, errWrongSize
+	}
+	return slices.Grow(buffer[:0], size)[:size], nil
+}
+
+// unsnappy reads a block that ends with the checksum of its content.
+func unsnappy(buffer, packed []byte) ([]byte, error) {
+	body := packed[:max(len(packed)-4, 0)]
+	size, err := s2.DecodedLen(body)
+	if err == nil {
+		buffer, err = sized(buffer, body, size)
+	}
+	if err == nil {
+		buffer, err = s2.Decode(buffer, body)
+	}
+	if err == nil && crc32.ChecksumIEEE(buffer) != binary.BigEndian.Uint32(packed[len(body):]) {
+		err = errors.New("it does not match its checksum")
+	}
+	return buffer, err
+}
+
+// unlz4 reads fastavro's addition to the standard codecs: a block after its length.
+func unlz4(buffer, packed []byte) ([]byte, error) {
+	if len(packed) < 4 {
+		return nil, errWrongSize
+	}
+	buffer, err := sized(buffer, packed, int(binary.LittleEndian.Uint32(packed)))
+	if err != nil {
+		return nil, err
+	}
+	n, err := lz4.UncompressBlock(packed[4:], buffer)
+	if err == nil && n != len(buffer) {
+		err = errWrongSize
+	}
+	return buffer, err
+}

@@ -1,0 +1,134 @@
+package avro
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/rows"
+)
+
+const (
+	// A piece ends at either limit. The second bounds it when blocks compress very well.
+	pieceSize   = 512 << 10
+	pieceBlocks = 64
+	batchSize   = 2 << 20
+	// A larger piece is decompressed only in its turn, so that several are never held at once.
+	largePiece = 4 << 20
+)
+
+// piece is some consecutive blocks, and how far they are decoded.
+type piece struct {
+	packed []byte
+	blocks []block
+
+	buffer  []byte
+	cursor  cursor
+	records int64
+	batch   *rows.Batch
+}
+
+// Read hands over the file's rows in order. Workers decode a batch of each piece ahead.
+func (f *File) Read(ctx context.Context, decoder *Decoder, workers int, emit func(*rows.Batch) error) error {
+	window := workers + 2
+	spare := make(chan *piece, window+2)
+	return parallel.Ordered(ctx, workers, window, func(_ context.Context, submit func(func() (*piece, error)) error) error {
+		for {
+			var p *piece
+			select {
+			case p = <-spare:
+			default:
+				p = &piece{batch: decoder.NewBatch()}
+			}
+			readErr := f.readPiece(p)
+			err := submit(func() (*piece, error) {
+				if len(p.packed) > largePiece {
+					return p, nil
+				}
+				return p, f.fill(p, decoder)
+			})
+			if err != nil || errors.Is(readErr, io.EOF) {
+				return err
+			} else if readErr != nil {
+				return readErr
+			}
+		}
+	}, func(p *piece) error {
+		if err := f.handOver(ctx, p, decoder, emit); err != nil {
+			return err
+		}
+		select {
+		case spare <- p:
+		default:
+		}
+		return nil
+	})
+}
+
+func (f *File) readPiece(p *piece) error {
+	for p.packed, p.blocks = p.packed[:0], nil; len(p.packed) < pieceSize && len(p.blocks) < pieceBlocks; {
+		packed, next, err := f.appendBlock(p.packed)
+		if err != nil {
+			return err
+		}
+		p.packed, p.blocks = packed, append(p.blocks, next)
+	}
+	return nil
+}
+
+func (f *File) handOver(ctx context.Context, p *piece, decoder *Decoder, emit func(*rows.Batch) error) error {
+	for ctx.Err() == nil {
+		if p.batch.Len > 0 {
+			batch := *p.batch
+			if err := emit(&batch); err != nil {
+				return err
+			}
+			p.batch.Reset()
+		}
+		if err := f.fill(p, decoder); err != nil || p.batch.Len == 0 {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// fill decodes until the piece's batch is full or its blocks are done.
+func (f *File) fill(p *piece, decoder *Decoder) error {
+	c := &p.cursor
+	for size := 0; size < batchSize; {
+		if p.records == 0 {
+			if c.at < len(c.data) {
+				return damaged("a block has more data than its records")
+			} else if len(p.blocks) == 0 {
+				return nil
+			} else if err := f.openBlock(p); err != nil {
+				return err
+			}
+			continue
+		}
+		start := c.at
+		if decoder.append(p.batch, c); c.err != nil {
+			return damaged("%v", c.err)
+		}
+		size += c.at - start + c.itemSize + decoder.rowSize
+		p.records--
+	}
+	return nil
+}
+
+func (f *File) openBlock(p *piece) (err error) {
+	next := p.blocks[0]
+	data := p.packed[next.start:next.end]
+	if f.decompress != nil {
+		if p.buffer, err = f.decompress(p.buffer, data); err != nil {
+			return damaged("a block does not decompress: %v", err)
+		}
+		data = p.buffer
+	}
+	if next.records > int64(len(data))+maxEmptyRecords {
+		return damaged("a block has more records than data")
+	}
+	p.blocks, p.records, p.cursor.data, p.cursor.at = p.blocks[1:], next.records, data, 0
+	return nil
+}

@@ -1,0 +1,35 @@
+package load
+
+import (
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
+)
+
+func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.T) {
+	ctx := t.Context()
+	client, err := engine.Open(engine.Config{Lake: t.TempDir()})
+	check(t, err)
+	defer client.Close()
+	columns, err := schema.Parse("id long")
+	check(t, err)
+	options := engine.StreamOptions{Table: "shop.orders", Operation: target.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
+	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
+	check(t, err)
+	position := target.CheckpointChange{Value: []byte("1")}
+	check(t, stream.SetCheckpoint(ctx, position))
+	_, err = stream.Commit(ctx, target.Options{}, engine.WaitOptions{})
+	check(t, err)
+
+	stalled := &run{reader: reader{observer: &Observer{}}, client: client, options: options}
+	report, err := stalled.abandon(ctx, stream, stream.SetCheckpoint(ctx, position))
+	if StatusOf(err) != Unknown || report.State != statestore.CommitSuccess {
+		t.Errorf("got %s in state %s: %v", StatusOf(err), report.State, err)
+	}
+}
+
+func TestStoredKeysAreExplicit(t *testing.T) { jsonkeys.Explicit(t, attachment{}, Report{}) }

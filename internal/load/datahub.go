@@ -1,0 +1,29 @@
+package load
+
+import (
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/datahub"
+	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+func checkDataHub(o *Options, operation target.Operation) error {
+	if err := checkTopic(o, operation); err != nil {
+		return err
+	}
+	_, err := datahub.ParseTopicAddress(o.Sources[0])
+	return err
+}
+
+func openDataHub(o *Options, env source.Env) (source.Source, error) {
+	address, err := datahub.ParseTopicAddress(o.Sources[0])
+	if err != nil {
+		return nil, err
+	}
+	options := o.topicOptions()
+	opened, err := datahub.Open(address, options.Text)
+	if err != nil {
+		return nil, err
+	}
+	return topic.Open(opened, options, env)
+}

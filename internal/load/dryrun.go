@@ -1,0 +1,81 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/writing"
+)
+
+// shownBadRows is how many bad rows a dry run lists. It counts them all.
+const shownBadRows = 20
+
+// rehearse does all of a load but its commit, in a temporary folder.
+func (r *run) rehearse(ctx context.Context) (Report, error) {
+	basis, err := r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	if err != nil {
+		return Report{}, err
+	}
+	holder, err := r.client.Holder(ctx, basis, r.options)
+	if errors.Is(err, fault.AlreadyCommitted) {
+		return r.repeat(ctx, holder)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	rehearsal, err := r.client.Rehearsal(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	defer rehearsal.Close()
+	report, err := r.preview(ctx, rehearsal, basis)
+	if errors.Is(err, source.ErrGuessWrong) || errors.Is(err, errStartOver) {
+		r.whole = true
+		return r.preview(ctx, rehearsal, basis)
+	}
+	return report, err
+}
+
+func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engine.Basis) (Report, error) {
+	options := r.options
+	options.Label, options.Claimant, options.Rejects, options.MaxBadRows = "", "", "", math.MaxInt64
+	stream, columns, err := r.create(ctx, rehearsal, basis, options)
+	if stream == nil {
+		return noChanges(basis), err
+	}
+	defer stream.Close()
+
+	var mu sync.Mutex
+	var badRows []writing.Reject
+	err = r.stage(ctx, stream, columns, func(reject writing.Reject) {
+		mu.Lock()
+		defer mu.Unlock()
+		if len(badRows) < shownBadRows {
+			badRows = append(badRows, reject)
+		}
+	})
+	var result engine.Result
+	if err == nil {
+		_, err = r.position(ctx, stream)
+	}
+	if err == nil {
+		result, err = stream.Preview(ctx)
+	}
+	report := NewReport(options.Table, result, err)
+	report.Status, report.StreamID, report.State, report.BadRows = DryRun, "", "", badRows
+	if spec := stream.Spec(); spec.Create {
+		report.Columns = Columns(spec.Schema, nil)
+	} else {
+		report.Columns = Columns(spec.Schema, spec.Table.Schema)
+	}
+	if err == nil && result.Rejected > r.options.MaxBadRows {
+		err = fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).
+			At(badRows[0].Location).WithHint("mend them, or skip them with --max-bad-rows %d", result.Rejected)
+	}
+	return report, err
+}

@@ -1,0 +1,211 @@
+// Package load moves a source into a table through one stream. The CLI, syncs and the service all run it.
+package load
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// attachment is what a load, or `stream create`, keeps with its stream, as this JSON.
+type attachment struct {
+	Read ReadOptions `json:"read,omitzero"`
+	// Plan and Request are a load's. With them another process reads the unfinished slots into the same columns.
+	Plan    *source.Plan    `json:"plan,omitempty"`
+	Request *source.Request `json:"request,omitempty"`
+}
+
+func attachmentOf(stream *engine.Stream) (attached attachment, err error) {
+	if len(stream.Attachment()) > 0 {
+		err = json.Unmarshal(stream.Attachment(), &attached)
+	}
+	return attached, err
+}
+
+// run is one execution of a load.
+type run struct {
+	reader
+	client  *engine.Client
+	options engine.StreamOptions
+	wait    engine.WaitOptions
+	// plan is nil until the source has been planned, or has taken up a stored plan.
+	plan *source.Plan
+	// plannedFrom is the version of the checkpoint that plan starts from.
+	plannedFrom string
+	// whole says that a guess from a sample has proved wrong.
+	whole bool
+}
+
+// errStartOver says that the load gave up a stream, or lost a race for its label, and must look at the table again.
+var errStartOver = errors.New("start over")
+
+// maxStarts is far more than a wrong guess and a takeover need, and stops two rival loads from replacing each other
+// for ever.
+const maxStarts = 8
+
+// Run loads the options' sources. Whatever goes wrong is in the report.
+func Run(ctx context.Context, client *engine.Client, options Options, observer *Observer) Report {
+	report, err := open(ctx, client, &options, observer)
+	if err != nil {
+		report.Status, report.Error = StatusOf(err), Explain(err)
+	}
+	report.Table, report.Notes = options.Stream.Table, slices.Clone(observer.notes)
+	return report
+}
+
+func open(ctx context.Context, client *engine.Client, options *Options, observer *Observer) (Report, error) {
+	stream, err := options.streamOptions()
+	if err != nil {
+		return Report{}, err
+	}
+	// Nobody can resume a load without a label, but its claim still shows whether it is running.
+	stream.Claimant = uuid.NewString()
+	r := &run{client: client, options: stream, wait: engine.WaitOptions{TimeLimit: options.Commit.TimeLimit, Progress: observer.step}}
+	if r.reader, err = openReader(client, options, stream.Operation, stream.RecordKeys, observer); err != nil {
+		return Report{}, err
+	}
+	defer r.source.Close()
+	if described := r.source.Describe(); described.Checkpoint != "" {
+		r.options.Checkpoint, r.options.CheckpointSource = cmp.Or(stream.Checkpoint, described.Checkpoint), described.Address
+	}
+	if stream.Label != "" {
+		if err := r.fingerprint(ctx, options.Read); err != nil {
+			return Report{}, err
+		}
+	}
+	if options.DryRun {
+		return r.rehearse(ctx)
+	}
+	for range maxStarts {
+		if report, err := r.start(ctx); !errors.Is(err, errStartOver) {
+			return report, err
+		}
+	}
+	return Report{}, fault.New(fault.Busy, "other loads keep taking label %q", stream.Label).WithHint("run this one again when they have ended")
+}
+
+func (r *run) fingerprint(ctx context.Context, read ReadOptions) error {
+	input, err := r.source.Fingerprint(ctx)
+	if err != nil {
+		return err
+	}
+	r.options.Fingerprint, err = r.options.Digest("load", input, read)
+	return err
+}
+
+// start looks at the table, and resumes the label's stream or makes a new one.
+func (r *run) start(ctx context.Context) (Report, error) {
+	basis, err := r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	if err != nil {
+		return Report{}, err
+	}
+	holder, err := r.client.Holder(ctx, basis, r.options)
+	if holder != nil {
+		return r.takeOver(ctx, basis, holder, err)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	stream, columns, err := r.create(ctx, r.client, basis, r.options)
+	if stream == nil {
+		return noChanges(basis), err
+	}
+	return r.drive(ctx, stream, func(context.Context) (schema.Schema, error) { return columns, nil })
+}
+
+func noChanges(basis engine.Basis) Report {
+	report := Report{Status: NoChanges}
+	if at := basis.Checkpoint; at != nil {
+		report.Checkpoint = Checkpoint{Name: at.Name, Source: at.Source, Value: at.Value}
+	}
+	return report
+}
+
+// from returns the checkpoint to read from. An OVERWRITE reads its whole source.
+func (r *run) from(basis engine.Basis) *target.Checkpoint {
+	if r.options.Operation == target.Overwrite {
+		return nil
+	}
+	return basis.Checkpoint
+}
+
+func versionOf(checkpoint *target.Checkpoint) string {
+	if checkpoint == nil {
+		return ""
+	}
+	return checkpoint.Version
+}
+
+// create plans the input, finds its columns and stores a stream for it. With nothing to load it returns no stream.
+func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Basis, options engine.StreamOptions) (*engine.Stream, schema.Schema, error) {
+	if err := basis.Check(options); err != nil {
+		return nil, nil, err
+	}
+	if r.plan == nil || r.plannedFrom != versionOf(basis.Checkpoint) {
+		plan, err := r.source.Plan(ctx, r.from(basis))
+		if err != nil {
+			return nil, nil, err
+		}
+		r.plan, r.plannedFrom = &plan, versionOf(basis.Checkpoint)
+	}
+	createsEmptyTable := basis.Table == nil && options.Schema != nil
+	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != target.Overwrite && !createsEmptyTable {
+		return nil, nil, nil
+	}
+	request, err := r.request(basis)
+	if err != nil {
+		return nil, nil, err
+	}
+	columns, err := r.discover(ctx, request)
+	if errors.Is(err, source.ErrNoRows) {
+		return nil, nil, nil
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	options.Schema, options.Evolve, options.Writers = stored(request, columns), options.Evolve || request.Grow, r.plan.Slots
+	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
+	if options.Attachment, err = json.Marshal(attachment{Plan: r.plan, Request: &request}); err != nil {
+		return nil, nil, err
+	}
+	stream, created, err := client.CreateStream(ctx, basis, options)
+	switch {
+	case stream != nil && !created:
+		return nil, nil, errStartOver
+	case err != nil && request.Grow && !request.Whole && options.PartitionBy != "" && isInputFault(err):
+		// A partition column that is all NULL in the sample may have the right type in the whole input.
+		r.whole = true
+		return nil, nil, errStartOver
+	}
+	return stream, columns, err
+}
+
+// request says which columns are settled: the table's, then those of --schema.
+func (r *run) request(basis engine.Basis) (source.Request, error) {
+	known, grow := r.options.Schema, r.options.Evolve || r.options.Schema == nil
+	if basis.Table != nil {
+		var err error
+		grow = r.options.Evolve
+		if known, err = (schema.Naming{Keep: true}).Merge(basis.Table.Schema, r.options.Schema, schema.Growth{Allowed: grow}); err != nil {
+			return source.Request{}, err
+		}
+		for _, given := range r.options.Schema {
+			if index := known.Index(given.Name); index >= 0 && known[index].Type.Kind != given.Type.Kind {
+				r.observer.note("the table's column " + given.Name + " is " + known[index].Type.String() + ", which wins over --schema")
+			}
+		}
+	}
+	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
+	request.Whole = r.whole
+	return request, err
+}

@@ -1,0 +1,52 @@
+package load
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// markerTest returns the test of --delete-when for the stored bytes of a value. A marker's type is guessed from the
+// other values of the input, so a value that deletes in a column of numbers or booleans must in a column of strings too.
+func (r columnRules) markerTest(t schema.Type) (func(value []byte) bool, error) {
+	wanted := strings.TrimSpace(r.markerValue)
+	switch {
+	case t.Kind.Nested():
+		return nil, fault.New(fault.SchemaMismatch, "--delete-when cannot test column %q, which is a %s", r.marker, t.Kind)
+	case r.markerValue == "":
+		return nil, fault.New(fault.Usage, "--delete-when needs a value after the =")
+	case t.Kind == schema.String:
+		wanted = string(plainMarker([]byte(wanted)))
+		return func(value []byte) bool { return string(plainMarker(value)) == wanted }, nil
+	case t.Kind >= schema.Int && t.Kind <= schema.Decimal:
+		wanted = string(plainMarker([]byte(wanted)))
+	}
+	parsed := rows.NewColumn(t)
+	if err := scalar.Parse(parsed, []byte(wanted)); err != nil {
+		return nil, fault.New(fault.SchemaMismatch, "--delete-when could never match column %q: %w", r.marker, err).
+			WithHint("check the value, or read the column as text with --type %s=string", r.marker)
+	}
+	return func(value []byte) bool { return bytes.Equal(value, parsed.Bytes(0)) }, nil
+}
+
+var zeroAndOne = []byte("01")
+
+// plainMarker drops padding and a fraction of zeros, and spells true and false as 1 and 0.
+// Letters such as T, F and N are left alone: they are as often the codes of operations.
+func plainMarker(text []byte) []byte {
+	text = bytes.TrimSpace(text)
+	switch whole, fraction, hasPoint := bytes.Cut(text, []byte(".")); {
+	case bytes.EqualFold(text, []byte("false")):
+		return zeroAndOne[:1]
+	case bytes.EqualFold(text, []byte("true")):
+		return zeroAndOne[1:]
+	case hasPoint && len(whole) > 0 && len(bytes.Trim(whole, "-0123456789")) == 0 && len(bytes.Trim(fraction, "0")) == 0:
+		return whole
+	default:
+		return text
+	}
+}

@@ -1,0 +1,128 @@
+package load
+
+import (
+	"encoding/json"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Options are a load as users describe it: by flags, by the keys of a sync, or in a request. See Bind.
+type Options struct {
+	Sources []string
+	// Stdin is read for the source "-".
+	Stdin io.Reader
+	// Upload, if set, takes the place of Stdin.
+	Upload *files.Upload
+	// ReadLimits, if set, are the source's in place of the client's, for a process that reads many sources at once.
+	ReadLimits *resource.Limits
+
+	// Stream holds the options that need no parsing.
+	Stream engine.StreamOptions
+	Mode   string
+	Schema string
+	Commit CommitOptions
+	Read   ReadOptions
+	DryRun bool
+}
+
+// CommitOptions go with the COPY job.
+type CommitOptions struct {
+	AllowEmpty bool
+	MaxDelete  string
+	Engine     string
+	TimeLimit  time.Duration
+}
+
+// ReadOptions say how input becomes rows.
+//
+// The JSON form is stored with streams and goes into the fingerprints of labels, which later releases must reproduce:
+// a field must be left out of it while it has its zero value.
+type ReadOptions struct {
+	Files      files.Options    `json:"files,omitzero"`
+	Topic      topic.Options    `json:"topic,omitzero"`
+	Postgres   postgres.Options `json:"postgres,omitzero"`
+	Names      string           `json:"names,omitempty"`
+	Renames    []string         `json:"renames,omitempty"`
+	Types      []string         `json:"types,omitempty"`
+	DeleteWhen string           `json:"delete_when,omitempty"`
+}
+
+// streamOptions parses what needs it, and checks all that can be checked without I/O.
+func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
+	options = o.Stream
+	options.Operation = target.Operation(strings.ToUpper(o.Mode))
+	if o.Mode == "" {
+		options.Operation = target.Append
+	}
+	if options.Operation == target.Append && o.Read.Postgres.Cursor != "" {
+		// Here the keys tell the source which rows it has given already. The append itself matches nothing.
+		options.RecordKeys = nil
+	}
+	if o.Schema != "" {
+		if options.Schema, err = schema.Parse(o.Schema); err != nil {
+			return options, asUsage(err)
+		}
+	}
+	if options.Commit, err = o.Commit.Resolve(); err != nil {
+		return options, err
+	}
+	if err := options.Validate(); err != nil {
+		return options, err
+	}
+	if o.Read.Files.Incremental && options.Operation == target.Overwrite {
+		return options, fault.New(fault.Usage, "--incremental does not go with --mode overwrite, which reads its whole source")
+	}
+	_, err = o.Read.rules(options.Operation)
+	return options, err
+}
+
+// Validate reports the mistakes that show without reading any input or table.
+func (o *Options) Validate() error {
+	options, err := o.streamOptions()
+	if err != nil {
+		return err
+	}
+	return checkSources(o, options.Operation)
+}
+
+func asUsage(err error) error {
+	usage := *fault.From(err)
+	usage.Code = fault.Usage
+	return &usage
+}
+
+// Resolve parses the options.
+func (o CommitOptions) Resolve() (target.Options, error) {
+	options := target.Options{AllowEmpty: o.AllowEmpty, Engine: o.Engine}
+	if o.MaxDelete == "" {
+		return options, nil
+	}
+	// Without the sign, 10 could as well mean ten rows, and 0.1 a tenth.
+	number, isPercent := strings.CutSuffix(strings.TrimSpace(o.MaxDelete), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	if err != nil || !isPercent && percent != 0 {
+		return options, fault.New(fault.Usage, "--max-delete takes a percentage, like 10%%, and not %q", o.MaxDelete)
+	}
+	options.MaxDelete = new(percent / 100)
+	return options, nil
+}
+
+// overlay returns the stored options with those that are set in o on top.
+func (o ReadOptions) overlay(stored ReadOptions) (ReadOptions, error) {
+	given, err := json.Marshal(o)
+	if err != nil {
+		return o, err
+	}
+	return stored, json.Unmarshal(given, &stored)
+}

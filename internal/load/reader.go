@@ -1,0 +1,84 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/writing"
+)
+
+// reader moves a source's rows into a stream's slots.
+type reader struct {
+	source   source.Source
+	rules    columnRules
+	observer *Observer
+	// ownRenames says that a slot was given its renames. Those of its stream may be meant for other slots.
+	ownRenames bool
+}
+
+func openReader(client *engine.Client, options *Options, operation target.Operation, keys []string, observer *Observer) (reader, error) {
+	rules, err := options.Read.rules(operation)
+	if err != nil {
+		return reader{}, err
+	}
+	opened, err := openSource(options, operation, source.Env{
+		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Advance: func(n int64) { observer.Done.Add(n) },
+		Keys: keys, Upsert: operation == target.Upsert,
+	})
+	return reader{source: opened, rules: rules, observer: observer}, err
+}
+
+func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {
+	if request.Whole {
+		r.observer.step("scanning the whole input for its types")
+	}
+	columns, err := r.source.Discover(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return columns, r.rules.checkUsed(columns, r.observer.note)
+}
+
+// fill stages some of the source's slots, in order, as one slot of a stream.
+func (r reader) fill(ctx context.Context, stream *engine.Stream, slot int, options engine.WriterOptions, columns projection, sourceSlots ...int) error {
+	options.Note = r.observer.note
+	w, err := stream.OpenWriter(ctx, slot, options)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	for _, sourceSlot := range sourceSlots {
+		err := r.source.Read(ctx, sourceSlot, func(batch *rows.Batch) error {
+			projected, err := columns.apply(batch)
+			if err != nil {
+				return err
+			}
+			r.observer.Rows.Add(int64(batch.Len))
+			return w.Write(ctx, func(staging writing.Slot) error { return staging.Write(ctx, projected) })
+		})
+		if err == nil {
+			err = columns.renames.slotRead()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return w.Finish(ctx)
+}
+
+// isInputFault reports whether the same load would fail in the same way again.
+func isInputFault(err error) bool {
+	for _, code := range []fault.Code{fault.BadInput, fault.BadRow, fault.Ambiguous, fault.Limit, fault.SchemaMismatch, fault.Usage, fault.Unsupported} {
+		if errors.Is(err, code) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,62 @@
+package load
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// renameWatch catches a mistyped --rename onto a column that the table has. Some files may lack the column, so only
+// the whole input can tell. It is safe for concurrent use, and a nil one catches nothing.
+type renameWatch struct {
+	renames map[string]string
+
+	mu sync.Mutex
+	// unfed has, by old name, the position of each renamed column that no batch has had yet.
+	unfed       map[string]int
+	unreadSlots int
+	sawRows     bool
+}
+
+func watchRenames(naming schema.Naming, discovered schema.Schema, slots int) *renameWatch {
+	w := &renameWatch{renames: naming.Renames, unfed: map[string]int{}, unreadSlots: slots}
+	matcher := naming.Matcher(discovered)
+	for from := range naming.Renames {
+		if index, _ := matcher.Find(from); index >= 0 {
+			w.unfed[from] = index
+		}
+	}
+	return w
+}
+
+func (w *renameWatch) see(batch *rows.Batch) {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sawRows = w.sawRows || batch.Len > 0
+	maps.DeleteFunc(w.unfed, func(_ string, index int) bool { return batch.Columns[index] != nil })
+}
+
+// slotRead gives the verdict with the last slot. A resumed load does not read them all, and gets none.
+func (w *renameWatch) slotRead() error {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.unreadSlots--; w.unreadSlots > 0 || len(w.unfed) == 0 || !w.sawRows {
+		return nil
+	}
+	from := slices.Min(slices.Collect(maps.Keys(w.unfed)))
+	return errRenameUnused(from, w.renames[from])
+}
+
+func errRenameUnused(from, to string) error {
+	return fault.New(fault.SchemaMismatch, "--rename %s=%s matches no column of the input", from, to).WithHint("spell the old name as the input does")
+}

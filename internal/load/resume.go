@@ -1,0 +1,98 @@
+package load
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// takeOver deals with the stream that holds the load's label. verdict is the error that Holder gave with it.
+func (r *run) takeOver(ctx context.Context, basis engine.Basis, holder *engine.Stream, verdict error) (Report, error) {
+	if errors.Is(verdict, fault.AlreadyCommitted) {
+		return r.repeat(ctx, holder)
+	}
+	attached, err := attachmentOf(holder)
+	if err != nil {
+		return Report{}, err
+	}
+	record, err := holder.Record(ctx)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{StreamID: holder.ID(), State: record.State}
+	switch {
+	case verdict != nil && (attached.Plan == nil || !unsubmitted(record.State)):
+		return report, verdict
+	case record.State == statestore.CommitSubmitted:
+		r.observer.note("stream " + holder.ID() + " has this label and was submitted already; finishing its commit")
+		return r.commit(ctx, holder)
+	}
+	holder.ForgetCommitOptions()
+	state, err := holder.Claim(ctx, r.options.Claimant, func() {
+		r.observer.note("stream " + holder.ID() + " has this label; waiting to see whether its load is still running")
+	})
+	switch {
+	case errors.Is(err, fault.Busy) && verdict != nil:
+		return report, verdict
+	case err != nil:
+		return report, err
+	case !unsubmitted(state):
+		return report, errStartOver
+	case verdict != nil:
+		r.observer.note("replacing the abandoned stream " + holder.ID() + ", which had this label and other input")
+		r.discard(ctx, holder, "replaced by a load of other input")
+		return report, errStartOver
+	case !holder.RejectsGoTo(r.options.Rejects):
+		r.observer.note("replacing the abandoned stream " + holder.ID() + ", which had this label and another --rejects")
+		r.discard(ctx, holder, "replaced by a load with another --rejects")
+		return report, errStartOver
+	case state == statestore.Sealed:
+		ctx, release := holder.KeepClaim(ctx, r.options.Claimant)
+		defer release()
+		return r.commit(ctx, holder)
+	}
+	return r.drive(ctx, holder, func(ctx context.Context) (schema.Schema, error) { return r.restore(ctx, basis, holder, attached) })
+}
+
+func unsubmitted(state statestore.State) bool {
+	return state == statestore.Created || state == statestore.Sealed
+}
+
+// repeat reports a commit that an earlier run made.
+func (r *run) repeat(ctx context.Context, committed *engine.Stream) (Report, error) {
+	result, err := committed.Wait(ctx, r.wait)
+	report := NewReport(r.options.Table, result, err)
+	report.Status = AlreadyCommitted
+	return report, err
+}
+
+// restore sets the source to where the stream's creator had it, or starts over if the finished slots no longer hold.
+func (r *run) restore(ctx context.Context, basis engine.Basis, stream *engine.Stream, attached attachment) (schema.Schema, error) {
+	if !r.source.Describe().Resumable || versionOf(stream.StartingCheckpoint()) != versionOf(basis.Checkpoint) {
+		return nil, errStartOver
+	}
+	if err := basis.Check(r.options); err != nil {
+		return nil, err
+	}
+	if err := r.source.Restore(ctx, r.from(basis), *attached.Plan); err != nil {
+		return nil, err
+	}
+	r.plan, r.plannedFrom, r.whole = attached.Plan, versionOf(basis.Checkpoint), attached.Request.Whole
+	r.observer.note("resuming stream " + stream.ID())
+	columns, err := r.discover(ctx, *attached.Request)
+	if err != nil {
+		return nil, err
+	}
+	// Another release may guess otherwise, and a topic's sample may have been compacted since.
+	staged := stream.Spec().Schema
+	for _, field := range stored(*attached.Request, columns) {
+		if index := staged.Index(field.Name); index < 0 || staged[index].Type.String() != field.Type.String() {
+			return nil, errStartOver
+		}
+	}
+	return columns, nil
+}

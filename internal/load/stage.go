@@ -1,0 +1,193 @@
+package load
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/writing"
+)
+
+// cleanupTime bounds what a load still does for its stream after it has failed or been interrupted.
+const cleanupTime = 10 * time.Second
+
+// drive stages and commits a stream that is ours: new, or claimed. prepare gives the source's columns.
+func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(context.Context) (schema.Schema, error)) (Report, error) {
+	defer stream.Close()
+	ctx, release := stream.KeepClaim(ctx, r.options.Claimant)
+	defer release()
+
+	columns, err := prepare(ctx)
+	if err == nil {
+		err = r.stage(ctx, stream, columns, nil)
+	}
+	changes := false
+	if err == nil {
+		changes, err = r.position(ctx, stream)
+	}
+	if err == nil && !changes {
+		r.discard(ctx, stream, "there was nothing to load")
+		return noChanges(engine.Basis{Checkpoint: stream.StartingCheckpoint()}), nil
+	}
+	if err != nil {
+		return r.abandon(ctx, stream, err)
+	}
+	return r.commit(ctx, stream)
+}
+
+// stage fills the slots that are not finished.
+func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writing.Reject)) error {
+	projected, err := r.rules.project(columns, stream.Spec().Schema)
+	if err != nil {
+		return err
+	}
+	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
+	if versionOf(stream.StartingCheckpoint()) == "" {
+		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)
+	}
+	r.observer.restart(r.plan.Size)
+	r.observer.step("")
+	var badRows atomic.Int64
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(max(r.plan.Parallel, 1))
+	for slot := 0; slot < r.plan.Slots && groupCtx.Err() == nil; slot++ {
+		group.Go(func() error {
+			err := r.fill(groupCtx, stream, slot, engine.WriterOptions{BadRows: &badRows, OnBadRow: onBadRow}, projected, slot)
+			if errors.Is(err, fault.SlotFinished) {
+				return nil
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// position gives the stream its new checkpoint, and reports whether its commit would change anything.
+func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool, err error) {
+	staged, err := stream.Staged(ctx)
+	if err != nil {
+		return false, err
+	}
+	spec := stream.Spec()
+	changes = staged.Read > 0 || spec.Create || spec.Operation == target.Overwrite || spec.Replace != nil || !spec.Schema.Equal(spec.Table.Schema)
+	from := stream.StartingCheckpoint()
+	if from == nil {
+		return changes, nil
+	}
+	to, err := r.source.Position(ctx)
+	if err != nil {
+		return false, err
+	}
+	to.ClearLog = to.ClearLog || spec.Operation == target.Overwrite
+	stillNone := from.Version == "" && to.Value == nil
+	moves := r.plan.Moved || !stillNone && !sameJSON(from.Value, to.Value) || to.Entry != nil && !to.ClearLog
+	if !changes && !moves {
+		return false, nil
+	}
+	return true, stream.SetCheckpoint(ctx, to)
+}
+
+func sameJSON(a, b json.RawMessage) bool {
+	var first, second bytes.Buffer
+	return json.Compact(&first, a) == nil && json.Compact(&second, b) == nil && bytes.Equal(first.Bytes(), second.Bytes())
+}
+
+func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error) {
+	r.observer.step("committing")
+	result, err := stream.Commit(ctx, r.options.Commit, r.wait)
+	if err != nil && (result.State == statestore.Created || result.State == statestore.Sealed) {
+		return r.abandon(ctx, stream, err)
+	}
+	// The staged copy of merged rows is as large as the input, so it does not wait for the next gc.
+	if spec := stream.Spec(); err == nil && (len(spec.Keys) > 0 || spec.Table.Location == "") {
+		r.collect(ctx, stream)
+	}
+	return NewReport(r.options.Table, result, err), err
+}
+
+// abandon ends a load whose stream was not submitted. The stream stays only if running the load again could finish it.
+func (r *run) abandon(ctx context.Context, stream *engine.Stream, cause error) (Report, error) {
+	report := Report{StreamID: stream.ID(), State: lastKnownState(ctx, stream)}
+	report.Rows.Read = r.observer.Rows.Load()
+	interrupted := ctx.Err() != nil
+	switch {
+	case mayApply(report.State):
+		return report, errSubmitted(stream)
+	case errors.Is(cause, fault.Busy), errors.Is(cause, fault.Fenced), errors.Is(context.Cause(ctx), fault.Busy):
+		return report, fault.New(fault.Busy, "another load has taken stream %s over", stream.ID()).WithHint("run this one again to learn how it ends")
+	case errors.Is(cause, source.ErrGuessWrong) && !r.whole:
+		r.whole, cause = true, errStartOver
+	case errors.Is(cause, errStartOver), errors.Is(cause, fault.Cancelled):
+	case r.options.Label != "" && interrupted:
+		return report, fault.New(fault.Interrupted, "interrupted before the commit, so the table is unchanged; stream %s keeps its finished slots", stream.ID()).
+			WithHint("run the same command again to resume")
+	case r.options.Label != "" && !isInputFault(cause):
+		return report, cause
+	case interrupted:
+		cause = fault.New(fault.Interrupted, "interrupted before the commit, so the table is unchanged")
+	}
+	reason := "the load started again"
+	if !errors.Is(cause, errStartOver) {
+		reason = fault.From(cause).Error()
+	}
+	if report.State = cmp.Or(r.discard(ctx, stream, reason), report.State); mayApply(report.State) {
+		return report, errSubmitted(stream)
+	}
+	return report, cause
+}
+
+// lastKnownState asks the store, since a load that stalled may find that a rival has finished its stream.
+func lastKnownState(ctx context.Context, stream *engine.Stream) statestore.State {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	record, err := stream.Record(ctx)
+	if err != nil {
+		return statestore.Created
+	}
+	return record.State
+}
+
+func mayApply(state statestore.State) bool {
+	return state == statestore.CommitSubmitted || state == statestore.CommitSuccess
+}
+
+func errSubmitted(stream *engine.Stream) error {
+	return fault.New(fault.OutcomeUnknown, "another process has submitted stream %s", stream.ID()).
+		WithHint("see how it ends with: loader stream commit %s", stream.ID())
+}
+
+// discard cancels a stream and deletes its files. If that fails, the stream expires and gc takes it.
+// The state is empty if the store did not say.
+func (r *run) discard(ctx context.Context, stream *engine.Stream, reason string) statestore.State {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	state, err := stream.Cancel(ctx, reason)
+	if err != nil {
+		r.observer.note("stream " + stream.ID() + " could not be cancelled: " + err.Error())
+		return state
+	}
+	r.collect(ctx, stream)
+	return state
+}
+
+func (r *run) collect(ctx context.Context, stream *engine.Stream) {
+	if err := stream.Collect(ctx); err != nil {
+		r.observer.note("some staged files are left for `loader gc`: " + err.Error())
+	}
+}

@@ -1,0 +1,197 @@
+package datahub
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	hub "github.com/lakeload/lakeload/datahub"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/text"
+	"github.com/lakeload/lakeload/internal/source/topic"
+)
+
+// ColumnType returns the type that a new table gives a field. A DECIMAL has no scale, so only a string holds any.
+func ColumnType(fieldType hub.FieldType) schema.Type {
+	switch fieldType {
+	case hub.TinyInt, hub.SmallInt, hub.Integer:
+		return schema.Of(schema.Int)
+	case hub.BigInt:
+		return schema.Of(schema.Long)
+	case hub.Float:
+		return schema.Of(schema.Float)
+	case hub.Double:
+		return schema.Of(schema.Double)
+	case hub.Boolean:
+		return schema.Of(schema.Boolean)
+	case hub.Timestamp:
+		return schema.Of(schema.Timestamptz)
+	default:
+		return schema.Of(schema.String)
+	}
+}
+
+// tupleFormat is the topic.Format of a TUPLE topic. A topic without a registry has only version 0.
+type tupleFormat struct {
+	versions map[int]hub.Schema
+	// registry says that later versions may lack any field.
+	registry bool
+	options  text.Options
+}
+
+func (t *Topic) tupleFormat(ctx context.Context, info hub.TopicInfo) (f tupleFormat, err error) {
+	f = tupleFormat{versions: map[int]hub.Schema{0: info.Schema}, registry: info.SchemaRegistry, options: t.options}
+	if info.SchemaRegistry && (t.address.Encoding == "" || t.address.Encoding == hub.EncodingBatch) {
+		f.versions, err = t.handle.RegisteredSchemas(ctx)
+	}
+	return f, err
+}
+
+// input returns the fields of all versions as columns. Where versions disagree on a type, it is one that holds both.
+func (f tupleFormat) input() (columns schema.Schema) {
+	for _, version := range slices.Sorted(maps.Keys(f.versions)) {
+		for _, field := range f.versions[version] {
+			column := schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull && !f.registry, Doc: field.Comment}
+			switch i := slices.IndexFunc(columns, func(c schema.Field) bool { return strings.EqualFold(c.Name, field.Name) }); {
+			case i < 0:
+				columns = append(columns, column)
+			case columns[i].Type.WidensTo(column.Type):
+				columns[i].Type = column.Type
+			case !columns[i].Type.Equal(column.Type) && !column.Type.WidensTo(columns[i].Type):
+				columns[i].Type = schema.Of(schema.String)
+			}
+		}
+	}
+	return columns
+}
+
+// Discover implements topic.Format.
+func (f tupleFormat) Discover(_ context.Context, request source.Request, _ topic.Scan) (layout topic.Layout, err error) {
+	if f.options.DateFormat != "" || len(f.options.Nulls) > 0 {
+		return layout, fault.New(fault.Usage, "--date-format and --null do not apply to a topic that has fields")
+	}
+	d := decoder{versions: f.versions, positions: map[int][]int{}, scalars: scalar.Options{TruncateNanos: request.TruncateNanos, Naming: request.Naming.Nested()}}
+	if d.scalars.Zone, err = text.ParseZone(f.options.Timezone); err != nil {
+		return layout, err
+	}
+	input := f.input()
+	if layout.Columns, err = request.Merge(input); err != nil {
+		return layout, err
+	}
+	matcher := request.Naming.Matcher(layout.Columns)
+	given, err := matcher.MatchAll(input.Names())
+	if err != nil {
+		return layout, err
+	}
+	for i, position := range given {
+		// Only a new table can have a new column that is required.
+		if len(request.Known) == 0 {
+			layout.Columns[position].Required = input[i].Required
+		}
+	}
+	for version, fields := range f.versions {
+		for _, field := range fields {
+			i := slices.IndexFunc(input, func(c schema.Field) bool { return strings.EqualFold(c.Name, field.Name) })
+			d.positions[version] = append(d.positions[version], given[i])
+		}
+	}
+	layout.Has = func(position int) bool { return slices.Contains(given, position) }
+	layout.NewDecoder = func(columns schema.Schema) topic.Decoder {
+		own := d
+		own.columns = columns
+		return own.decode
+	}
+	return layout, nil
+}
+
+type decoder struct {
+	versions map[int]hub.Schema
+	// positions has, by version, the column of each field.
+	positions map[int][]int
+	columns   schema.Schema
+	scalars   scalar.Options
+}
+
+func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Message) (rows.Mark, error) {
+	// Only a topic that was made again has records of another kind, or with fewer values.
+	record, isTuple := message.Record.(*hub.Record)
+	if !isTuple || len(record.Values) < len(d.positions[record.SchemaVersion]) {
+		return rows.Put, fieldsChanged()
+	}
+	positions := d.positions[record.SchemaVersion]
+	for i, value := range record.Values {
+		switch {
+		case value == nil:
+		case i >= len(positions):
+			return rows.Put, fieldsChanged()
+		default:
+			if err := d.append(batch.Columns[positions[i]], value); err != nil {
+				message.Value = d.text(record)
+				batch.Reject(d.columns[positions[i]].Name, err.Error(), "")
+				return rows.Put, nil
+			}
+		}
+	}
+	topic.EndRow(batch)
+	return rows.Put, nil
+}
+
+func fieldsChanged() error {
+	return fault.New(fault.SchemaMismatch, "the topic's fields changed while it was being loaded").WithHint("run the load again")
+}
+
+// append takes a value as it is into a column of its own kind, and through its text into any other.
+func (d *decoder) append(column *rows.Column, value any) error {
+	kind := column.Type.Kind
+	switch v := value.(type) {
+	case string:
+		return d.scalars.Parse(column, []byte(v))
+	case int64:
+		if kind == schema.Long {
+			rows.Append(column, v)
+			return nil
+		} else if kind == schema.Int && v == int64(int32(v)) {
+			rows.Append(column, int32(v))
+			return nil
+		}
+	case float32:
+		if kind == schema.Double {
+			rows.Append(column, float64(v))
+			return nil
+		}
+	case float64:
+		if kind == schema.Double {
+			rows.Append(column, v)
+			return nil
+		}
+	case time.Time:
+		// A column without a zone shows the clock in UTC, unless --timezone names another.
+		if kind == schema.Timestamptz || kind == schema.Timestamp && d.scalars.Zone == nil {
+			rows.Append(column, v.UnixMicro())
+			return nil
+		}
+		value = v.Format(time.RFC3339Nano)
+	}
+	return d.scalars.Parse(column, fmt.Append(nil, value))
+}
+
+// text returns a bad record as a JSON object, for --rejects.
+func (d *decoder) text(record *hub.Record) []byte {
+	object := map[string]json.RawMessage{}
+	for i, field := range d.versions[record.SchemaVersion] {
+		var err error
+		if object[field.Name], err = json.Marshal(record.Values[i]); err != nil {
+			object[field.Name] = fmt.Appendf(nil, "%q", fmt.Sprint(record.Values[i]))
+		}
+	}
+	encoded, _ := json.Marshal(object) // Each part is JSON already.
+	return encoded
+}

@@ -1,0 +1,260 @@
+package files
+
+import (
+	"fmt"
+	"iter"
+	"net/url"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+const hiveNull = "__HIVE_DEFAULT_PARTITION__"
+
+// addedColumns are those whose values come from a file's path: Hive-style folders, and the file column.
+type addedColumns struct {
+	columns schema.Schema
+	options convert.Options
+	// positions has the column of each name that a folder gives.
+	positions map[string]int
+	// fileColumn is -1 if there is none.
+	fileColumn int
+}
+
+// folderValues yields the name and the value of each col=value folder, outermost first.
+func (f *file) folderValues() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, folder := range f.folders {
+			if name, value, found := strings.Cut(folder, "="); found && name != "" && !yield(unescape(name), unescape(value)) {
+				return
+			}
+		}
+	}
+}
+
+// unescape leaves a text as it is if its percent signs are not all escapes.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil && utf8.ValidString(plain) {
+		return plain
+	}
+	return text
+}
+
+func (s *files) addColumns(columns schema.Schema, request source.Request) (schema.Schema, *addedColumns, error) {
+	given := guessFolders(s.selection.chosen)
+	folders := len(given)
+	if s.options.FileColumn != "" {
+		given = append(given, schema.Field{Name: s.options.FileColumn, Type: schema.Of(schema.String)})
+	}
+	positions, err := request.Naming.Matcher(columns).Match(given.Names())
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, field := range given {
+		if positions[i] >= 0 {
+			continue
+		}
+		switch {
+		case request.Grow:
+		case i < folders:
+			return nil, nil, fault.New(fault.SchemaMismatch, "the table has no column %q, which the folders %s=… give", field.Name, field.Name).
+				WithHint("add it with --evolve, map it to another with --rename OLD=NEW, or name the files themselves")
+		case slices.ContainsFunc(columns, func(known schema.Field) bool { return known.ID != 0 }):
+			return nil, nil, fault.New(fault.SchemaMismatch, "the table has no column %q for --file-column", field.Name).WithHint("add it with --evolve")
+		}
+		// A new table gets the file column also if --schema leaves it out.
+		request.Known, request.Grow = columns, true
+		if columns, err = request.Merge(schema.Schema{field}); err != nil {
+			return nil, nil, err
+		}
+	}
+	if positions, err = request.Naming.Matcher(columns).MatchAll(given.Names()); err != nil {
+		return nil, nil, err
+	}
+	options := convert.Options{TruncateNanos: request.TruncateNanos, Zone: s.env.Zone}
+	added := &addedColumns{columns: columns, options: options, positions: map[string]int{}, fileColumn: -1}
+	for i, field := range given[:folders] {
+		added.positions[field.Name] = positions[i]
+	}
+	if len(given) > folders {
+		added.fileColumn = positions[folders]
+		if column := columns[added.fileColumn]; column.Type.Kind != schema.String {
+			return nil, nil, fault.New(fault.SchemaMismatch, "the file column %q is %s, but must be a string", column.Name, column.Type).
+				WithHint("give --file-column another name")
+		}
+	}
+	return columns, added, nil
+}
+
+func guessFolders(list []*file) schema.Schema {
+	var fields schema.Schema
+	wide := map[string]bool{}
+	for _, f := range list {
+		for name, value := range f.folderValues() {
+			at := fields.Index(name)
+			if at < 0 {
+				at, fields = len(fields), append(fields, schema.Field{Name: name})
+			}
+			if value != hiveNull && value != "" {
+				wide[name] = wide[name] || len(value) > 15
+				fields[at].Type.Kind = join(fields[at].Type.Kind, guess([]byte(value)), wide[name])
+			}
+		}
+	}
+	return fields.Settle()
+}
+
+// join lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.
+func join(a, b schema.Kind, wide bool) schema.Kind {
+	switch a, b = min(a, b), max(a, b); {
+	case a == schema.Unknown, a == b, a == schema.Long && b == schema.Double && !wide, a == schema.Date && b == schema.Timestamp:
+		return b
+	default:
+		return schema.String
+	}
+}
+
+// guess types a folder's value as a field of a text file is typed: a code such as 007 stays a string.
+func guess(value []byte) schema.Kind {
+	digits := strings.TrimPrefix(string(value), "-")
+	if n, length := scalar.ScanNumber(value); length == len(value) {
+		padded := len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
+		if padded || value[0] == '+' || n.Form&scalar.HasExponent != 0 {
+			return schema.String
+		}
+		if _, whole := n.Long(); whole {
+			return schema.Long
+		}
+		if _, faithful := n.Double(value); faithful && n.Form&scalar.HasPoint != 0 {
+			return schema.Double
+		}
+	}
+	switch moment, isMoment := scalar.ScanMoment(value); {
+	case isMoment && moment.Parts&scalar.HasOffset != 0:
+		return schema.Timestamptz
+	case isMoment && moment.Parts&scalar.HasClock != 0:
+		return schema.Timestamp
+	case isMoment:
+		return schema.Date
+	case strings.EqualFold(string(value), "true"), strings.EqualFold(string(value), "false"):
+		return schema.Boolean
+	default:
+		return schema.String
+	}
+}
+
+// filler puts the added columns into the batches of one reader.
+type filler struct {
+	*addedColumns
+	file      *file
+	constants []constant
+	batch     rows.Batch
+}
+
+// constant is a file's value for one column, repeated as often as a batch has needed.
+type constant struct {
+	position int
+	values   *rows.Column
+	bad      []rows.BadRow
+}
+
+func (a *addedColumns) filler() *filler { return &filler{addedColumns: a} }
+
+func (f *filler) start(next *file) error {
+	f.file, f.constants = next, f.constants[:0]
+	for name, value := range next.folderValues() {
+		position := f.positions[name]
+		// Of two folders with one name the inner one counts.
+		f.constants = slices.DeleteFunc(f.constants, func(c constant) bool { return c.position == position })
+		if err := f.add(position, value); err != nil {
+			return err
+		}
+	}
+	if f.fileColumn < 0 {
+		return nil
+	}
+	return f.add(f.fileColumn, next.address)
+}
+
+func (f *filler) add(position int, value string) error {
+	field, text := f.columns[position], rows.NewColumn(schema.Of(schema.String))
+	if !utf8.ValidString(value) {
+		return fault.New(fault.BadInput, "the path is not UTF-8, so column %q cannot hold it", field.Name).At(f.file.name).WithHint("rename it")
+	}
+	if value == hiveNull || value == "" && field.Type.Kind != schema.String {
+		text.AppendNull()
+	} else {
+		text.AppendBytes([]byte(value))
+	}
+	cast, err := convert.NewCast(field.Name, text.Type, field.Type, f.options)
+	if err != nil {
+		return err
+	}
+	values, bad := cast(text)
+	for i := range bad {
+		bad[i].Reason = fmt.Sprintf("in the name of the file's folder, %s", bad[i].Reason)
+	}
+	f.constants = append(f.constants, constant{position: position, values: values, bad: bad})
+	return nil
+}
+
+// fill returns the batch with the values from its file's path. A row's own value wins over its folder's.
+func (f *filler) fill(from *file, in *rows.Batch) (*rows.Batch, error) {
+	if from != f.file {
+		if err := f.start(from); err != nil {
+			return nil, err
+		}
+	}
+	if len(f.constants) == 0 {
+		return in, nil
+	}
+	columns := append(f.batch.Columns[:0], in.Columns...)
+	f.batch = *in
+	f.batch.Columns, f.batch.Bad = columns, slices.Clip(in.Bad)
+	for _, c := range f.constants {
+		own := columns[c.position]
+		if own != nil && len(own.Null) >= in.Len && !slices.Contains(own.Null[:in.Len], false) {
+			own = nil
+		}
+		if own != nil && c.position == f.fileColumn {
+			return nil, fault.New(fault.SchemaMismatch, "the file has its own column %q", f.columns[c.position].Name).At(from.name).
+				WithHint("give --file-column another name")
+		}
+		columns[c.position] = c.fill(own, in.Len)
+		for row := 0; row < in.Len && len(c.bad) > 0; row++ {
+			if bad := c.bad[0]; own == nil || own.IsNull(row) {
+				bad.Row = row
+				f.batch.Bad = append(f.batch.Bad, bad)
+			}
+		}
+	}
+	return &f.batch, nil
+}
+
+func (c constant) fill(own *rows.Column, n int) *rows.Column {
+	switch {
+	case own == nil:
+		for c.values.Len < n {
+			c.values.AppendRange(c.values.Slice(0, c.values.Len), 0, c.values.Len)
+		}
+		return c.values.Slice(0, n)
+	case !own.HasNulls():
+		return own
+	}
+	filled := rows.NewColumn(own.Type)
+	for row := range n {
+		if own.IsNull(row) {
+			filled.AppendRange(c.values, 0, 1)
+		} else {
+			filled.AppendRange(own, row, row+1)
+		}
+	}
+	return filled
+}

@@ -1,0 +1,136 @@
+package files
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// A log entry is this byte and a zstd frame of records in the order of their addresses. A record is the address and
+// the file column, each after its length as a varint, and then its recordTail. A later record replaces an earlier one.
+const entryVersion = 1
+
+// recordTail is the size and the stamp, both little-endian, and the low half of the 128-bit XXH3 sum.
+const recordTail = 8 + 8 + 8
+
+// record is a file that a checkpoint lists.
+type record struct {
+	address string
+	size    int64
+	stamp   uint64
+	// sum is of the content, or on S3 of the ETag. It is compared only with that of the same address, so 64 bits do.
+	sum [8]byte
+	// column is the file column that the rows were loaded with, if any.
+	column string
+}
+
+func (f *file) record(column string) record {
+	return record{address: f.address, size: f.size, stamp: f.stamp, sum: [8]byte(f.sum[8:]), column: column}
+}
+
+// totals is a checkpoint's value, which also shows whether its log is whole.
+type totals struct {
+	Files int   `json:"files"`
+	Bytes int64 `json:"bytes"`
+}
+
+func totalsOf(loaded map[string]record) totals {
+	sum := totals{Files: len(loaded)}
+	for _, r := range loaded {
+		sum.Bytes += r.size
+	}
+	return sum
+}
+
+// Loaded returns the addresses of a checkpoint's files, in order. That of another kind of source has none.
+func Loaded(checkpoint target.Checkpoint) ([]string, error) {
+	if checkpoint.Source != checkpointName {
+		return nil, nil
+	}
+	loaded, err := readLog(&checkpoint)
+	return slices.Sorted(maps.Keys(loaded)), err
+}
+
+func encodeEntry(records []record) ([]byte, error) {
+	slices.SortFunc(records, func(a, b record) int { return strings.Compare(a.address, b.address) })
+	var raw []byte
+	for _, r := range records {
+		for _, text := range []string{r.address, r.column} {
+			raw = append(binary.AppendUvarint(raw, uint64(len(text))), text...)
+		}
+		raw = binary.LittleEndian.AppendUint64(raw, uint64(r.size))
+		raw = append(binary.LittleEndian.AppendUint64(raw, r.stamp), r.sum[:]...)
+	}
+	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true))
+	if err != nil {
+		return nil, err
+	}
+	defer encoder.Close()
+	return encoder.EncodeAll(raw, []byte{entryVersion}), nil
+}
+
+func readLog(checkpoint *target.Checkpoint) (map[string]record, error) {
+	loaded := map[string]record{}
+	if checkpoint == nil {
+		return loaded, nil
+	}
+	decoder, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(1<<30))
+	if err != nil {
+		return nil, err
+	}
+	defer decoder.Close()
+	for i := 0; i < len(checkpoint.Log) && err == nil; i++ {
+		err = decodeEntry(decoder, checkpoint.Log[i], loaded)
+	}
+	if errors.Is(err, versioned.ErrNewer) {
+		return nil, versioned.Newer("checkpoint " + strconv.Quote(checkpoint.Name))
+	}
+	var stated totals
+	if err == nil {
+		err = json.Unmarshal(checkpoint.Value, &stated)
+	}
+	if err == nil && stated != totalsOf(loaded) {
+		err = errors.New("a part of it is missing")
+	}
+	if err != nil {
+		return nil, fault.New(fault.BadInput, "the list of files in checkpoint %q cannot be read: %w", checkpoint.Name, err).
+			WithHint("`loader checkpoint reset` forgets it, after which every file counts as new")
+	}
+	return loaded, nil
+}
+
+func decodeEntry(decoder *zstd.Decoder, entry []byte, loaded map[string]record) error {
+	switch {
+	case len(entry) == 0 || entry[0] < entryVersion:
+		return errors.New("it is damaged")
+	case entry[0] > entryVersion:
+		return versioned.ErrNewer
+	}
+	raw, err := decoder.DecodeAll(entry[1:], nil)
+	for len(raw) > 0 && err == nil {
+		var texts [2]string
+		for i := range texts {
+			length, n := binary.Uvarint(raw)
+			if room := len(raw) - n - recordTail; n <= 0 || room < 0 || length > uint64(room) {
+				return errors.New("a record is cut off")
+			}
+			texts[i], raw = string(raw[n:n+int(length)]), raw[n+int(length):]
+		}
+		loaded[texts[0]] = record{
+			address: texts[0], column: texts[1],
+			size: int64(binary.LittleEndian.Uint64(raw)), stamp: binary.LittleEndian.Uint64(raw[8:]), sum: [8]byte(raw[16:]),
+		}
+		raw = raw[recordTail:]
+	}
+	return err
+}

@@ -1,0 +1,309 @@
+// Package files is the source for files: local ones, pipes, standard input and S3 objects, in any supported format.
+package files
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/zeebo/xxh3"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/text"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
+)
+
+// checkpointName is both the default name of a checkpoint of files and its source. The source names no path,
+// since the list has each file's own address: a table may take its files from anywhere.
+const checkpointName = "files"
+
+// The values of Options.OnChanged.
+const (
+	Fail    = "fail"
+	Skip    = "skip"
+	Replace = "replace"
+)
+
+const (
+	defaultSlotSize = 256 << 20
+	// remoteRequests is how many small requests to S3 are under way at once.
+	remoteRequests = 16
+)
+
+// Options say how files are read. Their JSON is a part of the fingerprint.
+type Options struct {
+	// Format is csv, tsv, json, jsonl, parquet, arrow or avro. Empty means that each file's content tells.
+	Format string       `json:"format,omitempty"`
+	Text   text.Options `json:"text,omitzero"`
+	// Incremental loads only the files that the checkpoint does not list.
+	Incremental bool `json:"incremental,omitempty"`
+	// OnChanged says what to do with a listed file that has changed. Empty means Fail.
+	OnChanged string `json:"on_changed,omitempty"`
+	// FileColumn, if set, names a column that gets the address of each row's file.
+	FileColumn string `json:"file_column,omitempty"`
+	// Stdin is what "-" reads. Nil means the process's standard input.
+	Stdin io.Reader `json:"-"`
+	// Upload, if set, takes the place of Stdin. The caller closes it.
+	Upload *Upload `json:"-"`
+}
+
+type files struct {
+	addresses []string
+	options   Options
+	env       source.Env
+	remote    blob.Storage
+	slotSize  int64
+	named     format
+	// piped says that some input cannot be read twice.
+	piped bool
+
+	// all is listed once, so that the fingerprint, the plan and the rows are of the same files.
+	all    []*file
+	spools []io.Closer
+	// keptSize is the bytes of all files that are kept in memory.
+	keptSize int64
+
+	selection *selection
+	slots     [][]*file
+
+	formats map[format]source.Format
+	columns schema.Schema
+	added   *addedColumns
+}
+
+// Open checks the options. The files are not looked for until they are needed.
+func Open(addresses []string, options Options, env source.Env) (source.Source, error) {
+	if env.Note == nil {
+		env.Note = func(string) {}
+	}
+	if env.Advance == nil {
+		env.Advance = func(int64) {}
+	}
+	if strings.EqualFold(options.Format, "tsv") {
+		options.Text.Delimiter = cmp.Or(options.Text.Delimiter, "tab")
+	}
+	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(blob.Options{}), slotSize: defaultSlotSize}
+	s.piped = slices.ContainsFunc(addresses, isPipe)
+	if err := s.validate(); err != nil {
+		return nil, err
+	}
+	s.named, _ = formatNamed(options.Format)
+	s.env.Zone, _ = text.ParseZone(options.Text.Timezone) // validated above
+	return s, nil
+}
+
+func isPipe(address string) bool {
+	if address == stdinAddress {
+		return true
+	}
+	info, err := os.Stat(localPath(address))
+	return err == nil && !info.IsDir() && !info.Mode().IsRegular()
+}
+
+func (s *files) validate() error {
+	o := s.options
+	_, knownFormat := formatNamed(o.Format)
+	switch {
+	case len(s.addresses) == 0 || slices.Contains(s.addresses, ""):
+		return fault.New(fault.Usage, "a source is missing or empty").WithHint("name a file, a folder or a pattern, or - for standard input")
+	case !knownFormat:
+		return fault.New(fault.Usage, "files have no format %q", o.Format).WithHint("use csv, tsv, json, jsonl, parquet, arrow or avro")
+	case !slices.Contains([]string{"", Fail, Skip, Replace}, o.OnChanged):
+		return fault.New(fault.Usage, "--on-changed cannot be %q", o.OnChanged).WithHint("use fail, skip or replace")
+	case o.OnChanged != "" && o.OnChanged != Fail && !o.Incremental:
+		return fault.New(fault.Usage, "--on-changed needs --incremental")
+	case o.OnChanged == Replace && o.FileColumn == "":
+		return fault.New(fault.Usage, "--on-changed replace needs --file-column, to find the rows of a changed file")
+	case o.Incremental && s.piped:
+		return fault.New(fault.Usage, "--incremental cannot track standard input or a pipe").WithHint("use --label to load it once")
+	}
+	for _, address := range s.addresses {
+		if scheme, _, isURL := strings.Cut(address, "://"); isURL && scheme != "s3" && scheme != "file" && !strings.ContainsAny(scheme, `/\`) {
+			return fault.New(fault.Usage, "%s is neither a local path nor on S3", fault.Redact(address)).
+				WithHint("pipe its content in, with - as the source")
+		}
+	}
+	return o.Text.Validate()
+}
+
+func (s *files) Describe() source.Description {
+	description := source.Description{Address: checkpointName, Resumable: !s.piped}
+	if s.options.Incremental {
+		description.Checkpoint = checkpointName
+	}
+	return description
+}
+
+func (s *files) Fingerprint(ctx context.Context) (string, error) {
+	if err := s.list(ctx); err != nil {
+		return "", err
+	}
+	if err := s.each(ctx, s.all, (*file).hash); err != nil {
+		return "", err
+	}
+	sum := xxh3.New()
+	if err := json.NewEncoder(sum).Encode(s.options); err != nil {
+		return "", err
+	}
+	for _, f := range s.all {
+		fmt.Fprintf(sum, "%q %q %x\n", f.address, f.folders, f.sum)
+	}
+	return fmt.Sprintf("%x", sum.Sum128().Bytes()), nil
+}
+
+// detail is all that a stored plan says of its files: they are listed again, and must be the same.
+type detail struct {
+	Files  int    `json:"files"`
+	Digest string `json:"digest"`
+}
+
+func (s *files) Plan(ctx context.Context, from *target.Checkpoint) (plan source.Plan, err error) {
+	if err := s.list(ctx); err != nil {
+		return plan, err
+	}
+	if s.selection, err = s.choose(ctx, from); err != nil {
+		return plan, err
+	}
+	chosen, digest, filled := s.selection.chosen, xxh3.New(), int64(0)
+	s.slots = nil
+	for _, f := range chosen {
+		if len(s.slots) == 0 || filled+f.size > s.slotSize && filled > 0 {
+			s.slots, filled = append(s.slots, nil), 0
+		}
+		last := len(s.slots) - 1
+		s.slots[last], filled, plan.Size = append(s.slots[last], f), filled+f.size, plan.Size+f.size
+		fmt.Fprintf(digest, "%d %q %d\n", last, f.address, f.size)
+	}
+	if s.options.Upload != nil {
+		plan.Size = 0
+	}
+	plan.Slots, plan.Moved = len(s.slots), s.options.Incremental && len(chosen) > 0
+	if plan.ReplaceValues = s.selection.replaced; len(plan.ReplaceValues) > 0 {
+		plan.ReplaceColumn = s.options.FileColumn
+	}
+	plan.Detail, err = json.Marshal(detail{Files: len(chosen), Digest: fmt.Sprintf("%016x", digest.Sum64())})
+	return plan, err
+}
+
+func (s *files) Restore(ctx context.Context, from *target.Checkpoint, stored source.Plan) error {
+	plan, err := s.Plan(ctx, from)
+	if err != nil {
+		return err
+	}
+	var before, now detail
+	if json.Unmarshal(stored.Detail, &before) != nil || json.Unmarshal(plan.Detail, &now) != nil || before != now {
+		return fault.New(fault.LabelConflict, "the files are not those that the stream began with").
+			WithHint("cancel the stream, or use another label")
+	}
+	return nil
+}
+
+func (s *files) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
+	if slot < 0 || slot >= len(s.slots) || s.formats == nil {
+		return fault.New(fault.Internal, "slot %d was not planned and discovered", slot)
+	}
+	for rest := s.slots[slot]; len(rest) > 0; {
+		end := slices.IndexFunc(rest, func(f *file) bool { return f.format != rest[0].format })
+		if end < 0 {
+			end = len(rest)
+		}
+		if err := s.readRun(ctx, rest[:end], emit); err != nil {
+			return err
+		}
+		rest = rest[end:]
+	}
+	return nil
+}
+
+// readRun reads files of one format. A file that changed explains whatever else went wrong, so that is reported first.
+func (s *files) readRun(ctx context.Context, run []*file, emit func(*rows.Batch) error) (err error) {
+	meters := make([]meter, len(run))
+	inputs := make([]source.File, len(run))
+	for i, f := range run {
+		meters[i].advance = s.env.Advance
+		meters[i].left.Store(f.size)
+		inputs[i] = s.input(f, &meters[i])
+	}
+	if format := s.formats[run[0].format]; format != nil {
+		filler := s.added.filler()
+		err = format.Read(ctx, inputs, s.columns, func(i int, batch *rows.Batch) error {
+			if !run[i].format.isText() {
+				if err := s.checkRowSizes(batch); err != nil {
+					return err
+				}
+			}
+			filled, err := filler.fill(run[i], batch)
+			if err != nil {
+				return err
+			}
+			return emit(filled)
+		})
+	}
+	if changed := s.each(ctx, run, (*file).checkUnchanged); changed != nil && (err == nil || ctx.Err() == nil) {
+		return changed
+	}
+	for i := 0; i < len(run) && err == nil; i++ {
+		// A format may stop at its own end mark, but an upload that breaks off after that has failed all the same.
+		if _, err = run[i].whole(ctx); run[i].upload == nil {
+			meters[i].add(run[i].size)
+		}
+	}
+	return err
+}
+
+// checkRowSizes holds rows that have no text to the limit on a record, by the size of their values.
+func (s *files) checkRowSizes(batch *rows.Batch) error {
+	limit := cmp.Or(s.options.Text.MaxRecordSize, text.DefaultMaxRecordSize)
+	if row := batch.FirstLarger(int(limit)); row >= 0 {
+		return fault.New(fault.Limit, "the row is larger than the limit of %s", humanize.IBytes(uint64(limit))).
+			At(batch.Origin.Place(row)).WithHint("raise --max-record-size")
+	}
+	return nil
+}
+
+// each visits files in parallel, and returns the error of the first one that has any.
+func (s *files) each(ctx context.Context, list []*file, visit func(*file, context.Context) error) error {
+	workers := s.env.Limits.Workers
+	if slices.ContainsFunc(list, func(f *file) bool { return f.remote != nil }) {
+		workers = remoteRequests
+	}
+	var group errgroup.Group
+	errs, share := make([]error, workers), (len(list)+workers-1)/workers
+	for worker := range workers {
+		group.Go(func() error {
+			for _, f := range list[min(worker*share, len(list)):min((worker+1)*share, len(list))] {
+				if errs[worker] = context.Cause(ctx); errs[worker] == nil {
+					errs[worker] = visit(f, ctx)
+				}
+				if errs[worker] != nil {
+					break
+				}
+			}
+			return errs[worker]
+		})
+	}
+	if group.Wait() == nil {
+		return nil
+	}
+	return cmp.Or(errs...)
+}
+
+func (s *files) Close() error {
+	for _, spool := range s.spools {
+		spool.Close()
+	}
+	s.spools = nil
+	return nil
+}

@@ -1,0 +1,83 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// Read copies one range. After the last it ends the snapshot, which holds back the database's vacuum.
+func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
+	list, conditions, columns := s.relation.selectList(), []string{s.ranges[slot]}, s.columns
+	if s.cursor != nil {
+		list, conditions = list+", "+s.cursor.standing(), append(conditions, s.cursor.condition())
+		columns = append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+	}
+	var stopped error
+	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
+		stopped = s.pass(batch, emit)
+		return stopped
+	})
+	err := s.snapshot.copyTo(ctx, decoder, "SELECT "+list+s.relation.clause(conditions...))
+	if err == nil {
+		err = decoder.Close()
+	}
+	if stopped != nil {
+		return stopped
+	}
+	if err == nil && s.unread.Add(-1) == 0 {
+		s.snapshot.close()
+	}
+	return explain(ctx, err, s.place())
+}
+
+func (s *Source) pass(batch *rows.Batch, emit func(*rows.Batch) error) (err error) {
+	if s.cursor != nil {
+		if batch, err = s.sieve.sift(batch); err != nil || batch.Len == 0 {
+			return err
+		}
+	}
+	converted := s.caster.Batch(batch)
+	converted.Origin = origin{source: s, batch: batch}
+	return emit(converted)
+}
+
+// origin names a row by its key, or else by its first values, since rows of a table have no numbers.
+type origin struct {
+	source *Source
+	batch  *rows.Batch
+}
+
+func (o origin) Place(row int) string {
+	const withoutKey, longest = 3, 60
+	shown := o.source.key
+	for i := 0; len(o.source.key) == 0 && i < min(withoutKey, len(o.source.columns)); i++ {
+		shown = append(shown, i)
+	}
+	place := o.source.place() + ", row with"
+	for _, index := range shown {
+		if column := o.batch.Columns[index]; !column.IsNull(row) {
+			place += fmt.Sprintf(" %s=%.*s", o.source.columns[index].Name, longest, scalar.AppendText(nil, column, row))
+		}
+	}
+	return strings.TrimSuffix(place, ", row with")
+}
+
+// Text is the row as JSON, in which a value that could not be read is null.
+func (o origin) Text(row int) []byte {
+	text := []byte("{")
+	for i, field := range o.source.columns {
+		name, _ := json.Marshal(field.Name) // A string always has a JSON form.
+		text = append(append(text, name...), ':')
+		text = append(scalar.AppendJSON(text, o.batch.Columns[i], row), ',')
+	}
+	text[len(text)-1] = '}'
+	return text
+}

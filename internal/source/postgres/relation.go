@@ -1,0 +1,190 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// relation is the table, view or query that is read.
+type relation struct {
+	// oid is 0 for a query.
+	oid uint32
+	// name is a table's in SQL, with its schema.
+	name string
+	// lockable is false for what LOCK TABLE refuses.
+	lockable bool
+	// from is what follows FROM, without an alias.
+	from    string
+	columns []pgcopy.Column
+	primary []int
+}
+
+// findTable takes a name as it is spelled if there is such a table, and else in lower case, as SQL would.
+func findTable(ctx context.Context, conn *pgx.Conn, name string) (r relation, err error) {
+	parts := splitName(name)
+	err = conn.QueryRow(ctx, `
+		SELECT c.oid, format('%I.%I', nspname, relname), relkind IN ('r', 'p') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
+		pgx.Identifier(parts).Sanitize(), pgx.Identifier(foldUnquoted(name)).Sanitize()).Scan(&r.oid, &r.name, &r.lockable)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return r, fault.New(fault.NotFound, "database %s has no table or view %s", conn.Config().Database, name).WithHint("check --source-table")
+	}
+	r.from = r.name
+	return r, err
+}
+
+func foldUnquoted(name string) []string {
+	pieces := strings.Split(name, `"`)
+	for i := 0; i < len(pieces); i += 2 {
+		pieces[i] = strings.ToLower(pieces[i])
+	}
+	return splitName(strings.Join(pieces, `"`))
+}
+
+// openTable takes the snapshot, and describes the table as that sees it.
+func openTable(ctx context.Context, s *snapshot, name string) (relation, error) {
+	r, err := findTable(ctx, s.first, name)
+	if err != nil {
+		return r, err
+	}
+	lock := ""
+	if r.lockable {
+		lock = r.name
+	}
+	if err := s.take(ctx, lock); err != nil {
+		return r, err
+	}
+	// Another table may have taken the name while we waited for the lock.
+	if r, err = findTable(ctx, s.first, name); err != nil {
+		return r, err
+	}
+	if r.columns, err = pgcopy.Columns(ctx, s.first, r.oid); err != nil {
+		return r, err
+	}
+	var primary []int16
+	err = s.first.QueryRow(ctx, `SELECT (SELECT conkey FROM pg_constraint WHERE conrelid = $1 AND contype = 'p')`, r.oid).Scan(&primary)
+	for _, number := range primary {
+		for i, column := range r.columns {
+			if column.Number == int(number) {
+				r.primary = append(r.primary, i)
+			}
+		}
+	}
+	return r, err
+}
+
+// openQuery has the server parse the query by itself first. That proves it one whole statement, which cannot reach
+// out of the brackets that it is put in, and keeps our own SQL out of the errors about it.
+func openQuery(ctx context.Context, s *snapshot, query string) (relation, error) {
+	r := relation{from: "(" + query + "\n)"}
+	if err := s.take(ctx, ""); err != nil {
+		return r, err
+	}
+	described, err := s.first.PgConn().Prepare(ctx, "", query, nil)
+	if err != nil {
+		return r, err
+	}
+	if len(described.Fields) == 0 || len(described.ParamOIDs) > 0 {
+		return r, fault.New(fault.Usage, "--query must be a SELECT without parameters")
+	}
+	r.columns, err = pgcopy.ResultColumns(ctx, s.first, described.Fields)
+	return r, err
+}
+
+func (r relation) schema() schema.Schema {
+	fields := make(schema.Schema, len(r.columns))
+	for i, column := range r.columns {
+		fields[i] = schema.Field{Name: column.Name, Type: column.Type.Schema(), Doc: column.Comment}
+	}
+	return fields
+}
+
+// column is the SQL for a column, in a statement that has clause.
+func (r relation) column(i int) string { return "r." + pgx.Identifier{r.columns[i].Name}.Sanitize() }
+
+func (r relation) clause(conditions ...string) string {
+	return " FROM " + r.from + " r WHERE " + strings.Join(append([]string{"true"}, conditions...), " AND ")
+}
+
+func (r relation) selectList() string {
+	list := make([]string, len(r.columns))
+	for i, column := range r.columns {
+		list[i] = column.Type.Readable(r.column(i))
+	}
+	return strings.Join(list, ", ")
+}
+
+// Ranges are counted in the table's pages of 8 KiB. Each becomes at least one file, so they are not small.
+const (
+	usualRanges   = 8
+	maxRangePages = 256 << 10
+	// firstRangeScan is the first release that reads a range of pages without reading them all.
+	firstRangeScan = 14
+)
+
+// minRangePages is a variable so that tests need no large tables.
+var minRangePages int64 = 4 << 10
+
+// ranges returns conditions that divide the rows between them. A range takes the same pages of every partition, which
+// lets the server apply the parent's privileges and policies.
+func (r relation) ranges(ctx context.Context, conn *pgx.Conn) ([]string, error) {
+	whole := []string{"true"}
+	if !r.lockable {
+		return whole, nil
+	}
+	var tables string
+	var pages []int64
+	var divisible bool
+	err := conn.QueryRow(ctx, `
+		WITH RECURSIVE family (oid) AS (SELECT $1::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = oid)
+		SELECT string_agg(oid::text, ','), array_agg(coalesce(pg_relation_size(oid), 0) / current_setting('block_size')::int),
+			bool_and(relkind = 'p' OR relkind = 'r' AND relam = (SELECT oid FROM pg_am WHERE amname = 'heap'))
+				AND current_setting('server_version_num')::int / 10000 >= $2
+		FROM family JOIN pg_class USING (oid)`, r.oid, firstRangeScan).Scan(&tables, &pages, &divisible)
+	if err != nil || !divisible {
+		return whole, err
+	}
+	condition := "true"
+	if len(pages) > 1 {
+		// A partition that is attached meanwhile would otherwise show in the later ranges only.
+		condition = "r.tableoid = ANY ('{" + tables + "}'::oid[])"
+	}
+	conditions := []string{condition}
+	for _, page := range boundaries(pages) {
+		at := "'(" + strconv.FormatInt(page, 10) + ",0)'::tid"
+		conditions[len(conditions)-1] += " AND r.ctid < " + at
+		conditions = append(conditions, fmt.Sprintf("%s AND r.ctid >= %s", condition, at))
+	}
+	return conditions, nil
+}
+
+// boundaries returns rising page numbers that cut tables of these sizes, taken together, into even shares.
+func boundaries(pages []int64) (cuts []int64) {
+	below := func(page int64) (sum int64) {
+		for _, size := range pages {
+			sum += min(size, page)
+		}
+		return sum
+	}
+	const mostPages = 1 << 32
+	total := below(mostPages)
+	count := max(min(total/minRangePages, usualRanges), total/maxRangePages)
+	for share, last := int64(1), int64(0); share < count; share++ {
+		cut := int64(sort.Search(math.MaxInt32, func(page int) bool { return below(int64(page)) >= total*share/count }))
+		if cut > last {
+			cuts, last = append(cuts, cut), cut
+		}
+	}
+	return cuts
+}

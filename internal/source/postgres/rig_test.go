@@ -1,0 +1,151 @@
+package postgres_test
+
+import (
+	"encoding/json"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/spf13/pflag"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+func TestMain(m *testing.M) {
+	postgres.UseSmallRanges()
+	services.Main(m)
+}
+
+const table = "shop.t"
+
+// rig is a database, and a lake whose table shop.t is loaded from it.
+type rig struct {
+	t         *testing.T
+	url, lake string
+	db        *pgx.Conn
+	client    *engine.Client
+	onStep    func(string)
+}
+
+func newRig(t *testing.T, setUp string) *rig {
+	t.Helper()
+	t.Parallel()
+	r := &rig{t: t, url: services.Postgres(t), lake: filepath.Join(t.TempDir(), "lake")}
+	r.db = r.connect()
+	r.open(engine.Config{Lake: r.lake, Workers: 3})
+	r.exec(setUp)
+	return r
+}
+
+func (r *rig) open(config engine.Config) {
+	client, err := engine.Open(config)
+	r.ok(err)
+	r.client = client
+	r.t.Cleanup(func() { r.ok(client.Close()) })
+}
+
+func (r *rig) ok(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) connect() *pgx.Conn {
+	conn, err := pgx.Connect(r.t.Context(), r.url)
+	r.ok(err)
+	r.t.Cleanup(func() { _ = conn.Close(r.t.Context()) })
+	return conn
+}
+
+func (r *rig) exec(statements string) {
+	r.t.Helper()
+	_, err := r.db.Exec(r.t.Context(), statements)
+	r.ok(err)
+}
+
+// load takes flags as one text, split before each --.
+func (r *rig) load(flags string) load.Report {
+	r.t.Helper()
+	options, set := load.Options{Sources: []string{r.url}}, pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, group := range options.Bind() {
+		set.AddFlagSet(group.Flags)
+	}
+	options.Stream.Table = table
+	for _, flag := range strings.Split(" "+flags, " --")[1:] {
+		name, value, _ := strings.Cut(flag, " ")
+		r.ok(set.Set(name, value))
+	}
+	report := load.Run(r.t.Context(), r.client, options, &load.Observer{OnStep: r.onStep})
+	if text, _ := json.Marshal(report); strings.Contains(string(text), services.PostgresPassword) {
+		r.t.Fatalf("the password is in %s", text)
+	}
+	return report
+}
+
+// loads checks that a load reads so many rows, or finds nothing.
+func (r *rig) loads(flags string, read int64) load.Report {
+	r.t.Helper()
+	report, status := r.load(flags), load.Committed
+	if read == 0 {
+		status = load.NoChanges
+	}
+	if report.Status != status || report.Rows.Read != read {
+		r.t.Fatalf("%s: %s with %d rows (%v), want %s with %d", flags, report.Status, report.Rows.Read, report.Err(), status, read)
+	}
+	return report
+}
+
+func (r *rig) fails(flags string, code fault.Code, text string) {
+	r.t.Helper()
+	if got := r.load(flags).Error; got == nil || got.Code != code || !strings.Contains(got.Error(), text) {
+		r.t.Errorf("%s: got %#v, want %s with %q", flags, got, code, text)
+	}
+}
+
+// lines returns the table's rows, each as JSON values with commas between, sorted as text.
+func (r *rig) lines() (lines []string) {
+	r.t.Helper()
+	r.ok(r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		for row := range batch.Len {
+			var line []byte
+			for _, column := range batch.Columns {
+				line = append(scalar.AppendJSON(line, column, row), ',')
+			}
+			lines = append(lines, string(line[:len(line)-1]))
+		}
+		return nil
+	}))
+	slices.Sort(lines)
+	return lines
+}
+
+// holds checks the table's first column, or as many as the wanted lines have.
+func (r *rig) holds(want ...string) {
+	r.t.Helper()
+	got := r.lines()
+	if !slices.EqualFunc(got, want, func(line, start string) bool { return strings.HasPrefix(line+",", start+",") }) {
+		r.t.Fatalf("the table holds %.60q, want %q", got, want)
+	}
+}
+
+// mirrors checks the table against a query of one text column that spells each row.
+func (r *rig) mirrors(query string) {
+	r.t.Helper()
+	found, _ := r.db.Query(r.t.Context(), query)
+	want, err := pgx.CollectRows(found, pgx.RowTo[string])
+	r.ok(err)
+	slices.Sort(want)
+	if got := r.lines(); !slices.Equal(got, want) {
+		r.t.Fatalf("the table's %d rows differ from the %d of the source", len(got), len(want))
+	}
+}

@@ -1,0 +1,143 @@
+package postgres
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
+)
+
+// begin fixes the text forms that depend on settings, and lifts the timeout that a connection would meet while it waits
+// for the others. The session's zone stays, since a query may count on it.
+const begin = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+	SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
+	SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;`
+
+const (
+	readBuffer = 256 << 10
+	closeTime  = 2 * time.Second
+)
+
+// snapshot is connections that all see the database as it was at one moment.
+type snapshot struct {
+	config *pgx.ConnConfig
+	// first took the snapshot, and answers the questions that come before any reading.
+	first *pgx.Conn
+	all   []*pgx.Conn
+	idle  chan *pgx.Conn
+}
+
+func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot, error) {
+	config = config.Copy()
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		frontend := pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+		frontend.SetMaxBodyLen(maxRow)
+		return frontend
+	}
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	s := &snapshot{config: config, first: conn, all: []*pgx.Conn{conn}, idle: make(chan *pgx.Conn, maxConnections)}
+	s.idle <- conn
+	return s, nil
+}
+
+// take locks the table, if one is named, before the snapshot exists. The other way round, a TRUNCATE or a rewriting
+// ALTER that committed in between would make the table look empty.
+func (s *snapshot) take(ctx context.Context, table string) error {
+	statements := begin
+	if table != "" {
+		statements += "LOCK TABLE " + table + " IN ACCESS SHARE MODE"
+	}
+	_, err := s.first.Exec(ctx, statements)
+	return err
+}
+
+// widen adds connections, up to count in all, and makes do with fewer if the server will not have them.
+//
+// They do not wait for the table's lock: an ALTER that has queued behind the first connection would keep them waiting
+// for ever, in a deadlock that the server cannot see.
+func (s *snapshot) widen(ctx context.Context, table string, count int) error {
+	if count <= 1 {
+		return nil
+	}
+	var id string
+	if err := s.first.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&id); err != nil {
+		return err
+	}
+	join := begin + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
+	for len(s.all) < count {
+		conn, err := pgx.ConnectConfig(ctx, s.config)
+		if err != nil {
+			break
+		}
+		if _, err := conn.Exec(ctx, join); err != nil {
+			_ = conn.Close(ctx)
+			break
+		}
+		s.all = append(s.all, conn)
+		s.idle <- conn
+	}
+	return ctx.Err()
+}
+
+// copyTo runs a COPY on a connection that is free.
+func (s *snapshot) copyTo(ctx context.Context, to io.Writer, query string) error {
+	select {
+	case conn := <-s.idle:
+		defer func() { s.idle <- conn }()
+		_, err := conn.PgConn().CopyTo(ctx, to, "COPY ("+query+") TO STDOUT (FORMAT binary)")
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// close waits for the driver to cancel any statement that was cut short, which would else run on after our exit.
+func (s *snapshot) close() {
+	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
+	defer cancel()
+	for _, conn := range s.all {
+		_ = conn.Close(ctx) // It has only read.
+		select {
+		case <-conn.PgConn().CleanupDone():
+		case <-ctx.Done():
+		}
+	}
+	s.all = nil
+}
+
+// literal quotes text for a statement that cannot have parameters, whatever standard_conforming_strings is.
+func literal(text string) string {
+	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
+}
+
+// explain words an error of the driver or the server, at a place.
+func explain(ctx context.Context, err error, place string) error {
+	tooLong, isTooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
+	_, explained := errors.AsType[*fault.Error](err)
+	switch state := pgclient.State(err); {
+	case err == nil, explained:
+		return err
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case isTooLong:
+		return fault.New(fault.Limit, "a row of %d bytes is above the limit of %d", tooLong.ActualBodyLen, tooLong.MaxExpectedBodyLen).
+			At(place).WithHint("raise --max-record-size")
+	case state == "25006":
+		return fault.New(fault.BadInput, "it would write to the database, and a source is only read").At(place)
+	case state == "57014", strings.HasPrefix(state, "53"):
+		return pgclient.Explain(err, setting, fault.Unavailable).At(place)
+	default:
+		return pgclient.Explain(err, setting, fault.BadInput).At(place)
+	}
+}

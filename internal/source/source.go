@@ -1,0 +1,88 @@
+// Package source is the contract between the load pipeline and the things that it reads.
+package source
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Source is one load's input. The pipeline calls Plan, or Restore when it resumes a stream; then Discover; then Read
+// for each slot that is not finished; then Position. After ErrGuessWrong it calls Discover and reads everything again.
+type Source interface {
+	// Describe does no I/O.
+	Describe() Description
+	// Fingerprint sums up the input and the options that decide its rows: addresses and contents for files, only the
+	// address for a topic or a database. It is called only for a labelled load, before Plan, and must not depend on
+	// the checkpoint.
+	Fingerprint(ctx context.Context) (string, error)
+	// Plan fixes what the load reads, after the checkpoint, or from the start if that is nil.
+	Plan(ctx context.Context, from *target.Checkpoint) (Plan, error)
+	// Restore takes up a plan that an earlier process made from the same checkpoint. Only a Resumable source gets it.
+	Restore(ctx context.Context, from *target.Checkpoint, plan Plan) error
+	// Discover returns the columns that Read will fill: request.Known, followed by any new ones.
+	// It gives the same answer for the same plan and request.
+	Discover(ctx context.Context, request Request) (schema.Schema, error)
+	// Read hands over one slot's rows in input order, one batch at a time, in the columns of the latest Discover.
+	// Plan.Parallel slots may be read at once.
+	Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error
+	// Position returns the checkpoint's Value, ClearLog and Entry once all slots are staged.
+	// It is called only if Description.Checkpoint is set.
+	Position(ctx context.Context) (target.CheckpointChange, error)
+	Close() error
+}
+
+// Description says what kind of input a source is.
+type Description struct {
+	// Address identifies the source in a checkpoint. It holds no secret.
+	Address string
+	// Checkpoint is the default name of the checkpoint, or empty if the load keeps none.
+	Checkpoint string
+	// Resumable says that the slots that an earlier process finished still hold.
+	Resumable bool
+}
+
+// Plan divides the input into slots. It does not depend on the number of workers, and is stored with the stream.
+type Plan struct {
+	// Slots is 0 if there is nothing to read.
+	Slots int `json:"slots"`
+	// Moved says that the checkpoint must be stored even if no row comes.
+	Moved bool `json:"moved,omitempty"`
+	// Parallel is how many slots are worth reading at once. 0 means one: a source that uses every worker on one slot.
+	Parallel int `json:"parallel,omitempty"`
+	// Size is the sum of what Env.Advance will be told, or 0 if that is not known.
+	Size int64 `json:"size,omitempty"`
+	// ReplaceColumn and ReplaceValues select the table's rows that this input replaces.
+	ReplaceColumn string   `json:"replace_column,omitempty"`
+	ReplaceValues []string `json:"replace_values,omitempty"`
+	// Detail is the source's own.
+	Detail json.RawMessage `json:"detail,omitempty"`
+}
+
+// Env is what the pipeline lends a source when it opens it. The functions are safe for concurrent use.
+type Env struct {
+	Limits *resource.Limits
+	// Note tells the user of a guess or a skip that could surprise. A repeated text is shown once.
+	Note func(text string)
+	// Advance reports progress, in the unit of Plan.Size.
+	Advance func(n int64)
+	// Keys are the names of the load's record keys, if it has any.
+	Keys []string
+	// Upsert says that the load takes deletes.
+	Upsert bool
+	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
+	Zone *time.Location
+}
+
+// ErrGuessWrong is what Read returns, perhaps wrapped, when the input disagrees with what Discover saw in a sample.
+// After a Discover of the whole input it is never returned.
+var ErrGuessWrong = errors.New("the input disagrees with the types guessed from its start")
+
+// ErrNoRows is what Discover returns when no column is known and the slots turn out to hold no row to learn any from.
+var ErrNoRows = errors.New("the input has no rows")

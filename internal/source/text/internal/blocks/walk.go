@@ -1,0 +1,118 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// sampleFiles bounds a sample of small files.
+const sampleFiles = 256
+
+// Job is how to read one file. A zero Job skips it.
+type Job[T any] struct {
+	Cut Cut
+	// Parse runs on any worker.
+	Parse func(*Block) (T, error)
+}
+
+// Walk is one pass over some files.
+type Walk[T any] struct {
+	// Begin reads what comes before a file's records. It is called for one file after the other.
+	Begin func(*Reader) (Job[T], error)
+	// Consume gets each block's result in the order of the input.
+	Consume func(*Block, T) error
+}
+
+// Discover walks a sample, unless the request is for the whole input, and then has conclude draw the conclusions.
+// If those are in doubt it goes over the whole input after all. begin makes a fresh walk each time.
+func Discover[T any](ctx context.Context, config Config, files []source.File, whole bool,
+	begin func() Walk[T], conclude func(whole bool) (sure bool, err error),
+) error {
+	if !whole {
+		// The sample must not depend on the memory or the workers, which a resumed load may have changed.
+		sampling := config
+		sampling.BlockSize = min(headSize, config.SampleSize)
+		all, err := begin().run(ctx, &sampling, files[:min(len(files), sampleFiles)], config.SampleSize)
+		if err != nil {
+			return err
+		}
+		all = all && len(files) <= sampleFiles
+		if sure, err := conclude(all); all || sure && err == nil || err != nil && !errors.Is(err, fault.Ambiguous) {
+			return err
+		}
+	}
+	if _, err := begin().run(ctx, &config, files, -1); err != nil {
+		return err
+	}
+	_, err := conclude(true)
+	return err
+}
+
+type parsed[T any] struct {
+	block  *Block
+	result T
+}
+
+// run stops after about limit bytes, unless that is negative, and reports whether it came to the end.
+func (w Walk[T]) run(ctx context.Context, config *Config, files []source.File, limit int) (all bool, err error) {
+	window := 2*config.Workers + 2
+	pool := &bufferPool{size: max(config.BlockSize, headSize+1), free: make(chan []byte, window+filesAhead+2)}
+	// Blocks that a long record has blown up wait for memory.
+	memory := semaphore.NewWeighted(config.readAhead)
+	weight := func(b *Block) int64 { return min(2*int64(max(cap(b.buffer)-pool.size, 0)), config.readAhead) }
+
+	produce := func(ctx context.Context, submit func(func() (parsed[T], error)) error) error {
+		opener := newOpener(ctx, config, pool, files)
+		defer opener.close()
+		for file := range files {
+			reader, job, err := w.beginNext(opener)
+			for more := job.Cut != nil; more && err == nil; {
+				var block *Block
+				if limit == 0 {
+					return nil
+				}
+				if block, err = reader.next(job.Cut); err != nil {
+					break
+				}
+				if block.file, more = file, !block.Last; limit > 0 {
+					limit = max(limit-len(block.Data), 0)
+				}
+				if err = memory.Acquire(ctx, weight(block)); err == nil {
+					err = submit(func() (parsed[T], error) {
+						result, err := job.Parse(block)
+						return parsed[T]{block, result}, err
+					})
+				}
+			}
+			if err != nil {
+				return err
+			}
+		}
+		all = true
+		return nil
+	}
+	err = parallel.Ordered(ctx, config.Workers, window, produce, func(p parsed[T]) error {
+		defer memory.Release(weight(p.block))
+		defer pool.put(p.block.buffer)
+		return w.Consume(p.block, p.result)
+	})
+	return all, err
+}
+
+func (w Walk[T]) beginNext(opener *opener) (*Reader, Job[T], error) {
+	reader, err := opener.next()
+	if err != nil {
+		return nil, Job[T]{}, err
+	}
+	if reader.wide != "" {
+		reader.config.Note(reader.wide, "%s is read as %s", reader.Name, reader.wide)
+	}
+	job, err := w.Begin(reader)
+	return reader, job, err
+}

@@ -1,0 +1,139 @@
+package text
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+)
+
+func TestOneJSONTableSavedInManyWays(t *testing.T) {
+	const first, second = `{"id":1,"who":"Zoë ]},","at":{"x":[1.5]}}`, `{ "at" : null, "who": "\u00e9\"", "id": 2 }`
+	examples := []example{
+		{name: "lines", input: first + "\n" + second + "\n"},
+		{name: "CRLF and blank lines", input: "\r\n" + first + "\r\n \r\n" + second + "\r\n\r\n", note: "empty rows"},
+		{name: "CR", input: first + "\r" + second},
+		{name: "byte-order mark", input: "\ufeff" + first + "\n" + second},
+		{name: "UTF-16", input: encode(t, unicode.UTF16(unicode.BigEndian, unicode.UseBOM), first+"\n"+second)},
+		{name: "array", input: "[" + first + "," + second + "]"},
+		{name: "spread array", input: " \n[\n  " + first + " ,\n  " + second + "\n]\n\n"},
+		{name: "in a row", input: first + second},
+		{name: "pretty", input: strings.ReplaceAll(first+"\n"+second, "{", "{\n  ") + "\n"},
+		{name: "several files", input: "[" + first + "]\f[ ]\f\f" + second},
+	}
+	for i, e := range examples {
+		examples[i].want = "id long, who string, at struct<x list<double>>\n1, \"Zoë ]},\", ([1.5])\n2, \"é\\\"\", NULL"
+		if !LooksLikeJSON([]byte(e.input)) {
+			t.Errorf("%s does not look like JSON", e.name)
+		}
+	}
+	runExamples(t, jsonFormat, examples)
+	if !LooksLikeJSON([]byte("// made today\n" + first)) {
+		t.Error("a comment hides JSON")
+	}
+	for _, text := range []string{"", "a,b", "// made today\na,b", "[id],[name]", "[1st];x", "{id},x", `"a","b"`} {
+		if LooksLikeJSON([]byte(text)) {
+			t.Errorf("%q looks like JSON", text)
+		}
+	}
+}
+
+// values builds an example from the values of one key, and the type and values that must come out.
+func values(list, known, want string) example {
+	e := example{name: list + " " + known, want: "v " + strings.NewReplacer("|!", "\n! …", "|", "\n").Replace(want)}
+	for value := range strings.SplitSeq(list, "|") {
+		e.input += `{"v":` + value + "}\n"
+	}
+	if known != "" {
+		e.known, e.grow = "v "+strings.TrimSuffix(known, "+"), strings.HasSuffix(known, "+")
+	}
+	return e
+}
+
+func TestJSON(t *testing.T) {
+	nest := func(depth int) string { return `{"v":` + strings.Repeat("[", depth) + strings.Repeat("]", depth) + "}" }
+	runExamples(t, jsonFormat, []example{
+		values("1|2.5|NaN|\"-Infinity\"", "", "double|1|2.5|NaN|-Inf…"),
+		values("1|12345678901234567890123", "", "decimal(38,0)|1|12345678901234567890123"),
+		values("null|null|true", "", "boolean|NULL|NULL|true"),
+		values(`1|"2"`, "", `string|"1"|"2"`),
+		values(`"007"|"8"`, "", `string|"007"|"8"`),
+		values(`"2026-01-31"|"2026-01-31T10:00:00"`, "", "timestamp|2026-01-31T00:00:00|2026-01-31T10:00:00"),
+		values(`"2026-01-31"|""`, "", `string|"2026-01-31"|""`),
+		values(`{"a":1}|[2]|3`, "", `string|"{\"a\":1}"|"[2]"|"3"`),
+		values(`{}|{ }`, "", `string|"{}"|"{ }"`),
+		values(`{}|{"a":null}|{"B c":1}`, "", "struct<a string, b_c long>|(NULL, NULL)|(NULL, NULL)|(NULL, 1)"),
+		values(`[]|[null]|[[1]]|[[2.5],[]]`, "", "list<list<double>>|[]|[NULL]|[[1]]|[[2.5], []]"),
+		values(`"12"|12.0|12.5|true|{}|""`, "long", "long|12|12|!|!|!|!"),
+		values(`{"a":[1]}|1.50`, "string", `string|"{\"a\":[1]}"|"1.50"`),
+		values(`{"1":2}|{"1":2,"01":3}`, "map<int, long>", "map<int, long>|{1: 2}|!twice…"),
+		values(`{"a":[1]}|{"a":[1,"x"]}|{"a":[2]}`, "struct<a list<int>>", "struct<a list<int>>|([1])|![v.a.element] \"x\" is not a valid int…|([2])"),
+		values(`{"a":1}|{"a":3000000000,"b":true}`, "struct<a int>+", "struct<a long, b boolean>|(1, NULL)|(3000000000, true)"),
+		values(`1|1,"v":2.5|3`, "", "double|1|!appears twice…|3"),
+		values(`"a"|"\ud800"`, "", `string|"a"|!surrogate…`),
+		values("\"a\"|\"\xff\"", "", `string|"a"|!UTF-8…`),
+		values(`1|"x",|01|2.5 2|{"b":1|2`, "", "long|1|!line 2…not valid JSON…|!|!|!cut off…|2"),
+		values(`1|"NA"`, "", "long|1|NULL").with(Options{Nulls: []string{"NA"}}),
+		{name: "not an object", input: "{\"a\":1}\n[1]\n", want: "a long\n1\n! a, line 2 [] \"[1]\" is not a JSON object…"},
+		{name: "no object at all", input: "[1, 2]", want: "bad_input: a, line 1: \"1\" is not a JSON object…"},
+		{name: "late key", input: "{\"a\":1}\n{\"a\":2}\n{\"b\":3}\n", want: "a long, b long\n1, NULL\n2, NULL\nNULL, 3"},
+		{name: "late known key", input: "{\"a\":1}\n{\"B\":3}\n", known: "b long, a long", want: "b long, a long\nNULL, 1\n3, NULL"},
+		{name: "unknown key", input: "{\"a\":{}}\n{\"a\":{\"y\":3}}\n", known: "a struct<x long>", want: "schema_mismatch: a, line 2: the table has no column \"a.y\"…"},
+		{name: "clashing keys", input: `{"net-kg":5,"net kg":6,"net_kg":7}`, want: "schema_mismatch: a, line 1: \"net-kg\" and \"net kg\"…"},
+		{
+			name: "kept keys", input: `{"net-kg":5,"net kg":6,"net_kg":7}`, request: source.Request{Naming: schema.Naming{Keep: true}},
+			want: "\"net-kg\" long, \"net kg\" long, net_kg long\n5, 6, 7",
+		},
+		{name: "settled type", input: `{"m":{"x":1}}`, request: source.Request{Types: types(t, "m map<string, int>")}, want: "m map<string, int>\n{\"x\": 1}"},
+		{name: "kept empty rows", input: "{\"a\":1}\n\n", options: Options{KeepEmptyRows: true}, want: "a long\n1\nNULL"},
+		{name: "cut-off array", input: "[{\"a\":1},\n{\"a\":2}", want: "bad_input: a, line 2: the file ends before its array does…"},
+		{name: "cut-off element", input: "[{\"a\":1},\n{\"a\":\"x", want: "bad_input: a, line 2: …cut off…"},
+		{name: "last comma", input: `[{"a":1},]`, want: "bad_input: …not valid JSON…"},
+		{name: "missing comma", input: `[{"a":1} {"a":2}]`, want: "bad_input: …a comma…"},
+		{name: "two arrays", input: "[{\"a\":1}]\n[{\"a\":2}]\n", want: "bad_input: a, line 2: …follows the array…"},
+		{name: "deepest", input: nest(64), want: "v list<…\n[[[…"},
+		{name: "too deep", input: "{\"v\":null}\n" + nest(65), want: "limit_exceeded: a, line 2: …64"},
+	})
+}
+
+func TestColumnsThatTheInputLacksAreNil(t *testing.T) {
+	request := source.Request{Known: randomrows.MustSchema("a long, b long, c long")}
+	for input, format := range map[string]constructor{"c,a\n1,\n": csvFormat, "{\"c\":1}\n{\"a\":null}": jsonFormat} {
+		if o := (job{format: format, request: request, sizes: sizes{block: 1, sample: 1}}).load(t, input); !slices.Equal(o.lacking, []string{"b"}) {
+			t.Errorf("%q lacks %v, error %v", input, o.lacking, o.err)
+		}
+	}
+}
+
+func TestOneRecordAtATime(t *testing.T) {
+	guesser, err := NewGuesser(Options{}, source.Request{Known: randomrows.MustSchema("id int"), Grow: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := guesser.Observe([]byte(`{"n": 1}`)); err != nil {
+		t.Fatal(err)
+	}
+	conclusion, err := guesser.Conclude(false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	columns := conclusion.Columns().Settle()
+	decoder, batch := conclusion.NewDecoder(columns), rows.NewBatch(columns)
+	for _, record := range []string{`{"ID": 5, "n": 2}`, `{"n": 2.5}`, `{"id": "x"}`, `{"new": 1}`, `{`, `{"n": 3}`} {
+		wrong := record == `{"n": 2.5}` || record == `{"new": 1}`
+		if err := decoder.Append(batch, []byte(record)); errors.Is(err, source.ErrGuessWrong) != wrong || err != nil && !wrong {
+			t.Errorf("%s: %v", record, err)
+		}
+	}
+	randomrows.EqualLines(t, randomrows.Lines(batch), []string{"5, 2", "NULL, NULL", "NULL, NULL", "NULL, 3"})
+	if len(batch.Bad) != 2 || batch.Bad[0].Row != 1 || batch.Bad[0].Column != "id" || batch.Bad[1].Row != 2 {
+		t.Errorf("the bad rows are %+v", batch.Bad)
+	}
+}

@@ -1,0 +1,115 @@
+package topic
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/avro"
+	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
+)
+
+// frameSize is the length of Confluent's framing: a zero byte, and the id of the writer's schema.
+const frameSize = 5
+
+func isFramed(data []byte) bool { return len(data) >= frameSize && data[0] == 0 }
+
+func unframe(data []byte) (id uint32, datum []byte, err error) {
+	if !isFramed(data) {
+		return 0, nil, badMessage{reason: "the message does not start with the id of an Avro schema", hint: hintFormat}
+	}
+	return binary.BigEndian.Uint32(data[1:]), data[frameSize:], nil
+}
+
+// appendDatum adds one row, or none if it returns a badMessage.
+func appendDatum(decoder *avro.Decoder, batch *rows.Batch, datum []byte) error {
+	before, bad := batch.Len, len(batch.Bad)
+	rest, err := decoder.Append(batch, datum)
+	switch {
+	case err != nil:
+		return badMessage{reason: fault.From(err).Message}
+	case len(rest) > 0:
+		// Avro has no other sign that the data was written with another schema. Reject cuts the columns back.
+		batch.Len, batch.Bad = before, batch.Bad[:bad]
+		return badMessage{reason: fmt.Sprintf("the Avro data does not fit its schema: %d bytes are left over", len(rest))}
+	default:
+		return nil
+	}
+}
+
+// avroFormat reads each message with the schema that it names.
+type avroFormat struct{ registry *registry.Client }
+
+func (f avroFormat) Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
+	writers := map[uint32]*avro.Schema{}
+	err := scan(func(message *Message) error {
+		id, _, err := unframe(message.Value)
+		if err == nil && writers[id] == nil {
+			var writer *avro.Schema
+			if writer, err = writerSchema(ctx, f.registry, id); err == nil {
+				writers[id] = writer
+			}
+		}
+		return ignoreBad(err)
+	})
+	if err != nil {
+		return Layout{}, err
+	}
+	columns, given := request.Known.Clone(), map[int]bool{}
+	for _, id := range slices.Sorted(maps.Keys(writers)) {
+		own := writers[id].Columns()
+		if columns, err = request.Include(columns, own); err != nil {
+			return Layout{}, fault.From(err).At(fmt.Sprintf("Avro schema %d", id))
+		}
+		positions, err := request.Naming.Matcher(columns).MatchAll(own.Names())
+		if err != nil {
+			return Layout{}, err
+		}
+		for _, position := range positions {
+			given[position] = true
+		}
+	}
+	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos}
+	return Layout{Columns: columns, Has: func(position int) bool { return given[position] }, NewDecoder: func(columns schema.Schema) Decoder {
+		return (&avroDecoder{avroFormat: f, writers: writers, columns: columns, options: options, decoders: map[uint32]*avro.Decoder{}}).decode
+	}}, nil
+}
+
+type avroDecoder struct {
+	avroFormat
+	// writers are the schemas that the columns were made for.
+	writers  map[uint32]*avro.Schema
+	columns  schema.Schema
+	options  convert.Options
+	decoders map[uint32]*avro.Decoder
+}
+
+func (d *avroDecoder) decode(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
+	id, datum, err := unframe(message.Value)
+	if err == nil && d.decoders[id] == nil {
+		err = d.learn(ctx, id)
+	}
+	if err == nil {
+		err = appendDatum(d.decoders[id], batch, datum)
+	}
+	return rows.Put, rejectBad(batch, err)
+}
+
+func (d *avroDecoder) learn(ctx context.Context, id uint32) error {
+	writer, err := writerSchema(ctx, d.registry, id)
+	if err != nil {
+		return err
+	}
+	if d.writers[id] == nil {
+		return source.ErrGuessWrong
+	}
+	d.decoders[id], err = avro.NewDecoder(writer, d.columns, d.options)
+	return err
+}

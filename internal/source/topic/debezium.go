@@ -1,0 +1,226 @@
+package topic
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/topic/internal/connect"
+)
+
+const hintUntyped = "events without schemas do not say how decimals and times are encoded: " +
+	"set the converter's schemas.enable=true, or load such columns as strings"
+
+// debeziumFormat reads change events. It rewrites each event's row as plain JSON, for the JSON decoder, and takes the
+// types of the columns from the events' schemas if they have any.
+type debeziumFormat struct{ source *Source }
+
+func (f debeziumFormat) Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
+	types, untyped, err := f.types(ctx, scan)
+	if err != nil {
+		return Layout{}, err
+	}
+	columns := request.Known.Clone()
+	for _, kind := range types {
+		if columns, err = request.Include(columns, kind.Columns()); err != nil {
+			return Layout{}, err
+		}
+	}
+	if request.Known = columns; untyped && request.Grow {
+		f.source.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
+	}
+	conclusion, err := f.source.jsonFormat().conclude(request, func(observe func([]byte) error) error {
+		for _, kind := range types {
+			if err := observe(nullsFor(kind.Columns())); err != nil {
+				return err
+			}
+		}
+		if !untyped {
+			return nil
+		}
+		events := f.newEvents(request)
+		return scan(func(message *Message) error {
+			row, _, err := events.row(ctx, message)
+			if err == nil && row != nil {
+				err = observe(row)
+			}
+			return ignoreBad(err)
+		})
+	})
+	if err != nil {
+		return Layout{}, err
+	}
+	return layoutOf(conclusion, func(settled schema.Schema) Decoder {
+		events, decoder := f.newEvents(request), conclusion.NewDecoder(settled)
+		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
+			row, event, err := events.row(ctx, message)
+			switch bad := len(batch.Bad); {
+			case err != nil:
+				return rows.Put, rejectBad(batch, err)
+			case event.deletes:
+				return rows.Tombstone, &deletion{before: event.before, kind: event.beforeKind}
+			case event.kind == nil && !untyped, event.kind != nil && !slices.Contains(types, event.kind):
+				return rows.Put, source.ErrGuessWrong
+			default:
+				if err = decoder.Append(batch, row); len(batch.Bad) > bad && event.kind == nil {
+					hintAtEncoding(&batch.Bad[bad], settled)
+				}
+				return rows.Put, err
+			}
+		}
+	}), nil
+}
+
+// types returns the types of the events' rows, and whether any event has none.
+func (f debeziumFormat) types(ctx context.Context, scan Scan) (types []*connect.Type, untyped bool, err error) {
+	events := f.newEvents(source.Request{})
+	err = scan(func(message *Message) error {
+		event, err := events.open(ctx, message)
+		switch {
+		case err != nil || event.deletes:
+		case event.kind == nil:
+			untyped = true
+		case !slices.Contains(types, event.kind):
+			types = append(types, event.kind)
+		}
+		return ignoreBad(err)
+	})
+	return types, untyped, err
+}
+
+// nullsFor returns a record that shows which columns the input has, and nothing about their types.
+func nullsFor(columns schema.Schema) []byte {
+	record := []byte{'{'}
+	for _, column := range columns {
+		record = append(connect.AppendName(record, []byte(column.Name)), "null"...)
+	}
+	return append(record, '}')
+}
+
+func hintAtEncoding(bad *rows.BadRow, columns schema.Schema) {
+	encodable := []schema.Kind{schema.Decimal, schema.Time, schema.Timestamp, schema.Timestamptz}
+	if index := columns.Index(bad.Column); index >= 0 && bad.Hint == "" && slices.Contains(encodable, columns[index].Type.Kind) {
+		bad.Hint = hintUntyped
+	}
+}
+
+// event is one change. Its texts are JSON objects, or nil.
+type event struct {
+	deletes       bool
+	after, before []byte
+	// kind is the type of after, and beforeKind that of a delete's before.
+	kind, beforeKind *connect.Type
+}
+
+// events reads change events, for one goroutine.
+type events struct {
+	unwrapper *unwrapper
+	isAvro    bool
+	request   source.Request
+	matcher   *schema.Matcher
+	// untyped caches, by a field's name, the type that its column implies.
+	untyped map[string]*connect.Type
+	plain   []byte
+}
+
+func (f debeziumFormat) newEvents(request source.Request) *events {
+	return &events{
+		unwrapper: f.source.newUnwrapper(), isAvro: f.source.options.format() == "avro",
+		request: request, matcher: request.Naming.Matcher(request.Known), untyped: map[string]*connect.Type{},
+	}
+}
+
+func (e *events) open(ctx context.Context, message *Message) (event, error) {
+	payload, kind, err := e.unwrapper.unwrap(ctx, message.Value, e.isAvro)
+	if err != nil {
+		return event{}, err
+	}
+	if payload[0] == 'n' {
+		// Some converters write a tombstone so.
+		return event{deletes: true}, nil
+	}
+	var operation, before, after []byte
+	for name, value := range connect.Members(payload) {
+		switch isObject := value[0] == '{'; {
+		case string(name) == "op":
+			operation = value
+		case string(name) == "before" && isObject:
+			before = value
+		case string(name) == "after" && isObject:
+			after = value
+		}
+	}
+	switch op := string(operation); {
+	case (op == `"c"` || op == `"r"` || op == `"u"`) && after != nil:
+		return event{after: after, before: before, kind: kind.Field("after")}, nil
+	case op == `"d"`:
+		return event{deletes: true, before: before, beforeKind: kind.Field("before")}, nil
+	case op == `"t"`:
+		return event{}, fault.New(fault.Unsupported, "the source table was truncated here, which a load cannot apply").
+			WithHint("load what came after it into an empty table with --from TIME, or pass over it with: loader checkpoint set")
+	default:
+		return event{}, badMessage{reason: scalar.Quote(payload) + " is no Debezium event that changes a row"}
+	}
+}
+
+// row returns an event's row as plain JSON, which holds until the next call. It is nil for a delete.
+func (e *events) row(ctx context.Context, message *Message) ([]byte, event, error) {
+	change, err := e.open(ctx, message)
+	if err != nil || change.deletes {
+		return nil, change, err
+	}
+	plain := append(e.plain[:0], '{')
+	for name, value := range connect.Members(change.after) {
+		if connect.IsUnavailable(value) {
+			if value = change.unchanged(name); value == nil {
+				return nil, change, badMessage{
+					column: string(name), reason: "the event has Debezium's placeholder for a value that the database did not send",
+					hint: "set REPLICA IDENTITY FULL on the source table, or use the connector's post processor that reselects columns",
+				}
+			}
+		}
+		kind, hint := change.kind.Field(string(name)), ""
+		if change.kind == nil {
+			kind, hint = e.impliedType(name), hintUntyped
+		}
+		if plain, err = kind.Plain(connect.AppendName(plain, name), value); err != nil {
+			bad := asBadMessage(string(name), err)
+			bad.hint = cmp.Or(hint, bad.hint)
+			return nil, change, bad
+		}
+	}
+	e.plain = append(plain, '}')
+	return e.plain, change, nil
+}
+
+// unchanged returns the true value of a column that is unavailable in the row, or nil if the event does not have it.
+// Only a large value is ever unavailable, so a blank one is a stand-in too.
+func (c event) unchanged(column []byte) []byte {
+	for name, value := range connect.Members(c.before) {
+		if string(name) == string(column) && value[0] != 'n' && !connect.IsUnavailable(value) && !connect.IsBlank(value) {
+			return value
+		}
+	}
+	return nil
+}
+
+func (e *events) impliedType(name []byte) *connect.Type {
+	kind, found := e.untyped[string(name)]
+	if !found {
+		var column schema.Type
+		// The decoder reports a name that is in doubt.
+		if index, _ := e.matcher.Find(string(name)); index >= 0 {
+			column = e.request.Known[index].Type
+		} else if column, found = e.request.Types[e.request.Naming.NewName(string(name))]; !found {
+			column = e.request.Types[string(name)]
+		}
+		kind = connect.Untyped(column)
+		e.untyped[string(name)] = kind
+	}
+	return kind
+}

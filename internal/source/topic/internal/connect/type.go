@@ -1,0 +1,202 @@
+// Package connect reads the types of Kafka Connect and Debezium, which hide decimals and times in bytes and integers,
+// and rewrites their values as plain JSON.
+package connect
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+
+	"github.com/lakeload/lakeload/internal/avro"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// Type is the type of a value. A nil Type stands for a value that came with no schema. It is safe for concurrent use.
+type Type struct {
+	column schema.Type
+	// rewrite is nil unless the value itself is encoded.
+	rewrite rewriter
+	// fields are a struct's; element is a list's or a map's.
+	fields  map[string]*Type
+	element *Type
+	// matcher is set for a struct whose fields are a column's, which names need not match exactly.
+	matcher *schema.Matcher
+	// encoded says that the value, or some part of it, has a rewriter.
+	encoded bool
+}
+
+// Field returns the type of a struct's field.
+func (t *Type) Field(name string) *Type {
+	if t == nil {
+		return nil
+	}
+	if t.matcher != nil {
+		// The decoder reports a name that is in doubt.
+		if index, _ := t.matcher.Find(name); index >= 0 {
+			name = t.column.Fields[index].Name
+		}
+	}
+	return t.fields[name]
+}
+
+// IsScalar reports whether the type is one value in an encoding, which may take the form of an object.
+func (t *Type) IsScalar() bool { return t != nil && t.rewrite != nil }
+
+// Columns returns the fields of a struct in the types that hold their values exactly.
+func (t *Type) Columns() schema.Schema { return schema.Schema(t.column.Fields).Clone() }
+
+func (t *Type) addField(name string, part *Type) {
+	t.fields[name], t.encoded = part, t.encoded || part.encoded
+	t.column.Fields = append(t.column.Fields, schema.Field{Name: name, Type: part.column})
+}
+
+func newStruct() *Type { return &Type{column: schema.StructOf(), fields: map[string]*Type{}} }
+
+func listOf(element *Type) *Type {
+	return &Type{column: schema.ListOf(element.column), element: element, encoded: element.encoded}
+}
+
+func mapOf(value *Type) *Type {
+	return &Type{column: schema.MapOf(schema.Of(schema.String), value.column), element: value, encoded: value.encoded}
+}
+
+func encodedAs(kind schema.Kind, rewrite rewriter) *Type {
+	return &Type{column: schema.Of(kind), rewrite: rewrite, encoded: rewrite != nil}
+}
+
+// named returns the type for a name that says more than the value's form does, or nil.
+func named(name string) *Type {
+	switch name {
+	case "io.debezium.time.Date", "io.debezium.time.IsoDate", "org.apache.kafka.connect.data.Date":
+		return encodedAs(schema.Date, temporal(appendDate))
+	case "io.debezium.time.Time", "io.debezium.time.IsoTime", "org.apache.kafka.connect.data.Time":
+		return encodedAs(schema.Time, temporal(timeOfDay(1e3)))
+	case "io.debezium.time.MicroTime":
+		return encodedAs(schema.Time, temporal(timeOfDay(1e6)))
+	case "io.debezium.time.NanoTime":
+		return encodedAs(schema.Time, temporal(timeOfDay(1e9)))
+	case "io.debezium.time.Timestamp", "io.debezium.time.IsoTimestamp", "org.apache.kafka.connect.data.Timestamp":
+		return encodedAs(schema.Timestamp, temporal(timestamp(1e3)))
+	case "io.debezium.time.MicroTimestamp":
+		return encodedAs(schema.Timestamp, temporal(timestamp(1e6)))
+	case "io.debezium.time.NanoTimestamp":
+		return encodedAs(schema.Timestamp, temporal(timestamp(1e9)))
+	case "io.debezium.time.ZonedTimestamp":
+		return encodedAs(schema.Timestamptz, nil)
+	case "io.debezium.data.Uuid":
+		return encodedAs(schema.UUID, nil)
+	case "io.debezium.data.VariableScaleDecimal":
+		return encodedAs(schema.String, appendVariableDecimal)
+	default:
+		return nil
+	}
+}
+
+// jsonSchema is a schema as Connect's JSON converter writes it.
+type jsonSchema struct {
+	Type       string            `json:"type"`
+	Name       string            `json:"name"`
+	Field      string            `json:"field"`
+	Parameters map[string]string `json:"parameters"`
+	Fields     []*jsonSchema     `json:"fields"`
+	Items      *jsonSchema       `json:"items"`
+	Keys       *jsonSchema       `json:"keys"`
+	Values     *jsonSchema       `json:"values"`
+}
+
+// Parse reads the schema that Connect's JSON converter puts beside a payload.
+func Parse(text []byte) (*Type, error) {
+	var root *jsonSchema
+	if err := json.Unmarshal(text, &root); err != nil || root == nil {
+		return nil, err
+	}
+	return root.convert()
+}
+
+func (s *jsonSchema) convert() (*Type, error) {
+	if s == nil {
+		s = &jsonSchema{}
+	}
+	if t := named(s.Name); t != nil {
+		return t, nil
+	}
+	if s.Name == "org.apache.kafka.connect.data.Decimal" {
+		return s.decimal()
+	}
+	switch s.Type {
+	case "struct":
+		t := newStruct()
+		for _, field := range s.Fields {
+			part, err := field.convert()
+			if err != nil {
+				return nil, err
+			}
+			t.addField(field.Field, part)
+		}
+		return t, nil
+	case "array":
+		return s.Items.wrap(listOf)
+	case "map":
+		if s.Keys != nil && s.Keys.Type == "string" {
+			return s.Values.wrap(mapOf)
+		}
+		return encodedAs(schema.String, nil), nil
+	}
+	kind, found := map[string]schema.Kind{
+		"int8": schema.Int, "int16": schema.Int, "int32": schema.Int, "int64": schema.Long, "float": schema.Float, "float32": schema.Float,
+		"double": schema.Double, "float64": schema.Double, "boolean": schema.Boolean, "string": schema.String, "bytes": schema.Binary,
+	}[s.Type]
+	if !found {
+		return nil, fmt.Errorf("%q is not a type", s.Type)
+	}
+	return encodedAs(kind, nil), nil
+}
+
+func (s *jsonSchema) wrap(container func(*Type) *Type) (*Type, error) {
+	element, err := s.convert()
+	if err != nil {
+		return nil, err
+	}
+	return container(element), nil
+}
+
+func (s *jsonSchema) decimal() (*Type, error) {
+	scale, err := strconv.Atoi(s.Parameters["scale"])
+	if err != nil {
+		return nil, fmt.Errorf("decimal field %q has no scale", s.Field)
+	}
+	precision, err := strconv.Atoi(s.Parameters["connect.decimal.precision"])
+	if err != nil || precision < 1 || scale < 0 {
+		precision = schema.MaxPrecision
+	}
+	t := encodedAs(schema.String, decimal(scale))
+	if precision = max(precision, scale); precision <= schema.MaxPrecision {
+		t.column = schema.DecimalOf(precision, max(scale, 0))
+	}
+	return t, nil
+}
+
+// FromAvro returns the type of a record that was decoded into the schema's own columns and written as JSON.
+func FromAvro(writer *avro.Schema) *Type {
+	return fromColumn("", schema.StructOf(writer.Columns()...), writer.ConnectNames())
+}
+
+func fromColumn(path string, column schema.Type, names map[string]string) *Type {
+	if t := named(names[path]); t != nil {
+		return t
+	}
+	switch column.Kind {
+	case schema.Struct:
+		t := newStruct()
+		for _, field := range column.Fields {
+			t.addField(field.Name, fromColumn(path+"."+field.Name, field.Type, names))
+		}
+		return t
+	case schema.List:
+		return listOf(fromColumn(path+".element", column.Fields[0].Type, names))
+	case schema.Map:
+		return mapOf(fromColumn(path+".value", column.Fields[1].Type, names))
+	default:
+		return &Type{column: column}
+	}
+}

@@ -1,0 +1,87 @@
+package topic
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/text"
+)
+
+// jsonFormat reads messages that are one JSON object each.
+type jsonFormat struct {
+	options text.Options
+	env     source.Env
+	// framed says that a message may start with the id of a schema, which JSON can be read without.
+	framed bool
+}
+
+func (s *Source) jsonFormat() jsonFormat {
+	return jsonFormat{options: s.options.Text, env: s.env, framed: s.registry != nil}
+}
+
+func (f jsonFormat) content(message *Message) []byte {
+	if f.framed && isFramed(message.Value) {
+		return message.Value[frameSize:]
+	}
+	return message.Value
+}
+
+func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Scan) (Layout, error) {
+	conclusion, err := f.conclude(request, func(observe func([]byte) error) error {
+		return scan(func(message *Message) error { return observe(f.content(message)) })
+	})
+	if err != nil {
+		return Layout{}, err
+	}
+	return layoutOf(conclusion, func(columns schema.Schema) Decoder {
+		decoder := conclusion.NewDecoder(columns)
+		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
+			content, bad := f.content(message), len(batch.Bad)
+			if isFramed(content) {
+				batch.Reject("", "the message is not JSON, and starts as those of a schema registry do", "name the registry with --registry URL")
+				return rows.Put, nil
+			}
+			err := decoder.Append(batch, content)
+			if len(batch.Bad) > bad && batch.Bad[bad].Column == "" {
+				// The decoder's hints about a record as a whole speak of files.
+				batch.Bad[bad].Hint = ""
+			}
+			return rows.Put, err
+		}
+	}), nil
+}
+
+// conclude guesses the columns of the records that show passes to observe.
+func (f jsonFormat) conclude(request source.Request, show func(observe func([]byte) error) error) (*text.Conclusion, error) {
+	guesser, err := text.NewGuesser(f.options, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := show(guesser.Observe); err != nil {
+		return nil, err
+	}
+	conclusion, err := guesser.Conclude(request.Whole)
+	if err != nil {
+		return nil, err
+	}
+	// The writer refuses input that lacks such a column, so a sample must not be the judge of that.
+	mustHave := func(field schema.Field) bool {
+		return (field.Required || f.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
+	}
+	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Known, mustHave)) {
+		return nil, source.ErrGuessWrong
+	}
+	for _, note := range conclusion.Notes() {
+		f.env.Note(note)
+	}
+	return conclusion, nil
+}
+
+func layoutOf(conclusion *text.Conclusion, newDecoder func(schema.Schema) Decoder) Layout {
+	columns := conclusion.Columns()
+	return Layout{Columns: columns, Has: func(position int) bool { return conclusion.Has(columns[position].Name) }, NewDecoder: newDecoder}
+}

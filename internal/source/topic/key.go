@@ -1,0 +1,181 @@
+package topic
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/jsonscan"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source/topic/internal/connect"
+)
+
+// deletion is what a decoder returns, in place of adding a row, for a message that deletes one.
+type deletion struct {
+	// before is a JSON object, or nil. It is the deleted row, in which any value may be missing or a stand-in.
+	before []byte
+	kind   *connect.Type
+}
+
+func (*deletion) Error() string { return "the message deletes a row" }
+
+// appendKey adds a row that has only the record keys, which it takes from the deleted row or else from the message key.
+func (c *chunk) appendKey(ctx context.Context, key []byte, deleted *deletion) error {
+	var err error
+	switch {
+	case len(c.keys) == 0:
+	// Only a table with no primary key gives events with no message key, and its deletes have the whole row.
+	case c.hasKeys(deleted, key == nil):
+		err = c.fillKeysFrom(deleted.before, deleted.kind)
+	default:
+		err = c.fillKeys(ctx, key)
+	}
+	if bad, isBad := errors.AsType[badMessage](err); isBad {
+		c.values.Reject("", "the message deletes a row, but "+bad.reason, bad.hint)
+		return nil
+	}
+	EndRow(&c.values)
+	return err
+}
+
+// hasKeys reports whether a deleted row has a value for each record key, and none that may be a stand-in.
+func (c *chunk) hasKeys(deleted *deletion, trustBlanks bool) bool {
+	found := 0
+	for name, value := range connect.Members(deleted.before) {
+		if position, _ := c.matcher.Find(string(name)); !slices.Contains(c.keys, position) {
+			continue
+		}
+		plain, err := deleted.kind.Field(string(name)).Plain(nil, value)
+		if value[0] == 'n' || connect.IsUnavailable(value) || !trustBlanks && err == nil && connect.IsBlank(plain) {
+			return false
+		}
+		found++
+	}
+	return found >= len(c.keys)
+}
+
+func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
+	if key == nil {
+		return badMessage{reason: "has no key"}
+	}
+	record, kind, err := c.keyAsJSON(ctx, key)
+	switch {
+	case err != nil:
+		return err
+	case record != nil && record[0] == '{' && !kind.IsScalar():
+		return c.fillKeysFrom(record, kind)
+	case len(c.keys) > 1:
+		return badMessage{reason: "its key " + scalar.Quote(key) + " is no record with the key columns"}
+	case record != nil:
+		return c.parseKey(c.keys[0], record, kind)
+	}
+	if reason := appendBytes(c.values.Columns[c.keys[0]], key); reason != "" {
+		return c.badKey(c.keys[0], reason)
+	}
+	return nil
+}
+
+// keyAsJSON returns nil for a key that stands for itself.
+func (c *chunk) keyAsJSON(ctx context.Context, key []byte) ([]byte, *connect.Type, error) {
+	framed := c.source.registry != nil && isFramed(key)
+	if !framed && (!isObjectOrString(key) || len(c.keys) == 1 && c.columns[c.keys[0]].Type.Kind == schema.Binary && key[0] == '"') {
+		return nil, nil, nil
+	}
+	payload, kind, err := c.unwrapper.unwrap(ctx, key, framed && c.source.options.format() == "avro")
+	if bad, isBad := errors.AsType[badMessage](err); isBad {
+		return nil, nil, badMessage{reason: "its key cannot be read: " + bad.reason, hint: bad.hint}
+	}
+	return payload, kind, err
+}
+
+func isObjectOrString(text []byte) bool {
+	start := jsonscan.Space(text, 0)
+	if first := jsonscan.Peek(text, start); first != '{' && first != '"' || !utf8.Valid(text) {
+		return false
+	}
+	end := jsonscan.Value(text, start, 0)
+	return end >= 0 && jsonscan.Space(text, end) == len(text)
+}
+
+// fillKeysFrom ignores the record's other fields.
+func (c *chunk) fillKeysFrom(record []byte, kind *connect.Type) error {
+	for name, value := range connect.Members(record) {
+		position, err := c.matcher.Find(string(name))
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(c.keys, position) {
+			continue
+		}
+		if c.values.Columns[position].Len > c.values.Len {
+			return c.badKey(position, "it is given twice")
+		}
+		if err := c.parseKey(position, value, kind.Field(string(name))); err != nil {
+			return err
+		}
+	}
+	for _, position := range c.keys {
+		if c.values.Columns[position].Len == c.values.Len {
+			return badMessage{reason: fmt.Sprintf("its key %s lacks column %q", scalar.Quote(record), c.columns[position].Name)}
+		}
+	}
+	return nil
+}
+
+func (c *chunk) parseKey(position int, value []byte, kind *connect.Type) error {
+	column := c.values.Columns[position]
+	if c.source.options.Envelope != "" {
+		if connect.IsUnavailable(value) {
+			return c.badKey(position, "it is Debezium's placeholder for a value that the database did not send")
+		}
+		if kind == nil {
+			kind = connect.Untyped(column.Type)
+		}
+	}
+	plain, err := kind.Plain(nil, value)
+	if err == nil {
+		err = c.scalars.ParseJSON(column, plain)
+	}
+	if err != nil {
+		return c.badKey(position, err.Error())
+	}
+	return nil
+}
+
+func (c *chunk) badKey(position int, reason string) error {
+	return badMessage{reason: fmt.Sprintf("its key does not fit column %q: %s", c.columns[position].Name, reason)}
+}
+
+// badMessage is the error for a message that is a bad row.
+type badMessage struct{ column, reason, hint string }
+
+func (b badMessage) Error() string { return b.reason }
+
+// asBadMessage takes an error that only a message's content can have caused.
+func asBadMessage(column string, err error) badMessage {
+	if refusal, ok := errors.AsType[*scalar.Error](err); ok {
+		return badMessage{column: column + refusal.Path, reason: refusal.Reason, hint: refusal.Hint}
+	}
+	return badMessage{column: column, reason: err.Error()}
+}
+
+// rejectBad adds the row for a badMessage, and returns any other error.
+func rejectBad(batch *rows.Batch, err error) error {
+	if bad, isBad := errors.AsType[badMessage](err); isBad {
+		batch.Reject(bad.column, bad.reason, bad.hint)
+		return nil
+	}
+	return err
+}
+
+// ignoreBad is for a scan, which leaves bad rows for the reading to report.
+func ignoreBad(err error) error {
+	if _, isBad := errors.AsType[badMessage](err); isBad {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,101 @@
+package topic
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/source/text"
+	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
+)
+
+// Options say how a topic is read. Each is the flag of the same name.
+type Options struct {
+	From        string `json:"from,omitempty"`
+	Envelope    string `json:"envelope,omitempty"`
+	MetaColumns bool   `json:"meta_columns,omitempty"`
+	// OnGap is no part of a label's fingerprint, so that a load that a gap stopped can be run again with it.
+	OnGap string `json:"-"`
+	// Registry may hold a password, so it is never stored.
+	Registry string `json:"-"`
+
+	// Format and Text are stored with the options for files, whose flags they share.
+	Format string       `json:"-"`
+	Text   text.Options `json:"-"`
+}
+
+// IsZero reports whether the JSON form is empty.
+func (o Options) IsZero() bool { return o.From == "" && o.Envelope == "" && !o.MetaColumns }
+
+// Given names one of the flags that only a topic takes, if any is set.
+func (o Options) Given() string {
+	switch {
+	case o.From != "":
+		return "--from"
+	case o.OnGap != "":
+		return "--on-gap"
+	case o.Registry != "":
+		return "--registry"
+	case o.Envelope != "":
+		return "--envelope"
+	case o.MetaColumns:
+		return "--meta-columns"
+	default:
+		return ""
+	}
+}
+
+// Validate returns a Usage fault for the first option that is wrong.
+func (o Options) Validate() error {
+	switch format := o.format(); {
+	case !slices.Contains([]string{"json", "avro", "raw"}, format):
+		return fault.New(fault.Usage, "for a topic, --format must be json, avro or raw")
+	case o.OnGap != "" && o.OnGap != "fail" && o.OnGap != "skip":
+		return fault.New(fault.Usage, "--on-gap must be fail or skip")
+	case o.Envelope != "" && o.Envelope != "debezium":
+		return fault.New(fault.Usage, "--envelope must be debezium")
+	case o.Envelope != "" && format == "raw":
+		return fault.New(fault.Usage, "--envelope does not go with --format raw")
+	case format == "avro" && o.Registry == "":
+		return fault.New(fault.Usage, "--format avro needs the schemas of the messages").WithHint("name their registry with --registry URL")
+	}
+	if o.Registry != "" {
+		if _, err := registry.New(o.Registry); err != nil {
+			return err
+		}
+	}
+	_, err := o.fromTime()
+	return err
+}
+
+func (o Options) format() string {
+	if o.Format == "" && o.Registry != "" {
+		return "avro"
+	}
+	return cmp.Or(o.Format, "json")
+}
+
+func (o Options) fromEarliest() bool { return o.From == "" || o.From == "earliest" }
+
+// fromTime returns the zero time unless From is one.
+func (o Options) fromTime() (time.Time, error) {
+	if o.fromEarliest() || o.From == "latest" {
+		return time.Time{}, nil
+	}
+	zone, err := text.ParseZone(o.Text.Timezone)
+	if err != nil {
+		return time.Time{}, err
+	}
+	moment, isMoment := scalar.ScanMoment([]byte(o.From))
+	micros, fits := moment.UnixMicro()
+	if !isMoment || !fits {
+		return time.Time{}, fault.New(fault.Usage, "--from takes earliest, latest or a time like 2026-12-25T08:00:00Z, and not %q", o.From)
+	}
+	at := time.UnixMicro(micros).UTC()
+	if zone != nil && moment.Parts&scalar.HasOffset == 0 {
+		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond(), zone)
+	}
+	return at, nil
+}

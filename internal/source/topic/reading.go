@@ -1,0 +1,136 @@
+package topic
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/text"
+)
+
+// reading is how the messages of one load become batches.
+type reading struct {
+	source  *Source
+	layout  Layout
+	columns schema.Schema
+	// meta has the position of each of metaColumns, if they are wanted.
+	meta []int
+	// keys are the positions of the record keys that a tombstone must take from its message key.
+	keys    []int
+	matcher *schema.Matcher
+	scalars scalar.Options
+	chunks  sync.Pool
+}
+
+func (s *Source) newReading(request source.Request, layout Layout) (*reading, error) {
+	zone, err := text.ParseZone(s.options.Text.Timezone)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{source: s, layout: layout, columns: layout.Columns.Settle()}
+	r.scalars = scalar.Options{TruncateNanos: request.TruncateNanos, Zone: zone, Naming: request.Naming.Nested()}
+	if s.options.MetaColumns {
+		if err := r.addMeta(request); err != nil {
+			return nil, err
+		}
+	}
+	for _, key := range s.env.Keys {
+		// A key that names no column is refused when the stream is created.
+		position := r.columns.Index(key)
+		if position < 0 {
+			position, _ = schema.Naming{}.Matcher(r.columns).Find(key)
+		}
+		if position >= 0 && !slices.Contains(r.meta, position) {
+			r.keys = append(r.keys, position)
+		}
+	}
+	r.matcher = request.Naming.Matcher(r.columns)
+	r.chunks.New = func() any { return r.newChunk() }
+	return r, nil
+}
+
+func (r *reading) has(position int) bool {
+	return position < len(r.layout.Columns) && r.layout.Has(position)
+}
+
+// chunk is some messages of one partition, and then their rows. It is the Origin of its batch.
+type chunk struct {
+	*reading
+	partition int32
+	messages  []Message
+	sequence  []int64
+
+	decode    Decoder
+	unwrapper *unwrapper
+	// values has the columns that the format fills, and batch the meta columns too.
+	values, batch rows.Batch
+	marks         []rows.Mark
+}
+
+func (r *reading) newChunk() *chunk {
+	c := &chunk{reading: r, decode: r.layout.NewDecoder(r.columns), unwrapper: r.source.newUnwrapper()}
+	c.values.Columns = make([]*rows.Column, len(r.columns))
+	for position, field := range r.columns {
+		if r.has(position) || slices.Contains(r.keys, position) {
+			c.values.Columns[position] = rows.NewColumn(field.Type)
+		}
+	}
+	c.batch.Columns = slices.Clone(c.values.Columns)
+	for _, position := range r.meta {
+		c.batch.Columns[position] = rows.NewColumn(r.columns[position].Type)
+	}
+	return c
+}
+
+// fill turns the messages into the batch.
+func (c *chunk) fill(ctx context.Context) error {
+	c.batch.Reset()
+	c.values = rows.Batch{Columns: c.values.Columns}
+	c.marks = c.marks[:0]
+	for i := range c.messages {
+		mark, err := c.appendRow(ctx, &c.messages[i])
+		if err != nil {
+			return c.source.locate(err, c.partition, &c.messages[i])
+		}
+		c.marks = append(c.marks, mark)
+	}
+	if slices.Max(c.marks) != rows.Put {
+		c.batch.Marks = c.marks
+	}
+	if c.values.Len != len(c.messages) {
+		return fault.New(fault.Internal, "%d messages gave %d rows", len(c.messages), c.values.Len)
+	}
+	c.batch.Len, c.batch.Bad, c.batch.Sequence, c.batch.Origin = c.values.Len, c.values.Bad, c.sequence, c
+	c.fillMeta()
+	return nil
+}
+
+func (c *chunk) appendRow(ctx context.Context, message *Message) (rows.Mark, error) {
+	if message.isTombstone() {
+		return rows.Tombstone, c.appendKey(ctx, message.Key, &deletion{})
+	}
+	if err := c.source.checkSize(message); err != nil {
+		return rows.Put, err
+	}
+	mark, err := c.decode(ctx, &c.values, message)
+	if deleted, isDeletion := err.(*deletion); isDeletion { //nolint:errorlint // never wrapped, and this is the hot path
+		return mark, c.appendKey(ctx, message.Key, deleted)
+	}
+	return mark, err
+}
+
+// Place implements rows.Origin.
+func (c *chunk) Place(row int) string { return c.source.place(c.partition, &c.messages[row]) }
+
+// Text implements rows.Origin.
+func (c *chunk) Text(row int) []byte {
+	if c.messages[row].isTombstone() {
+		return c.messages[row].Key
+	}
+	return c.messages[row].Value
+}

@@ -1,0 +1,118 @@
+package topic
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// Replicated is a Topic in whose log an offset alone does not name a message. A new leader may lack the newest messages
+// and give their offsets to others, and compaction may leave nothing at the last offsets.
+type Replicated interface {
+	// EpochBefore returns the epoch of the leader that wrote the offset before the given one. It is negative if unknown.
+	EpochBefore(ctx context.Context, partition int32, offset int64) (int32, error)
+	// Diverges reports whether the log of the latest Survey is no longer the one that had the epoch before the offset.
+	// If so, the two are the same up to at, at most.
+	Diverges(ctx context.Context, partition int32, offset int64, epoch int32) (at int64, diverges bool, err error)
+	// Reach returns how far Read can show the range to be complete: To, unless its last offsets give nothing.
+	Reach(ctx context.Context, r Range) (int64, error)
+}
+
+// askEach asks about each partition if the topic is Replicated, and collects the answers that are to be kept.
+func askEach[T any](ctx context.Context, s *Source, ask func(context.Context, Replicated, Partition) (answer T, keep bool, err error)) (map[int32]T, error) {
+	log, isReplicated := s.topic.(Replicated)
+	if !isReplicated {
+		return nil, nil
+	}
+	var mu sync.Mutex
+	answers := map[int32]T{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(Readers)
+	for _, partition := range s.state.Partitions {
+		group.Go(func() error {
+			answer, keep, err := ask(ctx, log, partition)
+			if keep {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[partition.ID] = answer
+			}
+			return err
+		})
+	}
+	return answers, group.Wait()
+}
+
+// divergences returns, for each partition that has lost what came before a position, where its log now differs.
+func (s *Source) divergences(ctx context.Context, at position) (map[int32]int64, error) {
+	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int64, bool, error) {
+		epoch, known := at.Epochs[p.ID]
+		if !known {
+			return 0, false, nil
+		}
+		return log.Diverges(ctx, p.ID, at.Offsets[p.ID], epoch)
+	})
+}
+
+// epochsOf returns the epochs for an end. A partition that stays where it was keeps its own, which outlives retention.
+func (s *Source) epochsOf(ctx context.Context, end, from position) (map[int32]int32, error) {
+	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int32, bool, error) {
+		offset := end.Offsets[p.ID]
+		if epoch, known := from.Epochs[p.ID]; known && offset == from.Offsets[p.ID] {
+			return epoch, true, nil
+		}
+		if offset <= p.First {
+			return 0, false, nil
+		}
+		epoch, err := log.EpochBefore(ctx, p.ID, offset)
+		return epoch, epoch >= 0, err
+	})
+}
+
+// checkStillThere makes sure that what was read all came from one log, the one that the new checkpoint names.
+func (s *Source) checkStillThere(ctx context.Context) error {
+	if len(s.detail.Slots) == 0 || len(s.detail.End.Epochs) == 0 {
+		return nil
+	}
+	if err := s.surveyAgain(ctx); err != nil {
+		return err
+	}
+	diverged, err := s.divergences(ctx, s.detail.End)
+	if i := slices.IndexFunc(s.state.Partitions, func(p Partition) bool { _, found := diverged[p.ID]; return found }); err == nil && i >= 0 {
+		return fault.New(fault.BadInput, "a new leader cut the partition short while it was being loaded").
+			At(s.partitionName(s.state.Partitions[i].ID)).WithHint("run the load again")
+	}
+	return err
+}
+
+// reaches returns the ends of the partitions whose last offsets, from their starts on, give nothing.
+func (s *Source) reaches(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
+	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int64, bool, error) {
+		if starts[p.ID] >= p.End {
+			return 0, false, nil
+		}
+		reach, err := log.Reach(ctx, Range{Partition: p.ID, From: starts[p.ID], To: p.End})
+		return reach, reach < p.End, err
+	})
+}
+
+// leaveEmptyEnds ends each partition before the offsets that give nothing. No answer tells a slow broker from
+// compaction, so they are passed only once a later message shows them to be empty.
+func (s *Source) leaveEmptyEnds(ctx context.Context, starts map[int32]int64) error {
+	reaches, err := s.reaches(ctx, starts)
+	if err != nil {
+		return err
+	}
+	for i, partition := range s.state.Partitions {
+		if reach, short := reaches[partition.ID]; short {
+			s.state.Partitions[i].End = reach
+			s.env.Note(fmt.Sprintf("%s: offsets %d to %d give nothing, as after compaction, and are left to the next load",
+				s.partitionName(partition.ID), reach, partition.End-1))
+		}
+	}
+	return nil
+}

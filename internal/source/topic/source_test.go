@@ -1,0 +1,137 @@
+package topic
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// shards is a topic whose partitions split and merge, which Kafka's do not. It has each message's time.
+type shards struct {
+	State
+	times map[int32][]int64
+}
+
+func (s shards) Identify() Identity                    { return Identity{Address: "test://t", Name: "t", Unit: "shard"} }
+func (s shards) Survey(context.Context) (State, error) { return s.State, nil }
+func (s shards) Close() error                          { return nil }
+
+func (s shards) OffsetAt(context.Context, int32, time.Time) (int64, error) {
+	return 0, errors.ErrUnsupported
+}
+
+func (s shards) Read(_ context.Context, r Range, emit func([]Message) error) error {
+	for offset := r.From; offset < r.To; offset++ {
+		value := fmt.Appendf(nil, `{"id":%d}`, int64(r.Partition)*100+offset)
+		if err := emit([]Message{{Offset: offset, Time: s.times[r.Partition][offset], Value: value}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func open(topic Topic, options Options, keys ...string) source.Source {
+	return must(Open(topic, options, source.Env{Limits: resource.New(0, 4, ""), Note: func(string) {}, Advance: func(int64) {}, Keys: keys}))
+}
+
+func TestAChildComesAfterItsAncestorsWhateverTheClocksSay(t *testing.T) {
+	topic := shards{
+		State: State{Partitions: []Partition{
+			{ID: 1, End: 2, Parents: []int32{2, 4}}, {ID: 2, Parents: []int32{3}}, {ID: 3, End: 2}, {ID: 4, End: 1}, {ID: 5, End: 2, Parents: []int32{9}},
+		}},
+		times: map[int32][]int64{1: {1, 60}, 3: {50, 2}, 4: {7}, 5: {-1, 55}},
+	}
+	first, resumed := open(topic, Options{}, "id"), open(topic, Options{}, "id")
+	plan := must(first.Plan(t.Context(), nil))
+	if err := resumed.Restore(t.Context(), nil, plan); err != nil {
+		t.Fatal(err)
+	}
+	must(resumed.Discover(t.Context(), source.Request{Grow: true}))
+	var got []string
+	err := resumed.Read(t.Context(), 0, func(batch *rows.Batch) error {
+		got = append(got, fmt.Sprint(rows.Values[int64](batch.Columns[0])[0], "@", batch.Sequence[0]))
+		return nil
+	})
+	if want := "300@50 301@50 400@7 100@50 101@60 500@0 501@55"; err != nil || strings.Join(got, " ") != want {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestWhichChangesOfShardsAreGaps(t *testing.T) {
+	child := Partition{ID: 1, End: 1, Parents: []int32{0}}
+	for name, c := range map[string]struct {
+		checkpoint string
+		now        []Partition
+		gap, end   string
+	}{
+		"a parent closes":                 {`{"offsets":{"0":3}}`, []Partition{{End: 3, Closed: true}, child}, "", `{"offsets":{"0":3,"1":1},"finished":[0]}`},
+		"a finished one expires":          {`{"offsets":{"0":3},"finished":[0]}`, []Partition{child}, "", `{"offsets":{"1":1}}`},
+		"an open one expires":             {`{"offsets":{"0":3}}`, []Partition{child}, "shard 0: it is gone", `{"offsets":{"1":1}}`},
+		"one came and went":               {`{"offsets":{}}`, []Partition{child}, "shard 0: it is gone", `{"offsets":{"1":1}}`},
+		"a new one lost messages":         {`{"offsets":{}}`, []Partition{{First: 2, End: 2}}, "offsets 0 to 1", `{"offsets":{"0":2}}`},
+		"one is sealed and drained":       {`{"offsets":{"0":3}}`, []Partition{{Drained: true, Closed: true}}, "from offset 3 on", `{"offsets":{"0":3},"finished":[0]}`},
+		"a finished one is drained":       {`{"offsets":{"0":3},"finished":[0]}`, []Partition{{Drained: true, Closed: true}}, "", `{"offsets":{"0":3},"finished":[0]}`},
+		"a new one is sealed and drained": {`{"offsets":{}}`, []Partition{{Drained: true, Closed: true}}, "from offset 0 on", `{"offsets":{"0":0},"finished":[0]}`},
+		"one is younger than a message": {
+			`{"offsets":{"0":3}}`, []Partition{{End: 3, Closed: true}, {ID: 1, Parents: []int32{0}, Drained: true, Closed: true}, {ID: 2, Parents: []int32{1}, Drained: true, Closed: true}},
+			"", `{"offsets":{"0":3,"1":0,"2":0},"finished":[0,1,2]}`,
+		},
+		"one is drained": {`{"offsets":{"0":3}}`, []Partition{{Drained: true}}, "", `{"offsets":{"0":3}}`},
+	} {
+		topic, from := shards{State: State{Partitions: c.now}}, &target.Checkpoint{Value: json.RawMessage(c.checkpoint)}
+		if _, err := open(topic, Options{}).Plan(t.Context(), from); (err == nil) != (c.gap == "") || !strings.Contains(fmt.Sprint(err), c.gap) {
+			t.Errorf("%s: got %v", name, err)
+		}
+		skipping := open(topic, Options{OnGap: "skip"})
+		plan := must(skipping.Plan(t.Context(), from))
+		if end := must(skipping.Position(t.Context())).Value; string(end) != c.end || c.gap != "" && !plan.Moved {
+			t.Errorf("%s: ends at %s, after %+v", name, end, plan)
+		}
+	}
+}
+
+func TestSlotsCoverEachOffsetOnceInOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 1))
+	for round := range 500 {
+		var want []Range
+		var families [][]Range
+		for id := range 1 + random.Int32N(40) {
+			from := random.Int64N(1000)
+			want = append(want, Range{Partition: id, From: from, To: from + 1 + random.Int64N(1<<random.IntN(26))})
+			families = append(families, want[id:])
+		}
+		keyed := round%2 == 0
+		var got []Range
+		for _, r := range slices.Concat(cut(families, keyed)...) {
+			if last := len(got) - 1; !keyed && last >= 0 && got[last].Partition == r.Partition && got[last].To == r.From {
+				got[last].To = r.To
+			} else {
+				got = append(got, r)
+			}
+			if !keyed && r.To-r.From > 2*maxSlotSize {
+				t.Fatalf("round %d: %v is not cut", round, r)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("round %d: got %v, want %v", round, got, want)
+		}
+	}
+}

@@ -1,0 +1,135 @@
+// Package topic loads snapshots of a partitioned log, such as a Kafka or DataHub topic.
+//
+// A service supplies a Topic, which only lists and reads. This package decides what to read, from the checkpoint up to
+// ends that it fixes, cuts that into slots, and turns messages into rows.
+package topic
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Topic is one topic of some service. Survey is called before the other methods that do I/O, which may run concurrently.
+// Errors are faults, and come within seconds if the service cannot be reached.
+type Topic interface {
+	// Identify does no I/O.
+	Identify() Identity
+	// Survey says what the topic holds now.
+	Survey(ctx context.Context) (State, error)
+	// OffsetAt returns the offset of the first message at or after a time. If there is none it returns the partition's
+	// end or more.
+	OffsetAt(ctx context.Context, partition int32, at time.Time) (int64, error)
+	// Read hands over the messages whose offsets are in the range, in order, a few MiB at most at a time, and returns
+	// once no more of them can come. emit keeps the slice and all that it refers to. If retention has removed the next
+	// message, Read returns a Gap. It returns an error from emit as it is.
+	Read(ctx context.Context, r Range, emit func([]Message) error) error
+	Close() error
+}
+
+// Identity names a topic.
+type Identity struct {
+	// Address holds no secret, and no setting that may change while the topic stays the same.
+	Address string
+	// Name is also the default name of the checkpoint.
+	Name string
+	// Unit is the service's word for a partition.
+	Unit string
+}
+
+// State is what a topic holds at one moment.
+type State struct {
+	// ID changes when the topic is deleted and made again. It is empty if the service does not say.
+	ID         string
+	Partitions []Partition
+	// Compacted says that only compaction removes messages, so a missing one is no gap.
+	Compacted bool
+	// Young says that the topic is too new for retention to have removed anything.
+	Young bool
+	// Format is set if the topic brings its own columns. Otherwise the options say how to read Message.Value.
+	Format Format
+}
+
+// Partition is one ordered part of a topic. Its offsets start at 0.
+type Partition struct {
+	ID int32
+	// Parents were split or merged into this one. They need not be listed any more.
+	Parents []int32
+	// First is the offset of the oldest message that is retained, and End the offset after the newest committed one.
+	// They are equal if there is none. A service that cannot tell how many messages have expired may give 0 for both,
+	// with Drained.
+	First, End int64
+	// Drained says that the partition holds no message, and that its true End is unknown.
+	Drained bool
+	// Closed says that End will never move. It must have been true before End was read.
+	Closed bool
+}
+
+// Range is the offsets of one partition from From up to, and not including, To.
+type Range struct {
+	Partition int32 `json:"partition"`
+	From      int64 `json:"from"`
+	To        int64 `json:"to"`
+}
+
+// Message is one record of a topic.
+type Message struct {
+	Offset int64
+	// Time is in microseconds since 1970, or negative if the message has none.
+	Time int64
+	// Key is nil if the message has none.
+	Key []byte
+	// Value is nil for a tombstone, unless Record is set.
+	Value []byte
+	// Record is whatever the topic's own Format reads in place of Value.
+	Record any
+}
+
+func (m *Message) isTombstone() bool { return m.Value == nil && m.Record == nil }
+
+// Gap is the error for a read that retention has overtaken.
+type Gap struct {
+	// From is the first offset that is lost, and Next the one at which reading can go on.
+	From, Next int64
+}
+
+func (g Gap) Error() string { return fmt.Sprintf("offsets %d to %d are gone", g.From, g.Next-1) }
+
+// Format turns messages into rows. It never sees a tombstone.
+type Format interface {
+	// Discover finds the columns as source.Source's Discover does. scan shows it all messages if request.Whole, and
+	// otherwise a sample; it need not be called. Discover returns source.ErrGuessWrong to be called again with them all.
+	Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error)
+}
+
+// Scan visits messages one at a time. It adds the message's place to an error from visit.
+type Scan func(visit func(*Message) error) error
+
+// Layout is what a Format found.
+type Layout struct {
+	// Columns are request.Known, followed by the new ones, before schema.Settle.
+	Columns schema.Schema
+	// Has reports whether the messages give the column at a position.
+	Has func(position int) bool
+	// NewDecoder is given the settled Columns, perhaps with more at the end. It is safe for concurrent use.
+	NewDecoder func(columns schema.Schema) Decoder
+}
+
+// Decoder adds a message to a batch as exactly one row, through Batch.Reject if it is a bad one, and says what the row
+// does. Columns that the messages do not give may be nil in the batch; any other gets a value or NULL. An error, such as
+// source.ErrGuessWrong, ends the reading and is given the message's place. A Decoder is for one goroutine at a time.
+type Decoder func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error)
+
+// Pause waits between a service's tries, unless ctx ends first.
+func Pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
