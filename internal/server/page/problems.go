@@ -1,0 +1,109 @@
+package page
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/syncs"
+)
+
+// problem is something that needs a person: what, why, and what mends it.
+type problem struct {
+	Subject, What string
+	Source        string
+	When          time.Time
+	StreamID      string
+	Error         *fault.Error
+	Advice        advice
+}
+
+// advice is a line of text, and perhaps the command that it leads up to.
+type advice struct{ Text, Command string }
+
+// complete points a command at the server's lake, wherever it is typed.
+func (s *Site) complete(command string) string {
+	for pair := range slices.Chunk(s.Settings, 2) {
+		if command != "" && !strings.Contains(command, " "+pair[0]+" ") {
+			command += " " + shell.Join(pair...)
+		}
+	}
+	return command
+}
+
+func (s *Site) adviceFor(stream engine.Summary) advice {
+	text, command := stream.Next, ""
+	if at := strings.Index(text, "loader stream "); at >= 0 {
+		text, command = strings.TrimSpace(text[:at]), text[at:]
+	}
+	if text == "" && command != "" {
+		text = "finish it with:"
+	}
+	if text != "" {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return advice{Text: text, Command: s.complete(command)}
+}
+
+func (s *Site) syncProblems(status syncs.Status) (problems []problem) {
+	for _, table := range status.Tables {
+		if table.Error == nil {
+			continue
+		}
+		what, text := "failed in sync ", "Mend the cause, then:"
+		if table.Status == load.Unknown {
+			what, text = "has no known outcome in sync ", "Settle it with:"
+		}
+		problems = append(problems, problem{
+			Subject: table.Table, What: what + status.Name, Source: table.Source, When: table.Finished, StreamID: table.StreamID,
+			Error: table.Error, Advice: advice{Text: text, Command: s.complete(table.Mend)},
+		})
+	}
+	if last := status.Last; last != nil && last.Status == syncs.Interrupted {
+		problems = append(problems, problem{
+			Subject: status.Name, What: "was interrupted", When: last.Started,
+			Advice: advice{Text: "A server takes it over by itself. If none does:", Command: s.complete(shell.Join("loader", "sync", "run", status.Name))},
+		})
+	}
+	return problems
+}
+
+func (s *Site) streamProblem(stream engine.Troubled) problem {
+	p := problem{Subject: stream.Table, When: stream.UpdatedAt, StreamID: stream.StreamID, Error: stream.Error, Advice: s.adviceFor(stream.Summary)}
+	switch stream.Trouble {
+	case engine.Failed:
+		p.What = "refused a commit"
+	case engine.InDoubt:
+		p.What = "may or may not hold a commit"
+		p.Advice.Command = s.complete(shell.Join("loader", "table", "history", stream.Table))
+	case engine.Stuck:
+		p.What = "has a commit that does not finish"
+		p.Advice = advice{"This shows the cause, and finishes it once that is mended:", s.complete(shell.Join("loader", "stream", "commit", stream.StreamID))}
+	case engine.Abandoned:
+		p.What = "has a load that stopped before its commit"
+		p.Advice = advice{"Run the same load again to resume it, or give it up with:", s.complete(shell.Join("loader", "stream", "cancel", stream.StreamID))}
+		if stream.Label == "" {
+			p.Advice.Text = "Without a label it cannot be resumed. Load again, and give this one up with:"
+		}
+	}
+	return p
+}
+
+// problems lists each once, the newest first: a sync's failure stands for its stream's.
+func (s *Site) problems(statuses []syncs.Status, troubled []engine.Troubled) (all []problem) {
+	for _, status := range statuses {
+		all = append(all, s.syncProblems(status)...)
+	}
+	ofSyncs := all
+	for _, stream := range troubled {
+		if !slices.ContainsFunc(ofSyncs, func(p problem) bool { return p.StreamID == stream.StreamID }) {
+			all = append(all, s.streamProblem(stream))
+		}
+	}
+	slices.SortStableFunc(all, func(a, b problem) int { return b.When.Compare(a.When) })
+	return all
+}

@@ -1,0 +1,78 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/syncs"
+)
+
+type syncList struct {
+	Syncs []syncs.Status `json:"syncs"`
+}
+
+type runList struct {
+	Runs []syncs.Run `json:"runs"`
+}
+
+func (s *Server) listSyncs(x *exchange, _ *options) error {
+	statuses, err := s.runner.Status(x.Context(), s.config.Syncs)
+	if err == nil {
+		x.sendJSON(http.StatusOK, syncList{listed(statuses)})
+	}
+	return err
+}
+
+func (s *Server) getSync(x *exchange, _ *options) error {
+	sync, err := syncs.Find(s.config.Syncs, x.PathValue("name"))
+	if err != nil {
+		return err
+	}
+	statuses, err := s.runner.Status(x.Context(), []*syncs.Sync{sync})
+	if err == nil {
+		x.sendJSON(http.StatusOK, statuses[0])
+	}
+	return err
+}
+
+func (s *Server) listRuns(x *exchange, o *options) error {
+	_, err := syncs.Find(s.config.Syncs, x.PathValue("name"))
+	if err = cmp.Or(err, o.checkLimit()); err != nil {
+		return err
+	}
+	runs, err := s.runner.Runs(x.Context(), x.PathValue("name"), o.limit)
+	if err == nil {
+		x.sendJSON(http.StatusOK, runList{listed(runs)})
+	}
+	return err
+}
+
+func defineRun(o *options, f *pflag.FlagSet) {
+	f.StringSliceVar(&o.tables, "tables", nil, "load only these of the sync's tables")
+	f.StringVar(&o.load.Stream.Label, "label", "", "two runs with the same label load once")
+}
+
+func (s *Server) startRun(x *exchange, o *options) error {
+	run, err := s.scheduler.Start(x.Context(), x.PathValue("name"), syncs.Request{Tables: o.tables, Label: o.load.Stream.Label})
+	if errors.Is(err, fault.Busy) {
+		x.w.Header().Set("Retry-After", retryAfterSeconds)
+	}
+	if err != nil {
+		return err
+	}
+	x.w.Header().Set("Location", "/v1/runs/"+run.ID)
+	x.sendJSON(http.StatusAccepted, run)
+	return nil
+}
+
+func (s *Server) getRun(x *exchange, _ *options) error {
+	run, err := s.runner.FindRun(x.Context(), x.PathValue("id"))
+	if err == nil {
+		x.sendJSON(http.StatusOK, run)
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"mime"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/statestore"
+)
+
+// formats are the media types that name a format. Under any other type the content tells.
+var formats = map[string]string{
+	"application/vnd.apache.arrow.stream": "arrow",
+	"application/vnd.apache.arrow.file":   "arrow",
+	"application/vnd.apache.parquet":      "parquet",
+	"application/avro":                    "avro",
+	"application/json":                    "json",
+	"application/jsonl":                   "jsonl",
+	"application/x-ndjson":                "jsonl",
+	"text/csv":                            "csv",
+	"text/tab-separated-values":           "tsv",
+}
+
+type uploaded struct {
+	// Status is "staged", or "already_finished" if the body was ignored.
+	Status   string             `json:"status"`
+	StreamID string             `json:"stream_id"`
+	Slot     *engine.SlotStatus `json:"slot"`
+	Notes    []string           `json:"notes,omitempty"`
+}
+
+func defineUpload(o *options, f *pflag.FlagSet) {
+	f.BoolVar(&o.replace, "replace", false, "discard the slot's rows even if it is finished")
+	o.allow(f, readingFlags)
+}
+
+func (s *Server) uploadSlot(x *exchange, o *options) error {
+	slot, err := strconv.Atoi(x.PathValue("slot"))
+	if err != nil || slot < 0 || slot >= statestore.MaxSlots {
+		return fault.New(fault.Usage, "a slot is a number from 0 to %d", statestore.MaxSlots-1)
+	}
+	// HTTP gives such a request an empty body, whatever follows its headers, and the slot would finish without its rows.
+	if x.ContentLength == 0 && x.Header.Get("Content-Length") == "" {
+		return refuse(http.StatusLengthRequired, fault.New(fault.Usage, "the request does not say where its body ends").
+			WithHint("send Content-Length, or chunks over HTTP/1.1"))
+	}
+	if x.body.limit = s.config.MaxUploadSize; x.ContentLength > x.body.limit {
+		return errTooLarge(x.body.limit)
+	}
+	if err := cmp.Or(readMediaHeaders(x.Header, &o.load.Read.Files), checkReading(o.load.Read)); err != nil {
+		return err
+	}
+	stream, err := s.attach(x)
+	if err != nil {
+		return err
+	}
+	reply := uploaded{Status: "staged", StreamID: stream.ID()}
+	if err = checkWritable(x.Context(), stream, slot, o.replace); err == nil {
+		err = s.stage(x, o, stream, slot, &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, note) }})
+	}
+	if errors.Is(err, fault.SlotFinished) {
+		reply.Status, reply.Notes, err = "already_finished", []string{"the slot stays as it is; replace=true would write it again"}, nil
+		// A retried task must get to see its success, however long its body is.
+		if x.Header.Get("Expect") == "" {
+			_, err = io.Copy(io.Discard, x.body)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if reply.Slot, err = stream.Slot(x.Context(), slot); err == nil {
+		x.sendJSON(http.StatusOK, reply)
+	}
+	return err
+}
+
+// readMediaHeaders fills in the options that the query left out, and refuses a body that is not simply one file.
+func readMediaHeaders(header http.Header, options *files.Options) error {
+	mediaType, parameters, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	encoding := strings.ToLower(header.Get("Content-Encoding"))
+	switch {
+	case strings.HasPrefix(mediaType, "multipart/"):
+		return refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "the body must be the file itself, and not a form").WithHint("with curl, use -T FILE"))
+	case !slices.Contains([]string{"", "identity", "gzip", "zstd"}, encoding):
+		return refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "a body may be compressed with gzip or zstd, and not with %.40q", encoding))
+	case header.Get("Content-Range") != "":
+		return fault.New(fault.Usage, "a slot is uploaded whole, without Content-Range").WithHint("split the rows among several slots")
+	}
+	if format := formats[mediaType]; format != "" {
+		options.Format = cmp.Or(options.Format, format)
+		options.Text.Encoding = cmp.Or(options.Text.Encoding, parameters["charset"])
+	}
+	return nil
+}
+
+// checkWritable spares the caller an upload that could not count. Opening the slot is what decides.
+func checkWritable(ctx context.Context, stream *engine.Stream, slot int, replace bool) error {
+	if !replace {
+		if err := stream.CheckUnfinished(ctx, slot); err != nil {
+			return err
+		}
+	}
+	switch record, err := stream.Record(ctx); {
+	case err != nil:
+		return err
+	case record.State != statestore.Created:
+		return fault.New(fault.WrongState, "stream %s is %s, and takes no more rows", record.ID, record.State)
+	case record.Writers > 0 && slot >= record.Writers:
+		return fault.New(fault.Usage, "stream %s has only the slots 0 to %d", record.ID, record.Writers-1)
+	}
+	return nil
+}
+
+// stage runs the body through the pipeline of `loader stream write`.
+func (s *Server) stage(x *exchange, o *options, stream *engine.Stream, slot int, observer *load.Observer) (err error) {
+	leave, err := s.uploads.enter()
+	if err != nil {
+		return err
+	}
+	defer leave()
+	upload, err := files.Receive(x.body, s.client.Limits().TempDir)
+	if err != nil {
+		return err
+	}
+	defer upload.Close()
+	defer func() {
+		s.metrics.uploadBytes.Add(float64(x.body.size.Load()))
+		if err == nil {
+			return
+		}
+		// A broken body explains whatever else went wrong. It ends the request's context a moment before its read returns.
+		if errors.Is(context.Cause(x.Context()), context.Canceled) {
+			_, _ = upload.Wait(context.WithoutCancel(x.Context()))
+		}
+		if !x.body.complete() {
+			err = cmp.Or(x.body.err(), err)
+		}
+	}()
+	limits, done, err := s.uploads.awaitTurn(x.Context(), upload)
+	if err != nil {
+		return err
+	}
+	defer done()
+	o.load.Sources, o.load.Upload, o.load.ReadLimits = []string{"-"}, upload, limits
+	if err := load.WriteSlot(x.Context(), s.client, stream, slot, o.replace, o.load, observer); err != nil {
+		return err
+	}
+	s.metrics.uploadRows.Add(float64(observer.Rows.Load()))
+	return nil
+}

@@ -1,0 +1,176 @@
+package syncs
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/google/uuid"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+const (
+	// resumeWindow tells a command that is run again, after a kill or an unknown outcome, from the next day's.
+	resumeWindow = 15 * time.Minute
+	maxRunLabel  = 200
+)
+
+// Runner runs syncs and reads their history. Only Client must be set. It is safe for concurrent use.
+type Runner struct {
+	Client *engine.Client
+	Clock  Clock
+	Log    *slog.Logger
+	// Settings are pairs of a flag and its value, without secrets, which complete the commands that mend tables.
+	Settings []string
+	// Watch lends each load its observer, until stop is called.
+	Watch func() (observer *load.Observer, stop func())
+	// OnTable hears of each table's last attempt, and OnRun of each run's end.
+	OnTable func(Run, TableResult)
+	OnRun   func(Run)
+}
+
+// Request shapes a manual run.
+type Request struct {
+	// Tables, unless empty, are the only ones to load.
+	Tables []string `json:"tables,omitempty"`
+	// Label stands in the loads' labels for the run's id, so that two runs with the same one load once.
+	Label string `json:"label,omitempty"`
+}
+
+func (r *Runner) clock() Clock {
+	if r.Clock == nil {
+		return realClock{}
+	}
+	return r.Clock
+}
+
+func (r *Runner) now() time.Time { return r.clock().Now().UTC() }
+
+func (r *Runner) log() *slog.Logger {
+	if r.Log == nil {
+		return slog.New(slog.DiscardHandler)
+	}
+	return r.Log
+}
+
+// Run runs a sync now. Tables that fail are in the result, and are no error. It gives Busy if another process is running
+// the sync, and first finishes a run whose process has died. If that was this very request a moment ago, it is the result.
+func (r *Runner) Run(ctx context.Context, sync *Sync, request Request) (Run, error) {
+	wanted, err := r.newRun(sync, request, time.Time{})
+	if err != nil {
+		return Run{}, err
+	}
+	for {
+		taken, err := r.beginWhenFree(ctx, sync, wanted)
+		if err != nil {
+			return Run{}, err
+		}
+		resumes := taken.run.ID == wanted.ID || request.Label == "" && sameWork(taken.run, wanted) && recently(taken.run, r.now())
+		if run, err := taken.execute(ctx); err != nil || resumes {
+			return run, err
+		}
+	}
+}
+
+func sameWork(a, b Run) bool {
+	return a.Trigger == b.Trigger && slices.EqualFunc(a.Tables, b.Tables, func(x, y TableResult) bool { return x.Table == y.Table && x.Source == y.Source })
+}
+
+func recently(run Run, now time.Time) bool {
+	return now.Sub(run.Started) < resumeWindow || slices.ContainsFunc(run.Tables, func(t TableResult) bool { return now.Sub(t.Started) < resumeWindow })
+}
+
+// beginWhenFree watches another's lease until it is renewed, which shows that its owner lives, or runs out.
+func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (*execution, error) {
+	var first statestore.SyncRun
+	for {
+		taken, other, err := r.begin(ctx, sync, wanted)
+		switch {
+		case taken != nil || err != nil:
+			return taken, err
+		case first.ID == "":
+			first = other
+			r.log().Warn("waiting to see whether another run is still going", "sync", sync.Name, "run", other.ID)
+		case other.Live && other.LeaseUntil.After(first.LeaseUntil):
+			return nil, errBusy(sync.Name, other.ID)
+		}
+		select {
+		case <-time.After(leaseRenewal / 10):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+func errBusy(name, runID string) error {
+	return fault.New(fault.Busy, "sync %s is running already, as run %s", name, runID).WithHint("see how it ends with: loader sync status")
+}
+
+// begin starts the wanted run, if it has an ID, or takes over an abandoned one in its place. If it does neither, other
+// is the run that is in the way, or the zero value.
+func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *execution, other statestore.SyncRun, err error) {
+	store, err := r.Client.Store(ctx, true)
+	if err != nil {
+		return nil, other, err
+	}
+	wanted.Started = r.now()
+	record := statestore.SyncRun{ID: wanted.ID, Sync: sync.Name, Owner: uuid.NewString()}
+	if record.Detail, err = versioned.Marshal(wanted); err != nil {
+		return nil, other, err
+	}
+	open, err := store.BeginSyncRun(ctx, record, wanted.Scheduled, leaseTTL)
+	if err != nil || open.Owner != record.Owner {
+		return nil, open, err
+	}
+	run, err := decodeRun(open)
+	if err != nil {
+		return nil, other, err
+	}
+	log := r.log().With("sync", sync.Name, "run", run.ID)
+	if run.ID != wanted.ID {
+		log.Warn("taking over a run whose process has gone")
+	}
+	run.Status = Running
+	return &execution{runner: r, sync: sync, run: run, log: log, lease: runLease{store: store, id: run.ID, sync: sync.Name, owner: record.Owner}}, other, nil
+}
+
+// newRun fixes a run's tables and their labels, which then hold for whoever finishes it.
+func (r *Runner) newRun(sync *Sync, request Request, scheduled time.Time) (Run, error) {
+	if len(request.Label) > maxRunLabel || strings.ContainsFunc(request.Label, unicode.IsControl) {
+		return Run{}, fault.New(fault.Usage, "a run's label is at most %d bytes of text, without control characters", maxRunLabel)
+	}
+	for _, table := range request.Tables {
+		if !slices.ContainsFunc(sync.Entries, func(e Entry) bool { return e.Table == table }) {
+			return Run{}, fault.New(fault.Usage, "sync %s has no table %q", sync.Name, table).WithHint("list its tables with: loader sync check")
+		}
+	}
+	id, err := uuid.NewV7()
+	if err != nil {
+		return Run{}, err
+	}
+	run := Run{ID: id.String(), Sync: sync.Name, Status: Running, Trigger: byHand, Scheduled: scheduled}
+	occasion := cmp.Or(request.Label, run.ID)
+	if !scheduled.IsZero() {
+		run.Trigger, occasion = bySchedule, scheduled.UTC().Format(time.RFC3339)
+	}
+	for _, entry := range sync.Entries {
+		if len(request.Tables) == 0 || slices.Contains(request.Tables, entry.Table) {
+			run.Tables = append(run.Tables, TableResult{
+				Report: load.Report{Status: TablePending, Table: entry.Table},
+				Source: entry.Source, Label: labelOf(sync.Name, entry.Source, occasion),
+			})
+		}
+	}
+	return run, nil
+}
+
+func labelOf(sync, source, occasion string) string { return sync + " " + source + " " + occasion }

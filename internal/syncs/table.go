@@ -1,0 +1,194 @@
+package syncs
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+const (
+	firstPause, longestPause = 2 * time.Second, 5 * time.Minute
+	// maxTakeovers stops a load that kills its process from killing every scheduler in turn, for ever.
+	maxTakeovers = 5
+	tidyTime     = 5 * time.Second
+	// recentStreams is how far back among a table's streams that of a load that has just ended can be.
+	recentStreams = 100
+)
+
+// passing are the errors that a later try may not meet.
+var passing = []fault.Code{fault.Unavailable, fault.Busy, fault.OutcomeUnknown, fault.CheckpointMoved, fault.Fenced, fault.Internal}
+
+// loadTable gives a table its result. It returns an error only if the run cannot go on in this process.
+func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
+	index := slices.IndexFunc(e.sync.Entries, result.isFor)
+	switch {
+	case index < 0:
+		result.Report = e.giveUp(ctx, failure(result.Table, fault.New(fault.NotFound, "the entry was changed or removed while its run was interrupted")), *result)
+		return nil
+	case result.Attempts > e.sync.Retries+maxTakeovers:
+		result.LastSuccess = e.before[index].LastSuccess
+		result.Report = e.giveUp(ctx, failure(result.Table, fault.New(fault.Interrupted, "the process ended during this load again and again").
+			WithHint("check that the machine has the memory that --memory allows")), *result)
+		return nil
+	}
+	result.LastSuccess = e.before[index].LastSuccess
+	report := failure(result.Table, fault.New(fault.Interrupted, "the run was stopped before this table's turn"))
+	held := result.Attempts == 0 && e.heldBack(result)
+	if held {
+		report = failure(result.Table, fault.New(fault.Refused, "not loaded, since an earlier entry for this table has yet to apply"))
+	}
+	if earlier := e.before[index]; result.Attempts == 0 && inDoubt(earlier.Report) {
+		// The next run looks only at the latest result, so a commit that is still to be settled must stay in it.
+		report = earlier.Report
+	}
+	for pause := firstPause; !held && ctx.Err() == nil; pause = min(4*pause, longestPause) {
+		result.Status, result.Started = TableRunning, e.runner.now()
+		result.Attempts++
+		if err := e.lease.save(ctx, e.run, leaseTTL); err != nil {
+			return err
+		}
+		report = e.attempt(ctx, e.sync.Entries[index], e.before[index].TableResult, *result)
+		if report.Error == nil || result.Attempts > e.sync.Retries || !slices.Contains(passing, report.Error.Code) || ctx.Err() != nil {
+			break
+		}
+		e.log.Warn("table will be tried again", "table", result.Table, "pause", pause.String(), "error", report.Error.Error())
+		select {
+		case <-e.runner.clock().At(e.runner.now().Add(pause)):
+		case <-ctx.Done():
+		}
+	}
+	if report.Error != nil {
+		if err := leftToOthers(ctx); err != nil {
+			return err
+		}
+		report = e.giveUp(ctx, report, *result)
+	}
+	result.Report = report
+	return nil
+}
+
+// heldBack reports whether an earlier entry for the same table has failed to overwrite it, or has a commit in doubt.
+// Either may still apply, and would then remove or replace this entry's rows.
+func (e *execution) heldBack(result *TableResult) bool {
+	for i := 0; &e.run.Tables[i] != result; i++ {
+		earlier := e.run.Tables[i]
+		overwrites := slices.ContainsFunc(e.sync.Entries, func(entry Entry) bool { return earlier.isFor(entry) && entry.operation() == target.Overwrite })
+		if earlier.Table == result.Table && earlier.Error != nil && (overwrites || inDoubt(earlier.Report)) {
+			return true
+		}
+	}
+	return false
+}
+
+func failure(table string, err error) load.Report { return load.NewReport(table, engine.Result{}, err) }
+
+// inDoubt reports whether a load left a stream whose commit may yet apply.
+func inDoubt(report load.Report) bool {
+	return report.Status == load.Unknown && report.StreamID != "" && !errors.Is(report.Err(), fault.Untraceable)
+}
+
+// attempt is one try at a table. A commit that was sent comes first, since it needs no source and must not be overtaken.
+func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result TableResult) load.Report {
+	client, options := e.runner.Client, entry.options
+	observer, stop := &load.Observer{}, func() {}
+	if e.runner.Watch != nil {
+		observer, stop = e.runner.Watch()
+	}
+	defer stop()
+	finish := func(stream *engine.Stream, err error) (report load.Report, sent bool) {
+		if sent, err = wasSubmitted(ctx, stream, err); err != nil {
+			return failure(entry.Table, err), true
+		}
+		if sent {
+			report = load.Commit(ctx, stream, options.Commit, observer)
+		}
+		return report, sent
+	}
+	if inDoubt(earlier.Report) {
+		report, sent := finish(client.AttachStream(ctx, earlier.StreamID))
+		if sent && !report.State.Final() {
+			return earlier.Report
+		}
+		// A command that is run again at once asks how its load ended, and not for the same rows a second time.
+		// One with a label of its own says for itself whether it is a repeat.
+		repeats := e.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow
+		if sent && report.Error == nil && repeats {
+			return report
+		}
+	}
+	if result.Attempts > 1 {
+		if report, sent := finish(client.AttachLabel(ctx, entry.Table, result.Label)); sent {
+			return report
+		}
+	}
+	options.Stream.Label = result.Label
+	return load.Run(ctx, client, options, observer)
+}
+
+// wasSubmitted takes what attaching to a stream gave, and reports whether its commit has applied or still may.
+func wasSubmitted(ctx context.Context, stream *engine.Stream, err error) (bool, error) {
+	if errors.Is(err, fault.NotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	record, err := stream.Record(ctx)
+	return record.State == statestore.CommitSubmitted || record.State == statestore.CommitSuccess, err
+}
+
+// giveUp words a table's last failure, and makes sure that "failed" means that nothing was changed or will be.
+func (e *execution) giveUp(ctx context.Context, report load.Report, result TableResult) load.Report {
+	if report.Status == load.Failed && ctx.Err() != nil && (report.Error.Code == fault.Interrupted || report.Error.Code == fault.Internal) {
+		report.Error = fault.New(fault.Interrupted, "the run was stopped before this table was loaded")
+		if errors.Is(context.Cause(ctx), errTimeout) {
+			report.Error = fault.New(fault.Interrupted, "the sync's timeout of %s passed before this table was loaded", e.sync.Timeout).
+				WithHint("look for what is slow, or raise timeout")
+		}
+	}
+	if report.Status != load.Failed || result.Attempts == 0 || report.State.Final() || report.Error.Code == fault.LabelConflict {
+		return report
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
+	defer cancel()
+	store := e.lease.store
+	streams, _ := store.List(ctx, statestore.Filter{Table: result.Table, Limit: recentStreams})
+	index := slices.IndexFunc(streams, func(s statestore.Stream) bool { return s.Label == result.Label })
+	if index < 0 {
+		return e.keepEarlierDoubt(report, result, streams)
+	}
+	switch last := streams[index]; last.State {
+	case statestore.CommitSubmitted, statestore.CommitSuccess:
+		// An earlier attempt sent it, and the last could not get as far as asking.
+		report.Status, report.StreamID, report.State = load.Unknown, last.ID, last.State
+	case statestore.Created, statestore.Sealed:
+		// No later run has this label, so none would resume the stream. If this fails, it expires.
+		if state, err := store.Cancel(ctx, last.ID, report.Error.Error()); err == nil {
+			report.StreamID, report.State = last.ID, state
+		}
+	default:
+	}
+	return report
+}
+
+// keepEarlierDoubt gives an earlier run's report in place of this one, if that run's commit is still to be settled.
+func (e *execution) keepEarlierDoubt(report load.Report, result TableResult, streams []statestore.Stream) load.Report {
+	index := slices.IndexFunc(e.sync.Entries, result.isFor)
+	if index < 0 || !inDoubt(e.before[index].Report) {
+		return report
+	}
+	earlier := e.before[index].Report
+	if slices.ContainsFunc(streams, func(s statestore.Stream) bool {
+		return s.ID == earlier.StreamID && s.State == statestore.CommitSubmitted
+	}) {
+		return earlier
+	}
+	return report
+}

@@ -1,0 +1,105 @@
+package syncs
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const (
+	eventFailure  = "failure"
+	eventRecovery = "recovery"
+
+	webhookTries   = 3
+	webhookTimeout = 10 * time.Second
+	webhookPause   = 500 * time.Millisecond
+	// Chat services cut long messages, and the run has all of it.
+	maxListed, maxReason = 10, 300
+)
+
+// alert is what a webhook is sent. Slack and its like show Text and ignore the rest.
+type alert struct {
+	Text   string    `json:"text"`
+	Event  string    `json:"event"`
+	Sync   string    `json:"sync"`
+	Status RunStatus `json:"status"`
+	Run    Run       `json:"run"`
+}
+
+// chatText keeps a value in an error from becoming a link or a mention.
+var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func alertText(run Run) string {
+	failures := run.Failures()
+	if len(failures) == 0 {
+		return fmt.Sprintf("Lakeload: sync %s has recovered.", run.Sync)
+	}
+	text := fmt.Sprintf("Lakeload: sync %s failed for %d of %d tables.", run.Sync, len(failures), len(run.Tables))
+	for _, table := range failures[:min(len(failures), maxListed)] {
+		text += fmt.Sprintf("\n• %s: %.*s\n  then run: %s", table.Table, maxReason, table.Error.Error(), table.Mend)
+	}
+	return chatText.Replace(text)
+}
+
+// callWebhook also calls after a timeout has ended ctx. Its error holds no part of the address.
+func callWebhook(ctx context.Context, address, event string, run Run) error {
+	body, err := json.Marshal(alert{Text: alertText(run), Event: event, Sync: run.Sync, Status: run.Status, Run: run})
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), webhookTimeout)
+	defer cancel()
+	for try := 1; ; try++ {
+		status, err := post(ctx, address, body)
+		if err == nil && status/100 == 2 {
+			return nil
+		}
+		mayPass := err != nil || status == http.StatusTooManyRequests || status/100 == 5
+		if mayPass && try < webhookTries && ctx.Err() == nil {
+			time.Sleep(time.Duration(try) * webhookPause)
+			continue
+		}
+		if err == nil {
+			return fmt.Errorf("the webhook answered %d %s", status, http.StatusText(status))
+		}
+		return errors.New("the webhook could not be called: " + reasonWithoutAddress(err))
+	}
+}
+
+func post(ctx context.Context, address string, body []byte) (status int, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	if err != nil {
+		return 0, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Close = true
+	// Following a redirect would turn the call into a GET without its body, and look like success.
+	client := http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+	response, err := client.Do(request)
+	if err != nil {
+		return 0, err
+	}
+	_ = response.Body.Close() // The status is all that counts.
+	return response.StatusCode, nil
+}
+
+func reasonWithoutAddress(err error) string {
+	_, unknownHost := errors.AsType[*net.DNSError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return "it did not answer in " + webhookTimeout.String()
+	case unknownHost:
+		return "its host was not found"
+	case network != nil && network.Op == "dial":
+		return "its host took no connection"
+	default:
+		return "the connection broke, or its certificate is not trusted"
+	}
+}
