@@ -1,0 +1,68 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+var errEnoughRows = errors.New("the limit is reached")
+
+func newScan(a *app) *cobra.Command {
+	var format, snapshot string
+	var limit int
+	var spreadsheet bool
+	cmd := &cobra.Command{
+		Use:   "scan NS.NAME",
+		Short: "Print a table's rows",
+		Long: `Print a table's rows. What csv and jsonl print loads again as the same values:
+in CSV a NULL is an empty field and the empty string is "".`,
+		Example: `  loader scan shop.orders --limit 10
+  loader scan shop.orders --format jsonl --snapshot 4213550816339262231 > then.jsonl`,
+		Args: takes("NS.NAME"),
+		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {
+			out := bufio.NewWriterSize(a.stdout, 64<<10)
+			printer, err := newRowPrinter(out, format, a.json, spreadsheet)
+			if err != nil {
+				return err
+			}
+			if limit < 0 {
+				return fault.New(fault.Usage, "--limit cannot be negative")
+			}
+			limited, started := cmd.Flags().Changed("limit"), false
+			err = client.Scan(cmd.Context(), args[0], snapshot, func(columns schema.Schema) error {
+				started, a.printed = true, true
+				return printer.start(columns)
+			}, func(batch *rows.Batch) error {
+				for row := range batch.Len {
+					if limited && limit == 0 {
+						return errEnoughRows
+					}
+					limit--
+					if err := printer.row(batch, row); err != nil {
+						return err
+					}
+				}
+				return nil
+			})
+			if errors.Is(err, errEnoughRows) {
+				err = nil
+			}
+			if started {
+				printer.end(err)
+			}
+			return errors.Join(err, out.Flush())
+		}),
+	}
+	cmd.Flags().StringVar(&format, "format", "table", "`FORMAT`: table, csv or jsonl")
+	cmd.Flags().IntVar(&limit, "limit", 0, "print at most `N` rows")
+	cmd.Flags().StringVar(&snapshot, "snapshot", "", "read the snapshot with this `ID`, from 'loader table history'")
+	cmd.Flags().BoolVar(&spreadsheet, "spreadsheet", false, "in CSV, put an apostrophe before text that a spreadsheet would run as a formula")
+	return cmd
+}

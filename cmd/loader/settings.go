@@ -1,0 +1,39 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/settings"
+)
+
+// flagArguments returns the settings that were given as flags, for a suggested command to repeat.
+func (a *app) flagArguments() (arguments []string) {
+	for _, setting := range settings.All() {
+		if value := *a.settings[setting.Name]; value != "" {
+			arguments = append(arguments, setting.Argument(value, a.config)...)
+		}
+	}
+	return arguments
+}
+
+// lakeArguments returns the flags with which a command in another folder and another environment finds this
+// process's lake.
+func (a *app) lakeArguments() (arguments []string) {
+	if absolute, err := filepath.Abs(a.file.Path); err == nil && a.file.Found {
+		arguments = []string{"--config", absolute}
+	}
+	for _, setting := range settings.All() {
+		value := cmp.Or(*a.settings[setting.Name], os.Getenv(setting.Variable()))
+		if setting.Name == "lake" && a.config.Lake == "" {
+			value = engine.DefaultLake
+		}
+		if value != "" && !slices.Contains([]string{"temp-dir", "memory", "workers"}, setting.Name) {
+			arguments = append(arguments, setting.Argument(value, a.config)...)
+		}
+	}
+	return arguments
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/syncs"
+)
+
+func newSyncStatus(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:     "status [NAME]",
+		Short:   "Show each sync's last and next run, and each table's result",
+		Example: "  loader sync status\n  loader sync status nightly --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.withSyncs(func(cmd *cobra.Command, client *engine.Client, chosen []*syncs.Sync) error {
+			statuses, err := (&syncs.Runner{Client: client}).Status(cmd.Context(), chosen)
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"syncs": statuses}, func(out io.Writer) {
+				for i, status := range statuses {
+					if i > 0 {
+						fmt.Fprintln(out)
+					}
+					printSyncStatus(out, status)
+				}
+			})
+		}),
+	}
+}
+
+func printSyncStatus(out io.Writer, status syncs.Status) {
+	fmt.Fprintf(out, "%s: %s, %s\n", status.Name, strings.ReplaceAll(status.State, "_", " "), nextRun(status.Next, status.Timezone))
+	if last := status.Last; last != nil {
+		fmt.Fprintf(out, "  last run %s (%s): %s\n", clock(last.Started), last.Trigger, last.Status)
+		if last.Status == syncs.Interrupted {
+			fmt.Fprintf(out, "  its process has gone; a server finishes it, and so does: loader sync run %s\n", status.Name)
+		}
+		if last.WebhookError != "" {
+			fmt.Fprintf(out, "  %s\n", last.WebhookError)
+		}
+	}
+	table := grid{{"", "TABLE", "RESULT", "ROWS", "LAST SUCCESS", "SOURCE"}}
+	for _, result := range status.Tables {
+		success := "never"
+		if !result.LastSuccess.IsZero() {
+			success = clock(result.LastSuccess)
+		}
+		table.add("", result.Table, string(result.Status), number(result.Rows.Read), success, result.Source)
+	}
+	table.print(out)
+	for _, result := range status.Tables {
+		if result.Error != nil {
+			fmt.Fprintf(out, "\n  %s: %s\n    then run: %s\n", printable(result.Table), printableLines(result.Error.Error()), printable(result.Mend))
+		}
+	}
+}
+
+func newSyncRuns(a *app) *cobra.Command {
+	var limit int
+	cmd := &cobra.Command{
+		Use:     "runs [NAME]",
+		Short:   "List past runs, the newest first",
+		Example: "  loader sync runs\n  loader sync runs nightly --limit 100 --json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {
+			if limit < 0 {
+				return fault.New(fault.Usage, "--limit must not be negative")
+			}
+			runs, err := (&syncs.Runner{Client: client}).Runs(cmd.Context(), strings.Join(args, ""), limit)
+			// History outlives a sync's place in the file, so the file is asked only about a name that has none.
+			if err == nil && len(runs) == 0 && len(args) > 0 {
+				_, err = a.chosenSyncs(args)
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"runs": runs}, func(out io.Writer) { printSyncRuns(out, runs) })
+		}),
+	}
+	cmd.Flags().IntVar(&limit, "limit", 20, "show at most `N` runs, or all with 0")
+	return cmd
+}
+
+func printSyncRuns(out io.Writer, runs []syncs.Run) {
+	table := grid{{"RUN", "SYNC", "STARTED", "TOOK", "TRIGGER", "STATUS", "ROWS", "FAILED"}}
+	for _, run := range runs {
+		took, rows := "", int64(0)
+		if !run.Finished.IsZero() {
+			took = run.Finished.Sub(run.Started).Round(100 * time.Millisecond).String()
+		}
+		var failed []string
+		for _, result := range run.Tables {
+			if result.Error != nil {
+				failed = append(failed, result.Table)
+			} else {
+				rows += result.Rows.Read
+			}
+		}
+		table.add(run.ID, run.Sync, clock(run.Started), took, run.Trigger, string(run.Status), number(rows), strings.Join(failed, ", "))
+	}
+	table.print(out)
+}
