@@ -1,0 +1,115 @@
+package services
+
+import (
+	_ "embed"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+// Catalog is the SQL catalog named "default" that the REST server and Trino both serve. All tests share it.
+type Catalog struct {
+	// DatabaseURL is the PostgreSQL database that holds the catalog.
+	DatabaseURL string
+	// S3 is the warehouse.
+	S3 S3Folder
+	// Namespace is a name for this test alone. It is not created.
+	Namespace string
+
+	jdbcURL string
+}
+
+// catalogTables are the tables of Apache Iceberg's JDBC catalog, which Trino does not create.
+const catalogTables = `
+create table iceberg_tables (
+	catalog_name varchar(255) not null, table_namespace varchar(255) not null, table_name varchar(255) not null,
+	metadata_location varchar(1000), previous_metadata_location varchar(1000),
+	primary key (catalog_name, table_namespace, table_name));
+create table iceberg_namespace_properties (
+	catalog_name varchar(255) not null, namespace varchar(255) not null,
+	property_key varchar(255) not null, property_value varchar(1000),
+	primary key (catalog_name, namespace, property_key))`
+
+var sharedCatalog = sync.OnceValues(func() (catalog Catalog, err error) {
+	server, err := sharedPostgres()
+	if err != nil {
+		return catalog, err
+	}
+	if catalog.S3, err = sharedS3(); err != nil {
+		return catalog, err
+	}
+	catalog.S3.URL += "/warehouse"
+	catalog.jdbcURL = "jdbc:postgresql://" + loopback(server.port) + "/catalog"
+	if catalog.DatabaseURL, err = server.createDatabase("catalog"); err != nil {
+		return catalog, err
+	}
+	return catalog, execute(catalog.DatabaseURL, catalogTables)
+})
+
+// trinoHome holds Trino's jars, among which are Apache Iceberg's.
+const trinoHome = "trino/opt/trino-server"
+
+// java returns a Java program that favours a quick start over top speed.
+func java(folder string, classPath []string, args ...string) (program, error) {
+	home, err := Tool(trinoHome)
+	if err != nil {
+		return program{}, err
+	}
+	path, err := Tool("trino/bin/java")
+	var jars []string
+	for _, part := range classPath {
+		jars = append(jars, filepath.Join(home, part, "*"))
+	}
+	return program{folder: folder, path: path, args: append([]string{
+		"-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-XX:+ExitOnOutOfMemoryError", "-Djava.io.tmpdir=" + folder,
+		"-Djava.net.preferIPv4Stack=true", "-Dcom.amazonaws.sdk.disableEc2Metadata=true",
+		"-cp", strings.Join(jars, string(filepath.ListSeparator)),
+	}, args...)}, err
+}
+
+// RESTServer is an Iceberg REST catalog whose commits are Apache Iceberg's own code. It asks for no authentication.
+type RESTServer struct {
+	Catalog
+	// URL is http://HOST:PORT.
+	URL string
+}
+
+//go:embed CatalogServer.java
+var catalogServerSource string
+
+var sharedREST = sync.OnceValues(func() (server RESTServer, err error) {
+	if _, err := Tool(trinoHome); err != nil {
+		return server, err
+	}
+	if server.Catalog, err = sharedCatalog(); err != nil {
+		return server, err
+	}
+	folder, err := scratchFolder("rest")
+	if err != nil {
+		return server, err
+	}
+	if err := writeFiles(folder, map[string]string{"CatalogServer.java": catalogServerSource}); err != nil {
+		return server, err
+	}
+	launcher, err := java(folder, []string{"plugin/iceberg", "plugin/iceberg/hdfs", "lib"}, "-Xmx512m", "CatalogServer.java")
+	if err != nil {
+		return server, err
+	}
+	port := freePort()
+	launcher.env = append(server.S3.Env(), "PORT="+port, "WAREHOUSE="+server.S3.URL,
+		fmt.Sprintf("JDBC_URL=%s?user=test&password=%s", server.jdbcURL, PostgresPassword))
+	server.URL = "http://" + loopback(port)
+	_, err = launcher.serve(answers(server.URL + "/v1/config"))
+	return server, err
+})
+
+// RESTCatalog returns the REST catalog that all tests share.
+func RESTCatalog(t testing.TB) RESTServer {
+	t.Helper()
+	server, err := sharedREST()
+	check(t, err)
+	server.Namespace = uniqueName()
+	return server
+}

@@ -1,0 +1,169 @@
+package services
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// PostgresPassword is the password of the superuser "test". Tests look for it where no secret may appear.
+const PostgresPassword = "pg-s3cret"
+
+// PostgresServer is one PostgreSQL cluster.
+type PostgresServer struct {
+	// URL names the database "postgres".
+	URL string
+
+	port    string
+	program program
+	running *process
+}
+
+var sharedPostgres = sync.OnceValues(func() (*PostgresServer, error) { return StartPostgres("fsync=off") })
+
+// Postgres returns the URL of a new, empty database on the server that all tests share.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	server, err := sharedPostgres()
+	check(t, err)
+	address, err := server.createDatabase(uniqueName())
+	check(t, err)
+	return address
+}
+
+// PrivatePostgres starts a server for this test alone, which may stop and start it.
+func PrivatePostgres(t testing.TB) *PostgresServer {
+	t.Helper()
+	server, err := StartPostgres("fsync=off")
+	check(t, err)
+	t.Cleanup(server.Kill)
+	return server
+}
+
+// StartPostgres starts a server outside a test, with settings such as "fsync=off". Stop ends it.
+func StartPostgres(settings ...string) (*PostgresServer, error) {
+	initdb, err := PostgresProgram("initdb")
+	if err != nil {
+		return nil, err
+	}
+	folder, err := scratchFolder("postgres")
+	if err != nil {
+		return nil, err
+	}
+	if err := writeFiles(folder, map[string]string{"password": PostgresPassword}); err != nil {
+		return nil, err
+	}
+	create := program{folder: folder, path: initdb, unprivileged: true, args: []string{
+		"-D", "data", "-U", "test", "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--locale=C.UTF-8", "--no-sync",
+	}}
+	if err := create.run(); err != nil {
+		return nil, err
+	}
+	s := &PostgresServer{port: freePort()}
+	s.URL = postgresURL(s.port, "postgres")
+	s.program = program{
+		folder: folder, path: filepath.Join(filepath.Dir(initdb), "postgres"), unprivileged: true, stopSignal: syscall.SIGQUIT,
+		args: []string{"-D", "data", "-p", s.port, "-h", "127.0.0.1", "-k", "", "-N", "300"},
+	}
+	for _, setting := range settings {
+		s.program.args = append(s.program.args, "-c", setting)
+	}
+	return s, s.serve()
+}
+
+// PostgresProgram finds one of PostgreSQL's programs, which Debian keeps off the PATH.
+func PostgresProgram(name string) (string, error) {
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/" + name); len(found) > 0 {
+		return found[len(found)-1], nil
+	}
+	return systemProgram(name)
+}
+
+func systemProgram(name string) (string, error) {
+	for _, candidate := range []string{name, "/usr/sbin/" + name} {
+		if path, err := exec.LookPath(candidate); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("%s %w", name, errNotInstalled)
+}
+
+func (s *PostgresServer) serve() (err error) {
+	s.running, err = s.program.serve(func() error { return execute(s.URL, "select") })
+	return err
+}
+
+// Kill ends the server without a checkpoint, as a crash would.
+func (s *PostgresServer) Kill() { s.running.stop() }
+
+// Restart kills the server if it runs, and starts it on the same port and data.
+func (s *PostgresServer) Restart(t testing.TB) {
+	t.Helper()
+	s.Kill()
+	check(t, s.serve())
+}
+
+func (s *PostgresServer) createDatabase(name string) (string, error) {
+	return postgresURL(s.port, name), execute(s.URL, "create database "+name+" template template0")
+}
+
+func postgresURL(port, database string) string {
+	return fmt.Sprintf("postgres://test:%s@%s/%s?sslmode=disable", PostgresPassword, loopback(port), database)
+}
+
+func execute(address, sql string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	connection, err := pgconn.Connect(ctx, address)
+	if err != nil {
+		return err
+	}
+	defer connection.Close(ctx)
+	return connection.Exec(ctx, sql).Close()
+}
+
+// PgBouncer puts a pooler in transaction mode before a database of this package, and returns the URL through it.
+// It uses its server connections in turn, so that anything left in a session is missed at once.
+func PgBouncer(t testing.TB, databaseURL string) string {
+	t.Helper()
+	path, err := systemProgram("pgbouncer")
+	check(t, err)
+	database, err := url.Parse(databaseURL)
+	check(t, err)
+	folder, err := scratchFolder("pgbouncer")
+	check(t, err)
+	port := freePort()
+	check(t, writeFiles(folder, map[string]string{
+		"users":         fmt.Sprintf("%q %q\n", "test", PostgresPassword),
+		"pgbouncer.ini": fmt.Sprintf(pgBouncerConfig, database.Port(), port),
+	}))
+	database.Host = loopback(port)
+	pooler := program{folder: folder, path: path, args: []string{"pgbouncer.ini"}, unprivileged: true, stopSignal: os.Kill}
+	running, err := pooler.serve(func() error { return execute(database.String(), "select") })
+	check(t, err)
+	t.Cleanup(running.stop)
+	return database.String()
+}
+
+const pgBouncerConfig = `[databases]
+* = host=127.0.0.1 port=%s
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %s
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = users
+pool_mode = transaction
+default_pool_size = 4
+max_client_conn = 300
+server_round_robin = 1
+`

@@ -1,0 +1,40 @@
+//go:build linux
+
+// Package crash stops a client at every one of its calls to the disk, S3, the state store, the catalog and a PostgreSQL
+// target, and has another client carry on from what is left. Only the disk's memory of what was synced is simulated:
+// the engine, SQLite, the servers and the files are real.
+package crash
+
+import (
+	"flag"
+	"reflect"
+	"runtime/debug"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+var (
+	full = flag.Bool("full", false, "crash every case in every way, and also where nothing has changed since the point before")
+	seed = flag.Uint64("seed", 1, "chooses which unsynced writes outlast a power loss")
+)
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(400) // Thousands of short-lived clients.
+	watchSQLite()
+	services.Main(m)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	}
+}

@@ -1,0 +1,89 @@
+//go:build linux
+
+package crash
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+const storeCommit = `the state store gets "COMMIT`
+
+// onServers has its state store on PostgreSQL and its warehouse on S3, and no catalog yet.
+// Nothing is on its disk, so a power loss is no more than a kill.
+func onServers(t *testing.T, warehouse services.S3Folder) *site {
+	s := onLake(t)
+	s.seams = []string{storeCommit, "S3 gets PUT"}
+	s.config.State = s.linkDatabase(s.useDatabase(services.Postgres(t)), storeRole)
+	s.useBucket(warehouse)
+	return s
+}
+
+func onSQLCatalog(t *testing.T) *site {
+	s := onServers(t, services.S3(t))
+	s.seams = append(s.seams, `the catalog gets "(UPDATE|INSERT INTO) iceberg_tables`)
+	s.catalog = s.useDatabase(services.Postgres(t))
+	s.config.Catalog, s.config.Warehouse = s.linkDatabase(s.catalog, catalogRole), s.bucket.URL
+	return s
+}
+
+// onRESTCatalog empties the one server, which it has to itself while it lasts.
+func onRESTCatalog(t *testing.T) *site {
+	server := services.RESTCatalog(t)
+	s := onServers(t, server.S3)
+	s.seams = append(s.seams, "the catalog gets POST /v1/namespaces/shop/tables/items")
+	s.catalog = s.useDatabase(server.DatabaseURL)
+	s.catalog.execute("DELETE FROM iceberg_tables; DELETE FROM iceberg_namespace_properties")
+	s.bucket.restore(nil)
+	s.config.Catalog = s.linkHTTP(server.URL, catalogRole)
+	return s
+}
+
+var serverSites = []struct {
+	name    string
+	newSite func(*testing.T) *site
+}{{"sql", onSQLCatalog}, {"rest", onRESTCatalog}}
+
+func TestALoadOnServersIsResumed(t *testing.T) {
+	crashLoadsOnServers(t, (*aftermath).resume, "sql/merge|rest/overwrite")
+}
+
+func TestALoadOnServersIsCancelled(t *testing.T) {
+	crashLoadsOnServers(t, (*aftermath).cancel, "rest/create")
+}
+
+// crashLoadsOnServers is crashLoads for the cases on Iceberg, with servers in place of their disk.
+func crashLoadsOnServers(t *testing.T, settle func(*aftermath) statestore.State, quick string) {
+	for _, on := range serverSites {
+		for _, c := range loadCases {
+			operation, isIceberg := strings.CutPrefix(c.name, "iceberg/")
+			// That case is create again, in other folders.
+			if name := on.name + "/" + operation; isIceberg && operation != "scattered" && isTaken(name, quick) {
+				t.Run(name, func(t *testing.T) { c.crashOn(on.newSite(t), killedSparingly, settle) })
+			}
+		}
+	}
+}
+
+func TestGCOnServers(t *testing.T) {
+	for _, on := range serverSites {
+		t.Run(on.name, func(t *testing.T) {
+			on.newSite(t).crashChore(killedSparingly, []string{storeCommit, "S3 gets DELETE"}, collecting)
+		})
+	}
+}
+
+func TestRetryOnServers(t *testing.T) {
+	if !*full {
+		t.Skip("only with -full")
+	}
+	for _, on := range serverSites {
+		t.Run(on.name, func(t *testing.T) {
+			s := on.newSite(t)
+			s.crashChore(killedSparingly, s.seams, retrying)
+		})
+	}
+}

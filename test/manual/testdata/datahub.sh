@@ -1,0 +1,3 @@
+page
+has_rows shop.orders 1
+loader scan shop.orders | grep -c paid

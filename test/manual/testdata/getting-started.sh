@@ -1,0 +1,2 @@
+page
+loader scan shop.orders --format csv | grep -c '^1004,'

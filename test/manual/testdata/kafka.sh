@@ -1,0 +1,3 @@
+page
+has_rows shop.orders 1
+has_rows shop.customers 1

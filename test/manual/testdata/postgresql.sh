@@ -1,0 +1,2 @@
+page
+has_rows public.orders 5

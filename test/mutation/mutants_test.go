@@ -1,0 +1,135 @@
+package mutation
+
+const (
+	iceberg = "commit/internal/iceberg/"
+	// anyPromise is for a fault that breaks one promise in some schedules, and another in others.
+	anyPromise = "breaks a promise"
+)
+
+var (
+	appendKilled    = check{folder: "test/crash", test: "TestAKilledLoadIsResumed/iceberg/append"}
+	appendPowerLoss = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/append"}
+	simulation      = check{"commit/internal/simulation", "TestSchedulesKeepThePromise", "-schedules 10000"}
+	onRealStore     = check{"commit/internal/simulation", "TestTheRealStoreGivesTheSameSchedules", "-schedules 10000"}
+	powerLoss       = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/create"}
+)
+
+var mutants = []mutant{
+	{
+		name: "token check", file: "commit/term.go",
+		old:      "if result := view.Applied(); result != nil {\n\t\treturn outcome{applied: result}, nil\n\t}\n\tif t.intent",
+		new:      "if t.intent",
+		caughtBy: simulation, saying: "applied twice",
+	},
+	{
+		name: "token that outlives expiry", file: iceberg + "plan.go",
+		old: "d.set[tokenPrefix+r.job.StreamID] = string(token)", new: "",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "pruning only recorded tokens", file: iceberg + "records.go",
+		old: "for _, stream := range recorded {", new: "for _, stream := range append(recorded, streams...) {",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "pinned head", file: iceberg + "metadata/requirement.go",
+		old: "t.RequireRef(Main),", new: "",
+		caughtBy: simulation, saying: "a rival's change is lost",
+	},
+	{
+		name: "pinned head in a SQL catalog", file: iceberg + "catalog/sql.go",
+		old: "AND metadata_location = $6`", new: "AND $6 = $6`",
+		caughtBy: check{folder: iceberg, test: "TestAConflictIsPlannedAgainOnTheNewHead/sqlite"}, saying: "got error <nil>",
+	},
+	{
+		name: "proof", file: "commit/term.go",
+		old: "found, obstacle = t.prove(ctx)", new: "",
+		caughtBy: simulation, saying: "the state lies",
+	},
+	{
+		name: "proof by sequence number, not by head", file: iceberg + "session.go",
+		old:      "case v.table.LastSequence >= intent.Sequence:",
+		new:      "case v.table.LastSequence >= intent.Sequence, v.table.Head() != nil && formatID(v.table.Head().ID) != intent.Head:",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "intent before the commit", file: "commit/term.go",
+		old: "if err := t.announce(ctx, plan.Intent()); err != nil {", new: "if err := t.announce(ctx, plan.Intent()); errors.Is(err, errLeaseLost) {",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "term of the lease", file: "statemachine/lease.go",
+		old: "== statestore.CommitSubmitted && stream.Lease.Term == term &&", new: "== statestore.CommitSubmitted &&",
+		caughtBy: onRealStore, saying: "the stores differ",
+	},
+	{
+		name: "finishing a first commit after a cancel", file: "commit/term.go",
+		old: "found, reason, obstacle = t.settle(ctx, ctx)", new: "",
+		caughtBy: simulation, saying: "stuck",
+	},
+	{
+		name: "stale committer sparing its files", file: iceberg + "session.go",
+		old: "v.applied == nil && s.mayTrustAbsence(ctx)", new: "v.applied == nil",
+		caughtBy: check{folder: iceberg, test: "TestAStalledCommitterSparesItsFilesOnceItsTokenMayBePruned"}, saying: "manifest-",
+	},
+	{
+		name: "gc sparing committed files", file: iceberg + "sweep.go",
+		old: "return left.Result.Rewritten && staged[fileKey(location)] }", new: "return staged[fileKey(location)] }",
+		caughtBy: simulation, saying: "a live file is gone",
+	},
+	{
+		name: "maintenance sparing live streams", file: iceberg + "unused.go",
+		old: "names[stream], names[path.Base(folder)] = true, true", new: "_, _ = stream, folder",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "fsync of a file", file: "staging/local_upload.go",
+		old: "err := u.file.Sync();", new: "err := error(nil);",
+		caughtBy: powerLoss, saying: "is damaged",
+	},
+	{
+		name: "fsync of its folder", file: "staging/local_upload.go",
+		old: "return disk.SyncFolder(u.disk, filepath.Dir(u.path))", new: "return nil",
+		caughtBy: powerLoss, saying: "is missing",
+	},
+	{
+		name: "fsync of the state store", file: "statemachine/dialect.go",
+		old: "PRAGMA synchronous = FULL", new: "PRAGMA synchronous = NORMAL",
+		caughtBy: powerLoss, saying: "there is no stream",
+	},
+	{
+		name: "fsync of the catalog", file: iceberg + "catalog/database.go",
+		old: "synchronous(FULL)", new: "synchronous(NORMAL)",
+		caughtBy: powerLoss, saying: "there is no Iceberg catalog",
+	},
+	{
+		name: "fsync of a new folder's parent", file: "internal/disk/folder.go",
+		old: "err = SyncFolder(fsys, parent)", new: "",
+		caughtBy: appendPowerLoss, saying: "the table of a stream",
+	},
+	{
+		name: "fsync of metadata files alone", file: "staging/local_upload.go",
+		old: "err := u.file.Sync();", new: `err := func() error { if filepath.Ext(u.path) == ".json" { return nil }; return u.file.Sync() }();`,
+		caughtBy: appendPowerLoss, saying: "metadata is damaged",
+	},
+	{
+		name: "fsync for a folder's dead maker", file: "internal/disk/folder.go",
+		old: "exists && !empty", new: "exists && (empty || !empty)",
+		caughtBy: appendKilled, saying: "is missing",
+	},
+	{
+		name: "fsync of what a killed commit wrote", file: iceberg + "catalog/database.go",
+		old: "PRAGMA wal_checkpoint(PASSIVE)", new: "",
+		caughtBy: appendKilled, saying: "the table of a stream that is COMMIT_SUCCESS",
+	},
+	{
+		name: "fsync after a delete", file: "staging/local_delete.go",
+		old: "folders[filepath.Dir(path)] = true", new: "",
+		caughtBy: check{folder: "test/crash", test: "TestGCOnIceberg/power_loss"}, saying: "stray files",
+	},
+	{
+		name: "fsync of what a killed process told the store", file: "statemachine/dialect.go",
+		old: "PRAGMA wal_checkpoint(PASSIVE)", new: "",
+		caughtBy: appendKilled, saying: "the state after a later power loss",
+	},
+}

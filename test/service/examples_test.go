@@ -1,0 +1,82 @@
+//go:build unix
+
+package service
+
+import (
+	"encoding/json"
+	"html"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+// serveAsTheUnit runs the example unit's command, with its folders below root.
+func serveAsTheUnit(t *testing.T, root string) *server {
+	unit, err := os.ReadFile(filepath.Join(services.Root(t), "examples", "lakeload.service"))
+	check(t, err)
+	arguments := strings.Fields(string(regexp.MustCompile(`(?m)^ExecStart=\S*/loader (.*)$`).FindSubmatch(unit)[1]))
+	for i, argument := range arguments {
+		if filepath.IsAbs(argument) {
+			arguments[i] = filepath.Join(root, argument)
+		}
+	}
+	check(t, os.MkdirAll(filepath.Join(root, "var/lib/lakeload"), 0o755))
+	check(t, os.MkdirAll(filepath.Join(root, "var/cache/lakeload"), 0o755))
+	return serve(t, root, arguments...)
+}
+
+func TestThePythonJobLoadsThroughTheUnit(t *testing.T) {
+	t.Parallel()
+	python, root := services.Python(t), t.TempDir()
+	write(t, root, "etc/lakeload/lakeload.yaml", "")
+	s := serveAsTheUnit(t, root)
+	csv, jsonl := write(t, root, "a.csv", "id,name\n1,a\n2,b\n"), write(t, root, "b.jsonl", `{"id": 3, "name": "c"}`)
+	for _, c := range []struct{ second, want string }{
+		{write(t, root, "bad.csv", "id,name\nx,y\n"), "request body, line 2"}, {jsonl, "committed 3 rows"}, {jsonl, "already_committed 3 rows"},
+	} {
+		job := exec.Command(python, "-B", filepath.Join(services.Root(t), "examples", "upload.py"), "shop.orders", "day 1", csv, c.second)
+		job.Env = environment("LAKELOAD_URL="+s.url, "SCHEMA=id long, name string", "no_proxy=*")
+		if output, err := job.CombinedOutput(); !strings.Contains(string(output), c.want) || (err == nil) != (c.second == jsonl) {
+			t.Fatalf("the job gave %v, and not %q:\n%s", err, c.want, output)
+		}
+	}
+	s.stop()
+	got := pyiceberg.Lake(filepath.Join(root, "var/lib/lakeload")).
+		Run(t, `print(sorted(row["name"] for row in catalog.load_table("shop.orders").scan().to_arrow().to_pylist()))`)
+	if strings.TrimSpace(got) != "['a', 'b', 'c']" {
+		t.Errorf("PyIceberg reads %s", got)
+	}
+	for line := range strings.Lines(s.log()) {
+		if !json.Valid([]byte(line)) || strings.Contains(line, token) {
+			t.Errorf("the log has the line %s", line)
+		}
+	}
+}
+
+func TestTheCommandsOnTheStatusPageMendWhatFailed(t *testing.T) {
+	t.Parallel()
+	root := filepath.Join(t.TempDir(), "it's $HOME")
+	write(t, root, "etc/lakeload/lakeload.yaml", `syncs: {nightly: {retries: 0, tables: [{table: "shop.new prices", source: prices.csv}]}}`)
+	s := serveAsTheUnit(t, root)
+	run := s.call("POST", "/v1/syncs/nightly/runs", "").ID
+	eventually(t, "the failure", func() bool { return s.call("GET", "/v1/runs/"+run, "").Status == "failed" })
+	write(t, root, "etc/lakeload/prices.csv", "sku,price\na,1\n")
+
+	_, page, err := s.try("GET", "/", nil)
+	check(t, err)
+	command := html.UnescapeString(string(regexp.MustCompile(`<pre class="command">(.*?)</pre>`).FindSubmatch(page)[1]))
+	pasted := exec.Command("sh", "-c", command)
+	pasted.Dir, pasted.Env = t.TempDir(), environment("PATH="+filepath.Dir(services.Loader(t)))
+	if output, err := pasted.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", command, err, output)
+	}
+	if _, page, _ = s.try("GET", "/", nil); !strings.Contains(string(page), "All is well") {
+		t.Errorf("after %s the page is:\n%s", command, page)
+	}
+}

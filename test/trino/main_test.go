@@ -1,0 +1,261 @@
+// Package trino holds every test that needs Trino, so that they share one cluster.
+package trino
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/staging"
+)
+
+func TestMain(m *testing.M) {
+	if job := os.Getenv(childVariable); job != "" {
+		commitAsChild(job)
+		return
+	}
+	services.Main(m)
+}
+
+// site is a table in a namespace of its own, in the catalog that Trino serves.
+type site struct {
+	*engine.Client
+	t       *testing.T
+	cluster services.TrinoCluster
+	config  engine.Config
+	table   string
+	// engine is the address that keyed loads commit with. Empty means the built-in engine.
+	engine string
+}
+
+var exportS3 sync.Once
+
+func newSite(t *testing.T, changes ...func(*engine.Config)) *site {
+	cluster := services.Trino(t)
+	exportS3.Do(func() {
+		for _, variable := range append(cluster.S3.Env(), "TRINO_PASSWORD=", "TRINO_TOKEN=") {
+			name, value, _ := strings.Cut(variable, "=")
+			check(t, os.Setenv(name, value))
+		}
+	})
+	s := &site{t: t, cluster: cluster, table: cluster.Namespace + ".orders", engine: cluster.URL}
+	s.config = engine.Config{Lake: t.TempDir(), Catalog: cluster.DatabaseURL, Warehouse: cluster.S3.URL}
+	for _, change := range changes {
+		change(&s.config)
+	}
+	s.Client = got(engine.Open(s.config))
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+func (s *site) publicConfig() bulkload.Config {
+	return bulkload.Config{Lake: s.config.Lake, Catalog: s.config.Catalog, Warehouse: s.config.Warehouse}
+}
+
+// beside returns another table of the namespace, which the built-in engine loads.
+func (s *site) beside(name string) *site {
+	other := *s
+	other.table, other.engine = s.cluster.Namespace+"."+name, ""
+	return &other
+}
+
+func (s *site) create(columns schema.Schema, partitionBy string) {
+	s.t.Helper()
+	_, err := s.CreateTable(s.t.Context(), s.table, columns, partitionBy, nil)
+	check(s.t, err)
+}
+
+func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
+	options.Table, options.Operation = s.table, cmp.Or(options.Operation, target.Append)
+	if len(options.RecordKeys) > 0 {
+		options.Commit.Engine = s.engine
+	}
+	stream, _, err := s.CreateStream(s.t.Context(), got(s.Survey(s.t.Context(), s.table, options.Checkpoint)), options)
+	return stream, err
+}
+
+// stage gives each batch a slot.
+func (s *site) stage(options engine.StreamOptions, batches ...*rows.Batch) *engine.Stream {
+	s.t.Helper()
+	stream, err := s.begin(options)
+	check(s.t, err)
+	s.fill(stream, batches...)
+	return stream
+}
+
+func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
+	s.t.Helper()
+	ctx := s.t.Context()
+	for i, batch := range batches {
+		w := got(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
+		check(s.t, w.Write(ctx, func(slot writing.Slot) error { return slot.Write(ctx, batch) }))
+		check(s.t, w.Finish(ctx))
+	}
+}
+
+// stageLines takes rows like "1,nut" or "2,NULL". A leading "del " makes one a delete, and "void " a tombstone.
+func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine.Stream {
+	s.t.Helper()
+	stream, err := s.begin(options)
+	check(s.t, err)
+	batch := rows.NewBatch(stream.Spec().Schema)
+	for _, line := range lines {
+		mark := rows.Put
+		if word, rest, found := strings.Cut(line, " "); found {
+			mark, line = map[string]rows.Mark{"del": rows.Delete, "void": rows.Tombstone}[word], rest
+		}
+		if len(options.RecordKeys) > 0 {
+			batch.Marks = append(batch.Marks, mark)
+		}
+		for i, value := range strings.Split(line, ",") {
+			if value == "NULL" {
+				batch.Columns[i].AppendNull()
+			} else {
+				check(s.t, scalar.Parse(batch.Columns[i], []byte(value)))
+			}
+		}
+		batch.Len++
+	}
+	s.fill(stream, batch)
+	return stream
+}
+
+func (s *site) try(stream *engine.Stream) (engine.Result, error) {
+	return stream.Commit(s.t.Context(), target.Options{}, engine.WaitOptions{})
+}
+
+func (s *site) commit(stream *engine.Stream) engine.Result {
+	s.t.Helper()
+	result, err := s.try(stream)
+	check(s.t, err)
+	return result
+}
+
+func (s *site) load(options engine.StreamOptions, lines ...string) engine.Result {
+	s.t.Helper()
+	return s.commit(s.stageLines(options, lines...))
+}
+
+var appending engine.StreamOptions
+
+func upsert(mode target.MergeMode) engine.StreamOptions {
+	return engine.StreamOptions{Operation: target.Upsert, RecordKeys: []string{"id"}, MergeMode: mode}
+}
+
+// withOrders returns a table of an id and a name.
+func withOrders(t *testing.T, changes ...func(*engine.Config)) *site {
+	s := newSite(t, changes...)
+	s.load(engine.StreamOptions{Schema: randomrows.MustSchema("id long, name string")}, "1,a", "2,b", "3,c")
+	return s
+}
+
+func (s *site) scan() (lines []string) {
+	s.t.Helper()
+	check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		lines = append(lines, randomrows.Lines(batch)...)
+		return nil
+	}))
+	return randomrows.Sorted(lines)
+}
+
+func (s *site) python() pyiceberg.Catalog {
+	return pyiceberg.SQL(s.cluster.DatabaseURL, s.cluster.S3.URL).WithS3(s.cluster.S3)
+}
+
+// query puts the table's name for TABLE_NAME.
+func (s *site) query(sql string) (lines []string) {
+	s.t.Helper()
+	for _, row := range s.cluster.Query(s.t, strings.ReplaceAll(sql, "TABLE_NAME", "iceberg."+s.table)) {
+		lines = append(lines, strings.ReplaceAll(strings.Trim(fmt.Sprint(row), "[]"), " ", ","))
+	}
+	return randomrows.Sorted(lines)
+}
+
+// wantRows asks our own scan, PyIceberg and Trino.
+func (s *site) wantRows(want ...string) {
+	s.t.Helper()
+	plain := strings.NewReplacer(`"`, "", ", ", ",", "<nil>", "NULL")
+	for _, lines := range [][]string{s.scan(), s.python().Read(s.t, s.table).Lines(), s.query("select * from TABLE_NAME")} {
+		for i := range lines {
+			lines[i] = plain.Replace(lines[i])
+		}
+		randomrows.EqualLines(s.t, randomrows.Sorted(lines), randomrows.Sorted(want))
+	}
+}
+
+// scratchTables asks the catalog's database.
+func (s *site) scratchTables() []string {
+	s.t.Helper()
+	ctx := s.t.Context()
+	conn := got(pgx.Connect(ctx, s.cluster.DatabaseURL))
+	defer conn.Close(ctx)
+	found := got(conn.Query(ctx, "select table_name from iceberg_tables where table_namespace = $1 and table_name like '%scratch%'", s.cluster.Namespace))
+	return got(pgx.CollectRows(found, pgx.RowTo[string]))
+}
+
+// files returns those of the table's folder that have a text in their location.
+func (s *site) files(text string) (locations []string) {
+	s.t.Helper()
+	ctx := s.t.Context()
+	check(s.t, staging.New(blob.Options{}).List(ctx, got(s.Table(ctx, s.table)).Location, func(info blob.Info) error {
+		if strings.Contains(info.Location, text) {
+			locations = append(locations, info.Location)
+		}
+		return nil
+	}))
+	return randomrows.Sorted(locations)
+}
+
+func (s *site) wantNoScratch() {
+	s.t.Helper()
+	if left := append(s.scratchTables(), s.files("scratch")...); len(left) > 0 {
+		s.t.Fatalf("scratch tables or their files are left: %q", left)
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// got is for calls that cannot fail in a test's set-up.
+func got[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+	}
+}
+
+func wantFault(t testing.TB, err error, code fault.Code, text string) {
+	t.Helper()
+	if !errors.Is(err, code) || !strings.Contains(err.Error(), text) {
+		t.Fatalf("got error %v, want a %s one with %q", err, code, text)
+	}
+}
