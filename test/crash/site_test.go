@@ -4,7 +4,6 @@ package crash
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -30,7 +29,8 @@ type site struct {
 type link func(*process) (unlink func())
 
 func onLake(t *testing.T) *site {
-	folder := quickFolder(t)
+	folder, err := filepath.EvalSymlinks(t.TempDir()) // SQLite names its files by their real paths.
+	check(t, err)
 	s := &site{t: t, drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
 	s.config = engine.Config{Lake: s.path("new/lake"), Workers: 1, TempDir: folder}
 	check(t, s.drive.restore(&node{isFolder: true}))
@@ -39,18 +39,6 @@ func onLake(t *testing.T) *site {
 		s.drive.release()
 	})
 	return s
-}
-
-// quickFolder is in memory where that can be had, since the lake is written thousands of times.
-func quickFolder(t *testing.T) string {
-	folder, err := os.MkdirTemp("/dev/shm", "lakeload-crash-")
-	if err != nil {
-		folder = t.TempDir()
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
-	folder, err = filepath.EvalSymlinks(folder)
-	check(t, err)
-	return folder
 }
 
 // onScatteredLake has each part in a folder of its own, so that none is made durable by a neighbour's syncs.
