@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -12,12 +11,12 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sqliteclient"
 )
 
 // dialect is all that differs between the databases.
@@ -64,12 +63,9 @@ func openSQLite(path string, create bool) (*sql.DB, *dialect, error) {
 			volatile: `PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE`,
 			paging:   `BEGIN`,
 		},
-		now: `CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000`,
-		transient: func(err error) bool {
-			code := sqliteCode(err)
-			return code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_LOCKED || code == sqlite3.SQLITE_PROTOCOL
-		},
-		missingTable: func(err error) bool { return strings.Contains(err.Error(), "no such table") },
+		now:          `CAST(unixepoch('subsec') * 1000 AS INTEGER) * 1000`,
+		transient:    sqliteclient.IsTransient,
+		missingTable: sqliteclient.IsMissingTable,
 		explain:      explainSQLite,
 	}, nil
 }
@@ -79,11 +75,10 @@ func sqliteSource(path string, create bool) (string, error) {
 		return "", fault.New(fault.Usage, "the state store must be a file or a postgres:// address").WithHint("correct --state")
 	}
 	path, err := filepath.Abs(path)
-	mode := "rw"
 	switch {
 	case err != nil:
 	case create:
-		mode, err = "rwc", disk.MakeFolder(disk.OrOS(nil), filepath.Dir(path))
+		err = disk.MakeFolder(disk.OrOS(nil), filepath.Dir(path))
 	default:
 		if _, err = os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return "", errNoStore()
@@ -93,22 +88,11 @@ func sqliteSource(path string, create bool) (string, error) {
 		return "", explainSQLite(err)
 	}
 	// Migrations are not synced by themselves: the first durable transaction syncs the whole log.
-	source := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "mode=" + mode + "&_txlock=immediate&_pragma=busy_timeout(250)&_pragma=synchronous(NORMAL)&_pragma=fullfsync(1)",
-	}
-	return source.String(), nil
-}
-
-func sqliteCode(err error) int {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code() & 0xff
-	}
-	return 0
+	return sqliteclient.Source(path, create, "NORMAL"), nil
 }
 
 func explainSQLite(err error) *fault.Error {
-	switch code := sqliteCode(err); {
+	switch code := sqliteclient.Code(err); {
 	case code == sqlite3.SQLITE_NOTADB, code == sqlite3.SQLITE_CORRUPT:
 		return fault.New(fault.Unsupported, "the file is damaged or is no state store: %w", err).WithHint("check --lake or --state")
 	case code == sqlite3.SQLITE_READONLY, code == sqlite3.SQLITE_PERM, errors.Is(err, fs.ErrPermission):

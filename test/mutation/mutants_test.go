@@ -99,7 +99,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "fsync of the catalog", file: iceberg + "catalog/database.go",
-		old: "synchronous(FULL)", new: "synchronous(NORMAL)",
+		old: `"FULL"`, new: `"NORMAL"`,
 		caughtBy: powerLoss, saying: "there is no Iceberg catalog",
 	},
 	{

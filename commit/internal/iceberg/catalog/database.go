@@ -6,20 +6,18 @@ import (
 	"errors"
 	"io/fs"
 	"net"
-	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/stdlib"
-	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sqliteclient"
 )
 
 const statementTimeout = 20 * time.Second
@@ -116,17 +114,8 @@ func openSQLite(config Config) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	mode := "rw"
-	if config.Create {
-		mode = "rwc"
-	}
-	// SQLite's own wait for a lock cannot be interrupted, so it is short and run does the rest.
-	source := url.URL{
-		Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "mode=" + mode + "&_txlock=immediate&_pragma=busy_timeout(250)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)",
-	}
 	explain := func(err error) *fault.Error { return explainSQLite(err).At(path) }
-	db, err := sql.Open("sqlite", source.String())
+	db, err := sql.Open("sqlite", sqliteclient.Source(path, config.Create, "FULL"))
 	if err != nil {
 		return nil, explain(err)
 	}
@@ -134,10 +123,9 @@ func openSQLite(config Config) (*database, error) {
 	return &database{
 		DB: db, identity: path, adopt: "PRAGMA wal_checkpoint(PASSIVE)", setUp: "PRAGMA journal_mode = WAL", explain: explain,
 		repeat: func(err error, _ bool, failures int) bool {
-			code := sqliteCode(err)
-			return failures < 30 && (code == sqlite3.SQLITE_BUSY || code == sqlite3.SQLITE_LOCKED || code == sqlite3.SQLITE_PROTOCOL)
+			return failures < 30 && sqliteclient.IsTransient(err)
 		},
-		missingTable: func(err error) bool { return strings.Contains(err.Error(), "no such table") },
+		missingTable: sqliteclient.IsMissingTable,
 	}, nil
 }
 
@@ -165,15 +153,8 @@ func noCatalog() *fault.Error {
 	return fault.New(fault.NotFound, "there is no Iceberg catalog here").WithHint("check --lake or --catalog; the first load creates one")
 }
 
-func sqliteCode(err error) int {
-	if failure, ok := errors.AsType[*sqlite.Error](err); ok {
-		return failure.Code() & 0xff
-	}
-	return 0
-}
-
 func explainSQLite(err error) *fault.Error {
-	switch code := sqliteCode(err); {
+	switch code := sqliteclient.Code(err); {
 	case code == sqlite3.SQLITE_NOTADB, code == sqlite3.SQLITE_CORRUPT, code == sqlite3.SQLITE_ERROR:
 		return fault.New(fault.Unsupported, "the file is damaged or is no Iceberg catalog: %w", err).WithHint("check --lake or --catalog")
 	case code == sqlite3.SQLITE_READONLY, code == sqlite3.SQLITE_PERM, errors.Is(err, fs.ErrPermission):
