@@ -124,12 +124,14 @@ type CommitOptions struct {
 	AllowEmpty bool
 	// MaxDelete, if set, fails a commit that would shrink the table by more than this share: new(0.1) is 10%.
 	MaxDelete *float64
+	// KeepSequences leaves a PostgreSQL table's sequences alone. Otherwise they are advanced past the loaded ids.
+	KeepSequences bool
 
 	_ growable
 }
 
 func (o CommitOptions) resolve() target.Options {
-	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete}
+	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences}
 }
 
 // WriterOption changes how a slot is opened.

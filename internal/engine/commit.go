@@ -138,9 +138,10 @@ func (s *Stream) completeOptions(ctx context.Context, record statestore.Stream, 
 		}
 	}
 	options := target.Options{
-		AllowEmpty: given.AllowEmpty || base.AllowEmpty,
-		MaxDelete:  cmp.Or(given.MaxDelete, base.MaxDelete),
-		Engine:     cmp.Or(given.Engine, base.Engine),
+		AllowEmpty:    given.AllowEmpty || base.AllowEmpty,
+		KeepSequences: given.KeepSequences || base.KeepSequences,
+		MaxDelete:     cmp.Or(given.MaxDelete, base.MaxDelete),
+		Engine:        cmp.Or(given.Engine, base.Engine),
 	}
 	if options.Engine == s.def.Commit.Engine {
 		return options, nil

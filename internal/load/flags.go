@@ -69,6 +69,7 @@ func (o *CommitOptions) Bind() Group {
 	return group("Commit", func(f *pflag.FlagSet) {
 		f.BoolVar(&o.AllowEmpty, "allow-empty", false, "let an overwrite with no rows empty the table or partition")
 		f.StringVar(&o.MaxDelete, "max-delete", "", "fail if the table would shrink by more than this `SHARE`, like 10%")
+		f.BoolVar(&o.KeepSequences, "keep-sequences", false, "do not advance a PostgreSQL table's sequences past the loaded ids")
 		f.StringVar(&o.Engine, "engine", "", "run an upsert's join on Trino at this `ADDRESS`: trino://USER@HOST:PORT/CATALOG[?tls=true]")
 		f.DurationVar(&o.TimeLimit, "commit-timeout", 0, "`DURATION` for which to retry after conflicts and unclear answers (default 5m)")
 	})

@@ -38,10 +38,11 @@ type Options struct {
 
 // CommitOptions go with the COPY job.
 type CommitOptions struct {
-	AllowEmpty bool
-	MaxDelete  string
-	Engine     string
-	TimeLimit  time.Duration
+	AllowEmpty    bool
+	KeepSequences bool
+	MaxDelete     string
+	Engine        string
+	TimeLimit     time.Duration
 }
 
 // ReadOptions say how input becomes rows.
@@ -80,8 +81,9 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	if err := options.Validate(); err != nil {
 		return options, err
 	}
-	if o.Read.Files.Incremental && options.Operation == target.Overwrite {
-		return options, fault.New(fault.Usage, "--incremental does not go with --mode overwrite, which reads its whole source")
+	if (o.Read.Files.Incremental || o.Read.Postgres.Cursor != "") && options.Operation == target.Overwrite && (options.Dynamic || len(options.PartitionSpecs) > 0) {
+		return options, fault.New(fault.Usage, "--incremental and --cursor go with an overwrite only if it replaces the whole table").
+			WithHint("leave them out, or leave out --partition and --dynamic")
 	}
 	_, err = o.Read.rules(options.Operation)
 	return options, err
@@ -104,7 +106,7 @@ func asUsage(err error) error {
 
 // Resolve parses the options.
 func (o CommitOptions) Resolve() (target.Options, error) {
-	options := target.Options{AllowEmpty: o.AllowEmpty, Engine: o.Engine}
+	options := target.Options{AllowEmpty: o.AllowEmpty, KeepSequences: o.KeepSequences, Engine: o.Engine}
 	if o.MaxDelete == "" {
 		return options, nil
 	}

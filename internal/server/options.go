@@ -27,7 +27,7 @@ var (
 		"format", "delimiter", "skip-rows", "no-header", "encoding", "decimal-comma", "date-format", "timezone", "null",
 		"keep-empty-rows", "rename", "names", "type", "delete-when",
 	}
-	commitFlags = []string{"allow-empty", "max-delete"}
+	commitFlags = []string{"allow-empty", "max-delete", "keep-sequences"}
 	streamFlags = []string{
 		"table", "mode", "label", "schema", "partition-by", "evolve", "key", "order-by", "update-columns", "soft-delete",
 		"merge-mode", "partition", "dynamic", "max-bad-rows", "truncate-nanos",

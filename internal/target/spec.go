@@ -91,6 +91,8 @@ type Options struct {
 	MaxDelete *float64 `json:"max_delete,omitempty"`
 	// Engine is the address, without secrets, of the engine that runs the UPSERT join. Empty means the built-in one.
 	Engine string `json:"engine,omitempty"`
+	// KeepSequences leaves the sequences of a PostgreSQL table's columns where they are.
+	KeepSequences bool `json:"keep_sequences,omitempty"`
 }
 
 // Checkpoint is a position in a source, which the target keeps with the table.

@@ -8,14 +8,21 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"strconv"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// Version is the format that this release writes, and the newest that it reads.
-const Version = 1
+// Version is the newest format that this release reads.
+const Version = 2
 
-const opening = `{"format_version":1`
+const opening = `{"format_version":`
+
+// Raised is a record that may hold what a release of version 1 would misread. Any other record has version 1.
+type Raised interface {
+	// FormatVersion returns the oldest version that reads this value rightly.
+	FormatVersion() int
+}
 
 // Marshal encodes a struct as a record.
 func Marshal(value any) ([]byte, error) {
@@ -27,7 +34,11 @@ func Marshal(value any) ([]byte, error) {
 	if !isObject {
 		return nil, fault.New(fault.Internal, "a %T is not stored as an object", value)
 	}
-	record := append(make([]byte, 0, len(opening)+len(encoded)), opening...)
+	version := 1
+	if raised, ok := value.(Raised); ok {
+		version = raised.FormatVersion()
+	}
+	record := strconv.AppendInt(append(make([]byte, 0, len(opening)+1+len(encoded)), opening...), int64(version), 10)
 	if len(keys) > len("}") {
 		record = append(record, ',')
 	}
@@ -41,7 +52,7 @@ func Unmarshal(record []byte, into any, what string) error {
 	}
 	var err error
 	// A stream may have 100,000 records of files, which this spares a second parse.
-	if !bytes.HasPrefix(record, []byte(opening+",")) {
+	if !bytes.HasPrefix(record, []byte(opening+"1,")) {
 		err = json.Unmarshal(record, &head)
 	}
 	if head.Version > Version {

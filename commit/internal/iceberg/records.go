@@ -25,7 +25,7 @@ const (
 const formatProperty = "lakeload.format-version"
 
 func checkFormat(properties map[string]string) error {
-	if stated, found := properties[formatProperty]; found && stated != strconv.Itoa(versioned.Version) {
+	if stated, found := properties[formatProperty]; found && stated != "1" && stated != strconv.Itoa(versioned.Version) {
 		return versioned.Newer("the property " + formatProperty)
 	}
 	return nil
