@@ -3,7 +3,6 @@ package load
 import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/datahub"
-	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -20,10 +19,9 @@ func openDataHub(o *Options, env source.Env) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := o.topicOptions()
-	opened, err := datahub.Open(address, options.Text)
+	opened, err := datahub.Open(address, o.Read.Files.Text)
 	if err != nil {
 		return nil, err
 	}
-	return topic.Open(opened, options, env)
+	return openTopic(opened, o, env)
 }

@@ -17,7 +17,7 @@ const shownBadRows = 20
 
 // rehearse does all of a load but its commit, in a temporary folder.
 func (r *run) rehearse(ctx context.Context) (Report, error) {
-	basis, err := r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	basis, err := r.survey(ctx)
 	if err != nil {
 		return Report{}, err
 	}

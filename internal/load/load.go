@@ -15,6 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // attachment is what a load, or `stream create`, keeps with its stream, as this JSON.
@@ -38,6 +39,10 @@ type run struct {
 	client  *engine.Client
 	options engine.StreamOptions
 	wait    engine.WaitOptions
+	// named is --checkpoint.
+	named string
+	// replaced is the source's checkpoint that an overwrite of the whole table found, if any.
+	replaced *target.Checkpoint
 	// plan is nil until the source has been planned, or has taken up a stored plan.
 	plan *source.Plan
 	// plannedFrom is the version of the checkpoint that plan starts from.
@@ -70,8 +75,8 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	}
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
-	r := &run{client: client, options: stream, wait: engine.WaitOptions{TimeLimit: options.Commit.TimeLimit, Progress: observer.step}}
-	if r.reader, err = openReader(client, options, stream.Operation, stream.RecordKeys, observer); err != nil {
+	r := &run{client: client, options: stream, named: stream.Checkpoint, wait: engine.WaitOptions{TimeLimit: options.Commit.TimeLimit, Progress: observer.step}}
+	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return Report{}, err
 	}
 	defer r.source.Close()
@@ -99,13 +104,46 @@ func (r *run) fingerprint(ctx context.Context, read ReadOptions) error {
 	if err != nil {
 		return err
 	}
-	r.options.Fingerprint, err = r.options.Digest("load", input, read)
+	asked := r.options
+	if r.source.Describe().Implicit {
+		asked.Checkpoint, asked.CheckpointSource = r.named, ""
+	}
+	r.options.Fingerprint, err = asked.Digest("load", input, read)
 	return err
+}
+
+// survey looks at the table and at the load's checkpoint.
+func (r *run) survey(ctx context.Context) (engine.Basis, error) {
+	if !r.overwrite || r.options.Checkpoint == "" {
+		return r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	}
+	basis, err := r.client.Survey(ctx, r.options.Table, "")
+	if r.replaced = nil; err != nil || basis.Table == nil {
+		return basis, err
+	}
+	all, err := r.client.Checkpoints(ctx, r.options.Table)
+	// An overwrite is also the way on from a damaged checkpoint.
+	if damaged := errors.Is(err, fault.Unsupported) || errors.Is(err, fault.NotFound); err != nil && (!damaged || errors.Is(err, versioned.ErrNewer)) {
+		return basis, err
+	}
+	ours := slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
+	if r.named == "" && len(ours) == 1 {
+		r.options.Checkpoint = ours[0].Name
+	}
+	if at := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == r.options.Checkpoint }); at >= 0 {
+		if all[at].Source == r.options.CheckpointSource {
+			r.replaced = new(all[at])
+		}
+		// Whatever it counted goes with the table's rows.
+		basis.Checkpoint = &all[at]
+		basis.Checkpoint.Source, basis.Checkpoint.Stale = r.options.CheckpointSource, false
+	}
+	return basis, nil
 }
 
 // start looks at the table, and resumes the label's stream or makes a new one.
 func (r *run) start(ctx context.Context) (Report, error) {
-	basis, err := r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	basis, err := r.survey(ctx)
 	if err != nil {
 		return Report{}, err
 	}
@@ -131,10 +169,10 @@ func noChanges(basis engine.Basis) Report {
 	return report
 }
 
-// from returns the checkpoint to read from. An OVERWRITE reads its whole source.
+// from returns the checkpoint to plan with. An OVERWRITE reads its whole source.
 func (r *run) from(basis engine.Basis) *target.Checkpoint {
 	if r.options.Operation == target.Overwrite {
-		return nil
+		return r.replaced
 	}
 	return basis.Checkpoint
 }

@@ -19,20 +19,26 @@ type reader struct {
 	source   source.Source
 	rules    columnRules
 	observer *Observer
+	// overwrite says that the source replaces the whole table.
+	overwrite bool
 	// ownRenames says that a slot was given its renames. Those of its stream may be meant for other slots.
 	ownRenames bool
 }
 
-func openReader(client *engine.Client, options *Options, operation target.Operation, keys []string, observer *Observer) (reader, error) {
+// openReader takes the operation, the keys and the partitions of stream.
+func openReader(client *engine.Client, options *Options, stream engine.StreamOptions, observer *Observer) (reader, error) {
+	operation := stream.Operation
 	rules, err := options.Read.rules(operation)
 	if err != nil {
 		return reader{}, err
 	}
+	// A single slot, which has no table of its own, replaces nothing.
+	overwrite := operation == target.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic && stream.Table != ""
 	opened, err := openSource(options, operation, source.Env{
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Advance: func(n int64) { observer.Done.Add(n) },
-		Keys: keys, Upsert: operation == target.Upsert,
+		Keys: stream.RecordKeys, Upsert: operation == target.Upsert, Overwrite: overwrite,
 	})
-	return reader{source: opened, rules: rules, observer: observer}, err
+	return reader{source: opened, rules: rules, observer: observer, overwrite: overwrite}, err
 }
 
 func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {

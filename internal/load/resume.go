@@ -72,7 +72,8 @@ func (r *run) repeat(ctx context.Context, committed *engine.Stream) (Report, err
 
 // restore sets the source to where the stream's creator had it, or starts over if the finished slots no longer hold.
 func (r *run) restore(ctx context.Context, basis engine.Basis, stream *engine.Stream, attached attachment) (schema.Schema, error) {
-	if !r.source.Describe().Resumable || versionOf(stream.StartingCheckpoint()) != versionOf(basis.Checkpoint) {
+	// What an overwrite reads does not depend on its checkpoint.
+	if !r.source.Describe().Resumable || !r.overwrite && versionOf(stream.StartingCheckpoint()) != versionOf(basis.Checkpoint) {
 		return nil, errStartOver
 	}
 	if err := basis.Check(r.options); err != nil {

@@ -51,7 +51,7 @@ func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream
 		}
 	}
 	spec := stream.Spec()
-	r, err := openReader(client, &options, spec.Operation, stream.RecordKeys(), observer)
+	r, err := openReader(client, &options, engine.StreamOptions{Operation: spec.Operation, RecordKeys: stream.RecordKeys()}, observer)
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 		return err
 	}
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
-	if versionOf(stream.StartingCheckpoint()) == "" {
+	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)
 	}
 	r.observer.restart(r.plan.Size)

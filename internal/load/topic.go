@@ -1,6 +1,7 @@
 package load
 
 import (
+	"context"
 	"reflect"
 
 	"github.com/spf13/pflag"
@@ -77,5 +78,20 @@ func openKafka(o *Options, env source.Env) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return topic.Open(opened, o.topicOptions(), env)
+	return openTopic(opened, o, env)
+}
+
+func openTopic(opened topic.Topic, o *Options, env source.Env) (source.Source, error) {
+	messages, err := topic.Open(opened, o.topicOptions(), env)
+	if err != nil || !env.Overwrite {
+		return messages, err
+	}
+	return fromStart{messages}, nil
+}
+
+// fromStart is a topic that is read whole, wherever its checkpoint stands.
+type fromStart struct{ source.Source }
+
+func (s fromStart) Plan(ctx context.Context, _ *target.Checkpoint) (source.Plan, error) {
+	return s.Source.Plan(ctx, nil)
 }

@@ -23,6 +23,7 @@ type Source interface {
 	// the checkpoint.
 	Fingerprint(ctx context.Context) (string, error)
 	// Plan fixes what the load reads, after the checkpoint, or from the start if that is nil.
+	// With Env.Overwrite it reads everything. The checkpoint, which may be stale, is then the one that it replaces.
 	Plan(ctx context.Context, from *target.Checkpoint) (Plan, error)
 	// Restore takes up a plan that an earlier process made from the same checkpoint. Only a Resumable source gets it.
 	Restore(ctx context.Context, from *target.Checkpoint, plan Plan) error
@@ -44,6 +45,8 @@ type Description struct {
 	Address string
 	// Checkpoint is the default name of the checkpoint, or empty if the load keeps none.
 	Checkpoint string
+	// Implicit says that no option asks for the checkpoint: it is kept only because of Env.Overwrite.
+	Implicit bool
 	// Resumable says that the slots that an earlier process finished still hold.
 	Resumable bool
 }
@@ -76,6 +79,8 @@ type Env struct {
 	Keys []string
 	// Upsert says that the load takes deletes.
 	Upsert bool
+	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
+	Overwrite bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *time.Location
 }
