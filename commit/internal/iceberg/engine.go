@@ -6,6 +6,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
+	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
@@ -22,10 +23,7 @@ type engine interface {
 func (r *round) engine() (engine, error) {
 	f := r.fitted
 	if r.job.Options.Engine == "" || r.preview || r.draft.base == nil {
-		if f.builtIn == nil {
-			f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.author.newName(f.folder, "merge"), Limits: r.lake.limits})
-		}
-		return f.builtIn, nil
+		return r.merger(), nil
 	}
 	if f.remote == nil {
 		client, err := trino.NewClient(r.job.Options.Engine, r.job.StreamID)
@@ -36,6 +34,21 @@ func (r *round) engine() (engine, error) {
 	}
 	f.remote.round = r
 	return f.remote, nil
+}
+
+// merger is the built-in engine, which also tests files for the job's keys when another engine joins.
+func (r *round) merger() *merge.Merger {
+	f := r.fitted
+	if f.builtIn == nil {
+		f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.author.newName(f.folder, "merge"), Limits: r.lake.limits})
+	}
+	return f.builtIn
+}
+
+// holdsKey reports whether any of the files has a live row with a staged key, or one that the job's Replace removes.
+// The first call of a session reads the staged keys, unless the join has. Later ones cost what the files' keys do.
+func (r *round) holdsKey(ctx context.Context, files []datafile.Live) (bool, error) {
+	return r.merger().Touches(ctx, r.draft.table.forMerge(nil), merge.Rival{Added: files})
 }
 
 func (t *table) forMerge(files []*liveFile) merge.Table {

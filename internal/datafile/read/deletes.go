@@ -2,7 +2,9 @@ package read
 
 import (
 	"context"
+	"slices"
 
+	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/rows"
@@ -17,6 +19,24 @@ const (
 
 // entryOverhead is about what a map takes for an entry, besides its content.
 const entryOverhead = 48
+
+// Deleted returns the positions that a file's position deletes name, in order and each once.
+func Deleted(ctx context.Context, storage blob.Storage, live datafile.Live, options Options) ([]int64, error) {
+	r := newReader(storage, live, options)
+	var positions []int64
+	for _, file := range live.Deletes {
+		if file.Content != datafile.PositionDeletes {
+			continue
+		}
+		loaded, err := r.loadDeletes(ctx, file)
+		if err != nil {
+			return nil, err
+		}
+		positions = append(positions, loaded.positions[live.Location]...)
+	}
+	slices.Sort(positions)
+	return slices.Compact(positions), nil
+}
 
 func (r *reader) loadDeletes(ctx context.Context, file *datafile.File) (*deletes, error) {
 	return r.options.Deletes.get(file.Location, r.options.Limits, func() (*deletes, error) {

@@ -44,13 +44,7 @@ type Group = decode.Group
 func Live(ctx context.Context, storage blob.Storage, live datafile.Live, options Options,
 	emit func(batch *rows.Batch, positions []int64) error,
 ) error {
-	if options.Limits == nil {
-		options.Limits = resource.New(0, 0, "")
-	}
-	if options.Deletes == nil {
-		options.Deletes = &DeleteCache{only: live.Location}
-	}
-	r := reader{storage: storage, options: options}
+	r := newReader(storage, live, options)
 	f, err := r.newFilter(ctx, live)
 	if err != nil {
 		return err
@@ -71,6 +65,16 @@ func newSeries() *decode.Series { return new(decode.Series) }
 type reader struct {
 	storage blob.Storage
 	options Options
+}
+
+func newReader(storage blob.Storage, live datafile.Live, options Options) *reader {
+	if options.Limits == nil {
+		options.Limits = resource.New(0, 0, "")
+	}
+	if options.Deletes == nil {
+		options.Deletes = &DeleteCache{only: live.Location}
+	}
+	return &reader{storage: storage, options: options}
 }
 
 // parquetFile is an open data or delete file.

@@ -24,6 +24,7 @@ const (
 )
 
 func (c contender) mark() rows.Mark { return rows.Mark(c[0]) }
+func (c contender) number() uint64  { return binary.LittleEndian.Uint64(c[numberAt:]) }
 func (c contender) place() []byte   { return c[placeAt:keyAt] }
 
 // choose finds the winner of each staged key.
@@ -54,6 +55,7 @@ func (w *work) choose(ctx context.Context) error {
 		return err
 	}
 	if parts > 1 {
+		w.winners.release()
 		return w.contenders.Evict()
 	}
 	w.contenders.Close()
@@ -114,11 +116,9 @@ func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)
 		w.winners.reset(w.Limits, min(int64(w.stagedRows), budget/winnerSize))
 		for cursor.Valid() && w.winners.size() <= budget {
 			hash := cursor.Key() >> 1
-			for current.reset(); cursor.Valid() && cursor.Key()>>1 == hash; cursor.Next() {
-				current.enter(cursor.Payload())
-			}
+			current.run(cursor, hash)
 			for _, l := range current.leaders {
-				w.winners.add(hash, l.best, len(l.cut) > 0)
+				w.winners.add(hash, l.best, l.voids())
 			}
 		}
 		if err := cmp.Or(cursor.Err(), context.Cause(ctx)); err != nil {
@@ -141,7 +141,14 @@ type leader struct {
 	cut []byte
 }
 
-func (c *contest) reset() { c.leaders = c.leaders[:0] }
+func (l *leader) voids() bool { return len(l.cut) > 0 }
+
+// run folds the contenders with a hash, if the cursor stands on the first of them, and leaves it behind them.
+func (c *contest) run(contenders *spill.Cursor, hash uint64) {
+	for c.leaders = c.leaders[:0]; contenders.Valid() && contenders.Key()>>1 == hash; contenders.Next() {
+		c.enter(contenders.Payload())
+	}
+}
 
 func (c *contest) enter(next contender) {
 	key, order := splitKeyAndOrder(next[keyAt:])

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -55,11 +56,19 @@ func (w *work) recordWinners() error {
 	return w.facts.Add(&page)
 }
 
-func (w *work) addMatch(page *spill.Page, entry *winner, tableRow uint64, tableOrder []byte, t traits) {
-	if w.winners.losesTo(entry, tableOrder) {
-		t |= loses
+// match is a row of the table that has a winner's key.
+type match struct {
+	tableRow uint64
+	order    []byte
+	traits   traits
+}
+
+// addTo records the match for the winner with a staged number and an order value.
+func (m match) addTo(page *spill.Page, number uint64, order []byte, voids bool) {
+	if !voids && len(m.order) > 0 && bytes.Compare(order, m.order) < 0 {
+		m.traits |= loses
 	}
-	addFact(page, 2*entry.number+1, tableRow, t)
+	addFact(page, 2*number+1, m.tableRow, m.traits)
 }
 
 // decision is a winner with its match.

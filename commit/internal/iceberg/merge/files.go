@@ -30,6 +30,8 @@ type tableFile struct {
 	// mayMatch and mayReplace say why the file must be searched, and seen counts the live rows that the search met.
 	mayMatch, mayReplace bool
 	seen                 atomic.Int64
+	// only, unless it is nil, has the positions of the rows to search, in order.
+	only []int64
 
 	// touched says that the file holds a staged key or a row to replace, even if none of its rows changes.
 	touched bool

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -32,7 +33,7 @@ func (w *work) match(ctx context.Context, live []datafile.Live) (tableFiles, err
 		files = append(files, file)
 	}
 	// After a failure the fresh files stay unknown and get new numbers, which voids the facts found so far.
-	if err := w.search(ctx, fresh); err != nil {
+	if err := w.search(ctx, fresh, w.facts); err != nil {
 		return nil, err
 	}
 	w.known = known
@@ -45,6 +46,8 @@ type search struct {
 	*work
 	narrowed roles
 	files    tableFiles
+	// matches takes the facts that are found.
+	matches *spill.Sorter
 	// replaced and replacedSet hold the values of the job's Replace.
 	replaced    map[string]bool
 	replacedSet *keySet
@@ -52,11 +55,11 @@ type search struct {
 	tableKeys *spill.Sorter
 }
 
-func (w *work) search(ctx context.Context, files tableFiles) error {
+func (w *work) search(ctx context.Context, files tableFiles, matches *spill.Sorter) error {
 	if len(files) == 0 {
 		return nil
 	}
-	s := &search{work: w, narrowed: w.narrow(w.flag, w.replace), files: files}
+	s := &search{work: w, narrowed: w.narrow(w.flag, w.replace), files: files, matches: matches}
 	s.pruneByReplace()
 	if err := s.pruneByKeys(ctx); err != nil {
 		return err
@@ -110,17 +113,37 @@ func (s *search) pruneByKeys(ctx context.Context) error {
 		})
 		return len(undecided) > 0, nil
 	}
-	if s.contenders != nil {
+	switch {
+	case s.contenders == nil:
+		_, err := prune()
+		return err
+	case s.files.quickerToReadThan(s.stagedRows):
+		for _, file := range s.files {
+			file.mayMatch = true
+		}
+		return nil
+	default:
+		defer s.winners.release()
 		return s.eachPart(ctx, prune)
 	}
-	_, err := prune()
-	return err
+}
+
+// quickerToReadThan reports whether reading the files' keys costs less than a pass over so many staged ones.
+func (files tableFiles) quickerToReadThan(stagedRows uint64) bool {
+	const rowsPerOpen = 1000
+	var cost uint64
+	for _, file := range files {
+		if cost += uint64(file.Rows) + rowsPerOpen; file.Format != "" {
+			return false
+		}
+	}
+	return cost <= stagedRows
 }
 
 func (s *search) searchPiece(ctx context.Context, p piece) error {
 	file := s.files.holding(p.first)
 	skip := func(group read.Group) bool {
-		if p.lacks(group) {
+		if p.lacks(group) || file.spares(group) {
 			return true
 		}
 		inGroup := func(keys *keySet) bool { return keys.mayBeInGroup(group, s.narrowed.keys...) }
@@ -132,24 +155,38 @@ func (s *search) searchPiece(ctx context.Context, p piece) error {
 	return read.Live(ctx, s.Storage, *p.Live, s.readOptions(s.narrowed.columns, p.atOnce, skip), probe.batch)
 }
 
-// join lets the table's keys meet the winners a part at a time. Both are in the order of their hashes.
+// join looks the table's keys up among the contenders. Both are in the order of their hashes, so many keys take one
+// pass, and a few take a few blocks.
 func (s *search) join(ctx context.Context) error {
 	if err := s.tableKeys.Sort(); err != nil {
 		return err
 	}
-	cursor := s.tableKeys.Scan(0, math.MaxUint64)
-	var found spill.Page
-	return s.eachPart(ctx, func() (bool, error) {
-		for ; cursor.Valid() && cursor.Key() <= s.winners.lastHash(); cursor.Next() {
-			record := cursor.Payload()
-			key, order := splitKeyAndOrder(record[1+8:])
-			if entry := s.winners.find(cursor.Key(), key); entry != nil {
-				s.addMatch(&found, entry, binary.LittleEndian.Uint64(record[1:]), order, traits(record[0]))
+	keys := s.tableKeys.Scan(0, math.MaxUint64)
+	if !keys.Valid() {
+		return keys.Err()
+	}
+	contenders := s.contenders.Scan(keys.Key()<<1, math.MaxUint64)
+	var current contest
+	var page spill.Page
+	for n := 0; keys.Valid() && contenders.Valid(); n++ {
+		if n%(1<<16) == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		hash := keys.Key()
+		contenders.SkipTo(hash << 1)
+		for current.run(contenders, hash); keys.Valid() && keys.Key() == hash; keys.Next() {
+			record := keys.Payload()
+			key, tableOrder := splitKeyAndOrder(record[1+8:])
+			for _, l := range current.leaders {
+				if own, order := splitKeyAndOrder(l.best[keyAt:]); bytes.Equal(own, key) {
+					found := match{tableRow: binary.LittleEndian.Uint64(record[1:]), order: tableOrder, traits: traits(record[0])}
+					found.addTo(&page, l.best.number(), order, l.voids())
+				}
 			}
-			if err := s.facts.AddIfFull(&found); err != nil {
-				return false, err
+			if err := s.matches.AddIfFull(&page); err != nil {
+				return err
 			}
 		}
-		return cursor.Valid(), cmp.Or(cursor.Err(), s.facts.Add(&found))
-	})
+	}
+	return cmp.Or(keys.Err(), contenders.Err(), s.matches.Add(&page))
 }

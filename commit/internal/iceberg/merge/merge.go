@@ -6,7 +6,7 @@
 //
 //  1. choose: the staged keys, ordered by hash, are folded into one winner for each key.
 //  2. match: the keys of the table files that may hold a winner are looked up. If the winners do not fit in memory,
-//     the table's keys that pass a filter are ordered by hash too, and meet the winners a part at a time.
+//     the table's keys that pass a filter are ordered by hash too, and are looked up on disk.
 //  3. decide: winners and matches, ordered by staged row, give the counts and each row's action. Nothing is written yet.
 //  4. route: the staged rows are read. New ones are written; the others become edits, ordered by table row.
 //  5. rewrite: each file with edits is copied with them in place, or gets a position delete file.
@@ -18,7 +18,6 @@ package merge
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -66,7 +65,9 @@ type Change struct {
 	Add []datafile.File
 	// Remove holds the locations of data files.
 	Remove []string
-	Counts target.Counts
+	// Matched holds the locations of the data files that have a staged key or a row to replace, changed or not.
+	Matched []string
+	Counts  target.Counts
 	// Growth is how many more rows the table has afterwards, or fewer if it is negative.
 	Growth int64
 }
@@ -109,7 +110,7 @@ func (m *Merger) Plan(ctx context.Context, table Table) (Change, error) {
 	}
 	change.Add = slices.Clone(w.written.shared)
 	for _, file := range touched {
-		if file.output == nil {
+		if change.Matched = append(change.Matched, file.Location); file.output == nil {
 			continue
 		}
 		change.Add = append(change.Add, file.output.files...)
@@ -137,14 +138,7 @@ func (m *Merger) count(ctx context.Context, table Table) (Change, tableFiles, er
 
 // prepare starts afresh unless the table has the shape that the work so far was done for.
 func (m *Merger) prepare(ctx context.Context, table Table) error {
-	table.Files = nil
-	table.Properties = maps.Clone(table.Properties)
-	maps.DeleteFunc(table.Properties, func(name, _ string) bool {
-		return !strings.HasPrefix(name, "write.") && !strings.HasPrefix(name, "lakeload.parquet.")
-	})
-	if len(table.Properties) == 0 {
-		table.Properties = nil
-	}
+	table = table.Shape()
 	if m.work != nil && reflect.DeepEqual(m.work.table, table) {
 		return nil
 	}

@@ -27,6 +27,9 @@ type lookup struct {
 }
 
 func (p *probe) batch(batch *rows.Batch, positions []int64) error {
+	if p.file.only != nil {
+		batch, positions = p.file.narrowTo(batch, positions, p.narrowed.columns)
+	}
 	p.file.seen.Add(int64(batch.Len))
 	for from := 0; from < batch.Len; from += stride {
 		p.collect(batch, positions, from, min(from+stride, batch.Len))
@@ -68,7 +71,9 @@ func (p *probe) lookUp(batch *rows.Batch, positions []int64) {
 	for _, l := range kept {
 		if entry := p.winners.find(l.hash, p.keyData[l.from:l.to]); entry != nil {
 			p.record = r.appendOrder(p.record[:0], batch, l.row)
-			p.addMatch(&p.found, entry, p.file.first+uint64(positions[l.row]), p.record, r.flagOf(batch, l.row))
+			_, order := p.winners.keyAndOrder(entry)
+			found := match{tableRow: p.file.first + uint64(positions[l.row]), order: p.record, traits: r.flagOf(batch, l.row)}
+			found.addTo(&p.found, entry.number, order, entry.voids)
 		}
 	}
 }
@@ -90,7 +95,7 @@ func (p *probe) handOver(add func(*spill.Sorter, *spill.Page) error) error {
 			return err
 		}
 	}
-	return add(p.facts, &p.found)
+	return add(p.matches, &p.found)
 }
 
 func (r *roles) flagOf(batch *rows.Batch, row int) traits {

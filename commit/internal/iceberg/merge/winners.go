@@ -2,7 +2,6 @@ package merge
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -51,7 +50,7 @@ func (w *winners) size() int64 { return int64(len(w.entries)*winnerSize + len(w.
 
 func (w *winners) add(hash uint64, best contender, voids bool) {
 	w.entries = append(w.entries, winner{
-		hash: hash, number: binary.LittleEndian.Uint64(best[numberAt:]), at: uint32(len(w.values)), length: uint32(len(best) - keyAt),
+		hash: hash, number: best.number(), at: uint32(len(w.values)), length: uint32(len(best) - keyAt),
 		deletes: best.mark() != rows.Put, voids: voids,
 	})
 	if len(w.values)+len(best) > cap(w.values) {
@@ -127,15 +126,6 @@ func (w *winners) find(hash uint64, key []byte) *winner {
 		}
 	}
 	return nil
-}
-
-// losesTo reports whether the table's row, which has this order value, beats the winner.
-func (w *winners) losesTo(entry *winner, tableOrder []byte) bool {
-	if entry.voids || len(tableOrder) == 0 {
-		return false
-	}
-	_, order := w.keyAndOrder(entry)
-	return bytes.Compare(order, tableOrder) < 0
 }
 
 func (w *winners) release() {

@@ -122,5 +122,16 @@ func (c *Cursor) Next() {
 	c.sink(0)
 }
 
+// SkipTo moves on to the first record whose key is at least key. It does not read the blocks in between.
+func (c *Cursor) SkipTo(key uint64) {
+	for c.Valid() && c.Key() < key {
+		if src := c.heap[0]; len(src.blocks) > 0 && src.blocks[0].firstKey < key {
+			passed := sort.Search(len(src.blocks), func(i int) bool { return src.blocks[i].lastKey >= key })
+			src.blocks, src.rest = src.blocks[passed:], nil
+		}
+		c.Next()
+	}
+}
+
 // Err returns what ended the cursor early, if anything did.
 func (c *Cursor) Err() error { return c.err }
