@@ -18,6 +18,7 @@ type Observer struct {
 	mu    sync.Mutex
 	seen  map[string]bool
 	notes []string
+	skips map[string]int64
 }
 
 // maxNotes bounds the notes of a load of very many files.
@@ -39,6 +40,25 @@ func (o *Observer) note(text string) {
 	if o.OnNote != nil {
 		o.OnNote(text)
 	}
+}
+
+func (o *Observer) skip(what string, n int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.skips == nil {
+		o.skips = map[string]int64{}
+	}
+	o.skips[what] = n
+}
+
+// Skipped returns how many files or messages the load has passed over.
+func (o *Observer) Skipped() (sum int64) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, n := range o.skips {
+		sum += n
+	}
+	return sum
 }
 
 func (o *Observer) step(line string) {

@@ -25,20 +25,28 @@ type reader struct {
 	ownRenames bool
 }
 
-// openReader takes the operation, the keys and the partitions of stream.
+// openReader is given the options of a load, or for a single slot only the operation and the keys.
 func openReader(client *engine.Client, options *Options, stream engine.StreamOptions, observer *Observer) (reader, error) {
 	operation := stream.Operation
 	rules, err := options.Read.rules(operation)
 	if err != nil {
 		return reader{}, err
 	}
-	// A single slot, which has no table of its own, replaces nothing.
-	overwrite := operation == target.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic && stream.Table != ""
-	opened, err := openSource(options, operation, source.Env{
-		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Advance: func(n int64) { observer.Done.Add(n) },
-		Keys: stream.RecordKeys, Upsert: operation == target.Upsert, Overwrite: overwrite,
-	})
-	return reader{source: opened, rules: rules, observer: observer, overwrite: overwrite}, err
+	env := source.Env{
+		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
+		Keys: stream.RecordKeys, Upsert: operation == target.Upsert,
+	}
+	if stream.Table != "" {
+		env.Overwrite = operation == target.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic
+		env.Checkpoints = func(ctx context.Context) ([]target.Checkpoint, error) {
+			if basis, err := client.Survey(ctx, stream.Table, ""); err != nil || basis.Table == nil {
+				return nil, err
+			}
+			return client.Checkpoints(ctx, stream.Table)
+		}
+	}
+	opened, err := openSource(options, operation, env)
+	return reader{source: opened, rules: rules, observer: observer, overwrite: env.Overwrite}, err
 }
 
 func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {

@@ -37,6 +37,8 @@ type Report struct {
 	Files      int              `json:"files"`
 	Checkpoint Checkpoint       `json:"checkpoint"`
 	Notes      []string         `json:"notes,omitempty"`
+	// Skipped counts the files that --on-changed skip passed over, or the messages that --on-gap skip did.
+	Skipped int64 `json:"skipped,omitempty"`
 	// Columns and BadRows are filled by a dry run. BadRows holds only the first few.
 	Columns []Column         `json:"columns,omitempty"`
 	BadRows []writing.Reject `json:"bad_rows,omitempty"`

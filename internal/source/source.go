@@ -75,6 +75,10 @@ type Env struct {
 	Note func(text string)
 	// Advance reports progress, in the unit of Plan.Size.
 	Advance func(n int64)
+	// Skip counts files or messages that an option let the load pass over. What is told again counts once.
+	Skip func(what string, n int64)
+	// Checkpoints returns all of the table's checkpoints. It is nil for a single slot.
+	Checkpoints func(ctx context.Context) ([]target.Checkpoint, error)
 	// Keys are the names of the load's record keys, if it has any.
 	Keys []string
 	// Upsert says that the load takes deletes.

@@ -10,7 +10,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 
@@ -103,28 +102,6 @@ func (f *file) explain(err error) error {
 	return localError(f.name, err)
 }
 
-var hashBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
-
-// hash sums up the stored bytes, once.
-func (f *file) hash(ctx context.Context) error {
-	if f.summed {
-		return nil
-	}
-	stored, err := f.open(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer stored.Close()
-	buffer, _ := hashBuffers.Get().(*[256 << 10]byte)
-	defer hashBuffers.Put(buffer)
-	sum := xxh3.New()
-	if _, err := io.CopyBuffer(sum, io.NewSectionReader(stored, 0, f.size), buffer[:]); err != nil {
-		return err
-	}
-	f.sum, f.summed = sum.Sum128().Bytes(), true
-	return nil
-}
-
 // stored is a file's bytes as they lie on disk, up to the size that it was listed with.
 type stored struct {
 	ctx    context.Context
@@ -169,6 +146,9 @@ func (s *stored) ReadAt(p []byte, offset int64) (int, error) {
 	wanted := int(max(0, min(int64(len(p)), s.file.size-offset)))
 	n, err := s.bytes.ReadAt(p[:wanted], offset)
 	s.meter.add(int64(n))
+	if s.meter != nil && s.meter.sum != nil {
+		s.meter.sum.add(p[:n], offset)
+	}
 	switch {
 	case n == len(p):
 		return n, nil
@@ -194,6 +174,8 @@ func (s *stored) Close() error {
 type meter struct {
 	left    atomic.Int64
 	advance func(int64)
+	// sum, if set, is given the bytes too.
+	sum *runningSum
 }
 
 func (m *meter) add(n int64) {

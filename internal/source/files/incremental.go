@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/target"
@@ -17,6 +19,8 @@ const (
 	filesPerEntry = 64
 )
 
+const startAgain = "to start again, load all of the table's files with --mode overwrite"
+
 // selection is what a load takes of the listed files.
 type selection struct {
 	chosen   []*file
@@ -26,19 +30,27 @@ type selection struct {
 	entries int
 	// touched files have the content that was loaded, under another stamp.
 	touched []*file
+	// inherited says that loaded comes from other checkpoints, and overwrite that it began with one.
+	inherited, overwrite bool
 }
 
 func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection, error) {
-	if !s.options.Incremental {
+	switch {
+	case s.env.Overwrite:
+		return &selection{chosen: s.all, loaded: map[string]record{}, overwrite: true}, nil
+	case !s.options.Incremental:
 		return &selection{chosen: s.all}, nil
 	}
 	loaded, err := readLog(from)
 	if err != nil {
 		return nil, err
 	}
-	picked := &selection{loaded: loaded}
+	picked := &selection{loaded: loaded, overwrite: beganWithOverwrite(from)}
+	var piped []record
 	if from != nil {
 		picked.entries = len(from.Log)
+	} else if piped, err = s.inherit(ctx, picked); err != nil {
+		return nil, err
 	}
 	// A new file that is empty may be about to be written: listing it would make that a change.
 	unsure := slices.DeleteFunc(slices.Clone(s.all), func(f *file) bool {
@@ -51,15 +63,19 @@ func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection
 	var changed []string
 	for _, f := range unsure {
 		switch before, listed := loaded[f.address]; {
+		case !listed && slices.ContainsFunc(piped, f.holds):
+			s.env.Note(f.name + " is what an overwrite read from a pipe, so it counts as loaded")
+			at := slices.IndexFunc(piped, f.holds)
+			piped, picked.touched = slices.Delete(piped, at, at+1), append(picked.touched, f)
 		case !listed:
 			picked.chosen = append(picked.chosen, f)
-		case before.sum == f.record("").sum:
+		case f.holds(before):
 			picked.touched = append(picked.touched, f)
 		case s.options.OnChanged != Replace:
 			changed = append(changed, f.name)
 		case before.column != s.options.FileColumn:
 			return nil, fault.New(fault.BadInput, "the file has changed, but it was not loaded with --file-column %s, so its rows cannot be found", s.options.FileColumn).
-				At(f.name).WithHint("pass --on-changed skip, or load the table afresh")
+				At(f.name).WithHint(startAgain)
 		default:
 			picked.chosen, picked.replaced = append(picked.chosen, f), append(picked.replaced, f.address)
 		}
@@ -67,16 +83,46 @@ func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection
 	return picked, s.passOver(changed)
 }
 
+// inherit starts a new checkpoint's list with what the table's last overwrite read, whatever name that was kept under.
+// It returns apart what was read from pipes, which has no address.
+func (s *files) inherit(ctx context.Context, picked *selection) (piped []record, err error) {
+	if s.env.Checkpoints == nil {
+		return nil, nil
+	}
+	others, err := s.env.Checkpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range others {
+		if other.Stale || other.Source != checkpointName && other.Source != pipeCheckpoint || !beganWithOverwrite(&other) {
+			continue
+		}
+		loaded, err := readLog(&other)
+		if err != nil {
+			return nil, err
+		}
+		for address, r := range loaded {
+			if strings.HasPrefix(address, stdinAddress) {
+				piped = append(piped, r)
+			} else {
+				picked.loaded[address], picked.inherited = r, true
+			}
+		}
+	}
+	return piped, nil
+}
+
 func (s *files) passOver(changed []string) error {
 	switch {
 	case len(changed) == 0:
 		return nil
 	case s.options.OnChanged == Skip:
+		s.env.Skip("changed files", int64(len(changed)))
 		s.env.Note("changed since it was loaded, and skipped: " + some(changed))
 		return nil
 	default:
 		return fault.New(fault.BadInput, "the file has changed since it was loaded").At(some(changed)).
-			WithHint("pass --on-changed skip to leave its rows as they are, or --on-changed replace with --file-column")
+			WithHint("%s; or, if it was loaded with --file-column, pass --on-changed replace", startAgain)
 	}
 }
 
@@ -88,12 +134,17 @@ func (s *files) Position(context.Context) (change target.CheckpointChange, err e
 	var entry []record
 	for i, f := range slices.Concat(s.selection.chosen, s.selection.touched) {
 		r := f.record(s.options.FileColumn)
-		if i >= len(s.selection.chosen) {
+		switch {
+		case i >= len(s.selection.chosen):
 			r.column = all[f.address].column
+		case f.size == 0 && s.env.Overwrite:
+			continue // It may be about to be written.
+		case f.spool != nil:
+			r.address = stdinAddress + strconv.Itoa(i)
 		}
-		all[f.address], entry = r, append(entry, r)
+		all[r.address], entry = r, append(entry, r)
 	}
-	if change.ClearLog = s.selection.entries >= max(maxLogEntries, len(all)/filesPerEntry); change.ClearLog {
+	if change.ClearLog = s.selection.inherited || s.selection.entries >= max(maxLogEntries, len(all)/filesPerEntry); change.ClearLog {
 		entry = slices.Collect(maps.Values(all))
 	}
 	if len(entry) > 0 {
@@ -101,6 +152,6 @@ func (s *files) Position(context.Context) (change target.CheckpointChange, err e
 			return change, err
 		}
 	}
-	change.Value, err = json.Marshal(totalsOf(all))
+	change.Value, err = json.Marshal(value{totalsOf(all), s.selection.overwrite})
 	return change, err
 }

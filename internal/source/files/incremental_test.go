@@ -50,8 +50,8 @@ func TestChangedFiles(t *testing.T) {
 	l.refuse(fault.BadInput, "--on-changed", "d")
 
 	l.OnChanged = Skip
-	if l.expect("3 "+folder+"/d/c", "d"); len(l.notes) != 1 {
-		t.Errorf("notes: %q", l.notes)
+	if l.expect("3 "+folder+"/d/c", "d"); len(l.notes) != 1 || l.skipped != 1 {
+		t.Errorf("%d skipped, with the notes %q", l.skipped, l.notes)
 	}
 
 	l.OnChanged = Replace

@@ -85,7 +85,7 @@ func (s *files) expandLocal(ctx context.Context, path string) ([]*file, error) {
 	case len(w.found) > 0:
 	case len(wanted) > 0:
 		return nil, noMatch(path)
-	case !s.options.Incremental: // an empty drop folder only has nothing new
+	case !s.options.Incremental || s.env.Overwrite: // an empty drop folder only has nothing new
 		return nil, fault.New(fault.NotFound, "the folder holds no files to load").At(path).WithHint("check the path")
 	}
 	return w.found, nil

@@ -38,10 +38,25 @@ func (f *file) record(column string) record {
 	return record{address: f.address, size: f.size, stamp: f.stamp, sum: [8]byte(f.sum[8:]), column: column}
 }
 
-// totals is a checkpoint's value, which also shows whether its log is whole.
+// holds reports whether a file that has been summed has a record's content.
+func (f *file) holds(r record) bool { return f.size == r.size && [8]byte(f.sum[8:]) == r.sum }
+
+// totals is the part of a checkpoint's value that shows whether its log is whole.
 type totals struct {
 	Files int   `json:"files"`
 	Bytes int64 `json:"bytes"`
+}
+
+// value is all of a checkpoint's value.
+type value struct {
+	totals
+	// Overwrite says that the list began with an overwrite of the whole table.
+	Overwrite bool `json:"overwrite,omitempty"`
+}
+
+func beganWithOverwrite(checkpoint *target.Checkpoint) bool {
+	var stated value
+	return checkpoint != nil && json.Unmarshal(checkpoint.Value, &stated) == nil && stated.Overwrite
 }
 
 func totalsOf(loaded map[string]record) totals {
@@ -104,7 +119,7 @@ func readLog(checkpoint *target.Checkpoint) (map[string]record, error) {
 	}
 	if err != nil {
 		return nil, fault.New(fault.BadInput, "the list of files in checkpoint %q cannot be read: %w", checkpoint.Name, err).
-			WithHint("`loader checkpoint reset` forgets it, after which every file counts as new")
+			WithHint(startAgain)
 	}
 	return loaded, nil
 }

@@ -71,6 +71,9 @@ type loader struct {
 	types      map[string]schema.Type
 	checkpoint *target.Checkpoint
 	onBatch    func()
+	overwrite  bool
+	lake       []string
+	skipped    int64
 
 	plan     source.Plan
 	columns  schema.Schema
@@ -87,9 +90,11 @@ func (l *loader) open(addresses ...string) (source.Source, error) {
 		change()
 	}
 	return Open(addresses, l.Options, source.Env{
-		Limits:  resource.New(0, 2, l.t.TempDir()),
-		Note:    func(text string) { locked(func() { l.notes = append(l.notes, text) }) },
-		Advance: func(n int64) { locked(func() { l.advanced += n }) },
+		Limits:    resource.New(0, 2, l.t.TempDir()),
+		Overwrite: l.overwrite,
+		Skip:      func(_ string, n int64) { l.skipped = n },
+		Note:      func(text string) { locked(func() { l.notes = append(l.notes, text) }) },
+		Advance:   func(n int64) { locked(func() { l.advanced += n }) },
 	})
 }
 
@@ -120,14 +125,14 @@ func (l *loader) load(addresses ...string) (string, error) {
 			return nil
 		})
 	}
-	if err == nil && l.Incremental {
+	if err == nil && (l.Incremental || l.overwrite) {
 		l.commit(must(src.Position(ctx)))
 	}
 	return strings.Join(lines, "; "), err
 }
 
 func (l *loader) commit(change target.CheckpointChange) {
-	if l.checkpoint == nil || change.ClearLog {
+	if l.checkpoint == nil || change.ClearLog || l.overwrite {
 		l.checkpoint = &target.Checkpoint{Name: checkpointName, Source: checkpointName}
 	}
 	l.checkpoint.Value, l.checkpoint.Log = change.Value, append(l.checkpoint.Log, change.Entry)

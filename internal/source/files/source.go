@@ -11,13 +11,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize"
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text"
@@ -28,6 +26,10 @@ import (
 // checkpointName is both the default name of a checkpoint of files and its source. The source names no path,
 // since the list has each file's own address: a table may take its files from anywhere.
 const checkpointName = "files"
+
+// pipeCheckpoint takes its place in an overwrite from a pipe. Nothing says which of the files that were loaded before
+// went into the pipe, so their list must go stale rather than be replaced.
+const pipeCheckpoint = "pipe"
 
 // The values of Options.OnChanged.
 const (
@@ -91,6 +93,9 @@ func Open(addresses []string, options Options, env source.Env) (source.Source, e
 	if env.Advance == nil {
 		env.Advance = func(int64) {}
 	}
+	if env.Skip == nil {
+		env.Skip = func(string, int64) {}
+	}
 	if strings.EqualFold(options.Format, "tsv") {
 		options.Text.Delimiter = cmp.Or(options.Text.Delimiter, "tab")
 	}
@@ -140,8 +145,11 @@ func (s *files) validate() error {
 
 func (s *files) Describe() source.Description {
 	description := source.Description{Address: checkpointName, Resumable: !s.piped}
-	if s.options.Incremental {
-		description.Checkpoint = checkpointName
+	if s.piped && s.env.Overwrite {
+		description.Address = pipeCheckpoint
+	}
+	if s.options.Incremental || s.env.Overwrite {
+		description.Checkpoint, description.Implicit = description.Address, !s.options.Incremental
 	}
 	return description
 }
@@ -206,69 +214,6 @@ func (s *files) Restore(ctx context.Context, from *target.Checkpoint, stored sou
 	if json.Unmarshal(stored.Detail, &before) != nil || json.Unmarshal(plan.Detail, &now) != nil || before != now {
 		return fault.New(fault.LabelConflict, "the files are not those that the stream began with").
 			WithHint("cancel the stream, or use another label")
-	}
-	return nil
-}
-
-func (s *files) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
-	if slot < 0 || slot >= len(s.slots) || s.formats == nil {
-		return fault.New(fault.Internal, "slot %d was not planned and discovered", slot)
-	}
-	for rest := s.slots[slot]; len(rest) > 0; {
-		end := slices.IndexFunc(rest, func(f *file) bool { return f.format != rest[0].format })
-		if end < 0 {
-			end = len(rest)
-		}
-		if err := s.readRun(ctx, rest[:end], emit); err != nil {
-			return err
-		}
-		rest = rest[end:]
-	}
-	return nil
-}
-
-// readRun reads files of one format. A file that changed explains whatever else went wrong, so that is reported first.
-func (s *files) readRun(ctx context.Context, run []*file, emit func(*rows.Batch) error) (err error) {
-	meters := make([]meter, len(run))
-	inputs := make([]source.File, len(run))
-	for i, f := range run {
-		meters[i].advance = s.env.Advance
-		meters[i].left.Store(f.size)
-		inputs[i] = s.input(f, &meters[i])
-	}
-	if format := s.formats[run[0].format]; format != nil {
-		filler := s.added.filler()
-		err = format.Read(ctx, inputs, s.columns, func(i int, batch *rows.Batch) error {
-			if !run[i].format.isText() {
-				if err := s.checkRowSizes(batch); err != nil {
-					return err
-				}
-			}
-			filled, err := filler.fill(run[i], batch)
-			if err != nil {
-				return err
-			}
-			return emit(filled)
-		})
-	}
-	if changed := s.each(ctx, run, (*file).checkUnchanged); changed != nil && (err == nil || ctx.Err() == nil) {
-		return changed
-	}
-	for i := 0; i < len(run) && err == nil; i++ {
-		// A format may stop at its own end mark, but an upload that breaks off after that has failed all the same.
-		if _, err = run[i].whole(ctx); run[i].upload == nil {
-			meters[i].add(run[i].size)
-		}
-	}
-	return err
-}
-
-// checkRowSizes holds rows that have no text to the limit on a record, by the size of their values.
-func (s *files) checkRowSizes(batch *rows.Batch) error {
-	limit := cmp.Or(s.options.Text.MaxRecordSize, text.DefaultMaxRecordSize)
-	if row := batch.FirstLarger(int(limit)); row >= 0 {
-		return fault.New(fault.Limit, "the row is larger than the limit of %s", humanize.IBytes(uint64(limit))).
-			At(batch.Origin.Place(row)).WithHint("raise --max-record-size")
 	}
 	return nil
 }

@@ -1,0 +1,106 @@
+package files
+
+import (
+	"context"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+)
+
+// maxReread bounds what a plain overwrite reads of a file a second time, to sum up the parts that its format took out of
+// order. That much is still in the page cache. A file with more is listed without a sum, so a touch counts as a change.
+const maxReread = defaultSlotSize
+
+var (
+	hashers     = sync.Pool{New: func() any { return xxh3.New() }}
+	hashBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+)
+
+// runningSum sums up a file from its start, as far as the reads of it follow each other. It is safe for concurrent use.
+type runningSum struct {
+	size int64
+
+	mu   sync.Mutex
+	next int64
+	// hasher is held only between the first byte and the last, since a slot may have very many files.
+	hasher *xxh3.Hasher
+	sum    [16]byte
+}
+
+func (r *runningSum) add(p []byte, offset int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known := r.next - offset
+	if known < 0 || known >= int64(len(p)) {
+		return
+	}
+	if r.hasher == nil {
+		r.hasher, _ = hashers.Get().(*xxh3.Hasher)
+		r.hasher.Reset()
+	}
+	_, _ = r.hasher.Write(p[known:])
+	if r.next = offset + int64(len(p)); r.next == r.size {
+		r.sum = r.hasher.Sum128().Bytes()
+		hashers.Put(r.hasher)
+		r.hasher = nil
+	}
+}
+
+func (r *runningSum) state() (next int64, sum [16]byte) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.size == 0 {
+		return 0, xxh3.Hash128(nil).Bytes()
+	}
+	return r.next, r.sum
+}
+
+// hash sums up the stored bytes, once.
+func (f *file) hash(ctx context.Context) error {
+	if f.summed {
+		return nil
+	}
+	return f.finishSum(ctx, &runningSum{size: f.size}, f.size)
+}
+
+// finishSum reads what a sum has not seen of the file, unless that is more than limit.
+func (f *file) finishSum(ctx context.Context, r *runningSum, limit int64) error {
+	switch next, _ := r.state(); {
+	case f.size-next > limit:
+		return nil
+	case next < f.size:
+		stored, err := f.open(ctx, &meter{sum: r})
+		if err != nil {
+			return err
+		}
+		defer stored.Close()
+		buffer, _ := hashBuffers.Get().(*[256 << 10]byte)
+		defer hashBuffers.Put(buffer)
+		for ; next < f.size; next += int64(len(buffer)) {
+			if _, err := stored.ReadAt(buffer[:min(f.size-next, int64(len(buffer)))], next); err != nil {
+				return err
+			}
+		}
+	}
+	_, f.sum = r.state()
+	f.summed = true
+	return nil
+}
+
+// finishSums gives the files that an overwrite has just read their sums, for its checkpoint.
+func (s *files) finishSums(ctx context.Context, run []*file, meters []meter) error {
+	sums := make(map[*file]*runningSum, len(run))
+	for i, f := range run {
+		sums[f] = meters[i].sum
+	}
+	return s.each(ctx, run, func(f *file, ctx context.Context) error {
+		switch {
+		case sums[f] == nil:
+			return nil
+		case s.options.Incremental, f.spool != nil:
+			return f.finishSum(ctx, sums[f], f.size)
+		default:
+			return f.finishSum(ctx, sums[f], maxReread)
+		}
+	})
+}
