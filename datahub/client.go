@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 )
 
@@ -74,7 +75,7 @@ type Client struct {
 func NewClient(config Config) (*Client, error) {
 	endpoint, err := url.Parse(config.Endpoint)
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" ||
-		endpoint.User != nil || endpoint.RawQuery != "" || endpoint.Path != "" && endpoint.Path != "/" {
+		strings.Contains(config.Endpoint, "@") || endpoint.RawQuery != "" || endpoint.Path != "" && endpoint.Path != "/" {
 		return nil, failure(ErrInvalidParameter, "the endpoint is not of the form https://HOST")
 	}
 	config.Endpoint = endpoint.Scheme + "://" + endpoint.Host

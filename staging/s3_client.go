@@ -65,7 +65,8 @@ func checkSettings(o s3.Options) error {
 		return nil
 	}
 	endpoint, err := url.Parse(*o.BaseEndpoint)
-	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil || endpoint.RawQuery != "" {
+	if err != nil || (endpoint.Scheme != "http" && endpoint.Scheme != "https") || endpoint.User != nil || endpoint.RawQuery != "" ||
+		fault.Mistyped(*o.BaseEndpoint) {
 		return fault.New(fault.Usage, "the S3 endpoint is not a plain http or https URL").
 			WithHint("set AWS_ENDPOINT_URL like https://HOST:PORT, with no credentials in it")
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
@@ -46,22 +47,36 @@ func hasScheme(address string, schemes ...string) bool {
 
 func isURL(address string) bool { return strings.Contains(address, "://") }
 
+var (
+	postgresSchemes = []string{"postgres", "postgresql"}
+	storageSchemes  = []string{"s3", "s3a", "file"}
+
+	lakeAddress      = fault.Address{Setting: "--lake", Want: "a local folder; for tables on S3 use --warehouse", Paths: true}
+	stateAddress     = fault.Address{Setting: "--state", Want: "a SQLite file or postgres://…", Paths: true, Schemes: postgresSchemes}
+	targetAddress    = fault.Address{Setting: "--target", Want: "postgres://…", Schemes: postgresSchemes}
+	warehouseAddress = fault.Address{Setting: "--warehouse", Want: "a folder or s3://…", Paths: true, Schemes: storageSchemes}
+	stagingAddress   = fault.Address{Setting: "--staging", Want: "a folder or s3://…", Paths: true, Schemes: storageSchemes}
+	rejectsAddress   = fault.Address{Setting: "--rejects", Want: "a file or s3://…", Paths: true, Schemes: storageSchemes}
+	tempAddress      = fault.Address{Setting: "--temp-dir", Want: "a local folder", Paths: true}
+	catalogAddress   = fault.Address{
+		Setting: "--catalog", Want: "a SQLite file, postgres://… or https://…", Paths: true, Schemes: []string{"postgres", "postgresql", "http", "https"},
+	}
+)
+
+func (c Config) checkAddresses() error {
+	warehouse := c.Warehouse
+	// A REST catalog's warehouse is a name of the server's choosing, such as an ARN or abfss://CONTAINER@ACCOUNT.
+	if c.restCatalog() && !fault.Mistyped(warehouse) {
+		warehouse = ""
+	}
+	return cmp.Or(lakeAddress.Check(c.Lake), stateAddress.Check(c.State), catalogAddress.Check(c.Catalog), targetAddress.Check(c.Database),
+		warehouseAddress.Check(warehouse), stagingAddress.Check(c.Staging), tempAddress.Check(c.TempDir),
+		commit.CheckCatalog(c.Catalog))
+}
+
 func (c Config) validate() error {
-	for _, setting := range []struct {
-		name, value, want string
-		pathOK            bool
-		schemes           []string
-	}{
-		{"--lake", c.Lake, "a local folder; for tables on S3 use --warehouse", true, nil},
-		{"--state", c.State, "a SQLite file or postgres://…", true, []string{"postgres", "postgresql"}},
-		{"--catalog", c.Catalog, "a SQLite file, postgres://… or https://…", true, []string{"postgres", "postgresql", "http", "https"}},
-		{"--target", c.Database, "postgres://…", false, []string{"postgres", "postgresql"}},
-		{"--staging", c.Staging, "a folder or s3://…", true, []string{"s3", "s3a", "file"}},
-	} {
-		isPath := !isURL(setting.value) && !strings.Contains(setting.value, "password=")
-		if setting.value != "" && !hasScheme(setting.value, setting.schemes...) && (!setting.pathOK || !isPath) {
-			return fault.New(fault.Usage, "%s must be %s", setting.name, setting.want)
-		}
+	if err := c.checkAddresses(); err != nil {
+		return err
 	}
 	switch {
 	case c.Database != "" && (c.Catalog != "" || c.Warehouse != ""):

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -9,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/statestore"
@@ -92,7 +94,6 @@ func (o StreamOptions) Validate() error {
 		{o.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
 		{!isPlainText(o.Label) || len(o.Label) > statestore.MaxLabel, "a label is at most 1,024 bytes of text, without control characters"},
 		{!isPlainText(o.Checkpoint) || len(o.Checkpoint) > statestore.MaxLabel, "a checkpoint's name is at most 1,024 bytes of text, without control characters"},
-		{isURL(o.Rejects) && !hasScheme(o.Rejects, "s3", "s3a", "file"), "--rejects must be a file or s3://…"},
 	} {
 		if rule.broken {
 			return fault.New(fault.Usage, "%s", rule.message)
@@ -101,20 +102,23 @@ func (o StreamOptions) Validate() error {
 	if o.Writers > statestore.MaxSlots {
 		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", o.Writers, statestore.MaxSlots)
 	}
-	return checkCommitOptions(o.Commit)
+	return cmp.Or(rejectsAddress.Check(o.Rejects), checkCommitOptions(o.Commit))
 }
 
 func checkCommitOptions(options target.Options) error {
 	if share := options.MaxDelete; share != nil && (*share < 0 || *share > 1 || math.IsNaN(*share)) {
 		return fault.New(fault.Usage, "--max-delete must be from 0%% to 100%%")
 	}
-	return nil
+	return commit.CheckEngine(options.Engine)
 }
 
 // CheckTableName refuses what is not NS.NAME. Each target may ask for more.
 func CheckTableName(name string) error {
 	if name == "" {
 		return fault.New(fault.Usage, "no table is named").WithHint("name one like --table shop.orders")
+	}
+	if strings.Contains(name, "://") && fault.Redact(name) != name {
+		return fault.New(fault.Usage, "an address stands in place of the table's name").WithHint("write NAMESPACE.NAME, like shop.orders")
 	}
 	if !strings.Contains(name, ".") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".") || !isPlainText(name) {
 		return fault.New(fault.Usage, "%q is not a table's name", name).WithHint("write NAMESPACE.NAME, like shop.orders")

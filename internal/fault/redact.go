@@ -3,21 +3,33 @@ package fault
 import (
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
-var secretParameter = regexp.MustCompile(`(?i)password|secret|token|credential|signature`)
+const (
+	passwordNames = `pas+wo?r?d|pwd`
+	secretNames   = passwordNames + `|\bpass\b|secret|token|credential|signature`
+)
+
+var (
+	secretParameter = regexp.MustCompile(`(?i)` + secretNames)
+	knownScheme     = regexp.MustCompile(`^` + schemes + `://`)
+	flagName        = regexp.MustCompile(`^-[\w-]+$`)
+)
 
 // Redact returns an address without its password and secret parameters, fit to print and to store.
-// An address that does not parse is cut down to its scheme, since the secret could be anywhere in it.
+// Of a mistyped one at most the scheme is left, since the secret could be anywhere in it.
 func Redact(address string) string {
+	if Mistyped(address) {
+		return knownScheme.FindString(address) + "…"
+	}
 	scheme, rest, isURL := strings.Cut(address, "://")
 	if !isURL || !strings.Contains(rest, "@") && !mayHoldSecretParameter(rest) {
 		return address
 	}
 	parsed, err := url.Parse(address)
-	// A "#" in a password starts what parses as the fragment.
-	if err != nil || parsed.Fragment != "" || mayHideUserInfo(parsed, rest) {
+	if err != nil || parsed.Fragment != "" {
 		return scheme + "://…"
 	}
 	if parsed.User != nil {
@@ -38,12 +50,11 @@ func mayHoldSecretParameter(rest string) bool {
 	return secretParameter.MatchString(query) || strings.Contains(query, "%")
 }
 
-// mayHideUserInfo spots a password with an unescaped "/", "?" or "#", which parses as part of the path.
-func mayHideUserInfo(parsed *url.URL, rest string) bool {
-	if parsed.User != nil {
-		firstName, _, _ := strings.Cut(parsed.RawQuery, "=")
-		return strings.Contains(parsed.Path+firstName, "@")
+// Reveals reports whether a library's message repeats an argument that may hold a secret, or a flag's value that may.
+func Reveals(message, argument string) bool {
+	if name, value, found := strings.Cut(argument, "="); found && flagName.MatchString(name) {
+		argument = value
 	}
-	beforeAt, _, found := strings.Cut(rest, "@")
-	return found && strings.Contains(beforeAt, ":")
+	quoted := strconv.Quote(argument)
+	return Redact(argument) != argument && (strings.Contains(message, argument) || strings.Contains(message, quoted[1:len(quoted)-1]))
 }

@@ -62,6 +62,9 @@ type ReadOptions struct {
 // streamOptions parses what needs it, and checks all that can be checked without I/O.
 func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	options = o.Stream
+	if err := o.checkAddresses(); err != nil {
+		return options, err
+	}
 	options.Operation = target.Operation(strings.ToUpper(o.Mode))
 	if o.Mode == "" {
 		options.Operation = target.Append
@@ -87,6 +90,20 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	}
 	_, err = o.Read.rules(options.Operation)
 	return options, err
+}
+
+var sourceAddress = fault.Address{
+	Setting: "a source", Want: "a path, or begin with s3://, postgres://, kafka:// or datahub://", Paths: true,
+	Schemes: []string{"s3", "s3a", "file", "postgres", "postgresql", "kafka", "datahub"},
+}
+
+func (o *Options) checkAddresses() error {
+	for _, address := range o.Sources {
+		if err := sourceAddress.Check(address); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Validate reports the mistakes that show without reading any input or table.

@@ -29,7 +29,7 @@ func IsAddress(address string) bool {
 func Config(address, setting string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(address)
 	// The driver's message is left out, since it can quote parts of a password that was not escaped.
-	if err != nil || !IsAddress(address) || strings.HasSuffix(fault.Redact(address), "://…") {
+	if err != nil || !IsAddress(address) || fault.Mistyped(address) {
 		return nil, fault.New(fault.Usage, "%s is not a valid PostgreSQL address", setting).
 			WithHint("write it like postgres://USER:PASSWORD@HOST:5432/DATABASE, with special characters percent-encoded")
 	}

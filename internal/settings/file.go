@@ -30,6 +30,9 @@ type File struct {
 // ReadFile reads the named file, or else the one in LAKELOAD_CONFIG, or else DefaultFile.
 func ReadFile(named string) (*File, error) {
 	named = cmp.Or(named, os.Getenv("LAKELOAD_CONFIG"))
+	if err := (fault.Address{Setting: "--config", Want: "a local file", Paths: true}).Check(named); err != nil {
+		return nil, err
+	}
 	path := cmp.Or(named, DefaultFile)
 	content, err := os.ReadFile(path)
 	if named == "" && errors.Is(err, fs.ErrNotExist) {
@@ -83,6 +86,9 @@ func (f *File) Pairs(mapping *yaml.Node, visit func(key, value *yaml.Node) error
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(mapping.Content, 2) {
+		if fault.Redact(pair[0].Value) != pair[0].Value {
+			return f.Errorf(pair[0], "an address stands in place of a key").WithHint("write KEY: ADDRESS, with a space after the colon")
+		}
 		if seen[pair[0].Value] {
 			return f.Errorf(pair[0], "key %q stands twice", pair[0].Value)
 		}

@@ -99,10 +99,13 @@ func Resolve(flags map[string]string, file *File) (engine.Config, error) {
 }
 
 // Resolve makes a relative path in the file relative to the file's folder, so that it does not matter where a
-// scheduler starts the program. Addresses stay as they are.
+// scheduler starts the program. Addresses stay as they are, and so do mistyped ones, for the check that refuses them.
 func (f *File) Resolve(path string) string {
-	if path == "" || path == "-" || strings.Contains(path, "://") || filepath.IsAbs(path) {
+	if path == "" || path == "-" || strings.Contains(path, "://") || filepath.IsAbs(path) || fault.Mistyped(path) {
 		return path
 	}
-	return filepath.Join(filepath.Dir(f.Path), path)
+	if path = filepath.Join(filepath.Dir(f.Path), path); fault.Mistyped(path) {
+		return "./" + path
+	}
+	return path
 }

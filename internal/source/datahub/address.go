@@ -30,7 +30,7 @@ func ParseAddress(text string) (Address, error) {
 	if strings.Contains(text, "@") {
 		return Address{}, fault.New(fault.Usage, "a DataHub address takes no credentials").WithHint("%s", hintCredentials)
 	}
-	if err != nil || parsed.Scheme != "datahub" || parsed.Hostname() == "" || parsed.Fragment != "" {
+	if err != nil || parsed.Scheme != "datahub" || parsed.Hostname() == "" || parsed.Fragment != "" || fault.Mistyped(text) {
 		return wrong("that is not a DataHub address")
 	}
 	address := Address{Host: strings.ToLower(parsed.Host), TLS: true}

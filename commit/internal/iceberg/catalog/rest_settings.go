@@ -35,6 +35,14 @@ var restSettings = []string{
 	settingSigV4, settingSigningName, settingSigningRegion, settingS3Endpoint, settingS3Region,
 }
 
+// CheckAddress returns the error that Open would for a REST catalog's address. It passes any other.
+func CheckAddress(address string) (err error) {
+	if strings.HasPrefix(address, "http://") || strings.HasPrefix(address, "https://") {
+		_, _, err = parseRESTAddress(address)
+	}
+	return err
+}
+
 // parseRESTAddress splits an address into the URL that /v1 follows, and its settings.
 func parseRESTAddress(address string) (base string, settings map[string]string, err error) {
 	const secrets = "put a token in " + tokenVariable + ", or CLIENT_ID:SECRET in " + credentialVariable
@@ -42,7 +50,7 @@ func parseRESTAddress(address string) (base string, settings map[string]string, 
 	if err != nil || parsed.Host == "" {
 		return "", nil, fault.New(fault.Usage, "--catalog is not a valid address").WithHint("write it like https://HOST/PATH")
 	}
-	if parsed.User != nil || strings.HasSuffix(fault.Redact(address), "://…") {
+	if parsed.User != nil || fault.Mistyped(address) {
 		return "", nil, fault.New(fault.Usage, "--catalog may not hold a user or password").WithHint(secrets)
 	}
 	query, err := url.ParseQuery(parsed.RawQuery)
@@ -54,6 +62,8 @@ func parseRESTAddress(address string) (base string, settings map[string]string, 
 		switch {
 		case name == "token", name == "credential", strings.EqualFold(name, settingHeader+"authorization"):
 			return "", nil, fault.New(fault.Usage, "--catalog may not hold the secret %q", name).WithHint(secrets)
+		case (name == settingOAuthServer || name == settingS3Endpoint) && fault.Mistyped(query.Get(name)):
+			return "", nil, fault.New(fault.Usage, "the %s of --catalog is not a valid address", name).WithHint("write it like https://HOST/PATH")
 		case !slices.Contains(restSettings, name) && !strings.HasPrefix(name, settingHeader):
 			return "", nil, fault.New(fault.Usage, "--catalog has the unknown setting %.40q", name).
 				WithHint("use %s or header.NAME", strings.Join(restSettings, ", "))

@@ -25,6 +25,12 @@ type address struct {
 	tls                 bool
 }
 
+// CheckAddress returns the error that NewClient would for the address.
+func CheckAddress(text string) error {
+	_, err := parseAddress(text)
+	return err
+}
+
 // parseAddress never repeats the text in an error: where it is malformed, a secret could be anywhere in it.
 func parseAddress(text string) (address, error) {
 	malformed := func(problem string) (address, error) {
@@ -32,7 +38,7 @@ func parseAddress(text string) (address, error) {
 			"a password goes in %s, and a JWT in %s", passwordVariable, tokenVariable)
 	}
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "trino" || parsed.Hostname() == "" || strings.Contains(text, "#") {
+	if err != nil || parsed.Scheme != "trino" || parsed.Hostname() == "" || strings.Contains(text, "#") || fault.Mistyped(text) {
 		return malformed("is not the address of a Trino")
 	}
 	a := address{user: parsed.User.Username(), catalog: strings.Trim(parsed.Path, "/")}

@@ -53,7 +53,7 @@ func (u Unusable) Error() string { return string(u) }
 func New(address string) (*Client, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Host == "" ||
-		parsed.RawQuery != "" || parsed.Fragment != "" || strings.Contains(parsed.Path, "@") {
+		parsed.RawQuery != "" || parsed.Fragment != "" || strings.Contains(parsed.Path, "@") || fault.Mistyped(address) {
 		return nil, fault.New(fault.Usage, "--registry takes an address like https://HOST:PORT").
 			WithHint("give credentials in SCHEMA_REGISTRY_USERNAME and SCHEMA_REGISTRY_PASSWORD")
 	}
