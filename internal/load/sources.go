@@ -29,9 +29,6 @@ func kindOf(addresses []string) (kind, error) {
 	}
 	for _, address := range addresses {
 		switch scheme, _, isURL := strings.Cut(address, "://"); {
-		case !isURL && strings.Contains(address, " password="):
-			// As a path it would be echoed in "no such file".
-			return kind{}, fault.New(fault.Usage, "a source looks like a PostgreSQL connection string").WithHint("write it as postgres://USER@HOST/DATABASE")
 		case !isURL, scheme == "s3", scheme == "s3a", scheme == "file":
 		case scheme == "kafka":
 			return kind{check: checkKafka, open: openKafka}, nil
@@ -45,6 +42,9 @@ func kindOf(addresses []string) (kind, error) {
 }
 
 func checkSources(o *Options, operation target.Operation) error {
+	if err := o.checkAddresses(); err != nil {
+		return err
+	}
 	sort, err := kindOf(o.Sources)
 	if err != nil {
 		return err
@@ -56,10 +56,10 @@ func checkSources(o *Options, operation target.Operation) error {
 }
 
 func openSource(o *Options, operation target.Operation, env source.Env) (source.Source, error) {
-	sort, err := kindOf(o.Sources)
-	if err == nil {
-		err = checkSources(o, operation)
+	if err := checkSources(o, operation); err != nil {
+		return nil, err
 	}
+	sort, err := kindOf(o.Sources)
 	if err != nil {
 		return nil, err
 	}

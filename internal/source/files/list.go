@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -20,6 +21,7 @@ func (s *files) list(ctx context.Context) error {
 	if s.all != nil {
 		return nil
 	}
+	s.lakes = newLakes(s.remote, s.env.Lake)
 	all, seen := []*file{}, map[string]bool{}
 	for i, address := range s.addresses {
 		if s.piped && slices.Contains(s.addresses[:i], address) {
@@ -42,7 +44,7 @@ func (s *files) list(ctx context.Context) error {
 
 func (s *files) expand(ctx context.Context, address string) ([]*file, error) {
 	switch {
-	case strings.HasPrefix(address, "s3://"):
+	case isRemote(address):
 		return s.expandRemote(ctx, address)
 	case address == stdinAddress && s.options.Upload != nil:
 		return []*file{{name: uploadName, address: stdinAddress, size: unknownSize, upload: s.options.Upload}}, nil
@@ -74,21 +76,33 @@ func (s *files) expandLocal(ctx context.Context, path string) ([]*file, error) {
 	if err != nil {
 		return nil, localError(path, err)
 	}
+	if err := s.lakes.refuse(ctx, path, resolved, info.IsDir()); err != nil {
+		return nil, err
+	}
 	if !info.IsDir() {
 		return []*file{localFile(path, resolved, info, nil)}, nil
 	}
-	w := &walker{pattern: wanted, workers: s.env.Limits.Workers}
+	w := &walker{pattern: wanted, workers: s.env.Limits.Workers, lakes: s.lakes}
 	if err := w.walk(ctx, base, resolved, nil); err != nil {
 		return nil, err
 	}
+	s.noteLeftOut(w.leftOut)
 	switch {
 	case len(w.found) > 0:
+	case w.metStorage:
+		return nil, errLakeFiles("all that this takes is", path)
 	case len(wanted) > 0:
 		return nil, noMatch(path)
 	case !s.options.Incremental || s.env.Overwrite: // an empty drop folder only has nothing new
 		return nil, fault.New(fault.NotFound, "the folder holds no files to load").At(path).WithHint("check the path")
 	}
 	return w.found, nil
+}
+
+func (s *files) noteLeftOut(names []string) {
+	if len(names) > 0 {
+		s.env.Note("left out, as a lake's or an Iceberg table's own storage: " + some(names))
+	}
 }
 
 func noMatch(address string) error {
@@ -139,7 +153,7 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 	if key != "" && !strings.HasSuffix(key, "/") {
 		info, err := s.remote.Stat(ctx, address)
 		if err == nil {
-			return []*file{remoteFile(s.remote, info, nil)}, nil
+			return []*file{remoteFile(s.remote, info, nil)}, s.lakes.refuse(ctx, address, address, false)
 		}
 		// Credentials for only some keys get a refusal for a key that is missing.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.Denied) {
@@ -151,8 +165,13 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 		return nil, err
 	}
 	base = strings.TrimSuffix(base, "/")
+	if err := s.lakes.refuse(ctx, address, base, true); err != nil {
+		return nil, err
+	}
 	var found []*file
+	tables, leftOut := map[string]bool{}, map[string]bool{}
 	err = s.remote.List(ctx, base, func(info blob.Info) error {
+		tables[tableOf(info.Location)] = true
 		path := strings.Split(strings.TrimPrefix(info.Location, base+"/"), "/")
 		if matches, _ := wanted.match(path); !matches || path[len(path)-1] == "" {
 			return nil
@@ -160,8 +179,23 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 		found = append(found, remoteFile(s.remote, info, path[:len(path)-1]))
 		return refuseTableFolder(info.Location, path)
 	})
-	if err == nil && len(found) == 0 {
-		err = noMatch(address)
+	if err != nil {
+		return nil, err
 	}
-	return found, err
+	found = slices.DeleteFunc(found, func(f *file) bool {
+		owner := s.lakes.ownerOfListed(f.address, base, tables)
+		if owner != "" {
+			leftOut[owner] = true
+		}
+		return owner != ""
+	})
+	s.noteLeftOut(slices.Sorted(maps.Keys(leftOut)))
+	switch {
+	case len(found) > 0:
+		return found, nil
+	case len(leftOut) > 0:
+		return nil, errLakeFiles("all that this takes is", address)
+	default:
+		return nil, noMatch(address)
+	}
 }

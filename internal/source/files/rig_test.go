@@ -92,6 +92,7 @@ func (l *loader) open(addresses ...string) (source.Source, error) {
 	return Open(addresses, l.Options, source.Env{
 		Limits:    resource.New(0, 2, l.t.TempDir()),
 		Overwrite: l.overwrite,
+		Lake:      l.lake,
 		Skip:      func(_ string, n int64) { l.skipped = n },
 		Note:      func(text string) { locked(func() { l.notes = append(l.notes, text) }) },
 		Advance:   func(n int64) { locked(func() { l.advanced += n }) },

@@ -73,6 +73,7 @@ type files struct {
 
 	// all is listed once, so that the fingerprint, the plan and the rows are of the same files.
 	all    []*file
+	lakes  *lakes
 	spools []io.Closer
 	// keptSize is the bytes of all files that are kept in memory.
 	keptSize int64

@@ -18,6 +18,12 @@ type walker struct {
 	// above has the folders on the way down, which a link must not lead back into.
 	above []string
 	found []*file
+
+	lakes *lakes
+	// leftOut names what belongs to lakes and tables.
+	leftOut []string
+	// metStorage says that some of that is more than a lake that happens to lie below the source.
+	metStorage bool
 }
 
 func (w *walker) walk(ctx context.Context, name, address string, folders []string) error {
@@ -81,10 +87,23 @@ func (w *walker) visit(ctx context.Context, e entry, name string, folders []stri
 		return localError(name, e.err)
 	case e.err != nil:
 		return nil
+	case !e.matches && !e.info.IsDir():
+		return nil
+	}
+	address := filepath.ToSlash(e.address)
+	switch owned, err := w.lakes.owns(ctx, address, e.info.IsDir()); {
+	case err != nil:
+		return err
+	case owned, e.info.IsDir() && w.lakes.writesTo(address):
+		if folder, _ := split(address); hasHome(folder) {
+			w.metStorage = w.metStorage || len(folders) == 0
+		} else {
+			w.metStorage = w.metStorage || !slices.Contains(w.lakes.places, address)
+		}
+		w.leftOut = append(w.leftOut, name)
+		return nil
 	case e.info.IsDir():
 		return w.walk(ctx, name, e.address, append(slices.Clip(folders), e.name))
-	case !e.matches:
-		return nil
 	case !e.info.Mode().IsRegular():
 		return fault.New(fault.BadInput, "this is a pipe or a device, not a file").At(name).WithHint("name it by itself, or leave it out with a pattern")
 	}
