@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/lease"
+	"github.com/lakeload/lakeload/internal/stall"
 	"github.com/lakeload/lakeload/internal/statestore"
 )
 
@@ -44,7 +45,7 @@ func (j *copyJob) awaitLease(ctx context.Context) error {
 // hold works under a lease that was just taken. A nil error means that the stream has ended.
 func (j *copyJob) hold(ctx context.Context, stream *statestore.Stream) error {
 	// Losing the lease stops everything. A cancel stops only planning and sending, since the rest gets its proof.
-	leased, loseLease := context.WithCancelCause(ctx)
+	leased, loseLease := context.WithCancelCause(stall.Within(ctx, j.TimeLimit))
 	wanted, requestCancel := context.WithCancelCause(leased)
 	if stream.CancelRequested {
 		requestCancel(errCancelRequested)

@@ -21,20 +21,22 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/stall"
 )
 
 const (
 	// maxAttempts rides out about four seconds of failures. AWS_MAX_ATTEMPTS overrides it for requests.
-	maxAttempts  = 8
-	dialTimeout  = 5 * time.Second
-	stallTimeout = time.Minute
+	maxAttempts = 8
+	dialTimeout = 5 * time.Second
+	// A silent server gets fewer attempts, which last longestSilence in all.
+	silentAttempts, longestSilence = 2, time.Minute
 	// refreshMargin is how long before they expire credentials are replaced.
 	refreshMargin = time.Minute
 )
 
 func newS3Client(ctx context.Context, options blob.Options) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region), config.WithLogger(logging.Nop{}),
-		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(tuneTransport)))
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(tuneTransport).WithTimeout(longestSilence)))
 	if err != nil {
 		return nil, fault.New(fault.Usage, "cannot read the AWS settings: %w", err).WithHint("check AWS_PROFILE and the AWS config file")
 	}
@@ -44,7 +46,11 @@ func newS3Client(ctx context.Context, options blob.Options) (*s3.Client, error) 
 		settings.Credentials = explainedCredentials{settings.Credentials}
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
-		o.Retryer = newRetryer()
+		// The limit on a whole request is for those that fetch credentials. An object may take any time.
+		if timed, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
+			o.HTTPClient = timed.WithTimeout(0)
+		}
+		o.Retryer, o.HTTPClient = newRetryer(), impatientClient{o.HTTPClient}
 		if options.Endpoint != "" {
 			o.BaseEndpoint = &options.Endpoint
 		}
@@ -100,7 +106,12 @@ func (e explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, er
 func newRetryer() aws.Retryer {
 	return retry.NewStandard(func(o *retry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, _ error) (time.Duration, error) { return backoff(attempt), nil })
+		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
+			if _, silent := errors.AsType[*stall.Error](err); silent && attempt >= silentAttempts || stall.Is(err) && attempt >= maxAttempts/2 {
+				return 0, err
+			}
+			return backoff(attempt), nil
+		})
 		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				return aws.TrueTernary
@@ -116,26 +127,13 @@ func backoff(attempt int) time.Duration {
 }
 
 func tuneTransport(transport *http.Transport) {
-	dialer := &net.Dialer{Timeout: dialTimeout}
-	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout, transport.WriteBufferSize = 64, stallTimeout/4, 64<<10
-	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
-		connection, err := dialer.DialContext(ctx, network, address)
-		if err != nil {
-			return nil, err
-		}
-		return impatientConn{connection}, nil
-	}
+	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout, transport.WriteBufferSize = 64, 15*time.Second, 64<<10
+	transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
 }
 
-// impatientConn fails once nothing has moved either way for stallTimeout, so that a silent server is retried.
-type impatientConn struct{ net.Conn }
+// impatientClient shares the longest silence out between a request's tries.
+type impatientClient struct{ aws.HTTPClient }
 
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallTimeout)) // It fails only where Read will.
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallTimeout))
-	return c.Conn.Write(p)
+func (c impatientClient) Do(request *http.Request) (*http.Response, error) {
+	return stall.Do(c.HTTPClient.Do, request, stall.Limit(request.Context(), longestSilence)/silentAttempts)
 }

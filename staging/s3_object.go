@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/stall"
 )
 
 // maxReadAhead bounds how much a request asks for beyond the read that makes it.
@@ -93,6 +94,8 @@ func (o *s3Object) fill(c *s3Cursor, p []byte) (filled int, err error) {
 		}
 		if n > 0 {
 			failures = 0
+		} else if stall.Is(err) && failures+1 >= silentAttempts {
+			return filled, err
 		} else if failures++; failures == maxAttempts || o.ctx.Err() != nil {
 			// A bare io.EOF in the chain would pass for the object's end.
 			return filled, fmt.Errorf("the reply was cut off (%w)", io.ErrUnexpectedEOF)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
 	"github.com/lakeload/lakeload/internal/statestore"
 )
 
@@ -40,7 +41,7 @@ func (s *sqlStore) read(ctx context.Context, work func(*tx) error) error {
 		if err != nil {
 			return err
 		}
-		defer conn.Close()
+		defer pgclient.Release(conn)
 		return work(&tx{ctx: ctx, conn: conn, dialect: s.dialect})
 	})
 }
@@ -96,12 +97,16 @@ func (t *tx) rollBack() {
 func (s *sqlStore) retry(ctx context.Context, try func() error) error {
 	var giveUp time.Time
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		err := try()
+		var began time.Time
+		err := pgclient.AwaitRoom(ctx, func() error {
+			began = time.Now()
+			return try()
+		})
 		if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
 			return err
 		}
 		if giveUp.IsZero() {
-			giveUp = time.Now().Add(s.patience)
+			giveUp = began.Add(s.patience)
 		}
 		if ctx.Err() == nil && (!s.dialect.transient(err) || time.Now().After(giveUp)) {
 			return s.dialect.explain(err).At(s.name)

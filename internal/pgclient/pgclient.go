@@ -25,7 +25,7 @@ func IsAddress(address string) bool {
 }
 
 // Config parses an address that came from a setting, such as "--state". Its connections keep nothing on the server
-// between transactions, so they work behind a transaction pooler.
+// between transactions, so they work behind a transaction pooler. One that goes silent fails; see link.
 func Config(address, setting string) (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(address)
 	// The driver's message is left out, since it can quote parts of a password that was not escaped.
@@ -41,7 +41,18 @@ func Config(address, setting string) (*pgx.ConnConfig, error) {
 		config.RuntimeParams["application_name"] = "lakeload"
 	}
 	config.RuntimeParams["client_encoding"] = "UTF8"
+	watchLinks(&config.Config)
 	return config, nil
+}
+
+// IsReadOnly is a query for whether the server refuses writes, as a standby does.
+const IsReadOnly = `SELECT current_setting('default_transaction_read_only')::boolean OR pg_is_in_recovery()`
+
+const hintReadOnly = "name the primary server in %s, or turn default_transaction_read_only off for its user and database"
+
+// ErrReadOnly is the error for such a server, which no retry gets past.
+func ErrReadOnly(setting string) error {
+	return fault.New(fault.Refused, "the database in %s is read-only", setting).WithHint(hintReadOnly, setting)
 }
 
 // State returns the SQLSTATE of a server's error, or "" for any other.
@@ -79,6 +90,10 @@ func Explain(err error, setting string, fallback fault.Code) *fault.Error {
 		return describe(err, fault.Denied).WithHint("grant the privilege to the user in %s", setting)
 	case state == "3D000":
 		return describe(err, fault.NotFound).WithHint("create the database, or correct %s", setting)
+	case state == "25006":
+		return describe(err, fault.Unavailable).WithHint(hintReadOnly, setting)
+	case isFull(err):
+		return describe(err, fault.Unavailable).WithHint("run fewer loads at once, or raise the connection limit of the server in %s", setting)
 	case Transient(err) && state == "":
 		return describe(err, fault.Unavailable).WithHint("check that the server in %s is up and can be reached", setting)
 	case Transient(err):

@@ -1,12 +1,14 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -29,6 +31,10 @@ func (d *database) check(ctx context.Context, spec *target.Spec, options target.
 		return nil, err
 	}
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		var readOnly bool
+		if err := tx.QueryRow(ctx, pgclient.IsReadOnly).Scan(&readOnly); err != nil || readOnly {
+			return cmp.Or(err, pgclient.ErrReadOnly(setting))
+		}
 		found, err = d.arrange(ctx, tx, spec)
 		return err
 	})

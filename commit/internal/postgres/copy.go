@@ -70,7 +70,7 @@ func (t *transfer) send(ctx context.Context, into string) error {
 		defer close(pipe.full)
 		pipe.err = t.produce(producing, pipe)
 	}()
-	tag, err := t.tx.Conn().PgConn().CopyFrom(ctx, pipe, "COPY "+into+" FROM STDIN (FORMAT binary)")
+	tag, err := pgclient.CopyFrom(ctx, t.tx.Conn().PgConn(), pipe, "COPY "+into+" FROM STDIN (FORMAT binary)")
 	stop()
 	<-done
 	const copyAbandoned = "57014"
@@ -90,6 +90,7 @@ func (t *transfer) produce(ctx context.Context, pipe *chunks) error {
 	for _, file := range t.run.files {
 		var position int64
 		err := t.read(ctx, file, func(batch *rows.Batch) (err error) {
+			t.noteIDs(batch)
 			for row := range batch.Len {
 				if chunk, err = t.encoder.AppendRow(chunk, batch.Columns, row); err != nil {
 					return t.refuse(err, batch, row)

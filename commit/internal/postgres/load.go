@@ -32,6 +32,7 @@ type load struct {
 	counts target.Counts
 	// growth is by how many rows the staged ones make the table grow, and purged how many they delete for good.
 	growth, purged int64
+	sequences      []*sequence
 }
 
 type run struct {
@@ -46,9 +47,12 @@ func (l *load) run(ctx context.Context) error {
 	if err := l.listFiles(ctx); err != nil {
 		return err
 	}
+	if err := l.findSequences(ctx); err != nil {
+		return err
+	}
 	l.counts.Inserted, l.growth = l.staged, l.staged
 	needsCast := slices.ContainsFunc(l.bindings, func(b *binding) bool { return !b.column.Type.Binary() })
-	if l.staged > 0 && (l.keyed() || l.job.Spec.Dynamic || needsCast) {
+	if l.staged > 0 && (l.keyed() || l.job.Spec.Dynamic || needsCast || slices.ContainsFunc(l.sequences, (*sequence).needsSQL)) {
 		if err := l.stage(ctx); err != nil {
 			return err
 		}

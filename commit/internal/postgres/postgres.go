@@ -31,6 +31,7 @@ const (
 	setting = "--target"
 	// shortTimeout bounds a transaction that touches only the catalog or the ledger.
 	shortTimeout = 30 * time.Second
+	closeTime    = 2 * time.Second
 	readTries    = 5
 )
 
@@ -70,6 +71,7 @@ func Open(ctx context.Context, config Config) (target.Target, error) {
 		return nil, fault.New(fault.Usage, "%s has a pool_ parameter that is not valid", setting)
 	}
 	pooling.ConnConfig, pooling.MaxConns = connection, max(pooling.MaxConns, 16)
+	pooling.MaxConnIdleTime, pooling.HealthCheckPeriod = pgclient.IdleTime, pgclient.IdleTime/3
 	if d.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), pooling); err != nil {
 		return nil, explain(ctx, err)
 	}
@@ -82,8 +84,17 @@ func (d *database) Storage(context.Context, *target.Table) (blob.Storage, error)
 	return d.storage, nil
 }
 
+// Close waits for the driver to cancel statements that were cut short, but not for long: the link may be silent.
 func (d *database) Close() error {
-	d.pool.Close()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		d.pool.Close()
+	}()
+	select {
+	case <-closed:
+	case <-time.After(closeTime):
+	}
 	return nil
 }
 
@@ -123,24 +134,28 @@ func (d *database) Sweep(ctx context.Context, leftovers target.Leftovers) (targe
 }
 
 // A write waits only so long for a lock, so that others do not queue behind it, and a process that stalls between
-// statements loses its locks. With row_security off, a policy that would hide rows is an error instead.
+// statements loses its locks, as does one whose machine is cut off.
+// With row_security off, a policy that would hide rows is an error instead.
 const (
 	beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s';
 		SET LOCAL idle_in_transaction_session_timeout = '60s'; SET LOCAL row_security = off; SET CONSTRAINTS ALL DEFERRED;
+		SET LOCAL tcp_keepalives_idle = 30; SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;
 		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
 	beginRead = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY`
 )
 
 func (d *database) transact(ctx context.Context, begin string, work func(pgx.Tx) error) error {
-	return explain(ctx, pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{BeginQuery: begin}, work))
+	return explain(ctx, pgclient.AwaitRoom(ctx, func() error { return pgx.BeginTxFunc(ctx, d.pool, pgx.TxOptions{BeginQuery: begin}, work) }))
 }
 
 // inspect runs short queries on one snapshot, and again if the connection was lost.
 func (d *database) inspect(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
 	for try := 1; ; try++ {
-		bounded, cancel := context.WithTimeout(ctx, shortTimeout)
-		err := pgx.BeginTxFunc(bounded, d.pool, pgx.TxOptions{BeginQuery: beginRead}, func(tx pgx.Tx) error { return work(bounded, tx) })
-		cancel()
+		err := pgclient.AwaitRoom(ctx, func() error {
+			bounded, cancel := context.WithTimeout(ctx, shortTimeout)
+			defer cancel()
+			return pgx.BeginTxFunc(bounded, d.pool, pgx.TxOptions{BeginQuery: beginRead}, func(tx pgx.Tx) error { return work(bounded, tx) })
+		})
 		if err == nil || try == readTries || !pgclient.Transient(err) || errors.Is(err, context.DeadlineExceeded) {
 			return explain(ctx, err)
 		}

@@ -159,7 +159,10 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 		return nil, err
 	}
 	result := &target.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
-	return result, completeEntry(ctx, tx, p.job, table, result)
+	if err := completeEntry(ctx, tx, p.job, table, result); err != nil {
+		return nil, err
+	}
+	return result, work.advanceSequences(ctx)
 }
 
 // Preview writes only temporary tables, and locks nobody out.
@@ -171,8 +174,10 @@ func (d *database) Preview(ctx context.Context, job *target.Job) (counts target.
 		}
 		work := &load{session: session{d, job}, layout: columns, tx: tx, preview: true}
 		err = work.run(ctx)
-		counts = work.counts
-		return err
+		if counts = work.counts; err != nil {
+			return err
+		}
+		return work.advanceSequences(ctx)
 	})
 	return counts, err
 }

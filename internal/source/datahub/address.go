@@ -9,9 +9,11 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/stall"
 )
 
 // Address is a parsed datahub:// address. Project and Topic are in lower case, and empty if it ends before them.
@@ -84,7 +86,8 @@ func Credentials() (hub.Credentials, error) {
 	return credentials, nil
 }
 
-// Client does no I/O. Its retries give up on a server that cannot be reached after about five seconds.
+// Client does no I/O. Its retries give up on a server that cannot be reached after about five seconds,
+// and on a silent one after 75.
 func (a Address) Client() (*hub.Client, error) {
 	credentials, err := Credentials()
 	if err != nil {
@@ -94,7 +97,9 @@ func (a Address) Client() (*hub.Client, error) {
 	if !a.TLS {
 		endpoint = "http://" + a.Host
 	}
-	client, err := hub.NewClient(hub.Config{Endpoint: endpoint, Credentials: credentials, Encoding: a.Encoding, Retry: hub.Retry{Attempts: 7}})
+	client, err := hub.NewClient(hub.Config{
+		Endpoint: endpoint, Credentials: credentials, Encoding: a.Encoding, Retry: hub.Retry{Attempts: 7}, HTTPClient: stall.Client(10 * time.Second),
+	})
 	return client, a.Explain(err)
 }
 

@@ -21,6 +21,7 @@ const (
 	CutBefore        // the connection closes, and the server does not get the bytes
 	CutAfter         // the server gets the bytes, and the connection closes in place of its answer
 	Deny             // as CutBefore, after an error of PostgreSQL's that no client tries again
+	Hang             // the connection stays open at both ends, and nothing passes any more
 )
 
 // denial is an ErrorResponse: its type, its length, and the severity, SQLSTATE and message.
@@ -36,6 +37,17 @@ func At(text string, nth int, action Action) Rule {
 			if nth--; nth == 0 {
 				return action
 			}
+		}
+		return Pass
+	}
+}
+
+// HangFrom hangs every connection, old or new, from the time that another rule first acts.
+func HangFrom(first Rule) Rule {
+	hung := false
+	return func(sent []byte) Action {
+		if hung = hung || first(sent) != Pass; hung {
+			return Hang
 		}
 		return Pass
 	}
@@ -108,11 +120,17 @@ func (p *TCP) serve(ctx context.Context, client net.Conn, host string) {
 	}
 	cut := func() { client.Close(); server.Close() }
 	defer context.AfterFunc(ctx, cut)()
-	var muted atomic.Bool
+	var muted, hung atomic.Bool
+	end := func() {
+		if hung.Load() {
+			<-ctx.Done()
+		}
+		cut()
+	}
 	var replies sync.WaitGroup
 	replies.Go(func() {
-		pipe(client, server, func([]byte) bool { return !muted.Load() })
-		cut()
+		pipe(client, server, func([]byte) bool { return !muted.Load() && !hung.Load() })
+		end()
 	})
 	pipe(server, client, func(sent []byte) bool {
 		action := p.choose(sent)
@@ -121,12 +139,14 @@ func (p *TCP) serve(ctx context.Context, client net.Conn, host string) {
 			time.Sleep(pause)
 		case CutAfter:
 			muted.Store(true)
+		case Hang:
+			hung.Store(true)
 		case Deny:
 			_, _ = client.Write([]byte(denial)) // The client may have left.
 		}
-		return action != CutBefore && action != Deny
+		return action != CutBefore && action != Deny && action != Hang
 	})
-	cut()
+	end()
 	replies.Wait()
 }
 

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/jackc/pgx/v5/stdlib"
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/lakeload/lakeload/internal/disk"
@@ -31,6 +30,8 @@ type database struct {
 	adopt string
 	// setUp runs before the catalog's tables are created.
 	setUp string
+	// isReadOnly, if set, is a query for whether every write would be refused.
+	isReadOnly string
 	// durably ends a statement that writes, so that its success outlasts a crash whatever the server's default is.
 	durably string
 	// repeat says whether to run a failed statement again. One that writes is repeated only if it surely did nothing.
@@ -41,10 +42,14 @@ type database struct {
 
 func (d *database) run(ctx context.Context, writes bool, statement func(context.Context) error) error {
 	for failures := 0; ; failures++ {
-		bounded, cancel := context.WithTimeout(ctx, statementTimeout)
-		err := statement(bounded)
-		timedOut := bounded.Err() != nil
-		cancel()
+		var timedOut bool
+		err := pgclient.AwaitRoom(ctx, func() error {
+			bounded, cancel := context.WithTimeout(ctx, statementTimeout)
+			defer cancel()
+			err := statement(bounded)
+			timedOut = bounded.Err() != nil
+			return err
+		})
 		switch {
 		case err == nil:
 			return nil
@@ -57,6 +62,18 @@ func (d *database) run(ctx context.Context, writes bool, statement func(context.
 			return err
 		}
 	}
+}
+
+// checkWritable spares a load from announcing a commit that could then be neither made nor fenced.
+func (d *database) checkWritable(ctx context.Context) error {
+	if d.isReadOnly == "" {
+		return nil
+	}
+	answer, err := d.texts(ctx, d.isReadOnly)
+	if err == nil && answer[0] == "true" {
+		return pgclient.ErrReadOnly("--catalog")
+	}
+	return err
 }
 
 // write returns the number of rows that a statement changed.
@@ -170,12 +187,10 @@ func openPostgres(config Config) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := stdlib.OpenDB(*settings)
-	db.SetMaxOpenConns(4)
-	db.SetConnMaxIdleTime(time.Minute)
+	db := pgclient.OpenDB(settings)
 	identity := "postgres://" + net.JoinHostPort(settings.Host, strconv.Itoa(int(settings.Port))) + "/" + settings.Database
 	return &database{
-		DB: db, identity: identity,
+		DB: db, identity: identity, isReadOnly: pgclient.IsReadOnly,
 		durably: ` RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
 		repeat: func(err error, writes bool, failures int) bool {
 			// Of two CREATE TABLE IF NOT EXISTS at once, one can fail on the other's table or row type.

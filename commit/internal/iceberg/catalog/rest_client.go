@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -17,11 +16,11 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/stall"
 )
 
 const (
-	connectTimeout = 10 * time.Second
-	requestTimeout = 60 * time.Second
+	longestSilence = time.Minute
 	maxTries       = 5
 	maxRetryAfter  = 10 * time.Second
 	maxAnswerBytes = 1 << 30
@@ -37,15 +36,7 @@ type restClient struct {
 }
 
 func newRESTClient(base string, settings map[string]string) *restClient {
-	client := &http.Client{
-		Timeout: requestTimeout,
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext,
-			TLSHandshakeTimeout: connectTimeout, IdleConnTimeout: 30 * time.Second, ForceAttemptHTTP2: true,
-		},
-		// Following a redirect would send a commit twice, or a secret to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	client := stall.Client(longestSilence)
 	headers := http.Header{
 		"Accept": {"application/json"}, "Content-Type": {"application/json"}, "User-Agent": {"lakeload"},
 		"X-Iceberg-Access-Delegation": {"vended-credentials"},
@@ -93,8 +84,7 @@ func (c *restClient) call(ctx context.Context, method, address string, body, ans
 			renewed = true
 			continue
 		}
-		timeout, isNetwork := errors.AsType[net.Error](err)
-		if !errors.Is(err, fault.Unavailable) || isNetwork && timeout.Timeout() || failures >= maxTries-1 {
+		if !errors.Is(err, fault.Unavailable) || stall.Is(err) || failures >= maxTries-1 {
 			return err
 		}
 		if answer, ok := errors.AsType[*refusal](err); ok && answer.retryAfter > 0 {

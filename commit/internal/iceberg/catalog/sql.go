@@ -52,6 +52,12 @@ func openSQL(ctx context.Context, config Config, open func(Config) (*database, e
 			return nil, err
 		}
 	}
+	if config.Create {
+		if err := db.checkWritable(ctx); err != nil {
+			db.Close()
+			return nil, err
+		}
+	}
 	columns, err := db.columnsOf(ctx, "iceberg_tables")
 	if err != nil && db.missingTable(err) {
 		if err = noCatalog().At(db.identity); config.Create {

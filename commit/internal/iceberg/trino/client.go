@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -19,13 +18,13 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/stall"
 )
 
 const (
-	connectTimeout = 10 * time.Second
-	// requestTimeout bounds one poll, which Trino answers within a second or two however long the query runs.
-	requestTimeout = 2 * time.Minute
-	cancelTimeout  = 20 * time.Second
+	// longestSilence bounds one poll, which Trino answers within a second or two however long the query runs.
+	longestSilence = time.Minute
+	cancelTimeout  = 10 * time.Second
 	maxPageBytes   = 64 << 20
 	// A running query is worth more patience than one that has not started.
 	submitTries, pollTries = 4, 20
@@ -51,14 +50,7 @@ func NewClient(engine, streamID string) (c *Client, err error) {
 	if c.authorization, c.secret, err = c.signIn(); err != nil {
 		return nil, err
 	}
-	c.http = &http.Client{
-		Timeout: requestTimeout,
-		Transport: &http.Transport{
-			Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectTimeout}).DialContext, TLSHandshakeTimeout: connectTimeout,
-		},
-		// A redirect could take the secret to another host.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	c.http = stall.Client(longestSilence)
 	return c, nil
 }
 
@@ -182,8 +174,7 @@ func (c *Client) fetch(ctx context.Context, method, path, body string, tries int
 		if err == nil && (json.Unmarshal(text, &answer) != nil || answer.ID == "") {
 			err = c.notTrino()
 		}
-		timeout, isNetwork := errors.AsType[net.Error](err)
-		if !errors.Is(err, fault.Unavailable) || errors.Is(err, errForgotten) || isNetwork && timeout.Timeout() || failures >= tries-1 {
+		if !errors.Is(err, fault.Unavailable) || errors.Is(err, errForgotten) || stall.Is(err) || failures >= tries-1 {
 			return answer, err
 		}
 		if err := catalog.Pause(ctx, failures+3); err != nil {

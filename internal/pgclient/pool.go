@@ -1,0 +1,85 @@
+package pgclient
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/stdlib"
+)
+
+const (
+	// IdleTime is how long a pool keeps a connection that it does not use. Other loads may be waiting for its place.
+	IdleTime = 3 * time.Second
+	// longestWait is how long a full server is waited for.
+	longestWait = 10 * time.Minute
+)
+
+// starving counts the calls of this process that have waited for a connection for longer than IdleTime.
+var starving atomic.Int64
+
+// OpenDB returns a pool for short statements.
+func OpenDB(config *pgx.ConnConfig) *sql.DB {
+	db := stdlib.OpenDB(*config)
+	db.SetMaxOpenConns(4)
+	db.SetMaxIdleConns(4)
+	db.SetConnMaxIdleTime(IdleTime)
+	return db
+}
+
+// Release gives a connection back to its pool, or to the server while this process waits for another.
+// Else loads that each keep one in use for a heartbeat could fill the server, and wait for each other for ever.
+func Release(conn *sql.Conn) {
+	if starving.Load() > 0 {
+		_ = conn.Raw(func(inner any) error { // The error is the way to have it dropped.
+			if _, isPostgres := inner.(*stdlib.Conn); isPostgres {
+				return driver.ErrBadConn
+			}
+			return nil
+		})
+	}
+	_ = conn.Close() // It fails only for one that was dropped.
+}
+
+// Connect opens one connection, and waits for room on the server.
+func Connect(ctx context.Context, config *pgx.ConnConfig) (conn *pgx.Conn, err error) {
+	err = AwaitRoom(ctx, func() (err error) {
+		conn, err = pgx.ConnectConfig(ctx, config)
+		return err
+	})
+	return conn, err
+}
+
+// AwaitRoom calls try again for as long as it fails because the server takes no more connections.
+func AwaitRoom(ctx context.Context, try func() error) error {
+	start, starved := time.Now(), false
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := try()
+		if !isFull(err) || time.Since(start) > longestWait {
+			return err
+		}
+		if !starved && time.Since(start) > IdleTime {
+			starved = true
+			starving.Add(1)
+			defer starving.Add(-1)
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pause/2 + rand.N(pause)):
+		}
+	}
+}
+
+func isFull(err error) bool {
+	refusal, connecting := errors.AsType[*pgconn.ConnectError](err)
+	// PgBouncer has no code of its own for it.
+	return connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
+}
