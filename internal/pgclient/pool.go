@@ -83,3 +83,7 @@ func isFull(err error) bool {
 	// PgBouncer has no code of its own for it.
 	return connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
 }
+
+// HasRoom is SQL for whether half of the server's connections are free. One that is merely wanted is taken only then,
+// since loads that filled the server with those would each wait for one that they need.
+const HasRoom = `(SELECT 2 * sum(numbackends) < current_setting('max_connections')::int FROM pg_stat_database)`

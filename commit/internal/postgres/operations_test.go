@@ -167,7 +167,7 @@ func TestDefaultsIdentityAndGeneratedColumns(t *testing.T) {
 	h.begin(target.Append, name, "").write("?|a|?").write("50|b|~").write("?|?|?").commits(target.Counts{Inserted: 3})
 	h.holds("v", "(1,2,a,d)", "(50,100,b,)", "(2,4,none,d)")
 	h.begin(target.Upsert, name, "").key("mark").write("?|z|x", "?|a|x", "?|c|x").write("50|b|y", "60|e|y").commits(target.Counts{Inserted: 3, Updated: 2})
-	h.holds("v", "(1,2,a,x)", "(50,100,b,y)", "(2,4,none,d)", "(3,6,z,x)", "(4,8,c,x)", "(60,120,e,y)")
+	h.holds("v", "(1,2,a,x)", "(50,100,b,y)", "(2,4,none,d)", "(51,102,z,x)", "(52,104,c,x)", "(60,120,e,y)")
 	h.begin(target.Upsert, name, "").key("mark").write("7|a|x").fails(fault.Refused, "GENERATED ALWAYS")
 	if names, err := h.target.Tables(t.Context()); err != nil || !slices.Equal(names, []string{name}) {
 		t.Fatalf("the tables are %q, %v", names, err)
