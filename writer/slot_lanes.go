@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/parquet/encode"
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -50,7 +52,7 @@ func newLanes(config writing.SlotConfig, prefix string) *lanes {
 	}}
 	// A table without a location is in PostgreSQL, and keeps none of the files.
 	if len(spec.Keys) > 0 || spec.Table.Location == "" {
-		l.files.Properties = transientProperties()
+		l.files.Properties = transientProperties(spec.Table.Properties)
 	}
 	if len(spec.Keys) > 0 {
 		l.files.Schema, l.files.Partition = datafile.KeyedSchema(spec.Schema), partition.Spec{}
@@ -60,8 +62,15 @@ func newLanes(config writing.SlotConfig, prefix string) *lanes {
 }
 
 // transientProperties suit files that are read once and then deleted: cheap to code, in row groups that a join can hold.
-func transientProperties() map[string]string {
-	return map[string]string{"write.parquet.compression-codec": "snappy", "write.parquet.row-group-size-bytes": "33554432"}
+// Their metrics go to the state store, so they tell no more than the table's may.
+func transientProperties(table map[string]string) map[string]string {
+	properties := map[string]string{"write.parquet.compression-codec": "snappy", "write.parquet.row-group-size-bytes": "33554432"}
+	for name, value := range table {
+		if strings.HasPrefix(name, encode.MetricsPrefix) {
+			properties[name] = value
+		}
+	}
+	return properties
 }
 
 // write may change the batch, but not its columns.

@@ -70,13 +70,15 @@ func fieldName(l level, earlier Spec, columns schema.Schema) string {
 	case Void:
 		base = l.column + "_null"
 	}
-	taken := map[string]bool{}
-	columns.Walk(func(path string, _ *schema.Field) { taken[path] = l.name != Identity || path != base })
+	columnNames, fieldNames := map[string]bool{}, map[string]bool{}
+	columns.WalkPaths(func(path, short string, _ *schema.Field) {
+		columnNames[schema.Lower(path)], columnNames[schema.Lower(short)] = true, true
+	})
 	for _, field := range earlier.Fields {
-		taken[field.Name] = true
+		fieldNames[schema.AvroName(field.Name)] = true // as manifests spell it
 	}
 	name := base
-	for n := 2; taken[name]; n++ {
+	for n := 2; fieldNames[schema.AvroName(name)] || columnNames[schema.Lower(name)] && (l.name != Identity || name != base); n++ {
 		name = base + "_" + strconv.Itoa(n)
 	}
 	return name

@@ -147,8 +147,11 @@ func NameClash(first, second, column string) *fault.Error {
 	if first == second {
 		return fault.New(fault.SchemaMismatch, "the input has two columns named %q", first).WithHint("give each its own name")
 	}
-	return fault.New(fault.SchemaMismatch, "%q and %q would both be column %q", first, second, column).
-		WithHint("tell them apart with --rename OLD=NEW, or for a new table use --names keep")
+	hint := "tell them apart with --rename OLD=NEW"
+	if Lower(first) != Lower(second) {
+		hint += ", or for a new table use --names keep"
+	}
+	return fault.New(fault.SchemaMismatch, "%q and %q would both be column %q", first, second, column).WithHint("%s", hint)
 }
 
 // UnknownColumn is the error for a column of the input that the table lacks.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
+	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/target"
@@ -13,7 +14,26 @@ func (l *lake) Check(ctx context.Context, spec *target.Spec, options target.Opti
 	if err := checkSpec(spec); err != nil {
 		return err
 	}
+	if err := l.checkNewColumns(ctx, spec); err != nil {
+		return err
+	}
 	return l.checkEngine(ctx, spec, options.Engine)
+}
+
+// checkNewColumns reads the table again, since a stream knows only the partition spec that is in force.
+// Design has checked a new table, and the commit checks again.
+func (l *lake) checkNewColumns(ctx context.Context, spec *target.Spec) error {
+	if spec.Schema.MaxID() <= spec.Table.LastFieldID {
+		return nil
+	}
+	t, err := l.find(ctx, spec.Table.Name)
+	if t == nil {
+		return err
+	}
+	if err := metadata.CheckNames(spec.Table.Schema, spec.Schema, t.Specs); err != nil {
+		return fault.From(err).At(t.place())
+	}
+	return nil
 }
 
 // checkSpec needs only the table as the stream found it.

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"strings"
 
+	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/target"
@@ -45,6 +46,13 @@ func fitSchema(spec *target.Spec, t *table) (*fit, error) {
 			cause = "another writer created the table first"
 		}
 		return nil, fault.New(fault.SchemaMismatch, "%s, and %s", cause, err.Message).At(t.place()).WithHint(loadAgain)
+	}
+	before := t.columns
+	if spec.Create && !f.rival {
+		before = nil
+	}
+	if err := metadata.CheckNames(before, columns, t.Specs); err != nil {
+		return nil, fault.From(err).At(t.place())
 	}
 	return &fit{columns: columns, staged: staged, ids: f.ids}, nil
 }

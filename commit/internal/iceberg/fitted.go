@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/datafile/read"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/parquet/encode"
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -30,7 +31,10 @@ type fitted struct {
 	// folder takes the data files that the session writes.
 	folder string
 
-	added   *addition
+	// added is in manifests that follow addedMetrics.
+	added        *addition
+	addedMetrics encode.Metrics
+
 	builtIn *merge.Merger
 	remote  *remote
 	// partitions are those that the job's files are in, with the types of partitionColumns.
@@ -146,12 +150,12 @@ func renumberSpec(spec target.Spec, t *table, fit *fit) *target.Spec {
 
 // addition returns the manifests of the job's own files. The first round writes them, and they outlive its attempt.
 func (f *fitted) addition(ctx context.Context, d *draft) (_ *addition, err error) {
-	if f.added == nil {
+	if metrics := encode.NewMetrics(d.table.columns, d.table.Properties); f.added == nil || !maps.Equal(metrics, f.addedMetrics) {
 		before := len(d.written)
 		if f.added, err = d.writeAddition(ctx, f.job.Files(ctx)); err != nil {
 			return nil, err
 		}
-		d.written = d.written[:before]
+		d.written, f.addedMetrics = d.written[:before], metrics
 	}
 	return f.added, nil
 }

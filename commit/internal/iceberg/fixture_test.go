@@ -138,7 +138,7 @@ func (f *fixture) spec(s stream, id string) *target.Spec {
 	check(f.t, err)
 	spec.Table, spec.Schema, spec.Folder = *described, described.Schema, described.DataLocation+"/"+id
 	if s.columns != "" && !spec.Create {
-		grown := got(schema.Naming{}.Merge(described.Schema, got(schema.Parse(s.columns)), schema.Growth{Allowed: true}))
+		grown := got(schema.Naming{Keep: true}.Merge(described.Schema, got(schema.Parse(s.columns)), schema.Growth{Allowed: true}))
 		spec.Schema = grown.AssignIDs(described.LastFieldID)
 	}
 	if s.keyed {

@@ -106,6 +106,9 @@ func (l *lake) Design(ctx context.Context, tableName string, columns schema.Sche
 	if designed.Partition, err = partition.ParseSpec(partitionBy, designed.Schema); err != nil {
 		return nil, err
 	}
+	if err := metadata.CheckNames(nil, designed.Schema, []*metadata.Spec{{Spec: designed.Partition}}); err != nil {
+		return nil, err
+	}
 	name, draft, err := draftOf(designed)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
@@ -75,7 +76,10 @@ func (t *table) describe() *target.Table {
 		Name: t.name.String(), UUID: t.UUID, Location: t.Location, DataLocation: t.DataFolder(),
 		Schema: t.columns, LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
 	}
-	maps.DeleteFunc(described.Properties, func(name, _ string) bool { return secretName().MatchString(name) })
+	maps.DeleteFunc(described.Properties, func(name, _ string) bool {
+		// The mode of a column named "password" is no secret. It is what keeps the column's values out of manifests.
+		return secretName().MatchString(name) && !strings.HasPrefix(name, encode.MetricsPrefix)
+	})
 	if head := t.Head(); head != nil {
 		described.Head = new(describeSnapshot(head))
 	}

@@ -213,7 +213,7 @@ func (t *thrift) statistics(column *leaf, s *stats) {
 	if s.lower == nil || s.nans > 0 {
 		return
 	}
-	lower, upper := column.shorten(s.lower, s.upper, max(footerBound, column.metrics.boundLength))
+	lower, upper := shorten(column.Type.Kind, s.lower, s.upper, max(footerBound, column.boundLength))
 	if upper == nil {
 		return
 	}

@@ -14,8 +14,6 @@ import (
 const (
 	minPageBytes = 1 << 10
 	maxPageBytes = 2 << 20
-	// filePathID is the column of a position delete file whose bounds say which data file it applies to.
-	filePathID = 2147483546
 )
 
 // physical is how Parquet stores a value. The numbers are the format's.
@@ -34,10 +32,11 @@ const (
 // Layout is what the files of one schema and one table have in common. It is safe for concurrent use.
 type Layout struct {
 	options
-	schema schema.Schema
-	leaves []*leaf
-	limits *resource.Limits
-	pool   *pool
+	schema  schema.Schema
+	leaves  []*leaf
+	metrics Metrics
+	limits  *resource.Limits
+	pool    *pool
 }
 
 // leaf is a column of the file: a field that is not nested, with the way to it.
@@ -51,7 +50,8 @@ type leaf struct {
 	physical       physical
 	// width is the size of a value in a rows.Column, and stored its size in the file. Both are 0 for byte arrays.
 	width, stored int
-	metrics       metrics
+	// boundLength is how much of a bound a manifest keeps.
+	boundLength int
 	// habits remember how pages compress, for dictionary indexes and for values.
 	indexHabit, valueHabit zframe.Habit
 }
@@ -68,9 +68,8 @@ type step struct {
 // NewLayout prepares to write files of a schema, as the table's properties say.
 func NewLayout(columns schema.Schema, tableProperties map[string]string, limits *resource.Limits) (*Layout, error) {
 	p := &properties{values: tableProperties}
-	l := &Layout{options: p.options(), schema: columns, limits: limits, pool: poolOf(limits)}
+	l := &Layout{options: p.options(), schema: columns, metrics: p.metrics(columns), limits: limits, pool: poolOf(limits)}
 	l.addLeaves(columns, &leaf{})
-	l.setMetrics(p)
 	// Every leaf has an open page and a dictionary, so a wide table gets small ones.
 	share := limits.Buffer() / 6 / int64(max(len(l.leaves), 1))
 	l.pageBytes = min(l.pageBytes, max(min(share, l.groupBytes/8), minPageBytes))
@@ -96,28 +95,9 @@ func (l *Layout) addLeaves(fields schema.Schema, parent *leaf) {
 			l.addLeaves(field.Type.Fields, node)
 			continue
 		}
-		node.width = rows.Width(field.Type)
+		node.width, node.boundLength = rows.Width(field.Type), l.metrics.mode(field.ID).boundLength
 		node.physical, node.stored = storedAs(field.Type)
 		l.leaves = append(l.leaves, node)
-	}
-}
-
-func (l *Layout) setMetrics(p *properties) {
-	usual, measured := p.metrics(defaultMetrics, metrics{counts: true, boundLength: 16}), int64(math.MaxInt64)
-	if p.text(defaultMetrics) == "" {
-		measured = p.number("write.metadata.metrics.max-inferred-column-defaults", measured, 0)
-	}
-	for i, column := range l.leaves {
-		if int64(i) >= measured {
-			usual = metrics{}
-		}
-		column.metrics = p.metrics("write.metadata.metrics.column."+column.path(), usual)
-		if column.ID == filePathID {
-			column.metrics = metrics{counts: true, boundLength: fullBound}
-		}
-		if column.maxRep > 0 {
-			column.metrics.boundLength = 0
-		}
 	}
 }
 

@@ -98,37 +98,3 @@ func (p *properties) codec() codec {
 	}
 	return codecNone
 }
-
-// metrics says what a manifest records of a column.
-type metrics struct {
-	counts bool
-	// boundLength is how many characters or bytes a bound keeps. With 0 there are no bounds.
-	boundLength int
-}
-
-const (
-	defaultMetrics = "write.metadata.metrics.default"
-	// fullBound keeps a manifest readable when "full" meets a huge value. It is longer than any path.
-	fullBound = 16 << 10
-)
-
-func (p *properties) metrics(name string, fallback metrics) metrics {
-	switch mode := p.text(name); mode {
-	case "":
-		return fallback
-	case "none":
-		return metrics{}
-	case "counts":
-		return metrics{counts: true}
-	case "full":
-		return metrics{counts: true, boundLength: fullBound}
-	default:
-		digits, opened := strings.CutPrefix(mode, "truncate(")
-		digits, closed := strings.CutSuffix(digits, ")")
-		length, err := strconv.Atoi(digits)
-		if !opened || !closed || err != nil || length < 1 {
-			p.refuse(name, "none, counts, truncate(N) or full")
-		}
-		return metrics{counts: true, boundLength: min(length, fullBound)}
-	}
-}

@@ -24,7 +24,7 @@ func (l *leaf) kept() int {
 	if l.physical != typeBytes {
 		return l.stored
 	}
-	return utf8.UTFMax*max(footerBound, l.metrics.boundLength) + 1
+	return utf8.UTFMax*max(footerBound, l.boundLength) + 1
 }
 
 func (s *stats) add(column *leaf, more *stats) {
@@ -61,22 +61,14 @@ func (l *leaf) compare(a, b []byte) int {
 	}
 }
 
-// manifestStats returns what a manifest records of a leaf.
+// manifestStats returns a leaf's metrics in a manifest's form. Metrics.Restrict must then cut the bounds.
 func (l *leaf) manifestStats(s *stats) datafile.Stats {
-	result := datafile.Stats{ID: l.ID, Size: s.size, Values: -1, Nulls: -1, NaNs: -1}
-	if !l.metrics.counts {
-		return result
-	}
-	result.Values, result.Nulls = s.values, s.nulls
+	result := datafile.Stats{ID: l.ID, Size: s.size, Values: s.values, Nulls: s.nulls, NaNs: -1, Lower: s.lower, Upper: s.upper}
 	if l.physical == typeFloat || l.physical == typeDouble {
 		result.NaNs = s.nans
 	}
-	switch {
-	case s.lower == nil || l.metrics.boundLength == 0:
-	case l.Type.Kind == schema.Decimal:
+	if s.lower != nil && l.Type.Kind == schema.Decimal {
 		result.Lower, result.Upper = l.singleDecimal(s.lower), l.singleDecimal(s.upper)
-	default:
-		result.Lower, result.Upper = l.shorten(s.lower, s.upper, l.metrics.boundLength)
 	}
 	return result
 }
@@ -95,8 +87,8 @@ func (l *leaf) singleDecimal(stored []byte) []byte {
 }
 
 // shorten returns true bounds of at most length characters or bytes. The upper one is nil if none is that short.
-func (l *leaf) shorten(lower, upper []byte, length int) (shortLower, shortUpper []byte) {
-	switch l.Type.Kind {
+func shorten(kind schema.Kind, lower, upper []byte, length int) (shortLower, shortUpper []byte) {
+	switch kind {
 	case schema.String:
 		if prefix := firstRunes(upper, length); len(prefix) < len(upper) {
 			upper = textAbove(prefix)

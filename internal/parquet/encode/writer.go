@@ -197,6 +197,7 @@ func (w *Writer) Close() (datafile.File, error) {
 	for i, column := range w.layout.leaves {
 		w.file.Columns[i] = column.manifestStats(&w.totals[i])
 	}
+	w.file.Columns = w.layout.metrics.Restrict(w.file.Columns)
 	_, _ = w.out.Write(footer) // Flush repeats the error
 	return w.file, w.out.Flush()
 }

@@ -186,7 +186,7 @@ func TestBoundsOfLongValues(t *testing.T) {
 func TestMetricsModes(t *testing.T) {
 	long := strings.Repeat("p", 300)
 	columns, batch := fill(t, 1, slices.Repeat([]pattern{{"string", func(*rand.Rand, int) any { return long }}}, 5)...)
-	columns[4].ID = filePathID
+	columns[4].ID = 2147483546
 	columns[3].Type = schema.StructOf(schema.Field{ID: 9, Name: "inner", Type: columns[3].Type})
 	batch.Columns[3] = &rows.Column{Type: columns[3].Type, Len: 1, Children: []*rows.Column{batch.Columns[3]}}
 	_, written := write(t, columns, map[string]string{

@@ -8,6 +8,7 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -15,14 +16,19 @@ import java.util.concurrent.Executors;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.hadoop.conf.Configuration;
+import org.apache.iceberg.*;
+import org.apache.iceberg.avro.AvroSchemaUtil;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.*;
+import org.apache.iceberg.hadoop.HadoopFileIO;
 import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.mapping.NameMappingParser;
 import org.apache.iceberg.rest.CatalogHandlers;
 import org.apache.iceberg.rest.RESTSerializers;
 import org.apache.iceberg.rest.RESTUtil;
 import org.apache.iceberg.rest.requests.*;
+import org.apache.iceberg.types.TypeUtil;
 
 /**
  * Serves Apache Iceberg's JDBC catalog over the REST protocol, for tests. Only the paths and status codes are ours.
@@ -109,10 +115,30 @@ public class CatalogServer {
       return null;
     });
     on("POST", table + "/metrics", call -> null);
+    on("POST", "judge", call -> judge(new String(call.exchange().getRequestBody().readAllBytes(), StandardCharsets.UTF_8)));
     on("POST", "tables/rename", call -> {
       CatalogHandlers.renameTable(catalog, call.read(RenameTableRequest.class));
       return null;
     });
+  }
+
+  /** Does with a metadata file what engines do with a table on local disk, and throws what they would. */
+  private static Object judge(String json) throws IOException {
+    TableMetadata metadata = TableMetadataParser.fromJson(json);
+    Schema schema = metadata.schema();
+    TypeUtil.indexByName(schema.asStruct()).forEach((name, id) ->
+        ValidationException.check(schema.caseInsensitiveFindField(name).fieldId() == id, "%s is ambiguous without case", name));
+    AvroSchemaUtil.convert(schema, "table");
+    NameMappingParser.fromJson(metadata.property(TableProperties.DEFAULT_NAME_MAPPING, "[]")).find("any");
+    if (metadata.currentSnapshot() != null) {
+      HadoopFileIO io = new HadoopFileIO(new Configuration());
+      for (ManifestFile manifest : metadata.currentSnapshot().dataManifests(io)) {
+        try (ManifestReader<DataFile> files = ManifestFiles.read(manifest, io, metadata.specsById())) {
+          files.forEach(DataFile::partition);
+        }
+      }
+    }
+    return null;
   }
 
   private void on(String method, String path, Handler handler) {

@@ -1,8 +1,11 @@
 package services
 
 import (
+	"bytes"
 	_ "embed"
 	"fmt"
+	"io"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -74,6 +77,17 @@ type RESTServer struct {
 	Catalog
 	// URL is http://HOST:PORT.
 	URL string
+}
+
+// Objection returns why Iceberg's Java library cannot use a table on local disk that has this metadata file, or "".
+func (s RESTServer) Objection(t testing.TB, metadata []byte) string {
+	t.Helper()
+	reply, err := http.Post(s.URL+"/v1/judge", "application/json", bytes.NewReader(metadata))
+	check(t, err)
+	defer reply.Body.Close()
+	objection, err := io.ReadAll(reply.Body)
+	check(t, err)
+	return string(objection)
 }
 
 //go:embed CatalogServer.java

@@ -89,6 +89,7 @@ func FuzzEntry(f *testing.F) {
 		w := &Writer{Storage: rewritten, Layout: layout, NewLocation: func() string { return "" }}
 		check(t, w.Add(t.Context(), first))
 		second := rewritten.lastEntry(t, layout)
+		first.Columns = layout.metrics.Restrict(first.Columns)
 		// Rewriting drops unknown counts, empty lists and inherited numbers, none of which says anything.
 		if first.Sequence == Inherit {
 			first.Sequence, first.FileSequence = 0, 0

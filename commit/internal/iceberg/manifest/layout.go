@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/parquet/encode"
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -22,6 +23,7 @@ type Layout struct {
 	names      []string
 	schemaText string
 	header     map[string][]byte
+	metrics    encode.Metrics
 }
 
 // NewLayout binds one of a table's specs. The columns must include the spec's sources, also any that were dropped.
@@ -30,7 +32,11 @@ func NewLayout(table *metadata.Table, specID int, columns schema.Schema) (*Layou
 	if spec == nil {
 		return nil, fault.New(fault.Unsupported, "the table's metadata is damaged: it has files of partition spec %d, which is missing", specID)
 	}
-	l := &Layout{Spec: spec.Spec}
+	current, err := table.CurrentSchema().Columns()
+	if err != nil {
+		return nil, err
+	}
+	l := &Layout{Spec: spec.Spec, metrics: encode.NewMetrics(current, table.Properties)}
 	for _, field := range spec.Fields {
 		resultType, err := field.ResultType(columns)
 		if err != nil {

@@ -24,11 +24,11 @@ func check(t testing.TB, err error) {
 }
 
 func layoutOf(t testing.TB, kind schema.Kind) *Layout {
-	columns := schema.Schema{{ID: 1, Name: "n", Type: schema.Of(kind)}}
+	columns := schema.Schema{{ID: 1, Name: "n", Type: schema.Of(kind)}, {ID: 2, Name: "x", Type: schema.Of(schema.Double)}}
 	first, err := metadata.NewSchema(0, columns, nil)
 	check(t, err)
 	spec := &metadata.Spec{Spec: partition.Spec{Fields: []partition.Field{{ID: 1000, SourceID: 1, Name: "n", Transform: "identity"}}}}
-	table, err := metadata.Empty().Apply(metadata.Create("u", "/t", first, 1, spec), 0)
+	table, err := metadata.Empty().Apply(metadata.Create("u", "/t", first, 2, spec), 0)
 	check(t, err)
 	layout, err := NewLayout(table, 0, columns)
 	check(t, err)

@@ -3,7 +3,6 @@ package manifest
 import (
 	"fmt"
 	"math"
-	"strings"
 
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -53,7 +52,7 @@ func listSchema() node {
 func entrySchema(spec partition.Spec, types []schema.Type) node {
 	values := make([]any, len(spec.Fields))
 	for i, field := range spec.Fields {
-		name := avroName(field.Name)
+		name := schema.AvroName(field.Name)
 		value := optional(field.ID, name, avroType(types[i], field.ID))
 		if name != field.Name {
 			value["iceberg-field-name"] = field.Name
@@ -106,20 +105,4 @@ func avroType(t schema.Type, fieldID int) any {
 // decimalSize returns the fewest bytes that hold so many digits and a sign.
 func decimalSize(precision int) int {
 	return int(math.Ceil((float64(precision)*math.Log2(10) + 1) / 8))
-}
-
-// avroName escapes what Avro does not allow in a name, in Iceberg's way.
-func avroName(name string) string {
-	var escaped strings.Builder
-	for i, r := range name {
-		switch digit := r >= '0' && r <= '9'; {
-		case digit && i == 0:
-			escaped.WriteString("_" + string(r))
-		case digit, r == '_', r >= 'a' && r <= 'z', r >= 'A' && r <= 'Z':
-			escaped.WriteRune(r)
-		default:
-			fmt.Fprintf(&escaped, "_x%X", r)
-		}
-	}
-	return escaped.String()
 }

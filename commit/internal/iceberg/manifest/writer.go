@@ -28,7 +28,8 @@ type Writer struct {
 	written    []File
 }
 
-// Add adds an entry of the writer's spec and content.
+// Add adds an entry of the writer's spec and content, with only the metrics that the table allows now,
+// whoever wrote the file and whenever.
 func (w *Writer) Add(ctx context.Context, entry *Entry) error {
 	if w.out == nil {
 		if err := w.start(); err != nil {
@@ -45,7 +46,9 @@ func (w *Writer) Add(ctx context.Context, entry *Entry) error {
 		}
 		values[w.Layout.names[i]] = avroValue(column)
 	}
-	if err := w.out.add(entry.record(values)); err != nil {
+	allowed := *entry
+	allowed.Columns = w.Layout.metrics.Restrict(entry.Columns)
+	if err := w.out.add(allowed.record(values)); err != nil {
 		return fmt.Errorf("describe %s: %w", entry.Location, err)
 	}
 	w.current.count(entry.Status, entry.Rows)

@@ -23,7 +23,11 @@ func ExtendNameMapping(mapping string, columns schema.Schema) (string, error) {
 	if err := json.Unmarshal([]byte(mapping), &fields); err != nil {
 		return "", fault.New(fault.Unsupported, "the table property %s is damaged: %w", NameMappingProperty, err)
 	}
-	extended, err := json.Marshal(extendMapping(fields, columns))
+	current := map[string]int{}
+	columns.Walk(func(path string, field *schema.Field) { current[path] = field.ID })
+	fields = extendMapping(fields, columns)
+	yieldPaths(fields, "", current)
+	extended, err := json.Marshal(fields)
 	return string(extended), err
 }
 
@@ -37,14 +41,24 @@ func extendMapping(mapped []mappedField, columns schema.Schema) []mappedField {
 	for _, column := range columns {
 		position, found := positions[column.ID]
 		if !found {
-			// As in Java, a new column takes its name from a dropped or renamed one: a name may have only one id.
-			for i := range mapped {
-				mapped[i].Names = slices.DeleteFunc(mapped[i].Names, func(name string) bool { return name == column.Name })
-			}
 			position = len(mapped)
 			mapped = append(mapped, mappedField{ID: &column.ID, Names: []string{column.Name}})
 		}
 		mapped[position].Fields = extendMapping(mapped[position].Fields, column.Type.Fields)
 	}
 	return mapped
+}
+
+// yieldPaths takes from dropped and renamed fields the dotted paths that columns have now. Java allows a path one id.
+func yieldPaths(mapped []mappedField, prefix string, current map[string]int) {
+	for i := range mapped {
+		field := &mapped[i]
+		field.Names = slices.DeleteFunc(field.Names, func(name string) bool {
+			id, taken := current[prefix+name]
+			return taken && (field.ID == nil || *field.ID != id)
+		})
+		for _, name := range field.Names {
+			yieldPaths(field.Fields, prefix+name+".", current)
+		}
+	}
 }

@@ -1,0 +1,100 @@
+package metadata
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/schema"
+)
+
+// CheckNames refuses columns with which another engine could not open the table. The rules are those of Iceberg's
+// IndexByName, TypeUtil.indexByLowerCaseName, AvroSchemaUtil and PartitionSpec.Builder. Java binds every spec that a
+// table has ever had to its current schema, so specs must hold them all.
+//
+// A fault among the columns of before is not ours, and is let be. For a new table before is nil.
+func CheckNames(before, after schema.Schema, specs []*Spec) error {
+	c := &nameCheck{old: map[int]bool{}, paths: map[string]namedField{}, lower: map[string]namedField{}}
+	before.Walk(func(_ string, field *schema.Field) { c.old[field.ID] = true })
+	after.Walk(func(path string, field *schema.Field) {
+		c.claim(c.paths, path, namedField{path, field}, "they have the same dotted path")
+	})
+	after.WalkPaths(func(path, short string, field *schema.Field) {
+		named := namedField{path, field}
+		// A short path that another field has to the letter just means that field.
+		if _, taken := c.paths[short]; !taken {
+			c.paths[short] = named
+			c.claim(c.lower, schema.Lower(short), named, differInCase)
+		}
+		c.claim(c.lower, schema.Lower(path), named, differInCase)
+		c.checkEscaped(path+".", field.Type.Fields)
+	})
+	c.checkEscaped("", after)
+	for _, name := range []string{"__filename", "__fragment_index", "__batch_index", "__last_in_fragment"} {
+		if named, found := c.paths[name]; found && !c.old[named.ID] {
+			c.refuse(named, "%s: PyIceberg's scanner adds a column of that name", named)
+		}
+	}
+	for _, spec := range specs {
+		for _, level := range spec.Fields {
+			if named, found := c.paths[level.Name]; found && named.ID != level.SourceID && !c.old[named.ID] {
+				c.refuse(named, "column %q: a partition field has that name, or once had it", named.path)
+			}
+		}
+	}
+	return c.err
+}
+
+const differInCase = "their names differ only in case"
+
+type namedField struct {
+	path string
+	*schema.Field
+}
+
+// nameCheck keeps its first error.
+type nameCheck struct {
+	old          map[int]bool
+	paths, lower map[string]namedField
+	err          error
+}
+
+// checkEscaped looks at siblings under the names that other engines give them in data files.
+func (c *nameCheck) checkEscaped(prefix string, siblings schema.Schema) {
+	escaped := make(map[string]namedField, len(siblings))
+	for i, field := range siblings {
+		name := schema.AvroName(field.Name)
+		c.claim(escaped, name, namedField{prefix + field.Name, &siblings[i]}, "both are "+name+" in the files of other engines")
+	}
+}
+
+func (c *nameCheck) claim(names map[string]namedField, name string, field namedField, why string) {
+	other, taken := names[name]
+	if !taken {
+		names[name] = field
+	}
+	if !taken || other.ID == field.ID || c.old[other.ID] && c.old[field.ID] {
+		return
+	}
+	if c.old[field.ID] || !c.old[other.ID] && other.topLevel() && !field.topLevel() {
+		field, other = other, field
+	}
+	c.refuse(field, "%s beside %s: %s", field, other, why)
+}
+
+func (field namedField) topLevel() bool { return field.path == field.Name }
+
+func (field namedField) String() string {
+	if field.topLevel() {
+		return fmt.Sprintf("column %q", field.path)
+	}
+	return fmt.Sprintf("field %q of %q", field.Name, field.path[:len(field.path)-len(field.Name)-1])
+}
+
+func (c *nameCheck) refuse(field namedField, format string, args ...any) {
+	hint := "give the column %q another name, in a load with --rename OLD=NEW"
+	if !field.topLevel() {
+		hint = "give the field %q, or what holds it, another name in the input"
+	}
+	c.err = cmp.Or(c.err, error(fault.New(fault.SchemaMismatch, "other engines could not open a table with "+format, args...).WithHint(hint, field.Name)))
+}
