@@ -23,6 +23,7 @@ type Source interface {
 	// the checkpoint.
 	Fingerprint(ctx context.Context) (string, error)
 	// Plan fixes what the load reads, after the checkpoint, or from the start if that is nil.
+	// With Env.Overwrite it reads everything. The checkpoint, which may be stale, is then the one that it replaces.
 	Plan(ctx context.Context, from *target.Checkpoint) (Plan, error)
 	// Restore takes up a plan that an earlier process made from the same checkpoint. Only a Resumable source gets it.
 	Restore(ctx context.Context, from *target.Checkpoint, plan Plan) error
@@ -44,6 +45,8 @@ type Description struct {
 	Address string
 	// Checkpoint is the default name of the checkpoint, or empty if the load keeps none.
 	Checkpoint string
+	// Implicit says that no option asks for the checkpoint: it is kept only because of Env.Overwrite.
+	Implicit bool
 	// Resumable says that the slots that an earlier process finished still hold.
 	Resumable bool
 }
@@ -72,10 +75,16 @@ type Env struct {
 	Note func(text string)
 	// Advance reports progress, in the unit of Plan.Size.
 	Advance func(n int64)
+	// Skip counts files or messages that an option let the load pass over. What is told again counts once.
+	Skip func(what string, n int64)
+	// Checkpoints returns all of the table's checkpoints. It is nil for a single slot.
+	Checkpoints func(ctx context.Context) ([]target.Checkpoint, error)
 	// Keys are the names of the load's record keys, if it has any.
 	Keys []string
 	// Upsert says that the load takes deletes.
 	Upsert bool
+	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
+	Overwrite bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *time.Location
 }
