@@ -15,7 +15,6 @@ import (
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // attachment is what a load, or `stream create`, keeps with its stream, as this JSON.
@@ -108,37 +107,10 @@ func (r *run) fingerprint(ctx context.Context, read ReadOptions) error {
 	if r.source.Describe().Implicit {
 		asked.Checkpoint, asked.CheckpointSource = r.named, ""
 	}
+	// A label that committed before a source needed this consent must still be known with it.
+	read.Postgres.AllowRowSecurity = false
 	r.options.Fingerprint, err = asked.Digest("load", input, read)
 	return err
-}
-
-// survey looks at the table and at the load's checkpoint.
-func (r *run) survey(ctx context.Context) (engine.Basis, error) {
-	if !r.overwrite || r.options.Checkpoint == "" {
-		return r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
-	}
-	basis, err := r.client.Survey(ctx, r.options.Table, "")
-	if r.replaced = nil; err != nil || basis.Table == nil {
-		return basis, err
-	}
-	all, err := r.client.Checkpoints(ctx, r.options.Table)
-	// An overwrite is also the way on from a damaged checkpoint.
-	if damaged := errors.Is(err, fault.Unsupported) || errors.Is(err, fault.NotFound); err != nil && (!damaged || errors.Is(err, versioned.ErrNewer)) {
-		return basis, err
-	}
-	ours := slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
-	if r.named == "" && len(ours) == 1 {
-		r.options.Checkpoint = ours[0].Name
-	}
-	if at := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == r.options.Checkpoint }); at >= 0 {
-		if all[at].Source == r.options.CheckpointSource {
-			r.replaced = new(all[at])
-		}
-		// Whatever it counted goes with the table's rows.
-		basis.Checkpoint = &all[at]
-		basis.Checkpoint.Source, basis.Checkpoint.Stale = r.options.CheckpointSource, false
-	}
-	return basis, nil
 }
 
 // start looks at the table, and resumes the label's stream or makes a new one.

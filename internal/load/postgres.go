@@ -17,12 +17,13 @@ func (o *ReadOptions) bindPostgres() Group {
 	return group("Reading PostgreSQL", func(f *pflag.FlagSet) {
 		f.StringVar(&o.Postgres.Table, "source-table", "", "the table or view to read, as `SCHEMA.NAME`")
 		f.StringVar(&o.Postgres.Query, "query", "", "`SQL` whose rows to read, in place of a table")
+		f.BoolVar(&o.Postgres.AllowRowSecurity, "allow-row-security", false, "load the rows that row-level security shows, in place of refusing the source")
 	})
 }
 
 func refusePostgresFlags(o *Options) error {
 	if o.Read.Postgres != (postgres.Options{}) && !slices.ContainsFunc(o.Sources, pgclient.IsAddress) {
-		return fault.New(fault.Usage, "--source-table, --query, --cursor and --lookback go with a postgres:// source")
+		return fault.New(fault.Usage, "--source-table, --query, --cursor, --lookback and --allow-row-security go with a postgres:// source")
 	}
 	return nil
 }
@@ -38,10 +39,8 @@ func checkPostgres(o *Options, operation target.Operation) error {
 		return fault.New(fault.Usage, "--incremental is for files").WithHint("make a postgres:// source incremental with --cursor COLUMN")
 	case !reflect.DeepEqual(o.Read, suitable):
 		return fault.New(fault.Usage, "the flags for reading files and topics, such as --format, do not go with a postgres:// source")
-	case options.Cursor != "" && operation == target.Overwrite:
-		return fault.New(fault.Usage, "--cursor does not go with --mode overwrite, which reads its whole source")
-	case options.Cursor == "" && o.Stream.Checkpoint != "":
-		return fault.New(fault.Usage, "for a postgres:// source, --checkpoint goes with --cursor")
+	case options.Cursor == "" && o.Stream.Checkpoint != "" && (operation != target.Overwrite || o.Stream.Dynamic || len(o.Stream.PartitionSpecs) > 0):
+		return fault.New(fault.Usage, "for a postgres:// source, --checkpoint goes with --cursor, or with an overwrite of the whole table")
 	}
 	return options.Validate(o.Sources[0], o.Stream.RecordKeys)
 }

@@ -12,17 +12,9 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgcopy"
 	"github.com/lakeload/lakeload/internal/schema"
-	"github.com/lakeload/lakeload/internal/target"
 )
-
-// position is a checkpoint's Value.
-type position struct {
-	Table  string `json:"table,omitempty"`
-	Cursor string `json:"cursor"`
-	// Value is the greatest cursor value that was read, as PostgreSQL writes it in JSON.
-	Value json.RawMessage `json:"value"`
-}
 
 // bound is a cursor value in text that the server reads back. Nil is none.
 type bound = *string
@@ -51,21 +43,26 @@ const (
 // cursor selects the rows of an incremental load.
 //
 // A load reads from the floor of the last load's window up to the greatest value in its snapshot. The new window
-// starts the lookback below that, but never below what this load reads: of the rows down there it knows nothing.
+// starts the lookback below the horizon, but never below what this load reads: of the rows down there it knows nothing.
 type cursor struct {
-	index    int
-	column   string
-	nullable bool
+	index int
+	// name is the column's, and column the SQL for it.
+	name, column string
+	from         tableColumn
 	// cast is the type of the values that the column is compared with.
-	cast string
-	// finite is the condition for a value that has a place in the order, and back goes the lookback down from one.
-	// Each is empty for a type that has no need of it.
-	finite, back string
+	cast                 string
+	numeric, hasLookback bool
+	// finite is the condition for a value that has a place in the order, back goes the lookback down from one, and clock
+	// makes the least value that a writer could get at a time. Each is empty for a type that has no need of it.
+	finite, back, clock string
 
 	// last is the checkpoint's value. The load reads from low to high, and its window starts at floor.
 	last, low, high, floor bound
 	next                   position
 }
+
+// clockSlack is more than any zone or rounding can set a time apart from the server's clock.
+const clockSlack = "interval '48 hours'"
 
 func newCursor(r relation, options Options) (*cursor, error) {
 	index, err := schema.Naming{Keep: true}.Matcher(r.schema()).Find(options.Cursor)
@@ -78,7 +75,7 @@ func newCursor(r relation, options Options) (*cursor, error) {
 	}
 	column := r.columns[index]
 	c := &cursor{
-		index: index, column: r.column(index), nullable: !column.NotNull, cast: column.Type.Name,
+		index: index, name: column.Name, column: r.column(index), from: r.origins[index], cast: column.Type.Name, hasLookback: options.Lookback != "",
 		next: position{Table: r.name, Cursor: column.Name},
 	}
 	span, err := parseLookback(options.Lookback)
@@ -88,14 +85,15 @@ func newCursor(r relation, options Options) (*cursor, error) {
 	suits := span.amount == 0
 	switch column.Type.Base {
 	case pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID:
-		c.cast, suits = "bigint", suits || !span.isTime
+		c.cast, c.numeric, suits = "bigint", true, suits || !span.isTime
 		c.back = fmt.Sprintf("greatest(%%s::numeric - %d, -9223372036854775808)::bigint", span.amount)
 	case pgtype.NumericOID:
-		c.finite, suits = c.column+" - "+c.column+" = 0", suits || !span.isTime
+		c.finite, c.numeric, suits = c.column+" - "+c.column+" = 0", true, suits || !span.isTime
 		c.back = fmt.Sprintf("(%%s - %d)", span.amount)
 	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
 		c.finite, suits = "isfinite("+c.column+")", suits || span.isTime
 		c.back = fmt.Sprintf("(%%s - interval '%d.%06d seconds')::%s", span.amount/1e6, span.amount%1e6, c.cast)
+		c.clock = clockOf(column.Type, c.hasLookback)
 	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.UUIDOID:
 	default:
 		return nil, fault.New(fault.Usage, "column %q is %s, which cannot be a cursor", column.Name, column.Type.Declared).
@@ -108,20 +106,17 @@ func newCursor(r relation, options Options) (*cursor, error) {
 	return c, nil
 }
 
-// resume takes up a checkpoint.
-func (c *cursor) resume(from *target.Checkpoint) error {
-	var stored position
-	place, mend := "checkpoint "+from.Name, "use another --checkpoint, which starts from the beginning, or say where to go on with `loader checkpoint set`"
-	switch err := json.Unmarshal(from.Value, &stored); {
-	case err != nil || stored.Value == nil:
-		return fault.New(fault.BadInput, "its value is not that of a cursor").At(place).WithHint(`set it like {"cursor": %q, "value": …}`, c.next.Cursor)
-	case stored.Cursor != "" && stored.Cursor != c.next.Cursor:
-		return fault.New(fault.Usage, "it follows column %q, and not %q", stored.Cursor, c.next.Cursor).At(place).WithHint("%s", mend)
-	case stored.Table != "" && stored.Table != c.next.Table:
-		return fault.New(fault.Usage, "it follows table %s, and not %s", stored.Table, c.next.Table).At(place).WithHint("%s", mend)
+// clockOf allows for the writer's zone where the type has none. That zone may lie 12 hours behind UTC, differ between
+// sessions, or go back an hour, unless --lookback says how late a row can be.
+func clockOf(t pgcopy.Type, hasLookback bool) string {
+	switch {
+	case t.Base == pgtype.TimestamptzOID:
+		return "(%s)"
+	case hasLookback:
+		return "least((%s) AT TIME ZONE 'UTC', (%[1]s)::timestamp)::" + t.Name
+	default:
+		return "((%s) AT TIME ZONE 'UTC' - interval '12 hours')::" + t.Name
 	}
-	c.last, c.next.Value = boundOf(stored.Value), stored.Value
-	return nil
 }
 
 func (c *cursor) value(b bound) string {
@@ -138,37 +133,47 @@ func (c *cursor) placed() string {
 	return c.column + " IS NOT NULL AND " + c.finite
 }
 
-// lookBack returns the value that lies the lookback below another, but not below a limit.
-func (c *cursor) lookBack(ctx context.Context, conn *pgx.Conn, from, limit bound) (below bound, err error) {
-	if from == nil || c.back == "" {
-		return from, nil
+// lookBack returns the value that lies the lookback below the least of some, but not below low.
+func (c *cursor) lookBack(ctx context.Context, conn *pgx.Conn, r relation, values []string) (below bound, err error) {
+	least := "least(" + strings.Join(values, ", ") + ")"
+	if c.back != "" {
+		least = fmt.Sprintf(c.back, least)
+	} else {
+		// This NULL brings the column's collation.
+		least = "least((SELECT " + c.column + r.clause("false") + "), " + strings.Join(values, ", ") + ")"
 	}
-	query := "SELECT to_jsonb(greatest(" + fmt.Sprintf(c.back, c.value(from)) + ", " + c.value(limit) + ")) #>> '{}'"
-	err = conn.QueryRow(ctx, query).Scan(&below)
+	err = conn.QueryRow(ctx, "SELECT to_jsonb(greatest("+least+", "+c.value(c.low)+")) #>> '{}'").Scan(&below)
 	return below, err
 }
 
-// survey fixes high and floor, once low is set. It reports whether the greatest value lies in the future.
-func (c *cursor) survey(ctx context.Context, conn *pgx.Conn, r relation) (future bool, err error) {
+// survey raises high to the greatest value in the snapshot.
+func (c *cursor) survey(ctx context.Context, conn *pgx.Conn, r relation) error {
 	conditions := []string{c.placed()}
-	if c.last != nil {
-		conditions = append(conditions, c.column+" > "+c.value(c.last))
-	}
-	isFuture := "false"
-	if strings.HasPrefix(c.finite, "isfinite") {
-		isFuture = "v > now() + interval '2 days'"
+	if known := boundOf(c.next.Value); known != nil {
+		conditions = append(conditions, c.column+" > "+c.value(known))
 	}
 	var greatest string
-	err = conn.QueryRow(ctx, "SELECT to_jsonb(v)::text, "+isFuture+" FROM (SELECT "+c.column+r.clause(conditions...)+" ORDER BY 1 DESC LIMIT 1) top (v)").
-		Scan(&greatest, &future)
-	if err == nil {
+	err := conn.QueryRow(ctx, "SELECT to_jsonb(v)::text FROM (SELECT "+c.column+r.clause(conditions...)+" ORDER BY 1 DESC LIMIT 1) top (v)").Scan(&greatest)
+	switch {
+	case err == nil:
 		c.next.Value = json.RawMessage(greatest)
-	} else if !errors.Is(err, pgx.ErrNoRows) {
-		return false, err
+	case !errors.Is(err, pgx.ErrNoRows):
+		return err
+	case c.next.Value == nil:
+		c.next.Value = json.RawMessage("null")
 	}
-	c.high = boundOf(c.next.Value)
-	c.floor, err = c.lookBack(ctx, conn, c.high, c.low)
-	return future, err
+	if c.high = boundOf(c.next.Value); c.clock == "" {
+		return nil
+	}
+	var wrong bool
+	if err := conn.QueryRow(ctx, "SELECT coalesce("+c.value(c.high)+" > now() + "+clockSlack+", false)").Scan(&wrong); err != nil || !wrong {
+		return err
+	}
+	mend := "mend the rows with such times in the source"
+	if sameBound(c.high, c.last) {
+		mend += ", and since the checkpoint has that value, " + startAgain
+	}
+	return fault.New(fault.BadInput, "the cursor %s reaches %s, which is over 48 hours past the server's clock", c.name, *c.high).WithHint("%s", mend)
 }
 
 // condition selects the rows to read. Its upper end matters for a view that no snapshot holds still, such as one of
@@ -178,9 +183,8 @@ func (c *cursor) condition() string {
 	if c.low != nil {
 		parts[0] += " AND " + c.column + " >= " + c.value(c.low)
 	}
-	if c.nullable {
-		parts = append(parts, c.column+" IS NULL")
-	}
+	// NOT NULL proves nothing: it may be NOT VALID, or a domain's behind an outer join.
+	parts = append(parts, c.column+" IS NULL")
 	switch {
 	case c.cast == "numeric":
 		// Infinity is a numeric only in newer releases. It lies between the greatest number and NaN.
@@ -193,6 +197,6 @@ func (c *cursor) condition() string {
 
 // standing is the SQL for a row's standing.
 func (c *cursor) standing() string {
-	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN %s >= %s THEN %d ELSE 0 END + CASE WHEN %[2]s <= %[5]s THEN %d ELSE 0 END ELSE %d END",
+	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN %s < %s THEN 0 ELSE %d END + CASE WHEN %[2]s <= %[5]s THEN %d ELSE 0 END ELSE %d END",
 		c.placed(), c.column, c.value(c.floor), inWindow, c.value(c.last), notPast, unplaced|inWindow)
 }

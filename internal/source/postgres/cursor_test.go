@@ -148,11 +148,10 @@ func TestAKeyThatDoesNotIdentifyARowIsRefused(t *testing.T) {
 	r.fails(byTime+" --key note", fault.BadInput, "cannot be told")
 }
 
-func TestAWindowPastTheMemoryLimit(t *testing.T) {
+func TestAnUpsertReloadsAWindowPastTheMemoryLimit(t *testing.T) {
 	const count = resource.MinMemory/256 + 1
 	r := newRig(t, fmt.Sprintf(`CREATE TABLE t AS SELECT i AS id, 1 AS at FROM generate_series(1, %d) i`, count))
 	r.open(engine.Config{Lake: r.lake, Memory: resource.MinMemory})
-	r.fails(byTime+" --key id", fault.Limit, "--mode upsert")
 	r.loads(byTime+upsert, count)
 	r.fails(byTime+" --key id", fault.Usage, "an upsert's")
 	r.exec(`DELETE FROM t WHERE id > 1; INSERT INTO t VALUES (0, 1)`)

@@ -24,6 +24,8 @@ type Options struct {
 	Cursor string `json:"cursor,omitempty"`
 	// Lookback is a duration for a cursor of times, and a whole number for one of numbers.
 	Lookback string `json:"lookback,omitempty"`
+	// AllowRowSecurity accepts the rows that a policy lets the user see. A label's fingerprint leaves it out.
+	AllowRowSecurity bool `json:"allow_row_security,omitempty"`
 }
 
 // Validate reports the mistakes that show without a connection. keys are the load's --key.

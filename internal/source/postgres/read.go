@@ -17,8 +17,10 @@ import (
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	list, conditions, columns := s.relation.selectList(), []string{s.ranges[slot]}, s.columns
 	if s.cursor != nil {
-		list, conditions = list+", "+s.cursor.standing(), append(conditions, s.cursor.condition())
-		columns = append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+		list, columns = list+", "+s.cursor.standing(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+		if !s.env.Overwrite {
+			conditions = append(conditions, s.cursor.condition())
+		}
 	}
 	var stopped error
 	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
@@ -44,6 +46,7 @@ func (s *Source) pass(batch *rows.Batch, emit func(*rows.Batch) error) (err erro
 			return err
 		}
 	}
+	s.anyRow.Store(true)
 	converted := s.caster.Batch(batch)
 	converted.Origin = origin{source: s, batch: batch}
 	return emit(converted)

@@ -27,7 +27,15 @@ type relation struct {
 	// from is what follows FROM, without an alias.
 	from    string
 	columns []pgcopy.Column
+	// origins say where each column comes from.
+	origins []tableColumn
 	primary []int
+}
+
+// tableColumn is a column of a table or a view, by OID and number. It is zero for an expression.
+type tableColumn struct {
+	table  uint32
+	column int
 }
 
 // findTable takes a name as it is spelled if there is such a table, and else in lower case, as SQL would.
@@ -72,6 +80,9 @@ func openTable(ctx context.Context, s *snapshot, name string) (relation, error) 
 	if r.columns, err = pgcopy.Columns(ctx, s.first, r.oid); err != nil {
 		return r, err
 	}
+	for _, column := range r.columns {
+		r.origins = append(r.origins, tableColumn{r.oid, column.Number})
+	}
 	var primary []int16
 	err = s.first.QueryRow(ctx, `SELECT (SELECT conkey FROM pg_constraint WHERE conrelid = $1 AND contype = 'p')`, r.oid).Scan(&primary)
 	for _, number := range primary {
@@ -97,6 +108,9 @@ func openQuery(ctx context.Context, s *snapshot, query string) (relation, error)
 	}
 	if len(described.Fields) == 0 || len(described.ParamOIDs) > 0 {
 		return r, fault.New(fault.Usage, "--query must be a SELECT without parameters")
+	}
+	for _, field := range described.Fields {
+		r.origins = append(r.origins, tableColumn{field.TableOID, int(field.TableAttributeNumber)})
 	}
 	r.columns, err = pgcopy.ResultColumns(ctx, s.first, described.Fields)
 	return r, err

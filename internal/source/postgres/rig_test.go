@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"path/filepath"
 	"slices"
@@ -29,17 +30,23 @@ const table = "shop.t"
 
 // rig is a database, and a lake whose table shop.t is loaded from it.
 type rig struct {
-	t         *testing.T
-	url, lake string
-	db        *pgx.Conn
-	client    *engine.Client
-	onStep    func(string)
+	t *testing.T
+	// url is the loads' source, and admin the same database for its superuser.
+	url, admin, lake string
+	db               *pgx.Conn
+	client           *engine.Client
+	onStep           func(string)
 }
 
 func newRig(t *testing.T, setUp string) *rig {
 	t.Helper()
 	t.Parallel()
-	r := &rig{t: t, url: services.Postgres(t), lake: filepath.Join(t.TempDir(), "lake")}
+	return newRigAt(t, services.Postgres(t), setUp)
+}
+
+func newRigAt(t *testing.T, address, setUp string) *rig {
+	t.Helper()
+	r := &rig{t: t, url: address, admin: address, lake: filepath.Join(t.TempDir(), "lake")}
 	r.db = r.connect()
 	r.open(engine.Config{Lake: r.lake, Workers: 3})
 	r.exec(setUp)
@@ -61,7 +68,7 @@ func (r *rig) ok(err error) {
 }
 
 func (r *rig) connect() *pgx.Conn {
-	conn, err := pgx.Connect(r.t.Context(), r.url)
+	conn, err := pgx.Connect(r.t.Context(), r.admin)
 	r.ok(err)
 	r.t.Cleanup(func() { _ = conn.Close(r.t.Context()) })
 	return conn
@@ -70,6 +77,33 @@ func (r *rig) connect() *pgx.Conn {
 func (r *rig) exec(statements string) {
 	r.t.Helper()
 	_, err := r.db.Exec(r.t.Context(), statements)
+	r.ok(err)
+}
+
+// session runs statements on a connection of its own, and returns a function that runs more.
+func (r *rig) session(first string) func(string) {
+	conn := r.connect()
+	run := func(statements string) {
+		r.t.Helper()
+		_, err := conn.Exec(r.t.Context(), statements)
+		r.ok(err)
+	}
+	run(first)
+	return run
+}
+
+// readAsGuest makes the loads read as a role that has only SELECT on these relations, and returns its name.
+func (r *rig) readAsGuest(relations string) string {
+	role := "guest_" + strings.ToLower(rand.Text())
+	r.exec("CREATE ROLE " + role + " LOGIN PASSWORD '" + services.PostgresPassword + "'; GRANT SELECT ON " + relations + " TO " + role)
+	r.url = strings.Replace(r.admin, "//test:", "//"+role+":", 1)
+	return role
+}
+
+// setCheckpoint is `loader checkpoint set`.
+func (r *rig) setCheckpoint(name, source, value string) {
+	r.t.Helper()
+	_, err := r.client.MoveCheckpoint(r.t.Context(), table, name, source, json.RawMessage(value))
 	r.ok(err)
 }
 

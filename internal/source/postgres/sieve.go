@@ -12,7 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/schema"
 )
 
-// memoryPerWindowRow leaves room for two windows, and for the copies that storing one makes.
+// memoryPerWindowRow leaves an upsert room for two windows, and for the copies that storing one makes.
 const memoryPerWindowRow = 256
 
 // sieve holds back the rows that an earlier load gave, and lists those that the next will read again.
@@ -20,47 +20,57 @@ type sieve struct {
 	columns schema.Schema
 	cursor  int
 	upsert  bool
-	limit   int
+	// lenient lets a row pass whose cursor has no place, in an overwrite that did not ask for a cursor.
+	lenient bool
+	// room is how many more rows an upsert lists.
+	room int64
 
 	// old, if not nil, says which rows were loaded. Otherwise allLoaded says it of all that are not past the checkpoint.
-	old        *window
-	oldColumns []int
+	old        *roll
+	oldColumns []string
 	allLoaded  bool
 
-	mu         sync.Mutex
-	next       window
-	newColumns []int
-	passed     int64
-	digester   digester
+	mu sync.Mutex
+	// The markers are one if the two windows know rows alike.
+	oldMarker, marker *marker
+	next              window
+	marks             collector
+	passed            int64
 }
 
 // newSieve takes the positions of the key's columns.
 func (s *Source) newSieve(key []int) (*sieve, error) {
 	v := &sieve{
-		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, limit: int(s.env.Limits.Memory / memoryPerWindowRow),
-		next: window{Value: s.cursor.high, Floor: s.cursor.floor},
+		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, lenient: s.options.Cursor == "",
+		room: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
 	}
+	var columns []int
 	for i, field := range s.columns {
 		if v.upsert || i == v.cursor || slices.Contains(key, i) {
-			v.newColumns, v.next.Columns = append(v.newColumns, i), append(v.next.Columns, field.Name)
+			columns, v.next.Columns = append(columns, i), append(v.next.Columns, field.Name)
 		}
 	}
+	v.marker = newMarker(v.cursor, columns)
 	switch old := s.stored; {
 	case old == nil:
 		v.allLoaded = true
 	case v.upsert && (old.Overflowed || !slices.Equal(old.Columns, v.next.Columns)):
 	case old.Overflowed:
 		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
-			WithHint("go on with --mode upsert")
+			WithHint("go on with --mode upsert, or " + startAgain)
 	default:
-		v.old, old.claimed = old, make([]bool, len(old.digests))
+		var known []int
 		for _, name := range old.Columns {
 			index := s.columns.Index(name)
 			if index < 0 {
-				return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", name).
-					WithHint("reset the checkpoint, and set it to the same value")
+				return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", name).WithHint(startAgain)
 			}
-			v.oldColumns = append(v.oldColumns, index)
+			known = append(known, index)
+		}
+		v.old, v.oldColumns, v.oldMarker = newRoll(old.marks), old.Columns, v.marker
+		if old.hashed() || !slices.Equal(known, columns) {
+			v.oldMarker = newMarker(v.cursor, known)
+			v.oldMarker.hashed = old.hashed()
 		}
 	}
 	return v, nil
@@ -84,10 +94,10 @@ func (v *sieve) sift(in *rows.Batch) (*rows.Batch, error) {
 		if len(faults) > 0 && faults[0].Row == row {
 			bad, faults = &faults[0], faults[1:]
 		}
-		if standings[row]&unplaced != 0 {
+		if standings[row]&unplaced != 0 && !v.lenient {
 			bad = cmp.Or(bad, v.badCursor(in.Columns[v.cursor], row))
 		}
-		loaded, err := v.judge(in, row, standings[row], bad != nil)
+		loaded, err := v.judge(in, row, standings[row], bad != nil || standings[row]&unplaced != 0)
 		if err != nil {
 			return nil, err
 		}
@@ -121,29 +131,32 @@ func (v *sieve) badCursor(column *rows.Column, row int) *rows.BadRow {
 
 // judge reports whether a row was loaded before, and lists it in the next window if it lies there.
 func (v *sieve) judge(batch *rows.Batch, row int, standing int32, bad bool) (loaded bool, err error) {
+	var m mark
+	listed := standing&inWindow != 0 && !v.next.Overflowed
+	if listed {
+		m = v.marker.mark(batch, row, bad)
+		v.list(m)
+	}
 	switch {
 	case standing&(notPast|unplaced) == 0:
+		return false, nil
 	case v.old == nil:
-		loaded = v.allLoaded && standing&notPast != 0
-	default:
-		var surplus bool
-		loaded, surplus = v.old.claim(v.digester.digest(batch, row, v.oldColumns, bad))
-		if surplus && bad {
-			loaded = false
-		} else if surplus && !v.upsert {
-			return false, fault.New(fault.BadInput, "a new row has the same %s as one that was loaded, and cannot be told from it", strings.Join(v.old.Columns, " and ")).
-				WithHint("--key must identify a row; reset the checkpoint, and set it to the same value")
-		}
+		return v.allLoaded && standing&notPast != 0, nil
+	case !listed || v.oldMarker != v.marker:
+		m = v.oldMarker.mark(batch, row, bad)
 	}
-	switch {
-	case standing&inWindow == 0 || v.next.Overflowed:
-	case len(v.next.digests) < v.limit:
-		v.next.digests = append(v.next.digests, v.digester.digest(batch, row, v.newColumns, bad))
-	case v.upsert:
-		v.next.digests, v.next.Overflowed = nil, true
-	default:
-		return false, fault.New(fault.Limit, "more than %d rows share the last cursor value or lie within --lookback, which is more than the checkpoint can list", v.limit).
-			WithHint("use a finer cursor or a shorter --lookback, raise --memory, or use --mode upsert")
+	loaded, surplus := v.old.claim(m)
+	if surplus && !bad && !v.upsert {
+		return false, fault.New(fault.BadInput, "a new row has the same %s as one that was loaded, and cannot be told from it", strings.Join(v.oldColumns, " and ")).
+			WithHint("give a --key that identifies a row, and " + startAgain)
 	}
-	return loaded, nil
+	return loaded && (!surplus || !bad), nil
+}
+
+func (v *sieve) list(m mark) {
+	if v.room--; v.upsert && v.room < 0 {
+		v.marks, v.next.Overflowed = collector{}, true
+		return
+	}
+	v.marks.add(m)
 }

@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/lakeload/lakeload/internal/fault"
@@ -29,6 +31,8 @@ const (
 // snapshot is connections that all see the database as it was at one moment.
 type snapshot struct {
 	config *pgx.ConnConfig
+	// filtered lets row-level security hide rows. Otherwise the server refuses a statement that it would affect.
+	filtered bool
 	// first took the snapshot, and answers the questions that come before any reading.
 	first *pgx.Conn
 	all   []*pgx.Conn
@@ -51,10 +55,21 @@ func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot
 	return s, nil
 }
 
+func (s *snapshot) begin() string {
+	return begin + "SET LOCAL row_security = " + strconv.FormatBool(s.filtered) + ";"
+}
+
+// identify returns an id that another snapshot shares only if no transaction has ended between them, and the id of
+// the first transaction that is too new for it.
+func (s *snapshot) identify(ctx context.Context) (id string, next uint32, err error) {
+	err = s.first.QueryRow(ctx, `SELECT s::text, txid_snapshot_xmax(s) % 4294967296 FROM txid_current_snapshot() s`).Scan(&id, &next)
+	return id, next, err
+}
+
 // take locks the table, if one is named, before the snapshot exists. The other way round, a TRUNCATE or a rewriting
 // ALTER that committed in between would make the table look empty.
 func (s *snapshot) take(ctx context.Context, table string) error {
-	statements := begin
+	statements := s.begin()
 	if table != "" {
 		statements += "LOCK TABLE " + table + " IN ACCESS SHARE MODE"
 	}
@@ -74,7 +89,7 @@ func (s *snapshot) widen(ctx context.Context, table string, count int) error {
 	if err := s.first.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&id); err != nil {
 		return err
 	}
-	join := begin + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
+	join := s.begin() + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
 	for len(s.all) < count {
 		conn, err := pgx.ConnectConfig(ctx, s.config)
 		if err != nil {
@@ -124,6 +139,7 @@ func literal(text string) string {
 // explain words an error of the driver or the server, at a place.
 func explain(ctx context.Context, err error, place string) error {
 	tooLong, isTooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
+	server, fromServer := errors.AsType[*pgconn.PgError](err)
 	_, explained := errors.AsType[*fault.Error](err)
 	switch state := pgclient.State(err); {
 	case err == nil, explained:
@@ -133,6 +149,9 @@ func explain(ctx context.Context, err error, place string) error {
 	case isTooLong:
 		return fault.New(fault.Limit, "a row of %d bytes is above the limit of %d", tooLong.ActualBodyLen, tooLong.MaxExpectedBodyLen).
 			At(place).WithHint("raise --max-record-size")
+	case fromServer && server.Routine == "check_enable_rls":
+		return fault.New(fault.Denied, "row-level security may hide rows from this user (PostgreSQL: %s)", server.Message).At(place).
+			WithHint("read as a role with BYPASSRLS, or load only the visible rows with --allow-row-security")
 	case state == "25006":
 		return fault.New(fault.BadInput, "it would write to the database, and a source is only read").At(place)
 	case state == "57014", strings.HasPrefix(state, "53"):

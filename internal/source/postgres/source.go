@@ -5,7 +5,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"net"
 	"slices"
 	"strconv"
@@ -37,20 +36,31 @@ type Source struct {
 	maxRow  int
 	env     source.Env
 
-	// These are set by Plan. cursor is nil for a load that is not incremental, and stored if there is no window.
 	snapshot *snapshot
-	relation relation
-	columns  schema.Schema
-	ranges   []string
-	from     *target.Checkpoint
-	cursor   *cursor
-	stored   *window
+	planned
 
 	// These are set by Discover. key has the positions of the columns that identify a row, if any do.
 	caster *convert.Caster
 	key    []int
 	sieve  *sieve
 	unread atomic.Int64
+	anyRow atomic.Bool
+}
+
+// planned is what Plan finds.
+type planned struct {
+	relation relation
+	columns  schema.Schema
+	ranges   []string
+	from     *target.Checkpoint
+	// cursor is nil for a load that follows none, and then so is the rest.
+	cursor *cursor
+	// tables are those that the relation reads.
+	tables []uint32
+	// stored is the checkpoint's window, or nil, and next has the fields of the one that takes its place.
+	stored  *window
+	next    window
+	earlier horizon
 }
 
 // Open takes options that are valid, and does no I/O. maxRow is in bytes, and 0 means the usual limit on a record.
@@ -62,11 +72,15 @@ func Open(address string, options Options, maxRow int64, env source.Env) (*Sourc
 	return &Source{config: config, options: options, maxRow: int(cmp.Or(maxRow, text.DefaultMaxRecordSize)), env: env}, nil
 }
 
-// Describe leaves the user and the parameters out of the address, so that they can change under a checkpoint.
+// server leaves the user and the parameters out of the address, so that they can change under a checkpoint.
+func (s *Source) server() string {
+	return "postgres://" + net.JoinHostPort(s.config.Host, strconv.Itoa(int(s.config.Port))) + "/" + cmp.Or(s.config.Database, s.config.User)
+}
+
+// Describe names a checkpoint for an overwrite too, so that a later load with a cursor knows what the table holds.
 func (s *Source) Describe() source.Description {
-	server := net.JoinHostPort(s.config.Host, strconv.Itoa(int(s.config.Port)))
-	described := source.Description{Address: "postgres://" + server + "/" + cmp.Or(s.config.Database, s.config.User) + "#" + s.options.Relation()}
-	if s.options.Cursor != "" {
+	described := source.Description{Address: s.server() + "#" + s.options.Relation(), Implicit: s.options.Cursor == "" && s.env.Overwrite}
+	if s.options.Cursor != "" || s.env.Overwrite {
 		// The name is the same for every query, so that one that has changed is refused and does not start again unseen.
 		described.Checkpoint = "query"
 		if s.options.Table != "" {
@@ -83,32 +97,53 @@ func (s *Source) Fingerprint(context.Context) (string, error) {
 
 func (s *Source) place() string { return cmp.Or(s.relation.name, s.options.Table, "--query") }
 
-// Plan takes the snapshot.
+// Plan takes the snapshot. An overwrite without --cursor follows the cursor of the checkpoint that it replaces, if it can.
 func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (source.Plan, error) {
-	_ = s.Close()
-	if err := s.plan(ctx, from); err != nil {
-		return source.Plan{}, explain(ctx, err, s.place())
+	s.from = from
+	options := s.options
+	if options.Cursor == "" && s.env.Overwrite {
+		options.Cursor = positionOf(from).Cursor
+		if w := s.adopted(); w != nil {
+			options.Cursor, options.Lookback = cmp.Or(options.Cursor, w.Cursor), w.Lookback
+		}
+	}
+	err := explain(ctx, s.plan(ctx, options), s.place())
+	if cause := err; err != nil && options != s.options && ctx.Err() == nil {
+		if err = explain(ctx, s.plan(ctx, s.options), s.place()); err == nil {
+			s.env.Note("checkpoint " + from.Name + " no longer follows its cursor: " + fault.From(cause).Message)
+		}
+	}
+	if err != nil {
+		return source.Plan{}, err
 	}
 	return source.Plan{Slots: len(s.ranges), Parallel: len(s.snapshot.all)}, nil
 }
 
-func (s *Source) plan(ctx context.Context, from *target.Checkpoint) (err error) {
-	if s.snapshot, err = connect(ctx, s.config, s.maxRow); err != nil {
-		return err
-	}
+// open takes a snapshot, and describes the relation as that sees it.
+func (s *Source) open(ctx context.Context) (err error) {
 	if s.options.Table != "" {
 		s.relation, err = openTable(ctx, s.snapshot, s.options.Table)
 	} else {
 		s.relation, err = openQuery(ctx, s.snapshot, s.options.statement())
 	}
-	if err != nil {
-		return err
-	}
-	if s.columns = s.relation.schema(); len(s.columns) == 0 {
+	if s.columns = s.relation.schema(); err == nil && len(s.columns) == 0 {
 		return fault.New(fault.BadInput, "it has no columns").At(s.place())
 	}
-	if s.options.Cursor != "" {
-		if err := s.planCursor(ctx, from); err != nil {
+	return err
+}
+
+func (s *Source) plan(ctx context.Context, options Options) (err error) {
+	_ = s.Close()
+	s.planned = planned{from: s.from}
+	if s.snapshot, err = connect(ctx, s.config, s.maxRow); err != nil {
+		return err
+	}
+	s.snapshot.filtered = options.AllowRowSecurity
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	if options.Cursor != "" {
+		if err := s.planCursor(ctx, options); err != nil {
 			return err
 		}
 	}
@@ -121,35 +156,6 @@ func (s *Source) plan(ctx context.Context, from *target.Checkpoint) (err error) 
 	}
 	limits := s.env.Limits
 	return s.snapshot.widen(ctx, s.relation.name, min(len(s.ranges), limits.Workers, maxConnections, int(limits.ReadAhead()/memoryPerConnection)))
-}
-
-func (s *Source) planCursor(ctx context.Context, from *target.Checkpoint) (err error) {
-	if len(s.env.Keys) == 0 && len(s.relation.primary) == 0 {
-		return errNoKey(s.place())
-	}
-	c, err := newCursor(s.relation, s.options)
-	if err != nil {
-		return err
-	}
-	s.cursor, s.from, s.stored = c, from, nil
-	if from != nil {
-		if err := c.resume(from); err != nil {
-			return err
-		}
-		if s.stored, err = storedWindow(from, c.last); err != nil {
-			return err
-		}
-	}
-	if s.stored != nil {
-		c.low = s.stored.Floor
-	} else if c.low, err = c.lookBack(ctx, s.snapshot.first, c.last, nil); err != nil {
-		return err
-	}
-	future, err := c.survey(ctx, s.snapshot.first, s.relation)
-	if future {
-		s.env.Note("the cursor " + c.next.Cursor + " reaches " + *c.high + ", in the future; later loads will miss rows with earlier values")
-	}
-	return err
 }
 
 // Restore is never called, since a snapshot ends with its process.
@@ -171,7 +177,11 @@ func (s *Source) Discover(_ context.Context, request source.Request) (schema.Sch
 	if s.key, err = s.findKey(request.Naming, merged); err != nil || s.cursor == nil {
 		return merged, err
 	}
-	s.sieve, err = s.newSieve(s.key)
+	key := s.key
+	if len(key) == 0 {
+		key = s.adoptedKey()
+	}
+	s.sieve, err = s.newSieve(key)
 	return merged, err
 }
 
@@ -191,25 +201,6 @@ func (s *Source) findKey(naming schema.Naming, merged schema.Schema) (key []int,
 		key = append(key, index)
 	}
 	return key, err
-}
-
-// Position leaves the checkpoint as it is if no row was new.
-func (s *Source) Position(context.Context) (change target.CheckpointChange, err error) {
-	if s.sieve.passed == 0 {
-		if s.from != nil {
-			change.Value = s.from.Value
-		}
-		return change, nil
-	}
-	if s.sieve.next.Overflowed {
-		s.env.Note("too many rows share the last cursor value or lie within --lookback to list them, so the next load upserts them again")
-	}
-	change.ClearLog = true
-	if change.Value, err = json.Marshal(s.cursor.next); err != nil {
-		return change, err
-	}
-	change.Entry, err = s.sieve.next.encode()
-	return change, err
 }
 
 // Close ends the snapshot.

@@ -1,0 +1,52 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// survey looks at the table and at the load's checkpoint, whose name it may have to settle first.
+func (r *run) survey(ctx context.Context) (engine.Basis, error) {
+	locator, locates := r.source.(source.Locator)
+	if !r.overwrite && !locates || r.options.Checkpoint == "" {
+		return r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+	}
+	basis, err := r.client.Survey(ctx, r.options.Table, "")
+	if r.replaced = nil; err != nil || basis.Table == nil {
+		return basis, err
+	}
+	all, err := r.client.Checkpoints(ctx, r.options.Table)
+	// An overwrite is also the way on from a damaged checkpoint.
+	damaged := (errors.Is(err, fault.Unsupported) || errors.Is(err, fault.NotFound)) && !errors.Is(err, versioned.ErrNewer)
+	if err != nil && (!damaged || !r.overwrite) {
+		return basis, err
+	}
+	if locates {
+		if r.options.Checkpoint, r.options.CheckpointSource, err = locator.Locate(ctx, all, r.options.Checkpoint, r.named != ""); err != nil {
+			return basis, err
+		}
+	}
+	ours := slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
+	if r.overwrite && r.named == "" && len(ours) == 1 {
+		r.options.Checkpoint = ours[0].Name
+	}
+	at := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == r.options.Checkpoint })
+	if at < 0 {
+		return basis, nil
+	}
+	if basis.Checkpoint = &all[at]; r.overwrite {
+		if all[at].Source == r.options.CheckpointSource {
+			r.replaced = new(all[at])
+		}
+		// Whatever it counted goes with the table's rows.
+		basis.Checkpoint.Source, basis.Checkpoint.Stale = r.options.CheckpointSource, false
+	}
+	return basis, nil
+}

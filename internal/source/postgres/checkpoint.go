@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// startAgain is the way on that neither doubles nor misses a row, whatever a checkpoint says.
+const startAgain = "start again: run this load once with --mode overwrite, which replaces the table's rows with the source's"
+
+// position is a checkpoint's Value.
+type position struct {
+	Table  string `json:"table,omitempty"`
+	Cursor string `json:"cursor,omitempty"`
+	// Value is the greatest cursor value that was read, as PostgreSQL writes it in JSON.
+	Value json.RawMessage `json:"value,omitempty"`
+	// Copied stands in place of Value after an overwrite that had no cursor to follow.
+	Copied bool `json:"copied,omitempty"`
+}
+
+// positionOf is empty for a value that is not a position.
+func positionOf(checkpoint *target.Checkpoint) (stored position) {
+	if checkpoint == nil || json.Unmarshal(checkpoint.Value, &stored) != nil {
+		return position{}
+	}
+	return stored
+}
+
+// Locate finds the checkpoint that follows the same table under another name: with or without its schema, or from
+// before a rename. That of another server is found too, so that it is refused and not passed over.
+func (s *Source) Locate(ctx context.Context, all []target.Checkpoint, name string, named bool) (string, string, error) {
+	address := s.Describe().Address
+	all = slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool {
+		return !strings.HasPrefix(c.Source, "postgres://") || named && c.Name != name
+	})
+	if s.options.Table == "" || len(all) == 0 || slices.ContainsFunc(all, func(c target.Checkpoint) bool { return c.Name == name && c.Source == address }) {
+		return name, address, nil
+	}
+	session, err := connect(ctx, s.config, s.maxRow)
+	if err != nil {
+		return "", "", explain(ctx, err, s.place())
+	}
+	defer session.close()
+	table, err := findTable(ctx, session.first, s.options.Table)
+	for i := 0; i < len(all) && err == nil; i++ {
+		var same bool
+		if same, err = s.follows(ctx, session.first, &all[i], table); !same {
+			continue
+		}
+		if relation, here := strings.CutPrefix(all[i].Source, s.server()+"#"); here && relation != "" {
+			return all[i].Name, all[i].Source, nil
+		}
+		// A name that a user chose tells the same table of two servers apart.
+		if strings.HasSuffix(all[i].Source, "#"+all[i].Name) {
+			name = all[i].Name
+		}
+	}
+	return name, address, explain(ctx, err, s.place())
+}
+
+// follows reports whether a checkpoint is that of a table.
+func (s *Source) follows(ctx context.Context, conn *pgx.Conn, checkpoint *target.Checkpoint, table relation) (bool, error) {
+	if len(checkpoint.Log) > 0 {
+		if w, _, err := readEntry(checkpoint, checkpoint.Log[len(checkpoint.Log)-1]); err == nil && s.wasRenamed(w, table) {
+			return true, nil
+		}
+	}
+	if stored := positionOf(checkpoint).Table; stored != "" {
+		return stored == table.name, nil
+	}
+	// A value that a user has set need not name the table. The address does, with "public" for a schema that was not given.
+	_, spelled, _ := strings.Cut(checkpoint.Source, "#")
+	for _, name := range []string{spelled, strings.TrimPrefix(spelled, "public.")} {
+		if splitName(name) == nil {
+			continue
+		}
+		if found, err := findTable(ctx, conn, name); !errors.Is(err, fault.NotFound) && !errors.Is(explain(ctx, err, ""), fault.Denied) {
+			return found.oid == table.oid, err
+		}
+	}
+	return false, nil
+}
+
+// wasRenamed reports whether a window is that of a table, whatever its name was.
+func (s *Source) wasRenamed(w *window, table relation) bool {
+	return w != nil && w.Lineage != nil && w.Lineage.Server == s.server() && w.Lineage.Relation == table.oid
+}
+
+// resume takes up the checkpoint, and sets where the load begins.
+func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
+	stored, place := positionOf(s.from), "checkpoint "+s.from.Name
+	c.last, c.next.Value = boundOf(stored.Value), stored.Value
+	if s.stored, err = storedWindow(s.from, c.last); err != nil {
+		return err
+	}
+	switch {
+	case stored.Table != "" && stored.Table != c.next.Table && !s.wasRenamed(s.stored, s.relation):
+		return fault.New(fault.Usage, "it follows table %s, and not %s", stored.Table, c.next.Table).At(place).
+			WithHint("if the table is to hold the rows of both, give this load a --checkpoint of its own; or " + startAgain)
+	case stored.Copied && s.env.Upsert:
+		return nil
+	case stored.Copied:
+		return fault.New(fault.CheckpointMoved, "the table was last overwritten without a cursor, so an append cannot tell which rows it has").
+			At(place).WithHint(startAgain)
+	case stored.Value == nil:
+		return fault.New(fault.BadInput, "its value is not that of a cursor").At(place).WithHint(startAgain)
+	case stored.Cursor != "" && stored.Cursor != c.name:
+		return fault.New(fault.Usage, "it follows column %q, and not %q", stored.Cursor, c.name).At(place).WithHint("name that column, or " + startAgain)
+	case s.stored != nil:
+		c.low = s.stored.Floor
+		return nil
+	}
+	c.low, err = c.lookBack(ctx, s.snapshot.first, s.relation, []string{c.value(c.last)})
+	return err
+}
+
+// Position leaves the checkpoint as it is if no row was new.
+func (s *Source) Position(context.Context) (change target.CheckpointChange, err error) {
+	switch {
+	case s.cursor == nil:
+		copied := position{Table: s.relation.name, Copied: s.anyRow.Load()}
+		if !copied.Copied {
+			copied.Value = json.RawMessage("null")
+		}
+		change.Value, err = json.Marshal(copied)
+		return change, err
+	case s.sieve.passed == 0 && !s.env.Overwrite:
+		if s.from != nil {
+			change.Value = s.from.Value
+		}
+		return change, nil
+	}
+	if change.Value, err = json.Marshal(s.cursor.next); err != nil {
+		return change, err
+	}
+	next := s.sieve.next
+	if next.marks = s.sieve.marks.finish(); next.Overflowed {
+		s.env.Note("too many rows may still get late neighbours to list them, so the next load upserts them again")
+	}
+	var log [][]byte
+	if s.stored != nil {
+		log = s.from.Log
+	}
+	change.Entry, change.ClearLog, err = next.entry(s.stored, log)
+	return change, err
+}

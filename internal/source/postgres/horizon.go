@@ -1,0 +1,119 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// horizon says how low the cursor values are that may still be committed.
+//
+// A load reads the greatest committed value, then lists the open transactions, and only then takes its snapshot.
+// A transaction that is not listed has ended, and the snapshot has its rows, or it begins later and draws no value
+// below the one that was read. So each load leaves a bound for the transactions that a later load sees for the first
+// time, and they keep it until they end. It needs no privilege, and no word from a transaction about when it began.
+//
+// A nil bound is none: the transaction was open before any load looked.
+type horizon struct {
+	// Later is the bound of all transactions that Open does not list.
+	Later bound `json:"later,omitempty"`
+	// Open has the others' by their virtual ids. An id that a restarted server gives out again only widens the window.
+	Open map[string]bound `json:"open,omitempty"`
+}
+
+// transaction is an open one that may write to the source.
+type transaction struct {
+	ID string
+	// Prepared transactions may have had another id.
+	Prepared bool
+	// Began is nil if the server does not tell this user.
+	Began *time.Time
+}
+
+// openTransactions reads pg_locks, where every transaction holds a lock from its start, and a prepared one keeps its
+// own. Sessions of other databases and the server's own processes are left out. If only has relations, so is a
+// transaction that has not begun to write to one of them.
+func openTransactions(ctx context.Context, conn *pgx.Conn, only []uint32) ([]transaction, error) {
+	found, _ := conn.Query(ctx, `
+		SELECT virtualtransaction, bool_and(l.pid IS NULL), min(xact_start)
+		FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid), (SELECT oid FROM pg_database WHERE datname = current_database()) here
+		WHERE l.pid IS DISTINCT FROM pg_backend_pid() AND mode <> 'SIReadLock'
+			AND (a.pid IS NULL OR datid = here.oid AND usesysid IS NOT NULL)
+			AND CASE WHEN $1::oid[] IS NULL THEN database = here.oid OR locktype = 'virtualxid' AND l.pid IS NOT NULL
+				ELSE database = here.oid AND relation = ANY ($1) AND mode = 'RowExclusiveLock' END
+		GROUP BY 1`, only)
+	return pgx.CollectRows(found, pgx.RowToStructByPos[transaction])
+}
+
+// Most transactions end within moments, and waiting for them is cheaper than a window that reaches back to the last
+// load, or over the whole source.
+const (
+	briefWait = 100 * time.Millisecond
+	firstWait = time.Second
+	pollEvery = 20 * time.Millisecond
+)
+
+// advance returns the horizon of a snapshot that is taken after it, and the transactions that this lists.
+// later is a value that was read before the call.
+func (h horizon) advance(ctx context.Context, conn *pgx.Conn, later bound, only []uint32) (horizon, []transaction, error) {
+	wait := briefWait
+	if h.Later == nil {
+		wait = firstWait
+	}
+	first, err := openTransactions(ctx, conn, only)
+	older := map[string]bool{}
+	for _, t := range first {
+		older[t.ID] = true
+	}
+	mayEndSoon := func(t transaction) bool {
+		_, known := h.Open[t.ID]
+		return older[t.ID] && !known
+	}
+	open := first
+	for deadline := time.Now().Add(wait); err == nil && slices.ContainsFunc(open, mayEndSoon) && time.Now().Before(deadline); {
+		time.Sleep(pollEvery)
+		open, err = openTransactions(ctx, conn, only)
+	}
+	next := horizon{Later: later, Open: map[string]bound{}}
+	for _, t := range open {
+		switch floor, known := h.Open[t.ID]; {
+		case known:
+			next.Open[t.ID] = floor
+		case t.Prepared && len(h.Open) > 0:
+			next.Open[t.ID] = nil
+		case older[t.ID] || t.Prepared:
+			next.Open[t.ID] = h.Later
+		default:
+			next.Open[t.ID] = later
+		}
+	}
+	return next, open, err
+}
+
+// lowest returns SQL for values of which the least is below all that may still be committed, or false if none is known.
+func (h horizon) lowest(c *cursor, open []transaction) (values []string, known bool) {
+	values = []string{c.value(h.Later)}
+	for _, t := range open {
+		floor := h.Open[t.ID]
+		if floor != nil {
+			values = append(values, c.value(floor))
+		}
+		if t.Began == nil || c.clock == "" {
+			if floor == nil {
+				return nil, false
+			}
+			continue
+		}
+		began := literal(t.Began.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
+		if floor == nil {
+			// The slack is for a time that is cut to its day, or shifted.
+			began += " - " + clockSlack
+		}
+		values = append(values, fmt.Sprintf(c.clock, began))
+	}
+	slices.Sort(values)
+	return slices.Compact(values), h.Later != nil
+}

@@ -1,0 +1,254 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
+)
+
+// planCursor fixes the rows that the load reads, and the window that it leaves. It looks at the source in one
+// snapshot, and leaves another to read from; horizon says why.
+func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
+	if len(s.env.Keys) == 0 && len(s.relation.primary) == 0 && s.adoptedKey() == nil {
+		return errNoKey(s.place())
+	}
+	c, err := newCursor(s.relation, options)
+	if err != nil {
+		return err
+	}
+	before, err := s.look(ctx, c)
+	if err != nil {
+		return err
+	}
+	later, err := s.laterBound(ctx, c)
+	if err != nil {
+		return err
+	}
+	conn, looked := s.snapshot.first, s.relation.oid
+	if _, err := conn.Exec(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	var open []transaction
+	if s.next.Horizon, open, err = s.earlier.advance(ctx, conn, later, s.writersOf()); err != nil {
+		if err := c.withoutCatalog(err); err != nil {
+			return err
+		}
+	}
+	if err := s.open(ctx); err != nil {
+		return err
+	}
+	if looked != s.relation.oid || c.index >= len(s.columns) || s.columns[c.index].Name != c.name {
+		return fault.New(fault.Unavailable, "it was replaced or altered while the load began").At(s.place()).WithHint("run the load again")
+	}
+	after, _, err := s.snapshot.identify(ctx)
+	// An overwrite also reads the rows above high, so it cannot count on the snapshot's holding the source still.
+	if err == nil && (after != before || s.env.Overwrite) {
+		err = c.survey(ctx, conn, s.relation)
+	}
+	if err != nil {
+		return err
+	}
+	c.floor = c.low
+	if values, known := s.next.Horizon.lowest(c, open); known {
+		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.adoptedFloor())))
+	}
+	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
+	return err
+}
+
+// look takes up the checkpoint, finds the greatest value, and refuses a source that a cursor cannot follow.
+// It returns the snapshot's id.
+func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
+	conn, now := s.snapshot.first, &lineage{Server: s.server(), Relation: s.relation.oid}
+	s.next = window{Cursor: c.name, Lineage: now}
+	if id, now.Transaction, err = s.snapshot.identify(ctx); err != nil {
+		return "", err
+	}
+	if s.from != nil {
+		// An overwrite only takes from the checkpoint what it knows of open transactions, if that still holds.
+		if err := s.resume(ctx, c); err != nil && !s.env.Overwrite {
+			return "", err
+		} else if err != nil {
+			s.stored = nil
+		}
+	}
+	resumed := *c
+	if s.env.Overwrite {
+		c.last, c.low, c.next.Value = nil, nil, nil
+	}
+	if err := c.survey(ctx, conn, s.relation); err != nil {
+		return "", err
+	}
+	if err := s.inspect(ctx, c); err != nil {
+		return "", err
+	}
+	switch err := s.checkLineage(ctx, &resumed); {
+	case err == nil && s.stored != nil:
+		s.earlier = s.stored.Horizon
+	case err != nil && (!s.env.Overwrite || !errors.Is(err, fault.BadInput)):
+		return "", err
+	}
+	if s.env.Overwrite {
+		s.stored = nil
+	}
+	return id, nil
+}
+
+// inspect finds the cursor's counters. Without --lookback it refuses a source whose rows can come late although no
+// transaction that the server shows is open.
+func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
+	conn, now := s.snapshot.first, s.next.Lineage
+	var mayRead bool
+	if err := conn.QueryRow(ctx, `SELECT has_table_privilege('pg_locks', 'SELECT') AND has_function_privilege('pg_lock_status()', 'EXECUTE')`).Scan(&mayRead); err != nil {
+		return err
+	}
+	if !mayRead {
+		return c.needLookback("this user may not read pg_locks, which shows the open transactions")
+	}
+	if s.tables, err = lockedRelations(ctx, conn); err != nil {
+		return err
+	}
+	if c.numeric {
+		if now.Counters, err = findCounters(ctx, conn, c, s.tables); err != nil {
+			return err
+		}
+	}
+	var reason string
+	err = conn.QueryRow(ctx, `
+		SELECT CASE WHEN pg_is_in_recovery() THEN 'the server is a standby, which does not know of all the transactions that are open on its primary'
+		ELSE coalesce((
+			SELECT format('%s is %s, whose rows are written by transactions that cannot be seen from here', oid::regclass,
+				CASE relkind WHEN 'f' THEN 'a foreign table' WHEN 'm' THEN 'a materialized view' ELSE 'a logical replica' END)
+			FROM pg_class WHERE oid = ANY ($1) AND (relkind IN ('f', 'm') OR oid IN (SELECT srrelid FROM pg_subscription_rel)) LIMIT 1), '') END`,
+		s.tables).Scan(&reason)
+	for _, n := range now.Counters {
+		switch {
+		case n.step < 0 && n.certain && n.plain:
+			return fault.New(fault.BadInput, "sequence %s counts down, and a cursor must grow", n.sequence).WithHint("use another column, such as a time")
+		case n.cache > 1 && reason == "":
+			reason = fmt.Sprintf("sequence %s has CACHE %d, so a session may use a low value at any later time", n.sequence, n.cache)
+		}
+	}
+	if err != nil || reason == "" {
+		return err
+	}
+	return c.needLookback(reason)
+}
+
+// needLookback is nil if the load has one.
+func (c *cursor) needLookback(reason string) error {
+	if c.hasLookback {
+		return nil
+	}
+	hint := "add --lookback 0 if no row can commit late, or use a cursor of times or numbers with a --lookback"
+	if c.back != "" {
+		example := "10m"
+		if c.numeric {
+			example = "10000"
+		}
+		hint = "say with --lookback how far behind the cursor a row may commit, like --lookback " + example + "; 0 says that none can"
+	}
+	return fault.New(fault.Unsupported, "late rows could be missed: %s", reason).WithHint("%s", hint)
+}
+
+// withoutCatalog lets --lookback stand in for a list of transactions that this user may not read.
+func (c *cursor) withoutCatalog(err error) error {
+	if pgclient.State(err) != "42501" {
+		return err
+	}
+	return c.needLookback("this user may not read pg_stat_activity, which shows the open transactions")
+}
+
+// checkLineage takes the cursor as the checkpoint left it. A value that a user has set names no cursor, and is trusted.
+func (s *Source) checkLineage(ctx context.Context, c *cursor) error {
+	if s.stored == nil || c.last == nil || positionOf(s.from).Cursor == "" {
+		return nil
+	}
+	now := s.next.Lineage
+	if !s.stored.hashed() {
+		return now.follows(ctx, s.snapshot.first, s.stored.Lineage, c)
+	}
+	// Format 1 has only the value. A sequence below it was restarted, unless the row with that value is still there.
+	n := now.drawsFrom()
+	if last, err := strconv.ParseInt(*c.last, 10, 64); err != nil || n == nil || n.Drawn == nil || *n.Drawn >= last {
+		return nil
+	}
+	var kept bool
+	err := s.snapshot.first.QueryRow(ctx, "SELECT EXISTS (SELECT"+s.relation.clause(c.column+" >= "+c.value(c.last))+")").Scan(&kept)
+	if err != nil || kept {
+		return err
+	}
+	return errRestarted(c, "sequence %s was restarted", n.sequence)
+}
+
+// laterBound returns a value that no transaction which begins from now on will go below. That is the greatest so far,
+// unless someone has put in a row ahead of the clock or the sequence.
+func (s *Source) laterBound(ctx context.Context, c *cursor) (later bound, err error) {
+	if c.high == nil {
+		return nil, nil
+	}
+	if c.clock != "" {
+		// A transaction takes its time a moment before it shows in pg_locks.
+		limit := fmt.Sprintf(c.clock, "now() - interval '10 seconds'")
+		err = s.snapshot.first.QueryRow(ctx, "SELECT to_jsonb(least("+c.value(c.high)+", "+limit+")) #>> '{}'").Scan(&later)
+		return later, err
+	}
+	n := s.next.Lineage.drawsFrom()
+	high, err := strconv.ParseInt(*c.high, 10, 64)
+	switch {
+	case err != nil || n == nil || n.Drawn == nil:
+	case *n.Drawn >= high:
+		// A sequence may be set back over values that no row has had.
+		n.Drawn = &high
+	case !c.hasLookback:
+		s.env.Note(fmt.Sprintf("sequence %s is behind the cursor, so each load reads the rows above %d again; if it is not in use, say so with --lookback 0", n.sequence, *n.Drawn))
+		return new(strconv.FormatInt(*n.Drawn, 10)), nil
+	}
+	return c.high, nil
+}
+
+// writersOf returns the relations that a transaction locks before it has a cursor value, or nil if it may have one
+// from its start, as with now().
+func (s *Source) writersOf() []uint32 {
+	if n := s.next.Lineage.drawsFrom(); n != nil {
+		return append(slices.Clone(s.tables), n.SequenceOID)
+	}
+	return nil
+}
+
+// adopted returns the fields of the window that an overwrite without --cursor goes on with, or nil.
+func (s *Source) adopted() *window {
+	if s.options.Cursor != "" || s.from == nil || len(s.from.Log) == 0 {
+		return nil
+	}
+	w, _, _ := readEntry(s.from, s.from.Log[len(s.from.Log)-1]) // A damaged one leaves nothing to go on with.
+	return w
+}
+
+// adoptedKey returns the columns that the adopted window knows rows by, if the source still has them all.
+func (s *Source) adoptedKey() (key []int) {
+	w := s.adopted()
+	if w == nil {
+		return nil
+	}
+	for _, name := range w.Columns {
+		key = append(key, s.columns.Index(name))
+	}
+	if slices.Contains(key, -1) {
+		return nil
+	}
+	return key
+}
+
+// adoptedFloor keeps a window of format 1 open, since it does not say what its lookback was.
+func (s *Source) adoptedFloor() bound {
+	if w := s.adopted(); w != nil && w.hashed() && !sameBound(w.Floor, w.Value) {
+		return w.Floor
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// lineage says where a cursor's values came from, so that a later load can tell whether they have started again.
+type lineage struct {
+	// Server is the address under which the OIDs and the transaction id below hold.
+	Server   string `json:"server"`
+	Relation uint32 `json:"relation,omitempty"`
+	// Transaction is above the id of every transaction whose rows the load had seen.
+	Transaction uint32    `json:"transaction,omitempty"`
+	Counters    []counter `json:"counters,omitempty"`
+}
+
+// counter is a table's column that a cursor of numbers comes from, or may come from, and its sequence if it has one.
+type counter struct {
+	Table    string `json:"table"`
+	TableOID uint32 `json:"table_oid"`
+	// The files change with TRUNCATE and RESTART, but also with VACUUM FULL and with many an ALTER.
+	TableFile    uint32 `json:"table_file,omitempty"`
+	SequenceOID  uint32 `json:"sequence_oid,omitempty"`
+	SequenceFile uint32 `json:"sequence_file,omitempty"`
+	// Drawn is a value that the sequence has given out or passed. It is nil if this user may not read the sequence.
+	Drawn *int64 `json:"drawn,omitempty"`
+
+	column, sequence string
+	cache, step      int64
+	// certain says that the cursor is this column, and plain that the column's default is nothing but the next value.
+	certain, plain bool
+	// readsSequence and readsTable are this user's privileges.
+	readsSequence, readsTable bool
+}
+
+// lockedRelations are those that the statements of this transaction have read, also through views.
+func lockedRelations(ctx context.Context, conn *pgx.Conn) (oids []uint32, err error) {
+	err = conn.QueryRow(ctx, `
+		SELECT array(SELECT c.oid FROM pg_locks JOIN pg_class c ON c.oid = relation
+			WHERE pid = pg_backend_pid() AND relkind IN ('r', 'p', 'm', 'f') AND relnamespace <> 'pg_catalog'::regnamespace)`).Scan(&oids)
+	return oids, err
+}
+
+// findCounters looks for the cursor's column among the tables that are read. The server names it for a table and for a
+// query of one. For a view or an expression, it is taken to be a column of the same name, or else any with a sequence.
+//
+// A sequence belongs to a column by its identity, its default, its domain's default, or a trigger that assigns it.
+func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint32) ([]counter, error) {
+	found, _ := conn.Query(ctx, `
+		WITH columns AS (
+			SELECT t.oid, format('%I.%I', nspname, relname) AS name, t.relfilenode, a.attname, a.attnum, a.atttypid, a.attidentity,
+				CASE WHEN t.oid = $2 AND attnum = $3 THEN 2 WHEN attname = $4 THEN 1 ELSE 0 END AS likeness
+			FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute a ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped
+			WHERE t.oid = ANY ($1) AND (t.oid = $2 OR NOT relispartition))
+		SELECT c.name, c.oid, c.relfilenode, quote_ident(attname), coalesce(s.oid, 0), coalesce(s.relfilenode, 0), coalesce(s.oid::regclass::text, ''),
+			coalesce(seqcache, 1), coalesce(seqincrement, 1), likeness > 0 AND count(*) OVER () = 1, coalesce(plain, false),
+			coalesce(has_table_privilege(s.oid, 'SELECT') AND has_schema_privilege(s.relnamespace, 'USAGE'), false),
+			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = c.oid), 'USAGE')
+				AND NOT row_security_active(c.oid)
+		FROM columns c LEFT JOIN LATERAL (
+			SELECT seqrelid, seqcache, seqincrement, bool_and(plain) AS plain FROM (
+				SELECT objid, true FROM pg_depend
+				WHERE attidentity <> '' AND classid = 'pg_class'::regclass AND refobjid = c.oid AND refobjsubid = attnum AND deptype = 'i'
+				UNION SELECT refobjid, pg_get_expr(adbin, adrelid) ~ '^nextval[(][^()]*[)]$'
+				FROM pg_attrdef d JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid WHERE adrelid = c.oid AND adnum = attnum
+				UNION SELECT refobjid, false FROM pg_depend WHERE classid = 'pg_type'::regclass AND objid = atttypid
+				UNION SELECT named.oid, false FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid,
+					regexp_matches(prosrc, '(\w+)"?\s*:?=\s*nextval\s*[(]\s*''(?:[^'']*[.])?"?([^''"]+)', 'gi') assigned, pg_class named
+				WHERE tgrelid = c.oid AND lower(assigned[1]) = lower(attname) AND named.relname IN (assigned[2], lower(assigned[2]))
+			) used (oid, plain) JOIN pg_sequence ON seqrelid = used.oid GROUP BY 1, 2, 3
+		) q ON true LEFT JOIN pg_class s ON s.oid = seqrelid
+		WHERE likeness = (SELECT max(likeness) FROM columns) AND (likeness > 0 OR s.oid IS NOT NULL) ORDER BY 1, 4, 5`,
+		tables, c.from.table, c.from.column, c.name)
+	counters, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (n counter, err error) {
+		err = row.Scan(&n.Table, &n.TableOID, &n.TableFile, &n.column, &n.SequenceOID, &n.SequenceFile, &n.sequence,
+			&n.cache, &n.step, &n.certain, &n.plain, &n.readsSequence, &n.readsTable)
+		return n, err
+	})
+	for i, n := range counters {
+		if n.readsSequence && err == nil {
+			err = conn.QueryRow(ctx, `SELECT greatest(last_value::numeric - (NOT is_called)::int, -9223372036854775808)::bigint FROM `+n.sequence).Scan(&counters[i].Drawn)
+		}
+	}
+	return counters, err
+}
+
+// drawsFrom returns the counter whose sequence makes the cursor's values as they are, or nil.
+func (l *lineage) drawsFrom() *counter {
+	if len(l.Counters) == 1 && l.Counters[0].certain && l.Counters[0].plain {
+		return &l.Counters[0]
+	}
+	return nil
+}
+
+func errRestarted(c *cursor, format string, args ...any) error {
+	return fault.New(fault.BadInput, "%s, so new rows may lie below the checkpoint's %s %s", fmt.Sprintf(format, args...), c.name, *c.last).
+		WithHint(startAgain)
+}
+
+// follows refuses to go on if the numbers have started again since old.
+func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *cursor) error {
+	// Under another address, which the user has vouched for, the tables may be a restored copy.
+	moved, matched := old.Server != l.Server, false
+	for _, was := range old.Counters {
+		at := slices.IndexFunc(l.Counters, func(n counter) bool { return n.SequenceOID == was.SequenceOID && n.TableOID == was.TableOID && !moved })
+		if at < 0 {
+			at = slices.IndexFunc(l.Counters, func(n counter) bool { return n.Table == was.Table || n.TableOID == was.TableOID && !moved })
+		}
+		if at < 0 {
+			continue
+		}
+		now := l.Counters[at]
+		switch matched = true; {
+		case !moved && now.TableOID != was.TableOID:
+			return errRestarted(c, "table %s was made again", now.Table)
+		case now.Drawn != nil && was.Drawn != nil && *now.Drawn < *was.Drawn:
+			return errRestarted(c, "sequence %s was restarted", now.sequence)
+		case moved || now.SequenceOID == 0 || was.SequenceOID == 0:
+		default:
+			if again, err := now.drawnAgain(ctx, conn, was, old.Transaction, c); err != nil {
+				return err
+			} else if again {
+				return errRestarted(c, "sequence %s was restarted or changed", now.sequence)
+			}
+		}
+	}
+	if !matched && !moved && len(old.Counters) > 0 && len(l.Counters) > 0 {
+		return errRestarted(c, "the cursor now comes from table %s, and not from %s", l.Counters[0].Table, old.Counters[0].Table)
+	}
+	return nil
+}
+
+// drawnAgain finds the restart that a sequence's position does not show, because it is hidden from this user or has
+// passed the checkpoint again. The evidence is rows at or below the checkpoint that were written after the last load.
+// An UPDATE makes such rows too, so they count only beside a second sign.
+func (n counter) drawnAgain(ctx context.Context, conn *pgx.Conn, was counter, since uint32, c *cursor) (bool, error) {
+	sequenceChanged, tableChanged, hidden := n.SequenceFile != was.SequenceFile, n.TableFile != was.TableFile, n.Drawn == nil
+	if !sequenceChanged && !tableChanged && !hidden {
+		return false, nil
+	}
+	written := fmt.Sprintf("age(xmin) BETWEEN 0 AND age('%d'::xid)", since)
+	// A change of a column's type rewrites the sequence and every row, and keeps their values.
+	var altered bool
+	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND `+written+`)`, n.TableOID).Scan(&altered)
+	switch {
+	case err != nil || altered && tableChanged:
+		return false, err
+	case !n.readsTable || !n.certain || sequenceChanged && hidden:
+		return sequenceChanged, nil
+	}
+	end := func(what, order string) string {
+		return fmt.Sprintf("(SELECT %s FROM %s WHERE %s <= %s ORDER BY %[3]s %[5]s LIMIT 1)", what, n.Table, n.column, c.value(c.last), order)
+	}
+	evidence := end(written, "DESC")
+	if !sequenceChanged {
+		evidence += " AND " + end(written, "ASC")
+	}
+	if !sequenceChanged && !tableChanged {
+		// No row is left of those that were loaded, and the newest is lower than any that could have come late.
+		evidence = fmt.Sprintf("CASE WHEN EXISTS (SELECT FROM %s WHERE %s >= %s) THEN false ELSE %s END", n.Table, n.column, c.value(cmp.Or(c.low, c.last)), evidence)
+	}
+	var again bool
+	err = conn.QueryRow(ctx, "SELECT coalesce("+evidence+", false)").Scan(&again)
+	return again, err
+}
