@@ -145,20 +145,3 @@ func (s *Stream) Slot(ctx context.Context, number int) (*SlotStatus, error) {
 	}
 	return &slots[index], nil
 }
-
-// CheckUnfinished gives SlotFinished for a finished slot of a stream that may yet commit, or has.
-// It lets a retried task end before it reads its input; OpenWriter is what decides.
-func (s *Stream) CheckUnfinished(ctx context.Context, number int) error {
-	record, err := s.store.Peek(ctx, s.id)
-	if err != nil {
-		return err
-	}
-	if record.State == statestore.Cancelled {
-		return errCancelled(s.id)
-	}
-	slot, err := s.Slot(ctx, number)
-	if slot != nil && slot.Finished {
-		return fault.New(fault.SlotFinished, "slot %d of stream %s is finished", number, s.id)
-	}
-	return err
-}

@@ -61,13 +61,7 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 }
 
 // fill stages some of the source's slots, in order, as one slot of a stream.
-func (r reader) fill(ctx context.Context, stream *engine.Stream, slot int, options engine.WriterOptions, columns projection, sourceSlots ...int) error {
-	options.Note = r.observer.note
-	w, err := stream.OpenWriter(ctx, slot, options)
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
+func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, sourceSlots ...int) error {
 	for _, sourceSlot := range sourceSlots {
 		err := r.source.Read(ctx, sourceSlot, func(batch *rows.Batch) error {
 			projected, err := columns.apply(batch)

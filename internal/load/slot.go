@@ -12,12 +12,17 @@ import (
 
 // CreateStream creates a stream whose slots are filled by WriteSlot, or returns the one that holds the label, as
 // engine.Client's CreateStream does. The options about reading are kept with it, as each slot's defaults.
+// Stream.Fingerprint, if set, is the caller's own sum of the input.
 func CreateStream(ctx context.Context, client *engine.Client, options Options) (*engine.Stream, error) {
 	resolved, err := options.streamOptions()
 	if err != nil {
 		return nil, err
 	}
-	if resolved.Fingerprint, err = resolved.Digest("stream", options.Read); err != nil {
+	input := []any{"stream", options.Read}
+	if resolved.Fingerprint != "" {
+		input = append(input, resolved.Fingerprint)
+	}
+	if resolved.Fingerprint, err = resolved.Digest(input...); err != nil {
 		return nil, err
 	}
 	if resolved.Attachment, err = json.Marshal(attachment{Read: options.Read}); err != nil {
@@ -31,27 +36,53 @@ func CreateStream(ctx context.Context, client *engine.Client, options Options) (
 	return stream, err
 }
 
-// WriteSlot stages the options' sources as one slot of a stream. Of the options it takes the input and Read.
-// For a finished slot it returns SlotFinished, before reading anything, unless replace is set.
-func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream, slot int, replace bool, options Options, observer *Observer) error {
+// Slot is a slot that is held for input that has begun. Its stream cannot commit until it, or a later try, is filled.
+type Slot struct {
+	client   *engine.Client
+	stream   *engine.Stream
+	defaults ReadOptions
+	observer *Observer
+	writer   *engine.Writer
+}
+
+// HoldSlot opens a slot, before anything is known of its input. For a finished one it returns SlotFinished, unless
+// replace is set.
+func HoldSlot(ctx context.Context, client *engine.Client, stream *engine.Stream, slot int, replace bool, observer *Observer) (*Slot, error) {
 	attached, err := attachmentOf(stream)
+	if err != nil {
+		return nil, err
+	}
+	if attached.Plan != nil {
+		return nil, fault.New(fault.WrongState, "the slots of stream %s are planned by its load", stream.ID()).WithHint("run that load again to resume it")
+	}
+	writer, err := stream.OpenWriter(ctx, slot, engine.WriterOptions{Replace: replace, Note: observer.note})
+	if err != nil {
+		return nil, err
+	}
+	return &Slot{client: client, stream: stream, defaults: attached.Read, observer: observer, writer: writer}, nil
+}
+
+// Close leaves the slot unfinished, unless it has been filled.
+func (s *Slot) Close() { s.writer.Abort() }
+
+// WriteSlot holds a slot and fills it.
+func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream, slot int, replace bool, options Options, observer *Observer) error {
+	held, err := HoldSlot(ctx, client, stream, slot, replace, observer)
 	if err != nil {
 		return err
 	}
-	if attached.Plan != nil {
-		return fault.New(fault.WrongState, "the slots of stream %s are planned by its load", stream.ID()).WithHint("run that load again to resume it")
-	}
-	ownRenames := len(options.Read.Renames) > 0
-	if options.Read, err = options.Read.overlay(attached.Read); err != nil {
+	defer held.Close()
+	return held.Fill(ctx, options)
+}
+
+// Fill stages the options' sources, and finishes the slot. Of the options it takes the input and Read.
+func (s *Slot) Fill(ctx context.Context, options Options) (err error) {
+	stream, ownRenames := s.stream, len(options.Read.Renames) > 0
+	if options.Read, err = options.Read.overlay(s.defaults); err != nil {
 		return err
 	}
-	if !replace {
-		if err := stream.CheckUnfinished(ctx, slot); err != nil {
-			return err
-		}
-	}
 	spec := stream.Spec()
-	r, err := openReader(client, &options, engine.StreamOptions{Operation: spec.Operation, RecordKeys: stream.RecordKeys()}, observer)
+	r, err := openReader(s.client, &options, engine.StreamOptions{Operation: spec.Operation, RecordKeys: stream.RecordKeys()}, s.observer)
 	if err != nil {
 		return err
 	}
@@ -68,15 +99,18 @@ func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream
 	if err != nil {
 		return err
 	}
-	err = r.fillWithAll(ctx, stream, slot, replace, plan, request)
-	if errors.Is(err, source.ErrGuessWrong) {
-		request.Whole = true
-		return r.fillWithAll(ctx, stream, slot, replace, plan, request)
+	if err := r.fillWithAll(ctx, stream, s.writer, plan, request); !errors.Is(err, source.ErrGuessWrong) {
+		return err
 	}
-	return err
+	again, err := s.writer.Reopen(ctx, engine.WriterOptions{Note: s.observer.note})
+	if err != nil {
+		return err
+	}
+	s.writer, request.Whole = again, true
+	return r.fillWithAll(ctx, stream, s.writer, plan, request)
 }
 
-func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, slot int, replace bool, plan source.Plan, request source.Request) error {
+func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engine.Writer, plan source.Plan, request source.Request) error {
 	columns, err := r.discover(ctx, request)
 	if err != nil {
 		return err
@@ -94,7 +128,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, slot int
 	}
 	r.observer.restart(plan.Size)
 	r.observer.step("")
-	return r.fill(ctx, stream, slot, engine.WriterOptions{Replace: replace}, projected, all...)
+	return r.fill(ctx, w, projected, all...)
 }
 
 // Commit commits a stream that others have written.

@@ -64,7 +64,11 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	group.SetLimit(max(r.plan.Parallel, 1))
 	for slot := 0; slot < r.plan.Slots && groupCtx.Err() == nil; slot++ {
 		group.Go(func() error {
-			err := r.fill(groupCtx, stream, slot, engine.WriterOptions{BadRows: &badRows, OnBadRow: onBadRow}, projected, slot)
+			w, err := stream.OpenWriter(groupCtx, slot, engine.WriterOptions{BadRows: &badRows, OnBadRow: onBadRow, Note: r.observer.note})
+			if err == nil {
+				defer w.Abort()
+				err = r.fill(groupCtx, w, projected, slot)
+			}
 			if errors.Is(err, fault.SlotFinished) {
 				return nil
 			}

@@ -31,6 +31,8 @@ type exchange struct {
 	route  string
 	status int
 	err    error
+	// badQuery is left to an upload to report, since it must hold its slot first.
+	badQuery error
 }
 
 // refusal is an error whose HTTP status does not follow from its code.

@@ -115,8 +115,8 @@ func (r route) answer(x *exchange) error {
 	var o options
 	flags := r.options.flags(&o)
 	// Links to the pages, and probes, gather parameters that mean nothing to us.
-	if err := readQuery(flags, x.URL.RawQuery); err != nil && strings.HasPrefix(r.path, "/v1/") {
-		return err
+	if x.badQuery = readQuery(flags, x.URL.RawQuery); x.badQuery != nil && strings.HasPrefix(r.path, "/v1/") && r.method != http.MethodPut {
+		return x.badQuery
 	}
 	switch r.method {
 	case http.MethodPost:

@@ -22,6 +22,7 @@ const defaultCommitWait = 10 * time.Minute
 func defineCreate(o *options, f *pflag.FlagSet) {
 	o.allow(f, streamFlags, commitFlags, readingFlags)
 	f.IntVar(&o.load.Stream.Writers, "writers", 0, "the commit needs exactly the slots 0 to N-1")
+	f.StringVar(&o.load.Stream.Fingerprint, "fingerprint", "", "a sum of the input, such as a hash of its files; the same label with another one is a conflict")
 }
 
 func (s *Server) createStream(x *exchange, o *options) error {

@@ -51,24 +51,20 @@ func (s *Server) uploadSlot(x *exchange, o *options) error {
 	if err != nil || slot < 0 || slot >= statestore.MaxSlots {
 		return fault.New(fault.Usage, "a slot is a number from 0 to %d", statestore.MaxSlots-1)
 	}
-	// HTTP gives such a request an empty body, whatever follows its headers, and the slot would finish without its rows.
-	if x.ContentLength == 0 && x.Header.Get("Content-Length") == "" {
-		return refuse(http.StatusLengthRequired, fault.New(fault.Usage, "the request does not say where its body ends").
-			WithHint("send Content-Length, or chunks over HTTP/1.1"))
-	}
-	if x.body.limit = s.config.MaxUploadSize; x.ContentLength > x.body.limit {
-		return errTooLarge(x.body.limit)
-	}
-	if err := cmp.Or(readMediaHeaders(x.Header, &o.load.Read.Files), checkReading(o.load.Read)); err != nil {
-		return err
-	}
+	// Even an upload that is refused holds its slot, or the stream could commit without rows that were meant for it.
+	refused := cmp.Or(x.badQuery, s.checkUpload(x, o))
 	stream, err := s.attach(x)
 	if err != nil {
-		return err
+		return cmp.Or(refused, err)
 	}
 	reply := uploaded{Status: "staged", StreamID: stream.ID()}
-	if err = checkWritable(x.Context(), stream, slot, o.replace); err == nil {
-		err = s.stage(x, o, stream, slot, &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, note) }})
+	observer := &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, note) }}
+	held, err := load.HoldSlot(x.Context(), s.client, stream, slot, o.replace, observer)
+	if err == nil {
+		defer held.Close()
+	}
+	if err = cmp.Or(refused, err); err == nil {
+		err = s.stage(x, o, held, observer)
 	}
 	if errors.Is(err, fault.SlotFinished) {
 		reply.Status, reply.Notes, err = "already_finished", []string{"the slot stays as it is; replace=true would write it again"}, nil
@@ -84,6 +80,19 @@ func (s *Server) uploadSlot(x *exchange, o *options) error {
 		x.sendJSON(http.StatusOK, reply)
 	}
 	return err
+}
+
+// checkUpload finds the faults that show before the body is read.
+func (s *Server) checkUpload(x *exchange, o *options) error {
+	// HTTP gives such a request an empty body, whatever follows its headers, and the slot would finish without its rows.
+	if x.ContentLength == 0 && x.Header.Get("Content-Length") == "" {
+		return refuse(http.StatusLengthRequired, fault.New(fault.Usage, "the request does not say where its body ends").
+			WithHint("send Content-Length, or chunks over HTTP/1.1"))
+	}
+	if x.body.limit = s.config.MaxUploadSize; x.ContentLength > x.body.limit {
+		return errTooLarge(x.body.limit)
+	}
+	return cmp.Or(readMediaHeaders(x.Header, &o.load.Read.Files), checkReading(o.load.Read))
 }
 
 // readMediaHeaders fills in the options that the query left out, and refuses a body that is not simply one file.
@@ -105,26 +114,8 @@ func readMediaHeaders(header http.Header, options *files.Options) error {
 	return nil
 }
 
-// checkWritable spares the caller an upload that could not count. Opening the slot is what decides.
-func checkWritable(ctx context.Context, stream *engine.Stream, slot int, replace bool) error {
-	if !replace {
-		if err := stream.CheckUnfinished(ctx, slot); err != nil {
-			return err
-		}
-	}
-	switch record, err := stream.Record(ctx); {
-	case err != nil:
-		return err
-	case record.State != statestore.Created:
-		return fault.New(fault.WrongState, "stream %s is %s, and takes no more rows", record.ID, record.State)
-	case record.Writers > 0 && slot >= record.Writers:
-		return fault.New(fault.Usage, "stream %s has only the slots 0 to %d", record.ID, record.Writers-1)
-	}
-	return nil
-}
-
 // stage runs the body through the pipeline of `loader stream write`.
-func (s *Server) stage(x *exchange, o *options, stream *engine.Stream, slot int, observer *load.Observer) (err error) {
+func (s *Server) stage(x *exchange, o *options, slot *load.Slot, observer *load.Observer) (err error) {
 	leave, err := s.uploads.enter()
 	if err != nil {
 		return err
@@ -154,7 +145,7 @@ func (s *Server) stage(x *exchange, o *options, stream *engine.Stream, slot int,
 	}
 	defer done()
 	o.load.Sources, o.load.Upload, o.load.ReadLimits = []string{"-"}, upload, limits
-	if err := load.WriteSlot(x.Context(), s.client, stream, slot, o.replace, o.load, observer); err != nil {
+	if err := slot.Fill(x.Context(), o.load); err != nil {
 		return err
 	}
 	s.metrics.uploadRows.Add(float64(observer.Rows.Load()))

@@ -199,7 +199,9 @@ func TestSlowUploadsHoldUpNoOtherAndTheExcessGets429(t *testing.T) {
 	for _, u := range held {
 		u.reply().want(200)
 	}
-	r.call("POST "+stream+"/commit", "").want(200, "rows.inserted", fmt.Sprint(places+1))
+	r.wantHeld(stream, 101)
+	r.call("PUT "+stream+"/slots/101", "id,name\n1,a\n").want(200)
+	r.call("POST "+stream+"/commit", "").want(200, "rows.inserted", fmt.Sprint(places+2))
 }
 
 func TestShutdownLetsUploadsEndWithinTheGrace(t *testing.T) {

@@ -37,12 +37,14 @@ func TestThePythonJobLoadsThroughTheUnit(t *testing.T) {
 	write(t, root, "etc/lakeload/lakeload.yaml", "")
 	s := serveAsTheUnit(t, root)
 	csv, jsonl := write(t, root, "a.csv", "id,name\n1,a\n2,b\n"), write(t, root, "b.jsonl", `{"id": 3, "name": "c"}`)
-	for _, c := range []struct{ second, want string }{
-		{write(t, root, "bad.csv", "id,name\nx,y\n"), "request body, line 2"}, {jsonl, "committed 3 rows"}, {jsonl, "already_committed 3 rows"},
+	old := write(t, root, "old.csv", "id,name\n1,x\n2,x\n")
+	for _, c := range []struct{ first, second, want string }{
+		{old, write(t, root, "bad.csv", "id,name\nx,y\n"), "request body, line 2"},
+		{csv, jsonl, "committed 3 rows"}, {csv, jsonl, "already_committed 3 rows"}, {old, jsonl, "label_conflict"},
 	} {
-		job := exec.Command(python, "-B", filepath.Join(services.Root(t), "examples", "upload.py"), "shop.orders", "day 1", csv, c.second)
+		job := exec.Command(python, "-B", filepath.Join(services.Root(t), "examples", "upload.py"), "shop.orders", "day 1", c.first, c.second)
 		job.Env = environment("LAKELOAD_URL="+s.url, "SCHEMA=id long, name string", "no_proxy=*")
-		if output, err := job.CombinedOutput(); !strings.Contains(string(output), c.want) || (err == nil) != (c.second == jsonl) {
+		if output, err := job.CombinedOutput(); !strings.Contains(string(output), c.want) || (err == nil) != (c.first == csv) {
 			t.Fatalf("the job gave %v, and not %q:\n%s", err, c.want, output)
 		}
 	}
