@@ -39,13 +39,17 @@ func (l *lake) compact(ctx context.Context, first *table, done *target.Maintaine
 		return err
 	}
 	var outcome target.Maintained
+	var cache manifestCache
 	sent := false
 	err = l.persistOn(ctx, first, func(t *table) error {
 		if t.Snapshot(author.snapshotID) != nil {
 			return nil
 		}
+		if err := t.giveWay(""); err != nil {
+			return err
+		}
 		d := author.choreDraft(t, compactAction)
-		needed, err := d.replaceBins(ctx, bins)
+		needed, err := d.replaceBins(ctx, bins, &cache)
 		outcome = target.Maintained{
 			FilesCompacted: int(d.removed[dataFiles]), FilesWritten: int(d.added[dataFiles]), DeleteFilesGone: int(d.removed[deleteFiles]),
 		}
@@ -125,8 +129,8 @@ func (t *table) rewriteBin(ctx context.Context, b *bin, prefix string, options r
 }
 
 // replaceBins fills the draft, and reports whether it is worth committing.
-func (d *draft) replaceBins(ctx context.Context, bins []*bin) (needed bool, err error) {
-	parent, err := d.table.contents(ctx, d.parent)
+func (d *draft) replaceBins(ctx context.Context, bins []*bin, cache *manifestCache) (needed bool, err error) {
+	parent, err := cache.contents(ctx, d)
 	if err != nil {
 		return false, err
 	}

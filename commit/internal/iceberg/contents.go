@@ -21,8 +21,10 @@ type contents struct {
 	// deletes is nil until the first walk.
 	deletes *deleteIndex
 	dropped map[string]bool
-	// touched holds the locations of the manifests that list a dropped file.
-	touched map[string]bool
+	// touched has the same locations, by that of the manifest that lists them.
+	touched map[string][]string
+	// cache is nil unless further attempts may follow.
+	cache *manifestCache
 }
 
 // liveFile is a data file of a snapshot.
@@ -37,7 +39,7 @@ func (t *table) contents(ctx context.Context, snapshot *metadata.Snapshot) (*con
 	manifests, err := manifest.ReadList(ctx, t.Storage, snapshot)
 	manifests = slices.DeleteFunc(manifests, func(m manifest.File) bool { return m.LiveFiles() == 0 })
 	slices.SortStableFunc(manifests, func(a, b manifest.File) int { return cmp.Compare(a.MinSequence, b.MinSequence) })
-	return &contents{table: t, manifests: manifests, dropped: map[string]bool{}, touched: map[string]bool{}}, err
+	return &contents{table: t, manifests: manifests, dropped: map[string]bool{}, touched: map[string][]string{}}, err
 }
 
 // maxEntriesAhead bounds the memory of the manifests that are read at once.
@@ -48,6 +50,12 @@ const (
 
 // readManifests visits the live entries of manifests in order, while it reads ahead.
 func (t *table) readManifests(ctx context.Context, manifests []manifest.File, visit func(from *manifest.File, entry *manifest.Entry) error) error {
+	return visitEntries(ctx, manifests, t.liveEntries, visit)
+}
+
+func visitEntries(ctx context.Context, manifests []manifest.File, liveEntries func(context.Context, manifest.File) ([]*manifest.Entry, error),
+	visit func(from *manifest.File, entry *manifest.Entry) error,
+) error {
 	largest := 1
 	for _, m := range manifests {
 		largest = max(largest, m.LiveFiles())
@@ -55,7 +63,7 @@ func (t *table) readManifests(ctx context.Context, manifests []manifest.File, vi
 	width, next := min(max(maxEntriesAhead/largest, 1), maxReads, len(manifests)), 0
 	return parallel.Ordered(ctx, width, width, func(ctx context.Context, submit func(func() ([]*manifest.Entry, error)) error) error {
 		for _, m := range manifests {
-			if err := submit(func() ([]*manifest.Entry, error) { return t.liveEntries(ctx, m) }); err != nil {
+			if err := submit(func() ([]*manifest.Entry, error) { return liveEntries(ctx, m) }); err != nil {
 				return err
 			}
 		}
@@ -93,14 +101,14 @@ func (c *contents) manifestsOf(content manifest.Content) []manifest.File {
 // walk visits every data file. It may be called once, and files may be dropped during or after it.
 func (c *contents) walk(ctx context.Context, visit func(*liveFile) error) error {
 	c.deletes = newDeleteIndex()
-	err := c.table.readManifests(ctx, c.manifestsOf(manifest.Deletes), func(from *manifest.File, entry *manifest.Entry) error {
+	err := visitEntries(ctx, c.manifestsOf(manifest.Deletes), c.liveEntries, func(from *manifest.File, entry *manifest.Entry) error {
 		c.deletes.add(entry, from.Location, c.table.Spec(entry.SpecID).Partitioned())
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	return c.table.readManifests(ctx, c.manifestsOf(manifest.Data), func(from *manifest.File, entry *manifest.Entry) error {
+	return visitEntries(ctx, c.manifestsOf(manifest.Data), c.liveEntries, func(from *manifest.File, entry *manifest.Entry) error {
 		live := datafile.Live{File: entry.File, Deletes: c.deletes.claim(entry), Constants: c.table.constants(&entry.File)}
 		return visit(&liveFile{Live: live, sequence: entry.Sequence, manifest: from.Location})
 	})
@@ -130,7 +138,7 @@ func (t *table) constants(file *datafile.File) (constants map[int][]byte) {
 }
 
 func (c *contents) drop(file *liveFile) {
-	c.dropped[file.Location], c.touched[file.manifest] = true, true
+	c.dropped[file.Location], c.touched[file.manifest] = true, append(c.touched[file.manifest], file.Location)
 	c.deletes.release(file.Deletes)
 }
 
@@ -141,7 +149,9 @@ func (c *contents) dropIdleDeletes() {
 	}
 	for _, file := range c.deletes.byFile {
 		if file.claims == 0 {
-			c.dropped[file.Location], c.touched[file.manifest] = true, true
+			// No later call drops it again.
+			file.claims--
+			c.dropped[file.Location], c.touched[file.manifest] = true, append(c.touched[file.manifest], file.Location)
 		}
 	}
 }

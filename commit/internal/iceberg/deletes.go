@@ -80,7 +80,11 @@ func (x *deleteIndex) claim(data *manifest.Entry) (applying []*datafile.File) {
 	if len(x.byFile) == 0 {
 		return nil
 	}
-	for _, candidates := range [][]*deleteFile{x.byDataFile[data.Location], x.byPartition[partitionOf(&data.File)], x.global} {
+	var inPartition []*deleteFile
+	if len(x.byPartition) > 0 {
+		inPartition = x.byPartition[partitionOf(&data.File)]
+	}
+	for _, candidates := range [][]*deleteFile{x.byDataFile[data.Location], inPartition, x.global} {
 		for _, candidate := range candidates {
 			if candidate.reaches(data) {
 				candidate.claims++

@@ -26,6 +26,10 @@ type author struct {
 	folder     string
 	mark       string
 	named      int
+
+	// kept and effort are a stream's alone.
+	kept   *kept
+	effort effort
 }
 
 // choreFolderPrefix starts the folder of a commit that is no stream's.

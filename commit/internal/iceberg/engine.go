@@ -11,7 +11,7 @@ import (
 )
 
 // engine joins a job's staged rows with the table's, and writes the files that result. It commits nothing.
-// One serves all the rounds of a session, so that it can reuse its work.
+// One serves all the rounds of a session, so that it can reuse parts of a join that no longer holds as a whole.
 type engine interface {
 	// Count returns a Change without files, and writes none.
 	Count(ctx context.Context, table merge.Table) (merge.Change, error)
@@ -63,43 +63,65 @@ func (t *table) forMerge(files []*liveFile) merge.Table {
 
 // merge decides an UPSERT, or the Replace of an APPEND.
 func (r *round) merge(ctx context.Context) error {
-	engine, err := r.engine()
-	if err != nil {
-		return err
-	}
 	var files []*liveFile
 	if err := r.parent.walk(ctx, func(file *liveFile) error { files = append(files, file); return nil }); err != nil {
 		return err
 	}
-	described := r.draft.table.forMerge(files)
-	var change merge.Change
-	if r.preview || r.job.Options.MaxDelete != nil {
-		if change, err = engine.Count(ctx, described); err != nil {
-			return err
-		}
+	var guard func(merge.Change) error
+	if r.job.Options.MaxDelete != nil {
 		// The rows of an APPEND are not the engine's, and so not in its growth.
-		if err := r.checkShrink(ctx, files, change.Growth+r.counts.Inserted); err != nil {
-			return err
-		}
+		guard = func(change merge.Change) error { return r.checkShrink(ctx, files, change.Growth+r.counts.Inserted) }
 	}
-	if !r.preview {
-		if change, err = engine.Plan(ctx, described); err != nil {
-			return err
-		}
+	change, err := r.join(ctx, files, r.preview, guard)
+	if err != nil {
+		return err
 	}
 	change.Counts.Inserted += r.counts.Inserted
-	r.counts, r.joined = change.Counts, change.Add
+	r.counts = change.Counts
 	return r.dropNamed(files, change.Remove)
 }
 
+// join returns the job's change to the table's files, and runs the engine only if the last join no longer holds.
+// A guard, if there is one, sees the counts before any file is written.
+func (r *round) join(ctx context.Context, files []*liveFile, onlyCount bool, guard func(merge.Change) error) (change merge.Change, err error) {
+	if holds, err := r.joinHolds(ctx, files); err != nil {
+		return change, err
+	} else if holds {
+		if r.joined = r.kept.joined; guard != nil {
+			err = guard(r.joined.change)
+		}
+		return r.joined.change, err
+	}
+	engine, err := r.engine()
+	if err != nil {
+		return change, err
+	}
+	described := r.draft.table.forMerge(files)
+	if onlyCount || guard != nil {
+		if change, err = engine.Count(ctx, described); err == nil && guard != nil {
+			err = guard(change)
+		}
+		if err != nil || onlyCount {
+			return change, err
+		}
+	}
+	if change, err = engine.Plan(ctx, described); err != nil {
+		return change, err
+	}
+	r.joined = newJoined(change, described)
+	r.kept.joined = r.joined
+	r.author.effort.joins++
+	return change, nil
+}
+
 func (r *round) checkShrink(ctx context.Context, files []*liveFile, growth int64) error {
-	if r.job.Options.MaxDelete == nil || growth >= 0 {
+	if growth >= 0 {
 		return nil
 	}
 	t, before := r.draft.table, int64(0)
 	options := t.readOptions(nil)
 	for _, file := range files {
-		count, err := t.liveRows(ctx, file.Live, options)
+		count, err := r.parent.liveRows(ctx, file, options)
 		if err != nil {
 			return err
 		}

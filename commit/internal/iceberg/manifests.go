@@ -113,7 +113,7 @@ func (c *contents) toRewrite(mergeThreshold int) map[shelf][]manifest.File {
 	}
 	for _, m := range c.manifests {
 		kind := shelf{m.Content, m.SpecID}
-		if c.touched[m.Location] || isSmall(m) && mergeThreshold > 0 && small[kind] >= mergeThreshold {
+		if len(c.touched[m.Location]) > 0 || isSmall(m) && mergeThreshold > 0 && small[kind] >= mergeThreshold {
 			rewrite[kind] = append(rewrite[kind], m)
 		}
 	}
@@ -122,43 +122,59 @@ func (c *contents) toRewrite(mergeThreshold int) map[shelf][]manifest.File {
 
 // carry brings the parent's files into the snapshot, but for those that were dropped.
 func (d *draft) carry(ctx context.Context, parent *contents, mergeThreshold int) error {
-	parent.dropIdleDeletes()
-	rewrite, rewritten := parent.toRewrite(mergeThreshold), map[string]bool{}
+	if parent.dropIdleDeletes(); parent.cache != nil {
+		d.reuseRewritten(parent)
+	}
+	rewrite, replaced := parent.toRewrite(mergeThreshold), map[string]bool{}
 	for _, kind := range sortedShelves(rewrite) {
-		if err := d.rewrite(ctx, kind, rewrite[kind], parent.dropped); err != nil {
+		if err := d.rewrite(ctx, kind, rewrite[kind], parent); err != nil {
 			return err
 		}
 		for _, m := range rewrite[kind] {
-			rewritten[m.Location] = true
+			replaced[m.Location] = true
 		}
 	}
 	for _, m := range slices.Backward(parent.manifests) {
-		if !rewritten[m.Location] {
+		if !replaced[m.Location] {
 			d.manifests = append(d.manifests, m)
 		}
 	}
 	return nil
 }
 
-func (d *draft) rewrite(ctx context.Context, kind shelf, manifests []manifest.File, dropped map[string]bool) error {
+func (d *draft) rewrite(ctx context.Context, kind shelf, manifests []manifest.File, parent *contents) error {
+	result, before := &rewritten{sources: map[string][]string{}}, len(d.written)
 	writer, err := d.newWriter(kind)
 	if err != nil {
 		return err
 	}
 	err = d.table.readManifests(ctx, manifests, func(_ *manifest.File, entry *manifest.Entry) error {
 		entry.Status = manifest.Existing
-		if dropped[entry.Location] {
+		if parent.dropped[entry.Location] {
 			entry.Status, entry.SnapshotID = manifest.Deleted, d.snapshot.ID
-			d.removed.add(&entry.File)
+			result.removed.add(&entry.File)
 		}
 		return writer.Add(ctx, entry)
 	})
 	if err != nil {
 		return err
 	}
-	written, err := writer.Finish(ctx)
-	d.manifests = append(d.manifests, written...)
-	return err
+	if result.manifests, err = writer.Finish(ctx); err != nil {
+		return err
+	}
+	d.includeRewritten(result)
+	if parent.cache != nil {
+		for _, m := range manifests {
+			result.sources[m.Location] = parent.droppedFrom(m.Location)
+		}
+		parent.cache.rewritten, d.written = append(parent.cache.rewritten, result), d.written[:before]
+	}
+	return nil
+}
+
+func (d *draft) includeRewritten(r *rewritten) {
+	d.manifests = append(d.manifests, r.manifests...)
+	d.removed.addAll(r.removed)
 }
 
 // ensureManifest gives an empty snapshot an empty manifest. Without any, PyIceberg can neither inspect nor add files.

@@ -37,17 +37,9 @@ func (r *round) overwrite(ctx context.Context) error {
 }
 
 func (r *round) keepOnePerKey(ctx context.Context) error {
-	engine, err := r.engine()
-	if err != nil {
-		return err
-	}
-	run := engine.Plan
 	// Only the files tell which partitions get rows. A preview leaves them in the stream's folder.
-	if r.preview && !r.job.Spec.Dynamic {
-		run = engine.Count
-	}
-	change, err := run(ctx, r.draft.table.forMerge(nil))
-	r.counts, r.joined = change.Counts, change.Add
+	change, err := r.join(ctx, nil, r.preview && !r.job.Spec.Dynamic, nil)
+	r.counts = change.Counts
 	return err
 }
 
@@ -56,7 +48,7 @@ func (r *round) replacedPartitions(ctx context.Context) (_ *partition.Set, err e
 	t, f := r.draft.table, r.fitted
 	switch spec := f.job.Spec; {
 	case spec.Dynamic && len(spec.Keys) > 0:
-		return t.partitionsOf(each(r.joined))
+		return t.partitionsOf(each(r.joined.change.Add))
 	case spec.Dynamic:
 		if f.partitions == nil || !f.partitionColumns.Equal(t.columns) {
 			f.partitionColumns = t.columns
@@ -106,7 +98,7 @@ func (r *round) dropInside(ctx context.Context, replaced *partition.Set) (kept i
 		default:
 			total = &kept
 		}
-		count, err := t.liveRows(ctx, file.Live, options)
+		count, err := r.parent.liveRows(ctx, file, options)
 		*total += count
 		return err
 	})

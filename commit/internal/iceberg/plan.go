@@ -6,7 +6,6 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"
@@ -16,28 +15,15 @@ import (
 type round struct {
 	*session
 	draft *draft
+	kept  *kept
 	// parent is the table's files at its head, with those that the job drops.
 	parent *contents
 	// preview says that only the counts are wanted.
 	preview bool
 
 	counts target.Counts
-	// joined are the files that the join wrote.
-	joined []datafile.File
-}
-
-func (v *view) Plan(ctx context.Context) (target.Plan, error) {
-	r, err := v.decide(ctx, v.table, false)
-	if err != nil {
-		return nil, v.lake.blameRival(ctx, v.table, err)
-	}
-	p, err := r.write(ctx)
-	if err != nil {
-		r.draft.discard(context.WithoutCancel(ctx))
-		return nil, v.lake.blameRival(ctx, v.table, err)
-	}
-	v.attempts = append(v.attempts, r.draft)
-	return p, nil
+	// joined is nil if the job has no join, or a preview has only counted.
+	joined *joined
 }
 
 func (l *lake) Preview(ctx context.Context, job *target.Job) (counts target.Counts, err error) {
@@ -73,7 +59,8 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 	if err := s.fitStaged(ctx, d.table, fit); err != nil {
 		return nil, err
 	}
-	if r.parent, err = d.table.contents(ctx, d.parent); err != nil {
+	r.kept = s.author.keptFor(s.fitted, d.table)
+	if r.parent, err = r.kept.manifests.contents(ctx, d); err != nil {
 		return nil, err
 	}
 	spec := s.job.Spec
@@ -141,22 +128,27 @@ func (l *lake) evolve(t *table, fit *fit) (*table, []metadata.Update, error) {
 	return t, updates, err
 }
 
-// write stores the manifests of what was decided.
-func (r *round) write(ctx context.Context) (*plan, error) {
+// writeManifests stores the manifests of what was decided, unless an earlier attempt has.
+func (r *round) writeManifests(ctx context.Context) error {
 	d := r.draft
 	if len(r.job.Spec.Keys) == 0 {
 		staged, err := r.fitted.addition(ctx, d)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		d.include(staged)
 	}
-	if err := d.add(ctx, r.joined); err != nil {
-		return nil, err
+	if r.joined != nil {
+		if err := r.joined.addTo(ctx, d); err != nil {
+			return err
+		}
 	}
-	if err := d.carry(ctx, r.parent, d.table.mergeThreshold()); err != nil {
-		return nil, err
-	}
+	return d.carry(ctx, r.parent, d.table.mergeThreshold())
+}
+
+// write stores the manifest list, and returns the commit.
+func (r *round) write(ctx context.Context) (*plan, error) {
+	d := r.draft
 	p := &plan{catalog: r.lake.catalog, intent: target.Intent{TableUUID: d.table.UUID, Create: d.base == nil, Sequence: d.snapshot.Sequence}}
 	if d.parent != nil {
 		p.intent.Head = formatID(d.parent.ID)
@@ -185,5 +177,8 @@ func (r *round) record(ctx context.Context, result target.Result) error {
 	}
 	d.set[tokenPrefix+r.job.StreamID] = string(token)
 	d.unset = append(d.unset, d.table.recordedTokens(ctx, r.job)...)
+	if _, found := d.table.Properties[turnProperty]; found {
+		d.unset = append(d.unset, turnProperty)
+	}
 	return d.changeCheckpoint(r.job.Checkpoint)
 }

@@ -3,7 +3,6 @@ package iceberg
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -30,20 +29,10 @@ type remote struct {
 	client *trino.Client
 	// round is the one that is being planned.
 	round *round
-	// current is the join that has been registered for a round but not merged, and last the latest that was merged.
+	// current is the join that has been registered for a round but not merged.
 	current *remoteJoin
-	last    *joined
 	// started says that what earlier processes left has been cleared.
 	started bool
-}
-
-// joined is a finished join, with what it depends on.
-type joined struct {
-	change merge.Change
-	// shape has no files. searched holds the identities of all that were searched, and matched those that mattered.
-	shape    merge.Table
-	searched map[string]bool
-	matched  []string
 }
 
 // checkEngine asks Trino about the table as it is. The columns that a stream adds are no obstacle, since the scratch
@@ -79,43 +68,30 @@ func (l *lake) checkEngine(ctx context.Context, spec *target.Spec, engine string
 	return client.CheckTable(ctx, t.name, &t.Head().ID)
 }
 
-func (e *remote) Count(ctx context.Context, table merge.Table) (merge.Change, error) {
-	err := e.prepare(ctx, table)
-	if err == nil && e.current != nil {
+func (e *remote) Count(ctx context.Context, _ merge.Table) (merge.Change, error) {
+	err := e.prepare(ctx)
+	if err == nil {
 		err = e.current.takeSurvey(ctx)
 	}
-	switch {
-	case err != nil:
-		return merge.Change{}, e.abandon(ctx, err)
-	case e.current == nil:
-		return merge.Change{Counts: e.last.change.Counts, Growth: e.last.change.Growth}, nil
-	default:
-		return merge.Change{Counts: e.current.survey.Counts, Growth: e.current.survey.Growth}, nil
-	}
-}
-
-func (e *remote) Plan(ctx context.Context, table merge.Table) (merge.Change, error) {
-	if err := e.prepare(ctx, table); err != nil {
+	if err != nil {
 		return merge.Change{}, e.abandon(ctx, err)
 	}
-	if j := e.current; j != nil {
-		change, err := j.finish(ctx, table)
-		if err != nil {
-			return merge.Change{}, e.abandon(ctx, err)
-		}
-		e.last = &joined{change: change, shape: shapeOf(table), searched: identities(table)}
-		for _, file := range table.Files {
-			if _, found := j.survey.Edited[file.Location]; found {
-				e.last.matched = append(e.last.matched, file.Identity())
-			}
-		}
-		e.release(ctx)
-	}
-	return e.last.change, nil
+	return merge.Change{Counts: e.current.survey.Counts, Growth: e.current.survey.Growth}, nil
 }
 
-// prepare leaves either a current join for this round, or none if the last one still holds.
-func (e *remote) prepare(ctx context.Context, table merge.Table) error {
+func (e *remote) Plan(ctx context.Context, table merge.Table) (change merge.Change, err error) {
+	if err = e.prepare(ctx); err == nil {
+		change, err = e.current.finish(ctx, table)
+	}
+	if err != nil {
+		return merge.Change{}, e.abandon(ctx, err)
+	}
+	e.release(ctx)
+	return change, nil
+}
+
+// prepare leaves a current join for this round.
+func (e *remote) prepare(ctx context.Context) error {
 	if e.current != nil && e.current.round == e.round {
 		return nil
 	}
@@ -128,55 +104,12 @@ func (e *remote) prepare(ctx context.Context, table merge.Table) error {
 	if err := checkNoEqualityDeletes(ctx, base, job.Spec, "run `loader stream retry "+job.StreamID+"`"); err != nil {
 		return err
 	}
-	unsearched, mayHold := e.last.compare(table)
-	if mayHold && len(unsearched) == 0 {
-		return nil
-	}
 	if !e.started {
 		e.round.lake.scratchSpace(e.round.draft.table, e.round.job.StreamID).clear(ctx, e.client, e.round.job.Term)
 		e.started = true
 	}
 	e.current = newRemoteJoin(e.round, e.client)
-	if err := e.current.register(ctx); err != nil {
-		return err
-	}
-	if !mayHold || e.round.job.Spec.Replace != nil {
-		return nil
-	}
-	// Without this, a long join could never commit to a table that takes frequent loads of other keys.
-	holdsKey, err := e.current.HoldsKey(ctx, unsearched)
-	if err == nil && !holdsKey {
-		e.last.searched = identities(table)
-		e.release(ctx)
-	}
-	return err
-}
-
-// compare returns the files that the join has not searched, and whether it holds if those have no row that matters.
-func (j *joined) compare(table merge.Table) (unsearched []string, mayHold bool) {
-	if j == nil || !j.shape.Schema.Equal(table.Schema) || !maps.Equal(j.shape.Properties, shapeOf(table).Properties) {
-		return nil, false
-	}
-	present := identities(table)
-	for _, file := range table.Files {
-		if !j.searched[file.Identity()] {
-			unsearched = append(unsearched, file.Location)
-		}
-	}
-	return unsearched, !slices.ContainsFunc(j.matched, func(identity string) bool { return !present[identity] })
-}
-
-func shapeOf(table merge.Table) merge.Table {
-	table.Files = nil
-	return table
-}
-
-func identities(table merge.Table) map[string]bool {
-	set := make(map[string]bool, len(table.Files))
-	for _, file := range table.Files {
-		set[file.Identity()] = true
-	}
-	return set
+	return e.current.register(ctx)
 }
 
 // abandon cleans up after an error, and tells the way out of one of Trino's.

@@ -133,7 +133,7 @@ func (j *remoteJoin) finish(ctx context.Context, table merge.Table) (change merg
 	if err != nil {
 		return change, err
 	}
-	change.Counts, change.Growth = j.survey.Counts, j.survey.Growth
+	change.Counts, change.Growth, change.Matched = j.survey.Counts, j.survey.Growth, slices.Sorted(maps.Keys(j.survey.Edited))
 	copied := map[string]bool{}
 	for _, file := range table.Files {
 		if !files.kept[file.Location] {

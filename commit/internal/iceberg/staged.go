@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,6 +17,8 @@ type inventory struct {
 	storage blob.Storage
 	sizes   map[string]int64
 	rows    int64
+	// checked is when all were last found.
+	checked time.Time
 }
 
 func (s *session) takeInventory(ctx context.Context) (*inventory, error) {
@@ -47,6 +50,10 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 		}
 	}
 	storage, sizes := s.inventory.storage, s.inventory.sizes
+	// Looking for many files at each attempt would make it too slow to win.
+	if len(sizes) > maxReads && time.Since(s.inventory.checked) < time.Minute {
+		return nil
+	}
 	seen := map[string]bool{}
 	if len(sizes) > listAbove {
 		// A listing can only spare questions: whatever it does not confirm, for any reason, is asked for below.
@@ -64,7 +71,10 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 			group.Go(func() error { return checkSize(ctx, storage, location, size) })
 		}
 	}
-	return group.Wait()
+	if err = group.Wait(); err == nil {
+		s.inventory.checked = time.Now()
+	}
+	return err
 }
 
 func checkSize(ctx context.Context, storage blob.Storage, location string, size int64) error {

@@ -130,15 +130,3 @@ func (j *Join) CopyLiveRows(ctx context.Context, files []string) error {
 	}
 	return nil
 }
-
-// HoldsKey reports whether any of some data files has a live row with a staged key.
-func (j *Join) HoldsKey(ctx context.Context, files []string) (bool, error) {
-	for list := range lists(files) {
-		found, err := j.run(ctx, "searching the files that were committed meanwhile",
-			fmt.Sprintf(`SELECT 1 FROM %s t JOIN %s s ON %s WHERE t."$path" IN (%s) LIMIT 1`, j.table(), j.staged(), j.rules().sameKey(), list))
-		if err != nil || len(found) > 0 {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
