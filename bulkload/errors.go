@@ -23,6 +23,9 @@ var (
 	ErrBadRow error = fault.BadRow
 	// ErrCheckpointMoved means that the checkpoint is not where the stream began, or belongs to another source.
 	ErrCheckpointMoved error = fault.CheckpointMoved
+	// ErrOvertaken means that an Upsert or Overwrite was resumed or retried after a later load had committed rows with
+	// the same keys or in the same range. It changed nothing; see CommitOptions.Force.
+	ErrOvertaken error = fault.Overtaken
 	// ErrCancelled means that the stream was cancelled, or expired.
 	ErrCancelled error = fault.Cancelled
 	// ErrWrongState means that the stream's state forbids the call, or that the handle is closed.

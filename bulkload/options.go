@@ -126,12 +126,14 @@ type CommitOptions struct {
 	MaxDelete *float64
 	// KeepSequences leaves a PostgreSQL table's sequences alone. Otherwise they are advanced past the loaded ids.
 	KeepSequences bool
+	// Force lets a stream that Retry returned commit although later loads have overtaken it.
+	Force bool
 
 	_ growable
 }
 
 func (o CommitOptions) resolve() target.Options {
-	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences}
+	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences, Force: o.Force}
 }
 
 // WriterOption changes how a slot is opened.

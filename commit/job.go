@@ -32,6 +32,9 @@ func (j *copyJob) forTarget(stream *statestore.Stream) (*target.Job, error) {
 		StreamID: j.StreamID, Label: stream.Label, Term: stream.Lease.Term, Spec: j.Spec,
 		Files: j.files, Recorded: j.Store.Recorded, Progress: j.Progress,
 	}
+	if j.Guard != nil {
+		job.Guard = func(ctx context.Context) error { return j.Guard(ctx, stream) }
+	}
 	return job, cmp.Or(decode(stream.CommitOptions, &job.Options), decode(stream.Position, &job.Checkpoint))
 }
 
@@ -43,8 +46,13 @@ func decode(stored []byte, into any) error {
 }
 
 func (j *copyJob) files(ctx context.Context) iter.Seq2[datafile.File, error] {
+	return StagedFiles(ctx, j.Store, j.StreamID)
+}
+
+// StagedFiles yields a stream's files in slot order.
+func StagedFiles(ctx context.Context, store statestore.Store, streamID string) iter.Seq2[datafile.File, error] {
 	return func(yield func(datafile.File, error) bool) {
-		for stored, err := range j.Store.Files(ctx, j.StreamID) {
+		for stored, err := range store.Files(ctx, streamID) {
 			var file datafile.File
 			if err == nil {
 				err = decode(stored, &file)

@@ -113,6 +113,11 @@ func (t *term) round(ctx context.Context) (outcome, error) {
 	if t.intent != nil && view.Fate(*t.intent) == target.Untraceable {
 		return outcome{untraceable: true}, nil
 	}
+	if t.Guard != nil {
+		if err := t.Guard(ctx, t.stream); err != nil {
+			return outcome{}, err
+		}
+	}
 	if !t.staleAt.IsZero() && time.Now().After(t.staleAt) {
 		return outcome{}, fault.New(fault.Refused, "the staged files are more than %.0f hours old, so orphan clean-up may be deleting them", maxStagedAge.Hours()).
 			WithHint("load the input again")

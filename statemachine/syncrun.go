@@ -10,29 +10,37 @@ import (
 	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-func (s *sqlStore) ScheduleSync(ctx context.Context, name, schedule string, now time.Time) (served time.Time, err error) {
+func (s *sqlStore) ScheduleSync(ctx context.Context, sync statestore.SyncName, schedule string, now time.Time) (served time.Time, err error) {
 	err = s.transact(ctx, durable, func(t *tx) error {
-		until, err := t.lockSync(name)
+		until, err := t.lockSync(sync)
 		if err != nil {
 			return err
 		}
-		err = t.exec(`UPDATE lakeload_syncs SET schedule = $2, served_until = $3 WHERE name = $1 AND schedule <> $2`,
-			name, schedule, max(until, now.UnixMicro()))
+		err = t.exec(`UPDATE lakeload_syncs SET schedule = $3, served_until = $4 WHERE lake = $1 AND name = $2 AND schedule <> $3`,
+			sync.Lake, sync.Name, schedule, max(until, now.UnixMicro()))
 		if err != nil {
 			return err
 		}
-		until, err = t.lockSync(name)
+		until, err = t.lockSync(sync)
 		served = time.UnixMicro(until).UTC()
 		return err
 	})
 	return served, err
 }
 
-func (t *tx) lockSync(name string) (servedUntil int64, err error) {
-	if err := t.exec(`INSERT INTO lakeload_syncs (name) VALUES ($1) ON CONFLICT DO NOTHING`, name); err != nil {
-		return 0, err
+// lockSync first gives the lake the sync of that name, with its runs, if it has no lake yet.
+func (t *tx) lockSync(sync statestore.SyncName) (servedUntil int64, err error) {
+	for _, statement := range []string{
+		`UPDATE lakeload_syncs SET lake = $1 WHERE lake = '' AND name = $2`,
+		`UPDATE lakeload_sync_runs SET lake = $1 WHERE lake = '' AND sync_name = $2`,
+		`INSERT INTO lakeload_syncs (lake, name) VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+	} {
+		if err := t.exec(statement, sync.Lake, sync.Name); err != nil {
+			return 0, err
+		}
 	}
-	servedUntil, _, err = first(t, scanOne[int64], `SELECT served_until FROM lakeload_syncs WHERE name = $1`+t.dialect.forUpdate, name)
+	servedUntil, _, err = first(t, scanOne[int64], `SELECT served_until FROM lakeload_syncs WHERE lake = $1 AND name = $2`+t.dialect.forUpdate,
+		sync.Lake, sync.Name)
 	return servedUntil, err
 }
 
@@ -63,16 +71,17 @@ func (s *sqlStore) BeginSyncRun(ctx context.Context, run statestore.SyncRun, sch
 }
 
 func (t *tx) insertSyncRun(run statestore.SyncRun, servedUntil int64, ttl time.Duration) error {
-	if err := t.exec(`UPDATE lakeload_syncs SET served_until = $2 WHERE name = $1`, run.Sync, servedUntil); err != nil {
+	if err := t.exec(`UPDATE lakeload_syncs SET served_until = $3 WHERE lake = $1 AND name = $2`, run.Sync.Lake, run.Sync.Name, servedUntil); err != nil {
 		return err
 	}
-	return t.exec(`INSERT INTO lakeload_sync_runs (id, sync_name, lease_owner, detail, lease_until) VALUES ($1, $2, $3, $4, `+t.clock()+` + $5)`,
-		run.ID, run.Sync, run.Owner, run.Detail, ttl.Microseconds())
+	return t.exec(`INSERT INTO lakeload_sync_runs (id, lake, sync_name, lease_owner, detail, lease_until)
+		VALUES ($1, $2, $3, $4, $5, `+t.clock()+` + $6)`, run.ID, run.Sync.Lake, run.Sync.Name, run.Owner, run.Detail, ttl.Microseconds())
 }
 
 // openSyncRun locks the run, so that its owner cannot renew or end it between this look and a takeover.
-func (t *tx) openSyncRun(name string) (statestore.SyncRun, error) {
-	latest, _, err := first(t, scanSyncRun, t.selectSyncRuns()+` WHERE sync_name = $1 ORDER BY number DESC LIMIT 1`+t.dialect.forUpdate, name)
+func (t *tx) openSyncRun(sync statestore.SyncName) (statestore.SyncRun, error) {
+	latest, _, err := first(t, scanSyncRun, t.selectSyncRuns()+` WHERE lake = $1 AND sync_name = $2 ORDER BY number DESC LIMIT 1`+t.dialect.forUpdate,
+		sync.Lake, sync.Name)
 	if latest.Ended {
 		return statestore.SyncRun{}, err
 	}
@@ -89,17 +98,17 @@ func (s *sqlStore) SaveSyncRun(ctx context.Context, run statestore.SyncRun, ttl 
 			SET ended = $3, detail = coalesce($4, detail), lease_until = `+t.clock()+` + $5
 			WHERE id = $1 AND lease_owner = $2 AND (NOT ended OR $3) RETURNING id`, run.ID, run.Owner, run.Ended, run.Detail, ttl.Microseconds())
 		if err == nil && !saved {
-			return fault.New(fault.Fenced, "another process took over run %s of sync %s", run.ID, run.Sync)
+			return fault.New(fault.Fenced, "another process took over run %s of sync %s", run.ID, run.Sync.Name)
 		}
 		return err
 	})
 }
 
-func (s *sqlStore) SyncRuns(ctx context.Context, name, id string, limit int) (runs []statestore.SyncRun, err error) {
+func (s *sqlStore) SyncRuns(ctx context.Context, sync statestore.SyncName, id string, limit int) (runs []statestore.SyncRun, err error) {
 	var args arguments
-	conditions := ` WHERE TRUE`
-	if name != "" {
-		conditions += ` AND sync_name = ` + args.add(storable(name))
+	conditions := ` WHERE lake IN ('', ` + args.add(sync.Lake) + `)`
+	if sync.Name != "" {
+		conditions += ` AND sync_name = ` + args.add(storable(sync.Name))
 	}
 	if id != "" {
 		conditions += ` AND id = ` + args.add(storable(id))
@@ -115,20 +124,20 @@ func (s *sqlStore) SyncRuns(ctx context.Context, name, id string, limit int) (ru
 	return runs, err
 }
 
-func (s *sqlStore) PruneSyncRuns(ctx context.Context, name string, age time.Duration) error {
+func (s *sqlStore) PruneSyncRuns(ctx context.Context, sync statestore.SyncName, age time.Duration) error {
 	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`DELETE FROM lakeload_sync_runs WHERE sync_name = $1 AND lease_until < (SELECT `+t.clock()+` - $2)
-			AND number < (SELECT max(number) FROM lakeload_sync_runs WHERE sync_name = $1)`, name, age.Microseconds())
+		return t.exec(`DELETE FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2 AND lease_until < (SELECT `+t.clock()+` - $3)
+			AND number < (SELECT max(number) FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2)`, sync.Lake, sync.Name, age.Microseconds())
 	})
 }
 
 func (t *tx) selectSyncRuns() string {
-	return `SELECT id, sync_name, lease_owner, ended, detail, lease_until, ` + t.clock() + ` FROM lakeload_sync_runs`
+	return `SELECT id, lake, sync_name, lease_owner, ended, detail, lease_until, ` + t.clock() + ` FROM lakeload_sync_runs`
 }
 
 func scanSyncRun(row *sql.Rows) (run statestore.SyncRun, err error) {
 	var until, now int64
-	err = row.Scan(&run.ID, &run.Sync, &run.Owner, &run.Ended, &run.Detail, &until, &now)
+	err = row.Scan(&run.ID, &run.Sync.Lake, &run.Sync.Name, &run.Owner, &run.Ended, &run.Detail, &until, &now)
 	run.LeaseUntil, run.Live = time.UnixMicro(until).UTC(), !run.Ended && until > now
 	return run, err
 }

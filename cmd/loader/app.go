@@ -84,7 +84,7 @@ func exitStatus(err error) int {
 }
 
 func (a *app) printError(err error) {
-	explained := load.Explain(err)
+	explained := a.explain(err)
 	if a.json && !a.printed {
 		_ = a.print(map[string]any{"status": load.StatusOf(err), "error": explained}, nil)
 	}

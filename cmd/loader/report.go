@@ -10,6 +10,7 @@ import (
 
 // printReport prints the outcome of a load or a commit, and returns its error.
 func (a *app) printReport(report load.Report) error {
+	report.Error = a.explain(report.Err())
 	// A closed pipe must not turn a commit into status 1, which says that nothing changed.
 	_ = a.print(report, func(out io.Writer) {
 		if report.Columns != nil {

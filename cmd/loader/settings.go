@@ -7,17 +7,35 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/shell"
 )
 
 // flagArguments returns the settings that were given as flags, for a suggested command to repeat.
 func (a *app) flagArguments() (arguments []string) {
+	if a.opened == nil {
+		return nil // They have not been checked, and may be mistyped secrets.
+	}
+	if absolute, err := filepath.Abs(a.configPath); err == nil && a.configPath != "" {
+		arguments = []string{"--config", absolute}
+	}
 	for _, setting := range settings.All() {
 		if value := *a.settings[setting.Name]; value != "" {
 			arguments = append(arguments, setting.Argument(value, a.config)...)
 		}
 	}
 	return arguments
+}
+
+// explain returns an error whose hint offers commands that work on this command's lake.
+func (a *app) explain(err error) *fault.Error {
+	if err == nil {
+		return nil
+	}
+	explained := load.Explain(err)
+	return explained.WithHint("%s", shell.ExtendAll(explained.Hint, a.flagArguments()))
 }
 
 // lakeArguments returns the flags with which a command in another folder and another environment finds this

@@ -183,7 +183,8 @@ func newStreamCancel(a *app) *cobra.Command {
 		Use:   "cancel ID",
 		Short: "Stop a stream from committing",
 		Long: `Stop a stream from committing, and print the state that it then has. A commit that is
-under way is stopped if it still can be; one that has applied stays.`,
+under way is stopped if it still can be; one that has applied stays. A failed
+stream stays failed, and is no longer shown as a problem.`,
 		Example: `  loader stream cancel "$id"`,
 	}
 	return a.onStream(cmd, false, func(ctx context.Context, stream *engine.Stream, _ []string) error {
@@ -222,11 +223,13 @@ func newStreamRetry(a *app) *cobra.Command {
 		Use:   "retry ID",
 		Short: "Commit a failed stream's files again, without staging them again",
 		Long: `Commit a failed stream's files again, once the cause is mended. A new stream adopts
-the files, the label and the options. They are kept for 48 hours after the failure.`,
+the files, the label and the options. They are kept for 48 hours after the failure.
+It fails as overtaken if a later load has committed the same keys, range or source.`,
 		Example: `  loader stream retry "$id"
   loader stream retry "$id" --max-delete 50%`,
 	}
 	addFlags(cmd, options.Bind())
+	options.BindForce(cmd.Flags())
 	return a.onCommit(cmd, func(ctx context.Context, failed *engine.Stream) error {
 		if _, err := options.Resolve(); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/shell"
 )
 
 func newStreamStatus(a *app) *cobra.Command {
@@ -23,6 +24,7 @@ func newStreamStatus(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		status.Next = shell.ExtendAll(status.Next, a.flagArguments())
 		return a.print(status, func(out io.Writer) { printStreamStatus(out, status) })
 	})
 }

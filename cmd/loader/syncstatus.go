@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -20,7 +21,7 @@ func newSyncStatus(a *app) *cobra.Command {
 		Example: "  loader sync status\n  loader sync status nightly --json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withSyncs(func(cmd *cobra.Command, client *engine.Client, chosen []*syncs.Sync) error {
-			statuses, err := (&syncs.Runner{Client: client}).Status(cmd.Context(), chosen)
+			statuses, err := (&syncs.Runner{Client: client, Settings: a.flagArguments()}).Status(cmd.Context(), chosen)
 			if err != nil {
 				return err
 			}
@@ -29,19 +30,19 @@ func newSyncStatus(a *app) *cobra.Command {
 					if i > 0 {
 						fmt.Fprintln(out)
 					}
-					printSyncStatus(out, status)
+					a.printSyncStatus(out, status)
 				}
 			})
 		}),
 	}
 }
 
-func printSyncStatus(out io.Writer, status syncs.Status) {
+func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 	fmt.Fprintf(out, "%s: %s, %s\n", status.Name, strings.ReplaceAll(status.State, "_", " "), nextRun(status.Next, status.Timezone))
 	if last := status.Last; last != nil {
 		fmt.Fprintf(out, "  last run %s (%s): %s\n", clock(last.Started), last.Trigger, last.Status)
 		if last.Status == syncs.Interrupted {
-			fmt.Fprintf(out, "  its process has gone; a server finishes it, and so does: loader sync run %s\n", status.Name)
+			fmt.Fprintf(out, "  its process has gone; a server finishes it, and so does: %s\n", shell.Extend("loader sync run "+status.Name, a.flagArguments()))
 		}
 		if last.WebhookError != "" {
 			fmt.Fprintf(out, "  %s\n", last.WebhookError)

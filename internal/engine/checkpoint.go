@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -42,17 +43,17 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	switch from := basis.Checkpoint; {
 	case from != nil:
 		// Saying where the source stands is the way out of both refusals.
-		from.Stale = false
+		from.Stale, from.Overwritten = false, false
 		if source != "" {
 			from.Source = source
 		}
 		options.CheckpointSource = from.Source
 	case value == nil:
 		return Result{}, fault.New(fault.NotFound, "table %s has no checkpoint %q", table, name).
-			WithHint("list them with: loader checkpoint show %s", table)
+			WithHint("list them with: loader checkpoint show %s", shell.Join(table))
 	}
 	if value != nil && !json.Valid(value) {
-		return Result{}, fault.New(fault.Usage, "a checkpoint's value must be JSON").WithHint("see its form with: loader checkpoint show %s", table)
+		return Result{}, fault.New(fault.Usage, "a checkpoint's value must be JSON").WithHint("see its form with: loader checkpoint show %s", shell.Join(table))
 	}
 	stream, _, err := c.CreateStream(ctx, basis, options)
 	if err != nil {

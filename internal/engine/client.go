@@ -162,7 +162,7 @@ func (c *Client) openTarget(ctx context.Context, need access) (target.Target, er
 		return nil, err
 	}
 	if c.embedded() {
-		opened = siblingCatalog{Target: opened, identity: "./" + filepath.Base(c.config.Catalog) + "#" + c.config.CatalogName}
+		opened = siblingCatalog{Target: opened, identity: c.LakeID()}
 	}
 	c.readOnlyTarget, c.target, c.targetCreates = c.target, opened, need != read
 	return opened, nil

@@ -19,6 +19,8 @@ type WaitOptions struct {
 	TimeLimit time.Duration
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)
+	// Unasked says that the job was found unattended, and that nobody waits for it.
+	Unasked bool
 }
 
 // Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
@@ -112,7 +114,9 @@ func (s *Stream) Submit(ctx context.Context, options target.Options) error {
 	if err != nil {
 		return err
 	}
-	err = s.store.Submit(ctx, s.id, encoded)
+	if err = s.store.Submit(ctx, s.id, encoded); err == nil && record.State == statestore.Sealed {
+		s.submitted.Store(true)
+	}
 	// The store may have taken the job before the connection broke, and a service would then run it.
 	if errors.Is(err, fault.Unavailable) {
 		return s.errOutcomeUnknown(err)
@@ -140,6 +144,7 @@ func (s *Stream) completeOptions(ctx context.Context, record statestore.Stream, 
 	options := target.Options{
 		AllowEmpty:    given.AllowEmpty || base.AllowEmpty,
 		KeepSequences: given.KeepSequences || base.KeepSequences,
+		Force:         given.Force,
 		MaxDelete:     cmp.Or(given.MaxDelete, base.MaxDelete),
 		Engine:        cmp.Or(given.Engine, base.Engine),
 	}
@@ -154,7 +159,8 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 	if err := s.checkMayChange(); err != nil {
 		return Result{StreamID: s.id}, err
 	}
-	record, err := s.runJob(ctx, target.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress})
+	guard := &guard{stream: s, unasked: wait.Unasked, cleared: map[string]bool{}}
+	record, err := s.runJob(ctx, target.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: guard.check})
 	if err != nil {
 		return Result{StreamID: s.id, State: record.State}, err
 	}

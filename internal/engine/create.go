@@ -95,6 +95,9 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	if err != nil {
 		return nil, false, err
 	}
+	if err := checkLabelNotOvertaken(ctx, back, basis, options); err != nil {
+		return nil, false, err
+	}
 	record, err := c.define(ctx, back, basis, options)
 	if err != nil {
 		return nil, false, err
@@ -108,6 +111,7 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	if !created {
 		return stream, false, checkHolder(record, options)
 	}
+	stream.created = true
 	if basis.Table == nil && options.Label != "" {
 		if earlier, err := c.yieldToFirstLoad(ctx, stream, options); earlier != nil || err != nil {
 			return earlier, false, err
@@ -144,7 +148,7 @@ func (c *Client) define(ctx context.Context, back backend, basis Basis, options 
 	}
 	record = statestore.Stream{
 		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
-		Label: options.Label, Fingerprint: options.Fingerprint, Writers: options.Writers,
+		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, Writers: options.Writers,
 		Claim: statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
 	}
 	record.Definition, err = versioned.Marshal(def)

@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"
 )
@@ -42,6 +44,18 @@ func decode[T any](streamID string, payload []byte) (*T, error) {
 		return nil, err
 	}
 	return value, nil
+}
+
+func specOf(ctx context.Context, store statestore.Store, streamID string) (*target.Spec, error) {
+	record, err := store.Get(ctx, streamID)
+	if err != nil {
+		return nil, err
+	}
+	def, err := decodeDefinition(streamID, record.Definition)
+	if err != nil {
+		return nil, err
+	}
+	return def.Spec, nil
 }
 
 func decodeDefinition(streamID string, payload []byte) (*definition, error) {

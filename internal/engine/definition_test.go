@@ -17,7 +17,7 @@ func TestStoredKeysAreExplicit(t *testing.T) {
 }
 
 func TestANewerDefinitionIsRefusedWhateverItHolds(t *testing.T) {
-	_, err := decodeDefinition("id", []byte(`{"format_version":2,"spec":{"schema":[{"type":{"kind":"variant"}}]}}`))
+	_, err := decodeDefinition("id", []byte(`{"format_version":3,"spec":{"schema":[{"type":{"kind":"variant"}}]}}`))
 	if !errors.Is(err, versioned.ErrNewer) {
 		t.Errorf("got %v", err)
 	}

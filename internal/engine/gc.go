@@ -65,6 +65,9 @@ func (s *Stream) Collect(ctx context.Context) error {
 }
 
 func collect(ctx context.Context, back backend, id string, collected *Collected) error {
+	if needed, err := isEvidence(ctx, back.store, id); needed || err != nil {
+		return err
+	}
 	if claimed, err := back.store.BeginCollect(ctx, id, retryWindow); !claimed {
 		return err
 	}
@@ -113,9 +116,7 @@ func describeLeftovers(ctx context.Context, store statestore.Store, id string) (
 
 // protectedFolders returns the folders of the streams whose files a commit may yet use, or may have used unseen.
 func protectedFolders(ctx context.Context, back backend) (map[string]string, error) {
-	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: []statestore.State{
-		statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed,
-	}})
+	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: unsettled})
 	if err != nil {
 		return nil, err
 	}

@@ -1,15 +1,18 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/pgclient"
 )
 
 // The files in a lake's folder.
@@ -67,6 +70,24 @@ func (l lake) mark(ctx context.Context, storage blob.Storage) error {
 		return err
 	}
 	return upload.Commit()
+}
+
+// LakeID tells this client's tables from those of other lakes that share its state store. Unlike the target's identity
+// it needs no connection, since a sync must record its run while the target is down.
+func (c *Client) LakeID() string {
+	address, suffix := cmp.Or(c.config.Database, c.config.Catalog), "#"+c.config.CatalogName
+	if c.embedded() {
+		return "./" + filepath.Base(address) + suffix
+	}
+	if parsed, err := url.Parse(address); err == nil && c.config.restCatalog() {
+		query := parsed.Query()
+		return strings.ToLower(parsed.Host) + strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), "/v1") +
+			"#" + query.Get("prefix") + "#" + cmp.Or(query.Get("warehouse"), c.config.Warehouse)
+	}
+	if database, err := pgclient.Config(address, "--target"); err == nil {
+		return pgclient.Identity(database) + suffix
+	}
+	return fault.Redact(address) + suffix
 }
 
 // checkNotMoved guards every write.

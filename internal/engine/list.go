@@ -56,7 +56,8 @@ func (c *Client) Unattended(ctx context.Context) ([]string, error) {
 	submitted, err := c.records(ctx, statestore.Filter{States: []statestore.State{statestore.CommitSubmitted}})
 	var ids []string
 	for _, record := range submitted {
-		if !record.Lease.Live {
+		// A load holds its claim from before it submits until it has the outcome.
+		if !record.Lease.Live && !record.Claim.Live {
 			ids = append(ids, record.ID)
 		}
 	}

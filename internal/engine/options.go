@@ -47,6 +47,8 @@ type StreamOptions struct {
 	Label string `json:"-"`
 	// Fingerprint is what Digest returned.
 	Fingerprint string `json:"-"`
+	// Series, if set, is shared by the runs of one load. Once a later one has committed, an earlier APPEND no longer can.
+	Series string `json:"-"`
 	// Commit applies wherever the committer's own options are silent.
 	Commit target.Options `json:"-"`
 

@@ -40,6 +40,15 @@ func (s *Stream) Staged(ctx context.Context) (Result, error) {
 	return s.stagedResult(ctx, record)
 }
 
+// Outcome reports on a stream as Commit would once it has ended, and changes nothing.
+func (s *Stream) Outcome(ctx context.Context) (Result, error) {
+	record, err := s.Record(ctx)
+	if err != nil {
+		return Result{StreamID: s.id}, err
+	}
+	return s.result(ctx, record)
+}
+
 func (s *Stream) stagedResult(ctx context.Context, record statestore.Stream) (Result, error) {
 	result := Result{StreamID: s.id, State: record.State}
 	slots, err := s.store.Slots(ctx, s.id)

@@ -71,7 +71,7 @@ func (s *Stream) latestRetry(ctx context.Context, adopterID string) (*Stream, er
 // checkCheckpoint fails with CheckpointMoved if the table's checkpoint is no longer the one that the stream began with.
 func (s *Stream) checkCheckpoint(ctx context.Context) error {
 	from := s.def.Checkpoint
-	if from == nil {
+	if from == nil || s.def.Spec.ReplacesTable() {
 		return nil
 	}
 	basis, err := s.client.Survey(ctx, s.def.Spec.Table.Name, from.Name)

@@ -62,6 +62,9 @@ func summarize(record statestore.Stream) Summary {
 	}
 }
 
+// beyondRetry are the failures whose cause nobody can take away.
+var beyondRetry = []fault.Code{fault.Overtaken, fault.Interrupted, fault.CheckpointMoved, fault.LabelConflict}
+
 func nextStep(record statestore.Stream) string {
 	switch state := record.State; {
 	case state == statestore.Created && record.Claim.Live:
@@ -74,14 +77,20 @@ func nextStep(record statestore.Stream) string {
 		return "finish its slots, then: loader stream commit " + record.ID
 	case state == statestore.CommitSubmitted && record.Lease.Live:
 		return "a process is committing it"
+	case state == statestore.Sealed && record.Claim.Live:
+		return "its load is running"
 	case state == statestore.Sealed, state == statestore.CommitSubmitted:
 		return "loader stream commit " + record.ID
 	case state != statestore.CommitFailed:
 		return ""
-	case record.MayHaveApplied:
-		return "its rows may be in the table that had this name; check that before loading them again"
+	case record.MayHaveApplied && !record.CancelRequested:
+		return "its rows may be in the table that had this name; check that before loading them again, then dismiss it with: loader stream cancel " + record.ID
 	case record.AdoptedBy != "":
 		return "it was retried as stream " + record.AdoptedBy
+	case record.CancelRequested:
+		return ""
+	case record.Files == statestore.FilesKept && slices.Contains(beyondRetry, record.Failure.Code):
+		return "a retry cannot mend this; if the table lacks anything, load the source as it is now, and dismiss this one with: loader stream cancel " + record.ID
 	case record.Files == statestore.FilesKept:
 		return "mend the cause, then: loader stream retry " + record.ID
 	default:
@@ -96,6 +105,11 @@ func (s *Stream) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Summary: summarize(record), Operation: s.def.Spec.Operation, Writers: record.Writers, RetryOf: record.RetryOf}
+	if successor, err := s.client.successor(ctx, s.store, record); err != nil {
+		return status, err
+	} else if successor != "" {
+		status.Next = "nothing: stream " + successor + " has taken its place"
+	}
 	applied, err := decode[target.Result](s.id, record.Result)
 	if err != nil {
 		return status, err

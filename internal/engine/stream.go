@@ -23,6 +23,9 @@ type Stream struct {
 	closed atomic.Bool
 	// ownOptions says that this handle's commit takes no option from the stream's creator.
 	ownOptions atomic.Bool
+	// created and submitted say that this very handle did so.
+	created   bool
+	submitted atomic.Bool
 }
 
 // AttachStream returns a handle on an existing stream.

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Trouble is why a stream needs a person.
@@ -31,7 +33,7 @@ type Troubled struct {
 const (
 	// overdue is how long a commit may go without an outcome and without a process that holds on to it.
 	overdue = 2 * time.Minute
-	// doubtShown is how long a commit in doubt counts as a trouble. Nothing records that somebody has looked into it.
+	// doubtShown is how long a commit in doubt counts as a trouble, unless it is dismissed.
 	doubtShown = 7 * 24 * time.Hour
 )
 
@@ -40,21 +42,65 @@ func (c *Client) Troubled(ctx context.Context) ([]Troubled, error) {
 	records, err := c.records(ctx, statestore.Filter{
 		Uncollected: true, States: []statestore.State{statestore.Created, statestore.CommitSubmitted, statestore.CommitFailed},
 	})
+	if err != nil {
+		return nil, err
+	}
+	store, err := c.openStore(ctx, read)
+	if err != nil {
+		return nil, err
+	}
 	var troubled []Troubled
 	for _, record := range records {
 		trouble := troubleOf(record)
 		if trouble == "" {
 			continue
 		}
-		// A later stream that took the label over has made up for this one, or answers for it.
-		if trouble == Failed && record.Label != "" {
-			if latest, err := c.AttachLabel(ctx, record.Table, record.Label); err == nil && latest.id != record.ID {
-				continue
-			}
+		successor, err := c.successor(ctx, store, record)
+		if err != nil {
+			return nil, err
 		}
-		troubled = append(troubled, Troubled{Summary: summarize(record), Trouble: trouble})
+		if successor == "" {
+			troubled = append(troubled, Troubled{Summary: summarize(record), Trouble: trouble})
+		}
 	}
-	return troubled, err
+	return troubled, nil
+}
+
+// successor returns a later stream that has made up for a failed one, or answers for it, if there is one: it has taken
+// the label over, has committed the same load, or has replaced the whole table that this one would have changed.
+func (c *Client) successor(ctx context.Context, store statestore.Store, failed statestore.Stream) (string, error) {
+	if failed.State != statestore.CommitFailed || failed.MayHaveApplied || failed.Files != statestore.FilesKept {
+		return "", nil
+	}
+	if failed.Label != "" {
+		if latest, err := c.AttachLabel(ctx, failed.Table, failed.Label); err == nil && latest.id != failed.ID {
+			return latest.id, nil
+		}
+	}
+	origin, err := originOf(ctx, store, failed)
+	if err != nil {
+		return "", err
+	}
+	later, err := store.List(ctx, statestore.Filter{
+		Target: failed.Target, Table: failed.Table, After: origin.ID, States: []statestore.State{statestore.CommitSuccess},
+	})
+	if err != nil || len(later) == 0 {
+		return "", err
+	}
+	if at := slices.IndexFunc(later, func(s statestore.Stream) bool { return s.Series != "" && s.Series == failed.Series }); at >= 0 {
+		return later[at].ID, nil
+	}
+	if spec, err := specOf(ctx, store, failed.ID); err != nil || spec.Operation == target.Append {
+		return "", err
+	}
+	// A definition can be large, and this runs for each look at the status page.
+	const mostRead = 20
+	for _, record := range later[max(len(later)-mostRead, 0):] {
+		if spec, err := specOf(ctx, store, record.ID); err != nil || spec.ReplacesTable() {
+			return record.ID, err
+		}
+	}
+	return "", nil
 }
 
 func troubleOf(record statestore.Stream) Trouble {
@@ -62,6 +108,8 @@ func troubleOf(record statestore.Stream) Trouble {
 	// Each process that takes the lease counts as activity, so one that keeps giving up shows only in the term.
 	const manyTerms = 3
 	switch state := record.State; {
+	case state == statestore.CommitFailed && record.CancelRequested:
+		return ""
 	case record.MayHaveApplied && idle < doubtShown:
 		return InDoubt
 	case state == statestore.CommitFailed && !record.MayHaveApplied && record.Files == statestore.FilesKept:

@@ -24,6 +24,7 @@ const (
 	Denied           Code = "access_denied"     // a server refused the credentials
 	Refused          Code = "commit_refused"    // a guard or a constraint stopped the commit
 	CheckpointMoved  Code = "checkpoint_moved"  // the checkpoint changed since the load began
+	Overtaken        Code = "overtaken"         // a later load has committed, and this one would put older data over it
 	WrongState       Code = "wrong_state"       // the stream's state forbids the call
 	Cancelled        Code = "cancelled"         // the stream was cancelled
 	Interrupted      Code = "interrupted"       // the caller stopped waiting; nothing was changed

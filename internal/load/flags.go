@@ -75,6 +75,11 @@ func (o *CommitOptions) Bind() Group {
 	})
 }
 
+// BindForce defines the flag that only a retry has.
+func (o *CommitOptions) BindForce(f *pflag.FlagSet) {
+	f.BoolVar(&o.Force, "force", false, "commit the rows even though a later load has overtaken them")
+}
+
 // Bind defines the flags that say how files are read.
 func (o *ReadOptions) Bind() []Group {
 	text := &o.Files.Text

@@ -1,8 +1,12 @@
 package load
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -40,6 +44,7 @@ type Options struct {
 type CommitOptions struct {
 	AllowEmpty    bool
 	KeepSequences bool
+	Force         bool
 	MaxDelete     string
 	Engine        string
 	TimeLimit     time.Duration
@@ -66,6 +71,9 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	if o.Mode == "" {
 		options.Operation = target.Append
 	}
+	if options.Label == "" && len(o.Sources) > 0 {
+		options.Series = o.series()
+	}
 	if options.Operation == target.Append && o.Read.Postgres.Cursor != "" {
 		// Here the keys tell the source which rows it has given already. The append itself matches nothing.
 		options.RecordKeys = nil
@@ -89,6 +97,26 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	return options, err
 }
 
+// series sums up what a command names as its input, which stays the same when it is run again on mended files.
+func (o *Options) series() string {
+	named := []string{o.Read.Postgres.Table, o.Read.Postgres.Query}
+	for _, address := range o.Sources {
+		if absolute, err := filepath.Abs(address); err == nil && !strings.Contains(address, "://") {
+			address = absolute
+		}
+		named = append(named, fault.Redact(address))
+	}
+	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", named)))
+}
+
+// KeepsCheckpoint reports whether each run of the load goes on where the last one ended.
+func (o *Options) KeepsCheckpoint() bool {
+	return o.Read.Files.Incremental || o.Read.Postgres.Cursor != "" ||
+		slices.ContainsFunc(o.Sources, func(address string) bool {
+			return strings.HasPrefix(address, "kafka://") || strings.HasPrefix(address, "datahub://")
+		})
+}
+
 // Validate reports the mistakes that show without reading any input or table.
 func (o *Options) Validate() error {
 	options, err := o.streamOptions()
@@ -106,7 +134,7 @@ func asUsage(err error) error {
 
 // Resolve parses the options.
 func (o CommitOptions) Resolve() (target.Options, error) {
-	options := target.Options{AllowEmpty: o.AllowEmpty, KeepSequences: o.KeepSequences, Engine: o.Engine}
+	options := target.Options{AllowEmpty: o.AllowEmpty, KeepSequences: o.KeepSequences, Force: o.Force, Engine: o.Engine}
 	if o.MaxDelete == "" {
 		return options, nil
 	}

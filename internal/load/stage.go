@@ -114,9 +114,8 @@ func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error)
 	if err != nil && (result.State == statestore.Created || result.State == statestore.Sealed) {
 		return r.abandon(ctx, stream, err)
 	}
-	// The staged copy of merged rows is as large as the input, so it does not wait for the next gc.
-	if spec := stream.Spec(); err == nil && (len(spec.Keys) > 0 || spec.Table.Location == "") {
-		r.collect(ctx, stream)
+	if err == nil {
+		r.noteLeftovers(stream.Tidy(ctx))
 	}
 	return NewReport(r.options.Table, result, err), err
 }
@@ -182,12 +181,12 @@ func (r *run) discard(ctx context.Context, stream *engine.Stream, reason string)
 		r.observer.note("stream " + stream.ID() + " could not be cancelled: " + err.Error())
 		return state
 	}
-	r.collect(ctx, stream)
+	r.noteLeftovers(stream.Collect(ctx))
 	return state
 }
 
-func (r *run) collect(ctx context.Context, stream *engine.Stream) {
-	if err := stream.Collect(ctx); err != nil {
+func (r *run) noteLeftovers(err error) {
+	if err != nil {
 		r.observer.note("some staged files are left for `loader gc`: " + err.Error())
 	}
 }

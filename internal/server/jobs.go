@@ -72,19 +72,20 @@ func (j *jobs) adopt(ctx context.Context) {
 	}
 	for _, id := range slices.Backward(ids) {
 		if _, paused := j.paused[id]; !paused && len(j.active) < maxAdopted {
-			j.startLocked(id)
+			j.startLocked(id, nil)
 		}
 	}
 }
 
 // start returns the stream's job, which it starts unless this server has it already.
-func (j *jobs) start(id string) *job {
+func (j *jobs) start(stream *engine.Stream) *job {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.startLocked(id)
+	return j.startLocked(stream.ID(), stream)
 }
 
-func (j *jobs) startLocked(id string) *job {
+// startLocked takes the handle of the request that asks for the job, or nil for one that was found unattended.
+func (j *jobs) startLocked(id string, asked *engine.Stream) *job {
 	if started := j.active[id]; started != nil {
 		return started
 	}
@@ -97,7 +98,7 @@ func (j *jobs) startLocked(id string) *job {
 	j.active[id] = started
 	j.running.Go(func() {
 		defer close(started.done)
-		started.err = j.run(id)
+		started.err = j.run(id, asked)
 		j.mu.Lock()
 		defer j.mu.Unlock()
 		if delete(j.active, id); started.err != nil {
@@ -109,10 +110,12 @@ func (j *jobs) startLocked(id string) *job {
 	return started
 }
 
-func (j *jobs) run(id string) error {
-	stream, err := j.client.AttachStream(j.ctx, id)
-	if err != nil {
-		return err
+func (j *jobs) run(id string, stream *engine.Stream) (err error) {
+	wait := engine.WaitOptions{Unasked: stream == nil}
+	if wait.Unasked {
+		if stream, err = j.client.AttachStream(j.ctx, id); err != nil {
+			return err
+		}
 	}
 	lane := j.others
 	if spec := stream.Spec(); len(spec.Keys) > 0 || spec.Replace != nil {
@@ -127,7 +130,7 @@ func (j *jobs) run(id string) error {
 		return err
 	}
 	began := time.Now()
-	result, err := stream.Wait(j.ctx, engine.WaitOptions{})
+	result, err := stream.Wait(j.ctx, wait)
 	log := j.log.With("stream", id, "table", record.Table, "resumed", record.Lease.Term > 0, "seconds", seconds(time.Since(began)))
 	switch result.State {
 	case statestore.CommitSuccess:
@@ -148,7 +151,7 @@ func (j *jobs) run(id string) error {
 // await returns when a submitted stream has ended, whichever process runs its job.
 func (j *jobs) await(ctx context.Context, stream *engine.Stream) error {
 	for {
-		started := j.start(stream.ID())
+		started := j.start(stream)
 		select {
 		case <-started.done:
 		case <-ctx.Done():

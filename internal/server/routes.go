@@ -51,7 +51,7 @@ func (s *Server) routes() []route {
 			defineCommit, s.commitStream, load.Report{}, okOrAccepted},
 		{post, "/v1/streams/{id}/cancel", "cancelStream", "Stop a stream from committing, if that is still possible, and show the state that it then has.",
 			nil, s.cancelStream, engine.Status{}, ok},
-		{post, "/v1/streams/{id}/retry", "retryStream", "Commit a failed stream's files again, as a new stream.", defineCommit, s.retryStream, load.Report{}, okOrAccepted},
+		{post, "/v1/streams/{id}/retry", "retryStream", "Commit a failed stream's files again, as a new stream.", defineRetry, s.retryStream, load.Report{}, okOrAccepted},
 		{get, "/v1/tables", "listTables", "List the tables.", nil, s.listTables, tableList{}, ok},
 		{get, "/v1/tables/{table}", "getTable", "Show a table's columns and latest snapshots.", defineLimit, s.getTable, tableDetail{}, ok},
 		{get, "/v1/syncs", "listSyncs", "Show each sync's state, last run and next run.", nil, s.listSyncs, syncList{}, ok},

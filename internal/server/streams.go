@@ -169,6 +169,11 @@ func (s *Server) commitStream(x *exchange, o *options) error {
 	return s.commit(x, o, stream)
 }
 
+func defineRetry(o *options, f *pflag.FlagSet) {
+	defineCommit(o, f)
+	o.load.Commit.BindForce(f)
+}
+
 func (s *Server) retryStream(x *exchange, o *options) error {
 	if _, err := o.load.Commit.Resolve(); err != nil {
 		return err
@@ -195,7 +200,7 @@ func (s *Server) commit(x *exchange, o *options, stream *engine.Stream) error {
 	}
 	result, err := stream.Hand(x.Context(), resolved)
 	if result.State == statestore.CommitSubmitted {
-		s.jobs.start(stream.ID())
+		s.jobs.start(stream)
 	}
 	if err == nil && result.State == statestore.CommitSubmitted && o.wait {
 		result, err = s.awaitCommit(x.Context(), stream, result, o.timeout)

@@ -45,7 +45,8 @@ type Streams interface {
 	// Submit records the COPY job of a sealed stream. Calling it again changes nothing: the first options win.
 	Submit(ctx context.Context, id string, options []byte) error
 	// Cancel cancels a stream that is not yet submitted, and returns the resulting state. On a submitted one it only
-	// sets a flag, since it takes the COPY job to tell whether the commit can still be stopped.
+	// sets a flag, since it takes the COPY job to tell whether the commit can still be stopped. On a failed one the flag
+	// says that nobody wants it any more.
 	Cancel(ctx context.Context, id, reason string) (state State, err error)
 	// Get returns a stream.
 	Get(ctx context.Context, id string) (stream Stream, err error)

@@ -51,6 +51,8 @@ type Stream struct {
 	TableMissing bool
 	Label        string
 	Fingerprint  string
+	// Series, if set, is shared by the runs of one load: a sync's entry, or a command without a label.
+	Series string
 	// Writers is the number of slots that sealing needs, or 0 for any.
 	Writers int
 
@@ -122,6 +124,8 @@ type Filter struct {
 	Target string
 	Table  string
 	States []State
+	// After selects the streams that were created after the one with this id.
+	After string
 	// Uncollected leaves out streams whose files were collected or adopted.
 	Uncollected bool
 	Limit       int

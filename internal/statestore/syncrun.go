@@ -5,9 +5,13 @@ import (
 	"time"
 )
 
+// SyncName tells a sync from those of the same name in other lakes that share the store.
+type SyncName struct{ Lake, Name string }
+
 // SyncRun is one run of a sync. Only the latest run of a sync can be one that has not ended.
 type SyncRun struct {
-	ID, Sync string
+	ID   string
+	Sync SyncName
 	// Owner holds the run's lease. It must be new for each try to take one.
 	Owner string
 	Ended bool
@@ -23,7 +27,7 @@ type SyncRun struct {
 type Syncs interface {
 	// ScheduleSync returns the time up to which a sync's schedule has been served. A schedule that is new, or has changed,
 	// counts as served up to now.
-	ScheduleSync(ctx context.Context, name, schedule string, now time.Time) (served time.Time, err error)
+	ScheduleSync(ctx context.Context, sync SyncName, schedule string, now time.Time) (served time.Time, err error)
 	// BeginSyncRun returns the sync's run that has not ended, or the zero value. It is the caller's if it has run's Owner.
 	//
 	// If there is such a run already, the caller takes it over if its lease has run out. Otherwise run is begun, unless it
@@ -32,8 +36,8 @@ type Syncs interface {
 	// SaveSyncRun stores a run's Ended and, unless it is nil, its Detail, and makes its lease last for ttl from now.
 	// A ttl of 0 frees it for another owner. It reports Fenced if the run is another's, or has ended and is to go on.
 	SaveSyncRun(ctx context.Context, run SyncRun, ttl time.Duration) error
-	// SyncRuns returns runs, the newest first. A name, an id and a limit each narrow the list unless they are zero.
-	SyncRuns(ctx context.Context, name, id string, limit int) (runs []SyncRun, err error)
+	// SyncRuns returns a lake's runs, the newest first. A name, an id and a limit each narrow the list unless they are zero.
+	SyncRuns(ctx context.Context, sync SyncName, id string, limit int) (runs []SyncRun, err error)
 	// PruneSyncRuns deletes a sync's runs that ended longer ago than age, but never its latest.
-	PruneSyncRuns(ctx context.Context, name string, age time.Duration) error
+	PruneSyncRuns(ctx context.Context, sync SyncName, age time.Duration) error
 }

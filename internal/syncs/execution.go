@@ -48,7 +48,7 @@ func (e *execution) execute(ctx context.Context) (Run, error) {
 		return e.run, err
 	}
 	e.log.Info("sync ended", "status", e.run.Status, "failed_tables", len(e.run.Failures()))
-	if err := e.lease.store.PruneSyncRuns(ctx, e.sync.Name, e.sync.Retention); err != nil && ctx.Err() == nil {
+	if err := e.lease.store.PruneSyncRuns(ctx, e.lease.sync, e.sync.Retention); err != nil && ctx.Err() == nil {
 		e.log.Warn("old runs could not be deleted", "error", err)
 	}
 	if e.runner.OnRun != nil {
@@ -106,7 +106,7 @@ func (e *execution) loadTables(ctx context.Context) error {
 			result.LastSuccess = result.Finished
 			e.log.Info("table loaded", "table", result.Table, "status", result.Status, "rows", result.Rows.Read)
 		} else {
-			result.Mend, result.DoubtedSince = e.mend(*result), e.doubtedSince(*result)
+			result.Mend, result.DoubtedSince = e.runner.mend(e.sync, e.run, *result), e.doubtedSince(*result)
 			e.log.Error("table failed", "table", result.Table, "status", result.Status, "error", result.Error.Error())
 		}
 		if e.runner.OnTable != nil {

@@ -119,6 +119,11 @@ func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 			Name: sync.Name, State: StateNeverRun, Schedule: sync.Schedule, Timezone: sync.Timezone,
 			Next: sync.Next(r.now()), Tables: latestResults(sync, runs),
 		}
+		for i := range status.Tables {
+			if table := &status.Tables[i]; table.Error != nil {
+				r.update(ctx, sync, runs[slices.IndexFunc(runs, func(run Run) bool { return run.ID == table.RunID })], &table.TableResult)
+			}
+		}
 		if len(runs) > 0 {
 			status.Last, status.State = &runs[0], StateOK
 			if runs[0].Status == Running {
@@ -132,12 +137,15 @@ func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 	return statuses, nil
 }
 
+// manyRuns is how far back the history is searched for an entry's results.
+const manyRuns = 100
+
 // recent returns enough of a sync's runs to hold a result of each entry: mostly the last two.
 func (r *Runner) recent(ctx context.Context, sync *Sync) ([]Run, error) {
-	const few, many = 2, 100
+	const few = 2
 	runs, err := r.Runs(ctx, sync.Name, few)
 	if len(runs) == few && slices.ContainsFunc(latestResults(sync, runs), func(t TableStatus) bool { return !t.ended() }) {
-		runs, err = r.Runs(ctx, sync.Name, many)
+		runs, err = r.Runs(ctx, sync.Name, manyRuns)
 	}
 	if errors.Is(err, fault.NotFound) {
 		return nil, nil
@@ -185,7 +193,7 @@ func (r *Runner) read(ctx context.Context, name, id string, limit int) ([]Run, e
 	if err != nil {
 		return nil, err
 	}
-	records, err := store.SyncRuns(ctx, name, id, limit)
+	records, err := store.SyncRuns(ctx, r.stored(name), id, limit)
 	runs := make([]Run, len(records))
 	for i := 0; i < len(records) && err == nil; i++ {
 		runs[i], err = decodeRun(records[i])

@@ -18,8 +18,9 @@ const (
 
 // runLease is one process's hold on a run.
 type runLease struct {
-	store           statestore.Store
-	id, sync, owner string
+	store     statestore.Store
+	sync      statestore.SyncName
+	id, owner string
 }
 
 func (l runLease) record() statestore.SyncRun {
@@ -31,7 +32,7 @@ func (l runLease) record() statestore.SyncRun {
 func (l runLease) keep(ctx context.Context, lost func(error)) (stop func()) {
 	const trusted = leaseTTL - leaseRenewal
 	expiry := time.AfterFunc(trusted, func() {
-		lost(fault.New(fault.Fenced, "run %s of sync %s stopped, since the state store did not answer", l.id, l.sync))
+		lost(fault.New(fault.Fenced, "run %s of sync %s stopped, since the state store did not answer", l.id, l.sync.Name))
 	})
 	stopRenewing := lease.Keep(context.WithoutCancel(ctx), leaseRenewal, func(ctx context.Context) error {
 		sent := time.Now()

@@ -1,46 +1,112 @@
 package syncs
 
 import (
+	"context"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/settings"
 	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
 // occasion returns the end of a table's label: the scheduled time, the label that was asked for, or else the run's id.
-func (e *execution) occasion(result TableResult) string {
-	return strings.TrimPrefix(result.Label, labelOf(e.run.Sync, result.Source, ""))
+func (r Run) occasion(result TableResult) string {
+	return strings.TrimPrefix(result.Label, labelOf(r.Sync, result.Source, ""))
 }
 
-// mendKeepsLabels reports whether new labels could load rows twice: those that another entry has appended to the table,
-// or this entry's once a labelled command is repeated.
-func (e *execution) mendKeepsLabels(result TableResult) bool {
-	keeps := e.run.Trigger == byHand && e.occasion(result) != e.run.ID
-	for _, entry := range e.sync.Entries {
-		keeps = keeps || !result.isFor(entry) && entry.Table == result.Table && entry.operation() == target.Append
-	}
-	return keeps
+// labelled reports whether the run was asked for with a label.
+func (r Run) labelled(result TableResult) bool {
+	return r.Trigger == byHand && r.occasion(result) != r.ID
 }
 
-// mend returns the command that sets a failed table right.
-func (e *execution) mend(result TableResult) string {
-	words := []string{"loader", "sync", "run", e.sync.Name, "--table", result.Table}
-	if e.mendKeepsLabels(result) {
-		words = append(words, "--label", e.occasion(result))
+// addsEachTime reports whether nothing but a label keeps two loads of the entry from doubling its rows.
+func (e Entry) addsEachTime() bool {
+	return e.operation() == target.Append && !e.options.KeepsCheckpoint()
+}
+
+// mend returns the command that sets a failed table right. It keeps the run's labels where new ones could load rows
+// twice: those that an entry appends to the table, or this entry's once a labelled command is repeated.
+func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
+	words := []string{"loader", "sync", "run", sync.Name, "--table", result.Table}
+	// Under a label that is taken or overtaken, this entry would only fail again.
+	spent := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken
+	if run.labelled(result) && !spent || slices.ContainsFunc(sync.Entries, func(entry Entry) bool {
+		if result.isFor(entry) {
+			return entry.addsEachTime() && !spent
+		}
+		return entry.Table == result.Table && entry.operation() == target.Append
+	}) {
+		words = append(words, "--label", run.occasion(result))
 	}
 	if inDoubt(result.Report) {
 		words = []string{"loader", "stream", "commit", result.StreamID}
 	}
-	if absolute, err := filepath.Abs(e.sync.file); err == nil && e.sync.file != settings.DefaultFile {
+	if absolute, err := filepath.Abs(sync.file); err == nil && sync.file != settings.DefaultFile {
 		words = append(words, "--config", absolute)
 	}
-	for pair := range slices.Chunk(e.runner.Settings, 2) {
-		if !slices.Contains(words, pair[0]) {
-			words = append(words, pair...)
+	return shell.Extend(shell.Join(words...), r.Settings)
+}
+
+// lastStream returns a result's stream or, if that was retried, the latest retry. It is nil if there is none to be had.
+func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.Stream, statestore.Stream) {
+	for id := result.StreamID; id != "" && (result.Error == nil || result.Error.Code != fault.LabelConflict); {
+		stream, err := r.Client.AttachStream(ctx, id)
+		if err != nil {
+			break
+		}
+		record, err := stream.Record(ctx)
+		if err != nil {
+			break
+		}
+		if id = record.AdoptedBy; id == "" {
+			return stream, record
 		}
 	}
-	return shell.Join(words...)
+	return nil, statestore.Stream{}
+}
+
+// update brings a failure up to date whose stream has been committed, retried or cancelled outside of any run.
+func (r *Runner) update(ctx context.Context, sync *Sync, run Run, result *TableResult) {
+	stream, record := r.lastStream(ctx, *result)
+	if !record.State.Final() || record.ID == result.StreamID && record.State == result.State {
+		return
+	}
+	outcome, err := stream.Outcome(ctx)
+	if result.Report, result.Mend = load.NewReport(result.Table, outcome, err), ""; err != nil {
+		result.Mend = r.mend(sync, run, *result)
+	} else {
+		result.LastSuccess = record.UpdatedAt
+	}
+}
+
+// loadedOtherwise returns the label of a commit that has done already what a manual run is about to do: a retry of the
+// entry's last failure a moment ago, or the run that came after the failure whose label this one repeats.
+func (e *execution) loadedOtherwise(ctx context.Context, entry Entry, earlier, result TableResult) (string, error) {
+	if !entry.addsEachTime() || e.run.Trigger != byHand || inDoubt(earlier.Report) {
+		return "", nil
+	}
+	labelled := e.run.labelled(result)
+	if !labelled && earlier.Error == nil {
+		return "", nil
+	}
+	_, last := e.runner.lastStream(ctx, earlier)
+	switch {
+	case last.State != statestore.CommitSuccess, !labelled && last.ReadAt.Sub(last.UpdatedAt) >= resumeWindow:
+		return "", nil
+	case !labelled:
+		return last.Label, nil
+	}
+	runs, err := e.runner.Runs(ctx, e.sync.Name, manyRuns)
+	for _, run := range runs {
+		if slices.ContainsFunc(run.Failures(), func(t TableResult) bool { return t.isFor(entry) && t.Label == result.Label }) {
+			return last.Label, nil
+		}
+	}
+	return "", err
 }

@@ -53,6 +53,11 @@ func (r *Runner) clock() Clock {
 	return r.Clock
 }
 
+// stored returns the name by which the store knows a sync of this lake.
+func (r *Runner) stored(name string) statestore.SyncName {
+	return statestore.SyncName{Lake: r.Client.LakeID(), Name: name}
+}
+
 func (r *Runner) now() time.Time { return r.clock().Now().UTC() }
 
 func (r *Runner) log() *slog.Logger {
@@ -123,7 +128,7 @@ func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *exec
 		return nil, other, err
 	}
 	wanted.Started = r.now()
-	record := statestore.SyncRun{ID: wanted.ID, Sync: sync.Name, Owner: uuid.NewString()}
+	record := statestore.SyncRun{ID: wanted.ID, Sync: r.stored(sync.Name), Owner: uuid.NewString()}
 	if record.Detail, err = versioned.Marshal(wanted); err != nil {
 		return nil, other, err
 	}
@@ -140,7 +145,7 @@ func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *exec
 		log.Warn("taking over a run whose process has gone")
 	}
 	run.Status = Running
-	return &execution{runner: r, sync: sync, run: run, log: log, lease: runLease{store: store, id: run.ID, sync: sync.Name, owner: record.Owner}}, other, nil
+	return &execution{runner: r, sync: sync, run: run, log: log, lease: runLease{store: store, id: run.ID, sync: record.Sync, owner: record.Owner}}, other, nil
 }
 
 // newRun fixes a run's tables and their labels, which then hold for whoever finishes it.

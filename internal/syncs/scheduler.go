@@ -61,7 +61,7 @@ func (s *Scheduler) register(ctx context.Context) ([]time.Time, error) {
 	for i, sync := range s.syncs {
 		store, err := s.runner.Client.Store(ctx, true)
 		if err == nil {
-			served[i], err = store.ScheduleSync(ctx, sync.Name, sync.Schedule+" "+sync.Timezone, now)
+			served[i], err = store.ScheduleSync(ctx, s.runner.stored(sync.Name), sync.Schedule+" "+sync.Timezone, now)
 		}
 		if err != nil {
 			return nil, err
@@ -143,7 +143,7 @@ func (s *Scheduler) Start(ctx context.Context, name string, request Request) (Ru
 		return Run{}, err
 	}
 	if taken == nil {
-		return Run{}, errBusy(other.Sync, other.ID)
+		return Run{}, errBusy(name, other.ID)
 	}
 	started := taken.run
 	started.Tables = slices.Clone(started.Tables)

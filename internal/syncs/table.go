@@ -118,13 +118,24 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result Ta
 		}
 		// A command that is run again at once asks how its load ended, and not for the same rows a second time.
 		// One with a label of its own says for itself whether it is a repeat.
-		repeats := e.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow
+		repeats := e.run.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow
 		if sent && report.Error == nil && repeats {
 			return report
 		}
 	}
 	if result.Attempts > 1 {
 		if report, sent := finish(client.AttachLabel(ctx, entry.Table, result.Label)); sent {
+			return report
+		}
+	}
+	label, err := e.loadedOtherwise(ctx, entry, earlier, result)
+	if err != nil {
+		return failure(entry.Table, err)
+	}
+	options.Stream.Series = labelOf(e.sync.Name, entry.Source, "")
+	if options.Stream.Label = label; label != "" {
+		// The label's fingerprint tells whether the input is still the one that was loaded.
+		if report := load.Run(ctx, client, options, observer); !errors.Is(report.Err(), fault.LabelConflict) {
 			return report
 		}
 	}

@@ -25,6 +25,9 @@ type Job struct {
 	// Recorded returns those of the streams whose outcome the state store has, and whose tokens can therefore go.
 	// It may be nil.
 	Recorded func(ctx context.Context, streamIDs []string) ([]string, error)
+	// Guard has passed since the table was loaded. A target whose commit does not require the table to be as it was then
+	// must call it again, once no rival can commit. It may be nil.
+	Guard func(ctx context.Context) error
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)
 }
@@ -99,6 +102,15 @@ func (o Options) CheckShrink(before, after int64) error {
 // ErrEmptyOverwrite refuses an OVERWRITE that has no rows and would remove some.
 var ErrEmptyOverwrite = fault.New(fault.Refused, "the load has no rows, so the OVERWRITE would only delete").
 	WithHint("check the input, or pass --allow-empty")
+
+// MovesOn returns the job's change to a checkpoint if that builds on the checkpoint's earlier value, or else nil.
+// An OVERWRITE of the whole table that starts the checkpoint afresh leaves the two in step, whatever came between.
+func (j *Job) MovesOn() *CheckpointChange {
+	if j.Checkpoint != nil && j.Checkpoint.ClearLog && j.Spec.ReplacesTable() {
+		return nil
+	}
+	return j.Checkpoint
+}
 
 // CheckFrom refuses the change unless the checkpoint, nil if there is none, is the one that the load began with.
 func (c *CheckpointChange) CheckFrom(current *Checkpoint) error {

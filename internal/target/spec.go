@@ -78,6 +78,11 @@ type Spec struct {
 	Replace *Replace `json:"replace,omitempty"`
 }
 
+// ReplacesTable reports whether the stream is an OVERWRITE of the whole table.
+func (s *Spec) ReplacesTable() bool {
+	return s.Operation == Overwrite && !s.Dynamic && len(s.Filter) == 0
+}
+
 // Replace selects the rows whose value in a string column is one of some.
 type Replace struct {
 	Column int      `json:"column"`
@@ -93,6 +98,8 @@ type Options struct {
 	Engine string `json:"engine,omitempty"`
 	// KeepSequences leaves the sequences of a PostgreSQL table's columns where they are.
 	KeepSequences bool `json:"keep_sequences,omitempty"`
+	// Force makes a retry count as a new load, which those created before it cannot overtake.
+	Force bool `json:"force,omitempty"`
 }
 
 // Checkpoint is a position in a source, which the target keeps with the table.
@@ -107,8 +114,10 @@ type Checkpoint struct {
 	// Version changes with every change to the checkpoint, and comes back with a rollback.
 	// On Iceberg it is the id of the snapshot that stored it.
 	Version string `json:"version"`
-	// Stale says that another engine rolled the table back past that snapshot.
-	Stale bool `json:"stale,omitempty"`
+	// Stale says that it no longer tells what the table holds: another engine rolled the table back past that snapshot
+	// or, with Overwritten, a load from elsewhere replaced all the rows.
+	Stale       bool `json:"stale,omitempty"`
+	Overwritten bool `json:"overwritten,omitempty"`
 }
 
 // CheckpointChange is what one commit does to a checkpoint.

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"context"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/statestore"
@@ -17,6 +18,9 @@ type Submission struct {
 	TimeLimit time.Duration
 	// Cancelling says that the job is run only to stop it, and so must send no rows even if it cannot be stopped.
 	Cancelling bool
+	// Guard, if set, runs in each round once the table is known to lack the token, with the stream as it was when the
+	// lease was taken. Its error counts as one of planning.
+	Guard func(ctx context.Context, stream *statestore.Stream) error
 	// Progress takes a line about a long step or a setback. It may be nil.
 	Progress func(line string)
 }

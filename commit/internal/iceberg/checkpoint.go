@@ -27,6 +27,19 @@ type checkpointHeader struct {
 	Sequence   int64           `json:"sequence"`
 	// Log names the newest entry, if there is one.
 	Log string `json:"log,omitempty"`
+	// OverwrittenBy is the stream that has since replaced all the rows from elsewhere, unless it has been undone.
+	OverwrittenBy string `json:"overwritten_by,omitempty"`
+}
+
+func (h checkpointHeader) FormatVersion() int {
+	if h.OverwrittenBy != "" {
+		return 2
+	}
+	return 1
+}
+
+func (t *table) overwritten(header *checkpointHeader) bool {
+	return header.OverwrittenBy != "" && !t.undone(header.OverwrittenBy)
 }
 
 func (t *table) damagedCheckpoint(name, format string, args ...any) error {
@@ -61,7 +74,8 @@ func (t *table) checkpoint(name string, header *checkpointHeader) *target.Checkp
 		header = &checkpointHeader{Value: json.RawMessage("null")}
 	}
 	checkpoint := &target.Checkpoint{Name: name, Source: header.Source, Value: header.Value, Version: formatID(header.SnapshotID)}
-	if checkpoint.Stale = overtaken || t.lost(header.SnapshotID, header.Sequence); checkpoint.Stale {
+	checkpoint.Overwritten = t.overwritten(header)
+	if checkpoint.Stale = checkpoint.Overwritten || overtaken || t.lost(header.SnapshotID, header.Sequence); checkpoint.Stale {
 		checkpoint.Version += "-stale"
 	}
 	return checkpoint
@@ -153,6 +167,26 @@ func (t *table) checkCheckpoint(change *target.CheckpointChange) error {
 	return change.CheckFrom(t.checkpoint(change.Name, header))
 }
 
+// markOverwritten makes all the table's checkpoints stale. The one that the commit changes is then written anew.
+func (d *draft) markOverwritten(streamID string) error {
+	for _, name := range d.table.recordNames(checkpointPrefix) {
+		header, err := d.table.header(name)
+		if err != nil {
+			return err
+		}
+		if d.table.overwritten(header) {
+			continue
+		}
+		header.OverwrittenBy = streamID
+		text, err := versioned.Marshal(header)
+		if err != nil {
+			return err
+		}
+		d.set[checkpointPrefix+name] = string(text)
+	}
+	return nil
+}
+
 func (d *draft) changeCheckpoint(change *target.CheckpointChange) error {
 	if change == nil {
 		return nil
@@ -169,6 +203,7 @@ func (d *draft) changeCheckpoint(change *target.CheckpointChange) error {
 	if change.Value == nil {
 		if before != nil {
 			d.unset = append(d.unset, property)
+			delete(d.set, property)
 		}
 		return nil
 	}

@@ -200,7 +200,7 @@ func TestTheRecordsOfANewerReleaseAreRefused(t *testing.T) {
 	loaded := f.table()
 	for _, texts := range []map[string]string{loaded.Properties, loaded.Head().Summary} {
 		for name, text := range texts {
-			texts[name] = strings.Replace(text, `"format_version":1`, `"format_version":2`, 1)
+			texts[name] = strings.Replace(text, `"format_version":1`, `"format_version":3`, 1)
 		}
 	}
 	_, err := loaded.header("files")

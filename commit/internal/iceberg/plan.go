@@ -64,7 +64,7 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 		return nil, err
 	}
 	r := &round{session: s, draft: d, preview: preview}
-	if err := cmp.Or(d.table.checkLabel(s.job), d.table.checkCheckpoint(s.job.Checkpoint)); err != nil {
+	if err := cmp.Or(d.table.checkLabel(s.job), d.table.checkCheckpoint(s.job.MovesOn())); err != nil {
 		return nil, err
 	}
 	if err := s.checkStaged(ctx); err != nil {
@@ -185,5 +185,10 @@ func (r *round) record(ctx context.Context, result target.Result) error {
 	}
 	d.set[tokenPrefix+r.job.StreamID] = string(token)
 	d.unset = append(d.unset, d.table.recordedTokens(ctx, r.job)...)
+	if r.job.Spec.ReplacesTable() {
+		if err := d.markOverwritten(r.job.StreamID); err != nil {
+			return err
+		}
+	}
 	return d.changeCheckpoint(r.job.Checkpoint)
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -27,9 +28,11 @@ func scanCheckpoint(row pgx.CollectableRow) (c target.Checkpoint, err error) {
 	if err := row.Scan(&c.Name, &c.Source, &value, &c.Version, &entries, &c.Log); err != nil {
 		return c, err
 	}
+	c.Overwritten = strings.HasSuffix(c.Version, overwrittenSuffix)
+	c.Stale = c.Overwritten
 	if c.Value = []byte(value); len(c.Log) != entries {
 		return c, fault.New(fault.NotFound, "checkpoint %q has %d entries, but lakeload.checkpoint_log holds %d", c.Name, entries, len(c.Log)).
-			WithHint("restore that table, or delete the checkpoint's rows from it and from lakeload.checkpoints to start again")
+			WithHint("restore that table; or delete the checkpoint's rows from it and from lakeload.checkpoints, and load the whole source with --mode overwrite")
 	}
 	return c, nil
 }
@@ -45,6 +48,24 @@ func checkCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID string, change *t
 		return err
 	}
 	return change.CheckFrom(&current)
+}
+
+// overwrittenSuffix ends the version of a checkpoint whose table has since had all its rows replaced from elsewhere.
+// Version 1 of the ledger has no such thing.
+const overwrittenSuffix = "-overwritten"
+
+// markOverwritten makes the table's checkpoints stale, but for the one that the commit changes, which may be nil.
+func markOverwritten(ctx context.Context, tx pgx.Tx, tableUUID string, own *target.CheckpointChange) error {
+	var spared string
+	if own != nil {
+		spared = own.Name
+	}
+	marked, err := tx.Exec(ctx, `UPDATE lakeload.checkpoints SET version = version || $3 WHERE table_uuid = $1 AND name <> $2 AND version NOT LIKE '%' || $3`,
+		tableUUID, spared, overwrittenSuffix)
+	if marked.RowsAffected() > 0 {
+		_, err = tx.Exec(ctx, `UPDATE lakeload.format SET version = 2 WHERE version < 2`)
+	}
+	return err
 }
 
 func storeCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID, version string, change *target.CheckpointChange) error {

@@ -138,10 +138,15 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 
 func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.Result, error) {
 	change, table := p.job.Checkpoint, columns.table
+	if guard := p.job.Guard; guard != nil && !p.intent.Create {
+		if err := guard(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := checkLabel(ctx, tx, table, p.job.Label); err != nil {
 		return nil, err
 	}
-	if change != nil {
+	if p.job.MovesOn() != nil {
 		if err := checkCheckpoint(ctx, tx, table.uuid, change); err != nil {
 			return nil, err
 		}
@@ -149,6 +154,11 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 	work := &load{session: p.session, layout: columns, tx: tx}
 	if err := work.run(ctx); err != nil {
 		return nil, err
+	}
+	if p.job.Spec.ReplacesTable() {
+		if err := markOverwritten(ctx, tx, table.uuid, change); err != nil {
+			return nil, err
+		}
 	}
 	if change != nil {
 		if err := storeCheckpoint(ctx, tx, table.uuid, p.job.StreamID, change); err != nil {

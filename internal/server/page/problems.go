@@ -26,14 +26,7 @@ type problem struct {
 type advice struct{ Text, Command string }
 
 // complete points a command at the server's lake, wherever it is typed.
-func (s *Site) complete(command string) string {
-	for pair := range slices.Chunk(s.Settings, 2) {
-		if command != "" && !strings.Contains(command, " "+pair[0]+" ") {
-			command += " " + shell.Join(pair...)
-		}
-	}
-	return command
-}
+func (s *Site) complete(command string) string { return shell.Extend(command, s.Settings) }
 
 func (s *Site) adviceFor(stream engine.Summary) advice {
 	text, command := stream.Next, ""
@@ -79,7 +72,6 @@ func (s *Site) streamProblem(stream engine.Troubled) problem {
 		p.What = "refused a commit"
 	case engine.InDoubt:
 		p.What = "may or may not hold a commit"
-		p.Advice.Command = s.complete(shell.Join("loader", "table", "history", stream.Table))
 	case engine.Stuck:
 		p.What = "has a commit that does not finish"
 		p.Advice = advice{"This shows the cause, and finishes it once that is mended:", s.complete(shell.Join("loader", "stream", "commit", stream.StreamID))}

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// unsettled are the states of a stream whose files a commit may yet use, or may have used unseen.
+var unsettled = []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed}
+
+// isEvidence reports whether a stream has committed, and an earlier one that has not may still be compared with its files.
+func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, error) {
+	record, err := store.Peek(ctx, id)
+	if err != nil || record.State != statestore.CommitSuccess || record.Files != statestore.FilesKept {
+		return false, err
+	}
+	open, err := store.List(ctx, statestore.Filter{Target: record.Target, Table: record.Table, States: unsettled, Uncollected: true})
+	if err != nil {
+		return false, err
+	}
+	for _, other := range open {
+		if other.MayHaveApplied || other.ReadAt.Sub(other.UpdatedAt) >= retryWindow || other.RetryOf == "" && other.CreatedAt.After(record.CreatedAt) {
+			continue
+		}
+		spec, err := specOf(ctx, store, other.ID)
+		if err != nil || spec.Operation != target.Append && !spec.ReplacesTable() {
+			return true, err
+		}
+	}
+	return false, nil
+}
+
+// stagesCopy reports whether a commit leaves the staged files unused, which are as large as the input.
+func stagesCopy(spec *target.Spec) bool { return len(spec.Keys) > 0 || spec.Table.Location == "" }
+
+// Tidy deletes a committed stream's staged copy without waiting for gc, and those of later streams that were kept for it.
+func (s *Stream) Tidy(ctx context.Context) error {
+	if !stagesCopy(s.def.Spec) {
+		return nil
+	}
+	record, err := s.store.Peek(ctx, s.id)
+	if err == nil {
+		record, err = originOf(ctx, s.store, record)
+	}
+	if err != nil {
+		return err
+	}
+	later, err := s.store.List(ctx, statestore.Filter{
+		Target: record.Target, Table: record.Table, After: record.ID, States: []statestore.State{statestore.CommitSuccess}, Uncollected: true,
+	})
+	if err != nil {
+		return err
+	}
+	for _, kept := range slices.Backward(later) {
+		spec, err := specOf(ctx, s.store, kept.ID)
+		if err == nil && stagesCopy(spec) {
+			err = collect(ctx, s.backend, kept.ID, &Collected{})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return s.Collect(ctx)
+}

@@ -1,0 +1,249 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/overlap"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// guard keeps a commit that comes late from undoing or doubling a load that was created after its own.
+//
+// The store orders the loads, and a retry keeps the place of the stream that it adopts. A later load's staged files say
+// what it touched, since only they show its deletes; gc keeps them for that. Where they are gone, it has overtaken.
+type guard struct {
+	stream  *Stream
+	unasked bool
+	// staged is nil until it is needed. cleared holds the later streams that touch nothing of it.
+	staged  *overlap.Stream
+	cleared map[string]bool
+}
+
+func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
+	s := g.stream
+	if g.unasked && s.def.runsAgain(*record) {
+		return fault.New(fault.Interrupted, "the load stopped during its commit, and has changed nothing").WithHint("run that load again")
+	}
+	doubles := s.def.Spec.Operation == target.Append && s.def.Checkpoint == nil && record.Series != ""
+	if s.def.Spec.Operation == target.Append && !doubles {
+		return nil
+	}
+	resumed := record.RetryOf != "" || record.Lease.Term > 1 || record.Claim.Renewals > 0 && !s.created
+	if !resumed && s.submitted.Load() {
+		return nil
+	}
+	origin, err := originOf(ctx, s.store, *record)
+	if err != nil {
+		return err
+	}
+	later, err := s.laterCommits(ctx, origin)
+	if err == nil && !resumed {
+		// This is the first commit, run for another process. Only what came while it waited is news to that one.
+		later, err = g.sinceSubmission(ctx, later)
+	}
+	if err != nil {
+		return err
+	}
+	for _, rival := range later {
+		if g.cleared[rival.ID] || doubles && rival.Series != record.Series {
+			continue
+		}
+		how := "has loaded the same source again"
+		if !doubles {
+			if how, err = g.compare(ctx, rival); err != nil {
+				return err
+			}
+		}
+		if g.cleared[rival.ID] = how == ""; how == "" {
+			continue
+		}
+		if stands, err := s.holds(ctx, rival); err != nil {
+			return err
+		} else if stands {
+			return fault.New(fault.Overtaken, "stream %s was created later and %s, so these older rows were not loaded", rival.ID, how).
+				WithHint("if the table lacks anything, load the source as it is now; only to load these very rows all the same, retry with --force")
+		}
+	}
+	return nil
+}
+
+// runsAgain reports whether a stream is that of a load which nothing keeps from loading twice if its user repeats it.
+func (d *definition) runsAgain(record statestore.Stream) bool {
+	return record.Claim.Renewals > 0 && record.Label == "" && (d.Checkpoint == nil || d.Spec.Operation == target.Overwrite)
+}
+
+// originOf returns the stream that first had a retry's files, or the latest retry of them that was forced.
+func originOf(ctx context.Context, store statestore.Store, record statestore.Stream) (statestore.Stream, error) {
+	for record.RetryOf != "" {
+		options, err := decode[target.Options](record.ID, record.CommitOptions)
+		if err != nil || options != nil && options.Force {
+			return record, err
+		}
+		if record, err = store.Peek(ctx, record.RetryOf); err != nil {
+			return record, err
+		}
+	}
+	return record, nil
+}
+
+// laterCommits returns the loads after origin that have sent a commit to the table. One that only the table knows,
+// as after the store was restored, has no State, and is placed by the time in its id.
+func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (later []statestore.Stream, err error) {
+	history, err := s.target.History(ctx, origin.Table)
+	if errors.Is(err, fault.NotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	listed, err := s.store.List(ctx, statestore.Filter{Target: origin.Target, After: origin.ID})
+	if err != nil {
+		return nil, err
+	}
+	after, shown := map[string]bool{}, map[string]bool{}
+	for _, record := range listed {
+		after[record.ID] = true
+	}
+	for _, commit := range history {
+		shown[commit.StreamID] = true
+		if commit.StreamID <= origin.ID || after[commit.StreamID] || commit.Undone || commit.Counts != nil && *commit.Counts == (target.Counts{}) {
+			continue
+		}
+		if _, err := s.store.Peek(ctx, commit.StreamID); errors.Is(err, fault.NotFound) {
+			later = append(later, statestore.Stream{ID: commit.StreamID, CreatedAt: commit.Time})
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	for _, record := range listed {
+		sent := record.State == statestore.CommitSuccess || record.State == statestore.CommitSubmitted && record.Intent != nil
+		if !shown[record.ID] && (!sent || record.Table != origin.Table) {
+			continue
+		}
+		first, err := originOf(ctx, s.store, record)
+		if err != nil {
+			return nil, err
+		}
+		if after[first.ID] && record.ID != s.id {
+			later = append(later, record)
+		}
+	}
+	return later, nil
+}
+
+func (g *guard) sinceSubmission(ctx context.Context, later []statestore.Stream) ([]statestore.Stream, error) {
+	steps, err := g.stream.store.History(ctx, g.stream.id)
+	var submitted time.Time
+	for _, step := range steps {
+		if step.To == statestore.CommitSubmitted {
+			submitted = step.At
+		}
+	}
+	return slices.DeleteFunc(later, func(rival statestore.Stream) bool { return rival.CreatedAt.Before(submitted) }), err
+}
+
+// compare says how a later load is in the stream's way, or nothing if it is not.
+func (g *guard) compare(ctx context.Context, rival statestore.Stream) (how string, err error) {
+	const unknown = "has committed rows that can no longer be compared with these"
+	s := g.stream
+	if g.staged == nil {
+		staged, err := s.stagedRows(ctx, s.id)
+		if err != nil {
+			return "", err
+		}
+		// By its order column, an old row loses to a newer one anyway.
+		if spec := s.def.Spec; spec.Operation == target.Upsert && spec.OrderBy != 0 {
+			if deletes, err := staged.HasDeletes(ctx); err != nil {
+				return "", err
+			} else if !deletes {
+				staged.Rows = 0
+			}
+		}
+		g.staged = staged
+	}
+	switch {
+	case g.staged.Rows == 0 && s.def.Spec.Operation == target.Upsert:
+		return "", nil
+	case rival.State == "":
+		return unknown, nil
+	}
+	theirs, err := s.stagedRows(ctx, rival.ID)
+	if err != nil {
+		return "", err
+	}
+	switch found, err := g.staged.Overlaps(ctx, theirs); {
+	case errors.Is(err, fault.NotFound), errors.Is(err, fault.WrongState):
+		return unknown, nil
+	case found:
+		return "has committed rows with the same keys or in the same range", nil
+	default:
+		return "", err
+	}
+}
+
+func (s *Stream) stagedRows(ctx context.Context, id string) (*overlap.Stream, error) {
+	spec, err := specOf(ctx, s.store, id)
+	if err != nil {
+		return nil, err
+	}
+	slots, err := s.store.Slots(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	totals, err := sumSlots(id, slots)
+	if err != nil {
+		return nil, err
+	}
+	storage, err := s.target.Storage(ctx, &s.def.Spec.Table)
+	files := func(ctx context.Context) iter.Seq2[datafile.File, error] { return commit.StagedFiles(ctx, s.store, id) }
+	return &overlap.Stream{Spec: spec, Rows: totals.Rows, Storage: storage, Files: files, Limits: s.client.limits}, err
+}
+
+// holds reports whether a later load's commit is part of the table, whether or not the store has heard of it yet.
+func (s *Stream) holds(ctx context.Context, rival statestore.Stream) (bool, error) {
+	if rival.State == "" {
+		return true, nil
+	}
+	result, err := decode[target.Result](rival.ID, rival.Result)
+	if err == nil && result == nil {
+		session := s.target.Begin(&target.Job{StreamID: rival.ID, Spec: s.def.Spec})
+		defer session.Close()
+		var view target.View
+		if view, err = session.Load(ctx); err == nil {
+			result = view.Applied()
+		}
+	}
+	if err != nil || result == nil {
+		return false, err
+	}
+	table, err := s.target.Describe(ctx, s.def.Spec.Table.Name)
+	if err != nil || table.UUID != result.TableUUID {
+		return false, err
+	}
+	standing, err := s.target.Standing(ctx, table.Name, rival.ID, *result)
+	return standing != target.Undone && standing != target.Lost, err
+}
+
+// checkLabelNotOvertaken keeps a labelled load that was overtaken from getting a new place by being run again.
+func checkLabelNotOvertaken(ctx context.Context, back backend, basis Basis, options StreamOptions) error {
+	if options.Label == "" || options.Claimant == "" || options.Checkpoint != "" && options.Operation != target.Overwrite {
+		return nil
+	}
+	last, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, basis.tableUUID(), options.Label)
+	switch {
+	case errors.Is(err, fault.NotFound):
+		return nil
+	case err == nil && last.Failure != nil && last.Failure.Code == fault.Overtaken && last.Fingerprint == options.Fingerprint:
+		return fault.New(fault.Overtaken, "label %q was tried as stream %s: %s", options.Label, last.ID, last.Failure.Message).
+			WithHint("if this input is newer than the table's rows, load it under another label")
+	}
+	return err
+}
