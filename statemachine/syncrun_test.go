@@ -14,9 +14,11 @@ import (
 var midnight = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // begin returns the id and the owner of the run that is then open.
+var nightly = statestore.SyncName{Lake: "lake", Name: "nightly"}
+
 func (h harness) begin(id, owner string, scheduled time.Time) string {
 	h.t.Helper()
-	open, err := h.BeginSyncRun(h.t.Context(), statestore.SyncRun{ID: id, Sync: "nightly", Owner: owner, Detail: []byte(id)}, scheduled, ttl)
+	open, err := h.BeginSyncRun(h.t.Context(), statestore.SyncRun{ID: id, Sync: nightly, Owner: owner, Detail: []byte(id)}, scheduled, ttl)
 	h.ok(err)
 	return open.ID + " " + open.Owner
 }
@@ -42,7 +44,7 @@ func TestASyncHasOneRunAtATime(t *testing.T) {
 		h.equal(h.begin("2", "b", manual), "2 b")
 
 		list := func(name, id string, limit int) (text string) {
-			runs, err := h.SyncRuns(ctx, name, id, limit)
+			runs, err := h.SyncRuns(ctx, statestore.SyncName{Lake: nightly.Lake, Name: name}, id, limit)
 			h.ok(err)
 			for _, run := range runs {
 				text += fmt.Sprintf("%s:%v ", run.Detail, run.Live)
@@ -50,10 +52,10 @@ func TestASyncHasOneRunAtATime(t *testing.T) {
 			return text
 		}
 		h.equal([]string{list("", "", 0), list("nightly", "", 1), list("", "1", 0), list("other", "", 0)}, []string{"2:true half:false ", "2:true ", "half:false ", ""})
-		h.ok(h.PruneSyncRuns(ctx, "nightly", ttl))
+		h.ok(h.PruneSyncRuns(ctx, nightly, ttl))
 		h.equal(list("", "", 0), "2:true half:false ")
 		h.ok(h.ShiftClock(ctx, 3*ttl))
-		h.ok(h.PruneSyncRuns(ctx, "nightly", ttl))
+		h.ok(h.PruneSyncRuns(ctx, nightly, ttl))
 		h.equal(list("", "", 0), "2:false ")
 	})
 }
@@ -62,7 +64,7 @@ func TestAScheduledTimeGoesToOneScheduler(t *testing.T) {
 	eachDialect(t, func(t *testing.T, address string) {
 		h, ctx, due := open(t, address), t.Context(), midnight.Add(time.Hour)
 		served := func(schedule string, now time.Time) time.Time {
-			served, err := h.ScheduleSync(ctx, "nightly", schedule, now)
+			served, err := h.ScheduleSync(ctx, nightly, schedule, now)
 			h.ok(err)
 			return served
 		}
@@ -71,7 +73,7 @@ func TestAScheduledTimeGoesToOneScheduler(t *testing.T) {
 		var winners atomic.Int32
 		var racing sync.WaitGroup
 		for i := range 6 {
-			rival, run := open(t, address), statestore.SyncRun{ID: fmt.Sprint(i), Sync: "nightly", Owner: fmt.Sprint(i)}
+			rival, run := open(t, address), statestore.SyncRun{ID: fmt.Sprint(i), Sync: nightly, Owner: fmt.Sprint(i)}
 			racing.Go(func() {
 				got, err := rival.BeginSyncRun(ctx, run, due, ttl)
 				if run.Ended = true; err == nil && got.Owner == run.Owner {

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/target"
 )
@@ -20,7 +21,7 @@ import (
 func newCheckpoint(a *app) *cobra.Command {
 	return parent("checkpoint", "Show or change where a table's incremental loads go on",
 		`  loader checkpoint show shop.orders
-  loader checkpoint reset shop.orders --checkpoint orders`,
+  loader checkpoint show shop.orders --checkpoint orders --json`,
 		newCheckpointShow(a), newCheckpointSet(a), newCheckpointReset(a))
 }
 
@@ -67,7 +68,7 @@ func printCheckpoints(out io.Writer, checkpoints []shownCheckpoint) {
 		}
 		facts := grid{{"checkpoint", checkpoint.Name}, {"source", checkpoint.Source}, {"value", string(checkpoint.Value)}, {"version", checkpoint.Version}}
 		if checkpoint.Stale {
-			facts.add("stale", "another engine rolled the table back past it; set or reset it")
+			facts.add("stale", "the table was overwritten or rolled back since; load its source with --mode overwrite, or set it")
 		}
 		for _, file := range checkpoint.Files {
 			facts.add("file", file)
@@ -92,11 +93,11 @@ func (a *app) moveCheckpoint(cmd *cobra.Command, client *engine.Client, table, n
 	case name == "" && len(names) > 1:
 		return fault.New(fault.Usage, "table %s has several checkpoints: %s", table, strings.Join(names, ", ")).WithHint("say which with --checkpoint")
 	case value == nil && !slices.Contains(names, name):
-		return fault.New(fault.NotFound, "table %s has no such checkpoint", table).WithHint("list them with: loader checkpoint show %s", table)
+		return fault.New(fault.NotFound, "table %s has no such checkpoint", table).WithHint("list them with: loader checkpoint show %s", shell.Join(table))
 	case !slices.Contains(names, name) && (name == "" || source == ""):
 		return fault.New(fault.Usage, "table %s has no such checkpoint", table).WithHint("to make one, give both --checkpoint and --source")
 	}
-	if err := checkFileTotals(table, checkpoints, name, source, value); err != nil {
+	if err := checkFileTotals(checkpoints, name, source, value); err != nil {
 		return err
 	}
 	result, err := client.MoveCheckpoint(cmd.Context(), table, name, source, value)
@@ -114,7 +115,7 @@ func (a *app) moveCheckpoint(cmd *cobra.Command, client *engine.Client, table, n
 }
 
 // checkFileTotals refuses a value for a checkpoint of files that is not the sum of its list, which no load could read.
-func checkFileTotals(table string, checkpoints []target.Checkpoint, name, source string, value json.RawMessage) error {
+func checkFileTotals(checkpoints []target.Checkpoint, name, source string, value json.RawMessage) error {
 	var after target.Checkpoint
 	if index := slices.IndexFunc(checkpoints, func(c target.Checkpoint) bool { return c.Name == name }); index >= 0 {
 		after = checkpoints[index]
@@ -124,7 +125,7 @@ func checkFileTotals(table string, checkpoints []target.Checkpoint, name, source
 		return nil
 	}
 	return fault.New(fault.Usage, "checkpoint %q is a list of files, and can only be set to the value that it has", name).
-		WithHint("undo loads with 'loader table rollback %s', or forget every file with 'loader checkpoint reset %[1]s'", table)
+		WithHint("to start again, load all the files with --mode overwrite")
 }
 
 func newCheckpointSet(a *app) *cobra.Command {
@@ -148,8 +149,10 @@ No row changes, so moving back loads rows again and moving on skips some.`,
 func newCheckpointReset(a *app) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{
-		Use:     "reset NS.NAME",
-		Short:   "Remove a checkpoint, so that the next load reads its whole source",
+		Use:   "reset NS.NAME",
+		Short: "Remove a checkpoint, so that the next load reads its whole source",
+		Long: `Remove a checkpoint, so that the next load reads its whole source. No row changes, so an
+append then adds every row a second time. To start again, load with --mode overwrite instead.`,
 		Example: "  loader checkpoint reset shop.prices",
 		Args:    takes("NS.NAME"),
 		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {

@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"
@@ -67,11 +68,16 @@ func (b Basis) Check(options StreamOptions) error {
 	case from == nil:
 		return nil
 	case from.Stale && options.Operation != target.Overwrite:
-		return fault.New(fault.CheckpointMoved, "another engine rolled table %s back or forward past checkpoint %q, which no longer says what the table holds", options.Table, from.Name).
-			WithHint("say where to go on with 'loader checkpoint set', or start again with 'loader checkpoint reset'")
+		cause := "another engine rolled table %s back or forward past checkpoint %q"
+		if from.Overwritten {
+			cause = "table %s was overwritten from elsewhere after checkpoint %q"
+		}
+		return fault.New(fault.CheckpointMoved, cause+", which no longer says what the table holds", options.Table, from.Name).
+			WithHint("start again by loading this source with --mode overwrite; or, if you know where the table stands in it, set the checkpoint to that")
 	case from.Source != options.CheckpointSource:
+		moved := shell.Join("loader", "checkpoint", "set", options.Table, string(from.Value), "--checkpoint", from.Name, "--source", options.CheckpointSource)
 		return fault.New(fault.CheckpointMoved, "checkpoint %q of table %s belongs to source %q, not to %q", from.Name, options.Table, from.Source, options.CheckpointSource).
-			WithHint("give this source its own with --checkpoint NAME, or run: loader checkpoint reset %s", options.Table)
+			WithHint("start again with --mode overwrite; or give a further source its own --checkpoint NAME; or, if the same source has only moved, run: %s", moved)
 	}
 	return nil
 }

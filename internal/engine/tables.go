@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -88,7 +89,7 @@ func (c *Client) Rollback(ctx context.Context, table, before string) (target.Rol
 	// An empty name would match every load that has no label.
 	if before == "" {
 		return target.RolledBack{}, fault.New(fault.Usage, "--before is empty").
-			WithHint("name a stream's id or label, as in: loader table history %s", table)
+			WithHint("name a stream's id or label, as in: loader table history %s", shell.Join(table))
 	}
 	into, err := c.openFor(ctx, table, change)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"
 )
@@ -98,7 +99,7 @@ func (t *table) asOf(snapshotID string) (*metadata.Snapshot, schema.Schema, erro
 	snapshot := t.Snapshot(id)
 	if err != nil || snapshot == nil {
 		return nil, nil, fault.New(fault.NotFound, "table %s has no snapshot %.30q", t.name, snapshotID).
-			WithHint("list its snapshots with loader table history %s", t.name)
+			WithHint("list its snapshots with: loader table history %s", shell.Join(t.name.String()))
 	}
 	if snapshot.SchemaID == nil || t.Schema(*snapshot.SchemaID) == nil {
 		return snapshot, t.columns, nil

@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -98,7 +99,7 @@ func (r *round) dropInside(ctx context.Context, replaced *partition.Set) (kept i
 		switch {
 		case overlap == partition.Straddles:
 			return fault.New(fault.Refused, "a file of an older partitioning may hold rows both inside and outside the partitions to replace").
-				At(file.Location).WithHint("run loader table maintain %s to split it, then load again", t.name)
+				At(file.Location).WithHint("split it with `loader table maintain %s`, then load again", shell.Join(t.name.String()))
 		case overlap == partition.Inside:
 			r.parent.drop(file)
 		case r.job.Options.MaxDelete == nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -48,7 +49,7 @@ func checkNoEqualityDeletes(ctx context.Context, t *table, spec *target.Spec, th
 			return nil
 		}
 		return fault.New(fault.Unsupported, "%s has equality deletes, on which Trino's MERGE fails", t.place()).
-			WithHint("apply them with `loader table maintain`, then %s", then)
+			WithHint("apply them with `loader table maintain %s`, then %s", shell.Join(spec.Table.Name), then)
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 
@@ -67,7 +68,7 @@ func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack 
 func (t *table) commitsSince(streamID string) (commits []*metadata.Snapshot, err error) {
 	refuse := func(code fault.Code, reason string) ([]*metadata.Snapshot, error) {
 		return nil, fault.New(code, "cannot roll back to before stream %s: %s", streamID, reason).At(t.place()).
-			WithHint("see what is left with loader table history %s", t.name)
+			WithHint("see what is left with: loader table history %s", shell.Join(t.name.String()))
 	}
 	if t.undone(streamID) {
 		return refuse(fault.Refused, "it is undone already")
