@@ -93,7 +93,7 @@ func (v *view) Fence(ctx context.Context, intent target.Intent) error {
 	}
 	if v.table == nil {
 		return fault.New(fault.OutcomeUnknown, "it creates table %s, and only another table of that name can stop it", v.job.Spec.Table.Name).
-			WithHint("to keep its rows out, first cancel it, and create the table or load other rows into it")
+			WithHint("to keep its rows out, first cancel it and make the table yourself (`loader table create --help`)")
 	}
 	const action = "fence"
 	d := newChoreAuthor(action).choreDraft(v.table, action)

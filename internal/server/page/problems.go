@@ -96,6 +96,11 @@ func (s *Site) problems(statuses []syncs.Status, troubled []engine.Troubled) (al
 			all = append(all, s.streamProblem(stream))
 		}
 	}
+	for i, p := range all {
+		if p.Error != nil {
+			all[i].Error = p.Error.WithHint("%s", shell.ExtendAll(p.Error.Hint, s.Settings))
+		}
+	}
 	slices.SortStableFunc(all, func(a, b problem) int { return b.When.Compare(a.When) })
 	return all
 }
