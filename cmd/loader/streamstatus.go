@@ -24,6 +24,9 @@ func newStreamStatus(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if status.Error != nil {
+			status.Error = a.explain(status.Error)
+		}
 		status.Next = shell.ExtendAll(status.Next, a.flagArguments())
 		return a.print(status, func(out io.Writer) { printStreamStatus(out, status) })
 	})

@@ -154,7 +154,7 @@ failed, 3 the sync is running already or a commit's outcome is not yet known.`,
 func (a *app) printSyncedTable(run syncs.Run, table syncs.TableResult) {
 	switch {
 	case table.Error != nil:
-		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(table.Error.Error()), printable(table.Mend))
+		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(a.explain(table.Error).Error()), printable(table.Mend))
 	case !a.json:
 		fmt.Fprintf(a.stdout, "%s: %s\n", run.Sync, outcome(table.Report))
 	}

@@ -67,6 +67,9 @@ type ReadOptions struct {
 // streamOptions parses what needs it, and checks all that can be checked without I/O.
 func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	options = o.Stream
+	if err := o.checkAddresses(); err != nil {
+		return options, err
+	}
 	options.Operation = target.Operation(strings.ToUpper(o.Mode))
 	if o.Mode == "" {
 		options.Operation = target.Append
@@ -97,6 +100,7 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	return options, err
 }
 
+<<<<<<< HEAD
 // series sums up what a command names as its input, which stays the same when it is run again on mended files.
 func (o *Options) series() string {
 	named := []string{o.Read.Postgres.Table, o.Read.Postgres.Query}
@@ -115,6 +119,20 @@ func (o *Options) KeepsCheckpoint() bool {
 		slices.ContainsFunc(o.Sources, func(address string) bool {
 			return strings.HasPrefix(address, "kafka://") || strings.HasPrefix(address, "datahub://")
 		})
+=======
+var sourceAddress = fault.Address{
+	Setting: "a source", Want: "a path, or begin with s3://, postgres://, kafka:// or datahub://", Paths: true,
+	Schemes: []string{"s3", "s3a", "file", "postgres", "postgresql", "kafka", "datahub"},
+}
+
+func (o *Options) checkAddresses() error {
+	for _, address := range o.Sources {
+		if err := sourceAddress.Check(address); err != nil {
+			return err
+		}
+	}
+	return nil
+>>>>>>> main
 }
 
 // Validate reports the mistakes that show without reading any input or table.
