@@ -100,7 +100,6 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	return options, err
 }
 
-<<<<<<< HEAD
 // series sums up what a command names as its input, which stays the same when it is run again on mended files.
 func (o *Options) series() string {
 	named := []string{o.Read.Postgres.Table, o.Read.Postgres.Query}
@@ -119,7 +118,8 @@ func (o *Options) KeepsCheckpoint() bool {
 		slices.ContainsFunc(o.Sources, func(address string) bool {
 			return strings.HasPrefix(address, "kafka://") || strings.HasPrefix(address, "datahub://")
 		})
-=======
+}
+
 var sourceAddress = fault.Address{
 	Setting: "a source", Want: "a path, or begin with s3://, postgres://, kafka:// or datahub://", Paths: true,
 	Schemes: []string{"s3", "s3a", "file", "postgres", "postgresql", "kafka", "datahub"},
@@ -132,7 +132,6 @@ func (o *Options) checkAddresses() error {
 		}
 	}
 	return nil
->>>>>>> main
 }
 
 // Validate reports the mistakes that show without reading any input or table.
