@@ -63,6 +63,9 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if !a.started {
 		// Parsing stops at the first mistake, perhaps before --json.
 		a.json = a.json || slices.Contains(args, "--json")
+		if slices.ContainsFunc(args, func(arg string) bool { return fault.Reveals(err.Error(), arg) }) {
+			err = errors.New("an address stands where none belongs, or the flag before it is mistyped")
+		}
 		err = fault.New(fault.Usage, "%s", onOneLine(err)).WithHint("see: %s --help", command.CommandPath())
 	}
 	a.printError(err)

@@ -138,6 +138,9 @@ No row changes, so moving back loads rows again and moving on skips some.`,
 		Example: `  loader checkpoint set shop.orders "$(loader checkpoint show shop.orders --json | jq -c '.checkpoints[0].value')"`,
 		Args:    takes("NS.NAME", "VALUE"),
 		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {
+			if fault.Mistyped(source) {
+				return fault.New(fault.Usage, "--source is not a valid address").WithHint("write it as the checkpoint shows it")
+			}
 			return a.moveCheckpoint(cmd, client, args[0], name, fault.Redact(source), append(json.RawMessage{}, args[1]...))
 		}),
 	}

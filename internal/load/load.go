@@ -64,7 +64,7 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 	if err != nil {
 		report.Status, report.Error = StatusOf(err), Explain(err)
 	}
-	report.Table, report.Notes = options.Stream.Table, slices.Clone(observer.notes)
+	report.Table, report.Notes, report.Skipped = options.Stream.Table, slices.Clone(observer.notes), observer.Skipped()
 	return report
 }
 

@@ -29,22 +29,19 @@ func kindOf(addresses []string) (kind, error) {
 	}
 	for _, address := range addresses {
 		switch scheme, _, isURL := strings.Cut(address, "://"); {
-		case !isURL && strings.Contains(address, " password="):
-			// As a path it would be echoed in "no such file".
-			return kind{}, fault.New(fault.Usage, "a source looks like a PostgreSQL connection string").WithHint("write it as postgres://USER@HOST/DATABASE")
-		case !isURL, scheme == "s3", scheme == "s3a", scheme == "file":
-		case scheme == "kafka":
+		case isURL && scheme == "kafka":
 			return kind{check: checkKafka, open: openKafka}, nil
-		case scheme == "datahub":
+		case isURL && scheme == "datahub":
 			return kind{check: checkDataHub, open: openDataHub}, nil
-		default:
-			return kind{}, fault.New(fault.Usage, "%s:// is not a kind of source", scheme).WithHint("see: loader load --help")
 		}
 	}
 	return kind{check: checkFiles, open: openFiles}, nil
 }
 
 func checkSources(o *Options, operation target.Operation) error {
+	if err := o.checkAddresses(); err != nil {
+		return err
+	}
 	sort, err := kindOf(o.Sources)
 	if err != nil {
 		return err

@@ -200,8 +200,8 @@ func (s *Sync) setRetries(text string) (err error) {
 
 func (s *Sync) setWebhook(address string) error {
 	s.webhook = address
-	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
-		return errors.New("must be an http:// or https:// address")
+	if parsed, err := url.Parse(address); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || fault.Mistyped(address) {
+		return errors.New("must be an http:// or https:// address, with special characters percent-encoded")
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func TestTheWebhookHearsOfFailureAndRecovery(t *testing.T) {
 	runner := r.process()
 	run := r.run(runner, Request{})
 	r.equal([]any{run.Status, outcomes(run), run.Tables[0].Attempts}, []any{Failed, "failed committed", 1})
-	if sent := <-r.alerts; sent.Event != eventFailure || !strings.Contains(sent.Text, "&lt;!channel&gt;") || !strings.Contains(sent.Text, "--table shop.b --config") {
+	if sent := <-r.alerts; sent.Event != eventFailure || !strings.Contains(sent.Text, "&lt;!channel&gt;") || !strings.Contains(sent.Text, "--table shop.b --label "+run.ID+" --config") {
 		t.Errorf("got %+v", sent)
 	}
 	r.run(runner, Request{Tables: []string{"shop.a"}})
