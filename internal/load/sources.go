@@ -29,13 +29,10 @@ func kindOf(addresses []string) (kind, error) {
 	}
 	for _, address := range addresses {
 		switch scheme, _, isURL := strings.Cut(address, "://"); {
-		case !isURL, scheme == "s3", scheme == "s3a", scheme == "file":
-		case scheme == "kafka":
+		case isURL && scheme == "kafka":
 			return kind{check: checkKafka, open: openKafka}, nil
-		case scheme == "datahub":
+		case isURL && scheme == "datahub":
 			return kind{check: checkDataHub, open: openDataHub}, nil
-		default:
-			return kind{}, fault.New(fault.Usage, "%s:// is not a kind of source", scheme).WithHint("see: loader load --help")
 		}
 	}
 	return kind{check: checkFiles, open: openFiles}, nil
