@@ -1,9 +1,15 @@
 package engine
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -27,43 +33,125 @@ func (s *Stream) RejectsGoTo(place string) bool {
 	return err == nil && location == s.def.Rejects
 }
 
-// deliverRejects gathers the slots' bad rows where the creator asked for them. It runs before the job is submitted,
-// so no commit drops a row that is not durably there. With no bad rows it leaves an empty file, never a stale one.
+// deliverRejects gathers the slots' bad rows where the creator asked for them, and keeps an earlier load's beside them.
+// It runs before the job is submitted, so no commit drops a row that is not durably there. With no bad rows it leaves
+// an empty file, never a stale one.
 func (s *Stream) deliverRejects(ctx context.Context) error {
-	if s.def.Rejects == "" {
+	location, storage := s.def.Rejects, s.client.ownStorage()
+	if location == "" {
 		return nil
 	}
-	slots, err := s.store.Slots(ctx, s.id)
+	staged, err := s.stagedRejects(ctx)
 	if err != nil {
 		return err
 	}
-	from, err := s.target.Storage(ctx, &s.def.Spec.Table)
-	if err != nil {
+	// If the file cannot be read, the steps below say why.
+	earlier, _ := inspectRejects(ctx, storage, location)
+	if delivered, err := s.isOrRetries(ctx, earlier.streamID); delivered || err != nil {
 		return err
 	}
-	upload, err := s.client.ownStorage().Create(ctx, s.def.Rejects)
-	if err != nil {
-		return err
+	write := func(location string) error {
+		return writeObject(ctx, storage, location, func(to io.Writer) error { return s.writeRejects(ctx, to, staged) })
 	}
-	defer upload.Abort()
-	for _, slot := range slots {
-		summary, err := decode[slotSummary](s.id, slot.Summary)
-		if err == nil && summary.Rejects != "" {
-			err = copyObject(ctx, upload, from, summary.Rejects)
-		}
-		if err != nil {
+	if path := strings.TrimPrefix(location, "file://"); filepath.IsAbs(path) {
+		if err := swapRejects(ctx, storage, path, write); !errors.Is(err, errNoLinks) {
 			return err
 		}
 	}
-	return upload.Commit()
+	// Here a rival may replace the file between any two steps, so each stream first makes its own rows safe.
+	if len(staged) > 0 {
+		if err := write(keptRejects(location, s.id)); err != nil {
+			return err
+		}
+	}
+	for range keepAttempts {
+		if err = copyRejectsAside(ctx, storage, location); err == nil {
+			return write(location)
+		}
+	}
+	if errors.Is(err, fault.Denied) {
+		return fault.From(err).WithHint("--rejects needs the rights to list, read and write there, to keep the rows that an earlier load skipped")
+	}
+	return err
 }
 
-func copyObject(ctx context.Context, to io.Writer, storage blob.Storage, location string) error {
+// keepAttempts allows for reads of an object that fail because a rival has just replaced it.
+const keepAttempts = 10
+
+func (s *Stream) stagedRejects(ctx context.Context) (locations []string, err error) {
+	slots, err := s.store.Slots(ctx, s.id)
+	if err != nil {
+		return nil, err
+	}
+	for _, slot := range slots {
+		summary, err := decode[slotSummary](s.id, slot.Summary)
+		if err != nil {
+			return nil, err
+		}
+		if summary.Rejects != "" {
+			locations = append(locations, summary.Rejects)
+		}
+	}
+	return locations, nil
+}
+
+// isOrRetries reports whether the stream with an id has this one's rows.
+func (s *Stream) isOrRetries(ctx context.Context, id string) (bool, error) {
+	for ours := s.id; id != "" && ours != ""; {
+		if ours == id {
+			return true, nil
+		}
+		record, err := s.store.Peek(ctx, ours)
+		if errors.Is(err, fault.NotFound) {
+			break
+		}
+		if err != nil {
+			return false, err
+		}
+		ours = record.RetryOf
+	}
+	return false, nil
+}
+
+func (s *Stream) writeRejects(ctx context.Context, to io.Writer, staged []string) error {
+	from, err := s.target.Storage(ctx, &s.def.Spec.Table)
+	for i := 0; i < len(staged) && err == nil; i++ {
+		err = copyRejects(ctx, to, from, staged[i], rejectEnd(s.id))
+	}
+	return err
+}
+
+// copyRejects gives each line, which is a JSON object, another end.
+func copyRejects(ctx context.Context, to io.Writer, storage blob.Storage, location, end string) error {
 	object, err := storage.Open(ctx, location)
 	if err != nil {
 		return err
 	}
 	defer object.Close()
-	_, err = io.CopyBuffer(to, io.NewSectionReader(object, 0, object.Size()), make([]byte, min(object.Size()+1, 4<<20)))
+	for lines := readObject(object); err == nil; {
+		var line []byte
+		if line, err = lines.ReadBytes('\n'); err == nil {
+			_, err = to.Write(append(bytes.TrimSuffix(line, []byte("}\n")), end...))
+		} else if err == io.EOF { //nolint:errorlint // a wrapped EOF is a broken connection
+			return nil
+		}
+	}
 	return err
+}
+
+func readObject(object blob.Object) *bufio.Reader {
+	return bufio.NewReaderSize(io.NewSectionReader(object, 0, object.Size()), int(min(object.Size(), 4<<20)))
+}
+
+func writeObject(ctx context.Context, storage blob.Storage, location string, write func(io.Writer) error) error {
+	upload, err := storage.Create(ctx, location)
+	if err != nil {
+		return err
+	}
+	defer upload.Abort()
+	buffered := bufio.NewWriterSize(upload, 64<<10)
+	if err := cmp.Or(write(buffered), buffered.Flush()); err != nil {
+		return err
+	}
+	return upload.Commit()
 }

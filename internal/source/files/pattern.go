@@ -1,10 +1,10 @@
 package files
 
 import (
-	"cmp"
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,7 +61,7 @@ func (p pattern) match(names []string) (matches, mayHoldMatches bool) {
 	return p[1:].match(names[1:])
 }
 
-// Covers reports whether a local source, a folder or a pattern, would take a file at a path if there were one.
+// Covers reports whether a source, a folder or a pattern, would take a file at a path if there were one.
 func Covers(address, file string) bool {
 	folder, rest := localPath(address), pattern(nil)
 	if _, err := os.Stat(folder); err != nil {
@@ -69,22 +69,33 @@ func Covers(address, file string) bool {
 			return false
 		}
 	}
-	folder, folderErr := filepath.Abs(folder)
-	file, fileErr := filepath.Abs(localPath(file))
-	below, err := filepath.Rel(folder, file)
-	if cmp.Or(folderErr, fileErr, err) != nil || !filepath.IsLocal(below) {
+	below, err := filepath.Rel(resolveStart(folder), resolveStart(localPath(file)))
+	if err != nil || !filepath.IsLocal(below) {
 		return false
 	}
 	matches, _ := rest.match(strings.Split(filepath.ToSlash(below), "/"))
 	return matches
 }
 
-// skipped names are hidden files, Office's lock files, and what Spark and Hadoop leave beside their output.
+// resolveStart resolves as much of a path as exists.
+func resolveStart(path string) string {
+	resolved, err := resolve(path)
+	if parent := filepath.Dir(path); err != nil && parent != path {
+		return filepath.Join(resolveStart(parent), filepath.Base(path))
+	}
+	return resolved
+}
+
+// keptRejects ends the names under which the bad rows of earlier loads are kept.
+var keptRejects = regexp.MustCompile(uuidForm + `\.rejects$`)
+
+// skipped names are hidden files, Office's lock files, kept rejects, and what Spark and Hadoop leave beside their output.
 func skipped(name string) bool {
 	switch name {
 	case "_SUCCESS", "_temporary", "_metadata", "_common_metadata":
 		return true
 	}
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "_$folder$") ||
-		strings.HasPrefix(name, "_started_") || strings.HasPrefix(name, "_committed_")
+		strings.HasPrefix(name, "_started_") || strings.HasPrefix(name, "_committed_") ||
+		strings.HasSuffix(name, ".rejects") && keptRejects.MatchString(name)
 }
