@@ -35,7 +35,7 @@ func (v *view) catchUp(ctx context.Context) (target.Plan, error) {
 		var err error
 		if v.table != nil && v.author.effort.starved() && v.table.turnHolder() == "" {
 			err = v.takeTurn(ctx)
-		} else if r, err = v.prepare(ctx); err == nil && (!v.author.effort.contended || v.table == nil || readings >= mostReadings) {
+		} else if r, err = v.prepare(ctx); err == nil && (v.author.effort.since.IsZero() || v.table == nil || readings >= mostReadings) {
 			return v.finish(ctx, r)
 		}
 		if err != nil {
@@ -71,8 +71,11 @@ func (v *view) finish(ctx context.Context, r *round) (target.Plan, error) {
 		r.draft.discard(context.WithoutCancel(ctx))
 		return nil, v.lake.blameRival(ctx, v.table, err)
 	}
-	v.attempts, v.author.effort.contended = append(v.attempts, r.draft), true
-	v.author.effort.attempts++
+	v.attempts = append(v.attempts, r.draft)
+	e := &v.author.effort
+	if e.attempts++; e.since.IsZero() {
+		e.since = time.Now()
+	}
 	return p, nil
 }
 

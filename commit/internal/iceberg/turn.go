@@ -17,8 +17,9 @@ import (
 const turnProperty = "lakeload.turn"
 
 const (
-	// A session takes a turn once it has made so many joins, or so many attempts, since its last.
-	joinsPerTurn, attemptsPerTurn = 2, 20
+	// A session takes a turn once it has made so many joins since its last, or so many attempts and for so long.
+	joinsPerTurn, attemptsPerTurn = 2, 5
+	patience                      = 15 * time.Second
 	// mostTurns spares the other loads if the rival is one that never waits.
 	mostTurns                 = 3
 	shortestTurn, longestTurn = 5 * time.Second, 90 * time.Second
@@ -26,15 +27,15 @@ const (
 
 // effort is what a session has spent in vain.
 type effort struct {
-	// contended says that it has made an attempt.
-	contended              bool
+	// since is when it made its first attempt, or took its last turn.
+	since                  time.Time
 	joins, attempts, turns int
 	// longestPlan is how long the slowest reading took to plan.
 	longestPlan time.Duration
 }
 
 func (e *effort) starved() bool {
-	return e.turns < mostTurns && (e.joins >= joinsPerTurn || e.attempts >= attemptsPerTurn)
+	return e.turns < mostTurns && (e.joins >= joinsPerTurn || e.attempts >= attemptsPerTurn && time.Since(e.since) > patience)
 }
 
 // turnHolder returns the stream whose turn it is, or "". An end that lies too far ahead is a wrong clock's.
@@ -63,13 +64,13 @@ func (t *table) giveWay(streamID string) error {
 
 // takeTurn commits the property alone, which is quicker than any rival's commit.
 func (v *view) takeTurn(ctx context.Context) error {
-	end := time.Now().Add(min(shortestTurn+3*v.author.effort.longestPlan, longestTurn))
+	e := &v.author.effort
+	end := time.Now().Add(min(shortestTurn+3*e.longestPlan, longestTurn))
 	turn := map[string]string{turnProperty: v.job.StreamID + " until " + end.UTC().Format(time.RFC3339)}
 	if err := v.lake.changeProperties(ctx, v.table, turn, nil); err != nil {
 		return err
 	}
-	v.author.effort.joins, v.author.effort.attempts = 0, 0
-	v.author.effort.turns++
+	*e = effort{since: time.Now(), turns: e.turns + 1, longestPlan: e.longestPlan}
 	if v.job.Progress != nil {
 		v.job.Progress("other loads keep committing first: asking them to wait")
 	}

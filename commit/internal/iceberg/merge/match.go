@@ -105,7 +105,10 @@ func (s *search) pruneByKeys(ctx context.Context) error {
 	if s.stagedRows == 0 {
 		return nil
 	}
-	undecided := slices.Clone(s.files)
+	undecided := slices.DeleteFunc(slices.Clone(s.files), func(file *tableFile) bool {
+		file.mayMatch = file.only != nil
+		return file.mayMatch
+	})
 	prune := func() (more bool, err error) {
 		undecided = slices.DeleteFunc(undecided, func(file *tableFile) bool {
 			file.mayMatch = s.winners.mayBeIn(func(keys *keySet) bool { return keys.mayBeInFile(&file.File) })
@@ -117,8 +120,8 @@ func (s *search) pruneByKeys(ctx context.Context) error {
 	case s.contenders == nil:
 		_, err := prune()
 		return err
-	case s.files.quickerToReadThan(s.stagedRows):
-		for _, file := range s.files {
+	case undecided.quickerToReadThan(s.stagedRows):
+		for _, file := range undecided {
 			file.mayMatch = true
 		}
 		return nil
