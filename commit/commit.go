@@ -54,6 +54,10 @@ const (
 //     were announced, not the stream, so a successor that does not know why its predecessor was giving up just tries
 //     again, and meets the same refusal or succeeds.
 //
+// The store may also be restored from a backup, and so know nothing of a commit that applied. That is why step 2 does
+// not stop at the token, which goes once the store has the outcome: the target keeps a longer record, which covers
+// the stream's retries too. Where that does not reach back far enough, the stream fails as one that may have applied.
+//
 // The lease's expiry only decides when another process may step in. Nothing above depends on a clock.
 type copyJob target.Submission
 

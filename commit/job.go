@@ -32,7 +32,26 @@ func (j *copyJob) forTarget(stream *statestore.Stream) (*target.Job, error) {
 		StreamID: j.StreamID, Label: stream.Label, Term: stream.Lease.Term, Spec: j.Spec,
 		Files: j.files, Recorded: j.Store.Recorded, Progress: j.Progress,
 	}
+	job.Open = func(ctx context.Context) ([]string, error) { return j.openOrigins(ctx, stream.Table) }
 	return job, cmp.Or(decode(stream.CommitOptions, &job.Options), decode(stream.Position, &job.Checkpoint))
+}
+
+func (j *copyJob) openOrigins(ctx context.Context, table string) (origins []string, _ error) {
+	streams, err := j.Store.List(ctx, statestore.Filter{Target: j.Target.Identity(), Table: table, Uncollected: true, States: []statestore.State{
+		statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed,
+	}})
+	for _, stream := range streams {
+		if stream.MayHaveApplied {
+			continue
+		}
+		for stream.RetryOf != "" {
+			if stream, err = j.Store.Peek(ctx, stream.RetryOf); err != nil {
+				return nil, err
+			}
+		}
+		origins = append(origins, stream.ID)
+	}
+	return origins, err
 }
 
 func decode(stored []byte, into any) error {

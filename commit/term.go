@@ -22,14 +22,17 @@ type term struct {
 	session target.Session
 	// intent is the latest under which a commit may have been sent, by this process or an earlier one.
 	intent *target.Intent
+	// looked says that this term has asked for the table.
+	looked bool
 	// staleAt is when the staged files become too old to commit.
 	staleAt time.Time
 }
 
 // outcome is what a term has learnt. With neither field set, the commit provably has not applied and never can.
 type outcome struct {
-	applied     *target.Result
-	untraceable bool
+	applied *target.Result
+	// untraceable says why nobody can tell.
+	untraceable error
 }
 
 // run ends the stream, or says why it could not. wanted ends early when the stream is to be cancelled.
@@ -103,15 +106,9 @@ func (t *term) try(ctx context.Context) (outcome, error) {
 
 // round is steps 2 to 5.
 func (t *term) round(ctx context.Context) (outcome, error) {
-	view, err := t.session.Load(ctx)
-	if err != nil {
-		return outcome{}, err
-	}
-	if result := view.Applied(); result != nil {
-		return outcome{applied: result}, nil
-	}
-	if t.intent != nil && view.Fate(*t.intent) == target.Untraceable {
-		return outcome{untraceable: true}, nil
+	view, found, err := t.look(ctx)
+	if view == nil {
+		return found, err
 	}
 	if !t.staleAt.IsZero() && time.Now().After(t.staleAt) {
 		return outcome{}, fault.New(fault.Refused, "the staged files are more than %.0f hours old, so orphan clean-up may be deleting them", maxStagedAge.Hours()).
@@ -126,6 +123,25 @@ func (t *term) round(ctx context.Context) (outcome, error) {
 	}
 	result, err := plan.Send(ctx)
 	return outcome{applied: result}, err
+}
+
+// look loads the table. It returns no view if that fails, or settles the outcome.
+func (t *term) look(ctx context.Context) (target.View, outcome, error) {
+	view, err := t.session.Load(ctx)
+	t.looked = ctx.Err() == nil
+	switch {
+	case errors.Is(err, fault.Untraceable):
+		return nil, outcome{untraceable: err}, nil
+	case err != nil:
+		return nil, outcome{}, err
+	case view.Applied() != nil:
+		return nil, outcome{applied: view.Applied()}, nil
+	case t.intent != nil && view.Fate(*t.intent) == target.Untraceable:
+		gone := fault.New(fault.Untraceable, "table %s was dropped, renamed or replaced during the commit, which may have applied to it", t.stream.Table).
+			WithHint("no command can tell any more: see whether the rows are where they should be, and if not load the input again")
+		return nil, outcome{untraceable: gone}, nil
+	}
+	return view, outcome{}, nil
 }
 
 func (t *term) announce(ctx context.Context, intent target.Intent) error {
@@ -149,19 +165,20 @@ func (t *term) announce(ctx context.Context, intent target.Intent) error {
 
 // prove finds out for good what became of the commits that were announced.
 func (t *term) prove(ctx context.Context) (outcome, error) {
-	if t.intent == nil {
+	if t.intent == nil && t.looked {
 		return outcome{}, nil
 	}
 	pace := backoff{limit: min(cmp.Or(t.TimeLimit, longestProof), longestProof), spare: 3}
 	for ctx.Err() == nil {
-		view, err := t.session.Load(ctx)
-		if err == nil {
-			if result := view.Applied(); result != nil {
-				return outcome{applied: result}, nil
-			}
-			if fate := view.Fate(*t.intent); fate != target.Pending {
-				return outcome{untraceable: fate == target.Untraceable}, nil
-			}
+		view, found, err := t.look(ctx)
+		switch {
+		// A store that was restored has lost the intent of a commit that applied.
+		case view == nil && err == nil, t.intent == nil:
+			return found, nil
+		case view == nil:
+		case view.Fate(*t.intent) == target.Dead:
+			return outcome{}, nil
+		default:
 			err = view.Fence(ctx, *t.intent)
 		}
 		if err != nil && !passing(err) || !pace.wait(ctx) {
@@ -195,10 +212,8 @@ func (t *term) record(ctx context.Context, found outcome, reason error) error {
 		if encoded, err = versioned.Marshal(found.applied); err == nil {
 			err = t.Store.Succeed(ctx, id, number, found.applied.TableUUID, encoded)
 		}
-	case found.untraceable:
-		failure := fault.New(fault.Untraceable, "table %s was dropped, renamed or replaced during the commit, which may have applied to it", t.stream.Table).
-			WithHint("no command can tell any more: see whether the rows are where they should be, and if not load the input again")
-		err = t.Store.Fail(ctx, id, number, failure, true)
+	case found.untraceable != nil:
+		err = t.Store.Fail(ctx, id, number, found.untraceable, true)
 	case errors.Is(reason, errCancelRequested):
 		err = t.Store.ConfirmCancel(ctx, id, number)
 	default:

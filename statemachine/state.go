@@ -19,11 +19,15 @@ var transitions = map[statestore.State][]statestore.State{
 	statestore.Cancelled:       nil,
 }
 
-// move makes a transition of a locked stream, and adds it to the history. Nothing else changes a state.
+// move makes a transition of a locked stream, and adds it to the history. Only Correct changes a state otherwise.
 func (t *tx) move(stream *statestore.Stream, next statestore.State, reason string) error {
 	if !slices.Contains(transitions[stream.State], next) {
 		return forbidden(stream, "become "+string(next))
 	}
+	return t.enter(stream, next, reason)
+}
+
+func (t *tx) enter(stream *statestore.Stream, next statestore.State, reason string) error {
 	statement := `UPDATE lakeload_streams SET state = $3, updated_at = $4`
 	if next.Final() {
 		statement += `, holds_by_name = NULL, lease_until = 0`

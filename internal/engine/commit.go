@@ -23,6 +23,9 @@ type WaitOptions struct {
 
 // Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
 func (s *Stream) Commit(ctx context.Context, options target.Options, wait WaitOptions) (Result, error) {
+	if err := s.checkStands(ctx); err != nil {
+		return Result{StreamID: s.id}, err
+	}
 	if err := s.sealAndSubmit(ctx, options); err != nil {
 		return s.resultAfter(ctx, err)
 	}
@@ -53,6 +56,7 @@ func (s *Stream) resultAfter(ctx context.Context, cause error) (Result, error) {
 		}
 		return Result{StreamID: s.id}, cause
 	}
+	record = s.afterFailure(ctx, record)
 	result := Result{StreamID: s.id, State: record.State}
 	switch record.State {
 	case statestore.CommitSuccess:
@@ -158,6 +162,7 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 	if err != nil {
 		return Result{StreamID: s.id, State: record.State}, err
 	}
+	record = s.afterFailure(ctx, record)
 	// The outcome is known, so a context that ends now must not hide it.
 	return s.result(context.WithoutCancel(ctx), record)
 }
@@ -175,6 +180,9 @@ func (s *Stream) runJob(ctx context.Context, job target.Submission) (statestore.
 // Hand is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
 // For a stream that has ended it gives what Commit does.
 func (s *Stream) Hand(ctx context.Context, options target.Options) (Result, error) {
+	if err := s.checkStands(ctx); err != nil {
+		return Result{StreamID: s.id}, err
+	}
 	if err := s.sealAndSubmit(ctx, options); err != nil {
 		return s.resultAfter(ctx, err)
 	}

@@ -108,6 +108,7 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	if !created {
 		return stream, false, checkHolder(record, options)
 	}
+	stream.current.Store(true)
 	if basis.Table == nil && options.Label != "" {
 		if earlier, err := c.yieldToFirstLoad(ctx, stream, options); earlier != nil || err != nil {
 			return earlier, false, err

@@ -35,6 +35,7 @@ func (c *Client) GC(ctx context.Context) (Collected, error) {
 	if err != nil {
 		return collected, err
 	}
+	errs := []error{reconcileAll(ctx, back)}
 	expired, err := back.store.Expire(ctx, back.target.Identity(), idleLimit)
 	if err != nil {
 		return collected, err
@@ -44,7 +45,7 @@ func (c *Client) GC(ctx context.Context) (Collected, error) {
 		Target: back.target.Identity(), Uncollected: true,
 		States: []statestore.State{statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled},
 	})
-	errs := []error{err}
+	errs = append(errs, err)
 	for _, record := range finished {
 		if ctx.Err() != nil {
 			return collected, context.Cause(ctx)

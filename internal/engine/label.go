@@ -30,6 +30,10 @@ func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions)
 	if err != nil {
 		return nil, err
 	}
+	if record, err = reconcile(ctx, back, record, stream.def.Spec); err != nil {
+		return nil, err
+	}
+	stream.current.Store(record.State != statestore.CommitSubmitted)
 	committed := record.State == statestore.CommitSuccess
 	// A label held on an earlier table of this name is free on this one.
 	if record.TableUUID != basis.tableUUID() && (committed || !stream.def.Spec.Create) {
@@ -57,11 +61,7 @@ func checkHolder(holder statestore.Stream, options StreamOptions) error {
 // commitStands asks the table whether a labelled commit is still part of it, and frees the label if we rolled it back.
 // The table is the authority, so a rollback that died before it reached the store frees the label all the same.
 func commitStands(ctx context.Context, back backend, table string, record statestore.Stream) (bool, error) {
-	result, err := decode[target.Result](record.ID, record.Result)
-	if err != nil {
-		return false, err
-	}
-	standing, err := back.target.Standing(ctx, table, record.ID, *result)
+	standing, err := standingOf(ctx, back, table, record)
 	switch {
 	case err != nil:
 		return false, err
@@ -69,7 +69,7 @@ func commitStands(ctx context.Context, back backend, table string, record states
 		return false, back.store.ReleaseLabel(ctx, record.ID)
 	case standing == target.Lost:
 		return false, fault.New(fault.LabelConflict, "label %q was committed by stream %s, but table %s has since been rolled back past that commit, by another engine or a restore", record.Label, record.ID, table).
-			WithHint("check what the table holds, and use another label to load the rows again")
+			WithHint("its rows are gone, unless something has loaded them since; to load them again, use another label")
 	}
 	return true, nil
 }

@@ -21,6 +21,8 @@ type Stream struct {
 	label  string
 	def    *definition
 	closed atomic.Bool
+	// current says that the store is known not to be behind the table, as far as this stream goes.
+	current atomic.Bool
 	// ownOptions says that this handle's commit takes no option from the stream's creator.
 	ownOptions atomic.Bool
 }
@@ -117,17 +119,24 @@ func (s *Stream) Cancel(ctx context.Context, reason string) (statestore.State, e
 	if err := s.checkMayChange(); err != nil {
 		return "", err
 	}
+	// The stream is stopped even if its table cannot be asked.
+	unconfirmed := s.catchUp(ctx)
 	state, err := s.store.Cancel(ctx, s.id, reason)
 	if err != nil {
 		return state, err
 	}
 	s.client.writers.stop(func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
 	if state != statestore.CommitSubmitted {
-		return state, nil
+		return state, s.explainCancel(state, unconfirmed)
 	}
 	record, err := s.runJob(ctx, target.Submission{Cancelling: true})
 	if err != nil {
 		return state, err
+	}
+	if record.State == statestore.Cancelled && !s.current.Load() {
+		// A job without an intent ends even if it cannot read the table.
+		record, unconfirmed = reconcile(ctx, s.backend, record, s.def.Spec)
+		return record.State, s.explainCancel(record.State, unconfirmed)
 	}
 	return record.State, nil
 }

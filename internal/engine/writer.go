@@ -48,6 +48,9 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 	if err := s.checkMayChange(); err != nil {
 		return nil, err
 	}
+	if err := s.checkNotApplied(ctx); err != nil {
+		return nil, err
+	}
 	storage, err := s.target.Storage(ctx, &s.def.Spec.Table)
 	if err != nil {
 		return nil, err

@@ -62,6 +62,9 @@ type Streams interface {
 	// A stream holds its label until it fails, is cancelled or has it released. It holds it on the table's UUID and,
 	// if it was created for a missing table, also on the table's name until it has succeeded.
 	FindLabel(ctx context.Context, target, table, tableUUID, label string) (stream Stream, err error)
+	// Correct ends a stream as its table says that it did, which a store that was restored from a backup does not know.
+	// It leaves alone a stream that is submitted, has succeeded, may have applied, or whose files a retry adopted.
+	Correct(ctx context.Context, id string, finding Finding) error
 	// ReleaseLabel frees the label of a finished stream, as when a rollback has undone its commit.
 	ReleaseLabel(ctx context.Context, id string) error
 }

@@ -78,6 +78,21 @@ type Stream struct {
 	CreatedAt, UpdatedAt, ReadAt time.Time
 }
 
+// Finding is what a table says of a stream's commit.
+type Finding struct {
+	// TableUUID and Result are those of a commit that applied.
+	TableUUID string
+	Result    []byte
+	// Doubt is set instead if the table can no longer tell. A stream that could still commit, or be retried, then fails
+	// as one that may have applied.
+	Doubt error
+}
+
+// Correctable reports whether Correct may change the stream.
+func (s *Stream) Correctable() bool {
+	return s.State != CommitSubmitted && s.State != CommitSuccess && !s.MayHaveApplied && s.Files != FilesAdopted
+}
+
 // Lease is the right to run a submitted stream's COPY job. Expiry only lets another process take it:
 // what fences the old holder is that each of its writes names its term.
 type Lease struct {

@@ -25,6 +25,8 @@ type Job struct {
 	// Recorded returns those of the streams whose outcome the state store has, and whose tokens can therefore go.
 	// It may be nil.
 	Recorded func(ctx context.Context, streamIDs []string) ([]string, error)
+	// Open returns the origins of the table's streams that may yet commit, or be retried. It may be nil.
+	Open func(ctx context.Context) ([]string, error)
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)
 }
@@ -42,7 +44,8 @@ type Intent struct {
 // Session is one process's work on a job, over any number of rounds. It keeps what later rounds can use again.
 // Files that it writes have names that no other session can choose.
 type Session interface {
-	// Load reads the table, once. A missing table is no error.
+	// Load reads the table, once. A missing table is no error. The error is Untraceable if the table can no longer tell
+	// whether the job applied.
 	Load(ctx context.Context) (View, error)
 	// Close frees what the session holds. It never deletes a file that a sent commit could refer to.
 	Close()

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -78,6 +80,9 @@ type Spec struct {
 	Replace *Replace `json:"replace,omitempty"`
 }
 
+// Origin returns the id of the stream that staged the files. Of it and all its retries, at most one applies.
+func (s *Spec) Origin() string { return s.Folder[strings.LastIndexAny(s.Folder, `/\`)+1:] }
+
 // Replace selects the rows whose value in a string column is one of some.
 type Replace struct {
 	Column int      `json:"column"`
@@ -148,4 +153,12 @@ type Result struct {
 	Files int `json:"files"`
 	// Rewritten says that the table holds none of the staged files themselves.
 	Rewritten bool `json:"rewritten,omitempty"`
+	// Since is a sequence number from which on no other stream committed before this one, or 0 if that is not known.
+	// Two commits whose numbers from Since to Sequence overlap cannot both be in the table's past.
+	Since int64 `json:"since,omitempty"`
+	// CommittedBy is set if the commit is that of another stream with the same origin, as a restored store may find.
+	CommittedBy string `json:"committed_by,omitempty"`
 }
+
+// Committer returns the id under which the table knows the commit of the stream that has this result.
+func (r *Result) Committer(streamID string) string { return cmp.Or(r.CommittedBy, streamID) }

@@ -34,6 +34,9 @@ type Target interface {
 	Begin(job *Job) Session
 	// Preview counts what a job would do, and leaves the target unchanged.
 	Preview(ctx context.Context, job *Job) (Counts, error)
+	// Trace returns the result of the commit that took a stream's files, or nil if there is none so far. That commit may
+	// be a retry's. If the table can no longer tell, the error is Untraceable.
+	Trace(ctx context.Context, streamID string, spec *Spec) (*Result, error)
 	// Standing says what became of a stream's commit since it applied.
 	Standing(ctx context.Context, table, streamID string, result Result) (Standing, error)
 	// Sweep deletes what a finished stream left behind that the table does not use.
@@ -80,15 +83,17 @@ const (
 	Stands Standing = iota
 	// Undone means that our own rollback undid it, which frees its label.
 	Undone
-	// Lost means that another engine rolled the table back past it.
+	// Lost means that another engine, or the restore of a backup, took the table back past it.
 	Lost
+	// Forgotten means that it is older than the table's records.
+	Forgotten
 )
 
 // Leftovers describes a finished stream to Sweep.
 type Leftovers struct {
 	StreamID string
 	Spec     *Spec
-	// Result is nil if the stream provably did not apply, so that its whole folder can go.
+	// Result is nil if the store says that the stream did not apply.
 	Result *Result
 	// Staged are the locations of the sealed files.
 	Staged []string

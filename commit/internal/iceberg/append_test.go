@@ -25,7 +25,7 @@ func TestAppendCreatesTheTableAndSharesItWithPyIceberg(t *testing.T) {
 		wantFault(t, err, fault.NotFound, f.name)
 		first := f.commit(job)
 		equal(t, "the result", *first.Result, target.Result{
-			TableUUID: job.Spec.Table.UUID, SnapshotID: first.SnapshotID, Sequence: 1, Counts: target.Counts{Inserted: 2}, Files: 1,
+			TableUUID: job.Spec.Table.UUID, SnapshotID: first.SnapshotID, Sequence: 1, Since: 1, Counts: target.Counts{Inserted: 2}, Files: 1,
 		})
 		equal(t, "the result of a second try", *f.another().commit(job).Result, *first.Result)
 		equal(t, "what is swept", f.sweep(job, first.Result), target.Swept{})

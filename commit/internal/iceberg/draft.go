@@ -149,7 +149,7 @@ func (d *draft) discard(ctx context.Context) { _ = d.table.Storage.Delete(ctx, d
 type attempts []*draft
 
 // discardLost discards those that a later reading of the table proves to have lost, as the COPY job's proof goes.
-// It must not be called once the author's snapshot may have landed and expired, which only a token can tell.
+// It must not be called once the author's snapshot may have landed and expired, which only a trace can tell.
 func (a *attempts) discardLost(ctx context.Context, now *table) {
 	*a = slices.DeleteFunc(*a, func(d *draft) bool {
 		lost := now.UUID == d.table.UUID && now.LastSequence >= d.snapshot.Sequence || now.UUID != d.table.UUID && d.base == nil

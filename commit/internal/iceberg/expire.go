@@ -36,8 +36,12 @@ func (l *lake) expire(ctx context.Context, first *table, options target.Maintena
 		for _, name := range staleRefs {
 			commit.Updates = append(commit.Updates, metadata.RemoveRef(name))
 		}
+		evidence, err := t.evidence(expiring)
+		if err != nil {
+			return err
+		}
 		commit.Updates = slices.Concat(commit.Updates, metadata.RemoveSnapshots(slices.Sorted(maps.Keys(expiring))),
-			metadata.ChangeProperties(t.lostMarks(expiring), t.unreachableLog(expiring)))
+			metadata.ChangeProperties(evidence, t.unreachableLog(expiring)))
 		if len(commit.Updates) == 0 {
 			return nil
 		}
@@ -92,17 +96,34 @@ func orElse[T any](value *T, fallback T) T {
 	return *value
 }
 
-// lostMarks returns properties that remember which of our commits another engine's rollback undid,
-// since expiry is about to cut the ancestry that shows it.
-func (t *table) lostMarks(expiring map[int64]bool) map[string]string {
+// evidence returns the properties that keep what only the snapshots show so far.
+func (t *table) evidence(expiring map[int64]bool) (map[string]string, error) {
 	if len(expiring) == 0 {
-		return nil
+		return nil, nil
+	}
+	r, err := t.register()
+	if err != nil {
+		return nil, err
+	}
+	properties := t.lostMarks(r.receipts)
+	r.changes(properties)
+	return properties, nil
+}
+
+// lostMarks returns properties that remember which of our commits another engine's rollback undid,
+// since any engine's expiry cuts the ancestry that shows it.
+func (t *table) lostMarks(receipts []receipt) map[string]string {
+	// The ancestry says nothing of the commits before its oldest snapshot, unless that is the first.
+	var oldest int64
+	for ancestor := range t.Ancestry(t.Head()) {
+		if oldest = ancestor.Sequence; ancestor.Summary[summaryFirst] != "" {
+			oldest = 0
+		}
 	}
 	sequences := map[int64]int64{}
-	for _, snapshot := range t.Snapshots {
-		stream := snapshot.Summary[summaryStream]
-		if _, undone := t.Properties[undonePrefix+stream]; stream != "" && !undone {
-			sequences[snapshot.ID] = snapshot.Sequence
+	for _, r := range receipts {
+		if r.sequence > oldest && !t.markedUndone(r.stream) {
+			sequences[r.snapshotID] = r.sequence
 		}
 	}
 	for _, name := range t.recordNames(checkpointPrefix) {

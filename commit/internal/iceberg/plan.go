@@ -165,24 +165,28 @@ func (r *round) write(ctx context.Context) (*plan, error) {
 		TableUUID: d.table.UUID, SnapshotID: formatID(d.snapshot.ID), Sequence: d.snapshot.Sequence,
 		Counts: r.counts, Files: d.added.files(), Rewritten: r.fitted.rewritten || len(r.job.Spec.Keys) > 0,
 	}
-	err := r.record(ctx, p.result)
+	err := r.record(ctx, &p.result)
 	if err == nil {
 		p.commit, err = d.finish(ctx)
 	}
 	return p, err
 }
 
-// record puts the token and the checkpoint into the commit.
-func (r *round) record(ctx context.Context, result target.Result) error {
+// record puts the receipt, the token and the checkpoint into the commit.
+func (r *round) record(ctx context.Context, result *target.Result) error {
+	d := r.draft
+	d.snapshot.Summary[summaryStream] = r.job.StreamID
+	if r.job.Label != "" {
+		d.snapshot.Summary[summaryLabel] = r.job.Label
+	}
+	if err := d.addReceipt(ctx, r.job, result); err != nil {
+		return err
+	}
 	token, err := versioned.Marshal(result)
 	if err != nil {
 		return err
 	}
-	d := r.draft
-	d.snapshot.Summary[summaryStream], d.snapshot.Summary[summaryResult] = r.job.StreamID, string(token)
-	if r.job.Label != "" {
-		d.snapshot.Summary[summaryLabel] = r.job.Label
-	}
+	d.snapshot.Summary[summaryResult] = string(token)
 	d.set[tokenPrefix+r.job.StreamID] = string(token)
 	d.unset = append(d.unset, d.table.recordedTokens(ctx, r.job)...)
 	return d.changeCheckpoint(r.job.Checkpoint)

@@ -95,22 +95,21 @@ func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
 	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
 	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), target.Stands)
 	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), target.Swept{})
-	_, err := f.Sweep(f.ctx, target.Leftovers{StreamID: pending.StreamID, Spec: pending.Spec})
-	wantFault(t, err, fault.Refused, "holds its commit")
+	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), target.Swept{})
 	f.wantRows("1,a", "2,b", "3,c")
 }
 
-func TestAStalledCommitterSparesItsFilesOnceItsTokenMayBePruned(t *testing.T) {
+func TestAStalledCommitterFindsItsCommitOnceItsTokenIsPruned(t *testing.T) {
 	f := embedded(t)
 	job := f.stage(upsert(target.CopyOnWrite, "1,a"))
 	job.Recorded = func(_ context.Context, streams []string) ([]string, error) { return streams, nil }
 	stalled, plan := f.plan(job)
-	got(plan.Send(f.ctx))
+	result := got(plan.Send(f.ctx))
 	rival := f.stage(rowsOf("2,b"))
 	rival.Recorded = job.Recorded
 	f.commit(rival)
 	got(f.expire(f.ctx, f.table(), target.Maintenance{KeepFor: new(time.Duration(0))}))
-	equal(t, "the token", got(stalled.Load(f.ctx)).Applied(), nil)
+	equal(t, "the result", *got(stalled.Load(f.ctx)).Applied(), *result)
 	f.wantRows("1,a", "2,b")
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/target"
 )
 
 // fileSet holds locations by their fileKey.
@@ -19,8 +20,11 @@ type fileSet map[string]string
 func (s fileSet) add(location string) { s[fileKey(location)] = location }
 
 // usedFiles returns every file that the table's metadata leads to.
-func (t *table) usedFiles(ctx context.Context) (fileSet, error) {
-	used := fileSet{}
+func (t *table) usedFiles(ctx context.Context) (fileSet, error) { return t.listedSince(ctx, nil) }
+
+// listedSince is usedFiles, but may leave out the files that are older than a snapshot. That may be nil.
+func (t *table) listedSince(ctx context.Context, since *target.Snapshot) (fileSet, error) {
+	used, older := fileSet{}, fileSet{}
 	used.add(t.File)
 	for _, entry := range t.MetadataLog {
 		used.add(entry.File)
@@ -28,7 +32,19 @@ func (t *table) usedFiles(ctx context.Context) (fileSet, error) {
 	for _, statistics := range slices.Concat(t.Statistics, t.PartitionStatistics) {
 		used.add(statistics.Path)
 	}
-	return used, t.reach(ctx, t.Snapshots, used, nil)
+	snapshots := t.Snapshots
+	// Its sequence number alone would not do, since a restored catalog gives numbers out again.
+	if at := slices.IndexFunc(snapshots, func(s *metadata.Snapshot) bool { return since != nil && formatID(s.ID) == since.ID }); at >= 0 {
+		manifests, err := manifest.ReadList(ctx, t.Storage, snapshots[at])
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range manifests {
+			older.add(m.Location)
+		}
+		snapshots = slices.DeleteFunc(slices.Clone(snapshots), func(s *metadata.Snapshot) bool { return s.Sequence <= since.Sequence })
+	}
+	return used, t.reach(ctx, snapshots, used, older)
 }
 
 // releasedFiles returns the files of expired snapshots. Those of manifests that are still used are left out.

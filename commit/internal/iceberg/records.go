@@ -19,6 +19,8 @@ const (
 	logPrefix        = "lakeload.log."        // and the id of the snapshot that added it: an entry of a checkpoint's log
 	undonePrefix     = "lakeload.undone."     // and a stream's id: the snapshot of our rollback that undid it
 	lostPrefix       = "lakeload.lost."       // and a snapshot's id: another engine rolled back past it
+	receiptsPrefix   = "lakeload.receipts."   // and a sequence number: the receipts of the commits from there on
+	horizonProperty  = "lakeload.horizon"
 )
 
 // formatProperty is for a later release that changes what these properties or the summaries mean. None means 1.
@@ -36,6 +38,8 @@ const (
 	summaryStream = "lakeload.stream-id"
 	summaryLabel  = "lakeload.label"
 	summaryResult = "lakeload.result"
+	// summaryOrigin is the stream that staged the files, if the commit is a retry's.
+	summaryOrigin = "lakeload.retry-of"
 	// summaryAction names a commit that is no stream's: a fence, a rollback or maintenance.
 	summaryAction = "lakeload.action"
 	// summaryFirst marks a snapshot that never had a parent. PyIceberg erases the link to a parent that expires.
@@ -46,7 +50,7 @@ const (
 )
 
 func isRecord(property string) bool {
-	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix}
+	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
 }
 
@@ -103,28 +107,14 @@ func (t *table) recordedTokens(ctx context.Context, job *target.Job) (properties
 	return properties
 }
 
-// checkLabel refuses a label that a commit of the current state has. The state store normally says so long before,
-// but not if it is a new one, or knows the catalog by another address.
-func (t *table) checkLabel(job *target.Job) error {
-	if job.Label == "" {
-		return nil
-	}
-	for ancestor := range t.Ancestry(t.Head()) {
-		if ancestor.Summary[summaryLabel] == job.Label {
-			return target.ErrLabelCommitted(t.name.String(), job.Label, ancestor.Summary[summaryStream])
-		}
-	}
-	return nil
-}
-
-// lost reports whether the current state is known not to include a commit: main's ancestry gets below its sequence
-// number without passing it. Where expiry cuts the ancestry short, only a mark that maintenance left can tell.
+// lost reports whether the current state is known not to include a commit: main's ancestry gets down to its sequence
+// number without passing it. Where expiry cuts the ancestry short, only a mark from before that can tell.
 func (t *table) lost(snapshotID, sequence int64) bool {
 	for ancestor := range t.Ancestry(t.Head()) {
 		if ancestor.ID == snapshotID || ancestor.ParentID != nil && *ancestor.ParentID == snapshotID {
 			return false
 		}
-		if ancestor.Sequence < sequence || ancestor.Summary[summaryFirst] != "" {
+		if ancestor.Sequence <= sequence || ancestor.Summary[summaryFirst] != "" {
 			return true
 		}
 	}
@@ -149,18 +139,4 @@ func (t *table) undone(streamID string) bool {
 		}
 	}
 	return true
-}
-
-func (l *lake) Standing(ctx context.Context, name, streamID string, result target.Result) (target.Standing, error) {
-	t, err := l.find(ctx, name)
-	if err != nil || t == nil || t.UUID != result.TableUUID {
-		return target.Stands, err
-	}
-	if t.undone(streamID) {
-		return target.Undone, nil
-	}
-	if id, err := strconv.ParseInt(result.SnapshotID, 10, 64); err == nil && t.lost(id, result.Sequence) {
-		return target.Lost, nil
-	}
-	return target.Stands, nil
 }

@@ -19,6 +19,8 @@ type session struct {
 	// fitted is the job as the last round's table needed it.
 	fitted   *fitted
 	attempts attempts
+	// unlisted says that checkUnlisted has passed.
+	unlisted bool
 }
 
 func (l *lake) Begin(job *target.Job) target.Session { return l.begin(job) }
@@ -41,23 +43,17 @@ func (s *session) Load(ctx context.Context) (target.View, error) {
 	if t == nil {
 		return v, nil
 	}
-	if v.applied, err = t.token(s.job.StreamID); err != nil {
-		return nil, err
+	if v.applied, err = t.trace(s.job.StreamID, s.job.Spec); v.applied != nil || err != nil {
+		return v, err
 	}
-	if v.applied == nil && s.mayTrustAbsence(ctx) {
-		s.attempts.discardLost(ctx, t)
+	if !s.unlisted {
+		if err := t.checkUnlisted(ctx, s.job.StreamID, s.job.Spec); err != nil {
+			return nil, s.lake.blameRival(ctx, t, err)
+		}
+		s.unlisted = true
 	}
+	s.attempts.discardLost(ctx, t)
 	return v, nil
-}
-
-// mayTrustAbsence reports whether a missing token means that none of this session's commits landed. Once another
-// process has recorded the outcome it does not: the token may have been pruned, and the snapshot have expired.
-func (s *session) mayTrustAbsence(ctx context.Context) bool {
-	if len(s.attempts) == 0 || s.job.Recorded == nil {
-		return true
-	}
-	recorded, err := s.job.Recorded(ctx, []string{s.job.StreamID})
-	return err == nil && len(recorded) == 0
 }
 
 // view is one round's reading of the table.
@@ -97,6 +93,7 @@ func (v *view) Fence(ctx context.Context, intent target.Intent) error {
 	}
 	const action = "fence"
 	d := newChoreAuthor(action).choreDraft(v.table, action)
+	d.snapshot.Sequence = intent.Sequence // That is the next, unless the catalog was restored.
 	if err := d.carryAll(ctx); err != nil {
 		return v.lake.blameRival(ctx, v.table, err)
 	}

@@ -1,11 +1,13 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"slices"
-	"strconv"
+	"sync"
 	"time"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
@@ -15,19 +17,30 @@ import (
 	"github.com/lakeload/lakeload/internal/target"
 )
 
-// Sweep lists only the stream's own folders. Of what is there, only the stream's snapshot can have listed any.
-func (l *lake) Sweep(ctx context.Context, left target.Leftovers) (target.Swept, error) {
-	t, err := l.find(ctx, left.Spec.Table.Name)
-	if err != nil {
-		return target.Swept{}, err
+// Sweep lists only the stream's own folders. What the store says of the stream may only spare files: the store may be
+// older than the table, so the table is asked for the outcome, and again about each file that is to go.
+func (l *lake) Sweep(ctx context.Context, left target.Leftovers) (swept target.Swept, err error) {
+	if left.StreamID == "" || left.Spec.Folder == "" {
+		return swept, fault.New(fault.Internal, "a stream without an id or a folder cannot be cleaned up")
 	}
+	err = persist(ctx, func() error {
+		t, vanished, err := l.tableOf(ctx, left.Spec)
+		if err != nil {
+			return err
+		}
+		return l.blameRival(ctx, t, l.sweep(ctx, t, vanished, left, &swept))
+	})
+	return swept, err
+}
+
+func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left target.Leftovers, swept *target.Swept) error {
 	storage, err := l.Storage(ctx, &left.Spec.Table)
 	if err != nil {
-		return target.Swept{}, err
+		return err
 	}
-	unused, err := unusedBy(ctx, t, left)
+	test, err := newSweepTest(ctx, t, vanished, left)
 	if err != nil {
-		return target.Swept{}, err
+		return err
 	}
 	described := metadata.Table{Location: left.Spec.Table.Location, Properties: left.Spec.Table.Properties}
 	folders := map[string]blob.Storage{left.Spec.Folder: storage}
@@ -35,76 +48,110 @@ func (l *lake) Sweep(ctx context.Context, left target.Leftovers) (target.Swept, 
 	for _, stream := range []string{left.StreamID, path.Base(left.Spec.Folder)} {
 		folders[described.MetadataFolder()+"/"+stream] = storage
 	}
-	if t != nil && (t.UUID == left.Spec.Table.UUID || left.Spec.Create) {
+	if t != nil {
 		own := author{folder: left.StreamID}
 		folders[own.metadataFolder(t)], folders[own.dataFolder(t)] = t.Storage, t.Storage
 	}
-	var swept target.Swept
-	if err := l.sweepScratch(ctx, t, left, storage, &swept); err != nil {
-		return swept, err
+	if err := l.sweepScratch(ctx, t, left, storage, swept); err != nil {
+		return err
 	}
 	for _, folder := range slices.Sorted(maps.Keys(folders)) {
-		if err := sweepFolder(ctx, folders[folder], folder, unused, &swept); err != nil {
-			return swept, err
+		if err := sweepFolder(ctx, folders[folder], folder, test.unused, swept); err != nil || test.err != nil {
+			return cmp.Or(err, test.err)
 		}
 	}
 	if left.Spec.Create && (t == nil || t.UUID != left.Spec.Table.UUID) {
 		// The table that the stream designed never came to be, so its empty folders go too.
-		err = storage.Tidy(ctx, left.Spec.Table.Location, time.Time{})
+		return storage.Tidy(ctx, left.Spec.Table.Location, time.Time{})
 	}
-	return swept, err
+	return nil
 }
 
-// unusedBy returns the test for a file in the stream's folders that no snapshot lists or ever listed.
-func unusedBy(ctx context.Context, t *table, left target.Leftovers) (func(location string) bool, error) {
-	if left.StreamID == "" || left.Spec.Folder == "" {
-		return nil, fault.New(fault.Internal, "a stream without an id or a folder cannot be cleaned up")
-	}
-	if left.Result == nil {
-		if t != nil && (t.snapshotOf(left.StreamID) != nil || t.Properties[tokenPrefix+left.StreamID] != "") {
-			return nil, fault.New(fault.Refused, "stream %s is taken for failed, but the table holds its commit, so its files stay", left.StreamID).At(t.place())
-		}
-		return everyFile, nil
-	}
-	staged := make(map[string]bool, len(left.Staged))
+// sweepTest tells the files in a stream's folders that no snapshot lists or ever listed.
+type sweepTest struct {
+	// keyed are staged files that no table can take.
+	keyed fileSet
+	spare func(key string) bool
+	// listed reads the table's manifests, which most streams leave no cause for.
+	listed func() (fileSet, error)
+	// err says that it failed, and so that files were passed over.
+	err error
+}
+
+func newSweepTest(ctx context.Context, t *table, vanished bool, left target.Leftovers) (test *sweepTest, err error) {
+	staged := fileSet{}
 	for _, location := range left.Staged {
-		staged[fileKey(location)] = true
+		staged.add(location)
 	}
-	var snapshot *metadata.Snapshot
-	if id, err := strconv.ParseInt(left.Result.SnapshotID, 10, 64); err == nil && t != nil && t.UUID == left.Result.TableUUID {
-		snapshot = t.Snapshot(id)
+	test = &sweepTest{listed: sync.OnceValues(func() (fileSet, error) {
+		if t == nil {
+			return nil, nil
+		}
+		return t.listedSince(ctx, left.Spec.Table.Head)
+	})}
+	if len(left.Spec.Keys) > 0 {
+		test.keyed = staged
 	}
-	if snapshot == nil {
-		// Nothing says any more what the commit added, only what it did not.
-		return func(location string) bool { return left.Result.Rewritten && staged[fileKey(location)] }, nil
+	if vanished && left.Result == nil {
+		// A table that has left this catalog may live on in another.
+		test.spare = everyFile
+	} else {
+		test.spare, err = sparedBy(ctx, t, left, staged)
 	}
-	if left.Result.Rewritten || left.Result.Files != len(left.Staged) {
-		staged = nil
-	}
-	used, err := t.writtenFor(ctx, snapshot, staged)
-	return func(location string) bool { return !used[fileKey(location)] }, err
+	return test, err
 }
 
-// writtenFor returns the keys of the files that a snapshot brought into the table. If the data files are known,
-// no manifest is read.
-func (t *table) writtenFor(ctx context.Context, snapshot *metadata.Snapshot, known map[string]bool) (map[string]bool, error) {
+func (s *sweepTest) unused(location string) bool {
+	key := fileKey(location)
+	if s.keyed[key] != "" || s.spare(key) {
+		return s.keyed[key] != ""
+	}
+	var listed fileSet
+	listed, s.err = s.listed()
+	metadataFile, isList := metadataFileOf(location)
+	return s.err == nil && listed[key] == "" && (!isList || listed[fileKey(metadataFile)] == "")
+}
+
+// sparedBy returns the test for the key of a file that the stream's commit has, or may have, brought into the table.
+func sparedBy(ctx context.Context, t *table, left target.Leftovers, staged fileSet) (func(key string) bool, error) {
+	result := left.Result
+	var snapshot *metadata.Snapshot
+	if t != nil {
+		traced, err := t.trace(left.StreamID, left.Spec)
+		if err != nil && !errors.Is(err, fault.Untraceable) {
+			return nil, err
+		}
+		if result = cmp.Or(traced, result); result != nil && t.UUID == result.TableUUID {
+			snapshot = t.snapshotOf(result.Committer(left.StreamID))
+		}
+	}
+	switch {
+	case result == nil:
+		return func(string) bool { return false }, nil
+	case snapshot == nil:
+		// Nothing says any more what the commit added, only what it did not.
+		return func(key string) bool { return !result.Rewritten || staged[key] == "" }, nil
+	}
+	used, err := t.writtenFor(ctx, snapshot)
+	return func(key string) bool { return used[key] != "" }, err
+}
+
+// writtenFor returns the files that a snapshot brought into the table.
+func (t *table) writtenFor(ctx context.Context, snapshot *metadata.Snapshot) (fileSet, error) {
 	manifests, err := manifest.ReadList(ctx, t.Storage, snapshot)
 	if err != nil {
 		return nil, err
 	}
-	used := known
-	if known == nil {
-		used = map[string]bool{}
-	}
-	used[fileKey(snapshot.ManifestList)] = true
+	used := fileSet{}
+	used.add(snapshot.ManifestList)
 	var adding []manifest.File
 	for _, m := range manifests {
-		if used[fileKey(m.Location)] = true; known == nil && m.SnapshotID == snapshot.ID && m.AddedFiles > 0 {
+		if used.add(m.Location); m.SnapshotID == snapshot.ID && m.AddedFiles > 0 {
 			adding = append(adding, m)
 		}
 	}
 	return used, t.readManifests(ctx, adding, func(_ *manifest.File, entry *manifest.Entry) error {
-		used[fileKey(entry.Location)] = true
+		used.add(entry.Location)
 		return nil
 	})
 }

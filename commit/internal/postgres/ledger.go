@@ -76,10 +76,33 @@ func readEntry(ctx context.Context, tx pgx.Tx, streamID string) (e entry, err er
 	return e, err
 }
 
-// Standing finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
-func (d *database) Standing(ctx context.Context, _, streamID string, _ target.Result) (standing target.Standing, err error) {
+// readOutcome is readEntry that also finds the commit of another stream with the same origin.
+func readOutcome(ctx context.Context, tx pgx.Tx, streamID string, spec *target.Spec) (entry, error) {
+	own, err := readEntry(ctx, tx, streamID)
+	if err != nil || own.result != nil || spec.Origin() == streamID {
+		return own, err
+	}
+	origin, err := readEntry(ctx, tx, spec.Origin())
+	if own.result = origin.result; own.result != nil {
+		own.result.CommittedBy = own.result.Committer(spec.Origin())
+	}
+	return own, err
+}
+
+// Trace can always tell, since the ledger keeps every row.
+func (d *database) Trace(ctx context.Context, streamID string, spec *target.Spec) (result *target.Result, err error) {
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		found, err := readEntry(ctx, tx, streamID)
+		found, err := readOutcome(ctx, tx, streamID, spec)
+		result = found.result
+		return err
+	})
+	return result, err
+}
+
+// Standing finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
+func (d *database) Standing(ctx context.Context, _, streamID string, result target.Result) (standing target.Standing, err error) {
+	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
+		found, err := readEntry(ctx, tx, result.Committer(streamID))
 		if err == nil && found.result == nil {
 			standing = target.Lost
 		}
@@ -125,6 +148,26 @@ func completeEntry(ctx context.Context, tx pgx.Tx, job *target.Job, table *relat
 	_, err = tx.Exec(ctx, `UPDATE lakeload.ledger SET table_uuid = $2, table_name = $3, operation = $4, label = $5, result = $6::text::jsonb,
 		recorded_at = clock_timestamp() WHERE stream_id = $1`,
 		job.StreamID, table.uuid, table.name.String(), string(job.Spec.Operation), job.Label, string(encoded))
+	if err != nil || job.Spec.Origin() == job.StreamID {
+		return err
+	}
+	return completeOrigin(ctx, tx, job, *result)
+}
+
+// completeOrigin gives a retry's result to the row of the stream that staged the files too. A restored store has
+// forgotten the retry, and would make another. The row names no table, so that the history has the commit once.
+func completeOrigin(ctx context.Context, tx pgx.Tx, job *target.Job, result target.Result) error {
+	result.CommittedBy = job.StreamID
+	encoded, err := versioned.Marshal(result)
+	if err != nil {
+		return err
+	}
+	tag, err := tx.Exec(ctx, `INSERT INTO lakeload.ledger AS old (stream_id, outcome, attempt, result) VALUES ($1, 'committed', 0, $2::text::jsonb)
+		ON CONFLICT (stream_id) DO UPDATE SET outcome = 'committed', result = excluded.result WHERE old.outcome = 'aborted'`,
+		job.Spec.Origin(), string(encoded))
+	if err == nil && tag.RowsAffected() == 0 {
+		return errChanged("another stream has committed these files")
+	}
 	return err
 }
 

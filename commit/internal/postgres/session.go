@@ -28,7 +28,7 @@ type view struct {
 func (s session) Load(ctx context.Context) (target.View, error) {
 	v := &view{session: s}
 	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
-		v.entry, err = readEntry(ctx, tx, s.job.StreamID)
+		v.entry, err = readOutcome(ctx, tx, s.job.StreamID, s.job.Spec)
 		return err
 	})
 	if err != nil {

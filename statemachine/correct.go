@@ -1,0 +1,44 @@
+package statemachine
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/versioned"
+)
+
+// Correct goes by no transition: it stands for those that were made after the backup that the store was restored from.
+func (s *sqlStore) Correct(ctx context.Context, id string, finding statestore.Finding) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+		switch {
+		case !stream.Correctable():
+			return nil
+		case finding.Doubt != nil && (stream.State == statestore.Cancelled || stream.Files != statestore.FilesKept):
+			return nil // A table does not keep track of a stream that can no longer commit.
+		case finding.Doubt != nil:
+			return t.doubt(stream, fault.From(finding.Doubt))
+		}
+		// The label is bound afresh, since a stream that failed has given it up.
+		err := t.exec(`UPDATE lakeload_streams SET result = $2, failure = NULL, cancel_requested = FALSE, cancel_reason = '', holds_by_uuid = NULL
+			WHERE id = $1`, id, finding.Result)
+		if stream.TableUUID = ""; err == nil {
+			_, err = t.bind(stream, finding.TableUUID)
+		}
+		if err != nil {
+			return err
+		}
+		return t.enter(stream, statestore.CommitSuccess, "the table has its commit, of which the state store had no record")
+	})
+}
+
+func (t *tx) doubt(stream *statestore.Stream, why *fault.Error) error {
+	encoded, err := versioned.Marshal(why)
+	if err == nil {
+		err = t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = TRUE WHERE id = $1`, stream.ID, encoded)
+	}
+	if err != nil {
+		return err
+	}
+	return t.enter(stream, statestore.CommitFailed, why.Message)
+}
