@@ -200,14 +200,14 @@ func TestTheRecordsOfANewerReleaseAreRefused(t *testing.T) {
 	loaded := f.table()
 	for _, texts := range []map[string]string{loaded.Properties, loaded.Head().Summary} {
 		for name, text := range texts {
-			texts[name] = strings.Replace(text, `"format_version":1`, `"format_version":2`, 1)
+			texts[name] = strings.Replace(text, `"format_version":1`, `"format_version":99`, 1)
 		}
 	}
 	_, err := loaded.header("files")
 	wantFault(t, err, fault.Unsupported, "newer release")
 	_, err = loaded.token(first.StreamID)
 	wantFault(t, err, fault.Unsupported, "newer release")
-	loaded.Properties[formatProperty] = "2"
+	loaded.Properties[formatProperty] = "99"
 	_, err = f.newTable(loaded.name, loaded.Table)
 	wantFault(t, err, fault.Unsupported, "newer release")
 }

@@ -50,7 +50,7 @@ const (
 )
 
 func isRecord(property string) bool {
-	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty}
+	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, "lakeload.turn"}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
 }
 

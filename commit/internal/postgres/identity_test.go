@@ -125,12 +125,12 @@ func TestADroppedTablesNumberGivesNoOtherItsCheckpoint(t *testing.T) {
 func TestTheLedgerOfANewerReleaseIsRefused(t *testing.T) {
 	h := newHarness(t, "")
 	h.track("public.t")
-	h.exec(`UPDATE lakeload.ledger SET result = result || '{"format_version": 2}'`)
+	h.exec(`UPDATE lakeload.ledger SET result = result || '{"format_version": 99}'`)
 	if _, err := h.target.History(t.Context(), "public.t"); !errors.Is(err, versioned.ErrNewer) {
 		t.Errorf("a newer result gives %v", err)
 	}
 	late := h.begin(target.Append, "public.t", "").write("2")
-	h.exec("UPDATE lakeload.format SET version = 2")
+	h.exec("UPDATE lakeload.format SET version = 99")
 	late.fails(fault.Unsupported, "newer release")
 	h.holds("t", "(1)")
 }
