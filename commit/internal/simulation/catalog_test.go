@@ -88,6 +88,9 @@ type catalogClient struct {
 
 func (*catalogClient) Identity() string { return catalogName }
 
+// Tables is asked only for a table that has lost its name, which here none survives.
+func (*catalogClient) Tables(context.Context) ([]string, error) { return nil, nil }
+
 func (c *catalogClient) Storage(context.Context, catalog.Name, catalog.Draft) (blob.Storage, error) {
 	return c.storageClient, nil
 }

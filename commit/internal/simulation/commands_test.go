@@ -55,8 +55,28 @@ func (c *client) cancel(ctx context.Context, id string) error {
 	return c.runJob(ctx, target.Submission{StreamID: id, TimeLimit: 2 * tick, Cancelling: true})
 }
 
+// reconcile tells the store what the table knows of a stream.
+func (c *client) reconcile(ctx context.Context, stream statestore.Stream) error {
+	if !stream.Correctable() {
+		return nil
+	}
+	result, err := c.target.Trace(ctx, stream.ID, c.loadOf(stream.ID).spec)
+	switch {
+	case errors.Is(err, fault.Untraceable):
+		return c.store.Correct(ctx, stream.ID, statestore.Finding{Doubt: err})
+	case result != nil:
+		return c.store.Correct(ctx, stream.ID, statestore.Finding{TableUUID: result.TableUUID, Result: got(json.Marshal(result))})
+	}
+	return err
+}
+
 func (c *client) retry(ctx context.Context, id string) error {
-	retry, err := c.store.Retry(ctx, id, id+"'")
+	// A retry's id is a new one, also if the store has forgotten an earlier retry.
+	mark := "'"
+	if c.backups.storeRestored {
+		mark = "*"
+	}
+	retry, err := c.store.Retry(ctx, id, id+mark)
 	if err != nil {
 		return err
 	}
@@ -90,11 +110,11 @@ func (c *client) expireIdle(ctx context.Context) error {
 	return err
 }
 
-// gc acts as if every failed stream had waited long enough for a retry.
+// gc acts as if every failed stream had waited long enough for a retry. It also collects a stream that it could not reconcile.
 func (c *client) gc(ctx context.Context) error {
 	streams, err := c.store.List(ctx, statestore.Filter{Uncollected: true})
 	for _, stream := range streams {
-		err = errors.Join(err, c.collect(ctx, stream.ID))
+		err = errors.Join(err, c.reconcile(ctx, stream), c.collect(ctx, stream.ID))
 	}
 	return err
 }

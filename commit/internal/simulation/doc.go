@@ -1,4 +1,4 @@
-// Package simulation tests the COPY job and the Iceberg target under seeded schedules of rivals and faults.
+// Package simulation tests the COPY job and the Iceberg target under seeded schedules of rivals, faults and restores.
 //
 // The protocol and the target are the real ones, down to manifests and Parquet files. The catalog and the storage are
 // in memory, and so is the state store, unless a test asks for SQLite. Every call to one of the three waits for a

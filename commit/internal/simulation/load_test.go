@@ -21,12 +21,30 @@ import (
 
 var columns = got(schema.Parse("key long, load long"))
 
-// load is one row on its way into the table. Its stream's id is a letter, to which each retry adds a prime.
+// load is one row on its way into the table. Its stream's id is a letter, to which each retry adds a mark.
 type load struct {
 	number int
 	// first says that it commits before the rivals start.
 	first bool
-	spec  *target.Spec
+	label string
+	// repeats is the load whose label and row it has, if it is a second run.
+	repeats *load
+	spec    *target.Spec
+	// checkpoint may be nil. from is the value that it had when the load began.
+	checkpoint *target.CheckpointChange
+	from       string
+}
+
+const checkpointName = "source"
+
+// checkpoint returns the zero value if the table has none.
+func (w *world) checkpoint() (found target.Checkpoint) {
+	if w.catalog.table != nil {
+		for _, only := range got(w.connect(nil).target.Checkpoints(always, tableName)) {
+			found = only
+		}
+	}
+	return found
 }
 
 func (l *load) id() string { return string(rune('a' + l.number)) }
@@ -35,6 +53,9 @@ func (w *world) loadOf(streamID string) *load { return w.loads[streamID[0]-'a'] 
 
 // row has the key 0 if it is the table's first or an UPSERT's, and else a key of its own.
 func (l *load) row() string {
+	if l.repeats != nil {
+		return l.repeats.row()
+	}
 	if l.first || l.spec.Operation == target.Upsert {
 		return fmt.Sprint("0, ", l.number)
 	}
@@ -50,16 +71,24 @@ func (l *load) after(before []string) []string {
 }
 
 // stage adds a load with a sealed stream, which creates the table if there is none.
-func (w *world) stage(operation target.Operation, first bool) *load {
-	l, direct := &load{number: len(w.loads), first: first, spec: &target.Spec{Operation: operation}}, w.connect(nil)
+func (w *world) stage(l *load, operation target.Operation) *load {
+	direct := w.connect(nil)
+	l.number, l.spec = len(w.loads), &target.Spec{Operation: operation}
 	w.loads = append(w.loads, l)
 	stream := statestore.Stream{ID: l.id(), Target: catalogName, Table: tableName}
 	table, err := direct.target.Describe(always, tableName)
 	if l.spec.Create = errors.Is(err, fault.NotFound); l.spec.Create {
 		table = w.design()
 	} else {
-		stream.TableUUID = table.UUID
+		if stream.TableUUID = table.UUID; l.label == "" && w.oneIn(2) {
+			l.label = "label of " + l.id()
+		}
 	}
+	if from := w.checkpoint(); w.incremental && !from.Stale && w.oneIn(2) {
+		l.checkpoint, l.from = &target.CheckpointChange{Name: checkpointName, From: from.Version, Value: got(json.Marshal(l.id()))}, string(from.Value)
+		stream.Position = got(json.Marshal(l.checkpoint))
+	}
+	stream.Label = l.label
 	l.spec.Table, l.spec.Schema, l.spec.Folder = *table, table.Schema, table.DataLocation+"/"+l.id()
 	if operation == target.Upsert {
 		l.spec.Keys, l.spec.MergeMode = []int{table.Schema[0].ID}, pick(&w.scheduler, target.CopyOnWrite, target.MergeOnRead)

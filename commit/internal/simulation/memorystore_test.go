@@ -10,7 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-// memoryStore stands in for SQLite, which would take most of a schedule's time. It knows one slot a stream and no labels.
+// memoryStore stands in for SQLite, which would take most of a schedule's time. It knows one slot a stream.
 // TestTheRealStoreGivesTheSameSchedules holds it to the real one's answers. Only the scheduler's goroutine calls it.
 type memoryStore struct {
 	statestore.Store
@@ -38,6 +38,20 @@ func (m *memoryStore) ShiftClock(_ context.Context, by time.Duration) error {
 	return nil
 }
 
+func (m *memoryStore) backUp() (copies []storedStream) {
+	for _, s := range m.streams {
+		copies = append(copies, *s)
+	}
+	return copies
+}
+
+func (m *memoryStore) restore(backup []storedStream) {
+	m.streams = nil
+	for _, s := range backup {
+		m.streams = append(m.streams, &s)
+	}
+}
+
 func (m *memoryStore) find(id string) *storedStream {
 	return m.streams[slices.IndexFunc(m.streams, func(s *storedStream) bool { return s.ID == id })]
 }
@@ -45,6 +59,7 @@ func (m *memoryStore) find(id string) *storedStream {
 func (m *memoryStore) read(s *storedStream) statestore.Stream {
 	stream := s.Stream
 	stream.ReadAt, stream.Lease.Live = m.now(), s.leaseUntil.After(m.now())
+	stream.HoldsLabel = s.Label != "" && s.State != statestore.CommitFailed && s.State != statestore.Cancelled
 	return stream
 }
 
@@ -67,7 +82,9 @@ func (m *memoryStore) List(_ context.Context, filter statestore.Filter) (streams
 }
 
 func (m *memoryStore) Recorded(_ context.Context, ids []string) ([]string, error) {
-	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return !m.find(id).State.Final() }), nil
+	return slices.DeleteFunc(slices.Clone(ids), func(id string) bool {
+		return !slices.ContainsFunc(m.streams, func(s *storedStream) bool { return s.ID == id && s.State.Final() })
+	}), nil
 }
 
 func (m *memoryStore) Create(_ context.Context, stream statestore.Stream) (statestore.Stream, bool, error) {
@@ -200,6 +217,17 @@ func (m *memoryStore) ConfirmCancel(_ context.Context, id string, term int64) er
 	return m.end(id, term, statestore.Cancelled, func(*storedStream) {})
 }
 
+func (m *memoryStore) Correct(_ context.Context, id string, finding statestore.Finding) error {
+	switch s := m.find(id); {
+	case !s.Correctable():
+	case finding.Doubt == nil:
+		s.State, s.Result = statestore.CommitSuccess, finding.Result
+	case s.State != statestore.Cancelled && s.Files == statestore.FilesKept:
+		s.State, s.Failure, s.MayHaveApplied = statestore.CommitFailed, fault.From(finding.Doubt), true
+	}
+	return nil
+}
+
 func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statestore.Stream, error) {
 	failed := m.find(failedID)
 	if failed.AdoptedBy == newID {
@@ -208,7 +236,11 @@ func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statesto
 	if failed.State != statestore.CommitFailed || failed.MayHaveApplied || failed.Files != statestore.FilesKept {
 		return statestore.Stream{}, errWrongState
 	}
+	if slices.ContainsFunc(m.streams, func(s *storedStream) bool { return s.Label == failed.Label && m.read(s).HoldsLabel }) {
+		return statestore.Stream{}, fault.New(fault.LabelConflict, "another stream holds the label")
+	}
 	retry := statestore.Stream{
+		Label: failed.Label, Position: failed.Position, RetryOf: failedID,
 		ID: newID, Target: failed.Target, Table: failed.Table, State: statestore.Sealed, Files: statestore.FilesKept, CreatedAt: failed.CreatedAt,
 	}
 	failed.Files, failed.AdoptedBy = statestore.FilesAdopted, newID

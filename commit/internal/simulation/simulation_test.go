@@ -44,12 +44,12 @@ func onSQLite() statestore.Store {
 }
 
 // runSeed ends the test if the schedule breaks a promise.
-func runSeed(t *testing.T, seed uint64, open func() statestore.Store) (trace []step) {
+func runSeed(t *testing.T, seed uint64, open func() statestore.Store, restores bool) (trace []step) {
 	var faults []string
 	synctest.Test(t, func(*testing.T) {
 		store := open()
 		defer store.Close()
-		trace, faults = simulate(seed, store)
+		trace, faults = simulate(seed, store, restores)
 	})
 	if len(faults) > 0 {
 		t.Fatalf("seed %d:\n%sseed %[1]d breaks a promise: %[3]s", seed, spell(trace), strings.Join(faults, "\n"))
@@ -91,13 +91,15 @@ var milestones = []step{
 	{what: "late commit", outcome: "ok"}, {what: "late commit", outcome: "unavailable"}, {what: "commit", outcome: "ok, reply lost"},
 	{what: "record an intent", outcome: "fenced"}, {what: "record an intent", outcome: "cancelled"}, {what: "retry", outcome: "ok"},
 	{what: "move the head"}, {what: "expire snapshots"}, {what: "delete files", outcome: "ok"}, {what: "is killed"},
+	{what: "restore the store"}, {what: "restore the catalog"}, {what: "correct", outcome: "ok"}, {what: "run a label again"},
+	{what: "find COMMIT_FAILED label_conflict"}, {what: "find COMMIT_FAILED checkpoint_moved"}, {what: "find a commit lost"},
 }
 
 func TestSchedulesKeepThePromise(t *testing.T) {
 	var mu sync.Mutex
 	reached := map[string]int{}
 	eachSeed(t, *schedules, func(t *testing.T, seed uint64) {
-		trace := runSeed(t, seed, inMemory)
+		trace := runSeed(t, seed, inMemory, true)
 		mu.Lock()
 		defer mu.Unlock()
 		for _, m := range milestones {
@@ -119,9 +121,10 @@ func TestSchedulesKeepThePromise(t *testing.T) {
 }
 
 // Equal traces also show that a seed is one schedule, whatever the goroutines and the random ids do.
+// These schedules have no restore, since a SQLite store in memory has no file to copy.
 func TestTheRealStoreGivesTheSameSchedules(t *testing.T) {
 	eachSeed(t, max(*schedules/20, 1), func(t *testing.T, seed uint64) {
-		if actual, simulated := runSeed(t, seed, onSQLite), runSeed(t, seed, inMemory); !slices.Equal(actual, simulated) {
+		if actual, simulated := runSeed(t, seed, onSQLite, false), runSeed(t, seed, inMemory, false); !slices.Equal(actual, simulated) {
 			t.Fatalf("the stores differ. Seed %d on SQLite:\n%s\nand in memory:\n%s", seed, spell(actual), spell(simulated))
 		}
 	})

@@ -97,6 +97,10 @@ func (c storeClient) ConfirmCancel(ctx context.Context, id string, term int64) e
 	return c.process.call(ctx, "confirm the cancel of "+id, func() error { return c.server.ConfirmCancel(always, id, term) })
 }
 
+func (c storeClient) Correct(ctx context.Context, id string, finding statestore.Finding) error {
+	return c.process.call(ctx, "correct "+id, func() error { return c.server.Correct(always, id, finding) })
+}
+
 func (c storeClient) Expire(ctx context.Context, target string, idle time.Duration) ([]string, error) {
 	return ask(ctx, c.process, "expire idle streams", func() ([]string, error) { return c.server.Expire(always, target, idle) })
 }

@@ -35,15 +35,20 @@ type world struct {
 	dropped *metadata.Table
 	// mishaps is how many more may follow a commit.
 	mishaps int
+	// incremental lets loads move a checkpoint. forgetful makes the table keep few receipts.
+	incremental, forgetful bool
+	// restores says that the schedule may have one.
+	restores bool
+	backups  backups
 }
 
 // simulate runs a seed's schedule to its end, in the caller's synctest bubble.
-func simulate(seed uint64, store statestore.Store) (trace []step, faults []string) {
-	w := &world{store: store, limits: resource.New(0, 1, ""), bucket: bucket{files: map[string]file{}}, streamOf: map[*process]string{}}
+func simulate(seed uint64, store statestore.Store, restores bool) (trace []step, faults []string) {
+	w := &world{store: store, restores: restores, limits: resource.New(0, 1, ""), bucket: bucket{files: map[string]file{}}, streamOf: map[*process]string{}}
 	w.random, w.judge = rand.New(rand.NewPCG(seed, 0)), newJudge(w)
 	w.setUp()
 	w.letLoose()
-	if !w.run(never) || !w.calmDown() {
+	if !w.run(never) || !w.restore() || !w.calmDown() {
 		w.judge.broken("stuck: the processes do not end")
 		for _, p := range w.processes {
 			p.kill()
@@ -55,29 +60,35 @@ func simulate(seed uint64, store statestore.Store) (trace []step, faults []strin
 		w.note("judge", "find "+w.judge.ended(stream), stream.ID)
 	}
 	w.judge.checkRows()
+	w.judge.checkCheckpoint()
 	return w.trace, w.judge.faults
 }
 
 func (w *world) streams() []statestore.Stream { return got(w.store.List(always, statestore.Filter{})) }
 
+func (w *world) rivalStreams() []statestore.Stream {
+	return slices.DeleteFunc(w.streams(), func(s statestore.Stream) bool { return w.loadOf(s.ID).first })
+}
+
 // setUp leaves the table missing, empty or with one row.
 func (w *world) setUp() {
-	w.catalog.swapsPointer = w.oneIn(4)
+	w.catalog.swapsPointer, w.incremental, w.forgetful = w.oneIn(4), w.oneIn(4), w.oneIn(3)
 	if !w.oneIn(8) {
 		w.createTable()
 		if w.oneIn(2) {
-			must(w.connect(nil).commit(always, w.stage(target.Append, true).id(), 0))
+			must(w.connect(nil).commit(always, w.stage(&load{first: true}, target.Append).id(), 0))
 		}
 	}
 	w.operations = pick(&w.scheduler, []target.Operation{target.Append}, []target.Operation{target.Append, target.Overwrite},
 		[]target.Operation{target.Append, target.Upsert, target.Upsert, target.Overwrite})
+	w.planBackups()
 	for range pick(&w.scheduler, 1, 1, 2, 2, 3) {
 		w.addRival()
 	}
 }
 
 func (w *world) addRival() *load {
-	l := w.stage(pick(&w.scheduler, w.operations...), false)
+	l := w.stage(&load{}, pick(&w.scheduler, w.operations...))
 	w.rivals = append(w.rivals, l)
 	return l
 }
@@ -86,6 +97,9 @@ func (w *world) addRival() *load {
 func (w *world) design() *target.Table {
 	table := got(w.connect(nil).target.Design(always, tableName, columns, ""))
 	table.Properties["write.parquet.compression-codec"] = "uncompressed"
+	if w.forgetful {
+		table.Properties["lakeload.keep-receipts"] = "1"
+	}
 	return table
 }
 
@@ -94,8 +108,8 @@ func (w *world) createTable() { must(w.connect(nil).target.CreateTable(always, w
 // letLoose spreads some mishaps over the schedule, and aims others at the moments when a commit is under way.
 func (w *world) letLoose() {
 	w.trouble, w.mishaps = pick(&w.scheduler, 0, 10, 20, 30), w.random.IntN(6)
-	for _, l := range w.rivals {
-		w.within(pick(&w.scheduler, 1, 2, 6)*tickEvery, func() { w.startCommit(l.id()) })
+	for _, stream := range slices.Backward(w.rivalStreams()) {
+		w.within(pick(&w.scheduler, 1, 2, 6)*tickEvery, func() { w.startCommit(stream.ID) })
 	}
 	for range w.random.IntN(6) {
 		w.within(8*tickEvery, func() { w.mishap(nil) })
@@ -134,8 +148,11 @@ func (w *world) startCommit(id string) {
 
 // mishap makes one thing happen, most likely to the victim or its stream. A nil victim stands for any process.
 func (w *world) mishap(victim *process) {
-	streams := w.streams()
-	id := pick(&w.scheduler, streams[:len(streams)-len(w.loads)+len(w.rivals)]...).ID
+	streams, rivals := w.streams(), w.rivalStreams()
+	if len(rivals) == 0 {
+		return
+	}
+	id := pick(&w.scheduler, rivals...).ID
 	if victim == nil && len(w.processes) > 0 {
 		victim = pick(&w.scheduler, w.processes...)
 	}
@@ -214,6 +231,7 @@ func (w *world) actAsAnotherEngine() {
 	// A commit that creates a table has no defence against a drop: it cannot tell that from never having landed.
 	case w.oneIn(8) && w.dropped == nil && !w.rivals[0].spec.Create:
 		w.note("another engine", "drop the table", "")
+		w.bucket.put(w.catalog.file(), nil)
 		if w.dropped, w.catalog.table = t, nil; w.oneIn(2) {
 			w.createTable()
 		}
@@ -228,6 +246,7 @@ func (w *world) actAsAnotherEngine() {
 func (w *world) moveHead(to *metadata.Snapshot) {
 	if t := w.catalog.table; t != nil && to != nil && t.Snapshot(to.ID) != nil && t.Head().ID != to.ID {
 		w.note("another engine", "move the head", fmt.Sprint("to snapshot ", to.Sequence))
+		w.judge.headMoved = true
 		must(w.catalog.apply(metadata.SetRef(metadata.Main, metadata.Ref{SnapshotID: to.ID, Type: metadata.Branch})))
 	}
 }
@@ -264,7 +283,7 @@ func (w *world) calmDown() bool {
 	if !w.run(never) {
 		return false
 	}
-	if w.oneIn(2) {
+	if w.oneIn(2) || w.backups.storeRestored {
 		if err := w.connect(nil).gc(always); err != nil {
 			w.judge.broken("gc fails: %v", err)
 		}
