@@ -11,15 +11,15 @@ var (
 	appendPowerLoss = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/append"}
 	simulation      = check{"commit/internal/simulation", "TestSchedulesKeepThePromise", "-schedules 10000"}
 	onRealStore     = check{"commit/internal/simulation", "TestTheRealStoreGivesTheSameSchedules", "-schedules 10000"}
+	restoredBeside  = check{folder: "test/e2e", test: "TestARestoredStoreNeitherRepeatsNorDeletesACommit/PostgreSQL"}
 	powerLoss       = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/create"}
 )
 
 var mutants = []mutant{
 	{
 		name: "token check", file: "commit/term.go",
-		old:      "if result := view.Applied(); result != nil {\n\t\treturn outcome{applied: result}, nil\n\t}\n\tif t.intent",
-		new:      "if t.intent",
-		caughtBy: simulation, saying: "applied twice",
+		old: "case view.Applied() != nil:", new: "case false:",
+		caughtBy: simulation, saying: anyPromise,
 	},
 	{
 		name: "token that outlives expiry", file: iceberg + "plan.go",
@@ -68,14 +68,84 @@ var mutants = []mutant{
 		caughtBy: simulation, saying: "stuck",
 	},
 	{
-		name: "stale committer sparing its files", file: iceberg + "session.go",
-		old: "v.applied == nil && s.mayTrustAbsence(ctx)", new: "v.applied == nil",
-		caughtBy: check{folder: iceberg, test: "TestAStalledCommitterSparesItsFilesOnceItsTokenMayBePruned"}, saying: "manifest-",
+		name: "gc sparing committed files", file: iceberg + "sweep.go",
+		old: "if s.keyed[key] != \"\" || s.spare(key) {\n\t\treturn s.keyed[key] != \"\"", new: "if true {\n\t\treturn !s.spare(key) || path.Ext(key) == \".parquet\"",
+		caughtBy: simulation, saying: "a live file is gone",
 	},
 	{
-		name: "gc sparing committed files", file: iceberg + "sweep.go",
-		old: "return left.Result.Rewritten && staged[fileKey(location)] }", new: "return staged[fileKey(location)] }",
+		name: "gc asking the table about each file", file: iceberg + "sweep.go",
+		old: `s.err == nil && listed[key] == "" &&`, new: "s.err == nil &&",
+		caughtBy: check{folder: iceberg, test: "TestGCSparesAFailedStreamsFileThatAnotherEngineAdded"}, saying: "what is swept",
+	},
+	{
+		name: "gc sparing a table that has left the catalog", file: iceberg + "sweep.go",
+		old: "if vanished && left.Result == nil {", new: "if false {",
 		caughtBy: simulation, saying: "a live file is gone",
+	},
+	{
+		name: "following a renamed table", file: iceberg + "trace.go",
+		old: "case other != nil && other.UUID == spec.Table.UUID:", new: "case false:",
+		caughtBy: check{folder: "test/e2e", test: "TestARestoredStoreFindsItsCommitInARenamedTable"}, saying: "want COMMIT_SUCCESS",
+	},
+	{
+		name: "receipt that outlives the token", file: iceberg + "trace.go",
+		old: "if result == nil && err == nil && at >= 0 {", new: "if false {",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "receipt that covers retries", file: iceberg + "receipts.go",
+		old: "d.snapshot.Summary[summaryOrigin] = origin", new: "",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "ledger row that covers retries", file: "commit/internal/postgres/ledger.go",
+		old: "return completeOrigin(ctx, tx, job, *result)", new: "return nil",
+		caughtBy: restoredBeside, saying: "restore_test.go",
+	},
+	{
+		name: "refusal past the horizon", file: iceberg + "trace.go",
+		old: "!h.hides(origin) ||", new: "true ||",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "horizon sparing open streams", file: iceberg + "receipts.go",
+		old: " && !slices.Contains(h.Open, origin)", new: "",
+		caughtBy: simulation, saying: "though the table is still there",
+	},
+	{
+		name: "horizon distrusting the store", file: iceberg + "receipts.go",
+		old: ` || r.horizon.hides(origin) || dropped[origin] != ""`, new: "",
+		caughtBy: simulation, saying: anyPromise,
+	},
+	{
+		name: "label that outlives expiry", file: iceberg + "trace.go",
+		old: "if r.label == digest &&", new: "if false &&",
+		caughtBy: simulation, saying: "applied twice: the label",
+	},
+	{
+		name: "noticing a restored catalog", file: iceberg + "trace.go",
+		old: "return target.Lost, err", new: "return target.Stands, err",
+		caughtBy: simulation, saying: "a label lies",
+	},
+	{
+		name: "noticing it past the horizon", file: "internal/engine/reconcile.go",
+		old: "return target.Lost, nil", new: "return target.Stands, nil",
+		caughtBy: check{folder: "test/e2e", test: "TestNoLabelClaimsRowsThatARestoredCatalogLacks/by_the_store"}, saying: "exit status 0, want 1",
+	},
+	{
+		name: "asking the table before a slot is opened", file: "internal/engine/writer.go",
+		old: "err := s.checkNotApplied(ctx);", new: "err := error(nil);",
+		caughtBy: restoredBeside, saying: "exit status 0, want 1",
+	},
+	{
+		name: "asking the table before a cancel", file: "internal/engine/stream.go",
+		old: "unconfirmed := s.catchUp(ctx)", new: "var unconfirmed error",
+		caughtBy: restoredBeside, saying: "want COMMIT_SUCCESS",
+	},
+	{
+		name: "checkpoint that must not have moved", file: iceberg + "checkpoint.go",
+		old: "return change.CheckFrom(t.checkpoint(change.Name, header))", new: "_ = header\n\treturn nil",
+		caughtBy: simulation, saying: "a gap or a repeat",
 	},
 	{
 		name: "maintenance sparing live streams", file: iceberg + "unused.go",
