@@ -85,7 +85,7 @@ func (t *term) settle(ctx, wanted context.Context) (found outcome, reason, obsta
 
 // try goes through rounds until it has an outcome, or else returns the reason to give up.
 func (t *term) try(ctx context.Context) (outcome, error) {
-	pace := backoff{limit: cmp.Or(t.TimeLimit, defaultTimeLimit)}
+	pace := backoff{limit: cmp.Or(t.TimeLimit, defaultTimeLimit), began: time.Now()}
 	for ctx.Err() == nil {
 		found, err := t.round(ctx)
 		switch {
@@ -94,7 +94,7 @@ func (t *term) try(ctx context.Context) (outcome, error) {
 		case ctx.Err() != nil:
 		case !passing(err):
 			return outcome{}, err
-		case pace.wait(ctx):
+		case pace.after(err).wait(ctx):
 			t.report("trying the commit again: %s", fault.From(err).Message)
 		case ctx.Err() == nil:
 			return outcome{}, fault.New(fault.Unavailable, "the commit did not go through in %s: %s", pace.limit, fault.From(err).Message).
@@ -173,7 +173,7 @@ func (t *term) prove(ctx context.Context) (outcome, error) {
 	if t.intent == nil && t.looked {
 		return outcome{}, nil
 	}
-	pace := backoff{limit: min(cmp.Or(t.TimeLimit, longestProof), longestProof), spare: 3}
+	pace := backoff{limit: min(cmp.Or(t.TimeLimit, longestProof), longestProof), spare: 3, began: time.Now()}
 	for ctx.Err() == nil {
 		view, found, err := t.look(ctx)
 		switch {
@@ -186,7 +186,7 @@ func (t *term) prove(ctx context.Context) (outcome, error) {
 		default:
 			err = view.Fence(ctx, *t.intent)
 		}
-		if err != nil && !passing(err) || !pace.wait(ctx) {
+		if err != nil && !passing(err) || !pace.after(err).wait(ctx) {
 			return outcome{}, cmp.Or(err, errors.New("the table does not show the fence"))
 		}
 	}
