@@ -75,7 +75,7 @@ func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engin
 	}
 	if err == nil && result.Rejected > r.options.MaxBadRows {
 		err = fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).
-			At(badRows[0].Location).WithHint("mend them, or skip them with --max-bad-rows %d", result.Rejected)
+			At(badRows[0].Location).WithHint("mend them, or set them aside with --max-bad-rows %d --rejects FILE", result.Rejected)
 	}
 	return report, err
 }

@@ -30,6 +30,9 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 	defer release()
 
 	columns, err := prepare(ctx)
+	if errors.Is(err, fault.LabelConflict) {
+		err = errStartOver // The source is as the fingerprint says, but would now be planned otherwise.
+	}
 	if err == nil {
 		err = r.stage(ctx, stream, columns, nil)
 	}

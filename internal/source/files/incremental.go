@@ -28,7 +28,7 @@ type selection struct {
 	// loaded is the checkpoint's list by address, in so many entries.
 	loaded  map[string]record
 	entries int
-	// touched files have the content that was loaded, under another stamp.
+	// touched files have the content that was loaded, under another stamp or name.
 	touched []*file
 	// inherited says that loaded comes from other checkpoints, and overwrite that it began with one.
 	inherited, overwrite bool
@@ -55,18 +55,21 @@ func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection
 	// A new file that is empty may be about to be written: listing it would make that a change.
 	unsure := slices.DeleteFunc(slices.Clone(s.all), func(f *file) bool {
 		before, listed := loaded[f.address]
-		return before.size == f.size && (!listed || before.stamp == f.stamp)
+		return before.size == f.size && (!listed || f.hasStamp(before))
 	})
 	if err := s.each(ctx, unsure, (*file).hash); err != nil {
 		return nil, err
 	}
-	var changed []string
+	var changed, moved []string
+	gone := movesAmong(loaded, unsure)
 	for _, f := range unsure {
 		switch before, listed := loaded[f.address]; {
 		case !listed && slices.ContainsFunc(piped, f.holds):
 			s.env.Note(f.name + " is what an overwrite read from a pipe, so it counts as loaded")
 			at := slices.IndexFunc(piped, f.holds)
 			piped, picked.touched = slices.Delete(piped, at, at+1), append(picked.touched, f)
+		case !listed && gone.take(f):
+			moved, picked.touched = append(moved, f.name), append(picked.touched, f)
 		case !listed:
 			picked.chosen = append(picked.chosen, f)
 		case f.holds(before):
@@ -79,6 +82,9 @@ func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection
 		default:
 			picked.chosen, picked.replaced = append(picked.chosen, f), append(picked.replaced, f.address)
 		}
+	}
+	if len(moved) > 0 {
+		s.env.Note("loaded before under another name: " + some(moved))
 	}
 	return picked, s.passOver(changed)
 }

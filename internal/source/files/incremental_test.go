@@ -97,3 +97,21 @@ func TestAnEntryIsCompact(t *testing.T) {
 		t.Errorf("%d bytes a file", perFile)
 	}
 }
+
+func TestAFileThatWasMovedIsNotNew(t *testing.T) {
+	inFolder(t, "d/a", "n\n1\n", "d/k=1/b", "n\n2\n", "d/c", "n\n3\n", "d/e", "n\n4\n")
+	l := &loader{t: t, Options: Options{Incremental: true}, table: "n long, k long"}
+	l.expect("1 -; 3 -; 4 -; 2 1", "d")
+	check(os.Rename("d/a", "d/a.done"))
+	check(os.Rename("d", "moved"))
+	l.expect("", "moved")
+
+	// These are alike, but one has other rows, one was delivered later, and one is a copy.
+	check(os.Rename("moved/k=1", "moved/k=2"))
+	check(os.Rename("moved/c", "moved/c2"))
+	check(os.Chtimes("moved/c2", time.Time{}, time.Unix(1, 0)))
+	write("moved/e2", "n\n4\n")
+	l.expect("3 -; 4 -; 2 2", "moved")
+	check(os.Rename("moved/a.done", "moved/a.old"))
+	l.expect("", "moved")
+}

@@ -28,14 +28,14 @@ type record struct {
 	address string
 	size    int64
 	stamp   uint64
-	// sum is of the content, or on S3 of the ETag. It is compared only with that of the same address, so 64 bits do.
+	// sum is of the content, or on S3 of the ETag. It is never compared without the size, so 64 bits do.
 	sum [8]byte
 	// column is the file column that the rows were loaded with, if any.
 	column string
 }
 
 func (f *file) record(column string) record {
-	return record{address: f.address, size: f.size, stamp: f.stamp, sum: [8]byte(f.sum[8:]), column: column}
+	return record{address: f.address, size: f.size, stamp: f.storedStamp(), sum: [8]byte(f.sum[8:]), column: column}
 }
 
 // holds reports whether a file that has been summed has a record's content.

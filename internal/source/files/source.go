@@ -213,8 +213,7 @@ func (s *files) Restore(ctx context.Context, from *target.Checkpoint, stored sou
 	}
 	var before, now detail
 	if json.Unmarshal(stored.Detail, &before) != nil || json.Unmarshal(plan.Detail, &now) != nil || before != now {
-		return fault.New(fault.LabelConflict, "the files are not those that the stream began with").
-			WithHint("cancel the stream, or use another label")
+		return fault.New(fault.LabelConflict, "the files are not those that the stream began with")
 	}
 	return nil
 }
