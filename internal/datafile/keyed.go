@@ -10,6 +10,10 @@ const (
 	RowID      = 2147483403
 )
 
+// JoinCopies is how many times its size a row takes in a join, which holds the staged row and the table's, each as a
+// page and as values, and the row that it makes of them.
+const JoinCopies = 12
+
 // KeyedSchema is the schema of the files that a stream with record keys stages. They are not table files:
 // the COPY job picks one row per key from them. The stream's columns come first, optional at the top level since a
 // delete has few of them. Then come the rows.Mark, and the three numbers that, compared in turn, give the input order.

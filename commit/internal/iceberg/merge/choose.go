@@ -98,8 +98,7 @@ func (w *work) readContenders(ctx context.Context, p piece) error {
 			if rows.Mark(marks[row]) != rows.Tombstone {
 				sortKey++
 			}
-			page.Add(sortKey, record)
-			if err := w.contenders.AddIfFull(&page); err != nil {
+			if err := w.contenders.Put(&page, sortKey, record); err != nil {
 				return err
 			}
 		}

@@ -34,7 +34,9 @@ func (p *probe) batch(batch *rows.Batch, positions []int64) error {
 	for from := 0; from < batch.Len; from += stride {
 		p.collect(batch, positions, from, min(from+stride, batch.Len))
 		if p.tableKeys != nil {
-			p.postpone(batch, positions)
+			if err := p.postpone(batch, positions); err != nil {
+				return err
+			}
 		} else if len(p.lookups) > 0 {
 			p.lookUp(batch, positions)
 		}
@@ -79,14 +81,17 @@ func (p *probe) lookUp(batch *rows.Batch, positions []int64) {
 }
 
 // postpone leaves the rows that may match to search.join.
-func (p *probe) postpone(batch *rows.Batch, positions []int64) {
+func (p *probe) postpone(batch *rows.Batch, positions []int64) error {
 	r := &p.narrowed
 	for _, l := range p.allWinners.sift(p.lookups) {
 		p.record = append(p.record[:0], byte(r.flagOf(batch, l.row)))
 		p.record = binary.LittleEndian.AppendUint64(p.record, p.file.first+uint64(positions[l.row]))
 		p.record = r.appendKeyAndOrder(p.record, p.keyData[l.from:l.to], batch, l.row)
-		p.unmatched.Add(l.hash, p.record)
+		if err := p.tableKeys.Put(&p.unmatched, l.hash, p.record); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 func (p *probe) handOver(add func(*spill.Sorter, *spill.Page) error) error {

@@ -234,6 +234,10 @@ func (r *rewrite) takeStrays(splitter *partition.Splitter) *rows.Batch {
 }
 
 func (r *rewrite) splice(batch *rows.Batch) *rows.Batch {
+	// A large row comes alone, and is not copied again.
+	if len(r.holes) == batch.Len && !slices.ContainsFunc(r.holes, func(h hole) bool { return h.filler == none }) {
+		return r.edited
+	}
 	r.scratch.Reset()
 	for i, column := range r.scratch.Columns {
 		from := 0

@@ -131,7 +131,9 @@ func (l *lane) routeBatch(ctx context.Context, batch *rows.Batch, first uint64) 
 		if l.edit = l.edit[:0]; a == change {
 			l.makeEdit(batch, row, d)
 		}
-		l.page.Add(d.tableRow, l.edit)
+		if err := l.edits.Put(&l.page, d.tableRow, l.edit); err != nil {
+			return err
+		}
 	}
 	if err := cmp.Or(l.facts.Err(), l.edits.Add(&l.page)); err != nil || len(l.inserted) == 0 {
 		return err

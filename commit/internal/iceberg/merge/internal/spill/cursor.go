@@ -12,12 +12,17 @@ type Cursor struct {
 	heap []*source
 	to   uint64
 	err  error
+	// large is nil if the cursor leaves places as they are, and fetched is the last payload that it read from there.
+	large   *run
+	fetched []byte
 }
 
 // source reads the records in memory, or one run.
 type source struct {
 	key     uint64
 	payload []byte
+	// apart says that payload is only a place.
+	apart bool
 
 	pages [][]byte
 	refs  []Ref
@@ -57,7 +62,7 @@ func (c *Cursor) advance(src *source) bool {
 		if len(src.refs)%warmed == 0 {
 			src.warm()
 		}
-		src.key, src.payload, _ = parseRecord(src.record(src.refs[0]))
+		src.key, src.payload, _, src.apart = parseRecord(src.record(src.refs[0]))
 		src.refs = src.refs[1:]
 		return src.key < c.to
 	}
@@ -73,7 +78,7 @@ func (c *Cursor) advance(src *source) bool {
 		}
 		src.blocks, src.rest = src.blocks[1:], src.buffer
 	}
-	src.key, src.payload, src.rest = parseRecord(src.rest)
+	src.key, src.payload, src.rest, src.apart = parseRecord(src.rest)
 	return src.key < c.to
 }
 
@@ -115,6 +120,12 @@ func (c *Cursor) Payload() []byte { return c.heap[0].payload }
 
 // Next moves on from a record.
 func (c *Cursor) Next() {
+	if c.step(); c.large != nil {
+		c.fetch()
+	}
+}
+
+func (c *Cursor) step() {
 	if !c.advance(c.heap[0]) {
 		last := len(c.heap) - 1
 		c.heap[0], c.heap = c.heap[last], c.heap[:last]
@@ -129,7 +140,10 @@ func (c *Cursor) SkipTo(key uint64) {
 			passed := sort.Search(len(src.blocks), func(i int) bool { return src.blocks[i].lastKey >= key })
 			src.blocks, src.rest = src.blocks[passed:], nil
 		}
-		c.Next()
+		c.step()
+	}
+	if c.large != nil {
+		c.fetch()
 	}
 }
 

@@ -28,12 +28,19 @@ func diskError(err error) error {
 		WithHint("make room in the temporary folder, or raise --memory")
 }
 
-func writeRun(dir string, records *Cursor) (*run, error) {
+func newRun(dir string) (*run, error) {
 	file, err := os.CreateTemp(dir, "lakeload-merge-*")
 	if err != nil {
 		return nil, diskError(err)
 	}
-	r := &run{file: file, unlinked: os.Remove(file.Name()) == nil}
+	return &run{file: file, unlinked: os.Remove(file.Name()) == nil}, nil
+}
+
+func writeRun(dir string, records *Cursor) (*run, error) {
+	r, err := newRun(dir)
+	if err != nil {
+		return nil, err
+	}
 	if err := r.fill(records); err != nil {
 		r.close()
 		return nil, err
@@ -48,7 +55,7 @@ func (r *run) fill(records *Cursor) error {
 		next.firstKey, page.data = records.Key(), page.data[:0]
 		for ; records.Valid() && !page.full(); records.Next() {
 			next.lastKey = records.Key()
-			page.Add(records.Key(), records.Payload())
+			page.add(records.Key(), records.Payload(), records.heap[0].apart)
 		}
 		if _, err := r.file.Write(page.data); err != nil {
 			return diskError(err)

@@ -14,24 +14,30 @@ import (
 const fanIn = 64
 
 // Page collects records for a Sorter, so that workers take its lock once a batch.
-// A record is its key, its payload's length and the payload, in memory as on disk.
+// A record is its key, twice its payload's length and the payload, in memory as on disk. An odd length marks a place.
 type Page struct {
 	data  []byte
 	count int
 }
 
-// Add copies a record.
-func (p *Page) Add(key uint64, payload []byte) {
-	p.data = append(binary.AppendUvarint(binary.LittleEndian.AppendUint64(p.data, key), uint64(len(payload))), payload...)
+// Add copies a record. Sorter.Put is for one that may be large.
+func (p *Page) Add(key uint64, payload []byte) { p.add(key, payload, false) }
+
+func (p *Page) add(key uint64, payload []byte, apart bool) {
+	length := uint64(len(payload)) << 1
+	if apart {
+		length++
+	}
+	p.data = append(binary.AppendUvarint(binary.LittleEndian.AppendUint64(p.data, key), length), payload...)
 	p.count++
 }
 
 func (p *Page) full() bool { return len(p.data) >= blockSize }
 
-func parseRecord(data []byte) (key uint64, payload, rest []byte) {
+func parseRecord(data []byte) (key uint64, payload, rest []byte, apart bool) {
 	length, width := binary.Uvarint(data[8:])
-	start := 8 + width
-	return binary.LittleEndian.Uint64(data), data[start : start+int(length)], data[start+int(length):]
+	start, end := 8+width, 8+width+int(length>>1)
+	return binary.LittleEndian.Uint64(data), data[start:end], data[end:], length&1 != 0
 }
 
 // Sorter orders records by a number. Records with one key come in no set order.
@@ -48,6 +54,9 @@ type Sorter struct {
 	held  int64
 	refs  []Ref
 	runs  []*run
+	// large holds largeSize bytes of payloads. It is nil until there is one.
+	large     *run
+	largeSize int64
 }
 
 // NewSorter returns a sorter that keeps up to budget bytes in memory, and fewer while others need it.
@@ -106,7 +115,7 @@ func (s *Sorter) sortPages() {
 	for i, page := range s.pages {
 		for rest := page; len(rest) > 0; {
 			ref := Ref{Value: uint64(i)<<offsetBits | uint64(len(page)-len(rest))}
-			ref.Key, _, rest = parseRecord(rest)
+			ref.Key, _, rest, _ = parseRecord(rest)
 			refs = append(refs, ref)
 		}
 	}
@@ -144,7 +153,13 @@ func (s *Sorter) release() {
 }
 
 // Scan returns the records whose keys are at least from and less than to.
-func (s *Sorter) Scan(from, to uint64) *Cursor { return s.cursor(s.runs, from, to) }
+func (s *Sorter) Scan(from, to uint64) *Cursor {
+	c := s.cursor(s.runs, from, to)
+	if c.large = s.large; c.large != nil {
+		c.fetch()
+	}
+	return c
+}
 
 // Close frees the sorter's memory and files. It may be repeated.
 func (s *Sorter) Close() {
@@ -152,5 +167,8 @@ func (s *Sorter) Close() {
 	for _, r := range s.runs {
 		r.close()
 	}
-	s.runs = nil
+	if s.large != nil {
+		s.large.close()
+	}
+	s.runs, s.large, s.largeSize = nil, nil, 0
 }

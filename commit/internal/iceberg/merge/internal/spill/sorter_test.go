@@ -7,6 +7,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -29,10 +30,13 @@ func fill(t *testing.T, sorter *Sorter, random *rand.Rand) (added []record) {
 	for i := range 11_000 {
 		payload := bytes.Repeat([]byte{byte(i)}, random.IntN(40))
 		if i%5000 == 0 {
-			payload = make([]byte, 2*blockSize)
+			payload = bytes.Repeat([]byte{byte(random.Uint32())}, 2*blockSize+i)
 		}
 		added = append(added, record{random.Uint64() >> (1 + random.IntN(63)), string(payload)})
-		if page.Add(added[i].key, payload); i%5 == 4 {
+		if err := sorter.Put(&page, added[i].key, payload); err != nil {
+			t.Fatal(err)
+		}
+		if i%5 == 4 {
 			if err := sorter.Add(&page); err != nil {
 				t.Fatal(err)
 			}
@@ -68,6 +72,43 @@ func TestScansMatchASort(t *testing.T) {
 		if sorter.Close(); limits.Hold(limits.Buffer()) {
 			t.Error("memory is held after Close")
 		}
+	}
+}
+
+func TestSkipToFindsTheNextKey(t *testing.T) {
+	random, sorter := rand.New(rand.NewPCG(1, 2)), NewSorter(resource.New(0, 1, t.TempDir()), 400<<10)
+	defer sorter.Close()
+	all := slices.Concat(fill(t, sorter, random), fill(t, sorter, random))
+	slices.SortFunc(all, compareRecords)
+	for _, stride := range []int{1, 7, 900, 8000} {
+		c := sorter.Scan(0, math.MaxUint64)
+		for i := 0; i < len(all); i += stride {
+			c.SkipTo(all[i].key)
+			if _, found := slices.BinarySearchFunc(all, record{c.Key(), string(c.Payload())}, compareRecords); !found || c.Key() != all[i].key {
+				t.Fatalf("stride %d: came to key %d, want %d; the record was added: %t", stride, c.Key(), all[i].key, found)
+			}
+		}
+	}
+}
+
+func TestACursorHoldsOneLargePayloadAtATime(t *testing.T) {
+	const records, size = 20, 1 << 20
+	sorter, payload := NewSorter(resource.New(0, 1, t.TempDir()), 1), make([]byte, size)
+	defer sorter.Close()
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	var page Page
+	for key := range uint64(records) {
+		if err := cmp.Or(sorter.Put(&page, key, payload), sorter.Add(&page)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read := 0
+	for c := sorter.Scan(0, records); c.Valid(); c.Next() {
+		read += len(c.Payload())
+	}
+	if runtime.ReadMemStats(&after); read != records*size || after.TotalAlloc-before.TotalAlloc > 2*size {
+		t.Errorf("reading %d bytes allocated %d", read, after.TotalAlloc-before.TotalAlloc)
 	}
 }
 
