@@ -51,7 +51,7 @@ func checkHolder(holder statestore.Stream, options StreamOptions) error {
 	switch {
 	case holder.Fingerprint != options.Fingerprint:
 		return fault.New(fault.LabelConflict, "label %q belongs to stream %s (%s), which has other input or other options", options.Label, holder.ID, holder.State).
-			WithHint("give this load another label")
+			WithHint("if its rows are not those of that stream, give this load another label")
 	case holder.State == statestore.CommitSuccess:
 		return fault.New(fault.AlreadyCommitted, "label %q was committed by stream %s", options.Label, holder.ID)
 	}

@@ -214,11 +214,12 @@ func (s *Stream) holds(ctx context.Context, rival statestore.Stream) (bool, erro
 	}
 	result, err := decode[target.Result](rival.ID, rival.Result)
 	if err == nil && result == nil {
-		session := s.target.Begin(&target.Job{StreamID: rival.ID, Spec: s.def.Spec})
-		defer session.Close()
-		var view target.View
-		if view, err = session.Load(ctx); err == nil {
-			result = view.Applied()
+		var spec *target.Spec
+		if spec, err = specOf(ctx, s.store, rival.ID); err == nil {
+			result, err = s.target.Trace(ctx, rival.ID, spec)
+		}
+		if errors.Is(err, fault.Untraceable) {
+			return true, nil
 		}
 	}
 	if err != nil || result == nil {

@@ -53,20 +53,16 @@ func reconcileAll(ctx context.Context, back backend) error {
 		statestore.Created, statestore.Sealed, statestore.CommitFailed, statestore.Cancelled,
 	}})
 	errs := []error{err}
-	for _, listed := range records {
+	for _, record := range records {
 		if ctx.Err() != nil {
 			break
 		}
-		record, err := back.store.Get(ctx, listed.ID)
-		var def *definition
+		spec, err := specOf(ctx, back.store, record.ID)
 		if err == nil {
-			def, err = decodeDefinition(record.ID, record.Definition)
-		}
-		if err == nil {
-			_, err = reconcile(ctx, back, record, def.Spec)
+			_, err = reconcile(ctx, back, record, spec)
 		}
 		if err != nil && !errors.Is(err, fault.Untraceable) {
-			errs = append(errs, fmt.Errorf("stream %s: %w", listed.ID, err))
+			errs = append(errs, fmt.Errorf("stream %s: %w", record.ID, err))
 		}
 	}
 	return errors.Join(errs...)

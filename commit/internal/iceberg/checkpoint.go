@@ -203,8 +203,8 @@ func (d *draft) changeCheckpoint(change *target.CheckpointChange) error {
 	if change.Value == nil {
 		if before != nil {
 			d.unset = append(d.unset, property)
-			delete(d.set, property)
 		}
+		delete(d.set, property)
 		return nil
 	}
 	header := checkpointHeader{Source: change.Source, Value: change.Value, SnapshotID: d.snapshot.ID, Sequence: d.snapshot.Sequence}

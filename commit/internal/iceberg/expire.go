@@ -21,7 +21,7 @@ type expired struct {
 	statistics []*metadata.StatisticsFile
 }
 
-// expire commits no snapshot: it changes no row and no checkpoint. It deletes no file.
+// expire commits no snapshot: it changes no row, and moves no checkpoint. It deletes no file.
 func (l *lake) expire(ctx context.Context, first *table, options target.Maintenance) (expired, error) {
 	gone, now, sent := expired{snapshots: map[int64]*metadata.Snapshot{}}, time.Now().UnixMilli(), false
 	err := l.persistOn(ctx, first, func(t *table) error {
@@ -36,12 +36,19 @@ func (l *lake) expire(ctx context.Context, first *table, options target.Maintena
 		for _, name := range staleRefs {
 			commit.Updates = append(commit.Updates, metadata.RemoveRef(name))
 		}
-		evidence, err := t.evidence(expiring)
-		if err != nil {
-			return err
+		set, unset := map[string]string{}, t.unreachableLog(expiring)
+		if len(expiring) > 0 {
+			r, err := t.register()
+			if err != nil {
+				return err
+			}
+			revived, err := t.noteMoves(r.receipts, set)
+			if err != nil {
+				return err
+			}
+			unset = slices.Concat(unset, revived, r.changes(set))
 		}
-		commit.Updates = slices.Concat(commit.Updates, metadata.RemoveSnapshots(slices.Sorted(maps.Keys(expiring))),
-			metadata.ChangeProperties(evidence, t.unreachableLog(expiring)))
+		commit.Updates = slices.Concat(commit.Updates, metadata.RemoveSnapshots(slices.Sorted(maps.Keys(expiring))), metadata.ChangeProperties(set, unset))
 		if len(commit.Updates) == 0 {
 			return nil
 		}
@@ -94,51 +101,4 @@ func orElse[T any](value *T, fallback T) T {
 		return fallback
 	}
 	return *value
-}
-
-// evidence returns the properties that keep what only the snapshots show so far.
-func (t *table) evidence(expiring map[int64]bool) (map[string]string, error) {
-	if len(expiring) == 0 {
-		return nil, nil
-	}
-	r, err := t.register()
-	if err != nil {
-		return nil, err
-	}
-	properties := t.lostMarks(r.receipts)
-	r.changes(properties)
-	return properties, nil
-}
-
-// lostMarks returns properties that remember which of our commits another engine's rollback undid,
-// since any engine's expiry cuts the ancestry that shows it.
-func (t *table) lostMarks(receipts []receipt) map[string]string {
-	// The ancestry says nothing of the commits before its oldest snapshot, unless that is the first.
-	var oldest int64
-	for ancestor := range t.Ancestry(t.Head()) {
-		if oldest = ancestor.Sequence; ancestor.Summary[summaryFirst] != "" {
-			oldest = 0
-		}
-	}
-	sequences := map[int64]int64{}
-	for _, r := range receipts {
-		if r.sequence > oldest && !t.markedUndone(r.stream) {
-			sequences[r.snapshotID] = r.sequence
-		}
-	}
-	for _, name := range t.recordNames(checkpointPrefix) {
-		if header, err := t.header(name); err == nil {
-			sequences[header.SnapshotID] = header.Sequence
-		}
-	}
-	for ancestor := range t.Ancestry(t.Head()) {
-		delete(sequences, ancestor.ID)
-	}
-	marks := map[string]string{}
-	for id, sequence := range sequences {
-		if property := lostPrefix + formatID(id); t.Properties[property] == "" && t.lost(id, sequence) {
-			marks[property] = "true"
-		}
-	}
-	return marks
 }

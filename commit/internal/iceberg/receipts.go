@@ -247,12 +247,15 @@ func (d *draft) addReceipt(ctx context.Context, job *target.Job, result *target.
 	if err != nil {
 		return err
 	}
-	maps.Copy(d.set, d.table.lostMarks(r.receipts))
+	revived, err := d.table.noteMoves(r.receipts, d.set)
+	if err != nil {
+		return err
+	}
 	r.horizon.Began = cmp.Or(r.horizon.Began, result.Sequence)
 	result.Since = max(r.last()+1, r.horizon.Began)
 	r.add(newReceipt(d.snapshot.Summary, *result))
 	r.trim(ctx, job)
-	d.unset = append(d.unset, r.changes(d.set)...)
+	d.unset = slices.Concat(d.unset, revived, r.changes(d.set))
 	text, err := versioned.Marshal(r.horizon)
 	if string(text) != d.table.Properties[horizonProperty] {
 		d.set[horizonProperty] = string(text)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
@@ -33,7 +32,7 @@ func (f *fixture) asIfReleasedEarlier() {
 }
 
 func (f *fixture) expireOldSnapshots() {
-	got(f.expire(f.ctx, f.table(), target.Maintenance{KeepFor: new(time.Duration(0))}))
+	got(f.expire(f.ctx, f.table(), keepNothing))
 }
 
 func (f *fixture) labelled(label, row string) *target.Job {
@@ -96,7 +95,7 @@ func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
 		f.expireOldSnapshots()
 		_, err := f.try(f.labelled("night", "1,a"))
 		wantFault(t, err, fault.LabelConflict, old.StreamID)
-		equal(t, name+": its standing", got(f.Standing(f.ctx, f.name, old.StreamID, *old.Result)), target.Stands)
+		equal(t, name+": its standing", f.standing(old), target.Stands)
 	}
 }
 
@@ -112,7 +111,7 @@ func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
 	wantFault(t, err, fault.Untraceable, "lists files of stream")
 	f.sweep(applied.Job, nil)
 	f.commit(open)
-	equal(t, "its standing", got(f.Standing(f.ctx, f.name, applied.StreamID, *applied.Result)), target.Forgotten)
+	equal(t, "its standing", f.standing(applied), target.Forgotten)
 	f.wantRows("1,a", "2,b", "3,c", "4,d")
 }
 
@@ -141,6 +140,24 @@ func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
 	third := f.run(rowsOf("3,c"))
 	f.run(rowsOf("4,d"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
-	equal(t, "the undone commit's standing", got(f.Standing(f.ctx, f.name, lost.StreamID, *lost.Result)), target.Lost)
-	equal(t, "the first's", got(f.Standing(f.ctx, f.name, first.StreamID, *first.Result)), target.Stands)
+	equal(t, "the undone commit's standing", f.standing(lost), target.Lost)
+	equal(t, "the first's", f.standing(first), target.Stands)
+}
+
+func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
+	f := embedded(t)
+	f.run(f.advancing(1, "1,a"))
+	job := f.stage(f.advancing(2, "2,b"))
+	job.Label = "night"
+	revived := f.commit(job)
+	got(f.Rollback(f.ctx, f.name, revived.StreamID))
+	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
+	f.run(rowsOf("3,c"))
+	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
+	equal(t, "its standing", f.standing(revived), target.Stands)
+	_, err := f.try(f.labelled("night", "2,b"))
+	wantFault(t, err, fault.LabelConflict, revived.StreamID)
+	f.wantCheckpoint("1 [file1] stale")
+	f.run(f.advancing(2))
+	f.wantCheckpoint("2 [file1 file2]")
 }

@@ -51,6 +51,8 @@ type landing struct {
 type state struct {
 	rows       []string
 	checkpoint string
+	// stale says that an overwrite has replaced the rows that the checkpoint counts.
+	stale bool
 	// past are the streams' commits that led to it.
 	past []*landing
 }
@@ -114,11 +116,14 @@ func (j *judge) apply(landed *landing) {
 			j.broken("applied twice: the label of %s, after %s", landed.stream, earlier.stream)
 		}
 	}
-	if l.checkpoint != nil {
-		if landed.checkpoint != l.from && !j.headMoved {
+	switch {
+	case l.checkpoint != nil:
+		if (landed.checkpoint != l.from || landed.stale) && l.spec.Operation != target.Overwrite && !j.headMoved {
 			j.broken("a gap or a repeat: %s went on from checkpoint %q, but the table was at %q", landed.stream, l.from, landed.checkpoint)
 		}
-		landed.checkpoint = string(l.checkpoint.Value)
+		landed.checkpoint, landed.stale = string(l.checkpoint.Value), false
+	case l.spec.Operation == target.Overwrite:
+		landed.stale = landed.checkpoint != ""
 	}
 	j.applied[landed.stream], landed.rows, landed.past = landed, l.after(landed.rows), append(slices.Clip(landed.past), landed)
 }

@@ -135,8 +135,8 @@ func (j *judge) checkCheckpoint() {
 	if j.world.catalog.table == nil || j.headMoved {
 		return
 	}
-	found, want := j.world.checkpoint(), j.head(j.world.catalog.table).checkpoint
-	if string(found.Value) != want || found.Stale {
-		j.broken("the checkpoint is %+v, but the rows are those of %q", found, want)
+	found, want := j.world.checkpoint(), j.head(j.world.catalog.table)
+	if string(found.Value) != want.checkpoint || found.Stale != want.stale {
+		j.broken("the checkpoint is %s (stale: %t), but should be %s (%t)", found.Value, found.Stale, want.checkpoint, want.stale)
 	}
 }
