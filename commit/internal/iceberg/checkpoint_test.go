@@ -207,7 +207,7 @@ func TestTheRecordsOfANewerReleaseAreRefused(t *testing.T) {
 	wantFault(t, err, fault.Unsupported, "newer release")
 	_, err = loaded.token(first.StreamID)
 	wantFault(t, err, fault.Unsupported, "newer release")
-	loaded.Properties[formatProperty] = "2"
+	loaded.Properties[formatProperty] = "3"
 	_, err = f.newTable(loaded.name, loaded.Table)
 	wantFault(t, err, fault.Unsupported, "newer release")
 }

@@ -55,7 +55,7 @@ func TestFateOfACreateAndOfAVanishedTable(t *testing.T) {
 	creator := f.stage(rowsOf("1,a"))
 	_, creating := f.plan(creator)
 	equal(t, "the fate without a table", f.fate(creator, creating.Intent()), target.Pending)
-	wantFault(t, got(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, creator.StreamID)
+	wantFault(t, got(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, "loader table create")
 	first := f.run(rowsOf("2,b"))
 	equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), target.Dead)
 
