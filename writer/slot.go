@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/convert"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/writing"
 )
@@ -32,6 +33,9 @@ func NewSlot(config writing.SlotConfig) writing.Slot {
 	if config.BadRows == nil {
 		config.BadRows = new(atomic.Int64)
 	}
+	if config.Limits == nil {
+		config.Limits = resource.New(0, 0, "")
+	}
 	prefix := fmt.Sprintf("%s/slot-%d-%d", config.Spec.Folder, config.Slot, config.Attempt)
 	s := &slotWriter{config: config, lanes: newLanes(config, prefix), rejects: &rejects{config: config, location: prefix + "-rejects.jsonl"}}
 	s.rules, s.err = newRules(config.Spec, config.Note)
@@ -39,7 +43,33 @@ func NewSlot(config writing.SlotConfig) writing.Slot {
 }
 
 func (s *slotWriter) Write(ctx context.Context, batch *rows.Batch) error {
-	return s.guard(ctx, func() error { return s.write(ctx, batch, wholeInput) })
+	return s.guard(ctx, func() error {
+		if err := s.checkMemory(batch); err != nil {
+			return err
+		}
+		return s.write(ctx, batch, wholeInput)
+	})
+}
+
+// checkMemory is for the rows of sources. A Go program has the memory for its own already.
+func (s *slotWriter) checkMemory(batch *rows.Batch) error {
+	// columnSize is about what parsing and encoding keep for each column, whatever its values.
+	const columnSize = 8 << 10
+	if s.given == 0 {
+		if leaves, all := s.config.Spec.Schema.Leaves(), s.config.Limits.Ceiling(1); int64(leaves)*columnSize > all.Bytes() {
+			return all.Refuse(fmt.Sprintf("writing %d columns", leaves), int64(leaves)*columnSize)
+		}
+	}
+	ceiling := s.config.Limits.Row()
+	row := batch.FirstLarger(int(ceiling.Bytes()))
+	if row < 0 {
+		return nil
+	}
+	err := ceiling.Refuse("the row", int64(batch.SizeOf(row, row+1)))
+	if batch.Origin != nil {
+		return err.At(batch.Origin.Place(row))
+	}
+	return err
 }
 
 // guard runs one call, and makes its error stick.

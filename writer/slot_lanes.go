@@ -169,7 +169,7 @@ func (l *lanes) addKeying(batch *rows.Batch) {
 }
 
 func (l *lane) write(ctx context.Context, columns schema.Schema, batch *rows.Batch) error {
-	if batch.Len >= smallBatch {
+	if batch.Len >= smallBatch || batch.Size() >= pendingSize {
 		if err := l.flush(ctx); err != nil {
 			return err
 		}

@@ -9,11 +9,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/lakeload/lakeload/internal/resource"
 )
 
 // NewFile reads a file's footer. reserve is told of memory before it is taken.
-func NewFile(input io.ReaderAt, size int64, reserve func(bytes int64) error) (*Reader, error) {
-	m := &messages{reserve: reserve, trusted: size}
+func NewFile(input io.ReaderAt, size int64, batch resource.Ceiling, reserve func(bytes int64) error) (*Reader, error) {
+	m := &messages{ceiling: batch, reserve: reserve, trusted: size}
 	footer, err := m.readFooter(input, size)
 	if err != nil {
 		return nil, err

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 var ErrFile = errors.New("the Arrow data is in the file format")
 
 // NewStream reads a stream's schema. reserve is told of memory before it is taken.
-func NewStream(input io.Reader, reserve func(bytes int64) error) (*Reader, error) {
+func NewStream(input io.Reader, batch resource.Ceiling, reserve func(bytes int64) error) (*Reader, error) {
 	buffered := bufio.NewReader(input)
 	switch start, err := buffered.Peek(len(ipc.Magic)); {
 	case err != nil:
@@ -34,7 +35,7 @@ func NewStream(input io.Reader, reserve func(bytes int64) error) (*Reader, error
 	case bytes.HasPrefix(start, []byte("FEA1")):
 		return nil, fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
 	}
-	m := &messages{reserve: reserve, trusted: trustedSize}
+	m := &messages{ceiling: batch, reserve: reserve, trusted: trustedSize}
 	m.next = func() (*ipc.Message, error) {
 		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 			m.unclosed = true
@@ -68,6 +69,7 @@ type messages struct {
 	// next returns io.EOF after the last message.
 	next    func() (*ipc.Message, error)
 	reserve func(int64) error
+	ceiling resource.Ceiling
 	trusted int64
 
 	// body is that of the last record batch, whose buffer the next one takes over.
@@ -103,7 +105,10 @@ func (m *messages) take(size int64) error {
 		return fault.New(fault.Limit, "an Arrow record batch is larger than the limit of %d GiB", maxBatchSize>>30).
 			WithHint("unless the file is damaged, write it again in smaller batches")
 	}
-	m.taken += size
+	if m.taken += size; m.taken > m.ceiling.Bytes() {
+		err := m.ceiling.Refuse("an Arrow record batch", 0)
+		return err.WithHint("unless the file is damaged, write it again in smaller batches, or %s", err.Hint)
+	}
 	return m.reserve(size)
 }
 

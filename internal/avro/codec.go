@@ -30,8 +30,9 @@ var (
 
 var inflaters, zstdDecoders sync.Pool
 
-// decompressor returns a block's content, in buffer if that is large enough. It is nil for blocks that are not compressed.
-type decompressor func(buffer, packed []byte) ([]byte, error)
+// decompressor returns a block's content, in buffer if that is large enough, or errBlockSize if it is past the limit.
+// It is nil for blocks that are not compressed.
+type decompressor func(buffer, packed []byte, limit int) ([]byte, error)
 
 func decompressorOf(codec string) (decompressor, error) {
 	found, known := map[string]decompressor{
@@ -44,10 +45,10 @@ func decompressorOf(codec string) (decompressor, error) {
 	return found, nil
 }
 
-func drain(buffer []byte, stream io.Reader) ([]byte, error) {
+func drain(buffer []byte, stream io.Reader, limit int) ([]byte, error) {
 	data := bytes.NewBuffer(buffer[:0])
-	n, err := data.ReadFrom(io.LimitReader(stream, maxBlockSize+1))
-	if n > maxBlockSize {
+	n, err := data.ReadFrom(io.LimitReader(stream, int64(limit)+1))
+	if n > int64(limit) {
 		err = errBlockSize
 	}
 	return data.Bytes(), err
@@ -58,7 +59,7 @@ type inflater interface {
 	flate.Resetter
 }
 
-func inflate(buffer, packed []byte) ([]byte, error) {
+func inflate(buffer, packed []byte, limit int) ([]byte, error) {
 	stream, pooled := inflaters.Get().(inflater)
 	if !pooled {
 		stream, _ = flate.NewReader(nil).(inflater)
@@ -67,10 +68,10 @@ func inflate(buffer, packed []byte) ([]byte, error) {
 	if err := stream.Reset(bytes.NewReader(packed), nil); err != nil {
 		return nil, err
 	}
-	return drain(buffer, stream)
+	return drain(buffer, stream, limit)
 }
 
-func unzstd(buffer, packed []byte) (data []byte, err error) {
+func unzstd(buffer, packed []byte, limit int) (data []byte, err error) {
 	decoder, pooled := zstdDecoders.Get().(*zstd.Decoder)
 	if !pooled {
 		if decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxBlockSize)); err != nil {
@@ -78,34 +79,45 @@ func unzstd(buffer, packed []byte) (data []byte, err error) {
 		}
 	}
 	defer zstdDecoders.Put(decoder)
-	return decoder.DecodeAll(packed, buffer[:0])
+	var header zstd.Header
+	if header.Decode(packed) == nil && header.FrameContentSize > uint64(limit) {
+		return nil, errBlockSize
+	}
+	// Only a stream can be stopped at the limit: a frame need not state its size, and more frames may follow.
+	if err := decoder.Reset(bytes.NewReader(packed)); err != nil {
+		return nil, err
+	}
+	return drain(buffer, decoder, limit)
 }
 
-func bunzip2(buffer, packed []byte) ([]byte, error) {
-	return drain(buffer, bzip2.NewReader(bytes.NewReader(packed)))
+func bunzip2(buffer, packed []byte, limit int) ([]byte, error) {
+	return drain(buffer, bzip2.NewReader(bytes.NewReader(packed)), limit)
 }
 
-func unxz(buffer, packed []byte) ([]byte, error) {
+func unxz(buffer, packed []byte, limit int) ([]byte, error) {
 	stream, err := xz.NewReader(bytes.NewReader(packed))
 	if err != nil {
 		return nil, err
 	}
-	return drain(buffer, stream)
+	return drain(buffer, stream, limit)
 }
 
-func sized(buffer, packed []byte, size int) ([]byte, error) {
-	if size < 0 || size > maxBlockSize || size/maxBlockRatio > len(packed) {
+func sized(buffer, packed []byte, size, limit int) ([]byte, error) {
+	if size < 0 || size/maxBlockRatio > len(packed) {
 		return nil, errWrongSize
+	}
+	if size > limit {
+		return nil, errBlockSize
 	}
 	return slices.Grow(buffer[:0], size)[:size], nil
 }
 
 // unsnappy reads a block that ends with the checksum of its content.
-func unsnappy(buffer, packed []byte) ([]byte, error) {
+func unsnappy(buffer, packed []byte, limit int) ([]byte, error) {
 	body := packed[:max(len(packed)-4, 0)]
 	size, err := s2.DecodedLen(body)
 	if err == nil {
-		buffer, err = sized(buffer, body, size)
+		buffer, err = sized(buffer, body, size, limit)
 	}
 	if err == nil {
 		buffer, err = s2.Decode(buffer, body)
@@ -117,11 +129,11 @@ func unsnappy(buffer, packed []byte) ([]byte, error) {
 }
 
 // unlz4 reads fastavro's addition to the standard codecs: a block after its length.
-func unlz4(buffer, packed []byte) ([]byte, error) {
+func unlz4(buffer, packed []byte, limit int) ([]byte, error) {
 	if len(packed) < 4 {
 		return nil, errWrongSize
 	}
-	buffer, err := sized(buffer, packed, int(binary.LittleEndian.Uint32(packed)))
+	buffer, err := sized(buffer, packed, int(binary.LittleEndian.Uint32(packed)), limit)
 	if err != nil {
 		return nil, err
 	}

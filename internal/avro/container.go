@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 )
 
 const (
@@ -26,6 +27,8 @@ type File struct {
 	input      *bufio.Reader
 	decompress decompressor
 	sync       []byte
+	// ceiling bounds a block.
+	ceiling resource.Ceiling
 }
 
 // Open reads a container file's header.
@@ -96,6 +99,9 @@ func (f *File) appendPrefixed(to []byte, limit int64) ([]byte, error) {
 	}
 	if size < 0 || size > limit {
 		return nil, damaged("a length of %d bytes is negative or past the limit of %d MiB", size, (limit+1<<20-1)>>20)
+	}
+	if size > f.ceiling.Bytes() {
+		return nil, f.ceiling.Refuse("an Avro block", size)
 	}
 	return f.appendBytes(to, size)
 }

@@ -12,10 +12,11 @@ import (
 const maxRowSize = 256 << 20
 
 var (
-	errShort   = errors.New("the data ends inside a value")
-	errNumber  = errors.New("a number is longer than its type allows")
-	errLength  = errors.New("a length is negative")
-	errRowSize = fmt.Errorf("a record is larger than the limit of %d MiB", maxRowSize>>20)
+	errShort     = errors.New("the data ends inside a value")
+	errNumber    = errors.New("a number is longer than its type allows")
+	errLength    = errors.New("a length is negative")
+	errItemLimit = errors.New("the items of a record take more than the memory allows")
+	errRowSize   = fmt.Errorf("a record is larger than the limit of %d MiB", maxRowSize>>20)
 )
 
 // cursor reads one datum. The first error sticks, and every read after it gives zero.
@@ -24,7 +25,7 @@ type cursor struct {
 	at   int
 	err  error
 	// itemSize is about what the items so far take in memory, besides their bytes in data.
-	itemSize int
+	itemSize, itemLimit int
 	// bad is the first value that does not fit its column. Reading goes on, to find the datum's end.
 	bad *rows.BadRow
 
@@ -102,6 +103,8 @@ func (c *cursor) items(size int) int {
 	}
 	if count < 0 || count > int64((maxRowSize-c.itemSize)/size) {
 		c.fail(errRowSize)
+	} else if count > int64((c.itemLimit-c.itemSize)/size) {
+		c.fail(errItemLimit)
 	}
 	if c.err != nil {
 		return 0

@@ -1,10 +1,12 @@
 package avro
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/convert"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 )
@@ -15,6 +17,7 @@ type Decoder struct {
 	record  *record
 	// rowSize is about the least that a row takes in memory.
 	rowSize int
+	row     resource.Ceiling
 }
 
 // NewDecoder matches the writer's fields to columns by name. It refuses a field that has no column, or whose type makes
@@ -24,7 +27,7 @@ func NewDecoder(writer *Schema, columns schema.Schema, options convert.Options) 
 	if err != nil {
 		return nil, err
 	}
-	return &Decoder{columns: columns, record: root, rowSize: footprint(writer.root, schema.StructOf(columns...))}, nil
+	return &Decoder{columns: columns, record: root, row: options.Row, rowSize: footprint(writer.root, schema.StructOf(columns...))}, nil
 }
 
 // NewBatch returns an empty batch that has nil for the columns that the writer lacks.
@@ -39,8 +42,10 @@ func (d *Decoder) NewBatch() *rows.Batch {
 // Append adds the datum at the start of data to a batch as one row, a bad one if a value does not fit, and returns what
 // follows the datum. A column that the writer lacks gets NULL, unless it is nil. After an error the batch is as it was.
 func (d *Decoder) Append(batch *rows.Batch, data []byte) (rest []byte, err error) {
-	c := &cursor{data: data}
-	if d.append(batch, c); c.err != nil {
+	c := &cursor{data: data, itemLimit: int(d.row.Bytes())}
+	if d.append(batch, c); errors.Is(c.err, errItemLimit) {
+		return nil, d.row.Refuse("the row", 0)
+	} else if c.err != nil {
 		return nil, fault.New(fault.BadInput, "the Avro data does not fit its schema: %w", c.err)
 	}
 	return data[c.at:], nil

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 )
 
@@ -14,8 +16,8 @@ const (
 	pieceSize   = 512 << 10
 	pieceBlocks = 64
 	batchSize   = 2 << 20
-	// A larger piece is decompressed only in its turn, so that several are never held at once.
-	largePiece = 4 << 20
+	// A larger piece, block or record is decoded only in its turn, so that several are never held at once.
+	largePiece = 2 << 20
 )
 
 // piece is some consecutive blocks, and how far they are decoded.
@@ -27,13 +29,17 @@ type piece struct {
 	cursor  cursor
 	records int64
 	batch   *rows.Batch
+	// large says that the buffers have grown too large to keep.
+	large bool
 }
 
 // Read hands over the file's rows in order. Workers decode a batch of each piece ahead.
-func (f *File) Read(ctx context.Context, decoder *Decoder, workers int, emit func(*rows.Batch) error) error {
+func (f *File) Read(ctx context.Context, decoder *Decoder, block resource.Ceiling, workers int, emit func(*rows.Batch) error) error {
+	f.ceiling = block
 	window := workers + 2
 	spare := make(chan *piece, window+2)
-	return parallel.Ordered(ctx, workers, window, func(_ context.Context, submit func(func() (*piece, error)) error) error {
+	largeDone := make(chan struct{}, 1)
+	return parallel.Ordered(ctx, workers, window, func(ctx context.Context, submit func(func() (*piece, error)) error) error {
 		for {
 			var p *piece
 			select {
@@ -42,12 +48,20 @@ func (f *File) Read(ctx context.Context, decoder *Decoder, workers int, emit fun
 				p = &piece{batch: decoder.NewBatch()}
 			}
 			readErr := f.readPiece(p)
+			large := len(p.packed) > largePiece
 			err := submit(func() (*piece, error) {
-				if len(p.packed) > largePiece {
+				if large {
 					return p, nil
 				}
-				return p, f.fill(p, decoder)
+				return p, f.fill(p, decoder, true)
 			})
+			if large && err == nil {
+				select {
+				case <-largeDone:
+				case <-ctx.Done():
+					err = context.Cause(ctx)
+				}
+			}
 			if err != nil || errors.Is(readErr, io.EOF) {
 				return err
 			} else if readErr != nil {
@@ -58,9 +72,11 @@ func (f *File) Read(ctx context.Context, decoder *Decoder, workers int, emit fun
 		if err := f.handOver(ctx, p, decoder, emit); err != nil {
 			return err
 		}
-		select {
-		case spare <- p:
-		default:
+		switch {
+		case len(p.packed) > largePiece:
+			largeDone <- struct{}{}
+		case !p.large && len(spare) < cap(spare):
+			spare <- p
 		}
 		return nil
 	})
@@ -86,42 +102,57 @@ func (f *File) handOver(ctx context.Context, p *piece, decoder *Decoder, emit fu
 			}
 			p.batch.Reset()
 		}
-		if err := f.fill(p, decoder); err != nil || p.batch.Len == 0 {
+		if err := f.fill(p, decoder, false); err != nil || p.batch.Len == 0 {
 			return err
 		}
 	}
 	return context.Cause(ctx)
 }
 
-// fill decodes until the piece's batch is full or its blocks are done.
-func (f *File) fill(p *piece, decoder *Decoder) error {
-	c := &p.cursor
+// fill decodes until the piece's batch is full or its blocks are done. Ahead of its turn it stops before anything large.
+func (f *File) fill(p *piece, decoder *Decoder, ahead bool) error {
+	c, blockLimit := &p.cursor, int(min(f.ceiling.Bytes(), maxBlockSize))
+	if c.itemLimit = int(decoder.row.Bytes()); ahead {
+		c.itemLimit, blockLimit = largePiece, largePiece
+	}
 	for size := 0; size < batchSize; {
 		if p.records == 0 {
 			if c.at < len(c.data) {
 				return damaged("a block has more data than its records")
 			} else if len(p.blocks) == 0 {
 				return nil
-			} else if err := f.openBlock(p); err != nil {
+			} else if err := f.openBlock(p, blockLimit); ahead && errors.Is(err, fault.Limit) {
+				return nil
+			} else if err != nil {
 				return err
 			}
 			continue
 		}
 		start := c.at
-		if decoder.append(p.batch, c); c.err != nil {
+		switch decoder.append(p.batch, c); {
+		case c.err == nil:
+		case !errors.Is(c.err, errItemLimit):
 			return damaged("%v", c.err)
+		case ahead:
+			c.at, c.err = start, nil
+			return nil
+		default:
+			return decoder.row.Refuse("a row", 0)
 		}
+		p.large = p.large || max(len(c.data), c.itemSize) > largePiece
 		size += c.at - start + c.itemSize + decoder.rowSize
 		p.records--
 	}
 	return nil
 }
 
-func (f *File) openBlock(p *piece) (err error) {
+func (f *File) openBlock(p *piece, limit int) (err error) {
 	next := p.blocks[0]
 	data := p.packed[next.start:next.end]
 	if f.decompress != nil {
-		if p.buffer, err = f.decompress(p.buffer, data); err != nil {
+		if p.buffer, err = f.decompress(p.buffer, data, limit); errors.Is(err, errBlockSize) && limit < maxBlockSize {
+			return f.ceiling.Refuse("an Avro block", 0)
+		} else if err != nil {
 			return damaged("a block does not decompress: %v", err)
 		}
 		data = p.buffer

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 )
@@ -24,6 +25,8 @@ type Options struct {
 	// does into a string column. Zone is then the clock for times that go between columns with and without a zone.
 	LikeText bool
 	Zone     *time.Location
+	// Row bounds a row, for formats whose items can take far more than their bytes.
+	Row resource.Ceiling
 }
 
 // Cast converts a column, and lists the rows that do not fit. The result may share buffers with its input.
@@ -106,14 +109,31 @@ func structCast(path string, from, to schema.Type, options Options) (Cast, error
 	}
 	return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
 		children, bad := fields.columns(src.Children)
+		var made []*rows.Column
 		for i, child := range children {
 			if child == nil {
-				children[i] = rows.Nulls(to.Fields[i].Type, src.Len)
+				children[i] = sharedNulls(&made, to.Fields[i].Type, src.Len)
 			}
 		}
 		dst := &rows.Column{Type: to, Len: src.Len, Null: src.Null, Children: children}
 		return dst, Lift(dst, bad)
 	}, nil
+}
+
+// sharedNulls makes one column of each type, since a narrow input may go into a list of very wide structs.
+func sharedNulls(made *[]*rows.Column, t schema.Type, n int) *rows.Column {
+	if t.Kind == schema.Struct {
+		c := &rows.Column{Type: t, Len: n, Null: sharedNulls(made, schema.Of(schema.Boolean), n).Null}
+		for _, field := range t.Fields {
+			c.Children = append(c.Children, sharedNulls(made, field.Type, n))
+		}
+		return c
+	}
+	at := slices.IndexFunc(*made, func(c *rows.Column) bool { return c.Type.Equal(t) })
+	if at < 0 {
+		at, *made = len(*made), append(*made, rows.Nulls(t, n))
+	}
+	return (*made)[at]
 }
 
 func repeatedCast(path string, from, to schema.Type, options Options) (Cast, error) {

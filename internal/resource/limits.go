@@ -23,6 +23,8 @@ type Limits struct {
 	// TempDir takes what does not fit in memory. Empty means the system's.
 	TempDir string
 
+	// whole is the Memory of which this is a Share, or 0.
+	whole  int64
 	held   atomic.Int64
 	shared sync.Map
 }
@@ -39,7 +41,13 @@ func New(memory int64, workers int, tempDir string) *Limits {
 }
 
 // Buffer returns the bytes that writers and joins may hold between them.
-func (l *Limits) Buffer() int64 { return l.Memory / 3 }
+// It is less than a third where the program itself takes much of Memory.
+func (l *Limits) Buffer() int64 {
+	if l.whole != 0 || l.Memory < MinMemory {
+		return l.Memory / 3
+	}
+	return min(l.Memory/3, (l.Memory-programMemory)*3/8)
+}
 
 // ReadAhead returns the bytes that a source may hold in blocks and batches that it has not handed over yet.
 func (l *Limits) ReadAhead() int64 { return l.Memory / 8 }

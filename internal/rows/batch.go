@@ -99,18 +99,22 @@ func (b *Batch) Size() int {
 	return size
 }
 
-// FirstLarger returns the first row whose values take more than limit bytes, or -1.
-func (b *Batch) FirstLarger(limit int) int { return b.firstLarger(limit, 0, b.Len) }
-
-func (b *Batch) firstLarger(limit, from, to int) int {
-	size := 0
+// SizeOf is Size for rows from to to.
+func (b *Batch) SizeOf(from, to int) (size int) {
 	for _, column := range b.Columns {
 		if column != nil {
 			size += column.sizeOf(from, to)
 		}
 	}
+	return size
+}
+
+// FirstLarger returns the first row whose values take more than limit bytes, or -1.
+func (b *Batch) FirstLarger(limit int) int { return b.firstLarger(limit, 0, b.Len) }
+
+func (b *Batch) firstLarger(limit, from, to int) int {
 	switch {
-	case size <= limit:
+	case b.SizeOf(from, to) <= limit:
 		return -1
 	case to-from == 1:
 		return from

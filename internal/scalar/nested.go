@@ -17,7 +17,8 @@ var (
 )
 
 // ParseJSON appends the value of one JSON text to a column of any type. Otherwise it appends nothing and returns
-// an *Error. A JSON string stands for its content, and a string column takes any other value as it is written.
+// an *Error, or a fault if the value is past Row.
+// A JSON string stands for its content, and a string column takes any other value as it is written.
 func (o Options) ParseJSON(c *rows.Column, text []byte) error {
 	if !utf8.Valid(text) {
 		return Refusal(text, c.Type, errEncoding)
@@ -28,6 +29,7 @@ func (o Options) ParseJSON(c *rows.Column, text []byte) error {
 		return Refusal(text, c.Type, errNotJSON)
 	}
 	before := c.Len
+	o.items = new(int64)
 	err := o.appendJSON(c, text[start:end])
 	if err != nil {
 		c.Truncate(before)
@@ -88,8 +90,22 @@ func within(field schema.Field, err error) error {
 	return err
 }
 
+// eachItem is eachMember for a list or a map, whose items may take far more than their text.
+func (o Options) eachItem(c *rows.Column, value []byte, visit func(rawKey, member []byte) error) error {
+	size := 0
+	return eachMember(value, func(key, member []byte) error {
+		if size == 0 {
+			size = rows.ItemSize(c.Type)
+		}
+		if *o.items += int64(size); *o.items > o.Row.Bytes() {
+			return o.Row.Refuse("the row", 0)
+		}
+		return visit(key, member)
+	})
+}
+
 func (o Options) appendList(c *rows.Column, value []byte) error {
-	err := eachMember(value, func(_, element []byte) error { return o.appendJSON(c.Children[0], element) })
+	err := o.eachItem(c, value, func(_, element []byte) error { return o.appendJSON(c.Children[0], element) })
 	if err == nil {
 		c.CloseNested()
 	}
@@ -98,7 +114,7 @@ func (o Options) appendList(c *rows.Column, value []byte) error {
 
 func (o Options) appendMap(c *rows.Column, value []byte) error {
 	keys, seen := c.Children[0], map[string]bool{}
-	err := eachMember(value, func(key, member []byte) error {
+	err := o.eachItem(c, value, func(key, member []byte) error {
 		if err := o.appendEscaped(keys, key); err != nil {
 			return within(c.Type.Fields[0], err)
 		}

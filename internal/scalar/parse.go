@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 )
@@ -27,6 +28,11 @@ type Options struct {
 	Zone *time.Location
 	// Naming matches the keys of JSON objects to the fields of structs.
 	Naming schema.Naming
+	// Row bounds the items of one nested value.
+	Row resource.Ceiling
+
+	// items is what they take so far.
+	items *int64
 }
 
 // Error says why a text is no value of a type.

@@ -24,6 +24,16 @@ func (s Schema) walkPaths(prefix, shortPrefix string, parent Kind, visit func(pa
 	}
 }
 
+// Leaves counts the fields, at every depth, that are not nested.
+func (s Schema) Leaves() (count int) {
+	for _, field := range s {
+		if count += Schema(field.Type.Fields).Leaves(); !field.Type.Kind.Nested() {
+			count++
+		}
+	}
+	return count
+}
+
 // Lower is the same for two names that Java or Python makes the same in lower case.
 func Lower(name string) string {
 	// They keep the dot of İ, and choose between the two sigmas by the place in the word.

@@ -120,6 +120,9 @@ type pageStream struct {
 	shared *extent
 	own    extent
 	buffer []byte
+	// memory has been told of the largest page and the largest dictionary so far, whose buffers are kept.
+	memory                   *pageMemory
+	pageSize, dictionarySize int
 
 	codec   codec
 	at, end int64
@@ -178,6 +181,9 @@ func (s *pageStream) next() (p page, err error) {
 	if max(p.size, p.packed) > maxPageSize {
 		return p, fault.New(fault.Limit, "a Parquet page is larger than the limit of %d MiB", maxPageSize>>20).
 			WithHint("unless the file is damaged, write it again with smaller pages")
+	}
+	if err := s.reserve(&p.pageHeader); err != nil {
+		return p, err
 	}
 	body, err := s.peek(int64(p.packed))
 	if err != nil {

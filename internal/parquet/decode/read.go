@@ -25,6 +25,8 @@ type Options struct {
 	ReadAhead int64
 	// BatchSize is about how many bytes a batch should have. 0 means 1 MiB.
 	BatchSize int
+	// Limits, if set, are told of the pages that are held, and a file whose pages do not fit them is refused.
+	Limits *resource.Limits
 }
 
 // Read hands over the rows in order, on the calling goroutine, each batch with the position in the file of its first row.
@@ -34,6 +36,7 @@ func (f *File) Read(ctx context.Context, options Options, emit func(batch *rows.
 	if err != nil {
 		return f.locate(err, "")
 	}
+	defer s.pages.release()
 	if options.Workers > 0 && f.dataEnd > tailSize {
 		return s.runAhead(ctx, emit)
 	}
@@ -70,7 +73,7 @@ func (f *frame) handOver(emit func(*rows.Batch, int64) error) error {
 func (f *File) newScan(options Options) (*scan, error) {
 	options.BatchSize = cmp.Or(options.BatchSize, defaultBatchSize)
 	options.ReadAhead = cmp.Or(options.ReadAhead, resource.New(0, 1, "").ReadAhead())
-	s := &scan{file: f, options: options}
+	s := &scan{file: f, options: options, pages: pageMemory{limits: options.Limits}}
 	for _, pick := range options.Columns {
 		out, err := s.plan(pick, f.footer.columns)
 		if err != nil {
@@ -117,16 +120,41 @@ func (s *scan) runAhead(ctx context.Context, emit func(*rows.Batch, int64) error
 	return decodeErr
 }
 
+// produce waits for all frames after a batch that takes much of the memory, so that the next one has the same buffers.
 func (s *scan) produce(free <-chan *frame, filled chan<- *frame, stop <-chan struct{}) error {
-	for {
-		select {
-		case <-stop:
-			return nil
-		case f := <-free:
-			if more, err := s.next(f); !more || err != nil {
-				return err
+	var idle []*frame
+	for wanted := 1; ; {
+		for len(idle) < wanted {
+			select {
+			case <-stop:
+				return nil
+			case f := <-free:
+				f.release()
+				idle = append(idle, f)
 			}
-			filled <- f
 		}
+		f := idle[len(idle)-1]
+		if more, err := s.next(f); !more || err != nil {
+			return err
+		}
+		if idle, wanted = idle[:len(idle)-1], 1; f.size() > max(s.options.ReadAhead/framesInFlight, 2*int64(s.options.BatchSize)) {
+			wanted = framesInFlight
+		}
+		filled <- f
 	}
+}
+
+func (f *frame) release() {
+	for _, held := range f.shares {
+		held.segment.release()
+	}
+	f.shares = f.shares[:0]
+}
+
+// size counts all of the segments that the frame keeps in use.
+func (f *frame) size() (size int64) {
+	for _, held := range f.shares {
+		size += int64(held.segment.size())
+	}
+	return size
 }

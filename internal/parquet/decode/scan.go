@@ -32,6 +32,7 @@ type scan struct {
 	// groups are those not yet begun.
 	groups []Group
 	shared extent
+	pages  pageMemory
 	// row is the position in the file of the next batch. Leaves decode up to goal, so that their segments end together.
 	row, goal, groupEnd int64
 	// due is scratch space for the leaves that need a segment.
@@ -40,10 +41,7 @@ type scan struct {
 
 // next fills a frame, or reports that the file is done.
 func (s *scan) next(f *frame) (more bool, err error) {
-	for _, held := range f.shares {
-		held.segment.release()
-	}
-	f.shares = f.shares[:0]
+	f.release()
 	if s.row == s.groupEnd {
 		if more, err := s.nextGroup(); !more {
 			return false, err
@@ -69,6 +67,7 @@ func (s *scan) nextGroup() (more bool, err error) {
 	}
 	s.groups, s.row, s.goal, s.groupEnd = s.groups[1:], group.First, group.First, group.First+group.Rows
 	for _, leaf := range s.leaves {
+		leaf.pages.memory = &s.pages
 		leaf.pages.window = min(max(s.options.ReadAhead/2/int64(len(s.leaves)), minWindow), maxWindow)
 		if err := leaf.start(&group.chunks[leaf.node.index], group.Rows, s.file.dataEnd, shared); err != nil {
 			return false, s.file.locate(err, leaf.node.path)

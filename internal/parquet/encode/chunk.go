@@ -1,8 +1,10 @@
 package encode
 
 import (
+	"encoding/binary"
 	"hash/crc32"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/lakeload/lakeload/internal/parquet/encode/zframe"
@@ -132,9 +134,15 @@ func (c *chunk) encodePage(p *page, d *draft, only bool, turn chan struct{}) {
 		p.stats = stats{values: int64(d.entries), nulls: int64(d.entries - d.count)}
 		if width == 0 {
 			p.stats.measure(c.leaf, &d.values)
-			p.encoding, s.body = c.appendValues(s.body, &d.values)
+			if c.leaf.physical == typeBytes && d.count == 1 && len(d.data) > zframe.MaxPage {
+				// One huge value moves up in its own buffer, which has room for the little that goes before it.
+				before := binary.LittleEndian.AppendUint32(s.body, uint32(len(d.data)))
+				p.encoding, s.body = encodingPlain, slices.Insert(d.data, 0, before...)
+			} else {
+				p.encoding, s.body = c.appendValues(s.body, &d.values)
+			}
 			if len(d.data) > zframe.MaxPage {
-				d.values = values{} // one copy less of a huge value
+				d.values = values{} // one copy less, and the draft no longer shares a buffer with the body
 			}
 			c.seal(p, s, &d.values, d.entries, &c.leaf.valueHabit)
 			return
@@ -215,7 +223,7 @@ func (c *chunk) seal(p *page, s *scratch, v *values, count int, habit *zframe.Ha
 		body.Arrays, body.ArraysAt = v.count, len(s.body)-v.plainSize(c.leaf)
 	}
 	s.compressed, p.err = s.compress(s.compressed[:0], body, &c.group.layout.options, habit)
-	if len(s.compressed) > 2*maxPageBytes {
+	if len(s.compressed) > max(maxPageBytes, cap(s.compressed)/2) {
 		p.body, s.compressed = s.compressed, nil
 	} else {
 		p.body = append([]byte(nil), s.compressed...)

@@ -58,7 +58,7 @@ func (p *pool) work(step func(*scratch)) {
 	p.workers <- struct{}{}
 	s, _ := scratches.Get().(*scratch)
 	step(s)
-	if cap(s.body)+cap(s.compressed) > 4*maxPageBytes {
+	if max(cap(s.body), cap(s.compressed)) > 2*maxPageBytes {
 		s.body, s.compressed = nil, nil
 	}
 	scratches.Put(s)

@@ -48,7 +48,7 @@ func NewWriter(layout *Layout, out io.Writer) *Writer {
 	return w
 }
 
-// Full reports whether the file has reached the table's target size.
+// Full reports whether the file has reached the table's target size, or its footer a share of the memory.
 func (w *Writer) Full() bool { return w.full }
 
 // Write copies rows from to to, or fewer if the file gets full, and returns the first row that it left.
@@ -62,6 +62,13 @@ func (w *Writer) Write(ctx context.Context, columns []*rows.Column, from, to int
 			w.group = newGroup(w.layout, &w.yield)
 		}
 		end, size := w.nextStride(columns, from, to)
+		// The copies of a huge row take the memory of a row group, so the rows before it are written out first.
+		if size > w.layout.limits.Buffer()/8 && w.group.held.Load() > w.layout.limits.Buffer()/8 {
+			if err := w.writeOut(); err != nil {
+				return from, err
+			}
+			w.group = newGroup(w.layout, &w.yield)
+		}
 		if err := w.group.add(columns, from, end, size); err != nil {
 			return from, err
 		}
@@ -86,7 +93,8 @@ func (w *Writer) nextStride(columns []*rows.Column, from, to int) (end int, size
 	if size = cost(to); size <= most {
 		return to, size
 	}
-	return from + 1 + sort.Search(to-from-1, func(n int) bool { return cost(from+n+2) > most }), most
+	end = from + 1 + sort.Search(to-from-1, func(n int) bool { return cost(from+n+2) > most })
+	return end, cost(end)
 }
 
 func (w *Writer) size() int64 {
@@ -110,7 +118,7 @@ func (w *Writer) endGroupIfDue() error {
 			return err
 		}
 		w.flushing.running.Wait()
-		w.full = w.size() >= l.fileBytes-l.fileBytes/8
+		w.full = w.full || w.size() >= l.fileBytes-l.fileBytes/8
 		return nil
 	}
 	if w.group.rows >= l.groupRows || w.group.size() >= l.groupBytes {
@@ -133,6 +141,11 @@ func (w *Writer) Relieve() error {
 	if w.group == nil || w.group.held.Load() < share || !limits.Hold(0) {
 		return nil
 	}
+	return w.writeOut()
+}
+
+// writeOut ends the open group, and waits until its memory is free.
+func (w *Writer) writeOut() error {
 	if err := w.endGroup(); err != nil {
 		return err
 	}
@@ -162,6 +175,8 @@ func (w *Writer) settle() error {
 	}
 	err := <-w.flushed
 	w.flushing, w.settled = nil, w.file.Size+int64(len(w.groups.out))
+	// The footer stays in memory, and in a wide table of few values it outgrows them.
+	w.full = w.full || int64(len(w.groups.out)) > max(w.layout.limits.Buffer()/8, 4<<20)
 	return err
 }
 

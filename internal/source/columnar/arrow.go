@@ -30,15 +30,17 @@ func openArrow(ctx context.Context, env source.Env, file source.File, reserve fu
 	if err != nil {
 		return nil, err
 	}
+	// The batch before is garbage, but may not be collected yet.
+	ceiling := env.Limits.Ceiling(2)
 	in := &arrowInput{Closer: stream, name: file.Name, note: env.Note}
-	if in.reader, err = arrowipc.NewStream(stream, reserve); errors.Is(err, arrowipc.ErrFile) {
+	if in.reader, err = arrowipc.NewStream(stream, ceiling, reserve); errors.Is(err, arrowipc.ErrFile) {
 		stream.Close()
 		var object blob.Object
 		if object, err = file.OpenAt(ctx); err != nil {
 			return nil, err
 		}
 		in.Closer = object
-		in.reader, err = arrowipc.NewFile(object, object.Size(), reserve)
+		in.reader, err = arrowipc.NewFile(object, object.Size(), ceiling, reserve)
 	}
 	if err != nil {
 		in.Close()

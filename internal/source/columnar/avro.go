@@ -43,7 +43,8 @@ func (a *avroInput) read(ctx context.Context, to *target, emit func(*rows.Batch)
 	if err != nil {
 		return err
 	}
-	return a.file.Read(ctx, decoder, max(min(a.limits.Workers, int(a.limits.ReadAhead()/avroWorkerMemory)), 1), emit)
+	// A block is held packed and unpacked, in a buffer that grows by doubling.
+	return a.file.Read(ctx, decoder, a.limits.Ceiling(4), max(min(a.limits.Workers, int(a.limits.ReadAhead()/avroWorkerMemory)), 1), emit)
 }
 
 // reservingReader counts what it reads, and what that may decode to, as memory.

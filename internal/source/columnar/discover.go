@@ -11,7 +11,7 @@ import (
 
 // Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.
 func (f *format) Discover(ctx context.Context, files []source.File, request source.Request) (schema.Schema, error) {
-	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone}
+	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row()}
 	f.assumed = nil
 	if sample := source.Spread(files); !request.Whole && len(sample) < len(files) {
 		if merged, only, err := f.merge(ctx, sample, request); err == nil && only != nil {

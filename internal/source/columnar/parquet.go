@@ -68,6 +68,7 @@ func (p *parquetInput) read(ctx context.Context, to *target, emit func(*rows.Bat
 	}
 	options := decode.Options{
 		Columns: plan.picks, TruncateNanos: to.options.TruncateNanos, Workers: p.limits.Workers, ReadAhead: p.limits.ReadAhead() / 2,
+		Limits: p.limits,
 	}
 	return file.Read(ctx, options, func(batch *rows.Batch, _ int64) error { return emit(plan.caster.Batch(batch)) })
 }

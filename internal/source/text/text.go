@@ -36,6 +36,7 @@ func newFormat(options Options, env source.Env, construct constructor, resize fu
 	if err != nil {
 		return refusal{err}
 	}
+	s.rules.Scalar.Row = env.Limits.Row()
 	config := blocks.NewConfig(env, s.encoding, s.maxRecordSize)
 	if resize != nil {
 		resize(&config)

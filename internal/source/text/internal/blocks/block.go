@@ -9,6 +9,7 @@ import (
 	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -30,6 +31,7 @@ type Config struct {
 	SampleSize int
 	Workers    int
 
+	row       resource.Ceiling
 	readAhead int64
 	notes     *notes
 }
@@ -42,12 +44,12 @@ type notes struct {
 // NewConfig sizes blocks so that all that are in flight, with their batches, fit the memory for reading ahead.
 func NewConfig(env source.Env, encoding Encoding, maxRecordSize int64) Config {
 	const blocksPerWorker = 2 * (1 + batchGrowth)
-	budget := env.Limits.ReadAhead()
+	budget, row := env.Limits.ReadAhead(), env.Limits.Row()
 	workers := max(1, min(env.Limits.Workers, int(budget/(headSize*blocksPerWorker))-2))
 	return Config{
-		Encoding: encoding, MaxRecordSize: maxRecordSize, SampleSize: 2 << 20, Workers: workers,
+		Encoding: encoding, MaxRecordSize: min(maxRecordSize, row.Bytes()), SampleSize: 2 << 20, Workers: workers,
 		BlockSize: int(max(headSize, min(largestBlock, budget/int64((workers+1)*blocksPerWorker+filesAhead)))),
-		readAhead: budget, notes: &notes{show: env.Note},
+		row:       row, readAhead: budget, notes: &notes{show: env.Note},
 	}
 }
 
@@ -60,6 +62,10 @@ func (c *Config) Note(topic, format string, args ...any) {
 
 // TooLong refuses a record that is past the limit.
 func (c *Config) TooLong() *fault.Error {
+	if c.MaxRecordSize == c.row.Bytes() {
+		err := c.row.Refuse("the record", 0)
+		return err.WithHint("look for a quote that never closes, or %s", err.Hint)
+	}
 	size := fmt.Sprintf("%d bytes", c.MaxRecordSize)
 	if c.MaxRecordSize%(1<<20) == 0 {
 		size = fmt.Sprintf("%d MiB", c.MaxRecordSize>>20)
@@ -109,10 +115,11 @@ func (b *Block) Locate(err error, offset int) error {
 
 func place(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
 
-// bufferPool keeps buffers of one size. Larger ones, for long records, are left to the garbage collector.
+// bufferPool keeps buffers of one size. Of larger ones it keeps the last, for as long as long records keep coming.
 type bufferPool struct {
-	size int
-	free chan []byte
+	size  int
+	free  chan []byte
+	large chan []byte
 }
 
 func (p *bufferPool) get(size int) []byte {
@@ -122,14 +129,29 @@ func (p *bufferPool) get(size int) []byte {
 			return buffer
 		default:
 		}
+	} else if buffer := p.takeLarge(); cap(buffer) >= size {
+		return buffer
 	}
 	return make([]byte, max(size, p.size))
 }
 
+func (p *bufferPool) takeLarge() []byte {
+	select {
+	case buffer := <-p.large:
+		return buffer
+	default:
+		return nil
+	}
+}
+
 func (p *bufferPool) put(buffer []byte) {
-	if cap(buffer) == p.size {
+	to := p.free
+	if p.takeLarge(); cap(buffer) > p.size {
+		to = p.large
+	}
+	if cap(buffer) >= p.size {
 		select {
-		case p.free <- buffer:
+		case to <- buffer:
 		default:
 		}
 	}

@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"sync"
@@ -19,6 +20,14 @@ type Output struct {
 	// MaxRows bounds the batch, since a few bytes of text can stand for a wide row of NULLs.
 	MaxRows int
 
+	// Gauge bounds it by the items of its lists and maps, to about size bytes.
+	Gauge rows.Gauge
+	size  int
+	// ahead says that the batch is filled before its turn, as several others may be.
+	ahead bool
+	// swollen says that a large row has left the buffers too large to keep.
+	swollen bool
+
 	spans    []span
 	firstGap int
 	owned    []*rows.Column
@@ -33,8 +42,25 @@ type Filler struct {
 	Cut Cut
 	// Present lists the columns that the file has.
 	Present []int
-	// Fill reads records from At on, until the block ends or the batch has MaxRows. It runs on any worker.
+	// Fill reads records from At on, until the block ends, the batch is Full or it Defers one. It runs on any worker.
 	Fill func(*Output) error
+}
+
+// maxBadRows bounds a batch too, since the reasons take more than the rows.
+const maxBadRows = 1024
+
+// Full is called after adding rows, with the size of their text.
+func (o *Output) Full(text int) bool {
+	return o.Len >= o.MaxRows || len(o.Bad) >= maxBadRows || o.Gauge.Full(&o.Batch, text)
+}
+
+// Defers reports whether a record could take so much as columns that it must wait for the batch's turn.
+func (o *Output) Defers(record []byte) bool {
+	if !o.ahead || len(record)*o.Gauge.ItemSize <= o.size {
+		return false
+	}
+	items := bytes.Count(record, []byte(",")) + bytes.Count(record, []byte("[")) + bytes.Count(record, []byte("{"))
+	return items*o.Gauge.ItemSize > o.size
 }
 
 // Trace records where in the block the next row stands.
@@ -57,42 +83,39 @@ func (o *Output) Text(row int) []byte { return o.Block.Data[o.spans[row].start:o
 func Read(ctx context.Context, config Config, files []source.File, columns schema.Schema,
 	begin func(*Reader) (Filler, error), emit func(file int, batch *rows.Batch) error,
 ) error {
+	// Each worker has two batches, whose columns take memory even when they are empty.
+	const emptyColumnSize = 512
+	config.Workers = max(1, min(config.Workers, int(config.readAhead)/(2*emptyColumnSize*max(columns.Leaves(), 1))))
+	size := batchGrowth * config.BlockSize
+	gauge := rows.NewGauge(columns, size)
 	outputs := sync.Pool{New: func() any {
-		return &Output{Batch: rows.Batch{Columns: make([]*rows.Column, len(columns))}, owned: make([]*rows.Column, len(columns))}
+		return &Output{
+			Batch: rows.Batch{Columns: make([]*rows.Column, len(columns))}, owned: make([]*rows.Column, len(columns)), Gauge: gauge, size: size,
+		}
 	}}
 	walk := Walk[*Output]{Begin: func(reader *Reader) (Job[*Output], error) {
 		filler, err := begin(reader)
 		width := 8
 		for _, position := range filler.Present {
-			width += leastSize(columns[position].Type)
+			width += rows.LeastSize(columns[position].Type)
 		}
 		return Job[*Output]{Cut: filler.Cut, Parse: func(block *Block) (*Output, error) {
 			out, _ := outputs.Get().(*Output)
-			out.Block, out.At, out.fill, out.MaxRows = block, 0, filler.Fill, max(1, batchGrowth*config.BlockSize/width)
+			out.Block, out.At, out.fill, out.MaxRows = block, 0, filler.Fill, max(1, size/width)
 			out.choose(columns, filler.Present)
-			out.refill()
+			out.refill(true)
 			return out, nil
 		}}, err
 	}}
 	walk.Consume = func(block *Block, out *Output) error {
 		err := out.drain(&config, emit)
-		if out.Block = nil; len(block.Data) <= 2*config.BlockSize {
+		if out.Block = nil; len(block.Data) <= 2*config.BlockSize && !out.swollen {
 			outputs.Put(out)
 		}
 		return err
 	}
 	_, err := walk.run(ctx, &config, files, -1)
 	return err
-}
-
-func leastSize(t schema.Type) int {
-	size := 1 + max(rows.Width(t), 4)
-	if t.Kind == schema.Struct {
-		for _, field := range t.Fields {
-			size += leastSize(field.Type)
-		}
-	}
-	return size
 }
 
 func (o *Output) choose(columns schema.Schema, present []int) {
@@ -105,15 +128,16 @@ func (o *Output) choose(columns schema.Schema, present []int) {
 	}
 }
 
-func (o *Output) refill() {
+func (o *Output) refill(ahead bool) {
 	o.Reset()
-	o.Origin, o.spans, o.firstGap = o, o.spans[:0], -1
+	o.Origin, o.spans, o.firstGap, o.ahead = o, o.spans[:0], -1, ahead
 	o.err = o.fill(o)
+	o.swollen = o.swollen || !ahead && o.Size() > 2*o.size
 }
 
 // drain hands over the rows before a fault too, so that the first fault of the input is the one that is reported.
 func (o *Output) drain(config *Config, emit func(int, *rows.Batch) error) error {
-	for ; !errors.Is(o.err, source.ErrGuessWrong); o.refill() {
+	for ; !errors.Is(o.err, source.ErrGuessWrong); o.refill(false) {
 		if o.firstGap >= 0 {
 			config.Note("empty rows", "empty rows are skipped, the first at %s; --keep-empty-rows loads them as NULLs", o.Block.Place(o.firstGap))
 		}

@@ -62,7 +62,7 @@ type parsed[T any] struct {
 // run stops after about limit bytes, unless that is negative, and reports whether it came to the end.
 func (w Walk[T]) run(ctx context.Context, config *Config, files []source.File, limit int) (all bool, err error) {
 	window := 2*config.Workers + 2
-	pool := &bufferPool{size: max(config.BlockSize, headSize+1), free: make(chan []byte, window+filesAhead+2)}
+	pool := &bufferPool{size: max(config.BlockSize, headSize+1), free: make(chan []byte, window+filesAhead+2), large: make(chan []byte, 1)}
 	// Blocks that a long record has blown up wait for memory.
 	memory := semaphore.NewWeighted(config.readAhead)
 	weight := func(b *Block) int64 { return min(2*int64(max(cap(b.buffer)-pool.size, 0)), config.readAhead) }
@@ -88,6 +88,12 @@ func (w Walk[T]) run(ctx context.Context, config *Config, files []source.File, l
 						result, err := job.Parse(block)
 						return parsed[T]{block, result}, err
 					})
+				}
+				// The next block may be as large, so it is not read while this one takes all the memory.
+				if err == nil && weight(block) == config.readAhead {
+					if err = memory.Acquire(ctx, 1); err == nil {
+						memory.Release(1)
+					}
 				}
 			}
 			if err != nil {

@@ -64,8 +64,16 @@ type parser struct {
 }
 
 func (p *parser) fill(s *scanner, out *blocks.Output) error {
-	for s.more() && out.Len < out.MaxRows {
-		count, odd, scanErr := s.run(out.MaxRows - out.Len)
+	for full := false; s.more() && !full; {
+		start, most := s.at, out.MaxRows-out.Len
+		if out.Gauge.ItemSize > 0 {
+			most = 1
+		}
+		count, odd, scanErr := s.run(most)
+		if out.Defers(s.block.Data[start:s.at]) {
+			s.at = start
+			break
+		}
 		if err := p.convert(s, out, count); err != nil {
 			return err
 		}
@@ -85,6 +93,7 @@ func (p *parser) fill(s *scanner, out *blocks.Output) error {
 			out.Trace(odd.start, odd.end)
 			out.Reject(odd.bad.Column, odd.bad.Reason, odd.bad.Hint)
 		}
+		full = out.Full(s.at - start)
 	}
 	return nil
 }

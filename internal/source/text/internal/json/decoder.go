@@ -20,6 +20,8 @@ type Decoder struct {
 	*Conclusion
 	plan    *plan
 	scratch []byte
+	// room is what the elements of the record's lists may still take.
+	room int64
 	// bad is the record's first bad value, and err the first thing in it that ends the reading.
 	bad rows.BadRow
 	err error
@@ -42,7 +44,7 @@ func (d *Decoder) Append(batch *rows.Batch, record []byte) error {
 }
 
 func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
-	d.bad, d.err = rows.BadRow{}, nil
+	d.bad, d.err, d.room = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes()
 	start := jsonscan.Space(record, 0)
 	if jsonscan.Peek(record, start) != '{' {
 		reason := scalar.Quote(record) + " is not a JSON object"
@@ -224,7 +226,12 @@ func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (e
 	case p.kind == schema.List && text[at] == '[':
 		var more bool
 		for end, more = jsonscan.Open(text, at, ']'); more; {
-			end, more = jsonscan.Next(text, d.value(p.parts[0], c.Children[0], text, end, depth+1), ']')
+			if d.room -= p.itemSize; d.room >= 0 {
+				end = d.value(p.parts[0], c.Children[0], text, end, depth+1)
+			} else if end = jsonscan.Value(text, end, depth+1); d.err == nil {
+				d.err = d.rules.Scalar.Row.Refuse("the row", 0)
+			}
+			end, more = jsonscan.Next(text, end, ']')
 		}
 	default:
 		if end = jsonscan.Value(text, at, depth); end >= 0 {

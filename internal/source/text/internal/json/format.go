@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/jsonscan"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
@@ -32,6 +33,9 @@ type Format struct {
 	conclusion *Conclusion
 }
 
+// Within makes the decoders of the guesser's conclusion refuse a row that is past a ceiling.
+func (g *Guesser) Within(row resource.Ceiling) { g.rules.Scalar.Row = row }
+
 // New returns the format for one load.
 func New(options Options, rules guess.Rules, config blocks.Config) *Format {
 	return &Format{options: options, rules: rules, config: config}
@@ -44,6 +48,9 @@ func (f *Format) begin(reader *blocks.Reader) (framing, error) {
 	return readFraming(reader)
 }
 
+// errDeferred makes each stop before the record that it has just visited.
+var errDeferred = errors.New("the record waits for its turn")
+
 // each visits the records of a block from a position on, while visit asks for more. It returns where it stopped.
 func (f *Format) each(frames framing, block *blocks.Block, at int, visit func(start, end int) (more bool, err error)) (int, error) {
 	for more := true; more; {
@@ -54,7 +61,9 @@ func (f *Format) each(frames framing, block *blocks.Block, at int, visit func(st
 		if int64(end-start) > f.config.MaxRecordSize {
 			return next, block.Locate(f.config.TooLong(), start)
 		}
-		if more, err = visit(start, end); err != nil {
+		if more, err = visit(start, end); errors.Is(err, errDeferred) {
+			return at, nil
+		} else if err != nil {
 			return next, block.Locate(err, start)
 		}
 		at = next
@@ -148,6 +157,9 @@ func (f *Format) fill(frames framing, decoder *Decoder, out *blocks.Output) (err
 	}
 	out.At, err = f.each(frames, out.Block, out.At, func(start, end int) (bool, error) {
 		record := out.Block.Data[start:end]
+		if out.Defers(record) {
+			return false, errDeferred
+		}
 		if jsonscan.Space(record, 0) == len(record) {
 			if !f.options.KeepEmptyRows {
 				out.SkipEmpty(start)
@@ -157,7 +169,7 @@ func (f *Format) fill(frames framing, decoder *Decoder, out *blocks.Output) (err
 		}
 		out.Trace(start, end)
 		err := appendRecord(&out.Batch, record)
-		return out.Len < out.MaxRows, err
+		return !out.Full(end - start), err
 	})
 	return err
 }

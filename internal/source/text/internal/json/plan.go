@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
@@ -16,6 +17,8 @@ type plan struct {
 	node    *node
 	// parts are the plans of a struct's fields, made when first needed, or of a list's element.
 	parts []*plan
+	// itemSize is the least that an element of a list takes.
+	itemSize int64
 	// onlyEmpty marks a string that has so far held only empty objects.
 	onlyEmpty bool
 	// dated marks the columns whose usual values are JSON strings, though they are no strings.
@@ -83,7 +86,7 @@ func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
 		if element == nil {
 			element = c.unseen((&node{Finding: guess.Finding{Column: n.Column}}).elementNode().Column)
 		}
-		p.parts = []*plan{c.newPlan(element, into.Fields[0].Type)}
+		p.parts, p.itemSize = []*plan{c.newPlan(element, into.Fields[0].Type)}, int64(rows.LeastSize(into.Fields[0].Type))
 	default:
 	}
 	return p
