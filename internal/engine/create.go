@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"
@@ -67,11 +68,16 @@ func (b Basis) Check(options StreamOptions) error {
 	case from == nil:
 		return nil
 	case from.Stale && options.Operation != target.Overwrite:
-		return fault.New(fault.CheckpointMoved, "another engine rolled table %s back or forward past checkpoint %q, which no longer says what the table holds", options.Table, from.Name).
-			WithHint("say where to go on with 'loader checkpoint set', or start again with 'loader checkpoint reset'")
+		cause := "another engine rolled table %s back or forward past checkpoint %q"
+		if from.Overwritten {
+			cause = "table %s was overwritten from elsewhere after checkpoint %q"
+		}
+		return fault.New(fault.CheckpointMoved, cause+", which no longer says what the table holds", options.Table, from.Name).
+			WithHint("start again by loading this source with --mode overwrite; or, if you know where the table stands in it, set the checkpoint to that")
 	case from.Source != options.CheckpointSource:
+		moved := shell.Join("loader", "checkpoint", "set", options.Table, string(from.Value), "--checkpoint", from.Name, "--source", options.CheckpointSource)
 		return fault.New(fault.CheckpointMoved, "checkpoint %q of table %s belongs to source %q, not to %q", from.Name, options.Table, from.Source, options.CheckpointSource).
-			WithHint("give this source its own with --checkpoint NAME, or run: loader checkpoint reset %s", options.Table)
+			WithHint("start again with --mode overwrite; or give a further source its own --checkpoint NAME; or, if the same source has only moved, run: %s", moved)
 	}
 	return nil
 }
@@ -95,6 +101,9 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	if err != nil {
 		return nil, false, err
 	}
+	if err := checkLabelNotOvertaken(ctx, back, basis, options); err != nil {
+		return nil, false, err
+	}
 	record, err := c.define(ctx, back, basis, options)
 	if err != nil {
 		return nil, false, err
@@ -108,6 +117,8 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	if !created {
 		return stream, false, checkHolder(record, options)
 	}
+	stream.current.Store(true)
+	stream.created = true
 	if basis.Table == nil && options.Label != "" {
 		if earlier, err := c.yieldToFirstLoad(ctx, stream, options); earlier != nil || err != nil {
 			return earlier, false, err
@@ -144,7 +155,7 @@ func (c *Client) define(ctx context.Context, back backend, basis Basis, options 
 	}
 	record = statestore.Stream{
 		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
-		Label: options.Label, Fingerprint: options.Fingerprint, Writers: options.Writers,
+		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, Writers: options.Writers,
 		Claim: statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
 	}
 	record.Definition, err = versioned.Marshal(def)

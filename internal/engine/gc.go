@@ -35,6 +35,7 @@ func (c *Client) GC(ctx context.Context) (Collected, error) {
 	if err != nil {
 		return collected, err
 	}
+	errs := []error{reconcileAll(ctx, back)}
 	expired, err := back.store.Expire(ctx, back.target.Identity(), idleLimit)
 	if err != nil {
 		return collected, err
@@ -44,7 +45,7 @@ func (c *Client) GC(ctx context.Context) (Collected, error) {
 		Target: back.target.Identity(), Uncollected: true,
 		States: []statestore.State{statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled},
 	})
-	errs := []error{err}
+	errs = append(errs, err)
 	for _, record := range finished {
 		if ctx.Err() != nil {
 			return collected, context.Cause(ctx)
@@ -65,6 +66,9 @@ func (s *Stream) Collect(ctx context.Context) error {
 }
 
 func collect(ctx context.Context, back backend, id string, collected *Collected) error {
+	if needed, err := isEvidence(ctx, back.store, id); needed || err != nil {
+		return err
+	}
 	if claimed, err := back.store.BeginCollect(ctx, id, retryWindow); !claimed {
 		return err
 	}
@@ -113,9 +117,7 @@ func describeLeftovers(ctx context.Context, store statestore.Store, id string) (
 
 // protectedFolders returns the folders of the streams whose files a commit may yet use, or may have used unseen.
 func protectedFolders(ctx context.Context, back backend) (map[string]string, error) {
-	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: []statestore.State{
-		statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed,
-	}})
+	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: unsettled})
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,8 @@ type Streams interface {
 	// Submit records the COPY job of a sealed stream. Calling it again changes nothing: the first options win.
 	Submit(ctx context.Context, id string, options []byte) error
 	// Cancel cancels a stream that is not yet submitted, and returns the resulting state. On a submitted one it only
-	// sets a flag, since it takes the COPY job to tell whether the commit can still be stopped.
+	// sets a flag, since it takes the COPY job to tell whether the commit can still be stopped. On a failed one the flag
+	// says that nobody wants it any more.
 	Cancel(ctx context.Context, id, reason string) (state State, err error)
 	// Get returns a stream.
 	Get(ctx context.Context, id string) (stream Stream, err error)
@@ -62,6 +63,9 @@ type Streams interface {
 	// A stream holds its label until it fails, is cancelled or has it released. It holds it on the table's UUID and,
 	// if it was created for a missing table, also on the table's name until it has succeeded.
 	FindLabel(ctx context.Context, target, table, tableUUID, label string) (stream Stream, err error)
+	// Correct ends a stream as its table says that it did, which a store that was restored from a backup does not know.
+	// It leaves alone a stream that is submitted, has succeeded, may have applied, or whose files a retry adopted.
+	Correct(ctx context.Context, id string, finding Finding) error
 	// ReleaseLabel frees the label of a finished stream, as when a rollback has undone its commit.
 	ReleaseLabel(ctx context.Context, id string) error
 }

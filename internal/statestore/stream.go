@@ -51,6 +51,8 @@ type Stream struct {
 	TableMissing bool
 	Label        string
 	Fingerprint  string
+	// Series, if set, is shared by the runs of one load: a sync's entry, or a command without a label.
+	Series string
 	// Writers is the number of slots that sealing needs, or 0 for any.
 	Writers int
 
@@ -76,6 +78,21 @@ type Stream struct {
 	// UpdatedAt is the time of the last activity, or in a final state that of the last transition.
 	// ReadAt is the store's time when this record was read.
 	CreatedAt, UpdatedAt, ReadAt time.Time
+}
+
+// Finding is what a table says of a stream's commit.
+type Finding struct {
+	// TableUUID and Result are those of a commit that applied.
+	TableUUID string
+	Result    []byte
+	// Doubt is set instead if the table can no longer tell. A stream that could still commit, or be retried, then fails
+	// as one that may have applied.
+	Doubt error
+}
+
+// Correctable reports whether Correct may change the stream.
+func (s *Stream) Correctable() bool {
+	return s.State != CommitSubmitted && s.State != CommitSuccess && !s.MayHaveApplied && s.Files != FilesAdopted
 }
 
 // Lease is the right to run a submitted stream's COPY job. Expiry only lets another process take it:
@@ -122,6 +139,8 @@ type Filter struct {
 	Target string
 	Table  string
 	States []State
+	// After selects the streams that were created after the one with this id.
+	After string
 	// Uncollected leaves out streams whose files were collected or adopted.
 	Uncollected bool
 	Limit       int

@@ -25,6 +25,11 @@ type Job struct {
 	// Recorded returns those of the streams whose outcome the state store has, and whose tokens can therefore go.
 	// It may be nil.
 	Recorded func(ctx context.Context, streamIDs []string) ([]string, error)
+	// Open returns the origins of the table's streams that may yet commit, or be retried. It may be nil.
+	Open func(ctx context.Context) ([]string, error)
+	// Guard has passed since the table was loaded. A target whose commit does not require the table to be as it was then
+	// must call it again, once no rival can commit. It may be nil.
+	Guard func(ctx context.Context) error
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)
 }
@@ -42,7 +47,8 @@ type Intent struct {
 // Session is one process's work on a job, over any number of rounds. It keeps what later rounds can use again.
 // Files that it writes have names that no other session can choose.
 type Session interface {
-	// Load reads the table, once. A missing table is no error.
+	// Load reads the table, once. A missing table is no error. The error is Untraceable if the table can no longer tell
+	// whether the job applied.
 	Load(ctx context.Context) (View, error)
 	// Close frees what the session holds. It never deletes a file that a sent commit could refer to.
 	Close()
@@ -99,6 +105,15 @@ func (o Options) CheckShrink(before, after int64) error {
 // ErrEmptyOverwrite refuses an OVERWRITE that has no rows and would remove some.
 var ErrEmptyOverwrite = fault.New(fault.Refused, "the load has no rows, so the OVERWRITE would only delete").
 	WithHint("check the input, or pass --allow-empty")
+
+// MovesOn returns the job's change to a checkpoint if that builds on the checkpoint's earlier value, or else nil.
+// An OVERWRITE of the whole table that starts the checkpoint afresh leaves the two in step, whatever came between.
+func (j *Job) MovesOn() *CheckpointChange {
+	if j.Checkpoint != nil && j.Checkpoint.ClearLog && j.Spec.ReplacesTable() {
+		return nil
+	}
+	return j.Checkpoint
+}
 
 // CheckFrom refuses the change unless the checkpoint, nil if there is none, is the one that the load began with.
 func (c *CheckpointChange) CheckFrom(current *Checkpoint) error {

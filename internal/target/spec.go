@@ -1,7 +1,9 @@
 package target
 
 import (
+	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/schema"
@@ -78,6 +80,14 @@ type Spec struct {
 	Replace *Replace `json:"replace,omitempty"`
 }
 
+// Origin returns the id of the stream that staged the files. Of it and all its retries, at most one applies.
+func (s *Spec) Origin() string { return s.Folder[strings.LastIndexAny(s.Folder, `/\`)+1:] }
+
+// ReplacesTable reports whether the stream is an OVERWRITE of the whole table.
+func (s *Spec) ReplacesTable() bool {
+	return s.Operation == Overwrite && !s.Dynamic && len(s.Filter) == 0
+}
+
 // Replace selects the rows whose value in a string column is one of some.
 type Replace struct {
 	Column int      `json:"column"`
@@ -93,6 +103,8 @@ type Options struct {
 	Engine string `json:"engine,omitempty"`
 	// KeepSequences leaves the sequences of a PostgreSQL table's columns where they are.
 	KeepSequences bool `json:"keep_sequences,omitempty"`
+	// Force makes a retry count as a new load, which those created before it cannot overtake.
+	Force bool `json:"force,omitempty"`
 }
 
 // Checkpoint is a position in a source, which the target keeps with the table.
@@ -107,8 +119,10 @@ type Checkpoint struct {
 	// Version changes with every change to the checkpoint, and comes back with a rollback.
 	// On Iceberg it is the id of the snapshot that stored it.
 	Version string `json:"version"`
-	// Stale says that another engine rolled the table back past that snapshot.
-	Stale bool `json:"stale,omitempty"`
+	// Stale says that it no longer tells what the table holds: another engine rolled the table back past that snapshot
+	// or, with Overwritten, a load from elsewhere replaced all the rows.
+	Stale       bool `json:"stale,omitempty"`
+	Overwritten bool `json:"overwritten,omitempty"`
 }
 
 // CheckpointChange is what one commit does to a checkpoint.
@@ -148,4 +162,12 @@ type Result struct {
 	Files int `json:"files"`
 	// Rewritten says that the table holds none of the staged files themselves.
 	Rewritten bool `json:"rewritten,omitempty"`
+	// Since is a sequence number from which on no other stream committed before this one, or 0 if that is not known.
+	// Two commits whose numbers from Since to Sequence overlap cannot both be in the table's past.
+	Since int64 `json:"since,omitempty"`
+	// CommittedBy is set if the commit is that of another stream with the same origin, as a restored store may find.
+	CommittedBy string `json:"committed_by,omitempty"`
 }
+
+// Committer returns the id under which the table knows the commit of the stream that has this result.
+func (r *Result) Committer(streamID string) string { return cmp.Or(r.CommittedBy, streamID) }

@@ -28,7 +28,7 @@ type view struct {
 func (s session) Load(ctx context.Context) (target.View, error) {
 	v := &view{session: s}
 	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
-		v.entry, err = readEntry(ctx, tx, s.job.StreamID)
+		v.entry, err = readOutcome(ctx, tx, s.job.StreamID, s.job.Spec)
 		return err
 	})
 	if err != nil {
@@ -138,10 +138,15 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 
 func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.Result, error) {
 	change, table := p.job.Checkpoint, columns.table
+	if guard := p.job.Guard; guard != nil && !p.intent.Create {
+		if err := guard(ctx); err != nil {
+			return nil, err
+		}
+	}
 	if err := checkLabel(ctx, tx, table, p.job.Label); err != nil {
 		return nil, err
 	}
-	if change != nil {
+	if p.job.MovesOn() != nil {
 		if err := checkCheckpoint(ctx, tx, table.uuid, change); err != nil {
 			return nil, err
 		}
@@ -149,6 +154,11 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 	work := &load{session: p.session, layout: columns, tx: tx}
 	if err := work.run(ctx); err != nil {
 		return nil, err
+	}
+	if p.job.Spec.ReplacesTable() {
+		if err := markOverwritten(ctx, tx, table.uuid, change); err != nil {
+			return nil, err
+		}
 	}
 	if change != nil {
 		if err := storeCheckpoint(ctx, tx, table.uuid, p.job.StreamID, change); err != nil {
@@ -159,7 +169,10 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 		return nil, err
 	}
 	result := &target.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
-	return result, completeEntry(ctx, tx, p.job, table, result)
+	if err := completeEntry(ctx, tx, p.job, table, result); err != nil {
+		return nil, err
+	}
+	return result, work.advanceSequences(ctx)
 }
 
 // Preview writes only temporary tables, and locks nobody out.
@@ -171,8 +184,10 @@ func (d *database) Preview(ctx context.Context, job *target.Job) (counts target.
 		}
 		work := &load{session: session{d, job}, layout: columns, tx: tx, preview: true}
 		err = work.run(ctx)
-		counts = work.counts
-		return err
+		if counts = work.counts; err != nil {
+			return err
+		}
+		return work.advanceSequences(ctx)
 	})
 	return counts, err
 }
