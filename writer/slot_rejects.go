@@ -2,9 +2,11 @@ package writer
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/blob"
@@ -60,10 +62,11 @@ func (r *rejects) refuse(location string, bad rows.BadRow) error {
 		reason += fmt.Sprintf(" (one bad row more than the %d allowed)", r.config.MaxBadRows)
 		hint = "raise --max-bad-rows"
 	}
-	if bad.Hint == "" {
-		bad.Hint = "mend the row"
+	err := fault.New(fault.BadRow, "%s", reason).At(location)
+	if strings.Contains(bad.Hint, "--") {
+		return err.WithHint("%s", bad.Hint) // A flag would load the row as it is, so to skip it would lose a valid one.
 	}
-	return fault.New(fault.BadRow, "%s", reason).At(location).WithHint("%s, or %s", bad.Hint, hint)
+	return err.WithHint("%s, or %s", cmp.Or(bad.Hint, "mend the row"), hint)
 }
 
 func (r *rejects) text(batch *rows.Batch, row int) []byte {

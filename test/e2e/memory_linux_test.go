@@ -1,0 +1,53 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
+	t.Parallel()
+	var content strings.Builder
+	for line := range 400 {
+		items := make([]string, 50)
+		for i := range items {
+			items[i] = fmt.Sprintf(`{"k%d":1}`, (line*50+i)%1000)
+		}
+		fmt.Fprintf(&content, `{"a":[%s]}`+"\n", strings.Join(items, ","))
+	}
+	s := onLake(t)
+	check(t, os.WriteFile(filepath.Join(s.folder, "sparse.jsonl"), []byte(content.String()), 0o600))
+	p := s.loading("sparse.jsonl --memory 96MiB").start()
+	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
+	peak := 0
+	for running := true; running; {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		_, _ = fmt.Sscan(rest, &peak)
+		select {
+		case <-p.ended:
+			running = false
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+	p.succeeds()
+	if peak == 0 || peak>>10 > 96 {
+		t.Errorf("180 MB of columns took %d MiB", peak>>10)
+	}
+}
+
+func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
+	t.Parallel()
+	names := make([]string, 4200)
+	for i := range names {
+		names[i] = fmt.Sprint("c", i)
+	}
+	s := onLake(t)
+	check(t, os.WriteFile(filepath.Join(s.folder, "wide.csv"), []byte(strings.Join(names, ",")+"\n1"+strings.Repeat(",", len(names)-1)), 0o600))
+	s.loading("wide.csv --memory 64MiB").exits(1, "4200 columns", "--memory 65MiB")
+	s.load("wide.csv --memory 65MiB")
+}
