@@ -42,7 +42,7 @@ release:
 compat:
 	LAKELOAD_TEST_REWRITE=promised go test -count=1 -run TestPromised ./test/compat ./cmd/loader
 
-# For example: make fixture NAME=v2
+# For example: make fixture NAME=v3
 # A fixture that exists is kept, unless OVERWRITE=1. Never overwrite one that a release has written.
 fixture:
 	test/install-tools postgres seaweedfs

@@ -33,7 +33,7 @@ func (p platform) contents(version string) ([]file, error) {
 	if err != nil {
 		return nil, err
 	}
-	manual, err := trackedFiles("LICENSE", "README.md", "docs", "examples")
+	manual, err := trackedFiles("LICENSE", "README.md", "CHANGELOG.md", "docs", "examples")
 	return append([]file{loader, notices}, manual...), err
 }
 

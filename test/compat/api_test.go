@@ -48,16 +48,10 @@ func compiled(t *testing.T, paths ...string) (packages []*types.Package) {
 	return packages
 }
 
-var internalPath = regexp.MustCompile(`/internal(/|$)`)
-
+// TestPromisedGoAPI covers the packages that the manual shows. The others can change freely.
 func TestPromisedGoAPI(t *testing.T) {
-	var importable, lines []string
-	for _, path := range goList(t, "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...") {
-		if !internalPath.MatchString(path) {
-			importable = append(importable, path)
-		}
-	}
-	for _, pkg := range compiled(t, importable...) {
+	var lines []string
+	for _, pkg := range compiled(t, module+"bulkload", module+"datahub", module+"datahub/datahubtest") {
 		api := surface{pkg: pkg}
 		for _, name := range pkg.Scope().Names() {
 			if token.IsExported(name) {

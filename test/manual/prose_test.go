@@ -76,7 +76,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			if _, err := os.Stat(filepath.Join(services.Root(t), target)); err != nil || match[2] != "" && !slices.Contains(anchors[target], match[2]) {
 				t.Errorf("%s: the link %s leads nowhere", page.Path, match[0][1:])
 			}
-			if top, _, _ := strings.Cut(target, "/"); !slices.Contains([]string{"README.md", "LICENSE", "docs", "examples"}, top) {
+			if top, _, _ := strings.Cut(target, "/"); !slices.Contains([]string{"README.md", "CHANGELOG.md", "LICENSE", "docs", "examples"}, top) {
 				t.Errorf("%s: the link %s leads out of a release archive", page.Path, match[0][1:])
 			}
 		}

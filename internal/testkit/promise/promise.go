@@ -27,10 +27,11 @@ func Keep(t testing.TB, list string, lines []string) {
 	}
 	promised := strings.Split(strings.TrimSpace(string(text)), "\n")
 	if lost := missing(promised, lines); lost != "" {
-		t.Errorf("removing or changing these lines of %s breaks the promise that later releases keep them; bring them back:%s", list, lost)
+		t.Errorf("programs may rely on these lines of %s; bring them back or, if users gain by the break, "+
+			"put its upgrade step in CHANGELOG.md and run `make compat`:%s", list, lost)
 	}
 	if added := missing(lines, promised); added != "" {
-		t.Errorf("these lines are not in %s; if they are to be kept for good, add them with `make compat`:%s", list, added)
+		t.Errorf("these lines are not in %s; if the manual shows them, add them with `make compat`:%s", list, added)
 	}
 }
 
