@@ -141,8 +141,8 @@ func (p *csvPrinter) appendText(line, text []byte) []byte {
 
 func (p *csvPrinter) end(error) {}
 
-// measuredRows is how many rows a table's widths are taken from, so that a long scan need not be held in memory.
-const measuredRows = 1000
+// A table's widths are taken from its first rows, up to these limits, so that a long scan need not be held in memory.
+const measuredRows, measuredBytes = 1000, 1 << 20
 
 // maxAlignedWidth keeps one long value from pushing every row's other columns aside. The value itself is printed whole.
 const maxAlignedWidth = 60
@@ -153,6 +153,7 @@ type tablePrinter struct {
 	columns schema.Schema
 	widths  []int
 	held    [][]string
+	size    int
 }
 
 func (p *tablePrinter) start(columns schema.Schema) error {
@@ -170,8 +171,9 @@ func (p *tablePrinter) row(batch *rows.Batch, row int) error {
 		if cells[i] = "NULL"; !column.IsNull(row) {
 			cells[i] = printable(string(scalar.AppendText(nil, column, row)))
 		}
+		p.size += len(cells[i])
 	}
-	if p.held = append(p.held, cells); len(p.held) < measuredRows {
+	if p.held = append(p.held, cells); len(p.held) < measuredRows && p.size < measuredBytes {
 		return nil
 	}
 	return p.flush()
@@ -198,7 +200,8 @@ func (p *tablePrinter) flush() (err error) {
 		}
 		_, err = p.out.WriteString(strings.Join(cells, "  ") + "\n")
 	}
-	p.held = p.held[:0]
+	clear(p.held)
+	p.held, p.size = p.held[:0], 0
 	return err
 }
 

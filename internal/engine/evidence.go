@@ -11,7 +11,12 @@ import (
 // unsettled are the states of a stream whose files a commit may yet use, or may have used unseen.
 var unsettled = []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed}
 
-// isEvidence reports whether a stream has committed, and an earlier one that has not may still be compared with its files.
+// mayCompare reports whether a stream that has not committed may yet be compared with the files of later ones.
+func mayCompare(record statestore.Stream, spec *target.Spec) bool {
+	return spec.Operation != target.Append && !spec.ReplacesTable() && !record.MayHaveApplied && record.ReadAt.Sub(record.UpdatedAt) < retryWindow
+}
+
+// isEvidence reports whether a stream has committed, and an earlier one may still be compared with its files.
 func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, error) {
 	record, err := store.Peek(ctx, id)
 	if err != nil || record.State != statestore.CommitSuccess || record.Files != statestore.FilesKept {
@@ -22,15 +27,25 @@ func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, e
 		return false, err
 	}
 	for _, other := range open {
-		if other.MayHaveApplied || other.ReadAt.Sub(other.UpdatedAt) >= retryWindow || other.RetryOf == "" && other.CreatedAt.After(record.CreatedAt) {
+		if other.RetryOf == "" && other.CreatedAt.After(record.CreatedAt) {
 			continue
 		}
-		spec, err := specOf(ctx, store, other.ID)
-		if err != nil || spec.Operation != target.Append && !spec.ReplacesTable() {
+		if spec, err := specOf(ctx, store, other.ID); err != nil || mayCompare(other, spec) {
 			return true, err
 		}
 	}
 	return false, nil
+}
+
+// committedSince returns the later loads of a stream's table that have committed and still have their files, newest first.
+func committedSince(ctx context.Context, store statestore.Store, record statestore.Stream) ([]statestore.Stream, error) {
+	origin, err := originOf(ctx, store, record)
+	if err != nil {
+		return nil, err
+	}
+	return store.List(ctx, statestore.Filter{
+		Target: origin.Target, Table: origin.Table, After: origin.ID, States: []statestore.State{statestore.CommitSuccess}, Uncollected: true,
+	})
 }
 
 // stagesCopy reports whether a commit leaves the staged files unused, which are as large as the input.
@@ -42,15 +57,10 @@ func (s *Stream) Tidy(ctx context.Context) error {
 		return nil
 	}
 	record, err := s.store.Peek(ctx, s.id)
-	if err == nil {
-		record, err = originOf(ctx, s.store, record)
-	}
 	if err != nil {
 		return err
 	}
-	later, err := s.store.List(ctx, statestore.Filter{
-		Target: record.Target, Table: record.Table, After: record.ID, States: []statestore.State{statestore.CommitSuccess}, Uncollected: true,
-	})
+	later, err := committedSince(ctx, s.store, record)
 	if err != nil {
 		return err
 	}

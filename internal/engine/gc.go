@@ -122,16 +122,23 @@ func protectedFolders(ctx context.Context, back backend) (map[string]string, err
 		return nil, err
 	}
 	folders := make(map[string]string, len(records))
-	for _, listed := range records {
-		record, err := back.store.Get(ctx, listed.ID)
+	// The list grows by the committed streams that are evidence for another.
+	for i, open := 0, len(records); i < len(records); i++ {
+		record := records[i]
+		if folders[record.ID] != "" {
+			continue
+		}
+		spec, err := specOf(ctx, back.store, record.ID)
 		if err != nil {
 			return nil, err
 		}
-		def, err := decodeDefinition(record.ID, record.Definition)
-		if err != nil {
-			return nil, err
+		if folders[record.ID] = spec.Folder; i < open && mayCompare(record, spec) {
+			later, err := committedSince(ctx, back.store, record)
+			if err != nil {
+				return nil, err
+			}
+			records = append(records, later...)
 		}
-		folders[record.ID] = def.Spec.Folder
 	}
 	return folders, nil
 }

@@ -94,10 +94,10 @@ func originOf(ctx context.Context, store statestore.Store, record statestore.Str
 	return record, nil
 }
 
-// laterCommits returns the loads after origin that have sent a commit to the table. One that only the table knows,
-// as after the store was restored, has no State, and is placed by the time in its id.
+// laterCommits returns the loads after origin that have sent a commit to the table. One whose commit only the table
+// knows of, as after the store was restored, has no State, and is placed by the time in its id.
 func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (later []statestore.Stream, err error) {
-	history, err := s.target.History(ctx, origin.Table)
+	applied, err := s.target.LoadsAfter(ctx, origin.Table, origin.ID)
 	if errors.Is(err, fault.NotFound) {
 		return nil, nil
 	}
@@ -108,29 +108,31 @@ func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (la
 	if err != nil {
 		return nil, err
 	}
-	after, shown := map[string]bool{}, map[string]bool{}
+	after, inTable := map[string]bool{}, map[string]bool{}
 	for _, record := range listed {
 		after[record.ID] = true
 	}
-	for _, commit := range history {
-		shown[commit.StreamID] = true
-		if commit.StreamID <= origin.ID || after[commit.StreamID] || commit.Undone || commit.Counts != nil && *commit.Counts == (target.Counts{}) {
+	for _, id := range applied {
+		if inTable[id] = true; after[id] {
 			continue
 		}
-		if _, err := s.store.Peek(ctx, commit.StreamID); errors.Is(err, fault.NotFound) {
-			later = append(later, statestore.Stream{ID: commit.StreamID, CreatedAt: commit.Time})
+		if _, err := s.store.Peek(ctx, id); errors.Is(err, fault.NotFound) {
+			later = append(later, statestore.Stream{ID: id, CreatedAt: origin.ReadAt})
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	for _, record := range listed {
 		sent := record.State == statestore.CommitSuccess || record.State == statestore.CommitSubmitted && record.Intent != nil
-		if !shown[record.ID] && (!sent || record.Table != origin.Table) {
+		if !inTable[record.ID] && (!sent || record.Table != origin.Table) {
 			continue
 		}
 		first, err := originOf(ctx, s.store, record)
 		if err != nil {
 			return nil, err
+		}
+		if !sent {
+			record.State = ""
 		}
 		if after[first.ID] && record.ID != s.id {
 			later = append(later, record)

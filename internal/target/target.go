@@ -46,6 +46,9 @@ type Target interface {
 	Checkpoints(ctx context.Context, table string) ([]Checkpoint, error)
 	// History returns the table's commits, oldest first.
 	History(ctx context.Context, table string) ([]Snapshot, error)
+	// LoadsAfter returns the streams whose changes to rows are part of the table, and whose ids are greater than one.
+	// Unlike History it also knows those whose snapshots have expired.
+	LoadsAfter(ctx context.Context, table, streamID string) ([]string, error)
 	// Scan reads a table. It calls start once, with the schema, and then emit for each batch, one at a time.
 	// An empty snapshot id means the current state.
 	Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error

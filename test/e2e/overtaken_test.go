@@ -147,7 +147,9 @@ func TestALateCommitFailsExactlyIfALaterLoadIsInItsWay(t *testing.T) {
 			check(t, err)
 			later.applyTo(table)
 			_, err = client.GC(ctx)
-			check(t, err)
+			if check(t, err); s.reader != nil && random.IntN(4) == 0 {
+				s.maintaining().succeeds()
+			}
 
 			resumed, err := client.AttachStream(ctx, late.ID())
 			check(t, err)
@@ -222,7 +224,10 @@ func TestALoadThatOnlyTheTableKnowsOvertakes(t *testing.T) {
 		s := newSite(t)
 		s.load(s.file("sun.csv", "id,day", "1,sun", "2,sun"))
 		failed := s.loading(s.file("mon.csv", "id,day", "1,mon"), "--mode", "overwrite", "--max-delete", "0").exits(1)
-		s.load(s.file("tue.csv", "id,day", "3,tue"), "--state", "other.db", "--catalog-name", "default")
+		s.load(s.file("tue.csv", "id,day", "3,tue"), "--state", "other.db")
+		if s.reader != nil {
+			s.maintaining().succeeds()
+		}
 		s.command("stream", "retry", failed.StreamID, "--max-delete", "100%").exits(1, `"overtaken"`, "--force")
 		s.wantRows(`1, "sun"`, `2, "sun"`, `3, "tue"`)
 		s.command("stream", "retry", failed.StreamID, "--force").succeeds()

@@ -37,6 +37,30 @@ func (l *lake) History(ctx context.Context, name string) ([]target.Snapshot, err
 	return history, nil
 }
 
+func (l *lake) LoadsAfter(ctx context.Context, name, streamID string) (streams []string, err error) {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	register, err := t.register()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range register.receipts {
+		if r.stream <= streamID {
+			continue
+		}
+		result, err := r.result(t)
+		if err != nil {
+			return nil, err
+		}
+		if result.Counts != (target.Counts{}) && !t.undone(r.stream) && !t.lost(r.snapshotID, r.sequence) {
+			streams = append(streams, r.stream)
+		}
+	}
+	return streams, nil
+}
+
 func describeSnapshot(s *metadata.Snapshot) target.Snapshot {
 	described := target.Snapshot{
 		ID: formatID(s.ID), Sequence: s.Sequence, Time: time.UnixMilli(s.TimestampMS).UTC(),

@@ -185,6 +185,16 @@ func (d *database) inspectRecords(ctx context.Context, name string, read func(co
 	})
 }
 
+func (d *database) LoadsAfter(ctx context.Context, name, streamID string) (streams []string, err error) {
+	history, err := d.History(ctx, name)
+	for _, commit := range history {
+		if commit.StreamID > streamID && *commit.Counts != (target.Counts{}) {
+			streams = append(streams, commit.StreamID)
+		}
+	}
+	return streams, err
+}
+
 // History has only Lakeload's own commits.
 func (d *database) History(ctx context.Context, name string) (history []target.Snapshot, err error) {
 	err = d.inspectRecords(ctx, name, func(ctx context.Context, tx pgx.Tx, table *relation) (err error) {
