@@ -8,11 +8,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgcopy"
 	"github.com/lakeload/lakeload/internal/schema"
 )
 
@@ -61,9 +61,6 @@ type cursor struct {
 	next                   position
 }
 
-// clockSlack is more than any zone or rounding can set a time apart from the server's clock.
-const clockSlack = "interval '48 hours'"
-
 func newCursor(r relation, options Options) (*cursor, error) {
 	index, err := schema.Naming{Keep: true}.Matcher(r.schema()).Find(options.Cursor)
 	if err != nil {
@@ -93,7 +90,11 @@ func newCursor(r relation, options Options) (*cursor, error) {
 	case pgtype.DateOID, pgtype.TimestampOID, pgtype.TimestamptzOID:
 		c.finite, suits = "isfinite("+c.column+")", suits || span.isTime
 		c.back = fmt.Sprintf("(%%s - interval '%d.%06d seconds')::%s", span.amount/1e6, span.amount%1e6, c.cast)
-		c.clock = clockOf(column.Type, c.hasLookback)
+		// A time without a zone goes back when the session's zone does, so the clock looks some hours ahead.
+		c.clock = "least((%s)::" + c.cast + ", ((%[1]s + interval '3 hours')::" + c.cast + " - interval '3 hours')::" + c.cast + ")"
+		if column.Type.Base == pgtype.DateOID {
+			c.clock = "(%s)::date"
+		}
 	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.UUIDOID:
 	default:
 		return nil, fault.New(fault.Usage, "column %q is %s, which cannot be a cursor", column.Name, column.Type.Declared).
@@ -104,19 +105,6 @@ func newCursor(r relation, options Options) (*cursor, error) {
 			WithHint("give a duration, like 10m, for times, and a whole number for numbers")
 	}
 	return c, nil
-}
-
-// clockOf allows for the writer's zone where the type has none. That zone may lie 12 hours behind UTC, differ between
-// sessions, or go back an hour, unless --lookback says how late a row can be.
-func clockOf(t pgcopy.Type, hasLookback bool) string {
-	switch {
-	case t.Base == pgtype.TimestamptzOID:
-		return "(%s)"
-	case hasLookback:
-		return "least((%s) AT TIME ZONE 'UTC', (%[1]s)::timestamp)::" + t.Name
-	default:
-		return "((%s) AT TIME ZONE 'UTC' - interval '12 hours')::" + t.Name
-	}
 }
 
 func (c *cursor) value(b bound) string {
@@ -162,11 +150,22 @@ func (c *cursor) survey(ctx context.Context, conn *pgx.Conn, r relation) error {
 	case c.next.Value == nil:
 		c.next.Value = json.RawMessage("null")
 	}
-	if c.high = boundOf(c.next.Value); c.clock == "" {
+	c.high = boundOf(c.next.Value)
+	return c.checkHigh(ctx, conn)
+}
+
+// checkHigh refuses a greatest value that later rows will not pass.
+func (c *cursor) checkHigh(ctx context.Context, conn *pgx.Conn) error {
+	if c.high != nil && c.cast == "uuid" {
+		if id, err := uuid.Parse(*c.high); err == nil && id.Version() == 4 {
+			return fault.New(fault.BadInput, "the cursor %s holds random UUIDs, which do not grow", c.name).WithHint("use another column, such as a time")
+		}
+	}
+	if c.clock == "" {
 		return nil
 	}
 	var wrong bool
-	if err := conn.QueryRow(ctx, "SELECT coalesce("+c.value(c.high)+" > now() + "+clockSlack+", false)").Scan(&wrong); err != nil || !wrong {
+	if err := conn.QueryRow(ctx, "SELECT coalesce("+c.value(c.high)+" > now() + interval '48 hours', false)").Scan(&wrong); err != nil || !wrong {
 		return err
 	}
 	mend := "mend the rows with such times in the source"

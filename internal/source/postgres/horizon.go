@@ -51,9 +51,9 @@ func openTransactions(ctx context.Context, conn *pgx.Conn, only []uint32) ([]tra
 // Most transactions end within moments, and waiting for them is cheaper than a window that reaches back to the last
 // load, or over the whole source.
 const (
-	briefWait = 100 * time.Millisecond
+	briefWait = 250 * time.Millisecond
 	firstWait = time.Second
-	pollEvery = 20 * time.Millisecond
+	pollEvery = 50 * time.Millisecond
 )
 
 // advance returns the horizon of a snapshot that is taken after it, and the transactions that this lists.
@@ -94,25 +94,27 @@ func (h horizon) advance(ctx context.Context, conn *pgx.Conn, later bound, only 
 }
 
 // lowest returns SQL for values of which the least is below all that may still be committed, or false if none is known.
-func (h horizon) lowest(c *cursor, open []transaction) (values []string, known bool) {
+func (h horizon) lowest(c *cursor, r relation, open []transaction) (values []string, known bool) {
 	values = []string{c.value(h.Later)}
+	var oldest *time.Time
 	for _, t := range open {
-		floor := h.Open[t.ID]
-		if floor != nil {
+		switch floor := h.Open[t.ID]; {
+		case t.Began != nil && c.clock != "":
+			if oldest == nil || t.Began.Before(*oldest) {
+				oldest = t.Began
+			}
+		case floor == nil:
+			return nil, false
+		default:
 			values = append(values, c.value(floor))
 		}
-		if t.Began == nil || c.clock == "" {
-			if floor == nil {
-				return nil, false
-			}
-			continue
-		}
-		began := literal(t.Began.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
-		if floor == nil {
-			// The slack is for a time that is cut to its day, or shifted.
-			began += " - " + clockSlack
-		}
-		values = append(values, fmt.Sprintf(c.clock, began))
+	}
+	if oldest != nil {
+		// A start gives a closer bound for times. It goes back from Later, in case the column runs behind the clock, and
+		// then down to a value that a row has, in case the column is cut to whole minutes or days.
+		began := literal(oldest.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
+		limit := fmt.Sprintf("least(%s - (now() AT TIME ZONE 'UTC' - %s AT TIME ZONE 'UTC'), %s)", c.value(h.Later), began, fmt.Sprintf(c.clock, began))
+		values = append(values, fmt.Sprintf("coalesce((SELECT max(%s)%s), '-infinity')", c.column, r.clause(c.column+" <= "+limit)))
 	}
 	slices.Sort(values)
 	return slices.Compact(values), h.Later != nil

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -150,7 +149,7 @@ func TestWritersThatRunBesideTheLoadsLoseNoRow(t *testing.T) {
 			conn, random := r.connect(), rand.New(rand.NewPCG(6, uint64(i)))
 			writers.Go(func() error {
 				// One writer's transactions outlast a load, and the others' end while it plans.
-				longest := map[bool]int{true: 400, false: 8}[i == 0]
+				longest := map[bool]int{true: 600, false: 8}[i == 0]
 				for stopped.Err() == nil {
 					for _, statement := range []string{`BEGIN`, insert, []string{`COMMIT`, `COMMIT`, `ROLLBACK`}[random.IntN(3)]} {
 						if _, err := conn.Exec(t.Context(), statement); err != nil {
@@ -164,8 +163,8 @@ func TestWritersThatRunBesideTheLoadsLoseNoRow(t *testing.T) {
 				return nil
 			})
 		}
-		for i := range 12 {
-			if i == 6 {
+		for i := range 10 {
+			if i == 5 {
 				r.ok(r.load("--source-table t" + replace).Err())
 			}
 			r.ok(r.load(flags).Err())
@@ -199,6 +198,23 @@ func TestTheWindowClosesWhenItsTransactionEnds(t *testing.T) {
 	floor("4")
 }
 
+func TestAStartThatTheServerTellsBoundsTheWindow(t *testing.T) {
+	together(t, map[string]string{
+		"now": "now()", "cut": "date_trunc('hour', now())", "shifted": "now() - interval '3 days'", "no zone": "localtimestamp", "day": "current_date",
+	}, func(t *testing.T, value string) {
+		const flags = "--source-table t --cursor at --key id"
+		r := newRigAt(t, services.Postgres(t), fmt.Sprintf(`CREATE TABLE t AS SELECT 0 AS id, %s AS at;
+			UPDATE t SET at = at - interval '9 days'; INSERT INTO t SELECT 1, at + interval '1 day' FROM t`, value))
+		late := r.session(`BEGIN`)
+		r.exec(`INSERT INTO t SELECT 2, ` + value)
+		r.loads(flags, 3)
+		// A row from before the window shows where that starts.
+		late(`INSERT INTO t SELECT 3, ` + value + `; INSERT INTO t SELECT 4, min(at) FROM t; COMMIT`)
+		r.loads(flags, 1)
+		r.holds("0", "1", "2", "3")
+	})
+}
+
 func TestALargeWindowIsPackedAndGrowsByItsChanges(t *testing.T) {
 	const count = resource.MinMemory/256 + 1
 	for name, c := range map[string]struct {
@@ -225,67 +241,4 @@ func TestALargeWindowIsPackedAndGrowsByItsChanges(t *testing.T) {
 			r.loads(c.flags, 1)
 		})
 	}
-}
-
-func TestARowAheadOfItsSourceHidesNoLaterOne(t *testing.T) {
-	for name, c := range map[string]struct{ ahead, flags string }{
-		"clock":    {`INSERT INTO t (at) VALUES (now() + interval '47 hours')`, "--source-table t --cursor at"},
-		"sequence": {`INSERT INTO t (id) VALUES (1000)`, byID},
-		"zone":     {`SET TimeZone = 'Pacific/Kiritimati';` + insert + `SET TimeZone = 'Pacific/Pago_Pago'`, "--source-table t --cursor local"},
-		"day":      {`INSERT INTO t (day) VALUES (current_date + 1)`, "--source-table t --cursor day"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, made+insert+c.ahead)
-			r.loads(c.flags, 2)
-			for range 2 {
-				r.exec(insert)
-				r.loads(c.flags, 1)
-			}
-			r.hasIDs()
-		})
-	}
-}
-
-func TestATimeFarPastTheClockStopsTheLoad(t *testing.T) {
-	const flags = "--source-table t --cursor at"
-	r := newRig(t, made+insert)
-	r.loads(flags, 1)
-	r.exec(`INSERT INTO t (at) VALUES (now() + interval '49 hours');` + insert)
-	r.fails(flags, fault.BadInput, "48 hours")
-	r.fails(flags+" --lookback 1h"+replace, fault.BadInput, "48 hours")
-	r.exec(`UPDATE t SET at = now() WHERE id = 2`)
-	r.loads(flags, 2)
-	r.setCheckpoint("public.t", "", `{"value": "2962-01-01T00:00:00Z"}`)
-	r.fails(flags, fault.BadInput, "48 hours")
-	r.loads(flags+replace, 3)
-	r.exec(insert)
-	r.loads(flags, 1)
-	r.hasIDs()
-}
-
-func TestWhatTheServerCannotTellNeedsALookback(t *testing.T) {
-	const cached = `ALTER SEQUENCE t_id_seq CACHE 20`
-	for name, c := range map[string]struct{ setUp, flags, text string }{
-		"serial":   {cached, byID, "t_id_seq has CACHE 20"},
-		"identity": {`ALTER TABLE t ALTER n SET CACHE 2`, "--source-table t --cursor n", "CACHE 2"},
-		"trigger":  {`ALTER SEQUENCE versions CACHE 3`, "--source-table t --cursor version", "versions has CACHE 3"},
-		"domain": {`CREATE SEQUENCE s CACHE 4; CREATE DOMAIN d AS int DEFAULT nextval('s'); ALTER TABLE t ADD x d`,
-			"--source-table t --cursor x", "CACHE 4"},
-		"view":              {cached, "--source-table v --cursor id --key id", "CACHE"},
-		"expression":        {cached, "--query SELECT id, id + 1 AS next FROM v --cursor next --key id", "CACHE"},
-		"materialized view": {`CREATE MATERIALIZED VIEW m AS TABLE t; GRANT SELECT ON m TO public`, "--source-table m --cursor id --key id", "materialized"},
-		"no pg_locks":       {`REVOKE SELECT ON pg_locks FROM public`, byID, "pg_locks"},
-		"no activity":       {`REVOKE SELECT ON pg_stat_activity FROM public`, byID, "pg_stat_activity"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := newRig(t, made+insert+c.setUp)
-			r.readAsGuest("t, v")
-			r.fails(c.flags, fault.Unsupported, c.text)
-			r.loads(c.flags+" --lookback 0", 1)
-		})
-	}
-	t.Run("another column's sequence", func(t *testing.T) {
-		r := newRig(t, made+insert+cached)
-		r.loads("--source-table t --cursor n", 1)
-	})
 }

@@ -54,7 +54,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	c.floor = c.low
-	if values, known := s.next.Horizon.lowest(c, open); known {
+	if values, known := s.next.Horizon.lowest(c, s.relation, open); known {
 		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.adoptedFloor())))
 	}
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback

@@ -1,10 +1,13 @@
 package postgres_test
 
 import (
+	"crypto/sha256"
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -70,11 +73,6 @@ func TestOtherChangesDoNotStopTheLoad(t *testing.T) {
 	}, func(r *rig, change string) {
 		r.loads(byID, 3)
 		r.exec(change)
-		if strings.HasPrefix(change, "DELETE FROM t WHERE") {
-			r.exec(insert)
-			r.loads(byID+" --evolve true", 1)
-			return
-		}
 		r.ok(r.load(byID + " --evolve true").Err())
 		r.exec(insert)
 		r.loads(byID+" --evolve true", 1)
@@ -106,6 +104,36 @@ func TestASetValueVouchesForATableThatWasRestored(t *testing.T) {
 	r.hasIDs()
 	r.exec(`TRUNCATE t RESTART IDENTITY`)
 	r.fails(byID, fault.BadInput, "restarted")
+}
+
+func TestACheckpointOfFormat1(t *testing.T) {
+	for name, change := range map[string]string{"goes on": "", "is adopted": "", "sees a restart": `TRUNCATE t RESTART IDENTITY;` + insert} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, numbered+three+`DELETE FROM t WHERE id = 2`)
+			at := r.loads(byID, 2).Checkpoint
+			// Row 3 with --lookback 1, as the first release listed it.
+			sum := sha256.Sum256([]byte("false=3\x00\x00\x00\x02"))
+			entry := append([]byte(`{"format_version":1,"value":"3","floor":"2","columns":["id"]}`+"\n"), sum[:12]...)
+			basis, err := r.client.Survey(t.Context(), table, at.Name)
+			r.ok(err)
+			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: target.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
+			r.ok(err)
+			r.ok(stream.SetCheckpoint(t.Context(), target.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
+			_, err = stream.Commit(t.Context(), target.Options{}, engine.WaitOptions{})
+			r.ok(err)
+			if r.exec(change); change != "" {
+				r.fails(byID, fault.BadInput, "restarted")
+				return
+			}
+			if name == "is adopted" {
+				r.loads(copyAll, 2)
+			}
+			r.exec(`INSERT INTO t VALUES (2)`)
+			r.loads(byID+" --lookback 1", 1)
+			r.loads(byID+" --lookback 1", 0)
+			r.hasIDs()
+		})
+	}
 }
 
 func TestSpellingsOfATableShareACheckpoint(t *testing.T) {
