@@ -127,7 +127,7 @@ func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *
 			if again, err := now.drawnAgain(ctx, conn, was, old.Transaction, c); err != nil {
 				return err
 			} else if again {
-				return errRestarted(c, "sequence %s was restarted or changed", now.sequence)
+				return errRestarted(c, "sequence %s seems to have been restarted", now.sequence)
 			}
 		}
 	}

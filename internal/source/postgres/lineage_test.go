@@ -60,7 +60,7 @@ func TestNumbersThatStartAgainStopTheLoad(t *testing.T) {
 
 func TestOtherChangesDoNotStopTheLoad(t *testing.T) {
 	eachReader(t, map[string]string{
-		"the newest row deleted":            `DELETE FROM t WHERE id = 3; UPDATE t SET note = 'changed'`,
+		"the newest row deleted":            `DELETE FROM t WHERE id = 3; UPDATE t SET note = 'changed' WHERE id = 2`,
 		"all rows deleted":                  `DELETE FROM t`,
 		"truncated":                         `TRUNCATE t`,
 		"all rows changed":                  `UPDATE t SET note = 'changed'`,

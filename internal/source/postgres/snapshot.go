@@ -41,12 +41,13 @@ type snapshot struct {
 
 func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot, error) {
 	config = config.Copy()
+	watched := config.BuildFrontend
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		frontend := pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+		frontend := watched(bufio.NewReaderSize(r, readBuffer), w)
 		frontend.SetMaxBodyLen(maxRow)
 		return frontend
 	}
-	conn, err := pgx.ConnectConfig(ctx, config)
+	conn, err := pgclient.Connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
@@ -86,7 +87,8 @@ func (s *snapshot) widen(ctx context.Context, table string, count int) error {
 		return nil
 	}
 	var id string
-	if err := s.first.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&id); err != nil {
+	var room bool
+	if err := s.first.QueryRow(ctx, `SELECT pg_export_snapshot(), `+pgclient.HasRoom).Scan(&id, &room); err != nil || !room {
 		return err
 	}
 	join := s.begin() + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
