@@ -53,10 +53,10 @@ func checkSources(o *Options, operation target.Operation) error {
 }
 
 func openSource(o *Options, operation target.Operation, env source.Env) (source.Source, error) {
-	sort, err := kindOf(o.Sources)
-	if err == nil {
-		err = checkSources(o, operation)
+	if err := checkSources(o, operation); err != nil {
+		return nil, err
 	}
+	sort, err := kindOf(o.Sources)
 	if err != nil {
 		return nil, err
 	}
