@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
@@ -61,6 +62,9 @@ func (s *slotWriter) checkMemory(batch *rows.Batch) error {
 		}
 	}
 	ceiling := s.config.Limits.Row()
+	if spec := s.config.Spec; len(spec.Keys) > 0 && spec.Table.Location != "" {
+		ceiling = s.config.Limits.Ceiling(datafile.JoinCopies) // better refused now than by the join, after staging
+	}
 	row := batch.FirstLarger(int(ceiling.Bytes()))
 	if row < 0 {
 		return nil

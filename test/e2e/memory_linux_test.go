@@ -51,3 +51,12 @@ func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
 	s.loading("wide.csv --memory 64MiB").exits(1, "4200 columns", "--memory 65MiB")
 	s.load("wide.csv --memory 65MiB")
 }
+
+func TestARowTooLargeForAJoinIsRefusedWhileStaging(t *testing.T) {
+	t.Parallel()
+	s := onLake(t)
+	check(t, os.WriteFile(filepath.Join(s.folder, "large.csv"), []byte("id,v\n1,"+strings.Repeat("x", 5<<20)), 0o600))
+	s.load("large.csv --memory 64MiB")
+	s.loading("large.csv --mode upsert --key id --memory 64MiB").exits(1, "large.csv, line 2", "--memory 93MiB")
+	s.load("large.csv --mode upsert --key id --memory 93MiB")
+}
