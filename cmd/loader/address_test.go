@@ -125,6 +125,8 @@ func TestAMistypedAddressIsRefusedUnseen(t *testing.T) {
 		{"datahub", "/shop/orders", []way{func(address string) (string, bool) { return run("topic", "show", address) }}},
 		{"trino", "/lake", []way{flag("--engine", rows, "--mode=upsert", "--key=id")}},
 		{"https", "", []way{flag("--registry", "kafka://db.test/orders")}},
+		{"https", "/hook", []way{sync("webhook: %s, tables: [{table: a.b, source: rows.csv}]")}},
+		{"postgres", "/shop", []way{flag("-state", rows), flag("--max-bad-rows", rows), func(address string) (string, bool) { return run(address) }}},
 	} {
 		for i, give := range place.ways {
 			for range 60 {

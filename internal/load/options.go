@@ -67,9 +67,6 @@ type ReadOptions struct {
 // streamOptions parses what needs it, and checks all that can be checked without I/O.
 func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	options = o.Stream
-	if err := o.checkAddresses(); err != nil {
-		return options, err
-	}
 	options.Operation = target.Operation(strings.ToUpper(o.Mode))
 	if o.Mode == "" {
 		options.Operation = target.Append

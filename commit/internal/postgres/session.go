@@ -50,7 +50,7 @@ func (v *view) Fence(ctx context.Context, intent target.Intent) error {
 	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
 	defer cancel()
 	return v.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		_, err := takeEntry(ctx, tx, v.job.StreamID, "aborted", intent.Sequence)
+		_, err := v.takeOver(ctx, tx, "aborted", intent.Sequence)
 		return err
 	})
 }
@@ -87,7 +87,7 @@ func (p *plan) Intent() target.Intent { return p.intent }
 
 func (p *plan) Send(ctx context.Context) (result *target.Result, err error) {
 	err = p.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		taken, err := takeEntry(ctx, tx, p.job.StreamID, "committed", p.intent.Sequence)
+		taken, err := p.takeOver(ctx, tx, "committed", p.intent.Sequence)
 		if err != nil {
 			return err
 		}

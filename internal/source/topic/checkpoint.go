@@ -1,6 +1,7 @@
 package topic
 
 import (
+	"cmp"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -132,7 +133,7 @@ func (s *Source) nextStarts(ctx context.Context, from position) (starts map[int3
 		case next >= partition.First:
 			starts[partition.ID] = next
 		case !s.state.Compacted:
-			gap(partition.ID, "%s", removed(Gap{From: next, Next: partition.First}))
+			skipped, err = true, cmp.Or(err, s.expired(partition.ID, Gap{From: next, Next: partition.First}))
 		}
 	}
 	return starts, skipped, err
@@ -172,8 +173,14 @@ func (s *Source) vanished(from position, listed map[int32]int64) []int32 {
 	})
 }
 
-func removed(gap Gap) string {
-	return fmt.Sprintf("retention removed offsets %d to %d before they were loaded", gap.From, gap.Next-1)
+// expired is gap for messages whose number is known.
+func (s *Source) expired(partition int32, gap Gap) error {
+	place, what := s.partitionName(partition), fmt.Sprintf("retention removed offsets %d to %d before they were loaded", gap.From, gap.Next-1)
+	err := s.gap(place, what)
+	if err == nil && s.env.Skip != nil {
+		s.env.Skip(place+": "+what, gap.Next-gap.From)
+	}
+	return err
 }
 
 // gap stops the load, or tells the user what it goes on without.

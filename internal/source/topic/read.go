@@ -43,7 +43,7 @@ func (s *Source) divide(ctx context.Context, ranges slot, submit func(*chunk) er
 	for _, r := range ranges {
 		// A child starts at its ancestors' latest time, and comes after them in the slot, so it wins a tie.
 		clock, done := s.inherited(r.Partition, latest), r.From
-		onGap := func(gap Gap) error { return s.gap(s.partitionName(r.Partition), removed(gap)) }
+		onGap := func(gap Gap) error { return s.expired(r.Partition, gap) }
 		err := s.fetch(ctx, r, onGap, func(messages []Message) error {
 			if len(messages) > 0 {
 				next := messages[len(messages)-1].Offset + 1
