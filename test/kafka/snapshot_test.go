@@ -116,7 +116,11 @@ func TestGapsStopTheLoadUnlessSkipped(t *testing.T) {
 	s.putIDs(2, 6)
 	s.expire(4)
 	s.refuses("topic orders, partition 0: retention removed offsets 2 to 3")
-	wantText(t, fmt.Sprint(s.load(load.Committed, "--on-gap", "skip").Notes), "offsets 2 to 3")
+	skipping := s.load(load.Committed, "--on-gap", "skip")
+	wantText(t, fmt.Sprint(skipping.Notes), "offsets 2 to 3")
+	if skipping.Skipped != 2 {
+		t.Errorf("%d messages count as skipped, want 2", skipping.Skipped)
+	}
 
 	s.recreate(nil)
 	s.putIDs(10, 17)

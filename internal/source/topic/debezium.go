@@ -162,7 +162,7 @@ func (e *events) open(ctx context.Context, message *Message) (event, error) {
 		return event{deletes: true, before: before, beforeKind: kind.Field("before")}, nil
 	case op == `"t"`:
 		return event{}, fault.New(fault.Unsupported, "the source table was truncated here, which a load cannot apply").
-			WithHint("load what came after it into an empty table with --from TIME, or pass over it with: loader checkpoint set")
+			WithHint("load what came after it into a new table, with --from TIME")
 	default:
 		return event{}, badMessage{reason: scalar.Quote(payload) + " is no Debezium event that changes a row"}
 	}
