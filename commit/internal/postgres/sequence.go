@@ -28,29 +28,33 @@ type sequence struct {
 	name, user                 string
 	step, min, max, cache      int64
 	maySelect, mayUse, mayMove bool
+	// within is the constraint of the partition that owns the sequence, if only some of the table's rows fall into that.
+	within string
 
 	// furthest is the loaded id that lies furthest in the sequence's direction, if loaded is set.
 	furthest int64
 	loaded   bool
 }
 
-// findSequences also finds those of the table's ancestors, on which the defaults of a partition draw.
+// findSequences also finds those of the table's ancestors, on which the defaults of a partition draw, and of its descendants.
 func (l *load) findSequences(ctx context.Context) error {
 	if l.job.Options.KeepSequences || l.staged == 0 || l.missing {
 		return nil
 	}
 	found, _ := l.tx.Query(ctx, `
-		WITH RECURSIVE line (oid) AS (SELECT $1::oid UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid)
+		WITH RECURSIVE line (oid) AS (SELECT $1::oid UNION SELECT inhparent FROM pg_inherits JOIN line ON inhrelid = line.oid),
+			below (oid) AS (SELECT inhrelid FROM pg_inherits WHERE inhparent = $1 UNION SELECT inhrelid FROM pg_inherits JOIN below ON inhparent = below.oid)
 		SELECT attname::text, seqrelid, format('%s.%I', relnamespace::regnamespace, relname), quote_ident(current_user), seqincrement, seqmin, seqmax, seqcache,
 			has_schema_privilege(relnamespace, 'USAGE') AND has_sequence_privilege(seqrelid, 'SELECT'),
-			has_sequence_privilege(seqrelid, 'SELECT, USAGE'), has_sequence_privilege(seqrelid, 'UPDATE')
+			has_sequence_privilege(seqrelid, 'SELECT, USAGE'), has_sequence_privilege(seqrelid, 'UPDATE'),
+			coalesce(CASE WHEN refobjid IN (TABLE below) THEN pg_get_partition_constraintdef(refobjid) END, '')
 		FROM pg_depend JOIN pg_sequence ON seqrelid = objid JOIN pg_class c ON c.oid = seqrelid
 		JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
-		WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid IN (TABLE line) AND deptype IN ('a', 'i')
+		WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_class'::regclass AND refobjid IN (TABLE line UNION TABLE below) AND deptype IN ('a', 'i')
 		ORDER BY seqrelid`, l.table.oid)
 	var column string
 	var s sequence
-	_, err := pgx.ForEachRow(found, []any{&column, &s.oid, &s.name, &s.user, &s.step, &s.min, &s.max, &s.cache, &s.maySelect, &s.mayUse, &s.mayMove}, func() error {
+	_, err := pgx.ForEachRow(found, []any{&column, &s.oid, &s.name, &s.user, &s.step, &s.min, &s.max, &s.cache, &s.maySelect, &s.mayUse, &s.mayMove, &s.within}, func() error {
 		at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == column })
 		if at < 0 {
 			return nil
@@ -70,7 +74,7 @@ var greatestID = map[uint32]int64{
 
 // needsSQL reports whether only the server can tell the ids, from a temporary table.
 func (s *sequence) needsSQL() bool {
-	return s.column.field.Type.Kind != schema.Int && s.column.field.Type.Kind != schema.Long
+	return s.within != "" || s.column.field.Type.Kind != schema.Int && s.column.field.Type.Kind != schema.Long
 }
 
 // noteIDs looks at rows that go straight into the table.
@@ -118,11 +122,33 @@ func (l *load) noteStagedIDs(ctx context.Context, s *sequence) error {
 	if l.keyed() && l.job.Spec.SoftDelete == 0 {
 		stored = isPut + " AND NOT w.loses"
 	}
+	routed, err := l.fallsWithin(ctx, s.within)
+	if err != nil {
+		return err
+	}
 	var id pgtype.Int8
-	err := l.query(ctx, fmt.Sprintf("SELECT least(greatest("+furthest+", %d), %d)::bigint FROM %s AS w WHERE %s HAVING count(w.%[1]s) > 0",
-		s.column.alias(), int64(math.MinInt64), int64(math.MaxInt64), l.source, stored), &id)
+	err = l.query(ctx, fmt.Sprintf("SELECT least(greatest("+furthest+", %d), %d)::bigint FROM %s AS w WHERE %s AND %s HAVING count(w.%[1]s) > 0",
+		s.column.alias(), int64(math.MinInt64), int64(math.MaxInt64), l.source, stored, routed), &id)
 	s.furthest, s.loaded = id.Int64, id.Valid
 	return ignoreNoRows(err)
+}
+
+// fallsWithin returns the condition that the staged row w may meet a partition's constraint. The ids of other partitions
+// could take a sequence out of its own partition's range.
+func (l *load) fallsWithin(ctx context.Context, constraint string) (string, error) {
+	if constraint == "" {
+		return "true", nil
+	}
+	keys, err := l.partitionKeys(ctx)
+	var columns []string
+	for _, key := range keys {
+		column := l.inEveryRow(key.Name)
+		if column == nil {
+			return "true", nil
+		}
+		columns = append(columns, "w."+column.alias()+" AS "+column.name())
+	}
+	return "EXISTS (SELECT FROM (SELECT " + strings.Join(columns, ", ") + ") AS routed WHERE " + constraint + ")", err
 }
 
 // planSequences returns the statements that advance the sequences, or says why one cannot be advanced.

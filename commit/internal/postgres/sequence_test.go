@@ -57,6 +57,37 @@ func TestASequenceIsAdvancedPastTheLoadedIDs(t *testing.T) {
 	}
 }
 
+func TestTheSequencesOfPartitionsAndChildrenAreAdvanced(t *testing.T) {
+	t.Parallel()
+	h := newHarness(t, "")
+	const owned = `; CREATE SEQUENCE sa OWNED BY a.id; CREATE SEQUENCE sb START 100 MAXVALUE 199 OWNED BY b.id`
+	for setUp, next := range map[string]string{
+		`CREATE TABLE t (id int, v text) PARTITION BY RANGE (id); CREATE TABLE a PARTITION OF t FOR VALUES FROM (0) TO (100);
+			CREATE TABLE b PARTITION OF t DEFAULT`: "(8,151)",
+		`CREATE TABLE t (id int, v text) PARTITION BY LIST (upper(v)); CREATE TABLE m PARTITION OF t FOR VALUES IN ('X%') PARTITION BY HASH (id);
+			CREATE TABLE a PARTITION OF m FOR VALUES WITH (MODULUS 1, REMAINDER 0); CREATE TABLE b PARTITION OF t FOR VALUES IN ('none');
+			CREATE TABLE c PARTITION OF t DEFAULT`: "(6,100)",
+		`CREATE TABLE t (id int, v text) PARTITION BY LIST (v); CREATE TABLE a PARTITION OF t DEFAULT;
+			CREATE TABLE b PARTITION OF t FOR VALUES IN ('z')`: "(8,151)",
+		`CREATE TABLE t (id int, v text); CREATE TABLE a () INHERITS (t); CREATE TABLE b () INHERITS (a)`: "(151,151)",
+	} {
+		for _, operation := range []target.Operation{target.Append, target.Upsert, target.Overwrite} {
+			h.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + setUp + owned)
+			s := h.begin(operation, "public.t", "")
+			if operation == target.Upsert {
+				s.key("id")
+			}
+			s.write("5|x%", "7|y", "150|z").commits(target.Counts{Inserted: 3})
+			h.holds("(SELECT nextval('sa') AS a, nextval('sb') AS b)", next)
+		}
+	}
+	// Where a default picks the partition, any of the ids may be in it.
+	h.exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; CREATE TABLE t (id int, v text DEFAULT 'z') PARTITION BY LIST (v);
+		CREATE TABLE a PARTITION OF t DEFAULT; CREATE TABLE b PARTITION OF t FOR VALUES IN ('z')` + owned)
+	h.begin(target.Append, "public.t", "").write("150|?").commits(target.Counts{Inserted: 1})
+	h.holds("(SELECT nextval('sb'))", "(151)")
+}
+
 func TestALoadThatFailsMovesNoSequence(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, `CREATE TABLE t (id serial, small smallserial, v text UNIQUE DEFERRABLE)`)

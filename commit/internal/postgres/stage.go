@@ -143,29 +143,44 @@ func (l *load) touchedPartitions(ctx context.Context) (string, error) {
 	return strings.Join(touched, " OR "), nil
 }
 
-func (l *load) copyRouting(ctx context.Context) error {
-	type key struct {
-		Name    string
-		Ordered bool
-	}
+// partitionKey is a column that decides which partition a row falls into.
+type partitionKey struct {
+	Name    string
+	Ordered bool
+}
+
+func (l *load) partitionKeys(ctx context.Context) ([]partitionKey, error) {
 	// A partitioning column, also one inside an expression, has an internal dependency on its own table.
 	found, _ := l.tx.Query(ctx, `
 		SELECT attname::text, bool_or(partstrat <> 'h' AND attnum = ANY (partattrs)) FROM pg_partitioned_table
 		JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = partrelid AND refobjid = partrelid AND deptype = 'i'
 		JOIN pg_attribute ON attrelid = partrelid AND attnum = objsubid
 		WHERE partrelid IN (SELECT relid FROM pg_partition_tree($1::oid) UNION SELECT relid FROM pg_partition_ancestors($1::oid)) GROUP BY 1`, l.table.oid)
-	keys, err := pgx.CollectRows(found, pgx.RowToStructByPos[key])
+	return pgx.CollectRows(found, pgx.RowToStructByPos[partitionKey])
+}
+
+// inEveryRow returns nil for a column that the table's default fills in some row.
+func (l *load) inEveryRow(column string) *binding {
+	at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == column })
+	if at < 0 || slices.Contains(slices.Concat(l.shapes...), l.bindings[at].field.ID) {
+		return nil
+	}
+	return l.bindings[at]
+}
+
+func (l *load) copyRouting(ctx context.Context) error {
+	keys, err := l.partitionKeys(ctx)
 	if err != nil {
 		return err
 	}
 	var columns []*binding
 	indexes := ""
 	for _, key := range keys {
-		at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == key.Name })
-		if at < 0 || slices.Contains(slices.Concat(l.shapes...), l.bindings[at].field.ID) {
+		column := l.inEveryRow(key.Name)
+		if column == nil {
 			return fault.New(fault.Refused, "--dynamic needs the partitioning column %q in every row", key.Name).WithHint("add it to the input")
 		}
-		if columns = append(columns, l.bindings[at]); key.Ordered {
+		if columns = append(columns, column); key.Ordered {
 			indexes += "CREATE INDEX ON " + routingTable + " (" + quote(key.Name) + ");"
 		}
 	}
