@@ -87,7 +87,7 @@ func TestATopicWithNoRowsMakesNoTable(t *testing.T) {
 
 func TestCompactionIsNoGap(t *testing.T) {
 	s, upsert := newSite(t, 1), []string{"--mode", "upsert", "--key", "id"}
-	s.recreate(map[string]*string{"cleanup.policy": new("compact"), "delete.retention.ms": new("0")})
+	s.recreate(map[string]*string{"cleanup.policy": new("compact")})
 	s.send(keyed("1", `{"id":1,"v":"a"}`))
 	s.load(load.Committed, upsert...)
 	for _, record := range []*kgo.Record{keyed("1", `{"id":1,"v":"b"}`), keyed("2", `{"id":2,"v":"c"}`), keyed("1", `{"id":1,"v":"d"}`), keyed("2", `{"id":2,"v":"e"}`)} {

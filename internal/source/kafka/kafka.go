@@ -11,6 +11,7 @@ import (
 	"encoding/base64"
 	"math"
 	"os"
+	"strconv"
 	"sync"
 	"time"
 
@@ -54,7 +55,10 @@ type Topic struct {
 	hasEpochs bool
 }
 
-var _ topic.Replicated = (*Topic)(nil)
+var (
+	_ topic.Replicated  = (*Topic)(nil)
+	_ topic.Compactable = (*Topic)(nil)
+)
 
 // leader is the broker that leads a partition, which is negative if none does. Each election raises the epoch.
 type leader struct{ broker, epoch int32 }
@@ -141,7 +145,8 @@ func (t *Topic) Survey(ctx context.Context) (state topic.State, err error) {
 	if err != nil {
 		return state, err
 	}
-	policy := t.cleanupPolicy(ctx)
+	policy, retention := t.cleanup(ctx)
+	state.MayCompact, state.TombstoneRetention = policy != "delete", retention
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.policy, state.Compacted = policy, policy == "compact"
@@ -233,24 +238,31 @@ func (t *Topic) listOffsets(ctx context.Context, broker int32, wanted []kmsg.Lis
 	return response.Topics[0].Partitions, nil
 }
 
-// cleanupPolicy is empty if the broker does not tell, as when the user may only read. Then every hole counts as a loss.
-func (t *Topic) cleanupPolicy(ctx context.Context) string {
+// cleanup returns the topic's policy and how long it keeps tombstones. They are empty and negative if the broker does not
+// tell, as when the user may only read. Then every hole counts as a loss.
+func (t *Topic) cleanup(ctx context.Context) (policy string, retention time.Duration) {
+	const policyName, retentionName = "cleanup.policy", "delete.retention.ms"
 	ctx, cancel := context.WithTimeout(ctx, t.surveyPatience)
 	defer cancel()
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{
-		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.address.topic, ConfigNames: []string{"cleanup.policy"},
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: t.address.topic, ConfigNames: []string{policyName, retentionName},
 	}}
 	response, err := request.RequestWith(ctx, t.client)
 	if err != nil {
-		return ""
+		return "", -1
 	}
+	settings := map[string]string{}
 	for _, described := range response.Resources {
 		for _, config := range described.Configs {
-			if config.Name == "cleanup.policy" && config.Value != nil {
-				return *config.Value
+			if config.Value != nil {
+				settings[config.Name] = *config.Value
 			}
 		}
 	}
-	return ""
+	millis, err := strconv.ParseInt(settings[retentionName], 10, 64)
+	if err != nil {
+		return settings[policyName], -1
+	}
+	return settings[policyName], time.Duration(min(millis, math.MaxInt64/int64(time.Millisecond))) * time.Millisecond
 }

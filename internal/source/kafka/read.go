@@ -64,32 +64,45 @@ func (t *Topic) refresh(ctx context.Context) error {
 
 // Read implements topic.Topic.
 func (t *Topic) Read(ctx context.Context, r topic.Range, emit func([]topic.Message) error) error {
+	return t.ReadWithHoles(ctx, r, nil, emit)
+}
+
+// ReadWithHoles implements topic.Compactable.
+func (t *Topic) ReadWithHoles(ctx context.Context, r topic.Range, onHole func(topic.Gap) error, emit func([]topic.Message) error) error {
 	parser := t.newParser()
 	for r.From < r.To {
 		answer, err := t.fetch(ctx, r, parser.appetite(t.fetchBytes))
 		if err != nil {
 			return err
 		}
-		if r.From, err = t.deliver(answer, r, parser, emit); err != nil {
+		messages, next, err := t.unpack(answer, r, parser)
+		if err == nil && onHole != nil {
+			err = findHoles(answer.RecordBatches, messages, topic.Range{From: r.From, To: min(next, r.To)}, onHole)
+		}
+		if err == nil {
+			err = emit(messages)
+		}
+		if err != nil {
 			return err
 		}
+		r.From = next
 	}
 	return nil
 }
 
-// deliver hands over the committed messages of an answer, and returns the offset after all that it covered.
-func (t *Topic) deliver(answer *kmsg.FetchResponseTopicPartition, r topic.Range, parser *parser, emit func([]topic.Message) error) (int64, error) {
+// unpack returns the committed messages of an answer, and the offset after all that it covered.
+func (t *Topic) unpack(answer *kmsg.FetchResponseTopicPartition, r topic.Range, parser *parser) ([]topic.Message, int64, error) {
 	parsed, next := parser.parse(answer, r.From)
 	if large, isLarge := errors.AsType[*kgo.ErrDecompressTooLarge](parsed.Err); isLarge {
 		r.From = max(r.From, large.Offset)
-		return 0, fault.New(fault.Limit, "the batch of messages here decompresses to more than a quarter of the memory limit").
+		return nil, 0, fault.New(fault.Limit, "the batch of messages here decompresses to more than a quarter of the memory limit").
 			At(t.place(r)).WithHint("raise it with --memory")
 	}
 	if parsed.Err == nil && next <= r.From {
 		parsed.Err = errors.New("the broker sent no whole batch")
 	}
 	if parsed.Err != nil {
-		return 0, fault.New(fault.Unavailable, "the messages from here on are damaged: %w", parsed.Err).At(t.place(r))
+		return nil, 0, fault.New(fault.Unavailable, "the messages from here on are damaged: %w", parsed.Err).At(t.place(r))
 	}
 	messages := make([]topic.Message, 0, len(parsed.Records))
 	for _, record := range parsed.Records {
@@ -97,7 +110,7 @@ func (t *Topic) deliver(answer *kmsg.FetchResponseTopicPartition, r topic.Range,
 			messages = append(messages, topic.Message{Offset: record.Offset, Time: record.Timestamp.UnixMicro(), Key: record.Key, Value: record.Value})
 		}
 	}
-	return next, emit(messages)
+	return messages, next, nil
 }
 
 func (t *Topic) place(r topic.Range) string {

@@ -98,7 +98,7 @@ func TestADamagedBatchIsAnError(t *testing.T) {
 	check(t, err)
 	answer.RecordBatches[len(answer.RecordBatches)-2]++
 	for range 2 {
-		_, err := opened.deliver(answer, topic.Range{To: 1}, opened.newParser(), func([]topic.Message) error { return nil })
+		_, _, err := opened.unpack(answer, topic.Range{To: 1}, opened.newParser())
 		if err == nil || !strings.Contains(err.Error(), "offset 0: the messages from here on are damaged") {
 			t.Errorf("got %v", err)
 		}

@@ -23,7 +23,16 @@ type position struct {
 	Epochs map[int32]int32 `json:"epochs,omitempty"`
 	// Finished are the closed partitions that were read to their end, and so may vanish without loss.
 	Finished []int32 `json:"finished,omitempty"`
+	// Compaction is set by a keyed load of a topic that may be compacted.
+	Compaction *compaction `json:"compaction,omitempty"`
 }
+
+// The ways on from a gap. Where it is not known what was loaded, to go on could repeat messages or pass over some.
+const (
+	hintSkip    = "to go on with what is there, use --on-gap skip"
+	hintRestart = "start again in a new table, or with --mode overwrite, which leaves in this one only what the topic holds now"
+	hintRebuild = "load once with --mode overwrite and the same --key, which leaves in the table only what the topic holds now"
+)
 
 func parsePosition(checkpoint *target.Checkpoint) (position, error) {
 	var at position
@@ -50,7 +59,7 @@ func parsePosition(checkpoint *target.Checkpoint) (position, error) {
 	}
 	if err != nil {
 		return at, fault.New(fault.BadInput, "checkpoint %q is no position in a topic: %v", checkpoint.Name, err).
-			WithHint(`give it a value like {"offsets":{"0":12,"1":7}} with: loader checkpoint set`)
+			WithHint(`set it to the offsets that the table has reached, in the form {"offsets":{"0":12,"1":7}}; or %s`, hintRestart)
 	}
 	return at, nil
 }
@@ -98,34 +107,35 @@ func (s *Source) nextStarts(ctx context.Context, from position) (starts map[int3
 	}
 	if recreated(from.TopicID, s.state.ID) {
 		clear(from.Epochs)
-		return starts, true, s.gap(s.name(), "the topic was deleted and made again since the last load, and what it got in between is lost")
+		return starts, true, s.gap(s.name(), hintSkip, "the topic was deleted and made again since the last load, and what it got in between is lost")
 	}
 	diverged, err := s.divergences(ctx, from)
 	if err != nil {
 		return nil, false, err
 	}
-	gap := func(partition int32, format string, args ...any) {
-		if skipped = true; err == nil {
-			err = s.gap(s.partitionName(partition), fmt.Sprintf(format, args...))
+	gap := func(partition int32, hint, format string, args ...any) {
+		// hintSkip would go on past every gap, so it is offered only if it suits them all.
+		if skipped = true; err == nil || hint != hintSkip {
+			err = s.gap(s.partitionName(partition), hint, fmt.Sprintf(format, args...))
 		}
 	}
 	for _, id := range s.vanished(from, starts) {
-		gap(id, "it is gone, and the checkpoint does not show that it was read to its end")
+		gap(id, hintSkip, "it is gone, and the checkpoint does not show that it was read to its end")
 	}
 	for _, partition := range s.state.Partitions {
 		at, diverges := diverged[partition.ID]
 		switch next := from.Offsets[partition.ID]; {
 		case diverges:
-			gap(partition.ID, "it was loaded up to offset %d, but a new leader cut it back to %d or less, so the table has messages that the topic has lost", next, at)
+			gap(partition.ID, hintRestart, "it was loaded up to offset %d, but a new leader cut it back to %d or less, so the table has messages that the topic has lost", next, at)
 			starts[partition.ID] = max(min(at, partition.End), partition.First)
 			delete(from.Epochs, partition.ID)
 		case partition.Drained:
 			starts[partition.ID] = next
 			if partition.Closed && !slices.Contains(from.Finished, partition.ID) && (next > 0 || s.mayHaveExpired(partition)) {
-				gap(partition.ID, "it is sealed and holds nothing, and the service does not say whether records from offset %d on expired unread", next)
+				gap(partition.ID, hintSkip, "it is sealed and holds nothing, and the service does not say whether records from offset %d on expired unread", next)
 			}
 		case next > partition.End:
-			gap(partition.ID, "the checkpoint is at offset %d, past the end at %d, so messages were lost or the topic was made again", next, partition.End)
+			gap(partition.ID, hintRestart, "the checkpoint is at offset %d, past the end at %d, so messages were lost or the topic was made again", next, partition.End)
 			if from.TopicID != "" && s.state.ID != "" {
 				// It is the same log, cut short, so what it still has was loaded before.
 				starts[partition.ID] = partition.End
@@ -176,7 +186,7 @@ func (s *Source) vanished(from position, listed map[int32]int64) []int32 {
 // expired is gap for messages whose number is known.
 func (s *Source) expired(partition int32, gap Gap) error {
 	place, what := s.partitionName(partition), fmt.Sprintf("retention removed offsets %d to %d before they were loaded", gap.From, gap.Next-1)
-	err := s.gap(place, what)
+	err := s.gap(place, hintSkip, what)
 	if err == nil && s.env.Skip != nil {
 		s.env.Skip(place+": "+what, gap.Next-gap.From)
 	}
@@ -184,9 +194,9 @@ func (s *Source) expired(partition int32, gap Gap) error {
 }
 
 // gap stops the load, or tells the user what it goes on without.
-func (s *Source) gap(place, what string) error {
+func (s *Source) gap(place, hint, what string) error {
 	if s.options.OnGap != "skip" {
-		return fault.New(fault.BadInput, "%s", what).At(place).WithHint("to go on with what is there, use --on-gap skip")
+		return fault.New(fault.BadInput, "%s", what).At(place).WithHint("%s", hint)
 	}
 	s.env.Note(place + ": " + what + "; going on with what is there")
 	return nil

@@ -86,7 +86,7 @@ func (s *Source) survey(ctx context.Context, format Format, request source.Reque
 // scan passes over gaps, which Read will meet again.
 func (s *Source) scan(ctx context.Context, ranges []Range, visit func(int32, *Message) error) error {
 	for _, r := range ranges {
-		err := s.fetch(ctx, r, func(Gap) error { return nil }, func(messages []Message) error {
+		err := s.fetch(ctx, r, nil, nil, func(messages []Message) error {
 			for i := range messages {
 				message := &messages[i]
 				err := s.checkSize(message)

@@ -44,7 +44,7 @@ func (s *Source) divide(ctx context.Context, ranges slot, submit func(*chunk) er
 		// A child starts at its ancestors' latest time, and comes after them in the slot, so it wins a tie.
 		clock, done := s.inherited(r.Partition, latest), r.From
 		onGap := func(gap Gap) error { return s.expired(r.Partition, gap) }
-		err := s.fetch(ctx, r, onGap, func(messages []Message) error {
+		err := s.fetch(ctx, r, onGap, s.holeCheck(ctx, r.Partition), func(messages []Message) error {
 			if len(messages) > 0 {
 				next := messages[len(messages)-1].Offset + 1
 				s.env.Advance(next - done)

@@ -101,18 +101,19 @@ func (s *Source) reaches(ctx context.Context, starts map[int32]int64) (map[int32
 }
 
 // leaveEmptyEnds ends each partition before the offsets that give nothing. No answer tells a slow broker from
-// compaction, so they are passed only once a later message shows them to be empty.
-func (s *Source) leaveEmptyEnds(ctx context.Context, starts map[int32]int64) error {
+// compaction, so they are passed only once a later message shows them to be empty. It returns the ends that it moved.
+func (s *Source) leaveEmptyEnds(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
 	reaches, err := s.reaches(ctx, starts)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	ends := map[int32]int64{}
 	for i, partition := range s.state.Partitions {
 		if reach, short := reaches[partition.ID]; short {
-			s.state.Partitions[i].End = reach
+			s.state.Partitions[i].End, ends[partition.ID] = reach, partition.End
 			s.env.Note(fmt.Sprintf("%s: offsets %d to %d give nothing, as after compaction, and are left to the next load",
 				s.partitionName(partition.ID), reach, partition.End-1))
 		}
 	}
-	return nil
+	return ends, nil
 }

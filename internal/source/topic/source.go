@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
@@ -39,6 +40,8 @@ type Source struct {
 type detail struct {
 	Slots []slot   `json:"slots"`
 	End   position `json:"end"`
+	// Watched is the position that the load goes on from, if a hole behind it may hide a delete.
+	Watched *position `json:"watched,omitempty"`
 }
 
 // Open does no I/O. Closing the source closes the topic, and so does an error.
@@ -66,6 +69,7 @@ func (s *Source) Fingerprint(context.Context) (string, error) { return s.identit
 
 // Plan implements source.Source.
 func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (plan source.Plan, err error) {
+	surveyed := time.Now()
 	if s.state, err = s.topic.Survey(ctx); err != nil {
 		return plan, err
 	}
@@ -76,9 +80,10 @@ func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (plan source
 		}
 	}
 	starts, moved, err := s.starts(ctx, last)
-	if err == nil {
-		err = s.leaveEmptyEnds(ctx, starts)
+	if err != nil {
+		return plan, err
 	}
+	empty, err := s.leaveEmptyEnds(ctx, starts)
 	if err != nil {
 		return plan, err
 	}
@@ -87,7 +92,11 @@ func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (plan source
 	if s.detail.End.Epochs, err = s.epochsOf(ctx, s.detail.End, last); err != nil {
 		return plan, err
 	}
-	plan = source.Plan{Slots: len(s.detail.Slots), Moved: moved, Parallel: Readers, Size: sizeOf(slices.Concat(ranges...))}
+	renew, err := s.watchHoles(ctx, last, surveyed, empty)
+	if err != nil {
+		return plan, err
+	}
+	plan = source.Plan{Slots: len(s.detail.Slots), Moved: moved || renew, Parallel: Readers, Size: sizeOf(slices.Concat(ranges...))}
 	plan.Detail, err = json.Marshal(s.detail)
 	return plan, err
 }
@@ -144,10 +153,17 @@ func (s *Source) Close() error {
 	return s.topic.Close()
 }
 
-// fetch reads a range, and hands each gap that is not compaction's to onGap before it goes on behind it.
-func (s *Source) fetch(ctx context.Context, r Range, onGap func(Gap) error, emit func([]Message) error) error {
+// fetch reads a range, and hands each gap to onGap before it goes on behind it. Compaction's go to onHole. Either may be nil.
+func (s *Source) fetch(ctx context.Context, r Range, onGap, onHole func(Gap) error, emit func([]Message) error) (err error) {
+	if s.state.Compacted {
+		onGap = onHole
+	}
 	for r.From < r.To {
-		err := s.topic.Read(ctx, r, emit)
+		if log, isCompactable := s.topic.(Compactable); isCompactable && onHole != nil {
+			err = log.ReadWithHoles(ctx, r, onHole, emit)
+		} else {
+			err = s.topic.Read(ctx, r, emit)
+		}
 		gap, isGap := errors.AsType[Gap](err)
 		if !isGap {
 			return err
@@ -155,7 +171,7 @@ func (s *Source) fetch(ctx context.Context, r Range, onGap func(Gap) error, emit
 		if gap.Next = min(gap.Next, r.To); gap.Next <= r.From {
 			return fault.New(fault.Unavailable, "the server has no offset %d, and names no later one", r.From).At(s.partitionName(r.Partition))
 		}
-		if !s.state.Compacted {
+		if onGap != nil {
 			if err := onGap(gap); err != nil {
 				return err
 			}

@@ -48,6 +48,10 @@ type State struct {
 	Partitions []Partition
 	// Compacted says that only compaction removes messages, so a missing one is no gap.
 	Compacted bool
+	// MayCompact says that the topic is Compactable, and that its settings do not rule compaction out.
+	MayCompact bool
+	// TombstoneRetention is how long compaction keeps a tombstone at least. It is negative if the service does not say.
+	TombstoneRetention time.Duration
 	// Young says that the topic is too new for retention to have removed anything.
 	Young bool
 	// Format is set if the topic brings its own columns. Otherwise the options say how to read Message.Value.
