@@ -12,7 +12,8 @@
 //  5. rewrite: each file with edits is copied with them in place, or gets a position delete file.
 //
 // Step 1 depends only on the staged files, and steps 2 and 5 for one table file only on that file and its deletes,
-// so after a rival's commit they are done again only for the files that the rival changed.
+// so after a rival's commit they are done again only for the files that the rival changed. New rows are written again
+// only if they are other rows. Touches tells whether a rival calls for any of that.
 package merge
 
 import (

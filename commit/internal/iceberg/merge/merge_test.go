@@ -271,9 +271,29 @@ func TestARoundReusesWhatStillHolds(t *testing.T) {
 
 		l.commit(l.job(target.Spec{Keys: spec.Keys, MergeMode: target.MergeOnRead}, "del t0,35"))
 		third := l.plan(m)
-		if got := l.openedData(); !slices.Equal(got, []int{3}) || len(l.storage.created) != 1 || third.Counts != (target.Counts{Inserted: 2, Updated: 1}) {
+		// Merge-on-read has written the row as a new one already.
+		created := map[target.MergeMode]int{target.CopyOnWrite: 1}[mode]
+		if got := l.openedData(); !slices.Equal(got, []int{3}) || len(l.storage.created) != created || third.Counts != (target.Counts{Inserted: 2, Updated: 1}) {
 			t.Errorf("after a delete: opened %v, created %v, counted %+v", got, l.storage.created, third.Counts)
 		}
+	})
+}
+
+func TestARivalThatMovesMatchedRowsCostsOneFile(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode target.MergeMode) {
+		l := newLake(t, "id long, v int")
+		l.append("1,0", "2,0")
+		l.append("3,0", "4,0")
+		m := l.merger(l.job(target.Spec{Keys: firstColumn, MergeMode: mode}, "1,1", "3,1", "5,1"))
+		l.plan(m)
+		l.commit(l.job(target.Spec{Keys: firstColumn}, "2,2"))
+		change := l.plan(m)
+		readStaged := slices.ContainsFunc(l.storage.opened, func(location string) bool { return location == m.work.staged[0].Location })
+		if len(l.storage.created) != 1 || readStaged != (mode == target.CopyOnWrite) {
+			t.Errorf("opened %v, created %v", l.storage.opened, l.storage.created)
+		}
+		l.apply(change)
+		l.want("1, 1", "2, 2", "3, 1", "4, 0", "5, 1")
 	})
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/writing"
 )
 
-// written is what a round wrote besides the outputs of single files. It holds as long as the same files are touched.
+// written is what was written for some touched files, besides the outputs of single ones.
 type written struct {
 	touched tableFiles
 	// shared hold the inserted rows, and the changed ones that did not stay in their file.
@@ -25,6 +25,8 @@ type applying struct {
 	touched   tableFiles
 	edits     *spill.Sorter
 	laneCount int
+	// kept says that the shared files of the round before still hold, so that only some files' edits are left to do.
+	kept bool
 	// strays takes the changed rows that leave their files, so that each file does not make small ones of its own.
 	strays   writing.Files
 	straysMu sync.Mutex
@@ -34,12 +36,16 @@ func (w *work) write(ctx context.Context, touched tableFiles) (*written, error) 
 	if err := w.checkRequired(ctx, touched); err != nil {
 		return nil, err
 	}
+	kept, err := w.sharedHolds(touched)
+	if err != nil {
+		return nil, err
+	}
 	for _, file := range touched {
-		if file.output != nil && file.output.hasStrays {
+		if !kept && file.hasStrays() {
 			file.output = nil
 		}
 	}
-	round := &applying{work: w, touched: touched, edits: w.newSorter()}
+	round := &applying{work: w, touched: touched, edits: w.newSorter(), kept: kept}
 	defer round.edits.Close()
 	lanes := round.lanes()
 	for _, l := range lanes {
@@ -59,7 +65,27 @@ func (w *work) write(ctx context.Context, touched tableFiles) (*written, error) 
 	for _, l := range lanes {
 		shared = append(shared, l.files...)
 	}
+	if kept {
+		shared = append(shared, w.written.shared...)
+	}
 	return &written{touched: touched, shared: shared}, nil
+}
+
+func (f *tableFile) hasStrays() bool { return f.output != nil && f.output.hasStrays }
+
+// sharedHolds reports whether the shared files have the right rows although other files are touched now, as they do
+// when a rival has only moved the matched rows.
+func (w *work) sharedHolds(touched tableFiles) (bool, error) {
+	if w.written == nil || slices.ContainsFunc(w.written.touched, func(f *tableFile) bool { return f.hasStrays() && touched.holding(f.first) != f }) {
+		return false, nil
+	}
+	then, now := w.facts.Scan(0, w.replacedKey()), w.facts.Scan(0, w.replacedKey())
+	for then.Valid() && now.Valid() {
+		if w.actionOf(nextDecision(then, w.written.touched))&insert != w.actionOf(nextDecision(now, touched))&insert {
+			return false, nil
+		}
+	}
+	return true, cmp.Or(then.Err(), now.Err())
 }
 
 // lane routes neighbouring staged files, and has a writer of its own so that new rows keep their order.
@@ -99,6 +125,9 @@ func (l *lane) route(ctx context.Context) (err error) {
 		return nil
 	}
 	l.facts = l.work.facts.Scan(2*l.sources[0].first, 2*l.sources[len(l.sources)-1].end())
+	if l.kept && !slices.ContainsFunc(l.touched, func(f *tableFile) bool { return f.output == nil && f.changed > 0 }) {
+		return l.routeRemovals()
+	}
 	l.gathered = rows.NewBatch(l.columns)
 	optional := datafile.KeyedSchema(l.columns)[:len(l.columns)]
 	for _, file := range l.sources {
@@ -113,6 +142,18 @@ func (l *lane) route(ctx context.Context) (err error) {
 	return err
 }
 
+// routeRemovals serves when no value of a staged row is needed, and reads none.
+func (l *lane) routeRemovals() error {
+	for l.facts.Valid() {
+		if d := nextDecision(l.facts, l.touched); l.actionOf(d)&remove != 0 && d.file.output == nil {
+			if err := l.edits.Put(&l.page, d.tableRow, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return cmp.Or(l.facts.Err(), l.edits.Add(&l.page))
+}
+
 func (l *lane) routeBatch(ctx context.Context, batch *rows.Batch, first uint64) error {
 	batch = l.withOwnFlags(batch)
 	l.inserted = l.inserted[:0]
@@ -122,7 +163,7 @@ func (l *lane) routeBatch(ctx context.Context, batch *rows.Batch, first uint64) 
 		if l.flag != none {
 			rows.Values[bool](l.flags)[row] = d.traits&deletes != 0
 		}
-		if a&insert != 0 {
+		if a&insert != 0 && !l.kept {
 			l.inserted = append(l.inserted, int32(row))
 		}
 		if a&(remove|change) == 0 || d.file.output != nil {
