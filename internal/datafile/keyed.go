@@ -11,8 +11,8 @@ const (
 )
 
 // JoinCopies is how many times its size a row takes in a join, which holds the staged row and the table's, each as a
-// page and as values, and the row that it makes of them.
-const JoinCopies = 12
+// page and as values, and the row that it makes of them. The rest is the garbage collector's slack.
+const JoinCopies = 16
 
 // KeyedSchema is the schema of the files that a stream with record keys stages. They are not table files:
 // the COPY job picks one row per key from them. The stream's columns come first, optional at the top level since a

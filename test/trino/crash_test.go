@@ -271,12 +271,13 @@ func TestTheJoinRunsAgainOnlyIfARivalTouchedItsKeys(t *testing.T) {
 		{s.stageLines(appending, "7,r"), []string{"1,x", "4,x"}, 1, target.Counts{Inserted: 1, Updated: 1}},
 		{s.stageLines(appending, "5,r"), []string{"5,y"}, 2, target.Counts{Updated: 1}},
 		{s.beside("orders").stageLines(upsert(target.MergeOnRead), "del 2,NULL"), []string{"2,z"}, 2, target.Counts{Inserted: 1}},
+		{s.beside("orders").stageLines(upsert(target.MergeOnRead), "del 4,NULL"), []string{"1,w"}, 1, target.Counts{Updated: 1}},
 	} {
 		rivals <- c.rival
 		equal(t, "the counts", s.load(upsert(target.MergeOnRead), c.lines...).Counts, c.counts)
 		equal(t, "the MERGEs", merges.Swap(0), c.merges)
 	}
-	s.wantRows("1,x", "2,z", "3,c", "4,x", "5,y", "7,r")
+	s.wantRows("1,w", "2,z", "3,c", "5,y", "7,r")
 	s.wantNoScratch()
 }
 

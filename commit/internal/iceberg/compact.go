@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +18,8 @@ import (
 const (
 	compactAction   = "compact"
 	defaultFileSize = 128 << 20
+	// compactCopies is how many times its size a row takes while it is read, freed of deleted neighbours and written.
+	compactCopies = 8
 )
 
 // bin is whole data files, and the files that hold their live rows.
@@ -79,10 +82,11 @@ func (t *table) rewriteBins(ctx context.Context, author *author) ([]*bin, error)
 		return nil, err
 	}
 	bins, options := t.pack(files), t.readOptions(t.columns)
-	options.Serial = len(bins) >= t.limits.Workers
+	options.Serial, options.Copies = len(bins) >= t.limits.Workers, compactCopies
 	group, ctx := errgroup.WithContext(ctx)
 	if group.SetLimit(1); options.Serial {
 		group.SetLimit(max(t.limits.Workers, 1))
+		options.Gate = read.Gate{AtOnce: t.limits.Workers, Mutex: new(sync.Mutex)}
 	}
 	for _, b := range bins {
 		prefix := author.newName(author.dataFolder(t), "part")

@@ -33,6 +33,11 @@ type Options struct {
 	Skip func(Group) bool
 	// Deletes, if set, keeps delete files between calls.
 	Deletes *DeleteCache
+	// Copies is how many times its size a row takes, with the caller's work on it. 0 is for writing it out once.
+	// A row for which Limits have no room is refused.
+	Copies float64
+	// Gate is for a caller that reads several files at once.
+	Gate Gate
 }
 
 // Group is a row group.
@@ -49,8 +54,13 @@ func Live(ctx context.Context, storage blob.Storage, live datafile.Live, options
 	if err != nil {
 		return err
 	}
+	guard := rowGuard{options: &r.options, location: live.Location}
+	defer guard.leave()
 	return r.open(ctx, &live.File, func(file *parquetFile) error {
 		return file.read(ctx, f.columns, live.Constants, options.Skip, func(batch *rows.Batch, first int64) error {
+			if err := guard.admit(batch, first); err != nil {
+				return err
+			}
 			kept, positions := f.apply(batch, first)
 			if kept.Len == 0 {
 				return nil
@@ -120,7 +130,7 @@ func (f *parquetFile) read(ctx context.Context, columns schema.Schema, constants
 	// Format version 2 has no nanoseconds, so every engine reads a finer time in an imported file as cut short.
 	options := decode.Options{
 		Columns: project(columns, f.fields, constants), TruncateNanos: true, Skip: skip,
-		Workers: limits.Workers, ReadAhead: limits.ReadAhead(),
+		Workers: limits.Workers, ReadAhead: limits.ReadAhead(), Limits: limits,
 	}
 	if f.options.Serial {
 		options.Workers, options.ReadAhead = 0, limits.ReadAhead()/int64(max(limits.Workers, 1))

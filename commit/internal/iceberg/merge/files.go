@@ -9,7 +9,6 @@ import (
 	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/datafile/read"
 	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/writing"
@@ -93,9 +92,11 @@ func (w *work) readOptions(columns schema.Schema, atOnce int, skip func(read.Gro
 	options := read.Options{
 		Schema: columns, NameMapping: w.table.NameMapping, Skip: skip, Deletes: &w.deleteFiles,
 		Limits: w.Limits, Serial: atOnce >= w.Limits.Workers,
+		Copies: datafile.JoinCopies, Gate: read.Gate{AtOnce: min(atOnce, w.Limits.Workers), Mutex: &w.largeRows},
 	}
 	if !options.Serial && atOnce > 1 {
-		options.Limits = resource.New(w.Limits.Memory/int64(atOnce), w.Limits.Workers/atOnce, w.Limits.TempDir)
+		options.Limits = w.Limits.Share(atOnce)
+		options.Limits.Workers /= atOnce
 	}
 	return options
 }

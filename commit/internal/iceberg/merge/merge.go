@@ -23,6 +23,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -220,6 +221,7 @@ type work struct {
 	known       map[string]*tableFile
 	tableRows   uint64
 	deleteFiles read.DeleteCache
+	largeRows   sync.Mutex
 	written     *written
 }
 
