@@ -169,3 +169,25 @@ func TestACheckpointThatFitsNoLogLeadsToAnOverwrite(t *testing.T) {
 		s.wantIDs(4)
 	}
 }
+
+func TestATimeIsRenewedInEveryFormat(t *testing.T) {
+	t.Parallel()
+	registry := newRegistry(t)
+	inAvro := register(t, registry, 1, record("Order", `{"name":"id","type":"int"}`))
+	for value, flags := range map[string][]string{
+		inAvro(fields{"id": 1}):               append([]string{"--registry", registry.URL(), "--meta-columns"}, upsertByID...),
+		change("c", "null", `{"id":1,"v":1}`): append([]string{"--order-by", "v"}, debezium...),
+		"raw":                                 {"--format", "raw", "--meta-columns", "--mode", "upsert", "--key", "_meta_key"},
+	} {
+		t.Run(flags[0], func(t *testing.T) {
+			s := newSite(t, 1)
+			s.compactAfter(time.Hour)
+			s.send(keyed("1", value))
+			s.age(s.load(load.Committed, flags...), 2*time.Hour)
+			rows := s.lines()
+			s.load(load.Committed, flags...)
+			s.load(load.NoChanges, flags...)
+			s.wantRows(rows...)
+		})
+	}
+}
