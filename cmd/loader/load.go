@@ -25,7 +25,7 @@ created, from --schema or from the data. A load that fails changes nothing.`,
   loader load today/ --table shop.sales --mode overwrite --partition 'day(ts)=2026-12-25'
   loader load drop/ --table shop.prices --incremental --max-bad-rows 10 --rejects bad.jsonl
   loader load kafka://broker:9092/orders --table shop.orders --mode upsert --key id --envelope debezium
-  loader load postgres://app@db/shop --source-table public.orders --table shop.orders --cursor updated_at --lookback 10m`,
+  loader load postgres://app@db/shop --source-table public.orders --table shop.orders --cursor updated_at`,
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			options.Sources = args
 			client, err := a.client()

@@ -30,7 +30,7 @@ func (o *Options) Bind() []Group {
 		f.BoolVar(&o.Read.Files.Incremental, "incremental", false, "load only the files that the table's checkpoint does not list")
 		f.StringVar(&o.Read.Files.OnChanged, "on-changed", "", "`ACTION` for a listed file that has changed: fail (default), skip or replace")
 		f.StringVar(&o.Read.Postgres.Cursor, "cursor", "", "load only PostgreSQL rows that are new by this growing `COLUMN`, such as a time or an id")
-		f.StringVar(&o.Read.Postgres.Lookback, "lookback", "", "`SPAN` behind the cursor in which rows may commit late, like 10m, or 1000 for an id")
+		f.StringVar(&o.Read.Postgres.Lookback, "lookback", "", "`SPAN` behind the cursor in which values that an application makes may commit late, like 10m or 1000; 0 for none")
 		f.StringVar(&o.Stream.Checkpoint, "checkpoint", "", "`NAME` of the checkpoint (default: the topic's or source table's, or \"files\")")
 	}))
 }

@@ -3,6 +3,7 @@ package topic
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/convert"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
@@ -33,6 +35,8 @@ func appendDatum(decoder *avro.Decoder, batch *rows.Batch, datum []byte) error {
 	before, bad := batch.Len, len(batch.Bad)
 	rest, err := decoder.Append(batch, datum)
 	switch {
+	case errors.Is(err, fault.Limit):
+		return err
 	case err != nil:
 		return badMessage{reason: fault.From(err).Message}
 	case len(rest) > 0:
@@ -45,7 +49,10 @@ func appendDatum(decoder *avro.Decoder, batch *rows.Batch, datum []byte) error {
 }
 
 // avroFormat reads each message with the schema that it names.
-type avroFormat struct{ registry *registry.Client }
+type avroFormat struct {
+	registry *registry.Client
+	row      resource.Ceiling
+}
 
 func (f avroFormat) Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
 	writers := map[uint32]*avro.Schema{}
@@ -76,7 +83,7 @@ func (f avroFormat) Discover(ctx context.Context, request source.Request, scan S
 			given[position] = true
 		}
 	}
-	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos}
+	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: f.row}
 	return Layout{Columns: columns, Has: func(position int) bool { return given[position] }, NewDecoder: func(columns schema.Schema) Decoder {
 		return (&avroDecoder{avroFormat: f, writers: writers, columns: columns, options: options, decoders: map[uint32]*avro.Decoder{}}).decode
 	}}, nil

@@ -48,7 +48,7 @@ func (s *Source) format() (Format, error) {
 	case s.options.Envelope != "":
 		return debeziumFormat{s}, nil
 	case s.options.format() == "avro":
-		return avroFormat{s.registry}, nil
+		return avroFormat{s.registry, s.env.Limits.Row()}, nil
 	case s.options.format() == "raw":
 		return rawFormat{}, nil
 	default:

@@ -61,6 +61,7 @@ func (f jsonFormat) conclude(request source.Request, show func(observe func([]by
 	if err != nil {
 		return nil, err
 	}
+	guesser.Within(f.env.Limits.Row())
 	if err := show(guesser.Observe); err != nil {
 		return nil, err
 	}

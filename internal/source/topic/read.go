@@ -31,7 +31,13 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 		})
 	}, func(c *chunk) error {
 		err := emit(&c.batch)
-		c.messages = nil
+		for err == nil && len(c.rest) > 0 {
+			c.messages = c.rest
+			if err = c.fill(ctx); err == nil {
+				err = emit(&c.batch)
+			}
+		}
+		c.messages, c.rest = nil, nil
 		c.chunks.Put(c)
 		return err
 	})

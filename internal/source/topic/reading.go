@@ -64,6 +64,9 @@ type chunk struct {
 	partition int32
 	messages  []Message
 	sequence  []int64
+	// rest are the messages that did not fit in the batch.
+	rest  []Message
+	gauge rows.Gauge
 
 	decode    Decoder
 	unwrapper *unwrapper
@@ -73,7 +76,7 @@ type chunk struct {
 }
 
 func (r *reading) newChunk() *chunk {
-	c := &chunk{reading: r, decode: r.layout.NewDecoder(r.columns), unwrapper: r.source.newUnwrapper()}
+	c := &chunk{reading: r, decode: r.layout.NewDecoder(r.columns), unwrapper: r.source.newUnwrapper(), gauge: rows.NewGauge(r.columns, chunkBytes)}
 	c.values.Columns = make([]*rows.Column, len(r.columns))
 	for position, field := range r.columns {
 		if r.has(position) || slices.Contains(r.keys, position) {
@@ -87,17 +90,21 @@ func (r *reading) newChunk() *chunk {
 	return c
 }
 
-// fill turns the messages into the batch.
+// fill turns the messages into the batch, or the first of them if they take much as columns.
 func (c *chunk) fill(ctx context.Context) error {
 	c.batch.Reset()
 	c.values = rows.Batch{Columns: c.values.Columns}
-	c.marks = c.marks[:0]
+	c.marks, c.rest = c.marks[:0], nil
 	for i := range c.messages {
 		mark, err := c.appendRow(ctx, &c.messages[i])
 		if err != nil {
 			return c.source.locate(err, c.partition, &c.messages[i])
 		}
 		c.marks = append(c.marks, mark)
+		if c.gauge.Full(&c.values, len(c.messages[i].Value)) {
+			c.messages, c.rest = c.messages[:i+1], c.messages[i+1:]
+			break
+		}
 	}
 	if slices.Max(c.marks) != rows.Put {
 		c.batch.Marks = c.marks
@@ -105,7 +112,10 @@ func (c *chunk) fill(ctx context.Context) error {
 	if c.values.Len != len(c.messages) {
 		return fault.New(fault.Internal, "%d messages gave %d rows", len(c.messages), c.values.Len)
 	}
-	c.batch.Len, c.batch.Bad, c.batch.Sequence, c.batch.Origin = c.values.Len, c.values.Bad, c.sequence, c
+	c.batch.Len, c.batch.Bad, c.batch.Origin = c.values.Len, c.values.Bad, c
+	if c.sequence != nil {
+		c.batch.Sequence = c.sequence[len(c.sequence)-len(c.rest)-c.batch.Len:][:c.batch.Len]
+	}
 	c.fillMeta()
 	return nil
 }
