@@ -15,7 +15,6 @@ syncs:
         mode: upsert
         key: [customer_id]
         cursor: updated_at
-        lookback: 10m
 
       # A small result, replaced whole.
       - table: shop.countries

@@ -33,7 +33,7 @@ func newAdmission(limits *resource.Limits) *admission {
 	return &admission{
 		places:   make(chan struct{}, min(limits.Memory/memoryPerPlace, maxConnections/2)),
 		arriving: make(chan struct{}, turns), whole: make(chan struct{}, turns), first: make(chan struct{}, 1),
-		full: limits, share: resource.New(limits.Memory/int64(2*turns), limits.Workers, limits.TempDir),
+		full: limits, share: limits.Share(2 * turns),
 	}
 }
 

@@ -105,7 +105,7 @@ func TestARestoredStoreNeitherRepeatsNorDeletesACommit(t *testing.T) {
 				}
 			}
 			backups["CREATED"]()
-			s.run("stream write --slot 1 " + id + " " + s.file("9.csv", "id", "9")).exits(1, "COMMIT_SUCCESS")
+			s.run("stream write --slot 1 "+id+" "+s.file("9.csv", "id", "9")).exits(1, "COMMIT_SUCCESS")
 
 			backups["COMMIT_FAILED"]()
 			s.withStore(func(store statestore.Store) error { return store.ShiftClock(t.Context(), 50*time.Hour) })
