@@ -108,7 +108,9 @@ func TestAnEarlierLoadsRejectsAreKept(t *testing.T) {
 			want[keptName(third)] = "z"
 		}
 		count := len(got)
-		maps.DeleteFunc(got, func(name, text string) bool { return strings.HasPrefix(name, "bad.jsonl.earlier-") && text == "released" })
+		maps.DeleteFunc(got, func(name, text string) bool {
+			return strings.HasPrefix(name, "bad.jsonl.earlier-") && text == "released"
+		})
 		if !maps.Equal(got, want) || count != len(want)+1 {
 			t.Errorf("got %q, want %q and the released rows", s.files(), want)
 		}
