@@ -128,6 +128,7 @@ the defaults of 'stream write', and flags about the commit those of 'stream comm
 		}),
 	}
 	addFlags(cmd, append(append(options.BindStream(), options.Commit.Bind()), options.Read.Bind()...)...)
+	cmd.Flags().StringVar(&options.Stream.Fingerprint, "fingerprint", "", "`TEXT` that sums up the input; the same --label with another is refused")
 	cmd.Flags().IntVar(&options.Stream.Writers, "writers", 0, "the commit needs exactly the slots 0 to `N`-1")
 	return cmd
 }
