@@ -115,7 +115,7 @@ var mutants = []mutant{
 	{
 		name: "horizon distrusting the store", file: iceberg + "receipts.go",
 		old: ` || r.horizon.hides(origin) || dropped[origin] != ""`, new: "",
-		caughtBy: simulation, saying: anyPromise,
+		caughtBy: check{folder: iceberg, test: "TestARestoredStoreCannotPassACommittedStreamForOpen"}, saying: "got error <nil>",
 	},
 	{
 		name: "label that outlives expiry", file: iceberg + "trace.go",

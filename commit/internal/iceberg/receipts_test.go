@@ -161,3 +161,20 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	f.run(f.advancing(2))
 	f.wantCheckpoint("2 [file1 file2]")
 }
+
+func TestARestoredStoreCannotPassACommittedStreamForOpen(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	f.changeRecords(map[string]string{keepReceiptsProperty: "1"})
+	applied := f.run(rowsOf("2,b"))
+	// The first of these drops the receipt, and the second finds it behind the horizon.
+	for _, row := range []string{"3,c", "4,d"} {
+		job := f.stage(rowsOf(row))
+		job.Open = func(context.Context) ([]string, error) { return []string{applied.StreamID}, nil }
+		f.commit(job)
+	}
+	f.changeRecords(nil, tokenPrefix)
+	f.expireOldSnapshots()
+	_, err := f.try(applied.Job)
+	wantFault(t, err, fault.Untraceable, "can no longer tell")
+}

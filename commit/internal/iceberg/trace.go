@@ -49,7 +49,8 @@ func (l *lake) tableOf(ctx context.Context, spec *target.Spec) (t *table, vanish
 		vanished = vanished || isMetadataFile(info.Location)
 		return nil
 	})
-	if err != nil {
+	// A writer may have no right to list, and then has none to clean up either.
+	if err != nil && !errors.Is(err, fault.Denied) {
 		return nil, false, err
 	}
 	if !vanished {
