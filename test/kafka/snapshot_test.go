@@ -87,7 +87,7 @@ func TestATopicWithNoRowsMakesNoTable(t *testing.T) {
 
 func TestCompactionIsNoGap(t *testing.T) {
 	s, upsert := newSite(t, 1), []string{"--mode", "upsert", "--key", "id"}
-	s.recreate(map[string]*string{"cleanup.policy": new("compact"), "delete.retention.ms": new("0")})
+	s.recreate(map[string]*string{"cleanup.policy": new("compact")})
 	s.send(keyed("1", `{"id":1,"v":"a"}`))
 	s.load(load.Committed, upsert...)
 	for _, record := range []*kgo.Record{keyed("1", `{"id":1,"v":"b"}`), keyed("2", `{"id":2,"v":"c"}`), keyed("1", `{"id":1,"v":"d"}`), keyed("2", `{"id":2,"v":"e"}`)} {
@@ -116,7 +116,11 @@ func TestGapsStopTheLoadUnlessSkipped(t *testing.T) {
 	s.putIDs(2, 6)
 	s.expire(4)
 	s.refuses("topic orders, partition 0: retention removed offsets 2 to 3")
-	wantText(t, fmt.Sprint(s.load(load.Committed, "--on-gap", "skip").Notes), "offsets 2 to 3")
+	skipping := s.load(load.Committed, "--on-gap", "skip")
+	wantText(t, fmt.Sprint(skipping.Notes), "offsets 2 to 3")
+	if skipping.Skipped != 2 {
+		t.Errorf("%d messages count as skipped, want 2", skipping.Skipped)
+	}
 
 	s.recreate(nil)
 	s.putIDs(10, 17)
