@@ -31,7 +31,7 @@ const (
 //
 //  1. Take the stream's lease. Each later write to the store names the lease's term, and fails once another
 //     process has taken over or the stream has ended.
-//  2. Load the table, once for the round. If it holds the token, record the success.
+//  2. Load the table. If it holds the token, record the success. Otherwise the caller's guard may refuse.
 //  3. Plan against the table's head H.
 //  4. Record the intent: "commit on H, as sequence number S". This fails after a cancel.
 //  5. Send one commit that requires H and carries the token.
@@ -40,7 +40,7 @@ const (
 // Four invariants make that safe.
 //
 //   - At most once. A commit requires the very state of the table in which its round saw no token. That is why a
-//     round reads the table once: with a second reading, the token could land between the check and the plan.
+//     plan rests on one reading of the table: between two, the token could land after the check.
 //   - No commit without an intent. A stream that has none can fail or be cancelled on the spot, and a cancel that
 //     reaches the store before the intent always wins.
 //   - No failure without proof. After an intent, the stream fails or is cancelled only when one reading of the table

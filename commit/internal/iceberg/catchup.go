@@ -17,7 +17,7 @@ const mostReadings = 4
 //
 // So once an attempt has lost, Plan does the work that rivals have caused, and then looks whether the table has moved on
 // meanwhile. If so it plans for the new reading, which costs only what changed since. Each reading is checked for the
-// token, and the plan rests on the last alone.
+// token and by the job's guard, and the plan rests on the last alone.
 func (v *view) Plan(ctx context.Context) (target.Plan, error) {
 	p, err := v.catchUp(ctx)
 	if err != nil && !errors.Is(err, fault.Unavailable) {
@@ -47,6 +47,11 @@ func (v *view) catchUp(ctx context.Context) (target.Plan, error) {
 		}
 		if r != nil && next.table.sameReading(v.table) {
 			return v.finish(ctx, r)
+		}
+		if v.job.Guard != nil {
+			if err := v.job.Guard(ctx); err != nil {
+				return nil, err
+			}
 		}
 		v = next
 	}

@@ -31,6 +31,22 @@ func TestAConflictIsPlannedAgainOnTheNewHead(t *testing.T) {
 	})
 }
 
+func TestTheGuardSeesEachLaterReading(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	job := f.stage(upsert(target.CopyOnWrite, "1,old"))
+	session, plan := f.plan(job)
+	f.run(rowsOf("2,b"))
+	_, err := plan.Send(f.ctx)
+	wantFault(t, err, fault.Unavailable, "another commit")
+
+	view := got(session.Load(f.ctx))
+	f.run(upsert(target.CopyOnWrite, "1,new"))
+	job.Guard = func(context.Context) error { return fault.New(fault.Overtaken, "too late") }
+	_, err = view.Plan(f.ctx)
+	wantFault(t, err, fault.Overtaken, "too late")
+}
+
 func TestFenceKillsACommitInFlight(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		first := f.run(rowsOf("1,a"))

@@ -58,6 +58,23 @@ func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {
 	}
 }
 
+func TestTheGuardRunsAgainUnderTheLock(t *testing.T) {
+	h := newHarness(t, `CREATE TABLE t (id int); INSERT INTO t VALUES (1)`)
+	job := h.begin(target.Overwrite, "public.t", "").write("2").submit()
+	job.Guard = func(ctx context.Context, _ *statestore.Stream) error {
+		var locked bool
+		err := h.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'ShareRowExclusiveLock')`).Scan(&locked)
+		if locked {
+			return fault.New(fault.Overtaken, "too late")
+		}
+		return err
+	}
+	if _, failure := h.run(job); failure == nil || failure.Code != fault.Overtaken {
+		t.Fatalf("got %v", failure)
+	}
+	h.holds("t", "(1)")
+}
+
 func TestAFailedLoadLeavesNoTable(t *testing.T) {
 	h := newHarness(t, "")
 	h.begin(target.Append, "shop.t", "v string").write("\x00").fails(fault.Refused)
