@@ -23,6 +23,7 @@ func (f *fixture) starve(s stream) (*contender, target.View) {
 func TestRivalsWaitForACommitWhoseWorkTheyKeepVoiding(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		c, view := f.starve(upsert(target.CopyOnWrite, "1,x"))
+		c.session.author.effort.longestPlan = time.Minute // so that the turn outlasts a slow test
 		plan := got(view.Plan(f.ctx))
 		rival := f.Begin(f.stage(upsert(target.CopyOnWrite, "2,last")))
 		defer rival.Close()
