@@ -105,7 +105,8 @@ func isPlainURL(rest string, postgres bool) bool {
 		if postgres && (pair != "" && !hasValue || passwordKey.MatchString(value)) || strings.Contains(pair, "#") && secretParameter.MatchString(name) {
 			return false
 		}
-		strayAt = strayAt || strings.Contains(pair, "@") && !(postgres && hasPath && freeParameter.MatchString(pair))
+		free := postgres && hasPath && freeParameter.MatchString(pair)
+		strayAt = strayAt || strings.Contains(pair, "@") && !free
 	}
-	return !(strayAt && strings.Contains(rest, ":")) && !passwordKey.MatchString(path)
+	return (!strayAt || !strings.Contains(rest, ":")) && !passwordKey.MatchString(path)
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
-	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
@@ -43,12 +42,6 @@ func (r *round) merger() *merge.Merger {
 		f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.author.newName(f.folder, "merge"), Limits: r.lake.limits})
 	}
 	return f.builtIn
-}
-
-// holdsKey reports whether any of the files has a live row with a staged key, or one that the job's Replace removes.
-// The first call of a session reads the staged keys, unless the join has. Later ones cost what the files' keys do.
-func (r *round) holdsKey(ctx context.Context, files []datafile.Live) (bool, error) {
-	return r.merger().Touches(ctx, r.draft.table.forMerge(nil), merge.Rival{Added: files})
 }
 
 func (t *table) forMerge(files []*liveFile) merge.Table {
