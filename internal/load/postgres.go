@@ -46,6 +46,6 @@ func checkPostgres(o *Options, operation target.Operation) error {
 }
 
 func openPostgres(o *Options, env source.Env) (source.Source, error) {
-	env.Keys = o.Stream.RecordKeys
+	env.Keys, env.Table = o.Stream.RecordKeys, o.Stream.Table
 	return postgres.Open(o.Sources[0], o.Read.Postgres, o.Read.Files.Text.MaxRecordSize, env)
 }

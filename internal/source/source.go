@@ -79,6 +79,8 @@ type Env struct {
 	Skip func(what string, n int64)
 	// Checkpoints returns all of the table's checkpoints. It is nil for a single slot.
 	Checkpoints func(ctx context.Context) ([]target.Checkpoint, error)
+	// Table is the name of the table that is loaded, for hints. Only a PostgreSQL source gets it.
+	Table string
 	// Lake has the files and folders that the load's own lake writes to.
 	Lake []string
 	// Keys are the names of the load's record keys, if it has any.

@@ -14,7 +14,7 @@ import (
 )
 
 // startAgain is the way on that neither doubles nor misses a row, whatever a checkpoint says.
-const startAgain = "start again: run this load once with --mode overwrite, which replaces the table's rows with the source's"
+const startAgain = "start again: run this load once with --mode overwrite, which replaces ALL the table's rows with this source's"
 
 // position is a checkpoint's Value.
 type position struct {
@@ -24,6 +24,8 @@ type position struct {
 	Value json.RawMessage `json:"value,omitempty"`
 	// Copied stands in place of Value after an overwrite that had no cursor to follow.
 	Copied bool `json:"copied,omitempty"`
+	// Reads has the OIDs of the tables behind a view or a query that was copied.
+	Reads []uint32 `json:"reads,omitempty"`
 }
 
 // positionOf is empty for a value that is not a position.
@@ -38,6 +40,7 @@ func positionOf(checkpoint *target.Checkpoint) (stored position) {
 // before a rename. That of another server is found too, so that it is refused and not passed over.
 func (s *Source) Locate(ctx context.Context, all []target.Checkpoint, name string, named bool) (string, string, error) {
 	address := s.Describe().Address
+	s.checkpoints, s.named = all, named
 	all = slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool {
 		return !strings.HasPrefix(c.Source, "postgres://") || named && c.Name != name
 	})
@@ -126,7 +129,7 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 func (s *Source) Position(context.Context) (change target.CheckpointChange, err error) {
 	switch {
 	case s.cursor == nil:
-		copied := position{Table: s.relation.name, Copied: s.anyRow.Load()}
+		copied := position{Table: s.relation.name, Copied: s.anyRow.Load(), Reads: s.copied}
 		if !copied.Copied {
 			copied.Value = json.RawMessage("null")
 		}

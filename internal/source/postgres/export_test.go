@@ -1,4 +1,9 @@
 package postgres
 
+import "time"
+
 // UseSmallRanges must be called before any test runs.
 func UseSmallRanges() { minRangePages = 2 }
+
+// WaitBrieflyForStatistics is for tests that flush their sessions' counts themselves.
+func WaitBrieflyForStatistics() { statisticsDelay = 200 * time.Millisecond }

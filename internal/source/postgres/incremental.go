@@ -45,7 +45,9 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	if looked != s.relation.oid || c.index >= len(s.columns) || s.columns[c.index].Name != c.name {
 		return fault.New(fault.Unavailable, "it was replaced or altered while the load began").At(s.place()).WithHint("run the load again")
 	}
-	after, _, err := s.snapshot.identify(ctx)
+	now := s.next.Lineage
+	var after string
+	after, now.Transaction, err = s.snapshot.identify(ctx)
 	// An overwrite also reads the rows above high, so it cannot count on the snapshot's holding the source still.
 	if err == nil && (after != before || s.env.Overwrite) {
 		err = c.survey(ctx, conn, s.relation)
@@ -58,6 +60,11 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.adoptedFloor())))
 	}
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
+	if n := now.watched(c); n != nil && err == nil {
+		if now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps); err == nil {
+			now.Witnesses, err = n.findWitnesses(ctx, conn, c)
+		}
+	}
 	return err
 }
 
@@ -66,7 +73,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 	conn, now := s.snapshot.first, &lineage{Server: s.server(), Relation: s.relation.oid}
 	s.next = window{Cursor: c.name, Lineage: now}
-	if id, now.Transaction, err = s.snapshot.identify(ctx); err != nil {
+	if id, _, err = s.snapshot.identify(ctx); err != nil {
 		return "", err
 	}
 	if s.from != nil {
@@ -87,6 +94,9 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 	if err := s.inspect(ctx, c); err != nil {
 		return "", err
 	}
+	if err := s.checkOverlap(ctx); err != nil {
+		return "", err
+	}
 	switch err := s.checkLineage(ctx, &resumed); {
 	case err == nil && s.stored != nil:
 		s.earlier = s.stored.Horizon
@@ -94,7 +104,7 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 		return "", err
 	}
 	if s.env.Overwrite {
-		s.stored = nil
+		s.stored, now.Gaps = nil, nil
 	}
 	return id, nil
 }
@@ -103,18 +113,19 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 // transaction that the server shows is open.
 func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
 	conn, now := s.snapshot.first, s.next.Lineage
-	var mayRead bool
-	if err := conn.QueryRow(ctx, `SELECT has_table_privilege('pg_locks', 'SELECT') AND has_function_privilege('pg_lock_status()', 'EXECUTE')`).Scan(&mayRead); err != nil {
+	if mayRead, err := readsLocks(ctx, conn); err != nil {
 		return err
-	}
-	if !mayRead {
+	} else if !mayRead {
 		return c.needLookback("this user may not read pg_locks, which shows the open transactions")
 	}
-	if s.tables, err = lockedRelations(ctx, conn); err != nil {
+	if now.Tables, err = lockedRelations(ctx, conn); err != nil {
+		return err
+	}
+	if now.Filter, err = findFilter(ctx, conn, s.snapshot.filtered); err != nil {
 		return err
 	}
 	if c.numeric {
-		if now.Counters, err = findCounters(ctx, conn, c, s.tables); err != nil {
+		if now.Counters, err = findCounters(ctx, conn, c, now.Tables); err != nil {
 			return err
 		}
 	}
@@ -125,7 +136,7 @@ func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
 			SELECT format('%s is %s, whose rows are written by transactions that cannot be seen from here', oid::regclass,
 				CASE relkind WHEN 'f' THEN 'a foreign table' WHEN 'm' THEN 'a materialized view' ELSE 'a logical replica' END)
 			FROM pg_class WHERE oid = ANY ($1) AND (relkind IN ('f', 'm') OR oid IN (SELECT srrelid FROM pg_subscription_rel)) LIMIT 1), '') END`,
-		s.tables).Scan(&reason)
+		now.Tables).Scan(&reason)
 	for _, n := range now.Counters {
 		switch {
 		case n.step < 0 && n.certain && n.plain:
@@ -216,7 +227,7 @@ func (s *Source) laterBound(ctx context.Context, c *cursor) (later bound, err er
 // from its start, as with now().
 func (s *Source) writersOf() []uint32 {
 	if n := s.next.Lineage.drawsFrom(); n != nil {
-		return append(slices.Clone(s.tables), n.SequenceOID)
+		return append(slices.Clone(s.next.Lineage.Tables), n.SequenceOID)
 	}
 	return nil
 }

@@ -19,6 +19,12 @@ type lineage struct {
 	// Transaction is above the id of every transaction whose rows the load had seen.
 	Transaction uint32    `json:"transaction,omitempty"`
 	Counters    []counter `json:"counters,omitempty"`
+	// Tables are those that were read, also through views.
+	Tables []uint32 `json:"tables,omitempty"`
+	Filter filter   `json:"filter,omitzero"`
+	// Gaps and Witnesses are those of the watched counter.
+	Gaps      []gap      `json:"gaps,omitempty"`
+	Witnesses *witnesses `json:"witnesses,omitempty"`
 }
 
 // counter is a table's column that a cursor of numbers comes from, or may come from, and its sequence if it has one.
@@ -34,10 +40,19 @@ type counter struct {
 
 	column, sequence string
 	cache, step      int64
+	// wrapsAfter is the middle of a sequence that has CYCLE, and else nil.
+	wrapsAfter *int64
+	// whole says that the column is of an integer type.
+	whole bool
 	// certain says that the cursor is this column, and plain that the column's default is nothing but the next value.
 	certain, plain bool
 	// readsSequence and readsTable are this user's privileges.
 	readsSequence, readsTable bool
+}
+
+func readsLocks(ctx context.Context, conn *pgx.Conn) (may bool, err error) {
+	err = conn.QueryRow(ctx, `SELECT has_table_privilege('pg_locks', 'SELECT') AND has_function_privilege('pg_lock_status()', 'EXECUTE')`).Scan(&may)
+	return may, err
 }
 
 // lockedRelations are those that the statements of this transaction have read, also through views.
@@ -60,6 +75,7 @@ func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint3
 			FROM pg_class t JOIN pg_namespace n ON n.oid = relnamespace JOIN pg_attribute a ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped
 			WHERE t.oid = ANY ($1) AND (t.oid = $2 OR NOT relispartition))
 		SELECT c.name, c.oid, c.relfilenode, quote_ident(attname), coalesce(s.oid, 0), coalesce(s.relfilenode, 0), coalesce(s.oid::regclass::text, ''),
+			(SELECT seqmin / 2 + seqmax / 2 FROM pg_sequence WHERE seqrelid = s.oid AND seqcycle), atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),
 			coalesce(seqcache, 1), coalesce(seqincrement, 1), likeness > 0 AND count(*) OVER () = 1, coalesce(plain, false),
 			coalesce(has_table_privilege(s.oid, 'SELECT') AND has_schema_privilege(s.relnamespace, 'USAGE'), false),
 			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = c.oid), 'USAGE')
@@ -80,7 +96,7 @@ func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint3
 		tables, c.from.table, c.from.column, c.name)
 	counters, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (n counter, err error) {
 		err = row.Scan(&n.Table, &n.TableOID, &n.TableFile, &n.column, &n.SequenceOID, &n.SequenceFile, &n.sequence,
-			&n.cache, &n.step, &n.certain, &n.plain, &n.readsSequence, &n.readsTable)
+			&n.wrapsAfter, &n.whole, &n.cache, &n.step, &n.certain, &n.plain, &n.readsSequence, &n.readsTable)
 		return n, err
 	})
 	for i, n := range counters {
@@ -97,6 +113,46 @@ func (l *lineage) drawsFrom() *counter {
 		return &l.Counters[0]
 	}
 	return nil
+}
+
+// watched returns the counter whose rows this user can search for values that were given out of turn, or nil.
+func (l *lineage) watched(c *cursor) *counter {
+	if len(l.Counters) != 1 || c.cast != "bigint" {
+		return nil
+	}
+	if n := &l.Counters[0]; n.certain && n.whole && n.readsTable && n.SequenceOID != 0 {
+		return n
+	}
+	return nil
+}
+
+// checkRows refuses to go on if rows have come where no load would read them. It carries old's gaps over.
+func (l *lineage) checkRows(ctx context.Context, conn *pgx.Conn, old *lineage, c *cursor) (err error) {
+	n := l.watched(c)
+	if n == nil || old.Server != l.Server {
+		return nil
+	}
+	if err := n.checkGaps(ctx, conn, c, old.Gaps); err != nil {
+		return err
+	}
+	var again bool
+	if n.wrapsAfter != nil {
+		err = conn.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM %[1]s WHERE %[2]s = (SELECT min(%[2]s) FROM %[1]s) AND %[2]s < %[3]s AND %[4]s)
+			AND greatest((SELECT max(%[2]s) FROM %[1]s), %[3]s) > $1`, n.Table, n.column, c.value(c.low), writtenSince(old.Transaction)), *n.wrapsAfter).Scan(&again)
+	}
+	if err == nil && !again && old.Witnesses != nil {
+		again, err = old.Witnesses.replaced(ctx, conn, *n, old.Transaction, c)
+	}
+	if again {
+		return errRestarted(c, "sequence %s seems to have given out its values again", n.sequence)
+	}
+	l.Gaps = old.Gaps
+	return err
+}
+
+// writtenSince is the condition for a row that a transaction wrote, or a later one.
+func writtenSince(transaction uint32) string {
+	return fmt.Sprintf("age(xmin) BETWEEN 0 AND age('%d'::xid)", transaction)
 }
 
 func errRestarted(c *cursor, format string, args ...any) error {
@@ -134,7 +190,10 @@ func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *
 	if !matched && !moved && len(old.Counters) > 0 && len(l.Counters) > 0 {
 		return errRestarted(c, "the cursor now comes from table %s, and not from %s", l.Counters[0].Table, old.Counters[0].Table)
 	}
-	return nil
+	if err := l.Filter.follows(old.Filter, c); err != nil && !moved {
+		return err
+	}
+	return l.checkRows(ctx, conn, old, c)
 }
 
 // drawnAgain finds the restart that a sequence's position does not show, because it is hidden from this user or has
@@ -145,7 +204,7 @@ func (n counter) drawnAgain(ctx context.Context, conn *pgx.Conn, was counter, si
 	if !sequenceChanged && !tableChanged && !hidden {
 		return false, nil
 	}
-	written := fmt.Sprintf("age(xmin) BETWEEN 0 AND age('%d'::xid)", since)
+	written := writtenSince(since)
 	// A change of a column's type rewrites the sequence and every row, and keeps their values.
 	var altered bool
 	err := conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND `+written+`)`, n.TableOID).Scan(&altered)

@@ -43,7 +43,7 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 func (s *Source) pass(batch *rows.Batch, emit func(*rows.Batch) error) (err error) {
 	if s.cursor != nil {
 		if batch, err = s.sieve.sift(batch); err != nil || batch.Len == 0 {
-			return err
+			return s.spareOthers(err)
 		}
 	}
 	s.anyRow.Store(true)

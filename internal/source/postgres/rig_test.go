@@ -23,6 +23,7 @@ import (
 
 func TestMain(m *testing.M) {
 	postgres.UseSmallRanges()
+	postgres.WaitBrieflyForStatistics()
 	services.Main(m)
 }
 

@@ -36,6 +36,10 @@ type Source struct {
 	maxRow  int
 	env     source.Env
 
+	// checkpoints are all of the table's, and named says that the user chose this load's. Locate sets them.
+	checkpoints []target.Checkpoint
+	named       bool
+
 	snapshot *snapshot
 	planned
 
@@ -53,10 +57,10 @@ type planned struct {
 	columns  schema.Schema
 	ranges   []string
 	from     *target.Checkpoint
+	// copied are the tables behind a view or a query that an overwrite reads without a cursor.
+	copied []uint32
 	// cursor is nil for a load that follows none, and then so is the rest.
 	cursor *cursor
-	// tables are those that the relation reads.
-	tables []uint32
 	// stored is the checkpoint's window, or nil, and next has the fields of the one that takes its place.
 	stored  *window
 	next    window
@@ -114,7 +118,7 @@ func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (source.Plan
 		}
 	}
 	if err != nil {
-		return source.Plan{}, err
+		return source.Plan{}, s.spareOthers(err)
 	}
 	return source.Plan{Slots: len(s.ranges), Parallel: len(s.snapshot.all)}, nil
 }
@@ -143,9 +147,12 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	if options.Cursor != "" {
-		if err := s.planCursor(ctx, options); err != nil {
-			return err
-		}
+		err = s.planCursor(ctx, options)
+	} else if s.env.Overwrite && !s.relation.lockable {
+		s.copied, err = s.baseTables(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	// What is new is mostly little and found by an index, which each range would walk again.
 	if s.ranges = []string{"true"}; s.cursor != nil && s.cursor.low != nil {
@@ -182,7 +189,7 @@ func (s *Source) Discover(_ context.Context, request source.Request) (schema.Sch
 		key = s.adoptedKey()
 	}
 	s.sieve, err = s.newSieve(key)
-	return merged, err
+	return merged, s.spareOthers(err)
 }
 
 // findKey looks for the load's keys, which are names in the table, among the source's columns.

@@ -1,0 +1,60 @@
+package postgres
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// filter has digests of what chooses a source's rows, since a change to that can bring rows below the checkpoint to
+// light. Each is empty if there is no such thing.
+type filter struct {
+	// Views is of their text, which also changes with a rename, and Rules of their versions, which also change when a
+	// view is made again as it was.
+	Views string `json:"views,omitempty"`
+	Rules string `json:"rules,omitempty"`
+	// Policies is of the row-level security that applies, and of the user.
+	Policies string `json:"policies,omitempty"`
+}
+
+// findFilter looks at the relations that this transaction has read.
+func findFilter(ctx context.Context, conn *pgx.Conn, withPolicies bool) (filter, error) {
+	var views, rules, policies []string
+	// Behind a view it may be its owner to whom a policy applies.
+	err := conn.QueryRow(ctx, `
+		WITH used AS (SELECT oid, relname, relkind, relrowsecurity FROM pg_class WHERE relnamespace <> 'pg_catalog'::regnamespace
+			AND oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))
+		SELECT array(SELECT pg_get_viewdef(oid) FROM used WHERE relkind IN ('v', 'm') ORDER BY relname, 1),
+			array(SELECT r.xmin::text FROM pg_rewrite r JOIN used ON ev_class = used.oid WHERE ev_type = '1' ORDER BY 1),
+			array(SELECT DISTINCT concat_ws(' ', current_user, row_security_active(used.oid), polpermissive, polroles, pg_get_expr(polqual, polrelid))
+				FROM used LEFT JOIN pg_policy ON polrelid = used.oid AND polcmd IN ('r', '*')
+				WHERE $1 AND relrowsecurity AND (row_security_active(used.oid) OR EXISTS (SELECT FROM used WHERE relkind = 'v')) ORDER BY 1)`,
+		withPolicies).Scan(&views, &rules, &policies)
+	for i, text := range views {
+		// A plain list of columns chooses no rows, so a view may gain one.
+		if columns, rest, found := strings.Cut(text, "\n   FROM "); found && strings.HasPrefix(columns, " SELECT ") && !strings.HasPrefix(columns, " SELECT DISTINCT") {
+			views[i] = rest
+		}
+	}
+	return filter{Views: digest(views), Rules: digest(rules), Policies: digest(policies)}, err
+}
+
+func digest(parts []string) string {
+	if len(parts) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
+}
+
+func (f filter) follows(old filter, c *cursor) error {
+	switch {
+	case old.Views != "" && f.Views != old.Views && f.Rules != old.Rules:
+		return errRestarted(c, "a view that the source reads was redefined")
+	case old.Policies != "" && f.Policies != old.Policies:
+		return errRestarted(c, "the last load read under row-level security, and the user or the policies have changed")
+	}
+	return nil
+}

@@ -1,0 +1,81 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// neighbours are the table's other checkpoints whose rows it still has.
+func (s *Source) neighbours() []target.Checkpoint {
+	return slices.DeleteFunc(slices.Clone(s.checkpoints), func(c target.Checkpoint) bool {
+		return c.Overwritten || s.from != nil && c.Name == s.from.Name
+	})
+}
+
+// checkOverlap refuses the first append under a default name if another checkpoint has read one of the same tables.
+// That is mostly the same rows by another road, such as a view in place of its table.
+func (s *Source) checkOverlap(ctx context.Context) error {
+	if s.from != nil || s.named || s.env.Upsert || s.env.Overwrite {
+		return nil
+	}
+	for _, other := range s.neighbours() {
+		stored := positionOf(&other)
+		if !strings.HasPrefix(other.Source, s.server()+"#") || !stored.Copied && boundOf(stored.Value) == nil {
+			continue
+		}
+		tables := stored.Reads
+		if len(other.Log) > 0 {
+			if w, _, err := readEntry(&other, other.Log[len(other.Log)-1]); err == nil && w.Lineage != nil && w.Lineage.Server == s.server() {
+				tables = append(tables, w.Lineage.Tables...)
+			}
+		}
+		// A copy of a table, and a checkpoint of format 1, have only its name.
+		var shared *string
+		err := s.snapshot.first.QueryRow(ctx, `
+			SELECT min(name) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, format('%I.%I', nspname, relname) name
+			WHERE c.oid = ANY ($1) AND (c.oid = ANY ($2) OR name = $3)`, s.next.Lineage.Tables, tables, stored.Table).Scan(&shared)
+		if err != nil {
+			return err
+		}
+		if shared != nil {
+			return fault.New(fault.CheckpointMoved, "the table has rows of %s already, under checkpoint %s, and this load would append them again", *shared, other.Name).
+				WithHint("if these are other rows, say so with a --checkpoint NAME of their own; or " + startAgain)
+		}
+	}
+	return nil
+}
+
+// baseTables are those behind the relation, or nil if this user may not ask.
+func (s *Source) baseTables(ctx context.Context) ([]uint32, error) {
+	conn := s.snapshot.first
+	if may, err := readsLocks(ctx, conn); err != nil || !may {
+		return nil, err
+	}
+	if _, err := conn.Exec(ctx, "SELECT"+s.relation.clause("false")); err != nil {
+		return nil, err
+	}
+	return lockedRelations(ctx, conn)
+}
+
+// spareOthers adds to a hint of an overwrite what that would cost the table's other sources, and a way that does not.
+func (s *Source) spareOthers(err error) error {
+	explained, ok := errors.AsType[*fault.Error](err)
+	if !ok || s.from == nil || !strings.HasSuffix(explained.Hint, startAgain) {
+		return err
+	}
+	var names []string
+	for _, other := range s.neighbours() {
+		names = append(names, other.Name)
+	}
+	if len(names) == 0 {
+		return err
+	}
+	return explained.WithHint(`%s, also those of its other checkpoints (%s); to keep all rows, and append those of this source whose cursor is above VALUE: %s`,
+		explained.Hint, strings.Join(names, ", "), shell.Join("loader", "checkpoint", "set", s.env.Table, "--checkpoint", s.from.Name, `{"value": VALUE}`))
+}

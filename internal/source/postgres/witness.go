@@ -1,0 +1,95 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// witnesses are a table's newest and oldest rows at a load. They show a sequence that setval has put back and that has
+// passed the checkpoint again, of which the sequence itself keeps no trace: other rows have their values.
+//
+// An UPDATE also makes a new row. The server can follow it from the old one until that is pruned, and counts it in the
+// table's statistics, so only the rows that neither explains are evidence.
+type witnesses struct {
+	// Table is the partition of the newest row, or the table itself. Its statistics and file follow.
+	Table   uint32    `json:"table"`
+	File    uint32    `json:"file"`
+	Updated int64     `json:"updated"`
+	Deleted int64     `json:"deleted"`
+	Rows    []witness `json:"rows"`
+}
+
+type witness struct {
+	Value int64  `json:"value"`
+	Ctid  string `json:"ctid"`
+}
+
+const witnessesAtEachEnd = 4
+
+// statisticsDelay is how long an idle session may keep its counts to itself. Tests shorten it.
+var statisticsDelay = 11 * time.Second
+
+// findWitnesses is nil for an empty table, and for a server that keeps no statistics of its writes.
+func (n counter) findWitnesses(ctx context.Context, conn *pgx.Conn, c *cursor) (*witnesses, error) {
+	end := fmt.Sprintf("SELECT tableoid, %[2]s, ctid::text FROM %[1]s WHERE %[2]s <= %[3]s ORDER BY 2", n.Table, n.column, c.value(c.high))
+	var w witnesses
+	err := conn.QueryRow(ctx, fmt.Sprintf(`
+		WITH ends (oid, value, ctid) AS ((%[1]s DESC LIMIT %[2]d) UNION (%[1]s LIMIT %[2]d))
+		SELECT oid, coalesce(pg_relation_filenode(oid), 0), pg_stat_get_tuples_updated(oid), pg_stat_get_tuples_deleted(oid), json_agg(ends ORDER BY value)
+		FROM ends WHERE current_setting('track_counts')::bool AND NOT pg_is_in_recovery() GROUP BY oid ORDER BY max(value) DESC LIMIT 1`,
+		end, witnessesAtEachEnd)).Scan(&w.Table, &w.File, &w.Updated, &w.Deleted, &w.Rows)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return &w, err
+}
+
+// replaced reports whether witnesses were deleted, and other rows were inserted with their values.
+func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, since uint32, c *cursor) (bool, error) {
+	var values []int64
+	for _, row := range w.Rows {
+		values = append(values, row.Value)
+	}
+	// together says that the statement which wrote one also inserted the first row past the checkpoint. The rows that
+	// ON CONFLICT updates have an xmax.
+	var unexplained int64
+	var together bool
+	err := conn.QueryRow(ctx, fmt.Sprintf(`
+		SELECT count(DISTINCT w.value), coalesce(bool_or(t.xmax = '0' AND (t.xmin::text, t.cmin::text) =
+			(SELECT xmin::text, cmin::text FROM %[1]s WHERE %[2]s > %[3]s ORDER BY %[2]s LIMIT 1)), false)
+		FROM %[1]s t, json_to_recordset($1) w (value bigint, ctid tid)
+		WHERE w.value = t.%[2]s AND t.%[2]s = ANY ($2::bigint[]) AND t.tableoid = $3 AND pg_relation_filenode($3::oid) = $4
+			AND %[4]s
+			AND CASE WHEN NOT has_table_privilege(t.tableoid, 'SELECT') THEN true
+				WHEN (w.ctid::text::point)[0] >= pg_relation_size(t.tableoid) / current_setting('block_size')::int THEN true
+				ELSE currtid2(t.tableoid::regclass::text, w.ctid) = w.ctid END`,
+		n.Table, n.column, c.value(c.last), writtenSince(since)), w.Rows, values, w.Table, w.File).Scan(&unexplained, &together)
+	if err != nil || unexplained == 0 {
+		return false, err
+	}
+	for deadline := time.Now().Add(statisticsDelay); ; time.Sleep(pollEvery) {
+		var updated, deleted int64
+		var alone bool
+		if _, err := conn.Exec(ctx, "SELECT pg_stat_clear_snapshot()"); err != nil {
+			return false, err
+		}
+		err := conn.QueryRow(ctx, `
+			SELECT NOT EXISTS (SELECT FROM pg_stat_get_activity(NULL) WHERE pid <> pg_backend_pid() AND usesysid IS NOT NULL
+					AND datid = (SELECT oid FROM pg_database WHERE datname = current_database())),
+				pg_stat_get_tuples_updated($1) - $2, pg_stat_get_tuples_deleted($1) - $3`, w.Table, w.Updated, w.Deleted).Scan(&alone, &updated, &deleted)
+		switch {
+		case err != nil || updated < 0: // The statistics were reset.
+			return false, err
+		case together && deleted >= unexplained:
+			return true, nil
+		case updated >= unexplained:
+			return false, nil
+		case alone || time.Now().After(deadline):
+			return deleted > 0, nil
+		}
+	}
+}
