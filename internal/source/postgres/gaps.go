@@ -20,8 +20,8 @@ type gap [2]int64
 const (
 	// keptGaps are the widest. The narrow ones are many, and mostly left by rollbacks.
 	keptGaps = 16
-	// gapRows bounds the rows that one load searches for gaps, from the greatest down.
-	gapRows = 100_000
+	// searchedRows bounds the rows that one load searches for evidence, from the greatest down.
+	searchedRows = 100_000
 )
 
 // findGaps adds the gaps among the rows that leave the window to those of earlier loads. It needs the snapshot that is read.
@@ -43,7 +43,7 @@ func (n counter) findGaps(ctx context.Context, conn *pgx.Conn, c *cursor, earlie
 				FROM (SELECT %[2]s::bigint FROM %[1]s t WHERE %[2]s < %[3]s AND %[5]s ORDER BY t.%[2]s DESC LIMIT %[7]d) top (v)
 			) pairs (v, above) WHERE v + 1 < above
 		) gaps (first, last) WHERE first <= last ORDER BY last - first DESC LIMIT %[8]d`,
-		n.Table, n.column, floor, c.value(c.low), leaving, int64(math.MinInt64+1), gapRows, keptGaps))
+		n.Table, n.column, floor, c.value(c.low), leaving, int64(math.MinInt64+1), searchedRows, keptGaps))
 	gaps, err := pgx.CollectRows(found, pgx.RowTo[gap])
 	gaps = append(gaps, earlier...)
 	slices.SortStableFunc(gaps, func(a, b gap) int { return cmp.Compare(uint64(b[1]-b[0]), uint64(a[1]-a[0])) })

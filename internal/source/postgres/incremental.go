@@ -61,8 +61,8 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	}
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
 	if n := now.watched(c); n != nil && err == nil {
-		if now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps); err == nil {
-			now.Witnesses, err = n.findWitnesses(ctx, conn, c)
+		if now.Witnesses, err = n.findWitnesses(ctx, conn, c); err == nil {
+			now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps)
 		}
 	}
 	return err

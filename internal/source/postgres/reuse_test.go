@@ -17,10 +17,11 @@ const (
 func TestValuesThatAreGivenAgainStopTheLoad(t *testing.T) {
 	const lastAgain = `DELETE FROM t WHERE id = 3; SELECT setval('t_id_seq', 2);`
 	eachReader(t, map[string]string{
-		"all":              `DELETE FROM t; SELECT setval('t_id_seq', 1, false);` + three + two,
-		"the newest":       lastAgain + two,
-		"beside an update": `UPDATE t SET note = 'changed' WHERE id < 3;` + lastAgain + twoAsOne,
-		"one below":        `DELETE FROM t WHERE id > 1; SELECT setval('t_id_seq', 1);` + insert,
+		"all":                 `DELETE FROM t; SELECT setval('t_id_seq', 1, false);` + three + two,
+		"the newest":          lastAgain + two,
+		"beside an update":    `UPDATE t SET note = 'changed' WHERE id < 3;` + lastAgain + two,
+		"beside many updates": strings.Repeat(`UPDATE t SET note = 'changed' WHERE id < 3;`, 2) + lastAgain + twoAsOne,
+		"one below":           `DELETE FROM t WHERE id > 1; SELECT setval('t_id_seq', 1);` + insert,
 	}, func(r *rig, change string) {
 		r.loads(byID, 3)
 		r.exec(change + flush)

@@ -71,6 +71,20 @@ func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, sin
 	if err != nil || unexplained == 0 {
 		return false, err
 	}
+	// Each row that was there at the last load and has been written since takes an update of its own.
+	var written int64
+	err = conn.QueryRow(ctx, fmt.Sprintf(`
+		SELECT count(*) FROM (SELECT %[4]s AND tableoid = $2 FROM %[1]s WHERE %[2]s <= %[3]s AND (%[2]s < %[5]s OR %[2]s = ANY ($1::bigint[]))
+			ORDER BY %[2]s DESC LIMIT %[6]d) top (written) WHERE written`,
+		n.Table, n.column, c.value(c.last), writtenSince(since), c.value(c.low), searchedRows), values, w.Table).Scan(&written)
+	if err != nil {
+		return false, err
+	}
+	return w.notUpdated(ctx, conn, unexplained, max(written, unexplained), together)
+}
+
+// notUpdated reports whether the statistics have deletes, and too few updates for the rows that were written.
+func (w *witnesses) notUpdated(ctx context.Context, conn *pgx.Conn, unexplained, written int64, together bool) (bool, error) {
 	for deadline := time.Now().Add(statisticsDelay); ; time.Sleep(pollEvery) {
 		var updated, deleted int64
 		var alone bool
@@ -86,7 +100,7 @@ func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, sin
 			return false, err
 		case together && deleted >= unexplained:
 			return true, nil
-		case updated >= unexplained:
+		case updated >= written:
 			return false, nil
 		case alone || time.Now().After(deadline):
 			return deleted > 0, nil
