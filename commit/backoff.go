@@ -29,6 +29,10 @@ type backoff struct {
 // and no further one is made that would run far past the limit.
 func (b *backoff) after(err error) *backoff {
 	if !stall.Is(err) {
+		// Spare tries are for a limit too short for one quick exchange, not for waiting out a lock again.
+		if time.Since(b.began) > longestPause {
+			b.spare = 0
+		}
 		return b
 	}
 	// Any more was work that went well.

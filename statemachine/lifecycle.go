@@ -59,11 +59,11 @@ func (t *tx) insert(stream *statestore.Stream, reason string) (statestore.Stream
 		claimUntil, renewals = now+stream.Claim.TTL.Microseconds(), 1
 	}
 	err = t.exec(`INSERT INTO lakeload_streams (id, target, table_name, table_uuid, table_missing, label, holds_by_name,
-		holds_by_uuid, fingerprint, writers, state, files, retry_of, claim_owner, claim_until, created_at, updated_at, claim_renewals, series)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'kept', $12, $13, $14, $15, $15, $16, $17)`,
+		holds_by_uuid, fingerprint, writers, state, files, retry_of, claim_owner, claim_until, created_at, updated_at, claim_renewals, series, rerun_of)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'kept', $12, $13, $14, $15, $15, $16, $17, $18)`,
 		stream.ID, stream.Target, stream.Table, stream.TableUUID, stream.TableMissing, stream.Label, byName,
 		labelKey(stream.Target, stream.TableUUID, stream.Label), stream.Fingerprint, stream.Writers, string(stream.State),
-		stream.RetryOf, stream.Claim.Owner, claimUntil, now, renewals, stream.Series)
+		stream.RetryOf, stream.Claim.Owner, claimUntil, now, renewals, stream.Series, stream.RerunOf)
 	if err == nil {
 		err = t.exec(`INSERT INTO lakeload_payloads (stream_id, definition, source_position) VALUES ($1, $2, $3)`,
 			stream.ID, stream.Definition, stream.Position)

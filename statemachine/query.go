@@ -36,6 +36,9 @@ func (s *sqlStore) List(ctx context.Context, filter statestore.Filter) (streams 
 	if len(filter.States) > 0 {
 		clauses += ` AND state IN ` + list(&args, filter.States)
 	}
+	if filter.Series != "" {
+		clauses += ` AND series = ` + args.add(filter.Series)
+	}
 	if filter.After != "" {
 		clauses += ` AND number > (SELECT number FROM lakeload_streams WHERE id = ` + args.add(filter.After) + `)`
 	}

@@ -15,7 +15,7 @@ func fromMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 
 // selectStreams starts a query whose rows scanStream reads.
 func (t *tx) selectStreams(payloads bool) string {
-	const columns = `SELECT id, target, table_name, table_uuid, table_missing, label, fingerprint, series, writers, state, files,
+	const columns = `SELECT id, target, table_name, table_uuid, table_missing, label, fingerprint, series, rerun_of, writers, state, files,
 		holds_by_name IS NOT NULL OR holds_by_uuid IS NOT NULL, retry_of, adopted_by, cancel_requested, cancel_reason,
 		may_have_applied, lease_owner, lease_term, lease_until, claim_owner, claim_renewals, claim_until,
 		created_at, updated_at, commit_options, intent, result, failure, `
@@ -29,7 +29,8 @@ func scanStream(row *sql.Rows) (statestore.Stream, error) {
 	var s statestore.Stream
 	var failure []byte
 	var leaseUntil, claimUntil, created, updated, now int64
-	err := row.Scan(&s.ID, &s.Target, &s.Table, &s.TableUUID, &s.TableMissing, &s.Label, &s.Fingerprint, &s.Series, &s.Writers, &s.State, &s.Files,
+	err := row.Scan(&s.ID, &s.Target, &s.Table, &s.TableUUID, &s.TableMissing, &s.Label, &s.Fingerprint, &s.Series, &s.RerunOf,
+		&s.Writers, &s.State, &s.Files,
 		&s.HoldsLabel, &s.RetryOf, &s.AdoptedBy, &s.CancelRequested, &s.CancelReason,
 		&s.MayHaveApplied, &s.Lease.Owner, &s.Lease.Term, &leaseUntil, &s.Claim.Owner, &s.Claim.Renewals, &claimUntil,
 		&created, &updated, &s.CommitOptions, &s.Intent, &s.Result, &failure, &now, &s.Definition, &s.Position)

@@ -25,7 +25,7 @@ func mistype(random *rand.Rand, scheme, path string) string {
 	pick := func(choices ...string) string { return choices[random.IntN(len(choices))] }
 	before, separator, middle, after := "", "://", "", ""
 	for range 1 + random.IntN(3) {
-		switch random.IntN(7) {
+		switch random.IntN(8) {
 		case 0:
 			separator = pick(":/", ":", ":///", "//", "/", ";//", `:\\`, "://"+scheme+"://")
 		case 1:
@@ -39,6 +39,11 @@ func mistype(random *rand.Rand, scheme, path string) string {
 			after = before
 		case 5:
 			middle = pick("@", "/", "#", "?", "%", " ", "@a/", "@a?b=", "/a@", "?a=", "#@")
+		case 6:
+			if separator == "://" && before == "" && scheme != "" {
+				return scheme + separator + "ann" + pick("%3A", "%3a", ";") + passwordHead + passwordTail + "@db.test" + path
+			}
+			middle = "@"
 		default:
 			return fmt.Sprintf(pick("host=db.test user=ann password=%s", "password = '%s' host=db.test", "Server=db.test;Uid=ann;Pwd=%s",
 				"db.test/shop?password=%s", "jdbc:postgresql://db.test/shop?user=ann&password=%s", "postgres://db.test/shop&password=%s",

@@ -191,7 +191,7 @@ stream stays failed, and is no longer shown as a problem.`,
 	return a.onStream(cmd, false, func(ctx context.Context, stream *engine.Stream, _ []string) error {
 		state, err := stream.Cancel(ctx, "cancelled by a user")
 		if err == nil && state == statestore.CommitSuccess {
-			a.note("its rows are in the table; to undo that, see: loader table rollback --help")
+			a.note("it had committed already, and a cancel does not undo that")
 		}
 		return a.printState(ctx, stream, nil, err, isNow(stream))
 	})

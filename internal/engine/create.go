@@ -73,11 +73,11 @@ func (b Basis) Check(options StreamOptions) error {
 			cause = "table %s was overwritten from elsewhere after checkpoint %q"
 		}
 		return fault.New(fault.CheckpointMoved, cause+", which no longer says what the table holds", options.Table, from.Name).
-			WithHint("start again by loading this source with --mode overwrite; or, if you know where the table stands in it, set the checkpoint to that")
+			WithHint("if no other source feeds the table, start again with --mode overwrite; otherwise say where it stands in this one (`loader checkpoint set --help`)")
 	case from.Source != options.CheckpointSource:
 		moved := shell.Join("loader", "checkpoint", "set", options.Table, string(from.Value), "--checkpoint", from.Name, "--source", options.CheckpointSource)
 		return fault.New(fault.CheckpointMoved, "checkpoint %q of table %s belongs to source %q, not to %q", from.Name, options.Table, from.Source, options.CheckpointSource).
-			WithHint("start again with --mode overwrite; or give a further source its own --checkpoint NAME; or, if the same source has only moved, run: %s", moved)
+			WithHint("replace all its rows with --mode overwrite; or give a further source its own --checkpoint NAME; or, if the same source has only moved, run: %s", moved)
 	}
 	return nil
 }
@@ -99,9 +99,6 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 	}
 	back, err := c.open(ctx, create)
 	if err != nil {
-		return nil, false, err
-	}
-	if err := checkLabelNotOvertaken(ctx, back, basis, options); err != nil {
 		return nil, false, err
 	}
 	record, err := c.define(ctx, back, basis, options)
@@ -155,8 +152,9 @@ func (c *Client) define(ctx context.Context, back backend, basis Basis, options 
 	}
 	record = statestore.Stream{
 		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
-		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, Writers: options.Writers,
-		Claim: statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
+		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, RerunOf: options.RerunOf,
+		Writers: options.Writers,
+		Claim:   statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
 	}
 	record.Definition, err = versioned.Marshal(def)
 	return record, err

@@ -46,12 +46,16 @@ func decode[T any](streamID string, payload []byte) (*T, error) {
 	return value, nil
 }
 
-func specOf(ctx context.Context, store statestore.Store, streamID string) (*target.Spec, error) {
+func definitionOf(ctx context.Context, store statestore.Store, streamID string) (*definition, error) {
 	record, err := store.Get(ctx, streamID)
 	if err != nil {
 		return nil, err
 	}
-	def, err := decodeDefinition(streamID, record.Definition)
+	return decodeDefinition(streamID, record.Definition)
+}
+
+func specOf(ctx context.Context, store statestore.Store, streamID string) (*target.Spec, error) {
+	def, err := definitionOf(ctx, store, streamID)
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 var unsettled = []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed}
 
 // mayCompare reports whether a stream that has not committed may yet be compared with the files of later ones.
-func mayCompare(record statestore.Stream, spec *target.Spec) bool {
-	return spec.Operation != target.Append && !spec.ReplacesTable() && !record.MayHaveApplied && record.ReadAt.Sub(record.UpdatedAt) < retryWindow
+func (d *definition) mayCompare(record statestore.Stream) bool {
+	return d.mayBeOvertaken(record) && !d.Spec.ReplacesTable() && !record.MayHaveApplied && record.ReadAt.Sub(record.UpdatedAt) < retryWindow
 }
 
 // isEvidence reports whether a stream has committed, and an earlier one may still be compared with its files.
@@ -27,11 +27,17 @@ func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, e
 		return false, err
 	}
 	for _, other := range open {
-		if other.RetryOf == "" && other.CreatedAt.After(record.CreatedAt) {
+		if other.RetryOf == "" && other.RerunOf == "" && other.CreatedAt.After(record.CreatedAt) && (other.Series == "" || other.Series != record.Series) {
 			continue
 		}
-		if spec, err := specOf(ctx, store, other.ID); err != nil || mayCompare(other, spec) {
+		def, err := definitionOf(ctx, store, other.ID)
+		if err != nil || def.mayCompare(other) && def.Spec.Operation != target.Append {
 			return true, err
+		}
+		if def.mayCompare(other) {
+			if spec, err := specOf(ctx, store, id); err != nil || mayRepeat(other, record, spec) {
+				return true, err
+			}
 		}
 	}
 	return false, nil

@@ -128,11 +128,11 @@ func protectedFolders(ctx context.Context, back backend) (map[string]string, err
 		if folders[record.ID] != "" {
 			continue
 		}
-		spec, err := specOf(ctx, back.store, record.ID)
+		def, err := definitionOf(ctx, back.store, record.ID)
 		if err != nil {
 			return nil, err
 		}
-		if folders[record.ID] = spec.Folder; i < open && mayCompare(record, spec) {
+		if folders[record.ID] = def.Spec.Folder; i < open && def.mayCompare(record) {
 			later, err := committedSince(ctx, back.store, record)
 			if err != nil {
 				return nil, err

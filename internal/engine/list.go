@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,18 @@ func (c *Client) records(ctx context.Context, filter statestore.Filter) ([]state
 	}
 	filter.Target = back.target.Identity()
 	return back.store.List(ctx, filter)
+}
+
+// LatestCommit returns the newest stream of a series that has committed, or the zero value.
+func (c *Client) LatestCommit(ctx context.Context, table, series string) (statestore.Stream, error) {
+	records, err := c.records(ctx, statestore.Filter{Table: table, Series: series, States: []statestore.State{statestore.CommitSuccess}, Limit: 1})
+	if len(records) > 0 {
+		return records[0], nil
+	}
+	if errors.Is(err, fault.NotFound) {
+		err = nil
+	}
+	return statestore.Stream{}, err
 }
 
 // Unattended returns the ids of the submitted streams whose COPY job no process is running, newest first.

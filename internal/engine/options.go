@@ -49,8 +49,10 @@ type StreamOptions struct {
 	Label string `json:"-"`
 	// Fingerprint is what Digest returned.
 	Fingerprint string `json:"-"`
-	// Series, if set, is shared by the runs of one load. Once a later one has committed, an earlier APPEND no longer can.
+	// Series, if set, is shared by the runs of one load, which must not both commit if it is an APPEND.
 	Series string `json:"-"`
+	// RerunOf is the stream whose place in the order of loads this one keeps.
+	RerunOf string `json:"-"`
 	// Commit applies wherever the committer's own options are silent.
 	Commit target.Options `json:"-"`
 

@@ -1,14 +1,12 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"time"
 
-	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/overlap"
 	"github.com/lakeload/lakeload/internal/statestore"
@@ -32,11 +30,10 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 	if g.unasked && s.def.runsAgain(*record) {
 		return fault.New(fault.Interrupted, "the load stopped during its commit, and has changed nothing").WithHint("run that load again")
 	}
-	doubles := s.def.Spec.Operation == target.Append && s.def.Checkpoint == nil && record.Series != ""
-	if s.def.Spec.Operation == target.Append && !doubles {
+	if !s.def.mayBeOvertaken(*record) {
 		return nil
 	}
-	resumed := record.RetryOf != "" || record.Lease.Term > 1 || record.Claim.Renewals > 0 && !s.created
+	resumed := record.RetryOf != "" || record.RerunOf != "" || record.Lease.Term > 1 || record.Claim.Renewals > 0 && !s.created
 	if !resumed && s.submitted.Load() {
 		return nil
 	}
@@ -52,13 +49,21 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 	if err != nil {
 		return err
 	}
-	for _, rival := range later {
-		if g.cleared[rival.ID] || doubles && rival.Series != record.Series {
+	compare, laterLoads := g.compareRanges, len(later)
+	if s.def.Spec.Operation == target.Append {
+		compare = g.compareRows
+		if later, err = s.addEarlierRuns(ctx, origin, later); err != nil {
+			return err
+		}
+	}
+	for i, rival := range later {
+		if g.cleared[rival.ID] {
 			continue
 		}
+		// A sync's entry is loaded one way or the other, even if its source was corrected in between.
 		how := "has loaded the same source again"
-		if !doubles {
-			if how, err = g.compare(ctx, rival); err != nil {
+		if s.def.Spec.Operation != target.Append || i >= laterLoads || record.Label == "" || rival.Series != record.Series {
+			if how, err = compare(ctx, rival); err != nil {
 				return err
 			}
 		}
@@ -68,11 +73,19 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 		if stands, err := s.holds(ctx, rival); err != nil {
 			return err
 		} else if stands {
-			return fault.New(fault.Overtaken, "stream %s was created later and %s, so these older rows were not loaded", rival.ID, how).
-				WithHint("if the table lacks anything, load the source as it is now; only to load these very rows all the same, retry with --force")
+			return fault.New(fault.Overtaken, "since this load began, stream %s %s, so these older rows were not loaded", rival.ID, how).
+				WithHint("if the table lacks anything, load the source as it is now; only to load these very rows all the same, retry this stream with --force")
 		}
 	}
 	return nil
+}
+
+// PipeSeries is that of a load from standard input, whose runs need have nothing in common.
+const PipeSeries = "-"
+
+// mayBeOvertaken is false for an APPEND whose checkpoint guards it, or whose caller alone knows what its rows are.
+func (d *definition) mayBeOvertaken(record statestore.Stream) bool {
+	return d.Spec.Operation != target.Append || d.Checkpoint == nil && record.Series != ""
 }
 
 // runsAgain reports whether a stream is that of a load which nothing keeps from loading twice if its user repeats it.
@@ -80,14 +93,14 @@ func (d *definition) runsAgain(record statestore.Stream) bool {
 	return record.Claim.Renewals > 0 && record.Label == "" && (d.Checkpoint == nil || d.Spec.Operation == target.Overwrite)
 }
 
-// originOf returns the stream that first had a retry's files, or the latest retry of them that was forced.
+// originOf returns the first try at a stream's input, or the latest retry of it that was forced.
 func originOf(ctx context.Context, store statestore.Store, record statestore.Stream) (statestore.Stream, error) {
-	for record.RetryOf != "" {
+	for record.RetryOf != "" || record.RerunOf != "" {
 		options, err := decode[target.Options](record.ID, record.CommitOptions)
 		if err != nil || options != nil && options.Force {
 			return record, err
 		}
-		if record, err = store.Peek(ctx, record.RetryOf); err != nil {
+		if record, err = store.Peek(ctx, cmp.Or(record.RetryOf, record.RerunOf)); err != nil {
 			return record, err
 		}
 	}
@@ -141,6 +154,15 @@ func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (la
 	return later, nil
 }
 
+// addEarlierRuns adds the runs of origin's load that were created before it, but have committed since.
+func (s *Stream) addEarlierRuns(ctx context.Context, origin statestore.Stream, later []statestore.Stream) ([]statestore.Stream, error) {
+	const recentRuns = 100
+	runs, err := s.store.List(ctx, statestore.Filter{
+		Target: origin.Target, Table: origin.Table, Series: origin.Series, States: []statestore.State{statestore.CommitSuccess}, Limit: recentRuns,
+	})
+	return append(later, slices.DeleteFunc(runs, func(run statestore.Stream) bool { return run.UpdatedAt.Before(origin.CreatedAt) })...), err
+}
+
 func (g *guard) sinceSubmission(ctx context.Context, later []statestore.Stream) ([]statestore.Stream, error) {
 	steps, err := g.stream.store.History(ctx, g.stream.id)
 	var submitted time.Time
@@ -150,63 +172,6 @@ func (g *guard) sinceSubmission(ctx context.Context, later []statestore.Stream) 
 		}
 	}
 	return slices.DeleteFunc(later, func(rival statestore.Stream) bool { return rival.CreatedAt.Before(submitted) }), err
-}
-
-// compare says how a later load is in the stream's way, or nothing if it is not.
-func (g *guard) compare(ctx context.Context, rival statestore.Stream) (how string, err error) {
-	const unknown = "has committed rows that can no longer be compared with these"
-	s := g.stream
-	if g.staged == nil {
-		staged, err := s.stagedRows(ctx, s.id)
-		if err != nil {
-			return "", err
-		}
-		// By its order column, an old row loses to a newer one anyway.
-		if spec := s.def.Spec; spec.Operation == target.Upsert && spec.OrderBy != 0 {
-			if deletes, err := staged.HasDeletes(ctx); err != nil {
-				return "", err
-			} else if !deletes {
-				staged.Rows = 0
-			}
-		}
-		g.staged = staged
-	}
-	switch {
-	case g.staged.Rows == 0 && s.def.Spec.Operation == target.Upsert:
-		return "", nil
-	case rival.State == "":
-		return unknown, nil
-	}
-	theirs, err := s.stagedRows(ctx, rival.ID)
-	if err != nil {
-		return "", err
-	}
-	switch found, err := g.staged.Overlaps(ctx, theirs); {
-	case errors.Is(err, fault.NotFound), errors.Is(err, fault.WrongState):
-		return unknown, nil
-	case found:
-		return "has committed rows with the same keys or in the same range", nil
-	default:
-		return "", err
-	}
-}
-
-func (s *Stream) stagedRows(ctx context.Context, id string) (*overlap.Stream, error) {
-	spec, err := specOf(ctx, s.store, id)
-	if err != nil {
-		return nil, err
-	}
-	slots, err := s.store.Slots(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	totals, err := sumSlots(id, slots)
-	if err != nil {
-		return nil, err
-	}
-	storage, err := s.target.Storage(ctx, &s.def.Spec.Table)
-	files := func(ctx context.Context) iter.Seq2[datafile.File, error] { return commit.StagedFiles(ctx, s.store, id) }
-	return &overlap.Stream{Spec: spec, Rows: totals.Rows, Storage: storage, Files: files, Limits: s.client.limits}, err
 }
 
 // holds reports whether a later load's commit is part of the table, whether or not the store has heard of it yet.
@@ -233,20 +198,4 @@ func (s *Stream) holds(ctx context.Context, rival statestore.Stream) (bool, erro
 	}
 	standing, err := s.target.Standing(ctx, table.Name, rival.ID, *result)
 	return standing != target.Undone && standing != target.Lost, err
-}
-
-// checkLabelNotOvertaken keeps a labelled load that was overtaken from getting a new place by being run again.
-func checkLabelNotOvertaken(ctx context.Context, back backend, basis Basis, options StreamOptions) error {
-	if options.Label == "" || options.Claimant == "" || options.Checkpoint != "" && options.Operation != target.Overwrite {
-		return nil
-	}
-	last, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, basis.tableUUID(), options.Label)
-	switch {
-	case errors.Is(err, fault.NotFound):
-		return nil
-	case err == nil && last.Failure != nil && last.Failure.Code == fault.Overtaken && last.Fingerprint == options.Fingerprint:
-		return fault.New(fault.Overtaken, "label %q was tried as stream %s: %s", options.Label, last.ID, last.Failure.Message).
-			WithHint("if this input is newer than the table's rows, load it under another label")
-	}
-	return err
 }

@@ -90,7 +90,7 @@ func nextStep(record statestore.Stream) string {
 	case record.CancelRequested:
 		return ""
 	case record.Files == statestore.FilesKept && slices.Contains(beyondRetry, record.Failure.Code):
-		return "a retry cannot mend this; if the table lacks anything, load the source as it is now, and dismiss this one with: loader stream cancel " + record.ID
+		return "if the table lacks anything, load the source as it is now, and dismiss this one with: loader stream cancel " + record.ID
 	case record.Files == statestore.FilesKept:
 		return "mend the cause, then: loader stream retry " + record.ID
 	default:

@@ -87,7 +87,9 @@ func (c *Client) successor(ctx context.Context, store statestore.Store, failed s
 	if err != nil || len(later) == 0 {
 		return "", err
 	}
-	if at := slices.IndexFunc(later, func(s statestore.Stream) bool { return s.Series != "" && s.Series == failed.Series }); at >= 0 {
+	if at := slices.IndexFunc(later, func(s statestore.Stream) bool {
+		return s.Series != "" && s.Series != PipeSeries && s.Series == failed.Series
+	}); at >= 0 {
 		return later[at].ID, nil
 	}
 	if spec, err := specOf(ctx, store, failed.ID); err != nil || spec.Operation == target.Append {

@@ -91,6 +91,10 @@ func isPlainURL(rest string, postgres bool) bool {
 		if _, err := url.Parse("//" + user + "@host"); err != nil || strings.Contains(user, "#") {
 			return false
 		}
+		// With its colon escaped or mistyped, the password would be part of the user's name, which servers repeat.
+		if name, _, _ := strings.Cut(user, ":"); strings.Contains(name, ";") || strings.Contains(strings.ToUpper(name), "%3A") {
+			return false
+		}
 		hosts = after
 	}
 	for host := range strings.SplitSeq(hosts, ",") {

@@ -90,6 +90,11 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	if options.DryRun {
 		return r.rehearse(ctx)
 	}
+	if stream.Label != "" && options.readsFixedInput(stream.Operation) {
+		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
+			return Report{}, err
+		}
+	}
 	for range maxStarts {
 		if report, err := r.start(ctx); !errors.Is(err, errStartOver) {
 			return report, err

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -71,8 +72,8 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	if o.Mode == "" {
 		options.Operation = target.Append
 	}
-	if options.Label == "" && len(o.Sources) > 0 {
-		options.Series = o.series()
+	if len(o.Sources) > 0 {
+		options.Series = cmp.Or(options.Series, options.Label, o.series())
 	}
 	if options.Operation == target.Append && o.Read.Postgres.Cursor != "" {
 		// Here the keys tell the source which rows it has given already. The append itself matches nothing.
@@ -91,7 +92,7 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	}
 	if (o.Read.Files.Incremental || o.Read.Postgres.Cursor != "") && options.Operation == target.Overwrite && (options.Dynamic || len(options.PartitionSpecs) > 0) {
 		return options, fault.New(fault.Usage, "--incremental and --cursor go with an overwrite only if it replaces the whole table").
-			WithHint("leave them out, or leave out --partition and --dynamic")
+			WithHint("overwrite the whole table; to change only some rows of an incremental load's table, use --mode upsert")
 	}
 	_, err = o.Read.rules(options.Operation)
 	return options, err
@@ -99,6 +100,9 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 
 // series sums up what a command names as its input, which stays the same when it is run again on mended files.
 func (o *Options) series() string {
+	if slices.Contains(o.Sources, "-") {
+		return engine.PipeSeries
+	}
 	named := []string{o.Read.Postgres.Table, o.Read.Postgres.Query}
 	for _, address := range o.Sources {
 		if absolute, err := filepath.Abs(address); err == nil && !strings.Contains(address, "://") {
@@ -111,10 +115,19 @@ func (o *Options) series() string {
 
 // KeepsCheckpoint reports whether each run of the load goes on where the last one ended.
 func (o *Options) KeepsCheckpoint() bool {
-	return o.Read.Files.Incremental || o.Read.Postgres.Cursor != "" ||
-		slices.ContainsFunc(o.Sources, func(address string) bool {
-			return strings.HasPrefix(address, "kafka://") || strings.HasPrefix(address, "datahub://")
-		})
+	return o.Read.Files.Incremental || o.Read.Postgres.Cursor != "" || o.reads("kafka", "datahub")
+}
+
+// readsFixedInput reports whether two runs with one fingerprint read the same rows.
+func (o *Options) readsFixedInput(operation target.Operation) bool {
+	return !o.reads("kafka", "datahub", "postgres", "postgresql") && (!o.Read.Files.Incremental || operation == target.Overwrite)
+}
+
+func (o *Options) reads(schemes ...string) bool {
+	return slices.ContainsFunc(o.Sources, func(address string) bool {
+		scheme, _, isURL := strings.Cut(address, "://")
+		return isURL && slices.Contains(schemes, scheme)
+	})
 }
 
 var sourceAddress = fault.Address{
@@ -123,6 +136,9 @@ var sourceAddress = fault.Address{
 }
 
 func (o *Options) checkAddresses() error {
+	if strings.Contains(o.Stream.Table, "://") || strings.Contains(o.Read.Postgres.Table, "://") {
+		return fault.New(fault.Usage, "--table and --source-table take a table's name, and not an address")
+	}
 	for _, address := range o.Sources {
 		if err := sourceAddress.Check(address); err != nil {
 			return err

@@ -58,6 +58,22 @@ func (r *run) takeOver(ctx context.Context, basis engine.Basis, holder *engine.S
 	return r.drive(ctx, holder, func(ctx context.Context) (schema.Schema, error) { return r.restore(ctx, basis, holder, attached) })
 }
 
+// earlierRun returns the stream of an earlier run that had this label and this very input, and has not committed.
+func (r *run) earlierRun(ctx context.Context) (string, error) {
+	last, err := r.client.AttachLabel(ctx, r.options.Table, r.options.Label)
+	if errors.Is(err, fault.NotFound) {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	record, err := last.Record(ctx)
+	if err != nil || record.State == statestore.CommitSuccess || record.Fingerprint != r.options.Fingerprint {
+		return "", err
+	}
+	return record.ID, nil
+}
+
 func unsubmitted(state statestore.State) bool {
 	return state == statestore.Created || state == statestore.Sealed
 }

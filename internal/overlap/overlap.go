@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/datafile"
@@ -46,6 +47,21 @@ func (s *Stream) Overlaps(ctx context.Context, other *Stream) (bool, error) {
 	return other.covers(ctx, s, s)
 }
 
+// SharesRow reports whether the two streams have a row that is the same in all the plain columns that both have.
+func (s *Stream) SharesRow(ctx context.Context, other *Stream) (bool, error) {
+	var ours, theirs partition.Spec
+	for _, column := range s.Spec.Schema {
+		one := partition.Spec{Fields: []partition.Field{{SourceID: column.ID, Transform: partition.Identity}}}
+		if translated, found := other.translate(one, s); found && !column.Type.Kind.Nested() {
+			ours.Fields, theirs.Fields = append(ours.Fields, one.Fields...), append(theirs.Fields, translated.Fields...)
+		}
+	}
+	if s.Rows == 0 || other.Rows == 0 || len(ours.Fields) == 0 {
+		return s.Rows > 0 && other.Rows > 0, nil
+	}
+	return s.shares(ctx, ours, other, theirs)
+}
+
 func (s *Stream) hasKeysOf(other *Stream) bool {
 	translated, found := other.translate(s.keys(), s)
 	return s.Spec.Operation == target.Upsert && other.Spec.Operation == target.Upsert && found && slices.Equal(translated.Fields, other.keys().Fields)
@@ -75,7 +91,7 @@ func (s *Stream) covers(ctx context.Context, other, kept *Stream) (_ bool, err e
 	// Without a spec the range is the whole table, or partitions that only a PostgreSQL server knows.
 	theirs, found := other.translate(spec, s)
 	switch {
-	case len(spec.Fields) == 0 || !found:
+	case len(spec.Fields) == 0 || !found || slices.ContainsFunc(spec.Fields, s.hasOwnEquality):
 		return true, nil
 	case fixed:
 		return other.hasAny(ctx, theirs, []uint64{only})
@@ -84,6 +100,16 @@ func (s *Stream) covers(ctx context.Context, other, kept *Stream) (_ bool, err e
 	default:
 		return other.shares(ctx, theirs, s, spec)
 	}
+}
+
+// hasOwnEquality reports whether the server may call two different texts equal, as it does 1.0 and 1.00 in a numeric.
+func (s *Stream) hasOwnEquality(field partition.Field) bool {
+	at := s.Spec.Schema.IndexOfID(field.SourceID)
+	if at < 0 || s.Spec.Schema[at].Type.Kind != schema.String {
+		return false
+	}
+	native := s.Spec.Schema[at].Native
+	return native != "" && native != "text" && !strings.HasPrefix(native, "character varying")
 }
 
 // translate returns another stream's spec with this one's column ids. The ids of columns that the table did not have

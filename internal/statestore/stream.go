@@ -51,8 +51,10 @@ type Stream struct {
 	TableMissing bool
 	Label        string
 	Fingerprint  string
-	// Series, if set, is shared by the runs of one load: a sync's entry, or a command without a label.
+	// Series, if set, is shared by the runs of one load: a sync's entry, a label, or a command that has none.
 	Series string
+	// RerunOf is an earlier stream that staged the very same input and did not commit.
+	RerunOf string
 	// Writers is the number of slots that sealing needs, or 0 for any.
 	Writers int
 
@@ -139,6 +141,7 @@ type Filter struct {
 	Target string
 	Table  string
 	States []State
+	Series string
 	// After selects the streams that were created after the one with this id.
 	After string
 	// Uncollected leaves out streams whose files were collected or adopted.

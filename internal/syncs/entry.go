@@ -33,6 +33,14 @@ func (e Entry) operation() target.Operation {
 	return target.Operation(strings.ToUpper(cmp.Or(e.options.Mode, string(target.Append))))
 }
 
+// operationOf is empty for a result whose entry has left the file.
+func (s *Sync) operationOf(result TableResult) target.Operation {
+	if at := slices.IndexFunc(s.Entries, result.isFor); at >= 0 {
+		return s.Entries[at].operation()
+	}
+	return ""
+}
+
 // setting is a key of a table, or of the defaults.
 type setting struct{ key, value *yaml.Node }
 

@@ -103,7 +103,7 @@ func (e *execution) loadTables(ctx context.Context) error {
 			return err
 		}
 		if result.Finished = e.runner.now(); result.Error == nil {
-			result.LastSuccess = result.Finished
+			result.LastSuccess, result.Belated = result.Finished, result.Belated || e.mends(*result)
 			e.log.Info("table loaded", "table", result.Table, "status", result.Status, "rows", result.Rows.Read)
 		} else {
 			result.Mend, result.DoubtedSince = e.runner.mend(e.sync, e.run, *result), e.doubtedSince(*result)

@@ -62,6 +62,8 @@ type TableResult struct {
 	Mend string `json:"next_command,omitempty"`
 	// DoubtedSince is when a run first ended without knowing the outcome of this stream's commit.
 	DoubtedSince time.Time `json:"unknown_since,omitzero"`
+	// Belated says that it was loaded for a command that had failed or died, and that may yet be run again.
+	Belated bool `json:"belated,omitempty"`
 	// LastSuccess is when this or an earlier run last found the table up to date. It outlives the retention.
 	LastSuccess time.Time `json:"last_success,omitzero"`
 }

@@ -30,19 +30,23 @@ func (e Entry) addsEachTime() bool {
 	return e.operation() == target.Append && !e.options.KeepsCheckpoint()
 }
 
+// againSuffix makes from a run's id the label under which an entry whose own label is spent loads once.
+const againSuffix = "-again"
+
 // mend returns the command that sets a failed table right. It keeps the run's labels where new ones could load rows
 // twice: those that an entry appends to the table, or this entry's once a labelled command is repeated.
 func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
 	words := []string{"loader", "sync", "run", sync.Name, "--table", result.Table}
-	// Under a label that is taken or overtaken, this entry would only fail again.
-	spent := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken
-	if run.labelled(result) && !spent || slices.ContainsFunc(sync.Entries, func(entry Entry) bool {
-		if result.isFor(entry) {
-			return entry.addsEachTime() && !spent
-		}
-		return entry.Table == result.Table && entry.operation() == target.Append
-	}) {
+	shared := slices.ContainsFunc(sync.Entries, func(e Entry) bool {
+		return !result.isFor(e) && e.Table == result.Table && e.operation() == target.Append
+	})
+	adds := slices.ContainsFunc(sync.Entries, func(e Entry) bool { return result.isFor(e) && e.addsEachTime() })
+	// Under a label that is taken or overtaken, this entry would only fail again. But an overtaken append would double rows.
+	switch spent := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken && !adds; {
+	case shared, !spent && (adds || run.labelled(result)):
 		words = append(words, "--label", run.occasion(result))
+	case adds:
+		words = append(words, "--label", run.ID+againSuffix)
 	}
 	if inDoubt(result.Report) {
 		words = []string{"loader", "stream", "commit", result.StreamID}
@@ -85,28 +89,48 @@ func (r *Runner) update(ctx context.Context, sync *Sync, run Run, result *TableR
 	}
 }
 
-// loadedOtherwise returns the label of a commit that has done already what a manual run is about to do: a retry of the
-// entry's last failure a moment ago, or the run that came after the failure whose label this one repeats.
-func (e *execution) loadedOtherwise(ctx context.Context, entry Entry, earlier, result TableResult) (string, error) {
-	if !entry.addsEachTime() || e.run.Trigger != byHand || inDoubt(earlier.Report) {
-		return "", nil
-	}
+// mends reports whether a labelled run has loaded an entry that had failed.
+func (e *execution) mends(result TableResult) bool {
+	return e.run.labelled(result) && slices.ContainsFunc(e.before, func(t TableStatus) bool {
+		return t.Table == result.Table && t.Source == result.Source && t.Error != nil
+	})
+}
+
+// overwrote reports whether this run has replaced rows of a result's table, so that what earlier runs added may be gone.
+func (e *execution) overwrote(result TableResult) bool {
+	return slices.ContainsFunc(e.run.Tables, func(t TableResult) bool {
+		return t.Table == result.Table && t.Status == load.Committed && e.sync.operationOf(t) == target.Overwrite
+	})
+}
+
+// loadedOtherwise returns the label of a commit that has done already what a manual run is about to do: one that made up
+// for the last run a moment ago, or the run that came after the failure whose label this one repeats.
+func (e *execution) loadedOtherwise(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) (string, error) {
 	labelled := e.run.labelled(result)
-	if !labelled && earlier.Error == nil {
+	if !entry.addsEachTime() || e.run.Trigger != byHand || e.overwrote(result) || inDoubt(earlier.Report) || !labelled && earlier.Error == nil && !earlier.Belated {
 		return "", nil
 	}
-	_, last := e.runner.lastStream(ctx, earlier)
-	switch {
-	case last.State != statestore.CommitSuccess, !labelled && last.ReadAt.Sub(last.UpdatedAt) >= resumeWindow:
+	last, err := e.runner.Client.LatestCommit(ctx, entry.Table, e.sync.series(entry))
+	if err != nil {
+		return "", err
+	}
+	// The ids of streams and of runs sort by age, and no id is before them all.
+	if !labelled {
+		if last.ID > earlier.RunID && last.ReadAt.Sub(last.UpdatedAt) < resumeWindow {
+			return last.Label, nil
+		}
 		return "", nil
-	case !labelled:
-		return last.Label, nil
 	}
 	runs, err := e.runner.Runs(ctx, e.sync.Name, manyRuns)
 	for _, run := range runs {
-		if slices.ContainsFunc(run.Failures(), func(t TableResult) bool { return t.isFor(entry) && t.Label == result.Label }) {
+		if last.ID > run.ID && slices.ContainsFunc(run.Failures(), func(t TableResult) bool {
+			return t.isFor(entry) && (t.Label == result.Label || run.ID+againSuffix == e.run.occasion(result))
+		}) {
 			return last.Label, nil
 		}
 	}
 	return "", err
 }
+
+// series is what the labels of an entry's loads begin with.
+func (s *Sync) series(entry Entry) string { return labelOf(s.Name, entry.Source, "") }

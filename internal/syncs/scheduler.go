@@ -111,6 +111,9 @@ func (s *Scheduler) look(ctx context.Context, sync *Sync, due time.Time) (ran, d
 	if taken == nil {
 		return false, err == nil && other.ID == "" && !due.IsZero(), err
 	}
+	for i := range taken.run.Tables {
+		taken.run.Tables[i].Belated = taken.run.Trigger == byHand
+	}
 	return true, taken.run.ID == wanted.ID, s.execute(taken)
 }
 

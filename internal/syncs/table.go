@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/engine"
@@ -54,7 +55,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		if err := e.lease.save(ctx, e.run, leaseTTL); err != nil {
 			return err
 		}
-		report = e.attempt(ctx, e.sync.Entries[index], e.before[index].TableResult, *result)
+		report = e.attempt(ctx, e.sync.Entries[index], e.before[index], *result)
 		if report.Error == nil || result.Attempts > e.sync.Retries || !slices.Contains(passing, report.Error.Code) || ctx.Err() != nil {
 			break
 		}
@@ -74,13 +75,17 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 	return nil
 }
 
-// heldBack reports whether an earlier entry for the same table has failed to overwrite it, or has a commit in doubt.
-// Either may still apply, and would then remove or replace this entry's rows.
+// heldBack reports whether an earlier entry for the same table may still apply after this one, and undo it: an overwrite
+// that failed, a commit in doubt, or any failure whose mend keeps the labels and so would not load this entry again.
 func (e *execution) heldBack(result *TableResult) bool {
 	for i := 0; &e.run.Tables[i] != result; i++ {
 		earlier := e.run.Tables[i]
-		overwrites := slices.ContainsFunc(e.sync.Entries, func(entry Entry) bool { return earlier.isFor(entry) && entry.operation() == target.Overwrite })
-		if earlier.Table == result.Table && earlier.Error != nil && (overwrites || inDoubt(earlier.Report)) {
+		if earlier.Table != result.Table || earlier.Error == nil {
+			continue
+		}
+		operation := e.sync.operationOf(earlier)
+		inOrder := operation != target.Append || e.sync.operationOf(*result) != target.Append
+		if operation == target.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.Mend, " --label ") {
 			return true
 		}
 	}
@@ -95,7 +100,7 @@ func inDoubt(report load.Report) bool {
 }
 
 // attempt is one try at a table. A commit that was sent comes first, since it needs no source and must not be overtaken.
-func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result TableResult) load.Report {
+func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) load.Report {
 	client, options := e.runner.Client, entry.options
 	observer, stop := &load.Observer{}, func() {}
 	if e.runner.Watch != nil {
@@ -118,7 +123,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result Ta
 		}
 		// A command that is run again at once asks how its load ended, and not for the same rows a second time.
 		// One with a label of its own says for itself whether it is a repeat.
-		repeats := e.run.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow
+		repeats := e.run.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow && !e.overwrote(result)
 		if sent && report.Error == nil && repeats {
 			return report
 		}
@@ -132,7 +137,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result Ta
 	if err != nil {
 		return failure(entry.Table, err)
 	}
-	options.Stream.Series = labelOf(e.sync.Name, entry.Source, "")
+	options.Stream.Series = e.sync.series(entry)
 	if options.Stream.Label = label; label != "" {
 		// The label's fingerprint tells whether the input is still the one that was loaded.
 		if report := load.Run(ctx, client, options, observer); !errors.Is(report.Err(), fault.LabelConflict) {
@@ -140,7 +145,13 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier, result Ta
 		}
 	}
 	options.Stream.Label = result.Label
-	return load.Run(ctx, client, options, observer)
+	report := load.Run(ctx, client, options, observer)
+	// The commit found the label in the table, so the store was lost or restored since this very run loaded the entry.
+	if report.State == statestore.CommitFailed && errors.Is(report.Err(), fault.LabelConflict) {
+		_, _ = e.lease.store.Cancel(ctx, report.StreamID, "the table has its label") // If this fails, it stays a problem to dismiss.
+		return load.Report{Status: load.AlreadyCommitted, Table: report.Table, Notes: []string{report.Error.Message}}
+	}
+	return report
 }
 
 // wasSubmitted takes what attaching to a stream gave, and reports whether its commit has applied or still may.

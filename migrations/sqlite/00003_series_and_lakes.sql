@@ -1,5 +1,6 @@
 -- +goose Up
 ALTER TABLE lakeload_streams ADD COLUMN series TEXT NOT NULL DEFAULT '';
+ALTER TABLE lakeload_streams ADD COLUMN rerun_of TEXT NOT NULL DEFAULT '';
 CREATE INDEX lakeload_streams_table ON lakeload_streams (table_name, number);
 
 -- A sync belongs to its lake. One with no lake yet goes to the first that runs a sync of its name.

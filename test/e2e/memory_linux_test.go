@@ -57,6 +57,6 @@ func TestARowTooLargeForAJoinIsRefusedWhileStaging(t *testing.T) {
 	s := onLake(t)
 	check(t, os.WriteFile(filepath.Join(s.folder, "large.csv"), []byte("id,v\n1,"+strings.Repeat("x", 5<<20)), 0o600))
 	s.load("large.csv --memory 64MiB")
-	s.loading("large.csv --mode upsert --key id --memory 64MiB").exits(1, "large.csv, line 2", "--memory 93MiB")
-	s.load("large.csv --mode upsert --key id --memory 93MiB")
+	s.loading("large.csv --mode upsert --key id --memory 64MiB").exits(1, "large.csv, line 2", "--memory 113MiB")
+	s.load("large.csv --mode upsert --key id --memory 113MiB")
 }

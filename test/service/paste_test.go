@@ -130,6 +130,11 @@ func (d *desk) paste(command string) {
 	}
 }
 
+func (d *desk) pasteRetry() {
+	d.readStreams()
+	d.paste(d.offers[slices.IndexFunc(d.offers, func(c string) bool { return strings.Contains(c, "retry") })])
+}
+
 const mondayAndSunday = "1 sun, 2 sun, 3 mon, 5 mon"
 
 // breakages each break a load and take the cause away. again is a command that the manual or a hint says to run again.
@@ -160,8 +165,7 @@ var breakages = map[string]struct {
 			d.sync("source: mon.csv")
 			d.run("sync run", 4)
 			d.sql("insert into parents values (5)")
-			d.readStreams()
-			d.paste(d.offers[slices.IndexFunc(d.offers, func(c string) bool { return strings.Contains(c, "retry") })])
+			d.pasteRetry()
 			d.run("sync run", 0)
 		},
 		want: mondayAndSunday,
@@ -253,6 +257,100 @@ var breakages = map[string]struct {
 			d.notice(d.output("sync status"))
 		},
 		want: "1 sun, 1 tue, 2 sun, 4 tue",
+	},
+	"two runs of a sync's append fail": {
+		setUp: func(d *desk) {
+			d.sync("source: mon.csv")
+			d.run("sync run", 4)
+			d.offers = nil
+			d.run("sync run", 4)
+			d.sql("insert into parents values (5)")
+		},
+		want: mondayAndSunday,
+	},
+	"an append after an overwrite is retried, and the sync is run again": {
+		setUp: func(d *desk) {
+			d.sync("source: tue.csv, mode: overwrite}, {table: public.orders, source: mon.csv")
+			d.run("sync run", 4)
+			d.sql("insert into parents values (5)")
+			d.pasteRetry()
+			d.run("sync run", 0)
+		},
+		want: "1 tue, 3 mon, 4 tue, 5 mon",
+	},
+	"the first of two upserts fails in a labelled run": {
+		setUp: func(d *desk) {
+			d.sync("source: day.csv, mode: upsert, key: id}, {table: public.orders, source: tue.csv, mode: upsert, key: id")
+			d.rows("day.csv", "x,mon")
+			d.run("sync run --label one", 4)
+			d.rows("day.csv", "1,mon")
+		},
+		want: "1 tue, 2 sun, 4 tue",
+	},
+	"a labelled upsert fails, and the next day's commits": {
+		setUp: func(d *desk) {
+			d.rows("mon.csv", "1,mon", "5,mon")
+			d.run("load mon.csv -t public.orders --mode upsert --key id --label mon", 1)
+			d.run("load tue.csv -t public.orders --mode upsert --key id --label tue", 0)
+			d.sql("insert into parents values (5)")
+		},
+		again: "load mon.csv -t public.orders --mode upsert --key id --label mon", want: "1 tue, 2 sun, 4 tue",
+	},
+	"an append is killed, and an overwrite reads its file": {
+		setUp: func(d *desk) {
+			d.killCommit("load tue.csv -t public.orders --label tue")
+			d.run("load tue.csv -t public.orders --mode overwrite", 0)
+		},
+		want: "1 tue, 4 tue",
+	},
+	"an append fails, and another file of its name is loaded": {
+		setUp: func(d *desk) {
+			d.run("load mon.csv -t public.orders", 1)
+			d.readStreams()
+			d.sql("insert into parents values (5)")
+			d.rows("mon.csv", "4,tue")
+			d.run("load mon.csv -t public.orders", 0)
+		},
+		want: "1 sun, 2 sun, 3 mon, 4 tue, 5 mon",
+	},
+	"a sync is mended, and run again": {
+		setUp: func(d *desk) {
+			d.sync("source: day.csv")
+			d.run("sync run", 4)
+			d.rows("day.csv", "3,mon")
+			d.paste(d.offers[0])
+			d.run("sync run", 0)
+		},
+		want: "1 sun, 2 sun, 3 mon",
+	},
+	"a server finishes a killed sync, which is run again": {
+		setUp: func(d *desk) {
+			d.sync("source: tue.csv")
+			d.killCommit("sync run")
+			s := d.serve()
+			eventually(d.t, "the run", func() bool { return strings.Contains(d.output("sync status"), "succeeded") })
+			s.stop()
+			d.run("sync run", 0)
+		},
+		want: "1 sun, 1 tue, 2 sun, 4 tue",
+	},
+	"the store is restored, and a labelled run is repeated": {
+		setUp: func(d *desk) {
+			d.sync("source: tue.csv")
+			d.run("sync run --label one", 0)
+			check(d.t, os.Remove(d.state))
+			d.run("sync run --label one", 0)
+		},
+		again: "sync run --label one", want: "1 sun, 1 tue, 2 sun, 4 tue",
+	},
+	"keys differ only in spelling": {
+		setUp: func(d *desk) {
+			d.sql("alter table orders drop constraint orders_id_fkey, alter id type numeric")
+			d.rows("mon.csv", "1.0,mon")
+			d.killCommit("load mon.csv -t public.orders --mode upsert --key id --label mon")
+			d.run("load tue.csv -t public.orders --mode upsert --key id --label tue", 0)
+		},
+		want: "1 tue, 2 sun, 4 tue",
 	},
 	"one slot of a stream fails": {
 		setUp: func(d *desk) {
