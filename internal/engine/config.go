@@ -66,7 +66,7 @@ var (
 func (c Config) checkAddresses() error {
 	warehouse := c.Warehouse
 	// A REST catalog's warehouse is a name of the server's choosing, such as an ARN or abfss://CONTAINER@ACCOUNT.
-	if c.restCatalog() && !fault.Mistyped(warehouse) {
+	if c.restCatalog() && !fault.Mistyped(warehouse) && fault.Redact(warehouse) == warehouse {
 		warehouse = ""
 	}
 	return cmp.Or(lakeAddress.Check(c.Lake), stateAddress.Check(c.State), catalogAddress.Check(c.Catalog), targetAddress.Check(c.Database),

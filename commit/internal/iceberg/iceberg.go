@@ -163,6 +163,10 @@ func (l *lake) unborn(ctx context.Context, designed *target.Table) (*table, []me
 }
 
 func (l *lake) CreateTable(ctx context.Context, designed *target.Table) error {
+	// No load could write to a table whose properties the encoder refuses.
+	if _, err := encode.NewLayout(designed.Schema, designed.Properties, l.limits); err != nil {
+		return err
+	}
 	t, updates, err := l.unborn(ctx, designed)
 	if err != nil {
 		return err

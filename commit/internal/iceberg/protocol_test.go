@@ -47,6 +47,15 @@ func TestTheGuardSeesEachLaterReading(t *testing.T) {
 	wantFault(t, err, fault.Overtaken, "too late")
 }
 
+func TestATableIsNotCreatedWithPropertiesThatNoLoadCouldFollow(t *testing.T) {
+	f := embedded(t)
+	designed := f.stage(rowsOf("1,a")).Spec.Table
+	designed.Properties["write.metadata.metrics.default"] = "truncate(0)"
+	if err := f.CreateTable(f.ctx, &designed); err == nil || got(f.find(f.ctx, f.name)) != nil {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestFenceKillsACommitInFlight(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		first := f.run(rowsOf("1,a"))
