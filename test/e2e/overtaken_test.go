@@ -218,6 +218,30 @@ func TestWhatDoesNotOvertake(t *testing.T) {
 	})
 }
 
+func TestKeysThatDoNotFitInMemoryAreComparedInParts(t *testing.T) {
+	t.Parallel()
+	const rows = 450_000
+	s := onLake(t)
+	s.load(s.file("first.csv", "id,op", "-1,U"))
+	ids := func(name string, first int, more ...string) string {
+		lines := append([]string{"id,op"}, more...)
+		for id := range rows {
+			lines = append(lines, fmt.Sprint(first+id, ",U"))
+		}
+		return s.file(name, lines...)
+	}
+	const upsert = "--mode upsert --key id --delete-when op=D --merge-mode merge-on-read"
+	id := s.command(strings.Fields("stream create --table " + s.table + " " + upsert)...).succeeds().StreamID
+	s.command("stream", "write", id, "--slot", "0", ids("old.csv", 0)).succeeds()
+	stream, err := s.client().AttachStream(t.Context(), id)
+	check(t, errors.Join(err, stream.Seal(t.Context()), stream.Submit(t.Context(), bulkload.CommitOptions{})))
+	s.load(upsert, ids("other.csv", rows, "-1,D"))
+	sharing := s.load(upsert, ids("sharing.csv", rows-1)).StreamID
+	s.command("stream", "commit", id, "--memory", "64MiB").exits(1, `"overtaken"`, sharing)
+	s.command("table", "rollback", s.table, "--before", sharing).succeeds()
+	equal(t, "rows", s.command("stream", "retry", id, "--memory", "64MiB").succeeds().Rows.Inserted, rows)
+}
+
 func TestALoadThatOnlyTheTableKnowsOvertakes(t *testing.T) {
 	t.Parallel()
 	bothTargets.each(t, func(t *testing.T, newSite func(*testing.T) *site) {
