@@ -38,7 +38,7 @@ func parseAddress(text string) (address, error) {
 			"a password goes in %s, and a JWT in %s", passwordVariable, tokenVariable)
 	}
 	parsed, err := url.Parse(text)
-	if err != nil || parsed.Scheme != "trino" || parsed.Hostname() == "" || strings.Contains(text, "#") || fault.Mistyped(text) {
+	if err != nil || parsed.Scheme != "trino" || parsed.Hostname() == "" || strings.Contains(text, "#") {
 		return malformed("is not the address of a Trino")
 	}
 	a := address{user: parsed.User.Username(), catalog: strings.Trim(parsed.Path, "/")}
@@ -50,6 +50,8 @@ func parseAddress(text string) (address, error) {
 	switch _, hasPassword := parsed.User.Password(); {
 	case hasPassword, strings.Contains(a.user, ":"):
 		return malformed("is stored with the stream, so it may not hold a password")
+	case fault.Mistyped(text):
+		return malformed("is not the address of a Trino")
 	case a.user == "" || strings.ContainsFunc(a.user, unicode.IsControl):
 		return malformed("names no user")
 	case a.catalog == "" || strings.ContainsAny(a.catalog, "/@"):
