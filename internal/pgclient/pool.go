@@ -1,6 +1,7 @@
 package pgclient
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
@@ -48,12 +49,32 @@ func Release(conn *sql.Conn) {
 	_ = conn.Close() // It fails only for one that was dropped.
 }
 
-// Connect opens one connection, and waits for room on the server.
+// crowded is SQL for whether the loads on the server, if there are others, could not each get one more connection.
+const crowded = `SELECT loads > 1 AND current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int - used <= loads
+	FROM (SELECT count(datid) AS used, count(*) FILTER (WHERE application_name = current_setting('application_name')) AS loads FROM pg_stat_activity) AS s`
+
+var errCrowded = errors.New("the server has too few connections left")
+
+// Connect opens a connection that a load holds to its end, and waits for room on the server. It leaves room too, since
+// loads that filled the server with these would wait for ever for their state store or target, if that is the same server.
 func Connect(ctx context.Context, config *pgx.ConnConfig) (conn *pgx.Conn, err error) {
+	start := time.Now()
 	err = AwaitRoom(ctx, func() (err error) {
-		conn, err = pgx.ConnectConfig(ctx, config)
-		return err
+		if conn, err = pgx.ConnectConfig(ctx, config); err != nil {
+			return err
+		}
+		var full bool
+		// A user who may not ask goes ahead, and so does one who has waited long.
+		if conn.QueryRow(ctx, crowded, pgx.QueryExecModeSimpleProtocol).Scan(&full) != nil || !full || time.Since(start) > longestWait/2 {
+			return nil
+		}
+		_ = conn.Close(ctx)
+		conn = nil
+		return errCrowded
 	})
+	if errors.Is(err, errCrowded) {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
 	return conn, err
 }
 
@@ -81,7 +102,7 @@ func AwaitRoom(ctx context.Context, try func() error) error {
 func isFull(err error) bool {
 	refusal, connecting := errors.AsType[*pgconn.ConnectError](err)
 	// PgBouncer has no code of its own for it.
-	return connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
+	return errors.Is(err, errCrowded) || connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
 }
 
 // HasRoom is SQL for whether half of the server's connections are free. One that is merely wanted is taken only then,
