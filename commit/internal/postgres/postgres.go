@@ -9,9 +9,7 @@ package postgres
 import (
 	"context"
 	"errors"
-	"net"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -60,7 +58,7 @@ func Open(ctx context.Context, config Config) (target.Target, error) {
 		return nil, err
 	}
 	d := &database{staging: strings.TrimSuffix(config.Staging, "/"), storage: staging.New(blob.Options{Disk: config.Disk}), limits: config.Limits}
-	d.identity = "postgres://" + net.JoinHostPort(connection.Host, strconv.Itoa(int(connection.Port))) + "/" + connection.Database
+	d.identity = pgclient.Identity(connection)
 	if d.staging != "" && !strings.Contains(d.staging, "://") {
 		if d.staging, err = filepath.Abs(d.staging); err != nil {
 			return nil, fault.New(fault.Usage, "--staging: %w", err)

@@ -5,10 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -188,7 +186,7 @@ func openPostgres(config Config) (*database, error) {
 		return nil, err
 	}
 	db := pgclient.OpenDB(settings)
-	identity := "postgres://" + net.JoinHostPort(settings.Host, strconv.Itoa(int(settings.Port))) + "/" + settings.Database
+	identity := pgclient.Identity(settings)
 	return &database{
 		DB: db, identity: identity, isReadOnly: pgclient.IsReadOnly,
 		durably: ` RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
