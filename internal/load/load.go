@@ -67,26 +67,37 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 	return report
 }
 
-func open(ctx context.Context, client *engine.Client, options *Options, observer *Observer) (Report, error) {
+// prepare opens the source, which the caller must close, and sums a labelled load up.
+func prepare(ctx context.Context, client *engine.Client, options *Options, observer *Observer) (*run, error) {
 	stream, err := options.streamOptions()
 	if err != nil {
-		return Report{}, err
+		return nil, err
 	}
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
 	r := &run{client: client, options: stream, named: stream.Checkpoint, wait: engine.WaitOptions{TimeLimit: options.Commit.TimeLimit, Progress: observer.step}}
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
-		return Report{}, err
+		return nil, err
 	}
-	defer r.source.Close()
 	if described := r.source.Describe(); described.Checkpoint != "" {
 		r.options.Checkpoint, r.options.CheckpointSource = cmp.Or(stream.Checkpoint, described.Checkpoint), described.Address
 	}
 	if stream.Label != "" {
 		if err := r.fingerprint(ctx, options.Read); err != nil {
-			return Report{}, err
+			r.source.Close()
+			return nil, err
 		}
 	}
+	return r, nil
+}
+
+func open(ctx context.Context, client *engine.Client, options *Options, observer *Observer) (Report, error) {
+	r, err := prepare(ctx, client, options, observer)
+	if err != nil {
+		return Report{}, err
+	}
+	defer r.source.Close()
+	stream := r.options
 	if options.DryRun {
 		return r.rehearse(ctx)
 	}

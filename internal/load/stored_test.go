@@ -1,0 +1,81 @@
+package load
+
+import (
+	"encoding/json"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lakeload/lakeload/internal/engine"
+)
+
+// pinned is one case of testdata/stored.json. Released programs have stored these values, so a case never changes.
+type pinned struct {
+	// Command is "create" for a stream, "load" for a load of Input, and "fingerprint" for a source that is not there.
+	Command     string          `json:"command"`
+	Source      string          `json:"source,omitempty"`
+	Input       string          `json:"input,omitempty"`
+	Options     []string        `json:"options"`
+	Fingerprint string          `json:"fingerprint"`
+	Attachment  json.RawMessage `json:"attachment,omitempty"`
+}
+
+func TestFingerprintsAndAttachmentsStayAsTheyWereStored(t *testing.T) {
+	text, err := os.ReadFile("testdata/stored.json")
+	check(t, err)
+	var cases []pinned
+	check(t, json.Unmarshal(text, &cases))
+	for _, want := range cases {
+		fingerprint, attached := want.run(t)
+		if fingerprint != want.Fingerprint {
+			t.Errorf("%s %s has the fingerprint %s", want.Command, want.Options, fingerprint)
+		}
+		if want.Attachment != nil && !sameJSON(attached, want.Attachment) {
+			t.Errorf("%s %s has the attachment %s", want.Command, want.Options, attached)
+		}
+	}
+}
+
+func (p pinned) run(t *testing.T) (fingerprint string, attached json.RawMessage) {
+	ctx := t.Context()
+	t.Chdir(t.TempDir())
+	client, err := engine.Open(engine.Config{})
+	check(t, err)
+	defer client.Close()
+	options := p.options(t)
+	switch p.Command {
+	case "create":
+		_, err = CreateStream(ctx, client, options)
+	case "load":
+		options.Sources, options.Stdin = []string{"-"}, strings.NewReader(p.Input)
+		err = Run(ctx, client, options, &Observer{}).Err()
+	default:
+		options.Sources = []string{p.Source}
+		r, err := prepare(ctx, client, &options, &Observer{})
+		check(t, err)
+		defer r.source.Close()
+		return r.options.Fingerprint, nil
+	}
+	check(t, err)
+	stream, err := client.AttachLabel(ctx, "shop.orders", "night")
+	check(t, err)
+	record, err := stream.Record(ctx)
+	check(t, err)
+	return record.Fingerprint, stream.Attachment()
+}
+
+func (p pinned) options(t *testing.T) (options Options) {
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	for _, group := range options.Bind() {
+		flags.AddFlagSet(group.Flags)
+	}
+	flags.StringVar(&options.Stream.Fingerprint, "fingerprint", "", "")
+	flags.IntVar(&options.Stream.Writers, "writers", 0, "")
+	for _, pair := range append(p.Options, "table=shop.orders", "label=night") {
+		name, value, _ := strings.Cut(pair, "=")
+		check(t, flags.Set(name, value))
+	}
+	return options
+}
