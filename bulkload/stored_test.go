@@ -4,8 +4,8 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/parquet/encode"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer/internal/fanout"
 	"github.com/lakeload/lakeload/writer/internal/sink"

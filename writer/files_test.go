@@ -12,9 +12,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer"

@@ -10,9 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/writing"
 )
 

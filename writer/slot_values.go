@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/convert"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 const nullInRequired = "the value is NULL, but the column is required"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // maxRowSize bounds what the items of one datum's arrays and maps may take in memory, since on the wire they can take nothing.

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // Decoder reads the data of one writer's schema into given columns. It is safe for concurrent use.

@@ -3,9 +3,9 @@ package avro
 import (
 	"cmp"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // union reads into a struct with a field for each member, if the column is one. Otherwise each member is converted to the

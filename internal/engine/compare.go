@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/overlap"
 	"github.com/lakeload/lakeload/internal/statestore"

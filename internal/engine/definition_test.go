@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"

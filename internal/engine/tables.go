@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )

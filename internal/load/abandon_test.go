@@ -3,8 +3,8 @@ package load
 import (
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"

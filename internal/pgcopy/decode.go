@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 const batchRows, batchBytes = 8192, 4 << 20

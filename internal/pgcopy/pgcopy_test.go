@@ -4,8 +4,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/pgcopy"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 

@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/settings"
 	"github.com/lakeload/lakeload/internal/syncs"
 	"github.com/lakeload/lakeload/internal/testkit/services"

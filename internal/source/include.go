@@ -1,8 +1,8 @@
 package source
 
 import (
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // Include returns the columns so far, changed to take one more input that has types of its own, such as a file.

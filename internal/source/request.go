@@ -1,7 +1,7 @@
 package source
 
 import (
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Request tells Discover what is settled already. The pipeline stores it with the stream, as this JSON.

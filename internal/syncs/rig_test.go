@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/settings"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )

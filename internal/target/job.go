@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 

@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Operation is what a stream does to its table.

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Target is a catalog of Iceberg tables or a PostgreSQL database. It is safe for concurrent use.

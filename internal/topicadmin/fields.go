@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	hub "github.com/lakeload/lakeload/datahub"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // FieldsOf returns the fields for a table's columns, with their descriptions and nullability. It tells note of each

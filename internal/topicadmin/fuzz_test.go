@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	hub "github.com/lakeload/lakeload/datahub"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // FuzzFields checks that the search for DataHub's own types changes nothing else in a list of columns.

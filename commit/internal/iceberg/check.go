@@ -5,8 +5,8 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/partition"
 )
 
 // deletePathID is the field id of a position delete file's column of data file locations.

@@ -4,8 +4,8 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/versioned"

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 )
 
 // joined is a finished join, on either engine, with what it depends on. It holds for a later head unless a rival has

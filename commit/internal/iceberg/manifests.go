@@ -9,7 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 )
 
 // shelf is a kind of manifest. Only files of one kind can share one.

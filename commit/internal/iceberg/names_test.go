@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )

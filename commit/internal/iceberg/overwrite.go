@@ -4,9 +4,9 @@ import (
 	"context"
 	"iter"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/partition"
 	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )

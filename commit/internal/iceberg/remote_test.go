@@ -11,7 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/target"
 )

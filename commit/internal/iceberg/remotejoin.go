@@ -9,8 +9,8 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -6,10 +6,10 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )

@@ -19,9 +19,9 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -3,7 +3,7 @@ package iceberg
 import (
 	"strconv"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 )
 
 // measure is something that a snapshot's summary counts.

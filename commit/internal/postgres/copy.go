@@ -12,14 +12,14 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/pgclient"
 	"github.com/lakeload/lakeload/internal/pgcopy"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // Enough is encoded ahead to keep the server busy while the next row group is fetched and decoded.

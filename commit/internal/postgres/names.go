@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/pgcopy"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // maxIdentifier is the length in bytes to which the server would silently cut a name.

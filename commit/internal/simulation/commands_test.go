@@ -8,7 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/internal/iceberg"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"

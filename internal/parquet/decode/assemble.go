@@ -1,8 +1,8 @@
 package decode
 
 import (
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // frame is a batch with all that it views. It is filled again once the batch has been handed over.

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/parquet/decode"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"unsafe"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // deltas reads DELTA_BINARY_PACKED: a first value, then blocks of differences, each in miniblocks of one bit width.

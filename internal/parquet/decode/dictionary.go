@@ -3,7 +3,7 @@ package decode
 import (
 	"encoding/binary"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // dictionary holds a chunk's distinct values, and reads the pages that refer to them.

@@ -14,8 +14,8 @@ import (
 	"io"
 	"math"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 const (

@@ -1,8 +1,8 @@
 package decode
 
 import (
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // leafReader streams one leaf column.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/pierrec/lz4/v4"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/parquet/decode"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // blockSize is how many levels are decoded at once.

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // framesInFlight is the batch being handed over, the one being decoded, and two that even out their paces.

@@ -1,7 +1,7 @@
 package decode
 
 import (
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // segment is some whole rows of one leaf. One batch views it, or several if another leaf's values are very large.

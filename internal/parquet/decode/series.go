@@ -5,7 +5,7 @@ import (
 	"io"
 	"sync/atomic"
 
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Series opens files that mostly have the same schema. Such files share its parsed form and, if they are small, their

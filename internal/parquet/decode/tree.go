@@ -4,8 +4,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // node is a field of the file as users see it: the groups that only spell out a list or a map are gone.

@@ -1,9 +1,9 @@
 package decode
 
 import (
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // maxTextPrecision bounds the decimals that are too wide for a table and are read as text.

@@ -3,8 +3,8 @@ package decode
 import (
 	"encoding/binary"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // valueReader decodes the values of one page, which has none for its NULLs.

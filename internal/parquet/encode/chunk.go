@@ -7,8 +7,8 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/parquet/encode/zframe"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // The numbers of page kinds and encodings are the format's.

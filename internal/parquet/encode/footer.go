@@ -3,7 +3,7 @@ package encode
 import (
 	"encoding/binary"
 
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // The field ids and enumerations in this file are those of parquet.thrift.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // group is a row group in memory. Its chunks lie one after another in the file, so none can be written before all end.

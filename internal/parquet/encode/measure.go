@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // measure finds the bounds and NaNs of values that are in their stored form.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // MetricsPrefix starts the names of the table properties that say what manifests may tell of a column.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // draft is a page before it is encoded: a copy of some whole rows of one leaf, with their levels.

@@ -7,9 +7,9 @@ import (
 	"math"
 	"unicode/utf8"
 
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // stats describe a leaf in a page, a row group or a file.

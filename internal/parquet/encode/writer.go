@@ -13,8 +13,8 @@ import (
 	"io"
 	"sort"
 
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // Writer writes one file. It is not safe for concurrent use, and after an error only Abort may be called.

@@ -12,10 +12,10 @@ import (
 	"github.com/apache/arrow-go/v18/parquet"
 	parquetschema "github.com/apache/arrow-go/v18/parquet/schema"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 

@@ -3,9 +3,9 @@ package columnar
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/parallel"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 )
 

@@ -14,10 +14,10 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/columnar"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"

@@ -10,9 +10,9 @@ import (
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text"
 	"github.com/lakeload/lakeload/internal/source/topic"

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/source"
 )
 

@@ -11,10 +11,10 @@ import (
 	"testing/iotest"
 
 	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source/text"
 	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"

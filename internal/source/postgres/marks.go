@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // mark stands for a row in a window. hi comes from its cursor, and lo from the other columns that it is known by.

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // memoryPerWindowRow leaves an upsert room for two windows, and for the copies that storing one makes.

@@ -6,8 +6,8 @@ import (
 	"time"
 	_ "time/tzdata" // --timezone must work on a machine that has no zone files
 
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/source/text/internal/blocks"
 	"github.com/lakeload/lakeload/internal/source/text/internal/csv"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"

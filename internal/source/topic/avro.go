@@ -9,11 +9,11 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/avro"
-	"github.com/lakeload/lakeload/internal/convert"
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/resource"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
 )
 

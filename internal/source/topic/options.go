@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/source/text"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/parallel"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // A chunk ends at whichever of these it reaches first.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 )
 
 // Status is what the snapshot that wrote a manifest did to one of its files.

@@ -8,11 +8,11 @@ import (
 	"math"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/parquet/encode"
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // Layout is the form of the manifests of one partition spec.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/avro"
 
-	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/data/partition"
 )
 
 // plainSchemas saves parsing the same schema for each of a table's manifests.

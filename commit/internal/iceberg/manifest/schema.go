@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // node is a part of an Avro schema.

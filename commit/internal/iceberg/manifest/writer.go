@@ -6,7 +6,7 @@ import (
 	"maps"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // MaxEntries bounds a manifest, however well it compresses, and so the work of rewriting it for the sake of one file.

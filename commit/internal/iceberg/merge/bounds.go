@@ -7,10 +7,10 @@ import (
 	"sort"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/datafile/read"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // keySet tells from a file's or a row group's statistics whether it may hold one of some keys.

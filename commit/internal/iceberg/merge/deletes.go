@@ -5,11 +5,11 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/parquet/encode"
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // The field ids that Iceberg reserves for position delete files.

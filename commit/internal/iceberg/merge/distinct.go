@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // ProveDistinct reports true only if no key is staged twice. It compares hashes, and does not try if they would not

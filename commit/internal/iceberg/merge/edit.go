@@ -3,8 +3,8 @@ package merge
 import (
 	"encoding/binary"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // An edit is a record whose key is a table row's number. An empty one removes the row.

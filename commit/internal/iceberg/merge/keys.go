@@ -6,8 +6,8 @@ import (
 	"hash/maphash"
 	"math"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // appendSortable adds a value that is not NULL, in a form whose bytes compare as the values do.

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/datafile/read"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // match searches the files that no earlier round has, and returns all of this round's.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // stride is how many rows take each step of a look-up together, so that their cache misses overlap.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
 )
 
 // mayLackRequired reports whether a staged file's statistics leave room for a NULL in a required column.

@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/partition"
-	"github.com/lakeload/lakeload/internal/rows"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

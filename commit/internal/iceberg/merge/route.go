@@ -7,8 +7,8 @@ import (
 	"sync"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/datafile"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/writing"
 )
 

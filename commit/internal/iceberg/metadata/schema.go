@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 // Schema is a schema as table metadata spells it.

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/partition"
+	"github.com/lakeload/lakeload/internal/data/partition"
 )
 
 // FirstPartitionFieldID is where the ids of partition fields start.

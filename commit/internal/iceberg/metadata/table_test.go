@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 )
 
 const sample = `{"format-version":2,"table-uuid":"u","location":"/t","last-sequence-number":2,"last-updated-ms":20,"last-column-id":2,

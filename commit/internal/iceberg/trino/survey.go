@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/merge"
-	"github.com/lakeload/lakeload/internal/rows"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

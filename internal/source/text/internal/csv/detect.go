@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source/text/internal/blocks"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
 	"github.com/lakeload/lakeload/internal/source/text/internal/spelling"

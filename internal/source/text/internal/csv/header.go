@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
 )
 

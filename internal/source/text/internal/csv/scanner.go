@@ -6,9 +6,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
 	"github.com/lakeload/lakeload/internal/source/text/internal/blocks"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
 )

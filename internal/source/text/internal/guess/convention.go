@@ -1,8 +1,8 @@
 package guess
 
 import (
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source/text/internal/spelling"
 )
 

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/rows"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // AppendFields is AppendPlain for many CSV fields at once, with a loop of its own for each common type. It stops

@@ -3,10 +3,10 @@ package json
 import (
 	"bytes"
 
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/jsonscan"
-	"github.com/lakeload/lakeload/internal/scalar"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source/text/internal/blocks"
 )
 

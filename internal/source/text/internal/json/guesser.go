@@ -4,9 +4,9 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/jsonscan"
-	"github.com/lakeload/lakeload/internal/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
 )

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/lakeload/lakeload/internal/jsonscan"
-	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 )
 
 // whyMalformed explains text that is not one JSON value. The scanner only says no, so the standard library finds the words.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 )
 
 // Date is a date, perhaps with a time of day, whose day and month may still be either way round.

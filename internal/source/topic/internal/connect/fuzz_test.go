@@ -6,7 +6,7 @@ import (
 	"math/big"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
 )
 
 // FuzzPlain checks that any schema turns JSON into JSON, and leaves alone a value of which nothing is encoded.

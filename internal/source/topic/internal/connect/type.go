@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/lakeload/lakeload/internal/avro"
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Type is the type of a value. A nil Type stands for a value that came with no schema. It is safe for concurrent use.

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"errors"
 
-	"github.com/lakeload/lakeload/internal/schema"
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // Untyped returns the type of a value that came with no schema and goes to a column. It decodes what the column leaves

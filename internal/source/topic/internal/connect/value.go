@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/jsonscan"
-	"github.com/lakeload/lakeload/internal/scalar"
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 )
 
 // maxDigits is far beyond any table's decimal, and keeps a hostile scale from filling the memory.

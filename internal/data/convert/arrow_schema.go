@@ -1,0 +1,179 @@
+package convert
+
+import (
+	"strconv"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+const (
+	extensionKey  = "ARROW:extension:name"
+	uuidExtension = "arrow.uuid"
+	fieldIDKey    = "PARQUET:field_id"
+	// maxArrowScale is the most digits that any Arrow decimal has.
+	maxArrowScale = 76
+)
+
+// SchemaFromArrow returns the types that hold an Arrow schema's values exactly, without field ids.
+// A column of Arrow's null type is Unknown, and a decimal of more than 38 digits is a string.
+func SchemaFromArrow(s *arrow.Schema) (schema.Schema, error) {
+	return fieldsFromArrow("", s.Fields(), 0)
+}
+
+func fieldsFromArrow(prefix string, fields []arrow.Field, depth int) (schema.Schema, error) {
+	if depth > schema.MaxDepth {
+		return nil, fault.New(fault.Limit, "column %.40q nests deeper than the limit of %d", prefix, schema.MaxDepth)
+	}
+	converted := make(schema.Schema, len(fields))
+	for i, field := range fields {
+		t, err := typeFromArrow(prefix+field.Name, field.Type, depth)
+		if err != nil {
+			return nil, err
+		}
+		if name, _ := field.Metadata.GetValue(extensionKey); isUUID(name, t) {
+			t = schema.Of(schema.UUID)
+		}
+		converted[i] = schema.Field{Name: field.Name, Type: t, Required: !field.Nullable && t.Kind != schema.Unknown}
+	}
+	return converted, nil
+}
+
+func isUUID(extension string, storage schema.Type) bool {
+	return (extension == uuidExtension || extension == "uuid") && storage.Equal(schema.FixedOf(16))
+}
+
+func typeFromArrow(path string, t arrow.DataType, depth int) (schema.Type, error) {
+	nested := func(kind schema.Kind, fields ...arrow.Field) (schema.Type, error) {
+		converted, err := fieldsFromArrow(path+".", fields, depth+1)
+		return schema.Type{Kind: kind, Fields: converted}, err
+	}
+	switch t := t.(type) {
+	case arrow.ExtensionType:
+		storage, err := typeFromArrow(path, t.StorageType(), depth)
+		if isUUID(t.ExtensionName(), storage) {
+			storage = schema.Of(schema.UUID)
+		}
+		return storage, err
+	case *arrow.DictionaryType:
+		return typeFromArrow(path, t.ValueType, depth)
+	case *arrow.RunEndEncodedType:
+		return typeFromArrow(path, t.Encoded(), depth)
+	case *arrow.StructType:
+		return nested(schema.Struct, t.Fields()...)
+	case *arrow.MapType:
+		key, value := t.KeyField(), t.ItemField()
+		key.Name, key.Nullable, value.Name = "key", false, "value"
+		return nested(schema.Map, key, value)
+	case arrow.ListLikeType:
+		element := t.ElemField()
+		element.Name = "element"
+		return nested(schema.List, element)
+	}
+	if plain, ok := plainFromArrow(t); ok {
+		return plain, nil
+	}
+	return schema.Type{}, unsupportedArrow(path, t.String())
+}
+
+func plainFromArrow(t arrow.DataType) (schema.Type, bool) {
+	switch t.ID() {
+	case arrow.NULL:
+		return schema.Type{}, true
+	case arrow.BOOL:
+		return schema.Of(schema.Boolean), true
+	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.UINT8, arrow.UINT16:
+		return schema.Of(schema.Int), true
+	case arrow.INT64, arrow.UINT32:
+		return schema.Of(schema.Long), true
+	case arrow.UINT64:
+		return schema.DecimalOf(20, 0), true
+	case arrow.FLOAT16, arrow.FLOAT32:
+		return schema.Of(schema.Float), true
+	case arrow.FLOAT64:
+		return schema.Of(schema.Double), true
+	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
+		return schema.Of(schema.String), true
+	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW:
+		return schema.Of(schema.Binary), true
+	case arrow.DATE32, arrow.DATE64:
+		return schema.Of(schema.Date), true
+	case arrow.TIME32, arrow.TIME64:
+		return schema.Of(schema.Time), true
+	default:
+		return parameterisedFromArrow(t)
+	}
+}
+
+func parameterisedFromArrow(t arrow.DataType) (schema.Type, bool) {
+	switch t := t.(type) {
+	case *arrow.FixedSizeBinaryType:
+		return schema.FixedOf(t.ByteWidth), t.ByteWidth > 0
+	case *arrow.TimestampType:
+		if t.TimeZone == "" {
+			return schema.Of(schema.Timestamp), true
+		}
+		return schema.Of(schema.Timestamptz), true
+	case arrow.DecimalType:
+		precision, scale := int(t.GetPrecision()), int(t.GetScale())
+		valid := precision > 0 && max(scale, -scale) <= maxArrowScale
+		if precision = max(precision, precision-scale, scale); precision > schema.MaxPrecision {
+			return schema.Of(schema.String), valid
+		}
+		return schema.DecimalOf(precision, max(scale, 0)), valid
+	default:
+		return schema.Type{}, false
+	}
+}
+
+// SchemaToArrow returns the Arrow schema that a writer takes with the least work. Field ids are in the metadata,
+// and a uuid is 16 fixed bytes that the metadata names as Arrow's uuid extension.
+func SchemaToArrow(s schema.Schema) *arrow.Schema { return arrow.NewSchema(fieldsToArrow(s), nil) }
+
+func fieldsToArrow(fields schema.Schema) []arrow.Field {
+	converted := make([]arrow.Field, len(fields))
+	for i, field := range fields {
+		converted[i] = arrow.Field{
+			Name: field.Name, Type: typeToArrow(field.Type), Nullable: !field.Required, Metadata: arrow.MetadataFrom(fieldMetadata(field)),
+		}
+	}
+	return converted
+}
+
+func fieldMetadata(field schema.Field) map[string]string {
+	metadata := map[string]string{}
+	if field.ID != 0 {
+		metadata[fieldIDKey] = strconv.Itoa(field.ID)
+	}
+	if field.Type.Kind == schema.UUID {
+		metadata[extensionKey] = uuidExtension
+	}
+	return metadata
+}
+
+func typeToArrow(t schema.Type) arrow.DataType {
+	switch fields := fieldsToArrow(t.Fields); t.Kind {
+	case schema.Decimal:
+		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}
+	case schema.Fixed:
+		return &arrow.FixedSizeBinaryType{ByteWidth: t.Length}
+	case schema.Struct:
+		return arrow.StructOf(fields...)
+	case schema.List:
+		return arrow.ListOfField(fields[0])
+	case schema.Map:
+		fields[0].Nullable = false
+		return arrow.MapOfFields(fields[0], fields[1])
+	default:
+		return [...]arrow.DataType{
+			schema.Unknown: arrow.Null, schema.Boolean: &arrow.BooleanType{}, schema.Int: &arrow.Int32Type{}, schema.Long: &arrow.Int64Type{},
+			schema.Float: &arrow.Float32Type{}, schema.Double: &arrow.Float64Type{}, schema.Date: &arrow.Date32Type{},
+			schema.Time:        &arrow.Time64Type{Unit: arrow.Microsecond},
+			schema.Timestamp:   &arrow.TimestampType{Unit: arrow.Microsecond},
+			schema.Timestamptz: &arrow.TimestampType{Unit: arrow.Microsecond, TimeZone: "UTC"},
+			schema.String:      &arrow.StringType{}, schema.Binary: &arrow.BinaryType{}, schema.UUID: &arrow.FixedSizeBinaryType{ByteWidth: 16},
+		}[t.Kind]
+	}
+}

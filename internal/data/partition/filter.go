@@ -1,0 +1,230 @@
+package partition
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// ParseFilter reads terms such as `region=eu` and `day(ts)=2026-12-24`. Each text may hold several, between commas.
+// A bare null is NULL. A value in quotes is taken as it is: 'null', 'a,b', or nothing at all for the empty string.
+func ParseFilter(terms []string, columns schema.Schema) (Filter, error) {
+	var filter Filter
+	for _, text := range terms {
+		var err error
+		if filter, err = filter.extend(text, columns); err != nil {
+			return nil, explain(err, "partition "+strconv.Quote(text), "write it like 'region=eu,day(ts)=2026-12-24', and quote a value that holds a comma")
+		}
+	}
+	return filter, nil
+}
+
+func (f Filter) extend(text string, columns schema.Schema) (Filter, error) {
+	s := &scanner{rest: text}
+	for more := true; more; more = s.symbol(",") {
+		term, err := s.term(columns)
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range f {
+			if other.SourceID == term.SourceID && other.Transform == term.Transform {
+				return nil, fault.New(fault.Usage, "%s and %s fix the same thing", other.Text, term.Text).
+					WithHint("give one value; --dynamic replaces several partitions at once")
+			}
+		}
+		f = append(f, term)
+	}
+	return f, s.end()
+}
+
+func (s *scanner) term(columns schema.Schema) (Term, error) {
+	start := strings.TrimSpace(s.rest)
+	l, sourceID, err := s.level(columns)
+	if err != nil {
+		return Term{}, err
+	}
+	if !s.symbol("=") {
+		return Term{}, fault.New(fault.Usage, "expected \"=\" and a value after %s", l.text())
+	}
+	text, quoted, err := s.token(",")
+	term := Term{SourceID: sourceID, Transform: l.String(), Text: strings.TrimSpace(start[:len(start)-len(s.rest)])}
+	switch {
+	case err != nil, !quoted && strings.EqualFold(text, "null"):
+	case !quoted && text == "":
+		err = fault.New(fault.Usage, "%s has no value", l.text()).WithHint("write null for NULL, or '' for the empty string")
+	default:
+		term.Value, err = l.parseValue(text)
+	}
+	return term, err
+}
+
+// timeLayouts spell the values of the time transforms, in UTC. A day is a date like any other.
+var timeLayouts = [...]string{1: "2006-01-02T15", 3: "2006-01", 4: "2006"}
+
+func (l level) parseValue(text string) ([]byte, error) {
+	if layout := timeLayouts[l.grain()]; layout != "" {
+		moment, err := time.Parse(layout, text)
+		if err != nil {
+			example := time.Date(2026, time.December, 24, 9, 0, 0, 0, time.UTC).Format(layout)
+			return nil, fault.New(fault.Usage, "%q is no value of %s", text, l.text()).WithHint("write it like %s", example)
+		}
+		source := rows.NewColumn(schema.Of(schema.Timestamp))
+		rows.Append(source, moment.UnixMicro())
+		return l.valueOf(source), nil
+	}
+	parsed := rows.NewColumn(l.result)
+	if err := scalar.Parse(parsed, []byte(text)); err != nil {
+		return nil, fault.New(fault.Usage, "%q is no value of %s: %w", text, l.text(), err)
+	}
+	value := parsed.Single(0)
+	switch l.name {
+	case Identity:
+		return l.valueOf(parsed), nil
+	case bucket:
+		if number := int(rows.Values[int32](parsed)[0]); number < 0 || number >= l.n {
+			return nil, fault.New(fault.Usage, "%s is never %d", l.text(), number).WithHint("give a bucket from 0 to %d", l.n-1)
+		}
+	case truncate, Void:
+		if truncated := l.valueOf(parsed); !sameValue(truncated, value) {
+			return nil, fault.New(fault.Usage, "%s is never %s", l.text(), text).WithHint("that value lies in partition %s", l.valueText(truncated))
+		}
+	}
+	return value, nil
+}
+
+// valueOf transforms the first row of a column.
+func (l level) valueOf(source *rows.Column) []byte {
+	if l.name == Void || source.IsNull(0) {
+		return nil
+	}
+	return l.apply(rows.NewColumn(l.result), source).Single(0)
+}
+
+func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+
+// String gives the form that ParseFilter reads.
+func (f Filter) String() string {
+	texts := make([]string, len(f))
+	for i, term := range f {
+		texts[i] = term.Text
+	}
+	return strings.Join(texts, ",")
+}
+
+// asPartition returns a spec of which the filter is one partition.
+func (f Filter) asPartition() (spec Spec, values [][]byte) {
+	for _, term := range f {
+		spec.Fields = append(spec.Fields, Field{SourceID: term.SourceID, Transform: term.Transform})
+		values = append(values, term.Value)
+	}
+	return spec, values
+}
+
+// Fits refuses a filter that would cut through a partition of the spec. A coarser term is fine:
+// day(ts) fixes 24 partitions of hour(ts).
+func (f Filter) Fits(spec Spec, columns schema.Schema) error {
+	levels, err := spec.bind(columns)
+	if err != nil {
+		return err
+	}
+	for _, term := range f {
+		wanted, err := bind(term.SourceID, term.Transform, columns)
+		switch {
+		case err != nil:
+			return err
+		case !spec.Partitioned():
+			return fault.New(fault.Usage, "%s names a partition, but the table is not partitioned", term.Text).WithHint("leave out --partition")
+		case !slices.ContainsFunc(levels, wanted.followsFrom):
+			return fault.New(fault.Usage, "%s is not a partition of the table", term.Text).WithHint("the table is partitioned by %s", spec.Text(columns))
+		}
+	}
+	return nil
+}
+
+func (l level) followsFrom(other level) bool {
+	return slices.Equal(l.path, other.path) && other.determines(l.transform, l.source.Kind)
+}
+
+// Constant returns the value to which the filter fixes a column, which a row may therefore omit.
+func (f Filter) Constant(columnID int) (value []byte, fixed bool) {
+	for _, term := range f {
+		if term.SourceID == columnID && term.Transform == Identity {
+			return term.Value, true
+		}
+	}
+	return nil, false
+}
+
+// Checker tests rows against a Filter. It is not safe for concurrent use.
+type Checker struct {
+	filter     Filter
+	evaluators []evaluator
+	wanted     []*rows.Column
+	columns    []rows.Column
+	misses     []Miss
+}
+
+// Miss is a row outside a Filter.
+type Miss struct {
+	Row int
+	// Term is the first that the row does not meet, and Column the dotted path of its source.
+	Term   *Term
+	Column string
+}
+
+// NewChecker prepares to test batches that have these columns. A nil column counts as NULL.
+func NewChecker(filter Filter, columns schema.Schema) (*Checker, error) {
+	spec, values := filter.asPartition()
+	levels, err := spec.bind(columns)
+	if err != nil {
+		return nil, err
+	}
+	c := &Checker{filter: filter, evaluators: newEvaluators(levels), columns: make([]rows.Column, len(levels))}
+	for i, l := range levels {
+		wanted, err := columnOf(l.result, values[i])
+		if err != nil {
+			return nil, err
+		}
+		c.wanted = append(c.wanted, wanted)
+	}
+	return c, nil
+}
+
+func columnOf(t schema.Type, value []byte) (*rows.Column, error) {
+	column := rows.NewColumn(t)
+	return column, column.AppendSingle(value)
+}
+
+// Outside returns the rows that do not meet the filter, in rising order. They are valid until the next call.
+func (c *Checker) Outside(batch *rows.Batch) []Miss {
+	c.misses = c.misses[:0]
+	allInside := true
+	for i := 0; i < len(c.evaluators) && batch.Len > 0; i++ {
+		c.columns[i] = c.evaluators[i].evaluate(batch)
+		allInside = allInside && c.meets(i, 0) && uniform(&c.columns[i])
+	}
+	for row := 0; row < batch.Len && !allInside; row++ {
+		for i := range c.columns {
+			if !c.meets(i, row) {
+				c.misses = append(c.misses, Miss{Row: row, Term: &c.filter[i], Column: c.evaluators[i].column})
+				break
+			}
+		}
+	}
+	return c.misses
+}
+
+func (c *Checker) meets(term, row int) bool {
+	got, wanted := &c.columns[term], c.wanted[term]
+	if got.IsNull(row) || wanted.IsNull(0) {
+		return got.IsNull(row) == wanted.IsNull(0)
+	}
+	return bytes.Equal(got.Bytes(row), wanted.Bytes(0))
+}

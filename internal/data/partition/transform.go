@@ -1,0 +1,190 @@
+package partition
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// The transforms, spelled as in table metadata. Bucket and truncate are followed by their number in brackets.
+const (
+	Identity = "identity"
+	year     = "year"
+	month    = "month"
+	day      = "day"
+	hour     = "hour"
+	bucket   = "bucket"
+	truncate = "truncate"
+	Void     = "void"
+)
+
+// transform is a parsed Field.Transform. n is the number of buckets or the width.
+type transform struct {
+	name string
+	n    int
+}
+
+func parseTransform(text string) (transform, bool) {
+	name, rest, hasNumber := strings.Cut(strings.ToLower(text), "[")
+	switch name {
+	case Identity, year, month, day, hour, Void:
+		return transform{name: name}, !hasNumber
+	case bucket, truncate:
+		digits, closed := strings.CutSuffix(rest, "]")
+		n, err := strconv.ParseInt(digits, 10, 32)
+		return transform{name: name, n: int(n)}, closed && err == nil && n > 0
+	default:
+		return transform{}, false
+	}
+}
+
+func (t transform) String() string {
+	if t.n > 0 {
+		return t.name + "[" + strconv.Itoa(t.n) + "]"
+	}
+	return t.name
+}
+
+// resultType also reports whether the transform takes the source type at all.
+func (t transform) resultType(source schema.Type) (schema.Type, bool) {
+	kind := source.Kind
+	isTimestamp := kind == schema.Timestamp || kind == schema.Timestamptz
+	switch t.name {
+	case year, month:
+		return schema.Of(schema.Int), isTimestamp || kind == schema.Date
+	case day:
+		return schema.Of(schema.Date), isTimestamp || kind == schema.Date
+	case hour:
+		return schema.Of(schema.Int), isTimestamp
+	case bucket:
+		return schema.Of(schema.Int), !kind.Nested() && kind != schema.Boolean && kind != schema.Float && kind != schema.Double
+	case truncate:
+		return source, kind == schema.Int || kind == schema.Long || kind == schema.Decimal || kind == schema.String || kind == schema.Binary
+	default:
+		return source, !kind.Nested()
+	}
+}
+
+// grain ranks the time transforms from fine to coarse. It is 0 for the others.
+func (t transform) grain() int {
+	switch t.name {
+	case hour:
+		return 1
+	case day:
+		return 2
+	case month:
+		return 3
+	case year:
+		return 4
+	default:
+		return 0
+	}
+}
+
+// determines reports whether rows that share a value of t also share a value of other.
+func (t transform) determines(other transform, source schema.Kind) bool {
+	switch {
+	case other.name == Void, t == other, t.name == Identity, t.name == day && source == schema.Date:
+		return true
+	case t.grain() > 0:
+		return other.grain() > t.grain()
+	case t.name != other.name:
+		return false
+	case t.name == truncate && (source == schema.String || source == schema.Binary):
+		return other.n <= t.n
+	case t.name == truncate:
+		return other.n%t.n == 0
+	default:
+		return t.n%other.n == 0
+	}
+}
+
+// level is a transform bound to its source column.
+type level struct {
+	transform
+	// path leads from a top-level column down through structs. It is nil for a void field whose source was dropped.
+	path           []int
+	column         string
+	source, result schema.Type
+}
+
+func bind(sourceID int, transformText string, columns schema.Schema) (level, error) {
+	t, known := parseTransform(transformText)
+	if !known {
+		return level{}, fault.New(fault.Unsupported, "the table is partitioned by the unknown transform %q", transformText).
+			WithHint("use identity, year, month, day, hour, bucket or truncate")
+	}
+	path, name, source := locate(columns, sourceID)
+	if path == nil && t.name == Void {
+		return level{transform: t, source: schema.Of(schema.Int), result: schema.Of(schema.Int)}, nil
+	}
+	if path == nil {
+		return level{}, fault.New(fault.SchemaMismatch, "a partition comes from field id %d, which is not a column of the table", sourceID)
+	}
+	result, fits := t.resultType(source)
+	if !fits {
+		return level{}, fault.New(fault.Usage, "the %s transform does not take column %q, which is %s", t.name, name, source).
+			WithHint("%s", t.takes())
+	}
+	return level{transform: t, path: path, column: name, source: source, result: result}, nil
+}
+
+func (t transform) takes() string {
+	switch t.name {
+	case year, month, day:
+		return "it needs a date or a timestamp"
+	case hour:
+		return "it needs a timestamp"
+	case bucket:
+		return "it takes any plain type but boolean, float and double"
+	case truncate:
+		return "it needs an int, long, decimal, string or binary"
+	default:
+		return "choose a column of a plain type"
+	}
+}
+
+// locate finds a field among the columns and inside their structs.
+func locate(columns schema.Schema, id int) (path []int, name string, t schema.Type) {
+	for i, field := range columns {
+		if field.ID == id {
+			return []int{i}, field.Name, field.Type
+		}
+		if field.Type.Kind != schema.Struct {
+			continue
+		}
+		if path, name, t = locate(field.Type.Fields, id); path != nil {
+			return append([]int{i}, path...), field.Name + "." + name, t
+		}
+	}
+	return nil, "", schema.Type{}
+}
+
+func (s Spec) bind(columns schema.Schema) ([]level, error) {
+	levels := make([]level, len(s.Fields))
+	for i, field := range s.Fields {
+		var err error
+		if levels[i], err = bind(field.SourceID, field.Transform, columns); err != nil {
+			return nil, err
+		}
+	}
+	return levels, nil
+}
+
+// ResultType returns the type of the field's values. That of day is date.
+func (f Field) ResultType(columns schema.Schema) (schema.Type, error) {
+	bound, err := bind(f.SourceID, f.Transform, columns)
+	return bound.result, err
+}
+
+// Partitioned reports whether the spec can tell any two rows apart.
+func (s Spec) Partitioned() bool {
+	for _, field := range s.Fields {
+		if field.Transform != Void {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,77 @@
+package rows
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+)
+
+// Single returns row i in Iceberg's single-value binary form, as bounds and partition values are kept. NULL is nil.
+func (c *Column) Single(i int) []byte {
+	switch {
+	case c.IsNull(i):
+		return nil
+	case c.Type.Kind != schema.Decimal:
+		return append([]byte{}, c.Bytes(i)...)
+	}
+	value := c.Decimal(i)
+	full := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(value.HighBits())), value.LowBits())
+	for len(full) > 1 && int8(full[0]) == int8(full[1])>>7 {
+		full = full[1:]
+	}
+	return full
+}
+
+// AppendSingle adds a value in the form that Single returns, also one that was written before its column was widened.
+func (c *Column) AppendSingle(value []byte) error {
+	width := Width(c.Type)
+	switch kind := c.Type.Kind; {
+	case value == nil:
+		c.AppendNull()
+	case kind == schema.Decimal && len(value) >= 1 && len(value) <= 16:
+		c.AppendDecimal(DecimalFromBigEndian(value))
+	case kind == schema.Long && len(value) == 4:
+		Append(c, int64(int32(binary.LittleEndian.Uint32(value))))
+	case kind == schema.Double && len(value) == 4:
+		Append(c, float64(math.Float32frombits(binary.LittleEndian.Uint32(value))))
+	case kind == schema.String, kind == schema.Binary, len(value) == width && width > 0:
+		c.AppendBytes(value)
+	default:
+		return fmt.Errorf("%d bytes are no value of type %s", len(value), c.Type)
+	}
+	return nil
+}
+
+// DecimalFromBigEndian reads 1 to 16 bytes of two's complement.
+func DecimalFromBigEndian(value []byte) decimal128.Num {
+	var full [16]byte
+	for i := range 16 - len(value) {
+		full[i] = byte(int8(value[0]) >> 7)
+	}
+	copy(full[16-len(value):], value)
+	return decimal128.New(int64(binary.BigEndian.Uint64(full[:8])), binary.BigEndian.Uint64(full[8:]))
+}
+
+// Compare orders two values of one type that are neither NULL nor nested. UUIDs compare as bytes; NaN comes first.
+func Compare(a *Column, i int, b *Column, j int) int {
+	switch a.Type.Kind {
+	case schema.Int, schema.Date:
+		return cmp.Compare(Values[int32](a)[i], Values[int32](b)[j])
+	case schema.Long, schema.Time, schema.Timestamp, schema.Timestamptz:
+		return cmp.Compare(Values[int64](a)[i], Values[int64](b)[j])
+	case schema.Float:
+		return cmp.Compare(Values[float32](a)[i], Values[float32](b)[j])
+	case schema.Double:
+		return cmp.Compare(Values[float64](a)[i], Values[float64](b)[j])
+	case schema.Decimal:
+		return a.Decimal(i).Cmp(b.Decimal(j))
+	default:
+		return bytes.Compare(a.Bytes(i), b.Bytes(j))
+	}
+}

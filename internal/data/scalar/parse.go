@@ -1,0 +1,203 @@
+// Package scalar turns text into values, exactly or not at all, and values into text that reads back the same.
+//
+// It knows one spelling of each type: plain numbers, ISO 8601 dates and times, base64 for bytes and JSON for nested
+// values. Regional spellings are the business of the text source.
+package scalar
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/resource"
+)
+
+// Options settle what text alone does not. The zero value refuses whatever would need them.
+type Options struct {
+	// TruncateNanos cuts times to microseconds.
+	TruncateNanos bool
+	// Zone is where a time without an offset was read off the clock. It also gives the clock
+	// on which a time with an offset is read for a column that has no zone.
+	Zone *time.Location
+	// Naming matches the keys of JSON objects to the fields of structs.
+	Naming schema.Naming
+	// Row bounds the items of one nested value.
+	Row resource.Ceiling
+
+	// items is what they take so far.
+	items *int64
+}
+
+// Error says why a text is no value of a type.
+type Error struct {
+	// Path leads to the part at fault inside a nested value, as ".address.zip". It is empty for the value itself.
+	Path   string
+	Reason string
+	// Hint is the way out, if there is one besides mending the value.
+	Hint string
+	// NeedsZone says that the text would do if Options had a Zone.
+	NeedsZone bool
+}
+
+func (e *Error) Error() string {
+	text := e.Reason
+	if e.Path != "" {
+		text = "in " + e.Path[1:] + ", " + text
+	}
+	if e.Hint != "" {
+		text += "; " + e.Hint
+	}
+	return text
+}
+
+// The causes of a refusal.
+var (
+	errSyntax    = errors.New("not of the type")
+	errRange     = errors.New("it is out of range")
+	errFraction  = errors.New("it has a fraction")
+	errScale     = errors.New("it has too many digits after the point")
+	errNanos     = errors.New("it is finer than a microsecond")
+	errNoOffset  = errors.New("it has no offset from UTC")
+	errHasOffset = errors.New("it has an offset from UTC, which the column cannot keep")
+	errHasClock  = errors.New("it has a time of day")
+	errSkipped   = errors.New("the clocks of the time zone skipped that time")
+	errRepeated  = errors.New("the clocks of the time zone showed that time twice")
+	errEncoding  = errors.New("it is not valid UTF-8")
+	errBase64    = errors.New("bytes are written in base64")
+	errLength    = errors.New("it has another length")
+)
+
+// Refusal explains that a text is no value of a type. The cause may be nil.
+func Refusal(text []byte, t schema.Type, cause error) *Error {
+	refusal := &Error{Reason: fmt.Sprintf("%s is not a valid %.80s", Quote(text), t)}
+	if cause != nil && !errors.Is(cause, errSyntax) {
+		refusal.Reason += ": " + cause.Error()
+	}
+	switch {
+	case errors.Is(cause, errNanos):
+		refusal.Hint = "cut it with --truncate-nanos"
+	case errors.Is(cause, errNoOffset):
+		refusal.Hint, refusal.NeedsZone = "say where the clock was with --timezone, such as UTC or Europe/Berlin", true
+	case errors.Is(cause, errHasOffset) && t.Kind == schema.Timestamp:
+		refusal.Hint, refusal.NeedsZone = "say which clock the column shows with --timezone, such as UTC or Europe/Berlin", true
+	}
+	return refusal
+}
+
+// Quote returns a value as messages show it: quoted, escaped and shortened.
+func Quote(text []byte) string {
+	const most = 60
+	if utf8.RuneCount(text[:min(len(text), 4*most+1)]) <= most {
+		return fmt.Sprintf("%q", text)
+	}
+	return fmt.Sprintf("%.*q…", most, text[:min(len(text), 4*most)])
+}
+
+// Parse is Options.Parse with no options.
+func Parse(c *rows.Column, text []byte) error { return Options{}.Parse(c, text) }
+
+// Parse appends the value that text spells. Otherwise it appends nothing and returns an *Error.
+// Spaces around anything but a string are ignored. No text is NULL, except JSON's null for a nested type.
+func (o Options) Parse(c *rows.Column, text []byte) error {
+	if c.Type.Kind.Nested() {
+		return o.ParseJSON(c, text)
+	}
+	if cause := o.appendValue(c, text); cause != nil {
+		return Refusal(text, c.Type, cause)
+	}
+	return nil
+}
+
+func (o Options) appendValue(c *rows.Column, text []byte) error {
+	if c.Type.Kind != schema.String {
+		text = bytes.TrimSpace(text)
+	}
+	switch c.Type.Kind {
+	case schema.String:
+		if !utf8.Valid(text) {
+			return errEncoding
+		}
+		c.AppendBytes(text)
+	case schema.Boolean:
+		value, ok := Boolean(text)
+		if !ok {
+			return errSyntax
+		}
+		rows.Append(c, value)
+	case schema.Int, schema.Long:
+		return appendInteger(c, text)
+	case schema.Float, schema.Double:
+		return appendFloat(c, text)
+	case schema.Decimal:
+		return appendDecimal(c, text)
+	case schema.Time:
+		return o.appendTime(c, text)
+	case schema.Date, schema.Timestamp, schema.Timestamptz:
+		moment, ok := ScanMoment(text)
+		if !ok {
+			return errSyntax
+		}
+		return o.AppendMoment(c, moment)
+	case schema.UUID:
+		return appendUUID(c, text)
+	case schema.Binary, schema.Fixed:
+		return appendBase64(c, text)
+	default:
+		return errSyntax
+	}
+	return nil
+}
+
+// Boolean reads true, t, yes, y, on, 1 and their opposites, in any case.
+func Boolean(text []byte) (value, ok bool) {
+	var lower [5]byte
+	if len(text) > len(lower) {
+		return false, false
+	}
+	for i, b := range text {
+		if lower[i] = b; b-'A' < 26 {
+			lower[i] |= 0x20
+		}
+	}
+	switch string(lower[:len(text)]) {
+	case "true", "t", "yes", "y", "on", "1":
+		return true, true
+	case "false", "f", "no", "n", "off", "0":
+		return false, true
+	default:
+		return false, false
+	}
+}
+
+func appendUUID(c *rows.Column, text []byte) error {
+	// The library takes any two bytes for the braces.
+	if len(text) == 38 && (text[0] != '{' || text[37] != '}') {
+		return errSyntax
+	}
+	value, err := uuid.ParseBytes(text)
+	if err != nil {
+		return errSyntax
+	}
+	c.AppendBytes(value[:])
+	return nil
+}
+
+func appendBase64(c *rows.Column, text []byte) error {
+	data, err := base64.StdEncoding.Strict().AppendDecode(c.Data, text)
+	if err != nil {
+		return errBase64
+	}
+	if c.Type.Kind == schema.Fixed && len(data)-len(c.Data) != c.Type.Length {
+		return errLength
+	}
+	c.Data = data
+	c.AppendBytes(nil)
+	return nil
+}
