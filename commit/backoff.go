@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 const firstPause, longestPause = 10 * time.Millisecond, 2 * time.Second

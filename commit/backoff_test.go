@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 func TestSilenceUsesTheTimeLimitUp(t *testing.T) {

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/lease"
-	"github.com/lakeload/lakeload/internal/stall"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/lease"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 const (

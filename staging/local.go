@@ -12,8 +12,8 @@ import (
 	"syscall"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // local keeps objects as files.

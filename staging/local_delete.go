@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/disk"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // Delete syncs the folders, because gc forgets a stream once its files are gone, and a power loss must not bring them back.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // New returns a Storage for every kind of location. It does no I/O, and reads S3's settings only on first use.

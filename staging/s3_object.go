@@ -13,7 +13,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 // maxReadAhead bounds how much a request asks for beyond the read that makes it.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 	"github.com/lakeload/lakeload/staging"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // Correct goes by no transition: it stands for those that were made after the backup that the store was restored from.

@@ -12,10 +12,10 @@ import (
 	"github.com/pressly/goose/v3"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
-	"github.com/lakeload/lakeload/internal/sqliteclient"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/sqliteclient"
 )
 
 // dialect is all that differs between the databases.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream statestore.Stream, acquired bool, err error) {

@@ -10,8 +10,8 @@ import (
 	"github.com/pressly/goose/v3"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/migrations"
 )
 

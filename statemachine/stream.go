@@ -6,7 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 func readAt(stream *statestore.Stream) int64 { return stream.ReadAt.UnixMicro() }

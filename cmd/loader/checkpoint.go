@@ -13,8 +13,8 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/server"
 	"github.com/lakeload/lakeload/internal/syncs"
-	"github.com/lakeload/lakeload/internal/units"
+	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
 type serveFlags struct {

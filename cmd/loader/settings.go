@@ -10,7 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/settings"
-	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // flagArguments returns the settings that were given as flags, for a suggested command to repeat.

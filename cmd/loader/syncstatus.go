@@ -10,8 +10,8 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/syncs"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 func newSyncStatus(a *app) *cobra.Command {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/parallel"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/disk"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // Storage holds objects that are written once. It is safe for concurrent use.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/lease"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/lease"
 )
 
 // A claim keeps two loads of one label from fencing each other's writers in turn. Nothing that must be right depends

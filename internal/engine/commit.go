@@ -9,8 +9,8 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // WaitOptions belong to the process that waits for a COPY job, and are not stored.

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // Defaults of the embedded lake.

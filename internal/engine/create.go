@@ -9,10 +9,10 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // Basis is a table as a load found it. The load reads its input for this table and from this checkpoint,

@@ -6,9 +6,9 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 func TestStoredKeysAreExplicit(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // The files in a lake's folder.

@@ -12,8 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // keptRejects is where a stream's bad rows lie once their file has gone to another. Sources pass over such names.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/lakeload/lakeload/internal/units"
+	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
 // Group is some flags under one heading of the help.

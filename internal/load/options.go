@@ -15,10 +15,10 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // survey looks at the table and at the load's checkpoint, whose name it may have to settle first.

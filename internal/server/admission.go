@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/units"
+	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
 // Setting is one value that can be a flag, a variable or a key of the file.

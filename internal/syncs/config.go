@@ -18,7 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/settings"
-	"github.com/lakeload/lakeload/internal/units"
+	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // RunStatus says how far a run is.

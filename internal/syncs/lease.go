@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/lease"
 	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/lease"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // A lease outlasts a load's claim on its stream, so whoever takes a run over finds its stream free as well.

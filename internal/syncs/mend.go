@@ -10,8 +10,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/settings"
-	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

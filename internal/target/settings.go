@@ -1,8 +1,8 @@
 package target
 
 import (
-	"github.com/lakeload/lakeload/internal/disk"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // Settings say where the tables are: in a PostgreSQL database if Database is set, and otherwise in an Iceberg catalog.

@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // FilesConfig says where and how Files writes.

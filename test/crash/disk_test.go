@@ -5,7 +5,7 @@ package crash
 import (
 	"io/fs"
 
-	"github.com/lakeload/lakeload/internal/disk"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // mortalDisk is the disk as a process sees it.

@@ -173,7 +173,7 @@ var mutants = []mutant{
 		caughtBy: powerLoss, saying: "there is no Iceberg catalog",
 	},
 	{
-		name: "fsync of a new folder's parent", file: "internal/disk/folder.go",
+		name: "fsync of a new folder's parent", file: "internal/sys/disk/folder.go",
 		old: "err = SyncFolder(fsys, parent)", new: "",
 		caughtBy: appendPowerLoss, saying: "the table of a stream",
 	},
@@ -183,7 +183,7 @@ var mutants = []mutant{
 		caughtBy: appendPowerLoss, saying: "metadata is damaged",
 	},
 	{
-		name: "fsync for a folder's dead maker", file: "internal/disk/folder.go",
+		name: "fsync for a folder's dead maker", file: "internal/sys/disk/folder.go",
 		old: "exists && !empty", new: "exists && (empty || !empty)",
 		caughtBy: appendKilled, saying: "is missing",
 	},

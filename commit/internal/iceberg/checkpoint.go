@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // checkpointHeader is the small part of a checkpoint. Its log is a chain of properties that never change, each naming

@@ -10,7 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // contents is the files of a snapshot, and which of them a commit drops. Only the delete files are held in memory.

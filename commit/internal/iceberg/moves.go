@@ -5,7 +5,7 @@ import (
 	"maps"
 	"math"
 
-	"github.com/lakeload/lakeload/internal/versioned"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // noteMoves records what another engine did by moving main back or forward. Only the ancestry shows that, and any

@@ -7,8 +7,8 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // round is the work of planning a job against one reading of its table.

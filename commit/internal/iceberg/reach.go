@@ -10,7 +10,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

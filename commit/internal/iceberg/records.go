@@ -8,8 +8,8 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // How the names of the table properties that hold our records start. They are a stored format.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

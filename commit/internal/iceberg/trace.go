@@ -11,7 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/shell"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

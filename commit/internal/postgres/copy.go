@@ -18,8 +18,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
 	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // Enough is encoded ahead to keep the server busy while the next row group is fetched and decoded.

@@ -8,9 +8,9 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // track loads a row with a checkpoint, whose source is the table's name.

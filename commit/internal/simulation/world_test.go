@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -3,7 +3,7 @@ package decode
 import (
 	"sync/atomic"
 
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // pageMemory counts the pages that a scan holds: one and a dictionary for each column, however well they were compressed.

@@ -5,7 +5,7 @@ import (
 	"context"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // framesInFlight is the batch being handed over, the one being decoded, and two that even out their paces.

@@ -8,8 +8,8 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/shell"
 	"github.com/lakeload/lakeload/internal/syncs"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // problem is something that needs a person: what, why, and what mends it.

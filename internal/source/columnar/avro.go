@@ -7,8 +7,8 @@ import (
 	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // avroWorkerMemory is about what one worker of an Avro file holds.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/parallel"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.

@@ -13,7 +13,7 @@ import (
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 // Address is a parsed datahub:// address. Project and Topic are in lower case, and empty if it ends before them.

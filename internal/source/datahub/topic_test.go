@@ -12,10 +12,10 @@ import (
 	"github.com/lakeload/lakeload/datahub/datahubtest"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // BenchmarkSmallFiles reads the same million rows from one file and from 10,000.

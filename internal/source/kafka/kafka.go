@@ -24,9 +24,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source/topic"
-	"github.com/lakeload/lakeload/internal/tlsconfig"
+	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/tlsconfig"
 )
 
 const (

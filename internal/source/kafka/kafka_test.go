@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 func TestASurveyAsksAllLeadersAtOnce(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 func compressingProducer(t *testing.T, cluster *kfake.Cluster, options ...kgo.Opt) *kgo.Client {

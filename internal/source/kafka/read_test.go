@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 func check(t *testing.T, err error) {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // planCursor fixes the rows that the load reads, and the window that it leaves. It looks at the source in one

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
-	"github.com/lakeload/lakeload/internal/units"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
 // setting is how errors name the address.

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // begin fixes the text forms that depend on settings, and lifts the timeout that a connection would meet while it waits

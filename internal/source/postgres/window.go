@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/versioned"
 )
 
 // window lists the rows that a load has seen and that the next will read again.

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // table makes rows whose values are written as in JSON.

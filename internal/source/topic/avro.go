@@ -13,9 +13,9 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // frameSize is the length of Confluent's framing: a zero byte, and the id of the writer's schema.

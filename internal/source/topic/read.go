@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // A chunk ends at whichever of these it reaches first.

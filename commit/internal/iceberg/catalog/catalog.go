@@ -13,9 +13,9 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // Catalog is safe for concurrent use.

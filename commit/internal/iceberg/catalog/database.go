@@ -11,10 +11,10 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/lakeload/lakeload/internal/disk"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgclient"
-	"github.com/lakeload/lakeload/internal/sqliteclient"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/sqliteclient"
 )
 
 const statementTimeout = 20 * time.Second

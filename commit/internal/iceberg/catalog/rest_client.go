@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 const (

@@ -18,7 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 const (

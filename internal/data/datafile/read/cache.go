@@ -4,7 +4,7 @@ import (
 	"container/list"
 	"sync"
 
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // DeleteCache keeps the delete files that were used last, since one may cover many data files. It serves one table with

@@ -6,7 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 func TestOnlyAReaderOfLargeRowsHoldsTheGate(t *testing.T) {

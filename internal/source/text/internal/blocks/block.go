@@ -9,8 +9,8 @@ import (
 	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/parallel"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // sampleFiles bounds a sample of small files.

@@ -11,10 +11,10 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/text/internal/blocks"
 	"github.com/lakeload/lakeload/internal/source/text/internal/guess"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // Options say how files are read.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/tlsconfig"
+	"github.com/lakeload/lakeload/internal/sys/tlsconfig"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // fanIn is how many runs of one size are merged into a longer one. It bounds a Cursor's memory and the open files.

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/resource"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 type record struct {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/stall"
+	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
 const limit = time.Second

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/lease"
+	"github.com/lakeload/lakeload/internal/sys/lease"
 )
 
 func TestRenewalOutlastsAnOutageAndEndsWhenFenced(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/parallel"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 type submitter = func(func() (int, error)) error
