@@ -9,7 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 )
 
 // maxIdentifier is the length in bytes to which the server would silently cut a name.

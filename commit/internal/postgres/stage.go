@@ -12,7 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 )
 
 // The temporary tables, which end with the transaction.

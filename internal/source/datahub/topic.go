@@ -15,7 +15,7 @@ import (
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source/text"
+	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source/topic"
 )
 

@@ -17,8 +17,8 @@ import (
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/source/text"
 	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/staging"
 )

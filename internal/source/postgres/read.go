@@ -10,7 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 )
 
 // Read copies one range. After the last it ends the snapshot, which holds back the database's vacuum.

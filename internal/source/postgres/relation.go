@@ -13,7 +13,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/pgcopy"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 )
 
 // relation is the table, view or query that is read.

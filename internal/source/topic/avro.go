@@ -8,11 +8,11 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 	"github.com/lakeload/lakeload/internal/sys/resource"

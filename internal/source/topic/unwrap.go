@@ -7,12 +7,12 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/connect"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )

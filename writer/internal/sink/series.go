@@ -3,7 +3,7 @@ package sink
 import (
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/parquet/encode"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
 // Series is the files of one partition, one after another. It is not safe for concurrent use.

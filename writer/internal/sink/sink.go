@@ -11,7 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
-	"github.com/lakeload/lakeload/internal/parquet/encode"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
 // backgroundTasks bounds the files being completed at once.

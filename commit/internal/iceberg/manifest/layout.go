@@ -12,7 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/parquet/encode"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
 // Layout is the form of the manifests of one partition spec.

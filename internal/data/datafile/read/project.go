@@ -5,7 +5,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/parquet/decode"
+	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 )
 
 // mappedField is an entry of a name mapping.

@@ -13,7 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/parquet/decode"
+	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 

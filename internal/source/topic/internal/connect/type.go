@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/avro"
 )
 
 // Type is the type of a value. A nil Type stands for a value that came with no schema. It is safe for concurrent use.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/lakeload/lakeload/internal/avro"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/sys/tlsconfig"
 )
 

@@ -1,0 +1,127 @@
+// Package csv reads delimited text: it detects each file's layout, guesses types, and parses blocks into columns.
+package csv
+
+import (
+	"context"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Options are what the user has settled about the layout.
+type Options struct {
+	// Delimiter is 0 if it is to be detected.
+	Delimiter     byte
+	SkipRows      *int
+	NoHeader      bool
+	KeepEmptyRows bool
+}
+
+// Format is the source.Format for CSV.
+type Format struct {
+	options  Options
+	rules    guess.Rules
+	config   blocks.Config
+	scanners sync.Pool
+	survey   *survey
+}
+
+// New returns the format for one load.
+func New(options Options, rules guess.Rules, config blocks.Config) *Format {
+	config.DetectWindows1252 = true
+	return &Format{options: options, rules: rules, config: config, scanners: sync.Pool{New: func() any { return new(scanner) }}}
+}
+
+type blockEvidence struct {
+	binding *binding
+	fields  []guess.Evidence
+}
+
+// Discover implements source.Format.
+func (f *Format) Discover(ctx context.Context, files []source.File, request source.Request) (schema.Schema, error) {
+	var s *survey
+	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[blockEvidence] {
+		s = f.newSurvey(request)
+		return f.examine(s)
+	}, func(whole bool) (bool, error) {
+		s.whole = whole
+		return s.conclude()
+	})
+	if err != nil {
+		return nil, err
+	}
+	f.survey = s
+	for position := range s.columns {
+		for _, finding := range s.findingsOf(position) {
+			for _, note := range finding.Notes(s.rules) {
+				f.config.Note(note, "%s", note)
+			}
+		}
+	}
+	return s.fields.Clone(), nil
+}
+
+func (f *Format) examine(s *survey) blocks.Walk[blockEvidence] {
+	begin := func(reader *blocks.Reader) (job blocks.Job[blockEvidence], err error) {
+		l, err := s.readLayout(&f.config, reader)
+		if l == nil {
+			return job, err
+		}
+		b := s.bindings[l.key()]
+		if b == nil {
+			if b, err = s.bind(&f.config, l); err != nil {
+				return job, fault.From(err).At(l.place)
+			}
+			s.bindings[l.key()] = b
+		}
+		job.Cut = b.cut
+		job.Parse = func(block *blocks.Block) (blockEvidence, error) { return f.observe(s.rules, b, block) }
+		return job, nil
+	}
+	return blocks.Walk[blockEvidence]{Begin: begin, Consume: func(_ *blocks.Block, seen blockEvidence) error {
+		for i, finding := range seen.binding.findings {
+			if finding != nil {
+				finding.Evidence.Join(&seen.fields[i])
+			}
+		}
+		return nil
+	}}
+}
+
+// observe gathers a block's evidence. Odd records give none.
+func (f *Format) observe(rules *guess.Rules, b *binding, block *blocks.Block) (blockEvidence, error) {
+	s, _ := f.scanners.Get().(*scanner)
+	defer f.scanners.Put(s)
+	seen := blockEvidence{binding: b, fields: make([]guess.Evidence, len(b.names))}
+	for s.start(b, block, 0); s.more(); {
+		count, _, err := s.run(runCells)
+		if err != nil {
+			return seen, err
+		}
+		for i := 0; count > 0 && i < len(b.findings); i++ {
+			if finding := b.findings[i]; finding != nil {
+				s.observeField(rules, finding.Column, &seen.fields[i], i, count)
+			}
+		}
+	}
+	return seen, nil
+}
+
+func (s *scanner) observeField(rules *guess.Rules, column *guess.Column, evidence *guess.Evidence, field, count int) {
+	for _, c := range s.field(field, count) {
+		if evidence.Closed(column) {
+			return
+		}
+		switch text := c.Text(s.block.Data, &s.scratch); {
+		case s.isNull(c, text, rules):
+		case s.isBlankText(c):
+			evidence.ObserveText(text)
+		default:
+			evidence.Observe(rules, column, text, guess.Field)
+		}
+	}
+}

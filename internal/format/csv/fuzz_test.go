@@ -1,0 +1,37 @@
+package csv
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+)
+
+// FuzzDialect holds the two short cuts, cut and index, to what scan finds record by record.
+func FuzzDialect(f *testing.F) {
+	for _, seed := range []string{"a,b\r\n\"c\nd\",\"\"\"\"\r", "a\"b;\"c\n\"d\"e;f\n", "a, \"b\n\"  ,c\n\"", "\"a\" \"\n\"\n"} {
+		f.Add([]byte(seed), uint8(0), false, uint16(9))
+		f.Add([]byte(seed), uint8(1), true, uint16(99))
+	}
+	f.Fuzz(func(t *testing.T, data []byte, delimiter uint8, spaced bool, stop uint16) {
+		const delimiters = ",;\t| "
+		d := dialect{delimiter: delimiters[int(delimiter)%len(delimiters)]}
+		d.spaced = spaced && d.delimiter != ' '
+		var quick index
+		quick.reset()
+		starts := []int{0}
+		for at := 0; at < len(data); starts = append(starts, at) {
+			width := d.scan(data, at, nil).fields
+			want, got := make([]cell, width), make([]cell, width)
+			r := d.scan(data, at, want)
+			end, ok := quick.record(data, at, d.delimiter, got, 1, width)
+			if ok && !d.spaced && (end != r.end || r.flaw != sound || !slices.Equal(got, want)) {
+				t.Fatalf("at %d the index finds %v up to %d, and a scan %v and %+v", at, got, end, want, r)
+			}
+			at = blocks.NextLine(data, r.end)
+		}
+		if size := d.cut(data[:min(int(stop), len(data))]); !slices.Contains(starts, size) {
+			t.Fatalf("the cut is at %d, but records start at %v", size, starts)
+		}
+	})
+}

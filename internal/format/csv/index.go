@@ -1,0 +1,80 @@
+package csv
+
+import (
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+)
+
+// indexWindow is how much text is indexed at a time. A longer record is left to dialect.scan.
+const indexWindow = 16 << 10
+
+// index lists where the delimiters, quotes and line ends are in a window of a block, so that finding a field takes
+// the same few steps whatever its length. It is a short cut for the records that dialect.scan finds nothing odd in.
+type index struct {
+	marks []int32
+	// next is the first mark that no record has used, and start where the window begins.
+	next, start int
+	storage     [indexWindow + chunk]int32
+}
+
+func (x *index) reset() { x.marks, x.next, x.start = nil, 0, -1 }
+
+// record stores the fields of the record at a position in cells, stride apart, and returns where its line end is.
+// It fails unless the record is sound and has exactly width fields.
+func (x *index) record(data []byte, at int, delimiter byte, cells []cell, stride, width int) (end int, ok bool) {
+	for x.next < len(x.marks) && int(x.marks[x.next]) < at {
+		x.next++
+	}
+	used := split(data, int32(at), delimiter, x.marks[x.next:], cells, stride, width)
+	if used < 0 && x.start != at {
+		window := data[at:min(at+indexWindow, len(data))]
+		x.marks, x.next, x.start = x.storage[:findMarks(window, int32(at), [4]byte{delimiter, '"', '\r', '\n'}, x.storage[:])], 0, at
+		used = split(data, int32(at), delimiter, x.marks, cells, stride, width)
+	}
+	if used <= 0 {
+		return 0, false
+	}
+	x.next += used
+	return int(x.marks[x.next-1]), true
+}
+
+// split returns how many marks the record took: 0 if it is odd, and -1 if they ran out.
+func split(data []byte, start int32, delimiter byte, marks []int32, cells []cell, stride, width int) int {
+	slot := 0
+	for i := 0; i < len(marks); i++ {
+		field := cell{Start: start, End: marks[i]}
+		start = field.End + 1
+		found := data[field.End]
+		if found == '"' {
+			if field.Start != field.End {
+				return 0
+			}
+			if field, i = splitQuoted(data, marks, i); i >= len(marks) {
+				return -1
+			}
+			if start, found = marks[i]+1, data[marks[i]]; marks[i] != field.End+1 {
+				return 0
+			}
+		}
+		cells[slot] = field
+		if slot, width = slot+stride, width-1; found != delimiter && width == 0 {
+			return i + 1
+		} else if found != delimiter || width == 0 {
+			return 0
+		}
+	}
+	return -1
+}
+
+// splitQuoted returns the field that opens at a mark, and the mark after its closing quote.
+func splitQuoted(data []byte, marks []int32, open int) (field cell, next int) {
+	field = cell{Start: marks[open] + 1, Quoting: guess.Quoted}
+	for next = open + 1; next+1 < len(marks); next++ {
+		if field.End = marks[next]; data[field.End] == '"' {
+			if next++; data[field.End+1] != '"' {
+				return field, next
+			}
+			field.Quoting = guess.Escaped
+		}
+	}
+	return field, len(marks)
+}

@@ -1,0 +1,172 @@
+package csv
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Read implements source.Format.
+func (f *Format) Read(ctx context.Context, files []source.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
+	s := f.survey
+	if s == nil || len(columns) < len(s.fields) {
+		return errors.New("the columns to read are not those that were discovered")
+	}
+	fillers := map[string]blocks.Filler{}
+	return blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
+		l, err := s.readLayout(&f.config, reader)
+		if l == nil {
+			return blocks.Filler{}, err
+		}
+		key := l.key()
+		if _, found := fillers[key]; !found {
+			b := s.bindings[key]
+			if b == nil {
+				if b, err = s.bindLate(&f.config, l); err != nil {
+					return blocks.Filler{}, err
+				}
+			}
+			fillers[key] = f.filler(s, b, columns)
+		}
+		return fillers[key], nil
+	}, emit)
+}
+
+func (f *Format) filler(s *survey, b *binding, columns schema.Schema) blocks.Filler {
+	p := &parser{rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names))}
+	for i, finding := range b.findings {
+		if finding != nil {
+			p.readings[i] = finding.Reading(s.rules, columns[b.positions[i]].Type, s.whole)
+		}
+	}
+	return blocks.Filler{Cut: b.cut, Present: b.present, Fill: func(out *blocks.Output) error {
+		scan, _ := f.scanners.Get().(*scanner)
+		defer f.scanners.Put(scan)
+		scan.start(b, out.Block, out.At)
+		err := p.fill(scan, out)
+		out.At = scan.at
+		return err
+	}}
+}
+
+// parser turns the runs of one layout into rows. It is safe for concurrent use.
+type parser struct {
+	rules         *guess.Rules
+	keepEmptyRows bool
+	readings      []guess.Reading // by field
+}
+
+func (p *parser) fill(s *scanner, out *blocks.Output) error {
+	for full := false; s.more() && !full; {
+		start, most := s.at, out.MaxRows-out.Len
+		if out.Gauge.ItemSize > 0 {
+			most = 1
+		}
+		count, odd, scanErr := s.run(most)
+		if out.Defers(s.block.Data[start:s.at]) {
+			s.at = start
+			break
+		}
+		if err := p.convert(s, out, count); err != nil {
+			return err
+		}
+		switch {
+		case scanErr != nil:
+			return scanErr
+		case odd == nil:
+		case odd.empty && !p.keepEmptyRows:
+			out.SkipEmpty(odd.start)
+		case odd.empty:
+			out.Trace(odd.start, odd.end)
+			for _, position := range s.present {
+				out.Columns[position].AppendNull()
+			}
+			out.Len++
+		default:
+			out.Trace(odd.start, odd.end)
+			out.Reject(odd.bad.Column, odd.bad.Reason, odd.bad.Hint)
+		}
+		full = out.Full(s.at - start)
+	}
+	return nil
+}
+
+// convert adds a run's rows. On an error it adds those before the first row at fault.
+func (p *parser) convert(s *scanner, out *blocks.Output, count int) (first error) {
+	if count == 0 {
+		return nil
+	}
+	badBefore := len(out.Bad)
+	for field, position := range s.positions {
+		if position < 0 {
+			continue
+		}
+		if row, err := p.convertField(s, out, field, count); err != nil {
+			count, first = row, s.block.Locate(err, s.bounds[2*row])
+		}
+	}
+	for row := range count {
+		out.Trace(s.bounds[2*row], s.bounds[2*row+1])
+	}
+	out.Len += count
+	if bad := out.Bad[badBefore:]; len(bad) > 0 {
+		// Each row is reported once, for its first bad field.
+		slices.SortStableFunc(bad, func(a, b rows.BadRow) int { return a.Row - b.Row })
+		bad = slices.CompactFunc(bad, func(a, b rows.BadRow) bool { return a.Row == b.Row })
+		out.Bad = out.Bad[:badBefore+len(slices.DeleteFunc(bad, func(b rows.BadRow) bool { return b.Row >= out.Len }))]
+	}
+	for i := 0; first != nil && i < len(s.present); i++ {
+		out.Columns[s.present[i]].Truncate(out.Len)
+	}
+	return first
+}
+
+func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) (row int, err error) {
+	column, reading := out.Columns[s.positions[field]], &p.readings[field]
+	data, cells := s.block.Data, s.field(field, count)
+	for i := 0; len(p.rules.Nulls) > 0 && i < len(cells); i++ {
+		if s.isNull(cells[i], cells[i].Text(data, &s.scratch), p.rules) {
+			cells[i] = cell{}
+		}
+	}
+	for ; row < count; row++ {
+		if row += reading.AppendFields(column, data, cells[row:]); row == count {
+			break
+		}
+		if err = p.convertUnusual(s, column, reading, cells[row]); err == nil {
+			continue
+		}
+		refusal, isBadValue := errors.AsType[*scalar.Error](err)
+		if !isBadValue {
+			return row, err
+		}
+		column.AppendNull()
+		out.Bad = append(out.Bad, rows.BadRow{Row: out.Len + row, Column: s.pathOf(field) + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint})
+	}
+	return row, nil
+}
+
+func (p *parser) convertUnusual(s *scanner, column *rows.Column, reading *guess.Reading, c cell) error {
+	switch text := c.Text(s.block.Data, &s.scratch); {
+	case c.IsNull():
+		column.AppendNull()
+	case reading.IsString(), len(text) == 0 && c.Quoting != guess.Bare && column.Type.Kind == schema.Binary:
+		column.AppendBytes(text)
+	case !s.isBlankText(c):
+		return reading.Append(column, text, guess.Field)
+	case reading.IsGuess():
+		return source.ErrGuessWrong
+	default:
+		refusal := scalar.Refusal(text, column.Type, nil)
+		refusal.Hint = `in quotes it is a string; pass --null '' to load "" as NULL`
+		return refusal
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package csv
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// survey is what Discover found out.
+type survey struct {
+	detector
+	request source.Request
+	whole   bool
+	// fields and columns grow together as headers bring new names.
+	fields  schema.Schema
+	columns []*guess.Column
+	// Files with one delimiter are taken to spell numbers and dates alike.
+	groups   []*group
+	bindings map[string]*binding
+}
+
+type group struct {
+	delimiter byte
+	findings  map[int]*guess.Finding // by column
+}
+
+// binding ties the fields of a layout to the load's columns.
+type binding struct {
+	*layout
+	config *blocks.Config
+	// positions and findings have an entry for each field: -1 and nil for a spare one.
+	positions []int
+	findings  []*guess.Finding
+	present   []int
+	spare     []int
+}
+
+func (b *binding) pathOf(field int) string {
+	if field >= len(b.findings) || b.findings[field] == nil {
+		return ""
+	}
+	return b.findings[field].Column.Path
+}
+
+func (f *Format) newSurvey(request source.Request) *survey {
+	s := &survey{request: request, fields: request.Known.Clone(), bindings: map[string]*binding{}}
+	s.detector = detector{options: f.options, rules: f.rules.For(request)}
+	if len(request.Known) > 0 {
+		s.known = request.Naming.Matcher(request.Known)
+	}
+	s.columns = make([]*guess.Column, len(s.fields))
+	return s
+}
+
+// namesOf returns the names of a layout's fields that are not spare. Without a header, they are the table's if the
+// number is right and nothing says otherwise.
+func (s *survey) namesOf(config *blocks.Config, l *layout) []string {
+	known := s.request.Known
+	if s.options.NoHeader && len(known) == len(l.names) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
+		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
+		return known.Names()
+	}
+	return slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name == "" })
+}
+
+// bind adds the columns that a layout brings.
+func (s *survey) bind(config *blocks.Config, l *layout) (*binding, error) {
+	names := s.namesOf(config, l)
+	input := make(schema.Schema, len(names))
+	for i, name := range names {
+		input[i].Name = name
+	}
+	fields, err := s.request.Naming.Merge(s.fields, input, schema.Growth{Allowed: s.request.Grow})
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	if len(fields) > schema.MaxColumns {
+		return nil, tooManyColumns()
+	}
+	s.fields, s.columns = fields, append(s.columns, make([]*guess.Column, len(fields)-len(s.fields))...)
+	b := &binding{layout: l, config: config}
+	if b.present, err = s.request.Naming.Matcher(fields).MatchAll(names); err != nil {
+		return nil, err
+	}
+	findings := s.groupOf(l.delimiter).findings
+	for i, position := range b.present {
+		if s.columns[position] == nil {
+			s.columns[position] = new(guess.TopLevel(s.request, fields[position], names[i]))
+		}
+		if findings[position] == nil {
+			findings[position] = &guess.Finding{Column: s.columns[position], Place: l.file}
+		}
+	}
+	b.attach(findings)
+	return b, nil
+}
+
+func (s *survey) explain(err error) error {
+	if s.options.NoHeader && errors.Is(err, fault.SchemaMismatch) {
+		return fault.From(err).WithHint("without a header, the file needs a field for each of the table's %d columns, or --rename column_1=NAME for each field",
+			len(s.request.Known))
+	}
+	return err
+}
+
+func (b *binding) attach(findings map[int]*guess.Finding) {
+	for i, name := range b.names {
+		position := -1
+		if name == "" {
+			b.spare = append(b.spare, i)
+		} else {
+			position = b.present[i-len(b.spare)]
+		}
+		b.positions, b.findings = append(b.positions, position), append(b.findings, findings[position])
+	}
+}
+
+func (s *survey) groupOf(delimiter byte) *group {
+	for _, g := range s.groups {
+		if g.delimiter == delimiter {
+			return g
+		}
+	}
+	s.groups = append(s.groups, &group{delimiter: delimiter, findings: map[int]*guess.Finding{}})
+	return s.groups[len(s.groups)-1]
+}
+
+func (s *survey) findingsOf(position int) []*guess.Finding {
+	var findings []*guess.Finding
+	for _, g := range s.groups {
+		if finding := g.findings[position]; finding != nil {
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+func (s *survey) conclude() (sure bool, err error) {
+	for _, g := range s.groups {
+		guess.Settle(s.rules, slices.Collect(maps.Values(g.findings)), g.delimiter == ';')
+	}
+	sure = true
+	for position, column := range s.columns {
+		if column == nil {
+			continue
+		}
+		findings := s.findingsOf(position)
+		if s.fields[position].Type, err = guess.Conclude(s.rules, column, findings...); err != nil {
+			return false, err
+		}
+		sure = sure && !slices.ContainsFunc(findings, func(f *guess.Finding) bool { return f.Tentative })
+	}
+	return sure, nil
+}
+
+// bindLate binds a layout that Discover did not meet, if it brings nothing new.
+func (s *survey) bindLate(config *blocks.Config, l *layout) (*binding, error) {
+	b, names := &binding{layout: l, config: config}, s.namesOf(config, l)
+	var err error
+	if b.present, err = s.request.Naming.Matcher(s.fields).MatchAll(names); err != nil && (s.whole || !s.request.Grow) {
+		return nil, fault.From(s.explain(err)).At(l.place)
+	}
+	for _, g := range s.groups {
+		if err == nil && g.delimiter == l.delimiter && !slices.ContainsFunc(b.present, func(position int) bool { return g.findings[position] == nil }) {
+			b.attach(g.findings)
+			return b, nil
+		}
+	}
+	if s.whole {
+		return nil, fault.New(fault.BadInput, "the file changed while it was being loaded").At(l.place).WithHint("load it again once it is complete")
+	}
+	return nil, fmt.Errorf("%s: %w", l.place, source.ErrGuessWrong)
+}

@@ -1,0 +1,263 @@
+package json
+
+import (
+	"errors"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Decoder parses JSON objects straight into columns. It is for one goroutine.
+//
+// It reads a record to its end whatever it meets, because a malformed record is only a bad row, and takes no part
+// in guessing, while a value after a bad one may still show that a guess was wrong.
+type Decoder struct {
+	*Conclusion
+	plan    *plan
+	scratch []byte
+	// room is what the elements of the record's lists may still take.
+	room int64
+	// bad is the record's first bad value, and err the first thing in it that ends the reading.
+	bad rows.BadRow
+	err error
+}
+
+// NewDecoder returns a decoder for the conclusion's columns, after Settle, perhaps with more at the end.
+func (c *Conclusion) NewDecoder(columns schema.Schema) *Decoder {
+	return &Decoder{Conclusion: c, plan: c.newPlan(c.root, schema.StructOf(columns...))}
+}
+
+// Append adds a record as the batch's next row, or as a bad row. Each column of the batch that is not nil gets a value,
+// NULL where the record has no key for it. On an error the batch is unchanged. That is source.ErrGuessWrong, or
+// a fault that ends the load and names no place.
+func (d *Decoder) Append(batch *rows.Batch, record []byte) error {
+	if !utf8.Valid(record) {
+		batch.Reject("", "the record is not valid UTF-8", "if the input has another encoding, name it with --encoding")
+		return nil
+	}
+	return d.appendValid(batch, record)
+}
+
+func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
+	d.bad, d.err, d.room = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes()
+	start := jsonscan.Space(record, 0)
+	if jsonscan.Peek(record, start) != '{' {
+		reason := scalar.Quote(record) + " is not a JSON object"
+		batch.Reject("", reason, hintFraming)
+		return nil
+	}
+	end := d.object(d.plan, batch.Columns, batch.Len, record, start, 0)
+	switch {
+	case end == jsonscan.TooDeep:
+		d.err = errTooDeep()
+	case end < 0 || jsonscan.Space(record, end) < len(record):
+		d.bad, d.err = rows.BadRow{Reason: whyMalformed(record), Hint: hintFraming}, nil
+	}
+	switch {
+	case d.err != nil:
+		for _, c := range batch.Columns {
+			if c != nil {
+				c.Truncate(batch.Len)
+			}
+		}
+	case d.bad.Reason != "":
+		batch.Reject(d.bad.Column, d.bad.Reason, d.bad.Hint)
+	default:
+		batch.Len++
+	}
+	return d.err
+}
+
+// fail records what went wrong with a value.
+func (d *Decoder) fail(p *plan, err error) {
+	if refusal, isBadValue := errors.AsType[*scalar.Error](err); !isBadValue && d.err == nil {
+		d.err = err
+	} else if isBadValue && d.bad.Reason == "" {
+		d.bad = rows.BadRow{Column: p.node.Column.Path + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint}
+	}
+}
+
+// object fills the given row of the columns of a struct or of the batch.
+func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, open, depth int) int {
+	filled := 0
+	at, more := jsonscan.Open(text, open, '}')
+	for expected := &p.first; more; {
+		k := *expected
+		if k != nil && (k.startsShort(text[at:]) || k.starts(text[at:])) {
+			at = jsonscan.Space(text, at+len(k.written))
+		} else if k, at = d.lookUp(p, text, at); at < 0 {
+			return at
+		}
+		if k != nil && columns[k.position] == nil {
+			d.fail(p, d.errUnseen())
+			k = nil
+		}
+		if k == nil {
+			at = jsonscan.Value(text, at, depth+1)
+		} else {
+			c := columns[k.position]
+			if filled++; c.Len > row {
+				d.fail(p, repeated(p, k))
+				c.Truncate(row)
+				filled--
+			}
+			if *expected != k || k.plan.filledBy != k {
+				*expected, k.plan.filledBy = k, k
+			}
+			expected, at = &k.next, d.value(k.plan, c, text, at, depth+1)
+		}
+		if jsonscan.Peek(text, at) == ',' {
+			at = jsonscan.Space(text, at+1)
+		} else {
+			at, more = jsonscan.Next(text, at, '}')
+		}
+	}
+	for i := 0; filled < len(columns) && i < len(columns); i++ {
+		if c := columns[i]; c != nil && c.Len == row {
+			c.AppendNull()
+		}
+	}
+	return at
+}
+
+// lookUp returns no key for one that has no column.
+func (d *Decoder) lookUp(p *plan, text []byte, at int) (*key, int) {
+	raw, next := jsonscan.Key(text, at)
+	if k := p.keys[string(raw)]; k != nil || next < 0 {
+		return k, next
+	}
+	name, ok := unescape(raw, true, &d.scratch)
+	if !ok {
+		d.fail(p, scalar.Refusal(raw, schema.Of(schema.String), scalar.ErrSurrogate))
+		return nil, next
+	}
+	k, err := d.learn(p, string(raw), string(name))
+	if err != nil {
+		d.fail(p, err)
+	}
+	return k, next
+}
+
+// repeated explains a second value for a field. The same key twice is a bad row; two keys are a clash of names.
+func repeated(parent *plan, second *key) error {
+	if first := second.plan.filledBy; first.name != second.name {
+		return schema.NameClash(parent.node.pathTo(first.name), parent.node.pathTo(second.name), second.plan.node.Column.Path)
+	}
+	return scalar.RepeatedKey([]byte(second.name))
+}
+
+// value appends exactly one value to the column, unless the text is malformed.
+func (d *Decoder) value(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
+	var err error
+	switch first := jsonscan.Peek(text, at); first {
+	case '"':
+		if p.kind == schema.String && !p.onlyEmpty && len(d.rules.Nulls) == 0 {
+			if data, end := jsonscan.AppendContent(c.Data, text, at); end >= 0 {
+				c.Data, c.Offsets, c.Len = data, append(c.Offsets, int32(len(data))), c.Len+1
+				return end
+			}
+		}
+		var escaped bool
+		if end, escaped = jsonscan.String(text, at); end < 0 {
+			return end
+		}
+		if p.dated && len(d.rules.Nulls) == 0 && p.reading.AppendPlain(c, text[at+1:end-1]) {
+			return end
+		}
+		err = d.appendString(p, c, text[at+1:end-1], escaped)
+	case '{', '[':
+		return d.nested(p, c, text, at, depth)
+	default:
+		if first <= '9' {
+			n, end := scalar.ScanPlain(text, at)
+			if end >= 0 && jsonscan.Peek(text, end)|0x20 != 'e' && p.reading.AppendNumber(c, n, text[at:end]) {
+				return end
+			}
+		}
+		if end = jsonscan.Literal(text, at); end < 0 {
+			return end
+		}
+		if first == 'n' {
+			c.AppendNull()
+		} else if !p.reading.AppendPlain(c, text[at:end]) {
+			err = p.append(c, text[at:end], guess.Literal)
+		}
+	}
+	if err != nil {
+		d.fail(p, err)
+		c.AppendNull()
+	}
+	return end
+}
+
+func (p *plan) append(c *rows.Column, text []byte, syntax guess.Syntax) error {
+	if p.onlyEmpty {
+		return source.ErrGuessWrong
+	}
+	return p.reading.Append(c, text, syntax)
+}
+
+func (d *Decoder) appendString(p *plan, c *rows.Column, raw []byte, escaped bool) error {
+	content, ok := unescape(raw, escaped, &d.scratch)
+	switch {
+	case !ok && p.reading.IsGuess() && (p.kind != schema.String || p.onlyEmpty):
+		return source.ErrGuessWrong
+	case !ok:
+		return scalar.Refusal(raw, c.Type, scalar.ErrSurrogate)
+	case d.rules.IsNull(content):
+		c.AppendNull()
+		return nil
+	default:
+		return p.append(c, content, guess.String)
+	}
+}
+
+func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
+	switch {
+	case depth > schema.MaxDepth:
+		return jsonscan.TooDeep
+	case p.kind == schema.Struct && text[at] == '{':
+		end = d.object(p, c.Children, c.Len, text, at, depth)
+	case p.kind == schema.List && text[at] == '[':
+		var more bool
+		for end, more = jsonscan.Open(text, at, ']'); more; {
+			if d.room -= p.itemSize; d.room >= 0 {
+				end = d.value(p.parts[0], c.Children[0], text, end, depth+1)
+			} else if end = jsonscan.Value(text, end, depth+1); d.err == nil {
+				d.err = d.rules.Scalar.Row.Refuse("the row", 0)
+			}
+			end, more = jsonscan.Next(text, end, ']')
+		}
+	default:
+		if end = jsonscan.Value(text, at, depth); end >= 0 {
+			if err := d.appendWhole(p, c, text[at:end]); err != nil {
+				d.fail(p, err)
+				c.AppendNull()
+			}
+		}
+		return end
+	}
+	c.CloseNested()
+	return end
+}
+
+// appendWhole takes an object or array for a column that has no plan for its parts: a map, a string, or a mismatch.
+func (d *Decoder) appendWhole(p *plan, c *rows.Column, value []byte) error {
+	isEmptyObject := value[0] == '{' && jsonscan.Space(value, 1) == len(value)-1
+	switch {
+	case p.onlyEmpty && !isEmptyObject, p.kind != schema.String && p.reading.IsGuess():
+		return source.ErrGuessWrong
+	case p.kind == schema.String:
+		c.AppendBytes(value)
+		return nil
+	case p.kind == schema.Map:
+		return d.rules.Scalar.ParseJSON(c, value)
+	default:
+		return scalar.Refusal(value, c.Type, nil)
+	}
+}

@@ -1,0 +1,180 @@
+package json
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Guesser works out the columns of JSON objects that it is shown one at a time. It is for one goroutine;
+// Fork and Join spread the work over several.
+type Guesser struct {
+	*setting
+	root    *node
+	fields  int
+	scratch []byte
+	err     error
+}
+
+// NewGuesser returns a guesser that has seen nothing.
+func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
+	s := &setting{rules: rules.For(request), request: request}
+	return &Guesser{setting: s, root: s.newRoot()}
+}
+
+// Fork returns a guesser for the same request that has seen nothing. It is safe for concurrent use.
+func (g *Guesser) Fork() *Guesser { return &Guesser{setting: g.setting, root: g.newRoot()} }
+
+// Join takes in what a fork saw of later records. Messages name them by place.
+func (g *Guesser) Join(later *Guesser, place string) error {
+	g.fields += g.root.join(later.root, place)
+	return g.checkWidth()
+}
+
+func (g *Guesser) checkWidth() error {
+	if g.fields <= schema.MaxColumns {
+		return nil
+	}
+	return fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns).
+		WithHint("if an object's keys are data, load it as a map: --type 'COLUMN=map<string, string>'")
+}
+
+// Observe takes in one record. One that is malformed, or no object, is ignored: a Decoder will reject it.
+// An error, which names no place, ends the load.
+func (g *Guesser) Observe(record []byte) error {
+	start := jsonscan.Space(record, 0)
+	if jsonscan.Peek(record, start) != '{' || !utf8.Valid(record) {
+		return nil
+	}
+	end := jsonscan.Value(record, start, 0)
+	if end == jsonscan.TooDeep {
+		return errTooDeep()
+	}
+	if end >= 0 && jsonscan.Space(record, end) == len(record) {
+		g.object(g.root, record, start)
+	}
+	return g.err
+}
+
+// value takes well-formed text, and returns the position after the value.
+func (g *Guesser) value(n *node, text []byte, at int) int {
+	kind := n.Column.Type.Kind
+	switch first := text[at]; {
+	case first == '{' && (kind == schema.Unknown || kind == schema.Struct):
+		n.Evidence.ObserveObject()
+		return g.object(n, text, at)
+	case first == '[' && (kind == schema.Unknown || kind == schema.List):
+		n.Evidence.ObserveArray()
+		at, more := jsonscan.Open(text, at, ']')
+		for more {
+			at, more = jsonscan.Next(text, g.value(n.elementNode(), text, at), ']')
+		}
+		return at
+	case first == '{' || first == '[' || first == 'n' || n.Evidence.Closed(n.Column):
+		return jsonscan.Value(text, at, 0)
+	case first != '"':
+		end := jsonscan.Literal(text, at)
+		n.Evidence.Observe(g.rules, n.Column, text[at:end], guess.Literal)
+		return end
+	}
+	end, escaped := jsonscan.String(text, at)
+	content, ok := unescape(text[at+1:end-1], escaped, &g.scratch)
+	if !ok {
+		n.Evidence.ObserveText(content)
+	} else if !g.rules.IsNull(content) {
+		n.Evidence.Observe(g.rules, n.Column, content, guess.String)
+	}
+	return end
+}
+
+func unescape(raw []byte, escaped bool, scratch *[]byte) (content []byte, ok bool) {
+	if !escaped {
+		return raw, true
+	}
+	*scratch, ok = jsonscan.Unescape((*scratch)[:0], raw)
+	return *scratch, ok
+}
+
+func (g *Guesser) object(n *node, text []byte, at int) int {
+	at, more := jsonscan.Open(text, at, '}')
+	for expected := &n.first; more; {
+		var raw []byte
+		raw, at = jsonscan.Key(text, at)
+		field := *expected
+		if field == nil || field.key != string(raw) {
+			field = g.field(n, raw)
+		}
+		if field == nil {
+			at = jsonscan.Value(text, at, 0)
+		} else {
+			*expected, expected = field, &field.next
+			at = g.value(field, text, at)
+		}
+		at, more = jsonscan.Next(text, at, '}')
+	}
+	return at
+}
+
+// field returns nil for a key that is no text, or after an error.
+func (g *Guesser) field(parent *node, raw []byte) *node {
+	key, ok := unescape(raw, true, &g.scratch)
+	if !ok || g.err != nil {
+		return nil
+	}
+	if field := parent.byKey[string(key)]; field != nil {
+		return field
+	}
+	name, column, err := g.identify(parent, string(key))
+	if err != nil {
+		g.err = err
+		return nil
+	}
+	field, added := parent.add(name, &column)
+	if field.key, parent.byKey[string(key)] = string(raw), field; added {
+		g.fields++
+		g.err = g.checkWidth()
+	}
+	return field
+}
+
+// Conclude returns what follows from the records seen; whole says that they were all that there are.
+// It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
+func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
+	guess.Settle(g.rules, g.root.findings(nil), false)
+	if err := g.root.conclude(g.rules); err != nil {
+		return nil, err
+	}
+	return &Conclusion{setting: g.setting, root: g.root, whole: whole}, nil
+}
+
+// Conclusion is the columns of some JSON input, and how to read them. It is safe for concurrent use.
+type Conclusion struct {
+	*setting
+	root  *node
+	whole bool
+}
+
+// Columns returns the known columns, followed by the new ones. Those that held only NULLs are of kind Unknown.
+func (c *Conclusion) Columns() schema.Schema { return schema.Schema(c.root.concluded.Fields).Clone() }
+
+// Has reports whether any record had a key for the column.
+func (c *Conclusion) Has(column string) bool { return c.root.byName[column] != nil }
+
+// Sure reports whether decoders can rely on the conclusion. If not, conclude again from the whole input.
+func (c *Conclusion) Sure() bool {
+	return c.whole || !slices.ContainsFunc(c.root.findings(nil), func(f *guess.Finding) bool { return f.Tentative })
+}
+
+// Notes returns the guesses that could surprise.
+func (c *Conclusion) Notes() []string {
+	var notes []string
+	for _, finding := range c.root.findings(nil) {
+		notes = append(notes, finding.Notes(c.rules)...)
+	}
+	return notes
+}

@@ -1,0 +1,235 @@
+package encode
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode/zframe"
+)
+
+// The numbers of page kinds and encodings are the format's.
+type (
+	pageKind int32
+	encoding int32
+)
+
+const (
+	dataPage       pageKind = 0
+	dictionaryPage pageKind = 2
+
+	encodingPlain      encoding = 0
+	encodingRLE        encoding = 3
+	encodingDelta      encoding = 5
+	encodingDictionary encoding = 8
+)
+
+// page is an encoded page. Its task fills it in, and nobody else reads it before the row group's tasks have ended.
+type page struct {
+	kind         pageKind
+	encoding     encoding
+	header, body []byte
+	uncompressed int
+	stats        stats
+	err          error
+}
+
+// chunk is one leaf's part of a row group.
+type chunk struct {
+	group *group
+	leaf  *leaf
+	// open is the page being filled, of which the row group knows the first counted bytes.
+	open    *draft
+	counted int64
+	pages   []*page
+
+	// Pages take turns with the dictionary, in order. turn is closed when the last page submitted has had its own.
+	turn           chan struct{}
+	dictionary     *dictionary
+	fellBack       bool
+	dictionaryPage *page
+}
+
+// add copies rows from to to of the leaf's top-level column, and submits the pages that they fill.
+func (c *chunk) add(column *rows.Column, from, to int) error {
+	for from < to {
+		if c.open == nil {
+			c.open = newDraft()
+		}
+		// NULLs take little room in a draft, but a reader's memory for a page grows with its entries.
+		end, room := to, c.group.layout.pageBytes-max(c.open.size(), int64(c.open.entries))
+		if c.leaf.cost(column, from, to) > room {
+			end = from + sort.Search(to-from, func(n int) bool { return c.leaf.cost(column, from, from+n+1) > room })
+		}
+		if c.open.entries == 0 {
+			end = max(end, from+1)
+		}
+		if end > from {
+			if err := c.open.shred(c.leaf, 0, column, from, end, levels{}); err != nil {
+				return err
+			}
+		}
+		if from = end; from < to || c.open.size() >= c.group.layout.pageBytes {
+			c.submit(false)
+		}
+	}
+	return nil
+}
+
+// uncounted returns by how much the open page has grown since the last call.
+func (c *chunk) uncounted() int64 {
+	if c.open == nil {
+		return 0
+	}
+	before := c.counted
+	c.counted = c.open.size()
+	return c.counted - before
+}
+
+// submit encodes the open page in the background, and after the last one the dictionary.
+func (c *chunk) submit(last bool) {
+	c.group.addRaw(c.uncounted())
+	d, size, only := c.open, c.counted, last && len(c.pages) == 0
+	c.open, c.counted = nil, 0
+	var p *page
+	if d != nil {
+		p = &page{}
+		c.pages = append(c.pages, p)
+	}
+	previous, turn := c.turn, make(chan struct{})
+	c.turn = turn
+	c.group.layout.pool.start(&c.group.running, size, func() {
+		if previous != nil {
+			<-previous
+		}
+		if d != nil {
+			c.encodePage(p, d, only, turn)
+			c.group.addEncoded(size, p.stats.size)
+			d.release()
+		}
+		if last {
+			c.encodeDictionary()
+		}
+	})
+}
+
+// encodePage is called in the page's turn, which it ends as early as it can.
+func (c *chunk) encodePage(p *page, d *draft, only bool, turn chan struct{}) {
+	indexing := !c.fellBack && c.leaf.physical != typeBoolean && d.count > 0
+	if !indexing {
+		close(turn)
+	}
+	c.group.layout.pool.work(func(s *scratch) {
+		d.store(c.leaf)
+		var width uint
+		if indexing {
+			width = c.index(s, &d.values, only)
+			close(turn)
+		}
+		s.body = appendLevels(s.body[:0], d.reps, d.entries, c.leaf.maxRep)
+		s.body = appendLevels(s.body, d.defs, d.entries, c.leaf.maxDef)
+		p.stats = stats{values: int64(d.entries), nulls: int64(d.entries - d.count)}
+		if width == 0 {
+			p.stats.measure(c.leaf, &d.values)
+			if c.leaf.physical == typeBytes && d.count == 1 && len(d.data) > zframe.MaxPage {
+				// One huge value moves up in its own buffer, which has room for the little that goes before it.
+				before := binary.LittleEndian.AppendUint32(s.body, uint32(len(d.data)))
+				p.encoding, s.body = encodingPlain, slices.Insert(d.data, 0, before...)
+			} else {
+				p.encoding, s.body = c.appendValues(s.body, &d.values)
+			}
+			if len(d.data) > zframe.MaxPage {
+				d.values = values{} // one copy less, and the draft no longer shares a buffer with the body
+			}
+			c.seal(p, s, &d.values, d.entries, &c.leaf.valueHabit)
+			return
+		}
+		// The dictionary gives the bounds, but not how often each NaN occurs.
+		if c.leaf.physical == typeFloat || c.leaf.physical == typeDouble {
+			p.stats.measure(c.leaf, &d.values)
+		}
+		p.encoding, s.body = encodingDictionary, appendHybrid(append(s.body, byte(width)), s.indexes, width)
+		c.seal(p, s, &d.values, d.entries, &c.leaf.indexHabit)
+	})
+}
+
+// index puts the values' indexes in s and returns their width, or 0 if the chunk has given up its dictionary.
+func (c *chunk) index(s *scratch, v *values, only bool) uint {
+	var before int64
+	if c.dictionary == nil {
+		maxEntries := math.MaxInt32 / 2
+		if probe := c.probeDeltas(v); probe.pays {
+			maxEntries = probe.rivalEntries()
+		}
+		c.dictionary = newDictionary(maxEntries, int(c.group.layout.dictionaryBytes))
+	} else {
+		before = c.dictionary.memory()
+	}
+	s.indexes, _ = extend(s.indexes[:0], v.count)
+	c.fellBack = !c.dictionary.index(c.leaf, v, s.indexes, only)
+	c.group.hold(c.dictionary.memory() - before)
+	if c.fellBack {
+		return 0
+	}
+	return c.dictionary.indexWidth()
+}
+
+func (c *chunk) probeDeltas(v *values) deltaProbe {
+	switch {
+	case c.group.layout.delta && c.leaf.physical == typeInt32:
+		return probeDeltas(view[int32](v.data))
+	case c.group.layout.delta && c.leaf.physical == typeInt64:
+		return probeDeltas(view[int64](v.data))
+	default:
+		return deltaProbe{}
+	}
+}
+
+func (c *chunk) appendValues(out []byte, v *values) (encoding, []byte) {
+	switch {
+	case !c.probeDeltas(v).pays:
+		return encodingPlain, v.appendPlain(out, c.leaf)
+	case c.leaf.physical == typeInt32:
+		return encodingDelta, appendDeltas(out, view[int32](v.data))
+	default:
+		return encodingDelta, appendDeltas(out, view[int64](v.data))
+	}
+}
+
+func (c *chunk) encodeDictionary() {
+	d := c.dictionary
+	if c.dictionary = nil; d == nil || d.count == 0 {
+		return
+	}
+	memory, p := d.memory(), &page{kind: dictionaryPage, encoding: encodingPlain}
+	c.group.layout.pool.work(func(s *scratch) {
+		p.stats.measure(c.leaf, &d.values)
+		p.stats.nans = 0
+		s.body = d.appendPlain(s.body[:0], c.leaf)
+		c.seal(p, s, &d.values, d.count, nil)
+	})
+	c.dictionaryPage = p
+	c.group.hold(-memory)
+	c.group.addEncoded(0, p.stats.size)
+}
+
+// seal compresses the body that is in s, which has v among count entries, and gives the page its header.
+func (c *chunk) seal(p *page, s *scratch, v *values, count int, habit *zframe.Habit) {
+	body := zframe.Page{Data: s.body}
+	if p.encoding == encodingPlain && c.leaf.physical == typeBytes {
+		body.Arrays, body.ArraysAt = v.count, len(s.body)-v.plainSize(c.leaf)
+	}
+	s.compressed, p.err = s.compress(s.compressed[:0], body, &c.group.layout.options, habit)
+	if len(s.compressed) > max(maxPageBytes, cap(s.compressed)/2) {
+		p.body, s.compressed = s.compressed, nil
+	} else {
+		p.body = append([]byte(nil), s.compressed...)
+	}
+	header := thrift{out: make([]byte, 0, 32)}
+	header.pageHeader(p, count, len(s.body), len(p.body), crc32.ChecksumIEEE(p.body))
+	p.header, p.uncompressed = header.out, len(header.out)+len(s.body)
+	p.stats.size = int64(len(p.header) + len(p.body))
+}

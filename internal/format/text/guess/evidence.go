@@ -1,0 +1,205 @@
+package guess
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/text/spelling"
+)
+
+// kinds is the set of sorts of value that a column has shown.
+type kinds uint16
+
+const (
+	sawBoolean kinds = 1 << iota
+	sawNumber
+	sawNonFinite
+	sawDate
+	sawLocalTime
+	sawOffsetTime
+	sawObject
+	sawArray
+	sawText
+
+	numbers = sawNumber | sawNonFinite
+	moments = sawDate | sawLocalTime | sawOffsetTime
+)
+
+// signs is the set of things that values have shown about their spelling.
+type signs uint8
+
+const (
+	surePoint      signs = 1 << iota // 1.5 or 1,234,567
+	sureComma                        // 1,5 or 1.234.567
+	doubtfulPoint                    // 1.234
+	doubtfulComma                    // 1,234
+	sureDayFirst                     // 13/04/2026
+	sureMonthFirst                   // 04/13/2026
+	doubtfulOrder                    // 03/04/2026
+	grouped                          // thousands separators, under whichever mark fits
+
+	sureMarks     = surePoint | sureComma
+	doubtfulMarks = doubtfulPoint | doubtfulComma
+	sureOrders    = sureDayFirst | sureMonthFirst
+)
+
+// Evidence is what some values show of one column.
+type Evidence struct {
+	kinds kinds
+	signs signs
+	// byPoint and byComma sum up the numbers as each decimal mark reads them.
+	byPoint, byComma digits
+
+	// The rest serves only messages.
+	values, texts int
+	text, doubt   example
+}
+
+// example is a value to quote.
+type example struct {
+	quoted string
+}
+
+// unquoted stands in for an example where no message will follow, so that no time goes into quoting.
+var unquoted = example{quoted: "…"}
+
+func (x *example) keep(text []byte) {
+	if x.quoted == "" {
+		x.quoted = scalar.Quote(text)
+	}
+}
+
+// Join adds the evidence of later values.
+func (e *Evidence) Join(later *Evidence) {
+	e.kinds, e.signs = e.kinds|later.kinds, e.signs|later.signs
+	e.byPoint, e.byComma = e.byPoint.join(later.byPoint), e.byComma.join(later.byComma)
+	e.values, e.texts = e.values+later.values, e.texts+later.texts
+	if e.text.quoted == "" {
+		e.text = later.text
+	}
+	if e.doubt.quoted == "" {
+		e.doubt = later.doubt
+	}
+}
+
+// Closed reports that no further value can change anything, so that none need be observed.
+func (e *Evidence) Closed(column *Column) bool {
+	// The first text settles the type. A few more tell a column of text from one of numbers with a stray word.
+	const enoughTexts = 16
+	if column.guessed() {
+		return e.texts >= enoughTexts
+	}
+	return !isNumeric(column.Type.Kind) && !isDated(column.Type.Kind)
+}
+
+// ObserveObject takes in a JSON object, whose members are evidence of other columns.
+func (e *Evidence) ObserveObject() { e.kinds |= sawObject }
+
+// ObserveArray takes in a JSON array.
+func (e *Evidence) ObserveArray() { e.kinds |= sawArray }
+
+// Observe takes in a value that is not NULL.
+func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syntax) {
+	if e.kinds == sawNumber && syntax != String && e.observePlain(rules, column, text, syntax) {
+		e.values++
+		return
+	}
+	if e.kinds&moments != 0 && e.observeMoment(rules, text) {
+		e.values++
+		return
+	}
+	if syntax == Field {
+		if text = bytes.TrimSpace(text); len(text) == 0 {
+			return
+		}
+	}
+	e.values++
+	switch kind := column.Type.Kind; {
+	case isNumeric(kind):
+		e.observeNumber(rules, column, text, syntax)
+	case isDated(kind):
+		e.observeMoment(rules, text)
+	case kind != schema.Unknown:
+	case syntax != String && e.observeNumber(rules, column, text, syntax):
+	case syntax != Literal && e.observeMoment(rules, text):
+	case syntax != String && isBoolean(text):
+		e.kinds |= sawBoolean
+	case isNonFinite(text, syntax):
+		e.kinds |= sawNonFinite
+	default:
+		e.ObserveText(text)
+	}
+}
+
+// ObserveText takes in a value that only a string can hold.
+func (e *Evidence) ObserveText(text []byte) {
+	e.kinds |= sawText
+	e.texts++
+	e.text.keep(text)
+}
+
+// IsValue reports whether a field, taken alone, would be guessed as anything but a string.
+func IsValue(rules *Rules, field []byte) bool {
+	if !slices.ContainsFunc(field, func(b byte) bool { return b-'0' <= 9 }) {
+		return isBoolean(bytes.TrimSpace(field))
+	}
+	e := Evidence{text: unquoted, doubt: unquoted}
+	e.Observe(rules, &Column{}, field, Field)
+	return e.kinds&^(sawText|sawNonFinite) != 0
+}
+
+func isBoolean(text []byte) bool {
+	return len(text) == 4 && bytes.EqualFold(text, []byte("true")) || len(text) == 5 && bytes.EqualFold(text, []byte("false"))
+}
+
+// isNonFinite knows only the spellings that programs write, since Nan is also a name.
+func isNonFinite(text []byte, syntax Syntax) bool {
+	switch string(text) {
+	case "NaN", "Infinity", "-Infinity":
+		return true
+	case "nan", "NAN", "inf", "Inf", "INF", "-inf", "-Inf", "-INF", "+inf", "+Inf":
+		return syntax == Field
+	default:
+		return false
+	}
+}
+
+func (e *Evidence) observeMoment(rules *Rules, text []byte) bool {
+	m, ok := scalar.ScanMoment(text)
+	if !ok {
+		date, isDate := spelling.ScanDate(text, rules.Dates)
+		if !isDate {
+			return false
+		}
+		if m, ok = date.Moment(rules.Dates.Order); rules.Dates.Order == 0 && date.NeedsOrder() {
+			m, ok = e.observeOrder(date, text)
+		}
+	}
+	switch {
+	case !ok:
+	case m.Parts&scalar.HasOffset != 0:
+		e.kinds |= sawOffsetTime
+	case m.Parts&scalar.HasClock != 0:
+		e.kinds |= sawLocalTime
+	default:
+		e.kinds |= sawDate
+	}
+	return ok
+}
+
+func (e *Evidence) observeOrder(date spelling.Date, text []byte) (scalar.Moment, bool) {
+	dayFirst, dayFits := date.Moment(spelling.DayFirst)
+	monthFirst, monthFits := date.Moment(spelling.MonthFirst)
+	switch {
+	case dayFits && !monthFits:
+		e.signs |= sureDayFirst
+	case monthFits && !dayFits:
+		e.signs |= sureMonthFirst
+	case dayFits && dayFirst != monthFirst:
+		e.signs |= doubtfulOrder
+		e.doubt.keep(text)
+	}
+	return dayFirst, dayFits || monthFits
+}

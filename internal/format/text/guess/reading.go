@@ -1,0 +1,186 @@
+package guess
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/spelling"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Reading turns the texts of one column into values. It is safe for concurrent use.
+type Reading struct {
+	// kind is the column's, or Unknown while any value at all would change the guess.
+	kind schema.Kind
+	// sampled says that the finding rests on a sample, so each value is checked against it.
+	sampled bool
+	// picky says that a number which is not plainly of the type could change the type.
+	picky bool
+	// forms are the ways of writing a number that need no second look.
+	forms  scalar.Form
+	commas bool
+
+	rules   *Rules
+	finding *Finding
+}
+
+// Reading returns how to read the concluded column into the given type: its own, unless other input has changed it.
+func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
+	r := Reading{kind: into.Kind, sampled: !whole, forms: scalar.Negative, rules: rules, finding: f}
+	r.picky = r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
+	if r.sampled && f.concluded.Kind == schema.Unknown {
+		r.kind = schema.Unknown
+	}
+	if whole || f.markHolds {
+		r.commas = f.mark == spelling.Comma
+		r.forms |= scalar.HasPoint
+	}
+	return r
+}
+
+// IsString reports whether any text is a value as it stands.
+func (r *Reading) IsString() bool { return r.kind == schema.String }
+
+// IsGuess reports whether the type rests on a sample.
+func (r *Reading) IsGuess() bool { return r.sampled && r.finding.Column.guessed() }
+
+// Append adds a value whose text is valid UTF-8. If it adds nothing, it returns a *scalar.Error for a bad value,
+// source.ErrGuessWrong, or a fault that ends the load.
+func (r *Reading) Append(c *rows.Column, text []byte, syntax Syntax) error {
+	switch {
+	case r.kind == schema.String:
+		c.AppendBytes(text)
+		return nil
+	case syntax == Field && r.commas:
+		if r.appendWithComma(c, text) {
+			return nil
+		}
+	case (syntax != String || isDated(r.kind)) && r.AppendPlain(c, text):
+		return nil
+	}
+	return r.appendUnusual(c, text, syntax)
+}
+
+func (r *Reading) appendWithComma(c *rows.Column, text []byte) bool {
+	var buffer [40]byte
+	if !isNumeric(r.kind) || len(text) > len(buffer) {
+		return !isNumeric(r.kind) && r.AppendPlain(c, text)
+	}
+	for i, b := range text {
+		if buffer[i] = b; b == ',' || b == '.' {
+			buffer[i] = ',' + '.' - b
+		}
+	}
+	return r.AppendPlain(c, buffer[:len(text)])
+}
+
+func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) error {
+	trimmed := text
+	if syntax == Field {
+		if trimmed = bytes.TrimSpace(text); c.Type.Kind == schema.String && len(trimmed) == 0 {
+			c.AppendBytes(text)
+			return nil
+		} else if len(trimmed) == 0 {
+			c.AppendNull()
+			return nil
+		}
+	}
+	shown := Evidence{text: unquoted, doubt: unquoted}
+	if r.sampled {
+		if shown.Observe(r.rules, r.finding.Column, text, syntax); r.changedBy(&shown) {
+			return source.ErrGuessWrong
+		}
+	}
+	err := r.convert(c, trimmed, syntax)
+	if err == nil {
+		return nil
+	}
+	// Later values could still make the column a string, or give this one its other reading.
+	if r.IsGuess() || shown.signs&(doubtfulMarks|doubtfulOrder) != 0 && r.finding.Evidence.signs&(sureMarks|sureOrders) == 0 {
+		return source.ErrGuessWrong
+	}
+	if refusal, ok := errors.AsType[*scalar.Error](err); ok && refusal.NeedsZone {
+		return fault.New(fault.Ambiguous, "in column %q, %s", r.finding.Column.Path+refusal.Path, refusal.Reason).WithHint("%s", refusal.Hint)
+	}
+	return err
+}
+
+func (r *Reading) changedBy(shown *Evidence) bool {
+	f := r.finding
+	harmless := f.Evidence.signs | grouped
+	switch f.Evidence.signs & (sureMarks | sureOrders) {
+	case surePoint, sureComma:
+		harmless |= doubtfulMarks
+	case sureDayFirst, sureMonthFirst:
+		harmless |= doubtfulOrder
+	default:
+		if f.markHolds {
+			harmless |= surePoint | doubtfulPoint
+		}
+	}
+	changed := f.shape.join(shown.shapeBy(f.mark)).typeOf(f.Column)
+	return shown.signs&^harmless != 0 || changed.Kind != f.concluded.Kind ||
+		changed.Precision != f.concluded.Precision || changed.Scale != f.concluded.Scale
+}
+
+func (r *Reading) convert(c *rows.Column, text []byte, syntax Syntax) error {
+	switch kind := c.Type.Kind; {
+	case isNumeric(kind) && syntax == Field:
+		return r.convertNumber(c, text)
+	case isDated(kind):
+		return r.convertMoment(c, text, syntax)
+	case kind == schema.Time:
+		if plain, ok := spelling.PlainClock(nil, text); ok {
+			text = plain
+		}
+	case (kind == schema.Binary || kind == schema.Fixed || kind == schema.UUID) && syntax == Literal:
+		return scalar.Refusal(text, c.Type, nil)
+	}
+	return r.rules.Scalar.Parse(c, text)
+}
+
+func (r *Reading) convertNumber(c *rows.Column, text []byte) error {
+	var buffer [64]byte
+	plain, ok := spelling.PlainNumber(buffer[:0], text, r.finding.mark)
+	if ok && r.AppendPlain(c, plain) {
+		return nil
+	}
+	if _, special := scalar.NonFinite(text); special || ok && bytes.Equal(plain, text) {
+		return r.rules.Scalar.Parse(c, text)
+	}
+	if ok && r.rules.Scalar.Parse(c, bytes.Clone(plain)) == nil {
+		return nil
+	}
+	refusal := scalar.Refusal(text, c.Type, nil)
+	if !ok && bytes.ContainsAny(text, ".,") && IsValue(&Rules{}, text) {
+		refusal.Reason += ": the column's decimal mark is " + scalar.Quote([]byte{byte(r.finding.mark)})
+		refusal.Hint = "--decimal-comma and --decimal-comma=false choose the mark"
+	}
+	return refusal
+}
+
+func (r *Reading) convertMoment(c *rows.Column, text []byte, syntax Syntax) error {
+	m, ok := scalar.ScanMoment(text)
+	if !ok {
+		date, isDate := spelling.ScanDate(text, r.rules.Dates)
+		// A number in JSON could as well count days or seconds.
+		if !isDate && (syntax != Literal || r.rules.Dates.Compact) {
+			date, isDate = spelling.ScanCompactDate(text, r.rules.Dates)
+		}
+		if m, ok = date.Moment(r.finding.order); !isDate || !ok {
+			refusal := scalar.Refusal(text, c.Type, nil)
+			if _, short := spelling.ScanDate(text, spelling.DateFormat{ShortYear: true}); short && !isDate {
+				refusal.Hint = "a year of two digits needs --date-format, such as DD/MM/YY"
+			}
+			return refusal
+		}
+	}
+	if cause := r.rules.Scalar.AppendMoment(c, m); cause != nil {
+		return scalar.Refusal(text, c.Type, cause)
+	}
+	return nil
+}

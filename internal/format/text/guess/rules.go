@@ -1,0 +1,78 @@
+// Package guess works out a column's type and spelling from its values, and then reads the values that way.
+//
+// Evidence only grows, and joining it does not depend on order, so blocks are examined in parallel. A Reading that
+// was made from a sample checks each value against that sample's evidence, and gives up on the first one that could
+// change the answer. If none could, all of them together could not either: the answer is the whole input's.
+package guess
+
+import (
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/text/spelling"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// Rules are what the user has settled for all columns.
+type Rules struct {
+	Scalar scalar.Options
+	Mark   spelling.Mark
+	Dates  spelling.DateFormat
+	Nulls  []string
+}
+
+// For returns the rules with what a request adds to them.
+func (r Rules) For(request source.Request) *Rules {
+	r.Scalar.TruncateNanos, r.Scalar.Naming = request.TruncateNanos, request.Naming
+	return &r
+}
+
+// IsNull reports whether the user named this text as NULL.
+func (r *Rules) IsNull(text []byte) bool {
+	for _, null := range r.Nulls {
+		if string(text) == null {
+			return true
+		}
+	}
+	return false
+}
+
+// Syntax is where a value's text comes from.
+type Syntax uint8
+
+// The syntaxes.
+const (
+	// Field is a field of a CSV file, which may be of any type, padded, and in a regional spelling.
+	Field Syntax = iota
+	// Literal is a number or a boolean of JSON.
+	Literal
+	// String is the content of a JSON string. It is never guessed to be a number or a boolean.
+	String
+)
+
+// Column is what is known of a column before its values are seen.
+type Column struct {
+	// Path names the column in messages.
+	Path string
+	// Type is of kind Unknown if it is to be guessed.
+	Type schema.Type
+	// Grows lets a known type widen, or gain fields.
+	Grows bool
+}
+
+// TopLevel describes a column of the table, or a new one that has only its name, that the input calls inputName.
+func TopLevel(request source.Request, field schema.Field, inputName string) Column {
+	for _, name := range []string{field.Name, inputName} {
+		if settled, found := request.Types[name]; found && field.ID == 0 {
+			return Column{Path: field.Name, Type: settled}
+		}
+	}
+	return Column{Path: field.Name, Type: field.Type, Grows: request.Grow}
+}
+
+func (c *Column) guessed() bool { return c.Type.Kind == schema.Unknown }
+
+func isNumeric(kind schema.Kind) bool { return kind >= schema.Int && kind <= schema.Decimal }
+
+func isDated(kind schema.Kind) bool {
+	return kind == schema.Date || kind == schema.Timestamp || kind == schema.Timestamptz
+}

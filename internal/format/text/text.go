@@ -1,0 +1,107 @@
+// Package text reads CSV and JSON as people have them, at the speed of the disk, and never misreads a value silently.
+//
+// The work is done below: blocks decodes files, cuts them at record ends and runs the workers; csv and json parse blocks
+// into columns; guess gathers evidence about types and converts values; spelling knows regional numbers and dates.
+package text
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/csv"
+	"github.com/lakeload/lakeload/internal/format/json"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// NewCSV returns the format for delimited text. If the options are not valid, its methods say so.
+func NewCSV(options Options, env source.Env) source.Format {
+	return newFormat(options, env, csvFormat, nil)
+}
+
+// NewJSON returns the format for JSON Lines, one array of objects, or objects in a row.
+// If the options are not valid, its methods say so.
+func NewJSON(options Options, env source.Env) source.Format {
+	return newFormat(options, env, jsonFormat, nil)
+}
+
+type constructor func(Options, settings, source.Env, blocks.Config) source.Format
+
+// newFormat lets resize, if it is not nil, change the sizes of blocks and samples.
+func newFormat(options Options, env source.Env, construct constructor, resize func(*blocks.Config)) source.Format {
+	s, err := options.parse()
+	if err != nil {
+		return refusal{err}
+	}
+	s.rules.Scalar.Row = env.Limits.Row()
+	config := blocks.NewConfig(env, s.encoding, s.maxRecordSize)
+	if resize != nil {
+		resize(&config)
+	}
+	return construct(options, s, env, config)
+}
+
+func csvFormat(o Options, s settings, _ source.Env, config blocks.Config) source.Format {
+	return csv.New(csv.Options{Delimiter: s.delimiter, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmptyRows: o.KeepEmptyRows}, s.rules, config)
+}
+
+func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) source.Format {
+	options := json.Options{KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
+	if o.SkipRows != nil {
+		options.SkipRows = *o.SkipRows
+	}
+	return json.New(options, s.rules, config)
+}
+
+// refusal is the format for options that are not valid.
+type refusal struct{ err error }
+
+func (r refusal) Discover(context.Context, []source.File, source.Request) (schema.Schema, error) {
+	return nil, r.err
+}
+
+func (r refusal) Read(context.Context, []source.File, schema.Schema, func(int, *rows.Batch) error) error {
+	return r.err
+}
+
+// LooksLikeJSON reports whether a file that starts with head, in any encoding that can be detected, holds JSON objects.
+// A CSV header such as "[id],[name]" does not.
+func LooksLikeJSON(head []byte) bool {
+	text := blocks.DecodeHead(head[:min(len(head), 4<<10)])
+	at := jsonscan.Space(text, 0)
+	// A comment or a code fence makes a bad row of JSON, whose message says more than one about CSV would.
+	for bytes.HasPrefix(text[at:], []byte("//")) || bytes.HasPrefix(text[at:], []byte("```")) {
+		at = jsonscan.Space(text, blocks.LineEnd(text, at))
+	}
+	next := jsonscan.Space(text, min(at+1, len(text)))
+	switch second := jsonscan.Peek(text, next); jsonscan.Peek(text, at) {
+	case '{':
+		return second == '"' || second == '}' || second == '\'' || second == 0 || next > at+1
+	case '[':
+		end := jsonscan.Value(text, next, 0)
+		after := jsonscan.Peek(text, jsonscan.Space(text, max(end, 0)))
+		return second == '{' || second == '[' || second == ']' || second == 0 || end > 0 && after == ','
+	default:
+		return false
+	}
+}
+
+// The types for JSON that comes one record at a time, as from a topic. A Guesser observes records and comes to
+// a Conclusion, which has the columns and makes a Decoder for each worker.
+type (
+	Guesser    = json.Guesser
+	Conclusion = json.Conclusion
+	Decoder    = json.Decoder
+)
+
+// NewGuesser returns a guesser for JSON records. Of the options it uses DateFormat, Timezone and Nulls.
+func NewGuesser(options Options, request source.Request) (*Guesser, error) {
+	s, err := options.parse()
+	if err != nil {
+		return nil, err
+	}
+	return json.NewGuesser(s.rules, request), nil
+}
