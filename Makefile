@@ -69,7 +69,7 @@ fuzz:
 
 # The long forms of three proofs; see docs/guarantees.md. For example: make simulate SCHEDULES=1000000 SEED=100001
 simulate:
-	go test -count=1 -timeout 0 -v ./commit/internal/simulation -schedules $(or $(SCHEDULES),100000) -seed $(or $(SEED),1)
+	go test -count=1 -timeout 0 -v ./commit/simulation -schedules $(or $(SCHEDULES),100000) -seed $(or $(SEED),1)
 
 mutate:
 	go test -count=1 -timeout 1h -v ./test/mutation -run IsCaught -mutate

@@ -1,8 +1,8 @@
 package commit
 
 import (
-	"github.com/lakeload/lakeload/commit/internal/iceberg/catalog"
-	"github.com/lakeload/lakeload/commit/internal/iceberg/trino"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/commit/iceberg/trino"
 )
 
 // CheckCatalog refuses, without I/O, a REST catalog's address that Open would refuse.

@@ -3,8 +3,8 @@ package commit
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/commit/internal/iceberg"
-	"github.com/lakeload/lakeload/commit/internal/postgres"
+	"github.com/lakeload/lakeload/commit/iceberg"
+	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/target"
 )
 

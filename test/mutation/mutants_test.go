@@ -1,7 +1,7 @@
 package mutation
 
 const (
-	iceberg = "commit/internal/iceberg/"
+	iceberg = "commit/iceberg/"
 	// anyPromise is for a fault that breaks one promise in some schedules, and another in others.
 	anyPromise = "breaks a promise"
 )
@@ -9,8 +9,8 @@ const (
 var (
 	appendKilled    = check{folder: "test/crash", test: "TestAKilledLoadIsResumed/iceberg/append"}
 	appendPowerLoss = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/append"}
-	simulation      = check{"commit/internal/simulation", "TestSchedulesKeepThePromise", "-schedules 10000"}
-	onRealStore     = check{"commit/internal/simulation", "TestTheRealStoreGivesTheSameSchedules", "-schedules 10000"}
+	simulation      = check{"commit/simulation", "TestSchedulesKeepThePromise", "-schedules 10000"}
+	onRealStore     = check{"commit/simulation", "TestTheRealStoreGivesTheSameSchedules", "-schedules 10000"}
 	restoredBeside  = check{folder: "test/e2e", test: "TestARestoredStoreNeitherRepeatsNorDeletesACommit/PostgreSQL"}
 	powerLoss       = check{folder: "test/crash", test: "TestALoadIsResumedAfterAPowerLoss/iceberg/create"}
 )
@@ -98,7 +98,7 @@ var mutants = []mutant{
 		caughtBy: simulation, saying: anyPromise,
 	},
 	{
-		name: "ledger row that covers retries", file: "commit/internal/postgres/ledger.go",
+		name: "ledger row that covers retries", file: "commit/postgres/ledger.go",
 		old: "return completeOrigin(ctx, tx, job, *result)", new: "return nil",
 		caughtBy: restoredBeside, saying: "restore_test.go",
 	},

@@ -1,0 +1,182 @@
+package iceberg
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+const (
+	compactAction   = "compact"
+	defaultFileSize = 128 << 20
+	// compactCopies is how many times its size a row takes while it is read, freed of deleted neighbours and written.
+	compactCopies = 8
+)
+
+// bin is whole data files, and the files that hold their live rows.
+type bin struct {
+	inputs  []*liveFile
+	size    int64
+	outputs []datafile.File
+}
+
+// compact writes its files once. After a rival's commit it keeps the bins whose inputs the rival left alone, and leaves
+// the others for next time, so that steady traffic cannot starve it.
+func (l *lake) compact(ctx context.Context, first *table, done *target.Maintained) error {
+	author := newChoreAuthor(compactAction)
+	var bins []*bin
+	err := l.persistOn(ctx, first, func(t *table) (err error) {
+		bins, err = t.rewriteBins(ctx, author)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	var outcome target.Maintained
+	var cache manifestCache
+	sent := false
+	err = l.persistOn(ctx, first, func(t *table) error {
+		if t.Snapshot(author.snapshotID) != nil {
+			return nil
+		}
+		if err := t.giveWay(""); err != nil {
+			return err
+		}
+		d := author.choreDraft(t, compactAction)
+		needed, err := d.replaceBins(ctx, bins, &cache)
+		outcome = target.Maintained{
+			FilesCompacted: int(d.removed[dataFiles]), FilesWritten: int(d.added[dataFiles]), DeleteFilesGone: int(d.removed[deleteFiles]),
+		}
+		if err != nil || !needed {
+			return err
+		}
+		commit, err := d.finish(ctx)
+		if err != nil {
+			return err
+		}
+		sent = true
+		return l.catalog.Commit(ctx, commit)
+	})
+	if err == nil {
+		*done = outcome
+	}
+	return unknownIf(sent, err, "the rows are the same either way; run loader table maintain again")
+}
+
+func (t *table) rewriteBins(ctx context.Context, author *author) ([]*bin, error) {
+	listed, err := t.contents(ctx, t.Head())
+	if err != nil {
+		return nil, err
+	}
+	files, err := listed.collect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bins, options := t.pack(files), t.readOptions(t.columns)
+	options.Serial, options.Copies = len(bins) >= t.limits.Workers, compactCopies
+	group, ctx := errgroup.WithContext(ctx)
+	if group.SetLimit(1); options.Serial {
+		group.SetLimit(max(t.limits.Workers, 1))
+		options.Gate = read.Gate{AtOnce: t.limits.Workers, Mutex: new(sync.Mutex)}
+	}
+	for _, b := range bins {
+		prefix := author.newName(author.dataFolder(t), "part")
+		group.Go(func() error { return t.rewriteBin(ctx, b, prefix, options) })
+	}
+	return bins, group.Wait()
+}
+
+// pack fills bins with files in their order of age, which keeps rows that were loaded together side by side.
+func (t *table) pack(files []*liveFile) (bins []*bin) {
+	fileSize, open, listed := t.Number(metadata.TargetFileSize, defaultFileSize), map[partitionKey]*bin{}, map[string]int{}
+	mustGo := func(file *liveFile) bool { return len(file.Deletes) > 0 || file.SpecID != t.DefaultSpecID }
+	for _, file := range files {
+		listed[file.Location]++
+	}
+	for _, file := range files {
+		// Dropping a file that was added twice would drop both of its entries.
+		if file.Format != "" || listed[file.Location] > 1 || file.Size >= fileSize/2 && !mustGo(file) {
+			continue
+		}
+		key := partitionOf(&file.File)
+		if file.SpecID != t.DefaultSpecID {
+			key.values = "" // Its rows are split afresh anyway.
+		}
+		if open[key] == nil || open[key].size+file.Size > fileSize {
+			open[key] = &bin{}
+			bins = append(bins, open[key])
+		}
+		open[key].inputs, open[key].size = append(open[key].inputs, file), open[key].size+file.Size
+	}
+	return slices.DeleteFunc(bins, func(b *bin) bool { return len(b.inputs) == 1 && !mustGo(b.inputs[0]) })
+}
+
+func (t *table) rewriteBin(ctx context.Context, b *bin, prefix string, options read.Options) (err error) {
+	out := t.newFiles(prefix, t.columns, t.DefaultSpec().Spec)
+	defer out.Abort()
+	for _, file := range b.inputs {
+		if err := read.Live(ctx, t.Storage, file.Live, options, func(batch *rows.Batch, _ []int64) error { return out.Write(ctx, batch) }); err != nil {
+			return err
+		}
+	}
+	b.outputs, err = out.Finish(ctx)
+	return err
+}
+
+// replaceBins fills the draft, and reports whether it is worth committing.
+func (d *draft) replaceBins(ctx context.Context, bins []*bin, cache *manifestCache) (needed bool, err error) {
+	parent, err := cache.contents(ctx, d)
+	if err != nil {
+		return false, err
+	}
+	files, err := parent.collect(ctx)
+	if err != nil {
+		return false, err
+	}
+	live := make(map[string]*liveFile, len(files))
+	for _, file := range files {
+		live[file.Location] = file
+	}
+	var outputs []datafile.File
+	for _, b := range bins {
+		if slices.ContainsFunc(b.inputs, func(input *liveFile) bool { return !sameRows(input, live[input.Location]) }) {
+			continue
+		}
+		for _, input := range b.inputs {
+			parent.drop(live[input.Location])
+		}
+		outputs = append(outputs, b.outputs...)
+	}
+	// A compaction leaves two small manifests, of old files and of new ones, and those are not worth another.
+	const mergeFrom = 2
+	if parent.dropIdleDeletes(); len(parent.toRewrite(mergeFrom+1)) == 0 {
+		return false, nil
+	}
+	d.snapshot.Summary[summaryOperation] = "replace"
+	if err := d.add(ctx, outputs); err != nil {
+		return false, err
+	}
+	return true, d.carry(ctx, parent, mergeFrom)
+}
+
+// sameRows reports whether a file is still in the table, with the deletes that it was read with.
+func sameRows(then, now *liveFile) bool {
+	return now != nil && maps.Equal(deleteLocations(then), deleteLocations(now))
+}
+
+func deleteLocations(file *liveFile) map[string]bool {
+	locations := make(map[string]bool, len(file.Deletes))
+	for _, deletes := range file.Deletes {
+		locations[deletes.Location] = true
+	}
+	return locations
+}

@@ -1,0 +1,133 @@
+package iceberg
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+func (l *lake) History(ctx context.Context, name string) ([]target.Snapshot, error) {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	current := map[int64]bool{}
+	for ancestor := range t.Ancestry(t.Head()) {
+		current[ancestor.ID] = true
+	}
+	history := make([]target.Snapshot, len(t.Snapshots))
+	for i, snapshot := range t.Snapshots {
+		history[i] = describeSnapshot(snapshot)
+		history[i].Undone = !current[snapshot.ID] && (t.markedUndone(history[i].StreamID) || t.lost(snapshot.ID, snapshot.Sequence))
+	}
+	slices.SortStableFunc(history, func(a, b target.Snapshot) int {
+		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), a.Time.Compare(b.Time))
+	})
+	return history, nil
+}
+
+func (l *lake) LoadsAfter(ctx context.Context, name, streamID string) (streams []string, err error) {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	register, err := t.register()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range register.receipts {
+		if r.stream <= streamID {
+			continue
+		}
+		result, err := r.result(t)
+		if err != nil {
+			return nil, err
+		}
+		if result.Counts != (target.Counts{}) && !t.undone(r.stream) && !t.lost(r.snapshotID, r.sequence) {
+			streams = append(streams, r.stream)
+		}
+	}
+	return streams, nil
+}
+
+func describeSnapshot(s *metadata.Snapshot) target.Snapshot {
+	described := target.Snapshot{
+		ID: formatID(s.ID), Sequence: s.Sequence, Time: time.UnixMilli(s.TimestampMS).UTC(),
+		Operation: cmp.Or(s.Summary[summaryAction], s.Summary[summaryOperation]), StreamID: s.Summary[summaryStream], Label: s.Summary[summaryLabel],
+		Rows: rowCount(s), Files: s.Count(summaryKeys[dataFiles].total), Bytes: s.Count(summaryKeys[filesSize].total),
+	}
+	var result target.Result
+	if text, found := s.Summary[summaryResult]; found && versioned.Unmarshal([]byte(text), &result, "a result") == nil {
+		described.Counts = &result.Counts
+	}
+	return described
+}
+
+// rowCount is -1 unless the summary settles it. An equality delete removes any number of rows,
+// and other engines leave position deletes behind whose rows are gone already.
+func rowCount(s *metadata.Snapshot) int64 {
+	total, deleted := s.Count(summaryKeys[records].total), max(s.Count(summaryKeys[positionDeletes].total), 0)
+	ours := s.Summary[summaryStream] != "" || s.Summary[summaryAction] != ""
+	if total < 0 || s.Count(summaryKeys[equalityDeletes].total) > 0 || deleted > 0 && !ours || deleted > total {
+		return -1
+	}
+	return total - deleted
+}
+
+func (l *lake) Scan(ctx context.Context, name, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return err
+	}
+	snapshot, columns, err := t.asOf(snapshotID)
+	if err != nil {
+		return err
+	}
+	listed, err := t.contents(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	files, err := listed.collect(ctx)
+	if err != nil {
+		return err
+	}
+	if err := start(columns); err != nil {
+		return err
+	}
+	options := t.readOptions(columns)
+	for _, file := range files {
+		if err := read.Live(ctx, t.Storage, file.Live, options, func(batch *rows.Batch, _ []int64) error { return emit(batch) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// asOf returns a snapshot with the columns that the table had then, or for no id the present ones.
+func (t *table) asOf(snapshotID string) (*metadata.Snapshot, schema.Schema, error) {
+	if snapshotID == "" {
+		return t.Head(), t.columns, nil
+	}
+	id, err := strconv.ParseInt(snapshotID, 10, 64)
+	snapshot := t.Snapshot(id)
+	if err != nil || snapshot == nil {
+		return nil, nil, fault.New(fault.NotFound, "table %s has no snapshot %.30q", t.name, snapshotID).
+			WithHint("list its snapshots with: loader table history %s", shell.Join(t.name.String()))
+	}
+	if snapshot.SchemaID == nil || t.Schema(*snapshot.SchemaID) == nil {
+		return snapshot, t.columns, nil
+	}
+	columns, err := t.Schema(*snapshot.SchemaID).Columns()
+	return snapshot, columns, err
+}

@@ -1,0 +1,188 @@
+// Package iceberg is the COPY job's target for Iceberg tables of format v2.
+//
+// Every commit is planned against one reading of the table, adds a snapshot, and applies only if the table is still as
+// it was read. What Lakeload must remember about a table (tokens, checkpoints, undone streams) is kept in the table's
+// properties, which no engine's clean-up touches. See docs/iceberg.md.
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode"
+	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// Config says where the tables are.
+type Config struct {
+	// Catalog is the path of a SQLite file, a postgres:// URL or an http(s):// URL.
+	Catalog string
+	// CatalogName is that of a SQL catalog within its database. Empty means "default".
+	CatalogName string
+	// Warehouse is where a SQL catalog puts new tables. A REST catalog is asked for the warehouse of that name.
+	Warehouse string
+	// Create allows making a SQL catalog that is not there.
+	Create bool
+	// Limits may be nil, for the defaults.
+	Limits *resource.Limits
+	// Disk is nil except in tests.
+	Disk disk.FS
+}
+
+// lake is a catalog and its tables.
+type lake struct {
+	catalog catalog.Catalog
+	limits  *resource.Limits
+}
+
+// Open opens a catalog.
+func Open(ctx context.Context, config Config) (target.Target, error) {
+	opened, err := catalog.Open(ctx, catalog.Config{
+		Address: config.Catalog, Name: config.CatalogName, Warehouse: config.Warehouse, Create: config.Create, Disk: config.Disk,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if config.Limits == nil {
+		config.Limits = resource.New(0, 0, "")
+	}
+	return New(opened, config.Limits), nil
+}
+
+// New returns the target for a catalog that is open, which it closes.
+func New(opened catalog.Catalog, limits *resource.Limits) target.Target {
+	return &lake{catalog: opened, limits: limits}
+}
+
+func (l *lake) Identity() string { return l.catalog.Identity() }
+
+func (l *lake) Close() error { return l.catalog.Close() }
+
+func (l *lake) Tables(ctx context.Context) ([]string, error) {
+	names, err := l.catalog.Tables(ctx)
+	names = slices.DeleteFunc(names, isScratch)
+	slices.Sort(names)
+	return slices.Compact(names), err
+}
+
+func (l *lake) Describe(ctx context.Context, name string) (*target.Table, error) {
+	t, err := l.load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return t.describe(), nil
+}
+
+func (l *lake) Storage(ctx context.Context, described *target.Table) (blob.Storage, error) {
+	name, draft, err := draftOf(described)
+	if err != nil {
+		return nil, err
+	}
+	return l.catalog.Storage(ctx, name, draft)
+}
+
+// newTableProperties keep a table that takes many small commits quick to read and to commit to.
+func newTableProperties() map[string]string {
+	return map[string]string{
+		metadata.ManifestMergeEnabled: "true", metadata.DeleteAfterCommit: "true", metadata.PreviousVersionsMax: "20",
+		"write.parquet.compression-codec": "zstd", encode.DeltaProperty: "true",
+	}
+}
+
+func (l *lake) Design(ctx context.Context, tableName string, columns schema.Schema, partitionBy string) (_ *target.Table, err error) {
+	if err := columns.Validate(); err != nil {
+		return nil, err
+	}
+	designed := &target.Table{Name: tableName, Schema: numbered(columns), Properties: newTableProperties()}
+	if designed.Partition, err = partition.ParseSpec(partitionBy, designed.Schema); err != nil {
+		return nil, err
+	}
+	if err := metadata.CheckNames(nil, designed.Schema, []*metadata.Spec{{Spec: designed.Partition}}); err != nil {
+		return nil, err
+	}
+	name, draft, err := draftOf(designed)
+	if err != nil {
+		return nil, err
+	}
+	if draft, err = l.catalog.Place(ctx, name, draft); err != nil {
+		return nil, err
+	}
+	designed.UUID, designed.Location, designed.Properties = draft.UUID, draft.Location, draft.Properties
+	t, _, err := l.unborn(ctx, designed)
+	if err != nil {
+		return nil, err
+	}
+	return t.describe(), nil
+}
+
+// numbered gives columns the ids of a new table, and drops what only another kind of target can say of them.
+func numbered(columns schema.Schema) schema.Schema {
+	fresh := columns.Clone()
+	fresh.Walk(func(_ string, field *schema.Field) { field.ID, field.Native, field.HasDefault = 0, "", false })
+	return fresh.AssignIDs(0)
+}
+
+func draftOf(described *target.Table) (catalog.Name, catalog.Draft, error) {
+	draft := catalog.Draft{
+		UUID: described.UUID, Location: described.Location, Spec: &metadata.Spec{Spec: described.Partition}, Properties: described.Properties,
+	}
+	name, err := parseName(described.Name)
+	if err == nil {
+		draft.Schema, err = metadata.NewSchema(0, described.Schema, nil)
+	}
+	return name, draft, err
+}
+
+// unborn returns a designed table as it will be, and the updates that create it.
+func (l *lake) unborn(ctx context.Context, designed *target.Table) (*table, []metadata.Update, error) {
+	name, draft, err := draftOf(designed)
+	if err != nil {
+		return nil, nil, err
+	}
+	storage, err := l.catalog.Storage(ctx, name, draft)
+	if err != nil {
+		return nil, nil, err
+	}
+	updates := metadata.Create(draft.UUID, draft.Location, draft.Schema, designed.Schema.MaxID(), draft.Spec)
+	updates = append(updates, metadata.ChangeProperties(draft.Properties, nil)...)
+	created, err := metadata.Empty().Apply(updates, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := l.newTable(name, &catalog.Table{Table: created, Storage: storage})
+	return t, updates, err
+}
+
+func (l *lake) CreateTable(ctx context.Context, designed *target.Table) error {
+	// No load could write to a table whose properties the encoder refuses.
+	if _, err := encode.NewLayout(designed.Schema, designed.Properties, l.limits); err != nil {
+		return err
+	}
+	t, updates, err := l.unborn(ctx, designed)
+	if err != nil {
+		return err
+	}
+	sent := false
+	err = persist(ctx, func() error {
+		existing, err := l.catalog.Load(ctx, t.name)
+		switch {
+		case errors.Is(err, catalog.ErrNoTable):
+			sent = true
+			return l.catalog.Commit(ctx, catalog.Commit{Name: t.name, Requirements: metadata.RequireAbsent(), Updates: updates})
+		case err == nil && (!sent || existing.UUID != t.UUID):
+			return fault.New(fault.AlreadyExists, "table %s exists already", t.name)
+		default:
+			return err
+		}
+	})
+	return unknownIf(sent, err, "see whether loader table show finds the table")
+}

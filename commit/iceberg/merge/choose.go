@@ -1,0 +1,192 @@
+package merge
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/binary"
+	"math"
+
+	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// A contender is a staged row as a record: its mark, its number, its place in input order, its key and its order value.
+// It is sorted by its key's hash, with tombstones first, so that what they void is known before any row competes.
+type contender []byte
+
+const (
+	numberAt = 1
+	placeAt  = numberAt + 8
+	keyAt    = placeAt + 8 + 4 + 8
+)
+
+func (c contender) mark() rows.Mark { return rows.Mark(c[0]) }
+func (c contender) number() uint64  { return binary.LittleEndian.Uint64(c[numberAt:]) }
+func (c contender) place() []byte   { return c[placeAt:keyAt] }
+
+// choose finds the winner of each staged key.
+func (w *work) choose(ctx context.Context) error {
+	if len(w.keys) == 0 {
+		return nil
+	}
+	w.progress(int64(w.stagedRows), "choosing one row for each key among %d", w.stagedRows)
+	w.contenders = w.newSorter()
+	if err := forEach(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readContenders); err != nil {
+		return err
+	}
+	if err := w.contenders.Sort(); err != nil {
+		return err
+	}
+	parts := 0
+	err := w.eachPart(ctx, func() (bool, error) {
+		if parts++; parts == 1 && w.winners.size() > w.partSize() {
+			w.allWinners = newHashFilter(w.stagedRows, w.Limits.Buffer()/8)
+			w.Limits.Hold(w.allWinners.size())
+		}
+		if w.allWinners != nil {
+			w.allWinners.add(w.winners.entries)
+		}
+		return true, w.recordWinners()
+	})
+	if err != nil {
+		return err
+	}
+	if parts > 1 {
+		w.winners.release()
+		return w.contenders.Evict()
+	}
+	w.contenders.Close()
+	w.contenders = nil
+	return nil
+}
+
+func (w *work) listStaged(ctx context.Context) error {
+	for file, err := range w.Job.Files(ctx) {
+		if err != nil {
+			return err
+		}
+		bare := datafile.File{Location: file.Location, Size: file.Size, Rows: file.Rows}
+		numbered := numberedFile{Live: &datafile.Live{File: bare}, first: w.stagedRows}
+		w.staged, w.stagedRows = append(w.staged, numbered), numbered.end()
+		if w.mayLackRequired(&file) {
+			w.incomplete = append(w.incomplete, numbered)
+		}
+	}
+	return nil
+}
+
+func (w *work) readContenders(ctx context.Context, p piece) error {
+	r := w.narrow()
+	var page spill.Page
+	var key, record []byte
+	return w.readStaged(ctx, p, datafile.KeyedSchema(r.columns), func(batch *rows.Batch, first uint64) error {
+		trailer := batch.Columns[len(r.columns):]
+		marks, sequences := rows.Values[int32](trailer[0]), rows.Values[int64](trailer[1])
+		slots, slotRows := rows.Values[int32](trailer[2]), rows.Values[int64](trailer[3])
+		for row := range batch.Len {
+			var whole bool
+			if key, whole = r.appendKey(key[:0], batch, row); !whole || uint32(marks[row]) > uint32(rows.Tombstone) {
+				return fault.New(fault.Internal, "a staged row has no key, or an unknown mark").At(p.Location)
+			}
+			record = binary.LittleEndian.AppendUint64(append(record[:0], byte(marks[row])), first+uint64(row))
+			record = appendInt64(appendInt32(appendInt64(record, sequences[row]), slots[row]), slotRows[row])
+			record = r.appendKeyAndOrder(record, key, batch, row)
+			sortKey := w.hash(key) << 1
+			if rows.Mark(marks[row]) != rows.Tombstone {
+				sortKey++
+			}
+			if err := w.contenders.Put(&page, sortKey, record); err != nil {
+				return err
+			}
+		}
+		return w.contenders.Add(&page)
+	})
+}
+
+// eachPart fills w.winners with as many winners as fit, in the order of their hashes, and calls visit,
+// until it has gone through all or visit wants no more.
+func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)) error {
+	budget := w.partSize()
+	var current contest
+	for cursor := w.contenders.Scan(0, math.MaxUint64); ; {
+		w.winners.reset(w.Limits, min(int64(w.stagedRows), budget/winnerSize))
+		for cursor.Valid() && w.winners.size() <= budget {
+			hash := cursor.Key() >> 1
+			current.run(cursor, hash)
+			for _, l := range current.leaders {
+				w.winners.add(hash, l.best, l.voids())
+			}
+		}
+		if err := cmp.Or(cursor.Err(), context.Cause(ctx)); err != nil {
+			return err
+		}
+		w.winners.index(w.keyFields())
+		if more, err := visit(); err != nil || !more || !cursor.Valid() {
+			return err
+		}
+	}
+}
+
+// contest folds the contenders that share a hash, which nearly always have one key.
+type contest struct{ leaders []leader }
+
+// leader is the best row of a key so far.
+type leader struct {
+	best contender
+	// cut is the place of the key's last tombstone, or empty.
+	cut []byte
+}
+
+func (l *leader) voids() bool { return len(l.cut) > 0 }
+
+// run folds the contenders with a hash, if the cursor stands on the first of them, and leaves it behind them.
+func (c *contest) run(contenders *spill.Cursor, hash uint64) {
+	for c.leaders = c.leaders[:0]; contenders.Valid() && contenders.Key()>>1 == hash; contenders.Next() {
+		c.enter(contenders.Payload())
+	}
+}
+
+func (c *contest) enter(next contender) {
+	key, order := splitKeyAndOrder(next[keyAt:])
+	for i := range c.leaders {
+		l := &c.leaders[i]
+		if bestKey, bestOrder := splitKeyAndOrder(l.best[keyAt:]); bytes.Equal(key, bestKey) {
+			if l.yieldsTo(next, bytes.Compare(order, bestOrder)) {
+				l.take(next)
+			}
+			return
+		}
+	}
+	// Growing within the capacity keeps the buffers of earlier leaders.
+	if len(c.leaders) == cap(c.leaders) {
+		c.leaders = append(c.leaders, leader{})
+	} else {
+		c.leaders = c.leaders[:len(c.leaders)+1]
+	}
+	l := &c.leaders[len(c.leaders)-1]
+	l.cut = l.cut[:0]
+	l.take(next)
+}
+
+func (l *leader) yieldsTo(next contender, byOrder int) bool {
+	switch {
+	case bytes.Compare(next.place(), l.cut) < 0:
+		return false
+	case l.best.mark() == rows.Tombstone:
+		return true
+	case byOrder != 0:
+		return byOrder > 0
+	default:
+		return bytes.Compare(next.place(), l.best.place()) > 0
+	}
+}
+
+func (l *leader) take(next contender) {
+	l.best = append(l.best[:0], next...)
+	if next.mark() == rows.Tombstone {
+		l.cut = append(l.cut[:0], next.place()...)
+	}
+}

@@ -1,0 +1,180 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// changeRecords sets properties, and removes those whose names have one of some starts.
+func (f *fixture) changeRecords(set map[string]string, prefixes ...string) {
+	t := f.table()
+	var unset []string
+	for _, prefix := range prefixes {
+		for _, name := range t.recordNames(prefix) {
+			unset = append(unset, prefix+name)
+		}
+	}
+	check(f.t, f.catalog.Commit(f.ctx, catalog.Commit{
+		Name: t.name, Base: t.Table, Requirements: t.RequireUnchanged(), Updates: metadata.ChangeProperties(set, unset),
+	}))
+}
+
+// asIfReleasedEarlier takes away the records that the first release does not keep for long.
+func (f *fixture) asIfReleasedEarlier() {
+	f.changeRecords(nil, receiptsPrefix, horizonProperty, tokenPrefix)
+}
+
+func (f *fixture) expireOldSnapshots() {
+	got(f.expire(f.ctx, f.table(), keepNothing))
+}
+
+func (f *fixture) labelled(label, row string) *target.Job {
+	job := f.stage(rowsOf(row))
+	job.Label = label
+	return job
+}
+
+func TestAReceiptGivesTheWholeResult(t *testing.T) {
+	eachCatalog(t, func(t *testing.T, f *fixture) {
+		f.run(rowsOf("1,a", "2,b"))
+		merged := f.run(upsert(target.CopyOnWrite, "1,x", "1,y", "del 2,NULL", "3,c"))
+		f.run(rowsOf("4,d"))
+		f.changeRecords(nil, tokenPrefix)
+		f.expireOldSnapshots()
+		equal(t, "the result", *got(f.Trace(f.ctx, merged.StreamID, merged.Spec)), *merged.Result)
+		equal(t, "its committer, to a retry", got(f.Trace(f.ctx, "retry", merged.Spec)).CommittedBy, merged.StreamID)
+	})
+}
+
+func TestReceiptsStaySmall(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	for name, test := range map[string]struct {
+		labelEvery, receipts, kilobytes int
+	}{"no labels": {1 << 30, 1000, 100}, "some": {10, 1000 + 500, 160}, "all": {1, 2000, 220}} {
+		table := *f.table().Table.Table
+		table.Properties, table.Snapshots = map[string]string{}, nil
+		r := got(got(f.newTable(f.table().name, &catalog.Table{Table: &table})).register())
+		for i := 1; i <= 6000; i++ {
+			summary := map[string]string{summaryStream: fmt.Sprintf("%036d", i)}
+			if i%test.labelEvery == 0 {
+				summary[summaryLabel] = strings.Repeat("long label", 100) + fmt.Sprint(i)
+			}
+			r.add(newReceipt(summary, target.Result{
+				SnapshotID: formatID(1<<62 + int64(i)), Sequence: int64(i), Since: int64(i), Counts: target.Counts{Inserted: 100_000}, Files: 1,
+			}))
+		}
+		r.trim(f.ctx, &target.Job{Open: func(context.Context) ([]string, error) { return nil, nil }})
+		r.changes(table.Properties)
+		size := 0
+		for property, page := range table.Properties {
+			size += len(property) + len(page)
+		}
+		equal(t, name+": the receipts", len(got(r.table.receipts(""))), test.receipts)
+		if t.Log(name, size); size > test.kilobytes*1000 {
+			t.Errorf("%s: the receipts take %d bytes", name, size)
+		}
+	}
+}
+
+func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
+	for name, next := range map[string]func(*fixture){"from a commit": func(f *fixture) { f.run(rowsOf("3,c")) }, "from expiry": func(*fixture) {}} {
+		f := embedded(t)
+		old := f.commit(f.labelled("night", "1,a"))
+		old.Since = 0
+		f.run(rowsOf("2,b"))
+		f.asIfReleasedEarlier()
+		next(f)
+		f.expireOldSnapshots()
+		_, err := f.try(f.labelled("night", "1,a"))
+		wantFault(t, err, fault.LabelConflict, old.StreamID)
+		equal(t, name+": its standing", f.standing(old), target.Stands)
+	}
+}
+
+func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	open, applied := f.stage(rowsOf("2,b")), f.run(rowsOf("3,c"))
+	applied.Since = 0
+	f.run(rowsOf("4,d"))
+	f.expireOldSnapshots()
+	f.asIfReleasedEarlier()
+	_, err := f.try(applied.Job)
+	wantFault(t, err, fault.Untraceable, "lists files of stream")
+	f.sweep(applied.Job, nil)
+	f.commit(open)
+	equal(t, "its standing", f.standing(applied), target.Forgotten)
+	f.wantRows("1,a", "2,b", "3,c", "4,d")
+}
+
+func TestGCSparesAFailedStreamsFileThatAnotherEngineAdded(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	failed := f.stage(rowsOf("2,b"))
+	for file := range failed.Files(f.ctx) {
+		f.python(`
+from pyiceberg.manifest import DataFile, DataFileContent, FileFormat
+from pyiceberg.typedef import Record
+with table.transaction() as change, change.update_snapshot().fast_append() as append:
+    append.append_data_file(DataFile.from_args(content=DataFileContent.DATA, file_path=args[0], file_format=FileFormat.PARQUET,
+        partition=Record(), record_count=1, file_size_in_bytes=int(args[1])))`, file.Location, formatID(file.Size))
+	}
+	added := formatID(f.table().Head().ID)
+	f.run(stream{operation: target.Overwrite, rows: []string{"3,c"}})
+	equal(t, "what is swept", f.sweep(failed, nil), target.Swept{})
+	equal(t, "the rows of the earlier snapshot", len(f.scan(added)), 2)
+}
+
+func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
+	f := embedded(t)
+	first, lost := f.run(rowsOf("1,a")), f.run(rowsOf("2,b"))
+	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, first.SnapshotID)
+	third := f.run(rowsOf("3,c"))
+	f.run(rowsOf("4,d"))
+	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
+	equal(t, "the undone commit's standing", f.standing(lost), target.Lost)
+	equal(t, "the first's", f.standing(first), target.Stands)
+}
+
+func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
+	f := embedded(t)
+	f.run(f.advancing(1, "1,a"))
+	job := f.stage(f.advancing(2, "2,b"))
+	job.Label = "night"
+	revived := f.commit(job)
+	got(f.Rollback(f.ctx, f.name, revived.StreamID))
+	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
+	f.run(rowsOf("3,c"))
+	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
+	equal(t, "its standing", f.standing(revived), target.Stands)
+	_, err := f.try(f.labelled("night", "2,b"))
+	wantFault(t, err, fault.LabelConflict, revived.StreamID)
+	f.wantCheckpoint("1 [file1] stale")
+	f.run(f.advancing(2))
+	f.wantCheckpoint("2 [file1 file2]")
+}
+
+func TestARestoredStoreCannotPassACommittedStreamForOpen(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a"))
+	f.changeRecords(map[string]string{keepReceiptsProperty: "1"})
+	applied := f.run(rowsOf("2,b"))
+	// The first of these drops the receipt, and the second finds it behind the horizon.
+	for _, row := range []string{"3,c", "4,d"} {
+		job := f.stage(rowsOf(row))
+		job.Open = func(context.Context) ([]string, error) { return []string{applied.StreamID}, nil }
+		f.commit(job)
+	}
+	f.changeRecords(nil, tokenPrefix)
+	f.expireOldSnapshots()
+	_, err := f.try(applied.Job)
+	wantFault(t, err, fault.Untraceable, "can no longer tell")
+}

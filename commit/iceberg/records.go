@@ -1,0 +1,142 @@
+package iceberg
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// How the names of the table properties that hold our records start. They are a stored format.
+const (
+	tokenPrefix      = "lakeload.token."      // and a stream's id: its Result
+	checkpointPrefix = "lakeload.checkpoint." // and its name: a checkpointHeader
+	logPrefix        = "lakeload.log."        // and the id of the snapshot that added it: an entry of a checkpoint's log
+	undonePrefix     = "lakeload.undone."     // and a stream's id: the snapshot of our rollback that undid it
+	lostPrefix       = "lakeload.lost."       // and a snapshot's id: another engine rolled back past it
+	receiptsPrefix   = "lakeload.receipts."   // and a sequence number: the receipts of the commits from there on
+	horizonProperty  = "lakeload.horizon"
+)
+
+// formatProperty is for a later release that changes what these properties or the summaries mean. None means 1.
+const formatProperty = "lakeload.format-version"
+
+func checkFormat(properties map[string]string) error {
+	if stated, found := properties[formatProperty]; found && stated != "1" && stated != strconv.Itoa(versioned.Version) {
+		return versioned.Newer("the property " + formatProperty)
+	}
+	return nil
+}
+
+// Our keys in a snapshot's summary.
+const (
+	summaryStream = "lakeload.stream-id"
+	summaryLabel  = "lakeload.label"
+	summaryResult = "lakeload.result"
+	// summaryOrigin is the stream that staged the files, if the commit is a retry's.
+	summaryOrigin = "lakeload.retry-of"
+	// summaryAction names a commit that is no stream's: a fence, a rollback or maintenance.
+	summaryAction = "lakeload.action"
+	// summaryFirst marks a snapshot that never had a parent. PyIceberg erases the link to a parent that expires.
+	summaryFirst = "lakeload.first"
+	// summaryCheckpoint names the checkpoint that the commit changed, and summaryBefore is its earlier header, if any.
+	summaryCheckpoint = "lakeload.checkpoint"
+	summaryBefore     = "lakeload.checkpoint-before"
+)
+
+func isRecord(property string) bool {
+	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, "lakeload.turn"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
+}
+
+// recordNames returns what follows a prefix in the names of the table's properties, sorted.
+func (t *table) recordNames(prefix string) (names []string) {
+	for property := range t.Properties {
+		if name, found := strings.CutPrefix(property, prefix); found {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// snapshotOf returns the snapshot that a stream committed, unless there is none or it has expired.
+func (t *table) snapshotOf(streamID string) *metadata.Snapshot {
+	for _, snapshot := range slices.Backward(t.Snapshots) {
+		if id, found := snapshot.Summary[summaryStream]; found && id == streamID {
+			return snapshot
+		}
+	}
+	return nil
+}
+
+// token returns the result of a stream's commit, or nil if the table holds no trace of one.
+func (t *table) token(streamID string) (*target.Result, error) {
+	text, found := t.Properties[tokenPrefix+streamID]
+	if snapshot := t.snapshotOf(streamID); snapshot != nil {
+		text, found = snapshot.Summary[summaryResult], true
+	}
+	if !found {
+		return nil, nil
+	}
+	var result target.Result
+	if err := versioned.Unmarshal([]byte(text), &result, "the record of stream "+streamID+"'s commit"); err != nil {
+		return nil, fault.From(err).At(t.place())
+	}
+	return &result, nil
+}
+
+// recordedTokens returns the properties of the tokens that the state store no longer needs.
+func (t *table) recordedTokens(ctx context.Context, job *target.Job) (properties []string) {
+	streams := t.recordNames(tokenPrefix)
+	if job.Recorded == nil || len(streams) == 0 {
+		return nil
+	}
+	recorded, err := job.Recorded(ctx, streams)
+	if err != nil {
+		return nil // They stay for the next commit, which does no harm.
+	}
+	for _, stream := range recorded {
+		properties = append(properties, tokenPrefix+stream)
+	}
+	return properties
+}
+
+// lost reports whether the current state is known not to include a commit: main's ancestry gets down to its sequence
+// number without passing it. Where expiry cuts the ancestry short, only a mark from before that can tell.
+func (t *table) lost(snapshotID, sequence int64) bool {
+	for ancestor := range t.Ancestry(t.Head()) {
+		if ancestor.ID == snapshotID || ancestor.ParentID != nil && *ancestor.ParentID == snapshotID {
+			return false
+		}
+		if ancestor.Sequence <= sequence || ancestor.Summary[summaryFirst] != "" {
+			return true
+		}
+	}
+	_, marked := t.Properties[lostPrefix+formatID(snapshotID)]
+	return marked || t.Head() == nil
+}
+
+// markedUndone reports whether one of our rollbacks undid a stream. Another engine may have brought it back since.
+func (t *table) markedUndone(streamID string) bool {
+	_, marked := t.Properties[undonePrefix+streamID]
+	return marked
+}
+
+// undone reports whether our rollback undid a stream, and main has not been moved back onto its commit.
+func (t *table) undone(streamID string) bool {
+	if !t.markedUndone(streamID) {
+		return false
+	}
+	for ancestor := range t.Ancestry(t.Head()) {
+		if ancestor.Summary[summaryStream] == streamID {
+			return false
+		}
+	}
+	return true
+}

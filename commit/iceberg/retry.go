@@ -1,0 +1,77 @@
+package iceberg
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// Limits on persist. A conflict means that somebody else got on, so it deserves more patience than a server in trouble.
+const (
+	conflictPatience = 5 * time.Minute
+	maxOutages       = 6
+)
+
+// persist repeats an attempt for as long as trying again may help. The COPY job has a loop of its own.
+func persist(ctx context.Context, attempt func() error) error {
+	deadline, outages := time.Now().Add(conflictPatience), 0
+	for failures := 0; ; failures++ {
+		err := attempt()
+		if !errors.Is(err, catalog.ErrConflict) {
+			outages++
+		}
+		if !errors.Is(err, fault.Unavailable) || outages >= maxOutages || time.Now().After(deadline) {
+			return err
+		}
+		if err := catalog.Pause(ctx, failures); err != nil {
+			return err
+		}
+	}
+}
+
+// persistOn gives each attempt a fresh reading of one and the same table.
+func (l *lake) persistOn(ctx context.Context, first *table, attempt func(*table) error) error {
+	return persist(ctx, func() error {
+		t, err := l.load(ctx, first.name.String())
+		switch {
+		case err != nil:
+			return err
+		case t.UUID != first.UUID:
+			return fault.New(fault.Refused, "the table was dropped and created again meanwhile").At(t.place())
+		}
+		return l.blameRival(ctx, t, attempt(t))
+	})
+}
+
+// blameRival turns a missing file into a conflict if the table has changed since it was read,
+// because a rival's expiry may have deleted a file that only the older reading lists.
+func (l *lake) blameRival(ctx context.Context, read *table, err error) error {
+	if read == nil || !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	current, loadErr := l.catalog.Load(ctx, read.name)
+	if errors.Is(loadErr, fault.Unavailable) {
+		return loadErr
+	}
+	if loadErr == nil && (current.File != read.File || current.LastUpdatedMS != read.LastUpdatedMS) {
+		return fault.New(fault.Unavailable, "%w", catalog.ErrConflict).At(read.place())
+	}
+	return err
+}
+
+// unknownIf says that a change may have applied, if it was sent and no answer settled that.
+func unknownIf(sent bool, err error, hint string) error {
+	unclear := errors.Is(err, fault.Unavailable) || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
+	if !sent || !unclear {
+		return err
+	}
+	return errUnknown(err, hint)
+}
+
+func errUnknown(err error, hint string) error {
+	return fault.New(fault.OutcomeUnknown, "the commit may or may not have applied: %s", fault.From(err).Message).WithHint("%s", hint)
+}

@@ -1,0 +1,122 @@
+package iceberg
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/target"
+)
+
+// session keeps what one round of a COPY job can hand to the next.
+type session struct {
+	lake   *lake
+	job    *target.Job
+	author *author
+
+	// inventory is nil until the staged files were listed once.
+	inventory *inventory
+	// fitted is the job as the last round's table needed it.
+	fitted   *fitted
+	attempts attempts
+	// unlisted says that checkUnlisted has passed.
+	unlisted bool
+}
+
+func (l *lake) Begin(job *target.Job) target.Session { return l.begin(job) }
+
+func (l *lake) begin(job *target.Job) *session {
+	return &session{lake: l, job: job, author: newAuthor(job.StreamID)}
+}
+
+func (s *session) Close() {
+	s.fitted.close()
+	briefly(context.Background(), s.clearAfterOthers)
+}
+
+func (s *session) Load(ctx context.Context) (target.View, error) {
+	t, err := s.lake.find(ctx, s.job.Spec.Table.Name)
+	if err != nil {
+		return nil, err
+	}
+	v := &view{session: s, table: t}
+	if t == nil {
+		return v, nil
+	}
+	if v.applied, err = t.trace(s.job.StreamID, s.job.Spec); v.applied != nil || err != nil {
+		return v, err
+	}
+	if !s.unlisted {
+		if err := t.checkUnlisted(ctx, s.job.StreamID, s.job.Spec); err != nil {
+			return nil, s.lake.blameRival(ctx, t, err)
+		}
+		s.unlisted = true
+	}
+	s.attempts.discardLost(ctx, t)
+	return v, nil
+}
+
+// view is one round's reading of the table.
+type view struct {
+	*session
+	// table is nil if there is none.
+	table   *table
+	applied *target.Result
+}
+
+func (v *view) Applied() *target.Result { return v.applied }
+
+func (v *view) Fate(intent target.Intent) target.Fate {
+	switch {
+	case intent.Create && v.table == nil:
+		return target.Pending
+	case intent.Create:
+		return target.Dead
+	case v.table == nil || v.table.UUID != intent.TableUUID:
+		return target.Untraceable
+	case v.table.LastSequence >= intent.Sequence:
+		return target.Dead
+	default:
+		return target.Pending
+	}
+}
+
+// Fence takes the intent's sequence number with an empty snapshot. Its manifest list lies outside the stream's
+// folders, since those are deleted once the stream has failed.
+func (v *view) Fence(ctx context.Context, intent target.Intent) error {
+	if v.Fate(intent) != target.Pending {
+		return nil
+	}
+	if v.table == nil {
+		return fault.New(fault.OutcomeUnknown, "it creates table %s, and only another table of that name can stop it", v.job.Spec.Table.Name).
+			WithHint("to keep its rows out, first cancel it and make the table yourself (`loader table create --help`)")
+	}
+	const action = "fence"
+	d := newChoreAuthor(action).choreDraft(v.table, action)
+	d.snapshot.Sequence = intent.Sequence // That is the next, unless the catalog was restored.
+	if err := d.carryAll(ctx); err != nil {
+		return v.lake.blameRival(ctx, v.table, err)
+	}
+	commit, err := d.finish(ctx)
+	if err != nil {
+		return err
+	}
+	return v.lake.catalog.Commit(ctx, commit)
+}
+
+// plan is a commit whose files are all durable.
+type plan struct {
+	catalog catalog.Catalog
+	commit  catalog.Commit
+	intent  target.Intent
+	result  target.Result
+}
+
+func (p *plan) Intent() target.Intent { return p.intent }
+
+func (p *plan) Send(ctx context.Context) (*target.Result, error) {
+	if err := p.catalog.Commit(ctx, p.commit); err != nil {
+		return nil, err
+	}
+	return &p.result, nil
+}

@@ -1,0 +1,92 @@
+package iceberg
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// turnProperty asks other commits to wait for one that keeps losing. Its value is a stream's id and when the turn ends.
+//
+// Some work cannot be kept: a rival that rewrites a file voids our copy of it, and a loop of small such commits is
+// always quicker than one large one. A turn is only advice, on which no guarantee depends. Other engines ignore it.
+const turnProperty = "lakeload.turn"
+
+const (
+	// A session takes a turn once it has made so many joins since its last, or so many attempts and for so long.
+	joinsPerTurn, attemptsPerTurn = 2, 5
+	patience                      = 15 * time.Second
+	// mostTurns spares the other loads if the rival is one that never waits.
+	mostTurns                 = 3
+	shortestTurn, longestTurn = 5 * time.Second, 90 * time.Second
+)
+
+// effort is what a session has spent in vain.
+type effort struct {
+	// since is when it made its first attempt, or took its last turn.
+	since                  time.Time
+	joins, attempts, turns int
+	// longestPlan is how long the slowest reading took to plan.
+	longestPlan time.Duration
+}
+
+func (e *effort) starved() bool {
+	return e.turns < mostTurns && (e.joins >= joinsPerTurn || e.attempts >= attemptsPerTurn && time.Since(e.since) > patience)
+}
+
+// turnHolder returns the stream whose turn it is, or "". An end that lies too far ahead is a wrong clock's.
+func (t *table) turnHolder() string {
+	stream, text, _ := strings.Cut(t.Properties[turnProperty], " until ")
+	end, err := time.Parse(time.RFC3339, text)
+	if left := time.Until(end); err != nil || left <= 0 || left > 2*longestTurn {
+		return ""
+	}
+	return stream
+}
+
+// giveWay returns a conflict while another stream has the turn.
+func (t *table) giveWay(streamID string) error {
+	if t == nil {
+		return nil
+	}
+	holder := t.turnHolder()
+	if holder == "" || holder == streamID {
+		return nil
+	}
+	waiting := fault.New(fault.Unavailable, "%w", catalog.ErrConflict).At(t.place())
+	waiting.Message = "stream " + holder + " has the turn to commit, having lost to other loads too often"
+	return waiting
+}
+
+// takeTurn commits the property alone, which is quicker than any rival's commit.
+func (v *view) takeTurn(ctx context.Context) error {
+	e := &v.author.effort
+	end := time.Now().Add(min(shortestTurn+3*e.longestPlan, longestTurn))
+	turn := map[string]string{turnProperty: v.job.StreamID + " until " + end.UTC().Format(time.RFC3339)}
+	if err := v.lake.changeProperties(ctx, v.table, turn, nil); err != nil {
+		return err
+	}
+	*e = effort{since: time.Now(), turns: e.turns + 1, longestPlan: e.longestPlan}
+	if v.job.Progress != nil {
+		v.job.Progress("other loads keep committing first: asking them to wait")
+	}
+	return nil
+}
+
+// endTurn serves a job that gives up. Otherwise its commit ends the turn, or time does.
+func (s *session) endTurn(ctx context.Context) {
+	if s.author.effort.turns == 0 {
+		return
+	}
+	if t, _ := s.lake.find(ctx, s.job.Spec.Table.Name); t != nil && t.turnHolder() == s.job.StreamID {
+		_ = s.lake.changeProperties(ctx, t, nil, []string{turnProperty})
+	}
+}
+
+func (l *lake) changeProperties(ctx context.Context, t *table, set map[string]string, unset []string) error {
+	return l.catalog.Commit(ctx, catalog.Commit{Name: t.name, Base: t.Table, Requirements: t.RequireUnchanged(), Updates: metadata.ChangeProperties(set, unset)})
+}
