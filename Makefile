@@ -35,7 +35,7 @@ release: SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct)
 release: PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 release: DIST = dist
 release:
-	go run ./internal/release -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out '$(DIST)' $(PLATFORMS)
+	go run ./tools/release -version '$(VERSION)' -time '$(SOURCE_DATE_EPOCH)' -out '$(DIST)' $(PLATFORMS)
 
 # Rewrites the lists of what is promised across releases.
 .PHONY: compat fixture

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
 // Config says where things are kept. The zero value is an embedded lake in ./lake, and whatever a Config puts

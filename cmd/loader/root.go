@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
 func newRoot(a *app) *cobra.Command {

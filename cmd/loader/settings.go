@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 

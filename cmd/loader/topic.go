@@ -11,7 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/topicadmin"
+	"github.com/lakeload/lakeload/internal/source/datahub/topicadmin"
 )
 
 const exampleTopic = "datahub://dh-cn-hangzhou.aliyuncs.com/shop/orders"

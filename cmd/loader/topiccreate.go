@@ -8,7 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/topicadmin"
+	"github.com/lakeload/lakeload/internal/source/datahub/topicadmin"
 )
 
 func newTopicCreate(a *app) *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/topicadmin"
+	"github.com/lakeload/lakeload/internal/source/datahub/topicadmin"
 )
 
 func newTopicPut(a *app) *cobra.Command {

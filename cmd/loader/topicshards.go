@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakeload/lakeload/internal/topicadmin"
+	"github.com/lakeload/lakeload/internal/source/datahub/topicadmin"
 )
 
 func newTopicSplit(a *app) *cobra.Command {

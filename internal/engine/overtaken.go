@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/engine/overlap"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/overlap"
 	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/target"
 )

@@ -6,7 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
 // FuzzFile wants each mistake to be a usage error with a place, and an accepted sync to have times and valid, distinct labels.

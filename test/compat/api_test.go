@@ -15,7 +15,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/settings"
+	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/testkit/promise"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
