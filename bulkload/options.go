@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Operation is what a stream does to its table.
@@ -100,12 +100,12 @@ func (o StreamOptions) resolve() (engine.StreamOptions, error) {
 		return engine.StreamOptions{}, err
 	}
 	resolved := engine.StreamOptions{
-		Table: o.Table, Operation: target.Operation(cmp.Or(o.Operation, Append)),
+		Table: o.Table, Operation: commit.Operation(cmp.Or(o.Operation, Append)),
 		Schema: columns, Evolve: o.Evolve, PartitionBy: o.PartitionBy, PartitionSpecs: o.PartitionSpecs, Dynamic: o.Dynamic,
 		RecordKeys: o.RecordKeys, OrderBy: o.OrderBy, UpdateColumns: o.UpdateColumns, SoftDelete: o.SoftDelete,
-		MergeMode: target.MergeMode(o.MergeMode), Writers: o.Writers, Label: o.Label,
+		MergeMode: commit.MergeMode(o.MergeMode), Writers: o.Writers, Label: o.Label,
 		MaxBadRows: o.MaxBadRows, Rejects: o.Rejects, TruncateNanos: o.TruncateNanos,
-		Checkpoint: o.Checkpoint, CheckpointSource: o.CheckpointSource, Commit: target.Options{Engine: o.Engine},
+		Checkpoint: o.Checkpoint, CheckpointSource: o.CheckpointSource, Commit: commit.Options{Engine: o.Engine},
 	}
 	if resolved.Fingerprint, err = resolved.Digest(o.Fingerprint); err != nil {
 		return resolved, err
@@ -132,8 +132,8 @@ type CommitOptions struct {
 	_ growable
 }
 
-func (o CommitOptions) resolve() target.Options {
-	return target.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences, Force: o.Force}
+func (o CommitOptions) resolve() commit.Options {
+	return commit.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences, Force: o.Force}
 }
 
 // WriterOption changes how a slot is opened.

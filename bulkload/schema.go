@@ -5,10 +5,10 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Schema is a table's columns, in order.
@@ -96,7 +96,7 @@ type Table struct {
 	Properties  map[string]string
 }
 
-func publicTable(table *target.Table) Table {
+func publicTable(table *commit.Table) Table {
 	return Table{
 		Name: table.Name, UUID: table.UUID, Location: table.Location, Schema: publicSchema(table.Schema),
 		PartitionBy: table.Partition.Text(table.Schema), Properties: maps.Clone(table.Properties),

@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // streamIn returns a stream in the state, whose slot 0 holds id 9.
@@ -158,6 +158,6 @@ func TestACommitThatCannotReachTheStoreIsOfUnknownOutcome(t *testing.T) {
 	store, err := l.outside.Store(t.Context(), false)
 	check(t, err)
 	check(t, store.Close())
-	_, err = stream.Commit(t.Context(), target.Options{}, engine.WaitOptions{})
+	_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
 	wantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
 }

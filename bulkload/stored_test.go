@@ -4,9 +4,9 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Released programs have stored these fingerprints, so a case never changes.
@@ -30,7 +30,7 @@ func TestALabelThatAReleasedJobStoredIsKnown(t *testing.T) {
 	} {
 		l := newLake(t)
 		stored, _, err := l.outside.CreateStream(t.Context(), engine.Basis{}, engine.StreamOptions{
-			Table: orders, Operation: target.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint,
+			Table: orders, Operation: commit.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint,
 		})
 		check(t, err)
 		options.Table, options.Label, options.Schema = orders, "night", columns

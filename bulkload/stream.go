@@ -8,9 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // State is where a stream is in its life.
@@ -92,7 +92,7 @@ func (s *Stream) SetCheckpoint(ctx context.Context, value json.RawMessage) error
 	if len(value) == 0 {
 		return public(fault.New(fault.Usage, "a checkpoint's value cannot be empty"))
 	}
-	return public(s.engine.SetCheckpoint(ctx, target.CheckpointChange{Value: value}))
+	return public(s.engine.SetCheckpoint(ctx, commit.CheckpointChange{Value: value}))
 }
 
 // OpenWriter starts an attempt at a slot, from 0 to 99,999. A slot is one task's share of the rows, and has nothing to

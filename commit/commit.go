@@ -12,8 +12,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const (
@@ -59,12 +58,12 @@ const (
 // the stream's retries too. Where that does not reach back far enough, the stream fails as one that may have applied.
 //
 // The lease's expiry only decides when another process may step in. Nothing above depends on a clock.
-type copyJob target.Submission
+type copyJob Submission
 
 // Run runs the job, or waits while another process does, and returns the stream's record in a final state.
 // A stream that failed or was cancelled is no error here. If the stream is still COMMIT_SUBMITTED when Run has to
 // return, the error is OutcomeUnknown, and any process can call Run again. Ending ctx never cancels the stream.
-func Run(ctx context.Context, submission target.Submission) (statestore.Stream, error) {
+func Run(ctx context.Context, submission Submission) (statemachine.Stream, error) {
 	job := copyJob(submission)
 	stream, err := job.Store.Peek(ctx, job.StreamID)
 	switch {
@@ -98,7 +97,7 @@ func Run(ctx context.Context, submission target.Submission) (statestore.Stream, 
 }
 
 // ended reads the record of a stream that this process has ended, which the caller should get even if it is leaving.
-func (j *copyJob) ended(ctx context.Context, last statestore.Stream) (statestore.Stream, error) {
+func (j *copyJob) ended(ctx context.Context, last statemachine.Stream) (statemachine.Stream, error) {
 	ctx, cancel := linger(ctx)
 	defer cancel()
 	stream, err := j.Store.Get(ctx, j.StreamID)
@@ -108,7 +107,7 @@ func (j *copyJob) ended(ctx context.Context, last statestore.Stream) (statestore
 	return stream, nil
 }
 
-func (j *copyJob) unknown(stream *statestore.Stream, cause error) error {
+func (j *copyJob) unknown(stream *statemachine.Stream, cause error) error {
 	explained, unknown := fault.From(cause), fault.New(fault.OutcomeUnknown, "%w", cause)
 	unknown.Message = fmt.Sprintf("the outcome of stream %s is not known yet: %s", j.StreamID, explained.Message)
 	first := ""

@@ -12,21 +12,19 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
 // world is a real store and a fake target, in a bubble where sleeping takes no time.
 type world struct {
 	*testing.T
-	target.Submission
+	commit.Submission
 	table *fake
 }
 
 func inWorld(t *testing.T, test func(*world)) {
 	synctest.Test(t, func(t *testing.T) {
-		store, err := statemachine.Open(t.Context(), ":memory:", statestore.Options{})
+		store, err := statemachine.Open(t.Context(), ":memory:", statemachine.Options{})
 		w := &world{T: t}
 		w.ok(err)
 		defer store.Close()
@@ -46,8 +44,8 @@ func (w *world) ok(err error) {
 func (w *world) submit(number int) {
 	ctx := w.Context()
 	w.table = &fake{}
-	w.Submission = target.Submission{Store: w.Store, Target: w.table, StreamID: fmt.Sprint(number)}
-	_, _, err := w.Store.Create(ctx, statestore.Stream{ID: w.StreamID, Target: "fake", Table: "a.b", TableUUID: tableUUID})
+	w.Submission = commit.Submission{Store: w.Store, Target: w.table, StreamID: fmt.Sprint(number)}
+	_, _, err := w.Store.Create(ctx, statemachine.Stream{ID: w.StreamID, Target: "fake", Table: "a.b", TableUUID: tableUUID})
 	w.ok(err)
 	attempt, err := w.Store.OpenSlot(ctx, w.StreamID, 0, false)
 	w.ok(errors.Join(err, w.Store.FinishSlot(ctx, w.StreamID, 0, attempt, nil, [][]byte{[]byte("{}")}),
@@ -59,7 +57,7 @@ func (w *world) cancel() {
 	w.ok(err)
 }
 
-func (w *world) endsAs(state statestore.State, applied int) statestore.Stream {
+func (w *world) endsAs(state statemachine.State, applied int) statemachine.Stream {
 	w.Helper()
 	stream, err := commit.Run(w.Context(), w.Submission)
 	if err != nil || stream.State != state || w.table.applied != applied {
@@ -79,11 +77,11 @@ func TestTheTimeLimitBoundsOnlyRetrying(t *testing.T) {
 			}
 			return ctx.Err()
 		}
-		w.endsAs(statestore.CommitSuccess, 1)
+		w.endsAs(statemachine.CommitSuccess, 1)
 
 		w.submit(1)
 		w.TimeLimit, w.table.sending = time.Second, func(context.Context) error { return errUnclear }
-		if stream := w.endsAs(statestore.CommitFailed, 0); stream.Failure.Code != fault.Unavailable || w.table.sequence != 1 {
+		if stream := w.endsAs(statemachine.CommitFailed, 0); stream.Failure.Code != fault.Unavailable || w.table.sequence != 1 {
 			w.Errorf("got %v, with %d fences", stream.Failure, w.table.sequence)
 		}
 	})
@@ -97,11 +95,11 @@ func TestCancelStopsARunningStep(t *testing.T) {
 			return ctx.Err()
 		}
 		w.table.planning = stall
-		w.endsAs(statestore.Cancelled, 0)
+		w.endsAs(statemachine.Cancelled, 0)
 		fences := w.table.sequence
 		w.submit(1)
 		w.table.sending = stall
-		if w.endsAs(statestore.Cancelled, 0); fences != 0 || w.table.sequence != 1 {
+		if w.endsAs(statemachine.Cancelled, 0); fences != 0 || w.table.sequence != 1 {
 			w.Errorf("%d fences before an intent, and %d after one", fences, w.table.sequence)
 		}
 	})
@@ -118,23 +116,23 @@ func TestLeavingNeitherEndsTheStreamNorKeepsTheLease(t *testing.T) {
 			w.Errorf("got %v", err)
 		}
 		w.table.planning, w.TimeLimit = nil, time.Nanosecond
-		w.endsAs(statestore.CommitSuccess, 1)
+		w.endsAs(statemachine.CommitSuccess, 1)
 	})
 }
 
 func TestOldFilesAreRefused(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.ok(w.Store.ShiftClock(w.Context(), 59*time.Hour))
-		w.endsAs(statestore.CommitSuccess, 1)
+		w.endsAs(statemachine.CommitSuccess, 1)
 		w.submit(1)
 		w.ok(w.Store.ShiftClock(w.Context(), 61*time.Hour))
-		w.endsAs(statestore.CommitFailed, 0)
+		w.endsAs(statemachine.CommitFailed, 0)
 	})
 }
 
 func TestOnlyALabelledLoadIsToldToRunAgain(t *testing.T) {
 	inWorld(t, func(w *world) {
-		_, _, err := w.Store.Create(w.Context(), statestore.Stream{ID: "labelled", Target: "fake", Table: "a.b", Label: "night-7"})
+		_, _, err := w.Store.Create(w.Context(), statemachine.Stream{ID: "labelled", Target: "fake", Table: "a.b", Label: "night-7"})
 		w.ok(errors.Join(err, w.Store.Seal(w.Context(), "labelled", nil), w.Store.Submit(w.Context(), "labelled", nil)))
 		for id, safe := range map[string]bool{w.StreamID: false, "labelled": true} {
 			ctx, leave := context.WithCancel(w.Context())
@@ -157,7 +155,7 @@ func TestAFullDiskFailsTheStreamAtOnce(t *testing.T) {
 			tries++
 			return fault.New(fault.Unavailable, "cannot write: %w", syscall.ENOSPC).WithHint("free some space")
 		}
-		if stream := w.endsAs(statestore.CommitFailed, 0); tries != 1 || stream.Failure.Hint != "free some space" {
+		if stream := w.endsAs(statemachine.CommitFailed, 0); tries != 1 || stream.Failure.Hint != "free some space" {
 			w.Errorf("got %v after %d tries", stream.Failure, tries)
 		}
 	})

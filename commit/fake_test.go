@@ -3,8 +3,8 @@ package commit_test
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const tableUUID = "table"
@@ -13,7 +13,7 @@ var errUnclear = fault.New(fault.Unavailable, "no answer")
 
 // fake is a table with one committer at a time, and so its own session, view and plan. Package simulation has the rivals.
 type fake struct {
-	target.Target
+	commit.Target
 	// planning and sending, if set, run first in those steps.
 	planning, sending func(context.Context) error
 
@@ -22,45 +22,45 @@ type fake struct {
 }
 
 func (*fake) Identity() string                   { return "fake" }
-func (f *fake) Begin(*target.Job) target.Session { return fakeSession{f} }
+func (f *fake) Begin(*commit.Job) commit.Session { return fakeSession{f} }
 
 type fakeSession struct{ *fake }
 
 func (fakeSession) Close() {}
 
-func (s fakeSession) Load(context.Context) (target.View, error) { return s, nil }
+func (s fakeSession) Load(context.Context) (commit.View, error) { return s, nil }
 
-func (s fakeSession) Applied() *target.Result {
+func (s fakeSession) Applied() *commit.Result {
 	if s.applied == 0 {
 		return nil
 	}
-	return &target.Result{TableUUID: tableUUID}
+	return &commit.Result{TableUUID: tableUUID}
 }
 
-func (s fakeSession) Fate(intent target.Intent) target.Fate {
+func (s fakeSession) Fate(intent commit.Intent) commit.Fate {
 	if s.sequence >= intent.Sequence {
-		return target.Dead
+		return commit.Dead
 	}
-	return target.Pending
+	return commit.Pending
 }
 
-func (s fakeSession) Fence(context.Context, target.Intent) error {
+func (s fakeSession) Fence(context.Context, commit.Intent) error {
 	s.sequence++
 	return nil
 }
 
-func (s fakeSession) Plan(ctx context.Context) (target.Plan, error) {
+func (s fakeSession) Plan(ctx context.Context) (commit.Plan, error) {
 	if s.planning != nil {
 		return s, s.planning(ctx)
 	}
 	return s, nil
 }
 
-func (s fakeSession) Intent() target.Intent {
-	return target.Intent{TableUUID: tableUUID, Sequence: s.sequence + 1}
+func (s fakeSession) Intent() commit.Intent {
+	return commit.Intent{TableUUID: tableUUID, Sequence: s.sequence + 1}
 }
 
-func (s fakeSession) Send(ctx context.Context) (*target.Result, error) {
+func (s fakeSession) Send(ctx context.Context) (*commit.Result, error) {
 	if s.sending != nil {
 		if err := s.sending(ctx); err != nil {
 			return nil, err

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/lease"
 	"github.com/lakeload/lakeload/internal/sys/stall"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const (
@@ -43,7 +43,7 @@ func (j *copyJob) awaitLease(ctx context.Context) error {
 }
 
 // hold works under a lease that was just taken. A nil error means that the stream has ended.
-func (j *copyJob) hold(ctx context.Context, stream *statestore.Stream) error {
+func (j *copyJob) hold(ctx context.Context, stream *statemachine.Stream) error {
 	// Losing the lease stops everything. A cancel stops only planning and sending, since the rest gets its proof.
 	leased, loseLease := context.WithCancelCause(stall.Within(ctx, j.TimeLimit))
 	wanted, requestCancel := context.WithCancelCause(leased)

@@ -7,9 +7,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // longestProof bounds the time spent on proving that a commit which was given up cannot land.
@@ -18,10 +17,10 @@ const longestProof = 30 * time.Second
 // term is one process's work on a job under one term of the lease.
 type term struct {
 	*copyJob
-	stream  *statestore.Stream
-	session target.Session
+	stream  *statemachine.Stream
+	session Session
 	// intent is the latest under which a commit may have been sent, by this process or an earlier one.
-	intent *target.Intent
+	intent *Intent
 	// looked says that this term has asked for the table.
 	looked bool
 	// staleAt is when the staged files become too old to commit.
@@ -30,7 +29,7 @@ type term struct {
 
 // outcome is what a term has learnt. With neither field set, the commit provably has not applied and never can.
 type outcome struct {
-	applied *target.Result
+	applied *Result
 	// untraceable says why nobody can tell.
 	untraceable error
 }
@@ -63,7 +62,7 @@ func (t *term) run(ctx, wanted context.Context) error {
 	return t.record(ctx, found, reason)
 }
 
-func (t *term) prepare(ctx context.Context) (*target.Job, error) {
+func (t *term) prepare(ctx context.Context) (*Job, error) {
 	job, err := t.forTarget(t.stream)
 	if err = cmp.Or(err, decode(t.stream.Intent, &t.intent)); err != nil {
 		return nil, err
@@ -131,7 +130,7 @@ func (t *term) round(ctx context.Context) (outcome, error) {
 }
 
 // look loads the table. It returns no view if that fails, or settles the outcome.
-func (t *term) look(ctx context.Context) (target.View, outcome, error) {
+func (t *term) look(ctx context.Context) (View, outcome, error) {
 	view, err := t.session.Load(ctx)
 	t.looked = ctx.Err() == nil
 	switch {
@@ -141,7 +140,7 @@ func (t *term) look(ctx context.Context) (target.View, outcome, error) {
 		return nil, outcome{}, err
 	case view.Applied() != nil:
 		return nil, outcome{applied: view.Applied()}, nil
-	case t.intent != nil && view.Fate(*t.intent) == target.Untraceable:
+	case t.intent != nil && view.Fate(*t.intent) == Untraceable:
 		gone := fault.New(fault.Untraceable, "table %s was dropped, renamed or replaced during the commit, which may have applied to it", t.stream.Table).
 			WithHint("no command can tell any more: see whether the rows are where they should be, and if not load the input again")
 		return nil, outcome{untraceable: gone}, nil
@@ -149,7 +148,7 @@ func (t *term) look(ctx context.Context) (target.View, outcome, error) {
 	return view, outcome{}, nil
 }
 
-func (t *term) announce(ctx context.Context, intent target.Intent) error {
+func (t *term) announce(ctx context.Context, intent Intent) error {
 	encoded, err := versioned.Marshal(intent)
 	if err != nil {
 		return err
@@ -181,7 +180,7 @@ func (t *term) prove(ctx context.Context) (outcome, error) {
 		case view == nil && err == nil, t.intent == nil:
 			return found, nil
 		case view == nil:
-		case view.Fate(*t.intent) == target.Dead:
+		case view.Fate(*t.intent) == Dead:
 			return outcome{}, nil
 		default:
 			err = view.Fence(ctx, *t.intent)

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 )
@@ -63,7 +62,7 @@ func localError(verb, path string, err error) error {
 	return fault.New(code, "cannot %s: %w", verb, err).At(path).WithHint("%s", hint)
 }
 
-func (l local) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (l local) Create(ctx context.Context, location string) (Upload, error) {
 	path, err := localPath(location)
 	if err != nil {
 		return nil, err
@@ -71,7 +70,7 @@ func (l local) Create(ctx context.Context, location string) (blob.Upload, error)
 	return newLocalUpload(ctx, l.disk, path)
 }
 
-func (l local) Open(ctx context.Context, location string) (blob.Object, error) {
+func (l local) Open(ctx context.Context, location string) (Object, error) {
 	// Asking first keeps a named pipe from blocking the call.
 	if _, err := l.Stat(ctx, location); err != nil {
 		return nil, err
@@ -92,30 +91,30 @@ func (l local) Open(ctx context.Context, location string) (blob.Object, error) {
 	return &localObject{ctx: ctx, file: file, size: info.Size()}, nil
 }
 
-func (l local) Stat(ctx context.Context, location string) (blob.Info, error) {
+func (l local) Stat(ctx context.Context, location string) (Info, error) {
 	path, err := localPath(location)
 	if err != nil {
-		return blob.Info{}, err
+		return Info{}, err
 	}
 	if err := ctx.Err(); err != nil {
-		return blob.Info{}, err
+		return Info{}, err
 	}
 	info, err := l.disk.Stat(path)
 	switch {
 	case errors.Is(err, syscall.ENOTDIR):
-		return blob.Info{}, localError("open", path, syscall.ENOENT)
+		return Info{}, localError("open", path, syscall.ENOENT)
 	case err != nil:
-		return blob.Info{}, localError("open", path, err)
+		return Info{}, localError("open", path, err)
 	case info.IsDir():
 		// A folder is no object on S3 either.
-		return blob.Info{}, fault.New(fault.NotFound, "%w: this is a folder", fs.ErrNotExist).At(path)
+		return Info{}, fault.New(fault.NotFound, "%w: this is a folder", fs.ErrNotExist).At(path)
 	case !info.Mode().IsRegular():
-		return blob.Info{}, fault.New(fault.Unsupported, "this is not a regular file").At(path).WithHint("pass it on standard input")
+		return Info{}, fault.New(fault.Unsupported, "this is not a regular file").At(path).WithHint("pass it on standard input")
 	}
-	return blob.Info{Location: location, Size: info.Size(), Modified: info.ModTime()}, nil
+	return Info{Location: location, Size: info.Size(), Modified: info.ModTime()}, nil
 }
 
-func (l local) List(ctx context.Context, folder string, visit func(blob.Info) error) error {
+func (l local) List(ctx context.Context, folder string, visit func(Info) error) error {
 	path, err := localPath(folder)
 	if err != nil {
 		return err
@@ -124,7 +123,7 @@ func (l local) List(ctx context.Context, folder string, visit func(blob.Info) er
 }
 
 // listFolder follows symbolic links, except one that leads back to an ancestor.
-func (l local) listFolder(ctx context.Context, path, prefix string, ancestors []fs.FileInfo, visit func(blob.Info) error) error {
+func (l local) listFolder(ctx context.Context, path, prefix string, ancestors []fs.FileInfo, visit func(Info) error) error {
 	self, err := l.disk.Stat(path)
 	if err != nil {
 		return unlessMissing("list", path, err)
@@ -152,7 +151,7 @@ func (l local) listFolder(ctx context.Context, path, prefix string, ancestors []
 		case info.IsDir():
 			err = l.listFolder(ctx, child, prefix+entry.Name()+"/", append(ancestors, self), visit)
 		case info.Mode().IsRegular() && !strings.HasPrefix(entry.Name(), unfinishedPrefix):
-			err = visit(blob.Info{Location: prefix + entry.Name(), Size: info.Size(), Modified: info.ModTime()})
+			err = visit(Info{Location: prefix + entry.Name(), Size: info.Size(), Modified: info.ModTime()})
 		}
 		if err != nil {
 			return err
@@ -161,8 +160,8 @@ func (l local) listFolder(ctx context.Context, path, prefix string, ancestors []
 	return nil
 }
 
-func linked(visit func(blob.Info) error) func(blob.Info) error {
-	return func(info blob.Info) error {
+func linked(visit func(Info) error) func(Info) error {
+	return func(info Info) error {
 		info.Linked = true
 		return visit(info)
 	}

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"path/filepath"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 )
@@ -45,7 +44,7 @@ type localUpload struct {
 	err         error // the first failure, which sticks
 }
 
-func newLocalUpload(ctx context.Context, fsys disk.FS, path string) (blob.Upload, error) {
+func newLocalUpload(ctx context.Context, fsys disk.FS, path string) (Upload, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 	"github.com/aws/smithy-go"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
@@ -21,7 +20,7 @@ import (
 const maxDeleteBatch = 1000
 
 type s3Storage struct {
-	options blob.Options
+	options Options
 
 	connecting sync.Mutex
 	client     *s3.Client
@@ -52,7 +51,7 @@ func (s *s3Storage) locate(ctx context.Context, location string) (s3Place, error
 	return s3Place{s.client, location, bucket, key}, nil
 }
 
-func (s *s3Storage) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (s *s3Storage) Create(ctx context.Context, location string) (Upload, error) {
 	place, err := s.locate(ctx, location)
 	if err != nil {
 		return nil, err
@@ -63,7 +62,7 @@ func (s *s3Storage) Create(ctx context.Context, location string) (blob.Upload, e
 	return newS3Upload(ctx, place), ctx.Err()
 }
 
-func (s *s3Storage) Open(ctx context.Context, location string) (blob.Object, error) {
+func (s *s3Storage) Open(ctx context.Context, location string) (Object, error) {
 	place, err := s.locate(ctx, location)
 	if err != nil {
 		return nil, err
@@ -75,17 +74,17 @@ func (s *s3Storage) Open(ctx context.Context, location string) (blob.Object, err
 	return &s3Object{ctx: ctx, place: place, info: info}, nil
 }
 
-func (s *s3Storage) Stat(ctx context.Context, location string) (blob.Info, error) {
+func (s *s3Storage) Stat(ctx context.Context, location string) (Info, error) {
 	place, err := s.locate(ctx, location)
 	if err != nil {
-		return blob.Info{}, err
+		return Info{}, err
 	}
 	return place.stat(ctx)
 }
 
-func (p s3Place) stat(ctx context.Context) (blob.Info, error) {
+func (p s3Place) stat(ctx context.Context) (Info, error) {
 	if p.key == "" || strings.HasSuffix(p.key, "/") {
-		return blob.Info{}, p.explain(ctx, "open", &types.NotFound{})
+		return Info{}, p.explain(ctx, "open", &types.NotFound{})
 	}
 	head, err := p.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &p.bucket, Key: &p.key})
 	if replyOf(err).status == http.StatusNotFound {
@@ -95,16 +94,16 @@ func (p s3Place) stat(ctx context.Context) (blob.Info, error) {
 		}
 	}
 	if err != nil {
-		return blob.Info{}, p.explain(ctx, "open", err)
+		return Info{}, p.explain(ctx, "open", err)
 	}
 	return s3Info(p.location, head.ContentLength, head.LastModified, head.ETag), nil
 }
 
-func s3Info(location string, size *int64, modified *time.Time, etag *string) blob.Info {
-	return blob.Info{Location: location, Size: aws.ToInt64(size), Modified: aws.ToTime(modified), Version: strings.Trim(aws.ToString(etag), `"`)}
+func s3Info(location string, size *int64, modified *time.Time, etag *string) Info {
+	return Info{Location: location, Size: aws.ToInt64(size), Modified: aws.ToTime(modified), Version: strings.Trim(aws.ToString(etag), `"`)}
 }
 
-func (s *s3Storage) List(ctx context.Context, folder string, visit func(blob.Info) error) error {
+func (s *s3Storage) List(ctx context.Context, folder string, visit func(Info) error) error {
 	p, err := s.locate(ctx, asFolder(folder))
 	if err != nil {
 		return err

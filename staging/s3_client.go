@@ -19,7 +19,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
@@ -34,7 +33,7 @@ const (
 	refreshMargin = time.Minute
 )
 
-func newS3Client(ctx context.Context, options blob.Options) (*s3.Client, error) {
+func newS3Client(ctx context.Context, options Options) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region), config.WithLogger(logging.Nop{}),
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(tuneTransport).WithTimeout(longestSilence)))
 	if err != nil {
@@ -79,7 +78,7 @@ func checkSettings(o s3.Options) error {
 	return nil
 }
 
-func cachedCredentials(fetch func(context.Context) (blob.Credentials, error)) aws.CredentialsProvider {
+func cachedCredentials(fetch func(context.Context) (Credentials, error)) aws.CredentialsProvider {
 	provider := aws.CredentialsProviderFunc(func(ctx context.Context) (aws.Credentials, error) {
 		c, err := fetch(ctx)
 		return aws.Credentials{

@@ -11,7 +11,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
@@ -24,7 +23,7 @@ const maxReadAhead = 64 << 20
 type s3Object struct {
 	ctx   context.Context
 	place s3Place
-	info  blob.Info
+	info  Info
 
 	mutex sync.Mutex
 	last  *s3Cursor // nil while a read has taken it

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 	"github.com/lakeload/lakeload/staging"
@@ -23,8 +22,8 @@ func TestASilentServerIsAskedTwice(t *testing.T) {
 		<-request.Context().Done()
 	}))
 	defer server.Close()
-	storage := staging.New(blob.Options{Endpoint: server.URL, Region: "us-east-1", Credentials: func(context.Context) (blob.Credentials, error) {
-		return blob.Credentials{AccessKeyID: "a", SecretAccessKey: "b"}, nil
+	storage := staging.New(staging.Options{Endpoint: server.URL, Region: "us-east-1", Credentials: func(context.Context) (staging.Credentials, error) {
+		return staging.Credentials{AccessKeyID: "a", SecretAccessKey: "b"}, nil
 	}})
 	_, err := storage.Stat(stall.Within(t.Context(), time.Second), "s3://lake/a")
 	if !errors.Is(err, fault.Unavailable) || !stall.Is(err) || requests.Load() != 2 {

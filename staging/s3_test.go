@@ -13,14 +13,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
 
-func proxied(t *testing.T, plan proxy.Plan) (blob.Storage, string, *proxy.HTTP) {
+func proxied(t *testing.T, plan proxy.Plan) (staging.Storage, string, *proxy.HTTP) {
 	s3 := services.S3(t)
 	network := proxy.NewHTTP(t, s3.Endpoint, plan)
 	s3.Endpoint = network.URL
@@ -74,7 +73,7 @@ func TestS3NeverMixesTwoVersions(t *testing.T) {
 func TestS3UploadsPastTheMemoryBudgetStayWhole(t *testing.T) {
 	s3, data := services.S3(t), content(7<<20+1)
 	storage := staging.New(s3.Options())
-	var uploads []blob.Upload
+	var uploads []staging.Upload
 	for i := range 11 {
 		uploads = append(uploads, begin(t, storage, fmt.Sprint(s3.URL, "/", i), data))
 	}
@@ -103,12 +102,12 @@ func TestS3RenewsCredentialsOnlyNearTheirEnd(t *testing.T) {
 	s3 := services.S3(t)
 	options := s3.Options()
 	var calls atomic.Int64
-	options.Credentials = func(context.Context) (blob.Credentials, error) {
+	options.Credentials = func(context.Context) (staging.Credentials, error) {
 		life := time.Hour
 		if calls.Add(1) == 1 {
 			life = time.Second
 		}
-		return blob.Credentials{AccessKeyID: s3.AccessKey, SecretAccessKey: s3.SecretKey, Expires: time.Now().Add(life)}, nil
+		return staging.Credentials{AccessKeyID: s3.AccessKey, SecretAccessKey: s3.SecretKey, Expires: time.Now().Add(life)}, nil
 	}
 	storage := staging.New(options)
 	for range 4 {
@@ -137,7 +136,7 @@ func TestS3ErrorsNameTheSetting(t *testing.T) {
 			s3.Setenv(t)
 			t.Setenv("AWS_MAX_ATTEMPTS", "2")
 			t.Setenv(c.variable, c.value)
-			storage := staging.New(blob.Options{})
+			storage := staging.New(staging.Options{})
 			_, statErr := storage.Stat(t.Context(), c.folder+"/object")
 			for _, err := range []error{statErr, storage.List(t.Context(), c.folder, nil)} {
 				if !errors.Is(err, c.code) || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "s3cret") {

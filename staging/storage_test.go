@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
@@ -37,7 +36,7 @@ func content(size int) []byte {
 	return data
 }
 
-func begin(t *testing.T, storage blob.Storage, location string, data []byte) blob.Upload {
+func begin(t *testing.T, storage staging.Storage, location string, data []byte) staging.Upload {
 	t.Helper()
 	upload, err := storage.Create(t.Context(), location)
 	must(t, err)
@@ -49,7 +48,7 @@ func begin(t *testing.T, storage blob.Storage, location string, data []byte) blo
 	return upload
 }
 
-func wantContent(t *testing.T, storage blob.Storage, location string, want []byte) {
+func wantContent(t *testing.T, storage staging.Storage, location string, want []byte) {
 	t.Helper()
 	object, err := storage.Open(t.Context(), location)
 	must(t, err)
@@ -62,10 +61,10 @@ func wantContent(t *testing.T, storage blob.Storage, location string, want []byt
 	}
 }
 
-func wantListed(t *testing.T, storage blob.Storage, folder string, want ...string) {
+func wantListed(t *testing.T, storage staging.Storage, folder string, want ...string) {
 	t.Helper()
 	var got []string
-	must(t, storage.List(t.Context(), folder, func(info blob.Info) error {
+	must(t, storage.List(t.Context(), folder, func(info staging.Info) error {
 		got = append(got, info.Location)
 		return nil
 	}))
@@ -75,8 +74,8 @@ func wantListed(t *testing.T, storage blob.Storage, folder string, want ...strin
 }
 
 // everywhere runs a test on each kind of storage, in an empty folder.
-func everywhere(t *testing.T, test func(t *testing.T, storage blob.Storage, folder string)) {
-	t.Run("local", func(t *testing.T) { test(t, staging.New(blob.Options{}), "file://"+t.TempDir()) })
+func everywhere(t *testing.T, test func(t *testing.T, storage staging.Storage, folder string)) {
+	t.Run("local", func(t *testing.T) { test(t, staging.New(staging.Options{}), "file://"+t.TempDir()) })
 	t.Run("s3", func(t *testing.T) {
 		s3 := services.S3(t)
 		test(t, staging.New(s3.Options()), s3.URL)
@@ -84,7 +83,7 @@ func everywhere(t *testing.T, test func(t *testing.T, storage blob.Storage, fold
 }
 
 func TestAnObjectAppearsWholeAtCommit(t *testing.T) {
-	everywhere(t, func(t *testing.T, storage blob.Storage, folder string) {
+	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		for _, size := range []int{0, 1, 8 << 20, multipartSize} {
 			location, data := fmt.Sprintf("%s/%d/new/object", folder, size), content(size)
 			upload := begin(t, storage, location, data)
@@ -101,7 +100,7 @@ func TestAnObjectAppearsWholeAtCommit(t *testing.T) {
 }
 
 func TestOnlyACommitReplacesAnObject(t *testing.T) {
-	everywhere(t, func(t *testing.T, storage blob.Storage, folder string) {
+	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		location := folder + "/object"
 		must(t, begin(t, storage, location, []byte("old")).Commit())
 		aborted := begin(t, storage, location, content(multipartSize))
@@ -122,7 +121,7 @@ func TestOnlyACommitReplacesAnObject(t *testing.T) {
 }
 
 func TestNamesAreTakenLiterally(t *testing.T) {
-	everywhere(t, func(t *testing.T, storage blob.Storage, folder string) {
+	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		var locations []string
 		for _, name := range []string{"a b", "a%20b", "a+b", "day=2026%2F12/é#?&"} {
 			locations = append(locations, folder+"/in/"+name)
@@ -140,7 +139,7 @@ func TestNamesAreTakenLiterally(t *testing.T) {
 }
 
 func TestTidyEndsOnlyOldUploads(t *testing.T) {
-	everywhere(t, func(t *testing.T, storage blob.Storage, folder string) {
+	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		data := content(multipartSize)
 		recent, abandoned := begin(t, storage, folder+"/a/recent", data), begin(t, storage, folder+"/a/abandoned", data)
 		staging.AwaitParts(recent, abandoned)
@@ -155,7 +154,7 @@ func TestTidyEndsOnlyOldUploads(t *testing.T) {
 }
 
 func TestLocalSpellingsNameOneFile(t *testing.T) {
-	storage, path := staging.New(blob.Options{}), filepath.Join(t.TempDir(), "a%20b")
+	storage, path := staging.New(staging.Options{}), filepath.Join(t.TempDir(), "a%20b")
 	must(t, os.WriteFile(path, []byte("x"), 0o644))
 	for _, prefix := range []string{"", "file:", "file://", "file://localhost"} {
 		wantContent(t, storage, prefix+path, []byte("x"))
@@ -168,7 +167,7 @@ func TestLocalSpellingsNameOneFile(t *testing.T) {
 }
 
 func TestPurgeTakesOneObjectAndItsUploads(t *testing.T) {
-	everywhere(t, func(t *testing.T, storage blob.Storage, folder string) {
+	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		data := content(multipartSize)
 		must(t, begin(t, storage, folder+"/a", nil).Commit())
 		doomed, neighbour := begin(t, storage, folder+"/a", data), begin(t, storage, folder+"/ab", data)

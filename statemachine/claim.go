@@ -5,23 +5,22 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-func (s *sqlStore) Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim statestore.Claim, taken bool, err error) {
-	err = s.change(ctx, volatile, id, func(t *tx, stream *statestore.Stream) error {
+func (s *sqlStore) Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim Claim, taken bool, err error) {
+	err = s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
 		claim = stream.Claim
 		if taken = !claim.Live || claim.Owner == owner; !taken {
 			return nil
 		}
-		claim = statestore.Claim{Owner: owner, Renewals: claim.Renewals + 1, Live: true}
+		claim = Claim{Owner: owner, Renewals: claim.Renewals + 1, Live: true}
 		return t.extendClaim(stream, owner, ttl)
 	})
 	return claim, taken && err == nil, err
 }
 
 func (s *sqlStore) RenewClaim(ctx context.Context, id, owner string, ttl time.Duration) error {
-	return s.change(ctx, volatile, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
 		if stream.Claim.Owner != owner {
 			return fault.New(fault.Fenced, "another load took over stream %s", id)
 		}
@@ -29,7 +28,7 @@ func (s *sqlStore) RenewClaim(ctx context.Context, id, owner string, ttl time.Du
 	})
 }
 
-func (t *tx) extendClaim(stream *statestore.Stream, owner string, ttl time.Duration) error {
+func (t *tx) extendClaim(stream *Stream, owner string, ttl time.Duration) error {
 	err := t.exec(`UPDATE lakeload_streams SET claim_owner = $2, claim_renewals = claim_renewals + 1, claim_until = $3 WHERE id = $1`,
 		stream.ID, owner, readAt(stream)+ttl.Microseconds())
 	if err != nil || stream.State.Final() {

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 func TestEveryStateAndCall(t *testing.T) {
-	states := []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled}
+	states := []statemachine.State{statemachine.Created, statemachine.Sealed, statemachine.CommitSubmitted, statemachine.CommitSuccess, statemachine.CommitFailed, statemachine.Cancelled}
 	eachDialect(t, func(t *testing.T, address string) {
 		h, ctx := open(t, address), t.Context()
 		var id string
@@ -76,10 +76,10 @@ func TestConformance(t *testing.T) {
 
 func testSlots(h harness) {
 	ctx := h.t.Context()
-	_, _, err := h.Create(ctx, statestore.Stream{ID: "s", Table: "a.b", Writers: 3})
+	_, _, err := h.Create(ctx, statemachine.Stream{ID: "s", Table: "a.b", Writers: 3})
 	h.ok(err)
 	h.is(failure(h.OpenSlot(ctx, "s", 3, false)), fault.Usage)
-	h.is(failure(h.OpenSlot(ctx, h.create("any", "", ""), statestore.MaxSlots, false)), fault.Limit)
+	h.is(failure(h.OpenSlot(ctx, h.create("any", "", ""), statemachine.MaxSlots, false)), fault.Limit)
 	h.is(failure(h.OpenSlot(ctx, "none\x00", 0, false)), fault.NotFound)
 	old, err := h.OpenSlot(ctx, "s", 1, false)
 	h.ok(err)
@@ -97,11 +97,11 @@ func testSlots(h harness) {
 	h.is(h.FinishSlot(ctx, "s", 1, old, nil, [][]byte{{1}}), fault.Fenced)
 	h.is(h.Touch(ctx, "s", 1, old), fault.Fenced)
 	h.ok(h.FinishSlot(ctx, "s", 2, 1, nil, [][]byte{{1}}))
-	h.is(h.Seal(ctx, "s", func(_ statestore.Stream, slots []statestore.Slot) error {
+	h.is(h.Seal(ctx, "s", func(_ statemachine.Stream, slots []statemachine.Slot) error {
 		h.equal(fmt.Sprintf("%d %d %s", slots[1].Attempt, slots[1].Files, slots[2].Summary), "3 2150 summary 2")
 		return fault.New(fault.BadRow, "too many")
 	}), fault.BadRow)
-	h.equal(h.get("s").State, statestore.Created)
+	h.equal(h.get("s").State, statemachine.Created)
 	h.equal(h.files("s"), append(many, "last"))
 }
 
@@ -110,7 +110,7 @@ func testLabels(h harness) {
 	h.equal(h.create("first", "", "night"), "first")
 	h.equal(h.create("first", "", "night"), "first")
 	h.equal(h.create("second", "", "night"), "first")
-	term := h.drive("first", statestore.CommitSubmitted)
+	term := h.drive("first", statemachine.CommitSubmitted)
 	h.ok(h.RecordIntent(ctx, "first", term, "designed", nil))
 	h.equal(h.create("second", "uuid", "night"), "first")
 	h.ok(h.Succeed(ctx, "first", term, "uuid", nil))
@@ -119,7 +119,7 @@ func testLabels(h harness) {
 
 	// This load saw no table just before the first one made it.
 	h.equal(h.create("late", "", "night"), "late")
-	term = h.drive("late", statestore.CommitSubmitted)
+	term = h.drive("late", statemachine.CommitSubmitted)
 	h.is(h.RecordIntent(ctx, "late", term, "uuid", []byte("intent")), fault.LabelConflict)
 	h.equal(len(h.get("late").Intent), 0)
 	found, err := h.FindLabel(ctx, "lake", "a.b", "uuid", "night")
@@ -128,12 +128,12 @@ func testLabels(h harness) {
 	h.ok(h.Fail(ctx, "late", term, fault.LabelConflict, false))
 
 	h.ok(h.ReleaseLabel(ctx, "first"))
-	h.drive(h.create("cancelled", "uuid", "night"), statestore.Cancelled)
+	h.drive(h.create("cancelled", "uuid", "night"), statemachine.Cancelled)
 	found, err = h.FindLabel(ctx, "lake", "a.b", "uuid", "night")
 	h.ok(err)
 	h.equal([]any{found.ID, found.HoldsLabel}, []any{"cancelled", false})
 	h.is(failure(h.FindLabel(ctx, "elsewhere", "a.b", "uuid", "night")), fault.NotFound)
-	listed, err := h.List(ctx, statestore.Filter{Target: "lake", Table: "a.b", States: []statestore.State{statestore.CommitFailed, statestore.CommitSuccess}, Limit: 1})
+	listed, err := h.List(ctx, statemachine.Filter{Target: "lake", Table: "a.b", States: []statemachine.State{statemachine.CommitFailed, statemachine.CommitSuccess}, Limit: 1})
 	h.ok(err)
 	h.equal([]any{len(listed), listed[0].ID}, []any{1, "late"})
 }
@@ -145,7 +145,7 @@ func testLeases(h harness) {
 		h.ok(err)
 		return stream.Lease.Term, acquired
 	}
-	first := h.drive(h.create("s", "uuid", ""), statestore.CommitSubmitted)
+	first := h.drive(h.create("s", "uuid", ""), statemachine.CommitSubmitted)
 	h.ok(h.Submit(ctx, "s", []byte("later options")))
 	h.ok(h.ShiftClock(ctx, ttl/2))
 	h.ok(h.RenewLease(ctx, "s", first, ttl))
@@ -168,7 +168,7 @@ func testLeases(h harness) {
 	h.equal(fmt.Sprintf("%s %s %s", stream.State, stream.Intent, stream.CommitOptions), "CANCELLED one options")
 	history, err := h.History(ctx, "s")
 	h.ok(err)
-	h.equal(history[3:], []statestore.Transition{{From: statestore.CommitSubmitted, To: statestore.Cancelled, Reason: "changed my mind", At: stream.UpdatedAt}})
+	h.equal(history[3:], []statemachine.Transition{{From: statemachine.CommitSubmitted, To: statemachine.Cancelled, Reason: "changed my mind", At: stream.UpdatedAt}})
 	recorded, err := h.Recorded(ctx, []string{"unknown", "s", h.create("open", "", "")})
 	h.ok(err)
 	h.equal(recorded, []string{"s"})
@@ -181,13 +181,13 @@ func testClaimsAndExpiry(h harness) {
 		h.ok(err)
 		return fmt.Sprintf("%s %d %v", claim.Owner, claim.Renewals, taken)
 	}
-	_, _, err := h.Create(ctx, statestore.Stream{ID: "claimed", Target: "lake", Table: "a.b", Claim: statestore.Claim{Owner: "a", TTL: ttl}})
+	_, _, err := h.Create(ctx, statemachine.Stream{ID: "claimed", Target: "lake", Table: "a.b", Claim: statemachine.Claim{Owner: "a", TTL: ttl}})
 	h.ok(err)
-	_, _, err = h.Create(ctx, statestore.Stream{ID: "foreign", Target: "other", Table: "a.b"})
+	_, _, err = h.Create(ctx, statemachine.Stream{ID: "foreign", Target: "other", Table: "a.b"})
 	h.ok(err)
 	h.create("idle", "", "")
-	h.drive(h.create("sealed", "", ""), statestore.Sealed)
-	h.drive(h.create("submitted", "", ""), statestore.CommitSubmitted)
+	h.drive(h.create("sealed", "", ""), statemachine.Sealed)
+	h.drive(h.create("submitted", "", ""), statemachine.CommitSubmitted)
 	h.ok(failure(h.OpenSlot(ctx, h.create("writing", "", ""), 0, false)))
 	h.equal(claim("b"), "a 1 false")
 	h.ok(h.RenewClaim(ctx, "claimed", "a", ttl))
@@ -216,12 +216,12 @@ func testRetryAndCollect(h harness) {
 	}
 	h.fill(h.create("failed", "uuid", "night"), 0, "a", "b")
 	h.ok(h.SetPosition(ctx, "failed", []byte("position")))
-	h.drive("failed", statestore.CommitFailed)
+	h.drive("failed", statemachine.CommitFailed)
 	h.is(h.get("failed").Failure, fault.Refused)
 	h.equal(collects("failed"), false)
 	h.create("rival", "uuid", "night")
 	h.is(failure(h.Retry(ctx, "failed", "retry")), fault.LabelConflict)
-	h.drive("rival", statestore.Cancelled)
+	h.drive("rival", statemachine.Cancelled)
 
 	h.ok(h.ShiftClock(ctx, 49*time.Hour))
 	h.ok(failure(h.Retry(ctx, "failed", "retry")))
@@ -234,8 +234,8 @@ func testRetryAndCollect(h harness) {
 	h.is(failure(h.Retry(ctx, "failed", "twice")), fault.WrongState)
 	h.equal([]any{collects("failed"), h.create("again", "uuid", "night")}, []any{false, "retry"})
 
-	h.drive("retry", statestore.CommitFailed)
-	h.ok(h.Fail(ctx, "unsure", h.drive(h.create("unsure", "uuid", ""), statestore.CommitSubmitted), fault.Refused, true))
+	h.drive("retry", statemachine.CommitFailed)
+	h.ok(h.Fail(ctx, "unsure", h.drive(h.create("unsure", "uuid", ""), statemachine.CommitSubmitted), fault.Refused, true))
 	h.ok(h.ShiftClock(ctx, 49*time.Hour))
 	h.is(failure(h.Retry(ctx, "unsure", "twice")), fault.WrongState)
 	h.equal([]bool{collects("unsure"), collects("retry"), collects("retry")}, []bool{false, true, true})
@@ -245,7 +245,7 @@ func testRetryAndCollect(h harness) {
 	for _, ending = range h.Files(ctx, "retry") {
 	}
 	h.is(ending, fault.WrongState)
-	uncollected, err := h.List(ctx, statestore.Filter{Uncollected: true})
+	uncollected, err := h.List(ctx, statemachine.Filter{Uncollected: true})
 	h.ok(err)
 	h.equal([]any{len(uncollected), collects("retry")}, []any{2, false})
 }

@@ -4,17 +4,16 @@ import (
 	"context"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // Correct goes by no transition: it stands for those that were made after the backup that the store was restored from.
-func (s *sqlStore) Correct(ctx context.Context, id string, finding statestore.Finding) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		switch {
 		case !stream.Correctable():
 			return nil
-		case finding.Doubt != nil && (stream.State == statestore.Cancelled || stream.Files != statestore.FilesKept):
+		case finding.Doubt != nil && (stream.State == Cancelled || stream.Files != FilesKept):
 			return nil // A table does not keep track of a stream that can no longer commit.
 		case finding.Doubt != nil:
 			return t.doubt(stream, fault.From(finding.Doubt))
@@ -28,11 +27,11 @@ func (s *sqlStore) Correct(ctx context.Context, id string, finding statestore.Fi
 		if err != nil {
 			return err
 		}
-		return t.enter(stream, statestore.CommitSuccess, "the table has its commit, of which the state store had no record")
+		return t.enter(stream, CommitSuccess, "the table has its commit, of which the state store had no record")
 	})
 }
 
-func (t *tx) doubt(stream *statestore.Stream, why *fault.Error) error {
+func (t *tx) doubt(stream *Stream, why *fault.Error) error {
 	encoded, err := versioned.Marshal(why)
 	if err == nil {
 		err = t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = TRUE WHERE id = $1`, stream.ID, encoded)
@@ -40,5 +39,5 @@ func (t *tx) doubt(stream *statestore.Stream, why *fault.Error) error {
 	if err != nil {
 		return err
 	}
-	return t.enter(stream, statestore.CommitFailed, why.Message)
+	return t.enter(stream, CommitFailed, why.Message)
 }

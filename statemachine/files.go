@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
 const (
@@ -73,7 +72,7 @@ func (s *sqlStore) filesAfter(ctx context.Context, id string, last fileRow, limi
 			return err
 		}
 		stream, err := t.peek(id)
-		if err == nil && (stream.Files == statestore.FilesAdopted || stream.Files == statestore.FilesCollected) {
+		if err == nil && (stream.Files == FilesAdopted || stream.Files == FilesCollected) {
 			return fault.New(fault.WrongState, "the files of stream %s were %s", id, stream.Files)
 		}
 		return err

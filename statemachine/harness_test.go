@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -25,13 +24,13 @@ func eachDialect(t *testing.T, test func(t *testing.T, address string)) {
 }
 
 type harness struct {
-	statestore.Store
+	statemachine.Store
 	t *testing.T
 }
 
 func open(t *testing.T, address string) harness {
 	t.Helper()
-	store, err := statemachine.Open(t.Context(), address, statestore.Options{Create: true})
+	store, err := statemachine.Open(t.Context(), address, statemachine.Options{Create: true})
 	h := harness{store, t}
 	h.ok(err)
 	t.Cleanup(func() { h.ok(store.Close()) })
@@ -61,7 +60,7 @@ func (h harness) equal(got, want any) {
 
 func failure[T any](_ T, err error) error { return err }
 
-func (h harness) get(id string) statestore.Stream {
+func (h harness) get(id string) statemachine.Stream {
 	h.t.Helper()
 	stream, err := h.Get(h.t.Context(), id)
 	h.ok(err)
@@ -71,7 +70,7 @@ func (h harness) get(id string) statestore.Stream {
 // create returns the id of the label's holder.
 func (h harness) create(id, tableUUID, label string) string {
 	h.t.Helper()
-	stream, created, err := h.Create(h.t.Context(), statestore.Stream{ID: id, Target: "lake", Table: "a.b", TableUUID: tableUUID, Label: label, Definition: []byte("def")})
+	stream, created, err := h.Create(h.t.Context(), statemachine.Stream{ID: id, Target: "lake", Table: "a.b", TableUUID: tableUUID, Label: label, Definition: []byte("def")})
 	h.ok(err)
 	h.equal(created, stream.ID == id)
 	return stream.ID
@@ -98,25 +97,25 @@ func (h harness) files(id string) (files []string) {
 }
 
 // drive takes a CREATED stream to a state, and returns the term of its lease if it has had one.
-func (h harness) drive(id string, state statestore.State) int64 {
+func (h harness) drive(id string, state statemachine.State) int64 {
 	h.t.Helper()
 	ctx := h.t.Context()
-	if state == statestore.Cancelled {
+	if state == statemachine.Cancelled {
 		h.ok(failure(h.Cancel(ctx, id, "test")))
 	}
-	if state == statestore.Created || state == statestore.Cancelled {
+	if state == statemachine.Created || state == statemachine.Cancelled {
 		return 0
 	}
-	if h.ok(h.Seal(ctx, id, nil)); state == statestore.Sealed {
+	if h.ok(h.Seal(ctx, id, nil)); state == statemachine.Sealed {
 		return 0
 	}
 	h.ok(h.Submit(ctx, id, []byte("options")))
 	stream, _, err := h.AcquireLease(ctx, id, "first", ttl)
 	h.ok(err)
-	if state == statestore.CommitSuccess {
+	if state == statemachine.CommitSuccess {
 		h.ok(h.Succeed(ctx, id, stream.Lease.Term, "uuid", []byte("result")))
 	}
-	if state == statestore.CommitFailed {
+	if state == statemachine.CommitFailed {
 		h.ok(h.Fail(ctx, id, stream.Lease.Term, fault.New(fault.Refused, "no\x00"), false))
 	}
 	return stream.Lease.Term

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
 // labelKey stands for a label on one table, given by name or by UUID. It is NULL if either is missing.
@@ -19,16 +18,16 @@ func labelKey(target, table, label string) any {
 
 // holder finds the stream that holds a label. While two first loads race there can be two, of which the one that is
 // bound to the table's UUID is the one that can commit.
-func (t *tx) holder(target, table, tableUUID, label string) (statestore.Stream, bool, error) {
+func (t *tx) holder(target, table, tableUUID, label string) (Stream, bool, error) {
 	if label == "" {
-		return statestore.Stream{}, false, nil
+		return Stream{}, false, nil
 	}
 	return first(t, scanStream, t.selectStreams(true)+` WHERE holds_by_name = $1 OR holds_by_uuid = $2
 		ORDER BY CASE WHEN holds_by_uuid = $2 THEN 0 ELSE 1 END LIMIT 1`,
 		labelKey(target, table, label), labelKey(target, tableUUID, label))
 }
 
-func (s *sqlStore) FindLabel(ctx context.Context, target, table, tableUUID, label string) (stream statestore.Stream, err error) {
+func (s *sqlStore) FindLabel(ctx context.Context, target, table, tableUUID, label string) (stream Stream, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		var found bool
 		if stream, found, err = t.holder(target, table, tableUUID, label); err == nil && !found && label != "" {
@@ -46,7 +45,7 @@ func (s *sqlStore) FindLabel(ctx context.Context, target, table, tableUUID, labe
 }
 
 func (s *sqlStore) ReleaseLabel(ctx context.Context, id string) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		if !stream.State.Final() {
 			return forbidden(stream, "give up its label")
 		}
@@ -55,7 +54,7 @@ func (s *sqlStore) ReleaseLabel(ctx context.Context, id string) error {
 }
 
 // bind ties a stream to a table's UUID, and its label too unless a rival holds it there, whose id it then returns.
-func (t *tx) bind(stream *statestore.Stream, tableUUID string) (rival string, err error) {
+func (t *tx) bind(stream *Stream, tableUUID string) (rival string, err error) {
 	if tableUUID == stream.TableUUID || tableUUID == "" {
 		return "", nil
 	}
@@ -70,7 +69,7 @@ func (t *tx) bind(stream *statestore.Stream, tableUUID string) (rival string, er
 	return rival, t.exec(`UPDATE lakeload_streams SET table_uuid = $2, holds_by_uuid = $3 WHERE id = $1`, stream.ID, tableUUID, key)
 }
 
-func labelTaken(stream *statestore.Stream, rival string) *fault.Error {
+func labelTaken(stream *Stream, rival string) *fault.Error {
 	return fault.New(fault.LabelConflict, "stream %s holds the label %q on table %s", rival, stream.Label, stream.Table).
 		WithHint("see what became of that load with `loader stream status %s`", rival)
 }

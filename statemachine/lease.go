@@ -5,16 +5,15 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
-func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream statestore.Stream, acquired bool, err error) {
-	err = s.change(ctx, volatile, id, func(t *tx, locked *statestore.Stream) error {
-		if locked.State == statestore.Created || locked.State == statestore.Sealed {
+func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream Stream, acquired bool, err error) {
+	err = s.change(ctx, volatile, id, func(t *tx, locked *Stream) error {
+		if locked.State == Created || locked.State == Sealed {
 			return forbidden(locked, "be committed yet").WithHint("seal and submit it first")
 		}
-		acquired = locked.State == statestore.CommitSubmitted && (!locked.Lease.Live || locked.Lease.Owner == owner)
+		acquired = locked.State == CommitSubmitted && (!locked.Lease.Live || locked.Lease.Owner == owner)
 		if acquired {
 			err := t.exec(`UPDATE lakeload_streams SET lease_owner = $2, lease_term = lease_term + 1, lease_until = $3, updated_at = $4
 				WHERE id = $1`, id, owner, readAt(locked)+ttl.Microseconds(), readAt(locked))
@@ -28,15 +27,15 @@ func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.
 	return stream, acquired && err == nil, err
 }
 
-func checkTerm(stream *statestore.Stream, term int64) error {
-	if stream.State == statestore.CommitSubmitted && stream.Lease.Term == term && stream.Lease.Owner != "" {
+func checkTerm(stream *Stream, term int64) error {
+	if stream.State == CommitSubmitted && stream.Lease.Term == term && stream.Lease.Owner != "" {
 		return nil
 	}
 	return fault.New(fault.Fenced, "this process no longer runs the commit of stream %s, which is %s", stream.ID, stream.State)
 }
 
 func (s *sqlStore) RenewLease(ctx context.Context, id string, term int64, ttl time.Duration) error {
-	return s.change(ctx, volatile, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
 		if err := checkTerm(stream, term); err != nil {
 			return err
 		}
@@ -52,7 +51,7 @@ func (s *sqlStore) ReleaseLease(ctx context.Context, id string, term int64) erro
 }
 
 func (s *sqlStore) RecordIntent(ctx context.Context, id string, term int64, tableUUID string, intent []byte) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		if err := checkTerm(stream, term); err != nil {
 			return err
 		}
@@ -71,7 +70,7 @@ func (s *sqlStore) RecordIntent(ctx context.Context, id string, term int64, tabl
 }
 
 func (s *sqlStore) Succeed(ctx context.Context, id string, term int64, tableUUID string, result []byte) error {
-	return s.end(ctx, id, term, statestore.CommitSuccess, func(t *tx, stream *statestore.Stream) (string, error) {
+	return s.end(ctx, id, term, CommitSuccess, func(t *tx, stream *Stream) (string, error) {
 		if _, err := t.bind(stream, tableUUID); err != nil {
 			return "", err
 		}
@@ -85,13 +84,13 @@ func (s *sqlStore) Fail(ctx context.Context, id string, term int64, failure erro
 	if err != nil {
 		return fault.From(err)
 	}
-	return s.end(ctx, id, term, statestore.CommitFailed, func(t *tx, _ *statestore.Stream) (string, error) {
+	return s.end(ctx, id, term, CommitFailed, func(t *tx, _ *Stream) (string, error) {
 		return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
 	})
 }
 
 func (s *sqlStore) ConfirmCancel(ctx context.Context, id string, term int64) error {
-	return s.end(ctx, id, term, statestore.Cancelled, func(_ *tx, stream *statestore.Stream) (string, error) {
+	return s.end(ctx, id, term, Cancelled, func(_ *tx, stream *Stream) (string, error) {
 		if !stream.CancelRequested {
 			return "", fault.New(fault.WrongState, "nobody asked to cancel stream %s", id)
 		}
@@ -99,8 +98,8 @@ func (s *sqlStore) ConfirmCancel(ctx context.Context, id string, term int64) err
 	})
 }
 
-func (s *sqlStore) end(ctx context.Context, id string, term int64, final statestore.State, prepare func(*tx, *statestore.Stream) (reason string, err error)) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+func (s *sqlStore) end(ctx context.Context, id string, term int64, final State, prepare func(*tx, *Stream) (reason string, err error)) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		if stream.State == final && stream.Lease.Term == term && stream.Lease.Owner != "" {
 			return nil
 		}

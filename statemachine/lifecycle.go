@@ -4,14 +4,13 @@ import (
 	"context"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-func (s *sqlStore) Create(ctx context.Context, stream statestore.Stream) (stored statestore.Stream, created bool, err error) {
+func (s *sqlStore) Create(ctx context.Context, stream Stream) (stored Stream, created bool, err error) {
 	if err := checkNew(&stream); err != nil {
-		return statestore.Stream{}, false, err
+		return Stream{}, false, err
 	}
-	stream.State, stream.RetryOf, stream.TableMissing = statestore.Created, "", stream.TableUUID == ""
+	stream.State, stream.RetryOf, stream.TableMissing = Created, "", stream.TableUUID == ""
 	err = s.transact(ctx, durable, func(t *tx) error {
 		var found bool
 		stored, found, err = first(t, scanStream, t.selectStreams(true)+` WHERE id = $1`, stream.ID)
@@ -26,16 +25,16 @@ func (s *sqlStore) Create(ctx context.Context, stream statestore.Stream) (stored
 	return stored, err == nil && stored.ID == stream.ID, err
 }
 
-func checkNew(stream *statestore.Stream) error {
+func checkNew(stream *Stream) error {
 	switch {
 	case stream.ID == "" || stream.Table == "":
 		return fault.New(fault.Usage, "a stream needs an id and a table")
 	case stream.Writers < 0:
 		return fault.New(fault.Usage, "the number of writers cannot be negative")
-	case stream.Writers > statestore.MaxSlots:
-		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", stream.Writers, statestore.MaxSlots)
-	case len(stream.Label) > statestore.MaxLabel:
-		return fault.New(fault.Limit, "the label is longer than the limit of %d bytes", statestore.MaxLabel)
+	case stream.Writers > MaxSlots:
+		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", stream.Writers, MaxSlots)
+	case len(stream.Label) > MaxLabel:
+		return fault.New(fault.Limit, "the label is longer than the limit of %d bytes", MaxLabel)
 	}
 	for _, text := range []string{stream.ID, stream.Table, stream.Label, stream.Fingerprint} {
 		if storable(text) != text {
@@ -45,10 +44,10 @@ func checkNew(stream *statestore.Stream) error {
 	return nil
 }
 
-func (t *tx) insert(stream *statestore.Stream, reason string) (statestore.Stream, error) {
+func (t *tx) insert(stream *Stream, reason string) (Stream, error) {
 	now, _, err := first(t, scanOne[int64], `SELECT `+t.clock())
 	if err != nil {
-		return statestore.Stream{}, err
+		return Stream{}, err
 	}
 	var byName any
 	if stream.TableMissing {
@@ -72,14 +71,14 @@ func (t *tx) insert(stream *statestore.Stream, reason string) (statestore.Stream
 		err = t.record(stream.ID, "", stream.State, reason, now)
 	}
 	if err != nil {
-		return statestore.Stream{}, err
+		return Stream{}, err
 	}
 	return t.get(stream.ID)
 }
 
 func (s *sqlStore) SetPosition(ctx context.Context, id string, position []byte) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
-		if stream.State != statestore.Created {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
+		if stream.State != Created {
 			return forbidden(stream, "take a checkpoint")
 		}
 		if err := t.exec(`UPDATE lakeload_payloads SET source_position = $2 WHERE stream_id = $1`, id, position); err != nil {
@@ -89,12 +88,12 @@ func (s *sqlStore) SetPosition(ctx context.Context, id string, position []byte) 
 	})
 }
 
-func (s *sqlStore) Seal(ctx context.Context, id string, check func(statestore.Stream, []statestore.Slot) error) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
-		if stream.State == statestore.Cancelled {
+func (s *sqlStore) Seal(ctx context.Context, id string, check func(Stream, []Slot) error) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
+		if stream.State == Cancelled {
 			return forbidden(stream, "be sealed")
 		}
-		if stream.State != statestore.Created {
+		if stream.State != Created {
 			return nil
 		}
 		slots, err := t.slots(id)
@@ -113,27 +112,27 @@ func (s *sqlStore) Seal(ctx context.Context, id string, check func(statestore.St
 				return fault.From(err)
 			}
 		}
-		return t.move(stream, statestore.Sealed, "")
+		return t.move(stream, Sealed, "")
 	})
 }
 
 func (s *sqlStore) Submit(ctx context.Context, id string, options []byte) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
-		if stream.State == statestore.Created || stream.State == statestore.Cancelled {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
+		if stream.State == Created || stream.State == Cancelled {
 			return forbidden(stream, "be submitted")
 		}
-		if stream.State != statestore.Sealed {
+		if stream.State != Sealed {
 			return nil
 		}
 		if err := t.exec(`UPDATE lakeload_streams SET commit_options = $2 WHERE id = $1`, id, options); err != nil {
 			return err
 		}
-		return t.move(stream, statestore.CommitSubmitted, "")
+		return t.move(stream, CommitSubmitted, "")
 	})
 }
 
-func (s *sqlStore) Cancel(ctx context.Context, id, reason string) (state statestore.State, err error) {
-	err = s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+func (s *sqlStore) Cancel(ctx context.Context, id, reason string) (state State, err error) {
+	err = s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		err := t.cancel(stream, reason)
 		state = stream.State
 		return err
@@ -141,13 +140,13 @@ func (s *sqlStore) Cancel(ctx context.Context, id, reason string) (state statest
 	return state, err
 }
 
-func (t *tx) cancel(stream *statestore.Stream, reason string) error {
-	if stream.State.Final() && stream.State != statestore.CommitFailed || stream.CancelRequested {
+func (t *tx) cancel(stream *Stream, reason string) error {
+	if stream.State.Final() && stream.State != CommitFailed || stream.CancelRequested {
 		return nil
 	}
 	err := t.exec(`UPDATE lakeload_streams SET cancel_requested = TRUE, cancel_reason = $2 WHERE id = $1`, stream.ID, storable(reason))
-	if err != nil || stream.State == statestore.CommitSubmitted || stream.State.Final() {
+	if err != nil || stream.State == CommitSubmitted || stream.State.Final() {
 		return err
 	}
-	return t.move(stream, statestore.Cancelled, reason)
+	return t.move(stream, Cancelled, reason)
 }

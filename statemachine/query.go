@@ -4,11 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"slices"
-
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-func (s *sqlStore) Get(ctx context.Context, id string) (stream statestore.Stream, err error) {
+func (s *sqlStore) Get(ctx context.Context, id string) (stream Stream, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		stream, err = t.get(id)
 		return err
@@ -16,7 +14,7 @@ func (s *sqlStore) Get(ctx context.Context, id string) (stream statestore.Stream
 	return stream, err
 }
 
-func (s *sqlStore) Peek(ctx context.Context, id string) (stream statestore.Stream, err error) {
+func (s *sqlStore) Peek(ctx context.Context, id string) (stream Stream, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		stream, err = t.peek(id)
 		return err
@@ -24,7 +22,7 @@ func (s *sqlStore) Peek(ctx context.Context, id string) (stream statestore.Strea
 	return stream, err
 }
 
-func (s *sqlStore) List(ctx context.Context, filter statestore.Filter) (streams []statestore.Stream, err error) {
+func (s *sqlStore) List(ctx context.Context, filter Filter) (streams []Stream, err error) {
 	var args arguments
 	clauses := ` WHERE TRUE`
 	if filter.Target != "" {
@@ -56,8 +54,8 @@ func (s *sqlStore) List(ctx context.Context, filter statestore.Filter) (streams 
 	return streams, err
 }
 
-func (s *sqlStore) History(ctx context.Context, id string) (history []statestore.Transition, err error) {
-	scan := func(row *sql.Rows) (step statestore.Transition, err error) {
+func (s *sqlStore) History(ctx context.Context, id string) (history []Transition, err error) {
+	scan := func(row *sql.Rows) (step Transition, err error) {
 		var at int64
 		err = row.Scan(&step.From, &step.To, &step.Reason, &at)
 		step.At = fromMicros(at)
@@ -78,7 +76,7 @@ func (s *sqlStore) Recorded(ctx context.Context, ids []string) ([]string, error)
 	for chunk := range slices.Chunk(ids, 200) {
 		var args arguments
 		query := `SELECT id FROM lakeload_streams WHERE id IN ` + list(&args, chunk) +
-			` AND state IN ` + list(&args, []statestore.State{statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled})
+			` AND state IN ` + list(&args, []State{CommitSuccess, CommitFailed, Cancelled})
 		err := s.read(ctx, func(t *tx) error {
 			found, err := all(t, scanOne[string], query, args...)
 			if err == nil {

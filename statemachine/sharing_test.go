@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
@@ -44,7 +43,7 @@ func TestProcessesShareAStore(t *testing.T) {
 			}
 		}
 		h := open(t, address)
-		streams, err := h.List(t.Context(), statestore.Filter{})
+		streams, err := h.List(t.Context(), statemachine.Filter{})
 		h.ok(err)
 		h.equal(len(streams), 1)
 		h.equal(h.files(streams[0].ID), strings.Fields("0 1 2 3 4 5"))
@@ -56,8 +55,8 @@ func TestProcessesShareAStore(t *testing.T) {
 func TestOpenRefuses(t *testing.T) {
 	eachDialect(t, func(t *testing.T, address string) {
 		h := harness{t: t}
-		h.is(failure(statemachine.Open(t.Context(), address, statestore.Options{})), fault.NotFound)
-		store, err := statemachine.Open(t.Context(), address, statestore.Options{Create: true})
+		h.is(failure(statemachine.Open(t.Context(), address, statemachine.Options{})), fault.NotFound)
+		store, err := statemachine.Open(t.Context(), address, statemachine.Options{Create: true})
 		h.ok(err)
 		h.ok(store.Close())
 		driver := "pgx"
@@ -69,7 +68,7 @@ func TestOpenRefuses(t *testing.T) {
 		h.ok(failure(db.ExecContext(t.Context(), "INSERT INTO lakeload_migrations (version_id, is_applied) VALUES (999, TRUE)")))
 		h.ok(db.Close())
 		before, _ := os.ReadFile(address)
-		h.is(failure(statemachine.Open(t.Context(), address, statestore.Options{Create: true})), fault.Unsupported)
+		h.is(failure(statemachine.Open(t.Context(), address, statemachine.Options{Create: true})), fault.Unsupported)
 		after, _ := os.ReadFile(address)
 		h.equal(bytes.Equal(before, after), true)
 	})
@@ -78,7 +77,7 @@ func TestOpenRefuses(t *testing.T) {
 func TestWrongCredentials(t *testing.T) {
 	h := harness{t: t}
 	_, host, _ := strings.Cut(services.Postgres(t), "@")
-	_, err := statemachine.Open(t.Context(), "postgres://nobody:hunter2@"+host, statestore.Options{})
+	_, err := statemachine.Open(t.Context(), "postgres://nobody:hunter2@"+host, statemachine.Options{})
 	h.is(err, fault.Denied)
 	h.equal([]bool{strings.Contains(err.Error(), "--state"), strings.Contains(err.Error(), "hunter2")}, []bool{true, false})
 }
@@ -96,9 +95,9 @@ func TestEveryCallSurvivesALostReply(t *testing.T) {
 	})
 	h.equal(h.create("s", "uuid", "night"), "s")
 	h.fill("s", 0, "a", "b")
-	h.drive("s", statestore.CommitFailed)
+	h.drive("s", statemachine.CommitFailed)
 	h.ok(failure(h.Retry(t.Context(), "s", "retry")))
-	h.drive("retry", statestore.CommitSuccess)
+	h.drive("retry", statemachine.CommitSuccess)
 	history, err := h.History(t.Context(), "retry")
 	h.ok(err)
 	h.equal([]any{h.files("retry"), len(history), flaky.Faults.Load() >= 20}, []any{[]string{"a", "b"}, 3, true})
@@ -114,7 +113,7 @@ func TestAServerRestartIsOutlasted(t *testing.T) {
 	time.Sleep(50 * time.Millisecond)
 	server.Restart(t)
 	h.ok(<-sealed)
-	h.equal([]any{h.get("s").State, h.files("s")}, []any{statestore.Sealed, []string{"a"}})
+	h.equal([]any{h.get("s").State, h.files("s")}, []any{statemachine.Sealed, []string{"a"}})
 }
 
 // Before a table has statistics, the planner would rather sort all the remaining files for each page.

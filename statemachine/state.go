@@ -7,32 +7,31 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
-var transitions = map[statestore.State][]statestore.State{
-	statestore.Created:         {statestore.Sealed, statestore.Cancelled},
-	statestore.Sealed:          {statestore.CommitSubmitted, statestore.Cancelled},
-	statestore.CommitSubmitted: {statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled},
-	statestore.CommitSuccess:   nil,
-	statestore.CommitFailed:    nil,
-	statestore.Cancelled:       nil,
+var transitions = map[State][]State{
+	Created:         {Sealed, Cancelled},
+	Sealed:          {CommitSubmitted, Cancelled},
+	CommitSubmitted: {CommitSuccess, CommitFailed, Cancelled},
+	CommitSuccess:   nil,
+	CommitFailed:    nil,
+	Cancelled:       nil,
 }
 
 // move makes a transition of a locked stream, and adds it to the history. Only Correct changes a state otherwise.
-func (t *tx) move(stream *statestore.Stream, next statestore.State, reason string) error {
+func (t *tx) move(stream *Stream, next State, reason string) error {
 	if !slices.Contains(transitions[stream.State], next) {
 		return forbidden(stream, "become "+string(next))
 	}
 	return t.enter(stream, next, reason)
 }
 
-func (t *tx) enter(stream *statestore.Stream, next statestore.State, reason string) error {
+func (t *tx) enter(stream *Stream, next State, reason string) error {
 	statement := `UPDATE lakeload_streams SET state = $3, updated_at = $4`
 	if next.Final() {
 		statement += `, holds_by_name = NULL, lease_until = 0`
 	}
-	if next == statestore.CommitFailed || next == statestore.Cancelled {
+	if next == CommitFailed || next == Cancelled {
 		statement += `, holds_by_uuid = NULL`
 	}
 	from := stream.State
@@ -43,15 +42,15 @@ func (t *tx) enter(stream *statestore.Stream, next statestore.State, reason stri
 	return t.record(stream.ID, from, next, reason, readAt(stream))
 }
 
-func (t *tx) record(id string, from, to statestore.State, reason string, now int64) error {
+func (t *tx) record(id string, from, to State, reason string, now int64) error {
 	return t.exec(`INSERT INTO lakeload_history (stream_id, step, from_state, to_state, reason, made_at)
 		VALUES ($1, (SELECT count(*) FROM lakeload_history WHERE stream_id = $1), $2, $3, $4, $5)`,
 		id, string(from), string(to), storable(reason), now)
 }
 
 // forbidden is the error for a call that the stream's state rules out.
-func forbidden(stream *statestore.Stream, action string) *fault.Error {
-	if stream.State != statestore.Cancelled {
+func forbidden(stream *Stream, action string) *fault.Error {
+	if stream.State != Cancelled {
 		return fault.New(fault.WrongState, "stream %s is %s, so it cannot %s", stream.ID, stream.State, action)
 	}
 	reason := ""

@@ -2,147 +2,132 @@ package statemachine
 
 import (
 	"context"
-	"database/sql"
-	"errors"
-	"io/fs"
+	"iter"
 	"time"
-
-	"github.com/pressly/goose/v3"
-
-	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/migrations"
 )
 
-const versionTable = "lakeload_migrations"
-
-// How long a failing database is tried: briefly at first, when a wrong address is the likely cause,
-// and later for long enough to outlast a restart.
-const (
-	openPatience = 2 * time.Second
-	patience     = 30 * time.Second
-)
-
-// sqlStore keeps streams in SQLite or PostgreSQL. Its methods are described in package statestore.
-type sqlStore struct {
-	db       *sql.DB
-	dialect  *dialect
-	name     string
-	patience time.Duration
+// Options say how to open a store.
+type Options struct {
+	// Create makes the store if it is missing. Otherwise that is a NotFound error.
+	Create bool
 }
 
-// Open opens the store at a file path, a postgres:// address or ":memory:", and brings its tables up to date.
-// A store that a newer release wrote is refused, untouched.
-func Open(ctx context.Context, address string, options statestore.Options) (statestore.Store, error) {
-	s := &sqlStore{name: "state store " + fault.Redact(address), patience: patience}
-	var err error
-	if pgclient.IsAddress(address) {
-		s.patience = openPatience
-		s.db, s.dialect, err = openPostgres(address)
-	} else {
-		s.db, s.dialect, err = openSQLite(address, options.Create)
-	}
-	if err != nil {
-		return nil, fault.From(err).At(s.name)
-	}
-	if err := s.bringUpToDate(ctx, options.Create || address == ":memory:"); err != nil {
-		_ = s.db.Close()
-		return nil, fault.From(err).At(s.name)
-	}
-	s.patience = patience
-	return s, nil
+// Store keeps streams and sync runs. It is safe for concurrent use.
+type Store interface {
+	Streams
+	Slots
+	Leases
+	Claims
+	CleanUp
+	Syncs
+
+	// Close frees the store's connections.
+	Close() error
+	// ShiftClock moves the store's clock for every process that shares it. It is for tests of expiry.
+	ShiftClock(ctx context.Context, by time.Duration) error
 }
 
-func (s *sqlStore) Close() error { return s.db.Close() }
-
-func (s *sqlStore) ShiftClock(ctx context.Context, by time.Duration) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`UPDATE lakeload_clock SET shift = shift + $1`, by.Microseconds())
-	})
+// Streams creates streams, takes them as far as their submission, and finds them.
+type Streams interface {
+	// Create stores a new stream in the state CREATED, from the fields ID to Position. If Claim has an Owner, it takes
+	// that claim for Claim.TTL. If another stream holds the label, Create changes nothing and returns that one.
+	Create(ctx context.Context, stream Stream) (stored Stream, created bool, err error)
+	// SetPosition stores the checkpoint change that the stream will commit. The stream must be CREATED.
+	SetPosition(ctx context.Context, id string, position []byte) error
+	// Seal freezes the stream's files. It refuses while a slot is unfinished or missing, or if check, which may be nil,
+	// returns an error. check runs inside the transaction, perhaps more than once, and must not call the store.
+	// A stream that is sealed already, or further on, is left as it is, unless it was cancelled.
+	Seal(ctx context.Context, id string, check func(Stream, []Slot) error) error
+	// Submit records the COPY job of a sealed stream. Calling it again changes nothing: the first options win.
+	Submit(ctx context.Context, id string, options []byte) error
+	// Cancel cancels a stream that is not yet submitted, and returns the resulting state. On a submitted one it only
+	// sets a flag, since it takes the COPY job to tell whether the commit can still be stopped. On a failed one the flag
+	// says that nobody wants it any more.
+	Cancel(ctx context.Context, id, reason string) (state State, err error)
+	// Get returns a stream.
+	Get(ctx context.Context, id string) (stream Stream, err error)
+	// Peek is Get without Definition and Position, for callers that poll.
+	Peek(ctx context.Context, id string) (stream Stream, err error)
+	// List returns streams, newest first, without their Definition and Position.
+	List(ctx context.Context, filter Filter) (streams []Stream, err error)
+	// History returns a stream's transitions, oldest first.
+	History(ctx context.Context, id string) (history []Transition, err error)
+	// Recorded returns those of the streams that the store knows to be in a final state.
+	Recorded(ctx context.Context, ids []string) ([]string, error)
+	// FindLabel returns the stream that holds a label, or else the latest that had it on a table of this name or UUID.
+	//
+	// A stream holds its label until it fails, is cancelled or has it released. It holds it on the table's UUID and,
+	// if it was created for a missing table, also on the table's name until it has succeeded.
+	FindLabel(ctx context.Context, target, table, tableUUID, label string) (stream Stream, err error)
+	// Correct ends a stream as its table says that it did, which a store that was restored from a backup does not know.
+	// It leaves alone a stream that is submitted, has succeeded, may have applied, or whose files a retry adopted.
+	Correct(ctx context.Context, id string, finding Finding) error
+	// ReleaseLabel frees the label of a finished stream, as when a rollback has undone its commit.
+	ReleaseLabel(ctx context.Context, id string) error
 }
 
-func errNoStore() *fault.Error {
-	return fault.New(fault.NotFound, "it does not exist").WithHint("check --lake or --state; only a command that writes creates one")
+// Slots keeps the writers' attempts and their files.
+type Slots interface {
+	// Slots returns the slots that were ever opened, in order.
+	Slots(ctx context.Context, id string) (slots []Slot, err error)
+	// OpenSlot starts a new attempt at a slot, which fences any earlier one. A finished slot gives SlotFinished,
+	// also once the stream is sealed, unless replace asks to discard its files.
+	OpenSlot(ctx context.Context, id string, slot int, replace bool) (attempt int, err error)
+	// FinishSlot records an attempt's files, which must be durable already. Repeating it changes nothing.
+	FinishSlot(ctx context.Context, id string, slot, attempt int, summary []byte, files [][]byte) error
+	// Touch is a writer's heartbeat, which keeps the stream from expiring. It reports Fenced or Cancelled
+	// when the writer's work has become useless.
+	Touch(ctx context.Context, id string, slot, attempt int) error
+	// Files yields the files of the finished slots, in slot order. It reads a page at a time and holds no connection
+	// in between. If a retry or gc has taken the list away, it ends with an error, never with a short list.
+	Files(ctx context.Context, id string) iter.Seq2[[]byte, error]
+	// StagedSince returns when the oldest finished slot that has files was opened, which no staged file can predate.
+	// A retry keeps it. It is the zero time for a stream without files.
+	StagedSince(ctx context.Context, id string) (since time.Time, err error)
 }
 
-// bringUpToDate takes no lock, which a transaction pooler could not keep. Instead a migration commits together with
-// its row in the version table, whose versions are unique: of racing processes one wins, and the others look again.
-func (s *sqlStore) bringUpToDate(ctx context.Context, create bool) error {
-	if s.dialect.adopt != "" {
-		// Whoever may only read promises nothing.
-		if err := s.read(ctx, func(t *tx) error { return t.exec(s.dialect.adopt) }); err != nil && !errors.Is(err, fault.Denied) {
-			return err
-		}
-	}
-	files, err := fs.Sub(migrations.Files, s.dialect.folder)
-	if err != nil {
-		return err
-	}
-	known, err := fs.ReadDir(files, ".")
-	if err != nil {
-		return err
-	}
-	var failure error
-	for previous := noVersion - 1; ; {
-		version, err := s.version(ctx)
-		switch {
-		case err != nil:
-			return err
-		case version == len(known):
-			return nil
-		case version > len(known):
-			return fault.New(fault.Unsupported, "a newer release of Lakeload wrote it (version %d; this release knows %d)", version, len(known)).
-				WithHint("upgrade Lakeload")
-		case version == noVersion && !create:
-			return errNoStore()
-		case version == previous:
-			return failure
-		}
-		previous = version
-		failure = s.retry(ctx, func() error { return s.migrate(ctx, files, version) })
-	}
+// Leases is what the COPY job needs.
+type Leases interface {
+	// AcquireLease takes the lease of a submitted stream if it is free or has expired, and returns the stream as it is
+	// under that lease. owner must be unique to the caller. A stream that has ended is returned without an error.
+	AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream Stream, acquired bool, err error)
+	// RenewLease extends a lease, or reports Fenced.
+	RenewLease(ctx context.Context, id string, term int64, ttl time.Duration) error
+	// ReleaseLease lets the next process take over at once. It does nothing if the term has ended.
+	ReleaseLease(ctx context.Context, id string, term int64) error
+	// RecordIntent announces a commit to the table with this UUID, which may be sent only after a nil error.
+	// It reports Fenced if the lease is lost, Cancelled if a cancel was asked for, and LabelConflict if another stream
+	// holds the label on that table.
+	RecordIntent(ctx context.Context, id string, term int64, tableUUID string, intent []byte) error
+	// Succeed ends a stream whose commit the table with this UUID holds.
+	Succeed(ctx context.Context, id string, term int64, tableUUID string, result []byte) error
+	// Fail ends a stream whose commit can never apply or, with mayHaveApplied, whose outcome nobody can learn.
+	Fail(ctx context.Context, id string, term int64, failure error, mayHaveApplied bool) error
+	// ConfirmCancel ends a stream whose cancel was asked for and whose commit can never apply.
+	ConfirmCancel(ctx context.Context, id string, term int64) error
 }
 
-const noVersion = -1
-
-func (s *sqlStore) version(ctx context.Context) (version int, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		version, _, err = first(t, scanOne[int], `SELECT max(version_id) FROM `+versionTable)
-		if err != nil && s.dialect.missingTable(err) {
-			version, err = noVersion, nil
-		}
-		return err
-	})
-	return version, err
+// Claims keeps two loads off one stream.
+type Claims interface {
+	// Claim takes a stream's claim if it is free, has expired or is the owner's already. It returns the claim as it then is.
+	Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim Claim, taken bool, err error)
+	// RenewClaim extends a claim, or reports Fenced if it is no longer the owner's.
+	RenewClaim(ctx context.Context, id, owner string, ttl time.Duration) error
+	// ReleaseClaim gives a claim up. It does nothing if the claim is another's.
+	ReleaseClaim(ctx context.Context, id, owner string) error
 }
 
-func (s *sqlStore) migrate(ctx context.Context, files fs.FS, from int) error {
-	if from == noVersion {
-		if err := s.createVersionTable(ctx); err != nil {
-			return err
-		}
-	}
-	provider, err := goose.NewProvider(s.dialect.goose, s.db, files, goose.WithTableName(versionTable), goose.WithDisableGlobalRegistry(true))
-	if err != nil {
-		return err
-	}
-	_, err = provider.Up(ctx)
-	if partial, ok := errors.AsType[*goose.PartialError](err); ok {
-		return partial.Err
-	}
-	return err
-}
-
-func (s *sqlStore) createVersionTable(ctx context.Context) error {
-	if s.dialect.setUp != "" {
-		if _, err := s.db.ExecContext(ctx, s.dialect.setUp); err != nil {
-			return err
-		}
-	}
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`CREATE TABLE IF NOT EXISTS ` + versionTable + ` (id ` + s.dialect.versionKey + `,
-			version_id BIGINT NOT NULL UNIQUE, is_applied BOOLEAN NOT NULL, tstamp TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP);
-			INSERT INTO ` + versionTable + ` (version_id, is_applied) VALUES (0, TRUE) ON CONFLICT DO NOTHING`)
-	})
+// CleanUp expires, retries and collects streams.
+type CleanUp interface {
+	// Expire cancels the target's CREATED and SEALED streams that have been idle for so long, and returns their ids.
+	Expire(ctx context.Context, target string, idle time.Duration) ([]string, error)
+	// Retry makes a SEALED stream that adopts a failed one's slots, files, definition, position and label.
+	// It is refused if gc or another retry has the files, or another stream now holds the label.
+	Retry(ctx context.Context, failedID, newID string) (retry Stream, err error)
+	// BeginCollect claims a finished stream's files for gc, and reports whether the caller may now delete those that no
+	// table holds. It refuses files that a retry adopted or that may be in a table unseen, and those of a stream that
+	// failed less than failedAge ago. A collection that was begun and not finished can be begun again.
+	BeginCollect(ctx context.Context, id string, failedAge time.Duration) (begun bool, err error)
+	// FinishCollect forgets the list of files. The stream, its slots' summaries and its label stay.
+	FinishCollect(ctx context.Context, id string) error
 }

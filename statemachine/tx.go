@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
@@ -77,7 +76,7 @@ func (s *sqlStore) transact(ctx context.Context, level mode, work func(*tx) erro
 }
 
 // change is transact for a call about one stream, which it locks first.
-func (s *sqlStore) change(ctx context.Context, level mode, id string, work func(*tx, *statestore.Stream) error) error {
+func (s *sqlStore) change(ctx context.Context, level mode, id string, work func(*tx, *Stream) error) error {
 	return s.transact(ctx, level, func(t *tx) error {
 		stream, err := t.lock(id)
 		if err != nil {

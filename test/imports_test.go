@@ -11,7 +11,7 @@ const module = "github.com/lakeload/lakeload/"
 
 // TestImportsRunOneWay checks what each package links, at any depth, against what it must not.
 func TestImportsRunOneWay(t *testing.T) {
-	front := []string{module + "cmd", module + "internal/load", module + "internal/source", module + "datahub",
+	front := []string{module + "cmd", module + "internal/load", module + "internal/source", module + "internal/format/text", module + "datahub",
 		"github.com/spf13", "github.com/twmb/franz-go", "github.com/prometheus"}
 	api := append([]string{module + "bulkload", module + "internal/engine"}, front...)
 	for pattern, forbidden := range map[string][]string{
@@ -19,7 +19,7 @@ func TestImportsRunOneWay(t *testing.T) {
 		"cmd/...":          {"github.com/apache/iceberg-go/table", module + "internal/testkit", "testing"},
 		"bulkload":         front,
 		"commit/...":       api,
-		"writer/...":       append([]string{module + "commit", module + "statemachine"}, api...),
+		"writer/...":       append([]string{module + "commit/iceberg", module + "commit/postgres"}, api...),
 		"statemachine/...": append([]string{module + "commit", module + "writer", module + "staging"}, api...),
 		"staging/...":      append([]string{module + "commit", module + "writer", module + "statemachine"}, api...),
 	} {

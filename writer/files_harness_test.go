@@ -10,7 +10,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
@@ -18,7 +17,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -27,7 +25,7 @@ var errStorageBroke = errors.New("the storage broke")
 
 // watchedStorage is a local folder that counts open uploads, and fails the call numbered failAt, from 1.
 type watchedStorage struct {
-	blob.Storage
+	staging.Storage
 	mutex                         sync.Mutex
 	calls, failAt, open, mostOpen int
 }
@@ -48,7 +46,7 @@ func (s *watchedStorage) count(change int) {
 	s.mostOpen = max(s.mostOpen, s.open)
 }
 
-func (s *watchedStorage) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (s *watchedStorage) Create(ctx context.Context, location string) (staging.Upload, error) {
 	if err := s.call(); err != nil {
 		return nil, err
 	}
@@ -61,7 +59,7 @@ func (s *watchedStorage) Create(ctx context.Context, location string) (blob.Uplo
 }
 
 type watchedUpload struct {
-	blob.Upload
+	staging.Upload
 	storage *watchedStorage
 	ended   sync.Once
 }
@@ -88,7 +86,7 @@ func (u *watchedUpload) Abort() {
 
 // filesBench is a configuration of Files in folders of its own.
 type filesBench struct {
-	writing.FilesConfig
+	writer.FilesConfig
 	storage *watchedStorage
 }
 
@@ -98,8 +96,8 @@ func newFilesBench(t testing.TB, columns schema.Schema, partitionBy string, memo
 	if err != nil {
 		t.Fatal(err)
 	}
-	storage := &watchedStorage{Storage: staging.New(blob.Options{})}
-	return &filesBench{storage: storage, FilesConfig: writing.FilesConfig{
+	storage := &watchedStorage{Storage: staging.New(staging.Options{})}
+	return &filesBench{storage: storage, FilesConfig: writer.FilesConfig{
 		Storage: storage, Prefix: filepath.Join(t.TempDir(), "data"), Schema: columns, Partition: spec,
 		Properties: map[string]string{}, Limits: resource.New(memory, 0, t.TempDir()),
 	}}

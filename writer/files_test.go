@@ -16,7 +16,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -100,7 +99,7 @@ func TestFilesAfterFinishAbortAndCancel(t *testing.T) {
 		t.Errorf("no rows made %d files", len(files))
 	}
 	bench.Properties["write.parquet.row-group-limit"] = "500"
-	start := func() writing.Files {
+	start := func() writer.Files {
 		files := writer.NewFiles(bench.FilesConfig)
 		if err := files.Write(t.Context(), all); err != nil {
 			t.Fatal(err)

@@ -2,144 +2,78 @@ package writer
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 
-	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/apache/arrow-go/v18/arrow"
+	arrow15 "github.com/apache/arrow/go/v15/arrow"
+
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/staging"
 )
 
-type slotWriter struct {
-	config  writing.SlotConfig
-	rules   *rules
-	lanes   *lanes
-	rejects *rejects
-	// given counts the rows of all earlier calls, good and bad.
-	given int64
-
-	arrow  *convert.Arrow
-	values *convert.Values
-	marks  []rows.Mark
-
-	err    error
-	staged *writing.Staged
+// SlotConfig describes one attempt at one slot of a stream.
+type SlotConfig struct {
+	Storage       staging.Storage
+	Spec          *commit.Spec
+	Slot, Attempt int
+	Limits        *resource.Limits
+	// MaxBadRows is how many bad rows are skipped before one fails the slot.
+	MaxBadRows int64
+	// BadRows, if not nil, is the count that MaxBadRows limits, shared with other slots.
+	// An attempt that fails or is aborted takes its own rows off it again.
+	BadRows *atomic.Int64
+	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
+	TruncateNanos bool
+	// Note and OnBadRow, if not nil, are told of each missing column once, and of each bad row that is skipped.
+	Note     func(text string)
+	OnBadRow func(Reject)
 }
 
-// NewSlot does no I/O.
-func NewSlot(config writing.SlotConfig) writing.Slot {
-	if config.BadRows == nil {
-		config.BadRows = new(atomic.Int64)
-	}
-	if config.Limits == nil {
-		config.Limits = resource.New(0, 0, "")
-	}
-	prefix := fmt.Sprintf("%s/slot-%d-%d", config.Spec.Folder, config.Slot, config.Attempt)
-	s := &slotWriter{config: config, lanes: newLanes(config, prefix), rejects: &rejects{config: config, location: prefix + "-rejects.jsonl"}}
-	s.rules, s.err = newRules(config.Spec, config.Note)
-	return s
+// Slot checks rows against their stream and stages the good ones. It keeps nothing that a call was given.
+// After an error every call returns that error. A Slot is not safe for concurrent use.
+type Slot interface {
+	// WriteRecord stages an Arrow v15 record, matching its columns by name.
+	WriteRecord(ctx context.Context, record arrow15.Record, how Rows) error
+	// WriteBatch stages an Arrow v18 record batch, matching its columns by name.
+	WriteBatch(ctx context.Context, record arrow.RecordBatch, how Rows) error
+	// WriteRow stages one row, given by column name. A nil value is NULL; a column without a key is missing.
+	WriteRow(ctx context.Context, row map[string]any, how Rows) error
+	// WriteValues stages the rows that a function makes of Go values.
+	WriteValues(ctx context.Context, values Values, how Rows) error
+	// Write stages a batch whose columns have the order and the types of the stream's schema.
+	Write(ctx context.Context, batch *rows.Batch) error
+	// Finish makes the slot's files and rejects durable. After it has succeeded, it gives the same result again.
+	Finish(ctx context.Context) (Staged, error)
+	// Abort gives the attempt up. It does nothing after Finish has succeeded, so it can be deferred.
+	Abort()
 }
 
-func (s *slotWriter) Write(ctx context.Context, batch *rows.Batch) error {
-	return s.guard(ctx, func() error {
-		if err := s.checkMemory(batch); err != nil {
-			return err
-		}
-		return s.write(ctx, batch, wholeInput)
-	})
+// Rows says what the rows of one call do. The zero value stores them.
+type Rows struct {
+	// Mark is that of every row. Only an UPSERT takes deletes.
+	Mark rows.Mark
 }
 
-// checkMemory is for the rows of sources. A Go program has the memory for its own already.
-func (s *slotWriter) checkMemory(batch *rows.Batch) error {
-	// columnSize is about what parsing and encoding keep for each column, whatever its values.
-	const columnSize = 8 << 10
-	if s.given == 0 {
-		if leaves, all := s.config.Spec.Schema.Leaves(), s.config.Limits.Ceiling(1); int64(leaves)*columnSize > all.Bytes() {
-			return all.Refuse(fmt.Sprintf("writing %d columns", leaves), int64(leaves)*columnSize)
-		}
-	}
-	ceiling := s.config.Limits.Row()
-	if spec := s.config.Spec; len(spec.Keys) > 0 && spec.Table.Location != "" {
-		ceiling = s.config.Limits.Ceiling(datafile.JoinCopies) // better refused now than by the join, after staging
-	}
-	row := batch.FirstLarger(int(ceiling.Bytes()))
-	if row < 0 {
-		return nil
-	}
-	err := ceiling.Refuse("the row", int64(batch.SizeOf(row, row+1)))
-	if batch.Origin != nil {
-		return err.At(batch.Origin.Place(row))
-	}
-	return err
+// Staged is what a finished slot has made durable.
+type Staged struct {
+	Files []datafile.File
+	// Rows are in the files; Rejected rows were skipped.
+	Rows, Rejected int64
+	// Rejects is the location of the skipped rows, a Reject in JSON on each line. It is empty if there are none.
+	Rejects string
 }
 
-// guard runs one call, and makes its error stick.
-func (s *slotWriter) guard(ctx context.Context, call func() error) error {
-	switch {
-	case s.err != nil:
-		return s.err
-	case s.staged != nil:
-		return fault.New(fault.SlotFinished, "slot %d is finished, and takes no more rows", s.config.Slot)
-	}
-	err := context.Cause(ctx)
-	if err == nil {
-		err = call()
-	}
-	if err != nil {
-		s.fail(err)
-	}
-	return err
-}
-
-func (s *slotWriter) write(ctx context.Context, batch *rows.Batch, scope scope) error {
-	if batch.Len == 0 {
-		return nil
-	}
-	checked, err := s.rules.check(batch, scope)
-	if err != nil {
-		return err
-	}
-	for _, bad := range checked.Bad {
-		if err := s.rejects.add(ctx, batch, bad, s.given); err != nil {
-			return err
-		}
-	}
-	s.given += int64(batch.Len)
-	return s.lanes.write(ctx, checked)
-}
-
-func (s *slotWriter) Finish(ctx context.Context) (writing.Staged, error) {
-	if s.staged != nil {
-		return *s.staged, nil
-	}
-	err := s.guard(ctx, func() error {
-		files, err := s.lanes.finish(ctx)
-		if err != nil {
-			return err
-		}
-		location, err := s.rejects.finish(ctx)
-		if err == nil {
-			s.staged = &writing.Staged{Files: files, Rows: s.lanes.rows, Rejected: s.rejects.count, Rejects: location}
-		}
-		return err
-	})
-	if err != nil {
-		return writing.Staged{}, err
-	}
-	return *s.staged, nil
-}
-
-func (s *slotWriter) Abort() {
-	if s.staged == nil && s.err == nil {
-		s.fail(fault.New(fault.WrongState, "the writer of slot %d was aborted", s.config.Slot).WithHint("open the slot again"))
-	}
-}
-
-func (s *slotWriter) fail(err error) {
-	s.err = err
-	s.lanes.abort()
-	s.rejects.abort()
+// Reject is a bad row that was skipped.
+type Reject struct {
+	Location string `json:"location"`
+	// Column is the dotted path of the value at fault, or empty if the row as a whole is.
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Text is the row as it was in the input, or as JSON if the input is not text.
+	Text string `json:"text"`
+	// Bytes repeats a Text that is not UTF-8, which a JSON string cannot hold.
+	Bytes []byte `json:"text_base64,omitempty"`
 }

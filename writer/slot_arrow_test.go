@@ -3,13 +3,11 @@ package writer_test
 import (
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -23,7 +21,7 @@ func TestSlotKeepsRandomArrowRows(t *testing.T) {
 			columns = randomrows.EveryType()
 			want = g.Extremes(columns)
 		}
-		r := newSlotRig(t, "id long", func(c *writing.SlotConfig) { c.Spec.Schema, c.MaxBadRows = columns, 0 })
+		r := newSlotRig(t, "id long", func(c *writer.SlotConfig) { c.Spec.Schema, c.MaxBadRows = columns, 0 })
 		record := randomrows.ToArrow(columns, want)
 		for from := int64(0); from < record.NumRows(); {
 			to := min(from+g.Int64N(350), record.NumRows())
@@ -49,8 +47,8 @@ func BenchmarkSlotArrow(b *testing.B) {
 	columns := randomrows.MustSchema("id long not null, amount decimal(12,2), score double, city string, note string, gift boolean, at timestamptz")
 	batch := randomrows.New(1).Batch(columns, 50_000)
 	record := randomrows.ToArrow(columns, batch)
-	spec := &target.Spec{Operation: target.Append, Schema: columns, Folder: b.TempDir()}
-	slot := writer.NewSlot(writing.SlotConfig{Storage: staging.New(blob.Options{}), Spec: spec})
+	spec := &commit.Spec{Operation: commit.Append, Schema: columns, Folder: b.TempDir()}
+	slot := writer.NewSlot(writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
 	defer slot.Abort()
 	b.SetBytes(int64(batch.Size()))
 	for b.Loop() {

@@ -9,10 +9,9 @@ import (
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/writing"
 )
 
-func (s *slotWriter) WriteRecord(ctx context.Context, record arrow15.Record, how writing.Rows) error {
+func (s *slotWriter) WriteRecord(ctx context.Context, record arrow15.Record, how Rows) error {
 	return s.guard(ctx, func() error {
 		if record == nil {
 			return errNilRecord()
@@ -25,7 +24,7 @@ func (s *slotWriter) WriteRecord(ctx context.Context, record arrow15.Record, how
 	})
 }
 
-func (s *slotWriter) WriteBatch(ctx context.Context, record arrow.RecordBatch, how writing.Rows) error {
+func (s *slotWriter) WriteBatch(ctx context.Context, record arrow.RecordBatch, how Rows) error {
 	return s.guard(ctx, func() error {
 		if record == nil {
 			return errNilRecord()
@@ -36,7 +35,7 @@ func (s *slotWriter) WriteBatch(ctx context.Context, record arrow.RecordBatch, h
 
 func errNilRecord() error { return fault.New(fault.Usage, "the Arrow record is nil") }
 
-func (s *slotWriter) writeArrow(ctx context.Context, record arrow.RecordBatch, how writing.Rows) (err error) {
+func (s *slotWriter) writeArrow(ctx context.Context, record arrow.RecordBatch, how Rows) (err error) {
 	if s.arrow == nil || !s.arrow.Reads(record.Schema()) {
 		if s.arrow, err = convert.NewArrow(record.Schema(), s.config.Spec.Schema, s.convertOptions()); err != nil {
 			return err
@@ -45,18 +44,18 @@ func (s *slotWriter) writeArrow(ctx context.Context, record arrow.RecordBatch, h
 	return s.arrow.Convert(record, func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, how), wholeInput) })
 }
 
-func (s *slotWriter) WriteRow(ctx context.Context, row map[string]any, how writing.Rows) error {
+func (s *slotWriter) WriteRow(ctx context.Context, row map[string]any, how Rows) error {
 	return s.guard(ctx, func() error {
 		batch, err := s.goValues().Row(row)
 		if err != nil {
 			return err
 		}
-		batch.Origin = writing.GoOrigin[map[string]any]{row}
+		batch.Origin = GoOrigin[map[string]any]{row}
 		return s.write(ctx, s.marked(batch, how), oneRow)
 	})
 }
 
-func (s *slotWriter) WriteValues(ctx context.Context, values writing.Values, how writing.Rows) error {
+func (s *slotWriter) WriteValues(ctx context.Context, values Values, how Rows) error {
 	return s.guard(ctx, func() error {
 		return values(s.goValues(), func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, how), wholeInput) })
 	})
@@ -73,7 +72,7 @@ func (s *slotWriter) goValues() *convert.Values {
 	return s.values
 }
 
-func (s *slotWriter) marked(batch *rows.Batch, how writing.Rows) *rows.Batch {
+func (s *slotWriter) marked(batch *rows.Batch, how Rows) *rows.Batch {
 	if how.Mark != rows.Put {
 		s.marks = s.marks[:0]
 		for range batch.Len {

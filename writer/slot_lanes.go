@@ -12,7 +12,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
-	"github.com/lakeload/lakeload/internal/writing"
 )
 
 const (
@@ -26,8 +25,8 @@ const (
 // lanes takes checked rows to files. Rows that lack different columns with defaults need different files,
 // since a file says for all of its rows which columns the target must fill in.
 type lanes struct {
-	config writing.SlotConfig
-	files  writing.FilesConfig
+	config SlotConfig
+	files  FilesConfig
 	all    []*lane
 	rows   int64
 
@@ -40,13 +39,13 @@ type lanes struct {
 
 type lane struct {
 	absent  []int
-	files   writing.Files
+	files   Files
 	pending *rows.Batch
 }
 
-func newLanes(config writing.SlotConfig, prefix string) *lanes {
+func newLanes(config SlotConfig, prefix string) *lanes {
 	spec := config.Spec
-	l := &lanes{config: config, files: writing.FilesConfig{
+	l := &lanes{config: config, files: FilesConfig{
 		Storage: config.Storage, Prefix: prefix, Schema: spec.Schema, Partition: spec.Table.Partition,
 		Properties: spec.Table.Properties, Limits: config.Limits,
 	}}

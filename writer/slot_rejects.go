@@ -9,20 +9,19 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
 type rejects struct {
-	config   writing.SlotConfig
+	config   SlotConfig
 	location string
 	count    int64
 
-	upload  blob.Upload
+	upload  staging.Upload
 	cancel  context.CancelFunc
 	buffer  *bufio.Writer
 	encoder *json.Encoder
@@ -30,7 +29,7 @@ type rejects struct {
 
 // add skips a row of a batch that follows so many earlier rows, or refuses it if it is one too many.
 func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, earlier int64) error {
-	reject := writing.Reject{Column: bad.Column, Reason: bad.Reason}
+	reject := Reject{Column: bad.Column, Reason: bad.Reason}
 	if batch.Origin != nil {
 		reject.Location = batch.Origin.Place(bad.Row)
 	}

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // scope says what a batch's set of columns is true of, and so what is at fault when a needed one is missing.
@@ -45,7 +45,7 @@ type columnRule struct {
 
 // rules decide which rows a stream takes.
 type rules struct {
-	spec    *target.Spec
+	spec    *commit.Spec
 	note    func(string)
 	columns []columnRule
 	// terms has a checker for each term of the filter, since a delete may be exempt from one and not another.
@@ -53,7 +53,7 @@ type rules struct {
 	checked rows.Batch
 }
 
-func newRules(spec *target.Spec, note func(string)) (*rules, error) {
+func newRules(spec *commit.Spec, note func(string)) (*rules, error) {
 	r := &rules{spec: spec, note: note}
 	for _, field := range spec.Schema {
 		rule := columnRule{Field: field, role: roleOf(spec, field.ID), hasRequiredParts: hasRequiredParts(field.Type)}
@@ -75,7 +75,7 @@ func newRules(spec *target.Spec, note func(string)) (*rules, error) {
 	return r, nil
 }
 
-func roleOf(spec *target.Spec, id int) role {
+func roleOf(spec *commit.Spec, id int) role {
 	switch {
 	case slices.Contains(spec.Keys, id):
 		return recordKey
@@ -112,7 +112,7 @@ func (r *rules) check(in *rows.Batch, scope scope) (*rows.Batch, error) {
 	columns, bad := append(batch.Columns[:0], in.Columns...), append(batch.Bad[:0], in.Bad...)
 	*batch = *in
 	batch.Columns, batch.Bad = columns, bad
-	if r.spec.Operation != target.Upsert {
+	if r.spec.Operation != commit.Upsert {
 		rejectDeletes(batch, r.spec)
 	}
 	sortBad(batch)
@@ -137,7 +137,7 @@ func sortBad(batch *rows.Batch) {
 
 // rejectDeletes lets tombstones into a keyed OVERWRITE, where they take back the rows before them. They name no
 // partition, so a dynamic one could not tell which to replace.
-func rejectDeletes(batch *rows.Batch, spec *target.Spec) {
+func rejectDeletes(batch *rows.Batch, spec *commit.Spec) {
 	for row, mark := range batch.Marks {
 		if mark == rows.Delete || mark == rows.Tombstone && (len(spec.Keys) == 0 || spec.Dynamic) {
 			batch.Bad = append(batch.Bad, rows.BadRow{
@@ -174,7 +174,7 @@ func (r *rules) checkMissing(batch *rows.Batch, scope scope) error {
 		row := firstNeeding(batch, column, unread)
 		switch what := column.whyNeeded(); {
 		case row < 0:
-		case column.role == stored && r.spec.Operation == target.Upsert:
+		case column.role == stored && r.spec.Operation == commit.Upsert:
 			lacking = append(lacking, fmt.Sprintf("%q", column.Name))
 		case what == "":
 			r.noteMissing(column)

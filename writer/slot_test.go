@@ -18,7 +18,7 @@ import (
 	array15 "github.com/apache/arrow/go/v15/arrow/array"
 	memory15 "github.com/apache/arrow/go/v15/arrow/memory"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
@@ -27,8 +27,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -36,30 +34,30 @@ import (
 type named = map[string]any
 
 var (
-	put       = writing.Rows{}
-	deletes   = writing.Rows{Mark: rows.Delete}
-	tombstone = writing.Rows{Mark: rows.Tombstone}
+	put       = writer.Rows{}
+	deletes   = writer.Rows{Mark: rows.Delete}
+	tombstone = writer.Rows{Mark: rows.Tombstone}
 )
 
 // slotRig is a slot that tolerates bad rows, and what it reported.
 type slotRig struct {
-	writing.Slot
+	writer.Slot
 	t       *testing.T
-	config  writing.SlotConfig
+	config  writer.SlotConfig
 	notes   []string
 	skipped []string
 }
 
-func newSlotRig(t *testing.T, columns string, adjust func(*writing.SlotConfig)) *slotRig {
+func newSlotRig(t *testing.T, columns string, adjust func(*writer.SlotConfig)) *slotRig {
 	t.Helper()
 	r := &slotRig{t: t}
 	parsed, err := schema.Parse(columns)
 	r.ok(err)
-	r.config = writing.SlotConfig{
-		Storage: staging.New(blob.Options{}), Slot: 3, Attempt: 2, MaxBadRows: 100,
-		Spec: &target.Spec{Operation: target.Append, Schema: parsed.AssignIDs(0), Folder: t.TempDir()},
+	r.config = writer.SlotConfig{
+		Storage: staging.New(staging.Options{}), Slot: 3, Attempt: 2, MaxBadRows: 100,
+		Spec: &commit.Spec{Operation: commit.Append, Schema: parsed.AssignIDs(0), Folder: t.TempDir()},
 		Note: func(text string) { r.notes = append(r.notes, text) },
-		OnBadRow: func(reject writing.Reject) {
+		OnBadRow: func(reject writer.Reject) {
 			r.skipped = append(r.skipped, strings.TrimPrefix(reject.Location, "slot 3, row ")+":"+reject.Column)
 		},
 	}
@@ -71,7 +69,7 @@ func newSlotRig(t *testing.T, columns string, adjust func(*writing.SlotConfig)) 
 	return r
 }
 
-func upsertOnFirst(c *writing.SlotConfig) { c.Spec.Operation, c.Spec.Keys = target.Upsert, []int{1} }
+func upsertOnFirst(c *writer.SlotConfig) { c.Spec.Operation, c.Spec.Keys = commit.Upsert, []int{1} }
 
 func (r *slotRig) ok(err error) {
 	r.t.Helper()
@@ -80,7 +78,7 @@ func (r *slotRig) ok(err error) {
 	}
 }
 
-func (r *slotRig) rows(how writing.Rows, all ...named) {
+func (r *slotRig) rows(how writer.Rows, all ...named) {
 	r.t.Helper()
 	for _, row := range all {
 		r.ok(r.WriteRow(r.t.Context(), row, how))
@@ -88,7 +86,7 @@ func (r *slotRig) rows(how writing.Rows, all ...named) {
 }
 
 // expect finishes the slot, and compares the rows of its files and the rows that it skipped.
-func (r *slotRig) expect(skipped string, want ...string) writing.Staged {
+func (r *slotRig) expect(skipped string, want ...string) writer.Staged {
 	r.t.Helper()
 	staged, err := r.Finish(r.t.Context())
 	r.ok(err)
@@ -141,7 +139,7 @@ func TestSlotKeepsOrderAcrossKindsOfInput(t *testing.T) {
 	for i := range structs {
 		structs[i].ID, want = i, append(want, fmt.Sprint(i, " null"))
 	}
-	r.ok(writing.WriteStructs(ctx, r.Slot, structs, put))
+	r.ok(writer.WriteStructs(ctx, r.Slot, structs, put))
 	r.rows(put, named{"id": 4})
 
 	staged := r.expect("", append(want, "4 null")...)
@@ -184,7 +182,7 @@ func TestSlotRefusesTheEarliestRowPastTheLimit(t *testing.T) {
 	for limit, place := range []string{"a.csv, line 3", "a.csv, line 4"} {
 		var shared atomic.Int64
 		shared.Store(5)
-		r := newSlotRig(t, "id long not null", func(c *writing.SlotConfig) { c.MaxBadRows, c.BadRows = 5+int64(limit), &shared })
+		r := newSlotRig(t, "id long not null", func(c *writer.SlotConfig) { c.MaxBadRows, c.BadRows = 5+int64(limit), &shared })
 		err := r.Write(t.Context(), batchWithBadRows(r.config.Spec.Schema))
 		wantFault(t, err, fault.BadRow, place, `"id"`, "--max-bad-rows")
 		if _, again := r.Finish(t.Context()); !errors.Is(again, err) || shared.Load() != 5 {
@@ -209,7 +207,7 @@ func TestSlotStagesItsRejects(t *testing.T) {
 	r.ok(err)
 	var texts []string
 	for line := range strings.Lines(string(content)) {
-		var reject writing.Reject
+		var reject writer.Reject
 		r.ok(json.Unmarshal([]byte(line), &reject))
 		texts = append(texts, reject.Text+string(reject.Bytes))
 	}
@@ -220,8 +218,8 @@ func TestSlotStagesItsRejects(t *testing.T) {
 
 func TestSlotRefusesInputThatLacksColumns(t *testing.T) {
 	const columns = "id long, seq long, v string not null"
-	onlySeq := func(adjust func(*writing.SlotConfig)) error {
-		return writing.WriteStructs(t.Context(), newSlotRig(t, columns, adjust).Slot, []struct{ Seq int }{{1}}, put)
+	onlySeq := func(adjust func(*writer.SlotConfig)) error {
+		return writer.WriteStructs(t.Context(), newSlotRig(t, columns, adjust).Slot, []struct{ Seq int }{{1}}, put)
 	}
 	wantFault(t, onlySeq(nil), fault.SchemaMismatch, `"v"`, "required")
 	wantFault(t, onlySeq(upsertOnFirst), fault.SchemaMismatch, `"id"`, "record key")
@@ -229,7 +227,7 @@ func TestSlotRefusesInputThatLacksColumns(t *testing.T) {
 }
 
 func TestSlotStagesKeyedRows(t *testing.T) {
-	r := newSlotRig(t, "id long, seq double, v struct<n int not null> not null, gone boolean not null", func(c *writing.SlotConfig) {
+	r := newSlotRig(t, "id long, seq double, v struct<n int not null> not null, gone boolean not null", func(c *writer.SlotConfig) {
 		upsertOnFirst(c)
 		c.Spec.OrderBy, c.Spec.SoftDelete = 2, 4
 	})
@@ -246,7 +244,7 @@ func TestSlotStagesKeyedRows(t *testing.T) {
 }
 
 func TestSlotNeedsOnlyTheColumnsToUpdate(t *testing.T) {
-	r := newSlotRig(t, "id long, a int not null, b int not null", func(c *writing.SlotConfig) {
+	r := newSlotRig(t, "id long, a int not null, b int not null", func(c *writer.SlotConfig) {
 		upsertOnFirst(c)
 		c.Spec.UpdateColumns = []int{2}
 	})
@@ -258,7 +256,7 @@ func TestSlotNeedsOnlyTheColumnsToUpdate(t *testing.T) {
 }
 
 func TestSlotKeepsRowsInsideThePartition(t *testing.T) {
-	r := newSlotRig(t, "id long, d date, region string not null", func(c *writing.SlotConfig) {
+	r := newSlotRig(t, "id long, d date, region string not null", func(c *writer.SlotConfig) {
 		upsertOnFirst(c)
 		var err error
 		if c.Spec.Filter, err = partition.ParseFilter([]string{"year(d)=2026", "region=eu"}, c.Spec.Schema); err != nil {
@@ -271,7 +269,7 @@ func TestSlotKeepsRowsInsideThePartition(t *testing.T) {
 }
 
 func TestSlotSeparatesRowsThatLackDefaults(t *testing.T) {
-	r := newSlotRig(t, "id long not null, v int", func(c *writing.SlotConfig) { c.Spec.Schema[0].HasDefault = true })
+	r := newSlotRig(t, "id long not null, v int", func(c *writer.SlotConfig) { c.Spec.Schema[0].HasDefault = true })
 	r.rows(put, named{"v": 1}, named{"id": 2, "v": 2}, named{"v": 3}, named{"id": nil, "v": 4})
 	files := r.expect("4:id", "null 1", "null 3", "2 2").Files
 	if len(files) != 2 || !slices.Equal(files[0].Absent, []int{1}) || files[1].Absent != nil {
@@ -289,13 +287,13 @@ func BenchmarkSlotGoRows(b *testing.B) {
 	}
 	structs := slices.Repeat([]order{{1, "12.50", "Oslo", 0.5, new(true)}}, 1000)
 	row := named{"id": 1, "amount": "12.50", "score": 0.5, "city": "Oslo", "gift": true}
-	for name, write := range map[string]func(writing.Slot) error{
-		"1000 structs": func(slot writing.Slot) error { return writing.WriteStructs(b.Context(), slot, structs, put) },
-		"one map":      func(slot writing.Slot) error { return slot.WriteRow(b.Context(), row, put) },
+	for name, write := range map[string]func(writer.Slot) error{
+		"1000 structs": func(slot writer.Slot) error { return writer.WriteStructs(b.Context(), slot, structs, put) },
+		"one map":      func(slot writer.Slot) error { return slot.WriteRow(b.Context(), row, put) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			spec := &target.Spec{Operation: target.Append, Schema: columns.AssignIDs(0), Folder: b.TempDir()}
-			slot := writer.NewSlot(writing.SlotConfig{Storage: staging.New(blob.Options{}), Spec: spec})
+			spec := &commit.Spec{Operation: commit.Append, Schema: columns.AssignIDs(0), Folder: b.TempDir()}
+			slot := writer.NewSlot(writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
 			defer slot.Abort()
 			for b.Loop() {
 				if err := write(slot); err != nil {

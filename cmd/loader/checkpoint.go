@@ -10,12 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func newCheckpoint(a *app) *cobra.Command {
@@ -27,7 +27,7 @@ func newCheckpoint(a *app) *cobra.Command {
 
 // shownCheckpoint is a checkpoint as --json prints it.
 type shownCheckpoint struct {
-	target.Checkpoint
+	commit.Checkpoint
 	Files []string `json:"files,omitempty"`
 }
 
@@ -115,9 +115,9 @@ func (a *app) moveCheckpoint(cmd *cobra.Command, client *engine.Client, table, n
 }
 
 // checkFileTotals refuses a value for a checkpoint of files that is not the sum of its list, which no load could read.
-func checkFileTotals(checkpoints []target.Checkpoint, name, source string, value json.RawMessage) error {
-	var after target.Checkpoint
-	if index := slices.IndexFunc(checkpoints, func(c target.Checkpoint) bool { return c.Name == name }); index >= 0 {
+func checkFileTotals(checkpoints []commit.Checkpoint, name, source string, value json.RawMessage) error {
+	var after commit.Checkpoint
+	if index := slices.IndexFunc(checkpoints, func(c commit.Checkpoint) bool { return c.Name == name }); index >= 0 {
 		after = checkpoints[index]
 	}
 	after.Source, after.Value = cmp.Or(source, after.Source), value

@@ -11,7 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 func newStream(a *app) *cobra.Command {
@@ -27,14 +27,14 @@ func newStream(a *app) *cobra.Command {
 // streamState is the least that a stream command prints with --json.
 type streamState struct {
 	StreamID string             `json:"stream_id"`
-	State    statestore.State   `json:"state"`
+	State    statemachine.State `json:"state"`
 	Slot     *engine.SlotStatus `json:"slot,omitempty"`
 	Status   load.Status        `json:"status,omitempty"`
 	Error    *fault.Error       `json:"error,omitempty"`
 }
 
 // printState prints where a stream stands after a command that ended with err, and returns err.
-func (a *app) printState(ctx context.Context, stream *engine.Stream, slot *engine.SlotStatus, err error, text func(statestore.State) string) error {
+func (a *app) printState(ctx context.Context, stream *engine.Stream, slot *engine.SlotStatus, err error, text func(statemachine.State) string) error {
 	record, readErr := stream.Record(context.WithoutCancel(ctx))
 	state := streamState{StreamID: stream.ID(), State: record.State, Slot: slot}
 	if err == nil {
@@ -124,7 +124,7 @@ the defaults of 'stream write', and flags about the commit those of 'stream comm
 			if stream == nil {
 				return err
 			}
-			return a.printState(cmd.Context(), stream, nil, err, func(statestore.State) string { return stream.ID() })
+			return a.printState(cmd.Context(), stream, nil, err, func(statemachine.State) string { return stream.ID() })
 		}),
 	}
 	addFlags(cmd, append(append(options.BindStream(), options.Commit.Bind()), options.Read.Bind()...)...)
@@ -162,14 +162,14 @@ Running it again replaces an unfinished try, and leaves a finished slot as it is
 		if err == nil {
 			written, err = stream.Slot(ctx, slot)
 		}
-		return a.printState(ctx, stream, written, err, func(statestore.State) string {
+		return a.printState(ctx, stream, written, err, func(statemachine.State) string {
 			return fmt.Sprintf("slot %d of stream %s is finished, with %s", slot, stream.ID(), count(written.Rows, "row"))
 		})
 	})
 }
 
-func isNow(stream *engine.Stream) func(statestore.State) string {
-	return func(state statestore.State) string { return fmt.Sprintf("stream %s is %s", stream.ID(), state) }
+func isNow(stream *engine.Stream) func(statemachine.State) string {
+	return func(state statemachine.State) string { return fmt.Sprintf("stream %s is %s", stream.ID(), state) }
 }
 
 func newStreamSeal(a *app) *cobra.Command {
@@ -190,7 +190,7 @@ stream stays failed, and is no longer shown as a problem.`,
 	}
 	return a.onStream(cmd, false, func(ctx context.Context, stream *engine.Stream, _ []string) error {
 		state, err := stream.Cancel(ctx, "cancelled by a user")
-		if err == nil && state == statestore.CommitSuccess {
+		if err == nil && state == statemachine.CommitSuccess {
 			a.note("it had committed already, and a cancel does not undo that")
 		}
 		return a.printState(ctx, stream, nil, err, isNow(stream))

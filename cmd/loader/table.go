@@ -9,11 +9,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func newTable(a *app) *cobra.Command {
@@ -86,10 +86,10 @@ type tableFacts struct {
 	Columns     []load.Column     `json:"columns"`
 	PartitionBy string            `json:"partition_by,omitempty"`
 	Properties  map[string]string `json:"properties,omitempty"`
-	Snapshot    *target.Snapshot  `json:"snapshot,omitempty"`
+	Snapshot    *commit.Snapshot  `json:"snapshot,omitempty"`
 }
 
-func describe(table *target.Table) tableFacts {
+func describe(table *commit.Table) tableFacts {
 	return tableFacts{
 		Table: table.Name, UUID: table.UUID, Location: table.Location, Columns: load.Columns(table.Schema, table.Schema),
 		PartitionBy: table.Partition.Text(table.Schema), Properties: table.Properties, Snapshot: table.Head,
@@ -137,13 +137,13 @@ func newTableHistory(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			result := map[string]any{"table": args[0], "snapshots": append([]target.Snapshot{}, history...)}
+			result := map[string]any{"table": args[0], "snapshots": append([]commit.Snapshot{}, history...)}
 			return a.print(result, func(out io.Writer) { printHistory(out, history) })
 		}),
 	}
 }
 
-func printHistory(out io.Writer, history []target.Snapshot) {
+func printHistory(out io.Writer, history []commit.Snapshot) {
 	table := grid{{"TIME", "SNAPSHOT", "OPERATION", "INSERTED", "UPDATED", "DELETED", "TOTAL", "STREAM", "LABEL"}}
 	for _, snapshot := range history {
 		operation, counts := snapshot.Operation, []string{"", "", ""}

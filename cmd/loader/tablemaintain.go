@@ -7,13 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func newTableMaintain(a *app) *cobra.Command {
-	var options target.Maintenance
+	var options commit.Maintenance
 	var keepFor time.Duration
 	cmd := &cobra.Command{
 		Use:   "maintain NS.NAME",

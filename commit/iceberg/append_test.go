@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -24,11 +24,11 @@ func TestAppendCreatesTheTableAndSharesItWithPyIceberg(t *testing.T) {
 		_, err := f.Describe(f.ctx, f.name)
 		wantFault(t, err, fault.NotFound, f.name)
 		first := f.commit(job)
-		equal(t, "the result", *first.Result, target.Result{
-			TableUUID: job.Spec.Table.UUID, SnapshotID: first.SnapshotID, Sequence: 1, Since: 1, Counts: target.Counts{Inserted: 2}, Files: 1,
+		equal(t, "the result", *first.Result, commit.Result{
+			TableUUID: job.Spec.Table.UUID, SnapshotID: first.SnapshotID, Sequence: 1, Since: 1, Counts: commit.Counts{Inserted: 2}, Files: 1,
 		})
 		equal(t, "the result of a second try", *f.another().commit(job).Result, *first.Result)
-		equal(t, "what is swept", f.sweep(job, first.Result), target.Swept{})
+		equal(t, "what is swept", f.sweep(job, first.Result), commit.Swept{})
 		f.wantRows("1,nut", "2,NULL")
 
 		f.python(`table.append(pa.table({"id": [3], "name": ["cog"]}))`)
@@ -136,9 +136,9 @@ catalog.create_table(args[0], pa.schema([("id", pa.int64()), ("name", pa.string(
 
 	f.python(`table.transaction().upgrade_table_version(2).commit_transaction()`)
 	f.run(rowsOf("2,bolt"))
-	f.run(upsert(target.MergeOnRead, "1,cog"))
+	f.run(upsert(commit.MergeOnRead, "1,cog"))
 	f.wantRows("1,cog", "2,bolt")
-	f.maintain(target.Maintenance{})
+	f.maintain(commit.Maintenance{})
 	f.wantRows("1,cog", "2,bolt")
 }
 

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // mostReadings bounds how often one round catches up with its rivals.
@@ -18,7 +18,7 @@ const mostReadings = 4
 // So once an attempt has lost, Plan does the work that rivals have caused, and then looks whether the table has moved on
 // meanwhile. If so it plans for the new reading, which costs only what changed since. Each reading is checked for the
 // token and by the job's guard, and the plan rests on the last alone.
-func (v *view) Plan(ctx context.Context) (target.Plan, error) {
+func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	p, err := v.catchUp(ctx)
 	if err != nil && !errors.Is(err, fault.Unavailable) {
 		briefly(ctx, v.endTurn)
@@ -26,7 +26,7 @@ func (v *view) Plan(ctx context.Context) (target.Plan, error) {
 	return p, err
 }
 
-func (v *view) catchUp(ctx context.Context) (target.Plan, error) {
+func (v *view) catchUp(ctx context.Context) (commit.Plan, error) {
 	for readings := 1; ; readings++ {
 		if err := v.table.giveWay(v.job.StreamID); err != nil {
 			return nil, err
@@ -70,7 +70,7 @@ func (v *view) prepare(ctx context.Context) (*round, error) {
 	return r, v.lake.blameRival(ctx, v.table, err)
 }
 
-func (v *view) finish(ctx context.Context, r *round) (target.Plan, error) {
+func (v *view) finish(ctx context.Context, r *round) (commit.Plan, error) {
 	p, err := r.write(ctx)
 	if err != nil {
 		r.draft.discard(context.WithoutCancel(ctx))

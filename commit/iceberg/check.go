@@ -3,14 +3,14 @@ package iceberg
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func (l *lake) Check(ctx context.Context, spec *target.Spec, options target.Options) error {
+func (l *lake) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
 	if err := checkSpec(spec); err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (l *lake) Check(ctx context.Context, spec *target.Spec, options target.Opti
 
 // checkNewColumns reads the table again, since a stream knows only the partition spec that is in force.
 // Design has checked a new table, and the commit checks again.
-func (l *lake) checkNewColumns(ctx context.Context, spec *target.Spec) error {
+func (l *lake) checkNewColumns(ctx context.Context, spec *commit.Spec) error {
 	if spec.Schema.MaxID() <= spec.Table.LastFieldID {
 		return nil
 	}
@@ -37,7 +37,7 @@ func (l *lake) checkNewColumns(ctx context.Context, spec *target.Spec) error {
 }
 
 // checkSpec needs only the table as the stream found it.
-func checkSpec(spec *target.Spec) error {
+func checkSpec(spec *commit.Spec) error {
 	if spec.Dynamic && !spec.Table.Partition.Partitioned() {
 		return fault.New(fault.Usage, "table %s is not partitioned, so a dynamic OVERWRITE would replace all of it", spec.Table.Name).
 			WithHint("leave --dynamic out to do that")
@@ -50,7 +50,7 @@ func checkSpec(spec *target.Spec) error {
 			return err
 		}
 	}
-	if spec.Operation == target.Upsert || spec.Replace != nil {
+	if spec.Operation == commit.Upsert || spec.Replace != nil {
 		_, err := merge.Mode(spec, spec.Table.Properties)
 		return err
 	}

@@ -13,9 +13,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // checkpointHeader is the small part of a checkpoint. Its log is a chain of properties that never change, each naming
@@ -65,7 +65,7 @@ func (t *table) header(name string) (*checkpointHeader, error) {
 
 // checkpoint leaves the log out. A stale checkpoint has a version of its own,
 // so that a load that began before another engine's rollback cannot commit after it.
-func (t *table) checkpoint(name string, header *checkpointHeader) *target.Checkpoint {
+func (t *table) checkpoint(name string, header *checkpointHeader) *commit.Checkpoint {
 	overtaken := t.overtakenCheckpoints()[name]
 	if header == nil && !overtaken {
 		return nil
@@ -73,7 +73,7 @@ func (t *table) checkpoint(name string, header *checkpointHeader) *target.Checkp
 	if header == nil {
 		header = &checkpointHeader{Value: json.RawMessage("null")}
 	}
-	checkpoint := &target.Checkpoint{Name: name, Source: header.Source, Value: header.Value, Version: formatID(header.SnapshotID)}
+	checkpoint := &commit.Checkpoint{Name: name, Source: header.Source, Value: header.Value, Version: formatID(header.SnapshotID)}
 	checkpoint.Overwritten = t.overwritten(header)
 	if checkpoint.Stale = checkpoint.Overwritten || overtaken || t.lost(header.SnapshotID, header.Sequence); checkpoint.Stale {
 		checkpoint.Version += "-stale"
@@ -94,7 +94,7 @@ func (t *table) overtakenCheckpoints() map[string]bool {
 	return overtaken
 }
 
-func (l *lake) Checkpoints(ctx context.Context, tableName string) (checkpoints []target.Checkpoint, err error) {
+func (l *lake) Checkpoints(ctx context.Context, tableName string) (checkpoints []commit.Checkpoint, err error) {
 	t, err := l.load(ctx, tableName)
 	if err != nil {
 		return nil, err
@@ -156,7 +156,7 @@ func logEntry(previous string, entry []byte) (string, error) {
 }
 
 // checkCheckpoint refuses a change to a checkpoint that has moved since the load began.
-func (t *table) checkCheckpoint(change *target.CheckpointChange) error {
+func (t *table) checkCheckpoint(change *commit.CheckpointChange) error {
 	if change == nil {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (d *draft) markOverwritten(streamID string) error {
 	return nil
 }
 
-func (d *draft) changeCheckpoint(change *target.CheckpointChange) error {
+func (d *draft) changeCheckpoint(change *commit.CheckpointChange) error {
 	if change == nil {
 		return nil
 	}

@@ -7,13 +7,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // advancing moves the checkpoint "files" from where it is to a number, and logs that number.
 func (f *fixture) advancing(to int, lines ...string) stream {
-	change := &target.CheckpointChange{Name: "files", Source: "s3://drop", Value: json.RawMessage(fmt.Sprint(to)), Entry: fmt.Append(nil, "file", to)}
+	change := &commit.CheckpointChange{Name: "files", Source: "s3://drop", Value: json.RawMessage(fmt.Sprint(to)), Entry: fmt.Append(nil, "file", to)}
 	if checkpoints, _ := f.Checkpoints(f.ctx, f.name); len(checkpoints) > 0 {
 		change.From = checkpoints[0].Version
 	}
@@ -29,11 +29,11 @@ func (f *fixture) wantCheckpoint(want string) {
 	equal(f.t, "the checkpoint", strings.Join(texts, "; "), want)
 }
 
-func (f *fixture) standing(c committed) target.Standing {
+func (f *fixture) standing(c committed) commit.Standing {
 	return got(f.Standing(f.ctx, f.name, c.StreamID, *c.Result))
 }
 
-var keepNothing = target.Maintenance{KeepFor: new(time.Duration(0))}
+var keepNothing = commit.Maintenance{KeepFor: new(time.Duration(0))}
 
 func TestCheckpointsMoveWithTheirCommits(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
@@ -81,8 +81,8 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 	wantFault(t, err, fault.Refused, "another engine")
 	equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, true)
 	for range 2 {
-		equal(t, "the first's standing", f.standing(first), target.Stands)
-		equal(t, "the second's standing", f.standing(second), target.Lost)
+		equal(t, "the first's standing", f.standing(first), commit.Stands)
+		equal(t, "the second's standing", f.standing(second), commit.Lost)
 		f.wantCheckpoint("2 [file1 file2] stale")
 		f.run(rowsOf("4,d"))
 		f.maintain(keepNothing)
@@ -96,11 +96,11 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		first := f.run(f.advancing(1, "1,a"))
 		version := got(f.Checkpoints(f.ctx, f.name))[0].Version
 		replacing := f.advancing(2, "2,b")
-		replacing.operation, replacing.checkpoint.ClearLog = target.Overwrite, true
+		replacing.operation, replacing.checkpoint.ClearLog = commit.Overwrite, true
 		second := f.run(replacing)
 		f.python(`table.append(pa.table({"id": [3], "name": ["c"]}))`)
 		third := f.run(f.advancing(3, "4,d"))
-		f.maintain(target.Maintenance{})
+		f.maintain(commit.Maintenance{})
 		inFlight := f.stage(rowsOf("5,e"))
 		_, plan := f.plan(inFlight)
 
@@ -110,7 +110,7 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		f.wantTotals()
 		f.wantCheckpoint("1 [file1]")
 		equal(t, "the version", got(f.Checkpoints(f.ctx, f.name))[0].Version, version)
-		equal(t, "the fate of a commit in flight", f.fate(inFlight, plan.Intent()), target.Dead)
+		equal(t, "the fate of a commit in flight", f.fate(inFlight, plan.Intent()), commit.Dead)
 		equal(t, "the refs", len(f.table().Refs), 1)
 		_, err := f.Rollback(f.ctx, f.name, third.StreamID)
 		wantFault(t, err, fault.Refused, "undone already")
@@ -118,7 +118,7 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		f.run(f.advancing(6, "6,f"))
 		f.maintain(keepNothing)
 		equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
-		equal(t, "the standings", [3]target.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]target.Standing{target.Stands, target.Undone, target.Undone})
+		equal(t, "the standings", [3]commit.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Standing{commit.Stands, commit.Undone, commit.Undone})
 		f.wantRows("1,a", "6,f")
 		f.wantCheckpoint("6 [file1 file6]")
 		_, err = f.Rollback(f.ctx, f.name, first.StreamID)
@@ -168,7 +168,7 @@ func TestAnotherEngineMayBringBackWhatARollbackUndid(t *testing.T) {
 		_, err := f.try(begun)
 		wantFault(t, err, fault.CheckpointMoved, `"files"`)
 		f.wantCheckpoint(undo.checkpoint)
-		equal(t, "the standing", f.standing(second), target.Stands)
+		equal(t, "the standing", f.standing(second), commit.Stands)
 		equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, false)
 	}
 	f.run(f.advancing(3))

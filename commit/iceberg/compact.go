@@ -8,11 +8,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const (
@@ -31,7 +31,7 @@ type bin struct {
 
 // compact writes its files once. After a rival's commit it keeps the bins whose inputs the rival left alone, and leaves
 // the others for next time, so that steady traffic cannot starve it.
-func (l *lake) compact(ctx context.Context, first *table, done *target.Maintained) error {
+func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintained) error {
 	author := newChoreAuthor(compactAction)
 	var bins []*bin
 	err := l.persistOn(ctx, first, func(t *table) (err error) {
@@ -41,7 +41,7 @@ func (l *lake) compact(ctx context.Context, first *table, done *target.Maintaine
 	if err != nil {
 		return err
 	}
-	var outcome target.Maintained
+	var outcome commit.Maintained
 	var cache manifestCache
 	sent := false
 	err = l.persistOn(ctx, first, func(t *table) error {
@@ -53,7 +53,7 @@ func (l *lake) compact(ctx context.Context, first *table, done *target.Maintaine
 		}
 		d := author.choreDraft(t, compactAction)
 		needed, err := d.replaceBins(ctx, bins, &cache)
-		outcome = target.Maintained{
+		outcome = commit.Maintained{
 			FilesCompacted: int(d.removed[dataFiles]), FilesWritten: int(d.added[dataFiles]), DeleteFilesGone: int(d.removed[deleteFiles]),
 		}
 		if err != nil || !needed {

@@ -3,9 +3,9 @@ package iceberg
 import (
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -86,7 +86,7 @@ func TestARivalsTableIsMatchedByName(t *testing.T) {
 	f := embedded(t)
 	appending := f.stage(stream{columns: "id int, name string", rows: []string{"2,b"}})
 	upserting := f.stage(upsert("", "1,z"))
-	overwriting := f.stage(stream{operation: target.Overwrite, partitionBy: "name", filter: "name=b", rows: []string{"5,b"}})
+	overwriting := f.stage(stream{operation: commit.Overwrite, partitionBy: "name", filter: "name=b", rows: []string{"5,b"}})
 	unfit := f.stage(stream{columns: "id long, colour string", rows: []string{"3,red"}})
 	f.run(stream{columns: "extra date, name string, id long", partitionBy: "name,month(extra)", rows: []string{"NULL,a,1"}})
 	f.commit(appending)
@@ -102,8 +102,8 @@ func TestARivalChangesThePartitioning(t *testing.T) {
 	f := embedded(t)
 	f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,b"}})
 	appending := f.stage(rowsOf("3,c"))
-	overwriting := f.stage(stream{operation: target.Overwrite, filter: "name=a", rows: []string{"4,a"}})
-	dynamic := f.stage(stream{operation: target.Overwrite, dynamic: true, rows: []string{"5,b"}})
+	overwriting := f.stage(stream{operation: commit.Overwrite, filter: "name=a", rows: []string{"4,a"}})
+	dynamic := f.stage(stream{operation: commit.Overwrite, dynamic: true, rows: []string{"5,b"}})
 	f.python(`table.update_spec().remove_field("name").commit()`)
 	equal(t, "the APPEND being rewritten", f.commit(appending).Rewritten, false)
 	equal(t, "the OVERWRITE being rewritten", f.commit(overwriting).Rewritten, true)
@@ -112,7 +112,7 @@ func TestARivalChangesThePartitioning(t *testing.T) {
 	f.wantRows("2,b", "3,c", "4,a")
 
 	f.python(`table.update_schema().delete_column("name").commit()`)
-	f.maintain(target.Maintenance{})
+	f.maintain(commit.Maintenance{})
 	equal(t, "the columns", f.table().columns.String(), got(schema.Parse("id long")).String())
 	randomrows.EqualLines(t, f.scan(""), []string{"2", "3", "4"})
 }

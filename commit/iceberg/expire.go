@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const defaultSnapshotAge = 5 * 24 * time.Hour
@@ -22,7 +22,7 @@ type expired struct {
 }
 
 // expire commits no snapshot: it changes no row, and moves no checkpoint. It deletes no file.
-func (l *lake) expire(ctx context.Context, first *table, options target.Maintenance) (expired, error) {
+func (l *lake) expire(ctx context.Context, first *table, options commit.Maintenance) (expired, error) {
 	gone, now, sent := expired{snapshots: map[int64]*metadata.Snapshot{}}, time.Now().UnixMilli(), false
 	err := l.persistOn(ctx, first, func(t *table) error {
 		maps.DeleteFunc(gone.snapshots, func(id int64, _ *metadata.Snapshot) bool { return t.Snapshot(id) != nil })
@@ -62,7 +62,7 @@ func (l *lake) expire(ctx context.Context, first *table, options target.Maintena
 }
 
 // expiring applies the specification's retention policy, in which a ref's own settings come first.
-func (t *table) expiring(options target.Maintenance, nowMS int64) (staleRefs []string, expiring map[int64]bool) {
+func (t *table) expiring(options commit.Maintenance, nowMS int64) (staleRefs []string, expiring map[int64]bool) {
 	maxAge := t.Number(metadata.MaxSnapshotAge, defaultSnapshotAge.Milliseconds())
 	if options.KeepFor != nil {
 		maxAge = options.KeepFor.Milliseconds()

@@ -3,10 +3,10 @@ package iceberg
 import (
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // fit says how a stream's columns meet those of its table, which a rival may have changed or created meanwhile.
@@ -30,7 +30,7 @@ type fitter struct {
 	lastTaken, lastGiven int
 }
 
-func fitSchema(spec *target.Spec, t *table) (*fit, error) {
+func fitSchema(spec *commit.Spec, t *table) (*fit, error) {
 	f := &fitter{
 		ids: map[int]int{}, known: map[int]bool{}, rival: t.UUID != spec.Table.UUID,
 		lastTaken: t.LastColumnID, lastGiven: max(t.LastColumnID, spec.Schema.MaxID()),

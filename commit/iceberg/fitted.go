@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
@@ -15,7 +16,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // fitted is a job whose files and field ids suit the table, and the work done for it that holds whatever the head is.
@@ -25,7 +25,7 @@ type fitted struct {
 	ids       map[int]int
 	specID    int
 
-	job *target.Job
+	job *commit.Job
 	// rewritten says that the job's files are copies of the staged ones.
 	rewritten bool
 	// folder takes the data files that the session writes.
@@ -74,7 +74,7 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 	}
 	// An APPEND may add files of a spec that is no longer the default.
 	stagedSpec := spec.Table.Partition.ID
-	specServes := !rival && (stagedSpec == t.DefaultSpecID || spec.Operation == target.Append && t.Spec(stagedSpec) != nil)
+	specServes := !rival && (stagedSpec == t.DefaultSpecID || spec.Operation == commit.Append && t.Spec(stagedSpec) != nil)
 	if fit.renumbered() || !keyed && !specServes {
 		files, err := s.rewriteStaged(ctx, t, fit, s.author.newName(f.folder, "copy"))
 		if err != nil {
@@ -128,7 +128,7 @@ func withMissing(columns, inTable schema.Schema) schema.Schema {
 }
 
 // renumberSpec returns the spec that the stream would have had with the table's field ids.
-func renumberSpec(spec target.Spec, t *table, fit *fit) *target.Spec {
+func renumberSpec(spec commit.Spec, t *table, fit *fit) *commit.Spec {
 	renumber := func(ids []int) (renumbered []int) {
 		for _, id := range ids {
 			renumbered = append(renumbered, fit.ids[id])
@@ -143,7 +143,7 @@ func renumberSpec(spec target.Spec, t *table, fit *fit) *target.Spec {
 		spec.Filter[i].SourceID = fit.ids[spec.Filter[i].SourceID]
 	}
 	if spec.Replace != nil {
-		spec.Replace = &target.Replace{Column: fit.ids[spec.Replace.Column], Values: spec.Replace.Values}
+		spec.Replace = &commit.Replace{Column: fit.ids[spec.Replace.Column], Values: spec.Replace.Values}
 	}
 	return &spec
 }

@@ -11,19 +11,18 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -106,7 +105,7 @@ func wantFault(t testing.TB, err error, code fault.Code, text string) {
 
 // stream describes a job. Its zero value appends no rows to a table of an id and a name.
 type stream struct {
-	operation target.Operation
+	operation commit.Operation
 	// columns create the table, or evolve it.
 	columns, partitionBy string
 	// rows are like "1,nut" or "2,NULL". In a keyed stream a leading "del " makes one a delete.
@@ -114,23 +113,23 @@ type stream struct {
 	batch *rows.Batch
 
 	keyed      bool
-	mode       target.MergeMode
+	mode       commit.MergeMode
 	filter     string
 	dynamic    bool
-	replace    *target.Replace
-	options    target.Options
-	checkpoint *target.CheckpointChange
+	replace    *commit.Replace
+	options    commit.Options
+	checkpoint *commit.CheckpointChange
 }
 
 func rowsOf(lines ...string) stream { return stream{rows: lines} }
 
-func upsert(mode target.MergeMode, lines ...string) stream {
-	return stream{operation: target.Upsert, keyed: true, mode: mode, rows: lines}
+func upsert(mode commit.MergeMode, lines ...string) stream {
+	return stream{operation: commit.Upsert, keyed: true, mode: mode, rows: lines}
 }
 
-func (f *fixture) spec(s stream, id string) *target.Spec {
+func (f *fixture) spec(s stream, id string) *commit.Spec {
 	f.t.Helper()
-	spec := &target.Spec{Operation: cmp.Or(s.operation, target.Append), MergeMode: s.mode, Dynamic: s.dynamic, Replace: s.replace}
+	spec := &commit.Spec{Operation: cmp.Or(s.operation, commit.Append), MergeMode: s.mode, Dynamic: s.dynamic, Replace: s.replace}
 	described, err := f.Describe(f.ctx, f.name)
 	if spec.Create = errors.Is(err, fault.NotFound); spec.Create {
 		described, err = f.Design(f.ctx, f.name, got(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
@@ -150,12 +149,12 @@ func (f *fixture) spec(s stream, id string) *target.Spec {
 	return spec
 }
 
-func (f *fixture) stage(s stream) *target.Job {
+func (f *fixture) stage(s stream) *commit.Job {
 	f.t.Helper()
 	id := uuid.NewString()
 	spec := f.spec(s, id)
 	check(f.t, f.Check(f.ctx, spec, s.options))
-	config := writing.FilesConfig{Storage: got(f.Storage(f.ctx, &spec.Table)), Prefix: spec.Folder + "/slot", Schema: spec.Schema, Partition: spec.Table.Partition}
+	config := writer.FilesConfig{Storage: got(f.Storage(f.ctx, &spec.Table)), Prefix: spec.Folder + "/slot", Schema: spec.Schema, Partition: spec.Table.Partition}
 	if s.keyed {
 		config.Schema, config.Partition = datafile.KeyedSchema(spec.Schema), partition.Spec{}
 	}
@@ -165,7 +164,7 @@ func (f *fixture) stage(s stream) *target.Job {
 	}
 	check(f.t, out.Write(f.ctx, s.batch))
 	files := got(out.Finish(f.ctx))
-	return &target.Job{
+	return &commit.Job{
 		StreamID: id, Spec: spec, Options: s.options, Checkpoint: s.checkpoint,
 		Files: func(context.Context) iter.Seq2[datafile.File, error] { return each(files) },
 	}
@@ -192,7 +191,7 @@ func parseRows(t testing.TB, columns schema.Schema, lines []string, keyed bool) 
 }
 
 // finish runs a session's rounds as the COPY job does, without its state store.
-func (f *fixture) finish(session target.Session) (*target.Result, error) {
+func (f *fixture) finish(session commit.Session) (*commit.Result, error) {
 	for failures := 0; ; failures++ {
 		result, err := oneRound(f.ctx, session)
 		if !errors.Is(err, fault.Unavailable) || failures > 50 {
@@ -204,7 +203,7 @@ func (f *fixture) finish(session target.Session) (*target.Result, error) {
 	}
 }
 
-func oneRound(ctx context.Context, session target.Session) (*target.Result, error) {
+func oneRound(ctx context.Context, session commit.Session) (*commit.Result, error) {
 	view, err := session.Load(ctx)
 	if err != nil {
 		return nil, err
@@ -219,7 +218,7 @@ func oneRound(ctx context.Context, session target.Session) (*target.Result, erro
 	return plan.Send(ctx)
 }
 
-func (f *fixture) try(job *target.Job) (*target.Result, error) {
+func (f *fixture) try(job *commit.Job) (*commit.Result, error) {
 	session := f.Begin(job)
 	defer session.Close()
 	return f.finish(session)
@@ -227,11 +226,11 @@ func (f *fixture) try(job *target.Job) (*target.Result, error) {
 
 // committed is a job that applied.
 type committed struct {
-	*target.Job
-	*target.Result
+	*commit.Job
+	*commit.Result
 }
 
-func (f *fixture) commit(job *target.Job) committed {
+func (f *fixture) commit(job *commit.Job) committed {
 	f.t.Helper()
 	result, err := f.try(job)
 	check(f.t, err)
@@ -244,7 +243,7 @@ func (f *fixture) run(s stream) committed {
 }
 
 // plan takes a job to just before its commit is sent.
-func (f *fixture) plan(job *target.Job) (target.Session, target.Plan) {
+func (f *fixture) plan(job *commit.Job) (commit.Session, commit.Plan) {
 	f.t.Helper()
 	session := f.Begin(job)
 	f.t.Cleanup(session.Close)
@@ -286,9 +285,9 @@ func (f *fixture) python(code string, args ...any) string {
 	return f.py.Run(f.t, "table = catalog.load_table(args[-1])\n"+code, append(args, f.name)...)
 }
 
-func (f *fixture) sweep(job *target.Job, result *target.Result) target.Swept {
+func (f *fixture) sweep(job *commit.Job, result *commit.Result) commit.Swept {
 	f.t.Helper()
-	left := target.Leftovers{StreamID: job.StreamID, Spec: job.Spec, Result: result}
+	left := commit.Leftovers{StreamID: job.StreamID, Spec: job.Spec, Result: result}
 	for file := range job.Files(f.ctx) {
 		left.Staged = append(left.Staged, file.Location)
 	}
@@ -299,7 +298,7 @@ func (f *fixture) sweep(job *target.Job, result *target.Result) target.Swept {
 
 func (f *fixture) filesIn(folder string) (locations []string) {
 	f.t.Helper()
-	check(f.t, f.table().Storage.List(f.ctx, folder, func(info blob.Info) error {
+	check(f.t, f.table().Storage.List(f.ctx, folder, func(info staging.Info) error {
 		locations = append(locations, info.Location)
 		return nil
 	}))

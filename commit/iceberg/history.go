@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -14,10 +15,9 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func (l *lake) History(ctx context.Context, name string) ([]target.Snapshot, error) {
+func (l *lake) History(ctx context.Context, name string) ([]commit.Snapshot, error) {
 	t, err := l.load(ctx, name)
 	if err != nil {
 		return nil, err
@@ -26,12 +26,12 @@ func (l *lake) History(ctx context.Context, name string) ([]target.Snapshot, err
 	for ancestor := range t.Ancestry(t.Head()) {
 		current[ancestor.ID] = true
 	}
-	history := make([]target.Snapshot, len(t.Snapshots))
+	history := make([]commit.Snapshot, len(t.Snapshots))
 	for i, snapshot := range t.Snapshots {
 		history[i] = describeSnapshot(snapshot)
 		history[i].Undone = !current[snapshot.ID] && (t.markedUndone(history[i].StreamID) || t.lost(snapshot.ID, snapshot.Sequence))
 	}
-	slices.SortStableFunc(history, func(a, b target.Snapshot) int {
+	slices.SortStableFunc(history, func(a, b commit.Snapshot) int {
 		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), a.Time.Compare(b.Time))
 	})
 	return history, nil
@@ -54,20 +54,20 @@ func (l *lake) LoadsAfter(ctx context.Context, name, streamID string) (streams [
 		if err != nil {
 			return nil, err
 		}
-		if result.Counts != (target.Counts{}) && !t.undone(r.stream) && !t.lost(r.snapshotID, r.sequence) {
+		if result.Counts != (commit.Counts{}) && !t.undone(r.stream) && !t.lost(r.snapshotID, r.sequence) {
 			streams = append(streams, r.stream)
 		}
 	}
 	return streams, nil
 }
 
-func describeSnapshot(s *metadata.Snapshot) target.Snapshot {
-	described := target.Snapshot{
+func describeSnapshot(s *metadata.Snapshot) commit.Snapshot {
+	described := commit.Snapshot{
 		ID: formatID(s.ID), Sequence: s.Sequence, Time: time.UnixMilli(s.TimestampMS).UTC(),
 		Operation: cmp.Or(s.Summary[summaryAction], s.Summary[summaryOperation]), StreamID: s.Summary[summaryStream], Label: s.Summary[summaryLabel],
 		Rows: rowCount(s), Files: s.Count(summaryKeys[dataFiles].total), Bytes: s.Count(summaryKeys[filesSize].total),
 	}
-	var result target.Result
+	var result commit.Result
 	if text, found := s.Summary[summaryResult]; found && versioned.Unmarshal([]byte(text), &result, "a result") == nil {
 		described.Counts = &result.Counts
 	}

@@ -10,16 +10,16 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Config says where the tables are.
@@ -45,7 +45,7 @@ type lake struct {
 }
 
 // Open opens a catalog.
-func Open(ctx context.Context, config Config) (target.Target, error) {
+func Open(ctx context.Context, config Config) (commit.Target, error) {
 	opened, err := catalog.Open(ctx, catalog.Config{
 		Address: config.Catalog, Name: config.CatalogName, Warehouse: config.Warehouse, Create: config.Create, Disk: config.Disk,
 	})
@@ -59,7 +59,7 @@ func Open(ctx context.Context, config Config) (target.Target, error) {
 }
 
 // New returns the target for a catalog that is open, which it closes.
-func New(opened catalog.Catalog, limits *resource.Limits) target.Target {
+func New(opened catalog.Catalog, limits *resource.Limits) commit.Target {
 	return &lake{catalog: opened, limits: limits}
 }
 
@@ -74,7 +74,7 @@ func (l *lake) Tables(ctx context.Context) ([]string, error) {
 	return slices.Compact(names), err
 }
 
-func (l *lake) Describe(ctx context.Context, name string) (*target.Table, error) {
+func (l *lake) Describe(ctx context.Context, name string) (*commit.Table, error) {
 	t, err := l.load(ctx, name)
 	if err != nil {
 		return nil, err
@@ -82,7 +82,7 @@ func (l *lake) Describe(ctx context.Context, name string) (*target.Table, error)
 	return t.describe(), nil
 }
 
-func (l *lake) Storage(ctx context.Context, described *target.Table) (blob.Storage, error) {
+func (l *lake) Storage(ctx context.Context, described *commit.Table) (staging.Storage, error) {
 	name, draft, err := draftOf(described)
 	if err != nil {
 		return nil, err
@@ -98,11 +98,11 @@ func newTableProperties() map[string]string {
 	}
 }
 
-func (l *lake) Design(ctx context.Context, tableName string, columns schema.Schema, partitionBy string) (_ *target.Table, err error) {
+func (l *lake) Design(ctx context.Context, tableName string, columns schema.Schema, partitionBy string) (_ *commit.Table, err error) {
 	if err := columns.Validate(); err != nil {
 		return nil, err
 	}
-	designed := &target.Table{Name: tableName, Schema: numbered(columns), Properties: newTableProperties()}
+	designed := &commit.Table{Name: tableName, Schema: numbered(columns), Properties: newTableProperties()}
 	if designed.Partition, err = partition.ParseSpec(partitionBy, designed.Schema); err != nil {
 		return nil, err
 	}
@@ -131,7 +131,7 @@ func numbered(columns schema.Schema) schema.Schema {
 	return fresh.AssignIDs(0)
 }
 
-func draftOf(described *target.Table) (catalog.Name, catalog.Draft, error) {
+func draftOf(described *commit.Table) (catalog.Name, catalog.Draft, error) {
 	draft := catalog.Draft{
 		UUID: described.UUID, Location: described.Location, Spec: &metadata.Spec{Spec: described.Partition}, Properties: described.Properties,
 	}
@@ -143,7 +143,7 @@ func draftOf(described *target.Table) (catalog.Name, catalog.Draft, error) {
 }
 
 // unborn returns a designed table as it will be, and the updates that create it.
-func (l *lake) unborn(ctx context.Context, designed *target.Table) (*table, []metadata.Update, error) {
+func (l *lake) unborn(ctx context.Context, designed *commit.Table) (*table, []metadata.Update, error) {
 	name, draft, err := draftOf(designed)
 	if err != nil {
 		return nil, nil, err
@@ -162,7 +162,7 @@ func (l *lake) unborn(ctx context.Context, designed *target.Table) (*table, []me
 	return t, updates, err
 }
 
-func (l *lake) CreateTable(ctx context.Context, designed *target.Table) error {
+func (l *lake) CreateTable(ctx context.Context, designed *commit.Table) error {
 	// No load could write to a table whose properties the encoder refuses.
 	if _, err := encode.NewLayout(designed.Schema, designed.Properties, l.limits); err != nil {
 		return err

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func TestARowThatMemoryHasNoRoomForIsRefused(t *testing.T) {
@@ -25,10 +25,10 @@ func TestARowThatMemoryHasNoRoomForIsRefused(t *testing.T) {
 		limit  string
 		enough int64
 	}{
-		"in the input":      {load(upsert(target.MergeOnRead, "2,"+large)), "2.0 MiB", 129},
-		"in a copied file":  {load(upsert(target.CopyOnWrite, "2,b")), "2.0 MiB", 129},
-		"beside a deletion": {load(upsert(target.MergeOnRead, "2,b")), "", 64},
-		"in a compaction":   {func(f *fixture) error { return f.compact(f.ctx, f.table(), &target.Maintained{}) }, "4.0 MiB", 81},
+		"in the input":      {load(upsert(commit.MergeOnRead, "2,"+large)), "2.0 MiB", 129},
+		"in a copied file":  {load(upsert(commit.CopyOnWrite, "2,b")), "2.0 MiB", 129},
+		"beside a deletion": {load(upsert(commit.MergeOnRead, "2,b")), "", 64},
+		"in a compaction":   {func(f *fixture) error { return f.compact(f.ctx, f.table(), &commit.Maintained{}) }, "4.0 MiB", 81},
 		"in a scan": {func(f *fixture) error {
 			return f.Scan(f.ctx, f.name, "", func(schema.Schema) error { return nil }, func(*rows.Batch) error { return nil })
 		}, "5.3 MiB", 69},

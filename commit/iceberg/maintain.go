@@ -3,12 +3,12 @@ package iceberg
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Maintain compacts, expires and removes, in that order. Each step is whole in itself, so any may fail or be cut off.
-func (l *lake) Maintain(ctx context.Context, name string, options target.Maintenance) (done target.Maintained, err error) {
+func (l *lake) Maintain(ctx context.Context, name string, options commit.Maintenance) (done commit.Maintained, err error) {
 	t, err := l.load(ctx, name)
 	if err != nil {
 		return done, err

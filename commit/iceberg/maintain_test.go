@@ -11,14 +11,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
-func (f *fixture) maintain(options target.Maintenance) target.Maintained {
+func (f *fixture) maintain(options commit.Maintenance) commit.Maintained {
 	f.t.Helper()
 	done, err := f.Maintain(f.ctx, f.name, options)
 	check(f.t, err)
@@ -59,10 +59,10 @@ func TestMaintainCompactsExpiresAndRemoves(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,b"}})
 		f.run(rowsOf("4,a", "5,c"))
-		deleting := f.run(upsert(target.MergeOnRead, "del 1,NULL"))
+		deleting := f.run(upsert(commit.MergeOnRead, "del 1,NULL"))
 		f.sweep(deleting.Job, deleting.Result)
-		equal(t, "the first run", f.maintain(target.Maintenance{}), target.Maintained{FilesCompacted: 2, FilesWritten: 1, DeleteFilesGone: 1})
-		equal(t, "a second run", f.maintain(target.Maintenance{}), target.Maintained{})
+		equal(t, "the first run", f.maintain(commit.Maintenance{}), commit.Maintained{FilesCompacted: 2, FilesWritten: 1, DeleteFilesGone: 1})
+		equal(t, "a second run", f.maintain(commit.Maintenance{}), commit.Maintained{})
 		f.wantTotals()
 
 		orphan := f.put(f.table().DataFolder() + "/orphan.parquet")
@@ -72,7 +72,7 @@ func TestMaintainCompactsExpiresAndRemoves(t *testing.T) {
 		options.KeepLast = 0
 		equal(t, "the snapshots expired", f.maintain(options).SnapshotsExpired, 1)
 		equal(t, "a young orphan staying", f.exists(orphan), true)
-		equal(t, "what is removed", f.maintain(keepNothing).Removed, target.Swept{Files: 1, Bytes: 1})
+		equal(t, "what is removed", f.maintain(keepNothing).Removed, commit.Swept{Files: 1, Bytes: 1})
 		f.wantRows("2,a", "3,b", "4,a", "5,c")
 		f.wantTidy()
 	})
@@ -84,7 +84,7 @@ func TestCompactionKeepsWhatARivalDid(t *testing.T) {
 		f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,b"}})
 		f.run(rowsOf("4,a", "5,b"))
 		f.beforeCommit(func() { f.another().run(upsert(mode, "del 1,NULL", "6,b")) })
-		equal(t, "the files compacted", f.maintain(target.Maintenance{OrphanAge: time.Hour}).FilesCompacted, 2)
+		equal(t, "the files compacted", f.maintain(commit.Maintenance{OrphanAge: time.Hour}).FilesCompacted, 2)
 		f.wantRows("2,a", "3,b", "4,a", "5,b", "6,b")
 	}
 }
@@ -115,7 +115,7 @@ func TestMaintainSparesLiveStreams(t *testing.T) {
 		_, err := plan.Send(f.ctx)
 		return map[string]string{"a-retry": live.Spec.Folder}, err
 	}
-	equal(t, "what is removed", f.maintain(options).Removed, target.Swept{})
+	equal(t, "what is removed", f.maintain(options).Removed, commit.Swept{})
 	f.commit(live)
 	f.wantRows("1,a", "2,b", "3,c")
 }
@@ -128,7 +128,7 @@ func TestExpiryHonoursRefsAndGC(t *testing.T) {
 	f.python(`
 table.manage_snapshots().create_tag(int(args[0]), "kept").create_tag(table.snapshots()[1].snapshot_id, "brief", max_ref_age_ms=1).commit()
 table.transaction().set_properties({"gc.enabled": "false"}).commit_transaction()`, tagged.SnapshotID)
-	equal(t, "what is done without gc", f.maintain(keepNothing), target.Maintained{})
+	equal(t, "what is done without gc", f.maintain(keepNothing), commit.Maintained{})
 	f.python(`table.transaction().remove_properties("gc.enabled").commit_transaction()`)
 	equal(t, "the snapshots expired", f.maintain(keepNothing).SnapshotsExpired, 1)
 	equal(t, "the tagged rows", f.python(`print(sorted(table.refs()), table.scan(snapshot_id=int(args[0])).to_arrow()["id"].to_pylist())`, tagged.SnapshotID), "['kept', 'main'] [1]")
@@ -183,7 +183,7 @@ func TestRandomHistoriesMatchAModel(t *testing.T) {
 		for step := range 30 {
 			switch choice := random.IntN(10); {
 			case choice == 0:
-				f.maintain(target.Maintenance{})
+				f.maintain(commit.Maintenance{})
 			case choice == 1:
 				f.maintain(keepNothing)
 				undos = nil

@@ -3,7 +3,7 @@ package iceberg
 import (
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/commit"
 )
 
 // metricsOfNewest lists, for the entries of the manifests that the head wrote, all that they say of a column.
@@ -38,9 +38,9 @@ func TestManifestsFollowTheMetricsModeOfTheCommit(t *testing.T) {
 			}
 			got(f.finish(session))
 			equal(t, "the metrics of a stream staged and planned earlier", f.metricsOfNewest(2), want)
-			f.run(upsert(target.CopyOnWrite, "1,hunter2"))
+			f.run(upsert(commit.CopyOnWrite, "1,hunter2"))
 			equal(t, "the metrics in a rewritten manifest", f.metricsOfNewest(2), want)
-			f.run(upsert(target.MergeOnRead, "2,hunter2"))
+			f.run(upsert(commit.MergeOnRead, "2,hunter2"))
 			equal(t, "the metrics of a merge-on-read upsert", f.metricsOfNewest(2), want)
 			equal(t, "the property as a stream keeps it", f.table().describe().Properties["write.metadata.metrics.column.password"], mode)
 		})
@@ -52,10 +52,10 @@ func TestLoadsAreRightWithoutAnyMetrics(t *testing.T) {
 	f.run(stream{columns: "id long not null, name string not null", partitionBy: "truncate(10,id)", rows: []string{"1,a", "2,b", "11,c", "21,d"}})
 	f.setMetrics("default", "none")
 	f.run(rowsOf("3,e", "12,f"))
-	f.run(upsert(target.MergeOnRead, "3,g", "del 1,NULL"))
-	f.run(upsert(target.CopyOnWrite, "12,h"))
-	f.run(stream{operation: target.Overwrite, filter: "truncate(10,id)=20", rows: []string{"22,i"}})
-	f.maintain(target.Maintenance{})
+	f.run(upsert(commit.MergeOnRead, "3,g", "del 1,NULL"))
+	f.run(upsert(commit.CopyOnWrite, "12,h"))
+	f.run(stream{operation: commit.Overwrite, filter: "truncate(10,id)=20", rows: []string{"22,i"}})
+	f.maintain(commit.Maintenance{})
 	equal(t, "the metrics after compaction", f.metricsOfNewest(2), `['(None, None, None)']`)
 	f.wantRows("2,b", "3,g", "11,c", "12,h", "22,i")
 }

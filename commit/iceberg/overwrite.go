@@ -4,11 +4,11 @@ import (
 	"context"
 	"iter"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // overwrite decides an OVERWRITE. It drops whole files, whoever committed them and when.
@@ -32,7 +32,7 @@ func (r *round) overwrite(ctx context.Context) error {
 	case err != nil:
 		return err
 	case incoming == 0 && r.counts.Deleted > 0 && !r.job.Options.AllowEmpty:
-		return target.ErrEmptyOverwrite
+		return commit.ErrEmptyOverwrite
 	}
 	return r.job.Options.CheckShrink(kept+r.counts.Deleted, kept+incoming)
 }

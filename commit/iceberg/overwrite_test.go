@@ -5,20 +5,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
 func overwrite(filter string, lines ...string) stream {
-	return stream{operation: target.Overwrite, filter: filter, rows: lines}
+	return stream{operation: commit.Overwrite, filter: filter, rows: lines}
 }
 
 func dynamic(lines ...string) stream {
-	return stream{operation: target.Overwrite, dynamic: true, rows: lines}
+	return stream{operation: commit.Overwrite, dynamic: true, rows: lines}
 }
 
 // wantTotals compares the head's summary with the files that PyIceberg finds.
@@ -40,17 +40,17 @@ func TestOverwrite(t *testing.T) {
 		f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,b", "4,NULL", "5,c"}})
 		job := f.stage(overwrite("name=a", "6,a"))
 		f.run(rowsOf("7,a"))
-		equal(t, "the preview", got(f.Preview(f.ctx, job)), target.Counts{Inserted: 1, Deleted: 3})
-		equal(t, "the counts", f.commit(job).Counts, target.Counts{Inserted: 1, Deleted: 3})
+		equal(t, "the preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Deleted: 3})
+		equal(t, "the counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Deleted: 3})
 		f.wantRows("3,b", "4,NULL", "5,c", "6,a")
 
 		f.run(dynamic("8,NULL", "9,d"))
-		equal(t, "the counts of a dynamic one without rows", f.run(dynamic()).Counts, target.Counts{})
+		equal(t, "the counts of a dynamic one without rows", f.run(dynamic()).Counts, commit.Counts{})
 		keyed := dynamic("10,c", "10,b")
 		keyed.keyed = true
 		job = f.stage(keyed)
-		equal(t, "the keyed preview", got(f.Preview(f.ctx, job)), target.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
-		equal(t, "the keyed counts", f.commit(job).Counts, target.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
+		equal(t, "the keyed preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
+		equal(t, "the keyed counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
 		f.wantRows("10,b", "5,c", "6,a", "8,NULL", "9,d")
 		f.wantTotals()
 
@@ -63,7 +63,7 @@ func TestOverwrite(t *testing.T) {
 func TestGuardsCountLiveRows(t *testing.T) {
 	f := embedded(t)
 	f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,a", "4,b", "5,b", "6,b"}})
-	f.run(upsert(target.MergeOnRead, "del 1,NULL", "del 4,NULL"))
+	f.run(upsert(commit.MergeOnRead, "del 1,NULL", "del 4,NULL"))
 	f.wantTotals()
 	equal(t, "the rows in the history", got(f.Describe(f.ctx, f.name)).Head.Rows, 4)
 	for _, s := range []stream{overwrite("name=a", "7,a"), upsert("", "del 2,NULL")} {
@@ -77,8 +77,8 @@ func TestGuardsCountLiveRows(t *testing.T) {
 	f.wantRows("2,a", "3,a", "5,b", "6,b")
 
 	emptying := overwrite("name=a")
-	emptying.options = target.Options{AllowEmpty: true, MaxDelete: new(0.5)}
-	equal(t, "the counts", f.run(emptying).Counts, target.Counts{Deleted: 2})
+	emptying.options = commit.Options{AllowEmpty: true, MaxDelete: new(0.5)}
+	equal(t, "the counts", f.run(emptying).Counts, commit.Counts{Deleted: 2})
 	f.wantRows("5,b", "6,b")
 	equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 1)
 	f.wantTotals()
@@ -91,16 +91,16 @@ func TestAFileOfAnOlderSpecThatStraddlesIsRefused(t *testing.T) {
 	job := f.stage(dynamic("s1,web,9"))
 	_, err := f.try(job)
 	wantFault(t, err, fault.Refused, ".parquet: a file of an older partitioning")
-	f.maintain(target.Maintenance{OrphanAge: choreGrace})
+	f.maintain(commit.Maintenance{OrphanAge: choreGrace})
 	f.commit(job)
 	f.wantRows("s1,web,9", "s1,till,2", "s2,web,3")
 }
 
 func TestCheckRefusesWhatCouldNeverCommit(t *testing.T) {
 	f := embedded(t)
-	wantFault(t, f.Check(f.ctx, f.spec(dynamic(), "id"), target.Options{}), fault.Usage, "not partitioned")
-	wantFault(t, f.Check(f.ctx, f.spec(overwrite("name=a"), "id"), target.Options{}), fault.Usage, "name")
-	wantFault(t, f.Check(f.ctx, f.spec(upsert(""), "id"), target.Options{Engine: "spark://host"}), fault.Usage, "--engine")
+	wantFault(t, f.Check(f.ctx, f.spec(dynamic(), "id"), commit.Options{}), fault.Usage, "not partitioned")
+	wantFault(t, f.Check(f.ctx, f.spec(overwrite("name=a"), "id"), commit.Options{}), fault.Usage, "name")
+	wantFault(t, f.Check(f.ctx, f.spec(upsert(""), "id"), commit.Options{Engine: "spark://host"}), fault.Usage, "--engine")
 }
 
 // Each partitioning takes its column's extreme values through our manifests, both ways, and PyIceberg's planning.
@@ -117,7 +117,7 @@ func TestPartitionValuesOfEveryType(t *testing.T) {
 			f.name = fmt.Sprintf("ns.%s%.2s", field.Name, transform)
 			s := stream{columns: columns.String(), partitionBy: partitionBy, batch: randomrows.New(3).Extremes(columns)}
 			first := f.run(s)
-			s.operation, s.dynamic = target.Overwrite, true
+			s.operation, s.dynamic = commit.Overwrite, true
 			equal(t, "the rows replaced", f.run(s).Counts.Deleted, first.Counts.Inserted)
 			randomrows.EqualLines(t, f.scan(""), randomrows.Sorted(randomrows.Lines(s.batch)))
 			equal(t, "the rows that PyIceberg plans to read", f.python(`print(sum(task.file.record_count for task in table.scan().plan_files()))`), fmt.Sprint(s.batch.Len))

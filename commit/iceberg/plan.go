@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // round is the work of planning a job against one reading of its table.
@@ -21,12 +21,12 @@ type round struct {
 	// preview says that only the counts are wanted.
 	preview bool
 
-	counts target.Counts
+	counts commit.Counts
 	// joined is nil if the job has no join, or a preview has only counted.
 	joined *joined
 }
 
-func (l *lake) Preview(ctx context.Context, job *target.Job) (counts target.Counts, err error) {
+func (l *lake) Preview(ctx context.Context, job *commit.Job) (counts commit.Counts, err error) {
 	s := l.begin(job)
 	defer s.Close()
 	err = persist(ctx, func() error {
@@ -68,7 +68,7 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 		r.counts.Inserted = s.inventory.rows
 	}
 	switch {
-	case spec.Operation == target.Overwrite:
+	case spec.Operation == commit.Overwrite:
 		err = r.overwrite(ctx)
 	case len(spec.Keys) > 0 || spec.Replace != nil:
 		err = r.merge(ctx)
@@ -149,11 +149,11 @@ func (r *round) writeManifests(ctx context.Context) error {
 // write stores the manifest list, and returns the commit.
 func (r *round) write(ctx context.Context) (*plan, error) {
 	d := r.draft
-	p := &plan{catalog: r.lake.catalog, intent: target.Intent{TableUUID: d.table.UUID, Create: d.base == nil, Sequence: d.snapshot.Sequence}}
+	p := &plan{catalog: r.lake.catalog, intent: commit.Intent{TableUUID: d.table.UUID, Create: d.base == nil, Sequence: d.snapshot.Sequence}}
 	if d.parent != nil {
 		p.intent.Head = formatID(d.parent.ID)
 	}
-	p.result = target.Result{
+	p.result = commit.Result{
 		TableUUID: d.table.UUID, SnapshotID: formatID(d.snapshot.ID), Sequence: d.snapshot.Sequence,
 		Counts: r.counts, Files: d.added.files(), Rewritten: r.fitted.rewritten || len(r.job.Spec.Keys) > 0,
 	}
@@ -165,7 +165,7 @@ func (r *round) write(ctx context.Context) (*plan, error) {
 }
 
 // record puts the receipt, the token and the checkpoint into the commit.
-func (r *round) record(ctx context.Context, result *target.Result) error {
+func (r *round) record(ctx context.Context, result *commit.Result) error {
 	d := r.draft
 	d.snapshot.Summary[summaryStream] = r.job.StreamID
 	if r.job.Label != "" {

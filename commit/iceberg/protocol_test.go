@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func (f *fixture) fate(job *target.Job, intent target.Intent) target.Fate {
+func (f *fixture) fate(job *commit.Job, intent commit.Intent) commit.Fate {
 	return got(f.Begin(job).Load(f.ctx)).Fate(intent)
 }
 
@@ -23,25 +23,25 @@ func TestAConflictIsPlannedAgainOnTheNewHead(t *testing.T) {
 		rival := f.another().run(rowsOf("3,c"))
 		_, err := plan.Send(f.ctx)
 		wantFault(t, err, fault.Unavailable, "another commit")
-		equal(t, "the fate", f.fate(job, plan.Intent()), target.Dead)
+		equal(t, "the fate", f.fate(job, plan.Intent()), commit.Dead)
 		result := got(f.finish(session))
 		f.wantRows("1,a", "2,b", "3,c")
 		equal(t, "the parent", formatID(*f.table().Head().ParentID), rival.SnapshotID)
-		equal(t, "what the lost attempt left", f.sweep(job, result), target.Swept{})
+		equal(t, "what the lost attempt left", f.sweep(job, result), commit.Swept{})
 	})
 }
 
 func TestTheGuardSeesEachLaterReading(t *testing.T) {
 	f := embedded(t)
 	f.run(rowsOf("1,a"))
-	job := f.stage(upsert(target.CopyOnWrite, "1,old"))
+	job := f.stage(upsert(commit.CopyOnWrite, "1,old"))
 	session, plan := f.plan(job)
 	f.run(rowsOf("2,b"))
 	_, err := plan.Send(f.ctx)
 	wantFault(t, err, fault.Unavailable, "another commit")
 
 	view := got(session.Load(f.ctx))
-	f.run(upsert(target.CopyOnWrite, "1,new"))
+	f.run(upsert(commit.CopyOnWrite, "1,new"))
 	job.Guard = func(context.Context) error { return fault.New(fault.Overtaken, "too late") }
 	_, err = view.Plan(f.ctx)
 	wantFault(t, err, fault.Overtaken, "too late")
@@ -61,9 +61,9 @@ func TestFenceKillsACommitInFlight(t *testing.T) {
 		first := f.run(rowsOf("1,a"))
 		job := f.stage(rowsOf("2,b"))
 		_, plan := f.plan(job)
-		equal(t, "the fate", f.fate(job, plan.Intent()), target.Pending)
+		equal(t, "the fate", f.fate(job, plan.Intent()), commit.Pending)
 		check(t, got(f.Begin(job).Load(f.ctx)).Fence(f.ctx, plan.Intent()))
-		equal(t, "the fate after the fence", f.fate(job, plan.Intent()), target.Dead)
+		equal(t, "the fate after the fence", f.fate(job, plan.Intent()), commit.Dead)
 
 		// Even with its head back, the commit must not land.
 		f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, first.SnapshotID)
@@ -79,24 +79,24 @@ func TestFateOfACreateAndOfAVanishedTable(t *testing.T) {
 	f := embedded(t)
 	creator := f.stage(rowsOf("1,a"))
 	_, creating := f.plan(creator)
-	equal(t, "the fate without a table", f.fate(creator, creating.Intent()), target.Pending)
+	equal(t, "the fate without a table", f.fate(creator, creating.Intent()), commit.Pending)
 	wantFault(t, got(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, "loader table create")
 	first := f.run(rowsOf("2,b"))
-	equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), target.Dead)
+	equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), commit.Dead)
 
 	job := f.stage(rowsOf("3,c"))
 	_, plan := f.plan(job)
 	f.python(`catalog.drop_table(args[0])`)
-	equal(t, "the fate in a dropped table", f.fate(job, plan.Intent()), target.Untraceable)
+	equal(t, "the fate in a dropped table", f.fate(job, plan.Intent()), commit.Untraceable)
 	_, err := f.try(job)
 	wantFault(t, err, fault.NotFound, "dropped")
 	f.run(rowsOf("4,d"))
-	equal(t, "the fate in another table", f.fate(job, plan.Intent()), target.Untraceable)
+	equal(t, "the fate in another table", f.fate(job, plan.Intent()), commit.Untraceable)
 	_, err = f.try(job)
 	wantFault(t, err, fault.Refused, "created again")
 	_, err = plan.Send(f.ctx)
 	wantFault(t, err, fault.Unavailable, "another commit")
-	equal(t, "what is swept from a table that may only be renamed", f.sweep(first.Job, first.Result), target.Swept{})
+	equal(t, "what is swept from a table that may only be renamed", f.sweep(first.Job, first.Result), commit.Swept{})
 	f.wantRows("4,d")
 }
 
@@ -118,22 +118,22 @@ func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
 	equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:2]]).commit()`, recorded.SnapshotID, pending.SnapshotID)
 	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
-	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), target.Stands)
-	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), target.Swept{})
-	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), target.Swept{})
+	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.Stands)
+	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
+	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
 	f.wantRows("1,a", "2,b", "3,c")
 }
 
 func TestAStalledCommitterFindsItsCommitOnceItsTokenIsPruned(t *testing.T) {
 	f := embedded(t)
-	job := f.stage(upsert(target.CopyOnWrite, "1,a"))
+	job := f.stage(upsert(commit.CopyOnWrite, "1,a"))
 	job.Recorded = func(_ context.Context, streams []string) ([]string, error) { return streams, nil }
 	stalled, plan := f.plan(job)
 	result := got(plan.Send(f.ctx))
 	rival := f.stage(rowsOf("2,b"))
 	rival.Recorded = job.Recorded
 	f.commit(rival)
-	got(f.expire(f.ctx, f.table(), target.Maintenance{KeepFor: new(time.Duration(0))}))
+	got(f.expire(f.ctx, f.table(), commit.Maintenance{KeepFor: new(time.Duration(0))}))
 	equal(t, "the result", *got(stalled.Load(f.ctx)).Applied(), *result)
 	f.wantRows("1,a", "2,b")
 }

@@ -8,10 +8,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // fileSet holds locations by their fileKey.
@@ -23,7 +23,7 @@ func (s fileSet) add(location string) { s[fileKey(location)] = location }
 func (t *table) usedFiles(ctx context.Context) (fileSet, error) { return t.listedSince(ctx, nil) }
 
 // listedSince is usedFiles, but may leave out the files that are older than a snapshot. That may be nil.
-func (t *table) listedSince(ctx context.Context, since *target.Snapshot) (fileSet, error) {
+func (t *table) listedSince(ctx context.Context, since *commit.Snapshot) (fileSet, error) {
 	used, older := fileSet{}, fileSet{}
 	used.add(t.File)
 	for _, entry := range t.MetadataLog {

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const (
@@ -44,7 +44,7 @@ type receipt struct {
 
 const detailsFormat = "%d,%d,%d,%d,%d,%d,%d,%1s"
 
-func newReceipt(summary map[string]string, result target.Result) receipt {
+func newReceipt(summary map[string]string, result commit.Result) receipt {
 	id, _ := strconv.ParseInt(result.SnapshotID, 10, 64)
 	c, rewritten := result.Counts, strconv.FormatBool(result.Rewritten)[:1]
 	return receipt{
@@ -65,8 +65,8 @@ func labelDigest(label string) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 
-func (r *receipt) result(t *table) (*target.Result, error) {
-	result := &target.Result{TableUUID: t.UUID, SnapshotID: formatID(r.snapshotID), Sequence: r.sequence}
+func (r *receipt) result(t *table) (*commit.Result, error) {
+	result := &commit.Result{TableUUID: t.UUID, SnapshotID: formatID(r.snapshotID), Sequence: r.sequence}
 	c, rewritten := &result.Counts, ""
 	if _, err := fmt.Sscanf(r.details, detailsFormat, &result.Since, &c.Inserted, &c.Updated, &c.Deletes, &c.Superseded, &c.Deleted, &result.Files, &rewritten); err != nil {
 		return nil, t.damagedReceipts(r.page())
@@ -163,7 +163,7 @@ func (t *table) register() (r *register, err error) {
 	}
 	last := r.last()
 	for _, snapshot := range t.Snapshots {
-		var result target.Result
+		var result commit.Result
 		if text, ours := snapshot.Summary[summaryResult]; ours && snapshot.Sequence > last && versioned.Unmarshal([]byte(text), &result, "a result") == nil {
 			r.add(newReceipt(snapshot.Summary, result))
 		}
@@ -187,7 +187,7 @@ func (r *register) add(added receipt) {
 //
 // The store cannot make that unsafe, whatever it says: a stream is noted as open only if the old horizon did not hide it,
 // and none of the receipts that now go is its own.
-func (r *register) trim(ctx context.Context, job *target.Job) {
+func (r *register) trim(ctx context.Context, job *commit.Job) {
 	keep := int(max(r.table.Number(keepReceiptsProperty, defaultKeepReceipts), 1))
 	next, labelled := r.horizon, 0
 	var kept []receipt
@@ -239,7 +239,7 @@ func (r *register) changes(set map[string]string) (unset []string) {
 }
 
 // addReceipt gives a stream's commit its receipt, and completes its result. The summary must name the stream already.
-func (d *draft) addReceipt(ctx context.Context, job *target.Job, result *target.Result) error {
+func (d *draft) addReceipt(ctx context.Context, job *commit.Job, result *commit.Result) error {
 	if origin := job.Spec.Origin(); origin != job.StreamID {
 		d.snapshot.Summary[summaryOrigin] = origin
 	}

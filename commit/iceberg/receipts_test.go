@@ -6,10 +6,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // changeRecords sets properties, and removes those whose names have one of some starts.
@@ -35,7 +35,7 @@ func (f *fixture) expireOldSnapshots() {
 	got(f.expire(f.ctx, f.table(), keepNothing))
 }
 
-func (f *fixture) labelled(label, row string) *target.Job {
+func (f *fixture) labelled(label, row string) *commit.Job {
 	job := f.stage(rowsOf(row))
 	job.Label = label
 	return job
@@ -44,7 +44,7 @@ func (f *fixture) labelled(label, row string) *target.Job {
 func TestAReceiptGivesTheWholeResult(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		f.run(rowsOf("1,a", "2,b"))
-		merged := f.run(upsert(target.CopyOnWrite, "1,x", "1,y", "del 2,NULL", "3,c"))
+		merged := f.run(upsert(commit.CopyOnWrite, "1,x", "1,y", "del 2,NULL", "3,c"))
 		f.run(rowsOf("4,d"))
 		f.changeRecords(nil, tokenPrefix)
 		f.expireOldSnapshots()
@@ -67,11 +67,11 @@ func TestReceiptsStaySmall(t *testing.T) {
 			if i%test.labelEvery == 0 {
 				summary[summaryLabel] = strings.Repeat("long label", 100) + fmt.Sprint(i)
 			}
-			r.add(newReceipt(summary, target.Result{
-				SnapshotID: formatID(1<<62 + int64(i)), Sequence: int64(i), Since: int64(i), Counts: target.Counts{Inserted: 100_000}, Files: 1,
+			r.add(newReceipt(summary, commit.Result{
+				SnapshotID: formatID(1<<62 + int64(i)), Sequence: int64(i), Since: int64(i), Counts: commit.Counts{Inserted: 100_000}, Files: 1,
 			}))
 		}
-		r.trim(f.ctx, &target.Job{Open: func(context.Context) ([]string, error) { return nil, nil }})
+		r.trim(f.ctx, &commit.Job{Open: func(context.Context) ([]string, error) { return nil, nil }})
 		r.changes(table.Properties)
 		size := 0
 		for property, page := range table.Properties {
@@ -95,7 +95,7 @@ func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
 		f.expireOldSnapshots()
 		_, err := f.try(f.labelled("night", "1,a"))
 		wantFault(t, err, fault.LabelConflict, old.StreamID)
-		equal(t, name+": its standing", f.standing(old), target.Stands)
+		equal(t, name+": its standing", f.standing(old), commit.Stands)
 	}
 }
 
@@ -111,7 +111,7 @@ func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
 	wantFault(t, err, fault.Untraceable, "lists files of stream")
 	f.sweep(applied.Job, nil)
 	f.commit(open)
-	equal(t, "its standing", f.standing(applied), target.Forgotten)
+	equal(t, "its standing", f.standing(applied), commit.Forgotten)
 	f.wantRows("1,a", "2,b", "3,c", "4,d")
 }
 
@@ -128,8 +128,8 @@ with table.transaction() as change, change.update_snapshot().fast_append() as ap
         partition=Record(), record_count=1, file_size_in_bytes=int(args[1])))`, file.Location, formatID(file.Size))
 	}
 	added := formatID(f.table().Head().ID)
-	f.run(stream{operation: target.Overwrite, rows: []string{"3,c"}})
-	equal(t, "what is swept", f.sweep(failed, nil), target.Swept{})
+	f.run(stream{operation: commit.Overwrite, rows: []string{"3,c"}})
+	equal(t, "what is swept", f.sweep(failed, nil), commit.Swept{})
 	equal(t, "the rows of the earlier snapshot", len(f.scan(added)), 2)
 }
 
@@ -140,8 +140,8 @@ func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
 	third := f.run(rowsOf("3,c"))
 	f.run(rowsOf("4,d"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
-	equal(t, "the undone commit's standing", f.standing(lost), target.Lost)
-	equal(t, "the first's", f.standing(first), target.Stands)
+	equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
+	equal(t, "the first's", f.standing(first), commit.Stands)
 }
 
 func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
@@ -154,7 +154,7 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
 	f.run(rowsOf("3,c"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
-	equal(t, "its standing", f.standing(revived), target.Stands)
+	equal(t, "its standing", f.standing(revived), commit.Stands)
 	_, err := f.try(f.labelled("night", "2,b"))
 	wantFault(t, err, fault.LabelConflict, revived.StreamID)
 	f.wantCheckpoint("1 [file1] stale")

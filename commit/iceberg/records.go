@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // How the names of the table properties that hold our records start. They are a stored format.
@@ -76,7 +76,7 @@ func (t *table) snapshotOf(streamID string) *metadata.Snapshot {
 }
 
 // token returns the result of a stream's commit, or nil if the table holds no trace of one.
-func (t *table) token(streamID string) (*target.Result, error) {
+func (t *table) token(streamID string) (*commit.Result, error) {
 	text, found := t.Properties[tokenPrefix+streamID]
 	if snapshot := t.snapshotOf(streamID); snapshot != nil {
 		text, found = snapshot.Summary[summaryResult], true
@@ -84,7 +84,7 @@ func (t *table) token(streamID string) (*target.Result, error) {
 	if !found {
 		return nil, nil
 	}
-	var result target.Result
+	var result commit.Result
 	if err := versioned.Unmarshal([]byte(text), &result, "the record of stream "+streamID+"'s commit"); err != nil {
 		return nil, fault.From(err).At(t.place())
 	}
@@ -92,7 +92,7 @@ func (t *table) token(streamID string) (*target.Result, error) {
 }
 
 // recordedTokens returns the properties of the tokens that the state store no longer needs.
-func (t *table) recordedTokens(ctx context.Context, job *target.Job) (properties []string) {
+func (t *table) recordedTokens(ctx context.Context, job *commit.Job) (properties []string) {
 	streams := t.recordNames(tokenPrefix)
 	if job.Recorded == nil || len(streams) == 0 {
 		return nil

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // briefly runs a step of the clean-up that a job does on its way, also after ctx has ended. What it leaves, Sweep removes.
@@ -37,7 +37,7 @@ type remote struct {
 
 // checkEngine asks Trino about the table as it is. The columns that a stream adds are no obstacle, since the scratch
 // table will have them.
-func (l *lake) checkEngine(ctx context.Context, spec *target.Spec, engine string) error {
+func (l *lake) checkEngine(ctx context.Context, spec *commit.Spec, engine string) error {
 	if engine == "" {
 		return nil
 	}
@@ -142,7 +142,7 @@ func (s scratchSpace) clear(ctx context.Context, client *trino.Client, term int6
 	names = slices.DeleteFunc(names, func(name catalog.Name) bool { return termOf(name) >= term })
 	if len(names) > 0 {
 		briefly(ctx, func(ctx context.Context) { _ = client.StopQueries(ctx, names) }) // One that goes on fails when it finds its table gone.
-		briefly(ctx, func(ctx context.Context) { _ = s.remove(ctx, &target.Swept{}, names...) })
+		briefly(ctx, func(ctx context.Context) { _ = s.remove(ctx, &commit.Swept{}, names...) })
 	}
 }
 

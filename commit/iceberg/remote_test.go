@@ -8,12 +8,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // The rest of the remote engine is tested in test/trino.
@@ -64,7 +64,7 @@ with table.update_schema() as change:
 	} {
 		f := embedded(t)
 		f.run(stream{columns: "id long, name string, price double", rows: []string{"1,nut,Infinity"}})
-		onTrino := upsert(target.MergeOnRead, "1,bolt,2")
+		onTrino := upsert(commit.MergeOnRead, "1,bolt,2")
 		onTrino.options.Engine = "trino://test@" + server.Listener.Addr().String() + "/iceberg"
 		job := f.stage(onTrino)
 		f.python(change)
@@ -75,7 +75,7 @@ with table.update_schema() as change:
 }
 
 func TestTrinoIsRefusedAWidenedKeyWithBloomFilters(t *testing.T) {
-	f, spec := embedded(t), &target.Spec{Keys: []int{1}}
+	f, spec := embedded(t), &commit.Spec{Keys: []int{1}}
 	f.run(stream{columns: "id int, name string", rows: []string{"1,nut"}})
 	f.python(`table.transaction().set_properties({"write.parquet.bloom-filter-enabled.column.id": "true"}).commit_transaction()`)
 	check(t, checkSuitsTrino(f.table(), spec))
@@ -90,7 +90,7 @@ func TestTrinoIsRefusedEqualityDeletesThatComeAfterTheRowsAreStaged(t *testing.T
 	defer server.Close()
 	f := embedded(t)
 	f.run(stream{columns: "id long, name string", rows: []string{"1,nut", "2,bolt"}})
-	job := f.stage(upsert(target.MergeOnRead, "2,screw"))
+	job := f.stage(upsert(commit.MergeOnRead, "2,screw"))
 	job.Options.Engine = "trino://test@" + server.Listener.Addr().String() + "/iceberg"
 	f.deleteByEquality("1", "1,washer")
 	_, err := f.try(job)
@@ -99,7 +99,7 @@ func TestTrinoIsRefusedEqualityDeletesThatComeAfterTheRowsAreStaged(t *testing.T
 	uncounted := f.table()
 	clear(uncounted.Head().Summary)
 	wantFault(t, checkNoEqualityDeletes(f.ctx, uncounted, job.Spec, ""), fault.Unsupported, "equality deletes")
-	f.maintain(target.Maintenance{})
+	f.maintain(commit.Maintenance{})
 	check(t, checkNoEqualityDeletes(f.ctx, f.table(), job.Spec, ""))
 }
 

@@ -6,12 +6,12 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // remoteJoin is one round's join on Trino, with its two scratch tables.
@@ -56,7 +56,7 @@ func (j *remoteJoin) register(ctx context.Context) (err error) {
 		return err
 	}
 	manifests := j.round.parent.manifests
-	if j.Job.Spec.Operation == target.Overwrite {
+	if j.Job.Spec.Operation == commit.Overwrite {
 		manifests = nil
 	}
 	return j.space.createLike(ctx, j.Table, j.round.draft.table, manifests, j.output)
@@ -138,7 +138,7 @@ func (j *remoteJoin) finish(ctx context.Context, table merge.Table) (change merg
 	for _, file := range table.Files {
 		if !files.kept[file.Location] {
 			change.Remove = append(change.Remove, file.Location)
-		} else if mode == target.CopyOnWrite && j.survey.Edited[file.Location] > 0 {
+		} else if mode == commit.CopyOnWrite && j.survey.Edited[file.Location] > 0 {
 			change.Remove, copied[file.Location] = append(change.Remove, file.Location), true
 		}
 	}
@@ -155,7 +155,7 @@ func (j *remoteJoin) finish(ctx context.Context, table merge.Table) (change merg
 	}
 	var spent []string
 	for _, entry := range slices.Concat(files.data, files.deletes) {
-		if entry.Content != datafile.Data && mode == target.CopyOnWrite {
+		if entry.Content != datafile.Data && mode == commit.CopyOnWrite {
 			spent = append(spent, entry.Location)
 		} else {
 			change.Add = append(change.Add, entry.File)
@@ -167,7 +167,7 @@ func (j *remoteJoin) finish(ctx context.Context, table merge.Table) (change merg
 }
 
 func (j *remoteJoin) release(ctx context.Context) {
-	var swept target.Swept
+	var swept commit.Swept
 	_ = j.space.remove(ctx, &swept, j.Table, j.Staged) // Sweep finds what is left.
 	if !j.planned {
 		_ = sweepFolder(ctx, j.space.storage, j.output, everyFile, &swept)

@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // checkSuitsTrino refuses a table that Trino would join wrongly without an error. Its files may be of any past schema.
-func checkSuitsTrino(t *table, spec *target.Spec) error {
+func checkSuitsTrino(t *table, spec *commit.Spec) error {
 	for _, past := range t.Schemas {
 		columns, err := past.Columns()
 		if err != nil {
@@ -36,8 +36,8 @@ func checkSuitsTrino(t *table, spec *target.Spec) error {
 
 // checkNoEqualityDeletes reads the manifests, since a snapshot's summary need not count them. then is the user's next
 // step, once they have been applied.
-func checkNoEqualityDeletes(ctx context.Context, t *table, spec *target.Spec, then string) error {
-	if spec.Operation != target.Upsert {
+func checkNoEqualityDeletes(ctx context.Context, t *table, spec *commit.Spec, then string) error {
+	if spec.Operation != commit.Upsert {
 		return nil
 	}
 	head, err := t.contents(ctx, t.Head())
@@ -75,7 +75,7 @@ func floatPartition(t *table, columns schema.Schema) (name string) {
 
 // reusedKeyName names a column of the join whose name was another's. Trino skips row groups by name and not by id, so it
 // could miss a match in an older file, and the key would be doubled.
-func reusedKeyName(t *table, spec *target.Spec, past schema.Schema) string {
+func reusedKeyName(t *table, spec *commit.Spec, past schema.Schema) string {
 	for _, column := range t.columns {
 		namesake := func(other schema.Field) bool {
 			return other.ID != column.ID && strings.EqualFold(other.Name, column.Name)
@@ -89,7 +89,7 @@ func reusedKeyName(t *table, spec *target.Spec, past schema.Schema) string {
 
 // widenedBloomKey names a column of the join whose older files may have Bloom filters of a narrower type. Trino hashes
 // what it looks for as the present type, so it would skip row groups that hold it.
-func widenedBloomKey(t *table, spec *target.Spec, past schema.Schema) string {
+func widenedBloomKey(t *table, spec *commit.Spec, past schema.Schema) string {
 	for _, column := range t.columns {
 		wasInt := func(then schema.Field) bool { return then.ID == column.ID && then.Type.Kind == schema.Int }
 		_, filtered := t.Properties["write.parquet.bloom-filter-enabled.column."+column.Name]
@@ -100,6 +100,6 @@ func widenedBloomKey(t *table, spec *target.Spec, past schema.Schema) string {
 	return ""
 }
 
-func joinsOn(spec *target.Spec, columnID int) bool {
+func joinsOn(spec *commit.Spec, columnID int) bool {
 	return slices.Contains(spec.Keys, columnID) || spec.Replace != nil && spec.Replace.Column == columnID
 }

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // kept is the work of earlier attempts that depends on the table's head, and may serve for a later one.
@@ -30,7 +30,7 @@ func (a *author) keptFor(f *fitted, t *table) *kept {
 }
 
 // decidingColumns returns the ids of the columns whose bounds tell which of the table's files a job concerns.
-func decidingColumns(spec *target.Spec, t *table) []int {
+func decidingColumns(spec *commit.Spec, t *table) []int {
 	ids := slices.Clone(spec.Keys)
 	if spec.Replace != nil {
 		ids = append(ids, spec.Replace.Column)

@@ -6,9 +6,9 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // rivalry is a table beside a map of its rows.
@@ -21,13 +21,13 @@ type rivalry struct {
 }
 
 // randomUpsert returns a stream, and the function that applies it to the map.
-func (r *rivalry) randomUpsert(keys int) (stream, func() target.Counts) {
+func (r *rivalry) randomUpsert(keys int) (stream, func() commit.Counts) {
 	s, chosen, name := upsert(mergeModes[min(r.IntN(3), 1)]), r.Perm(40)[:keys], fmt.Sprint("v", r.IntN(1000))
 	deletes := r.IntN(keys + 1)
 	for i, key := range chosen {
 		s.rows = append(s.rows, map[bool]string{true: "del "}[i < deletes]+fmt.Sprint(key, ",", name))
 	}
-	return s, func() (counts target.Counts) {
+	return s, func() (counts commit.Counts) {
 		for i, key := range chosen {
 			_, found := r.rows[key]
 			switch r.rows[key] = name; {
@@ -50,7 +50,7 @@ func (r *rivalry) randomRival() {
 	r.earlier[t.Head().ID] = maps.Clone(r.rows)
 	switch key := r.IntN(40); r.IntN(10) {
 	case 0:
-		check(r.t, r.compact(r.ctx, t, &target.Maintained{}))
+		check(r.t, r.compact(r.ctx, t, &commit.Maintained{}))
 	case 1:
 		r.deleteByEquality(fmt.Sprint(key), fmt.Sprint(key, ",e"))
 		r.rows[key] = "e"

@@ -8,11 +8,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // contender is a job in a process of its own, with a record of the files that it opens and creates.
@@ -27,7 +27,7 @@ type contender struct {
 }
 
 type watchedStorage struct {
-	blob.Storage
+	staging.Storage
 	by *contender
 }
 
@@ -53,7 +53,7 @@ func (w watchedCatalog) Load(ctx context.Context, name catalog.Name) (*catalog.T
 	return &catalog.Table{Table: t.Table, File: t.File, Storage: watchedStorage{t.Storage, w.by}}, nil
 }
 
-func (w watchedStorage) Open(ctx context.Context, location string) (blob.Object, error) {
+func (w watchedStorage) Open(ctx context.Context, location string) (staging.Object, error) {
 	w.by.mutex.Lock()
 	w.by.opened = append(w.by.opened, location)
 	hook := w.by.onOpen
@@ -65,7 +65,7 @@ func (w watchedStorage) Open(ctx context.Context, location string) (blob.Object,
 	return w.Storage.Open(ctx, location)
 }
 
-func (w watchedStorage) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (w watchedStorage) Create(ctx context.Context, location string) (staging.Upload, error) {
 	w.by.mutex.Lock()
 	defer w.by.mutex.Unlock()
 	w.by.created = append(w.by.created, location)
@@ -73,7 +73,7 @@ func (w watchedStorage) Create(ctx context.Context, location string) (blob.Uploa
 }
 
 // attempt plans a commit, and does not send it.
-func (c *contender) attempt() target.Plan {
+func (c *contender) attempt() commit.Plan {
 	c.t.Helper()
 	c.opened, c.created = nil, nil
 	plan, err := got(c.session.Load(c.ctx)).Plan(c.ctx)
@@ -81,7 +81,7 @@ func (c *contender) attempt() target.Plan {
 	return plan
 }
 
-func (c *contender) send(plan target.Plan) *target.Result {
+func (c *contender) send(plan commit.Plan) *commit.Result {
 	c.t.Helper()
 	result, err := plan.Send(c.ctx)
 	check(c.t, err)
@@ -105,24 +105,24 @@ func (f *fixture) wantOwnRows(want ...string) {
 }
 
 func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
-	const cow, mor = target.CopyOnWrite, target.MergeOnRead
+	const cow, mor = commit.CopyOnWrite, commit.MergeOnRead
 	run := func(s stream) func(*fixture) { return func(f *fixture) { f.run(s) } }
 	for name, test := range map[string]struct {
 		rival func(*fixture)
 		// keptIn has the modes in which nothing is joined or written again.
-		keptIn []target.MergeMode
+		keptIn []commit.MergeMode
 		want   string
 	}{
 		"append between the keys":        {run(rowsOf("3,r")), mergeModes, "2,b 3,r 7,c 8,d"},
 		"append of a key":                {run(rowsOf("5,r")), nil, "2,b 7,c 8,d"},
 		"copy of another file":           {run(upsert(cow, "7,r")), mergeModes, "2,b 7,r 8,d"},
 		"delete in another file":         {run(upsert(mor, "del 7,NULL")), mergeModes, "2,b 8,d"},
-		"upsert beside a key":            {run(upsert(mor, "2,r")), []target.MergeMode{mor}, "2,r 7,c 8,d"},
+		"upsert beside a key":            {run(upsert(mor, "2,r")), []commit.MergeMode{mor}, "2,r 7,c 8,d"},
 		"delete of a key":                {run(upsert(mor, "del 1,NULL")), nil, "2,b 7,c 8,d"},
 		"copy of a file with a key":      {run(upsert(cow, "2,r")), nil, "2,r 7,c 8,d"},
-		"equality delete of another key": {func(f *fixture) { f.deleteByEquality("2", "3,r") }, []target.MergeMode{mor}, "3,r 7,c 8,d"},
+		"equality delete of another key": {func(f *fixture) { f.deleteByEquality("2", "3,r") }, []commit.MergeMode{mor}, "3,r 7,c 8,d"},
 		"equality delete of a key":       {func(f *fixture) { f.deleteByEquality("1", "3,r") }, nil, "2,b 3,r 7,c 8,d"},
-		"compaction":                     {func(f *fixture) { f.maintain(target.Maintenance{OrphanAge: choreGrace}) }, nil, "2,b 7,c 8,d"},
+		"compaction":                     {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: choreGrace}) }, nil, "2,b 7,c 8,d"},
 	} {
 		for _, mode := range mergeModes {
 			t.Run(name+" "+string(mode), func(t *testing.T) {
@@ -150,7 +150,7 @@ func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
 func TestAJoinIsKeptWhenARivalAddsAColumn(t *testing.T) {
 	f := embedded(t)
 	f.run(rowsOf("1,a", "2,b"))
-	c := f.contend(upsert(target.CopyOnWrite, "1,x", "5,y"), 0)
+	c := f.contend(upsert(commit.CopyOnWrite, "1,x", "5,y"), 0)
 	c.attempt()
 	f.run(stream{columns: "id long, name string, size int", rows: []string{"3,r,9"}})
 	c.send(c.attempt())
@@ -163,7 +163,7 @@ func TestAFurtherAttemptReadsAndWritesOnlyForWhatRivalsAdded(t *testing.T) {
 	for i := range 20_000 {
 		many = append(many, fmt.Sprintf("%d,a", 10*i))
 	}
-	guarded := upsert(target.CopyOnWrite, many...)
+	guarded := upsert(commit.CopyOnWrite, many...)
 	guarded.options.MaxDelete = new(0.5)
 	for name, test := range map[string]struct {
 		stream
@@ -172,8 +172,8 @@ func TestAFurtherAttemptReadsAndWritesOnlyForWhatRivalsAdded(t *testing.T) {
 		rows               int
 	}{
 		"copy-on-write":       {guarded, 1, 0, 20_000 + 3 + 4},
-		"merge-on-read":       {upsert(target.MergeOnRead, many...), 1, 0, 20_000 + 3 + 4},
-		"keyed overwrite":     {stream{operation: target.Overwrite, keyed: true, rows: many}, 0, 1, 20_000},
+		"merge-on-read":       {upsert(commit.MergeOnRead, many...), 1, 0, 20_000 + 3 + 4},
+		"keyed overwrite":     {stream{operation: commit.Overwrite, keyed: true, rows: many}, 0, 1, 20_000},
 		"overwrite":           {overwrite("", many...), 0, 1, 20_000},
 		"partition overwrite": {overwrite("name=a", many...), 0, 0, 20_000 + 4},
 		"append":              {rowsOf(many...), 0, 0, 20_000 + 6 + 4},
@@ -197,7 +197,7 @@ func TestAFurtherAttemptReadsAndWritesOnlyForWhatRivalsAdded(t *testing.T) {
 			}
 			c.send(plan)
 			equal(t, "the rows", len(f.scan("")), test.rows)
-			if test.operation == target.Overwrite && !test.keyed {
+			if test.operation == commit.Overwrite && !test.keyed {
 				f.wantTotals()
 			}
 		})
@@ -211,24 +211,24 @@ func TestARivalsDeleteInALargeFileCostsOnlyTheKeysOfThatFile(t *testing.T) {
 	}
 	f := embedded(t)
 	f.run(rowsOf(slices.Concat(ours, others)...))
-	c := f.contend(upsert(target.MergeOnRead, ours...), 64<<10)
+	c := f.contend(upsert(commit.MergeOnRead, ours...), 64<<10)
 	c.attempt()
-	f.run(upsert(target.MergeOnRead, "del 9999,NULL"))
+	f.run(upsert(commit.MergeOnRead, "del 9999,NULL"))
 	c.attempt()
 	equal(t, "the files read, of which one has the deletes", countWith(c.opened, ".parquet"), 2)
-	f.run(upsert(target.MergeOnRead, "del 9998,NULL"))
-	equal(t, "the counts", c.send(c.attempt()).Counts, target.Counts{Inserted: 1, Updated: 4999})
+	f.run(upsert(commit.MergeOnRead, "del 9998,NULL"))
+	equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Inserted: 1, Updated: 4999})
 	f.wantOwnRows(slices.Concat(ours, others[:4999])...)
 }
 
 func TestARoundCatchesUpWithARivalThatCommitsWhileItPlans(t *testing.T) {
 	f := embedded(t)
 	f.run(rowsOf("1,a"))
-	c := f.contend(upsert(target.MergeOnRead, "1,x", "5,y"), 0)
+	c := f.contend(upsert(commit.MergeOnRead, "1,x", "5,y"), 0)
 	c.attempt()
 	f.run(rowsOf("2,r"))
 	c.onOpen = func() { f.run(rowsOf("5,r")) }
-	equal(t, "the counts", c.send(c.attempt()).Counts, target.Counts{Updated: 2})
+	equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Updated: 2})
 	f.wantOwnRows("1,x", "2,r", "5,y")
 }
 

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const rollbackAction = "rollback"
@@ -19,7 +19,7 @@ const rollbackAction = "rollback"
 // Moving main back would do for the rows, but could let a commit in flight land on its old head; a new sequence number
 // stops that. And a child of the head that added the old files again would break other engines' expiry, which deletes
 // the files that an expired ancestor removed. Tokens stay, so a stream whose outcome is not recorded yet still finds its own.
-func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack target.RolledBack, err error) {
+func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack commit.RolledBack, err error) {
 	first, err := l.load(ctx, name)
 	if err != nil {
 		return rolledBack, err
@@ -58,9 +58,9 @@ func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack 
 	case err == nil:
 		return rolledBack, nil
 	case unanswered != 0:
-		return target.RolledBack{}, errUnknown(err, hint)
+		return commit.RolledBack{}, errUnknown(err, hint)
 	default:
-		return target.RolledBack{}, unknownIf(sent, err, hint)
+		return commit.RolledBack{}, unknownIf(sent, err, hint)
 	}
 }
 
@@ -91,8 +91,8 @@ func (t *table) commitsSince(streamID string) (commits []*metadata.Snapshot, err
 }
 
 // undo makes the draft a child of the last commit's parent, with the checkpoints of that time.
-func (d *draft) undo(commits []*metadata.Snapshot) target.RolledBack {
-	rolledBack := target.RolledBack{SnapshotID: formatID(d.snapshot.ID), Streams: []string{}}
+func (d *draft) undo(commits []*metadata.Snapshot) commit.RolledBack {
+	rolledBack := commit.RolledBack{SnapshotID: formatID(d.snapshot.ID), Streams: []string{}}
 	headers := map[string]string{}
 	for _, commit := range commits {
 		if stream := commit.Summary[summaryStream]; stream != "" {

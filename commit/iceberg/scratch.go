@@ -15,14 +15,14 @@ import (
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // A scratch table lets another engine read and change files that no real table is yet committed to.
@@ -50,7 +50,7 @@ func parseName(tableName string) (catalog.Name, error) {
 // scratchSpace holds the scratch tables of one stream.
 type scratchSpace struct {
 	lake      *lake
-	storage   blob.Storage
+	storage   staging.Storage
 	namespace []string
 	folder    string
 }
@@ -184,7 +184,7 @@ func (s scratchSpace) read(ctx context.Context, name catalog.Name, visit func(*m
 
 // list returns the tables that any process may have registered for the stream.
 func (s scratchSpace) list(ctx context.Context) (names []catalog.Name, err error) {
-	err = s.storage.List(ctx, s.folder, func(info blob.Info) error {
+	err = s.storage.List(ctx, s.folder, func(info staging.Info) error {
 		folder, _, _ := strings.Cut(strings.TrimPrefix(info.Location, s.folder+"/"), "/")
 		if strings.HasPrefix(folder, scratchPrefix) && !slices.ContainsFunc(names, func(n catalog.Name) bool { return n.Table == folder }) {
 			names = append(names, catalog.Name{Namespace: s.namespace, Table: folder})
@@ -195,7 +195,7 @@ func (s scratchSpace) list(ctx context.Context) (names []catalog.Name, err error
 }
 
 // remove unregisters tables, and deletes their metadata. It deletes no data file.
-func (s scratchSpace) remove(ctx context.Context, swept *target.Swept, names ...catalog.Name) (err error) {
+func (s scratchSpace) remove(ctx context.Context, swept *commit.Swept, names ...catalog.Name) (err error) {
 	for _, name := range names {
 		failure := s.lake.catalog.Unregister(ctx, name)
 		if failure == nil {
@@ -209,7 +209,7 @@ func (s scratchSpace) remove(ctx context.Context, swept *target.Swept, names ...
 func everyFile(string) bool { return true }
 
 // sweepScratch removes the scratch tables of a stream that has ended. The table is nil if it is gone.
-func (l *lake) sweepScratch(ctx context.Context, t *table, left target.Leftovers, storage blob.Storage, swept *target.Swept) error {
+func (l *lake) sweepScratch(ctx context.Context, t *table, left commit.Leftovers, storage staging.Storage, swept *commit.Swept) error {
 	if len(left.Spec.Keys) == 0 {
 		return nil
 	}

@@ -3,15 +3,15 @@ package iceberg
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // session keeps what one round of a COPY job can hand to the next.
 type session struct {
 	lake   *lake
-	job    *target.Job
+	job    *commit.Job
 	author *author
 
 	// inventory is nil until the staged files were listed once.
@@ -23,9 +23,9 @@ type session struct {
 	unlisted bool
 }
 
-func (l *lake) Begin(job *target.Job) target.Session { return l.begin(job) }
+func (l *lake) Begin(job *commit.Job) commit.Session { return l.begin(job) }
 
-func (l *lake) begin(job *target.Job) *session {
+func (l *lake) begin(job *commit.Job) *session {
 	return &session{lake: l, job: job, author: newAuthor(job.StreamID)}
 }
 
@@ -34,7 +34,7 @@ func (s *session) Close() {
 	briefly(context.Background(), s.clearAfterOthers)
 }
 
-func (s *session) Load(ctx context.Context) (target.View, error) {
+func (s *session) Load(ctx context.Context) (commit.View, error) {
 	t, err := s.lake.find(ctx, s.job.Spec.Table.Name)
 	if err != nil {
 		return nil, err
@@ -61,30 +61,30 @@ type view struct {
 	*session
 	// table is nil if there is none.
 	table   *table
-	applied *target.Result
+	applied *commit.Result
 }
 
-func (v *view) Applied() *target.Result { return v.applied }
+func (v *view) Applied() *commit.Result { return v.applied }
 
-func (v *view) Fate(intent target.Intent) target.Fate {
+func (v *view) Fate(intent commit.Intent) commit.Fate {
 	switch {
 	case intent.Create && v.table == nil:
-		return target.Pending
+		return commit.Pending
 	case intent.Create:
-		return target.Dead
+		return commit.Dead
 	case v.table == nil || v.table.UUID != intent.TableUUID:
-		return target.Untraceable
+		return commit.Untraceable
 	case v.table.LastSequence >= intent.Sequence:
-		return target.Dead
+		return commit.Dead
 	default:
-		return target.Pending
+		return commit.Pending
 	}
 }
 
 // Fence takes the intent's sequence number with an empty snapshot. Its manifest list lies outside the stream's
 // folders, since those are deleted once the stream has failed.
-func (v *view) Fence(ctx context.Context, intent target.Intent) error {
-	if v.Fate(intent) != target.Pending {
+func (v *view) Fence(ctx context.Context, intent commit.Intent) error {
+	if v.Fate(intent) != commit.Pending {
 		return nil
 	}
 	if v.table == nil {
@@ -108,13 +108,13 @@ func (v *view) Fence(ctx context.Context, intent target.Intent) error {
 type plan struct {
 	catalog catalog.Catalog
 	commit  catalog.Commit
-	intent  target.Intent
-	result  target.Result
+	intent  commit.Intent
+	result  commit.Result
 }
 
-func (p *plan) Intent() target.Intent { return p.intent }
+func (p *plan) Intent() commit.Intent { return p.intent }
 
-func (p *plan) Send(ctx context.Context) (*target.Result, error) {
+func (p *plan) Send(ctx context.Context) (*commit.Result, error) {
 	if err := p.catalog.Commit(ctx, p.commit); err != nil {
 		return nil, err
 	}

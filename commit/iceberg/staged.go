@@ -8,13 +8,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // inventory is the little that every round needs to know of the staged files.
 type inventory struct {
-	storage blob.Storage
+	storage staging.Storage
 	sizes   map[string]int64
 	rows    int64
 	// checked is when all were last found.
@@ -57,7 +57,7 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 	seen := map[string]bool{}
 	if len(sizes) > listAbove {
 		// A listing can only spare questions: whatever it does not confirm, for any reason, is asked for below.
-		_ = storage.List(ctx, s.job.Spec.Folder, func(info blob.Info) error {
+		_ = storage.List(ctx, s.job.Spec.Folder, func(info staging.Info) error {
 			if size, staged := sizes[info.Location]; staged && size == info.Size {
 				seen[info.Location] = true
 			}
@@ -77,7 +77,7 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 	return err
 }
 
-func checkSize(ctx context.Context, storage blob.Storage, location string, size int64) error {
+func checkSize(ctx context.Context, storage staging.Storage, location string, size int64) error {
 	switch info, err := storage.Stat(ctx, location); {
 	case errors.Is(err, fs.ErrNotExist):
 		return fault.New(fault.Refused, "a staged file is missing").At(location).

@@ -10,16 +10,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Sweep lists only the stream's own folders. What the store says of the stream may only spare files: the store may be
 // older than the table, so the table is asked for the outcome, and again about each file that is to go.
-func (l *lake) Sweep(ctx context.Context, left target.Leftovers) (swept target.Swept, err error) {
+func (l *lake) Sweep(ctx context.Context, left commit.Leftovers) (swept commit.Swept, err error) {
 	if left.StreamID == "" || left.Spec.Folder == "" {
 		return swept, fault.New(fault.Internal, "a stream without an id or a folder cannot be cleaned up")
 	}
@@ -33,7 +33,7 @@ func (l *lake) Sweep(ctx context.Context, left target.Leftovers) (swept target.S
 	return swept, err
 }
 
-func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left target.Leftovers, swept *target.Swept) error {
+func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left commit.Leftovers, swept *commit.Swept) error {
 	storage, err := l.Storage(ctx, &left.Spec.Table)
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left target.L
 		return err
 	}
 	described := metadata.Table{Location: left.Spec.Table.Location, Properties: left.Spec.Table.Properties}
-	folders := map[string]blob.Storage{left.Spec.Folder: storage}
+	folders := map[string]staging.Storage{left.Spec.Folder: storage}
 	// A retry also answers for the manifests of the failed stream whose folder it adopted.
 	for _, stream := range []string{left.StreamID, path.Base(left.Spec.Folder)} {
 		folders[described.MetadataFolder()+"/"+stream] = storage
@@ -78,7 +78,7 @@ type sweepTest struct {
 	err error
 }
 
-func newSweepTest(ctx context.Context, t *table, vanished bool, left target.Leftovers) (test *sweepTest, err error) {
+func newSweepTest(ctx context.Context, t *table, vanished bool, left commit.Leftovers) (test *sweepTest, err error) {
 	staged := fileSet{}
 	for _, location := range left.Staged {
 		staged.add(location)
@@ -113,7 +113,7 @@ func (s *sweepTest) unused(location string) bool {
 }
 
 // sparedBy returns the test for the key of a file that the stream's commit has, or may have, brought into the table.
-func sparedBy(ctx context.Context, t *table, left target.Leftovers, staged fileSet) (func(key string) bool, error) {
+func sparedBy(ctx context.Context, t *table, left commit.Leftovers, staged fileSet) (func(key string) bool, error) {
 	result := left.Result
 	var snapshot *metadata.Snapshot
 	if t != nil {
@@ -156,9 +156,9 @@ func (t *table) writtenFor(ctx context.Context, snapshot *metadata.Snapshot) (fi
 	})
 }
 
-func sweepFolder(ctx context.Context, storage blob.Storage, folder string, unused func(string) bool, swept *target.Swept) error {
-	var files []blob.Info
-	err := storage.List(ctx, folder, func(info blob.Info) error {
+func sweepFolder(ctx context.Context, storage staging.Storage, folder string, unused func(string) bool, swept *commit.Swept) error {
+	var files []staging.Info
+	err := storage.List(ctx, folder, func(info staging.Info) error {
 		if unused(info.Location) {
 			files = append(files, info)
 		}
@@ -181,7 +181,7 @@ func sweepFolder(ctx context.Context, storage blob.Storage, folder string, unuse
 	return storage.Tidy(ctx, folder, time.Now())
 }
 
-func removeFiles(ctx context.Context, storage blob.Storage, files []blob.Info, swept *target.Swept) error {
+func removeFiles(ctx context.Context, storage staging.Storage, files []staging.Info, swept *commit.Swept) error {
 	locations, size := make([]string, len(files)), int64(0)
 	for i, file := range files {
 		locations[i], size = file.Location, size+file.Size

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
@@ -19,8 +20,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -70,9 +69,9 @@ var secretName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)secret|passw|token|credential|private|signature|(access|api|account|sse|encryption)[-._]?key`)
 })
 
-func (t *table) describe() *target.Table {
+func (t *table) describe() *commit.Table {
 	spec := t.DefaultSpec().Spec
-	described := &target.Table{
+	described := &commit.Table{
 		Name: t.name.String(), UUID: t.UUID, Location: t.Location, DataLocation: t.DataFolder(),
 		Schema: t.columns, LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
 	}
@@ -124,8 +123,8 @@ func (t *table) readOptions(columns schema.Schema) read.Options {
 	}
 }
 
-func (t *table) newFiles(prefix string, columns schema.Schema, spec partition.Spec) writing.Files {
-	return writer.NewFiles(writing.FilesConfig{
+func (t *table) newFiles(prefix string, columns schema.Schema, spec partition.Spec) writer.Files {
+	return writer.NewFiles(writer.FilesConfig{
 		Storage: t.Storage, Prefix: prefix, Schema: columns, Partition: spec, Properties: t.settings(), Limits: t.limits,
 	})
 }

@@ -7,16 +7,16 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Trace follows a table that was renamed.
-func (l *lake) Trace(ctx context.Context, streamID string, spec *target.Spec) (result *target.Result, err error) {
+func (l *lake) Trace(ctx context.Context, streamID string, spec *commit.Spec) (result *commit.Result, err error) {
 	err = persist(ctx, func() error {
 		t, _, err := l.tableOf(ctx, spec)
 		if t == nil {
@@ -32,7 +32,7 @@ func (l *lake) Trace(ctx context.Context, streamID string, spec *target.Spec) (r
 
 // tableOf returns the table that a stream has committed to if it has, under whatever name, or nil.
 // vanished says that the table's metadata is still there, though no table of the catalog has it.
-func (l *lake) tableOf(ctx context.Context, spec *target.Spec) (t *table, vanished bool, err error) {
+func (l *lake) tableOf(ctx context.Context, spec *commit.Spec) (t *table, vanished bool, err error) {
 	if t, err = l.find(ctx, spec.Table.Name); err != nil || t != nil && t.UUID == spec.Table.UUID {
 		return t, false, err
 	}
@@ -45,7 +45,7 @@ func (l *lake) tableOf(ctx context.Context, spec *target.Spec) (t *table, vanish
 		return nil, false, err
 	}
 	described := metadata.Table{Location: spec.Table.Location, Properties: spec.Table.Properties}
-	err = storage.List(ctx, described.MetadataFolder(), func(info blob.Info) error {
+	err = storage.List(ctx, described.MetadataFolder(), func(info staging.Info) error {
 		vanished = vanished || isMetadataFile(info.Location)
 		return nil
 	})
@@ -73,7 +73,7 @@ func (l *lake) tableOf(ctx context.Context, spec *target.Spec) (t *table, vanish
 }
 
 // startOf returns a sequence number that is below that of the stream's commit.
-func startOf(spec *target.Spec) int64 {
+func startOf(spec *commit.Spec) int64 {
 	if spec.Table.Head == nil {
 		return 0
 	}
@@ -82,7 +82,7 @@ func startOf(spec *target.Spec) int64 {
 
 // trace returns the result of the commit that took a stream's files, which may be a retry's that the store has forgotten.
 // If the table can no longer tell whether there was one, the error is Untraceable.
-func (t *table) trace(streamID string, spec *target.Spec) (*target.Result, error) {
+func (t *table) trace(streamID string, spec *commit.Spec) (*commit.Result, error) {
 	origin := spec.Origin()
 	receipts, err := t.receipts(origin)
 	if err != nil {
@@ -130,7 +130,7 @@ func (t *table) hasEverySnapshot(after, upTo int64) bool {
 
 // checkUnlisted covers a stream that is older than the table's receipts. An earlier release may have committed it,
 // and left no trace but its files.
-func (t *table) checkUnlisted(ctx context.Context, streamID string, spec *target.Spec) error {
+func (t *table) checkUnlisted(ctx context.Context, streamID string, spec *commit.Spec) error {
 	h, err := t.horizon()
 	start := startOf(spec)
 	if err != nil || t.Head() == nil || t.LastSequence <= start || h.Began != 0 && h.Began <= start+1 {
@@ -152,49 +152,49 @@ func (t *table) checkUnlisted(ctx context.Context, streamID string, spec *target
 
 // checkLabel refuses a label that a commit of the current state has. The state store normally says so long before,
 // but not if it is new or restored, or knows the catalog by another address.
-func (t *table) checkLabel(job *target.Job) error {
+func (t *table) checkLabel(job *commit.Job) error {
 	if job.Label == "" {
 		return nil
 	}
 	for ancestor := range t.Ancestry(t.Head()) {
 		if ancestor.Summary[summaryLabel] == job.Label {
-			return target.ErrLabelCommitted(t.name.String(), job.Label, ancestor.Summary[summaryStream])
+			return commit.ErrLabelCommitted(t.name.String(), job.Label, ancestor.Summary[summaryStream])
 		}
 	}
 	digest := labelDigest(job.Label)
 	receipts, err := t.receipts(digest)
 	for _, r := range receipts {
 		if r.label == digest && !t.undone(r.stream) && !t.lost(r.snapshotID, r.sequence) {
-			return target.ErrLabelCommitted(t.name.String(), job.Label, r.stream)
+			return commit.ErrLabelCommitted(t.name.String(), job.Label, r.stream)
 		}
 	}
 	return err
 }
 
-func (l *lake) Standing(ctx context.Context, name, streamID string, result target.Result) (target.Standing, error) {
+func (l *lake) Standing(ctx context.Context, name, streamID string, result commit.Result) (commit.Standing, error) {
 	t, err := l.find(ctx, name)
 	if err != nil || t == nil || t.UUID != result.TableUUID {
-		return target.Stands, err
+		return commit.Stands, err
 	}
 	if t.undone(result.Committer(streamID)) {
-		return target.Undone, nil
+		return commit.Undone, nil
 	}
 	id, err := strconv.ParseInt(result.SnapshotID, 10, 64)
 	if err != nil {
-		return target.Stands, fault.New(fault.Internal, "the result of stream %s names no snapshot", streamID)
+		return commit.Stands, fault.New(fault.Internal, "the result of stream %s names no snapshot", streamID)
 	}
 	if t.lost(id, result.Sequence) {
-		return target.Lost, nil
+		return commit.Lost, nil
 	}
 	receipts, err := t.receipts(result.SnapshotID)
 	if err != nil || t.Snapshot(id) != nil || slices.ContainsFunc(receipts, func(r receipt) bool { return r.snapshotID == id }) {
-		return target.Stands, err
+		return commit.Stands, err
 	}
 	// The catalog was restored if the commit wrote a receipt, or lies where all have one, and that was not dropped.
 	h, err := t.horizon()
 	covered := h.Began != 0 && h.Began <= result.Sequence
 	if covered && result.Sequence > h.Sequence || !covered && result.Since != 0 {
-		return target.Lost, err
+		return commit.Lost, err
 	}
-	return target.Forgotten, err
+	return commit.Forgotten, err
 }

@@ -4,28 +4,28 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // starve has rivals void two joins, and returns the reading that follows.
-func (f *fixture) starve(s stream) (*contender, target.View) {
+func (f *fixture) starve(s stream) (*contender, commit.View) {
 	f.run(rowsOf("1,a", "2,b"))
 	c := f.contend(s, 0)
 	for range joinsPerTurn {
 		view := got(c.session.Load(f.ctx)).(*view)
 		got(view.prepare(f.ctx))
-		f.run(upsert(target.CopyOnWrite, "2,r"))
+		f.run(upsert(commit.CopyOnWrite, "2,r"))
 	}
 	return c, got(c.session.Load(f.ctx))
 }
 
 func TestRivalsWaitForACommitWhoseWorkTheyKeepVoiding(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
-		c, view := f.starve(upsert(target.CopyOnWrite, "1,x"))
+		c, view := f.starve(upsert(commit.CopyOnWrite, "1,x"))
 		c.session.author.effort.longestPlan = time.Minute // so that the turn outlasts a slow test
 		plan := got(view.Plan(f.ctx))
-		rival := f.Begin(f.stage(upsert(target.CopyOnWrite, "2,last")))
+		rival := f.Begin(f.stage(upsert(commit.CopyOnWrite, "2,last")))
 		defer rival.Close()
 		_, err := oneRound(f.ctx, rival)
 		wantFault(t, err, fault.Unavailable, c.session.job.StreamID+" has the turn")
@@ -53,7 +53,7 @@ func TestACommitThatHasLostForLongTakesATurn(t *testing.T) {
 
 func TestATurnEndsWhenItsLoadFails(t *testing.T) {
 	f := embedded(t)
-	c, _ := f.starve(upsert(target.CopyOnWrite, "1,x"))
+	c, _ := f.starve(upsert(commit.CopyOnWrite, "1,x"))
 	f.run(rowsOf("1,twice"))
 	_, err := oneRound(f.ctx, c.session)
 	wantFault(t, err, fault.Refused, "several rows")

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
-	"github.com/lakeload/lakeload/internal/blob"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // choreGrace is the least age of an orphan that another process's maintenance or rollback may be about to commit.
@@ -34,11 +34,11 @@ func fileKey(location string) string {
 //
 // It lists, then asks which streams are live, and then reads the table. A stream that commits meanwhile is therefore
 // either still protected or already in the table.
-func (l *lake) removeUnused(ctx context.Context, first *table, gone expired, options target.Maintenance) (swept target.Swept, err error) {
+func (l *lake) removeUnused(ctx context.Context, first *table, gone expired, options commit.Maintenance) (swept commit.Swept, err error) {
 	folders, cutoff := first.listedFolders(), time.Now().Add(-options.OrphanAge)
-	var files []blob.Info
+	var files []staging.Info
 	for _, folder := range folders {
-		if err := first.Storage.List(ctx, folder, func(info blob.Info) error { files = append(files, info); return nil }); err != nil {
+		if err := first.Storage.List(ctx, folder, func(info staging.Info) error { files = append(files, info); return nil }); err != nil {
 			return swept, err
 		}
 	}
@@ -48,7 +48,7 @@ func (l *lake) removeUnused(ctx context.Context, first *table, gone expired, opt
 			return swept, err
 		}
 	}
-	var unused []blob.Info
+	var unused []staging.Info
 	err = l.persistOn(ctx, first, func(t *table) (err error) {
 		unused, err = t.unused(ctx, unprotected(unlinked(files), live), gone, cutoff)
 		return err
@@ -79,28 +79,28 @@ func isWithin(location, folder string) bool { return strings.HasPrefix(location+
 
 // unlinked leaves out the files behind a symbolic link, and their namesakes: a link may lead out of the table's folder,
 // or give a file that the table lists a second location.
-func unlinked(files []blob.Info) []blob.Info {
+func unlinked(files []staging.Info) []staging.Info {
 	names := map[string]bool{}
 	for _, file := range files {
 		if file.Linked {
 			names[path.Base(file.Location)] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(file blob.Info) bool { return names[path.Base(file.Location)] })
+	return slices.DeleteFunc(slices.Clone(files), func(file staging.Info) bool { return names[path.Base(file.Location)] })
 }
 
 // unprotected leaves out the files in a folder that is named for a live stream, or for the stream that it adopted.
-func unprotected(files []blob.Info, live map[string]string) []blob.Info {
+func unprotected(files []staging.Info, live map[string]string) []staging.Info {
 	names := map[string]bool{}
 	for stream, folder := range live {
 		names[stream], names[path.Base(folder)] = true, true
 	}
-	return slices.DeleteFunc(slices.Clone(files), func(file blob.Info) bool {
+	return slices.DeleteFunc(slices.Clone(files), func(file staging.Info) bool {
 		return slices.ContainsFunc(strings.Split(file.Location, "/"), func(name string) bool { return names[name] })
 	})
 }
 
-func (t *table) unused(ctx context.Context, files []blob.Info, gone expired, cutoff time.Time) ([]blob.Info, error) {
+func (t *table) unused(ctx context.Context, files []staging.Info, gone expired, cutoff time.Time) ([]staging.Info, error) {
 	used, err := t.usedFiles(ctx)
 	if err != nil {
 		return nil, err
@@ -109,12 +109,12 @@ func (t *table) unused(ctx context.Context, files []blob.Info, gone expired, cut
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(file blob.Info) bool { return used[fileKey(file.Location)] != "" })
+	files = slices.DeleteFunc(files, func(file staging.Info) bool { return used[fileKey(file.Location)] != "" })
 	foreign, err := t.foreignFolders(ctx, files)
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(files, func(file blob.Info) bool {
+	return slices.DeleteFunc(files, func(file staging.Info) bool {
 		if location := released[fileKey(file.Location)]; location != "" && sameLocation(location, file.Location) {
 			return false
 		}
@@ -130,7 +130,7 @@ func plainLocation(location string) string {
 }
 
 // isOrphan is asked about a file that the table does not list.
-func (t *table) isOrphan(file blob.Info, cutoff time.Time) bool {
+func (t *table) isOrphan(file staging.Info, cutoff time.Time) bool {
 	name, folder := path.Base(file.Location), path.Base(path.Dir(file.Location))
 	switch {
 	case !isWithin(file.Location, strings.TrimRight(t.Location, "/")):
@@ -152,7 +152,7 @@ func isMetadataFile(location string) bool {
 
 // foreignFolders returns the locations of other tables whose metadata is among the files: one that lies inside this
 // table's folder, or a dropped or renamed one that shares it. No file there can be proved to be an orphan.
-func (t *table) foreignFolders(ctx context.Context, files []blob.Info) ([]string, error) {
+func (t *table) foreignFolders(ctx context.Context, files []staging.Info) ([]string, error) {
 	folders := map[string]bool{}
 	for _, file := range files {
 		if !isMetadataFile(file.Location) {

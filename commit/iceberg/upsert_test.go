@@ -3,24 +3,24 @@ package iceberg
 import (
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
-var mergeModes = []target.MergeMode{target.CopyOnWrite, target.MergeOnRead}
+var mergeModes = []commit.MergeMode{commit.CopyOnWrite, commit.MergeOnRead}
 
 func TestUpsertInBothModes(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		f.run(stream{partitionBy: "truncate(1,name)", rows: []string{"10,a", "20,ab", "30,ac"}})
-		f.run(upsert(target.MergeOnRead, "del 10,NULL"))
+		f.run(upsert(commit.MergeOnRead, "del 10,NULL"))
 		f.wantRows("20,ab", "30,ac")
-		job := f.stage(upsert(target.CopyOnWrite, "20,z", "40,d"))
-		equal(t, "the preview", got(f.Preview(f.ctx, job)), target.Counts{Inserted: 1, Updated: 1})
+		job := f.stage(upsert(commit.CopyOnWrite, "20,z", "40,d"))
+		equal(t, "the preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Updated: 1})
 		done := f.commit(job)
-		equal(t, "the counts", done.Counts, target.Counts{Inserted: 1, Updated: 1})
+		equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Updated: 1})
 		equal(t, "the files swept", f.sweep(job, done.Result).Files, 1)
 		f.wantRows("20,z", "30,ac", "40,d")
 		equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 0)
@@ -37,7 +37,7 @@ func TestAnUpsertThatLosesARaceSeesTheRivalsRows(t *testing.T) {
 			"upsert":     {func(f *fixture) { f.run(upsert(mode, "del 2,NULL", "4,rival")) }, []string{"1,x", "3,c", "4,y"}},
 			"append":     {func(f *fixture) { f.run(rowsOf("4,rival", "5,e")) }, []string{"1,x", "2,b", "3,c", "4,y", "5,e"}},
 			"overwrite":  {func(f *fixture) { f.run(overwrite("", "5,e")) }, []string{"1,x", "4,y", "5,e"}},
-			"compaction": {func(f *fixture) { f.maintain(target.Maintenance{OrphanAge: choreGrace}) }, []string{"1,x", "2,b", "3,c", "4,y"}},
+			"compaction": {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: choreGrace}) }, []string{"1,x", "2,b", "3,c", "4,y"}},
 		} {
 			t.Run(string(mode)+" "+name, func(t *testing.T) {
 				f := embedded(t)
@@ -59,9 +59,9 @@ func TestAnUpsertThatLosesARaceSeesTheRivalsRows(t *testing.T) {
 func TestReplaceRemovesRowsBeforeAnAppend(t *testing.T) {
 	f := embedded(t)
 	f.run(rowsOf("1,a.csv", "2,b.csv", "3,a.csv"))
-	s := stream{rows: []string{"4,a.csv"}, replace: &target.Replace{Column: 2, Values: []string{"a.csv"}}, options: target.Options{MaxDelete: new(0.4)}}
+	s := stream{rows: []string{"4,a.csv"}, replace: &commit.Replace{Column: 2, Values: []string{"a.csv"}}, options: commit.Options{MaxDelete: new(0.4)}}
 	done := f.run(s)
-	equal(t, "the counts", done.Counts, target.Counts{Inserted: 1, Deleted: 2})
+	equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Deleted: 2})
 	f.sweep(done.Job, done.Result)
 	f.wantRows("2,b.csv", "4,a.csv")
 	f.wantTidy()
@@ -89,8 +89,8 @@ func TestEqualityDeletesReachOnlyOlderFiles(t *testing.T) {
 	f.deleteByEquality("1", "1,new")
 	randomrows.EqualLines(t, plain(f.scan("")), []string{"1,new", "2,b"})
 	equal(t, "the rows in the history", got(f.Describe(f.ctx, f.name)).Head.Rows, -1)
-	equal(t, "the counts", f.run(upsert(target.MergeOnRead, "1,newer")).Counts, target.Counts{Updated: 1})
-	f.maintain(target.Maintenance{})
+	equal(t, "the counts", f.run(upsert(commit.MergeOnRead, "1,newer")).Counts, commit.Counts{Updated: 1})
+	f.maintain(commit.Maintenance{})
 	f.wantRows("1,newer", "2,b")
 }
 
@@ -100,7 +100,7 @@ func TestTrinoIsRefusedAKeyThatTookAnotherColumnsName(t *testing.T) {
 	f.python(`
 with table.update_schema() as change:
     change.rename_column("name", "title")`)
-	spec := &target.Spec{Keys: []int{1}}
+	spec := &commit.Spec{Keys: []int{1}}
 	check(t, checkSuitsTrino(f.table(), spec))
 	f.python(`
 with table.update_schema() as change:

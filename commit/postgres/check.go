@@ -7,12 +7,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func (d *database) Check(ctx context.Context, spec *target.Spec, options target.Options) error {
+func (d *database) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
 	if d.staging == "" && spec.Table.DataLocation == "" {
 		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or an s3:// URL with --staging")
 	}
@@ -20,7 +20,7 @@ func (d *database) Check(ctx context.Context, spec *target.Spec, options target.
 	return err
 }
 
-func (d *database) check(ctx context.Context, spec *target.Spec, options target.Options) (found *layout, err error) {
+func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.Options) (found *layout, err error) {
 	switch {
 	case spec.MergeMode != "":
 		return nil, needsIceberg("--merge-mode").WithHint("leave it out")

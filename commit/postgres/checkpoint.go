@@ -7,11 +7,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func (d *database) Checkpoints(ctx context.Context, name string) (checkpoints []target.Checkpoint, err error) {
+func (d *database) Checkpoints(ctx context.Context, name string) (checkpoints []commit.Checkpoint, err error) {
 	err = d.inspectRecords(ctx, name, func(ctx context.Context, tx pgx.Tx, table *relation) (err error) {
 		found, _ := tx.Query(ctx, `SELECT name, source, value::text, version, entries,
 				array(SELECT entry FROM lakeload.checkpoint_log l WHERE l.table_uuid = c.table_uuid AND l.name = c.name ORDER BY number)
@@ -22,7 +22,7 @@ func (d *database) Checkpoints(ctx context.Context, name string) (checkpoints []
 	return checkpoints, err
 }
 
-func scanCheckpoint(row pgx.CollectableRow) (c target.Checkpoint, err error) {
+func scanCheckpoint(row pgx.CollectableRow) (c commit.Checkpoint, err error) {
 	var value string
 	var entries int
 	if err := row.Scan(&c.Name, &c.Source, &value, &c.Version, &entries, &c.Log); err != nil {
@@ -38,11 +38,11 @@ func scanCheckpoint(row pgx.CollectableRow) (c target.Checkpoint, err error) {
 }
 
 // checkCheckpoint refuses a change to a checkpoint that has moved, and keeps it from moving until the transaction ends.
-func checkCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID string, change *target.CheckpointChange) error {
+func checkCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID string, change *commit.CheckpointChange) error {
 	if err := lockName(ctx, tx, "checkpoint "+tableUUID+" "+change.Name); err != nil {
 		return err
 	}
-	var current target.Checkpoint
+	var current commit.Checkpoint
 	err := tx.QueryRow(ctx, `SELECT version FROM lakeload.checkpoints WHERE table_uuid = $1 AND name = $2`, tableUUID, change.Name).Scan(&current.Version)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
 		return err
@@ -55,7 +55,7 @@ func checkCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID string, change *t
 const overwrittenSuffix = "-overwritten"
 
 // markOverwritten makes the table's checkpoints stale, but for the one that the commit changes, which may be nil.
-func markOverwritten(ctx context.Context, tx pgx.Tx, tableUUID string, own *target.CheckpointChange) error {
+func markOverwritten(ctx context.Context, tx pgx.Tx, tableUUID string, own *commit.CheckpointChange) error {
 	var spared string
 	if own != nil {
 		spared = own.Name
@@ -68,7 +68,7 @@ func markOverwritten(ctx context.Context, tx pgx.Tx, tableUUID string, own *targ
 	return err
 }
 
-func storeCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID, version string, change *target.CheckpointChange) error {
+func storeCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID, version string, change *commit.CheckpointChange) error {
 	const where = ` WHERE table_uuid = $1 AND name = $2`
 	var err error
 	run := func(statement string, args ...any) {

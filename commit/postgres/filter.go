@@ -7,18 +7,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const everyRow = "true"
 
-func (l *layout) doomedRows(spec *target.Spec) (string, error) {
-	if spec.Operation != target.Overwrite {
+func (l *layout) doomedRows(spec *commit.Spec) (string, error) {
+	if spec.Operation != commit.Overwrite {
 		if spec.Replace == nil || len(spec.Replace.Values) == 0 {
 			return "", nil
 		}

@@ -15,17 +15,16 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg"
+	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/statemachine"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -34,8 +33,8 @@ func TestMain(m *testing.M) { services.Main(m) }
 
 type harness struct {
 	*testing.T
-	store  statestore.Store
-	target target.Target
+	store  statemachine.Store
+	target commit.Target
 	url    string
 	conn   *pgx.Conn
 }
@@ -45,7 +44,7 @@ func newHarness(t *testing.T, setUp string) *harness {
 }
 
 func harnessAt(t *testing.T, url, setUp string) *harness {
-	h := open(t, target.Settings{Database: url, Staging: t.TempDir()})
+	h := open(t, postgres.Config{Address: url, Staging: t.TempDir()})
 	h.url = url
 	h.conn = h.connect()
 	h.exec(setUp)
@@ -54,16 +53,23 @@ func harnessAt(t *testing.T, url, setUp string) *harness {
 
 func icebergHarness(t *testing.T) *harness {
 	dir := t.TempDir()
-	return open(t, target.Settings{Catalog: filepath.Join(dir, "catalog.db"), CatalogName: "default", Warehouse: filepath.Join(dir, "warehouse"), Create: true})
+	opened, err := iceberg.Open(t.Context(), iceberg.Config{
+		Catalog: filepath.Join(dir, "catalog.db"), CatalogName: "default", Warehouse: filepath.Join(dir, "warehouse"), Create: true,
+		Limits: resource.New(0, 2, t.TempDir()),
+	})
+	return harnessOf(t, opened, err)
 }
 
-func open(t *testing.T, settings target.Settings) *harness {
-	h := &harness{T: t}
-	var err error
-	settings.Limits = resource.New(0, 2, t.TempDir())
-	h.target, err = commit.Open(t.Context(), settings)
+func open(t *testing.T, config postgres.Config) *harness {
+	config.Limits = resource.New(0, 2, t.TempDir())
+	opened, err := postgres.Open(t.Context(), config)
+	return harnessOf(t, opened, err)
+}
+
+func harnessOf(t *testing.T, target commit.Target, err error) *harness {
+	h := &harness{T: t, target: target}
 	h.ok(err)
-	h.store, err = statemachine.Open(t.Context(), ":memory:", statestore.Options{})
+	h.store, err = statemachine.Open(t.Context(), ":memory:", statemachine.Options{})
 	h.ok(err)
 	t.Cleanup(func() { h.ok(errors.Join(h.store.Close(), h.target.Close())) })
 	return h
@@ -114,21 +120,21 @@ func (h *harness) scan(table string) (lines []string) {
 type stream struct {
 	*harness
 	id, label  string
-	spec       target.Spec
-	options    target.Options
-	checkpoint *target.CheckpointChange
+	spec       commit.Spec
+	options    commit.Options
+	checkpoint *commit.CheckpointChange
 	files      [][]byte
 }
 
 // begin starts a stream. With columns it creates or evolves the table.
-func (h *harness) begin(operation target.Operation, name, columns string) *stream {
+func (h *harness) begin(operation commit.Operation, name, columns string) *stream {
 	h.Helper()
 	var given schema.Schema
 	if columns != "" {
 		given = randomrows.MustSchema(columns)
 		given.Walk(func(_ string, field *schema.Field) { field.ID = 0 })
 	}
-	s := &stream{harness: h, id: uuid.NewString(), spec: target.Spec{Operation: operation}}
+	s := &stream{harness: h, id: uuid.NewString(), spec: commit.Spec{Operation: operation}}
 	table, err := h.target.Describe(h.Context(), name)
 	if s.spec.Create = errors.Is(err, fault.NotFound); s.spec.Create {
 		table, err = h.target.Design(h.Context(), name, given, "")
@@ -195,7 +201,7 @@ func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
 	}
 	storage, err := s.target.Storage(s.Context(), &s.spec.Table)
 	s.ok(err)
-	out := writer.NewFiles(writing.FilesConfig{Storage: storage, Prefix: fmt.Sprint(s.spec.Folder, "/", len(s.files)), Schema: columns})
+	out := writer.NewFiles(writer.FilesConfig{Storage: storage, Prefix: fmt.Sprint(s.spec.Folder, "/", len(s.files)), Schema: columns})
 	s.ok(out.Write(s.Context(), batch))
 	files, err := out.Finish(s.Context())
 	s.ok(err)
@@ -212,10 +218,10 @@ func (h *harness) json(value any) []byte {
 	return encoded
 }
 
-func (s *stream) submit() target.Submission {
+func (s *stream) submit() commit.Submission {
 	s.Helper()
 	ctx := s.Context()
-	_, _, err := s.store.Create(ctx, statestore.Stream{
+	_, _, err := s.store.Create(ctx, statemachine.Stream{
 		ID: s.id, Target: s.target.Identity(), Table: s.spec.Table.Name, Label: cmp.Or(s.label, "label-"+s.id), Position: s.json(s.checkpoint),
 	})
 	s.ok(err)
@@ -224,22 +230,22 @@ func (s *stream) submit() target.Submission {
 	s.ok(s.store.FinishSlot(ctx, s.id, 0, attempt, nil, s.files))
 	s.ok(s.store.Seal(ctx, s.id, nil))
 	s.ok(s.store.Submit(ctx, s.id, s.json(s.options)))
-	return target.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: &s.spec}
+	return commit.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: &s.spec}
 }
 
-func (h *harness) run(job target.Submission) (target.Counts, *fault.Error) {
+func (h *harness) run(job commit.Submission) (commit.Counts, *fault.Error) {
 	h.Helper()
 	record, err := commit.Run(h.Context(), job)
 	h.ok(err)
-	var result target.Result
-	if record.State != statestore.CommitFailed {
+	var result commit.Result
+	if record.State != statemachine.CommitFailed {
 		h.ok(json.Unmarshal(record.Result, &result))
 	}
 	return result.Counts, record.Failure
 }
 
 // commits also checks that a preview gives the same counts.
-func (s *stream) commits(want target.Counts) {
+func (s *stream) commits(want commit.Counts) {
 	s.Helper()
 	job := s.submit()
 	previewed, err := commit.Preview(s.Context(), job, s.options)

@@ -7,18 +7,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 // track loads a row with a checkpoint, whose source is the table's name.
 func (h *harness) track(table string) *stream {
 	h.Helper()
-	s := h.begin(target.Append, table, "id int").write("1")
-	s.checkpoint = &target.CheckpointChange{Name: "files", Source: table, Value: []byte("1")}
-	s.commits(target.Counts{Inserted: 1})
+	s := h.begin(commit.Append, table, "id int").write("1")
+	s.checkpoint = &commit.CheckpointChange{Name: "files", Source: table, Value: []byte("1")}
+	s.commits(commit.Counts{Inserted: 1})
 	return s
 }
 
@@ -66,17 +66,17 @@ func TestARestoreKeepsLabelsAndCheckpoints(t *testing.T) {
 	restored.tracks("public.a", "public.a")
 	restored.tracks("public.b", "public.b")
 
-	again := restored.begin(target.Append, "public.a", "").write("1")
+	again := restored.begin(commit.Append, "public.a", "").write("1")
 	again.label = "label-" + first.id
 	again.fails(fault.LabelConflict, first.id)
-	restored.begin(target.Append, "public.a", "").write("2").commits(target.Counts{Inserted: 1})
+	restored.begin(commit.Append, "public.a", "").write("2").commits(commit.Counts{Inserted: 1})
 	restored.exec("ALTER TABLE public.a RENAME TO renamed")
 	restored.tracks("public.renamed", "public.a")
 
-	later := h.begin(target.Append, "public.a", "").write("3")
-	later.commits(target.Counts{Inserted: 1})
-	for id, want := range map[string]target.Standing{first.id: target.Stands, later.id: target.Lost} {
-		if got, err := restored.target.Standing(t.Context(), "public.a", id, target.Result{}); got != want || err != nil {
+	later := h.begin(commit.Append, "public.a", "").write("3")
+	later.commits(commit.Counts{Inserted: 1})
+	for id, want := range map[string]commit.Standing{first.id: commit.Stands, later.id: commit.Lost} {
+		if got, err := restored.target.Standing(t.Context(), "public.a", id, commit.Result{}); got != want || err != nil {
 			t.Errorf("got the standing %v, %v; want %v", got, err, want)
 		}
 	}
@@ -129,7 +129,7 @@ func TestTheLedgerOfANewerReleaseIsRefused(t *testing.T) {
 	if _, err := h.target.History(t.Context(), "public.t"); !errors.Is(err, versioned.ErrNewer) {
 		t.Errorf("a newer result gives %v", err)
 	}
-	late := h.begin(target.Append, "public.t", "").write("2")
+	late := h.begin(commit.Append, "public.t", "").write("2")
 	h.exec("UPDATE lakeload.format SET version = 3")
 	late.fails(fault.Unsupported, "newer release")
 	h.holds("t", "(1)")

@@ -7,10 +7,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // binding ties a staged column to the table's, as that will be once the table has evolved.
@@ -61,7 +61,7 @@ func (l *layout) stored(b *binding) string {
 	return "t." + b.name()
 }
 
-func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *target.Spec) (*layout, error) {
+func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
 	name, err := parseName(spec.Table.Name)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *target.Spec) (*
 }
 
 // bind follows a column that the stream began with by its number, and finds any other by its name.
-func (l *layout) bind(spec *target.Spec, field schema.Field) error {
+func (l *layout) bind(spec *commit.Spec, field schema.Field) error {
 	columns := l.table.columns
 	at := slices.IndexFunc(columns, func(c pgcopy.Column) bool { return c.Name == field.Name })
 	original := spec.Table.Schema.IndexOfID(field.ID)

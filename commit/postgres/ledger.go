@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 //go:embed ledger.sql
@@ -58,7 +58,7 @@ func (d *database) ensureLedger(ctx context.Context) error {
 // entry is a stream's row in the ledger. Without a result, the attempts up to this one are fenced.
 type entry struct {
 	attempt int64
-	result  *target.Result
+	result  *commit.Result
 }
 
 func readEntry(ctx context.Context, tx pgx.Tx, streamID string) (e entry, err error) {
@@ -77,7 +77,7 @@ func readEntry(ctx context.Context, tx pgx.Tx, streamID string) (e entry, err er
 }
 
 // readOutcome is readEntry that also finds the commit of another stream with the same origin.
-func readOutcome(ctx context.Context, tx pgx.Tx, streamID string, spec *target.Spec) (entry, error) {
+func readOutcome(ctx context.Context, tx pgx.Tx, streamID string, spec *commit.Spec) (entry, error) {
 	own, err := readEntry(ctx, tx, streamID)
 	if err != nil || own.result != nil || spec.Origin() == streamID {
 		return own, err
@@ -90,7 +90,7 @@ func readOutcome(ctx context.Context, tx pgx.Tx, streamID string, spec *target.S
 }
 
 // Trace can always tell, since the ledger keeps every row.
-func (d *database) Trace(ctx context.Context, streamID string, spec *target.Spec) (result *target.Result, err error) {
+func (d *database) Trace(ctx context.Context, streamID string, spec *commit.Spec) (result *commit.Result, err error) {
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		found, err := readOutcome(ctx, tx, streamID, spec)
 		result = found.result
@@ -100,11 +100,11 @@ func (d *database) Trace(ctx context.Context, streamID string, spec *target.Spec
 }
 
 // Standing finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
-func (d *database) Standing(ctx context.Context, _, streamID string, result target.Result) (standing target.Standing, err error) {
+func (d *database) Standing(ctx context.Context, _, streamID string, result commit.Result) (standing commit.Standing, err error) {
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		found, err := readEntry(ctx, tx, result.Committer(streamID))
 		if err == nil && found.result == nil {
-			standing = target.Lost
+			standing = commit.Lost
 		}
 		return err
 	})
@@ -128,7 +128,7 @@ func checkLabel(ctx context.Context, tx pgx.Tx, table *relation, label string) e
 	if err != nil {
 		return err
 	}
-	return target.ErrLabelCommitted(table.name.String(), label, holder)
+	return commit.ErrLabelCommitted(table.name.String(), label, holder)
 }
 
 // takeEntry writes the stream's row unless it has committed or the attempt is fenced. It waits for any transaction
@@ -140,7 +140,7 @@ func takeEntry(ctx context.Context, tx pgx.Tx, streamID, outcome string, attempt
 	return tag.RowsAffected() == 1, err
 }
 
-func completeEntry(ctx context.Context, tx pgx.Tx, job *target.Job, table *relation, result *target.Result) error {
+func completeEntry(ctx context.Context, tx pgx.Tx, job *commit.Job, table *relation, result *commit.Result) error {
 	encoded, err := versioned.Marshal(result)
 	if err != nil {
 		return err
@@ -156,7 +156,7 @@ func completeEntry(ctx context.Context, tx pgx.Tx, job *target.Job, table *relat
 
 // completeOrigin gives a retry's result to the row of the stream that staged the files too. A restored store has
 // forgotten the retry, and would make another. The row names no table, so that the history has the commit once.
-func completeOrigin(ctx context.Context, tx pgx.Tx, job *target.Job, result target.Result) error {
+func completeOrigin(ctx context.Context, tx pgx.Tx, job *commit.Job, result commit.Result) error {
 	result.CommittedBy = job.StreamID
 	encoded, err := versioned.Marshal(result)
 	if err != nil {
@@ -187,29 +187,29 @@ func (d *database) inspectRecords(ctx context.Context, name string, read func(co
 
 func (d *database) LoadsAfter(ctx context.Context, name, streamID string) (streams []string, err error) {
 	history, err := d.History(ctx, name)
-	for _, commit := range history {
-		if commit.StreamID > streamID && *commit.Counts != (target.Counts{}) {
-			streams = append(streams, commit.StreamID)
+	for _, snapshot := range history {
+		if snapshot.StreamID > streamID && *snapshot.Counts != (commit.Counts{}) {
+			streams = append(streams, snapshot.StreamID)
 		}
 	}
 	return streams, err
 }
 
 // History has only Lakeload's own commits.
-func (d *database) History(ctx context.Context, name string) (history []target.Snapshot, err error) {
+func (d *database) History(ctx context.Context, name string) (history []commit.Snapshot, err error) {
 	err = d.inspectRecords(ctx, name, func(ctx context.Context, tx pgx.Tx, table *relation) (err error) {
 		found, _ := tx.Query(ctx, `SELECT row_number() OVER (ORDER BY recorded_at, stream_id), recorded_at, lower(operation), stream_id, label, result::text
 			FROM lakeload.ledger WHERE table_uuid = $1 ORDER BY 1`, table.uuid)
-		history, err = pgx.CollectRows(found, func(row pgx.CollectableRow) (target.Snapshot, error) {
+		history, err = pgx.CollectRows(found, func(row pgx.CollectableRow) (commit.Snapshot, error) {
 			var encoded []byte
-			var result target.Result
-			commit := target.Snapshot{Counts: &result.Counts, Rows: -1, Files: -1, Bytes: -1}
-			if err := row.Scan(&commit.Sequence, &commit.Time, &commit.Operation, &commit.StreamID, &commit.Label, &encoded); err != nil {
-				return commit, err
+			var result commit.Result
+			snapshot := commit.Snapshot{Counts: &result.Counts, Rows: -1, Files: -1, Bytes: -1}
+			if err := row.Scan(&snapshot.Sequence, &snapshot.Time, &snapshot.Operation, &snapshot.StreamID, &snapshot.Label, &encoded); err != nil {
+				return snapshot, err
 			}
-			commit.Time = commit.Time.UTC()
-			err := versioned.Unmarshal(encoded, &result, "the ledger's row of stream "+commit.StreamID)
-			return commit, err
+			snapshot.Time = snapshot.Time.UTC()
+			err := versioned.Unmarshal(encoded, &result, "the ledger's row of stream "+snapshot.StreamID)
+			return snapshot, err
 		})
 		return err
 	})

@@ -9,9 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // load applies a job's rows inside a transaction, or with preview only counts them.
@@ -29,7 +29,7 @@ type load struct {
 
 	// source is the temporary table that holds the rows to apply, if they do not go straight into the table.
 	source string
-	counts target.Counts
+	counts commit.Counts
 	// growth is by how many rows the staged ones make the table grow, and purged how many they delete for good.
 	growth, purged int64
 	sequences      []*sequence
@@ -121,7 +121,7 @@ func (l *load) remove(ctx context.Context) (err error) {
 	}
 	switch {
 	case doomed == "":
-	case l.preview || isEmpty && !options.AllowEmpty && l.job.Spec.Operation == target.Overwrite:
+	case l.preview || isEmpty && !options.AllowEmpty && l.job.Spec.Operation == commit.Overwrite:
 		err = l.query(ctx, "SELECT count(*)"+from+" WHERE "+doomed, &removed)
 	default:
 		if removed, err = l.exec(ctx, "DELETE"+from+" WHERE "+doomed); err == nil {
@@ -131,8 +131,8 @@ func (l *load) remove(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if l.job.Spec.Operation == target.Overwrite && isEmpty && removed > 0 && !options.AllowEmpty {
-		return target.ErrEmptyOverwrite
+	if l.job.Spec.Operation == commit.Overwrite && isEmpty && removed > 0 && !options.AllowEmpty {
+		return commit.ErrEmptyOverwrite
 	}
 	l.counts.Deleted += removed
 	return options.CheckShrink(before, before-removed+l.growth)

@@ -7,9 +7,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Conditions on a winner w. The numbers are those of rows.Mark.
@@ -65,7 +65,7 @@ func (l *load) winners() string {
 func (l *load) decide(ctx context.Context) error {
 	spec := l.job.Spec
 	matched, loses, flagged, match := "false", "false", "false", ""
-	if spec.Operation == target.Upsert && !l.missing {
+	if spec.Operation == commit.Upsert && !l.missing {
 		matched, match = "t.ctid IS NOT NULL", " LEFT JOIN "+l.table.name.sql()+" AS t ON "+l.sameKey()
 		if l.doomed != "" {
 			match += " AND (" + l.doomed + ") IS NOT TRUE"

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -25,19 +25,19 @@ func TestUpsert(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int PRIMARY KEY, seq float8, v text NOT NULL);
 		INSERT INTO t VALUES (1, 5, 'old'), (2, 5, 'old'), (3, 5, 'old'), (4, 9, 'old'), (5, 'NaN', 'old'), (6, 9, 'old');
 		CREATE TABLE child (id int REFERENCES t ON DELETE CASCADE); INSERT INTO child VALUES (1)`)
-	s := h.begin(target.Upsert, "public.t", "").key("id")
+	s := h.begin(commit.Upsert, "public.t", "").key("id")
 	s.spec.OrderBy = s.column("seq")
 	s.write("1|5|tie", "2|4|stale", "3|7|put", "del 3|7|~", "4|99|voided", "tomb 4|~|~", "5|1|new", "del 6|1|~", "7|2|first").
 		write("4|1|reborn", "7|2|last", "7|1|early", "del 8|1|~").
-		commits(target.Counts{Inserted: 1, Updated: 3, Deletes: 2, Superseded: 7, Deleted: 1})
+		commits(commit.Counts{Inserted: 1, Updated: 3, Deletes: 2, Superseded: 7, Deleted: 1})
 	h.holds("t", "(1,5,tie)", "(2,5,old)", "(4,1,reborn)", "(5,1,new)", "(6,9,old)", "(7,2,last)")
 	h.holds("child", "(1)")
 }
 
 func TestUpsertRefusesAKeyThatTheTableHasTwice(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id text, v int); INSERT INTO t VALUES ('a', 1), ('a', 2), ('b', 3)`)
-	h.begin(target.Upsert, "public.t", "").key("id").write("a|9").fails(fault.Refused, `id="a"`)
-	h.begin(target.Upsert, "public.t", "").key("id").write("b|9").commits(target.Counts{Updated: 1})
+	h.begin(commit.Upsert, "public.t", "").key("id").write("a|9").fails(fault.Refused, `id="a"`)
+	h.begin(commit.Upsert, "public.t", "").key("id").write("b|9").commits(commit.Counts{Updated: 1})
 }
 
 func TestRandomLoadsAgreeWithIceberg(t *testing.T) {
@@ -63,10 +63,10 @@ func TestRandomLoadsAgreeWithIceberg(t *testing.T) {
 
 func randomLoad(h *harness, random *rand.Rand) *stream {
 	one := func(choices ...string) string { return choices[random.IntN(len(choices))] }
-	s := h.begin(target.Operation(one("UPSERT", "UPSERT", "UPSERT", "UPSERT", "UPSERT", "OVERWRITE", "OVERWRITE", "APPEND")), "shop.t",
+	s := h.begin(commit.Operation(one("UPSERT", "UPSERT", "UPSERT", "UPSERT", "UPSERT", "OVERWRITE", "OVERWRITE", "APPEND")), "shop.t",
 		"id int, region string, version string, v int, file string, gone boolean")
-	upsert := s.spec.Operation == target.Upsert
-	if s.spec.Operation != target.Append {
+	upsert := s.spec.Operation == commit.Upsert
+	if s.spec.Operation != commit.Append {
 		s.key("id").key("region")
 		if random.IntN(3) > 0 {
 			s.spec.OrderBy = s.column("version")
@@ -78,8 +78,8 @@ func randomLoad(h *harness, random *rand.Rand) *stream {
 	if upsert && random.IntN(3) == 0 {
 		s.spec.UpdateColumns = slices.DeleteFunc([]int{s.column("v"), s.spec.OrderBy}, func(id int) bool { return id == 0 })
 	}
-	if s.spec.Operation != target.Overwrite && random.IntN(4) == 0 {
-		s.spec.Replace = &target.Replace{Column: s.column("file"), Values: []string{one("x", `it's\`)}}
+	if s.spec.Operation != commit.Overwrite && random.IntN(4) == 0 {
+		s.spec.Replace = &commit.Replace{Column: s.column("file"), Values: []string{one("x", `it's\`)}}
 	}
 	if random.IntN(4) == 0 {
 		s.options.MaxDelete = new(0.2)
@@ -109,12 +109,12 @@ func TestOverwriteWithFilters(t *testing.T) {
 	} {
 		t.Log(terms)
 		h.exec("DELETE FROM t; INSERT INTO t TABLE seed")
-		s := h.begin(target.Overwrite, "public.t", "").filter(terms)
+		s := h.begin(commit.Overwrite, "public.t", "").filter(terms)
 		s.options.AllowEmpty = true
-		s.commits(target.Counts{Deleted: 1})
+		s.commits(commit.Counts{Deleted: 1})
 		h.holds("(SELECT n FROM t)", left...)
 	}
-	s := h.begin(target.Overwrite, "public.t", "").filter("bucket(4,n)=1")
+	s := h.begin(commit.Overwrite, "public.t", "").filter("bucket(4,n)=1")
 	if err := h.target.Check(t.Context(), &s.spec, s.options); !errors.Is(err, fault.Usage) {
 		t.Fatalf("a bucket: got %v", err)
 	}
@@ -122,17 +122,17 @@ func TestOverwriteWithFilters(t *testing.T) {
 
 func TestOverwriteGuards(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2), (3), (4)`)
-	h.begin(target.Overwrite, "public.t", "").fails(fault.Refused, "--allow-empty")
-	s := h.begin(target.Overwrite, "public.t", "").write("1", "9")
+	h.begin(commit.Overwrite, "public.t", "").fails(fault.Refused, "--allow-empty")
+	s := h.begin(commit.Overwrite, "public.t", "").write("1", "9")
 	s.options.MaxDelete = new(0.49)
 	s.fails(fault.Refused, "from 4 rows to 2")
 	h.exec("CREATE TABLE child (id int REFERENCES t ON DELETE SET NULL)")
-	h.begin(target.Overwrite, "public.t", "").write("1").fails(fault.Refused, "cascade to child")
+	h.begin(commit.Overwrite, "public.t", "").write("1").fails(fault.Refused, "cascade to child")
 	h.holds("t", "(1)", "(2)", "(3)", "(4)")
 
 	h.exec("DROP TABLE child; CREATE TABLE child (id int REFERENCES t DEFERRABLE); INSERT INTO child VALUES (1)")
-	h.begin(target.Overwrite, "public.t", "").write("9").fails(fault.Refused, "still referenced")
-	h.begin(target.Overwrite, "public.t", "").write("1", "9").commits(target.Counts{Inserted: 2, Deleted: 4})
+	h.begin(commit.Overwrite, "public.t", "").write("9").fails(fault.Refused, "still referenced")
+	h.begin(commit.Overwrite, "public.t", "").write("1", "9").commits(commit.Counts{Inserted: 2, Deleted: 4})
 	h.holds("t", "(1)", "(9)")
 }
 
@@ -142,18 +142,18 @@ func TestPartitionedTables(t *testing.T) {
 		CREATE TABLE eu_low PARTITION OF eu FOR VALUES FROM (0) TO (10); CREATE TABLE eu_high PARTITION OF eu FOR VALUES FROM (10) TO (99);
 		CREATE TABLE us PARTITION OF t FOR VALUES IN ('us') PARTITION BY HASH (id);
 		CREATE TABLE us_all PARTITION OF us FOR VALUES WITH (MODULUS 1, REMAINDER 0); CREATE TABLE rest PARTITION OF t DEFAULT`)
-	h.begin(target.Append, "public.t", "").write("1|eu|1", "2|eu|11", "3|us|1", "4|~|1").commits(target.Counts{Inserted: 4})
+	h.begin(commit.Append, "public.t", "").write("1|eu|1", "2|eu|11", "3|us|1", "4|~|1").commits(commit.Counts{Inserted: 4})
 	dynamic := func() *stream {
-		s := h.begin(target.Overwrite, "public.t", "")
+		s := h.begin(commit.Overwrite, "public.t", "")
 		s.spec.Dynamic = true
 		return s
 	}
-	dynamic().commits(target.Counts{})
-	dynamic().write("5|EU|2", "6|mars|1").commits(target.Counts{Inserted: 2, Deleted: 2})
-	dynamic().key("id").write("7|eu|12", "7|us|5").commits(target.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
-	h.begin(target.Upsert, "public.t", "").key("id").write("2|us|0").commits(target.Counts{Updated: 1})
+	dynamic().commits(commit.Counts{})
+	dynamic().write("5|EU|2", "6|mars|1").commits(commit.Counts{Inserted: 2, Deleted: 2})
+	dynamic().key("id").write("7|eu|12", "7|us|5").commits(commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
+	h.begin(commit.Upsert, "public.t", "").key("id").write("2|us|0").commits(commit.Counts{Updated: 1})
 	h.holds("t", "(5,EU,2)", "(6,mars,1)", "(7,us,5)", "(2,us,0)")
-	h.begin(target.Append, "public.t", "").write("8|eu|100").fails(fault.Refused, "no partition", "n=100")
+	h.begin(commit.Append, "public.t", "").write("8|eu|100").fails(fault.Refused, "no partition", "n=100")
 	if names, err := h.target.Tables(t.Context()); err != nil || !slices.Equal(names, []string{"public.t"}) {
 		t.Fatalf("the tables are %q, %v", names, err)
 	}
@@ -164,11 +164,11 @@ func TestDefaultsIdentityAndGeneratedColumns(t *testing.T) {
 	h := newHarness(t, `CREATE SCHEMA "we.ird"; CREATE TABLE "we.ird"."Or""der; --" (id int GENERATED ALWAYS AS IDENTITY, dropped int,
 		twice int GENERATED ALWAYS AS (id * 2) STORED, "mark" text DEFAULT 'none', "a ""b"" %s" text DEFAULT 'd');
 		ALTER TABLE "we.ird"."Or""der; --" DROP dropped; CREATE VIEW v AS TABLE "we.ird"."Or""der; --"`)
-	h.begin(target.Append, name, "").write("?|a|?").write("50|b|~").write("?|?|?").commits(target.Counts{Inserted: 3})
+	h.begin(commit.Append, name, "").write("?|a|?").write("50|b|~").write("?|?|?").commits(commit.Counts{Inserted: 3})
 	h.holds("v", "(1,2,a,d)", "(50,100,b,)", "(2,4,none,d)")
-	h.begin(target.Upsert, name, "").key("mark").write("?|z|x", "?|a|x", "?|c|x").write("50|b|y", "60|e|y").commits(target.Counts{Inserted: 3, Updated: 2})
+	h.begin(commit.Upsert, name, "").key("mark").write("?|z|x", "?|a|x", "?|c|x").write("50|b|y", "60|e|y").commits(commit.Counts{Inserted: 3, Updated: 2})
 	h.holds("v", "(1,2,a,x)", "(50,100,b,y)", "(2,4,none,d)", "(51,102,z,x)", "(52,104,c,x)", "(60,120,e,y)")
-	h.begin(target.Upsert, name, "").key("mark").write("7|a|x").fails(fault.Refused, "GENERATED ALWAYS")
+	h.begin(commit.Upsert, name, "").key("mark").write("7|a|x").fails(fault.Refused, "GENERATED ALWAYS")
 	if names, err := h.target.Tables(t.Context()); err != nil || !slices.Equal(names, []string{name}) {
 		t.Fatalf("the tables are %q, %v", names, err)
 	}
@@ -183,12 +183,12 @@ func TestDefaultsIdentityAndGeneratedColumns(t *testing.T) {
 func TestTheTableEvolvesWithTheCommit(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int CHECK (id > 0), p numeric(3,1), l int[]); INSERT INTO t VALUES (1, 1.5, '{1}')`)
 	const wider = "id long, p decimal(9,1), l list<long>, note string"
-	h.begin(target.Append, "public.t", wider).write("-1|1|[]|x").fails(fault.Refused, "t_id_check")
+	h.begin(commit.Append, "public.t", wider).write("-1|1|[]|x").fails(fault.Refused, "t_id_check")
 	h.holds("t", "(1,1.5,{1})")
-	first := h.begin(target.Upsert, "public.t", wider).key("id").write("5000000000|12345.5|[5000000000]|x")
-	second := h.begin(target.Append, "public.t", "other int, note string").write("2|2|[]|7|y")
-	first.commits(target.Counts{Inserted: 1})
-	second.commits(target.Counts{Inserted: 1})
+	first := h.begin(commit.Upsert, "public.t", wider).key("id").write("5000000000|12345.5|[5000000000]|x")
+	second := h.begin(commit.Append, "public.t", "other int, note string").write("2|2|[]|7|y")
+	first.commits(commit.Counts{Inserted: 1})
+	second.commits(commit.Counts{Inserted: 1})
 	h.holds("t", "(1,1.5,{1},,)", "(5000000000,12345.5,{5000000000},x,)", "(2,2.0,{},y,7)")
 }
 
@@ -205,13 +205,13 @@ func TestTheTableChangesUnderAStream(t *testing.T) {
 		{change: "DROP TABLE t; CREATE TABLE t (id int, hue text)", code: fault.Refused},
 	} {
 		h.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (spare int GENERATED ALWAYS AS (1) STORED, id int, hue text)")
-		s := h.begin(target.Append, "public.t", "").write("1|red")
+		s := h.begin(commit.Append, "public.t", "").write("1|red")
 		if h.exec(c.change); c.code != "" {
 			s.fails(c.code)
 			h.holds("t")
 			continue
 		}
-		s.commits(target.Counts{Inserted: 1})
+		s.commits(commit.Counts{Inserted: 1})
 		h.holds("t", c.want)
 	}
 }
@@ -219,8 +219,8 @@ func TestTheTableChangesUnderAStream(t *testing.T) {
 func TestATriggerCannotSwallowRows(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int); CREATE FUNCTION skip() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 		CREATE TRIGGER skip BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 2) EXECUTE FUNCTION skip()`)
-	h.begin(target.Append, "public.t", "").write("1", "2").fails(fault.Refused, "trigger")
-	h.begin(target.Upsert, "public.t", "").key("id").write("1", "2").fails(fault.Refused, "trigger")
+	h.begin(commit.Append, "public.t", "").write("1", "2").fails(fault.Refused, "trigger")
+	h.begin(commit.Upsert, "public.t", "").key("id").write("1", "2").fails(fault.Refused, "trigger")
 	h.holds("t")
 }
 
@@ -232,9 +232,9 @@ func TestATriggerOrARuleCannotKeepOldRows(t *testing.T) {
 		CREATE TABLE ruled AS TABLE t; CREATE RULE no_delete AS ON DELETE TO ruled WHERE OLD.id = 2 DO INSTEAD NOTHING;
 		CREATE RULE no_update AS ON UPDATE TO ruled WHERE OLD.id = 2 DO INSTEAD NOTHING`)
 	for _, table := range []string{"public.t", "public.ruled"} {
-		h.begin(target.Overwrite, table, "").write("2|new|false").fails(fault.Refused, "1 rows that were to be deleted", "trigger")
-		h.begin(target.Upsert, table, "").key("id").write("1|new|false", "2|new|false").fails(fault.Refused, "to be updated", "trigger")
-		s := h.begin(target.Upsert, table, "").key("id")
+		h.begin(commit.Overwrite, table, "").write("2|new|false").fails(fault.Refused, "1 rows that were to be deleted", "trigger")
+		h.begin(commit.Upsert, table, "").key("id").write("1|new|false", "2|new|false").fails(fault.Refused, "to be updated", "trigger")
+		s := h.begin(commit.Upsert, table, "").key("id")
 		s.spec.SoftDelete = s.column("gone")
 		s.write("del 2|~|~").fails(fault.Refused, "to be updated")
 		h.holds(table, "(1,old,f)", "(2,old,f)")
@@ -246,7 +246,7 @@ func TestATriggerMaySkipAnUpdateThatChangesNothing(t *testing.T) {
 		CREATE FUNCTION shout() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.v = upper(NEW.v); RETURN NEW; END';
 		CREATE TRIGGER a BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
 		CREATE TRIGGER b BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION shout()`)
-	h.begin(target.Upsert, "public.t", "").key("id").write("1|same|{}|1.5", "2|new|{}|1").commits(target.Counts{Updated: 2})
+	h.begin(commit.Upsert, "public.t", "").key("id").write("1|same|{}|1.5", "2|new|{}|1").commits(commit.Counts{Updated: 2})
 	h.holds("t", "(1,same,{},1.50)", "(2,NEW,{},1.00)")
-	h.begin(target.Overwrite, "public.t", "").write("3|x|{}|1").commits(target.Counts{Inserted: 1, Deleted: 2})
+	h.begin(commit.Overwrite, "public.t", "").write("3|x|{}|1").commits(commit.Counts{Inserted: 1, Deleted: 2})
 }

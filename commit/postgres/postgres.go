@@ -16,12 +16,11 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -47,17 +46,17 @@ type database struct {
 	pool     *pgxpool.Pool
 	identity string
 	staging  string
-	storage  blob.Storage
+	storage  staging.Storage
 	limits   *resource.Limits
 }
 
 // Open returns the target. It connects on first use.
-func Open(ctx context.Context, config Config) (target.Target, error) {
+func Open(ctx context.Context, config Config) (commit.Target, error) {
 	connection, err := pgclient.Config(config.Address, setting)
 	if err != nil {
 		return nil, err
 	}
-	d := &database{staging: strings.TrimSuffix(config.Staging, "/"), storage: staging.New(blob.Options{Disk: config.Disk}), limits: config.Limits}
+	d := &database{staging: strings.TrimSuffix(config.Staging, "/"), storage: staging.New(staging.Options{Disk: config.Disk}), limits: config.Limits}
 	d.identity = pgclient.Identity(connection)
 	if d.staging != "" && !strings.Contains(d.staging, "://") {
 		if d.staging, err = filepath.Abs(d.staging); err != nil {
@@ -78,7 +77,7 @@ func Open(ctx context.Context, config Config) (target.Target, error) {
 
 func (d *database) Identity() string { return d.identity }
 
-func (d *database) Storage(context.Context, *target.Table) (blob.Storage, error) {
+func (d *database) Storage(context.Context, *commit.Table) (staging.Storage, error) {
 	return d.storage, nil
 }
 
@@ -96,12 +95,12 @@ func (d *database) Close() error {
 	return nil
 }
 
-func (d *database) Rollback(context.Context, string, string) (target.RolledBack, error) {
-	return target.RolledBack{}, needsIceberg("rollback")
+func (d *database) Rollback(context.Context, string, string) (commit.RolledBack, error) {
+	return commit.RolledBack{}, needsIceberg("rollback")
 }
 
-func (d *database) Maintain(context.Context, string, target.Maintenance) (target.Maintained, error) {
-	return target.Maintained{}, needsIceberg("maintenance")
+func (d *database) Maintain(context.Context, string, commit.Maintenance) (commit.Maintained, error) {
+	return commit.Maintained{}, needsIceberg("maintenance")
 }
 
 func needsIceberg(feature string) *fault.Error {
@@ -109,14 +108,14 @@ func needsIceberg(feature string) *fault.Error {
 }
 
 // Sweep empties the stream's folder, since a table never refers to a staged file.
-func (d *database) Sweep(ctx context.Context, leftovers target.Leftovers) (target.Swept, error) {
-	var swept target.Swept
+func (d *database) Sweep(ctx context.Context, leftovers commit.Leftovers) (commit.Swept, error) {
+	var swept commit.Swept
 	var locations []string
 	folder := leftovers.Spec.Folder
 	if folder == "" {
 		return swept, fault.New(fault.Internal, "stream %s has no folder", leftovers.StreamID)
 	}
-	err := d.storage.List(ctx, folder, func(file blob.Info) error {
+	err := d.storage.List(ctx, folder, func(file staging.Info) error {
 		locations = append(locations, file.Location)
 		swept.Files++
 		swept.Bytes += file.Size
@@ -126,7 +125,7 @@ func (d *database) Sweep(ctx context.Context, leftovers target.Leftovers) (targe
 		err = d.storage.Delete(ctx, locations...)
 	}
 	if err != nil {
-		return target.Swept{}, err
+		return commit.Swept{}, err
 	}
 	return swept, d.storage.Tidy(ctx, folder, time.Now())
 }

@@ -13,12 +13,12 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 func (h *harness) await(query string) {
@@ -36,7 +36,7 @@ func (h *harness) await(query string) {
 
 func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (4, 'in the way')`)
-	s := h.begin(target.Append, "public.t", "").write("1|a", "2|b").write("3|c", "4|d", "5|e")
+	s := h.begin(commit.Append, "public.t", "").write("1|a", "2|b").write("3|c", "4|d", "5|e")
 	s.fails(fault.Refused, "t_pkey", "Key (id)=(4) already exists", `the row is (id=4, v="d")`)
 	h.holds("t", `(4,"in the way")`)
 	h.holds("(SELECT outcome FROM lakeload.ledger)", "(aborted)")
@@ -45,14 +45,14 @@ func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {
 	_, err := h.store.Retry(t.Context(), s.id, "again")
 	h.ok(err)
 	h.ok(h.store.Submit(t.Context(), "again", nil))
-	if counts, failure := h.run(target.Submission{Store: h.store, Target: h.target, StreamID: "again", Spec: &s.spec}); counts.Inserted != 5 {
+	if counts, failure := h.run(commit.Submission{Store: h.store, Target: h.target, StreamID: "again", Spec: &s.spec}); counts.Inserted != 5 {
 		t.Fatalf("got %+v, %v", counts, failure)
 	}
 	history, err := h.target.History(t.Context(), "public.t")
 	if err != nil || len(history) != 1 || history[0].StreamID != "again" || history[0].Label != "label-"+s.id || history[0].Counts.Inserted != 5 {
 		t.Fatalf("the history is %+v, %v", history, err)
 	}
-	swept, err := h.target.Sweep(t.Context(), target.Leftovers{StreamID: s.id, Spec: &s.spec})
+	swept, err := h.target.Sweep(t.Context(), commit.Leftovers{StreamID: s.id, Spec: &s.spec})
 	if _, gone := os.Stat(s.spec.Folder); err != nil || swept.Files != 2 || gone == nil {
 		t.Fatalf("swept %+v, %v", swept, err)
 	}
@@ -60,8 +60,8 @@ func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {
 
 func TestTheGuardRunsAgainUnderTheLock(t *testing.T) {
 	h := newHarness(t, `CREATE TABLE t (id int); INSERT INTO t VALUES (1)`)
-	job := h.begin(target.Overwrite, "public.t", "").write("2").submit()
-	job.Guard = func(ctx context.Context, _ *statestore.Stream) error {
+	job := h.begin(commit.Overwrite, "public.t", "").write("2").submit()
+	job.Guard = func(ctx context.Context, _ *statemachine.Stream) error {
 		var locked bool
 		err := h.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND mode = 'ShareRowExclusiveLock')`).Scan(&locked)
 		if locked {
@@ -77,8 +77,8 @@ func TestTheGuardRunsAgainUnderTheLock(t *testing.T) {
 
 func TestAFailedLoadLeavesNoTable(t *testing.T) {
 	h := newHarness(t, "")
-	h.begin(target.Append, "shop.t", "v string").write("\x00").fails(fault.Refused)
-	s := h.begin(target.Append, "shop.t", "v string").write("a")
+	h.begin(commit.Append, "shop.t", "v string").write("\x00").fails(fault.Refused)
+	s := h.begin(commit.Append, "shop.t", "v string").write("a")
 	h.ok(os.RemoveAll(s.spec.Folder))
 	s.fails(fault.Refused, "staged file is missing")
 	h.holds("(SELECT FROM pg_namespace WHERE nspname = 'shop')")
@@ -86,21 +86,21 @@ func TestAFailedLoadLeavesNoTable(t *testing.T) {
 
 func TestTheLedgerDecides(t *testing.T) {
 	h := newHarness(t, "CREATE TABLE t (id int); INSERT INTO t VALUES (1)")
-	ctx, s := t.Context(), h.begin(target.Overwrite, "public.t", "")
-	session := h.target.Begin(&target.Job{StreamID: s.id, Spec: &s.spec, Options: target.Options{AllowEmpty: true},
+	ctx, s := t.Context(), h.begin(commit.Overwrite, "public.t", "")
+	session := h.target.Begin(&commit.Job{StreamID: s.id, Spec: &s.spec, Options: commit.Options{AllowEmpty: true},
 		Files: func(context.Context) iter.Seq2[datafile.File, error] { return func(func(datafile.File, error) bool) {} }})
-	load := func() target.View {
+	load := func() commit.View {
 		view, err := session.Load(ctx)
 		h.ok(err)
 		return view
 	}
 	fenced, err := load().Plan(ctx)
 	h.ok(err)
-	if load().Fate(fenced.Intent()) != target.Pending {
+	if load().Fate(fenced.Intent()) != commit.Pending {
 		t.Fatal("a commit that was not fenced is not pending")
 	}
 	h.ok(load().Fence(ctx, fenced.Intent()))
-	if _, err := fenced.Send(ctx); !errors.Is(err, fault.Unavailable) || load().Fate(fenced.Intent()) != target.Dead {
+	if _, err := fenced.Send(ctx); !errors.Is(err, fault.Unavailable) || load().Fate(fenced.Intent()) != commit.Dead {
 		t.Fatalf("a fenced commit: got %v", err)
 	}
 	h.holds("t", "(1)")
@@ -128,8 +128,8 @@ const stalling = `CREATE TABLE t (id int); INSERT INTO t VALUES (0); SELECT pg_a
 
 const stalled = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory' AND query LIKE 'COPY%'"
 
-func (s *stream) start() <-chan statestore.State {
-	job, ended := s.submit(), make(chan statestore.State, 1)
+func (s *stream) start() <-chan statemachine.State {
+	job, ended := s.submit(), make(chan statemachine.State, 1)
 	go func() {
 		record, err := commit.Run(s.Context(), job)
 		if err != nil || record.Failure != nil {
@@ -142,7 +142,7 @@ func (s *stream) start() <-chan statestore.State {
 
 func TestCancelStopsARunningCopy(t *testing.T) {
 	h := newHarness(t, stalling)
-	s := h.begin(target.Overwrite, "public.t", "").write("1", "2")
+	s := h.begin(commit.Overwrite, "public.t", "").write("1", "2")
 	ended := s.start()
 	h.await(stalled)
 	h.holds("t", "(0)")
@@ -151,7 +151,7 @@ func TestCancelStopsARunningCopy(t *testing.T) {
 	}
 	_, err := h.store.Cancel(t.Context(), s.id, "")
 	h.ok(err)
-	if state := <-ended; state != statestore.Cancelled {
+	if state := <-ended; state != statemachine.Cancelled {
 		t.Fatalf("the stream is %s", state)
 	}
 	h.holds("t", "(0)")
@@ -159,7 +159,7 @@ func TestCancelStopsARunningCopy(t *testing.T) {
 
 func TestALostConnectionIsRetried(t *testing.T) {
 	h := newHarness(t, stalling)
-	ended := h.begin(target.Append, "public.t", "").write("1", "2").start()
+	ended := h.begin(commit.Append, "public.t", "").write("1", "2").start()
 	h.await(stalled)
 	h.exec(strings.Replace(stalled, "SELECT", "SELECT pg_terminate_backend(pid)", 1) + "; SELECT pg_advisory_unlock(1)")
 	<-ended
@@ -171,7 +171,7 @@ func TestCreatorsRaceBehindAPooler(t *testing.T) {
 	var streams []*stream
 	var want []string
 	for i := range 6 {
-		s := h.begin(target.Upsert, fmt.Sprint("shop.t", i%2), "id int").key("id").write("0", fmt.Sprint(i+1))
+		s := h.begin(commit.Upsert, fmt.Sprint("shop.t", i%2), "id int").key("id").write("0", fmt.Sprint(i+1))
 		streams, want = append(streams, s), append(want, fmt.Sprintf("(%d)", i+1))
 	}
 	var racers sync.WaitGroup
@@ -185,44 +185,44 @@ func TestCreatorsRaceBehindAPooler(t *testing.T) {
 
 func TestCheckpoints(t *testing.T) {
 	h := newHarness(t, "CREATE TABLE t (id int)")
-	change := func(row string, c target.CheckpointChange) *stream {
-		s := h.begin(target.Append, "public.t", "").write(row)
+	change := func(row string, c commit.CheckpointChange) *stream {
+		s := h.begin(commit.Append, "public.t", "").write(row)
 		c.Name, c.Source, s.checkpoint = "files", "drop", &c
 		return s
 	}
-	expect := func(table string, want ...target.Checkpoint) {
+	expect := func(table string, want ...commit.Checkpoint) {
 		t.Helper()
 		if got, err := h.target.Checkpoints(t.Context(), table); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatalf("got %v, %v, want %v", got, err, want)
 		}
 	}
-	one := target.Counts{Inserted: 1}
+	one := commit.Counts{Inserted: 1}
 	expect("public.t")
-	first := change("1", target.CheckpointChange{Value: []byte(`{"b":1,"a":"\u0000"}`), Entry: []byte{0}})
+	first := change("1", commit.CheckpointChange{Value: []byte(`{"b":1,"a":"\u0000"}`), Entry: []byte{0}})
 	first.commits(one)
-	expect("public.t", target.Checkpoint{Name: "files", Source: "drop", Value: []byte(`{"b":1,"a":"\u0000"}`), Log: [][]byte{{0}}, Version: first.id})
-	change("9", target.CheckpointChange{Value: []byte(`9`)}).fails(fault.CheckpointMoved)
-	second := change("2", target.CheckpointChange{From: first.id, Value: []byte(`2`), Entry: []byte{1}})
+	expect("public.t", commit.Checkpoint{Name: "files", Source: "drop", Value: []byte(`{"b":1,"a":"\u0000"}`), Log: [][]byte{{0}}, Version: first.id})
+	change("9", commit.CheckpointChange{Value: []byte(`9`)}).fails(fault.CheckpointMoved)
+	second := change("2", commit.CheckpointChange{From: first.id, Value: []byte(`2`), Entry: []byte{1}})
 	second.commits(one)
 
 	h.exec("ALTER TABLE t RENAME TO old; CREATE TABLE t (id int)")
-	expect("public.old", target.Checkpoint{Name: "files", Source: "drop", Value: []byte(`2`), Log: [][]byte{{0}, {1}}, Version: second.id})
+	expect("public.old", commit.Checkpoint{Name: "files", Source: "drop", Value: []byte(`2`), Log: [][]byte{{0}, {1}}, Version: second.id})
 	expect("public.t")
 	h.exec("DROP TABLE t; ALTER TABLE old RENAME TO t; DELETE FROM lakeload.checkpoint_log WHERE number = 1")
 	if _, err := h.target.Checkpoints(t.Context(), "public.t"); err == nil {
 		t.Fatal("a log with a missing entry was read")
 	}
-	third := change("3", target.CheckpointChange{From: second.id, Value: []byte(`3`), ClearLog: true, Entry: []byte{2}})
+	third := change("3", commit.CheckpointChange{From: second.id, Value: []byte(`3`), ClearLog: true, Entry: []byte{2}})
 	third.commits(one)
-	expect("public.t", target.Checkpoint{Name: "files", Source: "drop", Value: []byte(`3`), Log: [][]byte{{2}}, Version: third.id})
-	change("4", target.CheckpointChange{From: third.id}).commits(one)
+	expect("public.t", commit.Checkpoint{Name: "files", Source: "drop", Value: []byte(`3`), Log: [][]byte{{2}}, Version: third.id})
+	change("4", commit.CheckpointChange{From: third.id}).commits(one)
 	expect("public.t")
 	h.holds("t", "(1)", "(2)", "(3)", "(4)")
 }
 
 func TestWrongCredentialsNameTheSettingAndNoSecret(t *testing.T) {
 	_, host, _ := strings.Cut(services.Postgres(t), "@")
-	h := open(t, target.Settings{Database: "postgres://nobody:hunter2@" + host})
+	h := open(t, postgres.Config{Address: "postgres://nobody:hunter2@" + host})
 	_, err := h.target.Tables(t.Context())
 	if !errors.Is(err, fault.Denied) || !strings.Contains(err.Error(), "--target") || strings.Contains(err.Error()+h.target.Identity(), "hunter2") {
 		t.Fatalf("got %v", err)
@@ -233,7 +233,7 @@ func TestWrongCredentialsNameTheSettingAndNoSecret(t *testing.T) {
 func TestEveryBreakInTheConnection(t *testing.T) {
 	url := services.Postgres(t)
 	flaky := proxy.NewTCP(t, url, nil)
-	h := open(t, target.Settings{Database: flaky.URL, Staging: t.TempDir()})
+	h := open(t, postgres.Config{Address: flaky.URL, Staging: t.TempDir()})
 	h.url = url
 	h.conn = h.connect()
 	h.exec("CREATE TABLE t (id int)")
@@ -241,7 +241,7 @@ func TestEveryBreakInTheConnection(t *testing.T) {
 	for _, action := range []proxy.Action{proxy.CutBefore, proxy.CutAfter} {
 		for _, text := range []string{"LOCK TABLE", "FROM STDIN", "PGCOPY", "commit\x00"} {
 			for nth := 1; ; nth++ {
-				job := h.begin(target.Append, "public.t", "").write(fmt.Sprint(len(want))).submit()
+				job := h.begin(commit.Append, "public.t", "").write(fmt.Sprint(len(want))).submit()
 				want = append(want, fmt.Sprintf("(%d)", len(want)))
 				before := flaky.Faults.Load()
 				flaky.SetRule(proxy.At(text, nth, action))

@@ -14,7 +14,6 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func TestASequenceIsAdvancedPastTheLoadedIDs(t *testing.T) {
@@ -42,11 +41,11 @@ func TestASequenceIsAdvancedPastTheLoadedIDs(t *testing.T) {
 		{fmt.Sprintf(partitioned, "t", "other"), "5", "6"},
 		{fmt.Sprintf(partitioned, "other", "t"), "5", "6"},
 	} {
-		for _, operation := range []target.Operation{target.Append, target.Upsert, target.Overwrite} {
+		for _, operation := range []commit.Operation{commit.Append, commit.Upsert, commit.Overwrite} {
 			h.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + c.setUp)
 			s, lines := h.begin(operation, "public.t", ""), strings.Fields(strings.ReplaceAll(c.ids+" ", " ", "|x "))
-			want := target.Counts{Inserted: int64(len(lines))}
-			if operation == target.Upsert {
+			want := commit.Counts{Inserted: int64(len(lines))}
+			if operation == commit.Upsert {
 				lines, want.Deletes = append(lines, "del 30000|~"), 1
 				s.key("id")
 			}
@@ -71,31 +70,31 @@ func TestTheSequencesOfPartitionsAndChildrenAreAdvanced(t *testing.T) {
 			CREATE TABLE b PARTITION OF t FOR VALUES IN ('z')`: "(8,151)",
 		`CREATE TABLE t (id int, v text); CREATE TABLE a () INHERITS (t); CREATE TABLE b () INHERITS (a)`: "(151,151)",
 	} {
-		for _, operation := range []target.Operation{target.Append, target.Upsert, target.Overwrite} {
+		for _, operation := range []commit.Operation{commit.Append, commit.Upsert, commit.Overwrite} {
 			h.exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public;" + setUp + owned)
 			s := h.begin(operation, "public.t", "")
-			if operation == target.Upsert {
+			if operation == commit.Upsert {
 				s.key("id")
 			}
-			s.write("5|x%", "7|y", "150|z").commits(target.Counts{Inserted: 3})
+			s.write("5|x%", "7|y", "150|z").commits(commit.Counts{Inserted: 3})
 			h.holds("(SELECT nextval('sa') AS a, nextval('sb') AS b)", next)
 		}
 	}
 	// Where a default picks the partition, any of the ids may be in it.
 	h.exec(`DROP SCHEMA public CASCADE; CREATE SCHEMA public; CREATE TABLE t (id int, v text DEFAULT 'z') PARTITION BY LIST (v);
 		CREATE TABLE a PARTITION OF t DEFAULT; CREATE TABLE b PARTITION OF t FOR VALUES IN ('z')` + owned)
-	h.begin(target.Append, "public.t", "").write("150|?").commits(target.Counts{Inserted: 1})
+	h.begin(commit.Append, "public.t", "").write("150|?").commits(commit.Counts{Inserted: 1})
 	h.holds("(SELECT nextval('sb'))", "(151)")
 }
 
 func TestALoadThatFailsMovesNoSequence(t *testing.T) {
 	t.Parallel()
 	h := newHarness(t, `CREATE TABLE t (id serial, small smallserial, v text UNIQUE DEFERRABLE)`)
-	h.begin(target.Append, "public.t", "").write("5|5|a", "6|6|a").fails(fault.Refused, "t_v_key")
-	h.begin(target.Append, "public.t", "").write("5|32767|a").fails(fault.Refused, "t_small_seq would run out", "--keep-sequences")
-	kept := h.begin(target.Append, "public.t", "").write("5|32767|a")
+	h.begin(commit.Append, "public.t", "").write("5|5|a", "6|6|a").fails(fault.Refused, "t_v_key")
+	h.begin(commit.Append, "public.t", "").write("5|32767|a").fails(fault.Refused, "t_small_seq would run out", "--keep-sequences")
+	kept := h.begin(commit.Append, "public.t", "").write("5|32767|a")
 	kept.options.KeepSequences = true
-	kept.commits(target.Counts{Inserted: 1})
+	kept.commits(commit.Counts{Inserted: 1})
 	h.exec("INSERT INTO t (v) VALUES ('b')")
 	h.holds("t", "(5,32767,a)", "(1,1,b)")
 }
@@ -110,20 +109,20 @@ func TestTheGrantForASequenceIsNamed(t *testing.T) {
 	address.User = url.UserPassword(role, "p")
 	h := harnessAt(t, address.String(), "")
 
-	h.begin(target.Append, "public.t", "").write("?|a").commits(target.Counts{Inserted: 1})
-	job := h.begin(target.Append, "public.t", "").write("7|b").submit()
-	_, previewed := commit.Preview(t.Context(), job, target.Options{})
+	h.begin(commit.Append, "public.t", "").write("?|a").commits(commit.Counts{Inserted: 1})
+	job := h.begin(commit.Append, "public.t", "").write("7|b").submit()
+	_, previewed := commit.Preview(t.Context(), job, commit.Options{})
 	_, failure := h.run(job)
 	if failure == nil || !errors.Is(previewed, fault.Denied) || !strings.Contains(failure.Hint, "--keep-sequences") {
 		t.Fatalf("got %v, with the preview %v", failure, previewed)
 	}
 	// To see that nothing needs moving takes less.
 	owner.exec(fmt.Sprintf("GRANT USAGE ON SEQUENCE t_id_seq TO %q", role))
-	h.begin(target.Append, "public.t", "").write("0|z").commits(target.Counts{Inserted: 1})
-	h.begin(target.Append, "public.t", "").write("7|b").fails(fault.Denied, "GRANT")
+	h.begin(commit.Append, "public.t", "").write("0|z").commits(commit.Counts{Inserted: 1})
+	h.begin(commit.Append, "public.t", "").write("7|b").fails(fault.Denied, "GRANT")
 
 	owner.exec(regexp.MustCompile(`GRANT [^;]*`).FindString(failure.Hint))
-	h.begin(target.Append, "public.t", "").write("7|b").commits(target.Counts{Inserted: 1})
+	h.begin(commit.Append, "public.t", "").write("7|b").commits(commit.Counts{Inserted: 1})
 	h.exec("INSERT INTO t (v) VALUES ('c')")
 	h.holds("t", "(0,z)", "(1,a)", "(7,b)", "(8,c)")
 }
@@ -154,7 +153,7 @@ func TestASequenceNeverGoesBackUnderItsOtherUsers(t *testing.T) {
 	})
 	// The application passes these ids at about the time of their commit.
 	for round := range int64(30) {
-		h.begin(target.Append, "public.t", "").write(fmt.Sprint(drawn.Load() + round*round*200)).commits(target.Counts{Inserted: 1})
+		h.begin(commit.Append, "public.t", "").write(fmt.Sprint(drawn.Load() + round*round*200)).commits(commit.Counts{Inserted: 1})
 	}
 	h.holds("(SELECT max(id) < nextval('t_id_seq') FROM t)", "(t)")
 }

@@ -5,16 +5,16 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 type session struct {
 	*database
-	job *target.Job
+	job *commit.Job
 }
 
-func (d *database) Begin(job *target.Job) target.Session { return session{d, job} }
+func (d *database) Begin(job *commit.Job) commit.Session { return session{d, job} }
 
 func (session) Close() {}
 
@@ -25,7 +25,7 @@ type view struct {
 	entry entry
 }
 
-func (s session) Load(ctx context.Context) (target.View, error) {
+func (s session) Load(ctx context.Context) (commit.View, error) {
 	v := &view{session: s}
 	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
 		v.entry, err = readOutcome(ctx, tx, s.job.StreamID, s.job.Spec)
@@ -37,16 +37,16 @@ func (s session) Load(ctx context.Context) (target.View, error) {
 	return v, nil
 }
 
-func (v *view) Applied() *target.Result { return v.entry.result }
+func (v *view) Applied() *commit.Result { return v.entry.result }
 
-func (v *view) Fate(intent target.Intent) target.Fate {
+func (v *view) Fate(intent commit.Intent) commit.Fate {
 	if v.entry.attempt >= intent.Sequence {
-		return target.Dead
+		return commit.Dead
 	}
-	return target.Pending
+	return commit.Pending
 }
 
-func (v *view) Fence(ctx context.Context, intent target.Intent) error {
+func (v *view) Fence(ctx context.Context, intent commit.Intent) error {
 	ctx, cancel := context.WithTimeout(ctx, shortTimeout)
 	defer cancel()
 	return v.transact(ctx, beginWrite, func(tx pgx.Tx) error {
@@ -58,11 +58,11 @@ func (v *view) Fence(ctx context.Context, intent target.Intent) error {
 type plan struct {
 	session
 	name   tableName
-	intent target.Intent
+	intent commit.Intent
 	lock   string
 }
 
-func (v *view) Plan(ctx context.Context) (target.Plan, error) {
+func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	spec := v.job.Spec
 	found, err := v.check(ctx, spec, v.job.Options)
 	if err != nil {
@@ -73,19 +73,19 @@ func (v *view) Plan(ctx context.Context) (target.Plan, error) {
 		return nil, err
 	}
 	p := &plan{session: v.session, name: found.table.name, lock: "ROW EXCLUSIVE"}
-	p.intent = target.Intent{TableUUID: found.table.uuid, Create: found.missing, Sequence: v.entry.attempt + 1}
+	p.intent = commit.Intent{TableUUID: found.table.uuid, Create: found.missing, Sequence: v.entry.attempt + 1}
 	// The strongest lock that the commit needs is taken at once: rivals that both went on from a weaker one would deadlock.
 	if found.evolution != "" {
 		p.lock = "ACCESS EXCLUSIVE"
-	} else if spec.Operation != target.Append || spec.Replace != nil {
+	} else if spec.Operation != commit.Append || spec.Replace != nil {
 		p.lock = "SHARE ROW EXCLUSIVE"
 	}
 	return p, nil
 }
 
-func (p *plan) Intent() target.Intent { return p.intent }
+func (p *plan) Intent() commit.Intent { return p.intent }
 
-func (p *plan) Send(ctx context.Context) (result *target.Result, err error) {
+func (p *plan) Send(ctx context.Context) (result *commit.Result, err error) {
 	err = p.transact(ctx, beginWrite, func(tx pgx.Tx) error {
 		taken, err := p.takeOver(ctx, tx, "committed", p.intent.Sequence)
 		if err != nil {
@@ -136,7 +136,7 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 	return columns, err
 }
 
-func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.Result, error) {
+func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.Result, error) {
 	change, table := p.job.Checkpoint, columns.table
 	if guard := p.job.Guard; guard != nil && !p.intent.Create {
 		if err := guard(ctx); err != nil {
@@ -168,7 +168,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 	if err := register(ctx, tx, table.name, table.uuid); err != nil {
 		return nil, err
 	}
-	result := &target.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
+	result := &commit.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
 	if err := completeEntry(ctx, tx, p.job, table, result); err != nil {
 		return nil, err
 	}
@@ -176,7 +176,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*target.
 }
 
 // Preview writes only temporary tables, and locks nobody out.
-func (d *database) Preview(ctx context.Context, job *target.Job) (counts target.Counts, err error) {
+func (d *database) Preview(ctx context.Context, job *commit.Job) (counts commit.Counts, err error) {
 	err = d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
 		columns, err := d.arrange(ctx, tx, job.Spec)
 		if err != nil {

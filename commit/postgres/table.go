@@ -7,11 +7,11 @@ import (
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // relation is a table as the catalog has it.
@@ -59,13 +59,13 @@ func (d *database) mustFind(ctx context.Context, tx pgx.Tx, text string) (*relat
 	return table, err
 }
 
-func (d *database) Describe(ctx context.Context, name string) (described *target.Table, err error) {
+func (d *database) Describe(ctx context.Context, name string) (described *commit.Table, err error) {
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		table, err := d.mustFind(ctx, tx, name)
 		if err != nil {
 			return err
 		}
-		described = &target.Table{Name: name, UUID: table.uuid, DataLocation: d.staging, LastFieldID: pgcopy.LastFieldID, Partitioned: table.partitioned}
+		described = &commit.Table{Name: name, UUID: table.uuid, DataLocation: d.staging, LastFieldID: pgcopy.LastFieldID, Partitioned: table.partitioned}
 		for _, column := range table.columns {
 			if !column.Generated {
 				described.Schema = append(described.Schema, column.Field())
@@ -92,7 +92,7 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (d *database) Design(_ context.Context, name string, columns schema.Schema, partitionBy string) (*target.Table, error) {
+func (d *database) Design(_ context.Context, name string, columns schema.Schema, partitionBy string) (*commit.Table, error) {
 	if partitionBy != "" {
 		return nil, needsIceberg("--partition-by").WithHint("create the partitioned table in SQL, and load into it")
 	}
@@ -105,10 +105,10 @@ func (d *database) Design(_ context.Context, name string, columns schema.Schema,
 	columns = columns.Clone()
 	columns.Walk(func(_ string, field *schema.Field) { field.ID, field.HasDefault, field.Native = 0, false, "" })
 	columns = columns.AssignIDs(0)
-	return &target.Table{Name: name, UUID: uuid.NewString(), DataLocation: d.staging, Schema: columns, LastFieldID: columns.MaxID()}, checkColumnNames(columns)
+	return &commit.Table{Name: name, UUID: uuid.NewString(), DataLocation: d.staging, Schema: columns, LastFieldID: columns.MaxID()}, checkColumnNames(columns)
 }
 
-func (d *database) CreateTable(ctx context.Context, table *target.Table) error {
+func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 	name, err := parseName(table.Name)
 	if err != nil {
 		return err

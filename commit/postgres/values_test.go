@@ -6,10 +6,10 @@ import (
 	"math"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -19,12 +19,12 @@ const ownTypes = `CREATE TYPE mood AS ENUM ('sad', 'it''s ok'); CREATE DOMAIN ce
 func TestRandomRowsComeBack(t *testing.T) {
 	h := newHarness(t, "")
 	columns := randomrows.EveryScalar().String() + ", longs list<long>, prices list<decimal(30,7)>, words list<string>, days list<date>"
-	s := h.begin(target.Append, "fresh.everything", columns)
+	s := h.begin(commit.Append, "fresh.everything", columns)
 	random := randomrows.New(1)
 	random.NoZeroByte = true
 	batches := []*rows.Batch{random.Extremes(s.spec.Schema), random.Batch(s.spec.Schema, 2000)}
 	want := randomrows.Sorted(randomrows.Lines(batches...))
-	s.writeBatch(batches[0], nil).writeBatch(batches[1], nil).commits(target.Counts{Inserted: int64(len(want))})
+	s.writeBatch(batches[0], nil).writeBatch(batches[1], nil).commits(commit.Counts{Inserted: int64(len(want))})
 	randomrows.EqualLines(t, h.scan("fresh.everything"), want)
 }
 
@@ -49,8 +49,8 @@ func TestValuesArriveAsTheServerReadsThem(t *testing.T) {
 			c.server = c.staged
 		}
 		h.exec(fmt.Sprintf("CREATE TABLE %s (id int, v %s); INSERT INTO %[1]s VALUES (0, $$%[3]s$$)", name, c.sqlType, c.server))
-		h.begin(target.Append, name, "").write("1|" + c.staged).commits(target.Counts{Inserted: 1})
-		h.begin(target.Upsert, name, "").key("id").write("2|" + c.staged).commits(target.Counts{Inserted: 1})
+		h.begin(commit.Append, name, "").write("1|" + c.staged).commits(commit.Counts{Inserted: 1})
+		h.begin(commit.Upsert, name, "").key("id").write("2|" + c.staged).commits(commit.Counts{Inserted: 1})
 		h.holds(fmt.Sprintf("(SELECT $$%s$$ FROM %s GROUP BY v::text HAVING count(*) <> 3)", c.sqlType, name))
 		if lines := h.scan(name); lines[0][1:] != lines[1][1:] {
 			t.Errorf("%s scans as %q", c.sqlType, lines)
@@ -75,20 +75,20 @@ func TestNothingIsRoundedOrCut(t *testing.T) {
 		name := fmt.Sprint("public.t", i)
 		h.exec(fmt.Sprintf("CREATE TABLE %s (id int, v %s)", name, c.sqlType))
 		t.Log(c.sqlType)
-		h.begin(target.Append, name, "").write("1|~", "2|"+c.staged).fails(fault.Refused, c.phrase)
+		h.begin(commit.Append, name, "").write("1|~", "2|"+c.staged).fails(fault.Refused, c.phrase)
 		h.holds(name)
 	}
 }
 
 func TestFarPastDoesNotBecomeInfinity(t *testing.T) {
 	h := newHarness(t, "CREATE TABLE d (v date); CREATE TABLE ts (v timestamp)")
-	s := h.begin(target.Append, "public.d", "")
+	s := h.begin(commit.Append, "public.d", "")
 	batch := rows.NewBatch(s.spec.Schema)
 	rows.Append(batch.Columns[0], int32(math.MinInt32+10957))
 	batch.Len = 1
 	s.writeBatch(batch, nil).fails(fault.Refused, "out of range")
 
-	s = h.begin(target.Append, "public.ts", "")
+	s = h.begin(commit.Append, "public.ts", "")
 	batch = rows.NewBatch(s.spec.Schema)
 	rows.Append(batch.Columns[0], int64(math.MinInt64+946684800000000))
 	batch.Len = 1
@@ -109,6 +109,6 @@ func TestScanRefusesWhatItCannotShow(t *testing.T) {
 
 func TestNestedColumnsBecomeJSON(t *testing.T) {
 	h := newHarness(t, "")
-	h.begin(target.Append, "public.t", "s struct<a long>, m list<list<int>>").write(`{"a":9007199254740993}|[[1],[]]`).commits(target.Counts{Inserted: 1})
+	h.begin(commit.Append, "public.t", "s struct<a long>, m list<list<int>>").write(`{"a":9007199254740993}|[[1],[]]`).commits(commit.Counts{Inserted: 1})
 	h.holds("(SELECT s->'a', m->0->0, pg_typeof(m) FROM t)", "(9007199254740993,1,jsonb)")
 }

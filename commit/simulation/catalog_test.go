@@ -9,8 +9,8 @@ import (
 
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const (
@@ -91,7 +91,7 @@ func (*catalogClient) Identity() string { return catalogName }
 // Tables is asked only for a table that has lost its name, which here none survives.
 func (*catalogClient) Tables(context.Context) ([]string, error) { return nil, nil }
 
-func (c *catalogClient) Storage(context.Context, catalog.Name, catalog.Draft) (blob.Storage, error) {
+func (c *catalogClient) Storage(context.Context, catalog.Name, catalog.Draft) (staging.Storage, error) {
 	return c.storageClient, nil
 }
 

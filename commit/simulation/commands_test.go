@@ -10,17 +10,16 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // client is what one process has open. Its commands make the calls that package engine makes for them.
 type client struct {
 	*world
 	process *process
-	store   statestore.Store
+	store   statemachine.Store
 	catalog *catalogClient
-	target  target.Target
+	target  commit.Target
 }
 
 func (w *world) connect(p *process) *client {
@@ -32,10 +31,10 @@ func (c *client) commit(ctx context.Context, id string, limit time.Duration) err
 	if err := c.store.Submit(ctx, id, nil); err != nil {
 		return err
 	}
-	return c.runJob(ctx, target.Submission{StreamID: id, TimeLimit: limit})
+	return c.runJob(ctx, commit.Submission{StreamID: id, TimeLimit: limit})
 }
 
-func (c *client) runJob(ctx context.Context, job target.Submission) error {
+func (c *client) runJob(ctx context.Context, job commit.Submission) error {
 	job.Store, job.Target, job.Spec = c.store, c.target, c.loadOf(job.StreamID).spec
 	stream, err := commit.Run(ctx, job)
 	if err == nil && !stream.State.Final() || err != nil && fault.From(err).Code != fault.OutcomeUnknown {
@@ -45,27 +44,27 @@ func (c *client) runJob(ctx context.Context, job target.Submission) error {
 }
 
 func (c *client) cancel(ctx context.Context, id string) error {
-	state, err := ask(ctx, c.process, "cancel "+id, func() (statestore.State, error) {
+	state, err := ask(ctx, c.process, "cancel "+id, func() (statemachine.State, error) {
 		c.judge.cancelling(got(c.world.store.Peek(always, id)))
 		return c.world.store.Cancel(always, id, "")
 	})
-	if state != statestore.CommitSubmitted {
+	if state != statemachine.CommitSubmitted {
 		return err
 	}
-	return c.runJob(ctx, target.Submission{StreamID: id, TimeLimit: 2 * tick, Cancelling: true})
+	return c.runJob(ctx, commit.Submission{StreamID: id, TimeLimit: 2 * tick, Cancelling: true})
 }
 
 // reconcile tells the store what the table knows of a stream.
-func (c *client) reconcile(ctx context.Context, stream statestore.Stream) error {
+func (c *client) reconcile(ctx context.Context, stream statemachine.Stream) error {
 	if !stream.Correctable() {
 		return nil
 	}
 	result, err := c.target.Trace(ctx, stream.ID, c.loadOf(stream.ID).spec)
 	switch {
 	case errors.Is(err, fault.Untraceable):
-		return c.store.Correct(ctx, stream.ID, statestore.Finding{Doubt: err})
+		return c.store.Correct(ctx, stream.ID, statemachine.Finding{Doubt: err})
 	case result != nil:
-		return c.store.Correct(ctx, stream.ID, statestore.Finding{TableUUID: result.TableUUID, Result: got(json.Marshal(result))})
+		return c.store.Correct(ctx, stream.ID, statemachine.Finding{TableUUID: result.TableUUID, Result: got(json.Marshal(result))})
 	}
 	return err
 }
@@ -92,8 +91,8 @@ func (c *client) rollBack(ctx context.Context, id string) error {
 // maintain spares nothing for its age, so only the order of its steps keeps it from files that are about to be committed.
 func (c *client) maintain(ctx context.Context) error {
 	protected := func(ctx context.Context) (map[string]string, error) {
-		streams, err := c.store.List(ctx, statestore.Filter{
-			Uncollected: true, States: []statestore.State{statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed},
+		streams, err := c.store.List(ctx, statemachine.Filter{
+			Uncollected: true, States: []statemachine.State{statemachine.Sealed, statemachine.CommitSubmitted, statemachine.CommitFailed},
 		})
 		folders := map[string]string{}
 		for _, stream := range streams {
@@ -101,7 +100,7 @@ func (c *client) maintain(ctx context.Context) error {
 		}
 		return folders, err
 	}
-	_, err := c.target.Maintain(ctx, tableName, target.Maintenance{KeepFor: new(time.Duration(0)), Protected: protected})
+	_, err := c.target.Maintain(ctx, tableName, commit.Maintenance{KeepFor: new(time.Duration(0)), Protected: protected})
 	return err
 }
 
@@ -112,7 +111,7 @@ func (c *client) expireIdle(ctx context.Context) error {
 
 // gc acts as if every failed stream had waited long enough for a retry. It also collects a stream that it could not reconcile.
 func (c *client) gc(ctx context.Context) error {
-	streams, err := c.store.List(ctx, statestore.Filter{Uncollected: true})
+	streams, err := c.store.List(ctx, statemachine.Filter{Uncollected: true})
 	for _, stream := range streams {
 		err = errors.Join(err, c.reconcile(ctx, stream), c.collect(ctx, stream.ID))
 	}
@@ -123,7 +122,7 @@ func (c *client) collect(ctx context.Context, id string) error {
 	if begun, err := c.store.BeginCollect(ctx, id, 0); !begun {
 		return err
 	}
-	left := target.Leftovers{StreamID: id, Spec: c.loadOf(id).spec}
+	left := commit.Leftovers{StreamID: id, Spec: c.loadOf(id).spec}
 	for stored, err := range c.store.Files(ctx, id) {
 		if err != nil {
 			return err
@@ -134,7 +133,7 @@ func (c *client) collect(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	left.Result = decoded[target.Result](stream.Result)
+	left.Result = decoded[commit.Result](stream.Result)
 	if _, err := c.target.Sweep(ctx, left); err != nil {
 		return err
 	}

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // judge sees all that really happens, and holds it against the promises.
@@ -118,11 +118,11 @@ func (j *judge) apply(landed *landing) {
 	}
 	switch {
 	case l.checkpoint != nil:
-		if (landed.checkpoint != l.from || landed.stale) && l.spec.Operation != target.Overwrite && !j.headMoved {
+		if (landed.checkpoint != l.from || landed.stale) && l.spec.Operation != commit.Overwrite && !j.headMoved {
 			j.broken("a gap or a repeat: %s went on from checkpoint %q, but the table was at %q", landed.stream, l.from, landed.checkpoint)
 		}
 		landed.checkpoint, landed.stale = string(l.checkpoint.Value), false
-	case l.spec.Operation == target.Overwrite:
+	case l.spec.Operation == commit.Overwrite:
 		landed.stale = landed.checkpoint != ""
 	}
 	j.applied[landed.stream], landed.rows, landed.past = landed, l.after(landed.rows), append(slices.Clip(landed.past), landed)
@@ -182,14 +182,14 @@ func (j *judge) deleting(location string) {
 	}
 }
 
-func (j *judge) cancelling(stream statestore.Stream) {
+func (j *judge) cancelling(stream statemachine.Stream) {
 	if stream.Intent == nil && j.landingOf(j.world.loadOf(stream.ID)) == nil {
 		j.doomed[stream.ID] = true
 	}
 }
 
 // ended checks a stream once no request is left, and returns the name of its ending.
-func (j *judge) ended(stream statestore.Stream) string {
+func (j *judge) ended(stream statemachine.Stream) string {
 	w := j.world
 	landed, dropped, restored := j.applied[stream.ID], w.dropped != nil, w.backups.storeRestored
 	if restored && stream.AdoptedBy != "" {
@@ -197,8 +197,8 @@ func (j *judge) ended(stream statestore.Stream) string {
 	} else if restored {
 		landed = j.landingOf(w.loadOf(stream.ID))
 	}
-	if stream.State == statestore.CommitSuccess {
-		id, _ := strconv.ParseInt(decoded[target.Result](stream.Result).SnapshotID, 10, 64)
+	if stream.State == statemachine.CommitSuccess {
+		id, _ := strconv.ParseInt(decoded[commit.Result](stream.Result).SnapshotID, 10, 64)
 		if named := j.snapshots[id]; named != nil && named.erased {
 			landed = named
 		}
@@ -213,24 +213,24 @@ func (j *judge) ended(stream statestore.Stream) string {
 			j.broken("%s is untraceable, though the table is still there", stream.ID)
 		}
 		return "untraceable"
-	case restored && (dropped || w.forgetful) && stream.State != statestore.CommitSuccess:
+	case restored && (dropped || w.forgetful) && stream.State != statemachine.CommitSuccess:
 		// No table is left to ask, or the stream was ended unasked and the table has forgotten since.
-	case (stream.State == statestore.CommitSuccess) != (landed != nil):
+	case (stream.State == statemachine.CommitSuccess) != (landed != nil):
 		j.broken("the state lies: %s is %s, and applied is %t", stream.ID, stream.State, landed != nil)
-	case landed != nil && decoded[target.Result](stream.Result).SnapshotID != strconv.FormatInt(landed.id, 10):
+	case landed != nil && decoded[commit.Result](stream.Result).SnapshotID != strconv.FormatInt(landed.id, 10):
 		j.broken("the result of %s names another snapshot than the one that landed", stream.ID)
 	case landed != nil:
 		j.checkClaim(stream, landed)
-	case stream.State == statestore.CommitFailed && !dropped && !j.excused(stream):
+	case stream.State == statemachine.CommitFailed && !dropped && !j.excused(stream):
 		j.broken("%s failed for no fault of the network's: %v", stream.ID, stream.Failure)
 	}
-	if stream.Failure != nil && stream.State == statestore.CommitFailed {
+	if stream.Failure != nil && stream.State == statemachine.CommitFailed {
 		return string(stream.State) + " " + string(stream.Failure.Code)
 	}
 	return string(stream.State)
 }
 
-func (j *judge) excused(failed statestore.Stream) bool {
+func (j *judge) excused(failed statemachine.Stream) bool {
 	l := j.world.loadOf(failed.ID)
 	switch failed.Failure.Code {
 	case fault.CheckpointMoved:

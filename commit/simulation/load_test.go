@@ -8,14 +8,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/statemachine"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -29,16 +28,16 @@ type load struct {
 	label string
 	// repeats is the load whose label and row it has, if it is a second run.
 	repeats *load
-	spec    *target.Spec
+	spec    *commit.Spec
 	// checkpoint may be nil. from is the value that it had when the load began.
-	checkpoint *target.CheckpointChange
+	checkpoint *commit.CheckpointChange
 	from       string
 }
 
 const checkpointName = "source"
 
 // checkpoint returns the zero value if the table has none.
-func (w *world) checkpoint() (found target.Checkpoint) {
+func (w *world) checkpoint() (found commit.Checkpoint) {
 	if w.catalog.table != nil {
 		for _, only := range got(w.connect(nil).target.Checkpoints(always, tableName)) {
 			found = only
@@ -56,7 +55,7 @@ func (l *load) row() string {
 	if l.repeats != nil {
 		return l.repeats.row()
 	}
-	if l.first || l.spec.Operation == target.Upsert {
+	if l.first || l.spec.Operation == commit.Upsert {
 		return fmt.Sprint("0, ", l.number)
 	}
 	return fmt.Sprint(l.number+1, ", ", l.number)
@@ -65,17 +64,17 @@ func (l *load) row() string {
 // after returns a table's rows once the load has applied to them.
 func (l *load) after(before []string) []string {
 	replaced := func(row string) bool {
-		return l.spec.Operation == target.Overwrite || l.spec.Operation == target.Upsert && strings.HasPrefix(row, "0,")
+		return l.spec.Operation == commit.Overwrite || l.spec.Operation == commit.Upsert && strings.HasPrefix(row, "0,")
 	}
 	return append(slices.DeleteFunc(slices.Clone(before), replaced), l.row())
 }
 
 // stage adds a load with a sealed stream, which creates the table if there is none.
-func (w *world) stage(l *load, operation target.Operation) *load {
+func (w *world) stage(l *load, operation commit.Operation) *load {
 	direct := w.connect(nil)
-	l.number, l.spec = len(w.loads), &target.Spec{Operation: operation}
+	l.number, l.spec = len(w.loads), &commit.Spec{Operation: operation}
 	w.loads = append(w.loads, l)
-	stream := statestore.Stream{ID: l.id(), Target: catalogName, Table: tableName}
+	stream := statemachine.Stream{ID: l.id(), Target: catalogName, Table: tableName}
 	table, err := direct.target.Describe(always, tableName)
 	if l.spec.Create = errors.Is(err, fault.NotFound); l.spec.Create {
 		table = w.design()
@@ -85,13 +84,13 @@ func (w *world) stage(l *load, operation target.Operation) *load {
 		}
 	}
 	if from := w.checkpoint(); w.incremental && !from.Stale && w.oneIn(2) {
-		l.checkpoint, l.from = &target.CheckpointChange{Name: checkpointName, From: from.Version, Value: got(json.Marshal(l.id()))}, string(from.Value)
+		l.checkpoint, l.from = &commit.CheckpointChange{Name: checkpointName, From: from.Version, Value: got(json.Marshal(l.id()))}, string(from.Value)
 		stream.Position = got(json.Marshal(l.checkpoint))
 	}
 	stream.Label = l.label
 	l.spec.Table, l.spec.Schema, l.spec.Folder = *table, table.Schema, table.DataLocation+"/"+l.id()
-	if operation == target.Upsert {
-		l.spec.Keys, l.spec.MergeMode = []int{table.Schema[0].ID}, pick(&w.scheduler, target.CopyOnWrite, target.MergeOnRead)
+	if operation == commit.Upsert {
+		l.spec.Keys, l.spec.MergeMode = []int{table.Schema[0].ID}, pick(&w.scheduler, commit.CopyOnWrite, commit.MergeOnRead)
 	}
 	staged := w.encode(l)
 	staged.Location = l.spec.Folder + "/slot.parquet"
@@ -127,7 +126,7 @@ func (w *world) encode(l *load) parquetFile {
 		must(scalar.Parse(batch.Columns[i], []byte(value)))
 	}
 	batch.Len = 1
-	out := writer.NewFiles(writing.FilesConfig{Storage: storageClient{world: w}, Prefix: "/scratch/row", Schema: fields, Properties: l.spec.Table.Properties})
+	out := writer.NewFiles(writer.FilesConfig{Storage: storageClient{world: w}, Prefix: "/scratch/row", Schema: fields, Properties: l.spec.Table.Properties})
 	must(out.Write(always, batch))
 	file := got(out.Finish(always))[0]
 	written := parquetFile{file, got(w.bucket.get(file.Location)).content}

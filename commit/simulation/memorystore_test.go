@@ -7,19 +7,19 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // memoryStore stands in for SQLite, which would take most of a schedule's time. It knows one slot a stream.
 // TestTheRealStoreGivesTheSameSchedules holds it to the real one's answers. Only the scheduler's goroutine calls it.
 type memoryStore struct {
-	statestore.Store
+	statemachine.Store
 	shift   time.Duration
 	streams []*storedStream
 }
 
 type storedStream struct {
-	statestore.Stream
+	statemachine.Stream
 	leaseUntil time.Time
 	files      [][]byte
 }
@@ -56,24 +56,24 @@ func (m *memoryStore) find(id string) *storedStream {
 	return m.streams[slices.IndexFunc(m.streams, func(s *storedStream) bool { return s.ID == id })]
 }
 
-func (m *memoryStore) read(s *storedStream) statestore.Stream {
+func (m *memoryStore) read(s *storedStream) statemachine.Stream {
 	stream := s.Stream
 	stream.ReadAt, stream.Lease.Live = m.now(), s.leaseUntil.After(m.now())
-	stream.HoldsLabel = s.Label != "" && s.State != statestore.CommitFailed && s.State != statestore.Cancelled
+	stream.HoldsLabel = s.Label != "" && s.State != statemachine.CommitFailed && s.State != statemachine.Cancelled
 	return stream
 }
 
-func (m *memoryStore) Get(_ context.Context, id string) (statestore.Stream, error) {
+func (m *memoryStore) Get(_ context.Context, id string) (statemachine.Stream, error) {
 	return m.read(m.find(id)), nil
 }
 
-func (m *memoryStore) Peek(ctx context.Context, id string) (statestore.Stream, error) {
+func (m *memoryStore) Peek(ctx context.Context, id string) (statemachine.Stream, error) {
 	return m.Get(ctx, id)
 }
 
-func (m *memoryStore) List(_ context.Context, filter statestore.Filter) (streams []statestore.Stream, _ error) {
+func (m *memoryStore) List(_ context.Context, filter statemachine.Filter) (streams []statemachine.Stream, _ error) {
 	for _, s := range slices.Backward(m.streams) {
-		uncollected := s.Files == statestore.FilesKept || s.Files == statestore.FilesCollecting
+		uncollected := s.Files == statemachine.FilesKept || s.Files == statemachine.FilesCollecting
 		if (filter.States == nil || slices.Contains(filter.States, s.State)) && (uncollected || !filter.Uncollected) {
 			streams = append(streams, m.read(s))
 		}
@@ -87,8 +87,8 @@ func (m *memoryStore) Recorded(_ context.Context, ids []string) ([]string, error
 	}), nil
 }
 
-func (m *memoryStore) Create(_ context.Context, stream statestore.Stream) (statestore.Stream, bool, error) {
-	stream.State, stream.Files, stream.CreatedAt = statestore.Created, statestore.FilesKept, m.now()
+func (m *memoryStore) Create(_ context.Context, stream statemachine.Stream) (statemachine.Stream, bool, error) {
+	stream.State, stream.Files, stream.CreatedAt = statemachine.Created, statemachine.FilesKept, m.now()
 	m.streams = append(m.streams, &storedStream{Stream: stream})
 	return stream, true, nil
 }
@@ -107,7 +107,7 @@ func (m *memoryStore) StagedSince(_ context.Context, id string) (time.Time, erro
 func (m *memoryStore) Files(_ context.Context, id string) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		s := m.find(id)
-		if s.Files == statestore.FilesAdopted || s.Files == statestore.FilesCollected {
+		if s.Files == statemachine.FilesAdopted || s.Files == statemachine.FilesCollected {
 			yield(nil, errWrongState)
 			return
 		}
@@ -119,26 +119,26 @@ func (m *memoryStore) Files(_ context.Context, id string) iter.Seq2[[]byte, erro
 	}
 }
 
-func (m *memoryStore) Seal(_ context.Context, id string, _ func(statestore.Stream, []statestore.Slot) error) error {
-	m.find(id).State = statestore.Sealed
+func (m *memoryStore) Seal(_ context.Context, id string, _ func(statemachine.Stream, []statemachine.Slot) error) error {
+	m.find(id).State = statemachine.Sealed
 	return nil
 }
 
 func (m *memoryStore) Submit(_ context.Context, id string, _ []byte) error {
 	s := m.find(id)
-	if s.State == statestore.Cancelled {
+	if s.State == statemachine.Cancelled {
 		return fault.New(fault.Cancelled, "the stream was cancelled")
 	}
-	if s.State == statestore.Sealed {
-		s.State = statestore.CommitSubmitted
+	if s.State == statemachine.Sealed {
+		s.State = statemachine.CommitSubmitted
 	}
 	return nil
 }
 
-func (m *memoryStore) Cancel(_ context.Context, id, _ string) (statestore.State, error) {
+func (m *memoryStore) Cancel(_ context.Context, id, _ string) (statemachine.State, error) {
 	s := m.find(id)
-	if s.CancelRequested = s.CancelRequested || !s.State.Final(); s.State == statestore.Sealed {
-		s.State = statestore.Cancelled
+	if s.CancelRequested = s.CancelRequested || !s.State.Final(); s.State == statemachine.Sealed {
+		s.State = statemachine.Cancelled
 	}
 	return s.State, nil
 }
@@ -146,19 +146,19 @@ func (m *memoryStore) Cancel(_ context.Context, id, _ string) (statestore.State,
 // Expire takes every stream for idle.
 func (m *memoryStore) Expire(context.Context, string, time.Duration) (expired []string, _ error) {
 	for _, s := range m.streams {
-		if s.State == statestore.Sealed {
-			s.State, s.CancelRequested, expired = statestore.Cancelled, true, append(expired, s.ID)
+		if s.State == statemachine.Sealed {
+			s.State, s.CancelRequested, expired = statemachine.Cancelled, true, append(expired, s.ID)
 		}
 	}
 	return expired, nil
 }
 
-func (m *memoryStore) AcquireLease(_ context.Context, id, owner string, ttl time.Duration) (statestore.Stream, bool, error) {
+func (m *memoryStore) AcquireLease(_ context.Context, id, owner string, ttl time.Duration) (statemachine.Stream, bool, error) {
 	s := m.find(id)
-	if s.State == statestore.Sealed {
-		return statestore.Stream{}, false, errWrongState
+	if s.State == statemachine.Sealed {
+		return statemachine.Stream{}, false, errWrongState
 	}
-	acquired := s.State == statestore.CommitSubmitted && (!m.read(s).Lease.Live || s.Lease.Owner == owner)
+	acquired := s.State == statemachine.CommitSubmitted && (!m.read(s).Lease.Live || s.Lease.Owner == owner)
 	if acquired {
 		s.Lease.Owner, s.Lease.Term, s.leaseUntil = owner, s.Lease.Term+1, m.now().Add(ttl)
 	}
@@ -167,7 +167,7 @@ func (m *memoryStore) AcquireLease(_ context.Context, id, owner string, ttl time
 
 func (m *memoryStore) underLease(id string, term int64, change func(*storedStream) error) error {
 	s := m.find(id)
-	if s.State != statestore.CommitSubmitted || s.Lease.Term != term || s.Lease.Owner == "" {
+	if s.State != statemachine.CommitSubmitted || s.Lease.Term != term || s.Lease.Owner == "" {
 		return errFenced
 	}
 	return change(s)
@@ -181,7 +181,7 @@ func (m *memoryStore) RenewLease(_ context.Context, id string, term int64, ttl t
 }
 
 func (m *memoryStore) ReleaseLease(_ context.Context, id string, term int64) error {
-	if s := m.find(id); s.State == statestore.CommitSubmitted && s.Lease.Term == term {
+	if s := m.find(id); s.State == statemachine.CommitSubmitted && s.Lease.Term == term {
 		s.Lease.Owner, s.leaseUntil = "", time.Time{}
 	}
 	return nil
@@ -197,7 +197,7 @@ func (m *memoryStore) RecordIntent(_ context.Context, id string, term int64, _ s
 	})
 }
 
-func (m *memoryStore) end(id string, term int64, final statestore.State, change func(*storedStream)) error {
+func (m *memoryStore) end(id string, term int64, final statemachine.State, change func(*storedStream)) error {
 	return m.underLease(id, term, func(s *storedStream) error {
 		s.State, s.leaseUntil = final, time.Time{}
 		change(s)
@@ -206,44 +206,44 @@ func (m *memoryStore) end(id string, term int64, final statestore.State, change 
 }
 
 func (m *memoryStore) Succeed(_ context.Context, id string, term int64, _ string, result []byte) error {
-	return m.end(id, term, statestore.CommitSuccess, func(s *storedStream) { s.Result = result })
+	return m.end(id, term, statemachine.CommitSuccess, func(s *storedStream) { s.Result = result })
 }
 
 func (m *memoryStore) Fail(_ context.Context, id string, term int64, failure error, mayHaveApplied bool) error {
-	return m.end(id, term, statestore.CommitFailed, func(s *storedStream) { s.Failure, s.MayHaveApplied = fault.From(failure), mayHaveApplied })
+	return m.end(id, term, statemachine.CommitFailed, func(s *storedStream) { s.Failure, s.MayHaveApplied = fault.From(failure), mayHaveApplied })
 }
 
 func (m *memoryStore) ConfirmCancel(_ context.Context, id string, term int64) error {
-	return m.end(id, term, statestore.Cancelled, func(*storedStream) {})
+	return m.end(id, term, statemachine.Cancelled, func(*storedStream) {})
 }
 
-func (m *memoryStore) Correct(_ context.Context, id string, finding statestore.Finding) error {
+func (m *memoryStore) Correct(_ context.Context, id string, finding statemachine.Finding) error {
 	switch s := m.find(id); {
 	case !s.Correctable():
 	case finding.Doubt == nil:
-		s.State, s.Result = statestore.CommitSuccess, finding.Result
-	case s.State != statestore.Cancelled && s.Files == statestore.FilesKept:
-		s.State, s.Failure, s.MayHaveApplied = statestore.CommitFailed, fault.From(finding.Doubt), true
+		s.State, s.Result = statemachine.CommitSuccess, finding.Result
+	case s.State != statemachine.Cancelled && s.Files == statemachine.FilesKept:
+		s.State, s.Failure, s.MayHaveApplied = statemachine.CommitFailed, fault.From(finding.Doubt), true
 	}
 	return nil
 }
 
-func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statestore.Stream, error) {
+func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statemachine.Stream, error) {
 	failed := m.find(failedID)
 	if failed.AdoptedBy == newID {
 		return m.read(m.find(newID)), nil
 	}
-	if failed.State != statestore.CommitFailed || failed.MayHaveApplied || failed.Files != statestore.FilesKept {
-		return statestore.Stream{}, errWrongState
+	if failed.State != statemachine.CommitFailed || failed.MayHaveApplied || failed.Files != statemachine.FilesKept {
+		return statemachine.Stream{}, errWrongState
 	}
 	if slices.ContainsFunc(m.streams, func(s *storedStream) bool { return s.Label == failed.Label && m.read(s).HoldsLabel }) {
-		return statestore.Stream{}, fault.New(fault.LabelConflict, "another stream holds the label")
+		return statemachine.Stream{}, fault.New(fault.LabelConflict, "another stream holds the label")
 	}
-	retry := statestore.Stream{
+	retry := statemachine.Stream{
 		Label: failed.Label, Position: failed.Position, RetryOf: failedID,
-		ID: newID, Target: failed.Target, Table: failed.Table, State: statestore.Sealed, Files: statestore.FilesKept, CreatedAt: failed.CreatedAt,
+		ID: newID, Target: failed.Target, Table: failed.Table, State: statemachine.Sealed, Files: statemachine.FilesKept, CreatedAt: failed.CreatedAt,
 	}
-	failed.Files, failed.AdoptedBy = statestore.FilesAdopted, newID
+	failed.Files, failed.AdoptedBy = statemachine.FilesAdopted, newID
 	m.streams = append(m.streams, &storedStream{Stream: retry, files: failed.files})
 	return retry, nil
 }
@@ -251,13 +251,13 @@ func (m *memoryStore) Retry(_ context.Context, failedID, newID string) (statesto
 // BeginCollect takes every failure for old.
 func (m *memoryStore) BeginCollect(_ context.Context, id string, _ time.Duration) (bool, error) {
 	s := m.find(id)
-	if s.Files == statestore.FilesKept && s.State.Final() && !s.MayHaveApplied {
-		s.Files = statestore.FilesCollecting
+	if s.Files == statemachine.FilesKept && s.State.Final() && !s.MayHaveApplied {
+		s.Files = statemachine.FilesCollecting
 	}
-	return s.Files == statestore.FilesCollecting, nil
+	return s.Files == statemachine.FilesCollecting, nil
 }
 
 func (m *memoryStore) FinishCollect(_ context.Context, id string) error {
-	m.find(id).Files = statestore.FilesCollected
+	m.find(id).Files = statemachine.FilesCollected
 	return nil
 }

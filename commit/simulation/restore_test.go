@@ -4,9 +4,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // backups are those of a schedule that ends with a restore, of the store, of the catalog or of both.
@@ -96,7 +96,7 @@ func (w *world) mayRestore(backup *metadata.Table) bool {
 
 // runAgain is a scheduler's second run of a labelled load. A stream that holds the label is resumed by others.
 func (w *world) runAgain(l *load) {
-	held := func(s statestore.Stream) bool { return s.Label == l.label && s.HoldsLabel }
+	held := func(s statemachine.Stream) bool { return s.Label == l.label && s.HoldsLabel }
 	if w.dropped == nil && !slices.ContainsFunc(w.streams(), held) {
 		w.note("scheduler", "run a label again", l.id())
 		w.startCommit(w.stage(&load{repeats: l, first: l.first, label: l.label}, l.spec.Operation).id())
@@ -112,18 +112,18 @@ func (j *judge) erase(restored *metadata.Table) {
 }
 
 // checkClaim holds what the table says of a stream that has succeeded against the commits that its rows come from.
-func (j *judge) checkClaim(stream statestore.Stream, landed *landing) {
+func (j *judge) checkClaim(stream statemachine.Stream, landed *landing) {
 	t := j.world.catalog.table
 	// Another engine that moves the head and then expires snapshots can leave no evidence.
 	if j.world.dropped != nil || j.headMoved && !landed.erased {
 		return
 	}
-	standing := got(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[target.Result](stream.Result)))
+	standing := got(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
 	switch included := slices.Contains(j.head(t).past, landed); {
-	case standing == target.Forgotten && j.world.forgetful:
-	case standing == target.Stands && !included:
+	case standing == commit.Forgotten && j.world.forgetful:
+	case standing == commit.Stands && !included:
 		j.broken("a label lies: %s is said to stand, but the table has lost it", stream.ID)
-	case standing != target.Stands && included:
+	case standing != commit.Stands && included:
 		j.broken("a needless refusal: %s is in the table, but its standing is %d", stream.ID, standing)
 	case landed.erased:
 		j.world.note("judge", "find a commit lost", stream.ID)

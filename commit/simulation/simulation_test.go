@@ -17,7 +17,6 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -37,14 +36,14 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func inMemory() statestore.Store { return &memoryStore{} }
+func inMemory() statemachine.Store { return &memoryStore{} }
 
-func onSQLite() statestore.Store {
-	return got(statemachine.Open(always, ":memory:", statestore.Options{}))
+func onSQLite() statemachine.Store {
+	return got(statemachine.Open(always, ":memory:", statemachine.Options{}))
 }
 
 // runSeed ends the test if the schedule breaks a promise.
-func runSeed(t *testing.T, seed uint64, open func() statestore.Store, restores bool) (trace []step) {
+func runSeed(t *testing.T, seed uint64, open func() statemachine.Store, restores bool) (trace []step) {
 	var faults []string
 	synctest.Test(t, func(*testing.T) {
 		store := open()

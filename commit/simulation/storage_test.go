@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 type file struct {
@@ -45,7 +45,7 @@ func (b *bucket) remove(location string) {
 	delete(b.files, location)
 }
 
-func (b *bucket) list(folder string) (found []blob.Info) {
+func (b *bucket) list(folder string) (found []staging.Info) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for location, f := range b.files {
@@ -56,8 +56,8 @@ func (b *bucket) list(folder string) (found []blob.Info) {
 	return found
 }
 
-func (f file) describe(location string) blob.Info {
-	return blob.Info{Location: location, Size: int64(len(f.content)), Modified: f.modified}
+func (f file) describe(location string) staging.Info {
+	return staging.Info{Location: location, Size: int64(len(f.content)), Modified: f.modified}
 }
 
 // storageClient is one process's way to the bucket.
@@ -73,7 +73,7 @@ func (c storageClient) get(ctx context.Context, location string) (file, error) {
 	return c.world.bucket.get(location)
 }
 
-func (c storageClient) Open(ctx context.Context, location string) (blob.Object, error) {
+func (c storageClient) Open(ctx context.Context, location string) (staging.Object, error) {
 	found, err := c.get(ctx, location)
 	if err != nil {
 		return nil, err
@@ -81,12 +81,12 @@ func (c storageClient) Open(ctx context.Context, location string) (blob.Object, 
 	return object{bytes.NewReader(found.content)}, nil
 }
 
-func (c storageClient) Stat(ctx context.Context, location string) (blob.Info, error) {
+func (c storageClient) Stat(ctx context.Context, location string) (staging.Info, error) {
 	found, err := c.get(ctx, location)
 	return found.describe(location), err
 }
 
-func (c storageClient) List(ctx context.Context, folder string, visit func(blob.Info) error) error {
+func (c storageClient) List(ctx context.Context, folder string, visit func(staging.Info) error) error {
 	if err := c.process.awaitFiles(ctx); err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (c storageClient) List(ctx context.Context, folder string, visit func(blob.
 	return nil
 }
 
-func (c storageClient) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (c storageClient) Create(ctx context.Context, location string) (staging.Upload, error) {
 	if err := c.process.awaitFiles(ctx); err != nil {
 		return nil, err
 	}

@@ -5,30 +5,30 @@ import (
 	"iter"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // storeClient is one process's way to the state store. It lacks the calls that no simulated command makes.
 //
 // A call that has set out takes effect even if its caller stops waiting, so the store gets a context that never ends.
 type storeClient struct {
-	statestore.Store
-	server  statestore.Store
+	statemachine.Store
+	server  statemachine.Store
 	process *process
 }
 
 var always = context.Background()
 
-func (c storeClient) Get(ctx context.Context, id string) (statestore.Stream, error) {
-	return ask(ctx, c.process, "get "+id, func() (statestore.Stream, error) { return c.server.Get(always, id) })
+func (c storeClient) Get(ctx context.Context, id string) (statemachine.Stream, error) {
+	return ask(ctx, c.process, "get "+id, func() (statemachine.Stream, error) { return c.server.Get(always, id) })
 }
 
-func (c storeClient) Peek(ctx context.Context, id string) (statestore.Stream, error) {
-	return ask(ctx, c.process, "peek at "+id, func() (statestore.Stream, error) { return c.server.Peek(always, id) })
+func (c storeClient) Peek(ctx context.Context, id string) (statemachine.Stream, error) {
+	return ask(ctx, c.process, "peek at "+id, func() (statemachine.Stream, error) { return c.server.Peek(always, id) })
 }
 
-func (c storeClient) List(ctx context.Context, filter statestore.Filter) ([]statestore.Stream, error) {
-	return ask(ctx, c.process, "list streams", func() ([]statestore.Stream, error) { return c.server.List(always, filter) })
+func (c storeClient) List(ctx context.Context, filter statemachine.Filter) ([]statemachine.Stream, error) {
+	return ask(ctx, c.process, "list streams", func() ([]statemachine.Stream, error) { return c.server.List(always, filter) })
 }
 
 func (c storeClient) Recorded(ctx context.Context, ids []string) ([]string, error) {
@@ -65,8 +65,8 @@ func (c storeClient) Submit(ctx context.Context, id string, options []byte) erro
 	return c.process.call(ctx, "submit "+id, func() error { return c.server.Submit(always, id, options) })
 }
 
-func (c storeClient) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (_ statestore.Stream, acquired bool, _ error) {
-	stream, err := ask(ctx, c.process, "ask for the lease of "+id, func() (stream statestore.Stream, err error) {
+func (c storeClient) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (_ statemachine.Stream, acquired bool, _ error) {
+	stream, err := ask(ctx, c.process, "ask for the lease of "+id, func() (stream statemachine.Stream, err error) {
 		stream, acquired, err = c.server.AcquireLease(always, id, owner, ttl)
 		return stream, err
 	})
@@ -97,7 +97,7 @@ func (c storeClient) ConfirmCancel(ctx context.Context, id string, term int64) e
 	return c.process.call(ctx, "confirm the cancel of "+id, func() error { return c.server.ConfirmCancel(always, id, term) })
 }
 
-func (c storeClient) Correct(ctx context.Context, id string, finding statestore.Finding) error {
+func (c storeClient) Correct(ctx context.Context, id string, finding statemachine.Finding) error {
 	return c.process.call(ctx, "correct "+id, func() error { return c.server.Correct(always, id, finding) })
 }
 
@@ -105,8 +105,8 @@ func (c storeClient) Expire(ctx context.Context, target string, idle time.Durati
 	return ask(ctx, c.process, "expire idle streams", func() ([]string, error) { return c.server.Expire(always, target, idle) })
 }
 
-func (c storeClient) Retry(ctx context.Context, failedID, newID string) (statestore.Stream, error) {
-	return ask(ctx, c.process, "retry "+failedID, func() (statestore.Stream, error) { return c.server.Retry(always, failedID, newID) })
+func (c storeClient) Retry(ctx context.Context, failedID, newID string) (statemachine.Stream, error) {
+	return ask(ctx, c.process, "retry "+failedID, func() (statemachine.Stream, error) { return c.server.Retry(always, failedID, newID) })
 }
 
 func (c storeClient) BeginCollect(ctx context.Context, id string, failedAge time.Duration) (bool, error) {

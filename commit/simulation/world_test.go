@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // mostLoads keeps mishaps that add loads from feeding on themselves.
@@ -19,7 +19,7 @@ const mostLoads = 6
 // world is one schedule: a table, some loads, and all that befalls them.
 type world struct {
 	scheduler
-	store   statestore.Store
+	store   statemachine.Store
 	catalog catalogServer
 	bucket  bucket
 	limits  *resource.Limits
@@ -28,7 +28,7 @@ type world struct {
 	loads []*load
 	// rivals are the loads that the schedule is about.
 	rivals     []*load
-	operations []target.Operation
+	operations []commit.Operation
 	// streamOf has the stream that a process is about, if there is one.
 	streamOf map[*process]string
 	// dropped is the table as it was when it was dropped, if it was.
@@ -43,7 +43,7 @@ type world struct {
 }
 
 // simulate runs a seed's schedule to its end, in the caller's synctest bubble.
-func simulate(seed uint64, store statestore.Store, restores bool) (trace []step, faults []string) {
+func simulate(seed uint64, store statemachine.Store, restores bool) (trace []step, faults []string) {
 	w := &world{store: store, restores: restores, limits: resource.New(0, 1, ""), bucket: bucket{files: map[string]file{}}, streamOf: map[*process]string{}}
 	w.random, w.judge = rand.New(rand.NewPCG(seed, 0)), newJudge(w)
 	w.setUp()
@@ -64,10 +64,12 @@ func simulate(seed uint64, store statestore.Store, restores bool) (trace []step,
 	return w.trace, w.judge.faults
 }
 
-func (w *world) streams() []statestore.Stream { return got(w.store.List(always, statestore.Filter{})) }
+func (w *world) streams() []statemachine.Stream {
+	return got(w.store.List(always, statemachine.Filter{}))
+}
 
-func (w *world) rivalStreams() []statestore.Stream {
-	return slices.DeleteFunc(w.streams(), func(s statestore.Stream) bool { return w.loadOf(s.ID).first })
+func (w *world) rivalStreams() []statemachine.Stream {
+	return slices.DeleteFunc(w.streams(), func(s statemachine.Stream) bool { return w.loadOf(s.ID).first })
 }
 
 // setUp leaves the table missing, empty or with one row.
@@ -76,11 +78,11 @@ func (w *world) setUp() {
 	if !w.oneIn(8) {
 		w.createTable()
 		if w.oneIn(2) {
-			must(w.connect(nil).commit(always, w.stage(&load{first: true}, target.Append).id(), 0))
+			must(w.connect(nil).commit(always, w.stage(&load{first: true}, commit.Append).id(), 0))
 		}
 	}
-	w.operations = pick(&w.scheduler, []target.Operation{target.Append}, []target.Operation{target.Append, target.Overwrite},
-		[]target.Operation{target.Append, target.Upsert, target.Upsert, target.Overwrite})
+	w.operations = pick(&w.scheduler, []commit.Operation{commit.Append}, []commit.Operation{commit.Append, commit.Overwrite},
+		[]commit.Operation{commit.Append, commit.Upsert, commit.Upsert, commit.Overwrite})
 	w.planBackups()
 	for range pick(&w.scheduler, 1, 1, 2, 2, 3) {
 		w.addRival()
@@ -94,7 +96,7 @@ func (w *world) addRival() *load {
 }
 
 // design leaves out compression, since the decoder that all readers share cannot serve two synctest bubbles.
-func (w *world) design() *target.Table {
+func (w *world) design() *commit.Table {
 	table := got(w.connect(nil).target.Design(always, tableName, columns, ""))
 	table.Properties["write.parquet.compression-codec"] = "uncompressed"
 	if w.forgetful {
@@ -191,7 +193,7 @@ func (w *world) expireLeases() {
 
 func (w *world) retryFailed() (found bool) {
 	for _, stream := range w.streams() {
-		if stream.State == statestore.CommitFailed {
+		if stream.State == statemachine.CommitFailed {
 			found = true
 			w.commandOn(stream.ID, "retry", (*client).retry)
 		}

@@ -5,13 +5,13 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Checkpoints returns a table's checkpoints, by name.
-func (c *Client) Checkpoints(ctx context.Context, table string) ([]target.Checkpoint, error) {
+func (c *Client) Checkpoints(ctx context.Context, table string) ([]commit.Checkpoint, error) {
 	from, err := c.openFor(ctx, table, read)
 	if err != nil {
 		return nil, err
@@ -19,9 +19,9 @@ func (c *Client) Checkpoints(ctx context.Context, table string) ([]target.Checkp
 	return from.Checkpoints(ctx, table)
 }
 
-func findCheckpoint(ctx context.Context, from target.Target, table, name string) (*target.Checkpoint, error) {
+func findCheckpoint(ctx context.Context, from commit.Target, table, name string) (*commit.Checkpoint, error) {
 	all, err := from.Checkpoints(ctx, table)
-	index := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == name })
+	index := slices.IndexFunc(all, func(c commit.Checkpoint) bool { return c.Name == name })
 	if err != nil || index < 0 {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	if err != nil {
 		return Result{}, err
 	}
-	options := StreamOptions{Table: table, Operation: target.Append, Checkpoint: name, CheckpointSource: source}
+	options := StreamOptions{Table: table, Operation: commit.Append, Checkpoint: name, CheckpointSource: source}
 	switch from := basis.Checkpoint; {
 	case from != nil:
 		// Saying where the source stands is the way out of both refusals.
@@ -59,8 +59,8 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	if err != nil {
 		return Result{}, err
 	}
-	if err := stream.SetCheckpoint(ctx, target.CheckpointChange{Value: value, ClearLog: value == nil}); err != nil {
+	if err := stream.SetCheckpoint(ctx, commit.CheckpointChange{Value: value, ClearLog: value == nil}); err != nil {
 		return Result{StreamID: stream.id}, err
 	}
-	return stream.Commit(ctx, target.Options{}, WaitOptions{})
+	return stream.Commit(ctx, commit.Options{}, WaitOptions{})
 }

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/lease"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // A claim keeps two loads of one label from fencing each other's writers in turn. Nothing that must be right depends
@@ -20,17 +20,17 @@ const (
 
 // Claim takes the stream's claim, and returns the state that the stream then has. While another holds the claim it
 // calls waiting and watches: it gives Busy if the claim is renewed, and stops early if the stream is submitted or ends.
-func (s *Stream) Claim(ctx context.Context, owner string, waiting func()) (statestore.State, error) {
+func (s *Stream) Claim(ctx context.Context, owner string, waiting func()) (statemachine.State, error) {
 	first, taken, err := s.store.Claim(ctx, s.id, owner, claimTTL)
 	if err == nil && !taken {
 		waiting()
 	}
 	for deadline := time.Now().Add(claimPatience); err == nil; {
-		var record statestore.Stream
+		var record statemachine.Stream
 		record, err = s.store.Peek(ctx, s.id)
 		switch {
 		case err != nil:
-		case taken || record.State != statestore.Created && record.State != statestore.Sealed:
+		case taken || record.State != statemachine.Created && record.State != statemachine.Sealed:
 			return record.State, nil
 		case !record.Claim.Live:
 			_, taken, err = s.store.Claim(ctx, s.id, owner, claimTTL)

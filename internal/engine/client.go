@@ -11,12 +11,9 @@ import (
 	"sync"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -43,10 +40,10 @@ type Client struct {
 
 	mu     sync.Mutex
 	closed bool
-	store  statestore.Store
-	target target.Target
+	store  statemachine.Store
+	target commit.Target
 	// readOnlyTarget was opened before a call needed to create things, and may still be in use.
-	readOnlyTarget target.Target
+	readOnlyTarget commit.Target
 	targetCreates  bool
 }
 
@@ -87,7 +84,7 @@ func (c *Client) Close() error {
 	if c.store != nil {
 		errs = append(errs, c.store.Close())
 	}
-	for _, opened := range []target.Target{c.target, c.readOnlyTarget} {
+	for _, opened := range []commit.Target{c.target, c.readOnlyTarget} {
 		if opened != nil {
 			errs = append(errs, opened.Close())
 		}
@@ -121,7 +118,7 @@ func (c *Client) prepare(ctx context.Context, address string, need access) error
 	return disk.MakeFolder(disk.OrOS(c.config.Disk), filepath.Dir(address))
 }
 
-func (c *Client) openStore(ctx context.Context, need access) (statestore.Store, error) {
+func (c *Client) openStore(ctx context.Context, need access) (statemachine.Store, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.scratch != "" {
@@ -134,7 +131,7 @@ func (c *Client) openStore(ctx context.Context, need access) (statestore.Store, 
 	if err := c.prepare(ctx, c.config.State, need); err != nil || c.store != nil {
 		return c.store, err
 	}
-	store, err := statemachine.Open(ctx, c.config.State, statestore.Options{Create: need == create})
+	store, err := statemachine.Open(ctx, c.config.State, statemachine.Options{Create: need == create})
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +139,7 @@ func (c *Client) openStore(ctx context.Context, need access) (statestore.Store, 
 	return store, nil
 }
 
-func (c *Client) openTarget(ctx context.Context, need access) (target.Target, error) {
+func (c *Client) openTarget(ctx context.Context, need access) (commit.Target, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.scratch != "" && c.target != nil {
@@ -154,10 +151,7 @@ func (c *Client) openTarget(ctx context.Context, need access) (target.Target, er
 	if c.target != nil && (need == read || c.targetCreates) {
 		return c.target, nil
 	}
-	opened, err := commit.Open(ctx, target.Settings{
-		Catalog: c.config.Catalog, CatalogName: c.config.CatalogName, Warehouse: c.config.Warehouse,
-		Database: c.config.Database, Staging: c.config.Staging, Create: need != read, Limits: c.limits, Disk: c.config.Disk,
-	})
+	opened, err := c.connect(ctx, need != read)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +163,9 @@ func (c *Client) openTarget(ctx context.Context, need access) (target.Target, er
 }
 
 // ownStorage reaches the files that belong to no table.
-func (c *Client) ownStorage() blob.Storage { return staging.New(blob.Options{Disk: c.config.Disk}) }
+func (c *Client) ownStorage() staging.Storage {
+	return staging.New(staging.Options{Disk: c.config.Disk})
+}
 
 // embedded reports whether the state store and the catalog are two files of one folder.
 func (c *Client) embedded() bool {
@@ -180,7 +176,7 @@ func (c *Client) embedded() bool {
 // siblingCatalog is known to streams by its place relative to the store,
 // so that the two stay a pair under any spelling of their folder.
 type siblingCatalog struct {
-	target.Target
+	commit.Target
 	identity string
 }
 
@@ -188,8 +184,8 @@ func (c siblingCatalog) Identity() string { return c.identity }
 
 // backend is the state store and the target, both open.
 type backend struct {
-	store  statestore.Store
-	target target.Target
+	store  statemachine.Store
+	target commit.Target
 }
 
 // open opens the store first, so that a store of a newer release stops a command before it touches anything else.
@@ -206,7 +202,7 @@ func (c *Client) open(ctx context.Context, need access) (backend, error) {
 }
 
 // Store returns the state store, creating it if asked to.
-func (c *Client) Store(ctx context.Context, createIfMissing bool) (statestore.Store, error) {
+func (c *Client) Store(ctx context.Context, createIfMissing bool) (statemachine.Store, error) {
 	if createIfMissing {
 		return c.openStore(ctx, create)
 	}

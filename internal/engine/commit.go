@@ -8,9 +8,8 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // WaitOptions belong to the process that waits for a COPY job, and are not stored.
@@ -24,7 +23,7 @@ type WaitOptions struct {
 }
 
 // Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
-func (s *Stream) Commit(ctx context.Context, options target.Options, wait WaitOptions) (Result, error) {
+func (s *Stream) Commit(ctx context.Context, options commit.Options, wait WaitOptions) (Result, error) {
 	if err := s.checkStands(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
@@ -34,7 +33,7 @@ func (s *Stream) Commit(ctx context.Context, options target.Options, wait WaitOp
 	return s.Wait(ctx, wait)
 }
 
-func (s *Stream) sealAndSubmit(ctx context.Context, options target.Options) error {
+func (s *Stream) sealAndSubmit(ctx context.Context, options commit.Options) error {
 	err := checkCommitOptions(options)
 	if err == nil {
 		err = s.Seal(ctx)
@@ -61,9 +60,9 @@ func (s *Stream) resultAfter(ctx context.Context, cause error) (Result, error) {
 	record = s.afterFailure(ctx, record)
 	result := Result{StreamID: s.id, State: record.State}
 	switch record.State {
-	case statestore.CommitSuccess:
+	case statemachine.CommitSuccess:
 		return s.result(ctx, record)
-	case statestore.CommitSubmitted:
+	case statemachine.CommitSubmitted:
 		return result, s.errOutcomeUnknown(cause)
 	default:
 		return result, cause
@@ -83,7 +82,7 @@ func (s *Stream) Seal(ctx context.Context) error {
 	if err := s.checkMayChange(); err != nil {
 		return err
 	}
-	return s.store.Seal(ctx, s.id, func(record statestore.Stream, slots []statestore.Slot) error {
+	return s.store.Seal(ctx, s.id, func(record statemachine.Stream, slots []statemachine.Slot) error {
 		if s.def.Checkpoint != nil && len(record.Position) == 0 {
 			return fault.New(fault.WrongState, "stream %s moves checkpoint %q, but has not been told where to", s.id, s.def.Checkpoint.Name).
 				WithHint("run its load again, or from Go call SetCheckpoint first")
@@ -98,7 +97,7 @@ func (s *Stream) Seal(ctx context.Context) error {
 }
 
 // Submit records the COPY job of a sealed stream. The options of the first call are the ones that count.
-func (s *Stream) Submit(ctx context.Context, options target.Options) error {
+func (s *Stream) Submit(ctx context.Context, options commit.Options) error {
 	if err := cmp.Or(s.checkMayChange(), checkCommitOptions(options)); err != nil {
 		return err
 	}
@@ -106,7 +105,7 @@ func (s *Stream) Submit(ctx context.Context, options target.Options) error {
 	if err != nil {
 		return err
 	}
-	if record.State == statestore.Sealed {
+	if record.State == statemachine.Sealed {
 		if options, err = s.completeOptions(ctx, record, options); err != nil {
 			return err
 		}
@@ -118,7 +117,7 @@ func (s *Stream) Submit(ctx context.Context, options target.Options) error {
 	if err != nil {
 		return err
 	}
-	if err = s.store.Submit(ctx, s.id, encoded); err == nil && record.State == statestore.Sealed {
+	if err = s.store.Submit(ctx, s.id, encoded); err == nil && record.State == statemachine.Sealed {
 		s.submitted.Store(true)
 	}
 	// The store may have taken the job before the connection broke, and a service would then run it.
@@ -132,20 +131,20 @@ func (s *Stream) Submit(ctx context.Context, options target.Options) error {
 func (s *Stream) ForgetCommitOptions() { s.ownOptions.Store(true) }
 
 // completeOptions fills in what the committer left out, from the stream's creator or from the stream that it retries.
-func (s *Stream) completeOptions(ctx context.Context, record statestore.Stream, given target.Options) (target.Options, error) {
+func (s *Stream) completeOptions(ctx context.Context, record statemachine.Stream, given commit.Options) (commit.Options, error) {
 	base := &s.def.Commit
 	if s.ownOptions.Load() {
-		base = &target.Options{}
+		base = &commit.Options{}
 	} else if record.RetryOf != "" {
 		failed, err := s.store.Get(ctx, record.RetryOf)
 		if err != nil {
 			return given, err
 		}
-		if base, err = decode[target.Options](failed.ID, failed.CommitOptions); err != nil {
+		if base, err = decode[commit.Options](failed.ID, failed.CommitOptions); err != nil {
 			return given, err
 		}
 	}
-	options := target.Options{
+	options := commit.Options{
 		AllowEmpty:    given.AllowEmpty || base.AllowEmpty,
 		KeepSequences: given.KeepSequences || base.KeepSequences,
 		Force:         given.Force,
@@ -164,7 +163,7 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 		return Result{StreamID: s.id}, err
 	}
 	guard := &guard{stream: s, unasked: wait.Unasked, cleared: map[string]bool{}}
-	record, err := s.runJob(ctx, target.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: guard.check})
+	record, err := s.runJob(ctx, commit.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: guard.check})
 	if err != nil {
 		return Result{StreamID: s.id, State: record.State}, err
 	}
@@ -174,10 +173,10 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 }
 
 // runJob completes a submission with what the stream knows, and runs it.
-func (s *Stream) runJob(ctx context.Context, job target.Submission) (statestore.Stream, error) {
+func (s *Stream) runJob(ctx context.Context, job commit.Submission) (statemachine.Stream, error) {
 	into, err := s.client.openTarget(ctx, change)
 	if err != nil {
-		return statestore.Stream{}, s.errOutcomeUnknown(err)
+		return statemachine.Stream{}, s.errOutcomeUnknown(err)
 	}
 	job.Store, job.Target, job.StreamID, job.Spec = s.store, into, s.id, s.def.Spec
 	return commit.Run(ctx, job)
@@ -185,7 +184,7 @@ func (s *Stream) runJob(ctx context.Context, job target.Submission) (statestore.
 
 // Hand is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
 // For a stream that has ended it gives what Commit does.
-func (s *Stream) Hand(ctx context.Context, options target.Options) (Result, error) {
+func (s *Stream) Hand(ctx context.Context, options commit.Options) (Result, error) {
 	if err := s.checkStands(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
@@ -194,7 +193,7 @@ func (s *Stream) Hand(ctx context.Context, options target.Options) (Result, erro
 	}
 	record, err := s.Record(ctx)
 	if err != nil {
-		return Result{StreamID: s.id, State: statestore.CommitSubmitted}, s.errOutcomeUnknown(err)
+		return Result{StreamID: s.id, State: statemachine.CommitSubmitted}, s.errOutcomeUnknown(err)
 	}
 	return s.result(ctx, record)
 }

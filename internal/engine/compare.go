@@ -9,8 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/engine/overlap"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Each comparison says how another load is in the stream's way, or nothing if it is not.
@@ -18,7 +17,7 @@ import (
 const incomparable = "has committed rows that can no longer be compared with these"
 
 // compareRanges is for an UPSERT or OVERWRITE.
-func (g *guard) compareRanges(ctx context.Context, rival statestore.Stream) (how string, err error) {
+func (g *guard) compareRanges(ctx context.Context, rival statemachine.Stream) (how string, err error) {
 	s := g.stream
 	if g.staged == nil {
 		staged, err := s.stagedRows(ctx, s.id)
@@ -26,7 +25,7 @@ func (g *guard) compareRanges(ctx context.Context, rival statestore.Stream) (how
 			return "", err
 		}
 		// With an order column, it is the rows' own values that say which is newer.
-		if spec := s.def.Spec; spec.Operation == target.Upsert && spec.OrderBy != 0 {
+		if spec := s.def.Spec; spec.Operation == commit.Upsert && spec.OrderBy != 0 {
 			if deletes, err := staged.HasDeletes(ctx); err != nil {
 				return "", err
 			} else if !deletes {
@@ -36,7 +35,7 @@ func (g *guard) compareRanges(ctx context.Context, rival statestore.Stream) (how
 		g.staged = staged
 	}
 	switch {
-	case g.staged.Rows == 0 && s.def.Spec.Operation == target.Upsert:
+	case g.staged.Rows == 0 && s.def.Spec.Operation == commit.Upsert:
 		return "", nil
 	case rival.State == "":
 		return incomparable, nil
@@ -50,7 +49,7 @@ func (g *guard) compareRanges(ctx context.Context, rival statestore.Stream) (how
 }
 
 // compareRows is for an APPEND. Two labels say that two appends are both wanted, but an overwrite may have read the same file.
-func (g *guard) compareRows(ctx context.Context, rival statestore.Stream) (how string, err error) {
+func (g *guard) compareRows(ctx context.Context, rival statemachine.Stream) (how string, err error) {
 	s := g.stream
 	record, err := s.store.Peek(ctx, s.id)
 	if err != nil {
@@ -78,8 +77,8 @@ func (g *guard) compareRows(ctx context.Context, rival statestore.Stream) (how s
 }
 
 // mayRepeat reports whether the rows of an APPEND would be doubles if another load has brought the same.
-func mayRepeat(appending, other statestore.Stream, otherSpec *target.Spec) bool {
-	return appending.Label == "" || other.Series == appending.Series || otherSpec.Operation == target.Overwrite
+func mayRepeat(appending, other statemachine.Stream, otherSpec *commit.Spec) bool {
+	return appending.Label == "" || other.Series == appending.Series || otherSpec.Operation == commit.Overwrite
 }
 
 func verdict(found bool, err error, ifFound, ifFilesGone string) (string, error) {

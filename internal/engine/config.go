@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -71,7 +71,7 @@ func (c Config) checkAddresses() error {
 	}
 	return cmp.Or(lakeAddress.Check(c.Lake), stateAddress.Check(c.State), catalogAddress.Check(c.Catalog), targetAddress.Check(c.Database),
 		warehouseAddress.Check(warehouse), stagingAddress.Check(c.Staging), tempAddress.Check(c.TempDir),
-		commit.CheckCatalog(c.Catalog))
+		catalog.CheckAddress(c.Catalog))
 }
 
 func (c Config) validate() error {

@@ -8,19 +8,19 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Basis is a table as a load found it. The load reads its input for this table and from this checkpoint,
 // and its stream is created against the same.
 type Basis struct {
 	// Table and Checkpoint are nil if they do not exist.
-	Table      *target.Table
-	Checkpoint *target.Checkpoint
+	Table      *commit.Table
+	Checkpoint *commit.Checkpoint
 }
 
 // Survey looks at a table that is to be loaded and, if one is named, at its checkpoint. It creates no lake.
@@ -67,7 +67,7 @@ func (b Basis) Check(options StreamOptions) error {
 	switch {
 	case from == nil:
 		return nil
-	case from.Stale && options.Operation != target.Overwrite:
+	case from.Stale && options.Operation != commit.Overwrite:
 		cause := "another engine rolled table %s back or forward past checkpoint %q"
 		if from.Overwritten {
 			cause = "table %s was overwritten from elsewhere after checkpoint %q"
@@ -125,7 +125,7 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 }
 
 // define makes the record of a new stream.
-func (c *Client) define(ctx context.Context, back backend, basis Basis, options StreamOptions) (record statestore.Stream, err error) {
+func (c *Client) define(ctx context.Context, back backend, basis Basis, options StreamOptions) (record statemachine.Stream, err error) {
 	id, err := newStreamID()
 	if err != nil {
 		return record, err
@@ -145,16 +145,16 @@ func (c *Client) define(ctx context.Context, back backend, basis Basis, options 
 		def.Spec.Folder = c.scratch + string(os.PathSeparator) + id
 	}
 	if def.Checkpoint = basis.Checkpoint; def.Checkpoint == nil && options.Checkpoint != "" {
-		def.Checkpoint = &target.Checkpoint{Name: options.Checkpoint, Source: options.CheckpointSource}
+		def.Checkpoint = &commit.Checkpoint{Name: options.Checkpoint, Source: options.CheckpointSource}
 	}
 	if err := back.target.Check(ctx, def.Spec, options.Commit); err != nil {
 		return record, err
 	}
-	record = statestore.Stream{
+	record = statemachine.Stream{
 		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
 		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, RerunOf: options.RerunOf,
 		Writers: options.Writers,
-		Claim:   statestore.Claim{Owner: options.Claimant, TTL: claimTTL},
+		Claim:   statemachine.Claim{Owner: options.Claimant, TTL: claimTTL},
 	}
 	record.Definition, err = versioned.Marshal(def)
 	return record, err

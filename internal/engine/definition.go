@@ -4,15 +4,15 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // definition is all that a stream fixed when it was created. The state store keeps it as this JSON.
 type definition struct {
-	Spec *target.Spec `json:"spec"`
+	Spec *commit.Spec `json:"spec"`
 	// RecordKeys and PartitionSpecs are as the creator wrote them.
 	RecordKeys     []string `json:"record_keys,omitempty"`
 	PartitionSpecs []string `json:"partition_specs,omitempty"`
@@ -20,8 +20,8 @@ type definition struct {
 	Rejects        string   `json:"rejects,omitempty"`
 	TruncateNanos  bool     `json:"truncate_nanos,omitempty"`
 	// Checkpoint is the one that the stream started from, with no Version if there was none yet.
-	Checkpoint *target.Checkpoint `json:"checkpoint,omitempty"`
-	Commit     target.Options     `json:"commit"`
+	Checkpoint *commit.Checkpoint `json:"checkpoint,omitempty"`
+	Commit     commit.Options     `json:"commit"`
 	Attachment json.RawMessage    `json:"attachment,omitempty"`
 }
 
@@ -46,7 +46,7 @@ func decode[T any](streamID string, payload []byte) (*T, error) {
 	return value, nil
 }
 
-func definitionOf(ctx context.Context, store statestore.Store, streamID string) (*definition, error) {
+func definitionOf(ctx context.Context, store statemachine.Store, streamID string) (*definition, error) {
 	record, err := store.Get(ctx, streamID)
 	if err != nil {
 		return nil, err
@@ -54,7 +54,7 @@ func definitionOf(ctx context.Context, store statestore.Store, streamID string) 
 	return decodeDefinition(streamID, record.Definition)
 }
 
-func specOf(ctx context.Context, store statestore.Store, streamID string) (*target.Spec, error) {
+func specOf(ctx context.Context, store statemachine.Store, streamID string) (*commit.Spec, error) {
 	def, err := definitionOf(ctx, store, streamID)
 	if err != nil {
 		return nil, err

@@ -4,16 +4,16 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
 )
 
 func TestStoredKeysAreExplicit(t *testing.T) {
 	jsonkeys.Explicit(t, definition{}, slotSummary{}, StreamOptions{}, datafile.File{}, fault.Error{},
-		target.CheckpointChange{}, target.Intent{}, target.Result{})
+		commit.CheckpointChange{}, commit.Intent{}, commit.Result{})
 }
 
 func TestANewerDefinitionIsRefusedWhateverItHolds(t *testing.T) {

@@ -4,25 +4,25 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // unsettled are the states of a stream whose files a commit may yet use, or may have used unseen.
-var unsettled = []statestore.State{statestore.Created, statestore.Sealed, statestore.CommitSubmitted, statestore.CommitFailed}
+var unsettled = []statemachine.State{statemachine.Created, statemachine.Sealed, statemachine.CommitSubmitted, statemachine.CommitFailed}
 
 // mayCompare reports whether a stream that has not committed may yet be compared with the files of later ones.
-func (d *definition) mayCompare(record statestore.Stream) bool {
+func (d *definition) mayCompare(record statemachine.Stream) bool {
 	return d.mayBeOvertaken(record) && !d.Spec.ReplacesTable() && !record.MayHaveApplied && record.ReadAt.Sub(record.UpdatedAt) < retryWindow
 }
 
 // isEvidence reports whether a stream has committed, and an earlier one may still be compared with its files.
-func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, error) {
+func isEvidence(ctx context.Context, store statemachine.Store, id string) (bool, error) {
 	record, err := store.Peek(ctx, id)
-	if err != nil || record.State != statestore.CommitSuccess || record.Files != statestore.FilesKept {
+	if err != nil || record.State != statemachine.CommitSuccess || record.Files != statemachine.FilesKept {
 		return false, err
 	}
-	open, err := store.List(ctx, statestore.Filter{Target: record.Target, Table: record.Table, States: unsettled, Uncollected: true})
+	open, err := store.List(ctx, statemachine.Filter{Target: record.Target, Table: record.Table, States: unsettled, Uncollected: true})
 	if err != nil {
 		return false, err
 	}
@@ -31,7 +31,7 @@ func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, e
 			continue
 		}
 		def, err := definitionOf(ctx, store, other.ID)
-		if err != nil || def.mayCompare(other) && def.Spec.Operation != target.Append {
+		if err != nil || def.mayCompare(other) && def.Spec.Operation != commit.Append {
 			return true, err
 		}
 		if def.mayCompare(other) {
@@ -44,18 +44,18 @@ func isEvidence(ctx context.Context, store statestore.Store, id string) (bool, e
 }
 
 // committedSince returns the later loads of a stream's table that have committed and still have their files, newest first.
-func committedSince(ctx context.Context, store statestore.Store, record statestore.Stream) ([]statestore.Stream, error) {
+func committedSince(ctx context.Context, store statemachine.Store, record statemachine.Stream) ([]statemachine.Stream, error) {
 	origin, err := originOf(ctx, store, record)
 	if err != nil {
 		return nil, err
 	}
-	return store.List(ctx, statestore.Filter{
-		Target: origin.Target, Table: origin.Table, After: origin.ID, States: []statestore.State{statestore.CommitSuccess}, Uncollected: true,
+	return store.List(ctx, statemachine.Filter{
+		Target: origin.Target, Table: origin.Table, After: origin.ID, States: []statemachine.State{statemachine.CommitSuccess}, Uncollected: true,
 	})
 }
 
 // stagesCopy reports whether a commit leaves the staged files unused, which are as large as the input.
-func stagesCopy(spec *target.Spec) bool { return len(spec.Keys) > 0 || spec.Table.Location == "" }
+func stagesCopy(spec *commit.Spec) bool { return len(spec.Keys) > 0 || spec.Table.Location == "" }
 
 // Tidy deletes a committed stream's staged copy without waiting for gc, and those of later streams that were kept for it.
 func (s *Stream) Tidy(ctx context.Context) error {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Both limits keep staged files well inside the three days after which other engines may delete them as orphans.
@@ -41,9 +41,9 @@ func (c *Client) GC(ctx context.Context) (Collected, error) {
 		return collected, err
 	}
 	collected.Expired = len(expired)
-	finished, err := back.store.List(ctx, statestore.Filter{
+	finished, err := back.store.List(ctx, statemachine.Filter{
 		Target: back.target.Identity(), Uncollected: true,
-		States: []statestore.State{statestore.CommitSuccess, statestore.CommitFailed, statestore.Cancelled},
+		States: []statemachine.State{statemachine.CommitSuccess, statemachine.CommitFailed, statemachine.Cancelled},
 	})
 	errs = append(errs, err)
 	for _, record := range finished {
@@ -75,7 +75,7 @@ func collect(ctx context.Context, back backend, id string, collected *Collected)
 	leftovers, err := describeLeftovers(ctx, back.store, id)
 	if err != nil {
 		// The file list goes when a rival gc finishes, which leaves nothing to do.
-		if record, _ := back.store.Peek(ctx, id); record.Files == statestore.FilesCollected {
+		if record, _ := back.store.Peek(ctx, id); record.Files == statemachine.FilesCollected {
 			return nil
 		}
 		return err
@@ -90,8 +90,8 @@ func collect(ctx context.Context, back backend, id string, collected *Collected)
 	return back.store.FinishCollect(ctx, id)
 }
 
-func describeLeftovers(ctx context.Context, store statestore.Store, id string) (target.Leftovers, error) {
-	leftovers := target.Leftovers{StreamID: id}
+func describeLeftovers(ctx context.Context, store statemachine.Store, id string) (commit.Leftovers, error) {
+	leftovers := commit.Leftovers{StreamID: id}
 	for payload, err := range store.Files(ctx, id) {
 		if err != nil {
 			return leftovers, err
@@ -111,13 +111,13 @@ func describeLeftovers(ctx context.Context, store statestore.Store, id string) (
 		return leftovers, err
 	}
 	leftovers.Spec = def.Spec
-	leftovers.Result, err = decode[target.Result](id, record.Result)
+	leftovers.Result, err = decode[commit.Result](id, record.Result)
 	return leftovers, err
 }
 
 // protectedFolders returns the folders of the streams whose files a commit may yet use, or may have used unseen.
 func protectedFolders(ctx context.Context, back backend) (map[string]string, error) {
-	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: unsettled})
+	records, err := back.store.List(ctx, statemachine.Filter{Target: back.target.Identity(), Uncollected: true, States: unsettled})
 	if err != nil {
 		return nil, err
 	}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Holder returns the stream that holds the options' label on a table, or nil if the label is free.
@@ -33,8 +33,8 @@ func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions)
 	if record, err = reconcile(ctx, back, record, stream.def.Spec); err != nil {
 		return nil, err
 	}
-	stream.current.Store(record.State != statestore.CommitSubmitted)
-	committed := record.State == statestore.CommitSuccess
+	stream.current.Store(record.State != statemachine.CommitSubmitted)
+	committed := record.State == statemachine.CommitSuccess
 	// A label held on an earlier table of this name is free on this one.
 	if record.TableUUID != basis.tableUUID() && (committed || !stream.def.Spec.Create) {
 		return nil, nil
@@ -47,12 +47,12 @@ func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions)
 	return stream, checkHolder(record, options)
 }
 
-func checkHolder(holder statestore.Stream, options StreamOptions) error {
+func checkHolder(holder statemachine.Stream, options StreamOptions) error {
 	switch {
 	case holder.Fingerprint != options.Fingerprint:
 		return fault.New(fault.LabelConflict, "label %q belongs to stream %s (%s), which has other input or other options", options.Label, holder.ID, holder.State).
 			WithHint("if its rows are not those of that stream, give this load another label")
-	case holder.State == statestore.CommitSuccess:
+	case holder.State == statemachine.CommitSuccess:
 		return fault.New(fault.AlreadyCommitted, "label %q was committed by stream %s", options.Label, holder.ID)
 	}
 	return nil
@@ -60,14 +60,14 @@ func checkHolder(holder statestore.Stream, options StreamOptions) error {
 
 // commitStands asks the table whether a labelled commit is still part of it, and frees the label if we rolled it back.
 // The table is the authority, so a rollback that died before it reached the store frees the label all the same.
-func commitStands(ctx context.Context, back backend, table string, record statestore.Stream) (bool, error) {
+func commitStands(ctx context.Context, back backend, table string, record statemachine.Stream) (bool, error) {
 	standing, err := standingOf(ctx, back, table, record)
 	switch {
 	case err != nil:
 		return false, err
-	case standing == target.Undone:
+	case standing == commit.Undone:
 		return false, back.store.ReleaseLabel(ctx, record.ID)
-	case standing == target.Lost:
+	case standing == commit.Lost:
 		return false, fault.New(fault.LabelConflict, "label %q was committed by stream %s, but table %s has since been rolled back past that commit, by another engine or a restore", record.Label, record.ID, table).
 			WithHint("its rows are gone, unless something has loaded them since; to load them again, use another label")
 	}

@@ -10,9 +10,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // The files in a lake's folder.
@@ -57,7 +57,7 @@ func sameFile(a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-func (l lake) mark(ctx context.Context, storage blob.Storage) error {
+func (l lake) mark(ctx context.Context, storage staging.Storage) error {
 	if l.marked {
 		return nil
 	}

@@ -11,10 +11,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // StreamOptions describe a stream to create. Columns are named as users name them.
@@ -23,7 +23,7 @@ import (
 // a new field must be left out of it while it has its zero value.
 type StreamOptions struct {
 	Table     string           `json:"-"`
-	Operation target.Operation `json:"operation"`
+	Operation commit.Operation `json:"operation"`
 	// Schema creates a missing table. With Evolve, it adds to and widens an existing one.
 	Schema      schema.Schema `json:"schema,omitempty"`
 	Evolve      bool          `json:"evolve,omitempty"`
@@ -36,7 +36,7 @@ type StreamOptions struct {
 	OrderBy       string           `json:"order_by,omitempty"`
 	UpdateColumns []string         `json:"update_columns,omitempty"`
 	SoftDelete    string           `json:"soft_delete,omitempty"`
-	MergeMode     target.MergeMode `json:"merge_mode,omitempty"`
+	MergeMode     commit.MergeMode `json:"merge_mode,omitempty"`
 
 	Writers       int    `json:"writers,omitempty"`
 	MaxBadRows    int64  `json:"max_bad_rows,omitempty"`
@@ -54,7 +54,7 @@ type StreamOptions struct {
 	// RerunOf is the stream whose place in the order of loads this one keeps.
 	RerunOf string `json:"-"`
 	// Commit applies wherever the committer's own options are silent.
-	Commit target.Options `json:"-"`
+	Commit commit.Options `json:"-"`
 
 	ReplaceColumn string   `json:"-"`
 	ReplaceValues []string `json:"-"`
@@ -79,41 +79,44 @@ func (o StreamOptions) Validate() error {
 	if err := CheckTableName(o.Table); err != nil {
 		return err
 	}
-	upsert, overwrite := o.Operation == target.Upsert, o.Operation == target.Overwrite
+	upsert, overwrite := o.Operation == commit.Upsert, o.Operation == commit.Overwrite
 	for _, rule := range []struct {
 		broken  bool
 		message string
 	}{
-		{o.Operation != target.Append && !upsert && !overwrite, "the mode must be append, upsert or overwrite"},
+		{o.Operation != commit.Append && !upsert && !overwrite, "the mode must be append, upsert or overwrite"},
 		{upsert && len(o.RecordKeys) == 0, "an upsert needs record keys (--key)"},
-		{o.Operation == target.Append && len(o.RecordKeys) > 0, "record keys (--key) go with --mode upsert or overwrite"},
+		{o.Operation == commit.Append && len(o.RecordKeys) > 0, "record keys (--key) go with --mode upsert or overwrite"},
 		{o.OrderBy != "" && len(o.RecordKeys) == 0, "--order-by needs --key, with --mode upsert or overwrite"},
 		{len(o.UpdateColumns) > 0 && !upsert, "--update-columns goes with --mode upsert"},
 		{o.SoftDelete != "" && !upsert, "--soft-delete goes with --mode upsert"},
-		{o.MergeMode != "" && o.MergeMode != target.CopyOnWrite && o.MergeMode != target.MergeOnRead, "--merge-mode must be copy-on-write or merge-on-read"},
+		{o.MergeMode != "" && o.MergeMode != commit.CopyOnWrite && o.MergeMode != commit.MergeOnRead, "--merge-mode must be copy-on-write or merge-on-read"},
 		{o.MergeMode != "" && !upsert, "--merge-mode goes with --mode upsert"},
 		{o.Dynamic && !overwrite, "--dynamic goes with --mode overwrite"},
 		{o.Dynamic && len(o.PartitionSpecs) > 0, "--dynamic and --partition exclude each other"},
 		{o.Writers < 0, "the number of writers cannot be negative"},
 		{o.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
-		{!isPlainText(o.Label) || len(o.Label) > statestore.MaxLabel, "a label is at most 1,024 bytes of text, without control characters"},
-		{!isPlainText(o.Checkpoint) || len(o.Checkpoint) > statestore.MaxLabel, "a checkpoint's name is at most 1,024 bytes of text, without control characters"},
+		{!isPlainText(o.Label) || len(o.Label) > statemachine.MaxLabel, "a label is at most 1,024 bytes of text, without control characters"},
+		{!isPlainText(o.Checkpoint) || len(o.Checkpoint) > statemachine.MaxLabel, "a checkpoint's name is at most 1,024 bytes of text, without control characters"},
 	} {
 		if rule.broken {
 			return fault.New(fault.Usage, "%s", rule.message)
 		}
 	}
-	if o.Writers > statestore.MaxSlots {
-		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", o.Writers, statestore.MaxSlots)
+	if o.Writers > statemachine.MaxSlots {
+		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", o.Writers, statemachine.MaxSlots)
 	}
 	return cmp.Or(rejectsAddress.Check(o.Rejects), checkCommitOptions(o.Commit))
 }
 
-func checkCommitOptions(options target.Options) error {
+func checkCommitOptions(options commit.Options) error {
 	if share := options.MaxDelete; share != nil && (*share < 0 || *share > 1 || math.IsNaN(*share)) {
 		return fault.New(fault.Usage, "--max-delete must be from 0%% to 100%%")
 	}
-	return commit.CheckEngine(options.Engine)
+	if options.Engine == "" {
+return nil
+}
+return trino.CheckAddress(options.Engine)
 }
 
 // CheckTableName refuses what is not NS.NAME. Each target may ask for more.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine/overlap"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // guard keeps a commit that comes late from undoing or doubling a load that was created after its own.
@@ -25,7 +25,7 @@ type guard struct {
 	cleared map[string]bool
 }
 
-func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
+func (g *guard) check(ctx context.Context, record *statemachine.Stream) error {
 	s := g.stream
 	if g.unasked && s.def.runsAgain(*record) {
 		return fault.New(fault.Interrupted, "the load stopped during its commit, and has changed nothing").WithHint("run that load again")
@@ -50,7 +50,7 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 		return err
 	}
 	compare, laterLoads := g.compareRanges, len(later)
-	if s.def.Spec.Operation == target.Append {
+	if s.def.Spec.Operation == commit.Append {
 		compare = g.compareRows
 		if later, err = s.addEarlierRuns(ctx, origin, later); err != nil {
 			return err
@@ -62,7 +62,7 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 		}
 		// A sync's entry is loaded one way or the other, even if its source was corrected in between.
 		how := "has loaded the same source again"
-		if s.def.Spec.Operation != target.Append || i >= laterLoads || record.Label == "" || rival.Series != record.Series {
+		if s.def.Spec.Operation != commit.Append || i >= laterLoads || record.Label == "" || rival.Series != record.Series {
 			if how, err = compare(ctx, rival); err != nil {
 				return err
 			}
@@ -84,19 +84,19 @@ func (g *guard) check(ctx context.Context, record *statestore.Stream) error {
 const PipeSeries = "-"
 
 // mayBeOvertaken is false for an APPEND whose checkpoint guards it, or whose caller alone knows what its rows are.
-func (d *definition) mayBeOvertaken(record statestore.Stream) bool {
-	return d.Spec.Operation != target.Append || d.Checkpoint == nil && record.Series != ""
+func (d *definition) mayBeOvertaken(record statemachine.Stream) bool {
+	return d.Spec.Operation != commit.Append || d.Checkpoint == nil && record.Series != ""
 }
 
 // runsAgain reports whether a stream is that of a load which nothing keeps from loading twice if its user repeats it.
-func (d *definition) runsAgain(record statestore.Stream) bool {
-	return record.Claim.Renewals > 0 && record.Label == "" && (d.Checkpoint == nil || d.Spec.Operation == target.Overwrite)
+func (d *definition) runsAgain(record statemachine.Stream) bool {
+	return record.Claim.Renewals > 0 && record.Label == "" && (d.Checkpoint == nil || d.Spec.Operation == commit.Overwrite)
 }
 
 // originOf returns the first try at a stream's input, or the latest retry of it that was forced.
-func originOf(ctx context.Context, store statestore.Store, record statestore.Stream) (statestore.Stream, error) {
+func originOf(ctx context.Context, store statemachine.Store, record statemachine.Stream) (statemachine.Stream, error) {
 	for record.RetryOf != "" || record.RerunOf != "" {
-		options, err := decode[target.Options](record.ID, record.CommitOptions)
+		options, err := decode[commit.Options](record.ID, record.CommitOptions)
 		if err != nil || options != nil && options.Force {
 			return record, err
 		}
@@ -109,7 +109,7 @@ func originOf(ctx context.Context, store statestore.Store, record statestore.Str
 
 // laterCommits returns the loads after origin that have sent a commit to the table. One whose commit only the table
 // knows of, as after the store was restored, has no State, and is placed by the time in its id.
-func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (later []statestore.Stream, err error) {
+func (s *Stream) laterCommits(ctx context.Context, origin statemachine.Stream) (later []statemachine.Stream, err error) {
 	applied, err := s.target.LoadsAfter(ctx, origin.Table, origin.ID)
 	if errors.Is(err, fault.NotFound) {
 		return nil, nil
@@ -117,7 +117,7 @@ func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (la
 	if err != nil {
 		return nil, err
 	}
-	listed, err := s.store.List(ctx, statestore.Filter{Target: origin.Target, After: origin.ID})
+	listed, err := s.store.List(ctx, statemachine.Filter{Target: origin.Target, After: origin.ID})
 	if err != nil {
 		return nil, err
 	}
@@ -130,13 +130,13 @@ func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (la
 			continue
 		}
 		if _, err := s.store.Peek(ctx, id); errors.Is(err, fault.NotFound) {
-			later = append(later, statestore.Stream{ID: id, CreatedAt: origin.ReadAt})
+			later = append(later, statemachine.Stream{ID: id, CreatedAt: origin.ReadAt})
 		} else if err != nil {
 			return nil, err
 		}
 	}
 	for _, record := range listed {
-		sent := record.State == statestore.CommitSuccess || record.State == statestore.CommitSubmitted && record.Intent != nil
+		sent := record.State == statemachine.CommitSuccess || record.State == statemachine.CommitSubmitted && record.Intent != nil
 		if !inTable[record.ID] && (!sent || record.Table != origin.Table) {
 			continue
 		}
@@ -155,33 +155,33 @@ func (s *Stream) laterCommits(ctx context.Context, origin statestore.Stream) (la
 }
 
 // addEarlierRuns adds the runs of origin's load that were created before it, but have committed since.
-func (s *Stream) addEarlierRuns(ctx context.Context, origin statestore.Stream, later []statestore.Stream) ([]statestore.Stream, error) {
+func (s *Stream) addEarlierRuns(ctx context.Context, origin statemachine.Stream, later []statemachine.Stream) ([]statemachine.Stream, error) {
 	const recentRuns = 100
-	runs, err := s.store.List(ctx, statestore.Filter{
-		Target: origin.Target, Table: origin.Table, Series: origin.Series, States: []statestore.State{statestore.CommitSuccess}, Limit: recentRuns,
+	runs, err := s.store.List(ctx, statemachine.Filter{
+		Target: origin.Target, Table: origin.Table, Series: origin.Series, States: []statemachine.State{statemachine.CommitSuccess}, Limit: recentRuns,
 	})
-	return append(later, slices.DeleteFunc(runs, func(run statestore.Stream) bool { return run.UpdatedAt.Before(origin.CreatedAt) })...), err
+	return append(later, slices.DeleteFunc(runs, func(run statemachine.Stream) bool { return run.UpdatedAt.Before(origin.CreatedAt) })...), err
 }
 
-func (g *guard) sinceSubmission(ctx context.Context, later []statestore.Stream) ([]statestore.Stream, error) {
+func (g *guard) sinceSubmission(ctx context.Context, later []statemachine.Stream) ([]statemachine.Stream, error) {
 	steps, err := g.stream.store.History(ctx, g.stream.id)
 	var submitted time.Time
 	for _, step := range steps {
-		if step.To == statestore.CommitSubmitted {
+		if step.To == statemachine.CommitSubmitted {
 			submitted = step.At
 		}
 	}
-	return slices.DeleteFunc(later, func(rival statestore.Stream) bool { return rival.CreatedAt.Before(submitted) }), err
+	return slices.DeleteFunc(later, func(rival statemachine.Stream) bool { return rival.CreatedAt.Before(submitted) }), err
 }
 
 // holds reports whether a later load's commit is part of the table, whether or not the store has heard of it yet.
-func (s *Stream) holds(ctx context.Context, rival statestore.Stream) (bool, error) {
+func (s *Stream) holds(ctx context.Context, rival statemachine.Stream) (bool, error) {
 	if rival.State == "" {
 		return true, nil
 	}
-	result, err := decode[target.Result](rival.ID, rival.Result)
+	result, err := decode[commit.Result](rival.ID, rival.Result)
 	if err == nil && result == nil {
-		var spec *target.Spec
+		var spec *commit.Spec
 		if spec, err = specOf(ctx, s.store, rival.ID); err == nil {
 			result, err = s.target.Trace(ctx, rival.ID, spec)
 		}
@@ -197,5 +197,5 @@ func (s *Stream) holds(ctx context.Context, rival statestore.Stream) (bool, erro
 		return false, err
 	}
 	standing, err := s.target.Standing(ctx, table.Name, rival.ID, *result)
-	return standing != target.Undone && standing != target.Lost, err
+	return standing != commit.Undone && standing != commit.Lost, err
 }

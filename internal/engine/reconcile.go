@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // The table outranks the store, since either may have been restored from a backup. So the table is asked before
@@ -18,11 +18,11 @@ import (
 
 // reconcile returns a stream's record, corrected if the table has its commit. If the table can no longer tell,
 // the stream fails as one that may have applied, and the error is Untraceable. A submitted stream is left to its job.
-func reconcile(ctx context.Context, back backend, record statestore.Stream, spec *target.Spec) (statestore.Stream, error) {
+func reconcile(ctx context.Context, back backend, record statemachine.Stream, spec *commit.Spec) (statemachine.Stream, error) {
 	if !record.Correctable() {
 		return record, nil
 	}
-	var finding statestore.Finding
+	var finding statemachine.Finding
 	switch result, err := back.target.Trace(ctx, record.ID, spec); {
 	case errors.Is(err, fault.Untraceable):
 		finding.Doubt = err
@@ -49,8 +49,8 @@ func reconcile(ctx context.Context, back backend, record statestore.Stream, spec
 
 // reconcileAll corrects every stream whose files gc has yet to take.
 func reconcileAll(ctx context.Context, back backend) error {
-	records, err := back.store.List(ctx, statestore.Filter{Target: back.target.Identity(), Uncollected: true, States: []statestore.State{
-		statestore.Created, statestore.Sealed, statestore.CommitFailed, statestore.Cancelled,
+	records, err := back.store.List(ctx, statemachine.Filter{Target: back.target.Identity(), Uncollected: true, States: []statemachine.State{
+		statemachine.Created, statemachine.Sealed, statemachine.CommitFailed, statemachine.Cancelled,
 	}})
 	errs := []error{err}
 	for _, record := range records {
@@ -77,7 +77,7 @@ func (s *Stream) catchUp(ctx context.Context) error {
 	if err == nil {
 		_, err = reconcile(ctx, s.backend, record, s.def.Spec)
 	}
-	s.current.Store(err == nil && record.State != statestore.CommitSubmitted)
+	s.current.Store(err == nil && record.State != statemachine.CommitSubmitted)
 	return err
 }
 
@@ -100,7 +100,7 @@ func (s *Stream) checkNotApplied(ctx context.Context) error {
 }
 
 // afterFailure returns the record to report of a commit that did not go through, which may be because it already has.
-func (s *Stream) afterFailure(ctx context.Context, record statestore.Stream) statestore.Stream {
+func (s *Stream) afterFailure(ctx context.Context, record statemachine.Stream) statemachine.Stream {
 	if s.current.Load() {
 		return record
 	}
@@ -112,8 +112,8 @@ func (s *Stream) afterFailure(ctx context.Context, record statestore.Stream) sta
 }
 
 // explainCancel keeps a cancel from passing for one that changed nothing, if the table did not confirm that.
-func (s *Stream) explainCancel(state statestore.State, unconfirmed error) error {
-	if unconfirmed == nil || errors.Is(unconfirmed, fault.Untraceable) || state == statestore.CommitSuccess {
+func (s *Stream) explainCancel(state statemachine.State, unconfirmed error) error {
+	if unconfirmed == nil || errors.Is(unconfirmed, fault.Untraceable) || state == statemachine.CommitSuccess {
 		return unconfirmed
 	}
 	return fault.New(fault.OutcomeUnknown, "stream %s can no longer commit, but its table did not confirm that it never has: %w", s.id, unconfirmed).
@@ -126,13 +126,13 @@ func (s *Stream) checkStands(ctx context.Context) error {
 		return nil
 	}
 	record, err := s.store.Peek(ctx, s.id)
-	if err != nil || record.State != statestore.CommitSuccess {
+	if err != nil || record.State != statemachine.CommitSuccess {
 		return nil // The commit's own steps deal with both.
 	}
 	switch standing, err := standingOf(ctx, s.backend, record.Table, record); {
 	case err != nil:
 		return s.errOutcomeUnknown(err)
-	case standing == target.Lost:
+	case standing == commit.Lost:
 		return fault.New(fault.Refused, "stream %s committed, but table %s has since been rolled back past that commit, by another engine or a restore", s.id, record.Table).
 			WithHint("its rows are gone, unless something has loaded them since; to load them again, start a new stream with another label")
 	}
@@ -141,27 +141,27 @@ func (s *Stream) checkStands(ctx context.Context) error {
 
 // standingOf says what became of a stream's commit. For one that the table has forgotten, it looks for a later commit
 // that took the same place in the table's sequence, which only the restore of a catalog allows.
-func standingOf(ctx context.Context, back backend, table string, record statestore.Stream) (target.Standing, error) {
-	result, err := decode[target.Result](record.ID, record.Result)
+func standingOf(ctx context.Context, back backend, table string, record statemachine.Stream) (commit.Standing, error) {
+	result, err := decode[commit.Result](record.ID, record.Result)
 	if err != nil {
-		return target.Stands, err
+		return commit.Stands, err
 	}
 	standing, err := back.target.Standing(ctx, table, record.ID, *result)
-	if err != nil || standing != target.Forgotten {
+	if err != nil || standing != commit.Forgotten {
 		return standing, err
 	}
-	others, err := back.store.List(ctx, statestore.Filter{Target: record.Target, Table: table, States: []statestore.State{statestore.CommitSuccess}})
+	others, err := back.store.List(ctx, statemachine.Filter{Target: record.Target, Table: table, States: []statemachine.State{statemachine.CommitSuccess}})
 	for _, other := range others {
 		if other.TableUUID != result.TableUUID || !other.UpdatedAt.After(record.UpdatedAt) {
 			continue
 		}
-		later, err := decode[target.Result](other.ID, other.Result)
+		later, err := decode[commit.Result](other.ID, other.Result)
 		if err != nil {
-			return target.Stands, err
+			return commit.Stands, err
 		}
 		if later.SnapshotID != result.SnapshotID && cmp.Or(later.Since, later.Sequence) <= result.Sequence && result.Sequence <= later.Sequence {
-			return target.Lost, nil
+			return commit.Lost, nil
 		}
 	}
-	return target.Stands, err
+	return commit.Stands, err
 }

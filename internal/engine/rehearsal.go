@@ -8,8 +8,6 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -21,7 +19,7 @@ func (c *Client) Rehearsal(ctx context.Context) (*Client, error) {
 		return nil, err
 	}
 	rehearsal := &Client{config: c.config, lake: c.lake, limits: c.limits, scratch: scratch}
-	rehearsal.store, err = statemachine.Open(ctx, ":memory:", statestore.Options{Create: true})
+	rehearsal.store, err = statemachine.Open(ctx, ":memory:", statemachine.Options{Create: true})
 	if err == nil {
 		_, err = rehearsal.openTarget(ctx, read)
 	}
@@ -48,6 +46,6 @@ func (s *Stream) Preview(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result.Counts, err = commit.Preview(ctx, target.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: s.def.Spec}, s.def.Commit)
+	result.Counts, err = commit.Preview(ctx, commit.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: s.def.Spec}, s.def.Commit)
 	return result, err
 }

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // rejectsLocation makes a path mean the same to whichever process commits.
@@ -122,7 +122,7 @@ func (s *Stream) writeRejects(ctx context.Context, to io.Writer, staged []string
 }
 
 // copyRejects gives each line, which is a JSON object, another end.
-func copyRejects(ctx context.Context, to io.Writer, storage blob.Storage, location, end string) error {
+func copyRejects(ctx context.Context, to io.Writer, storage staging.Storage, location, end string) error {
 	object, err := storage.Open(ctx, location)
 	if err != nil {
 		return err
@@ -139,11 +139,11 @@ func copyRejects(ctx context.Context, to io.Writer, storage blob.Storage, locati
 	return err
 }
 
-func readObject(object blob.Object) *bufio.Reader {
+func readObject(object staging.Object) *bufio.Reader {
 	return bufio.NewReaderSize(io.NewSectionReader(object, 0, object.Size()), int(min(object.Size(), 4<<20)))
 }
 
-func writeObject(ctx context.Context, storage blob.Storage, location string, write func(io.Writer) error) error {
+func writeObject(ctx context.Context, storage staging.Storage, location string, write func(io.Writer) error) error {
 	upload, err := storage.Create(ctx, location)
 	if err != nil {
 		return err

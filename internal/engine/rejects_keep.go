@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // keptRejects is where a stream's bad rows lie once their file has gone to another. Sources pass over such names.
@@ -35,7 +35,7 @@ type rejectsFile struct {
 	streamID string
 }
 
-func inspectRejects(ctx context.Context, storage blob.Storage, location string) (rejectsFile, error) {
+func inspectRejects(ctx context.Context, storage staging.Storage, location string) (rejectsFile, error) {
 	object, err := storage.Open(ctx, location)
 	if errors.Is(err, fs.ErrNotExist) {
 		return rejectsFile{}, nil
@@ -47,7 +47,7 @@ func inspectRejects(ctx context.Context, storage blob.Storage, location string) 
 	return inspectObject(object)
 }
 
-func inspectObject(object blob.Object) (rejectsFile, error) {
+func inspectObject(object staging.Object) (rejectsFile, error) {
 	found, end := rejectsFile{size: object.Size()}, make([]byte, min(object.Size(), 64))
 	if _, err := io.ReadFull(io.NewSectionReader(object, found.size-int64(len(end)), int64(len(end))), end); err != nil {
 		return found, err
@@ -59,7 +59,7 @@ func inspectObject(object blob.Object) (rejectsFile, error) {
 }
 
 // home returns the place at which to keep the rows, and whether they are there already.
-func (f rejectsFile) home(ctx context.Context, storage blob.Storage, location string) (home string, kept bool, err error) {
+func (f rejectsFile) home(ctx context.Context, storage staging.Storage, location string) (home string, kept bool, err error) {
 	if f.streamID == "" {
 		return unclaimedRejects(location), false, nil
 	}
@@ -78,7 +78,7 @@ var errNoLinks = errors.New("the file system has no hard links")
 
 // swapRejects puts a new local file in place. A rename hands what lay there to one process alone, and a link fails if a
 // rival has filled the place since, so no file is ever replaced. At every step each has a name that users will find.
-func swapRejects(ctx context.Context, storage blob.Storage, path string, write func(location string) error) error {
+func swapRejects(ctx context.Context, storage staging.Storage, path string, write func(location string) error) error {
 	fresh := filepath.Join(filepath.Dir(path), ".lakeload-rejects-"+uuid.NewString())
 	if err := write(fresh); err != nil {
 		return err
@@ -99,7 +99,7 @@ func swapRejects(ctx context.Context, storage blob.Storage, path string, write f
 	return context.Cause(ctx)
 }
 
-func moveRejectsAside(ctx context.Context, storage blob.Storage, path string) error {
+func moveRejectsAside(ctx context.Context, storage staging.Storage, path string) error {
 	if _, err := rejectsLocation(path); err != nil {
 		return err
 	}
@@ -127,7 +127,7 @@ func moveRejectsAside(ctx context.Context, storage blob.Storage, path string) er
 }
 
 // copyRejectsAside keeps a copy of what lies at a location, unless there is one.
-func copyRejectsAside(ctx context.Context, storage blob.Storage, location string) error {
+func copyRejectsAside(ctx context.Context, storage staging.Storage, location string) error {
 	object, err := storage.Open(ctx, location)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -3,26 +3,26 @@ package engine
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Result is where a stream stands and, once it has committed, what it did.
 type Result struct {
 	StreamID   string
-	State      statestore.State
+	State      statemachine.State
 	SnapshotID string
 	// Read counts the rows given to the slots that are finished, the Rejected ones too.
 	Read     int64
 	Rejected int64
-	Counts   target.Counts
+	Counts   commit.Counts
 	Files    int
 	// Checkpoint is nil unless the stream moves one.
-	Checkpoint *target.CheckpointChange
+	Checkpoint *commit.CheckpointChange
 }
 
-func sumSlots(streamID string, slots []statestore.Slot) (totals SlotStatus, err error) {
+func sumSlots(streamID string, slots []statemachine.Slot) (totals SlotStatus, err error) {
 	described, err := describeSlots(streamID, slots)
 	for _, slot := range described {
 		totals.Rows += slot.Rows
@@ -49,7 +49,7 @@ func (s *Stream) Outcome(ctx context.Context) (Result, error) {
 	return s.result(ctx, record)
 }
 
-func (s *Stream) stagedResult(ctx context.Context, record statestore.Stream) (Result, error) {
+func (s *Stream) stagedResult(ctx context.Context, record statemachine.Stream) (Result, error) {
 	result := Result{StreamID: s.id, State: record.State}
 	slots, err := s.store.Slots(ctx, s.id)
 	if err != nil {
@@ -60,25 +60,25 @@ func (s *Stream) stagedResult(ctx context.Context, record statestore.Stream) (Re
 		return result, err
 	}
 	result.Read, result.Rejected = totals.Rows+totals.Rejected, totals.Rejected
-	result.Checkpoint, err = decode[target.CheckpointChange](s.id, record.Position)
+	result.Checkpoint, err = decode[commit.CheckpointChange](s.id, record.Position)
 	return result, err
 }
 
 // result reports on a stream, with an error if it has failed or been cancelled.
-func (s *Stream) result(ctx context.Context, record statestore.Stream) (Result, error) {
+func (s *Stream) result(ctx context.Context, record statemachine.Stream) (Result, error) {
 	result, err := s.stagedResult(ctx, record)
 	switch {
-	case record.State == statestore.CommitFailed:
+	case record.State == statemachine.CommitFailed:
 		return result, withRetryHint(record)
-	case record.State == statestore.Cancelled:
+	case record.State == statemachine.Cancelled:
 		return result, errCancelled(s.id)
-	case record.State != statestore.CommitSuccess:
+	case record.State != statemachine.CommitSuccess:
 		return result, err
 	case err != nil:
 		return result, fault.New(fault.OutcomeUnknown, "stream %s has committed, but its counts cannot be read: %w", s.id, err).
 			WithHint("get them with: loader stream commit %s", s.id)
 	}
-	applied, err := decode[target.Result](s.id, record.Result)
+	applied, err := decode[commit.Result](s.id, record.Result)
 	if err != nil {
 		return result, err
 	}
@@ -87,7 +87,7 @@ func (s *Stream) result(ctx context.Context, record statestore.Stream) (Result, 
 }
 
 // withRetryHint returns a failed stream's error. If that knows no way out, it is told the one that every failure has.
-func withRetryHint(record statestore.Stream) *fault.Error {
+func withRetryHint(record statemachine.Stream) *fault.Error {
 	if record.Failure.Hint != "" {
 		return record.Failure
 	}

@@ -3,8 +3,8 @@ package engine
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Retry returns a new, sealed stream that adopts a failed one's files, label, options and starting checkpoint.
@@ -20,7 +20,7 @@ func (s *Stream) Retry(ctx context.Context) (*Stream, error) {
 	if failed.AdoptedBy != "" {
 		return s.latestRetry(ctx, failed.AdoptedBy)
 	}
-	if failed.State == statestore.CommitFailed {
+	if failed.State == statemachine.CommitFailed {
 		if err := s.checkCheckpoint(ctx); err != nil {
 			return nil, err
 		}
@@ -50,7 +50,7 @@ func (s *Stream) freeUndoneLabel(ctx context.Context) error {
 		return err
 	}
 	holder, err := s.store.FindLabel(ctx, s.target.Identity(), table, basis.tableUUID(), s.label)
-	if err == nil && holder.HoldsLabel && holder.State == statestore.CommitSuccess {
+	if err == nil && holder.HoldsLabel && holder.State == statemachine.CommitSuccess {
 		_, err = commitStands(ctx, s.backend, table, holder)
 	}
 	return err
@@ -62,7 +62,7 @@ func (s *Stream) latestRetry(ctx context.Context, adopterID string) (*Stream, er
 		return nil, err
 	}
 	adopter, err := s.client.newStream(s.backend, record)
-	if err != nil || record.State != statestore.CommitFailed {
+	if err != nil || record.State != statemachine.CommitFailed {
 		return adopter, err
 	}
 	return adopter.Retry(ctx)
@@ -78,5 +78,5 @@ func (s *Stream) checkCheckpoint(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return (&target.CheckpointChange{Name: from.Name, From: from.Version}).CheckFrom(basis.Checkpoint)
+	return (&commit.CheckpointChange{Name: from.Name, From: from.Version}).CheckFrom(basis.Checkpoint)
 }

@@ -5,18 +5,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // asGiven matches names loosely, as for any input, but leaves the names of new columns alone.
 var asGiven = schema.Naming{Keep: true}
 
 // buildSpec turns options into the spec of a stream on a table, which is nil if it does not exist yet.
-func buildSpec(ctx context.Context, into target.Target, table *target.Table, options StreamOptions) (*target.Spec, error) {
-	spec := &target.Spec{Operation: options.Operation, Create: table == nil, MergeMode: options.MergeMode, Dynamic: options.Dynamic}
+func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, options StreamOptions) (*commit.Spec, error) {
+	spec := &commit.Spec{Operation: options.Operation, Create: table == nil, MergeMode: options.MergeMode, Dynamic: options.Dynamic}
 	columns, err := streamColumns(table, options)
 	if err != nil {
 		return nil, err
@@ -44,7 +44,7 @@ func buildSpec(ctx context.Context, into target.Target, table *target.Table, opt
 }
 
 // streamColumns returns the table's columns with those that the stream adds, which have no ids yet.
-func streamColumns(table *target.Table, options StreamOptions) (columns schema.Schema, err error) {
+func streamColumns(table *commit.Table, options StreamOptions) (columns schema.Schema, err error) {
 	switch {
 	case table != nil:
 		if columns, err = asGiven.Merge(table.Schema, options.Schema, schema.Growth{Allowed: options.Evolve}); err != nil {
@@ -66,7 +66,7 @@ func streamColumns(table *target.Table, options StreamOptions) (columns schema.S
 }
 
 // checkPartitionBy lets the command that created a table run again, and stops one that expects another layout.
-func checkPartitionBy(table *target.Table, partitionBy string) error {
+func checkPartitionBy(table *commit.Table, partitionBy string) error {
 	if partitionBy == "" {
 		return nil
 	}
@@ -124,7 +124,7 @@ func (f *columnFinder) ids(role string, names []string, allows func(schema.Kind)
 	return ids
 }
 
-func bindColumns(spec *target.Spec, options StreamOptions) error {
+func bindColumns(spec *commit.Spec, options StreamOptions) error {
 	find := &columnFinder{columns: spec.Schema, matcher: asGiven.Matcher(spec.Schema)}
 	// Floats are no keys: NaN differs from itself, and 0 equals -0.
 	spec.Keys = find.ids("record key", options.RecordKeys, func(k schema.Kind) bool { return !k.Nested() && k != schema.Float && k != schema.Double })
@@ -136,7 +136,7 @@ func bindColumns(spec *target.Spec, options StreamOptions) error {
 	}
 	if len(options.ReplaceValues) > 0 {
 		column := find.id("file column", options.ReplaceColumn, func(k schema.Kind) bool { return k == schema.String })
-		spec.Replace = &target.Replace{Column: column, Values: options.ReplaceValues}
+		spec.Replace = &commit.Replace{Column: column, Values: options.ReplaceValues}
 	}
 	if spec.SoftDelete != 0 && (spec.SoftDelete == spec.OrderBy || slices.Contains(spec.Keys, spec.SoftDelete)) {
 		return fault.New(fault.Usage, "the soft-delete column %q cannot also be a key or the column to order by", options.SoftDelete)

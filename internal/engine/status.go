@@ -5,20 +5,20 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Summary is a stream as lists show it.
 type Summary struct {
-	StreamID  string           `json:"stream_id"`
-	State     statestore.State `json:"state"`
-	Table     string           `json:"table"`
-	Label     string           `json:"label,omitempty"`
-	CreatedAt time.Time        `json:"created_at"`
-	UpdatedAt time.Time        `json:"updated_at"`
-	Error     *fault.Error     `json:"error,omitempty"`
+	StreamID  string             `json:"stream_id"`
+	State     statemachine.State `json:"state"`
+	Table     string             `json:"table"`
+	Label     string             `json:"label,omitempty"`
+	CreatedAt time.Time          `json:"created_at"`
+	UpdatedAt time.Time          `json:"updated_at"`
+	Error     *fault.Error       `json:"error,omitempty"`
 	// CancelReason is the error that made a load give its stream up, or says who else did.
 	CancelReason string `json:"cancel_reason,omitempty"`
 	// Next tells an operator what moves the stream on, if anything has to.
@@ -28,10 +28,10 @@ type Summary struct {
 // Status is all that is known of a stream.
 type Status struct {
 	Summary
-	Operation  target.Operation `json:"operation"`
+	Operation  commit.Operation `json:"operation"`
 	Writers    int              `json:"writers,omitempty"`
 	SnapshotID string           `json:"snapshot_id,omitempty"`
-	Counts     *target.Counts   `json:"counts,omitempty"`
+	Counts     *commit.Counts   `json:"counts,omitempty"`
 	RetryOf    string           `json:"retry_of,omitempty"`
 	Slots      []SlotStatus     `json:"slots"`
 	History    []Event          `json:"history"`
@@ -50,12 +50,12 @@ type SlotStatus struct {
 
 // Event is a change of state.
 type Event struct {
-	Time   time.Time        `json:"time"`
-	State  statestore.State `json:"state"`
-	Reason string           `json:"reason,omitempty"`
+	Time   time.Time          `json:"time"`
+	State  statemachine.State `json:"state"`
+	Reason string             `json:"reason,omitempty"`
 }
 
-func summarize(record statestore.Stream) Summary {
+func summarize(record statemachine.Stream) Summary {
 	return Summary{
 		StreamID: record.ID, State: record.State, Table: record.Table, Label: record.Label,
 		CreatedAt: record.CreatedAt, UpdatedAt: record.UpdatedAt, Error: record.Failure, CancelReason: record.CancelReason, Next: nextStep(record),
@@ -65,23 +65,23 @@ func summarize(record statestore.Stream) Summary {
 // beyondRetry are the failures whose cause nobody can take away.
 var beyondRetry = []fault.Code{fault.Overtaken, fault.Interrupted, fault.CheckpointMoved, fault.LabelConflict}
 
-func nextStep(record statestore.Stream) string {
+func nextStep(record statemachine.Stream) string {
 	switch state := record.State; {
-	case state == statestore.Created && record.Claim.Live:
+	case state == statemachine.Created && record.Claim.Live:
 		return "its load is running"
-	case state == statestore.Created && record.Claim.Renewals > 0 && record.Label == "":
+	case state == statemachine.Created && record.Claim.Renewals > 0 && record.Label == "":
 		return "its load has stopped, and without a label cannot be resumed; load again, and give this one up with: loader stream cancel " + record.ID
-	case state == statestore.Created && record.Claim.Renewals > 0:
+	case state == statemachine.Created && record.Claim.Renewals > 0:
 		return "its load has stopped; run the same command again to resume it"
-	case state == statestore.Created:
+	case state == statemachine.Created:
 		return "finish its slots, then: loader stream commit " + record.ID
-	case state == statestore.CommitSubmitted && record.Lease.Live:
+	case state == statemachine.CommitSubmitted && record.Lease.Live:
 		return "a process is committing it"
-	case state == statestore.Sealed && record.Claim.Live:
+	case state == statemachine.Sealed && record.Claim.Live:
 		return "its load is running"
-	case state == statestore.Sealed, state == statestore.CommitSubmitted:
+	case state == statemachine.Sealed, state == statemachine.CommitSubmitted:
 		return "loader stream commit " + record.ID
-	case state != statestore.CommitFailed:
+	case state != statemachine.CommitFailed:
 		return ""
 	case record.MayHaveApplied && !record.CancelRequested:
 		return "its rows may be in the table that had this name; check that before loading them again, then dismiss it with: loader stream cancel " + record.ID
@@ -89,9 +89,9 @@ func nextStep(record statestore.Stream) string {
 		return "it was retried as stream " + record.AdoptedBy
 	case record.CancelRequested:
 		return ""
-	case record.Files == statestore.FilesKept && slices.Contains(beyondRetry, record.Failure.Code):
+	case record.Files == statemachine.FilesKept && slices.Contains(beyondRetry, record.Failure.Code):
 		return "if the table lacks anything, load the source as it is now, and dismiss this one with: loader stream cancel " + record.ID
-	case record.Files == statestore.FilesKept:
+	case record.Files == statemachine.FilesKept:
 		return "mend the cause, then: loader stream retry " + record.ID
 	default:
 		return "its files are gone; mend the cause and load again"
@@ -110,7 +110,7 @@ func (s *Stream) Status(ctx context.Context) (Status, error) {
 	} else if successor != "" {
 		status.Next = "nothing: stream " + successor + " has taken its place"
 	}
-	applied, err := decode[target.Result](s.id, record.Result)
+	applied, err := decode[commit.Result](s.id, record.Result)
 	if err != nil {
 		return status, err
 	}
@@ -135,7 +135,7 @@ func (s *Stream) slots(ctx context.Context) ([]SlotStatus, error) {
 	return describeSlots(s.id, slots)
 }
 
-func describeSlots(streamID string, slots []statestore.Slot) ([]SlotStatus, error) {
+func describeSlots(streamID string, slots []statemachine.Slot) ([]SlotStatus, error) {
 	described := make([]SlotStatus, len(slots))
 	for i, slot := range slots {
 		described[i] = SlotStatus{Slot: slot.Number, Attempt: slot.Attempt, Finished: slot.Finished, Files: slot.Files}

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Stream is a handle on a stream. It holds only what never changes; the state is read from the store each time.
@@ -43,7 +43,7 @@ func (c *Client) AttachStream(ctx context.Context, id string) (*Stream, error) {
 	return c.newStream(back, record)
 }
 
-func (c *Client) newStream(back backend, record statestore.Stream) (*Stream, error) {
+func (c *Client) newStream(back backend, record statemachine.Stream) (*Stream, error) {
 	if record.Target != back.target.Identity() {
 		return nil, fault.New(fault.WrongState, "stream %s loads into %s, but this process is set to %s", record.ID, record.Target, back.target.Identity()).
 			WithHint("use the --catalog or --target that created it")
@@ -62,7 +62,7 @@ func (s *Stream) ID() string { return s.id }
 func (s *Stream) Label() string { return s.label }
 
 // Spec returns what the stream does. The caller must not change it.
-func (s *Stream) Spec() *target.Spec { return s.def.Spec }
+func (s *Stream) Spec() *commit.Spec { return s.def.Spec }
 
 // RecordKeys returns the keys as the creator wrote them.
 func (s *Stream) RecordKeys() []string { return slices.Clone(s.def.RecordKeys) }
@@ -78,12 +78,12 @@ func (s *Stream) Attachment() json.RawMessage { return s.def.Attachment }
 
 // StartingCheckpoint returns the checkpoint that the stream moves, without its log, or nil if it moves none.
 // Its Version is empty if the table had none of that name.
-func (s *Stream) StartingCheckpoint() *target.Checkpoint { return s.def.Checkpoint }
+func (s *Stream) StartingCheckpoint() *commit.Checkpoint { return s.def.Checkpoint }
 
 // Record reads the stream's record from the store.
-func (s *Stream) Record(ctx context.Context) (statestore.Stream, error) {
+func (s *Stream) Record(ctx context.Context) (statemachine.Stream, error) {
 	if s.closed.Load() {
-		return statestore.Stream{}, errClosed
+		return statemachine.Stream{}, errClosed
 	}
 	return s.store.Get(ctx, s.id)
 }
@@ -97,7 +97,7 @@ func (s *Stream) checkMayChange() error {
 }
 
 // SetCheckpoint says where the commit leaves the checkpoint. Of the change it takes Value, ClearLog and Entry.
-func (s *Stream) SetCheckpoint(ctx context.Context, change target.CheckpointChange) error {
+func (s *Stream) SetCheckpoint(ctx context.Context, change commit.CheckpointChange) error {
 	if err := s.checkMayChange(); err != nil {
 		return err
 	}
@@ -118,7 +118,7 @@ func (s *Stream) SetCheckpoint(ctx context.Context, change target.CheckpointChan
 
 // Cancel asks that the stream never commit, and returns the state that it then has. If a COPY job was submitted,
 // it waits for the job's end, or runs that end itself, since the job may be past stopping.
-func (s *Stream) Cancel(ctx context.Context, reason string) (statestore.State, error) {
+func (s *Stream) Cancel(ctx context.Context, reason string) (statemachine.State, error) {
 	if err := s.checkMayChange(); err != nil {
 		return "", err
 	}
@@ -129,14 +129,14 @@ func (s *Stream) Cancel(ctx context.Context, reason string) (statestore.State, e
 		return state, err
 	}
 	s.client.writers.stop(func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
-	if state != statestore.CommitSubmitted {
+	if state != statemachine.CommitSubmitted {
 		return state, s.explainCancel(state, unconfirmed)
 	}
-	record, err := s.runJob(ctx, target.Submission{Cancelling: true})
+	record, err := s.runJob(ctx, commit.Submission{Cancelling: true})
 	if err != nil {
 		return state, err
 	}
-	if record.State == statestore.Cancelled && !s.current.Load() {
+	if record.State == statemachine.Cancelled && !s.current.Load() {
 		// A job without an intent ends even if it cannot read the table.
 		record, unconfirmed = reconcile(ctx, s.backend, record, s.def.Spec)
 		return record.State, s.explainCancel(record.State, unconfirmed)

@@ -6,11 +6,11 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Tables lists the target's tables by name.
@@ -23,7 +23,7 @@ func (c *Client) Tables(ctx context.Context) ([]string, error) {
 }
 
 // openFor opens the target for a call about one table.
-func (c *Client) openFor(ctx context.Context, table string, need access) (target.Target, error) {
+func (c *Client) openFor(ctx context.Context, table string, need access) (commit.Target, error) {
 	if err := CheckTableName(table); err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func (c *Client) openFor(ctx context.Context, table string, need access) (target
 }
 
 // Table describes a table.
-func (c *Client) Table(ctx context.Context, name string) (*target.Table, error) {
+func (c *Client) Table(ctx context.Context, name string) (*commit.Table, error) {
 	from, err := c.openFor(ctx, name, read)
 	if err != nil {
 		return nil, err
@@ -40,7 +40,7 @@ func (c *Client) Table(ctx context.Context, name string) (*target.Table, error) 
 }
 
 // CreateTable creates an empty table.
-func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Schema, partitionBy string, properties map[string]string) (*target.Table, error) {
+func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Schema, partitionBy string, properties map[string]string) (*commit.Table, error) {
 	if err := columns.Validate(); err != nil {
 		return nil, err
 	}
@@ -66,7 +66,7 @@ func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Sc
 }
 
 // History returns a table's commits, oldest first.
-func (c *Client) History(ctx context.Context, table string) ([]target.Snapshot, error) {
+func (c *Client) History(ctx context.Context, table string) ([]commit.Snapshot, error) {
 	from, err := c.openFor(ctx, table, read)
 	if err != nil {
 		return nil, err
@@ -74,7 +74,7 @@ func (c *Client) History(ctx context.Context, table string) ([]target.Snapshot, 
 	return from.History(ctx, table)
 }
 
-// Scan reads a table, as target.Target's Scan does.
+// Scan reads a table, as commit.Target's Scan does.
 func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	from, err := c.openFor(ctx, table, read)
 	if err != nil {
@@ -85,19 +85,19 @@ func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(
 
 // Rollback returns a table and its checkpoints to what they were before a commit, named by its stream's id or label.
 // That frees the labels of the streams that it undoes.
-func (c *Client) Rollback(ctx context.Context, table, before string) (target.RolledBack, error) {
+func (c *Client) Rollback(ctx context.Context, table, before string) (commit.RolledBack, error) {
 	// An empty name would match every load that has no label.
 	if before == "" {
-		return target.RolledBack{}, fault.New(fault.Usage, "--before is empty").
+		return commit.RolledBack{}, fault.New(fault.Usage, "--before is empty").
 			WithHint("name a stream's id or label, as in: loader table history %s", shell.Join(table))
 	}
 	into, err := c.openFor(ctx, table, change)
 	if err != nil {
-		return target.RolledBack{}, err
+		return commit.RolledBack{}, err
 	}
 	history, err := into.History(ctx, table)
 	if err != nil {
-		return target.RolledBack{}, err
+		return commit.RolledBack{}, err
 	}
 	streamID := before
 	for _, snapshot := range slices.Backward(history) {
@@ -109,19 +109,19 @@ func (c *Client) Rollback(ctx context.Context, table, before string) (target.Rol
 	if stream, err := c.AttachLabel(ctx, table, before); err == nil {
 		streamID = stream.id
 	} else if !errors.Is(err, fault.NotFound) {
-		return target.RolledBack{}, err
+		return commit.RolledBack{}, err
 	}
 	return into.Rollback(ctx, table, streamID)
 }
 
 // Maintain compacts a table, expires its snapshots and removes its orphans, sparing the files of live streams.
-func (c *Client) Maintain(ctx context.Context, table string, options target.Maintenance) (target.Maintained, error) {
+func (c *Client) Maintain(ctx context.Context, table string, options commit.Maintenance) (commit.Maintained, error) {
 	if err := CheckTableName(table); err != nil {
-		return target.Maintained{}, err
+		return commit.Maintained{}, err
 	}
 	back, err := c.open(ctx, change)
 	if err != nil {
-		return target.Maintained{}, err
+		return commit.Maintained{}, err
 	}
 	options.Protected = func(ctx context.Context) (map[string]string, error) { return protectedFolders(ctx, back) }
 	return back.target.Maintain(ctx, table, options)

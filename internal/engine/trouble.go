@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Trouble is why a stream needs a person.
@@ -39,8 +39,8 @@ const (
 
 // Troubled lists the streams that need a person, newest first.
 func (c *Client) Troubled(ctx context.Context) ([]Troubled, error) {
-	records, err := c.records(ctx, statestore.Filter{
-		Uncollected: true, States: []statestore.State{statestore.Created, statestore.CommitSubmitted, statestore.CommitFailed},
+	records, err := c.records(ctx, statemachine.Filter{
+		Uncollected: true, States: []statemachine.State{statemachine.Created, statemachine.CommitSubmitted, statemachine.CommitFailed},
 	})
 	if err != nil {
 		return nil, err
@@ -68,8 +68,8 @@ func (c *Client) Troubled(ctx context.Context) ([]Troubled, error) {
 
 // successor returns a later stream that has made up for a failed one, or answers for it, if there is one: it has taken
 // the label over, has committed the same load, or has replaced the whole table that this one would have changed.
-func (c *Client) successor(ctx context.Context, store statestore.Store, failed statestore.Stream) (string, error) {
-	if failed.State != statestore.CommitFailed || failed.MayHaveApplied || failed.Files != statestore.FilesKept {
+func (c *Client) successor(ctx context.Context, store statemachine.Store, failed statemachine.Stream) (string, error) {
+	if failed.State != statemachine.CommitFailed || failed.MayHaveApplied || failed.Files != statemachine.FilesKept {
 		return "", nil
 	}
 	if failed.Label != "" {
@@ -81,18 +81,18 @@ func (c *Client) successor(ctx context.Context, store statestore.Store, failed s
 	if err != nil {
 		return "", err
 	}
-	later, err := store.List(ctx, statestore.Filter{
-		Target: failed.Target, Table: failed.Table, After: origin.ID, States: []statestore.State{statestore.CommitSuccess},
+	later, err := store.List(ctx, statemachine.Filter{
+		Target: failed.Target, Table: failed.Table, After: origin.ID, States: []statemachine.State{statemachine.CommitSuccess},
 	})
 	if err != nil || len(later) == 0 {
 		return "", err
 	}
-	if at := slices.IndexFunc(later, func(s statestore.Stream) bool {
+	if at := slices.IndexFunc(later, func(s statemachine.Stream) bool {
 		return s.Series != "" && s.Series != PipeSeries && s.Series == failed.Series
 	}); at >= 0 {
 		return later[at].ID, nil
 	}
-	if spec, err := specOf(ctx, store, failed.ID); err != nil || spec.Operation == target.Append {
+	if spec, err := specOf(ctx, store, failed.ID); err != nil || spec.Operation == commit.Append {
 		return "", err
 	}
 	// A definition can be large, and this runs for each look at the status page.
@@ -105,20 +105,20 @@ func (c *Client) successor(ctx context.Context, store statestore.Store, failed s
 	return "", nil
 }
 
-func troubleOf(record statestore.Stream) Trouble {
+func troubleOf(record statemachine.Stream) Trouble {
 	idle := record.ReadAt.Sub(record.UpdatedAt)
 	// Each process that takes the lease counts as activity, so one that keeps giving up shows only in the term.
 	const manyTerms = 3
 	switch state := record.State; {
-	case state == statestore.CommitFailed && record.CancelRequested:
+	case state == statemachine.CommitFailed && record.CancelRequested:
 		return ""
 	case record.MayHaveApplied && idle < doubtShown:
 		return InDoubt
-	case state == statestore.CommitFailed && !record.MayHaveApplied && record.Files == statestore.FilesKept:
+	case state == statemachine.CommitFailed && !record.MayHaveApplied && record.Files == statemachine.FilesKept:
 		return Failed
-	case state == statestore.CommitSubmitted && (record.Lease.Term >= manyTerms || !record.Lease.Live && idle > overdue):
+	case state == statemachine.CommitSubmitted && (record.Lease.Term >= manyTerms || !record.Lease.Live && idle > overdue):
 		return Stuck
-	case state == statestore.Created && record.Claim.Owner != "" && !record.Claim.Live:
+	case state == statemachine.Created && record.Claim.Owner != "" && !record.Claim.Live:
 		return Abandoned
 	default:
 		return ""

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -26,7 +25,7 @@ type WriterOptions struct {
 	BadRows *atomic.Int64
 	// Note and OnBadRow may be nil.
 	Note     func(text string)
-	OnBadRow func(writing.Reject)
+	OnBadRow func(writer.Reject)
 }
 
 // Writer is one attempt at one slot. It is safe for concurrent use, though calls take turns.
@@ -36,7 +35,7 @@ type Writer struct {
 	attempt int
 
 	mu        sync.Mutex
-	staging   writing.Slot
+	staging   writer.Slot
 	heartbeat time.Time
 	finished  bool
 	// err is the first error, which every later call repeats.
@@ -62,7 +61,7 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 	s.client.writers.stop(
 		func(w *Writer) bool { return w.stream.id == s.id && w.slot == slot && w.attempt < attempt },
 		fault.New(fault.Fenced, "slot %d of stream %s was opened again, so this attempt no longer counts", slot, s.id))
-	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), staging: writer.NewSlot(writing.SlotConfig{
+	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), staging: writer.NewSlot(writer.SlotConfig{
 		Storage: storage, Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
 		MaxBadRows: s.def.MaxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
 		Note: options.Note, OnBadRow: options.OnBadRow,
@@ -72,7 +71,7 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 }
 
 // Write runs one of the slot writer's write calls.
-func (w *Writer) Write(ctx context.Context, write func(writing.Slot) error) error {
+func (w *Writer) Write(ctx context.Context, write func(writer.Slot) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.finished {
@@ -131,7 +130,7 @@ func (w *Writer) Finish(ctx context.Context) error {
 	return nil
 }
 
-func (w *Writer) record(ctx context.Context, staged writing.Staged) (err error) {
+func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
 	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects}
 	files := make([][]byte, len(staged.Files))
 	for i, file := range staged.Files {

@@ -3,11 +3,11 @@ package load
 import (
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.T) {
@@ -17,17 +17,17 @@ func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.
 	defer client.Close()
 	columns, err := schema.Parse("id long")
 	check(t, err)
-	options := engine.StreamOptions{Table: "shop.orders", Operation: target.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
+	options := engine.StreamOptions{Table: "shop.orders", Operation: commit.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
 	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
 	check(t, err)
-	position := target.CheckpointChange{Value: []byte("1")}
+	position := commit.CheckpointChange{Value: []byte("1")}
 	check(t, stream.SetCheckpoint(ctx, position))
-	_, err = stream.Commit(ctx, target.Options{}, engine.WaitOptions{})
+	_, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
 	check(t, err)
 
 	stalled := &run{reader: reader{observer: &Observer{}}, client: client, options: options}
 	report, err := stalled.abandon(ctx, stream, stream.SetCheckpoint(ctx, position))
-	if StatusOf(err) != Unknown || report.State != statestore.CommitSuccess {
+	if StatusOf(err) != Unknown || report.State != statemachine.CommitSuccess {
 		t.Errorf("got %s in state %s: %v", StatusOf(err), report.State, err)
 	}
 }

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // columnRules are the parsed options about columns.
@@ -19,7 +19,7 @@ type columnRules struct {
 	marker, markerValue string
 }
 
-func (o ReadOptions) rules(operation target.Operation) (columnRules, error) {
+func (o ReadOptions) rules(operation commit.Operation) (columnRules, error) {
 	rules := columnRules{naming: schema.Naming{Keep: o.Names == "keep", Renames: map[string]string{}}, types: map[string]schema.Type{}}
 	if o.Names != "" && o.Names != "keep" && o.Names != "clean" {
 		return rules, fault.New(fault.Usage, "--names must be clean or keep")
@@ -49,7 +49,7 @@ func (o ReadOptions) rules(operation target.Operation) (columnRules, error) {
 	if rules.marker, rules.markerValue, found = strings.Cut(o.DeleteWhen, "="); !found || rules.marker == "" {
 		return rules, fault.New(fault.Usage, "--delete-when takes COL=VALUE, and not %q", o.DeleteWhen)
 	}
-	if operation != target.Upsert {
+	if operation != commit.Upsert {
 		return rules, fault.New(fault.Usage, "--delete-when goes with --mode upsert")
 	}
 	return rules, o.Files.Text.Validate()

@@ -1,12 +1,12 @@
 package load
 
 import (
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/datahub"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
-func checkDataHub(o *Options, operation target.Operation) error {
+func checkDataHub(o *Options, operation commit.Operation) error {
 	if err := checkTopic(o, operation); err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // shownBadRows is how many bad rows a dry run lists. It counts them all.
@@ -51,8 +51,8 @@ func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engin
 	defer stream.Close()
 
 	var mu sync.Mutex
-	var badRows []writing.Reject
-	err = r.stage(ctx, stream, columns, func(reject writing.Reject) {
+	var badRows []writer.Reject
+	err = r.stage(ctx, stream, columns, func(reject writer.Reject) {
 		mu.Lock()
 		defer mu.Unlock()
 		if len(badRows) < shownBadRows {

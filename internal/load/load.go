@@ -10,11 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // attachment is what a load, or `stream create`, keeps with its stream, as this JSON.
@@ -41,7 +41,7 @@ type run struct {
 	// named is --checkpoint.
 	named string
 	// replaced is the source's checkpoint that an overwrite of the whole table found, if any.
-	replaced *target.Checkpoint
+	replaced *commit.Checkpoint
 	// plan is nil until the source has been planned, or has taken up a stored plan.
 	plan *source.Plan
 	// plannedFrom is the version of the checkpoint that plan starts from.
@@ -158,14 +158,14 @@ func noChanges(basis engine.Basis) Report {
 }
 
 // from returns the checkpoint to plan with. An OVERWRITE reads its whole source.
-func (r *run) from(basis engine.Basis) *target.Checkpoint {
-	if r.options.Operation == target.Overwrite {
+func (r *run) from(basis engine.Basis) *commit.Checkpoint {
+	if r.options.Operation == commit.Overwrite {
 		return r.replaced
 	}
 	return basis.Checkpoint
 }
 
-func versionOf(checkpoint *target.Checkpoint) string {
+func versionOf(checkpoint *commit.Checkpoint) string {
 	if checkpoint == nil {
 		return ""
 	}
@@ -185,7 +185,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Ba
 		r.plan, r.plannedFrom = &plan, versionOf(basis.Checkpoint)
 	}
 	createsEmptyTable := basis.Table == nil && options.Schema != nil
-	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != target.Overwrite && !createsEmptyTable {
+	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
 	request, err := r.request(basis)

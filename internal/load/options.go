@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -19,7 +20,6 @@ import (
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Options are a load as users describe it: by flags, by the keys of a sync, or in a request. See Bind.
@@ -68,14 +68,14 @@ type ReadOptions struct {
 // streamOptions parses what needs it, and checks all that can be checked without I/O.
 func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	options = o.Stream
-	options.Operation = target.Operation(strings.ToUpper(o.Mode))
+	options.Operation = commit.Operation(strings.ToUpper(o.Mode))
 	if o.Mode == "" {
-		options.Operation = target.Append
+		options.Operation = commit.Append
 	}
 	if len(o.Sources) > 0 {
 		options.Series = cmp.Or(options.Series, options.Label, o.series())
 	}
-	if options.Operation == target.Append && o.Read.Postgres.Cursor != "" {
+	if options.Operation == commit.Append && o.Read.Postgres.Cursor != "" {
 		// Here the keys tell the source which rows it has given already. The append itself matches nothing.
 		options.RecordKeys = nil
 	}
@@ -90,7 +90,7 @@ func (o *Options) streamOptions() (options engine.StreamOptions, err error) {
 	if err := options.Validate(); err != nil {
 		return options, err
 	}
-	if (o.Read.Files.Incremental || o.Read.Postgres.Cursor != "") && options.Operation == target.Overwrite && (options.Dynamic || len(options.PartitionSpecs) > 0) {
+	if (o.Read.Files.Incremental || o.Read.Postgres.Cursor != "") && options.Operation == commit.Overwrite && (options.Dynamic || len(options.PartitionSpecs) > 0) {
 		return options, fault.New(fault.Usage, "--incremental and --cursor go with an overwrite only if it replaces the whole table").
 			WithHint("overwrite the whole table; to change only some rows of an incremental load's table, use --mode upsert")
 	}
@@ -119,8 +119,8 @@ func (o *Options) KeepsCheckpoint() bool {
 }
 
 // readsFixedInput reports whether two runs with one fingerprint read the same rows.
-func (o *Options) readsFixedInput(operation target.Operation) bool {
-	return !o.reads("kafka", "datahub", "postgres", "postgresql") && (!o.Read.Files.Incremental || operation == target.Overwrite)
+func (o *Options) readsFixedInput(operation commit.Operation) bool {
+	return !o.reads("kafka", "datahub", "postgres", "postgresql") && (!o.Read.Files.Incremental || operation == commit.Overwrite)
 }
 
 func (o *Options) reads(schemes ...string) bool {
@@ -163,8 +163,8 @@ func asUsage(err error) error {
 }
 
 // Resolve parses the options.
-func (o CommitOptions) Resolve() (target.Options, error) {
-	options := target.Options{AllowEmpty: o.AllowEmpty, KeepSequences: o.KeepSequences, Force: o.Force, Engine: o.Engine}
+func (o CommitOptions) Resolve() (commit.Options, error) {
+	options := commit.Options{AllowEmpty: o.AllowEmpty, KeepSequences: o.KeepSequences, Force: o.Force, Engine: o.Engine}
 	if o.MaxDelete == "" {
 		return options, nil
 	}

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func (o *ReadOptions) bindPostgres() Group {
@@ -28,7 +28,7 @@ func refusePostgresFlags(o *Options) error {
 	return nil
 }
 
-func checkPostgres(o *Options, operation target.Operation) error {
+func checkPostgres(o *Options, operation commit.Operation) error {
 	options := o.Read.Postgres
 	suitable := ReadOptions{Postgres: options, Names: o.Read.Names, Renames: o.Read.Renames, Types: o.Read.Types, DeleteWhen: o.Read.DeleteWhen}
 	suitable.Files.Text.MaxRecordSize = o.Read.Files.Text.MaxRecordSize
@@ -39,7 +39,7 @@ func checkPostgres(o *Options, operation target.Operation) error {
 		return fault.New(fault.Usage, "--incremental is for files").WithHint("make a postgres:// source incremental with --cursor COLUMN")
 	case !reflect.DeepEqual(o.Read, suitable):
 		return fault.New(fault.Usage, "the flags for reading files and topics, such as --format, do not go with a postgres:// source")
-	case options.Cursor == "" && o.Stream.Checkpoint != "" && (operation != target.Overwrite || o.Stream.Dynamic || len(o.Stream.PartitionSpecs) > 0):
+	case options.Cursor == "" && o.Stream.Checkpoint != "" && (operation != commit.Overwrite || o.Stream.Dynamic || len(o.Stream.PartitionSpecs) > 0):
 		return fault.New(fault.Usage, "for a postgres:// source, --checkpoint goes with --cursor, or with an overwrite of the whole table")
 	}
 	return options.Validate(o.Sources[0], o.Stream.RecordKeys)

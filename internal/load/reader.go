@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // reader moves a source's rows into a stream's slots.
@@ -34,11 +34,11 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 	}
 	env := source.Env{
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
-		Keys: stream.RecordKeys, Upsert: operation == target.Upsert, Lake: client.Places(),
+		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
 	if stream.Table != "" {
-		env.Overwrite = operation == target.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic
-		env.Checkpoints = func(ctx context.Context) ([]target.Checkpoint, error) {
+		env.Overwrite = operation == commit.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic
+		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
 			if basis, err := client.Survey(ctx, stream.Table, ""); err != nil || basis.Table == nil {
 				return nil, err
 			}
@@ -69,7 +69,7 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 				return err
 			}
 			r.observer.Rows.Add(int64(batch.Len))
-			return w.Write(ctx, func(staging writing.Slot) error { return staging.Write(ctx, projected) })
+			return w.Write(ctx, func(staging writer.Slot) error { return staging.Write(ctx, projected) })
 		})
 		if err == nil {
 			err = columns.renames.slotRead()

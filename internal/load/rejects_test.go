@@ -14,10 +14,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -28,7 +27,7 @@ func TestMain(m *testing.M) { services.Main(m) }
 type rejectsSite struct {
 	t       *testing.T
 	client  *engine.Client
-	storage blob.Storage
+	storage staging.Storage
 	folder  string
 }
 
@@ -51,7 +50,7 @@ func (s rejectsSite) load(table string, values ...string) string {
 // files returns the texts of the bad rows in each file.
 func (s rejectsSite) files() map[string]string {
 	found := map[string]string{}
-	check(s.t, s.storage.List(s.t.Context(), s.folder, func(info blob.Info) error {
+	check(s.t, s.storage.List(s.t.Context(), s.folder, func(info staging.Info) error {
 		object, err := s.storage.Open(s.t.Context(), info.Location)
 		check(s.t, err)
 		defer object.Close()
@@ -82,7 +81,7 @@ func onDiskAndS3(t *testing.T, test func(t *testing.T, s rejectsSite, remote boo
 			s.client, err = engine.Open(engine.Config{Lake: t.TempDir()})
 			check(t, err)
 			defer s.client.Close()
-			s.storage = staging.New(blob.Options{})
+			s.storage = staging.New(staging.Options{})
 			test(t, s, place == "S3")
 		})
 	}
@@ -135,7 +134,7 @@ func TestLoadsThatShareRejectsAtOnceLoseNone(t *testing.T) {
 		var group sync.WaitGroup
 		for _, stream := range slices.Concat(streams, streams[:6]) {
 			group.Go(func() {
-				if err := stream.Submit(t.Context(), target.Options{}); err != nil {
+				if err := stream.Submit(t.Context(), commit.Options{}); err != nil {
 					t.Error(err)
 				}
 			})

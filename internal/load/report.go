@@ -8,8 +8,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/statemachine"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // Status is how a load ended.
@@ -28,21 +28,21 @@ const (
 
 // Report is the outcome of a load or a commit, as the CLI prints it, the service sends it and syncs store it.
 type Report struct {
-	Status     Status           `json:"status"`
-	Table      string           `json:"table,omitempty"`
-	StreamID   string           `json:"stream_id"`
-	State      statestore.State `json:"state"`
-	SnapshotID string           `json:"snapshot_id"`
-	Rows       Rows             `json:"rows"`
-	Files      int              `json:"files"`
-	Checkpoint Checkpoint       `json:"checkpoint"`
-	Notes      []string         `json:"notes,omitempty"`
+	Status     Status             `json:"status"`
+	Table      string             `json:"table,omitempty"`
+	StreamID   string             `json:"stream_id"`
+	State      statemachine.State `json:"state"`
+	SnapshotID string             `json:"snapshot_id"`
+	Rows       Rows               `json:"rows"`
+	Files      int                `json:"files"`
+	Checkpoint Checkpoint         `json:"checkpoint"`
+	Notes      []string           `json:"notes,omitempty"`
 	// Skipped counts the files that --on-changed skip passed over, or the messages that --on-gap skip did.
 	Skipped int64 `json:"skipped,omitempty"`
 	// Columns and BadRows are filled by a dry run. BadRows holds only the first few.
-	Columns []Column         `json:"columns,omitempty"`
-	BadRows []writing.Reject `json:"bad_rows,omitempty"`
-	Error   *fault.Error     `json:"error,omitempty"`
+	Columns []Column        `json:"columns,omitempty"`
+	BadRows []writer.Reject `json:"bad_rows,omitempty"`
+	Error   *fault.Error    `json:"error,omitempty"`
 }
 
 // Rows accounts for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected.

@@ -7,7 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // takeOver deals with the stream that holds the load's label. verdict is the error that Holder gave with it.
@@ -27,7 +27,7 @@ func (r *run) takeOver(ctx context.Context, basis engine.Basis, holder *engine.S
 	switch {
 	case verdict != nil && (attached.Plan == nil || !unsubmitted(record.State)):
 		return report, verdict
-	case record.State == statestore.CommitSubmitted:
+	case record.State == statemachine.CommitSubmitted:
 		r.observer.note("stream " + holder.ID() + " has this label and was submitted already; finishing its commit")
 		return r.commit(ctx, holder)
 	}
@@ -50,7 +50,7 @@ func (r *run) takeOver(ctx context.Context, basis engine.Basis, holder *engine.S
 		r.observer.note("replacing the abandoned stream " + holder.ID() + ", which had this label and another --rejects")
 		r.discard(ctx, holder, "replaced by a load with another --rejects")
 		return report, errStartOver
-	case state == statestore.Sealed:
+	case state == statemachine.Sealed:
 		ctx, release := holder.KeepClaim(ctx, r.options.Claimant)
 		defer release()
 		return r.commit(ctx, holder)
@@ -68,14 +68,14 @@ func (r *run) earlierRun(ctx context.Context) (string, error) {
 		return "", err
 	}
 	record, err := last.Record(ctx)
-	if err != nil || record.State == statestore.CommitSuccess || record.Fingerprint != r.options.Fingerprint {
+	if err != nil || record.State == statemachine.CommitSuccess || record.Fingerprint != r.options.Fingerprint {
 		return "", err
 	}
 	return record.ID, nil
 }
 
-func unsubmitted(state statestore.State) bool {
-	return state == statestore.Created || state == statestore.Sealed
+func unsubmitted(state statemachine.State) bool {
+	return state == statemachine.Created || state == statemachine.Sealed
 }
 
 // repeat reports a commit that an earlier run made.

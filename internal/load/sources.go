@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // kind is a sort of source.
 type kind struct {
 	// check refuses the options that do not suit it, without I/O.
-	check func(o *Options, operation target.Operation) error
+	check func(o *Options, operation commit.Operation) error
 	// open does no I/O that Plan could do.
 	open func(o *Options, env source.Env) (source.Source, error)
 }
@@ -38,7 +38,7 @@ func kindOf(addresses []string) (kind, error) {
 	return kind{check: checkFiles, open: openFiles}, nil
 }
 
-func checkSources(o *Options, operation target.Operation) error {
+func checkSources(o *Options, operation commit.Operation) error {
 	if err := o.checkAddresses(); err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func checkSources(o *Options, operation target.Operation) error {
 	return sort.check(o, operation)
 }
 
-func openSource(o *Options, operation target.Operation, env source.Env) (source.Source, error) {
+func openSource(o *Options, operation commit.Operation, env source.Env) (source.Source, error) {
 	if err := checkSources(o, operation); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func openSource(o *Options, operation target.Operation, env source.Env) (source.
 	return sort.open(o, env)
 }
 
-func checkFiles(o *Options, _ target.Operation) error {
+func checkFiles(o *Options, _ commit.Operation) error {
 	if err := refuseTopicFlags(o); err != nil {
 		return err
 	}

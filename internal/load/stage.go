@@ -11,13 +11,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/statemachine"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // cleanupTime bounds what a load still does for its stream after it has failed or been interrupted.
@@ -51,7 +51,7 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 }
 
 // stage fills the slots that are not finished.
-func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writing.Reject)) error {
+func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
 	projected, err := r.rules.project(columns, stream.Spec().Schema)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 		return false, err
 	}
 	spec := stream.Spec()
-	changes = staged.Read > 0 || spec.Create || spec.Operation == target.Overwrite || spec.Replace != nil || !spec.Schema.Equal(spec.Table.Schema)
+	changes = staged.Read > 0 || spec.Create || spec.Operation == commit.Overwrite || spec.Replace != nil || !spec.Schema.Equal(spec.Table.Schema)
 	from := stream.StartingCheckpoint()
 	if from == nil {
 		return changes, nil
@@ -101,7 +101,7 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 	if err != nil {
 		return false, err
 	}
-	to.ClearLog = to.ClearLog || spec.Operation == target.Overwrite
+	to.ClearLog = to.ClearLog || spec.Operation == commit.Overwrite
 	stillNone := from.Version == "" && to.Value == nil
 	moves := r.plan.Moved || !stillNone && !sameJSON(from.Value, to.Value) || to.Entry != nil && !to.ClearLog
 	if !changes && !moves {
@@ -118,7 +118,7 @@ func sameJSON(a, b json.RawMessage) bool {
 func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error) {
 	r.observer.step("committing")
 	result, err := stream.Commit(ctx, r.options.Commit, r.wait)
-	if err != nil && (result.State == statestore.Created || result.State == statestore.Sealed) {
+	if err != nil && (result.State == statemachine.Created || result.State == statemachine.Sealed) {
 		return r.abandon(ctx, stream, err)
 	}
 	if err == nil {
@@ -159,18 +159,18 @@ func (r *run) abandon(ctx context.Context, stream *engine.Stream, cause error) (
 }
 
 // lastKnownState asks the store, since a load that stalled may find that a rival has finished its stream.
-func lastKnownState(ctx context.Context, stream *engine.Stream) statestore.State {
+func lastKnownState(ctx context.Context, stream *engine.Stream) statemachine.State {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	record, err := stream.Record(ctx)
 	if err != nil {
-		return statestore.Created
+		return statemachine.Created
 	}
 	return record.State
 }
 
-func mayApply(state statestore.State) bool {
-	return state == statestore.CommitSubmitted || state == statestore.CommitSuccess
+func mayApply(state statemachine.State) bool {
+	return state == statemachine.CommitSubmitted || state == statemachine.CommitSuccess
 }
 
 func errSubmitted(stream *engine.Stream) error {
@@ -180,7 +180,7 @@ func errSubmitted(stream *engine.Stream) error {
 
 // discard cancels a stream and deletes its files. If that fails, the stream expires and gc takes it.
 // The state is empty if the store did not say.
-func (r *run) discard(ctx context.Context, stream *engine.Stream, reason string) statestore.State {
+func (r *run) discard(ctx context.Context, stream *engine.Stream, reason string) statemachine.State {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
 	state, err := stream.Cancel(ctx, reason)

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // survey looks at the table and at the load's checkpoint, whose name it may have to settle first.
@@ -33,11 +33,11 @@ func (r *run) survey(ctx context.Context) (engine.Basis, error) {
 			return basis, err
 		}
 	}
-	ours := slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
+	ours := slices.DeleteFunc(slices.Clone(all), func(c commit.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
 	if r.overwrite && r.named == "" && len(ours) == 1 {
 		r.options.Checkpoint = ours[0].Name
 	}
-	at := slices.IndexFunc(all, func(c target.Checkpoint) bool { return c.Name == r.options.Checkpoint })
+	at := slices.IndexFunc(all, func(c commit.Checkpoint) bool { return c.Name == r.options.Checkpoint })
 	if at < 0 {
 		return basis, nil
 	}

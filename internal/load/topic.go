@@ -6,13 +6,13 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/source/kafka"
 	"github.com/lakeload/lakeload/internal/source/topic"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func (o *Options) bindTopic() Group {
@@ -34,7 +34,7 @@ func (o *Options) topicOptions() topic.Options {
 }
 
 // checkTopic is the check for every kind of topic.
-func checkTopic(o *Options, operation target.Operation) error {
+func checkTopic(o *Options, operation commit.Operation) error {
 	given := o.Read.Files.Text
 	shared := files.Options{Format: o.Read.Files.Format, Text: text.Options{
 		DateFormat: given.DateFormat, Timezone: given.Timezone, Nulls: given.Nulls, MaxRecordSize: given.MaxRecordSize,
@@ -46,7 +46,7 @@ func checkTopic(o *Options, operation target.Operation) error {
 		return fault.New(fault.Usage, "--incremental is for files").WithHint("leave it out: a topic is always read from its checkpoint")
 	case !reflect.DeepEqual(o.Read.Files, shared):
 		return fault.New(fault.Usage, "of the flags for files, a topic takes only --format, --date-format, --timezone, --null and --max-record-size")
-	case o.Read.Topic.From != "" && operation == target.Overwrite:
+	case o.Read.Topic.From != "" && operation == commit.Overwrite:
 		return fault.New(fault.Usage, "--from does not go with --mode overwrite, which reads its whole source")
 	default:
 		return o.topicOptions().Validate()
@@ -61,7 +61,7 @@ func refuseTopicFlags(o *Options) error {
 	return nil
 }
 
-func checkKafka(o *Options, operation target.Operation) error {
+func checkKafka(o *Options, operation commit.Operation) error {
 	if err := checkTopic(o, operation); err != nil {
 		return err
 	}
@@ -92,6 +92,6 @@ func openTopic(opened topic.Topic, o *Options, env source.Env) (source.Source, e
 // fromStart is a topic that is read whole, wherever its checkpoint stands.
 type fromStart struct{ source.Source }
 
-func (s fromStart) Plan(ctx context.Context, _ *target.Checkpoint) (source.Plan, error) {
+func (s fromStart) Plan(ctx context.Context, _ *commit.Checkpoint) (source.Plan, error) {
 	return s.Source.Plan(ctx, nil)
 }

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -92,7 +92,7 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
 	check(t, err)
-	_, err = stream.Hand(t.Context(), target.Options{})
+	_, err = stream.Hand(t.Context(), commit.Options{})
 	check(t, err)
 	eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
 	r.wantRows("shop.orders", "1,a", "2,b")

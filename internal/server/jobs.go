@@ -9,7 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const (
@@ -126,20 +126,20 @@ func (j *jobs) run(id string, stream *engine.Stream) (err error) {
 	}
 	defer func() { <-lane }()
 	record, err := stream.Record(j.ctx)
-	if err != nil || record.State != statestore.CommitSubmitted || record.Lease.Live {
+	if err != nil || record.State != statemachine.CommitSubmitted || record.Lease.Live {
 		return err
 	}
 	began := time.Now()
 	result, err := stream.Wait(j.ctx, wait)
 	log := j.log.With("stream", id, "table", record.Table, "resumed", record.Lease.Term > 0, "seconds", seconds(time.Since(began)))
 	switch result.State {
-	case statestore.CommitSuccess:
+	case statemachine.CommitSuccess:
 		j.metrics.commits.WithLabelValues("committed").Inc()
 		log.Info("committed", "rows", result.Read, "snapshot", result.SnapshotID)
-	case statestore.CommitFailed:
+	case statemachine.CommitFailed:
 		j.metrics.commits.WithLabelValues("failed").Inc()
 		log.Error("commit failed", "code", string(fault.From(err).Code), "error", err.Error())
-	case statestore.Cancelled:
+	case statemachine.Cancelled:
 		j.metrics.commits.WithLabelValues("cancelled").Inc()
 		log.Info("commit cancelled")
 	default:
@@ -160,7 +160,7 @@ func (j *jobs) await(ctx context.Context, stream *engine.Stream) error {
 		if started.err != nil {
 			return started.err
 		}
-		if record, err := stream.Record(ctx); err != nil || record.State != statestore.CommitSubmitted {
+		if record, err := stream.Record(ctx); err != nil || record.State != statemachine.CommitSubmitted {
 			return err
 		}
 		select {

@@ -14,7 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const defaultCommitWait = 10 * time.Minute
@@ -200,23 +200,23 @@ func (s *Server) commit(x *exchange, o *options, stream *engine.Stream) error {
 		return err
 	}
 	result, err := stream.Hand(x.Context(), resolved)
-	if result.State == statestore.CommitSubmitted {
+	if result.State == statemachine.CommitSubmitted {
 		s.jobs.start(stream)
 	}
-	if err == nil && result.State == statestore.CommitSubmitted && o.wait {
+	if err == nil && result.State == statemachine.CommitSubmitted && o.wait {
 		result, err = s.awaitCommit(x.Context(), stream, result, o.timeout)
 	}
 	report, status := load.NewReport(stream.Spec().Table.Name, result, err), http.StatusOK
 	switch {
-	case result.State == statestore.CommitFailed:
+	case result.State == statemachine.CommitFailed:
 		// Whatever the cause was, sending this again will not help: the stream needs a retry.
 		status = http.StatusConflict
 	case err != nil:
 		status = statusOf(err)
-	case result.State == statestore.CommitSubmitted:
+	case result.State == statemachine.CommitSubmitted:
 		report.Status, report.Checkpoint, status = load.Unknown, load.Checkpoint{}, http.StatusAccepted
 		x.w.Header().Set("Location", "/v1/streams/"+stream.ID())
-	case before.State == statestore.CommitSuccess:
+	case before.State == statemachine.CommitSuccess:
 		report.Status = load.AlreadyCommitted
 	}
 	x.err = err

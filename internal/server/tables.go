@@ -4,8 +4,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 type tableList struct {
@@ -17,7 +17,7 @@ type tableDetail struct {
 	UUID    string        `json:"uuid"`
 	Columns []load.Column `json:"columns"`
 	// Snapshots has the newest first.
-	Snapshots []target.Snapshot `json:"snapshots"`
+	Snapshots []commit.Snapshot `json:"snapshots"`
 }
 
 // listed makes a nil slice an empty array in JSON.

@@ -17,7 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/files"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // formats are the media types that name a format. Under any other type the content tells.
@@ -48,8 +48,8 @@ func defineUpload(o *options, f *pflag.FlagSet) {
 
 func (s *Server) uploadSlot(x *exchange, o *options) error {
 	slot, err := strconv.Atoi(x.PathValue("slot"))
-	if err != nil || slot < 0 || slot >= statestore.MaxSlots {
-		return fault.New(fault.Usage, "a slot is a number from 0 to %d", statestore.MaxSlots-1)
+	if err != nil || slot < 0 || slot >= statemachine.MaxSlots {
+		return fault.New(fault.Usage, "a slot is a number from 0 to %d", statemachine.MaxSlots-1)
 	}
 	// Even an upload that is refused holds its slot, or the stream could commit without rows that were meant for it.
 	refused := cmp.Or(x.badQuery, s.checkUpload(x, o))

@@ -5,9 +5,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // File is one file of a load, whatever it is stored on.
@@ -17,7 +17,7 @@ type File struct {
 	// Open reads the content from its start, decompressed. It can be called any number of times.
 	Open func(ctx context.Context) (io.ReadCloser, error)
 	// OpenAt gives random access to the decompressed content, which may mean spooling it to disk first.
-	OpenAt func(ctx context.Context) (blob.Object, error)
+	OpenAt func(ctx context.Context) (staging.Object, error)
 }
 
 // Format reads files of one format. A value serves one load: it remembers what Discover found out.

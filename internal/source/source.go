@@ -7,10 +7,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Source is one load's input. The pipeline calls Plan, or Restore when it resumes a stream; then Discover; then Read
@@ -24,9 +24,9 @@ type Source interface {
 	Fingerprint(ctx context.Context) (string, error)
 	// Plan fixes what the load reads, after the checkpoint, or from the start if that is nil.
 	// With Env.Overwrite it reads everything. The checkpoint, which may be stale, is then the one that it replaces.
-	Plan(ctx context.Context, from *target.Checkpoint) (Plan, error)
+	Plan(ctx context.Context, from *commit.Checkpoint) (Plan, error)
 	// Restore takes up a plan that an earlier process made from the same checkpoint. Only a Resumable source gets it.
-	Restore(ctx context.Context, from *target.Checkpoint, plan Plan) error
+	Restore(ctx context.Context, from *commit.Checkpoint, plan Plan) error
 	// Discover returns the columns that Read will fill: request.Known, followed by any new ones.
 	// It gives the same answer for the same plan and request.
 	Discover(ctx context.Context, request Request) (schema.Schema, error)
@@ -35,7 +35,7 @@ type Source interface {
 	Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error
 	// Position returns the checkpoint's Value, ClearLog and Entry once all slots are staged.
 	// It is called only if Description.Checkpoint is set.
-	Position(ctx context.Context) (target.CheckpointChange, error)
+	Position(ctx context.Context) (commit.CheckpointChange, error)
 	Close() error
 }
 
@@ -78,7 +78,7 @@ type Env struct {
 	// Skip counts files or messages that an option let the load pass over. What is told again counts once.
 	Skip func(what string, n int64)
 	// Checkpoints returns all of the table's checkpoints. It is nil for a single slot.
-	Checkpoints func(ctx context.Context) ([]target.Checkpoint, error)
+	Checkpoints func(ctx context.Context) ([]commit.Checkpoint, error)
 	// Table is the name of the table that is loaded, for hints. Only a PostgreSQL source gets it.
 	Table string
 	// Lake has the files and folders that the load's own lake writes to.

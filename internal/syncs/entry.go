@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // maxSourceName leaves room in a label for the sync's name and the time.
@@ -29,12 +29,12 @@ type Entry struct {
 	options load.Options
 }
 
-func (e Entry) operation() target.Operation {
-	return target.Operation(strings.ToUpper(cmp.Or(e.options.Mode, string(target.Append))))
+func (e Entry) operation() commit.Operation {
+	return commit.Operation(strings.ToUpper(cmp.Or(e.options.Mode, string(commit.Append))))
 }
 
 // operationOf is empty for a result whose entry has left the file.
-func (s *Sync) operationOf(result TableResult) target.Operation {
+func (s *Sync) operationOf(result TableResult) commit.Operation {
 	if at := slices.IndexFunc(s.Entries, result.isFor); at >= 0 {
 		return s.Entries[at].operation()
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // RunStatus says how far a run is.
@@ -203,7 +203,7 @@ func (r *Runner) read(ctx context.Context, name, id string, limit int) ([]Run, e
 	return runs, err
 }
 
-func decodeRun(record statestore.SyncRun) (run Run, err error) {
+func decodeRun(record statemachine.SyncRun) (run Run, err error) {
 	if err := versioned.Unmarshal(record.Detail, &run, "the state store's record of run "+record.ID); err != nil {
 		return run, err
 	}

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/lease"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // A lease outlasts a load's claim on its stream, so whoever takes a run over finds its stream free as well.
@@ -18,13 +18,13 @@ const (
 
 // runLease is one process's hold on a run.
 type runLease struct {
-	store     statestore.Store
-	sync      statestore.SyncName
+	store     statemachine.Store
+	sync      statemachine.SyncName
 	id, owner string
 }
 
-func (l runLease) record() statestore.SyncRun {
-	return statestore.SyncRun{ID: l.id, Sync: l.sync, Owner: l.owner}
+func (l runLease) record() statemachine.SyncRun {
+	return statemachine.SyncRun{ID: l.id, Sync: l.sync, Owner: l.owner}
 }
 
 // keep renews the lease until stop is called. It calls lost as soon as another may hold it: a little before it runs

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // occasion returns the end of a table's label: the scheduled time, the label that was asked for, or else the run's id.
@@ -27,7 +27,7 @@ func (r Run) labelled(result TableResult) bool {
 
 // addsEachTime reports whether nothing but a label keeps two loads of the entry from doubling its rows.
 func (e Entry) addsEachTime() bool {
-	return e.operation() == target.Append && !e.options.KeepsCheckpoint()
+	return e.operation() == commit.Append && !e.options.KeepsCheckpoint()
 }
 
 // againSuffix makes from a run's id the label under which an entry whose own label is spent loads once.
@@ -38,7 +38,7 @@ const againSuffix = "-again"
 func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
 	words := []string{"loader", "sync", "run", sync.Name, "--table", result.Table}
 	shared := slices.ContainsFunc(sync.Entries, func(e Entry) bool {
-		return !result.isFor(e) && e.Table == result.Table && e.operation() == target.Append
+		return !result.isFor(e) && e.Table == result.Table && e.operation() == commit.Append
 	})
 	adds := slices.ContainsFunc(sync.Entries, func(e Entry) bool { return result.isFor(e) && e.addsEachTime() })
 	// Under a label that is taken or overtaken, this entry would only fail again. But an overtaken append would double rows.
@@ -58,7 +58,7 @@ func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
 }
 
 // lastStream returns a result's stream or, if that was retried, the latest retry. It is nil if there is none to be had.
-func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.Stream, statestore.Stream) {
+func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.Stream, statemachine.Stream) {
 	for id := result.StreamID; id != "" && (result.Error == nil || result.Error.Code != fault.LabelConflict); {
 		stream, err := r.Client.AttachStream(ctx, id)
 		if err != nil {
@@ -72,7 +72,7 @@ func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.St
 			return stream, record
 		}
 	}
-	return nil, statestore.Stream{}
+	return nil, statemachine.Stream{}
 }
 
 // update brings a failure up to date whose stream has been committed, retried or cancelled outside of any run.
@@ -99,7 +99,7 @@ func (e *execution) mends(result TableResult) bool {
 // overwrote reports whether this run has replaced rows of a result's table, so that what earlier runs added may be gone.
 func (e *execution) overwrote(result TableResult) bool {
 	return slices.ContainsFunc(e.run.Tables, func(t TableResult) bool {
-		return t.Table == result.Table && t.Status == load.Committed && e.sync.operationOf(t) == target.Overwrite
+		return t.Table == result.Table && t.Status == load.Committed && e.sync.operationOf(t) == commit.Overwrite
 	})
 }
 

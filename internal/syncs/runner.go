@@ -14,8 +14,8 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const (
@@ -54,8 +54,8 @@ func (r *Runner) clock() Clock {
 }
 
 // stored returns the name by which the store knows a sync of this lake.
-func (r *Runner) stored(name string) statestore.SyncName {
-	return statestore.SyncName{Lake: r.Client.LakeID(), Name: name}
+func (r *Runner) stored(name string) statemachine.SyncName {
+	return statemachine.SyncName{Lake: r.Client.LakeID(), Name: name}
 }
 
 func (r *Runner) now() time.Time { return r.clock().Now().UTC() }
@@ -96,7 +96,7 @@ func recently(run Run, now time.Time) bool {
 
 // beginWhenFree watches another's lease until it is renewed, which shows that its owner lives, or runs out.
 func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (*execution, error) {
-	var first statestore.SyncRun
+	var first statemachine.SyncRun
 	for {
 		taken, other, err := r.begin(ctx, sync, wanted)
 		switch {
@@ -122,13 +122,13 @@ func errBusy(name, runID string) error {
 
 // begin starts the wanted run, if it has an ID, or takes over an abandoned one in its place. If it does neither, other
 // is the run that is in the way, or the zero value.
-func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *execution, other statestore.SyncRun, err error) {
+func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *execution, other statemachine.SyncRun, err error) {
 	store, err := r.Client.Store(ctx, true)
 	if err != nil {
 		return nil, other, err
 	}
 	wanted.Started = r.now()
-	record := statestore.SyncRun{ID: wanted.ID, Sync: r.stored(sync.Name), Owner: uuid.NewString()}
+	record := statemachine.SyncRun{ID: wanted.ID, Sync: r.stored(sync.Name), Owner: uuid.NewString()}
 	if record.Detail, err = versioned.Marshal(wanted); err != nil {
 		return nil, other, err
 	}

@@ -12,10 +12,10 @@ import (
 
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 func TestTheWebhookHearsOfFailureAndRecovery(t *testing.T) {
@@ -116,7 +116,7 @@ func TestTheTimeoutStopsARun(t *testing.T) {
 		}}, func() {}
 	}
 	run := r.run(runner, Request{})
-	r.equal([]any{outcomes(run), run.Tables[1].State, (<-r.alerts).Event}, []any{"committed failed failed", statestore.Cancelled, eventFailure})
+	r.equal([]any{outcomes(run), run.Tables[1].State, (<-r.alerts).Event}, []any{"committed failed failed", statemachine.Cancelled, eventFailure})
 	for _, table := range run.Failures() {
 		r.equal(table.Error.Message, "the sync's timeout of 1h0m0s passed before this table was loaded")
 	}

@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const (
@@ -84,8 +84,8 @@ func (e *execution) heldBack(result *TableResult) bool {
 			continue
 		}
 		operation := e.sync.operationOf(earlier)
-		inOrder := operation != target.Append || e.sync.operationOf(*result) != target.Append
-		if operation == target.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.Mend, " --label ") {
+		inOrder := operation != commit.Append || e.sync.operationOf(*result) != commit.Append
+		if operation == commit.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.Mend, " --label ") {
 			return true
 		}
 	}
@@ -147,7 +147,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 	options.Stream.Label = result.Label
 	report := load.Run(ctx, client, options, observer)
 	// The commit found the label in the table, so the store was lost or restored since this very run loaded the entry.
-	if report.State == statestore.CommitFailed && errors.Is(report.Err(), fault.LabelConflict) {
+	if report.State == statemachine.CommitFailed && errors.Is(report.Err(), fault.LabelConflict) {
 		_, _ = e.lease.store.Cancel(ctx, report.StreamID, "the table has its label") // If this fails, it stays a problem to dismiss.
 		return load.Report{Status: load.AlreadyCommitted, Table: report.Table, Notes: []string{report.Error.Message}}
 	}
@@ -163,7 +163,7 @@ func wasSubmitted(ctx context.Context, stream *engine.Stream, err error) (bool, 
 		return false, err
 	}
 	record, err := stream.Record(ctx)
-	return record.State == statestore.CommitSubmitted || record.State == statestore.CommitSuccess, err
+	return record.State == statemachine.CommitSubmitted || record.State == statemachine.CommitSuccess, err
 }
 
 // giveUp words a table's last failure, and makes sure that "failed" means that nothing was changed or will be.
@@ -181,16 +181,16 @@ func (e *execution) giveUp(ctx context.Context, report load.Report, result Table
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyTime)
 	defer cancel()
 	store := e.lease.store
-	streams, _ := store.List(ctx, statestore.Filter{Table: result.Table, Limit: recentStreams})
-	index := slices.IndexFunc(streams, func(s statestore.Stream) bool { return s.Label == result.Label })
+	streams, _ := store.List(ctx, statemachine.Filter{Table: result.Table, Limit: recentStreams})
+	index := slices.IndexFunc(streams, func(s statemachine.Stream) bool { return s.Label == result.Label })
 	if index < 0 {
 		return e.keepEarlierDoubt(report, result, streams)
 	}
 	switch last := streams[index]; last.State {
-	case statestore.CommitSubmitted, statestore.CommitSuccess:
+	case statemachine.CommitSubmitted, statemachine.CommitSuccess:
 		// An earlier attempt sent it, and the last could not get as far as asking.
 		report.Status, report.StreamID, report.State = load.Unknown, last.ID, last.State
-	case statestore.Created, statestore.Sealed:
+	case statemachine.Created, statemachine.Sealed:
 		// No later run has this label, so none would resume the stream. If this fails, it expires.
 		if state, err := store.Cancel(ctx, last.ID, report.Error.Error()); err == nil {
 			report.StreamID, report.State = last.ID, state
@@ -201,14 +201,14 @@ func (e *execution) giveUp(ctx context.Context, report load.Report, result Table
 }
 
 // keepEarlierDoubt gives an earlier run's report in place of this one, if that run's commit is still to be settled.
-func (e *execution) keepEarlierDoubt(report load.Report, result TableResult, streams []statestore.Stream) load.Report {
+func (e *execution) keepEarlierDoubt(report load.Report, result TableResult, streams []statemachine.Stream) load.Report {
 	index := slices.IndexFunc(e.sync.Entries, result.isFor)
 	if index < 0 || !inDoubt(e.before[index].Report) {
 		return report
 	}
 	earlier := e.before[index].Report
-	if slices.ContainsFunc(streams, func(s statestore.Stream) bool {
-		return s.ID == earlier.StreamID && s.State == statestore.CommitSubmitted
+	if slices.ContainsFunc(streams, func(s statemachine.Stream) bool {
+		return s.ID == earlier.StreamID && s.State == statemachine.CommitSubmitted
 	}) {
 		return earlier
 	}

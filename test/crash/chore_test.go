@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // chore is work other than a load, which takes a table from old to new.
@@ -75,7 +75,7 @@ func collecting(s *site) chore {
 		func(point string, _ weight) bool { return beforeIcebergCommit.MatchString(point) })
 	equal(s.t, "the first attempt died", point != afterTheEnd, s.isIceberg())
 	check(s.t, s.drive.restore(image))
-	live := job{options: engine.StreamOptions{Label: "live", Operation: target.Append}, slots: [][]row{{item(5, "e")}}}
+	live := job{options: engine.StreamOptions{Label: "live", Operation: commit.Append}, slots: [][]row{{item(5, "e")}}}
 	s.with(func(client *engine.Client) {
 		s.passTime(client, time.Minute)
 		check(s.t, upsert.run(ctx, client, &progress{}))
@@ -112,7 +112,7 @@ func retrying(s *site) chore {
 	var failed progress
 	s.with(func(client *engine.Client) {
 		equal(s.t, "the guard refused", errors.Is(guarded.run(ctx, client, &failed), fault.Refused), true)
-		equal(s.t, "state", failed.result.State, statestore.CommitFailed)
+		equal(s.t, "state", failed.result.State, statemachine.CommitFailed)
 	})
 	retry := func(ctx context.Context, client *engine.Client) error {
 		stream, err := client.AttachStream(ctx, failed.streamID)
@@ -120,7 +120,7 @@ func retrying(s *site) chore {
 			stream, err = stream.Retry(ctx)
 		}
 		if err == nil {
-			_, err = stream.Commit(ctx, target.Options{MaxDelete: new(1.0)}, engine.WaitOptions{})
+			_, err = stream.Commit(ctx, commit.Options{MaxDelete: new(1.0)}, engine.WaitOptions{})
 		}
 		return err
 	}
@@ -154,7 +154,7 @@ func TestRollback(t *testing.T) {
 
 func TestMaintain(t *testing.T) {
 	crashChore(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) chore {
-		s.load(upserting(target.MergeOnRead))
+		s.load(upserting(commit.MergeOnRead))
 		return chore{work: maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
 			s.maintainDaysLater(client)
 			history, err := client.History(s.t.Context(), table)
@@ -165,7 +165,7 @@ func TestMaintain(t *testing.T) {
 }
 
 func maintain(ctx context.Context, client *engine.Client) error {
-	_, err := client.Maintain(ctx, table, target.Maintenance{KeepFor: new(time.Duration(0)), OrphanAge: 72 * time.Hour})
+	_, err := client.Maintain(ctx, table, commit.Maintenance{KeepFor: new(time.Duration(0)), OrphanAge: 72 * time.Hour})
 	return err
 }
 

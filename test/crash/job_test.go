@@ -8,13 +8,13 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/statemachine"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // row has only its key if it is a delete.
@@ -49,7 +49,7 @@ type progress struct {
 func (j job) run(ctx context.Context, client *engine.Client, told *progress) error {
 	stream, err := j.stage(ctx, client, told)
 	if err == nil {
-		told.result, err = stream.Commit(ctx, target.Options{}, engine.WaitOptions{})
+		told.result, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
 	}
 	return err
 }
@@ -86,11 +86,11 @@ func (j job) write(ctx context.Context, stream *engine.Stream, number int) error
 	}
 	defer w.Abort()
 	for _, values := range j.slots[number] {
-		var how writing.Rows
+		var how writer.Rows
 		if len(values) == 1 {
 			how.Mark = rows.Delete
 		}
-		if err := w.Write(ctx, func(slot writing.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
+		if err := w.Write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
 			return err
 		}
 	}
@@ -101,11 +101,11 @@ func (j job) setCheckpoint(ctx context.Context, stream *engine.Stream) error {
 	if j.options.Checkpoint == "" {
 		return nil
 	}
-	if record, err := stream.Record(ctx); err != nil || record.State != statestore.Created {
+	if record, err := stream.Record(ctx); err != nil || record.State != statemachine.Created {
 		return err
 	}
 	position := json.RawMessage(strconv.Itoa(j.position))
-	return stream.SetCheckpoint(ctx, target.CheckpointChange{Value: position, Entry: position})
+	return stream.SetCheckpoint(ctx, commit.CheckpointChange{Value: position, Entry: position})
 }
 
 // load runs jobs to their end, and then gc.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 const storeCommit = `the state store gets "COMMIT`
@@ -56,7 +56,7 @@ func TestALoadOnServersIsCancelled(t *testing.T) {
 }
 
 // crashLoadsOnServers is crashLoads for the cases on Iceberg, with servers in place of their disk.
-func crashLoadsOnServers(t *testing.T, settle func(*aftermath) statestore.State, quick string) {
+func crashLoadsOnServers(t *testing.T, settle func(*aftermath) statemachine.State, quick string) {
 	for _, on := range serverSites {
 		for _, c := range loadCases {
 			operation, isIceberg := strings.CutPrefix(c.name, "iceberg/")

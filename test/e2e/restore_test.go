@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -41,8 +40,8 @@ func (s *site) backUp(name string) (restore func()) {
 }
 
 // withStore changes the state store behind the program's back, to leave a stream as a crash or an outage would.
-func (s *site) withStore(change func(statestore.Store) error) {
-	store, err := statemachine.Open(s.t.Context(), filepath.Join(s.config.Lake, "state.db"), statestore.Options{})
+func (s *site) withStore(change func(statemachine.Store) error) {
+	store, err := statemachine.Open(s.t.Context(), filepath.Join(s.config.Lake, "state.db"), statemachine.Options{})
 	check(s.t, err)
 	check(s.t, errors.Join(change(store), store.Close()))
 }
@@ -59,9 +58,9 @@ func (s *site) commitInSteps() (id string, backups map[string]func()) {
 	s.run("stream write --slot 1 " + id + " " + s.file("3.csv", "id", "3")).succeeds()
 	s.run("stream seal " + id).succeeds()
 	backups["SEALED"] = s.backUp("state.db")
-	s.withStore(func(store statestore.Store) error { return store.Submit(ctx, id, []byte("{}")) })
+	s.withStore(func(store statemachine.Store) error { return store.Submit(ctx, id, []byte("{}")) })
 	backups["COMMIT_SUBMITTED"] = s.backUp("state.db")
-	s.withStore(func(store statestore.Store) error {
+	s.withStore(func(store statemachine.Store) error {
 		stream, _, err := store.AcquireLease(ctx, id, "test", time.Minute)
 		return errors.Join(err, store.Fail(ctx, id, stream.Lease.Term, errors.New("an outage"), false))
 	})
@@ -108,7 +107,7 @@ func TestARestoredStoreNeitherRepeatsNorDeletesACommit(t *testing.T) {
 			s.run("stream write --slot 1 "+id+" "+s.file("9.csv", "id", "9")).exits(1, "COMMIT_SUCCESS")
 
 			backups["COMMIT_FAILED"]()
-			s.withStore(func(store statestore.Store) error { return store.ShiftClock(t.Context(), 50*time.Hour) })
+			s.withStore(func(store statemachine.Store) error { return store.ShiftClock(t.Context(), 50*time.Hour) })
 			s.run("gc").succeeds()
 			equal(t, "the rows inserted", s.run("stream commit --label night --table "+s.table).succeeds().Rows.Inserted, 2)
 			s.wantRows("1", "2", "3", "4")

@@ -10,7 +10,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -103,7 +102,7 @@ func (s *site) outliveLeases() {
 	if address == "" {
 		address = filepath.Join(s.config.Lake, "state.db")
 	}
-	store, err := statemachine.Open(s.t.Context(), address, statestore.Options{})
+	store, err := statemachine.Open(s.t.Context(), address, statemachine.Options{})
 	check(s.t, err)
 	defer store.Close()
 	check(s.t, store.ShiftClock(s.t.Context(), time.Minute))

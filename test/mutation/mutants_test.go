@@ -59,7 +59,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "term of the lease", file: "statemachine/lease.go",
-		old: "== statestore.CommitSubmitted && stream.Lease.Term == term &&", new: "== statestore.CommitSubmitted &&",
+		old: "== CommitSubmitted && stream.Lease.Term == term &&", new: "== statemachine.CommitSubmitted &&",
 		caughtBy: onRealStore, saying: "the stores differ",
 	},
 	{
@@ -124,12 +124,12 @@ var mutants = []mutant{
 	},
 	{
 		name: "noticing a restored catalog", file: iceberg + "trace.go",
-		old: "return target.Lost, err", new: "return target.Stands, err",
+		old: "return commit.Lost, err", new: "return commit.Stands, err",
 		caughtBy: simulation, saying: "a label lies",
 	},
 	{
 		name: "noticing it past the horizon", file: "internal/engine/reconcile.go",
-		old: "return target.Lost, nil", new: "return target.Stands, nil",
+		old: "return commit.Lost, nil", new: "return commit.Stands, nil",
 		caughtBy: check{folder: "test/e2e", test: "TestNoLabelClaimsRowsThatARestoredCatalogLacks/by_the_store"}, saying: "exit status 0, want 1",
 	},
 	{

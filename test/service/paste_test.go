@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -77,7 +76,7 @@ func (d *desk) run(words string, status int) {
 }
 
 func (d *desk) outliveLeases() {
-	store, err := statemachine.Open(d.t.Context(), d.state, statestore.Options{})
+	store, err := statemachine.Open(d.t.Context(), d.state, statemachine.Options{})
 	check(d.t, err)
 	defer store.Close()
 	check(d.t, store.ShiftClock(d.t.Context(), time.Minute))

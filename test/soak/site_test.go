@@ -15,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/lakeload/lakeload/internal/statestore"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -35,7 +34,7 @@ type site struct {
 	env            []string
 	// written is the folder of all the files that loads write.
 	written string
-	store   statestore.Store
+	store   statemachine.Store
 	target  target
 
 	commands, kills atomic.Int64
@@ -71,7 +70,7 @@ func (s *site) open(t *testing.T, state, tableFlags string, settings ...string) 
 	check(t, os.WriteFile(filepath.Join(s.folder, "first.csv"), []byte(header+"\n"+firstRow+"\n"), 0o644))
 	s.succeed(t, "load first.csv --table "+table+" "+tableFlags)
 	var err error
-	s.store, err = statemachine.Open(t.Context(), state, statestore.Options{})
+	s.store, err = statemachine.Open(t.Context(), state, statemachine.Options{})
 	check(t, err)
 	t.Cleanup(func() { check(t, s.store.Close()) })
 	return s

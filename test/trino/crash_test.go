@@ -20,11 +20,11 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // onStatement leads the site's loads through a proxy that calls a function with each statement that has a prefix, and
@@ -80,7 +80,7 @@ func (s *site) awaitMerge(stream *engine.Stream, state string) {
 func (s *site) inBackground(stream *engine.Stream, wait engine.WaitOptions) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := stream.Commit(s.t.Context(), target.Options{}, wait)
+		_, err := stream.Commit(s.t.Context(), commit.Options{}, wait)
 		ended <- err
 	}()
 	return ended
@@ -129,7 +129,7 @@ var (
 
 func (s *site) wantAppliedOnce(result engine.Result) {
 	s.t.Helper()
-	equal(s.t, "the counts", result.Counts, target.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1})
+	equal(s.t, "the counts", result.Counts, commit.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1})
 	equal(s.t, "the commits", len(got(s.History(s.t.Context(), s.table))), 2)
 	s.wantNoScratch()
 	got(s.GC(s.t.Context()))
@@ -140,14 +140,14 @@ func TestCancelStopsTheQuery(t *testing.T) {
 	t.Parallel()
 	s := withOrders(t)
 	s.stallFirstMerge()
-	stream := s.stageLines(upsert(target.MergeOnRead), changes...)
+	stream := s.stageLines(upsert(commit.MergeOnRead), changes...)
 	var progress atomic.Value
 	ended := s.inBackground(stream, engine.WaitOptions{Progress: func(line string) { progress.Store(line) }})
 	s.await("the MERGE shows progress", func() bool {
 		line, _ := progress.Load().(string)
 		return strings.HasPrefix(line, "merging: Trino query ") && strings.Contains(line, "splits done")
 	})
-	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statestore.Cancelled)
+	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
 	wantFault(t, <-ended, fault.Cancelled, "")
 	s.awaitMerge(stream, "USER_CANCELED")
 	s.wantNoScratch()
@@ -158,7 +158,7 @@ func TestARerunAfterACrashStopsTheOldQueryAndAppliesOnce(t *testing.T) {
 	t.Parallel()
 	s := withOrders(t)
 	s.stallFirstMerge()
-	stream := s.stageLines(upsert(target.CopyOnWrite), changes...)
+	stream := s.stageLines(upsert(commit.CopyOnWrite), changes...)
 	child := s.startChild(stream)
 	s.awaitMerge(stream, "RUNNING")
 	s.kill(child)
@@ -175,7 +175,7 @@ func TestARerunAfterACrashStopsTheOldQueryAndAppliesOnce(t *testing.T) {
 func TestKillingTheWorkerFailsTheStreamAndARetryAppliesOnce(t *testing.T) {
 	s, ctx := withOrders(t), t.Context()
 	s.stallFirstMerge()
-	stream := s.stageLines(upsert(target.MergeOnRead), changes...)
+	stream := s.stageLines(upsert(commit.MergeOnRead), changes...)
 	ended := s.inBackground(stream, engine.WaitOptions{})
 	s.awaitMerge(stream, "RUNNING")
 	s.cluster.KillWorker()
@@ -199,7 +199,7 @@ func (s *site) abandon() (*engine.Stream, string) {
 		<-killed
 		return "SELECT 1"
 	})
-	stream := s.stageLines(upsert(target.MergeOnRead), changes...)
+	stream := s.stageLines(upsert(commit.MergeOnRead), changes...)
 	child := s.startChild(stream)
 	defer close(killed)
 	select {
@@ -223,7 +223,7 @@ func TestWhatADeadProcessLeftCannotHarmTheTable(t *testing.T) {
 	staged := names[slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "_staged_") })]
 	s.query(fmt.Sprintf("drop table iceberg.%s.%s", s.cluster.Namespace, staged))
 	randomrows.EqualLines(t, s.files(".parquet"), data)
-	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statestore.Cancelled)
+	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
 	s.wantNoScratch()
 	got(s.GC(t.Context()))
 	randomrows.EqualLines(t, s.files(stream.ID()), nil)
@@ -266,15 +266,15 @@ func TestTheJoinRunsAgainOnlyIfARivalTouchedItsKeys(t *testing.T) {
 		rival  *engine.Stream
 		lines  []string
 		merges int32
-		counts target.Counts
+		counts commit.Counts
 	}{
-		{s.stageLines(appending, "7,r"), []string{"1,x", "4,x"}, 1, target.Counts{Inserted: 1, Updated: 1}},
-		{s.stageLines(appending, "5,r"), []string{"5,y"}, 2, target.Counts{Updated: 1}},
-		{s.beside("orders").stageLines(upsert(target.MergeOnRead), "del 2,NULL"), []string{"2,z"}, 2, target.Counts{Inserted: 1}},
-		{s.beside("orders").stageLines(upsert(target.MergeOnRead), "del 4,NULL"), []string{"1,w"}, 1, target.Counts{Updated: 1}},
+		{s.stageLines(appending, "7,r"), []string{"1,x", "4,x"}, 1, commit.Counts{Inserted: 1, Updated: 1}},
+		{s.stageLines(appending, "5,r"), []string{"5,y"}, 2, commit.Counts{Updated: 1}},
+		{s.beside("orders").stageLines(upsert(commit.MergeOnRead), "del 2,NULL"), []string{"2,z"}, 2, commit.Counts{Inserted: 1}},
+		{s.beside("orders").stageLines(upsert(commit.MergeOnRead), "del 4,NULL"), []string{"1,w"}, 1, commit.Counts{Updated: 1}},
 	} {
 		rivals <- c.rival
-		equal(t, "the counts", s.load(upsert(target.MergeOnRead), c.lines...).Counts, c.counts)
+		equal(t, "the counts", s.load(upsert(commit.MergeOnRead), c.lines...).Counts, c.counts)
 		equal(t, "the MERGEs", merges.Swap(0), c.merges)
 	}
 	s.wantRows("1,w", "2,z", "3,c", "5,y", "7,r")
@@ -284,9 +284,9 @@ func TestTheJoinRunsAgainOnlyIfARivalTouchedItsKeys(t *testing.T) {
 func TestARowThatTrinoLosesFailsTheLoad(t *testing.T) {
 	t.Parallel()
 	s := withOrders(t)
-	s.beside("orders").load(upsert(target.MergeOnRead), "del 1,NULL")
+	s.beside("orders").load(upsert(commit.MergeOnRead), "del 1,NULL")
 	s.onStatement("INSERT", func(sql string) string { return sql + " AND id <> 3" })
-	_, err := s.try(s.stageLines(upsert(target.CopyOnWrite), "2,x"))
+	_, err := s.try(s.stageLines(upsert(commit.CopyOnWrite), "2,x"))
 	wantFault(t, err, fault.Unsupported, "wrote 1 rows, where 2 were due")
 	randomrows.EqualLines(t, s.scan(), []string{`2, "b"`, `3, "c"`})
 }

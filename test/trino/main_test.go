@@ -13,18 +13,17 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/bulkload"
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
+	"github.com/lakeload/lakeload/writer"
 )
 
 func TestMain(m *testing.M) {
@@ -84,7 +83,7 @@ func (s *site) create(columns schema.Schema, partitionBy string) {
 }
 
 func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
-	options.Table, options.Operation = s.table, cmp.Or(options.Operation, target.Append)
+	options.Table, options.Operation = s.table, cmp.Or(options.Operation, commit.Append)
 	if len(options.RecordKeys) > 0 {
 		options.Commit.Engine = s.engine
 	}
@@ -106,7 +105,7 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 	ctx := s.t.Context()
 	for i, batch := range batches {
 		w := got(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
-		check(s.t, w.Write(ctx, func(slot writing.Slot) error { return slot.Write(ctx, batch) }))
+		check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
 		check(s.t, w.Finish(ctx))
 	}
 }
@@ -139,7 +138,7 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 }
 
 func (s *site) try(stream *engine.Stream) (engine.Result, error) {
-	return stream.Commit(s.t.Context(), target.Options{}, engine.WaitOptions{})
+	return stream.Commit(s.t.Context(), commit.Options{}, engine.WaitOptions{})
 }
 
 func (s *site) commit(stream *engine.Stream) engine.Result {
@@ -156,8 +155,8 @@ func (s *site) load(options engine.StreamOptions, lines ...string) engine.Result
 
 var appending engine.StreamOptions
 
-func upsert(mode target.MergeMode) engine.StreamOptions {
-	return engine.StreamOptions{Operation: target.Upsert, RecordKeys: []string{"id"}, MergeMode: mode}
+func upsert(mode commit.MergeMode) engine.StreamOptions {
+	return engine.StreamOptions{Operation: commit.Upsert, RecordKeys: []string{"id"}, MergeMode: mode}
 }
 
 // withOrders returns a table of an id and a name.
@@ -215,7 +214,7 @@ func (s *site) scratchTables() []string {
 func (s *site) files(text string) (locations []string) {
 	s.t.Helper()
 	ctx := s.t.Context()
-	check(s.t, staging.New(blob.Options{}).List(ctx, got(s.Table(ctx, s.table)).Location, func(info blob.Info) error {
+	check(s.t, staging.New(staging.Options{}).List(ctx, got(s.Table(ctx, s.table)).Location, func(info staging.Info) error {
 		if strings.Contains(info.Location, text) {
 			locations = append(locations, info.Location)
 		}

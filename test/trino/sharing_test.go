@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -100,7 +100,7 @@ func TestTrinoReadsOurPartitionValues(t *testing.T) {
 	randomrows.EqualLines(t, s.query("select id from TABLE_NAME where p is null and u is null"), []string{"8"})
 
 	// Now the partition values are Trino's, and pass through our manifests.
-	s.load(upsert(target.MergeOnRead), nulls+"7", values+"8")
+	s.load(upsert(commit.MergeOnRead), nulls+"7", values+"8")
 	randomrows.EqualLines(t, s.query(filter), []string{"8"})
 	equal(t, "the rows that we read", len(s.scan()), 2)
 
@@ -118,18 +118,18 @@ func TestTrinoSharesATable(t *testing.T) {
 	s.create(randomrows.MustSchema("id long, name string"), "truncate(1,name)")
 	s.wantRows()
 	first := s.stageLines(engine.StreamOptions{Checkpoint: "feed", CheckpointSource: "test"}, "1,a", "2,a", "3,a", "4,b")
-	check(t, first.SetCheckpoint(ctx, target.CheckpointChange{Value: json.RawMessage("1"), Entry: []byte("file")}))
+	check(t, first.SetCheckpoint(ctx, commit.CheckpointChange{Value: json.RawMessage("1"), Entry: []byte("file")}))
 	s.commit(first)
-	builtIn.load(upsert(target.MergeOnRead), "1,c")
+	builtIn.load(upsert(commit.MergeOnRead), "1,c")
 	s.query("insert into TABLE_NAME values (5, 'd'), (6, 'd'), (7, 'd'), (8, 'h'), (9, 'h'), (10, 'h')")
 	s.query("delete from TABLE_NAME where id in (2, 5, 8)")
-	equal(t, "our counts", builtIn.load(upsert(target.CopyOnWrite), "2,e", "6,f").Counts, target.Counts{Inserted: 1, Updated: 1})
-	equal(t, "Trino's counts", s.load(upsert(target.CopyOnWrite), "8,e", "9,f").Counts, target.Counts{Inserted: 1, Updated: 1})
+	equal(t, "our counts", builtIn.load(upsert(commit.CopyOnWrite), "2,e", "6,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
+	equal(t, "Trino's counts", s.load(upsert(commit.CopyOnWrite), "8,e", "9,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
 	want := []string{"1,c", "2,e", "3,a", "4,b", "6,f", "7,d", "8,e", "9,f", "10,h"}
 	s.wantRows(want...)
 
 	// Java's expiry must not take the files that the undone OVERWRITE removed.
-	got(s.Rollback(ctx, s.table, s.load(engine.StreamOptions{Operation: target.Overwrite}, "7,g").StreamID))
+	got(s.Rollback(ctx, s.table, s.load(engine.StreamOptions{Operation: commit.Overwrite}, "7,g").StreamID))
 	s.query("alter table TABLE_NAME execute expire_snapshots(retention_threshold => '0s')")
 	s.query("alter table TABLE_NAME execute remove_orphan_files(retention_threshold => '0s')")
 	equal(t, "the snapshots", len(got(s.History(ctx, s.table))), 1)
@@ -138,6 +138,6 @@ func TestTrinoSharesATable(t *testing.T) {
 	equal(t, "the checkpoint", fmt.Sprintf("%s %s", checkpoint.Value, checkpoint.Log), "1 [file]")
 
 	s.query("analyze TABLE_NAME")
-	got(s.Maintain(ctx, s.table, target.Maintenance{KeepFor: new(time.Duration(0))}))
+	got(s.Maintain(ctx, s.table, commit.Maintenance{KeepFor: new(time.Duration(0))}))
 	s.wantRows(want...)
 }

@@ -9,17 +9,17 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/model"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
-var modes = []target.MergeMode{target.MergeOnRead, target.CopyOnWrite}
+var modes = []commit.MergeMode{commit.MergeOnRead, commit.CopyOnWrite}
 
 func TestModel(t *testing.T) {
 	t.Parallel()
@@ -48,7 +48,7 @@ func newTwins(t *testing.T, columns schema.Schema, partitionBy string) twins {
 	return twins{s}
 }
 
-func (s twins) both(stage func(*site) *engine.Stream) target.Counts {
+func (s twins) both(stage func(*site) *engine.Stream) commit.Counts {
 	s.t.Helper()
 	twin := s.beside("twin")
 	counts := s.commit(stage(s.site)).Counts
@@ -57,7 +57,7 @@ func (s twins) both(stage func(*site) *engine.Stream) target.Counts {
 	return counts
 }
 
-func (s twins) loadBoth(options engine.StreamOptions, lines ...string) target.Counts {
+func (s twins) loadBoth(options engine.StreamOptions, lines ...string) commit.Counts {
 	s.t.Helper()
 	return s.both(func(s *site) *engine.Stream { return s.stageLines(options, lines...) })
 }
@@ -73,16 +73,16 @@ func TestSameAsTheBuiltInEngine(t *testing.T) {
 	}
 	s.loadBoth(appending, append(stored, "NULL,0,a,old,NULL")...)
 	for round, options := range []engine.StreamOptions{
-		{OrderBy: "seq", SoftDelete: "gone", UpdateColumns: []string{"file"}, MergeMode: target.MergeOnRead},
-		{OrderBy: "seq", ReplaceColumn: "file", ReplaceValues: []string{"it's", "none"}, MergeMode: target.MergeOnRead},
-		{UpdateColumns: []string{"note"}, ReplaceColumn: "note", ReplaceValues: []string{"old"}, MergeMode: target.CopyOnWrite},
-		{OrderBy: "seq", Operation: target.Overwrite, Dynamic: true},
+		{OrderBy: "seq", SoftDelete: "gone", UpdateColumns: []string{"file"}, MergeMode: commit.MergeOnRead},
+		{OrderBy: "seq", ReplaceColumn: "file", ReplaceValues: []string{"it's", "none"}, MergeMode: commit.MergeOnRead},
+		{UpdateColumns: []string{"note"}, ReplaceColumn: "note", ReplaceValues: []string{"old"}, MergeMode: commit.CopyOnWrite},
+		{OrderBy: "seq", Operation: commit.Overwrite, Dynamic: true},
 	} {
-		options.Operation, options.RecordKeys = cmp.Or(options.Operation, target.Upsert), []string{"id"}
+		options.Operation, options.RecordKeys = cmp.Or(options.Operation, commit.Upsert), []string{"id"}
 		var lines []string
 		for i := range 120 {
 			mark, seq := pick("", "", "", "", "del ", "void "), pick("-1", "0", "-0.0", "1", "2")
-			if options.Operation == target.Overwrite {
+			if options.Operation == commit.Overwrite {
 				mark = ""
 			} else if mark == "void " {
 				seq = pick(seq, "NULL")
@@ -105,9 +105,9 @@ func TestAnUpsertOfPutsJoinsTheTableOnce(t *testing.T) {
 		}
 		return sql
 	})
-	equal(t, "the counts", s.loadBoth(upsert(target.MergeOnRead), "1,b", "3,b", "5,a"), target.Counts{Inserted: 1, Updated: 2})
+	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,b", "3,b", "5,a"), commit.Counts{Inserted: 1, Updated: 2})
 	equal(t, "the statements", statements.Swap(0), 1)
-	equal(t, "the counts", s.loadBoth(upsert(target.MergeOnRead), "2,x", "6,x", "2,y", "6,y"), target.Counts{Inserted: 1, Updated: 1, Superseded: 2})
+	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "2,x", "6,x", "2,y", "6,y"), commit.Counts{Inserted: 1, Updated: 1, Superseded: 2})
 	equal(t, "the statements, with one that counts the staged keys", statements.Swap(0), 2)
 }
 
@@ -119,9 +119,9 @@ func TestReplacingAPartitionThatHasASpentFile(t *testing.T) {
 	s.load(appending, "1,a")
 	s.load(appending, "2,a", "3,a", "4,b")
 	s.query("delete from TABLE_NAME where id in (1, 2)")
-	options := upsert(target.MergeOnRead)
+	options := upsert(commit.MergeOnRead)
 	options.ReplaceColumn, options.ReplaceValues = "file", []string{"a"}
-	equal(t, "the counts", s.load(options, "5,a").Counts, target.Counts{Inserted: 1, Deleted: 1})
+	equal(t, "the counts", s.load(options, "5,a").Counts, commit.Counts{Inserted: 1, Deleted: 1})
 	randomrows.EqualLines(t, s.scan(), []string{`4, "b"`, `5, "a"`})
 }
 
@@ -140,7 +140,7 @@ func TestFilesOfOlderPartitioningsAndTypes(t *testing.T) {
 	}
 	for i, mode := range modes {
 		counts := s.loadBoth(upsert(mode), fmt.Sprintf("1%d,2,b", i+1), fmt.Sprintf("2%d,2,b", i+1), fmt.Sprintf("3%d,2,b", i+1))
-		equal(t, "the counts", counts, target.Counts{Updated: 3})
+		equal(t, "the counts", counts, commit.Counts{Updated: 3})
 		randomrows.EqualLines(t, s.query("select * from TABLE_NAME"), s.beside("twin").query("select * from TABLE_NAME"))
 	}
 }
@@ -176,13 +176,13 @@ func TestEqualityDeletesMustBeAppliedFirst(t *testing.T) {
 	for _, name := range tables {
 		s.python().Run(t, deleteByEquality, name)
 	}
-	_, err := s.begin(upsert(target.MergeOnRead))
+	_, err := s.begin(upsert(commit.MergeOnRead))
 	wantFault(t, err, fault.Unsupported, "equality deletes")
 	for _, name := range tables {
-		got(s.Maintain(t.Context(), name, target.Maintenance{}))
+		got(s.Maintain(t.Context(), name, commit.Maintenance{}))
 	}
-	equal(t, "the counts", s.loadBoth(upsert(target.MergeOnRead), "1,new", "3,new"), target.Counts{Inserted: 1, Updated: 1})
-	equal(t, "the counts", s.loadBoth(upsert(target.CopyOnWrite), "4,new"), target.Counts{Updated: 1})
+	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,new", "3,new"), commit.Counts{Inserted: 1, Updated: 1})
+	equal(t, "the counts", s.loadBoth(upsert(commit.CopyOnWrite), "4,new"), commit.Counts{Updated: 1})
 	randomrows.EqualLines(t, s.scan(), []string{`1, "new"`, `3, "new"`, `4, "new"`, `5, "old"`})
 }
 
@@ -195,10 +195,10 @@ func TestEveryTypeSurvivesTrino(t *testing.T) {
 	for i := range batch.Len {
 		rows.Values[int64](batch.Columns[columns.IndexOfID(1)])[i] = int64(i)
 	}
-	s.both(func(s *site) *engine.Stream { return s.stage(upsert(target.MergeOnRead), batch) })
+	s.both(func(s *site) *engine.Stream { return s.stage(upsert(commit.MergeOnRead), batch) })
 
 	// Every type that can be a key is a part of this one. The other rows are copied.
-	options := upsert(target.CopyOnWrite)
+	options := upsert(commit.CopyOnWrite)
 	whole := rows.NewBatch(columns)
 	for _, field := range columns {
 		if kind := field.Type.Kind; kind == schema.UUID {
@@ -232,9 +232,9 @@ func TestNamesAreQuotedAndColumnsEvolve(t *testing.T) {
 	s.loadBoth(appending, "1,x/y=%2F,1,p", "2,x/y=%2F,1,q", "3,z,1,r")
 	grown := append(columns.Clone(), schema.Field{Name: "select", Type: schema.Of(schema.Date)})
 	grown[0].Type = schema.Of(schema.Long)
-	options := engine.StreamOptions{Operation: target.Upsert, RecordKeys: []string{columns[0].Name}, OrderBy: "mark", Schema: grown, Evolve: true}
+	options := engine.StreamOptions{Operation: commit.Upsert, RecordKeys: []string{columns[0].Name}, OrderBy: "mark", Schema: grown, Evolve: true}
 	counts := s.loadBoth(options, "1,'),2,s,2026-12-25", "3,z,0,t,NULL", "5000000000,+,1,u,NULL")
-	equal(t, "the counts", counts, target.Counts{Inserted: 1, Updated: 1, Superseded: 1})
+	equal(t, "the counts", counts, commit.Counts{Inserted: 1, Updated: 1, Superseded: 1})
 	randomrows.EqualLines(t, s.python().Read(t, s.table).Sorted(), s.scan())
 }
 
@@ -244,15 +244,15 @@ func TestRefusalsMatchTheBuiltInEngine(t *testing.T) {
 	s.loadBoth(appending, "1,a,1", "2,b,1", "2,c,1", "3,d,1")
 	before := s.scan()
 	stored := map[string]string{s.table: s.files(".parquet")[0], s.beside("twin").table: s.beside("twin").files(".parquet")[0]}
-	partial, guarded := upsert(target.MergeOnRead), upsert(target.MergeOnRead)
+	partial, guarded := upsert(commit.MergeOnRead), upsert(commit.MergeOnRead)
 	partial.UpdateColumns, guarded.Commit.MaxDelete = []string{"qty"}, new(0.3)
 	for _, c := range []struct {
 		options engine.StreamOptions
 		lines   []string
 		want    string
 	}{
-		{upsert(target.CopyOnWrite), []string{"1,x,2", "2,y,2"}, "several rows with the key id=2"},
-		{upsert(target.MergeOnRead), []string{"del 2,NULL,NULL"}, "several rows with the key id=2"},
+		{upsert(commit.CopyOnWrite), []string{"1,x,2", "2,y,2"}, "several rows with the key id=2"},
+		{upsert(commit.MergeOnRead), []string{"del 2,NULL,NULL"}, "several rows with the key id=2"},
 		{partial, []string{"1,NULL,2", "9,NULL,2"}, `column "name" is required, but the new row with the key id=9`},
 		{guarded, []string{"del 1,NULL,NULL", "del 3,NULL,NULL"}, "shrink from 4 rows to 2"},
 	} {

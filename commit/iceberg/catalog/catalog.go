@@ -12,10 +12,10 @@ import (
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Catalog is safe for concurrent use.
@@ -28,7 +28,7 @@ type Catalog interface {
 	// Place gives a table that is yet to be created its UUID and location, and may add properties.
 	Place(ctx context.Context, name Name, draft Draft) (Draft, error)
 	// Storage reaches the files of a table that exists or was placed.
-	Storage(ctx context.Context, name Name, draft Draft) (blob.Storage, error)
+	Storage(ctx context.Context, name Name, draft Draft) (staging.Storage, error)
 	// Commit sends a commit once. It applies only if the requirements hold, and may be refused for any other change
 	// since Base. After an error that does not match ErrConflict it may have applied, or may yet.
 	Commit(ctx context.Context, commit Commit) error
@@ -44,7 +44,7 @@ type Table struct {
 	*metadata.Table
 	// File is where the metadata is stored. A REST catalog may not say.
 	File    string
-	Storage blob.Storage
+	Storage staging.Storage
 }
 
 // Draft is a table that may not exist yet.

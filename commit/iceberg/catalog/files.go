@@ -18,8 +18,8 @@ import (
 
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const rememberedFiles = 4
@@ -27,7 +27,7 @@ const rememberedFiles = 4
 // metadataFiles reads and writes the files that a SQL catalog points at. They never change, and one load asks for
 // the same one several times, so the last few stay parsed.
 type metadataFiles struct {
-	storage blob.Storage
+	storage staging.Storage
 
 	mu     sync.Mutex
 	recent []*Table
@@ -51,7 +51,7 @@ func (f *metadataFiles) read(ctx context.Context, name Name, location string) (*
 }
 
 // ReadMetadataFile returns the JSON of a metadata file, which may be compressed.
-func ReadMetadataFile(ctx context.Context, storage blob.Storage, location string) ([]byte, error) {
+func ReadMetadataFile(ctx context.Context, storage staging.Storage, location string) ([]byte, error) {
 	data, err := manifest.ReadAll(ctx, storage, location)
 	if err != nil || !bytes.HasPrefix(data, []byte("\x1f\x8b")) {
 		return data, err

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -31,25 +30,25 @@ type scopedConfig struct {
 // vendedStorages keeps each table's storage by UUID, so that its connections outlast one reading of the table.
 type vendedStorages struct {
 	mu      sync.Mutex
-	byTable map[string]blob.Storage
+	byTable map[string]staging.Storage
 }
 
-func (v *vendedStorages) find(uuid string) blob.Storage {
+func (v *vendedStorages) find(uuid string) staging.Storage {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.byTable[uuid]
 }
 
-func (v *vendedStorages) keep(uuid string, storage blob.Storage) {
+func (v *vendedStorages) keep(uuid string, storage staging.Storage) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.byTable == nil || len(v.byTable) >= maxVendedStorages {
-		v.byTable = map[string]blob.Storage{}
+		v.byTable = map[string]staging.Storage{}
 	}
 	v.byTable[uuid] = storage
 }
 
-func (c *restCatalog) Storage(ctx context.Context, name Name, draft Draft) (blob.Storage, error) {
+func (c *restCatalog) Storage(ctx context.Context, name Name, draft Draft) (staging.Storage, error) {
 	if storage := c.storages.find(draft.UUID); storage != nil {
 		return storage, nil
 	}
@@ -76,7 +75,7 @@ func (c *restCatalog) vend(ctx context.Context, name Name, draft Draft) (loaded,
 	}
 }
 
-func (c *restCatalog) storageFrom(ctx context.Context, name Name, draft Draft, answer loaded) (blob.Storage, error) {
+func (c *restCatalog) storageFrom(ctx context.Context, name Name, draft Draft, answer loaded) (staging.Storage, error) {
 	if storage := c.storages.find(draft.UUID); storage != nil {
 		return storage, nil
 	}
@@ -85,12 +84,12 @@ func (c *restCatalog) storageFrom(ctx context.Context, name Name, draft Draft, a
 		return nil, err
 	}
 	settings := answer.settings(server, draft.Location)
-	options := blob.Options{
+	options := staging.Options{
 		Endpoint: cmp.Or(c.given[settingS3Endpoint], settings[settingS3Endpoint]),
 		Region:   cmp.Or(c.given[settingS3Region], settings[settingS3Region], settings["client.region"]),
 	}
 	if first := credentialsIn(settings); first.AccessKeyID != "" {
-		options.Credentials = func(ctx context.Context) (blob.Credentials, error) {
+		options.Credentials = func(ctx context.Context) (staging.Credentials, error) {
 			if first.Expires.IsZero() || time.Until(first.Expires) > renewalMargin {
 				return first, nil
 			}
@@ -117,8 +116,8 @@ func (l loaded) settings(server *restServer, location string) map[string]string 
 	return settings
 }
 
-func credentialsIn(settings map[string]string) blob.Credentials {
-	credentials := blob.Credentials{
+func credentialsIn(settings map[string]string) staging.Credentials {
+	credentials := staging.Credentials{
 		AccessKeyID: settings["s3.access-key-id"], SecretAccessKey: settings["s3.secret-access-key"], SessionToken: settings["s3.session-token"],
 	}
 	if ms, err := strconv.ParseInt(settings["s3.session-token-expires-at-ms"], 10, 64); err == nil {

@@ -10,7 +10,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -44,7 +43,7 @@ func openSQL(ctx context.Context, config Config, open func(Config) (*database, e
 		return nil, err
 	}
 	c := &sqlCatalog{db: db, name: cmp.Or(config.Name, "default"), warehouse: config.Warehouse}
-	c.files.storage = staging.New(blob.Options{Disk: config.Disk})
+	c.files.storage = staging.New(staging.Options{Disk: config.Disk})
 	if db.adopt != "" {
 		// Whoever may only read records nothing.
 		if _, err := db.write(ctx, db.adopt); err != nil && !errors.Is(err, fault.Denied) {
@@ -152,7 +151,7 @@ func (c *sqlCatalog) Place(ctx context.Context, name Name, draft Draft) (Draft, 
 	return draft, nil
 }
 
-func (c *sqlCatalog) Storage(context.Context, Name, Draft) (blob.Storage, error) {
+func (c *sqlCatalog) Storage(context.Context, Name, Draft) (staging.Storage, error) {
 	return c.files.storage, nil
 }
 

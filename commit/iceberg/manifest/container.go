@@ -19,8 +19,8 @@ import (
 	"github.com/twmb/avro"
 	"github.com/twmb/avro/ocf"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const (
@@ -43,7 +43,7 @@ var headerSchema = sync.OnceValue(func() *avro.Schema {
 })
 
 // ReadAll returns the whole of a small object.
-func ReadAll(ctx context.Context, storage blob.Storage, location string) ([]byte, error) {
+func ReadAll(ctx context.Context, storage staging.Storage, location string) ([]byte, error) {
 	object, err := storage.Open(ctx, location)
 	if err != nil {
 		return nil, err
@@ -57,7 +57,7 @@ func ReadAll(ctx context.Context, storage blob.Storage, location string) ([]byte
 }
 
 // WriteAll stores a small object durably.
-func WriteAll(ctx context.Context, storage blob.Storage, location string, data []byte) error {
+func WriteAll(ctx context.Context, storage staging.Storage, location string, data []byte) error {
 	upload, err := storage.Create(ctx, location)
 	if err != nil {
 		return err
@@ -70,7 +70,7 @@ func WriteAll(ctx context.Context, storage blob.Storage, location string, data [
 }
 
 // readContainer decodes each record of a file into a new T.
-func readContainer[T any](ctx context.Context, storage blob.Storage, location string, visit func(*T) error) error {
+func readContainer[T any](ctx context.Context, storage staging.Storage, location string, visit func(*T) error) error {
 	data, err := ReadAll(ctx, storage, location)
 	if err != nil {
 		return err
@@ -200,7 +200,7 @@ func (c *container) flush() error {
 	return nil
 }
 
-func (c *container) store(ctx context.Context, storage blob.Storage, location string) error {
+func (c *container) store(ctx context.Context, storage staging.Storage, location string) error {
 	if err := c.flush(); err != nil {
 		return err
 	}

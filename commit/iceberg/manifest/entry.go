@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Status is what the snapshot that wrote a manifest did to one of its files.
@@ -99,7 +99,7 @@ type (
 const parquet = "PARQUET"
 
 // Read visits a manifest's entries, the deleted ones too, with what they inherit filled in.
-func Read(ctx context.Context, storage blob.Storage, file File, layout *Layout, visit func(*Entry) error) error {
+func Read(ctx context.Context, storage staging.Storage, file File, layout *Layout, visit func(*Entry) error) error {
 	entries := 0
 	err := readContainer(ctx, storage, file.Location, func(read *entryRecord) (err error) {
 		entries++

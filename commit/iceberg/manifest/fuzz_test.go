@@ -11,11 +11,11 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit/fuzzing"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // seed returns the encoding of one record.
@@ -28,16 +28,16 @@ func seed(f *testing.F, schemaText string, record any) []byte {
 
 // oneFile is a storage in which every location is the same file. A disk would slow fuzzing a hundredfold.
 type oneFile struct {
-	blob.Storage
+	staging.Storage
 	bytes.Buffer
 }
 
 type opened struct{ *bytes.Reader }
 
-func (f *oneFile) Create(context.Context, string) (blob.Upload, error) { return f, nil }
-func (f *oneFile) Commit() error                                       { return nil }
-func (f *oneFile) Abort()                                              {}
-func (f *oneFile) Open(context.Context, string) (blob.Object, error) {
+func (f *oneFile) Create(context.Context, string) (staging.Upload, error) { return f, nil }
+func (f *oneFile) Commit() error                                          { return nil }
+func (f *oneFile) Abort()                                                 {}
+func (f *oneFile) Open(context.Context, string) (staging.Object, error) {
 	return opened{bytes.NewReader(f.Bytes())}, nil
 }
 func (opened) Close() error { return nil }

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Content is what a manifest lists.
@@ -55,7 +55,7 @@ type Summary struct {
 func (f *File) LiveFiles() int { return f.AddedFiles + f.ExistingFiles }
 
 // ReadList returns a snapshot's manifests. A nil snapshot has none.
-func ReadList(ctx context.Context, storage blob.Storage, snapshot *metadata.Snapshot) (files []File, err error) {
+func ReadList(ctx context.Context, storage staging.Storage, snapshot *metadata.Snapshot) (files []File, err error) {
 	if snapshot == nil {
 		return nil, nil
 	}
@@ -77,7 +77,7 @@ func ReadList(ctx context.Context, storage blob.Storage, snapshot *metadata.Snap
 	return files, err
 }
 
-func (f *File) recount(ctx context.Context, storage blob.Storage) error {
+func (f *File) recount(ctx context.Context, storage staging.Storage) error {
 	return readContainer(ctx, storage, f.Location, func(entry *entryRecord) error {
 		f.count(entry.Status, entry.File.Rows)
 		return nil
@@ -96,7 +96,7 @@ func (f *File) count(status Status, rows int64) {
 }
 
 // WriteList writes a snapshot's manifest list.
-func WriteList(ctx context.Context, storage blob.Storage, snapshot *metadata.Snapshot, files []File) error {
+func WriteList(ctx context.Context, storage staging.Storage, snapshot *metadata.Snapshot, files []File) error {
 	schemaText, err := json.Marshal(listSchema())
 	if err != nil {
 		return err

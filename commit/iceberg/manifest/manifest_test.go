@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -37,7 +36,7 @@ func layoutOf(t testing.TB, kind schema.Kind) *Layout {
 
 func write(t testing.TB, layout *Layout, entries ...*Entry) []File {
 	folder, count := t.TempDir(), 0
-	w := &Writer{Storage: staging.New(blob.Options{}), Layout: layout, SnapshotID: 9, TargetSize: 8 << 20, NewLocation: func() string {
+	w := &Writer{Storage: staging.New(staging.Options{}), Layout: layout, SnapshotID: 9, TargetSize: 8 << 20, NewLocation: func() string {
 		count++
 		return fmt.Sprintf("%s/%d.avro", folder, count)
 	}}
@@ -50,7 +49,7 @@ func write(t testing.TB, layout *Layout, entries ...*Entry) []File {
 }
 
 func read(t *testing.T, file File, layout *Layout) (entries []*Entry, err error) {
-	err = Read(t.Context(), staging.New(blob.Options{}), file, layout, func(entry *Entry) error {
+	err = Read(t.Context(), staging.New(staging.Options{}), file, layout, func(entry *Entry) error {
 		entries = append(entries, entry)
 		return nil
 	})

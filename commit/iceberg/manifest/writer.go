@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // MaxEntries bounds a manifest, however well it compresses, and so the work of rewriting it for the sake of one file.
@@ -14,7 +14,7 @@ const MaxEntries = 10_000
 
 // Writer writes any number of entries as manifests of a bounded size.
 type Writer struct {
-	Storage    blob.Storage
+	Storage    staging.Storage
 	Layout     *Layout
 	Content    Content
 	SnapshotID int64

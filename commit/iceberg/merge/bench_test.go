@@ -5,11 +5,11 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // counting returns n puts whose first column counts up in steps. The others are random.
@@ -39,11 +39,11 @@ func BenchmarkUpsert(b *testing.B) {
 	l.apply(Change{Add: l.write("data", l.Schema, partition.Spec{}, counting(l.Schema, 0, 1, tableRows))})
 	keyed := datafile.KeyedSchema(l.Schema)
 	staged := l.write("staged", keyed, partition.Spec{}, counting(keyed, 1, step, 2*tableRows/step))
-	for _, mode := range []target.MergeMode{target.CopyOnWrite, target.MergeOnRead} {
+	for _, mode := range []commit.MergeMode{commit.CopyOnWrite, commit.MergeOnRead} {
 		b.Run(string(mode), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				m := l.merger(l.jobOf(target.Spec{Keys: firstColumn, MergeMode: mode}, staged))
+				m := l.merger(l.jobOf(commit.Spec{Keys: firstColumn, MergeMode: mode}, staged))
 				l.plan(m)
 				m.Close()
 			}
@@ -59,7 +59,7 @@ func BenchmarkSpill(b *testing.B) {
 			l.limits.Memory = 8 << 20
 			l.apply(Change{Add: l.write("data", l.Schema, partition.Spec{}, counting(l.Schema, 0, 1, n))})
 			keyed := datafile.KeyedSchema(l.Schema)
-			job := l.jobOf(target.Spec{Keys: firstColumn}, l.write("staged", keyed, partition.Spec{}, counting(keyed, 1, 2, n)))
+			job := l.jobOf(commit.Spec{Keys: firstColumn}, l.write("staged", keyed, partition.Spec{}, counting(keyed, 1, 2, n)))
 			for b.Loop() {
 				m := l.merger(job)
 				l.plan(m)

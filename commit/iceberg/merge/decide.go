@@ -6,11 +6,11 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // traits are what is known of a winner and of the table's row for its key.
@@ -113,7 +113,7 @@ func (w *work) actionOf(d decision) action {
 		return remove
 	case d.file == nil:
 		return insert
-	case w.mode == target.MergeOnRead && d.traits&deletes == 0 && (!w.partial || d.traits&voids != 0):
+	case w.mode == commit.MergeOnRead && d.traits&deletes == 0 && (!w.partial || d.traits&voids != 0):
 		return remove | insert // nothing of the old row is needed, so it is not read
 	default:
 		return change

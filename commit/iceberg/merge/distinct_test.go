@@ -3,13 +3,13 @@ package merge
 import (
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func TestProveDistinct(t *testing.T) {
 	l := newLake(t, "a string, note string, b string")
-	spec := target.Spec{Keys: []int{l.Schema[2].ID, l.Schema[0].ID}}
+	spec := commit.Spec{Keys: []int{l.Schema[2].ID, l.Schema[0].ID}}
 	for _, c := range []struct {
 		first, second string
 		memory        int64

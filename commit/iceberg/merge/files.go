@@ -11,7 +11,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -108,13 +107,13 @@ func (w *work) readStaged(ctx context.Context, p piece, columns schema.Schema, e
 	})
 }
 
-func (w *work) newWriter(columns schema.Schema, spec partition.Spec, properties map[string]string, kind string) writing.Files {
-	return writer.NewFiles(writing.FilesConfig{
+func (w *work) newWriter(columns schema.Schema, spec partition.Spec, properties map[string]string, kind string) writer.Files {
+	return writer.NewFiles(writer.FilesConfig{
 		Storage: w.Storage, Prefix: fmt.Sprintf("%s-%05d%s", w.Prefix, w.outputs.Add(1), kind),
 		Schema: columns, Partition: spec, Properties: properties, Limits: w.Limits,
 	})
 }
 
-func (w *work) newDataWriter() writing.Files {
+func (w *work) newDataWriter() writer.Files {
 	return w.newWriter(w.columns, w.table.Partition, w.table.Properties, "")
 }

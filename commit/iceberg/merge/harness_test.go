@@ -12,7 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
@@ -20,9 +20,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -38,7 +36,7 @@ func must[T any](value T, err error) T {
 
 // watched is the local storage, with a record of what was opened and created, and a fault on demand.
 type watched struct {
-	blob.Storage
+	staging.Storage
 	mu              sync.Mutex
 	opened, created []string
 	// fail is asked before each Open and Create.
@@ -55,14 +53,14 @@ func (w *watched) note(list *[]string, location string) error {
 	return nil
 }
 
-func (w *watched) Open(ctx context.Context, location string) (blob.Object, error) {
+func (w *watched) Open(ctx context.Context, location string) (staging.Object, error) {
 	if err := w.note(&w.opened, location); err != nil {
 		return nil, err
 	}
 	return w.Storage.Open(ctx, location)
 }
 
-func (w *watched) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (w *watched) Create(ctx context.Context, location string) (staging.Upload, error) {
 	if err := w.note(&w.created, location); err != nil {
 		return nil, err
 	}
@@ -121,7 +119,7 @@ type lake struct {
 func newLake(t testing.TB, columns string) *lake {
 	return &lake{
 		t: t, dir: t.TempDir(), Table: Table{Schema: randomrows.MustSchema(columns)},
-		storage: &watched{Storage: staging.New(blob.Options{})}, limits: resource.New(0, 2, t.TempDir()),
+		storage: &watched{Storage: staging.New(staging.Options{})}, limits: resource.New(0, 2, t.TempDir()),
 	}
 }
 
@@ -132,7 +130,7 @@ func (l *lake) prefix(kind string) string {
 
 func (l *lake) write(kind string, columns schema.Schema, spec partition.Spec, batch *rows.Batch) []datafile.File {
 	l.t.Helper()
-	out := writer.NewFiles(writing.FilesConfig{Storage: l.storage.Storage, Prefix: l.prefix(kind), Schema: columns, Partition: spec, Properties: l.Properties})
+	out := writer.NewFiles(writer.FilesConfig{Storage: l.storage.Storage, Prefix: l.prefix(kind), Schema: columns, Partition: spec, Properties: l.Properties})
 	if err := out.Write(l.t.Context(), batch); err != nil {
 		l.t.Fatal(err)
 	}
@@ -167,7 +165,7 @@ func (l *lake) append(texts ...string) {
 }
 
 // job stages one slot. A row that begins with "del " is a delete, and one with "tomb " a tombstone.
-func (l *lake) job(spec target.Spec, texts ...string) *target.Job {
+func (l *lake) job(spec commit.Spec, texts ...string) *commit.Job {
 	var slot []stagedRow
 	for _, text := range texts {
 		mark := rows.Put
@@ -181,7 +179,7 @@ func (l *lake) job(spec target.Spec, texts ...string) *target.Job {
 	return l.stage(spec, slot)
 }
 
-func (l *lake) stage(spec target.Spec, slots ...[]stagedRow) *target.Job {
+func (l *lake) stage(spec commit.Spec, slots ...[]stagedRow) *commit.Job {
 	keyed := datafile.KeyedSchema(l.Schema)
 	var files []datafile.File
 	for slot, staged := range slots {
@@ -195,12 +193,12 @@ func (l *lake) stage(spec target.Spec, slots ...[]stagedRow) *target.Job {
 	return l.jobOf(spec, files)
 }
 
-func (l *lake) jobOf(spec target.Spec, files []datafile.File) *target.Job {
+func (l *lake) jobOf(spec commit.Spec, files []datafile.File) *commit.Job {
 	spec.Schema = l.Schema.Clone()
 	if spec.Operation == "" {
-		spec.Operation = target.Upsert
+		spec.Operation = commit.Upsert
 	}
-	return &target.Job{Spec: &spec, Files: func(context.Context) iter.Seq2[datafile.File, error] {
+	return &commit.Job{Spec: &spec, Files: func(context.Context) iter.Seq2[datafile.File, error] {
 		return func(yield func(datafile.File, error) bool) {
 			for _, file := range files {
 				if !yield(file, nil) {
@@ -212,7 +210,7 @@ func (l *lake) jobOf(spec target.Spec, files []datafile.File) *target.Job {
 }
 
 // merger also checks that Close gives everything back.
-func (l *lake) merger(job *target.Job) *Merger {
+func (l *lake) merger(job *commit.Job) *Merger {
 	limits := &resource.Limits{Memory: l.limits.Memory, Workers: l.limits.Workers, TempDir: l.limits.TempDir}
 	m := New(Config{Storage: l.storage, Job: job, Prefix: l.prefix("merged"), Limits: limits})
 	l.t.Cleanup(func() {
@@ -237,10 +235,10 @@ func (l *lake) plan(m *Merger) Change {
 	return change
 }
 
-func (l *lake) commit(job *target.Job) Change {
+func (l *lake) commit(job *commit.Job) Change {
 	l.t.Helper()
 	change := l.plan(l.merger(job))
-	if job.Spec.Operation == target.Overwrite {
+	if job.Spec.Operation == commit.Overwrite {
 		l.Files = nil
 	}
 	l.apply(change)
@@ -309,8 +307,8 @@ func (l *lake) openedData() (positions []int) {
 	return positions
 }
 
-func inBothModes(t *testing.T, test func(*testing.T, target.MergeMode)) {
-	for _, mode := range []target.MergeMode{target.CopyOnWrite, target.MergeOnRead} {
+func inBothModes(t *testing.T, test func(*testing.T, commit.MergeMode)) {
+	for _, mode := range []commit.MergeMode{commit.CopyOnWrite, commit.MergeOnRead} {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
 			test(t, mode)

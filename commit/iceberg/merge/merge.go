@@ -28,21 +28,21 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Config is what stays the same in every round.
 type Config struct {
-	Storage blob.Storage
-	Job     *target.Job
+	Storage staging.Storage
+	Job     *commit.Job
 	// Prefix begins the location of every file that is written. No other Merger may have the same.
 	Prefix string
 	Limits *resource.Limits
@@ -69,7 +69,7 @@ type Change struct {
 	Remove []string
 	// Matched holds the locations of the data files that have a staged key or a row to replace, changed or not.
 	Matched []string
-	Counts  target.Counts
+	Counts  commit.Counts
 	// Growth is how many more rows the table has afterwards, or fewer if it is negative.
 	Growth int64
 }
@@ -127,7 +127,7 @@ func (m *Merger) count(ctx context.Context, table Table) (Change, tableFiles, er
 	if err := m.prepare(ctx, table); err != nil {
 		return Change{}, nil, err
 	}
-	if m.config.Job.Spec.Operation == target.Overwrite {
+	if m.config.Job.Spec.Operation == commit.Overwrite {
 		table.Files = nil
 	}
 	files, err := m.work.match(ctx, table.Files)
@@ -168,16 +168,16 @@ func (m *Merger) prepare(ctx context.Context, table Table) error {
 }
 
 // Mode returns how a job changes the files of a table with these properties.
-func Mode(spec *target.Spec, properties map[string]string) (target.MergeMode, error) {
+func Mode(spec *commit.Spec, properties map[string]string) (commit.MergeMode, error) {
 	const property = "write.merge.mode"
 	if spec.MergeMode != "" {
 		return spec.MergeMode, nil
 	}
-	switch mode := target.MergeMode(strings.ToLower(strings.TrimSpace(properties[property]))); {
-	case mode == target.MergeOnRead:
+	switch mode := commit.MergeMode(strings.ToLower(strings.TrimSpace(properties[property]))); {
+	case mode == commit.MergeOnRead:
 		return mode, nil
-	case mode == "", mode == target.CopyOnWrite, spec.Operation == target.Overwrite:
-		return target.CopyOnWrite, nil
+	case mode == "", mode == commit.CopyOnWrite, spec.Operation == commit.Overwrite:
+		return commit.CopyOnWrite, nil
 	default:
 		return "", fault.New(fault.Unsupported, "the table property %s is %.40q", property, properties[property]).
 			WithHint("set it to copy-on-write or merge-on-read, or pass --merge-mode")
@@ -203,7 +203,7 @@ type work struct {
 	roles
 	hasher
 	table   Table
-	mode    target.MergeMode
+	mode    commit.MergeMode
 	outputs *atomic.Int64
 
 	staged     []numberedFile

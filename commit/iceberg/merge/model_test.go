@@ -7,10 +7,10 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -93,8 +93,8 @@ func (m *model) appendFresh(n int) {
 	m.lake.appendRows(list)
 }
 
-func (m *model) randomSpec() target.Spec {
-	spec := target.Spec{Operation: target.Upsert, Keys: m.keys, MergeMode: pick(m, []target.MergeMode{target.CopyOnWrite, target.MergeOnRead})}
+func (m *model) randomSpec() commit.Spec {
+	spec := commit.Spec{Operation: commit.Upsert, Keys: m.keys, MergeMode: pick(m, []commit.MergeMode{commit.CopyOnWrite, commit.MergeOnRead})}
 	if m.IntN(2) == 0 && slices.ContainsFunc(m.pools[colOrder], func(c *rows.Column) bool { return !unordered(c) }) {
 		spec.OrderBy = colOrder + 1
 	}
@@ -104,18 +104,18 @@ func (m *model) randomSpec() target.Spec {
 	if m.IntN(3) == 0 {
 		spec.UpdateColumns = slices.DeleteFunc([]int{pick(m, []int{colRegion, colPayload}) + 1, spec.OrderBy}, func(id int) bool { return id == 0 })
 	}
-	switch replace := (&target.Replace{Column: colRegion + 1, Values: []string{"eu", "zz"}}); m.IntN(10) {
+	switch replace := (&commit.Replace{Column: colRegion + 1, Values: []string{"eu", "zz"}}); m.IntN(10) {
 	case 0:
-		spec.Operation = target.Overwrite
+		spec.Operation = commit.Overwrite
 	case 1:
 		spec.Replace = replace
 	case 2:
-		return target.Spec{Operation: target.Append, Replace: replace, MergeMode: spec.MergeMode}
+		return commit.Spec{Operation: commit.Append, Replace: replace, MergeMode: spec.MergeMode}
 	}
 	return spec
 }
 
-func (m *model) randomSlots(spec target.Spec) [][]stagedRow {
+func (m *model) randomSlots(spec commit.Spec) [][]stagedRow {
 	slots := make([][]stagedRow, 1+m.IntN(3))
 	for range pick(m, []int{0, 3, 30, 150}) * min(len(spec.Keys), 1) {
 		s := stagedRow{row: m.randomRow(), mark: pick(m, []rows.Mark{0, 0, 0, 0, 0, 0, 1, 1, 2}), sequence: int64(m.IntN(3) - 1)}
@@ -132,12 +132,12 @@ func (m *model) randomSlots(spec target.Spec) [][]stagedRow {
 }
 
 // beats reports whether a row wins against one that came before it.
-func beats(spec target.Spec, later, earlier row) bool {
+func beats(spec commit.Spec, later, earlier row) bool {
 	return spec.OrderBy == 0 || unordered(earlier[colOrder]) || rows.Compare(later[colOrder], 0, earlier[colOrder], 0) >= 0
 }
 
-func (m *model) apply(spec target.Spec, slots [][]stagedRow) (counts target.Counts) {
-	if spec.Operation == target.Overwrite {
+func (m *model) apply(spec commit.Spec, slots [][]stagedRow) (counts commit.Counts) {
+	if spec.Operation == commit.Overwrite {
 		clear(m.rows)
 	}
 	for key, r := range m.rows {
@@ -170,7 +170,7 @@ func (m *model) apply(spec target.Spec, slots [][]stagedRow) (counts target.Coun
 	return counts
 }
 
-func (m *model) put(spec target.Spec, key string, incoming row, voided bool, counts *target.Counts) {
+func (m *model) put(spec commit.Spec, key string, incoming row, voided bool, counts *commit.Counts) {
 	old, next := m.rows[key], slices.Clone(incoming)
 	if old == nil {
 		counts.Inserted++
@@ -188,7 +188,7 @@ func (m *model) put(spec target.Spec, key string, incoming row, voided bool, cou
 	m.rows[key] = next
 }
 
-func (m *model) delete(spec target.Spec, key string, incoming row, counts *target.Counts) {
+func (m *model) delete(spec commit.Spec, key string, incoming row, counts *commit.Counts) {
 	old := m.rows[key]
 	counts.Deletes++
 	if old != nil && (spec.SoftDelete == 0 || randomrows.Text(old[colFlag], 0) != "true") {
@@ -226,7 +226,7 @@ func (m *model) load(t *testing.T, mayHaveRival bool) {
 	}
 	change := l.plan(merger)
 	before := len(m.rows)
-	if spec.Operation == target.Overwrite {
+	if spec.Operation == commit.Overwrite {
 		l.Files, before = nil, 0
 	}
 	l.apply(change)

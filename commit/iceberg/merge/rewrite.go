@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // output is what became of one table file.
@@ -81,8 +81,8 @@ func (r *rewrite) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.remove = emptied || r.mode == target.CopyOnWrite
-	if r.mode == target.CopyOnWrite && (!emptied || r.file.changed > 0) {
+	r.remove = emptied || r.mode == commit.CopyOnWrite
+	if r.mode == commit.CopyOnWrite && (!emptied || r.file.changed > 0) {
 		return r.copyWithEdits(ctx)
 	}
 	if r.file.changed > 0 {

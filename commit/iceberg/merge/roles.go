@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // none stands for a column that the job does not have.
@@ -24,7 +24,7 @@ type roles struct {
 	partial bool
 }
 
-func resolveRoles(spec *target.Spec, columns schema.Schema) (roles, error) {
+func resolveRoles(spec *commit.Spec, columns schema.Schema) (roles, error) {
 	var missing error
 	find := func(id int) int {
 		index := columns.IndexOfID(id)
@@ -42,7 +42,7 @@ func resolveRoles(spec *target.Spec, columns schema.Schema) (roles, error) {
 	for _, id := range spec.Keys {
 		r.keys = append(r.keys, find(id))
 	}
-	if spec.Replace != nil && spec.Operation != target.Overwrite {
+	if spec.Replace != nil && spec.Operation != commit.Overwrite {
 		r.replace = find(spec.Replace.Column)
 	}
 	r.updated = make([]bool, len(columns))

@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/writing"
+	"github.com/lakeload/lakeload/writer"
 )
 
 // written is what was written for some touched files, besides the outputs of single ones.
@@ -28,7 +28,7 @@ type applying struct {
 	// kept says that the shared files of the round before still hold, so that only some files' edits are left to do.
 	kept bool
 	// strays takes the changed rows that leave their files, so that each file does not make small ones of its own.
-	strays   writing.Files
+	strays   writer.Files
 	straysMu sync.Mutex
 }
 
@@ -92,7 +92,7 @@ func (w *work) sharedHolds(touched tableFiles) (bool, error) {
 type lane struct {
 	*applying
 	sources []numberedFile
-	out     writing.Files
+	out     writer.Files
 	files   []datafile.File
 
 	facts    *spill.Cursor

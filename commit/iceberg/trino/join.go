@@ -8,18 +8,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Join applies a job's staged rows to a scratch table: Survey if it NeedsSurvey, then Merge, then for copy-on-write
 // CopyLiveRows.
 type Join struct {
 	Client *Client
-	Job    *target.Job
+	Job    *commit.Job
 	// Table has the schema Columns, and Staged has StagedSchema of that.
 	Table, Staged catalog.Name
 	Columns       schema.Schema

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // StagedSchema is that of the table over the staged files. Its columns are named by their ids, so that none of the
@@ -38,7 +38,7 @@ func stagedName(id int) string {
 
 // rules spell the UPSERT's rules as SQL, for a winner s and the table's row t. They mirror those of package merge.
 type rules struct {
-	spec    *target.Spec
+	spec    *commit.Spec
 	columns schema.Schema
 	// highestMark is at least that of every staged row, and repeats says that a key may be staged twice.
 	highestMark rows.Mark

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Survey is what a Merge does.
 type Survey struct {
-	Counts target.Counts
+	Counts commit.Counts
 	// Growth is how many more rows the table has afterwards, and Written how many the Merge writes.
 	Growth, Written int64
 	// Edited counts the rows that change or go, for each data file that holds a staged key or a replaced row.
@@ -96,7 +96,7 @@ func (s *Survey) add(g group, soft bool) {
 
 func (j *Join) replace(ctx context.Context, survey *Survey) error {
 	replace := j.Job.Spec.Replace
-	if replace == nil || j.Job.Spec.Operation == target.Overwrite {
+	if replace == nil || j.Job.Spec.Operation == commit.Overwrite {
 		return nil
 	}
 	for list := range lists(replace.Values) {

@@ -12,21 +12,21 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Stream is a sealed stream. It is not safe for concurrent use.
 type Stream struct {
-	Spec    *target.Spec
+	Spec    *commit.Spec
 	Rows    int64
-	Storage blob.Storage
+	Storage staging.Storage
 	Files   func(context.Context) iter.Seq2[datafile.File, error]
 	Limits  *resource.Limits
 
@@ -64,7 +64,7 @@ func (s *Stream) SharesRow(ctx context.Context, other *Stream) (bool, error) {
 
 func (s *Stream) hasKeysOf(other *Stream) bool {
 	translated, found := other.translate(s.keys(), s)
-	return s.Spec.Operation == target.Upsert && other.Spec.Operation == target.Upsert && found && slices.Equal(translated.Fields, other.keys().Fields)
+	return s.Spec.Operation == commit.Upsert && other.Spec.Operation == commit.Upsert && found && slices.Equal(translated.Fields, other.keys().Fields)
 }
 
 func (s *Stream) keys() (spec partition.Spec) {
@@ -77,9 +77,9 @@ func (s *Stream) keys() (spec partition.Spec) {
 // covers reports whether other has a row in the stream's range. kept is the one of the two whose hashes are worth keeping.
 func (s *Stream) covers(ctx context.Context, other, kept *Stream) (_ bool, err error) {
 	spec, only := s.keys(), uint64(0)
-	fixed := s.Spec.Operation == target.Overwrite && !s.Spec.Dynamic
+	fixed := s.Spec.Operation == commit.Overwrite && !s.Spec.Dynamic
 	switch {
-	case s.Spec.Operation == target.Append, other.Rows == 0, !fixed && s.Rows == 0:
+	case s.Spec.Operation == commit.Append, other.Rows == 0, !fixed && s.Rows == 0:
 		return false, nil
 	case fixed:
 		if spec, only, err = s.Spec.Filter.Hash(s.Spec.Schema); err != nil {

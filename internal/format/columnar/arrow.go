@@ -7,12 +7,12 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/arrowipc"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // NewArrow returns the format of Arrow IPC files and streams.
@@ -35,7 +35,7 @@ func openArrow(ctx context.Context, env source.Env, file source.File, reserve fu
 	in := &arrowInput{Closer: stream, name: file.Name, note: env.Note}
 	if in.reader, err = arrowipc.NewStream(stream, ceiling, reserve); errors.Is(err, arrowipc.ErrFile) {
 		stream.Close()
-		var object blob.Object
+		var object staging.Object
 		if object, err = file.OpenAt(ctx); err != nil {
 			return nil, err
 		}

@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -23,6 +22,7 @@ import (
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/staging"
 )
 
 func TestMain(m *testing.M) { services.Main(m) }
@@ -47,7 +47,7 @@ func inMemory(name string, data []byte) source.File {
 	return source.File{
 		Name:   name,
 		Open:   func(context.Context) (io.ReadCloser, error) { return open(), nil },
-		OpenAt: func(context.Context) (blob.Object, error) { return open(), nil },
+		OpenAt: func(context.Context) (staging.Object, error) { return open(), nil },
 	}
 }
 

@@ -3,13 +3,13 @@ package columnar
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // NewParquet returns the format of Parquet files.
@@ -22,7 +22,7 @@ func NewParquet(env source.Env) source.Format {
 }
 
 type parquetInput struct {
-	blob.Object
+	staging.Object
 	name    string
 	series  *decode.Series
 	limits  *resource.Limits

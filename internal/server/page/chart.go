@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/target"
+	"github.com/lakeload/lakeload/commit"
 )
 
 // The chart's size, in the units of its viewBox.
@@ -29,11 +29,11 @@ type bar struct {
 }
 
 // isLoad leaves out maintenance and the like, which make a table no fresher. Other engines' writes count.
-func isLoad(commit target.Snapshot) bool {
+func isLoad(commit commit.Snapshot) bool {
 	return commit.Counts != nil || slices.Contains([]string{"append", "overwrite", "delete"}, commit.Operation)
 }
 
-func newChart(history []target.Snapshot) (c chart) {
+func newChart(history []commit.Snapshot) (c chart) {
 	var before int64
 	for _, commit := range history {
 		// For another engine's commit, the change in the table's size is all that is known.

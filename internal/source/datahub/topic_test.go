@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -16,7 +17,6 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 var pairs = hub.Schema{{Name: "id", Type: hub.BigInt}, {Name: "s", Type: hub.String}}
@@ -191,7 +191,7 @@ func TestASealedShardThatMayHaveExpiredIsAGap(t *testing.T) {
 		})
 		snapshot, err := topic.Open(f.open(), topic.Options{}, source.Env{Limits: resource.New(0, 2, "")})
 		f.ok(err)
-		_, err = snapshot.Plan(t.Context(), &target.Checkpoint{Value: []byte(`{"offsets":{"0":0}}`)})
+		_, err = snapshot.Plan(t.Context(), &commit.Checkpoint{Value: []byte(`{"offsets":{"0":0}}`)})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("after %v: got %v", age, err)
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/staging"
 )
 
 type compression string
@@ -44,7 +44,7 @@ func (s *files) input(f *file, progress *meter) source.File {
 	return source.File{
 		Name: f.name,
 		Open: func(ctx context.Context) (io.ReadCloser, error) { return f.content(ctx, s.named, progress) },
-		OpenAt: func(ctx context.Context) (blob.Object, error) {
+		OpenAt: func(ctx context.Context) (staging.Object, error) {
 			if f.compression == plain {
 				whole, err := f.whole(ctx)
 				if err != nil {
@@ -62,7 +62,7 @@ func (s *files) input(f *file, progress *meter) source.File {
 	}
 }
 
-func orNil[T blob.Object](object T, err error) (blob.Object, error) {
+func orNil[T staging.Object](object T, err error) (staging.Object, error) {
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // file is one input as it was when it was listed.
@@ -32,7 +32,7 @@ type file struct {
 	stamp uint64
 
 	// remote is set for an object on S3, and spool for input that could be read only once.
-	remote blob.Storage
+	remote staging.Storage
 	spool  *io.SectionReader
 	// upload is set for input that may still be arriving, whose size is unknownSize.
 	upload *Upload
@@ -57,7 +57,7 @@ func localFile(name, address string, info fs.FileInfo, folders []string) *file {
 
 func localVersion(info fs.FileInfo) string { return strconv.FormatInt(info.ModTime().UnixNano(), 10) }
 
-func remoteFile(remote blob.Storage, info blob.Info, folders []string) *file {
+func remoteFile(remote staging.Storage, info staging.Info, folders []string) *file {
 	version := remoteVersion(info)
 	return &file{
 		name: info.Location, address: info.Location, folders: folders, size: info.Size, version: version, remote: remote,
@@ -65,7 +65,7 @@ func remoteFile(remote blob.Storage, info blob.Info, folders []string) *file {
 	}
 }
 
-func remoteVersion(info blob.Info) string { return strings.Trim(info.Version, `"`) }
+func remoteVersion(info staging.Info) string { return strings.Trim(info.Version, `"`) }
 
 func (f *file) changed() error {
 	return fault.New(fault.BadInput, "the file changed while it was being loaded").At(f.name).
@@ -80,7 +80,7 @@ func (f *file) checkUnchanged(ctx context.Context) error {
 	case f.spool != nil, f.upload != nil:
 		return nil
 	case f.remote != nil:
-		var info blob.Info
+		var info staging.Info
 		info, err = f.remote.Stat(ctx, f.address)
 		size, version = info.Size, remoteVersion(info)
 	default:

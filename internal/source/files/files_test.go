@@ -10,13 +10,11 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -67,7 +65,7 @@ func parquetOf(t *testing.T, columns string, values ...string) string {
 		check(scalar.Parse(batch.Columns[i], []byte(value)))
 	}
 	batch.Len = 1
-	w := writer.NewFiles(writing.FilesConfig{Storage: staging.New(blob.Options{}), Prefix: t.TempDir() + "/p", Schema: s})
+	w := writer.NewFiles(writer.FilesConfig{Storage: staging.New(staging.Options{}), Prefix: t.TempDir() + "/p", Schema: s})
 	check(w.Write(t.Context(), batch))
 	return string(must(os.ReadFile(must(w.Finish(t.Context()))[0].Location)))
 }

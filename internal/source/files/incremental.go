@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // A checkpoint's entries are made one when there are maxLogEntries of them, and at least one for each filesPerEntry files.
@@ -34,7 +34,7 @@ type selection struct {
 	inherited, overwrite bool
 }
 
-func (s *files) choose(ctx context.Context, from *target.Checkpoint) (*selection, error) {
+func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection, error) {
 	switch {
 	case s.env.Overwrite:
 		return &selection{chosen: s.all, loaded: map[string]record{}, overwrite: true}, nil
@@ -132,7 +132,7 @@ func (s *files) passOver(changed []string) error {
 	}
 }
 
-func (s *files) Position(context.Context) (change target.CheckpointChange, err error) {
+func (s *files) Position(context.Context) (change commit.CheckpointChange, err error) {
 	if s.selection == nil || s.selection.loaded == nil {
 		return change, fault.New(fault.Internal, "the load keeps no checkpoint")
 	}

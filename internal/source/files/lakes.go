@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const (
@@ -35,14 +35,14 @@ var (
 //
 // Its addresses are resolved, and have slashes on every system.
 type lakes struct {
-	remote blob.Storage
+	remote staging.Storage
 	// places are this lake's databases, and the folders that it writes to.
 	places []string
 	// tables has, for each folder that was asked about, the table that it is or lies in, or "".
 	tables map[string]string
 }
 
-func newLakes(remote blob.Storage, places []string) *lakes {
+func newLakes(remote staging.Storage, places []string) *lakes {
 	l := &lakes{remote: remote, tables: map[string]string{}}
 	for _, place := range places {
 		if scheme, rest, _ := strings.Cut(place, "://"); scheme == "s3" || scheme == "s3a" {
@@ -149,7 +149,7 @@ func (l *lakes) isTable(ctx context.Context, folder string) (found bool, err err
 		return found, nil
 	}
 	enough, seen := errors.New("enough"), 0
-	err = l.remote.List(ctx, folder+"/metadata", func(info blob.Info) error {
+	err = l.remote.List(ctx, folder+"/metadata", func(info staging.Info) error {
 		found = tableOf(info.Location) == folder
 		if seen++; found || seen == metadataSample {
 			return enough

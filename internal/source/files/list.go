@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const stdinAddress = "-"
@@ -170,7 +170,7 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 	}
 	var found []*file
 	tables, leftOut := map[string]bool{}, map[string]bool{}
-	err = s.remote.List(ctx, base, func(info blob.Info) error {
+	err = s.remote.List(ctx, base, func(info staging.Info) error {
 		tables[tableOf(info.Location)] = true
 		path := strings.Split(strings.TrimPrefix(info.Location, base+"/"), "/")
 		if matches, _ := wanted.match(path); !matches || path[len(path)-1] == "" {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // A log entry is this byte and a zstd frame of records in the order of their addresses. A record is the address and
@@ -54,7 +54,7 @@ type value struct {
 	Overwrite bool `json:"overwrite,omitempty"`
 }
 
-func beganWithOverwrite(checkpoint *target.Checkpoint) bool {
+func beganWithOverwrite(checkpoint *commit.Checkpoint) bool {
 	var stated value
 	return checkpoint != nil && json.Unmarshal(checkpoint.Value, &stated) == nil && stated.Overwrite
 }
@@ -68,7 +68,7 @@ func totalsOf(loaded map[string]record) totals {
 }
 
 // Loaded returns the addresses of a checkpoint's files, in order. That of another kind of source has none.
-func Loaded(checkpoint target.Checkpoint) ([]string, error) {
+func Loaded(checkpoint commit.Checkpoint) ([]string, error) {
 	if checkpoint.Source != checkpointName {
 		return nil, nil
 	}
@@ -94,7 +94,7 @@ func encodeEntry(records []record) ([]byte, error) {
 	return encoder.EncodeAll(raw, []byte{entryVersion}), nil
 }
 
-func readLog(checkpoint *target.Checkpoint) (map[string]record, error) {
+func readLog(checkpoint *commit.Checkpoint) (map[string]record, error) {
 	loaded := map[string]record{}
 	if checkpoint == nil {
 		return loaded, nil

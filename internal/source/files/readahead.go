@@ -4,7 +4,7 @@ import (
 	"io"
 	"sync"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/staging"
 )
 
 const (
@@ -16,7 +16,7 @@ const (
 // readAhead reads an object in order with several requests under way. It begins with one small request,
 // since a sample may be all that is wanted.
 type readAhead struct {
-	object  blob.Object
+	object  staging.Object
 	next    int64
 	ranges  []chan fetched
 	current fetched

@@ -13,13 +13,13 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 func must[T any](value T, err error) T {
@@ -69,7 +69,7 @@ type loader struct {
 	// table is empty for a new one.
 	table      string
 	types      map[string]schema.Type
-	checkpoint *target.Checkpoint
+	checkpoint *commit.Checkpoint
 	onBatch    func()
 	overwrite  bool
 	lake       []string
@@ -132,9 +132,9 @@ func (l *loader) load(addresses ...string) (string, error) {
 	return strings.Join(lines, "; "), err
 }
 
-func (l *loader) commit(change target.CheckpointChange) {
+func (l *loader) commit(change commit.CheckpointChange) {
 	if l.checkpoint == nil || change.ClearLog || l.overwrite {
-		l.checkpoint = &target.Checkpoint{Name: checkpointName, Source: checkpointName}
+		l.checkpoint = &commit.Checkpoint{Name: checkpointName, Source: checkpointName}
 	}
 	l.checkpoint.Value, l.checkpoint.Log = change.Value, append(l.checkpoint.Log, change.Entry)
 }

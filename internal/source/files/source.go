@@ -14,12 +14,11 @@ import (
 	"github.com/zeebo/xxh3"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -65,7 +64,7 @@ type files struct {
 	addresses []string
 	options   Options
 	env       source.Env
-	remote    blob.Storage
+	remote    staging.Storage
 	slotSize  int64
 	named     format
 	// piped says that some input cannot be read twice.
@@ -100,7 +99,7 @@ func Open(addresses []string, options Options, env source.Env) (source.Source, e
 	if strings.EqualFold(options.Format, "tsv") {
 		options.Text.Delimiter = cmp.Or(options.Text.Delimiter, "tab")
 	}
-	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(blob.Options{}), slotSize: defaultSlotSize}
+	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(staging.Options{}), slotSize: defaultSlotSize}
 	s.piped = slices.ContainsFunc(addresses, isPipe)
 	if err := s.validate(); err != nil {
 		return nil, err
@@ -178,7 +177,7 @@ type detail struct {
 	Digest string `json:"digest"`
 }
 
-func (s *files) Plan(ctx context.Context, from *target.Checkpoint) (plan source.Plan, err error) {
+func (s *files) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.Plan, err error) {
 	if err := s.list(ctx); err != nil {
 		return plan, err
 	}
@@ -206,7 +205,7 @@ func (s *files) Plan(ctx context.Context, from *target.Checkpoint) (plan source.
 	return plan, err
 }
 
-func (s *files) Restore(ctx context.Context, from *target.Checkpoint, stored source.Plan) error {
+func (s *files) Restore(ctx context.Context, from *commit.Checkpoint, stored source.Plan) error {
 	plan, err := s.Plan(ctx, from)
 	if err != nil {
 		return err

@@ -12,11 +12,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // replica is a broker with one partition, whose log can be copied and put back.
@@ -24,7 +24,7 @@ type replica struct {
 	*kfake.Cluster
 	t          *testing.T
 	folder     string
-	checkpoint *target.Checkpoint
+	checkpoint *commit.Checkpoint
 	notes      []string
 }
 
@@ -100,7 +100,7 @@ func (r *replica) load(onGap string, meanwhile func()) string {
 	if err != nil {
 		return err.Error()
 	}
-	r.checkpoint = &target.Checkpoint{Value: change.Value}
+	r.checkpoint = &commit.Checkpoint{Value: change.Value}
 	return string(letters)
 }
 

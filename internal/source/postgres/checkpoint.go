@@ -9,8 +9,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // startAgain is the way on that neither doubles nor misses a row, whatever a checkpoint says.
@@ -29,7 +29,7 @@ type position struct {
 }
 
 // positionOf is empty for a value that is not a position.
-func positionOf(checkpoint *target.Checkpoint) (stored position) {
+func positionOf(checkpoint *commit.Checkpoint) (stored position) {
 	if checkpoint == nil || json.Unmarshal(checkpoint.Value, &stored) != nil {
 		return position{}
 	}
@@ -38,13 +38,13 @@ func positionOf(checkpoint *target.Checkpoint) (stored position) {
 
 // Locate finds the checkpoint that follows the same table under another name: with or without its schema, or from
 // before a rename. That of another server is found too, so that it is refused and not passed over.
-func (s *Source) Locate(ctx context.Context, all []target.Checkpoint, name string, named bool) (string, string, error) {
+func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name string, named bool) (string, string, error) {
 	address := s.Describe().Address
 	s.checkpoints, s.named = all, named
-	all = slices.DeleteFunc(slices.Clone(all), func(c target.Checkpoint) bool {
+	all = slices.DeleteFunc(slices.Clone(all), func(c commit.Checkpoint) bool {
 		return !strings.HasPrefix(c.Source, "postgres://") || named && c.Name != name
 	})
-	if s.options.Table == "" || len(all) == 0 || slices.ContainsFunc(all, func(c target.Checkpoint) bool { return c.Name == name && c.Source == address }) {
+	if s.options.Table == "" || len(all) == 0 || slices.ContainsFunc(all, func(c commit.Checkpoint) bool { return c.Name == name && c.Source == address }) {
 		return name, address, nil
 	}
 	session, err := connect(ctx, s.config, s.maxRow)
@@ -70,7 +70,7 @@ func (s *Source) Locate(ctx context.Context, all []target.Checkpoint, name strin
 }
 
 // follows reports whether a checkpoint is that of a table.
-func (s *Source) follows(ctx context.Context, conn *pgx.Conn, checkpoint *target.Checkpoint, table relation) (bool, error) {
+func (s *Source) follows(ctx context.Context, conn *pgx.Conn, checkpoint *commit.Checkpoint, table relation) (bool, error) {
 	if len(checkpoint.Log) > 0 {
 		if w, _, err := readEntry(checkpoint, checkpoint.Log[len(checkpoint.Log)-1]); err == nil && s.wasRenamed(w, table) {
 			return true, nil
@@ -126,7 +126,7 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 }
 
 // Position leaves the checkpoint as it is if no row was new.
-func (s *Source) Position(context.Context) (change target.CheckpointChange, err error) {
+func (s *Source) Position(context.Context) (change commit.CheckpointChange, err error) {
 	switch {
 	case s.cursor == nil:
 		copied := position{Table: s.relation.name, Copied: s.anyRow.Load(), Reads: s.copied}

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -116,10 +116,10 @@ func TestACheckpointOfFormat1(t *testing.T) {
 			entry := append([]byte(`{"format_version":1,"value":"3","floor":"2","columns":["id"]}`+"\n"), sum[:12]...)
 			basis, err := r.client.Survey(t.Context(), table, at.Name)
 			r.ok(err)
-			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: target.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
+			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: commit.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
 			r.ok(err)
-			r.ok(stream.SetCheckpoint(t.Context(), target.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
-			_, err = stream.Commit(t.Context(), target.Options{}, engine.WaitOptions{})
+			r.ok(stream.SetCheckpoint(t.Context(), commit.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
+			_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
 			r.ok(err)
 			if r.exec(change); change != "" {
 				r.fails(byID, fault.BadInput, "restarted")

@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // neighbours are the table's other checkpoints whose rows it still has.
-func (s *Source) neighbours() []target.Checkpoint {
-	return slices.DeleteFunc(slices.Clone(s.checkpoints), func(c target.Checkpoint) bool {
+func (s *Source) neighbours() []commit.Checkpoint {
+	return slices.DeleteFunc(slices.Clone(s.checkpoints), func(c commit.Checkpoint) bool {
 		return c.Overwritten || s.from != nil && c.Name == s.from.Name
 	})
 }

@@ -13,13 +13,13 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 const (
@@ -37,7 +37,7 @@ type Source struct {
 	env     source.Env
 
 	// checkpoints are all of the table's, and named says that the user chose this load's. Locate sets them.
-	checkpoints []target.Checkpoint
+	checkpoints []commit.Checkpoint
 	named       bool
 
 	snapshot *snapshot
@@ -56,7 +56,7 @@ type planned struct {
 	relation relation
 	columns  schema.Schema
 	ranges   []string
-	from     *target.Checkpoint
+	from     *commit.Checkpoint
 	// copied are the tables behind a view or a query that an overwrite reads without a cursor.
 	copied []uint32
 	// cursor is nil for a load that follows none, and then so is the rest.
@@ -102,7 +102,7 @@ func (s *Source) Fingerprint(context.Context) (string, error) {
 func (s *Source) place() string { return cmp.Or(s.relation.name, s.options.Table, "--query") }
 
 // Plan takes the snapshot. An overwrite without --cursor follows the cursor of the checkpoint that it replaces, if it can.
-func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (source.Plan, error) {
+func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan, error) {
 	s.from = from
 	options := s.options
 	if options.Cursor == "" && s.env.Overwrite {
@@ -166,7 +166,7 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 }
 
 // Restore is never called, since a snapshot ends with its process.
-func (s *Source) Restore(context.Context, *target.Checkpoint, source.Plan) error {
+func (s *Source) Restore(context.Context, *commit.Checkpoint, source.Plan) error {
 	return fault.New(fault.Internal, "a load from PostgreSQL cannot keep its slots")
 }
 

@@ -6,9 +6,9 @@ import (
 	"hash/crc32"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // window lists the rows that a load has seen and that the next will read again.
@@ -44,7 +44,7 @@ func (window) FormatVersion() int { return 2 }
 func (w *window) hashed() bool { return w.Lineage == nil }
 
 // readEntry returns an entry's fields, and what follows them.
-func readEntry(from *target.Checkpoint, entry []byte) (*window, []byte, error) {
+func readEntry(from *commit.Checkpoint, entry []byte) (*window, []byte, error) {
 	var w window
 	header, lists, _ := bytes.Cut(entry, []byte("\n"))
 	err := versioned.Unmarshal(header, &w, "checkpoint "+from.Name)
@@ -62,7 +62,7 @@ func readEntry(from *target.Checkpoint, entry []byte) (*window, []byte, error) {
 }
 
 // storedWindow returns the window that belongs to a checkpoint's value, or nil.
-func storedWindow(from *target.Checkpoint, value bound) (w *window, err error) {
+func storedWindow(from *commit.Checkpoint, value bound) (w *window, err error) {
 	var added, removed collector
 	for _, entry := range from.Log {
 		var lists []byte

@@ -10,8 +10,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // position is a checkpoint's value, which users read and edit.
@@ -34,7 +34,7 @@ const (
 	hintRebuild = "load once with --mode overwrite and the same --key, which leaves in the table only what the topic holds now"
 )
 
-func parsePosition(checkpoint *target.Checkpoint) (position, error) {
+func parsePosition(checkpoint *commit.Checkpoint) (position, error) {
 	var at position
 	decoder := json.NewDecoder(bytes.NewReader(checkpoint.Value))
 	decoder.DisallowUnknownFields()

@@ -17,12 +17,12 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // single is a topic of one message.
@@ -202,7 +202,7 @@ func FuzzPosition(f *testing.F) {
 		f.Add([]byte(`{"offsets":` + offsets + `}`))
 	}
 	f.Fuzz(func(t *testing.T, value []byte) {
-		at, err := parsePosition(&target.Checkpoint{Value: value})
+		at, err := parsePosition(&commit.Checkpoint{Value: value})
 		if err != nil {
 			if !errors.Is(err, fault.BadInput) {
 				t.Fatal(err)
@@ -219,7 +219,7 @@ func FuzzPosition(f *testing.F) {
 			}
 		}
 		stored := must(json.Marshal(at))
-		again := must(parsePosition(&target.Checkpoint{Value: stored}))
+		again := must(parsePosition(&commit.Checkpoint{Value: stored}))
 		if !reflect.DeepEqual(again.Offsets, at.Offsets) || !bytes.Equal(must(json.Marshal(again)), stored) {
 			t.Fatalf("%s is read as %+v", stored, again)
 		}

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // Readers is how many calls of Topic.Read a load makes at once, at most.
@@ -68,7 +68,7 @@ func (s *Source) Describe() source.Description {
 func (s *Source) Fingerprint(context.Context) (string, error) { return s.identity.Address, nil }
 
 // Plan implements source.Source.
-func (s *Source) Plan(ctx context.Context, from *target.Checkpoint) (plan source.Plan, err error) {
+func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.Plan, err error) {
 	surveyed := time.Now()
 	if s.state, err = s.topic.Survey(ctx); err != nil {
 		return plan, err
@@ -115,7 +115,7 @@ func (s *Source) starts(ctx context.Context, from position) (starts map[int32]in
 }
 
 // Restore implements source.Source.
-func (s *Source) Restore(ctx context.Context, _ *target.Checkpoint, plan source.Plan) error {
+func (s *Source) Restore(ctx context.Context, _ *commit.Checkpoint, plan source.Plan) error {
 	s.detail = detail{}
 	if err := json.Unmarshal(plan.Detail, &s.detail); err != nil {
 		return err
@@ -137,12 +137,12 @@ func Recreated(topic Identity) error {
 }
 
 // Position implements source.Source.
-func (s *Source) Position(ctx context.Context) (target.CheckpointChange, error) {
+func (s *Source) Position(ctx context.Context) (commit.CheckpointChange, error) {
 	if err := s.checkStillThere(ctx); err != nil {
-		return target.CheckpointChange{}, err
+		return commit.CheckpointChange{}, err
 	}
 	value, err := json.Marshal(s.detail.End)
-	return target.CheckpointChange{Value: value}, err
+	return commit.CheckpointChange{Value: value}, err
 }
 
 // Close implements source.Source.

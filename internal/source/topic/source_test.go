@@ -11,10 +11,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 )
 
 // shards is a topic whose partitions split and merge, which Kafka's do not. It has each message's time.
@@ -96,7 +96,7 @@ func TestWhichChangesOfShardsAreGaps(t *testing.T) {
 		},
 		"one is drained": {`{"offsets":{"0":3}}`, []Partition{{Drained: true}}, "", `{"offsets":{"0":3}}`},
 	} {
-		topic, from := shards{State: State{Partitions: c.now}}, &target.Checkpoint{Value: json.RawMessage(c.checkpoint)}
+		topic, from := shards{State: State{Partitions: c.now}}, &commit.Checkpoint{Value: json.RawMessage(c.checkpoint)}
 		if _, err := open(topic, Options{}).Plan(t.Context(), from); (err == nil) != (c.gap == "") || !strings.Contains(fmt.Sprint(err), c.gap) {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/sys/resource"
-	"github.com/lakeload/lakeload/internal/target"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -61,10 +61,10 @@ type run struct {
 	admin   *engine.Client
 	want    table
 	// undoable are the commits that a rollback can still reach, oldest first.
-	undoable []commit
+	undoable []snapshot
 }
 
-type commit struct {
+type snapshot struct {
 	streamID string
 	before   table
 }
@@ -168,7 +168,7 @@ func (r *run) rollback() {
 
 // maintain removes every file that it can, at once, so that one too many shows in the next scan.
 func (r *run) maintain() {
-	var options target.Maintenance
+	var options commit.Maintenance
 	if r.oneIn(2) {
 		options.KeepFor, r.undoable = new(time.Duration(0)), nil
 	}

@@ -38,7 +38,7 @@ func (r *run) load(l load) {
 	if result.Rows != counts {
 		r.t.Fatalf("the commit counts %+v, want %+v", result.Rows, counts)
 	}
-	r.want, r.undoable = after, append(r.undoable, commit{result.StreamID, r.want})
+	r.want, r.undoable = after, append(r.undoable, snapshot{result.StreamID, r.want})
 }
 
 func (r *run) attach(id string) *bulkload.Stream {

@@ -13,7 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 
-	"github.com/lakeload/lakeload/internal/blob"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // S3Folder is a folder on an S3 server, with the settings that reach it. To go through a proxy, change Endpoint.
@@ -126,9 +126,9 @@ func (s S3Folder) Setenv(t testing.TB) {
 }
 
 // Options reaches this server whatever the environment says, so it suits parallel tests.
-func (s S3Folder) Options() blob.Options {
-	return blob.Options{Region: s.Region, Endpoint: s.Endpoint, Credentials: func(context.Context) (blob.Credentials, error) {
-		return blob.Credentials{AccessKeyID: s.AccessKey, SecretAccessKey: s.SecretKey}, nil
+func (s S3Folder) Options() staging.Options {
+	return staging.Options{Region: s.Region, Endpoint: s.Endpoint, Credentials: func(context.Context) (staging.Credentials, error) {
+		return staging.Credentials{AccessKeyID: s.AccessKey, SecretAccessKey: s.SecretKey}, nil
 	}}
 }
 

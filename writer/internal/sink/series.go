@@ -1,9 +1,9 @@
 package sink
 
 import (
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Series is the files of one partition, one after another. It is not safe for concurrent use.
@@ -66,7 +66,7 @@ type file struct {
 	index    int
 	location string
 	encoder  *encode.Writer
-	upload   blob.Upload
+	upload   staging.Upload
 }
 
 func (f *file) Write(data []byte) (int, error) {

@@ -9,9 +9,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // backgroundTasks bounds the files being completed at once.
@@ -22,7 +22,7 @@ type Sink struct {
 	// ctx spans all the uploads, and ends with the first failure in the background.
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
-	storage blob.Storage
+	storage staging.Storage
 	prefix  string
 	layout  *encode.Layout
 	specID  int
@@ -34,7 +34,7 @@ type Sink struct {
 }
 
 // New returns a sink whose work ends when ctx does.
-func New(ctx context.Context, storage blob.Storage, prefix string, layout *encode.Layout, specID int) *Sink {
+func New(ctx context.Context, storage staging.Storage, prefix string, layout *encode.Layout, specID int) *Sink {
 	s := &Sink{storage: storage, prefix: prefix, layout: layout, specID: specID}
 	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.tasks.SetLimit(backgroundTasks)

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // The ids that Iceberg reserves for the columns of a position delete file.
@@ -21,7 +21,7 @@ const (
 const entryOverhead = 48
 
 // Deleted returns the positions that a file's position deletes name, in order and each once.
-func Deleted(ctx context.Context, storage blob.Storage, live datafile.Live, options Options) ([]int64, error) {
+func Deleted(ctx context.Context, storage staging.Storage, live datafile.Live, options Options) ([]int64, error) {
 	r := newReader(storage, live, options)
 	var positions []int64
 	for _, file := range live.Deletes {

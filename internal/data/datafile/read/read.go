@@ -8,13 +8,13 @@ import (
 	"io/fs"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Options say what to read of a file.
@@ -46,7 +46,7 @@ type Group = decode.Group
 // Live hands over the rows of a file that no delete file removes, in order and on the calling goroutine, with each row's
 // position in the file. Both are valid during the call. A batch is never empty, and has no bad row and no nil column:
 // a column that the file lacks is NULL, or the file's constant.
-func Live(ctx context.Context, storage blob.Storage, live datafile.Live, options Options,
+func Live(ctx context.Context, storage staging.Storage, live datafile.Live, options Options,
 	emit func(batch *rows.Batch, positions []int64) error,
 ) error {
 	r := newReader(storage, live, options)
@@ -73,11 +73,11 @@ func Live(ctx context.Context, storage blob.Storage, live datafile.Live, options
 func newSeries() *decode.Series { return new(decode.Series) }
 
 type reader struct {
-	storage blob.Storage
+	storage staging.Storage
 	options Options
 }
 
-func newReader(storage blob.Storage, live datafile.Live, options Options) *reader {
+func newReader(storage staging.Storage, live datafile.Live, options Options) *reader {
 	if options.Limits == nil {
 		options.Limits = resource.New(0, 0, "")
 	}

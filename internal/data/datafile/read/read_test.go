@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -20,7 +19,6 @@ import (
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -59,8 +57,8 @@ func batchOf(t *testing.T, s schema.Schema, lines ...string) *rows.Batch {
 
 func write(t *testing.T, s schema.Schema, batch *rows.Batch, groupRows int) datafile.File {
 	t.Helper()
-	files := writer.NewFiles(writing.FilesConfig{
-		Storage: staging.New(blob.Options{}), Prefix: filepath.Join(t.TempDir(), "rows"), Schema: s,
+	files := writer.NewFiles(writer.FilesConfig{
+		Storage: staging.New(staging.Options{}), Prefix: filepath.Join(t.TempDir(), "rows"), Schema: s,
 		Properties: map[string]string{"write.parquet.row-group-limit": fmt.Sprint(groupRows)},
 	})
 	defer files.Abort()
@@ -86,7 +84,7 @@ func positionDeletes(t *testing.T, lines ...string) *datafile.File {
 
 // linesOf spells each row after its position.
 func linesOf(t *testing.T, live datafile.Live, options read.Options) (lines []string, err error) {
-	err = read.Live(t.Context(), staging.New(blob.Options{}), live, options, func(batch *rows.Batch, positions []int64) error {
+	err = read.Live(t.Context(), staging.New(staging.Options{}), live, options, func(batch *rows.Batch, positions []int64) error {
 		if batch.Len == 0 || len(positions) != batch.Len || len(batch.Columns) != len(options.Schema) {
 			t.Errorf("got %d rows of %d columns with %d positions", batch.Len, len(batch.Columns), len(positions))
 		}

@@ -10,13 +10,11 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
-	"github.com/lakeload/lakeload/internal/writing"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -33,8 +31,8 @@ func contentOf(t testing.TB, path string) []byte {
 // written returns a file of our own writer.
 func written(t testing.TB, s schema.Schema, batch *rows.Batch, properties map[string]string) []byte {
 	t.Helper()
-	files := writer.NewFiles(writing.FilesConfig{
-		Storage: staging.New(blob.Options{}), Prefix: filepath.Join(t.TempDir(), "rows"), Schema: s, Properties: properties,
+	files := writer.NewFiles(writer.FilesConfig{
+		Storage: staging.New(staging.Options{}), Prefix: filepath.Join(t.TempDir(), "rows"), Schema: s, Properties: properties,
 	})
 	defer files.Abort()
 	if err := files.Write(t.Context(), batch); err != nil {

@@ -8,17 +8,17 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 var midnight = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // begin returns the id and the owner of the run that is then open.
-var nightly = statestore.SyncName{Lake: "lake", Name: "nightly"}
+var nightly = statemachine.SyncName{Lake: "lake", Name: "nightly"}
 
 func (h harness) begin(id, owner string, scheduled time.Time) string {
 	h.t.Helper()
-	open, err := h.BeginSyncRun(h.t.Context(), statestore.SyncRun{ID: id, Sync: nightly, Owner: owner, Detail: []byte(id)}, scheduled, ttl)
+	open, err := h.BeginSyncRun(h.t.Context(), statemachine.SyncRun{ID: id, Sync: nightly, Owner: owner, Detail: []byte(id)}, scheduled, ttl)
 	h.ok(err)
 	return open.ID + " " + open.Owner
 }
@@ -30,21 +30,21 @@ func TestASyncHasOneRunAtATime(t *testing.T) {
 		h.equal(h.begin("1", "a", manual), "1 a")
 		h.equal(h.begin("1", "a", manual), "1 a")
 		h.equal(h.begin("2", "b", manual), "1 a")
-		h.ok(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "a", Detail: []byte("half")}, ttl))
-		h.ok(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "a"}, ttl))
+		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Detail: []byte("half")}, ttl))
+		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a"}, ttl))
 		h.ok(h.ShiftClock(ctx, 2*ttl))
 		h.equal(h.begin("2", "b", manual), "1 b")
-		h.is(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "a", Ended: true}, 0), fault.Fenced)
-		h.ok(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "b"}, 0))
+		h.is(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Ended: true}, 0), fault.Fenced)
+		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "b"}, 0))
 		h.equal(h.begin("", "c", manual), "1 c")
 		for range 2 {
-			h.ok(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "c", Ended: true}, 0))
+			h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c", Ended: true}, 0))
 		}
-		h.is(h.SaveSyncRun(ctx, statestore.SyncRun{ID: "1", Owner: "c"}, ttl), fault.Fenced)
+		h.is(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c"}, ttl), fault.Fenced)
 		h.equal(h.begin("2", "b", manual), "2 b")
 
 		list := func(name, id string, limit int) (text string) {
-			runs, err := h.SyncRuns(ctx, statestore.SyncName{Lake: nightly.Lake, Name: name}, id, limit)
+			runs, err := h.SyncRuns(ctx, statemachine.SyncName{Lake: nightly.Lake, Name: name}, id, limit)
 			h.ok(err)
 			for _, run := range runs {
 				text += fmt.Sprintf("%s:%v ", run.Detail, run.Live)
@@ -73,7 +73,7 @@ func TestAScheduledTimeGoesToOneScheduler(t *testing.T) {
 		var winners atomic.Int32
 		var racing sync.WaitGroup
 		for i := range 6 {
-			rival, run := open(t, address), statestore.SyncRun{ID: fmt.Sprint(i), Sync: nightly, Owner: fmt.Sprint(i)}
+			rival, run := open(t, address), statemachine.SyncRun{ID: fmt.Sprint(i), Sync: nightly, Owner: fmt.Sprint(i)}
 			racing.Go(func() {
 				got, err := rival.BeginSyncRun(ctx, run, due, ttl)
 				if run.Ended = true; err == nil && got.Owner == run.Owner {

@@ -1,5 +1,4 @@
-// Package blob is the contract of durable objects, which package staging implements.
-package blob
+package staging
 
 import (
 	"context"

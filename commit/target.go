@@ -1,13 +1,12 @@
-// Package target is the contract between the COPY job and the kinds of table that it commits to.
-package target
+package commit
 
 import (
 	"context"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // Target is a catalog of Iceberg tables or a PostgreSQL database. It is safe for concurrent use.
@@ -18,7 +17,7 @@ type Target interface {
 	Identity() string
 	// Storage returns the storage that reaches a table's DataLocation, and local paths too.
 	// The table may be one that Design returned.
-	Storage(ctx context.Context, table *Table) (blob.Storage, error)
+	Storage(ctx context.Context, table *Table) (staging.Storage, error)
 
 	Tables(ctx context.Context) ([]string, error)
 	Describe(ctx context.Context, name string) (*Table, error)

@@ -8,22 +8,21 @@ import (
 	"strings"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/blob"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // New returns a Storage for every kind of location. It does no I/O, and reads S3's settings only on first use.
-func New(options blob.Options) blob.Storage {
+func New(options Options) Storage {
 	return &router{local: local{disk.OrOS(options.Disk)}, s3: &s3Storage{options: options}}
 }
 
 // router hands each call to the storage that the location's scheme names.
 type router struct {
-	local, s3 blob.Storage
+	local, s3 Storage
 }
 
-func (r *router) storageFor(location string) (blob.Storage, error) {
+func (r *router) storageFor(location string) (Storage, error) {
 	scheme, _, isURL := strings.Cut(location, "://")
 	switch {
 	case !isURL, scheme == "file", strings.ContainsAny(scheme, `/\`):
@@ -36,7 +35,7 @@ func (r *router) storageFor(location string) (blob.Storage, error) {
 	}
 }
 
-func (r *router) Create(ctx context.Context, location string) (blob.Upload, error) {
+func (r *router) Create(ctx context.Context, location string) (Upload, error) {
 	storage, err := r.storageFor(location)
 	if err != nil {
 		return nil, err
@@ -44,7 +43,7 @@ func (r *router) Create(ctx context.Context, location string) (blob.Upload, erro
 	return storage.Create(ctx, location)
 }
 
-func (r *router) Open(ctx context.Context, location string) (blob.Object, error) {
+func (r *router) Open(ctx context.Context, location string) (Object, error) {
 	storage, err := r.storageFor(location)
 	if err != nil {
 		return nil, err
@@ -52,15 +51,15 @@ func (r *router) Open(ctx context.Context, location string) (blob.Object, error)
 	return storage.Open(ctx, location)
 }
 
-func (r *router) Stat(ctx context.Context, location string) (blob.Info, error) {
+func (r *router) Stat(ctx context.Context, location string) (Info, error) {
 	storage, err := r.storageFor(location)
 	if err != nil {
-		return blob.Info{}, err
+		return Info{}, err
 	}
 	return storage.Stat(ctx, location)
 }
 
-func (r *router) List(ctx context.Context, folder string, visit func(blob.Info) error) error {
+func (r *router) List(ctx context.Context, folder string, visit func(Info) error) error {
 	storage, err := r.storageFor(folder)
 	if err != nil {
 		return err
@@ -69,7 +68,7 @@ func (r *router) List(ctx context.Context, folder string, visit func(blob.Info) 
 }
 
 func (r *router) Delete(ctx context.Context, locations ...string) error {
-	groups := map[blob.Storage][]string{}
+	groups := map[Storage][]string{}
 	for _, location := range locations {
 		storage, err := r.storageFor(location)
 		if err != nil {

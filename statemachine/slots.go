@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/statestore"
 )
 
 const selectSlots = `SELECT slot, attempt, files, summary, opened_at, finished_at FROM lakeload_slots WHERE stream_id = $1`
 
-func scanSlot(row *sql.Rows) (slot statestore.Slot, err error) {
+func scanSlot(row *sql.Rows) (slot Slot, err error) {
 	var opened int64
 	var finished sql.NullInt64
 	err = row.Scan(&slot.Number, &slot.Attempt, &slot.Files, &slot.Summary, &opened, &finished)
@@ -24,26 +23,26 @@ func scanSlot(row *sql.Rows) (slot statestore.Slot, err error) {
 	return slot, err
 }
 
-func (t *tx) slots(id string) ([]statestore.Slot, error) {
+func (t *tx) slots(id string) ([]Slot, error) {
 	return all(t, scanSlot, selectSlots+` ORDER BY slot`, id)
 }
 
 // slot returns a zero Slot for one that was never opened.
-func (t *tx) slot(stream *statestore.Stream, number int) (statestore.Slot, error) {
+func (t *tx) slot(stream *Stream, number int) (Slot, error) {
 	switch {
 	case number < 0:
-		return statestore.Slot{}, fault.New(fault.Usage, "slot %d is negative", number).WithHint("slots are numbered from 0")
+		return Slot{}, fault.New(fault.Usage, "slot %d is negative", number).WithHint("slots are numbered from 0")
 	case stream.Writers > 0 && number >= stream.Writers:
-		return statestore.Slot{}, fault.New(fault.Usage, "stream %s has no slot %d", stream.ID, number).
+		return Slot{}, fault.New(fault.Usage, "stream %s has no slot %d", stream.ID, number).
 			WithHint("it was created with the slots 0 to %d", stream.Writers-1)
-	case number >= statestore.MaxSlots:
-		return statestore.Slot{}, fault.New(fault.Limit, "slot %d is past the limit of %d slots", number, statestore.MaxSlots)
+	case number >= MaxSlots:
+		return Slot{}, fault.New(fault.Limit, "slot %d is past the limit of %d slots", number, MaxSlots)
 	}
 	slot, _, err := first(t, scanSlot, selectSlots+` AND slot = $2`, stream.ID, number)
 	return slot, err
 }
 
-func (s *sqlStore) Slots(ctx context.Context, id string) (slots []statestore.Slot, err error) {
+func (s *sqlStore) Slots(ctx context.Context, id string) (slots []Slot, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		if _, err = t.peek(id); err == nil {
 			slots, err = t.slots(id)
@@ -54,15 +53,15 @@ func (s *sqlStore) Slots(ctx context.Context, id string) (slots []statestore.Slo
 }
 
 func (s *sqlStore) OpenSlot(ctx context.Context, id string, slot int, replace bool) (attempt int, err error) {
-	err = s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+	err = s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		previous, err := t.slot(stream, slot)
 		switch {
 		case err != nil:
 			return err
-		case previous.Finished && !replace && stream.State != statestore.Cancelled:
+		case previous.Finished && !replace && stream.State != Cancelled:
 			return fault.New(fault.SlotFinished, "slot %d of stream %s is finished", slot, id).
 				WithHint("there is nothing to do, unless you mean to replace its rows")
-		case stream.State != statestore.Created:
+		case stream.State != Created:
 			return forbidden(stream, "open a writer")
 		case previous.Files > 0:
 			err = t.exec(`DELETE FROM lakeload_files WHERE stream_id = $1 AND slot = $2`, id, slot)
@@ -82,11 +81,11 @@ func (s *sqlStore) OpenSlot(ctx context.Context, id string, slot int, replace bo
 }
 
 // current returns the slot if the attempt is still its latest and the stream is not cancelled.
-func (t *tx) current(stream *statestore.Stream, number, attempt int) (statestore.Slot, error) {
+func (t *tx) current(stream *Stream, number, attempt int) (Slot, error) {
 	slot, err := t.slot(stream, number)
 	switch {
 	case err != nil:
-	case stream.State == statestore.Cancelled:
+	case stream.State == Cancelled:
 		err = forbidden(stream, "take rows")
 	case slot.Attempt == 0:
 		err = fault.New(fault.WrongState, "slot %d of stream %s was never opened", number, stream.ID)
@@ -98,7 +97,7 @@ func (t *tx) current(stream *statestore.Stream, number, attempt int) (statestore
 }
 
 func (s *sqlStore) FinishSlot(ctx context.Context, id string, slot, attempt int, summary []byte, files [][]byte) error {
-	return s.change(ctx, durable, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		// A stream is sealed only with every slot finished, so an unfinished one means that it is CREATED.
 		if current, err := t.current(stream, slot, attempt); err != nil || current.Finished {
 			return err
@@ -116,7 +115,7 @@ func (s *sqlStore) FinishSlot(ctx context.Context, id string, slot, attempt int,
 }
 
 func (s *sqlStore) Touch(ctx context.Context, id string, slot, attempt int) error {
-	return s.change(ctx, volatile, id, func(t *tx, stream *statestore.Stream) error {
+	return s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
 		if current, err := t.current(stream, slot, attempt); err != nil || current.Finished {
 			return err
 		}
@@ -124,7 +123,7 @@ func (s *sqlStore) Touch(ctx context.Context, id string, slot, attempt int) erro
 	})
 }
 
-func checkFinished(stream *statestore.Stream, slots []statestore.Slot) error {
+func checkFinished(stream *Stream, slots []Slot) error {
 	var unfinished, missing []int
 	opened := make([]bool, stream.Writers)
 	for _, slot := range slots {

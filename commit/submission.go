@@ -1,15 +1,15 @@
-package target
+package commit
 
 import (
 	"context"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/statestore"
+	"github.com/lakeload/lakeload/statemachine"
 )
 
 // Submission is a submitted stream and what it takes to commit it.
 type Submission struct {
-	Store    statestore.Store
+	Store    statemachine.Store
 	Target   Target
 	StreamID string
 	Spec     *Spec
@@ -20,7 +20,7 @@ type Submission struct {
 	Cancelling bool
 	// Guard, if set, runs in each round once the table is known to lack the token, with the stream as it was when the
 	// lease was taken. Its error counts as one of planning.
-	Guard func(ctx context.Context, stream *statestore.Stream) error
+	Guard func(ctx context.Context, stream *statemachine.Stream) error
 	// Progress takes a line about a long step or a setback. It may be nil.
 	Progress func(line string)
 }
