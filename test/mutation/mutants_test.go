@@ -59,7 +59,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "term of the lease", file: "statemachine/lease.go",
-		old: "== CommitSubmitted && stream.Lease.Term == term &&", new: "== statemachine.CommitSubmitted &&",
+		old: "== CommitSubmitted && stream.Lease.Term == term &&", new: "== CommitSubmitted &&",
 		caughtBy: onRealStore, saying: "the stores differ",
 	},
 	{
