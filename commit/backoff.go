@@ -3,17 +3,19 @@ package commit
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"syscall"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
-const firstPause, longestPause = 10 * time.Millisecond, 2 * time.Second
+const longestPause = 2 * time.Second
 
-// backoff spaces tries out, at random so that rivals for one table drift apart.
+var roundPauses = retry.Policy{First: 10 * time.Millisecond, Max: longestPause, Growth: 1.5, Jitter: 1}
+
+// backoff decides whether the COPY job has time for another round.
 type backoff struct {
 	limit time.Duration
 	// spare is how many tries are made even past the limit.
@@ -22,11 +24,11 @@ type backoff struct {
 	began time.Time
 
 	deadline time.Time
-	pause    time.Duration
+	failures int
 }
 
-// after takes the error of a try. One that met silence has used its time up, so the limit counts from its start,
-// and no further one is made that would run far past the limit.
+// after takes the error of a try. If the try waited on a silent link, that wait counts against the limit, and there is
+// another try only if half as much time is left.
 func (b *backoff) after(err error) *backoff {
 	if !stall.Is(err) {
 		// Spare tries are for a limit too short for one quick exchange, not for waiting out a lock again.
@@ -35,7 +37,7 @@ func (b *backoff) after(err error) *backoff {
 		}
 		return b
 	}
-	// Any more was work that went well.
+	// A silence lasts a minute at most, so the rest of a longer try was useful work.
 	lost := min(time.Since(b.began), time.Minute)
 	if b.deadline.IsZero() {
 		b.deadline = time.Now().Add(b.limit - lost)
@@ -55,8 +57,8 @@ func (b *backoff) wait(ctx context.Context) bool {
 	if b.spare--; left <= 0 && b.spare < 0 {
 		return false
 	}
-	b.pause = min(max(firstPause, b.pause*3/2), longestPause)
-	err := sleep(ctx, min(rand.N(b.pause), left))
+	b.failures++
+	err := retry.Sleep(ctx, min(roundPauses.Pause(b.failures), left))
 	b.began = time.Now()
 	return err == nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/sys/lease"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -24,7 +25,7 @@ var (
 func (j *copyJob) awaitLease(ctx context.Context) error {
 	start, reported := time.Now(), false
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, watchInterval) {
-		if err := sleep(ctx, pause); err != nil {
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return err
 		}
 		stream, err := j.Store.Peek(ctx, j.StreamID)
@@ -95,22 +96,11 @@ func (j *copyJob) renewer(term int64, requestCancel context.CancelCauseFunc) fun
 func linger(ctx context.Context) (context.Context, context.CancelFunc) {
 	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() {
-		_ = sleep(lingering, lingerTime)
+		_ = retry.Sleep(lingering, lingerTime)
 		cancel()
 	})
 	return lingering, func() {
 		stop()
 		cancel()
-	}
-}
-
-func sleep(ctx context.Context, pause time.Duration) error {
-	timer := time.NewTimer(pause)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-timer.C:
-		return nil
 	}
 }

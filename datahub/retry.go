@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"time"
+
+	"github.com/cenkalti/backoff/v5"
 )
 
 // Retry says how often to try after [ErrUnavailable], [ErrLimitExceeded] or [ErrDamaged]. The pause between tries
@@ -23,14 +24,20 @@ func (r Retry) or(fallback Retry) Retry {
 
 func (r Retry) valid() bool { return r.Attempts >= 0 && r.MinDelay >= 0 && r.MaxDelay >= 0 }
 
-// delay returns the pause after so many failed tries.
-func (r Retry) delay(failures int) time.Duration {
-	delay := r.MinDelay
-	for ; failures > 1 && delay < r.MaxDelay; failures-- {
-		delay *= 2
+// backOff gives pauses between the half and the whole of each step, which is three quarters of it, give or take a third.
+func (r Retry) backOff() backoff.BackOff {
+	return &backoff.ExponentialBackOff{
+		InitialInterval: min(r.MinDelay, r.MaxDelay) / 4 * 3, MaxInterval: r.MaxDelay / 4 * 3, Multiplier: 2, RandomizationFactor: 1.0 / 3,
 	}
-	delay = min(delay, r.MaxDelay)
-	return delay/2 + rand.N(delay/2+1)
+}
+
+// delay returns the pause after so many failed tries.
+func (r Retry) delay(failures int) (delay time.Duration) {
+	pauses := r.backOff()
+	for range max(failures, 1) {
+		delay = pauses.NextBackOff()
+	}
+	return delay
 }
 
 // transient reports whether the same request could succeed later.
@@ -40,10 +47,8 @@ func transient(err error) bool {
 }
 
 func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/lakeload/lakeload/datahub/internal/wire"
 )
 
@@ -84,16 +86,18 @@ func (r resource) send(ctx context.Context, req request) error {
 	if r.err != nil {
 		return r.err
 	}
+	var err error
 	retry := r.client.config.Retry
-	for attempt := 1; ; attempt++ {
-		err := r.attempt(ctx, req)
-		if err == nil || !req.repeatable || !transient(err) || attempt >= retry.Attempts {
-			return err
+	_, stopped := backoff.Retry(ctx, func() (struct{}, error) {
+		if err = r.attempt(ctx, req); req.repeatable && transient(err) {
+			return struct{}{}, err
 		}
-		if stopped := sleep(ctx, retry.delay(attempt)); stopped != nil {
-			return fmt.Errorf("%w, after %w", stopped, err)
-		}
+		return struct{}{}, nil
+	}, backoff.WithBackOff(retry.backOff()), backoff.WithMaxTries(uint(retry.Attempts)), backoff.WithMaxElapsedTime(0))
+	if stopped != nil && ctx.Err() != nil && !errors.Is(stopped, err) {
+		return fmt.Errorf("%w, after %w", ctx.Err(), err)
 	}
+	return err
 }
 
 func (r resource) attempt(ctx context.Context, req request) error {

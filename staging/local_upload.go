@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 const (
@@ -50,20 +51,20 @@ func newLocalUpload(ctx context.Context, fsys disk.FS, path string) (Upload, err
 	}
 	folder := filepath.Dir(path)
 	temporary := filepath.Join(folder, unfinishedPrefixOf(path)+rand.Text())
-	for attempt := 1; ; attempt++ {
-		var file disk.File
-		verb, place, err := "make the folder", folder, disk.MakeFolder(fsys, folder)
-		if err == nil {
-			verb, place = "create", path
-			file, err = fsys.Create(temporary)
+	var file disk.File
+	err := retry.Policy{Tries: createAttempts}.Do(ctx, func() (err error) {
+		if err = disk.MakeFolder(fsys, folder); err != nil {
+			return localError("make the folder", folder, err)
 		}
-		if err == nil {
-			return &localUpload{ctx: ctx, disk: fsys, path: path, file: file}, nil
+		if file, err = fsys.Create(temporary); err != nil {
+			return localError("create", path, err)
 		}
-		if !errors.Is(err, fs.ErrNotExist) || attempt == createAttempts {
-			return nil, localError(verb, place, err)
-		}
+		return nil
+	}, func(err error) bool { return errors.Is(err, fs.ErrNotExist) })
+	if err != nil {
+		return nil, err
 	}
+	return &localUpload{ctx: ctx, disk: fsys, path: path, file: file}, nil
 }
 
 func (u *localUpload) usable() error {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -13,13 +12,14 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
-	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awsretry "github.com/aws/aws-sdk-go-v2/aws/retry"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
@@ -32,6 +32,8 @@ const (
 	// refreshMargin is how long before they expire credentials are replaced.
 	refreshMargin = time.Minute
 )
+
+var s3Retry = retry.Policy{First: 50 * time.Millisecond, Max: 3200 * time.Millisecond, Jitter: 0.5, Tries: maxAttempts}
 
 func newS3Client(ctx context.Context, options Options) (*s3.Client, error) {
 	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(options.Region), config.WithLogger(logging.Nop{}),
@@ -103,26 +105,21 @@ func (e explainedCredentials) Retrieve(ctx context.Context) (aws.Credentials, er
 }
 
 func newRetryer() aws.Retryer {
-	return retry.NewStandard(func(o *retry.StandardOptions) {
+	return awsretry.NewStandard(func(o *awsretry.StandardOptions) {
 		o.MaxAttempts, o.RateLimiter = maxAttempts, ratelimit.None
-		o.Backoff = retry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
+		o.Backoff = awsretry.BackoffDelayerFunc(func(attempt int, err error) (time.Duration, error) {
 			if _, silent := errors.AsType[*stall.Error](err); silent && attempt >= silentAttempts || stall.Is(err) && attempt >= maxAttempts/2 {
 				return 0, err
 			}
-			return backoff(attempt), nil
+			return s3Retry.Pause(attempt), nil
 		})
-		o.Retryables = append(o.Retryables, retry.IsErrorRetryableFunc(func(err error) aws.Ternary {
+		o.Retryables = append(o.Retryables, awsretry.IsErrorRetryableFunc(func(err error) aws.Ternary {
 			if errors.Is(err, io.ErrUnexpectedEOF) {
 				return aws.TrueTernary
 			}
 			return aws.UnknownTernary
 		}))
 	})
-}
-
-func backoff(attempt int) time.Duration {
-	longest := 25 * time.Millisecond << min(attempt, 7)
-	return longest/2 + rand.N(longest/2)
 }
 
 func tuneTransport(transport *http.Transport) {

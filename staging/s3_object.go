@@ -2,11 +2,11 @@ package staging
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -78,31 +78,34 @@ func (o *s3Object) keep(cursor *s3Cursor) {
 	o.last = cursor
 }
 
-// fill asks again for what a reply that was cut off did not bring.
+// errCutOff does not wrap the body's own error, since an io.EOF in the chain would pass for the object's end.
+var errCutOff = fmt.Errorf("the reply was cut off (%w)", io.ErrUnexpectedEOF)
+
+// fill asks again for what a reply that was cut off did not bring. Only tries that bring nothing count as failures.
 func (o *s3Object) fill(c *s3Cursor, p []byte) (filled int, err error) {
-	for failures := 0; filled < len(p); {
-		if c.body == nil {
-			if err := o.request(c, int64(len(p)-filled)); err != nil {
-				return filled, err
+	for filled < len(p) && err == nil {
+		failures := 0
+		err = s3Retry.Do(o.ctx, func() error {
+			if c.body == nil {
+				if err := o.request(c, int64(len(p)-filled)); err != nil {
+					return err
+				}
 			}
-		}
-		n, err := io.ReadFull(c.body, p[filled:min(int64(len(p)), int64(filled)+c.end-c.at)])
-		filled, c.at = filled+n, c.at+int64(n)
-		if err != nil || c.at == c.end {
-			c.close()
-		}
-		if n > 0 {
-			failures = 0
-		} else if stall.Is(err) && failures+1 >= silentAttempts {
-			return filled, err
-		} else if failures++; failures == maxAttempts || o.ctx.Err() != nil {
-			// A bare io.EOF in the chain would pass for the object's end.
-			return filled, fmt.Errorf("the reply was cut off (%w)", io.ErrUnexpectedEOF)
-		} else {
-			time.Sleep(backoff(failures))
-		}
+			n, err := io.ReadFull(c.body, p[filled:min(int64(len(p)), int64(filled)+c.end-c.at)])
+			filled, c.at = filled+n, c.at+int64(n)
+			if err != nil || c.at == c.end {
+				c.close()
+			}
+			if n > 0 {
+				return nil
+			}
+			if failures++; stall.Is(err) && failures >= silentAttempts {
+				return err
+			}
+			return errCutOff
+		}, func(err error) bool { return errors.Is(err, errCutOff) })
 	}
-	return filled, nil
+	return filled, err
 }
 
 func (o *s3Object) request(c *s3Cursor, length int64) error {

@@ -1,17 +1,18 @@
 package statemachine
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"math/rand/v2"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // mode is a kind of transaction.
@@ -93,29 +94,28 @@ func (t *tx) rollBack() {
 	}
 }
 
-func (s *sqlStore) retry(ctx context.Context, try func() error) error {
-	var giveUp time.Time
-	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		var began time.Time
-		err := pgclient.AwaitRoom(ctx, func() error {
+func (s *sqlStore) retry(ctx context.Context, try func() error) (err error) {
+	// The patience counts from the start of the first try that failed, and leaves out the wait for a connection before it.
+	var began, giveUp time.Time
+	var explained bool
+	_ = retry.Policy{First: 3 * time.Millisecond, Max: 750 * time.Millisecond, Jitter: 2.0 / 3}.Do(ctx, func() error {
+		err = pgclient.AwaitRoom(ctx, func() error {
 			began = time.Now()
 			return try()
 		})
-		if _, explained := errors.AsType[*fault.Error](err); err == nil || explained {
-			return err
-		}
-		if giveUp.IsZero() {
-			giveUp = began.Add(s.patience)
-		}
-		if ctx.Err() == nil && (!s.dialect.transient(err) || time.Now().After(giveUp)) {
-			return s.dialect.explain(err).At(s.name)
-		}
-		select {
-		case <-ctx.Done():
-			return fault.New(fault.Interrupted, "stopped waiting for the state store: %w", context.Cause(ctx))
-		case <-time.After(pause/2 + rand.N(pause)):
-		}
+		_, explained = errors.AsType[*fault.Error](err)
+		return err
+	}, func(err error) bool {
+		giveUp = cmp.Or(giveUp, began.Add(s.patience))
+		return !explained && s.dialect.transient(err) && time.Now().Before(giveUp)
+	})
+	switch {
+	case err == nil || explained:
+		return err
+	case ctx.Err() != nil:
+		return fault.New(fault.Interrupted, "stopped waiting for the state store: %w", context.Cause(ctx))
 	}
+	return s.dialect.explain(err).At(s.name)
 }
 
 func (t *tx) statementContext() (context.Context, context.CancelFunc) {

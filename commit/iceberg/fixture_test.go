@@ -8,17 +8,18 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -197,7 +198,7 @@ func (f *fixture) finish(session commit.Session) (*commit.Result, error) {
 		if !errors.Is(err, fault.Unavailable) || failures > 50 {
 			return result, err
 		}
-		if err := catalog.Pause(f.ctx, min(failures, 3)); err != nil {
+		if err := retry.Sleep(f.ctx, retry.Policy{First: 10 * time.Millisecond, Max: 80 * time.Millisecond, Jitter: 0.5}.Pause(failures+1)); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // Limits on persist. A conflict means that somebody else got on, so it deserves more patience than a server in trouble.
@@ -18,19 +19,14 @@ const (
 
 // persist repeats an attempt for as long as trying again may help. The COPY job has a loop of its own.
 func persist(ctx context.Context, attempt func() error) error {
-	deadline, outages := time.Now().Add(conflictPatience), 0
-	for failures := 0; ; failures++ {
-		err := attempt()
+	outages := 0
+	policy := retry.Policy{First: 10 * time.Millisecond, Max: catalog.LongestPause, Jitter: 0.5, Limit: conflictPatience}
+	return policy.Do(ctx, attempt, func(err error) bool {
 		if !errors.Is(err, catalog.ErrConflict) {
 			outages++
 		}
-		if !errors.Is(err, fault.Unavailable) || outages >= maxOutages || time.Now().After(deadline) {
-			return err
-		}
-		if err := catalog.Pause(ctx, failures); err != nil {
-			return err
-		}
-	}
+		return errors.Is(err, fault.Unavailable) && outages < maxOutages
+	})
 }
 
 // persistOn gives each attempt a fresh reading of one and the same table.

@@ -21,6 +21,7 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -147,20 +148,13 @@ func (d *database) transact(ctx context.Context, begin string, work func(pgx.Tx)
 
 // inspect runs short queries on one snapshot, and again if the connection was lost.
 func (d *database) inspect(ctx context.Context, work func(context.Context, pgx.Tx) error) error {
-	for try := 1; ; try++ {
-		err := pgclient.AwaitRoom(ctx, func() error {
+	return explain(ctx, retry.Policy{First: 50 * time.Millisecond, Max: 200 * time.Millisecond, Tries: readTries}.Do(ctx, func() error {
+		return pgclient.AwaitRoom(ctx, func() error {
 			bounded, cancel := context.WithTimeout(ctx, shortTimeout)
 			defer cancel()
 			return pgx.BeginTxFunc(bounded, d.pool, pgx.TxOptions{BeginQuery: beginRead}, func(tx pgx.Tx) error { return work(bounded, tx) })
 		})
-		if err == nil || try == readTries || !pgclient.Transient(err) || errors.Is(err, context.DeadlineExceeded) {
-			return explain(ctx, err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(time.Duration(try) * 50 * time.Millisecond):
-		}
-	}
+	}, func(err error) bool { return pgclient.Transient(err) && !errors.Is(err, context.DeadlineExceeded) }))
 }
 
 func explain(ctx context.Context, err error) error {

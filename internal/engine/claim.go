@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/lease"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -38,11 +39,7 @@ func (s *Stream) Claim(ctx context.Context, owner string, waiting func()) (state
 			err = fault.New(fault.Busy, "another load with label %q is running, as stream %s", s.label, s.id).
 				WithHint("run this one again later to learn how it ended, or stop it with: loader stream cancel %s", s.id)
 		default:
-			select {
-			case <-time.After(claimPoll):
-			case <-ctx.Done():
-				err = context.Cause(ctx)
-			}
+			err = retry.Sleep(ctx, claimPoll)
 		}
 	}
 	return "", err

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -64,10 +65,9 @@ func (s *Stream) deliverRejects(ctx context.Context) error {
 			return err
 		}
 	}
-	for range keepAttempts {
-		if err = copyRejectsAside(ctx, storage, location); err == nil {
-			return write(location)
-		}
+	err = retry.Policy{Tries: keepAttempts}.Do(ctx, func() error { return copyRejectsAside(ctx, storage, location) }, func(error) bool { return true })
+	if err == nil {
+		return write(location)
 	}
 	if errors.Is(err, fault.Denied) {
 		return fault.From(err).WithHint("--rejects needs the rights to list, read and write there, to keep the rows that an earlier load skipped")

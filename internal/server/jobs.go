@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -163,10 +164,8 @@ func (j *jobs) await(ctx context.Context, stream *engine.Stream) error {
 		if record, err := stream.Record(ctx); err != nil || record.State != statemachine.CommitSubmitted {
 			return err
 		}
-		select {
-		case <-time.After(pollInterval / 4):
-		case <-ctx.Done():
-			return context.Cause(ctx)
+		if err := retry.Sleep(ctx, pollInterval/4); err != nil {
+			return err
 		}
 	}
 }

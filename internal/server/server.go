@@ -21,6 +21,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/syncs"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // The defaults of Config.
@@ -198,10 +199,7 @@ func (s *Server) drain(work context.Context, web *http.Server) {
 func every(ctx context.Context, pause time.Duration, step func(context.Context)) {
 	for ctx.Err() == nil {
 		step(ctx)
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-		}
+		_ = retry.Sleep(ctx, pause)
 	}
 }
 

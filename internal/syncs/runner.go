@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -108,10 +109,8 @@ func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (*ex
 		case other.Live && other.LeaseUntil.After(first.LeaseUntil):
 			return nil, errBusy(sync.Name, other.ID)
 		}
-		select {
-		case <-time.After(leaseRenewal / 10):
-		case <-ctx.Done():
-			return nil, context.Cause(ctx)
+		if err := retry.Sleep(ctx, leaseRenewal/10); err != nil {
+			return nil, err
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 const (
@@ -55,21 +57,20 @@ func callWebhook(ctx context.Context, address, event string, run Run) error {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), webhookTimeout)
 	defer cancel()
-	for try := 1; ; try++ {
-		status, err := post(ctx, address, body)
-		if err == nil && status/100 == 2 {
-			return nil
+	return deliver(ctx, address, body)
+}
+
+func deliver(ctx context.Context, address string, body []byte) (err error) {
+	var status int
+	_ = retry.Policy{First: webhookPause, Max: webhookTimeout, Tries: webhookTries}.Do(ctx, func() error {
+		if status, err = post(ctx, address, body); err != nil {
+			err = errors.New("the webhook could not be called: " + reasonWithoutAddress(err))
+		} else if status/100 != 2 {
+			err = fmt.Errorf("the webhook answered %d %s", status, http.StatusText(status))
 		}
-		mayPass := err != nil || status == http.StatusTooManyRequests || status/100 == 5
-		if mayPass && try < webhookTries && ctx.Err() == nil {
-			time.Sleep(time.Duration(try) * webhookPause)
-			continue
-		}
-		if err == nil {
-			return fmt.Errorf("the webhook answered %d %s", status, http.StatusText(status))
-		}
-		return errors.New("the webhook could not be called: " + reasonWithoutAddress(err))
-	}
+		return err
+	}, func(error) bool { return status == 0 || status == http.StatusTooManyRequests || status/100 == 5 })
+	return err
 }
 
 func post(ctx context.Context, address string, body []byte) (status int, err error) {

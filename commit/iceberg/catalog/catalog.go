@@ -4,7 +4,6 @@ package catalog
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -133,17 +132,5 @@ func (n Name) String() string    { return n.namespace() + "." + n.Table }
 func (n Name) namespace() string { return strings.Join(n.Namespace, ".") }
 func (n Name) place() string     { return "table " + n.String() }
 
-// Pause waits before another try, longer after each failure, and at random so that rivals drift apart.
-func Pause(ctx context.Context, failures int) error {
-	ceiling := 10 * time.Millisecond << min(failures, 7)
-	return sleep(ctx, ceiling/2+rand.N(ceiling/2))
-}
-
-func sleep(ctx context.Context, wait time.Duration) error {
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+// LongestPause is the longest wait between two tries of a call to a catalog, or to Trino.
+const LongestPause = 1280 * time.Millisecond

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/sqliteclient"
 )
 
@@ -33,33 +34,30 @@ type database struct {
 	// durably ends a statement that writes, so that its success outlasts a crash whatever the server's default is.
 	durably string
 	// repeat says whether to run a failed statement again. One that writes is repeated only if it surely did nothing.
-	repeat       func(err error, writes bool, failures int) bool
+	repeat       func(err error, writes bool) bool
+	tries        uint
 	missingTable func(error) bool
 	explain      func(error) *fault.Error
 }
 
 func (d *database) run(ctx context.Context, writes bool, statement func(context.Context) error) error {
-	for failures := 0; ; failures++ {
-		var timedOut bool
-		err := pgclient.AwaitRoom(ctx, func() error {
+	var timedOut bool
+	err := retry.Policy{First: 10 * time.Millisecond, Max: LongestPause, Jitter: 0.5, Tries: d.tries}.Do(ctx, func() error {
+		return pgclient.AwaitRoom(ctx, func() error {
 			bounded, cancel := context.WithTimeout(ctx, statementTimeout)
 			defer cancel()
 			err := statement(bounded)
 			timedOut = bounded.Err() != nil
 			return err
 		})
-		switch {
-		case err == nil:
-			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
-		case timedOut || !d.repeat(err, writes, failures):
-			return d.explain(err)
-		}
-		if err := Pause(ctx, failures); err != nil {
-			return err
-		}
+	}, func(err error) bool { return !timedOut && d.repeat(err, writes) })
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	}
+	return d.explain(err)
 }
 
 // checkWritable spares a load from announcing a commit that could then be neither made nor fenced.
@@ -137,9 +135,8 @@ func openSQLite(config Config) (*database, error) {
 	db.SetMaxOpenConns(1)
 	return &database{
 		DB: db, identity: path, adopt: "PRAGMA wal_checkpoint(PASSIVE)", setUp: "PRAGMA journal_mode = WAL", explain: explain,
-		repeat: func(err error, _ bool, failures int) bool {
-			return failures < 30 && sqliteclient.IsTransient(err)
-		},
+		repeat:       func(err error, _ bool) bool { return sqliteclient.IsTransient(err) },
+		tries:        31,
 		missingTable: sqliteclient.IsMissingTable,
 	}, nil
 }
@@ -190,12 +187,13 @@ func openPostgres(config Config) (*database, error) {
 	return &database{
 		DB: db, identity: identity, isReadOnly: pgclient.IsReadOnly,
 		durably: ` RETURNING CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`,
-		repeat: func(err error, writes bool, failures int) bool {
+		repeat: func(err error, writes bool) bool {
 			// Of two CREATE TABLE IF NOT EXISTS at once, one can fail on the other's table or row type.
 			state := pgclient.State(err)
 			lostRace := state == "23505" || state == "42P07" || state == "42710"
-			return failures < 4 && (lostRace || !writes && pgclient.Transient(err) && !errors.Is(err, context.DeadlineExceeded))
+			return lostRace || !writes && pgclient.Transient(err) && !errors.Is(err, context.DeadlineExceeded)
 		},
+		tries:        5,
 		missingTable: func(err error) bool { return pgclient.State(err) == "42P01" },
 		explain:      func(err error) *fault.Error { return pgclient.Explain(err, setting, fault.Refused) },
 	}, nil

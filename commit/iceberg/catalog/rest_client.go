@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
@@ -77,25 +78,25 @@ func isTemporary(status int) bool {
 
 // call makes a request that is safe to repeat, and repeats it after a failure that may pass.
 func (c *restClient) call(ctx context.Context, method, address string, body, answer any) error {
-	renewed := false
-	for failures := 0; ; failures++ {
-		err := c.callOnce(ctx, method, address, body, answer)
-		if !renewed && c.renewAfter(err) {
-			renewed = true
-			continue
-		}
-		if !errors.Is(err, fault.Unavailable) || stall.Is(err) || failures >= maxTries-1 {
-			return err
-		}
-		if answer, ok := errors.AsType[*refusal](err); ok && answer.retryAfter > 0 {
-			err = sleep(ctx, min(answer.retryAfter, maxRetryAfter))
-		} else {
-			err = Pause(ctx, failures+2)
-		}
-		if err != nil {
-			return err
-		}
+	renewed, tries := false, 0
+	try := func() error {
+		tries++
+		return c.callOnce(ctx, method, address, body, answer)
 	}
+	return retry.Policy{First: 40 * time.Millisecond, Max: LongestPause, Jitter: 0.5, RetryAfter: retryAfter}.Do(ctx, func() error {
+		err := try()
+		if !renewed && c.renewAfter(err) {
+			renewed, err = true, try()
+		}
+		return err
+	}, func(err error) bool { return errors.Is(err, fault.Unavailable) && !stall.Is(err) && tries < maxTries })
+}
+
+func retryAfter(err error) time.Duration {
+	if answer, ok := errors.AsType[*refusal](err); ok {
+		return min(answer.retryAfter, maxRetryAfter)
+	}
+	return 0
 }
 
 // renewAfter reports whether the error refused a token that can be replaced.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
@@ -168,19 +169,17 @@ func (c *Client) hide(text string) string {
 // errForgotten is the answer of a coordinator that has restarted, to a poll.
 var errForgotten = errors.New("no longer knows the query")
 
-func (c *Client) fetch(ctx context.Context, method, path, body string, tries int) (answer page, err error) {
-	for failures := 0; ; failures++ {
+func (c *Client) fetch(ctx context.Context, method, path, body string, tries uint) (answer page, err error) {
+	err = retry.Policy{First: 80 * time.Millisecond, Max: catalog.LongestPause, Jitter: 0.5, Tries: tries}.Do(ctx, func() error {
 		text, err := c.send(ctx, method, path, body)
 		if err == nil && (json.Unmarshal(text, &answer) != nil || answer.ID == "") {
-			err = c.notTrino()
+			return c.notTrino()
 		}
-		if !errors.Is(err, fault.Unavailable) || errors.Is(err, errForgotten) || stall.Is(err) || failures >= tries-1 {
-			return answer, err
-		}
-		if err := catalog.Pause(ctx, failures+3); err != nil {
-			return answer, err
-		}
-	}
+		return err
+	}, func(err error) bool {
+		return errors.Is(err, fault.Unavailable) && !errors.Is(err, errForgotten) && !stall.Is(err)
+	})
+	return answer, err
 }
 
 func (c *Client) send(ctx context.Context, method, path, body string) ([]byte, error) {

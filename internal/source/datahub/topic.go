@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // kafkaKey is the attribute in which the service keeps the key of a record that came through its Kafka interface.
@@ -85,7 +86,7 @@ func (t *Topic) settledPartitions(ctx context.Context) ([]topic.Partition, error
 		case partitions != nil && reflect.DeepEqual(shards, surveyed):
 			return partitions, nil
 		case slices.ContainsFunc(shards, func(s hub.Shard) bool { return s.State != hub.ShardActive && s.State != hub.ShardClosed }):
-			err = topic.Pause(ctx, 200*time.Millisecond)
+			err = retry.Sleep(ctx, 200*time.Millisecond)
 		default:
 			surveyed = shards
 			partitions, err = partitionsOf(ctx, t.handle, shards)
@@ -174,7 +175,7 @@ func (t *Topic) Read(ctx context.Context, r topic.Range, emit func([]topic.Messa
 		case time.Now().After(deadline):
 			return t.unlessRecreated(ctx, t.explainSilence(ctx, r))
 		default:
-			if err := t.unlessRecreated(ctx, topic.Pause(ctx, 200*time.Millisecond)); err != nil {
+			if err := t.unlessRecreated(ctx, retry.Sleep(ctx, 200*time.Millisecond)); err != nil {
 				return err
 			}
 		}

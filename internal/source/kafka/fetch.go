@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // How long a broker may take to find messages. Some give up a read from remote storage when that time is over.
@@ -88,16 +89,11 @@ func (t *Topic) hasBatchFrom(ctx context.Context, r topic.Range, wait time.Durat
 
 // despiteQuota is withLeader for a request that a quota may hold up for any length of time.
 func (t *Topic) despiteQuota(ctx context.Context, partition int32, request func(context.Context, leader) error) error {
-	for {
-		err := t.withLeader(ctx, partition, request)
-		pause, isThrottled := errors.AsType[throttled](err)
-		if !isThrottled {
-			return err
-		}
-		if err := topic.Pause(ctx, time.Duration(pause)); err != nil {
-			return err
-		}
+	asked := func(err error) time.Duration {
+		pause, _ := errors.AsType[throttled](err)
+		return time.Duration(pause)
 	}
+	return retry.Policy{RetryAfter: asked}.Do(ctx, func() error { return t.withLeader(ctx, partition, request) }, isA[throttled])
 }
 
 // ask sends one fetch request.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 var (
@@ -32,24 +33,18 @@ func missingIfUnknown(err error) error {
 func (t *Topic) retry(ctx context.Context, patience time.Duration, attempt func(ctx context.Context, again bool) error) error {
 	limited, cancel := context.WithTimeout(ctx, 2*patience)
 	defer cancel()
-	deadline, pause := time.Now().Add(patience), 50*time.Millisecond
-	for again := false; ; again = true {
+	var again, final bool
+	err := retry.Policy{First: 50 * time.Millisecond, Max: time.Second, Limit: patience}.Do(ctx, func() error {
 		err := attempt(limited, again)
-		if err == nil {
-			return nil
+		if again = true; err != nil {
+			err, final = t.explain(err)
 		}
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		explained, final := t.explain(err)
-		if final || time.Now().Add(pause).After(deadline) {
-			return explained
-		}
-		if err := topic.Pause(ctx, pause); err != nil {
-			return err
-		}
-		pause = min(2*pause, time.Second)
+		return err
+	}, func(error) bool { return !final })
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
+	return err
 }
 
 // explain also says whether trying again is useless.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/sys/retry"
+
 	"github.com/jackc/pgx/v5"
 )
 
@@ -74,8 +76,9 @@ func (h horizon) advance(ctx context.Context, conn *pgx.Conn, later bound, only 
 	}
 	open := first
 	for deadline := time.Now().Add(wait); err == nil && slices.ContainsFunc(open, mayEndSoon) && time.Now().Before(deadline); {
-		time.Sleep(pollEvery)
-		open, err = openTransactions(ctx, conn, only)
+		if err = retry.Sleep(ctx, pollEvery); err == nil {
+			open, err = openTransactions(ctx, conn, only)
+		}
 	}
 	next := horizon{Later: later, Open: map[string]bound{}}
 	for _, t := range open {

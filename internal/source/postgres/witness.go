@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/sys/retry"
+
 	"github.com/jackc/pgx/v5"
 )
 
@@ -85,7 +87,7 @@ func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, sin
 
 // notUpdated reports whether the statistics have deletes, and too few updates for the rows that were written.
 func (w *witnesses) notUpdated(ctx context.Context, conn *pgx.Conn, unexplained, written int64, together bool) (bool, error) {
-	for deadline := time.Now().Add(statisticsDelay); ; time.Sleep(pollEvery) {
+	for deadline := time.Now().Add(statisticsDelay); ; {
 		var updated, deleted int64
 		var alone bool
 		if _, err := conn.Exec(ctx, "SELECT pg_stat_clear_snapshot()"); err != nil {
@@ -104,6 +106,9 @@ func (w *witnesses) notUpdated(ctx context.Context, conn *pgx.Conn, unexplained,
 			return false, nil
 		case alone || time.Now().After(deadline):
 			return deleted > 0, nil
+		}
+		if err := retry.Sleep(ctx, pollEvery); err != nil {
+			return false, err
 		}
 	}
 }

@@ -127,13 +127,3 @@ type Layout struct {
 // does. Columns that the messages do not give may be nil in the batch; any other gets a value or NULL. An error, such as
 // source.ErrGuessWrong, ends the reading and is given the message's place. A Decoder is for one goroutine at a time.
 type Decoder func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error)
-
-// Pause waits between a service's tries, unless ctx ends first.
-func Pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // Keep calls renew after each interval, until ctx ends or stop is called, which waits for a renewal under way.
@@ -17,12 +18,7 @@ func Keep(ctx context.Context, interval time.Duration, renew func(context.Contex
 	ctx, cancel := context.WithCancel(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for {
-			select {
-			case <-time.After(interval):
-			case <-ctx.Done():
-				return
-			}
+		for retry.Sleep(ctx, interval) == nil {
 			if err := renew(ctx); errors.Is(err, fault.Fenced) {
 				lost(err)
 				return

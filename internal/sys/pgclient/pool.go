@@ -6,10 +6,11 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/lakeload/lakeload/internal/sys/retry"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -79,24 +80,20 @@ func Connect(ctx context.Context, config *pgx.ConnConfig) (conn *pgx.Conn, err e
 }
 
 // AwaitRoom calls try again for as long as it fails because the server takes no more connections.
-func AwaitRoom(ctx context.Context, try func() error) error {
+// If ctx ends meanwhile, it returns the server's refusal.
+func AwaitRoom(ctx context.Context, try func() error) (err error) {
 	start, starved := time.Now(), false
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := try()
-		if !isFull(err) || time.Since(start) > longestWait {
-			return err
-		}
-		if !starved && time.Since(start) > IdleTime {
+	_ = retry.Policy{First: 30 * time.Millisecond, Max: 1500 * time.Millisecond, Jitter: 2.0 / 3, Limit: longestWait}.Do(ctx, func() error {
+		if err = try(); !starved && isFull(err) && time.Since(start) > IdleTime {
 			starved = true
 			starving.Add(1)
-			defer starving.Add(-1)
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause/2 + rand.N(pause)):
-		}
+		return err
+	}, isFull)
+	if starved {
+		starving.Add(-1)
 	}
+	return err
 }
 
 func isFull(err error) bool {

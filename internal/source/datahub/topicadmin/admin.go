@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/datahub"
-	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
 // Topic is a topic to manage. Errors of its methods, and of the handle's, are for Address.Explain.
@@ -98,18 +99,14 @@ func (t *Topic) Create(ctx context.Context, config hub.TopicConfig) error {
 
 // Reshard runs a split or a merge, and waits out the five seconds for which the service refuses one on a new shard.
 func (t *Topic) Reshard(ctx context.Context, change func() error) error {
-	for attempt := 0; ; attempt++ {
-		err := change()
-		if !errors.Is(err, hub.ErrLimitExceeded) || attempt == 14 {
-			return err
+	var noted sync.Once
+	return retry.Policy{First: 500 * time.Millisecond, Tries: 15}.Do(ctx, change, func(err error) bool {
+		tooYoung := errors.Is(err, hub.ErrLimitExceeded)
+		if tooYoung {
+			noted.Do(func() { t.note("waiting, since a shard must be five seconds old to be split or merged") })
 		}
-		if attempt == 0 {
-			t.note("waiting, since a shard must be five seconds old to be split or merged")
-		}
-		if err := topic.Pause(ctx, 500*time.Millisecond); err != nil {
-			return err
-		}
-	}
+		return tooYoung
+	})
 }
 
 // Facts is a topic as --json prints it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/tlsconfig"
 )
 
@@ -90,11 +91,13 @@ func (c *Client) Schema(ctx context.Context, id uint32) (*avro.Schema, error) {
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	schema, err := c.fetch(limited, id)
-	for attempt := 1; attempt < attempts && errors.Is(err, fault.Unavailable) && limited.Err() == nil; attempt++ {
-		time.Sleep(time.Duration(attempt) * 100 * time.Millisecond)
+	var schema *avro.Schema
+	var err error
+	// When the patience runs out, the last try's error says more than the deadline's.
+	_ = retry.Policy{First: 100 * time.Millisecond, Max: time.Second, Tries: attempts}.Do(limited, func() error {
 		schema, err = c.fetch(limited, id)
-	}
+		return err
+	}, func(err error) bool { return errors.Is(err, fault.Unavailable) })
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
