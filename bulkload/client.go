@@ -88,7 +88,7 @@ func (c *Client) CreateStream(ctx context.Context, options StreamOptions) (*Stre
 	if err != nil {
 		return nil, public(err)
 	}
-	basis, err := c.engine.Survey(ctx, resolved.Table, resolved.Checkpoint)
+	basis, err := c.engine.TableState(ctx, resolved.Table, resolved.Checkpoint)
 	if err != nil {
 		return nil, public(err)
 	}

@@ -29,7 +29,7 @@ func TestALabelThatAReleasedJobStoredIsKnown(t *testing.T) {
 		"3fb032cdc1e5f7ae10782378fb1b97f0fb8fadaf196f96be4cf7fec3ccc0f7c3": {Operation: bulkload.Overwrite, PartitionBy: "day(at)", Dynamic: true},
 	} {
 		l := newLake(t)
-		stored, _, err := l.outside.CreateStream(t.Context(), engine.Basis{}, engine.StreamOptions{
+		stored, _, err := l.outside.CreateStream(t.Context(), engine.TableState{}, engine.StreamOptions{
 			Table: orders, Operation: commit.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint,
 		})
 		check(t, err)

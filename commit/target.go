@@ -16,15 +16,15 @@ type Target interface {
 	// Identity names the target in the same way in every process, without secrets.
 	Identity() string
 	// Storage returns the storage that reaches a table's DataLocation, and local paths too.
-	// The table may be one that Design returned.
+	// The table may be one that PlanTable returned.
 	Storage(ctx context.Context, table *Table) (staging.Storage, error)
 
 	Tables(ctx context.Context) ([]string, error)
 	Describe(ctx context.Context, name string) (*Table, error)
-	// Design returns the table that a commit would create, with its UUID, field ids and partition field ids.
+	// PlanTable returns the table that a commit would create, with its UUID, field ids and partition field ids.
 	// It changes nothing. partitionBy is like "day(ts),bucket(16,id),region".
-	Design(ctx context.Context, name string, columns schema.Schema, partitionBy string) (*Table, error)
-	// CreateTable creates a designed table, empty, and its namespace if need be.
+	PlanTable(ctx context.Context, name string, columns schema.Schema, partitionBy string) (*Table, error)
+	// CreateTable creates a planned table, empty, and its namespace if need be.
 	CreateTable(ctx context.Context, table *Table) error
 	// Check refuses a stream that could never commit here, before any row is staged.
 	Check(ctx context.Context, spec *Spec, options Options) error
@@ -36,8 +36,8 @@ type Target interface {
 	// Trace returns the result of the commit that took a stream's files, or nil if there is none so far. That commit may
 	// be a retry's. If the table can no longer tell, the error is Untraceable.
 	Trace(ctx context.Context, streamID string, spec *Spec) (*Result, error)
-	// Standing says what became of a stream's commit since it applied.
-	Standing(ctx context.Context, table, streamID string, result Result) (Standing, error)
+	// CommitStatus says what became of a stream's commit since it applied.
+	CommitStatus(ctx context.Context, table, streamID string, result Result) (Status, error)
 	// Sweep deletes what a finished stream left behind that the table does not use.
 	Sweep(ctx context.Context, leftovers Leftovers) (Swept, error)
 
@@ -76,19 +76,19 @@ type Snapshot struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
-// Standing is what became of a commit.
-type Standing int
+// Status is what became of a commit.
+type Status int
 
-// The standings.
+// The statuses.
 const (
-	// Stands means that nothing shows the commit to be undone.
-	Stands Standing = iota
+	// InEffect means that nothing shows the commit to be undone.
+	InEffect Status = iota
 	// Undone means that our own rollback undid it, which frees its label.
 	Undone
 	// Lost means that another engine, or the restore of a backup, took the table back past it.
 	Lost
-	// Forgotten means that it is older than the table's records.
-	Forgotten
+	// Expired means that it is older than the table's records.
+	Expired
 )
 
 // Leftovers describes a finished stream to Sweep.

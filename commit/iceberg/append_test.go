@@ -147,7 +147,7 @@ func TestCreateTable(t *testing.T) {
 		designed := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
 		check(t, f.CreateTable(f.ctx, designed))
 		equal(t, "the table", fmt.Sprint(got(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		wantFault(t, f.CreateTable(f.ctx, got(f.Design(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
+		wantFault(t, f.CreateTable(f.ctx, got(f.PlanTable(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
 		f.wantRows()
 		f.run(stream{})
 		f.run(rowsOf("1,nut"))

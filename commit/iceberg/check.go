@@ -21,7 +21,7 @@ func (l *lake) Check(ctx context.Context, spec *commit.Spec, options commit.Opti
 }
 
 // checkNewColumns reads the table again, since a stream knows only the partition spec that is in force.
-// Design has checked a new table, and the commit checks again.
+// PlanTable has checked a new table, and the commit checks again.
 func (l *lake) checkNewColumns(ctx context.Context, spec *commit.Spec) error {
 	if spec.Schema.MaxID() <= spec.Table.LastFieldID {
 		return nil

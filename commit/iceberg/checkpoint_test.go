@@ -29,8 +29,8 @@ func (f *fixture) wantCheckpoint(want string) {
 	equal(f.t, "the checkpoint", strings.Join(texts, "; "), want)
 }
 
-func (f *fixture) standing(c committed) commit.Standing {
-	return got(f.Standing(f.ctx, f.name, c.StreamID, *c.Result))
+func (f *fixture) standing(c committed) commit.Status {
+	return got(f.CommitStatus(f.ctx, f.name, c.StreamID, *c.Result))
 }
 
 var keepNothing = commit.Maintenance{KeepFor: new(time.Duration(0))}
@@ -81,7 +81,7 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 	wantFault(t, err, fault.Refused, "another engine")
 	equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, true)
 	for range 2 {
-		equal(t, "the first's standing", f.standing(first), commit.Stands)
+		equal(t, "the first's standing", f.standing(first), commit.InEffect)
 		equal(t, "the second's standing", f.standing(second), commit.Lost)
 		f.wantCheckpoint("2 [file1 file2] stale")
 		f.run(rowsOf("4,d"))
@@ -118,7 +118,7 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		f.run(f.advancing(6, "6,f"))
 		f.maintain(keepNothing)
 		equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
-		equal(t, "the standings", [3]commit.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Standing{commit.Stands, commit.Undone, commit.Undone})
+		equal(t, "the standings", [3]commit.Status{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Status{commit.InEffect, commit.Undone, commit.Undone})
 		f.wantRows("1,a", "6,f")
 		f.wantCheckpoint("6 [file1 file6]")
 		_, err = f.Rollback(f.ctx, f.name, first.StreamID)
@@ -168,7 +168,7 @@ func TestAnotherEngineMayBringBackWhatARollbackUndid(t *testing.T) {
 		_, err := f.try(begun)
 		wantFault(t, err, fault.CheckpointMoved, `"files"`)
 		f.wantCheckpoint(undo.checkpoint)
-		equal(t, "the standing", f.standing(second), commit.Stands)
+		equal(t, "the standing", f.standing(second), commit.InEffect)
 		equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, false)
 	}
 	f.run(f.advancing(3))

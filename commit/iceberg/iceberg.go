@@ -98,7 +98,7 @@ func newTableProperties() map[string]string {
 	}
 }
 
-func (l *lake) Design(ctx context.Context, tableName string, columns schema.Schema, partitionBy string) (_ *commit.Table, err error) {
+func (l *lake) PlanTable(ctx context.Context, tableName string, columns schema.Schema, partitionBy string) (_ *commit.Table, err error) {
 	if err := columns.Validate(); err != nil {
 		return nil, err
 	}

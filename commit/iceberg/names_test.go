@@ -159,7 +159,7 @@ func (f *fixture) propose(input schema.Schema, partitionBy string) (s stream, wo
 		columns := numbered(input)
 		would = got(metadata.Empty().Apply(metadata.Create(
 			"00000000-0000-0000-0000-000000000000", "nowhere", got(metadata.NewSchema(0, columns, nil)), columns.MaxID(), &metadata.Spec{}), 0))
-		if _, err = f.Design(f.ctx, f.name, input, ""); err == nil {
+		if _, err = f.PlanTable(f.ctx, f.name, input, ""); err == nil {
 			s.partitionBy = partitionBy
 		}
 		return s, would, err

@@ -118,7 +118,7 @@ func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
 	equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:2]]).commit()`, recorded.SnapshotID, pending.SnapshotID)
 	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
-	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.Stands)
+	equal(t, "its standing", got(f.CommitStatus(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.InEffect)
 	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
 	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
 	f.wantRows("1,a", "2,b", "3,c")

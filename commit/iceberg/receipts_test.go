@@ -95,7 +95,7 @@ func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
 		f.expireOldSnapshots()
 		_, err := f.try(f.labelled("night", "1,a"))
 		wantFault(t, err, fault.LabelConflict, old.StreamID)
-		equal(t, name+": its standing", f.standing(old), commit.Stands)
+		equal(t, name+": its standing", f.standing(old), commit.InEffect)
 	}
 }
 
@@ -111,7 +111,7 @@ func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
 	wantFault(t, err, fault.Untraceable, "lists files of stream")
 	f.sweep(applied.Job, nil)
 	f.commit(open)
-	equal(t, "its standing", f.standing(applied), commit.Forgotten)
+	equal(t, "its standing", f.standing(applied), commit.Expired)
 	f.wantRows("1,a", "2,b", "3,c", "4,d")
 }
 
@@ -141,7 +141,7 @@ func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
 	f.run(rowsOf("4,d"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
 	equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
-	equal(t, "the first's", f.standing(first), commit.Stands)
+	equal(t, "the first's", f.standing(first), commit.InEffect)
 }
 
 func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
@@ -154,7 +154,7 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
 	f.run(rowsOf("3,c"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
-	equal(t, "its standing", f.standing(revived), commit.Stands)
+	equal(t, "its standing", f.standing(revived), commit.InEffect)
 	_, err := f.try(f.labelled("night", "2,b"))
 	wantFault(t, err, fault.LabelConflict, revived.StreamID)
 	f.wantCheckpoint("1 [file1] stale")

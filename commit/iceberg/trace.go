@@ -171,24 +171,24 @@ func (t *table) checkLabel(job *commit.Job) error {
 	return err
 }
 
-func (l *lake) Standing(ctx context.Context, name, streamID string, result commit.Result) (commit.Standing, error) {
+func (l *lake) CommitStatus(ctx context.Context, name, streamID string, result commit.Result) (commit.Status, error) {
 	t, err := l.find(ctx, name)
 	if err != nil || t == nil || t.UUID != result.TableUUID {
-		return commit.Stands, err
+		return commit.InEffect, err
 	}
 	if t.undone(result.Committer(streamID)) {
 		return commit.Undone, nil
 	}
 	id, err := strconv.ParseInt(result.SnapshotID, 10, 64)
 	if err != nil {
-		return commit.Stands, fault.New(fault.Internal, "the result of stream %s names no snapshot", streamID)
+		return commit.InEffect, fault.New(fault.Internal, "the result of stream %s names no snapshot", streamID)
 	}
 	if t.lost(id, result.Sequence) {
 		return commit.Lost, nil
 	}
 	receipts, err := t.receipts(result.SnapshotID)
 	if err != nil || t.Snapshot(id) != nil || slices.ContainsFunc(receipts, func(r receipt) bool { return r.snapshotID == id }) {
-		return commit.Stands, err
+		return commit.InEffect, err
 	}
 	// The catalog was restored if the commit wrote a receipt, or lies where all have one, and that was not dropped.
 	h, err := t.horizon()
@@ -196,5 +196,5 @@ func (l *lake) Standing(ctx context.Context, name, streamID string, result commi
 	if covered && result.Sequence > h.Sequence || !covered && result.Since != 0 {
 		return commit.Lost, err
 	}
-	return commit.Forgotten, err
+	return commit.Expired, err
 }

@@ -137,7 +137,7 @@ func (h *harness) begin(operation commit.Operation, name, columns string) *strea
 	s := &stream{harness: h, id: uuid.NewString(), spec: commit.Spec{Operation: operation}}
 	table, err := h.target.Describe(h.Context(), name)
 	if s.spec.Create = errors.Is(err, fault.NotFound); s.spec.Create {
-		table, err = h.target.Design(h.Context(), name, given, "")
+		table, err = h.target.PlanTable(h.Context(), name, given, "")
 	}
 	h.ok(err)
 	merged, err := schema.Naming{Keep: true}.Merge(table.Schema, given, schema.Growth{Allowed: true})

@@ -75,8 +75,8 @@ func TestARestoreKeepsLabelsAndCheckpoints(t *testing.T) {
 
 	later := h.begin(commit.Append, "public.a", "").write("3")
 	later.commits(commit.Counts{Inserted: 1})
-	for id, want := range map[string]commit.Standing{first.id: commit.Stands, later.id: commit.Lost} {
-		if got, err := restored.target.Standing(t.Context(), "public.a", id, commit.Result{}); got != want || err != nil {
+	for id, want := range map[string]commit.Status{first.id: commit.InEffect, later.id: commit.Lost} {
+		if got, err := restored.target.CommitStatus(t.Context(), "public.a", id, commit.Result{}); got != want || err != nil {
 			t.Errorf("got the standing %v, %v; want %v", got, err, want)
 		}
 	}

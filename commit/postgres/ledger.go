@@ -99,8 +99,8 @@ func (d *database) Trace(ctx context.Context, streamID string, spec *commit.Spec
 	return result, err
 }
 
-// Standing finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
-func (d *database) Standing(ctx context.Context, _, streamID string, result commit.Result) (standing commit.Standing, err error) {
+// CommitStatus finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
+func (d *database) CommitStatus(ctx context.Context, _, streamID string, result commit.Result) (standing commit.Status, err error) {
 	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
 		found, err := readEntry(ctx, tx, result.Committer(streamID))
 		if err == nil && found.result == nil {

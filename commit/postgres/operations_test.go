@@ -175,7 +175,7 @@ func TestDefaultsIdentityAndGeneratedColumns(t *testing.T) {
 	if _, err := h.target.Describe(t.Context(), "public.v"); !errors.Is(err, fault.Unsupported) {
 		t.Fatalf("a view: got %v", err)
 	}
-	if _, err := h.target.Design(t.Context(), "public.t", randomrows.MustSchema(strings.Repeat("x", 64)+" int"), ""); !errors.Is(err, fault.Limit) {
+	if _, err := h.target.PlanTable(t.Context(), "public.t", randomrows.MustSchema(strings.Repeat("x", 64)+" int"), ""); !errors.Is(err, fault.Limit) {
 		t.Fatalf("a long name: got %v", err)
 	}
 }

@@ -92,7 +92,7 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
-func (d *database) Design(_ context.Context, name string, columns schema.Schema, partitionBy string) (*commit.Table, error) {
+func (d *database) PlanTable(_ context.Context, name string, columns schema.Schema, partitionBy string) (*commit.Table, error) {
 	if partitionBy != "" {
 		return nil, needsIceberg("--partition-by").WithHint("create the partitioned table in SQL, and load into it")
 	}

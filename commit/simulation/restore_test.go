@@ -118,12 +118,12 @@ func (j *judge) checkClaim(stream statemachine.Stream, landed *landing) {
 	if j.world.dropped != nil || j.headMoved && !landed.erased {
 		return
 	}
-	standing := got(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
+	standing := got(j.world.connect(nil).target.CommitStatus(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
 	switch included := slices.Contains(j.head(t).past, landed); {
-	case standing == commit.Forgotten && j.world.forgetful:
-	case standing == commit.Stands && !included:
+	case standing == commit.Expired && j.world.forgetful:
+	case standing == commit.InEffect && !included:
 		j.broken("a label lies: %s is said to stand, but the table has lost it", stream.ID)
-	case standing != commit.Stands && included:
+	case standing != commit.InEffect && included:
 		j.broken("a needless refusal: %s is in the table, but its standing is %d", stream.ID, standing)
 	case landed.erased:
 		j.world.note("judge", "find a commit lost", stream.ID)

@@ -97,7 +97,7 @@ func (w *world) addRival() *load {
 
 // design leaves out compression, since the decoder that all readers share cannot serve two synctest bubbles.
 func (w *world) design() *commit.Table {
-	table := got(w.connect(nil).target.Design(always, tableName, columns, ""))
+	table := got(w.connect(nil).target.PlanTable(always, tableName, columns, ""))
 	table.Properties["write.parquet.compression-codec"] = "uncompressed"
 	if w.forgetful {
 		table.Properties["lakeload.keep-receipts"] = "1"

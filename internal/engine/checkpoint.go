@@ -35,12 +35,12 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	if _, err := c.Table(ctx, table); err != nil {
 		return Result{}, err
 	}
-	basis, err := c.Survey(ctx, table, name)
+	found, err := c.TableState(ctx, table, name)
 	if err != nil {
 		return Result{}, err
 	}
 	options := StreamOptions{Table: table, Operation: commit.Append, Checkpoint: name, CheckpointSource: source}
-	switch from := basis.Checkpoint; {
+	switch from := found.Checkpoint; {
 	case from != nil:
 		// Saying where the source stands is the way out of both refusals.
 		from.Stale, from.Overwritten = false, false
@@ -55,7 +55,7 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	if value != nil && !json.Valid(value) {
 		return Result{}, fault.New(fault.Usage, "a checkpoint's value must be JSON").WithHint("see its form with: loader checkpoint show %s", shell.Join(table))
 	}
-	stream, _, err := c.CreateStream(ctx, basis, options)
+	stream, _, err := c.CreateStream(ctx, found, options)
 	if err != nil {
 		return Result{}, err
 	}

@@ -182,9 +182,9 @@ func (s *Stream) runJob(ctx context.Context, job commit.Submission) (statemachin
 	return commit.Run(ctx, job)
 }
 
-// Hand is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
+// CommitAsync is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
 // For a stream that has ended it gives what Commit does.
-func (s *Stream) Hand(ctx context.Context, options commit.Options) (Result, error) {
+func (s *Stream) CommitAsync(ctx context.Context, options commit.Options) (Result, error) {
 	if err := s.checkStands(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}

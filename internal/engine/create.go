@@ -15,46 +15,46 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// Basis is a table as a load found it. The load reads its input for this table and from this checkpoint,
+// TableState is a table as a load found it. The load reads its input for this table and from this checkpoint,
 // and its stream is created against the same.
-type Basis struct {
+type TableState struct {
 	// Table and Checkpoint are nil if they do not exist.
 	Table      *commit.Table
 	Checkpoint *commit.Checkpoint
 }
 
-// Survey looks at a table that is to be loaded and, if one is named, at its checkpoint. It creates no lake.
-func (c *Client) Survey(ctx context.Context, table, checkpoint string) (Basis, error) {
+// TableState looks at a table that is to be loaded and, if one is named, at its checkpoint. It creates no lake.
+func (c *Client) TableState(ctx context.Context, table, checkpoint string) (TableState, error) {
 	if err := c.checkNotMoved(); err != nil {
-		return Basis{}, err
+		return TableState{}, err
 	}
-	return c.survey(ctx, table, checkpoint)
+	return c.tableState(ctx, table, checkpoint)
 }
 
-func (c *Client) survey(ctx context.Context, table, checkpoint string) (Basis, error) {
+func (c *Client) tableState(ctx context.Context, table, checkpoint string) (TableState, error) {
 	if c.lake.checkHas(c.config.Catalog) != nil && c.scratch == "" {
-		return Basis{}, nil
+		return TableState{}, nil
 	}
 	into, err := c.openTarget(ctx, read)
 	// The first stream creates a SQL catalog's tables, and says so if the database itself is missing.
 	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
-		return Basis{}, nil
+		return TableState{}, nil
 	}
 	if err != nil {
-		return Basis{}, err
+		return TableState{}, err
 	}
 	described, err := into.Describe(ctx, table)
 	if errors.Is(err, fault.NotFound) {
-		return Basis{}, nil
+		return TableState{}, nil
 	}
 	if err != nil || checkpoint == "" {
-		return Basis{Table: described}, err
+		return TableState{Table: described}, err
 	}
 	found, err := findCheckpoint(ctx, into, table, checkpoint)
-	return Basis{Table: described, Checkpoint: found}, err
+	return TableState{Table: described, Checkpoint: found}, err
 }
 
-func (b Basis) tableUUID() string {
+func (b TableState) tableUUID() string {
 	if b.Table == nil {
 		return ""
 	}
@@ -62,7 +62,7 @@ func (b Basis) tableUUID() string {
 }
 
 // Check refuses to start a stream from a checkpoint that does not say where its source stands.
-func (b Basis) Check(options StreamOptions) error {
+func (b TableState) Check(options StreamOptions) error {
 	from := b.Checkpoint
 	switch {
 	case from == nil:
@@ -82,12 +82,12 @@ func (b Basis) Check(options StreamOptions) error {
 	return nil
 }
 
-// CreateStream creates a stream, or returns the one that holds the label; see Holder for the errors that come with it.
-func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOptions) (stream *Stream, created bool, err error) {
+// CreateStream creates a stream, or returns the one that holds the label; see LabelHolder for the errors that come with it.
+func (c *Client) CreateStream(ctx context.Context, basis TableState, options StreamOptions) (stream *Stream, created bool, err error) {
 	if err := options.Validate(); err != nil {
 		return nil, false, err
 	}
-	if holder, err := c.Holder(ctx, basis, options); holder != nil || err != nil {
+	if holder, err := c.LabelHolder(ctx, basis, options); holder != nil || err != nil {
 		return holder, false, err
 	}
 	if err := basis.Check(options); err != nil {
@@ -125,7 +125,7 @@ func (c *Client) CreateStream(ctx context.Context, basis Basis, options StreamOp
 }
 
 // define makes the record of a new stream.
-func (c *Client) define(ctx context.Context, back backend, basis Basis, options StreamOptions) (record statemachine.Stream, err error) {
+func (c *Client) define(ctx context.Context, back backend, basis TableState, options StreamOptions) (record statemachine.Stream, err error) {
 	id, err := newStreamID()
 	if err != nil {
 		return record, err

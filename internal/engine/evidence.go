@@ -57,8 +57,8 @@ func committedSince(ctx context.Context, store statemachine.Store, record statem
 // stagesCopy reports whether a commit leaves the staged files unused, which are as large as the input.
 func stagesCopy(spec *commit.Spec) bool { return len(spec.Keys) > 0 || spec.Table.Location == "" }
 
-// Tidy deletes a committed stream's staged copy without waiting for gc, and those of later streams that were kept for it.
-func (s *Stream) Tidy(ctx context.Context) error {
+// DeleteStaged deletes a committed stream's staged copy without waiting for gc, and those of later streams that were kept for it.
+func (s *Stream) DeleteStaged(ctx context.Context) error {
 	if !stagesCopy(s.def.Spec) {
 		return nil
 	}

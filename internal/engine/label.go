@@ -9,9 +9,9 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// Holder returns the stream that holds the options' label on a table, or nil if the label is free.
+// LabelHolder returns the stream that holds the options' label on a table, or nil if the label is free.
 // The stream comes with LabelConflict if its fingerprint is another, and else with AlreadyCommitted if it has committed.
-func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions) (*Stream, error) {
+func (c *Client) LabelHolder(ctx context.Context, found TableState, options StreamOptions) (*Stream, error) {
 	if options.Label == "" || c.scratch == "" && (c.lake.checkHas(c.config.State) != nil || c.lake.checkHas(c.config.Catalog) != nil) {
 		return nil, nil
 	}
@@ -19,7 +19,7 @@ func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions)
 	if err != nil {
 		return nil, err
 	}
-	record, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, basis.tableUUID(), options.Label)
+	record, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, found.tableUUID(), options.Label)
 	if errors.Is(err, fault.NotFound) || err == nil && !record.HoldsLabel {
 		return nil, nil
 	}
@@ -36,7 +36,7 @@ func (c *Client) Holder(ctx context.Context, basis Basis, options StreamOptions)
 	stream.current.Store(record.State != statemachine.CommitSubmitted)
 	committed := record.State == statemachine.CommitSuccess
 	// A label held on an earlier table of this name is free on this one.
-	if record.TableUUID != basis.tableUUID() && (committed || !stream.def.Spec.Create) {
+	if record.TableUUID != found.tableUUID() && (committed || !stream.def.Spec.Create) {
 		return nil, nil
 	}
 	if committed {
@@ -77,18 +77,18 @@ func commitStands(ctx context.Context, back backend, table string, record statem
 // yieldToFirstLoad covers a rival with the same label that created the table after we found it missing and before our
 // stream was stored. The commit would refuse our stream; this spares staging it.
 func (c *Client) yieldToFirstLoad(ctx context.Context, ours *Stream, options StreamOptions) (*Stream, error) {
-	basis, err := c.Survey(ctx, options.Table, "")
-	if err != nil || basis.Table == nil {
+	found, err := c.TableState(ctx, options.Table, "")
+	if err != nil || found.Table == nil {
 		return nil, err
 	}
-	record, err := ours.store.FindLabel(ctx, ours.target.Identity(), options.Table, basis.Table.UUID, options.Label)
+	record, err := ours.store.FindLabel(ctx, ours.target.Identity(), options.Table, found.Table.UUID, options.Label)
 	if err != nil || record.ID == ours.id || !record.HoldsLabel {
 		return nil, err
 	}
 	if _, err := ours.Cancel(ctx, "another stream with this label created the table"); err != nil {
 		return nil, err
 	}
-	return c.Holder(ctx, basis, options)
+	return c.LabelHolder(ctx, found, options)
 }
 
 // AttachLabel returns the stream that holds a label on a table, or else the last one that did.
@@ -100,11 +100,11 @@ func (c *Client) AttachLabel(ctx context.Context, table, label string) (*Stream,
 	if err != nil {
 		return nil, err
 	}
-	basis, err := c.survey(ctx, table, "")
+	found, err := c.tableState(ctx, table, "")
 	if err != nil {
 		return nil, err
 	}
-	record, err := back.store.FindLabel(ctx, back.target.Identity(), table, basis.tableUUID(), label)
+	record, err := back.store.FindLabel(ctx, back.target.Identity(), table, found.tableUUID(), label)
 	if err != nil {
 		return nil, err
 	}

@@ -196,6 +196,6 @@ func (s *Stream) holds(ctx context.Context, rival statemachine.Stream) (bool, er
 	if err != nil || table.UUID != result.TableUUID {
 		return false, err
 	}
-	standing, err := s.target.Standing(ctx, table.Name, rival.ID, *result)
+	standing, err := s.target.CommitStatus(ctx, table.Name, rival.ID, *result)
 	return standing != commit.Undone && standing != commit.Lost, err
 }

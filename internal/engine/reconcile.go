@@ -141,13 +141,13 @@ func (s *Stream) checkStands(ctx context.Context) error {
 
 // standingOf says what became of a stream's commit. For one that the table has forgotten, it looks for a later commit
 // that took the same place in the table's sequence, which only the restore of a catalog allows.
-func standingOf(ctx context.Context, back backend, table string, record statemachine.Stream) (commit.Standing, error) {
+func standingOf(ctx context.Context, back backend, table string, record statemachine.Stream) (commit.Status, error) {
 	result, err := decode[commit.Result](record.ID, record.Result)
 	if err != nil {
-		return commit.Stands, err
+		return commit.InEffect, err
 	}
-	standing, err := back.target.Standing(ctx, table, record.ID, *result)
-	if err != nil || standing != commit.Forgotten {
+	standing, err := back.target.CommitStatus(ctx, table, record.ID, *result)
+	if err != nil || standing != commit.Expired {
 		return standing, err
 	}
 	others, err := back.store.List(ctx, statemachine.Filter{Target: record.Target, Table: table, States: []statemachine.State{statemachine.CommitSuccess}})
@@ -157,11 +157,11 @@ func standingOf(ctx context.Context, back backend, table string, record statemac
 		}
 		later, err := decode[commit.Result](other.ID, other.Result)
 		if err != nil {
-			return commit.Stands, err
+			return commit.InEffect, err
 		}
 		if later.SnapshotID != result.SnapshotID && cmp.Or(later.Since, later.Sequence) <= result.Sequence && result.Sequence <= later.Sequence {
 			return commit.Lost, nil
 		}
 	}
-	return commit.Stands, err
+	return commit.InEffect, err
 }

@@ -45,11 +45,11 @@ func (s *Stream) freeUndoneLabel(ctx context.Context) error {
 		return nil
 	}
 	table := s.def.Spec.Table.Name
-	basis, err := s.client.survey(ctx, table, "")
+	found, err := s.client.tableState(ctx, table, "")
 	if err != nil {
 		return err
 	}
-	holder, err := s.store.FindLabel(ctx, s.target.Identity(), table, basis.tableUUID(), s.label)
+	holder, err := s.store.FindLabel(ctx, s.target.Identity(), table, found.tableUUID(), s.label)
 	if err == nil && holder.HoldsLabel && holder.State == statemachine.CommitSuccess {
 		_, err = commitStands(ctx, s.backend, table, holder)
 	}
@@ -74,9 +74,9 @@ func (s *Stream) checkCheckpoint(ctx context.Context) error {
 	if from == nil || s.def.Spec.ReplacesTable() {
 		return nil
 	}
-	basis, err := s.client.Survey(ctx, s.def.Spec.Table.Name, from.Name)
+	found, err := s.client.TableState(ctx, s.def.Spec.Table.Name, from.Name)
 	if err != nil {
 		return err
 	}
-	return (&commit.CheckpointChange{Name: from.Name, From: from.Version}).CheckFrom(basis.Checkpoint)
+	return (&commit.CheckpointChange{Name: from.Name, From: from.Version}).CheckFrom(found.Checkpoint)
 }

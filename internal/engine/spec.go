@@ -22,7 +22,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 		return nil, err
 	}
 	if spec.Create {
-		if table, err = into.Design(ctx, options.Table, columns, options.PartitionBy); err != nil {
+		if table, err = into.PlanTable(ctx, options.Table, columns, options.PartitionBy); err != nil {
 			return nil, err
 		}
 		columns = table.Schema

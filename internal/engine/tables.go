@@ -48,7 +48,7 @@ func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Sc
 	if err != nil {
 		return nil, err
 	}
-	table, err := into.Design(ctx, name, columns, partitionBy)
+	table, err := into.PlanTable(ctx, name, columns, partitionBy)
 	if err != nil {
 		return nil, err
 	}

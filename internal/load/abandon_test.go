@@ -18,7 +18,7 @@ func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.
 	columns, err := schema.Parse("id long")
 	check(t, err)
 	options := engine.StreamOptions{Table: "shop.orders", Operation: commit.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
-	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
+	stream, _, err := client.CreateStream(ctx, engine.TableState{}, options)
 	check(t, err)
 	position := commit.CheckpointChange{Value: []byte("1")}
 	check(t, stream.SetCheckpoint(ctx, position))

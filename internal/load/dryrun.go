@@ -21,14 +21,14 @@ func (r *run) rehearse(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	holder, err := r.client.Holder(ctx, basis, r.options)
+	holder, err := r.client.LabelHolder(ctx, basis, r.options)
 	if errors.Is(err, fault.AlreadyCommitted) {
 		return r.repeat(ctx, holder)
 	}
 	if err != nil {
 		return Report{}, err
 	}
-	rehearsal, err := r.client.Rehearsal(ctx)
+	rehearsal, err := r.client.DryRun(ctx)
 	if err != nil {
 		return Report{}, err
 	}
@@ -41,7 +41,7 @@ func (r *run) rehearse(ctx context.Context) (Report, error) {
 	return report, err
 }
 
-func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engine.Basis) (Report, error) {
+func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engine.TableState) (Report, error) {
 	options := r.options
 	options.Label, options.Claimant, options.Rejects, options.MaxBadRows = "", "", "", math.MaxInt64
 	stream, columns, err := r.create(ctx, rehearsal, basis, options)

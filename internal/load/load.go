@@ -135,7 +135,7 @@ func (r *run) start(ctx context.Context) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	holder, err := r.client.Holder(ctx, basis, r.options)
+	holder, err := r.client.LabelHolder(ctx, basis, r.options)
 	if holder != nil {
 		return r.takeOver(ctx, basis, holder, err)
 	}
@@ -149,7 +149,7 @@ func (r *run) start(ctx context.Context) (Report, error) {
 	return r.drive(ctx, stream, func(context.Context) (schema.Schema, error) { return columns, nil })
 }
 
-func noChanges(basis engine.Basis) Report {
+func noChanges(basis engine.TableState) Report {
 	report := Report{Status: NoChanges}
 	if at := basis.Checkpoint; at != nil {
 		report.Checkpoint = Checkpoint{Name: at.Name, Source: at.Source, Value: at.Value}
@@ -158,7 +158,7 @@ func noChanges(basis engine.Basis) Report {
 }
 
 // from returns the checkpoint to plan with. An OVERWRITE reads its whole source.
-func (r *run) from(basis engine.Basis) *commit.Checkpoint {
+func (r *run) from(basis engine.TableState) *commit.Checkpoint {
 	if r.options.Operation == commit.Overwrite {
 		return r.replaced
 	}
@@ -173,7 +173,7 @@ func versionOf(checkpoint *commit.Checkpoint) string {
 }
 
 // create plans the input, finds its columns and stores a stream for it. With nothing to load it returns no stream.
-func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Basis, options engine.StreamOptions) (*engine.Stream, schema.Schema, error) {
+func (r *run) create(ctx context.Context, client *engine.Client, basis engine.TableState, options engine.StreamOptions) (*engine.Stream, schema.Schema, error) {
 	if err := basis.Check(options); err != nil {
 		return nil, nil, err
 	}
@@ -217,7 +217,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Ba
 }
 
 // request says which columns are settled: the table's, then those of --schema.
-func (r *run) request(basis engine.Basis) (source.Request, error) {
+func (r *run) request(basis engine.TableState) (source.Request, error) {
 	known, grow := r.options.Schema, r.options.Evolve || r.options.Schema == nil
 	if basis.Table != nil {
 		var err error

@@ -39,7 +39,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 	if stream.Table != "" {
 		env.Overwrite = operation == commit.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
-			if basis, err := client.Survey(ctx, stream.Table, ""); err != nil || basis.Table == nil {
+			if basis, err := client.TableState(ctx, stream.Table, ""); err != nil || basis.Table == nil {
 				return nil, err
 			}
 			return client.Checkpoints(ctx, stream.Table)

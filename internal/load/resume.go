@@ -10,8 +10,8 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// takeOver deals with the stream that holds the load's label. verdict is the error that Holder gave with it.
-func (r *run) takeOver(ctx context.Context, basis engine.Basis, holder *engine.Stream, verdict error) (Report, error) {
+// takeOver deals with the stream that holds the load's label. verdict is the error that LabelHolder gave with it.
+func (r *run) takeOver(ctx context.Context, basis engine.TableState, holder *engine.Stream, verdict error) (Report, error) {
 	if errors.Is(verdict, fault.AlreadyCommitted) {
 		return r.repeat(ctx, holder)
 	}
@@ -87,7 +87,7 @@ func (r *run) repeat(ctx context.Context, committed *engine.Stream) (Report, err
 }
 
 // restore sets the source to where the stream's creator had it, or starts over if the finished slots no longer hold.
-func (r *run) restore(ctx context.Context, basis engine.Basis, stream *engine.Stream, attached attachment) (schema.Schema, error) {
+func (r *run) restore(ctx context.Context, basis engine.TableState, stream *engine.Stream, attached attachment) (schema.Schema, error) {
 	// What an overwrite reads does not depend on its checkpoint.
 	if !r.source.Describe().Resumable || !r.overwrite && versionOf(stream.StartingCheckpoint()) != versionOf(basis.Checkpoint) {
 		return nil, errStartOver

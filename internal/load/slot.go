@@ -28,7 +28,7 @@ func CreateStream(ctx context.Context, client *engine.Client, options Options) (
 	if resolved.Attachment, err = json.Marshal(attachment{Read: options.Read}); err != nil {
 		return nil, err
 	}
-	basis, err := client.Survey(ctx, resolved.Table, "")
+	basis, err := client.TableState(ctx, resolved.Table, "")
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 	}
 	if err == nil && !changes {
 		r.discard(ctx, stream, "there was nothing to load")
-		return noChanges(engine.Basis{Checkpoint: stream.StartingCheckpoint()}), nil
+		return noChanges(engine.TableState{Checkpoint: stream.StartingCheckpoint()}), nil
 	}
 	if err != nil {
 		return r.abandon(ctx, stream, err)
@@ -122,7 +122,7 @@ func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error)
 		return r.abandon(ctx, stream, err)
 	}
 	if err == nil {
-		r.noteLeftovers(stream.Tidy(ctx))
+		r.noteLeftovers(stream.DeleteStaged(ctx))
 	}
 	return NewReport(r.options.Table, result, err), err
 }

@@ -13,12 +13,12 @@ import (
 )
 
 // survey looks at the table and at the load's checkpoint, whose name it may have to settle first.
-func (r *run) survey(ctx context.Context) (engine.Basis, error) {
+func (r *run) survey(ctx context.Context) (engine.TableState, error) {
 	locator, locates := r.source.(source.Locator)
 	if !r.overwrite && !locates || r.options.Checkpoint == "" {
-		return r.client.Survey(ctx, r.options.Table, r.options.Checkpoint)
+		return r.client.TableState(ctx, r.options.Table, r.options.Checkpoint)
 	}
-	basis, err := r.client.Survey(ctx, r.options.Table, "")
+	basis, err := r.client.TableState(ctx, r.options.Table, "")
 	if r.replaced = nil; err != nil || basis.Table == nil {
 		return basis, err
 	}

@@ -92,7 +92,7 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
 	check(t, err)
-	_, err = stream.Hand(t.Context(), commit.Options{})
+	_, err = stream.CommitAsync(t.Context(), commit.Options{})
 	check(t, err)
 	eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
 	r.wantRows("shop.orders", "1,a", "2,b")

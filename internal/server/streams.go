@@ -199,7 +199,7 @@ func (s *Server) commit(x *exchange, o *options, stream *engine.Stream) error {
 	if err != nil {
 		return err
 	}
-	result, err := stream.Hand(x.Context(), resolved)
+	result, err := stream.CommitAsync(x.Context(), resolved)
 	if result.State == statemachine.CommitSubmitted {
 		s.jobs.start(stream)
 	}

@@ -57,7 +57,7 @@ func (j job) run(ctx context.Context, client *engine.Client, told *progress) err
 func (j job) stage(ctx context.Context, client *engine.Client, told *progress) (*engine.Stream, error) {
 	options := j.options
 	options.Table = table
-	basis, err := client.Survey(ctx, table, options.Checkpoint)
+	basis, err := client.TableState(ctx, table, options.Checkpoint)
 	if err != nil {
 		return nil, err
 	}

@@ -124,12 +124,12 @@ var mutants = []mutant{
 	},
 	{
 		name: "noticing a restored catalog", file: iceberg + "trace.go",
-		old: "return commit.Lost, err", new: "return commit.Stands, err",
+		old: "return commit.Lost, err", new: "return commit.InEffect, err",
 		caughtBy: simulation, saying: "a label lies",
 	},
 	{
 		name: "noticing it past the horizon", file: "internal/engine/reconcile.go",
-		old: "return commit.Lost, nil", new: "return commit.Stands, nil",
+		old: "return commit.Lost, nil", new: "return commit.InEffect, nil",
 		caughtBy: check{folder: "test/e2e", test: "TestNoLabelClaimsRowsThatARestoredCatalogLacks/by_the_store"}, saying: "exit status 0, want 1",
 	},
 	{

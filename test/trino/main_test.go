@@ -87,7 +87,7 @@ func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
 	if len(options.RecordKeys) > 0 {
 		options.Commit.Engine = s.engine
 	}
-	stream, _, err := s.CreateStream(s.t.Context(), got(s.Survey(s.t.Context(), s.table, options.Checkpoint)), options)
+	stream, _, err := s.CreateStream(s.t.Context(), got(s.TableState(s.t.Context(), s.table, options.Checkpoint)), options)
 	return stream, err
 }
 

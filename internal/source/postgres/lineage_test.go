@@ -114,7 +114,7 @@ func TestACheckpointOfFormat1(t *testing.T) {
 			// Row 3 with --lookback 1, as the first release listed it.
 			sum := sha256.Sum256([]byte("false=3\x00\x00\x00\x02"))
 			entry := append([]byte(`{"format_version":1,"value":"3","floor":"2","columns":["id"]}`+"\n"), sum[:12]...)
-			basis, err := r.client.Survey(t.Context(), table, at.Name)
+			basis, err := r.client.TableState(t.Context(), table, at.Name)
 			r.ok(err)
 			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: commit.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
 			r.ok(err)

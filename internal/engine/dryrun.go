@@ -11,26 +11,26 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// Rehearsal returns a client that sees the same tables but keeps its streams in memory and their files in a temporary
+// DryRun returns a client that sees the same tables but keeps its streams in memory and their files in a temporary
 // folder, which Close removes. Its streams are previewed, never committed.
-func (c *Client) Rehearsal(ctx context.Context) (*Client, error) {
+func (c *Client) DryRun(ctx context.Context) (*Client, error) {
 	scratch, err := os.MkdirTemp(c.limits.TempDir, "lakeload-dry-run-")
 	if err != nil {
 		return nil, err
 	}
-	rehearsal := &Client{config: c.config, lake: c.lake, limits: c.limits, scratch: scratch}
-	rehearsal.store, err = statemachine.Open(ctx, ":memory:", statemachine.Options{Create: true})
+	dry := &Client{config: c.config, lake: c.lake, limits: c.limits, scratch: scratch}
+	dry.store, err = statemachine.Open(ctx, ":memory:", statemachine.Options{Create: true})
 	if err == nil {
-		_, err = rehearsal.openTarget(ctx, read)
+		_, err = dry.openTarget(ctx, read)
 	}
 	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
-		rehearsal.config.Catalog = filepath.Join(scratch, catalogFile)
-		_, err = rehearsal.openTarget(ctx, create)
+		dry.config.Catalog = filepath.Join(scratch, catalogFile)
+		_, err = dry.openTarget(ctx, create)
 	}
 	if err != nil {
-		return nil, errors.Join(err, rehearsal.Close())
+		return nil, errors.Join(err, dry.Close())
 	}
-	return rehearsal, nil
+	return dry, nil
 }
 
 // Preview seals the stream and counts what its commit would do.
