@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
@@ -21,7 +22,7 @@ type Options struct {
 	KeepEmptyRows bool
 }
 
-// Format is the source.Format for CSV.
+// Format is the format.Format for CSV.
 type Format struct {
 	options  Options
 	rules    guess.Rules
@@ -41,8 +42,8 @@ type blockEvidence struct {
 	fields  []guess.Evidence
 }
 
-// Discover implements source.Format.
-func (f *Format) Discover(ctx context.Context, files []source.File, request source.Request) (schema.Schema, error) {
+// Discover implements format.Format.
+func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) (schema.Schema, error) {
 	var s *survey
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[blockEvidence] {
 		s = f.newSurvey(request)

@@ -8,13 +8,14 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// Read implements source.Format.
-func (f *Format) Read(ctx context.Context, files []source.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
+// Read implements format.Format.
+func (f *Format) Read(ctx context.Context, files []format.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
 	s := f.survey
 	if s == nil || len(columns) < len(s.fields) {
 		return errors.New("the columns to read are not those that were discovered")

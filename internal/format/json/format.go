@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
@@ -25,7 +26,7 @@ type Options struct {
 	Upsert bool
 }
 
-// Format is the source.Format for JSON.
+// Format is the format.Format for JSON.
 type Format struct {
 	options    Options
 	rules      guess.Rules
@@ -71,8 +72,8 @@ func (f *Format) each(frames framing, block *blocks.Block, at int, visit func(st
 	return at, nil
 }
 
-// Discover implements source.Format.
-func (f *Format) Discover(ctx context.Context, files []source.File, request source.Request) (schema.Schema, error) {
+// Discover implements format.Format.
+func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) (schema.Schema, error) {
 	var guesser *Guesser
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[*Guesser] {
 		guesser = NewGuesser(f.rules, request)
@@ -100,7 +101,7 @@ func (f *Format) Discover(ctx context.Context, files []source.File, request sour
 }
 
 // explainNoColumns reports the first bad row of input that has no sound one, which says more than that it has no columns.
-func (f *Format) explainNoColumns(ctx context.Context, files []source.File) error {
+func (f *Format) explainNoColumns(ctx context.Context, files []format.File) error {
 	return f.Read(ctx, files, nil, func(_ int, batch *rows.Batch) error {
 		if len(batch.Bad) == 0 {
 			return nil
@@ -127,8 +128,8 @@ func (f *Format) examine(guesser *Guesser) blocks.Walk[*Guesser] {
 	}}
 }
 
-// Read implements source.Format.
-func (f *Format) Read(ctx context.Context, files []source.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
+// Read implements format.Format.
+func (f *Format) Read(ctx context.Context, files []format.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
 	conclusion := f.conclusion
 	if conclusion == nil || len(columns) < len(conclusion.root.concluded.Fields) {
 		return errors.New("the columns to read are not those that were discovered")

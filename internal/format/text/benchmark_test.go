@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
@@ -56,7 +57,7 @@ func benchmarkTables() []table {
 }
 
 // write spreads the rows over some files.
-func (t table) write(asJSON bool, count int) (files []source.File, size int64) {
+func (t table) write(asJSON bool, count int) (files []format.File, size int64) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for file := range count {
 		var text strings.Builder
@@ -81,7 +82,7 @@ func (t table) write(asJSON bool, count int) (files []source.File, size int64) {
 			}
 		}
 		size += int64(text.Len())
-		files = append(files, source.File{Open: func(context.Context) (io.ReadCloser, error) {
+		files = append(files, format.File{Open: func(context.Context) (io.ReadCloser, error) {
 			return io.NopCloser(strings.NewReader(text.String())), nil
 		}})
 	}
@@ -112,7 +113,7 @@ func BenchmarkLoad(b *testing.B) {
 	}
 }
 
-func benchmarkLoad(b *testing.B, format source.Format, files []source.File, whole bool, want int) {
+func benchmarkLoad(b *testing.B, format format.Format, files []format.File, whole bool, want int) {
 	columns, err := format.Discover(b.Context(), files, source.Request{Grow: true, Whole: whole})
 	good := 0
 	if err == nil {

@@ -14,12 +14,13 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-func fileOf(open func() io.Reader) []source.File {
-	return []source.File{{Name: "a", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(open()), nil }}}
+func fileOf(open func() io.Reader) []format.File {
+	return []format.File{{Name: "a", Open: func(context.Context) (io.ReadCloser, error) { return io.NopCloser(open()), nil }}}
 }
 
 // endless never ends, and counts what it has given.

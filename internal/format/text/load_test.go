@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -64,9 +65,9 @@ func (f countedFile) Close() error {
 func (j job) load(t testing.TB, contents ...string) outcome {
 	t.Helper()
 	var open atomic.Int64
-	files := make([]source.File, len(contents))
+	files := make([]format.File, len(contents))
 	for i, content := range contents {
-		files[i] = source.File{Name: string(rune('a' + i%26)), Open: func(context.Context) (io.ReadCloser, error) {
+		files[i] = format.File{Name: string(rune('a' + i%26)), Open: func(context.Context) (io.ReadCloser, error) {
 			open.Add(1)
 			return countedFile{strings.NewReader(content), &open}, nil
 		}}
@@ -78,7 +79,7 @@ func (j job) load(t testing.TB, contents ...string) outcome {
 	return o
 }
 
-func (j job) loadFiles(t testing.TB, files []source.File) (o outcome) {
+func (j job) loadFiles(t testing.TB, files []format.File) (o outcome) {
 	t.Helper()
 	var mutex sync.Mutex
 	env := source.Env{Limits: resource.New(0, j.sizes.workers, ""), Note: func(text string) {
@@ -105,7 +106,7 @@ func (j job) loadFiles(t testing.TB, files []source.File) (o outcome) {
 	return o
 }
 
-func (o *outcome) read(t testing.TB, format source.Format, files []source.File, request source.Request) error {
+func (o *outcome) read(t testing.TB, format format.Format, files []format.File, request source.Request) error {
 	columns, err := format.Discover(t.Context(), files, request)
 	if err != nil {
 		return err

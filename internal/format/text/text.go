@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/csv"
 	"github.com/lakeload/lakeload/internal/format/json"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
@@ -18,20 +19,20 @@ import (
 )
 
 // NewCSV returns the format for delimited text. If the options are not valid, its methods say so.
-func NewCSV(options Options, env source.Env) source.Format {
+func NewCSV(options Options, env source.Env) format.Format {
 	return newFormat(options, env, csvFormat, nil)
 }
 
 // NewJSON returns the format for JSON Lines, one array of objects, or objects in a row.
 // If the options are not valid, its methods say so.
-func NewJSON(options Options, env source.Env) source.Format {
+func NewJSON(options Options, env source.Env) format.Format {
 	return newFormat(options, env, jsonFormat, nil)
 }
 
-type constructor func(Options, settings, source.Env, blocks.Config) source.Format
+type constructor func(Options, settings, source.Env, blocks.Config) format.Format
 
 // newFormat lets resize, if it is not nil, change the sizes of blocks and samples.
-func newFormat(options Options, env source.Env, construct constructor, resize func(*blocks.Config)) source.Format {
+func newFormat(options Options, env source.Env, construct constructor, resize func(*blocks.Config)) format.Format {
 	s, err := options.parse()
 	if err != nil {
 		return refusal{err}
@@ -44,11 +45,11 @@ func newFormat(options Options, env source.Env, construct constructor, resize fu
 	return construct(options, s, env, config)
 }
 
-func csvFormat(o Options, s settings, _ source.Env, config blocks.Config) source.Format {
+func csvFormat(o Options, s settings, _ source.Env, config blocks.Config) format.Format {
 	return csv.New(csv.Options{Delimiter: s.delimiter, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmptyRows: o.KeepEmptyRows}, s.rules, config)
 }
 
-func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) source.Format {
+func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) format.Format {
 	options := json.Options{KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
@@ -59,11 +60,11 @@ func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) sou
 // refusal is the format for options that are not valid.
 type refusal struct{ err error }
 
-func (r refusal) Discover(context.Context, []source.File, source.Request) (schema.Schema, error) {
+func (r refusal) Discover(context.Context, []format.File, source.Request) (schema.Schema, error) {
 	return nil, r.err
 }
 
-func (r refusal) Read(context.Context, []source.File, schema.Schema, func(int, *rows.Batch) error) error {
+func (r refusal) Read(context.Context, []format.File, schema.Schema, func(int, *rows.Batch) error) error {
 	return r.err
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -40,8 +40,8 @@ func compressionOf(head []byte) compression {
 }
 
 // input is a file as formats see it.
-func (s *files) input(f *file, progress *meter) source.File {
-	return source.File{
+func (s *files) input(f *file, progress *meter) format.File {
+	return format.File{
 		Name: f.name,
 		Open: func(ctx context.Context) (io.ReadCloser, error) { return f.content(ctx, s.named, progress) },
 		OpenAt: func(ctx context.Context) (staging.Object, error) {
@@ -80,7 +80,7 @@ func (r readCloser) Close() error {
 }
 
 // content reads a file from its start, decompressed.
-func (f *file) content(ctx context.Context, named format, progress *meter) (io.ReadCloser, error) {
+func (f *file) content(ctx context.Context, named fileFormat, progress *meter) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	stored, err := f.openChecked(ctx, named, progress)
 	if err != nil {

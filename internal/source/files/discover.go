@@ -9,15 +9,18 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/columnar"
+	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/format/arrow"
+	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/format/parquet"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // group is the files of one format.
 type group struct {
-	format format
-	inputs []source.File
+	format fileFormat
+	inputs []format.File
 }
 
 func (s *files) Discover(ctx context.Context, request source.Request) (schema.Schema, error) {
@@ -37,7 +40,7 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 	}
 	groups := s.groups()
 	var err error
-	s.formats = map[format]source.Format{}
+	s.formats = map[fileFormat]format.Format{}
 	columns, settled := request.Known, request
 	if len(groups) > 1 && request.Grow {
 		if settled.Known, err = s.commonColumns(ctx, groups, request); err != nil {
@@ -63,7 +66,7 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 // be like a sample of them if that is of one kind. Each is checked when it is opened to be read.
 func (s *files) classify(ctx context.Context, sniffAll bool) error {
 	chosen := s.selection.chosen
-	sample := source.Spread(chosen)
+	sample := format.Spread(chosen)
 	if sniffAll || slices.ContainsFunc(chosen, func(f *file) bool { return f.remote != nil }) {
 		return s.sniff(ctx, chosen)
 	}
@@ -121,17 +124,17 @@ func some(names []string) string {
 	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
 }
 
-func (s *files) newFormat(f format) source.Format {
+func (s *files) newFormat(f fileFormat) format.Format {
 	switch f {
 	case csv:
 		return text.NewCSV(s.options.Text, s.env)
 	case jsonText:
 		return text.NewJSON(s.options.Text, s.env)
-	case parquet:
-		return columnar.NewParquet(s.env)
+	case parquetFile:
+		return parquet.New(s.env)
 	case arrowIPC:
-		return columnar.NewArrow(s.env)
+		return arrow.New(s.env)
 	default:
-		return columnar.NewAvro(s.env)
+		return avro.New(s.env)
 	}
 }

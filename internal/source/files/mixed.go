@@ -12,13 +12,14 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // opinion is what one format makes of its files, if it is asked alone.
 type opinion struct {
 	group
-	reader  source.Format
+	reader  format.Format
 	columns schema.Schema
 	types   map[string]schema.Type // by path
 }

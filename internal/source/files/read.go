@@ -9,8 +9,8 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
-	"github.com/lakeload/lakeload/internal/source"
 )
 
 func (s *files) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
@@ -33,7 +33,7 @@ func (s *files) Read(ctx context.Context, slot int, emit func(*rows.Batch) error
 // readRun reads files of one format. A file that changed explains whatever else went wrong, so that is reported first.
 func (s *files) readRun(ctx context.Context, run []*file, emit func(*rows.Batch) error) (err error) {
 	meters := make([]meter, len(run))
-	inputs := make([]source.File, len(run))
+	inputs := make([]format.File, len(run))
 	for i, f := range run {
 		meters[i].advance = s.env.Advance
 		meters[i].left.Store(f.size)
@@ -42,9 +42,9 @@ func (s *files) readRun(ctx context.Context, run []*file, emit func(*rows.Batch)
 		}
 		inputs[i] = s.input(f, &meters[i])
 	}
-	if format := s.formats[run[0].format]; format != nil {
+	if reader := s.formats[run[0].format]; reader != nil {
 		filler := s.added.filler()
-		err = format.Read(ctx, inputs, s.columns, func(i int, batch *rows.Batch) error {
+		err = reader.Read(ctx, inputs, s.columns, func(i int, batch *rows.Batch) error {
 			if !run[i].format.isText() {
 				if err := s.checkRowSizes(batch); err != nil {
 					return err

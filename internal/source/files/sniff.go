@@ -15,31 +15,31 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-type format int
+type fileFormat int
 
 const (
 	// unnamed is what the options say when the content must tell.
-	unnamed format = iota
+	unnamed fileFormat = iota
 	empty
 	csv
 	jsonText
-	parquet
+	parquetFile
 	arrowIPC
-	avro
+	avroFile
 )
 
 // kind is what a file's first bytes tell.
 type kind struct {
 	compression compression
-	format      format
+	format      fileFormat
 }
 
-func (f format) isText() bool { return f == csv || f == jsonText }
+func (f fileFormat) isText() bool { return f == csv || f == jsonText }
 
-func formatNamed(name string) (format, bool) {
-	named, known := map[string]format{
+func formatNamed(name string) (fileFormat, bool) {
+	named, known := map[string]fileFormat{
 		"": unnamed, "auto": unnamed, "csv": csv, "tsv": csv, "json": jsonText, "jsonl": jsonText, "ndjson": jsonText,
-		"parquet": parquet, "arrow": arrowIPC, "ipc": arrowIPC, "feather": arrowIPC, "avro": avro,
+		"parquet": parquetFile, "arrow": arrowIPC, "ipc": arrowIPC, "feather": arrowIPC, "avro": avroFile,
 	}[strings.ToLower(name)]
 	return named, known
 }
@@ -53,7 +53,7 @@ const (
 var headBuffers = sync.Pool{New: func() any { return new([headSize]byte) }}
 
 // sniff finds out the file's compression and format from its first bytes.
-func (f *file) sniff(ctx context.Context, named format) error {
+func (f *file) sniff(ctx context.Context, named fileFormat) error {
 	if f.sniffed {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (f *file) sniff(ctx context.Context, named format) error {
 }
 
 // openChecked opens a file, and makes sure of its kind if that was only assumed.
-func (f *file) openChecked(ctx context.Context, named format, progress *meter) (*stored, error) {
+func (f *file) openChecked(ctx context.Context, named fileFormat, progress *meter) (*stored, error) {
 	stored, err := f.open(ctx, progress)
 	if err != nil || !f.assumed || f.sniffed {
 		return stored, err
@@ -91,7 +91,7 @@ func (f *file) openChecked(ctx context.Context, named format, progress *meter) (
 	return stored, nil
 }
 
-func (f *file) kindOf(all io.ReaderAt, named format) (found kind, err error) {
+func (f *file) kindOf(all io.ReaderAt, named fileFormat) (found kind, err error) {
 	buffer, _ := headBuffers.Get().(*[headSize]byte)
 	defer headBuffers.Put(buffer)
 	n, err := all.ReadAt(buffer[:], 0)
@@ -107,7 +107,7 @@ func (f *file) kindOf(all io.ReaderAt, named format) (found kind, err error) {
 	return found, err
 }
 
-func formatOf(name string, head []byte, named format) (format, error) {
+func formatOf(name string, head []byte, named fileFormat) (fileFormat, error) {
 	if len(head) == 0 {
 		return empty, nil
 	}
@@ -119,11 +119,11 @@ func formatOf(name string, head []byte, named format) (format, error) {
 	case named != unnamed:
 		return named, nil
 	case starts("PAR1") && (len(head) == 4 || hasControl(head)): // a CSV header may start so too
-		return parquet, nil
+		return parquetFile, nil
 	case starts("ARROW1\x00"), starts("\xff\xff\xff\xff"):
 		return arrowIPC, nil
 	case starts("Obj\x01"):
-		return avro, nil
+		return avroFile, nil
 	case text.LooksLikeJSON(head):
 		return jsonText, nil
 	case isMarkup(head):

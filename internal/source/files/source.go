@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/staging"
@@ -66,7 +67,7 @@ type files struct {
 	env       source.Env
 	remote    staging.Storage
 	slotSize  int64
-	named     format
+	named     fileFormat
 	// piped says that some input cannot be read twice.
 	piped bool
 
@@ -80,7 +81,7 @@ type files struct {
 	selection *selection
 	slots     [][]*file
 
-	formats map[format]source.Format
+	formats map[fileFormat]format.Format
 	columns schema.Schema
 	added   *addedColumns
 }

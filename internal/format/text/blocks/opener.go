@@ -3,17 +3,17 @@ package blocks
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format"
 )
 
 // opener opens files in order. While they are small it fetches several ahead.
 type opener struct {
-	open func(source.File) (*Reader, error)
+	open func(format.File) (*Reader, error)
 	// The fetchers serve all files, since a new goroutine for each would have to grow its stack again.
 	fetches  chan func()
 	fetchers int
 	cancel   context.CancelFunc
-	files    []source.File // not yet handed out
+	files    []format.File // not yet handed out
 	ahead    []chan opened // for the first of files
 	current  *Reader
 }
@@ -23,11 +23,11 @@ type opened struct {
 	err    error
 }
 
-func newOpener(ctx context.Context, config *Config, pool *bufferPool, files []source.File) *opener {
+func newOpener(ctx context.Context, config *Config, pool *bufferPool, files []format.File) *opener {
 	ctx, cancel := context.WithCancel(ctx)
 	return &opener{
 		files: files, cancel: cancel, fetches: make(chan func(), filesAhead),
-		open: func(file source.File) (*Reader, error) { return open(ctx, config, pool, file) },
+		open: func(file format.File) (*Reader, error) { return open(ctx, config, pool, file) },
 	}
 }
 

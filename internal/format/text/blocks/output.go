@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -80,7 +81,7 @@ func (o *Output) Place(row int) string { return o.Block.Place(int(o.spans[row].s
 func (o *Output) Text(row int) []byte { return o.Block.Data[o.spans[row].start:o.spans[row].end] }
 
 // Read hands over the rows of the files in order. begin is called for one file after the other.
-func Read(ctx context.Context, config Config, files []source.File, columns schema.Schema,
+func Read(ctx context.Context, config Config, files []format.File, columns schema.Schema,
 	begin func(*Reader) (Filler, error), emit func(file int, batch *rows.Batch) error,
 ) error {
 	// Each worker has two batches, whose columns take memory even when they are empty.

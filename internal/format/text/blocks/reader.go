@@ -7,7 +7,7 @@ import (
 	"io"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format"
 )
 
 // headSize is how much of a file's start decides its layout. It is fixed, so that no setting changes what is detected.
@@ -36,7 +36,7 @@ type Reader struct {
 }
 
 // open reads the file's first block, and has closed the file if that is all of it.
-func open(ctx context.Context, config *Config, pool *bufferPool, file source.File) (*Reader, error) {
+func open(ctx context.Context, config *Config, pool *bufferPool, file format.File) (*Reader, error) {
 	input, err := file.Open(ctx)
 	if err != nil {
 		return nil, err

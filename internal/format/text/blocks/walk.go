@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
@@ -31,7 +31,7 @@ type Walk[T any] struct {
 
 // Discover walks a sample, unless the request is for the whole input, and then has conclude draw the conclusions.
 // If those are in doubt it goes over the whole input after all. begin makes a fresh walk each time.
-func Discover[T any](ctx context.Context, config Config, files []source.File, whole bool,
+func Discover[T any](ctx context.Context, config Config, files []format.File, whole bool,
 	begin func() Walk[T], conclude func(whole bool) (sure bool, err error),
 ) error {
 	if !whole {
@@ -60,7 +60,7 @@ type parsed[T any] struct {
 }
 
 // run stops after about limit bytes, unless that is negative, and reports whether it came to the end.
-func (w Walk[T]) run(ctx context.Context, config *Config, files []source.File, limit int) (all bool, err error) {
+func (w Walk[T]) run(ctx context.Context, config *Config, files []format.File, limit int) (all bool, err error) {
 	window := 2*config.Workers + 2
 	pool := &bufferPool{size: max(config.BlockSize, headSize+1), free: make(chan []byte, window+filesAhead+2), large: make(chan []byte, 1)}
 	// Blocks that a long record has blown up wait for memory.

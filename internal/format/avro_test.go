@@ -1,4 +1,4 @@
-package columnar_test
+package format_test
 
 import (
 	"bytes"

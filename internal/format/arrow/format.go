@@ -1,4 +1,4 @@
-package columnar
+package arrow
 
 import (
 	"context"
@@ -10,37 +10,37 @@ import (
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/format/arrowipc"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/staging"
 )
 
-// NewArrow returns the format of Arrow IPC files and streams.
-func NewArrow(env source.Env) source.Format { return newFormat(env, openArrow) }
+// New returns the format of Arrow IPC files and streams.
+func New(env source.Env) format.Format { return format.NewTyped(env, open) }
 
-type arrowInput struct {
+type input struct {
 	io.Closer
-	reader *arrowipc.Reader
+	reader *Reader
 	name   string
 	note   func(string)
 }
 
-func openArrow(ctx context.Context, env source.Env, file source.File, reserve func(int64) error) (input, error) {
+func open(ctx context.Context, env source.Env, file format.File, reserve func(int64) error) (format.Input, error) {
 	stream, err := file.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// The batch before is garbage, but may not be collected yet.
 	ceiling := env.Limits.Ceiling(2)
-	in := &arrowInput{Closer: stream, name: file.Name, note: env.Note}
-	if in.reader, err = arrowipc.NewStream(stream, ceiling, reserve); errors.Is(err, arrowipc.ErrFile) {
+	in := &input{Closer: stream, name: file.Name, note: env.Note}
+	if in.reader, err = NewStream(stream, ceiling, reserve); errors.Is(err, ErrFile) {
 		stream.Close()
 		var object staging.Object
 		if object, err = file.OpenAt(ctx); err != nil {
 			return nil, err
 		}
 		in.Closer = object
-		in.reader, err = arrowipc.NewFile(object, object.Size(), ceiling, reserve)
+		in.reader, err = NewFile(object, object.Size(), ceiling, reserve)
 	}
 	if err != nil {
 		in.Close()
@@ -49,12 +49,12 @@ func openArrow(ctx context.Context, env source.Env, file source.File, reserve fu
 	return in, nil
 }
 
-func (a *arrowInput) columns(bool) (schema.Schema, error) {
+func (a *input) Columns(bool) (schema.Schema, error) {
 	return convert.SchemaFromArrow(a.reader.Schema())
 }
 
-func (a *arrowInput) read(ctx context.Context, to *target, emit func(*rows.Batch) error) error {
-	converter, err := convert.NewArrow(a.reader.Schema(), to.columns, to.options)
+func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
+	converter, err := convert.NewArrow(a.reader.Schema(), to.Columns, to.Options)
 	if err != nil {
 		return err
 	}

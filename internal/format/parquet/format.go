@@ -1,50 +1,56 @@
-package columnar
+// Package parquet reads Parquet files as a load's input. The folders below it decode and encode them.
+package parquet
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/parquet/decode"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/staging"
 )
 
-// NewParquet returns the format of Parquet files.
-func NewParquet(env source.Env) source.Format {
-	series := new(decode.Series)
-	return newFormat(env, func(ctx context.Context, env source.Env, file source.File, reserve func(int64) error) (input, error) {
+// New returns the format of Parquet files.
+func New(env source.Env) format.Format {
+	series, last := new(decode.Series), new(atomic.Pointer[plan])
+	return format.NewTyped(env, func(ctx context.Context, env source.Env, file format.File, reserve func(int64) error) (format.Input, error) {
 		object, err := file.OpenAt(ctx)
-		return &parquetInput{Object: object, name: file.Name, series: series, limits: env.Limits, reserve: reserve}, err
+		return &input{Object: object, name: file.Name, series: series, last: last, limits: env.Limits, reserve: reserve}, err
 	})
 }
 
-type parquetInput struct {
+type input struct {
 	staging.Object
-	name    string
-	series  *decode.Series
+	name   string
+	series *decode.Series
+	// last spares a file the matching that the one before it did.
+	last    *atomic.Pointer[plan]
 	limits  *resource.Limits
 	reserve func(int64) error
 	file    *decode.File
 }
 
-// parquetPlan is how files with the schema of one file are read into a target.
-type parquetPlan struct {
+// plan is how files with the schema of one file are read into a target.
+type plan struct {
+	to     *format.Target
 	file   *decode.File
 	picks  []decode.Pick
 	caster *convert.Caster
 }
 
-func (p *parquetInput) open() (err error) {
+func (p *input) open() (err error) {
 	if p.file == nil {
 		p.file, err = p.series.Open(p.name, p, p.Size())
 	}
 	return err
 }
 
-func (p *parquetInput) columns(toRead bool) (schema.Schema, error) {
+func (p *input) Columns(toRead bool) (schema.Schema, error) {
 	if !toRead {
 		return p.series.Schema(p.name, p, p.Size())
 	}
@@ -54,12 +60,12 @@ func (p *parquetInput) columns(toRead bool) (schema.Schema, error) {
 	return p.file.Schema(), nil
 }
 
-func (p *parquetInput) read(ctx context.Context, to *target, emit func(*rows.Batch) error) error {
+func (p *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
 	if err := p.open(); err != nil {
 		return err
 	}
 	file := p.file
-	plan, err := to.planParquet(file)
+	plan, err := p.plan(to)
 	if err != nil {
 		return err
 	}
@@ -67,24 +73,24 @@ func (p *parquetInput) read(ctx context.Context, to *target, emit func(*rows.Bat
 		return err
 	}
 	options := decode.Options{
-		Columns: plan.picks, TruncateNanos: to.options.TruncateNanos, Workers: p.limits.Workers, ReadAhead: p.limits.ReadAhead() / 2,
+		Columns: plan.picks, TruncateNanos: to.Options.TruncateNanos, Workers: p.limits.Workers, ReadAhead: p.limits.ReadAhead() / 2,
 		Limits: p.limits,
 	}
 	return file.Read(ctx, options, func(batch *rows.Batch, _ int64) error { return emit(plan.caster.Batch(batch)) })
 }
 
-func (to *target) planParquet(file *decode.File) (plan *parquetPlan, err error) {
-	if last := to.lastParquet.Load(); last != nil && last.file.SameSchema(file) {
+func (p *input) plan(to *format.Target) (made *plan, err error) {
+	if last := p.last.Load(); last != nil && last.to == to && last.file.SameSchema(p.file) {
 		return last, nil
 	}
-	plan = &parquetPlan{file: file, picks: file.All()}
-	from := file.Schema().Clone()
-	settleZones(plan.picks, from, to.columns, to.options.Naming)
-	if plan.caster, err = convert.NewCaster(from, to.columns, to.options); err != nil {
+	made = &plan{to: to, file: p.file, picks: p.file.All()}
+	from := p.file.Schema().Clone()
+	settleZones(made.picks, from, to.Columns, to.Options.Naming)
+	if made.caster, err = convert.NewCaster(from, to.Columns, to.Options); err != nil {
 		return nil, err
 	}
-	to.lastParquet.Store(plan)
-	return plan, nil
+	p.last.Store(made)
+	return made, nil
 }
 
 // settleZones lets the table say whether a timestamp has a zone where the file cannot. It changes picks and from alike.

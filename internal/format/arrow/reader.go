@@ -1,8 +1,8 @@
-// Package arrowipc reads Arrow IPC streams and files that may be damaged.
+// Package arrow reads Arrow IPC streams and files that may be damaged.
 //
 // arrow-go decodes the messages, but they are framed and checked here first: it allocates whatever a count in the
 // metadata asks for, and running out of memory or of stack is a crash that no recover catches.
-package arrowipc
+package arrow
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package columnar
+package format
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package arrowipc
+package arrow
 
 import (
 	"encoding/binary"

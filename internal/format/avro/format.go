@@ -1,4 +1,4 @@
-package columnar
+package avro
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
@@ -14,32 +14,32 @@ import (
 // avroWorkerMemory is about what one worker of an Avro file holds.
 const avroWorkerMemory = 4 << 20
 
-// NewAvro returns the format of Avro object container files.
-func NewAvro(env source.Env) source.Format { return newFormat(env, openAvro) }
+// New returns the format of Avro object container files.
+func New(env source.Env) format.Format { return format.NewTyped(env, open) }
 
-type avroInput struct {
+type input struct {
 	io.Closer
-	file   *avro.File
+	file   *File
 	limits *resource.Limits
 }
 
-func openAvro(ctx context.Context, env source.Env, file source.File, reserve func(int64) error) (input, error) {
+func open(ctx context.Context, env source.Env, file format.File, reserve func(int64) error) (format.Input, error) {
 	stream, err := file.Open(ctx)
 	if err != nil {
 		return nil, err
 	}
-	opened, err := avro.Open(reservingReader{stream, reserve})
+	opened, err := Open(reservingReader{stream, reserve})
 	if err != nil {
 		stream.Close()
 		return nil, err
 	}
-	return &avroInput{Closer: stream, file: opened, limits: env.Limits}, nil
+	return &input{Closer: stream, file: opened, limits: env.Limits}, nil
 }
 
-func (a *avroInput) columns(bool) (schema.Schema, error) { return a.file.Schema.Columns(), nil }
+func (a *input) Columns(bool) (schema.Schema, error) { return a.file.Schema.Columns(), nil }
 
-func (a *avroInput) read(ctx context.Context, to *target, emit func(*rows.Batch) error) error {
-	decoder, err := avro.NewDecoder(a.file.Schema, to.columns, to.options)
+func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
+	decoder, err := NewDecoder(a.file.Schema, to.Columns, to.Options)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,4 @@
-// Package columnar reads the formats that carry their own schema: Parquet, Arrow IPC and Avro container files.
-package columnar
+package format
 
 import (
 	"context"
@@ -17,50 +16,49 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// input is one open file.
-type input interface {
-	// columns returns the file's own names and types. toRead says that read will follow.
-	columns(toRead bool) (schema.Schema, error)
-	read(ctx context.Context, to *target, emit func(*rows.Batch) error) error
+// Input is one open file of a typed format.
+type Input interface {
+	// Columns returns the file's own names and types. toRead says that Read will follow.
+	Columns(toRead bool) (schema.Schema, error)
+	Read(ctx context.Context, to *Target, emit func(*rows.Batch) error) error
 	Close() error
 }
 
-// target is what a file is read into.
-type target struct {
-	columns schema.Schema
-	options convert.Options
-	// lastParquet spares a Parquet file the matching that the one before it did.
-	lastParquet atomic.Pointer[parquetPlan]
+// Target is what a file is read into.
+type Target struct {
+	Columns schema.Schema
+	Options convert.Options
 }
 
-// opener opens a file. Its input calls reserve before it takes more memory.
-type opener func(ctx context.Context, env source.Env, file source.File, reserve func(bytes int64) error) (input, error)
+// Opener opens a file. Its Input calls reserve before it takes more memory.
+type Opener func(ctx context.Context, env source.Env, file File, reserve func(bytes int64) error) (Input, error)
 
-type format struct {
+type typed struct {
 	env     source.Env
-	open    opener
+	open    Opener
 	options convert.Options
 	// assumed is the schema that every file must have, if Discover saw only a sample.
 	assumed schema.Schema
 }
 
-func newFormat(env source.Env, open opener) *format {
+// NewTyped returns a format whose files carry their own schema, given how to open one of them.
+func NewTyped(env source.Env, open Opener) Format {
 	if env.Limits == nil {
 		env.Limits = resource.New(0, 0, "")
 	}
 	if env.Note == nil {
 		env.Note = func(string) {}
 	}
-	return &format{env: env, open: open}
+	return &typed{env: env, open: open}
 }
 
 // filesAtOnce is more than the workers, since opening a small file is mostly waiting.
-func (f *format) filesAtOnce() int { return 2*f.env.Limits.Workers + 2 }
+func (f *typed) filesAtOnce() int { return 2*f.env.Limits.Workers + 2 }
 
 // Read has several files open at once, each on a goroutine that hands its batches over when its turn comes.
 // The goroutines serve all files, since a new one for each would have to grow its stack again.
-func (f *format) Read(ctx context.Context, files []source.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
-	to, turns := &target{columns: columns, options: f.options}, make([]turn, len(files))
+func (f *typed) Read(ctx context.Context, files []File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
+	to, turns := &Target{Columns: columns, Options: f.options}, make([]turn, len(files))
 	previous := make(chan struct{})
 	close(previous)
 	for i := range turns {
@@ -86,14 +84,14 @@ func (f *format) Read(ctx context.Context, files []source.File, columns schema.S
 	return context.Cause(ctx)
 }
 
-func (f *format) readFile(ctx context.Context, file source.File, to *target, t *turn, emit func(*rows.Batch) error) error {
+func (f *typed) readFile(ctx context.Context, file File, to *Target, t *turn, emit func(*rows.Batch) error) error {
 	in, err := f.open(ctx, f.env, file, func(bytes int64) error { return t.reserve(ctx, bytes) })
 	if err != nil {
 		return locate(err, file)
 	}
 	defer in.Close()
 	if f.assumed != nil {
-		if columns, err := in.columns(true); err != nil {
+		if columns, err := in.Columns(true); err != nil {
 			return locate(err, file)
 		} else if !columns.Equal(f.assumed) {
 			return locate(source.ErrGuessWrong, file)
@@ -101,7 +99,7 @@ func (f *format) readFile(ctx context.Context, file source.File, to *target, t *
 	}
 	var emitErr error
 	before := int64(0)
-	err = in.read(ctx, to, func(batch *rows.Batch) error {
+	err = in.Read(ctx, to, func(batch *rows.Batch) error {
 		batch.Origin = origin{file: file.Name, before: before}
 		before += int64(batch.Len)
 		if emitErr = t.wait(ctx); emitErr == nil {
@@ -128,7 +126,7 @@ func (o origin) Place(row int) string {
 func (origin) Text(int) []byte { return nil }
 
 // locate names the file in an error that has no place yet.
-func locate(err error, file source.File) error {
+func locate(err error, file File) error {
 	known, ok := errors.AsType[*fault.Error](err)
 	switch {
 	case !ok:

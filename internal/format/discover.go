@@ -1,4 +1,4 @@
-package columnar
+package format
 
 import (
 	"context"
@@ -10,10 +10,10 @@ import (
 )
 
 // Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.
-func (f *format) Discover(ctx context.Context, files []source.File, request source.Request) (schema.Schema, error) {
+func (f *typed) Discover(ctx context.Context, files []File, request source.Request) (schema.Schema, error) {
 	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row()}
 	f.assumed = nil
-	if sample := source.Spread(files); !request.Whole && len(sample) < len(files) {
+	if sample := Spread(files); !request.Whole && len(sample) < len(files) {
 		if merged, only, err := f.merge(ctx, sample, request); err == nil && only != nil {
 			f.assumed = only
 			return merged, nil
@@ -24,7 +24,7 @@ func (f *format) Discover(ctx context.Context, files []source.File, request sour
 }
 
 // merge also returns the files' own schema, if all have the same.
-func (f *format) merge(ctx context.Context, files []source.File, request source.Request) (merged, only schema.Schema, err error) {
+func (f *typed) merge(ctx context.Context, files []File, request source.Request) (merged, only schema.Schema, err error) {
 	merged = request.Known.Clone()
 	var previous schema.Schema
 	next := 0
@@ -50,13 +50,13 @@ func (f *format) merge(ctx context.Context, files []source.File, request source.
 	return merged, only, err
 }
 
-func (f *format) columnsOf(ctx context.Context, file source.File) (schema.Schema, error) {
+func (f *typed) columnsOf(ctx context.Context, file File) (schema.Schema, error) {
 	in, err := f.open(ctx, f.env, file, func(int64) error { return nil })
 	if err != nil {
 		return nil, locate(err, file)
 	}
 	defer in.Close()
-	columns, err := in.columns(false)
+	columns, err := in.Columns(false)
 	if err != nil {
 		return nil, locate(err, file)
 	}

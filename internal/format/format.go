@@ -1,4 +1,5 @@
-package source
+// Package format is the contract between the files source and the file formats, which are the folders below it.
+package format
 
 import (
 	"context"
@@ -7,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -23,7 +25,7 @@ type File struct {
 // Format reads files of one format. A value serves one load: it remembers what Discover found out.
 type Format interface {
 	// Discover returns the columns to load, as Request.Merge does. It is given all of the load's files of this format.
-	Discover(ctx context.Context, files []File, request Request) (schema.Schema, error)
+	Discover(ctx context.Context, files []File, request source.Request) (schema.Schema, error)
 	// Read hands over the rows of some of those files in order, one batch at a time, with the position in files of the
 	// one file that the batch is from. columns is what Discover returned, after Settle, perhaps with more at the end.
 	// It uses every worker, also when the files are small.

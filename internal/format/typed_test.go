@@ -1,4 +1,4 @@
-package columnar_test
+package format_test
 
 import (
 	"bytes"
@@ -16,7 +16,10 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/columnar"
+	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/format/arrow"
+	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/format/parquet"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
@@ -27,7 +30,7 @@ import (
 
 func TestMain(m *testing.M) { services.Main(m) }
 
-var formats = map[string]func(source.Env) source.Format{".parquet": columnar.NewParquet, ".arrow": columnar.NewArrow, ".avro": columnar.NewAvro}
+var formats = map[string]func(source.Env) format.Format{".parquet": parquet.New, ".arrow": arrow.New, ".avro": avro.New}
 
 // openFiles counts those that are not closed yet.
 var openFiles atomic.Int64
@@ -39,12 +42,12 @@ func (object) Close() error {
 	return nil
 }
 
-func inMemory(name string, data []byte) source.File {
+func inMemory(name string, data []byte) format.File {
 	open := func() object {
 		openFiles.Add(1)
 		return object{bytes.NewReader(data)}
 	}
-	return source.File{
+	return format.File{
 		Name:   name,
 		Open:   func(context.Context) (io.ReadCloser, error) { return open(), nil },
 		OpenAt: func(context.Context) (staging.Object, error) { return open(), nil },
@@ -68,7 +71,7 @@ func made(t testing.TB, code string, args ...any) []byte {
 	return contentOf(t, path)
 }
 
-func parquetOf(t testing.TB, name, columns string) source.File {
+func parquetOf(t testing.TB, name, columns string) format.File {
 	return inMemory(name+".parquet", made(t, "pq.write_table(pa.table("+columns+"), path)"))
 }
 
@@ -86,7 +89,7 @@ func into(columns string) source.Request {
 	return source.Request{Known: randomrows.MustSchema(columns)}
 }
 
-func loadWith(t testing.TB, limits *resource.Limits, request source.Request, files ...source.File) (got loaded, err error) {
+func loadWith(t testing.TB, limits *resource.Limits, request source.Request, files ...format.File) (got loaded, err error) {
 	format := formats[filepath.Ext(files[0].Name)](source.Env{Limits: limits, Note: func(note string) { got.notes = append(got.notes, note) }})
 	defer func() {
 		if left := openFiles.Swap(0); left != 0 {
@@ -111,7 +114,7 @@ func loadWith(t testing.TB, limits *resource.Limits, request source.Request, fil
 	return got, err
 }
 
-func load(t testing.TB, request source.Request, files ...source.File) loaded {
+func load(t testing.TB, request source.Request, files ...format.File) loaded {
 	t.Helper()
 	got, err := loadWith(t, resource.New(0, 3, ""), request, files...)
 	if err != nil {
@@ -128,7 +131,7 @@ func (l loaded) expect(t *testing.T, columns string, lines ...string) {
 	randomrows.EqualLines(t, l.lines, lines)
 }
 
-func refused(t *testing.T, code fault.Code, says string, request source.Request, files ...source.File) loaded {
+func refused(t *testing.T, code fault.Code, says string, request source.Request, files ...format.File) loaded {
 	t.Helper()
 	got, err := loadWith(t, nil, request, files...)
 	if !errors.Is(err, code) || !strings.Contains(err.Error(), says) {
@@ -187,7 +190,7 @@ func TestManyFilesKeepTheirOrder(t *testing.T) {
 				contents[size] = made(t, `table = pa.table({"n": pa.array(range(args[0]), "int64")})`+"\n"+write, size)
 			}
 			g := randomrows.New(1)
-			var files []source.File
+			var files []format.File
 			var want loaded
 			for i := range 40 {
 				size := sizes[g.IntN(len(sizes))]
@@ -214,7 +217,7 @@ func TestTheFirstFaultAndTheConsumersErrorAreKept(t *testing.T) {
 	got.expect(t, "", "1", "1")
 
 	errStop, calls := errors.New("stop"), 0
-	err := columnar.NewParquet(source.Env{}).Read(t.Context(), slices.Repeat([]source.File{good}, 50), got.schema, func(int, *rows.Batch) error {
+	err := parquet.New(source.Env{}).Read(t.Context(), slices.Repeat([]format.File{good}, 50), got.schema, func(int, *rows.Batch) error {
 		if calls++; calls == 3 {
 			return errStop
 		}
