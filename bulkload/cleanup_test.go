@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/bulkload"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestARetryAdoptsFilesLabelAndOptions(t *testing.T) {
@@ -14,16 +15,16 @@ func TestARetryAdoptsFilesLabelAndOptions(t *testing.T) {
 	l.gc()
 
 	retry, err := failed.Retry(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = retry.Commit(t.Context(), bulkload.CommitOptions{})
-	wantError(t, err, fault.Refused, "10%")
+	testkit.WantError(t, err, fault.Refused, "10%")
 
 	retry, err = retry.Retry(t.Context())
-	if check(t, err); retry.Label() != "night-7" {
+	if testkit.Check(t, err); retry.Label() != "night-7" {
 		t.Errorf("the retry has label %q", retry.Label())
 	}
 	_, err = retry.Commit(t.Context(), bulkload.CommitOptions{MaxDelete: new(1.0)})
-	check(t, err)
+	testkit.Check(t, err)
 	l.age(100 * time.Hour)
 	l.gc()
 	l.wantIDs("9")
@@ -34,7 +35,7 @@ func TestARetryIsRefusedOnceAnotherStreamHasTheLabel(t *testing.T) {
 	failed := l.failed("night-7", 9)
 	l.create(bulkload.StreamOptions{Label: "night-7"})
 	_, err := failed.Retry(t.Context())
-	wantError(t, err, bulkload.ErrLabelConflict)
+	testkit.WantError(t, err, bulkload.ErrLabelConflict)
 }
 
 func TestGCTakesAFailedStreamAfterTwoDays(t *testing.T) {
@@ -48,7 +49,7 @@ func TestGCTakesAFailedStreamAfterTwoDays(t *testing.T) {
 		t.Errorf("gc did %+v", got)
 	}
 	_, err := failed.Retry(t.Context())
-	wantError(t, err, bulkload.ErrWrongState)
+	testkit.WantError(t, err, bulkload.ErrWrongState)
 	l.wantIDs("1 2 3 4")
 }
 
@@ -68,6 +69,6 @@ func TestIdleStreamsExpire(t *testing.T) {
 
 	l.age(12 * time.Hour)
 	_, err := busy.Commit(t.Context(), bulkload.CommitOptions{})
-	wantError(t, err, fault.Refused, "60")
+	testkit.WantError(t, err, fault.Refused, "60")
 	l.wantIDs("9")
 }

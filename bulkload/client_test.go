@@ -12,18 +12,19 @@ import (
 
 	"github.com/lakeload/lakeload/bulkload"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestAnAttachedStreamKnowsHowItWasCreated(t *testing.T) {
 	l := newLake(t)
 	columns, err := bulkload.ParseSchema("id bigint not null, region text comment 'sales region', tags array<varchar(9)>")
-	check(t, err)
+	testkit.Check(t, err)
 	created := l.create(bulkload.StreamOptions{
 		Operation: bulkload.Upsert, Schema: columns, PartitionBy: "region,bucket(4,id)",
 		RecordKeys: []string{"ID"}, PartitionSpecs: []string{"region=eu"}, Label: "night-7",
 	})
 	stream, err := l.newClient().AttachStream(t.Context(), created.ID())
-	check(t, err)
+	testkit.Check(t, err)
 	table := stream.Table()
 	got := []any{stream.Operation(), stream.Label(), stream.RecordKeys(), stream.PartitionSpecs(), table.Name, table.PartitionBy, stream.Schema()}
 	want := []any{bulkload.Upsert, "night-7", []string{"ID"}, []string{"region=eu"}, orders, "region,bucket(4,id)", bulkload.Schema{
@@ -36,10 +37,10 @@ func TestAnAttachedStreamKnowsHowItWasCreated(t *testing.T) {
 	}
 
 	_, err = l.Table(t.Context(), orders)
-	wantError(t, err, bulkload.ErrNotFound)
+	testkit.WantError(t, err, bulkload.ErrNotFound)
 	l.commit(stream)
 	made, err := l.Table(t.Context(), orders)
-	if check(t, err); made.UUID != table.UUID || !reflect.DeepEqual(made.Schema, stream.Schema()) {
+	if testkit.Check(t, err); made.UUID != table.UUID || !reflect.DeepEqual(made.Schema, stream.Schema()) {
 		t.Errorf("the commit made %+v, want %+v", made, table)
 	}
 }
@@ -52,19 +53,19 @@ func TestAnUnreachableEngineIsRefusedAtCreation(t *testing.T) {
 	_, err := newLake(t).CreateStream(t.Context(), onOrders(bulkload.StreamOptions{
 		Operation: bulkload.Upsert, RecordKeys: []string{"id"}, Engine: "trino://etl@" + gone.Listener.Addr().String() + "/iceberg",
 	}))
-	wantError(t, err, fault.Unavailable, "cannot reach Trino")
+	testkit.WantError(t, err, fault.Unavailable, "cannot reach Trino")
 }
 
 func TestOnlyAWriteCreatesALake(t *testing.T) {
 	l := newLake(t)
 	_, err := l.AttachStream(t.Context(), "0")
-	wantError(t, err, bulkload.ErrNotFound, "no lake", l.folder)
+	testkit.WantError(t, err, bulkload.ErrNotFound, "no lake", l.folder)
 	_, err = l.AttachLabel(t.Context(), orders, "night-7")
-	wantError(t, err, bulkload.ErrNotFound, "no lake")
+	testkit.WantError(t, err, bulkload.ErrNotFound, "no lake")
 	_, err = l.GC(t.Context())
-	wantError(t, err, bulkload.ErrNotFound, "no lake")
+	testkit.WantError(t, err, bulkload.ErrNotFound, "no lake")
 	_, err = l.CreateStream(t.Context(), bulkload.StreamOptions{Table: orders})
-	wantError(t, err, bulkload.ErrNotFound, "schema")
+	testkit.WantError(t, err, bulkload.ErrNotFound, "schema")
 	if _, err := os.Stat(l.folder); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("the lake's folder was made: %v", err)
 	}
@@ -75,48 +76,48 @@ func TestACopiedLakeTakesNoWrites(t *testing.T) {
 	pending := l.streamIn(bulkload.Created)
 	l.streamIn(bulkload.Cancelled)
 	copied, linked := filepath.Join(t.TempDir(), "copy"), filepath.Join(t.TempDir(), "link")
-	check(t, os.CopyFS(copied, os.DirFS(l.folder)))
-	check(t, os.Symlink(l.folder, linked))
+	testkit.Check(t, os.CopyFS(copied, os.DirFS(l.folder)))
+	testkit.Check(t, os.Symlink(l.folder, linked))
 
 	client, err := bulkload.Open(t.Context(), bulkload.Config{Lake: copied})
-	check(t, err)
+	testkit.Check(t, err)
 	defer client.Close()
 	_, err = client.CreateStream(t.Context(), onOrders(bulkload.StreamOptions{}))
-	wantError(t, err, fault.Unsupported, "moved or copied", l.folder)
+	testkit.WantError(t, err, fault.Unsupported, "moved or copied", l.folder)
 	_, err = client.GC(t.Context())
-	wantError(t, err, fault.Unsupported)
+	testkit.WantError(t, err, fault.Unsupported)
 	stream, err := client.AttachStream(t.Context(), pending.ID())
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = stream.Commit(t.Context(), bulkload.CommitOptions{})
-	wantError(t, err, fault.Unsupported)
+	testkit.WantError(t, err, fault.Unsupported)
 	l.wantDataFiles(2)
 
 	client, err = bulkload.Open(t.Context(), bulkload.Config{Lake: linked})
-	check(t, err)
+	testkit.Check(t, err)
 	defer client.Close()
 	stream, err = client.AttachStream(t.Context(), pending.ID())
-	check(t, err)
+	testkit.Check(t, err)
 	l.commit(stream)
 	l.wantIDs("9")
 }
 
 func TestALakeThatCannotBeReadIsUnavailable(t *testing.T) {
 	folder := t.TempDir()
-	check(t, os.Mkdir(filepath.Join(folder, "home"), 0o700))
+	testkit.Check(t, os.Mkdir(filepath.Join(folder, "home"), 0o700))
 	_, err := bulkload.Open(t.Context(), bulkload.Config{Lake: folder})
-	wantError(t, err, bulkload.ErrUnavailable, "cannot open the lake")
+	testkit.WantError(t, err, bulkload.ErrUnavailable, "cannot open the lake")
 }
 
 func TestAStreamOfAnotherCatalogIsLeftAlone(t *testing.T) {
 	l := newLake(t)
 	cancelled := l.streamIn(bulkload.Cancelled)
 	other, err := bulkload.Open(t.Context(), bulkload.Config{Lake: l.folder, CatalogName: "other"})
-	check(t, err)
+	testkit.Check(t, err)
 	defer other.Close()
 	_, err = other.AttachStream(t.Context(), cancelled.ID())
-	wantError(t, err, bulkload.ErrWrongState, "other")
+	testkit.WantError(t, err, bulkload.ErrWrongState, "other")
 	_, err = other.GC(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	l.wantDataFiles(1)
 }
 
@@ -140,11 +141,11 @@ func TestWrongOptionsAreRefusedByName(t *testing.T) {
 
 func TestReadConfigPrefersVariablesToTheFile(t *testing.T) {
 	t.Chdir(t.TempDir())
-	check(t, os.WriteFile("lakeload.yaml", []byte("warehouse: s3://${BUCKET}/wh\nstate: a.db\nmemory: 1GiB\n"), 0o600))
+	testkit.Check(t, os.WriteFile("lakeload.yaml", []byte("warehouse: s3://${BUCKET}/wh\nstate: a.db\nmemory: 1GiB\n"), 0o600))
 	t.Setenv("BUCKET", "data")
 	t.Setenv("LAKELOAD_STATE", "postgres://db/state")
 	got, err := bulkload.ReadConfig()
-	if check(t, err); !reflect.DeepEqual(got, bulkload.Config{Warehouse: "s3://data/wh", State: "postgres://db/state", Memory: 1 << 30}) {
+	if testkit.Check(t, err); !reflect.DeepEqual(got, bulkload.Config{Warehouse: "s3://data/wh", State: "postgres://db/state", Memory: 1 << 30}) {
 		t.Errorf("got %+v", got)
 	}
 }

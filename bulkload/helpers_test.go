@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -39,42 +40,23 @@ func newLake(t *testing.T) *lake {
 	l.Client = l.newClient()
 	var err error
 	l.outside, err = engine.Open(engine.Config{Lake: l.folder})
-	check(t, err)
-	t.Cleanup(func() { check(t, l.outside.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, l.outside.Close()) })
 	return l
 }
 
 func (l *lake) newClient() *bulkload.Client {
 	client, err := bulkload.Open(l.t.Context(), bulkload.Config{Lake: l.folder})
-	check(l.t, err)
-	l.t.Cleanup(func() { check(l.t, client.Close()) })
+	testkit.Check(l.t, err)
+	l.t.Cleanup(func() { testkit.Check(l.t, client.Close()) })
 	return client
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, want error, mentions ...string) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("got error %v, want %v", err, want)
-	}
-	for _, mention := range mentions {
-		if !strings.Contains(err.Error(), mention) {
-			t.Fatalf("error %q does not mention %q", err, mention)
-		}
-	}
 }
 
 // create makes a stream on the orders table.
 func (l *lake) create(options bulkload.StreamOptions) *bulkload.Stream {
 	l.t.Helper()
 	stream, err := l.CreateStream(l.t.Context(), onOrders(options))
-	check(l.t, err)
+	testkit.Check(l.t, err)
 	return stream
 }
 
@@ -90,23 +72,23 @@ func onOrders(options bulkload.StreamOptions) bulkload.StreamOptions {
 func (l *lake) open(stream *bulkload.Stream, slot int, ids ...int) *bulkload.Writer {
 	l.t.Helper()
 	w, err := stream.OpenWriter(l.t.Context(), slot)
-	check(l.t, err)
+	testkit.Check(l.t, err)
 	for _, id := range ids {
-		check(l.t, w.WriteRow(l.t.Context(), map[string]any{"id": id, "item": "nut"}))
+		testkit.Check(l.t, w.WriteRow(l.t.Context(), map[string]any{"id": id, "item": "nut"}))
 	}
 	return w
 }
 
 func (l *lake) fill(stream *bulkload.Stream, slot int, ids ...int) *bulkload.Stream {
 	l.t.Helper()
-	check(l.t, l.open(stream, slot, ids...).Finish(l.t.Context()))
+	testkit.Check(l.t, l.open(stream, slot, ids...).Finish(l.t.Context()))
 	return stream
 }
 
 func (l *lake) commit(stream *bulkload.Stream) bulkload.Result {
 	l.t.Helper()
 	result, err := stream.Commit(l.t.Context(), bulkload.CommitOptions{})
-	check(l.t, err)
+	testkit.Check(l.t, err)
 	return result
 }
 
@@ -116,14 +98,14 @@ func (l *lake) failed(label string, ids ...int) *bulkload.Stream {
 	l.commit(l.fill(l.create(bulkload.StreamOptions{}), 0, 1, 2, 3, 4))
 	stream := l.fill(l.create(bulkload.StreamOptions{Operation: bulkload.Overwrite, Label: label}), 0, ids...)
 	_, err := stream.Commit(l.t.Context(), bulkload.CommitOptions{MaxDelete: new(0.1)})
-	wantError(l.t, err, fault.Refused)
+	testkit.WantError(l.t, err, fault.Refused)
 	return stream
 }
 
 func (l *lake) wantState(stream *bulkload.Stream, want bulkload.State) {
 	l.t.Helper()
 	got, err := stream.State(l.t.Context())
-	if check(l.t, err); got != want {
+	if testkit.Check(l.t, err); got != want {
 		l.t.Fatalf("the stream is %s, want %s", got, want)
 	}
 }
@@ -139,7 +121,7 @@ func (l *lake) wantIDs(want string) {
 		return nil
 	})
 	if !errors.Is(err, fault.NotFound) {
-		check(l.t, err)
+		testkit.Check(l.t, err)
 	}
 	slices.Sort(ids)
 	if got := strings.Join(ids, " "); got != want {
@@ -151,21 +133,21 @@ func (l *lake) wantIDs(want string) {
 func (l *lake) age(by time.Duration) {
 	l.t.Helper()
 	store, err := l.outside.Store(l.t.Context(), false)
-	check(l.t, err)
-	check(l.t, store.ShiftClock(l.t.Context(), by))
+	testkit.Check(l.t, err)
+	testkit.Check(l.t, store.ShiftClock(l.t.Context(), by))
 }
 
 func (l *lake) gc() bulkload.GCResult {
 	l.t.Helper()
 	result, err := l.GC(l.t.Context())
-	check(l.t, err)
+	testkit.Check(l.t, err)
 	return result
 }
 
 func (l *lake) wantDataFiles(want int) {
 	l.t.Helper()
 	var found []string
-	check(l.t, filepath.WalkDir(l.folder, func(path string, _ fs.DirEntry, err error) error {
+	testkit.Check(l.t, filepath.WalkDir(l.folder, func(path string, _ fs.DirEntry, err error) error {
 		if strings.Contains(filepath.Base(path), ".parquet") {
 			found = append(found, path)
 		}

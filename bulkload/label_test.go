@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestALabelResumesAndThenReportsItsCommit(t *testing.T) {
@@ -13,7 +14,7 @@ func TestALabelResumesAndThenReportsItsCommit(t *testing.T) {
 	options := bulkload.StreamOptions{Label: "night-7", Fingerprint: "v1"}
 	first := l.fill(l.create(options), 0, 1)
 	resumed, err := l.newClient().CreateStream(t.Context(), onOrders(options))
-	if check(t, err); resumed.ID() != first.ID() {
+	if testkit.Check(t, err); resumed.ID() != first.ID() {
 		t.Fatal("the label made a second stream")
 	}
 	want := l.commit(l.fill(resumed, 1, 2))
@@ -21,12 +22,12 @@ func TestALabelResumesAndThenReportsItsCommit(t *testing.T) {
 	l.age(30 * 24 * time.Hour)
 	l.gc()
 	again, err := l.CreateStream(t.Context(), onOrders(options))
-	wantError(t, err, bulkload.ErrAlreadyCommitted)
+	testkit.WantError(t, err, bulkload.ErrAlreadyCommitted)
 	if got := l.commit(again); got.SnapshotID != want.SnapshotID || got.Rows != want.Rows {
 		t.Errorf("the rerun gives %+v, want %+v", got, want)
 	}
 	attached, err := l.AttachLabel(t.Context(), orders, "night-7")
-	if check(t, err); attached.ID() != first.ID() {
+	if testkit.Check(t, err); attached.ID() != first.ID() {
 		t.Error("the label leads to another stream")
 	}
 	l.wantIDs("1 2")
@@ -40,21 +41,21 @@ func TestALabelRefusesOtherInputOrOptions(t *testing.T) {
 		{Label: "night-7", Fingerprint: "v1", Operation: bulkload.Overwrite},
 	} {
 		_, err := l.CreateStream(t.Context(), onOrders(other))
-		wantError(t, err, bulkload.ErrLabelConflict, "night-7")
+		testkit.WantError(t, err, bulkload.ErrLabelConflict, "night-7")
 	}
 	_, err := l.CreateStream(t.Context(), bulkload.StreamOptions{Table: "shop.returns", Schema: orderColumns, Label: "night-7"})
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestCancellingOrRollingBackFreesALabel(t *testing.T) {
 	l := newLake(t)
 	options := bulkload.StreamOptions{Label: "night-7"}
 	_, err := l.fill(l.create(options), 0, 1).Cancel(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	l.commit(l.fill(l.create(options), 0, 2))
 
 	_, err = l.outside.Rollback(t.Context(), orders, "night-7")
-	check(t, err)
+	testkit.Check(t, err)
 	l.wantIDs("")
 	l.commit(l.fill(l.create(options), 0, 3))
 	l.wantIDs("3")
@@ -64,14 +65,14 @@ func TestACheckpointMovesWithTheRows(t *testing.T) {
 	l := newLake(t)
 	options := bulkload.StreamOptions{Checkpoint: "feed", CheckpointSource: "erp"}
 	moveTo := func(stream *bulkload.Stream, value string) *bulkload.Stream {
-		check(t, stream.SetCheckpoint(t.Context(), json.RawMessage(value)))
+		testkit.Check(t, stream.SetCheckpoint(t.Context(), json.RawMessage(value)))
 		return stream
 	}
 	first := l.fill(l.create(options), 0, 1)
 	if first.Checkpoint() != nil {
 		t.Errorf("a first load starts from %s", first.Checkpoint())
 	}
-	wantError(t, first.Seal(t.Context()), bulkload.ErrWrongState, "SetCheckpoint")
+	testkit.WantError(t, first.Seal(t.Context()), bulkload.ErrWrongState, "SetCheckpoint")
 	l.commit(moveTo(first, `{"id":1}`))
 
 	winner, loser := l.fill(l.create(options), 0, 2), l.fill(l.create(options), 0, 2)
@@ -80,21 +81,21 @@ func TestACheckpointMovesWithTheRows(t *testing.T) {
 	}
 	l.commit(moveTo(winner, `{"id":2}`))
 	_, err := moveTo(loser, `{"id":2}`).Commit(t.Context(), bulkload.CommitOptions{})
-	wantError(t, err, bulkload.ErrCheckpointMoved)
+	testkit.WantError(t, err, bulkload.ErrCheckpointMoved)
 	_, err = loser.Retry(t.Context())
-	wantError(t, err, bulkload.ErrCheckpointMoved)
+	testkit.WantError(t, err, bulkload.ErrCheckpointMoved)
 	l.wantIDs("1 2")
 
 	l.commit(moveTo(l.create(options), `{"id":7}`))
 	withNewStore, err := bulkload.Open(t.Context(), bulkload.Config{Lake: l.folder, State: t.TempDir() + "/state.db"})
-	check(t, err)
+	testkit.Check(t, err)
 	defer withNewStore.Close()
 	stream, err := withNewStore.CreateStream(t.Context(), onOrders(options))
-	if check(t, err); string(stream.Checkpoint()) != `{"id":7}` {
+	if testkit.Check(t, err); string(stream.Checkpoint()) != `{"id":7}` {
 		t.Errorf("with a new state store the load starts from %s", stream.Checkpoint())
 	}
 
 	options.CheckpointSource = "crm"
 	_, err = l.CreateStream(t.Context(), onOrders(options))
-	wantError(t, err, bulkload.ErrCheckpointMoved, "erp", "crm")
+	testkit.WantError(t, err, bulkload.ErrCheckpointMoved, "erp", "crm")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // streamIn returns a stream in the state, whose slot 0 holds id 9.
@@ -20,15 +21,15 @@ func (l *lake) streamIn(state bulkload.State) *bulkload.Stream {
 	stream := l.fill(l.create(bulkload.StreamOptions{}), 0, 9)
 	switch state {
 	case bulkload.Sealed:
-		check(l.t, stream.Seal(ctx))
+		testkit.Check(l.t, stream.Seal(ctx))
 	case bulkload.CommitSubmitted:
-		check(l.t, stream.Seal(ctx))
-		check(l.t, stream.Submit(ctx, bulkload.CommitOptions{}))
+		testkit.Check(l.t, stream.Seal(ctx))
+		testkit.Check(l.t, stream.Submit(ctx, bulkload.CommitOptions{}))
 	case bulkload.CommitSuccess:
 		l.commit(stream)
 	case bulkload.Cancelled:
 		_, err := stream.Cancel(ctx)
-		check(l.t, err)
+		testkit.Check(l.t, err)
 	default:
 	}
 	return stream
@@ -84,14 +85,14 @@ func TestEveryCallInEveryState(t *testing.T) {
 				t.Parallel()
 				l := newLake(t)
 				stream := l.streamIn(state)
-				wantError(t, call.do(t.Context(), stream), call.errors[i])
+				testkit.WantError(t, call.do(t.Context(), stream), call.errors[i])
 
 				elsewhere, err := l.newClient().AttachStream(t.Context(), stream.ID())
-				check(t, err)
+				testkit.Check(t, err)
 				l.wantState(elsewhere, call.after[i])
 				l.wantIDs(map[bulkload.State]string{success: "9", failed: "1 2 3 4"}[call.after[i]])
 				message, err := elsewhere.SQLErrorMessage(t.Context())
-				if check(t, err); strings.Contains(message, "shrink") != (call.after[i] == failed) {
+				if testkit.Check(t, err); strings.Contains(message, "shrink") != (call.after[i] == failed) {
 					t.Fatalf("SQLErrorMessage is %q", message)
 				}
 			})
@@ -116,7 +117,7 @@ func TestCommitGivesTheSameResultToEveryCaller(t *testing.T) {
 	results := make(chan bulkload.Result)
 	for range 4 {
 		handle, err := l.newClient().AttachStream(t.Context(), stream.ID())
-		check(t, err)
+		testkit.Check(t, err)
 		go func() {
 			result, err := handle.Commit(t.Context(), bulkload.CommitOptions{})
 			if err != nil {
@@ -141,12 +142,12 @@ func TestAnEndedContextNeitherCommitsNorCancels(t *testing.T) {
 
 	stream := l.streamIn(bulkload.Created)
 	_, err := stream.Commit(ended, bulkload.CommitOptions{})
-	wantError(t, err, context.Canceled)
+	testkit.WantError(t, err, context.Canceled)
 	l.wantState(stream, bulkload.Created)
 
 	stream = l.streamIn(bulkload.CommitSubmitted)
 	_, err = stream.Wait(ended)
-	wantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
+	testkit.WantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
 	l.wantState(stream, bulkload.CommitSubmitted)
 	l.wantIDs("")
 }
@@ -154,10 +155,10 @@ func TestAnEndedContextNeitherCommitsNorCancels(t *testing.T) {
 func TestACommitThatCannotReachTheStoreIsOfUnknownOutcome(t *testing.T) {
 	l := newLake(t)
 	stream, err := l.outside.AttachStream(t.Context(), l.streamIn(bulkload.CommitSuccess).ID())
-	check(t, err)
+	testkit.Check(t, err)
 	store, err := l.outside.Store(t.Context(), false)
-	check(t, err)
-	check(t, store.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, store.Close())
 	_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
-	wantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
+	testkit.WantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
 }

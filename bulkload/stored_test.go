@@ -7,15 +7,16 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // Released programs have stored these fingerprints, so a case never changes.
 func TestALabelThatAReleasedJobStoredIsKnown(t *testing.T) {
 	const text = "id long not null, region string, at timestamptz, amount decimal(12,2), gone boolean"
 	columns, err := bulkload.ParseSchema(text)
-	check(t, err)
+	testkit.Check(t, err)
 	parsed, err := schema.Parse(text)
-	check(t, err)
+	testkit.Check(t, err)
 	for fingerprint, options := range map[string]bulkload.StreamOptions{
 		"201fa70a4ebc145bdb85b9fcad015b00290f46fbd39d4e15e1b98511f69bec17": {},
 		"7dd86daa720a37e3bea48de06877ae223b8140746058858c76f14d1dc72700df": {
@@ -32,7 +33,7 @@ func TestALabelThatAReleasedJobStoredIsKnown(t *testing.T) {
 		stored, _, err := l.outside.CreateStream(t.Context(), engine.Basis{}, engine.StreamOptions{
 			Table: orders, Operation: commit.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint,
 		})
-		check(t, err)
+		testkit.Check(t, err)
 		options.Table, options.Label, options.Schema = orders, "night", columns
 		if found := l.create(options); found.ID() != stored.ID() {
 			t.Errorf("%+v made a second stream", options)

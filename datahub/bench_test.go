@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // Both sides of each comparison put as many records in a request, so that only their concurrency differs.
@@ -44,15 +45,15 @@ func BenchmarkWrite(b *testing.B) {
 	records := batchOf(requests * writeSize)
 	measure(b, "loop", len(records), func() {
 		for i := range requests {
-			f.ok(f.topic.Put(f.ctx, records[i*writeSize:][:writeSize]...))
+			testkit.Check(f, f.topic.Put(f.ctx, records[i*writeSize:][:writeSize]...))
 		}
 	})
 	measure(b, "producer", len(records), func() {
 		producer := f.producer(datahub.ProducerConfig{BatchRecords: writeSize})
 		for _, record := range records {
-			f.ok(producer.SendAsync(f.ctx, record, nil))
+			testkit.Check(f, producer.SendAsync(f.ctx, record, nil))
 		}
-		f.ok(producer.Close(f.ctx))
+		testkit.Check(f, producer.Close(f.ctx))
 	})
 }
 
@@ -60,7 +61,7 @@ func BenchmarkRead(b *testing.B) {
 	f := start(b, "", datahub.TopicConfig{Schema: counters, Shards: benchShards})
 	records := batchOf(readSize)
 	for i := range requests {
-		f.ok(f.topic.PutShard(f.ctx, strconv.Itoa(i%benchShards), records...))
+		testkit.Check(f, f.topic.PutShard(f.ctx, strconv.Itoa(i%benchShards), records...))
 	}
 	f.slowDown()
 	measure(b, "loop", requests*readSize, func() {
@@ -70,7 +71,7 @@ func BenchmarkRead(b *testing.B) {
 			for i := 0; i < requests/benchShards && err == nil; i++ {
 				page, err = f.topic.Get(f.ctx, strconv.Itoa(shard), page.NextCursor, readSize)
 			}
-			f.ok(err)
+			testkit.Check(f, err)
 		}
 	})
 	measure(b, "consumer", requests*readSize, func() {
@@ -80,6 +81,6 @@ func BenchmarkRead(b *testing.B) {
 				f.Fatal(err)
 			}
 		}
-		f.ok(consumer.Close(f.ctx))
+		testkit.Check(f, consumer.Close(f.ctx))
 	})
 }

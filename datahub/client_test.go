@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 var everyType = datahub.Schema{
@@ -37,14 +38,14 @@ func TestEveryValueSurvivesEveryEncoding(t *testing.T) {
 		for i, codec := range []datahub.Compression{datahub.CompressionNone, datahub.CompressionLZ4, datahub.CompressionZlib, datahub.CompressionZstd} {
 			project := f.connect(func(c *datahub.Config) { c.Encoding, c.Compression = encoding, codec }).Project("shop")
 			f.topic = project.Topic("orders")
-			f.ok(f.topic.PutShard(f.ctx, "0", datahub.Record{Values: want[0], Attributes: map[string]string{"k": ""}}, datahub.Record{Values: want[1]}, datahub.Record{Values: want[2]}))
+			testkit.Check(f, f.topic.PutShard(f.ctx, "0", datahub.Record{Values: want[0], Attributes: map[string]string{"k": ""}}, datahub.Record{Values: want[1]}, datahub.Record{Values: want[2]}))
 			got := f.stored("0")[3*i:]
 			if !reflect.DeepEqual(values(got), want) || fmt.Sprint(got[0].Attributes) != "map[k:]" {
 				t.Errorf("%s, %s: %v", encoding, codec, got)
 			}
 			f.topic = project.Topic("blobs_" + string(codec))
-			f.ok(f.topic.Create(f.ctx, datahub.TopicConfig{}))
-			f.ok(f.topic.PutShard(f.ctx, "0", datahub.Record{Data: []byte{0, 255}}, datahub.Record{}))
+			testkit.Check(f, f.topic.Create(f.ctx, datahub.TopicConfig{}))
+			testkit.Check(f, f.topic.PutShard(f.ctx, "0", datahub.Record{Data: []byte{0, 255}}, datahub.Record{}))
 			got = f.stored("0")
 			f.equal([]any{got[0].Data, got[1].Data, got[1].Data != nil}, "[[0 255] [] true]")
 		}
@@ -75,11 +76,11 @@ func TestARecordThatDoesNotFitIsNeverSent(t *testing.T) {
 		}
 	}
 	for _, record := range bad {
-		f.fails(f.topic.Put(f.ctx, datahub.Record{Values: nulls()}, record), datahub.ErrMalformedRecord)
-		f.fails(producer.Send(f.ctx, datahub.Record{Values: nulls()}, record), datahub.ErrMalformedRecord)
-		f.fails(producer.SendAsync(f.ctx, record, nil), datahub.ErrMalformedRecord)
+		testkit.WantError(f, f.topic.Put(f.ctx, datahub.Record{Values: nulls()}, record), datahub.ErrMalformedRecord)
+		testkit.WantError(f, producer.Send(f.ctx, datahub.Record{Values: nulls()}, record), datahub.ErrMalformedRecord)
+		testkit.WantError(f, producer.SendAsync(f.ctx, record, nil), datahub.ErrMalformedRecord)
 	}
-	f.ok(producer.Close(f.ctx))
+	testkit.Check(f, producer.Close(f.ctx))
 }
 
 func TestErrorsHaveKindsAndRequestIDs(t *testing.T) {
@@ -93,13 +94,13 @@ func TestErrorsHaveKindsAndRequestIDs(t *testing.T) {
 		datahub.ErrInvalidParameter: f.topic.Update(f.ctx, datahub.TopicUpdate{TTLDays: new(8)}),
 		datahub.ErrLimitExceeded:    tooYoung,
 	} {
-		f.fails(err, kind)
+		testkit.WantError(f, err, kind)
 		if reported, ok := errors.AsType[*datahub.Error](err); !ok || reported.RequestID == "" || !strings.Contains(err.Error(), reported.RequestID) {
 			t.Errorf("%v has no request id", err)
 		}
 	}
-	f.fails(f.client.Project("shop").Topic("orders/shards").Delete(f.ctx), datahub.ErrInvalidParameter)
-	f.fails(f.topic.Subscription("..").Delete(f.ctx), datahub.ErrInvalidParameter)
+	testkit.WantError(f, f.client.Project("shop").Topic("orders/shards").Delete(f.ctx), datahub.ErrInvalidParameter)
+	testkit.WantError(f, f.topic.Subscription("..").Delete(f.ctx), datahub.ErrInvalidParameter)
 	config := datahub.Config{Credentials: datahub.Credentials{AccessID: "id", AccessKey: "hush", SecurityToken: "hush"}}
 	if text := fmt.Sprintf("%v %+v %#v", config, config, config); strings.Contains(text, "hush") {
 		t.Errorf("a secret is printed: %s", text)
@@ -109,35 +110,35 @@ func TestErrorsHaveKindsAndRequestIDs(t *testing.T) {
 func TestManagement(t *testing.T) {
 	f := start(t, "", datahub.TopicConfig{Schema: counters, Shards: 3, TTLDays: 2, Comment: "first"})
 	project := f.client.Project("shop")
-	f.ok(project.SetComment(f.ctx, "ours"))
+	testkit.Check(f, project.SetComment(f.ctx, "ours"))
 	about, err := project.Info(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	projects, err := f.client.Projects(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	topics, err := project.Topics(f.ctx)
-	f.ok(err)
-	f.ok(f.topic.Update(f.ctx, datahub.TopicUpdate{TTLDays: new(7)}))
+	testkit.Check(f, err)
+	testkit.Check(f, f.topic.Update(f.ctx, datahub.TopicUpdate{TTLDays: new(7)}))
 	info, err := f.topic.Info(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal([]any{about.Comment, projects, topics, info.TTLDays, info.Comment, info.Shards}, "[ours [shop] [orders] 7 first 3]")
 
 	subscription := f.subscribe()
 	for range 100 {
 		f.subscribe()
 	}
-	f.ok(subscription.SetComment(f.ctx, "mine"))
-	f.ok(subscription.SetOnline(f.ctx, false))
+	testkit.Check(f, subscription.SetComment(f.ctx, "mine"))
+	testkit.Check(f, subscription.SetOnline(f.ctx, false))
 	all, err := f.topic.Subscriptions(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal([]any{len(all), all[0].ID == subscription.ID(), all[0].Comment, all[0].Online, all[1].Online}, "[101 true mine false true]")
-	f.ok(subscription.Delete(f.ctx))
-	f.fails(subscription.Delete(f.ctx), datahub.ErrNotFound)
+	testkit.Check(f, subscription.Delete(f.ctx))
+	testkit.WantError(f, subscription.Delete(f.ctx), datahub.ErrNotFound)
 
 	if project.Delete(f.ctx) == nil {
 		t.Error("a project with a topic was deleted")
 	}
-	f.ok(f.topic.Delete(f.ctx))
-	f.ok(project.Delete(f.ctx))
+	testkit.Check(f, f.topic.Delete(f.ctx))
+	testkit.Check(f, project.Delete(f.ctx))
 }
 
 func TestShardRules(t *testing.T) {
@@ -145,12 +146,12 @@ func TestShardRules(t *testing.T) {
 	f.split("0")
 	f.merge("4", "1")
 	shards, err := f.topic.Shards(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal(shards[5], "{5 ACTIVE 2"+strings.Repeat("A", 31)+" "+strings.Repeat("A", 32)+" [4 1]}")
 	_, err = f.topic.MergeShards(f.ctx, "3", "2")
-	f.fails(err, datahub.ErrInvalidParameter)
+	testkit.WantError(f, err, datahub.ErrInvalidParameter)
 	_, err = f.topic.SplitShard(f.ctx, "0", "")
-	f.fails(err, datahub.ErrShardSealed)
+	testkit.WantError(f, err, datahub.ErrShardSealed)
 	partial, _ := errors.AsType[*datahub.PutError](f.topic.Put(f.ctx, counter("a", 0), datahub.Record{Shard: "0", Values: []any{"b", 0}}))
 	f.equal([]any{len(partial.Failed), partial.Failed[0].Index, errors.Is(partial, datahub.ErrShardSealed)}, "[1 1 true]")
 
@@ -161,23 +162,23 @@ func TestShardRules(t *testing.T) {
 	if splitErr == nil || mergeErr == nil {
 		t.Errorf("in extension mode: %v, %v", splitErr, mergeErr)
 	}
-	f.ok(f.topic.ExtendShards(f.ctx, 4))
-	f.fails(f.topic.ExtendShards(f.ctx, 3), datahub.ErrInvalidParameter)
-	f.fails(f.topic.ExtendShards(f.ctx, 257), datahub.ErrLimitExceeded)
+	testkit.Check(f, f.topic.ExtendShards(f.ctx, 4))
+	testkit.WantError(f, f.topic.ExtendShards(f.ctx, 3), datahub.ErrInvalidParameter)
+	testkit.WantError(f, f.topic.ExtendShards(f.ctx, 257), datahub.ErrLimitExceeded)
 }
 
 func TestOffsetsAreFenced(t *testing.T) {
 	f := start(t, "", datahub.TopicConfig{})
 	subscription := f.subscribe()
 	first, err := subscription.OpenOffsets(f.ctx, "0")
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal([]any{first["0"].Sequence, first["0"].Time.IsZero(), first["0"].Version, first["0"].Session}, "[-1 true 0 1]")
 	second, err := subscription.OpenOffsets(f.ctx, "0")
-	f.ok(err)
-	f.fails(subscription.CommitOffsets(f.ctx, first), datahub.ErrOffsetChanged)
-	f.ok(subscription.CommitOffsets(f.ctx, second))
-	f.ok(subscription.ResetOffsets(f.ctx, first))
-	f.fails(subscription.CommitOffsets(f.ctx, second), datahub.ErrOffsetChanged)
+	testkit.Check(f, err)
+	testkit.WantError(f, subscription.CommitOffsets(f.ctx, first), datahub.ErrOffsetChanged)
+	testkit.Check(f, subscription.CommitOffsets(f.ctx, second))
+	testkit.Check(f, subscription.ResetOffsets(f.ctx, first))
+	testkit.WantError(f, subscription.CommitOffsets(f.ctx, second), datahub.ErrOffsetChanged)
 }
 
 func TestOlderRecordsAreNullInAnAppendedField(t *testing.T) {
@@ -185,28 +186,28 @@ func TestOlderRecordsAreNullInAnAppendedField(t *testing.T) {
 		f := start(t, encoding, datahub.TopicConfig{Schema: counters})
 		f.put("0", 0, 1)
 		other := f.client.Project("shop").Topic("orders")
-		f.ok(other.AppendField(f.ctx, "note", datahub.String))
-		f.ok(other.PutShard(f.ctx, "0", datahub.Record{Values: []any{"k", 1, "new"}}))
+		testkit.Check(f, other.AppendField(f.ctx, "note", datahub.String))
+		testkit.Check(f, other.PutShard(f.ctx, "0", datahub.Record{Values: []any{"k", 1, "new"}}))
 		f.equal(values(f.stored("0")), "[[k 0 <nil>] [k 1 new]]")
 	}
 }
 
 func TestSchemaRegistry(t *testing.T) {
 	f := start(t, "", datahub.TopicConfig{Schema: counters})
-	f.ok(f.server.EnableSchemaRegistry("shop", "orders"))
+	testkit.Check(f, f.server.EnableSchemaRegistry("shop", "orders"))
 	flags := datahub.Schema{{Name: "on", Type: datahub.Boolean}}
 	version, err := f.topic.RegisterSchema(f.ctx, flags)
-	f.ok(err)
+	testkit.Check(f, err)
 	found, err := f.topic.SchemaVersion(f.ctx, flags)
-	f.ok(err)
+	testkit.Check(f, err)
 	all, err := f.topic.RegisteredSchemas(f.ctx)
-	f.ok(err)
-	f.ok(f.producer(datahub.ProducerConfig{}).Send(f.ctx, counter("k", 0), datahub.Record{SchemaVersion: version, Values: []any{true}}))
+	testkit.Check(f, err)
+	testkit.Check(f, f.producer(datahub.ProducerConfig{}).Send(f.ctx, counter("k", 0), datahub.Record{SchemaVersion: version, Values: []any{true}}))
 	records := f.stored("0")
 	f.equal([]any{version, found, len(all), values(records), records[1].SchemaVersion}, "[1 1 2 [[k 0] [true]] 1]")
-	f.ok(f.topic.DeleteSchema(f.ctx, version))
+	testkit.Check(f, f.topic.DeleteSchema(f.ctx, version))
 	_, err = f.topic.RegisteredSchema(f.ctx, version)
-	f.fails(err, datahub.ErrNotFound)
+	testkit.WantError(f, err, datahub.ErrNotFound)
 }
 
 func TestADamagedResponseIsAnErrorAndThenRetried(t *testing.T) {
@@ -219,9 +220,9 @@ func TestADamagedResponseIsAnErrorAndThenRetried(t *testing.T) {
 		})
 		reader := f.topic.NewShardReader("0", 0)
 		_, err := reader.Next(f.ctx)
-		f.fails(err, datahub.ErrDamaged)
+		testkit.WantError(f, err, datahub.ErrDamaged)
 		records, err := reader.Next(f.ctx)
-		f.ok(err)
+		testkit.Check(f, err)
 		f.equal(values(records), "[[k 0] [k 1]]")
 	}
 }
@@ -235,7 +236,7 @@ func TestShardReaderReportsGapsAndEnds(t *testing.T) {
 	records, err := reader.Next(f.ctx)
 	f.equal([]any{len(records), err}, "[0 <nil>]")
 	_, err = f.topic.NewShardReader("0", 3).Next(f.ctx)
-	f.fails(err, datahub.ErrInvalidCursor)
+	testkit.WantError(f, err, datahub.ErrInvalidCursor)
 
 	f.put("0", 2, 5)
 	f.server.Advance(25 * time.Hour)
@@ -246,7 +247,7 @@ func TestShardReaderReportsGapsAndEnds(t *testing.T) {
 	records, err = reader.Next(f.ctx)
 	f.equal([]any{values(records), err}, "[[[k 5]] <nil>]")
 	_, err = reader.Next(f.ctx)
-	f.fails(err, io.EOF)
+	testkit.WantError(f, err, io.EOF)
 }
 
 func TestPrintingAClientShowsNoSecret(t *testing.T) {
@@ -276,7 +277,7 @@ func TestPrintingAClientShowsNoSecret(t *testing.T) {
 func TestAFirstPageOfBatchesIsSmall(t *testing.T) {
 	f := start(t, datahub.EncodingBatch, datahub.TopicConfig{})
 	for range 4 {
-		f.ok(f.topic.PutShard(f.ctx, "0", datahub.Record{Data: make([]byte, 1<<20)}))
+		testkit.Check(f, f.topic.PutShard(f.ctx, "0", datahub.Record{Data: make([]byte, 1<<20)}))
 	}
 	records, err := f.topic.NewShardReader("0", 0).Next(f.ctx)
 	f.equal([]any{len(records), err}, "[2 <nil>]")

@@ -13,19 +13,20 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestConsumerResumesInsideABatch(t *testing.T) {
 	for _, encoding := range encodings {
 		f := start(t, encoding, datahub.TopicConfig{Schema: counters})
-		f.ok(f.topic.PutShard(f.ctx, "0", counter("k", 0), counter("k", 1), counter("k", 2)))
+		testkit.Check(f, f.topic.PutShard(f.ctx, "0", counter("k", 0), counter("k", 1), counter("k", 2)))
 		subscription := f.subscribe()
 		for _, numbers := range [][]int64{{0, 1}, {2}} {
 			consumer := f.consumer(subscription, brisk)
 			f.read(consumer, numbers...)
-			f.ok(consumer.Close(f.ctx))
+			testkit.Check(f, consumer.Close(f.ctx))
 			_, err := consumer.Read(f.ctx)
-			f.fails(err, datahub.ErrClosed)
+			testkit.WantError(f, err, datahub.ErrClosed)
 		}
 		consumer := f.consumer(subscription, brisk)
 		f.put("0", 3, 4)
@@ -43,7 +44,7 @@ func TestOnlyAnUnbrokenRunOfAcksIsCommitted(t *testing.T) {
 	for _, i := range []int{3, 1, 0} {
 		consumer.Ack(records[i])
 	}
-	f.ok(consumer.Close(f.ctx))
+	testkit.Check(f, consumer.Close(f.ctx))
 	f.read(f.consumer(subscription, config), 2, 3, 4)
 }
 
@@ -53,7 +54,7 @@ func (f *fixture) idle(consumer *datahub.Consumer) {
 	brief, cancel := context.WithTimeout(f.ctx, 200*time.Millisecond)
 	defer cancel()
 	_, err := consumer.Read(brief)
-	f.fails(err, context.DeadlineExceeded)
+	testkit.WantError(f, err, context.DeadlineExceeded)
 }
 
 func TestAChildWaitsForAllItsAncestors(t *testing.T) {
@@ -79,7 +80,7 @@ func TestMembersShareShardsAndTakeOver(t *testing.T) {
 	f.read(second, 0)
 	f.put("0", 1, 2)
 	f.read(first, 1)
-	f.ok(second.Close(f.ctx))
+	testkit.Check(f, second.Close(f.ctx))
 	f.put("1", 2, 3)
 	f.read(first, 2)
 }
@@ -89,7 +90,7 @@ func TestASilentMemberLosesItsShardsAndJoinsAgain(t *testing.T) {
 	f.put("0", 0, 2)
 	subscription, config := f.subscribe(), brisk
 	_, err := subscription.JoinGroup(f.ctx, 100*time.Millisecond)
-	f.ok(err)
+	testkit.Check(f, err)
 	config.ManualAck, config.SessionTimeout = true, time.Second
 	consumer := f.consumer(subscription, config)
 	f.read(consumer, 0, 1)
@@ -111,7 +112,7 @@ func TestConsumerReportsLostRecordsUntilItReadsOn(t *testing.T) {
 	for subscription, numbers := range map[*datahub.Subscription][]int64{begun: {0}, finished: {0, 1, 2, 3}} {
 		consumer := f.consumer(subscription, brisk)
 		f.read(consumer, numbers...)
-		f.ok(consumer.Close(f.ctx))
+		testkit.Check(f, consumer.Close(f.ctx))
 	}
 	f.server.Advance(25 * time.Hour)
 	f.put("0", 4, 5)
@@ -124,7 +125,7 @@ func TestConsumerReportsLostRecordsUntilItReadsOn(t *testing.T) {
 				t.Fatalf("want a gap from %d, got %v", from, err)
 			}
 			if again == 0 {
-				f.ok(consumer.Close(f.ctx))
+				testkit.Check(f, consumer.Close(f.ctx))
 			}
 		}
 		f.read(consumer, 4)
@@ -142,8 +143,8 @@ func TestConsumerFollowsAReset(t *testing.T) {
 	config.CommitInterval = time.Hour
 	consumer := f.consumer(subscription, config)
 	records := f.read(consumer, 0, 1, 2)
-	f.ok(subscription.ResetOffsets(f.ctx, map[string]datahub.Offset{"0": {Sequence: -1, Time: records[1].Time}}))
-	f.fails(consumer.Commit(f.ctx), datahub.ErrOffsetChanged)
+	testkit.Check(f, subscription.ResetOffsets(f.ctx, map[string]datahub.Offset{"0": {Sequence: -1, Time: records[1].Time}}))
+	testkit.WantError(f, consumer.Commit(f.ctx), datahub.ErrOffsetChanged)
 	f.read(consumer, 1, 2)
 }
 
@@ -156,7 +157,7 @@ func TestConsumerReportsALastingFailureAndRecovers(t *testing.T) {
 			f.equal(record.Values, "[k 0]")
 			return
 		}
-		f.fails(err, datahub.ErrDamaged)
+		testkit.WantError(f, err, datahub.ErrDamaged)
 		f.server.Intercept(nil)
 	}
 }
@@ -228,14 +229,14 @@ func TestEveryRecordArrivesInOrderThroughChurn(t *testing.T) {
 			} {
 				join(25 * (round + 1))
 				for i := range keys * perRound {
-					f.ok(producer.SendAsync(f.ctx, counter(strconv.Itoa(i%keys), round*perRound+i/keys), nil))
+					testkit.Check(f, producer.SendAsync(f.ctx, counter(strconv.Itoa(i%keys), round*perRound+i/keys), nil))
 					if i == keys*perRound/2 {
-						f.ok(producer.Flush(f.ctx))
+						testkit.Check(f, producer.Flush(f.ctx))
 					}
 				}
 				reshard()
 			}
-			f.ok(producer.Close(f.ctx))
+			testkit.Check(f, producer.Close(f.ctx))
 			members.Wait()
 			f.equal(missing, "0")
 		})
@@ -263,7 +264,7 @@ func (f *fixture) meet(action string, parties int64) {
 func TestAllShardsAreWrittenAndReadAtOnce(t *testing.T) {
 	f := start(t, "", datahub.TopicConfig{Schema: counters, Shards: 8})
 	f.meet("pub", 8)
-	f.ok(f.producer(datahub.ProducerConfig{}).Send(f.ctx, slices.Repeat([]datahub.Record{{Values: []any{"k", 0}}}, 8)...))
+	testkit.Check(f, f.producer(datahub.ProducerConfig{}).Send(f.ctx, slices.Repeat([]datahub.Record{{Values: []any{"k", 0}}}, 8)...))
 	f.meet("sub", 8)
 	f.read(f.consumer(f.subscribe(), brisk), make([]int64, 8)...)
 }
@@ -279,12 +280,12 @@ func (f *fixture) lost(consumer *datahub.Consumer, want datahub.GapError) {
 
 func TestConsumerReportsTheLostRestOfABatch(t *testing.T) {
 	f := start(t, datahub.EncodingBatch, datahub.TopicConfig{Schema: counters, TTLDays: 1})
-	f.ok(f.topic.PutShard(f.ctx, "0", counter("k", 0), counter("k", 1), counter("k", 2)))
+	testkit.Check(f, f.topic.PutShard(f.ctx, "0", counter("k", 0), counter("k", 1), counter("k", 2)))
 	inside, after := f.subscribe(), f.subscribe()
 	for subscription, numbers := range map[*datahub.Subscription][]int64{inside: {0, 1}, after: {0, 1, 2}} {
 		consumer := f.consumer(subscription, brisk)
 		f.read(consumer, numbers...)
-		f.ok(consumer.Close(f.ctx))
+		testkit.Check(f, consumer.Close(f.ctx))
 	}
 	f.server.Advance(25 * time.Hour)
 	f.put("0", 3, 4)
@@ -302,8 +303,8 @@ func TestConsumerReportsALossBetweenAParentAndItsChild(t *testing.T) {
 	f.server.Advance(23 * time.Hour)
 	subscription := f.subscribe()
 	offsets, err := subscription.OpenOffsets(f.ctx, "0")
-	f.ok(err)
-	f.ok(subscription.CommitOffsets(f.ctx, map[string]datahub.Offset{"0": {Time: f.stored("0")[0].Time, Session: offsets["0"].Session}}))
+	testkit.Check(f, err)
+	testkit.Check(f, subscription.CommitOffsets(f.ctx, map[string]datahub.Offset{"0": {Time: f.stored("0")[0].Time, Session: offsets["0"].Session}}))
 	f.server.Advance(2 * time.Hour)
 	f.put("1", 3, 4)
 	consumer := f.consumer(subscription, brisk)

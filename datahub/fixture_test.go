@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -38,12 +39,12 @@ func start(t testing.TB, encoding datahub.Encoding, topic datahub.TopicConfig) *
 	f := &fixture{TB: t, ctx: ctx}
 	var err error
 	f.server, err = datahubtest.Start(datahubtest.Config{})
-	f.ok(err)
+	testkit.Check(f, err)
 	t.Cleanup(func() { f.server.Close() })
 	f.client = f.connect(func(config *datahub.Config) { config.Encoding = encoding })
-	f.ok(f.client.Project("shop").Create(ctx, ""))
+	testkit.Check(f, f.client.Project("shop").Create(ctx, ""))
 	f.topic = f.client.Project("shop").Topic("orders")
-	f.ok(f.topic.Create(ctx, topic))
+	testkit.Check(f, f.topic.Create(ctx, topic))
 	return f
 }
 
@@ -51,23 +52,9 @@ func (f *fixture) connect(change func(*datahub.Config)) *datahub.Client {
 	config := f.server.ClientConfig()
 	change(&config)
 	client, err := datahub.NewClient(config)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.Cleanup(client.CloseIdleConnections)
 	return client
-}
-
-func (f *fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) fails(err, kind error) {
-	f.Helper()
-	if !errors.Is(err, kind) {
-		f.Fatalf("the error is %v, want %v", err, kind)
-	}
 }
 
 func (f *fixture) equal(got any, want string) {
@@ -85,7 +72,7 @@ func counter(key string, n int) datahub.Record {
 func (f *fixture) put(shard string, from, to int) {
 	f.Helper()
 	for n := from; n < to; n++ {
-		f.ok(f.topic.PutShard(f.ctx, shard, counter("k", n)))
+		testkit.Check(f, f.topic.PutShard(f.ctx, shard, counter("k", n)))
 	}
 }
 
@@ -96,7 +83,7 @@ func (f *fixture) stored(shard string) (all []datahub.Record) {
 		if len(records) == 0 && (err == nil || errors.Is(err, io.EOF)) {
 			return all
 		}
-		f.ok(err)
+		testkit.Check(f, err)
 		all = append(all, records...)
 	}
 }
@@ -112,32 +99,32 @@ func (f *fixture) split(shard string) {
 	f.Helper()
 	f.server.Advance(5 * time.Second)
 	_, err := f.topic.SplitShard(f.ctx, shard, "")
-	f.ok(err)
+	testkit.Check(f, err)
 }
 
 func (f *fixture) merge(left, right string) {
 	f.Helper()
 	f.server.Advance(5 * time.Second)
 	_, err := f.topic.MergeShards(f.ctx, left, right)
-	f.ok(err)
+	testkit.Check(f, err)
 }
 
 func (f *fixture) producer(config datahub.ProducerConfig) *datahub.Producer {
 	producer, err := f.topic.NewProducer(f.ctx, config)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.Cleanup(func() { producer.Close(f.ctx) })
 	return producer
 }
 
 func (f *fixture) subscribe() *datahub.Subscription {
 	subscription, err := f.topic.CreateSubscription(f.ctx, "")
-	f.ok(err)
+	testkit.Check(f, err)
 	return subscription
 }
 
 func (f *fixture) consumer(subscription *datahub.Subscription, config datahub.ConsumerConfig) *datahub.Consumer {
 	consumer, err := subscription.NewConsumer(f.ctx, config)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.Cleanup(func() { consumer.Close(f.ctx) })
 	return consumer
 }
@@ -147,7 +134,7 @@ func (f *fixture) read(consumer *datahub.Consumer, numbers ...int64) (records []
 	f.Helper()
 	for _, n := range numbers {
 		record, err := consumer.Read(f.ctx)
-		f.ok(err)
+		testkit.Check(f, err)
 		if records = append(records, record); record.Values[1] != n {
 			f.Fatalf("read %v, want %d", record.Values, n)
 		}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/datahub"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -36,7 +37,7 @@ func replay(t *testing.T, encoding datahub.Encoding, kind, sample string) (*fixt
 	t.Cleanup(server.Close)
 	f := &fixture{TB: t, ctx: t.Context()}
 	client, err := datahub.NewClient(datahub.Config{Endpoint: server.URL, Encoding: encoding, Credentials: datahub.Credentials{AccessID: "a", AccessKey: "b"}})
-	f.ok(err)
+	testkit.Check(f, err)
 	return f, client.Project("shop").Topic("orders")
 }
 
@@ -61,7 +62,7 @@ func TestSampleRecords(t *testing.T) {
 		t.Run(sample, func(t *testing.T) {
 			f, topic := replay(t, want.encoding, "tuple", "projects.get.topics."+sample)
 			page, err := topic.Get(f.ctx, "0", "c", 10)
-			if f.ok(err); !reflect.DeepEqual(values(page.Records), want.rows) {
+			if testkit.Check(f, err); !reflect.DeepEqual(values(page.Records), want.rows) {
 				t.Errorf("got %v", values(page.Records))
 			}
 		})
@@ -71,24 +72,24 @@ func TestSampleRecords(t *testing.T) {
 func TestSampleBlobs(t *testing.T) {
 	f, topic := replay(t, datahub.EncodingBatch, "blob", "projects.get.topics.blob_batch.shards.0.bin")
 	page, err := topic.Get(f.ctx, "0", "c", 10)
-	f.ok(err)
+	testkit.Check(f, err)
 	last := page.Records[2]
 	f.equal([]any{len(page.Records), string(last.Data), last.Attributes, last.Sequence, last.BatchIndex, page.NextCursor},
 		"[3 datatest-2 map[key:value] 8 2 300062f4901900000000000000080001]")
 
 	f, topic = replay(t, datahub.EncodingJSON, "blob", "projects.get.topics.blob.shards.0.json")
 	page, err = topic.Get(f.ctx, "0", "c", 10)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal([]any{string(page.Records[0].Data[1:4]), page.Records[0].Time.UnixMilli()}, "[PNG 1526292424292]")
 }
 
 func TestSampleTopicAndShards(t *testing.T) {
 	f, topic := replay(t, "", "tuple", "projects.success.topics.success.shards.json")
 	info, err := topic.Info(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal([]any{info.Shards, info.TTLDays, info.Comment, info.Created.Unix(), info.Schema[4]}, "[3 7 tuple 1525312823 {event_time1 TIMESTAMP false }]")
 	shards, err := topic.Shards(f.ctx)
-	f.ok(err)
+	testkit.Check(f, err)
 	f.equal(shards[0], "{0 ACTIVE "+strings.Repeat("0", 32)+" "+strings.Repeat("5", 32)+" [10 11]}")
 	f.equal([]any{shards[1].State, shards[2].State, shards[3].State}, "[CLOSED OPENING CLOSING]")
 }
@@ -96,7 +97,7 @@ func TestSampleTopicAndShards(t *testing.T) {
 func TestSampleError(t *testing.T) {
 	f, topic := replay(t, "", "tuple", "projects.get.topics.invalid_cursor.shards.0.json")
 	_, err := topic.Get(f.ctx, "0", "c", 10)
-	f.fails(err, datahub.ErrInvalidCursor)
+	testkit.WantError(f, err, datahub.ErrInvalidCursor)
 	reported, _ := errors.AsType[*datahub.Error](err)
 	f.equal([]any{reported.Code, reported.Message, reported.RequestID}, "[InvalidCursor The cursor is invalid. r-1]")
 }

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
@@ -39,8 +40,8 @@ func TestS3SurvivesAFaultInEachKindOfRequest(t *testing.T) {
 				seen[kind] = true
 				return failure
 			})
-			must(t, begin(t, storage, folder+"/large", data).Commit())
-			must(t, begin(t, storage, folder+"/small", data[:10]).Commit())
+			testkit.Check(t, begin(t, storage, folder+"/large", data).Commit())
+			testkit.Check(t, begin(t, storage, folder+"/small", data[:10]).Commit())
 			wantContent(t, storage, folder+"/large", data)
 			wantContent(t, storage, folder+"/small", data[:10])
 			wantListed(t, storage, folder, folder+"/large", folder+"/small")
@@ -51,7 +52,7 @@ func TestS3SurvivesAFaultInEachKindOfRequest(t *testing.T) {
 func TestS3SequentialReadsShareRequests(t *testing.T) {
 	storage, folder, network := proxied(t, nil)
 	data := content(8 << 20)
-	must(t, begin(t, storage, folder+"/object", data).Commit())
+	testkit.Check(t, begin(t, storage, folder+"/object", data).Commit())
 	wantContent(t, storage, folder+"/object", data)
 	if requests := network.Requests.Load(); requests > 8 {
 		t.Errorf("one write and 256 reads took %d requests", requests)
@@ -60,11 +61,11 @@ func TestS3SequentialReadsShareRequests(t *testing.T) {
 
 func TestS3NeverMixesTwoVersions(t *testing.T) {
 	storage, folder, _ := proxied(t, nil)
-	must(t, begin(t, storage, folder+"/object", []byte("old")).Commit())
+	testkit.Check(t, begin(t, storage, folder+"/object", []byte("old")).Commit())
 	object, err := storage.Open(t.Context(), folder+"/object")
-	must(t, err)
+	testkit.Check(t, err)
 	defer object.Close()
-	must(t, begin(t, storage, folder+"/object", []byte("new")).Commit())
+	testkit.Check(t, begin(t, storage, folder+"/object", []byte("new")).Commit())
 	if _, err := object.ReadAt(make([]byte, 2), 1); err == nil || !strings.Contains(err.Error(), "changed") {
 		t.Errorf("got %v", err)
 	}
@@ -78,7 +79,7 @@ func TestS3UploadsPastTheMemoryBudgetStayWhole(t *testing.T) {
 		uploads = append(uploads, begin(t, storage, fmt.Sprint(s3.URL, "/", i), data))
 	}
 	for i := 8; i < len(uploads); i++ { // In memory, partly on disk, and wholly on disk.
-		must(t, uploads[i].Commit())
+		testkit.Check(t, uploads[i].Commit())
 		wantContent(t, storage, fmt.Sprint(s3.URL, "/", i), data)
 	}
 }
@@ -92,9 +93,9 @@ func TestS3ListsAndDeletesMoreThanAPage(t *testing.T) {
 		locations[i] = fmt.Sprint(s3.URL, "/", i)
 		group.Go(begin(t, storage, locations[i], nil).Commit)
 	}
-	must(t, group.Wait())
+	testkit.Check(t, group.Wait())
 	wantListed(t, storage, s3.URL, locations...)
-	must(t, storage.Delete(t.Context(), locations...))
+	testkit.Check(t, storage.Delete(t.Context(), locations...))
 	wantListed(t, storage, s3.URL)
 }
 

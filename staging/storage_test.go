@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -22,13 +23,6 @@ import (
 func TestMain(m *testing.M) { services.Main(m) }
 
 const multipartSize = 17 << 20
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func content(size int) []byte {
 	data := make([]byte, size)
@@ -39,11 +33,11 @@ func content(size int) []byte {
 func begin(t *testing.T, storage staging.Storage, location string, data []byte) staging.Upload {
 	t.Helper()
 	upload, err := storage.Create(t.Context(), location)
-	must(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(upload.Abort)
 	for piece := range slices.Chunk(data, 1_000_003) {
 		_, err := upload.Write(piece)
-		must(t, err)
+		testkit.Check(t, err)
 	}
 	return upload
 }
@@ -51,11 +45,11 @@ func begin(t *testing.T, storage staging.Storage, location string, data []byte) 
 func wantContent(t *testing.T, storage staging.Storage, location string, want []byte) {
 	t.Helper()
 	object, err := storage.Open(t.Context(), location)
-	must(t, err)
+	testkit.Check(t, err)
 	defer object.Close()
 	var got bytes.Buffer
 	_, err = io.Copy(struct{ io.Writer }{&got}, io.NewSectionReader(object, 0, object.Size()+1))
-	must(t, err)
+	testkit.Check(t, err)
 	if !bytes.Equal(got.Bytes(), want) {
 		t.Fatalf("%s: read %d bytes that are not the %d written", location, got.Len(), len(want))
 	}
@@ -64,7 +58,7 @@ func wantContent(t *testing.T, storage staging.Storage, location string, want []
 func wantListed(t *testing.T, storage staging.Storage, folder string, want ...string) {
 	t.Helper()
 	var got []string
-	must(t, storage.List(t.Context(), folder, func(info staging.Info) error {
+	testkit.Check(t, storage.List(t.Context(), folder, func(info staging.Info) error {
 		got = append(got, info.Location)
 		return nil
 	}))
@@ -91,10 +85,10 @@ func TestAnObjectAppearsWholeAtCommit(t *testing.T) {
 				t.Fatalf("before the commit: %v", err)
 			}
 			wantListed(t, storage, folder)
-			must(t, upload.Commit())
+			testkit.Check(t, upload.Commit())
 			upload.Abort()
 			wantContent(t, storage, location, data)
-			must(t, storage.Delete(t.Context(), location))
+			testkit.Check(t, storage.Delete(t.Context(), location))
 		}
 	})
 }
@@ -102,7 +96,7 @@ func TestAnObjectAppearsWholeAtCommit(t *testing.T) {
 func TestOnlyACommitReplacesAnObject(t *testing.T) {
 	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		location := folder + "/object"
-		must(t, begin(t, storage, location, []byte("old")).Commit())
+		testkit.Check(t, begin(t, storage, location, []byte("old")).Commit())
 		aborted := begin(t, storage, location, content(multipartSize))
 		if aborted.Abort(); aborted.Commit() == nil {
 			t.Error("an aborted upload committed")
@@ -110,12 +104,12 @@ func TestOnlyACommitReplacesAnObject(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancelled, err := storage.Create(ctx, location)
 		cancel()
-		must(t, err)
+		testkit.Check(t, err)
 		if err := cancelled.Commit(); !errors.Is(err, context.Canceled) {
 			t.Errorf("a cancelled upload gave %v", err)
 		}
 		wantContent(t, storage, location, []byte("old"))
-		must(t, begin(t, storage, location, []byte("new")).Commit())
+		testkit.Check(t, begin(t, storage, location, []byte("new")).Commit())
 		wantContent(t, storage, location, []byte("new"))
 	})
 }
@@ -125,15 +119,15 @@ func TestNamesAreTakenLiterally(t *testing.T) {
 		var locations []string
 		for _, name := range []string{"a b", "a%20b", "a+b", "day=2026%2F12/é#?&"} {
 			locations = append(locations, folder+"/in/"+name)
-			must(t, begin(t, storage, folder+"/in/"+name, []byte(name)).Commit())
+			testkit.Check(t, begin(t, storage, folder+"/in/"+name, []byte(name)).Commit())
 			wantContent(t, storage, folder+"/in/"+name, []byte(name))
 		}
-		must(t, begin(t, storage, folder+"/inner", nil).Commit())
+		testkit.Check(t, begin(t, storage, folder+"/inner", nil).Commit())
 		wantListed(t, storage, folder+"/in", locations...)
 		if _, err := storage.Stat(t.Context(), folder+"/in"); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("a folder gave %v", err)
 		}
-		must(t, storage.Delete(t.Context(), append(locations, folder+"/missing")...))
+		testkit.Check(t, storage.Delete(t.Context(), append(locations, folder+"/missing")...))
 		wantListed(t, storage, folder+"/", folder+"/inner")
 	})
 }
@@ -143,9 +137,9 @@ func TestTidyEndsOnlyOldUploads(t *testing.T) {
 		data := content(multipartSize)
 		recent, abandoned := begin(t, storage, folder+"/a/recent", data), begin(t, storage, folder+"/a/abandoned", data)
 		staging.AwaitParts(recent, abandoned)
-		must(t, storage.Tidy(t.Context(), folder, time.Now().Add(-time.Hour)))
-		must(t, recent.Commit())
-		must(t, storage.Tidy(t.Context(), folder, time.Now().Add(time.Hour)))
+		testkit.Check(t, storage.Tidy(t.Context(), folder, time.Now().Add(-time.Hour)))
+		testkit.Check(t, recent.Commit())
+		testkit.Check(t, storage.Tidy(t.Context(), folder, time.Now().Add(time.Hour)))
 		if abandoned.Commit() == nil {
 			t.Error("the abandoned upload was still there")
 		}
@@ -155,7 +149,7 @@ func TestTidyEndsOnlyOldUploads(t *testing.T) {
 
 func TestLocalSpellingsNameOneFile(t *testing.T) {
 	storage, path := staging.New(staging.Options{}), filepath.Join(t.TempDir(), "a%20b")
-	must(t, os.WriteFile(path, []byte("x"), 0o644))
+	testkit.Check(t, os.WriteFile(path, []byte("x"), 0o644))
 	for _, prefix := range []string{"", "file:", "file://", "file://localhost"} {
 		wantContent(t, storage, prefix+path, []byte("x"))
 	}
@@ -169,15 +163,15 @@ func TestLocalSpellingsNameOneFile(t *testing.T) {
 func TestPurgeTakesOneObjectAndItsUploads(t *testing.T) {
 	everywhere(t, func(t *testing.T, storage staging.Storage, folder string) {
 		data := content(multipartSize)
-		must(t, begin(t, storage, folder+"/a", nil).Commit())
+		testkit.Check(t, begin(t, storage, folder+"/a", nil).Commit())
 		doomed, neighbour := begin(t, storage, folder+"/a", data), begin(t, storage, folder+"/ab", data)
 		staging.AwaitParts(doomed, neighbour)
-		must(t, storage.Purge(t.Context(), folder+"/a"))
-		must(t, storage.Purge(t.Context(), folder+"/missing/a"))
+		testkit.Check(t, storage.Purge(t.Context(), folder+"/a"))
+		testkit.Check(t, storage.Purge(t.Context(), folder+"/missing/a"))
 		if doomed.Commit() == nil {
 			t.Error("the upload was still there")
 		}
-		must(t, neighbour.Commit())
+		testkit.Check(t, neighbour.Commit())
 		wantListed(t, storage, folder, folder+"/ab")
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -21,14 +22,14 @@ func TestTheTableCorrectsTheStore(t *testing.T) {
 		} {
 			id := h.create("applied "+string(from), "uuid", string(from))
 			h.drive(id, from)
-			h.ok(h.Correct(ctx, id, statemachine.Finding{TableUUID: "uuid", Result: []byte("result")}))
+			testkit.Check(h.t, h.Correct(ctx, id, statemachine.Finding{TableUUID: "uuid", Result: []byte("result")}))
 			stream := h.get(id)
 			h.equal([]any{stream.State, stream.Failure == nil, stream.Result != nil}, []any{want.ifApplied, true, want.ifApplied == succeeded})
 			h.equal(h.create("rival of "+id, "uuid", string(from)), id)
 
 			id = h.create("doubted "+string(from), "uuid", "")
 			h.drive(id, from)
-			h.ok(h.Correct(ctx, id, statemachine.Finding{Doubt: fault.New(fault.Untraceable, "forgotten")}))
+			testkit.Check(h.t, h.Correct(ctx, id, statemachine.Finding{Doubt: fault.New(fault.Untraceable, "forgotten")}))
 			stream = h.get(id)
 			h.equal([]any{stream.State, stream.MayHaveApplied}, []any{want.inDoubt, want.inDoubt == failed})
 		}

@@ -1,7 +1,6 @@
 package statemachine_test
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -32,23 +32,9 @@ func open(t *testing.T, address string) harness {
 	t.Helper()
 	store, err := statemachine.Open(t.Context(), address, statemachine.Options{Create: true})
 	h := harness{store, t}
-	h.ok(err)
-	t.Cleanup(func() { h.ok(store.Close()) })
+	testkit.Check(h.t, err)
+	t.Cleanup(func() { testkit.Check(h.t, store.Close()) })
 	return h
-}
-
-func (h harness) ok(err error) {
-	h.t.Helper()
-	if err != nil {
-		h.t.Fatal(err)
-	}
-}
-
-func (h harness) is(err error, code fault.Code) {
-	h.t.Helper()
-	if !errors.Is(err, code) {
-		h.t.Fatalf("got %v, want %s", err, code)
-	}
 }
 
 func (h harness) equal(got, want any) {
@@ -63,7 +49,7 @@ func failure[T any](_ T, err error) error { return err }
 func (h harness) get(id string) statemachine.Stream {
 	h.t.Helper()
 	stream, err := h.Get(h.t.Context(), id)
-	h.ok(err)
+	testkit.Check(h.t, err)
 	return stream
 }
 
@@ -71,7 +57,7 @@ func (h harness) get(id string) statemachine.Stream {
 func (h harness) create(id, tableUUID, label string) string {
 	h.t.Helper()
 	stream, created, err := h.Create(h.t.Context(), statemachine.Stream{ID: id, Target: "lake", Table: "a.b", TableUUID: tableUUID, Label: label, Definition: []byte("def")})
-	h.ok(err)
+	testkit.Check(h.t, err)
 	h.equal(created, stream.ID == id)
 	return stream.ID
 }
@@ -79,18 +65,18 @@ func (h harness) create(id, tableUUID, label string) string {
 func (h harness) fill(id string, slot int, files ...string) {
 	h.t.Helper()
 	attempt, err := h.OpenSlot(h.t.Context(), id, slot, true)
-	h.ok(err)
+	testkit.Check(h.t, err)
 	var encoded [][]byte
 	for _, file := range files {
 		encoded = append(encoded, []byte(file))
 	}
-	h.ok(h.FinishSlot(h.t.Context(), id, slot, attempt, fmt.Append(nil, "summary ", slot), encoded))
+	testkit.Check(h.t, h.FinishSlot(h.t.Context(), id, slot, attempt, fmt.Append(nil, "summary ", slot), encoded))
 }
 
 func (h harness) files(id string) (files []string) {
 	h.t.Helper()
 	for file, err := range h.Files(h.t.Context(), id) {
-		h.ok(err)
+		testkit.Check(h.t, err)
 		files = append(files, string(file))
 	}
 	return files
@@ -101,22 +87,22 @@ func (h harness) drive(id string, state statemachine.State) int64 {
 	h.t.Helper()
 	ctx := h.t.Context()
 	if state == statemachine.Cancelled {
-		h.ok(failure(h.Cancel(ctx, id, "test")))
+		testkit.Check(h.t, failure(h.Cancel(ctx, id, "test")))
 	}
 	if state == statemachine.Created || state == statemachine.Cancelled {
 		return 0
 	}
-	if h.ok(h.Seal(ctx, id, nil)); state == statemachine.Sealed {
+	if testkit.Check(h.t, h.Seal(ctx, id, nil)); state == statemachine.Sealed {
 		return 0
 	}
-	h.ok(h.Submit(ctx, id, []byte("options")))
+	testkit.Check(h.t, h.Submit(ctx, id, []byte("options")))
 	stream, _, err := h.AcquireLease(ctx, id, "first", ttl)
-	h.ok(err)
+	testkit.Check(h.t, err)
 	if state == statemachine.CommitSuccess {
-		h.ok(h.Succeed(ctx, id, stream.Lease.Term, "uuid", []byte("result")))
+		testkit.Check(h.t, h.Succeed(ctx, id, stream.Lease.Term, "uuid", []byte("result")))
 	}
 	if state == statemachine.CommitFailed {
-		h.ok(h.Fail(ctx, id, stream.Lease.Term, fault.New(fault.Refused, "no\x00"), false))
+		testkit.Check(h.t, h.Fail(ctx, id, stream.Lease.Term, fault.New(fault.Refused, "no\x00"), false))
 	}
 	return stream.Lease.Term
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
@@ -23,7 +24,7 @@ func TestProcessesShareAStore(t *testing.T) {
 	if address := os.Getenv("RACER_STORE"); address != "" {
 		h := open(t, address)
 		slot, err := strconv.Atoi(os.Getenv("RACER_SLOT"))
-		h.ok(err)
+		testkit.Check(h.t, err)
 		h.fill(h.create(fmt.Sprint("racer", slot), "", "night"), slot, fmt.Sprint(slot))
 		return
 	}
@@ -44,7 +45,7 @@ func TestProcessesShareAStore(t *testing.T) {
 		}
 		h := open(t, address)
 		streams, err := h.List(t.Context(), statemachine.Filter{})
-		h.ok(err)
+		testkit.Check(h.t, err)
 		h.equal(len(streams), 1)
 		h.equal(h.files(streams[0].ID), strings.Fields("0 1 2 3 4 5"))
 	}
@@ -55,20 +56,20 @@ func TestProcessesShareAStore(t *testing.T) {
 func TestOpenRefuses(t *testing.T) {
 	eachDialect(t, func(t *testing.T, address string) {
 		h := harness{t: t}
-		h.is(failure(statemachine.Open(t.Context(), address, statemachine.Options{})), fault.NotFound)
+		testkit.WantError(h.t, failure(statemachine.Open(t.Context(), address, statemachine.Options{})), fault.NotFound)
 		store, err := statemachine.Open(t.Context(), address, statemachine.Options{Create: true})
-		h.ok(err)
-		h.ok(store.Close())
+		testkit.Check(h.t, err)
+		testkit.Check(h.t, store.Close())
 		driver := "pgx"
 		if filepath.IsAbs(address) {
 			driver = "sqlite"
 		}
 		db, err := sql.Open(driver, address)
-		h.ok(err)
-		h.ok(failure(db.ExecContext(t.Context(), "INSERT INTO lakeload_migrations (version_id, is_applied) VALUES (999, TRUE)")))
-		h.ok(db.Close())
+		testkit.Check(h.t, err)
+		testkit.Check(h.t, failure(db.ExecContext(t.Context(), "INSERT INTO lakeload_migrations (version_id, is_applied) VALUES (999, TRUE)")))
+		testkit.Check(h.t, db.Close())
 		before, _ := os.ReadFile(address)
-		h.is(failure(statemachine.Open(t.Context(), address, statemachine.Options{Create: true})), fault.Unsupported)
+		testkit.WantError(h.t, failure(statemachine.Open(t.Context(), address, statemachine.Options{Create: true})), fault.Unsupported)
 		after, _ := os.ReadFile(address)
 		h.equal(bytes.Equal(before, after), true)
 	})
@@ -78,7 +79,7 @@ func TestWrongCredentials(t *testing.T) {
 	h := harness{t: t}
 	_, host, _ := strings.Cut(services.Postgres(t), "@")
 	_, err := statemachine.Open(t.Context(), "postgres://nobody:hunter2@"+host, statemachine.Options{})
-	h.is(err, fault.Denied)
+	testkit.WantError(h.t, err, fault.Denied)
 	h.equal([]bool{strings.Contains(err.Error(), "--state"), strings.Contains(err.Error(), "hunter2")}, []bool{true, false})
 }
 
@@ -96,10 +97,10 @@ func TestEveryCallSurvivesALostReply(t *testing.T) {
 	h.equal(h.create("s", "uuid", "night"), "s")
 	h.fill("s", 0, "a", "b")
 	h.drive("s", statemachine.CommitFailed)
-	h.ok(failure(h.Retry(t.Context(), "s", "retry")))
+	testkit.Check(h.t, failure(h.Retry(t.Context(), "s", "retry")))
 	h.drive("retry", statemachine.CommitSuccess)
 	history, err := h.History(t.Context(), "retry")
-	h.ok(err)
+	testkit.Check(h.t, err)
 	h.equal([]any{h.files("retry"), len(history), flaky.Faults.Load() >= 20}, []any{[]string{"a", "b"}, 3, true})
 }
 
@@ -112,7 +113,7 @@ func TestAServerRestartIsOutlasted(t *testing.T) {
 	go func() { sealed <- h.Seal(t.Context(), "s", nil) }()
 	time.Sleep(50 * time.Millisecond)
 	server.Restart(t)
-	h.ok(<-sealed)
+	testkit.Check(h.t, <-sealed)
 	h.equal([]any{h.get("s").State, h.files("s")}, []any{statemachine.Sealed, []string{"a"}})
 }
 
@@ -122,15 +123,15 @@ func TestPagingReadsEachFileOnce(t *testing.T) {
 	address, ctx := services.Postgres(t), t.Context()
 	h := open(t, address)
 	db, err := sql.Open("pgx", address)
-	h.ok(err)
+	testkit.Check(h.t, err)
 	defer db.Close()
-	h.ok(failure(db.ExecContext(ctx, fmt.Sprintf("INSERT INTO lakeload_files SELECT 's', i / 100, i %% 100, 'x' FROM generate_series(1, %d) i", files))))
+	testkit.Check(h.t, failure(db.ExecContext(ctx, fmt.Sprintf("INSERT INTO lakeload_files SELECT 's', i / 100, i %% 100, 'x' FROM generate_series(1, %d) i", files))))
 	h.equal(len(h.files(h.create("s", "", ""))), files)
 	// A connection reports what it read when it ends.
-	h.ok(h.Close())
+	testkit.Check(h.t, h.Close())
 	read := 0
 	for ; read < files; time.Sleep(20 * time.Millisecond) {
-		h.ok(db.QueryRowContext(ctx, "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'lakeload_files'").Scan(&read))
+		testkit.Check(h.t, db.QueryRowContext(ctx, "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'lakeload_files'").Scan(&read))
 	}
 	if read > 2*files {
 		t.Fatalf("the server read %d rows for %d files", read, files)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -19,7 +20,7 @@ var nightly = statemachine.SyncName{Lake: "lake", Name: "nightly"}
 func (h harness) begin(id, owner string, scheduled time.Time) string {
 	h.t.Helper()
 	open, err := h.BeginSyncRun(h.t.Context(), statemachine.SyncRun{ID: id, Sync: nightly, Owner: owner, Detail: []byte(id)}, scheduled, ttl)
-	h.ok(err)
+	testkit.Check(h.t, err)
 	return open.ID + " " + open.Owner
 }
 
@@ -30,32 +31,32 @@ func TestASyncHasOneRunAtATime(t *testing.T) {
 		h.equal(h.begin("1", "a", manual), "1 a")
 		h.equal(h.begin("1", "a", manual), "1 a")
 		h.equal(h.begin("2", "b", manual), "1 a")
-		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Detail: []byte("half")}, ttl))
-		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a"}, ttl))
-		h.ok(h.ShiftClock(ctx, 2*ttl))
+		testkit.Check(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Detail: []byte("half")}, ttl))
+		testkit.Check(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a"}, ttl))
+		testkit.Check(h.t, h.ShiftClock(ctx, 2*ttl))
 		h.equal(h.begin("2", "b", manual), "1 b")
-		h.is(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Ended: true}, 0), fault.Fenced)
-		h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "b"}, 0))
+		testkit.WantError(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "a", Ended: true}, 0), fault.Fenced)
+		testkit.Check(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "b"}, 0))
 		h.equal(h.begin("", "c", manual), "1 c")
 		for range 2 {
-			h.ok(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c", Ended: true}, 0))
+			testkit.Check(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c", Ended: true}, 0))
 		}
-		h.is(h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c"}, ttl), fault.Fenced)
+		testkit.WantError(h.t, h.SaveSyncRun(ctx, statemachine.SyncRun{ID: "1", Owner: "c"}, ttl), fault.Fenced)
 		h.equal(h.begin("2", "b", manual), "2 b")
 
 		list := func(name, id string, limit int) (text string) {
 			runs, err := h.SyncRuns(ctx, statemachine.SyncName{Lake: nightly.Lake, Name: name}, id, limit)
-			h.ok(err)
+			testkit.Check(h.t, err)
 			for _, run := range runs {
 				text += fmt.Sprintf("%s:%v ", run.Detail, run.Live)
 			}
 			return text
 		}
 		h.equal([]string{list("", "", 0), list("nightly", "", 1), list("", "1", 0), list("other", "", 0)}, []string{"2:true half:false ", "2:true ", "half:false ", ""})
-		h.ok(h.PruneSyncRuns(ctx, nightly, ttl))
+		testkit.Check(h.t, h.PruneSyncRuns(ctx, nightly, ttl))
 		h.equal(list("", "", 0), "2:true half:false ")
-		h.ok(h.ShiftClock(ctx, 3*ttl))
-		h.ok(h.PruneSyncRuns(ctx, nightly, ttl))
+		testkit.Check(h.t, h.ShiftClock(ctx, 3*ttl))
+		testkit.Check(h.t, h.PruneSyncRuns(ctx, nightly, ttl))
 		h.equal(list("", "", 0), "2:false ")
 	})
 }
@@ -65,7 +66,7 @@ func TestAScheduledTimeGoesToOneScheduler(t *testing.T) {
 		h, ctx, due := open(t, address), t.Context(), midnight.Add(time.Hour)
 		served := func(schedule string, now time.Time) time.Time {
 			served, err := h.ScheduleSync(ctx, nightly, schedule, now)
-			h.ok(err)
+			testkit.Check(h.t, err)
 			return served
 		}
 		h.equal(served("@hourly", midnight), midnight)

@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
@@ -25,14 +26,14 @@ func TestSlotKeepsRandomArrowRows(t *testing.T) {
 		record := randomrows.ToArrow(columns, want)
 		for from := int64(0); from < record.NumRows(); {
 			to := min(from+g.Int64N(350), record.NumRows())
-			r.ok(r.WriteBatch(t.Context(), record.NewSlice(from, to), put))
+			testkit.Check(r.t, r.WriteBatch(t.Context(), record.NewSlice(from, to), put))
 			from = to
 		}
 		staged, err := r.Finish(t.Context())
-		r.ok(err)
+		testkit.Check(r.t, err)
 		got := rows.NewBatch(columns)
 		for _, file := range staged.Files {
-			r.ok(read.Live(t.Context(), r.config.Storage, datafile.Live{File: file}, read.Options{Schema: columns}, func(batch *rows.Batch, _ []int64) error {
+			testkit.Check(r.t, read.Live(t.Context(), r.config.Storage, datafile.Live{File: file}, read.Options{Schema: columns}, func(batch *rows.Batch, _ []int64) error {
 				randomrows.AppendBatch(got, batch)
 				return nil
 			}))

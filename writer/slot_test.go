@@ -27,6 +27,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -52,7 +53,7 @@ func newSlotRig(t *testing.T, columns string, adjust func(*writer.SlotConfig)) *
 	t.Helper()
 	r := &slotRig{t: t}
 	parsed, err := schema.Parse(columns)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.config = writer.SlotConfig{
 		Storage: staging.New(staging.Options{}), Slot: 3, Attempt: 2, MaxBadRows: 100,
 		Spec: &commit.Spec{Operation: commit.Append, Schema: parsed.AssignIDs(0), Folder: t.TempDir()},
@@ -71,17 +72,10 @@ func newSlotRig(t *testing.T, columns string, adjust func(*writer.SlotConfig)) *
 
 func upsertOnFirst(c *writer.SlotConfig) { c.Spec.Operation, c.Spec.Keys = commit.Upsert, []int{1} }
 
-func (r *slotRig) ok(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 func (r *slotRig) rows(how writer.Rows, all ...named) {
 	r.t.Helper()
 	for _, row := range all {
-		r.ok(r.WriteRow(r.t.Context(), row, how))
+		testkit.Check(r.t, r.WriteRow(r.t.Context(), row, how))
 	}
 }
 
@@ -89,14 +83,14 @@ func (r *slotRig) rows(how writer.Rows, all ...named) {
 func (r *slotRig) expect(skipped string, want ...string) writer.Staged {
 	r.t.Helper()
 	staged, err := r.Finish(r.t.Context())
-	r.ok(err)
+	testkit.Check(r.t, err)
 	var got []string
 	for _, file := range staged.Files {
 		options := read.Options{Schema: datafile.KeyedSchema(r.config.Spec.Schema)}
 		if len(r.config.Spec.Keys) == 0 {
 			options.Schema = options.Schema[:len(r.config.Spec.Schema)]
 		}
-		r.ok(read.Live(r.t.Context(), r.config.Storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
+		testkit.Check(r.t, read.Live(r.t.Context(), r.config.Storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
 			for row := range batch.Len {
 				var values []string
 				for _, column := range batch.Columns {
@@ -116,30 +110,23 @@ func (r *slotRig) expect(skipped string, want ...string) writer.Staged {
 	return staged
 }
 
-func wantFault(t *testing.T, err error, code fault.Code, parts ...string) {
-	t.Helper()
-	if !errors.Is(err, code) || slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(err.Error(), part) }) {
-		t.Errorf("got %v, want %s with %q", err, code, parts)
-	}
-}
-
 func TestSlotKeepsOrderAcrossKindsOfInput(t *testing.T) {
 	r := newSlotRig(t, "id long not null, note string", nil)
 	ctx, columns := t.Context(), r.config.Spec.Schema
 	r.rows(put, named{"id": 1, "note": "a"})
 	fields := []arrow15.Field{{Name: "id", Type: arrow15.PrimitiveTypes.Int64}, {Name: "note", Type: arrow15.BinaryTypes.String}}
 	old, _, err := array15.RecordFromJSON(memory15.DefaultAllocator, arrow15.NewSchema(fields, nil), strings.NewReader(`[{"id":2,"note":"b"}]`))
-	r.ok(err)
-	r.ok(r.WriteRecord(ctx, old, put))
+	testkit.Check(r.t, err)
+	testkit.Check(r.t, r.WriteRecord(ctx, old, put))
 	old.Release()
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, convert.SchemaToArrow(columns), strings.NewReader(`[{"id":3,"note":"c"}]`))
-	r.ok(err)
-	r.ok(r.WriteBatch(ctx, record, put))
+	testkit.Check(r.t, err)
+	testkit.Check(r.t, r.WriteBatch(ctx, record, put))
 	want, structs := []string{`1 "a"`, `2 "b"`, `3 "c"`}, make([]struct{ ID int }, 9000)
 	for i := range structs {
 		structs[i].ID, want = i, append(want, fmt.Sprint(i, " null"))
 	}
-	r.ok(writer.WriteStructs(ctx, r.Slot, structs, put))
+	testkit.Check(r.t, writer.WriteStructs(ctx, r.Slot, structs, put))
 	r.rows(put, named{"id": 4})
 
 	staged := r.expect("", append(want, "4 null")...)
@@ -151,7 +138,7 @@ func TestSlotKeepsOrderAcrossKindsOfInput(t *testing.T) {
 	}
 	r.Abort()
 	r.expect("", append(want, "4 null")...)
-	wantFault(t, r.WriteRow(ctx, named{"id": 5}, put), fault.SlotFinished)
+	testkit.WantError(t, r.WriteRow(ctx, named{"id": 5}, put), fault.SlotFinished)
 }
 
 func TestSlotChecksRequiredAtEveryDepth(t *testing.T) {
@@ -184,7 +171,7 @@ func TestSlotRefusesTheEarliestRowPastTheLimit(t *testing.T) {
 		shared.Store(5)
 		r := newSlotRig(t, "id long not null", func(c *writer.SlotConfig) { c.MaxBadRows, c.BadRows = 5+int64(limit), &shared })
 		err := r.Write(t.Context(), batchWithBadRows(r.config.Spec.Schema))
-		wantFault(t, err, fault.BadRow, place, `"id"`, "--max-bad-rows")
+		testkit.WantError(t, err, fault.BadRow, place, `"id"`, "--max-bad-rows")
 		if _, again := r.Finish(t.Context()); !errors.Is(again, err) || shared.Load() != 5 {
 			t.Errorf("Finish gave %v, and the shared count is %d", again, shared.Load())
 		}
@@ -197,18 +184,18 @@ func TestSlotRefusesTheEarliestRowPastTheLimit(t *testing.T) {
 func TestSlotStagesItsRejects(t *testing.T) {
 	r := newSlotRig(t, "id long not null", nil)
 	ctx, cancel := context.WithCancel(t.Context())
-	r.ok(r.Write(ctx, batchWithBadRows(r.config.Spec.Schema)))
+	testkit.Check(r.t, r.Write(ctx, batchWithBadRows(r.config.Spec.Schema)))
 	cancel()
 	r.rows(put, named{"id": "x"})
 	bare := batchWithBadRows(r.config.Spec.Schema)
 	bare.Origin = nil
-	r.ok(r.Write(t.Context(), bare))
+	testkit.Check(r.t, r.Write(t.Context(), bare))
 	content, err := os.ReadFile(r.expect("a.csv, line 3:id a.csv, line 4:id 4:id 6:id 7:id", "1", "1").Rejects)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	var texts []string
 	for line := range strings.Lines(string(content)) {
 		var reject writer.Reject
-		r.ok(json.Unmarshal([]byte(line), &reject))
+		testkit.Check(r.t, json.Unmarshal([]byte(line), &reject))
 		texts = append(texts, reject.Text+string(reject.Bytes))
 	}
 	if want := []string{"\ufffd\xff", "<x>", `{"id":"x"}`, `{"id":null}`, `{"id":null}`}; !slices.Equal(texts, want) {
@@ -221,9 +208,9 @@ func TestSlotRefusesInputThatLacksColumns(t *testing.T) {
 	onlySeq := func(adjust func(*writer.SlotConfig)) error {
 		return writer.WriteStructs(t.Context(), newSlotRig(t, columns, adjust).Slot, []struct{ Seq int }{{1}}, put)
 	}
-	wantFault(t, onlySeq(nil), fault.SchemaMismatch, `"v"`, "required")
-	wantFault(t, onlySeq(upsertOnFirst), fault.SchemaMismatch, `"id"`, "record key")
-	wantFault(t, newSlotRig(t, columns, upsertOnFirst).WriteRow(t.Context(), named{"id": 1}, put), fault.SchemaMismatch, `"seq", "v"`, "--update-columns")
+	testkit.WantError(t, onlySeq(nil), fault.SchemaMismatch, `"v"`, "required")
+	testkit.WantError(t, onlySeq(upsertOnFirst), fault.SchemaMismatch, `"id"`, "record key")
+	testkit.WantError(t, newSlotRig(t, columns, upsertOnFirst).WriteRow(t.Context(), named{"id": 1}, put), fault.SchemaMismatch, `"seq", "v"`, "--update-columns")
 }
 
 func TestSlotStagesKeyedRows(t *testing.T) {
@@ -238,7 +225,7 @@ func TestSlotStagesKeyedRows(t *testing.T) {
 	batch := &rows.Batch{Len: 2, Columns: make([]*rows.Column, 4), Marks: []rows.Mark{rows.Delete, rows.Tombstone}, Sequence: []int64{70, 71}}
 	batch.Columns[0], batch.Columns[1] = rows.NewColumn(schema.Of(schema.Long)), rows.Nulls(schema.Of(schema.Double), 2)
 	copy(rows.Extend[int64](batch.Columns[0], 2), []int64{9, 10})
-	r.ok(r.Write(t.Context(), batch))
+	testkit.Check(r.t, r.Write(t.Context(), batch))
 	r.expect("2:id 3:seq 4:v 6:seq 9:seq",
 		`1 1.0 {"n":1} null 0 0 3 0`, "5 2.0 null null 1 0 3 1", "7 2.0 null null 1 0 3 2", "8 null null null 2 0 3 3", "10 null null null 2 71 3 4")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -22,23 +23,23 @@ func TestAppendCreatesTheTableAndSharesItWithPyIceberg(t *testing.T) {
 		job := f.stage(rowsOf("1,nut", "2,NULL"))
 		job.Label = "night-7"
 		_, err := f.Describe(f.ctx, f.name)
-		wantFault(t, err, fault.NotFound, f.name)
+		testkit.WantError(t, err, fault.NotFound, f.name)
 		first := f.commit(job)
-		equal(t, "the result", *first.Result, commit.Result{
+		testkit.Equal(t, "the result", *first.Result, commit.Result{
 			TableUUID: job.Spec.Table.UUID, SnapshotID: first.SnapshotID, Sequence: 1, Since: 1, Counts: commit.Counts{Inserted: 2}, Files: 1,
 		})
-		equal(t, "the result of a second try", *f.another().commit(job).Result, *first.Result)
-		equal(t, "what is swept", f.sweep(job, first.Result), commit.Swept{})
+		testkit.Equal(t, "the result of a second try", *f.another().commit(job).Result, *first.Result)
+		testkit.Equal(t, "what is swept", f.sweep(job, first.Result), commit.Swept{})
 		f.wantRows("1,nut", "2,NULL")
 
 		f.python(`table.append(pa.table({"id": [3], "name": ["cog"]}))`)
 		f.run(rowsOf("4,pin"))
 		f.wantRows("1,nut", "2,NULL", "3,cog", "4,pin")
 		randomrows.EqualLines(t, plain(f.scan(first.SnapshotID)), []string{"1,nut", "2,NULL"})
-		history := got(f.History(f.ctx, f.name))
-		equal(t, "the history", fmt.Sprintln(len(history), history[0].Label, history[1].StreamID, history[2].Rows, history[2].Files), "3 night-7  4 3\n")
-		equal(t, "the inspected files", f.python(`print(len(table.inspect.files()), len(table.inspect.entries()), len(table.inspect.manifests()))`), "3 3 3")
-		if names := strings.Join(got(f.Tables(f.ctx)), " "); !strings.Contains(names, f.name) {
+		history := testkit.Must(f.History(f.ctx, f.name))
+		testkit.Equal(t, "the history", fmt.Sprintln(len(history), history[0].Label, history[1].StreamID, history[2].Rows, history[2].Files), "3 night-7  4 3\n")
+		testkit.Equal(t, "the inspected files", f.python(`print(len(table.inspect.files()), len(table.inspect.entries()), len(table.inspect.manifests()))`), "3 3 3")
+		if names := strings.Join(testkit.Must(f.Tables(f.ctx)), " "); !strings.Contains(names, f.name) {
 			t.Errorf("the tables are %s", names)
 		}
 	})
@@ -49,7 +50,7 @@ func TestEveryTypeArrives(t *testing.T) {
 		columns := randomrows.EveryType()
 		batch := randomrows.New(1).Extremes(columns)
 		f.run(stream{columns: columns.String(), batch: batch})
-		equal(t, "the schema", got(f.Describe(f.ctx, f.name)).Schema.Equal(columns), true)
+		testkit.Equal(t, "the schema", testkit.Must(f.Describe(f.ctx, f.name)).Schema.Equal(columns), true)
 		randomrows.EqualLines(t, f.scan(""), randomrows.Sorted(randomrows.Lines(batch)))
 		randomrows.EqualUnordered(t, f.py.Read(t, f.name).Rows, batch)
 	})
@@ -69,9 +70,9 @@ with table.update_sort_order() as order:
     order.asc("id", IdentityTransform())`, f.name, data)
 	job := f.run(rowsOf("2,bolt"))
 	f.wantRows("1,nut", "2,bolt")
-	equal(t, "the data folder", filepath.Dir(job.Spec.Folder), data)
-	equal(t, "the properties", fmt.Sprint(job.Spec.Table.Properties), "map[lakeload.parquet.delta-encoding:false write.data.path:"+data+"]")
-	equal(t, "what PyIceberg set", f.python(`print(sorted(table.refs()), len(table.sort_order().fields))`), "['first', 'main'] 1")
+	testkit.Equal(t, "the data folder", filepath.Dir(job.Spec.Folder), data)
+	testkit.Equal(t, "the properties", fmt.Sprint(job.Spec.Table.Properties), "map[lakeload.parquet.delta-encoding:false write.data.path:"+data+"]")
+	testkit.Equal(t, "what PyIceberg set", f.python(`print(sorted(table.refs()), len(table.sort_order().fields))`), "['first', 'main'] 1")
 }
 
 func TestCatalogLayoutOfPyIceberg(t *testing.T) {
@@ -100,11 +101,11 @@ func TestAwkwardNamesAndFolders(t *testing.T) {
 		for _, f.name = range []string{"/ns./a/b", "n s.o'rders?#%41", "日本._表"} {
 			f.run(rowsOf("1,nut"))
 			f.wantRows("1,nut")
-			equal(t, "the warehouse", filepath.Dir(filepath.Dir(f.table().Location)), f.config.Warehouse)
+			testkit.Equal(t, "the warehouse", filepath.Dir(filepath.Dir(f.table().Location)), f.config.Warehouse)
 		}
 		for _, f.name = range []string{"orders", "ns.a/../b", "ns.a\x00"} {
 			_, err := f.Describe(f.ctx, f.name)
-			wantFault(t, err, fault.Usage, "NAMESPACE.NAME")
+			testkit.WantError(t, err, fault.Usage, "NAMESPACE.NAME")
 		}
 	}
 }
@@ -112,18 +113,18 @@ func TestAwkwardNamesAndFolders(t *testing.T) {
 func TestOpenCreatesNothingUnlessAsked(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "lake")
 	_, err := Open(t.Context(), Config{Catalog: filepath.Join(folder, "catalog.db")})
-	wantFault(t, err, fault.NotFound, "no Iceberg catalog")
+	testkit.WantError(t, err, fault.NotFound, "no Iceberg catalog")
 	if _, err := os.Stat(folder); err == nil {
 		t.Error("the folder was made")
 	}
 	database := services.Postgres(t)
 	for range 2 {
 		_, err = Open(t.Context(), Config{Catalog: database})
-		wantFault(t, err, fault.NotFound, "no Iceberg catalog")
+		testkit.WantError(t, err, fault.NotFound, "no Iceberg catalog")
 	}
 	_, err = Open(t.Context(), Config{Catalog: strings.Replace(database, services.PostgresPassword, "wrong-secret", 1)})
-	wantFault(t, err, fault.Denied, "--catalog")
-	equal(t, "the secret showing", strings.Contains(err.Error(), "wrong-secret"), false)
+	testkit.WantError(t, err, fault.Denied, "--catalog")
+	testkit.Equal(t, "the secret showing", strings.Contains(err.Error(), "wrong-secret"), false)
 }
 
 func TestOtherFormatVersionsAreRefused(t *testing.T) {
@@ -132,7 +133,7 @@ func TestOtherFormatVersionsAreRefused(t *testing.T) {
 catalog.create_namespace("shop")
 catalog.create_table(args[0], pa.schema([("id", pa.int64()), ("name", pa.string())]), properties={"format-version": "1"}).append(pa.table({"id": [1], "name": ["nut"]}))`, f.name)
 	_, err := f.Describe(f.ctx, f.name)
-	wantFault(t, err, fault.Unsupported, "format v1")
+	testkit.WantError(t, err, fault.Unsupported, "format v1")
 
 	f.python(`table.transaction().upgrade_table_version(2).commit_transaction()`)
 	f.run(rowsOf("2,bolt"))
@@ -145,9 +146,9 @@ catalog.create_table(args[0], pa.schema([("id", pa.int64()), ("name", pa.string(
 func TestCreateTable(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		designed := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
-		check(t, f.CreateTable(f.ctx, designed))
-		equal(t, "the table", fmt.Sprint(got(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		wantFault(t, f.CreateTable(f.ctx, got(f.Design(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
+		testkit.Check(t, f.CreateTable(f.ctx, designed))
+		testkit.Equal(t, "the table", fmt.Sprint(testkit.Must(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
+		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.Design(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
 		f.wantRows()
 		f.run(stream{})
 		f.run(rowsOf("1,nut"))
@@ -168,7 +169,7 @@ func TestRacingCreatorsAllLand(t *testing.T) {
 			process := f.another()
 			group.Go(func() (err error) { done[i].Result, err = process.try(done[i].Job); return err })
 		}
-		check(t, group.Wait())
+		testkit.Check(t, group.Wait())
 		winners := 0
 		for _, each := range done {
 			f.sweep(each.Job, each.Result)
@@ -176,11 +177,11 @@ func TestRacingCreatorsAllLand(t *testing.T) {
 				winners++
 			}
 		}
-		equal(t, "the number that created the table", winners, 1)
+		testkit.Equal(t, "the number that created the table", winners, 1)
 		f.wantRows(want...)
 		if !strings.HasPrefix(f.config.Catalog, "http") { // The REST server leaves the metadata of lost commits.
 			f.wantTidy()
-			equal(t, "the folders in the namespace", len(got(os.ReadDir(filepath.Join(f.config.Warehouse, "shop")))), 1)
+			testkit.Equal(t, "the folders in the namespace", len(testkit.Must(os.ReadDir(filepath.Join(f.config.Warehouse, "shop")))), 1)
 		}
 	})
 }
@@ -189,7 +190,7 @@ func TestManyCommitsKeepMetadataSmall(t *testing.T) {
 	f := embedded(t)
 	designed := &f.spec(stream{partitionBy: "name"}, "").Table
 	designed.Properties["commit.manifest.min-count-to-merge"], designed.Properties["write.metadata.previous-versions-max"] = "4", "2"
-	check(t, f.CreateTable(f.ctx, designed))
+	testkit.Check(t, f.CreateTable(f.ctx, designed))
 	var want []string
 	for i := range 11 {
 		want = append(want, fmt.Sprintf("%d,n%d", i, i%3))
@@ -198,8 +199,8 @@ func TestManyCommitsKeepMetadataSmall(t *testing.T) {
 	f.wantRows(want...)
 	f.wantTidy()
 	table := f.table()
-	equal(t, "the manifests", len(got(manifest.ReadList(f.ctx, table.Storage, table.Head()))), 2)
-	equal(t, "the earlier metadata files", len(table.MetadataLog), 2)
-	equal(t, "the sequence numbers", f.python(`print(sorted(table.inspect.entries()["sequence_number"].to_pylist()))`), "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]")
-	equal(t, "a filtered scan", len(f.py.Scan(t, f.name, pyiceberg.Scan{Filter: "name = 'n2'"}).Lines()), 3)
+	testkit.Equal(t, "the manifests", len(testkit.Must(manifest.ReadList(f.ctx, table.Storage, table.Head()))), 2)
+	testkit.Equal(t, "the earlier metadata files", len(table.MetadataLog), 2)
+	testkit.Equal(t, "the sequence numbers", f.python(`print(sorted(table.inspect.entries()["sequence_number"].to_pylist()))`), "[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]")
+	testkit.Equal(t, "a filtered scan", len(f.py.Scan(t, f.name, pyiceberg.Scan{Filter: "name = 'n2'"}).Lines()), 3)
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -27,12 +28,12 @@ func BenchmarkCommitManyFiles(b *testing.B) {
 		name := func(i int) string {
 			return fmt.Sprintf("%s/%06d.parquet", strings.TrimPrefix(job.Spec.Folder, "file://"), i)
 		}
-		content := got(os.ReadFile(strings.TrimPrefix(model.Location, "file://")))
+		content := testkit.Must(os.ReadFile(strings.TrimPrefix(model.Location, "file://")))
 		for i := range files {
 			if i%linksPerFile == 0 {
-				check(b, os.WriteFile(name(i), content, 0o666))
+				testkit.Check(b, os.WriteFile(name(i), content, 0o666))
 			} else {
-				check(b, os.Link(name(i-i%linksPerFile), name(i)))
+				testkit.Check(b, os.Link(name(i-i%linksPerFile), name(i)))
 			}
 		}
 		job.Files = func(context.Context) iter.Seq2[datafile.File, error] {
@@ -45,7 +46,7 @@ func BenchmarkCommitManyFiles(b *testing.B) {
 			}
 		}
 		b.StartTimer()
-		equal(b, "the files", f.commit(job).Result.Files, files)
+		testkit.Equal(b, "the files", f.commit(job).Result.Files, files)
 	}
 }
 

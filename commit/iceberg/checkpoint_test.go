@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // advancing moves the checkpoint "files" from where it is to a number, and logs that number.
@@ -23,14 +24,14 @@ func (f *fixture) advancing(to int, lines ...string) stream {
 func (f *fixture) wantCheckpoint(want string) {
 	f.t.Helper()
 	var texts []string
-	for _, c := range got(f.Checkpoints(f.ctx, f.name)) {
+	for _, c := range testkit.Must(f.Checkpoints(f.ctx, f.name)) {
 		texts = append(texts, fmt.Sprintf("%s %s%s", c.Value, c.Log, map[bool]string{true: " stale"}[c.Stale]))
 	}
-	equal(f.t, "the checkpoint", strings.Join(texts, "; "), want)
+	testkit.Equal(f.t, "the checkpoint", strings.Join(texts, "; "), want)
 }
 
 func (f *fixture) standing(c committed) commit.Standing {
-	return got(f.Standing(f.ctx, f.name, c.StreamID, *c.Result))
+	return testkit.Must(f.Standing(f.ctx, f.name, c.StreamID, *c.Result))
 }
 
 var keepNothing = commit.Maintenance{KeepFor: new(time.Duration(0))}
@@ -40,9 +41,9 @@ func TestCheckpointsMoveWithTheirCommits(t *testing.T) {
 		f.run(f.advancing(1, "1,a"))
 		late := f.stage(f.advancing(9, "9,z"))
 		empty := f.run(f.advancing(2))
-		equal(t, "the version", got(f.Checkpoints(f.ctx, f.name))[0].Version, empty.SnapshotID)
+		testkit.Equal(t, "the version", testkit.Must(f.Checkpoints(f.ctx, f.name))[0].Version, empty.SnapshotID)
 		_, err := f.try(late)
-		wantFault(t, err, fault.CheckpointMoved, `"files"`)
+		testkit.WantError(t, err, fault.CheckpointMoved, `"files"`)
 		f.run(rowsOf("2,b"))
 		f.maintain(keepNothing)
 		f.wantCheckpoint("2 [file1 file2]")
@@ -57,7 +58,7 @@ func TestCheckpointsMoveWithTheirCommits(t *testing.T) {
 		f.wantCheckpoint("")
 		f.run(rowsOf("3,c"))
 		f.maintain(keepNothing)
-		equal(t, "the log entries left", len(f.table().recordNames(logPrefix)), 0)
+		testkit.Equal(t, "the log entries left", len(f.table().recordNames(logPrefix)), 0)
 	})
 }
 
@@ -67,7 +68,7 @@ func TestAMissingLogEntryIsAnError(t *testing.T) {
 	f.run(f.advancing(2))
 	f.python(`table.transaction().remove_properties(args[0]).commit_transaction()`, logPrefix+first.SnapshotID)
 	_, err := f.Checkpoints(f.ctx, f.name)
-	wantFault(t, err, fault.Unsupported, logPrefix+first.SnapshotID+" is missing")
+	testkit.WantError(t, err, fault.Unsupported, logPrefix+first.SnapshotID+" is missing")
 }
 
 func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
@@ -76,13 +77,13 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 	begun := f.stage(f.advancing(3, "3,c"))
 	f.python(`table.manage_snapshots().rollback_to_snapshot(int(args[0])).commit()`, first.SnapshotID)
 	_, err := f.try(begun)
-	wantFault(t, err, fault.CheckpointMoved, `"files"`)
+	testkit.WantError(t, err, fault.CheckpointMoved, `"files"`)
 	_, err = f.Rollback(f.ctx, f.name, second.StreamID)
-	wantFault(t, err, fault.Refused, "another engine")
-	equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, true)
+	testkit.WantError(t, err, fault.Refused, "another engine")
+	testkit.Equal(t, "being undone in the history", testkit.Must(f.History(f.ctx, f.name))[1].Undone, true)
 	for range 2 {
-		equal(t, "the first's standing", f.standing(first), commit.Stands)
-		equal(t, "the second's standing", f.standing(second), commit.Lost)
+		testkit.Equal(t, "the first's standing", f.standing(first), commit.Stands)
+		testkit.Equal(t, "the second's standing", f.standing(second), commit.Lost)
 		f.wantCheckpoint("2 [file1 file2] stale")
 		f.run(rowsOf("4,d"))
 		f.maintain(keepNothing)
@@ -94,7 +95,7 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		first := f.run(f.advancing(1, "1,a"))
-		version := got(f.Checkpoints(f.ctx, f.name))[0].Version
+		version := testkit.Must(f.Checkpoints(f.ctx, f.name))[0].Version
 		replacing := f.advancing(2, "2,b")
 		replacing.operation, replacing.checkpoint.ClearLog = commit.Overwrite, true
 		second := f.run(replacing)
@@ -104,31 +105,31 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		inFlight := f.stage(rowsOf("5,e"))
 		_, plan := f.plan(inFlight)
 
-		rolledBack := got(f.Rollback(f.ctx, f.name, second.StreamID))
-		equal(t, "what was undone", fmt.Sprint(rolledBack.Streams, rolledBack.Others), fmt.Sprint([]string{second.StreamID, third.StreamID}, 1))
+		rolledBack := testkit.Must(f.Rollback(f.ctx, f.name, second.StreamID))
+		testkit.Equal(t, "what was undone", fmt.Sprint(rolledBack.Streams, rolledBack.Others), fmt.Sprint([]string{second.StreamID, third.StreamID}, 1))
 		f.wantRows("1,a")
 		f.wantTotals()
 		f.wantCheckpoint("1 [file1]")
-		equal(t, "the version", got(f.Checkpoints(f.ctx, f.name))[0].Version, version)
-		equal(t, "the fate of a commit in flight", f.fate(inFlight, plan.Intent()), commit.Dead)
-		equal(t, "the refs", len(f.table().Refs), 1)
+		testkit.Equal(t, "the version", testkit.Must(f.Checkpoints(f.ctx, f.name))[0].Version, version)
+		testkit.Equal(t, "the fate of a commit in flight", f.fate(inFlight, plan.Intent()), commit.Dead)
+		testkit.Equal(t, "the refs", len(f.table().Refs), 1)
 		_, err := f.Rollback(f.ctx, f.name, third.StreamID)
-		wantFault(t, err, fault.Refused, "undone already")
+		testkit.WantError(t, err, fault.Refused, "undone already")
 
 		f.run(f.advancing(6, "6,f"))
 		f.maintain(keepNothing)
-		equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
-		equal(t, "the standings", [3]commit.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Standing{commit.Stands, commit.Undone, commit.Undone})
+		testkit.Equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
+		testkit.Equal(t, "the standings", [3]commit.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Standing{commit.Stands, commit.Undone, commit.Undone})
 		f.wantRows("1,a", "6,f")
 		f.wantCheckpoint("6 [file1 file6]")
 		_, err = f.Rollback(f.ctx, f.name, first.StreamID)
-		wantFault(t, err, fault.NotFound, "expired")
+		testkit.WantError(t, err, fault.NotFound, "expired")
 	})
 }
 
 func TestRollbackOfTheFirstCommitEmptiesTheTable(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
-		got(f.Rollback(f.ctx, f.name, f.run(f.advancing(1, "1,a")).StreamID))
+		testkit.Must(f.Rollback(f.ctx, f.name, f.run(f.advancing(1, "1,a")).StreamID))
 		f.wantRows()
 		f.wantCheckpoint("")
 		f.run(rowsOf("2,b"))
@@ -141,7 +142,7 @@ func TestRollbackDoesNotTakeAnExpiredParentForNone(t *testing.T) {
 	first, second := f.run(rowsOf("1,a")), f.run(rowsOf("2,b"))
 	f.python(`table.maintenance.expire_snapshots().by_id(int(args[0])).commit()`, first.SnapshotID)
 	_, err := f.Rollback(f.ctx, f.name, second.StreamID)
-	wantFault(t, err, fault.Refused, "before it has expired")
+	testkit.WantError(t, err, fault.Refused, "before it has expired")
 }
 
 func TestRollbackLosesToAnExpiryOfItsParent(t *testing.T) {
@@ -150,7 +151,7 @@ func TestRollbackLosesToAnExpiryOfItsParent(t *testing.T) {
 		second := f.run(overwrite("", "2,b"))
 		f.beforeCommit(func() { f.another().maintain(keepNothing) })
 		_, err := f.Rollback(f.ctx, f.name, second.StreamID)
-		wantFault(t, err, fault.Refused, "before it has expired")
+		testkit.WantError(t, err, fault.Refused, "before it has expired")
 		f.wantRows("2,b")
 	})
 }
@@ -162,14 +163,14 @@ func TestAnotherEngineMayBringBackWhatARollbackUndid(t *testing.T) {
 		from       committed
 		checkpoint string
 	}{{second, "1 [file1] stale"}, {first, "null [] stale"}} {
-		got(f.Rollback(f.ctx, f.name, undo.from.StreamID))
+		testkit.Must(f.Rollback(f.ctx, f.name, undo.from.StreamID))
 		begun := f.stage(f.advancing(2, "2,b"))
 		f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, second.SnapshotID)
 		_, err := f.try(begun)
-		wantFault(t, err, fault.CheckpointMoved, `"files"`)
+		testkit.WantError(t, err, fault.CheckpointMoved, `"files"`)
 		f.wantCheckpoint(undo.checkpoint)
-		equal(t, "the standing", f.standing(second), commit.Stands)
-		equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, false)
+		testkit.Equal(t, "the standing", f.standing(second), commit.Stands)
+		testkit.Equal(t, "being undone in the history", testkit.Must(f.History(f.ctx, f.name))[1].Undone, false)
 	}
 	f.run(f.advancing(3))
 	f.wantCheckpoint("3 [file3]")
@@ -189,8 +190,8 @@ func TestARefusalAfterALostReplyDoesNotSettleARollback(t *testing.T) {
 		return answer
 	}}
 	_, err := f.Rollback(f.ctx, f.name, only.StreamID)
-	wantFault(t, err, fault.OutcomeUnknown, "credentials")
-	check(t, late())
+	testkit.WantError(t, err, fault.OutcomeUnknown, "credentials")
+	testkit.Check(t, late())
 	f.wantRows()
 }
 
@@ -204,10 +205,10 @@ func TestTheRecordsOfANewerReleaseAreRefused(t *testing.T) {
 		}
 	}
 	_, err := loaded.header("files")
-	wantFault(t, err, fault.Unsupported, "newer release")
+	testkit.WantError(t, err, fault.Unsupported, "newer release")
 	_, err = loaded.token(first.StreamID)
-	wantFault(t, err, fault.Unsupported, "newer release")
+	testkit.WantError(t, err, fault.Unsupported, "newer release")
 	loaded.Properties[formatProperty] = "3"
 	_, err = f.newTable(loaded.name, loaded.Table)
-	wantFault(t, err, fault.Unsupported, "newer release")
+	testkit.WantError(t, err, fault.Unsupported, "newer release")
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -15,9 +16,9 @@ func TestEvolutionIsPartOfTheCommit(t *testing.T) {
 		const grown = "id long, place struct<x double, y int>, tags list<struct<k string, v map<string, int>>>, note string"
 		batch := randomrows.New(2).Batch(f.spec(stream{columns: grown}, "").Schema, 20)
 		job := f.stage(stream{columns: grown, batch: batch})
-		equal(t, "the columns before the commit", len(f.table().columns), 3)
-		equal(t, "rewritten", f.commit(job).Rewritten, false)
-		equal(t, "the schema", f.table().columns.Equal(job.Spec.Schema), true)
+		testkit.Equal(t, "the columns before the commit", len(f.table().columns), 3)
+		testkit.Equal(t, "rewritten", f.commit(job).Rewritten, false)
+		testkit.Equal(t, "the schema", f.table().columns.Equal(job.Spec.Schema), true)
 		randomrows.EqualUnordered(t, f.py.Read(t, f.name).Rows, batch)
 	})
 }
@@ -32,7 +33,7 @@ with table.update_schema() as update:
     update.set_identifier_fields("id")`, t.TempDir()+"/imported.parquet")
 	f.run(stream{columns: "id long, name string, size int", rows: []string{"2,bolt,7"}})
 	f.wantRows("1,nut,NULL", "2,bolt,7")
-	equal(t, "the table", f.python(`print(table.schema().identifier_field_ids, table.schema().find_field(1).doc, [m.names for m in table.name_mapping()])`),
+	testkit.Equal(t, "the table", f.python(`print(table.schema().identifier_field_ids, table.schema().find_field(1).doc, [m.names for m in table.name_mapping()])`),
 		"[1] the key [['id'], ['name'], ['size']]")
 }
 
@@ -66,14 +67,14 @@ func TestRivalSchemaChanges(t *testing.T) {
 				session, plan := f.plan(job)
 				f.python(imports + test.change)
 				_, err := plan.Send(f.ctx)
-				wantFault(t, err, fault.Unavailable, "another commit")
+				testkit.WantError(t, err, fault.Unavailable, "another commit")
 				result, err := f.finish(session)
 				if test.refusal != "" {
-					wantFault(t, err, fault.SchemaMismatch, test.refusal)
+					testkit.WantError(t, err, fault.SchemaMismatch, test.refusal)
 					return
 				}
-				check(t, err)
-				equal(t, "rewritten", result.Rewritten, test.rewritten || keyed)
+				testkit.Check(t, err)
+				testkit.Equal(t, "rewritten", result.Rewritten, test.rewritten || keyed)
 				f.sweep(job, result)
 				f.wantRows(test.want...)
 				f.wantTidy()
@@ -95,7 +96,7 @@ func TestARivalsTableIsMatchedByName(t *testing.T) {
 	f.commit(overwriting)
 	f.wantRows("NULL,z,1", "NULL,b,5")
 	_, err := f.try(unfit)
-	wantFault(t, err, fault.SchemaMismatch, `another writer created the table first, and it has no column "colour"`)
+	testkit.WantError(t, err, fault.SchemaMismatch, `another writer created the table first, and it has no column "colour"`)
 }
 
 func TestARivalChangesThePartitioning(t *testing.T) {
@@ -105,14 +106,14 @@ func TestARivalChangesThePartitioning(t *testing.T) {
 	overwriting := f.stage(stream{operation: commit.Overwrite, filter: "name=a", rows: []string{"4,a"}})
 	dynamic := f.stage(stream{operation: commit.Overwrite, dynamic: true, rows: []string{"5,b"}})
 	f.python(`table.update_spec().remove_field("name").commit()`)
-	equal(t, "the APPEND being rewritten", f.commit(appending).Rewritten, false)
-	equal(t, "the OVERWRITE being rewritten", f.commit(overwriting).Rewritten, true)
+	testkit.Equal(t, "the APPEND being rewritten", f.commit(appending).Rewritten, false)
+	testkit.Equal(t, "the OVERWRITE being rewritten", f.commit(overwriting).Rewritten, true)
 	_, err := f.try(dynamic)
-	wantFault(t, err, fault.Refused, "no longer partitioned")
+	testkit.WantError(t, err, fault.Refused, "no longer partitioned")
 	f.wantRows("2,b", "3,c", "4,a")
 
 	f.python(`table.update_schema().delete_column("name").commit()`)
 	f.maintain(commit.Maintenance{})
-	equal(t, "the columns", f.table().columns.String(), got(schema.Parse("id long")).String())
+	testkit.Equal(t, "the columns", f.table().columns.String(), testkit.Must(schema.Parse("id long")).String())
 	randomrows.EqualLines(t, f.scan(""), []string{"2", "3", "4"})
 }

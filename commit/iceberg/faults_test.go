@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 )
 
@@ -24,8 +25,8 @@ func (f *fixture) createAndAppend(arm func()) {
 		arm()
 		f.sweep(job, f.commit(job).Result)
 	}
-	equal(f.t, "the snapshots", len(f.table().Snapshots), 2)
-	got(f.table().usedFiles(f.ctx))
+	testkit.Equal(f.t, "the snapshots", len(f.table().Snapshots), 2)
+	testkit.Must(f.table().usedFiles(f.ctx))
 }
 
 func TestCommitsApplyOnceWhateverBecomesOfTheirRequests(t *testing.T) {
@@ -39,7 +40,7 @@ func TestCommitsApplyOnceWhateverBecomesOfTheirRequests(t *testing.T) {
 		before := network.Faults.Load()
 		f.through(network.URL).createAndAppend(func() { network.SetPlan(proxy.Once(fault, isCommit)) })
 		network.Settle()
-		equal(t, "the faults", network.Faults.Load()-before, 2)
+		testkit.Equal(t, "the faults", network.Faults.Load()-before, 2)
 		f.wantRows("1,a", "2,b")
 	}
 }
@@ -49,7 +50,7 @@ func TestCommitsApplyOnceWhenPostgresIsCutOff(t *testing.T) {
 		f := onPostgres(t)
 		network := proxy.NewTCP(t, f.config.Catalog, nil)
 		f.through(network.URL).createAndAppend(func() { network.SetRule(proxy.At(".metadata.json", 1, action)) })
-		equal(t, "the faults", network.Faults.Load(), 2)
+		testkit.Equal(t, "the faults", network.Faults.Load(), 2)
 		f.wantRows("1,a", "2,b")
 	}
 }

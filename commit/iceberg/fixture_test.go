@@ -19,6 +19,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -42,7 +43,7 @@ func newFixture(t testing.TB, config Config, py pyiceberg.Catalog, name string) 
 	t.Helper()
 	config.Create = true
 	opened, err := Open(t.Context(), config)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { opened.Close() })
 	return &fixture{lake: opened.(*lake), t: t, ctx: t.Context(), config: config, py: py, name: name}
 }
@@ -74,35 +75,6 @@ func eachCatalog(t *testing.T, test func(*testing.T, *fixture)) {
 // another opens the catalog again, as a second process would.
 func (f *fixture) another() *fixture { return newFixture(f.t, f.config, f.py, f.name) }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// got is for calls that cannot fail in a test's set-up.
-func got[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s is %+v, want %+v", what, got, want)
-	}
-}
-
-func wantFault(t testing.TB, err error, code fault.Code, text string) {
-	t.Helper()
-	if !errors.Is(err, code) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got error %v, want a %s one with %q", err, code, text)
-	}
-}
-
 // stream describes a job. Its zero value appends no rows to a table of an id and a name.
 type stream struct {
 	operation commit.Operation
@@ -132,19 +104,19 @@ func (f *fixture) spec(s stream, id string) *commit.Spec {
 	spec := &commit.Spec{Operation: cmp.Or(s.operation, commit.Append), MergeMode: s.mode, Dynamic: s.dynamic, Replace: s.replace}
 	described, err := f.Describe(f.ctx, f.name)
 	if spec.Create = errors.Is(err, fault.NotFound); spec.Create {
-		described, err = f.Design(f.ctx, f.name, got(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
+		described, err = f.Design(f.ctx, f.name, testkit.Must(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
 	}
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	spec.Table, spec.Schema, spec.Folder = *described, described.Schema, described.DataLocation+"/"+id
 	if s.columns != "" && !spec.Create {
-		grown := got(schema.Naming{Keep: true}.Merge(described.Schema, got(schema.Parse(s.columns)), schema.Growth{Allowed: true}))
+		grown := testkit.Must(schema.Naming{Keep: true}.Merge(described.Schema, testkit.Must(schema.Parse(s.columns)), schema.Growth{Allowed: true}))
 		spec.Schema = grown.AssignIDs(described.LastFieldID)
 	}
 	if s.keyed {
 		spec.Keys = []int{spec.Schema[0].ID}
 	}
 	if s.filter != "" {
-		spec.Filter = got(partition.ParseFilter([]string{s.filter}, spec.Schema))
+		spec.Filter = testkit.Must(partition.ParseFilter([]string{s.filter}, spec.Schema))
 	}
 	return spec
 }
@@ -153,8 +125,8 @@ func (f *fixture) stage(s stream) *commit.Job {
 	f.t.Helper()
 	id := uuid.NewString()
 	spec := f.spec(s, id)
-	check(f.t, f.Check(f.ctx, spec, s.options))
-	config := writer.FilesConfig{Storage: got(f.Storage(f.ctx, &spec.Table)), Prefix: spec.Folder + "/slot", Schema: spec.Schema, Partition: spec.Table.Partition}
+	testkit.Check(f.t, f.Check(f.ctx, spec, s.options))
+	config := writer.FilesConfig{Storage: testkit.Must(f.Storage(f.ctx, &spec.Table)), Prefix: spec.Folder + "/slot", Schema: spec.Schema, Partition: spec.Table.Partition}
 	if s.keyed {
 		config.Schema, config.Partition = datafile.KeyedSchema(spec.Schema), partition.Spec{}
 	}
@@ -162,8 +134,8 @@ func (f *fixture) stage(s stream) *commit.Job {
 	if s.batch == nil {
 		s.batch = parseRows(f.t, config.Schema, s.rows, s.keyed)
 	}
-	check(f.t, out.Write(f.ctx, s.batch))
-	files := got(out.Finish(f.ctx))
+	testkit.Check(f.t, out.Write(f.ctx, s.batch))
+	files := testkit.Must(out.Finish(f.ctx))
 	return &commit.Job{
 		StreamID: id, Spec: spec, Options: s.options, Checkpoint: s.checkpoint,
 		Files: func(context.Context) iter.Seq2[datafile.File, error] { return each(files) },
@@ -182,7 +154,7 @@ func parseRows(t testing.TB, columns schema.Schema, lines []string, keyed bool) 
 			if value == "NULL" {
 				batch.Columns[j].AppendNull()
 			} else {
-				check(t, scalar.Parse(batch.Columns[j], []byte(value)))
+				testkit.Check(t, scalar.Parse(batch.Columns[j], []byte(value)))
 			}
 		}
 		batch.Len++
@@ -233,7 +205,7 @@ type committed struct {
 func (f *fixture) commit(job *commit.Job) committed {
 	f.t.Helper()
 	result, err := f.try(job)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return committed{job, result}
 }
 
@@ -247,16 +219,16 @@ func (f *fixture) plan(job *commit.Job) (commit.Session, commit.Plan) {
 	f.t.Helper()
 	session := f.Begin(job)
 	f.t.Cleanup(session.Close)
-	plan, err := got(session.Load(f.ctx)).Plan(f.ctx)
-	check(f.t, err)
+	plan, err := testkit.Must(session.Load(f.ctx)).Plan(f.ctx)
+	testkit.Check(f.t, err)
 	return session, plan
 }
 
-func (f *fixture) table() *table { return got(f.load(f.ctx, f.name)) }
+func (f *fixture) table() *table { return testkit.Must(f.load(f.ctx, f.name)) }
 
 func (f *fixture) scan(snapshotID string) (lines []string) {
 	f.t.Helper()
-	check(f.t, f.Scan(f.ctx, f.name, snapshotID, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(f.t, f.Scan(f.ctx, f.name, snapshotID, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	}))
@@ -292,13 +264,13 @@ func (f *fixture) sweep(job *commit.Job, result *commit.Result) commit.Swept {
 		left.Staged = append(left.Staged, file.Location)
 	}
 	swept, err := f.Sweep(f.ctx, left)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return swept
 }
 
 func (f *fixture) filesIn(folder string) (locations []string) {
 	f.t.Helper()
-	check(f.t, f.table().Storage.List(f.ctx, folder, func(info staging.Info) error {
+	testkit.Check(f.t, f.table().Storage.List(f.ctx, folder, func(info staging.Info) error {
 		locations = append(locations, info.Location)
 		return nil
 	}))
@@ -310,7 +282,7 @@ func (f *fixture) wantTidy() {
 	f.t.Helper()
 	t := f.table()
 	var used []string
-	for _, location := range got(t.usedFiles(f.ctx)) {
+	for _, location := range testkit.Must(t.usedFiles(f.ctx)) {
 		used = append(used, location)
 	}
 	randomrows.EqualLines(f.t, randomrows.Sorted(f.filesIn(t.Location)), randomrows.Sorted(used))

@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestARowThatMemoryHasNoRoomForIsRefused(t *testing.T) {
@@ -41,12 +42,12 @@ func TestARowThatMemoryHasNoRoomForIsRefused(t *testing.T) {
 			if test.limit != "" {
 				f.limits = resource.New(resource.MinMemory, 2, t.TempDir())
 				err := test.work(f)
-				wantFault(t, err, fault.Limit, "limit of "+test.limit+" that a --memory of 64 MiB")
-				equal(t, "the hint", fault.From(err).Hint, "it takes 6.0 MiB, so pass --memory "+formatID(test.enough)+"MiB or more")
-				equal(t, "the snapshots", len(f.table().Snapshots), 2)
+				testkit.WantError(t, err, fault.Limit, "limit of "+test.limit+" that a --memory of 64 MiB")
+				testkit.Equal(t, "the hint", fault.From(err).Hint, "it takes 6.0 MiB, so pass --memory "+formatID(test.enough)+"MiB or more")
+				testkit.Equal(t, "the snapshots", len(f.table().Snapshots), 2)
 			}
 			f.limits = resource.New(test.enough<<20, 2, t.TempDir())
-			check(t, test.work(f))
+			testkit.Check(t, test.work(f))
 		})
 	}
 }

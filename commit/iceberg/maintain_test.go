@@ -15,13 +15,14 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
 func (f *fixture) maintain(options commit.Maintenance) commit.Maintained {
 	f.t.Helper()
 	done, err := f.Maintain(f.ctx, f.name, options)
-	check(f.t, err)
+	testkit.Check(f.t, err)
 	return done
 }
 
@@ -46,7 +47,7 @@ func (f *fixture) beforeCommit(rival func()) {
 
 func (f *fixture) put(location string) string {
 	f.t.Helper()
-	check(f.t, manifest.WriteAll(f.ctx, f.table().Storage, location, []byte("x")))
+	testkit.Check(f.t, manifest.WriteAll(f.ctx, f.table().Storage, location, []byte("x")))
 	return location
 }
 
@@ -61,18 +62,18 @@ func TestMaintainCompactsExpiresAndRemoves(t *testing.T) {
 		f.run(rowsOf("4,a", "5,c"))
 		deleting := f.run(upsert(commit.MergeOnRead, "del 1,NULL"))
 		f.sweep(deleting.Job, deleting.Result)
-		equal(t, "the first run", f.maintain(commit.Maintenance{}), commit.Maintained{FilesCompacted: 2, FilesWritten: 1, DeleteFilesGone: 1})
-		equal(t, "a second run", f.maintain(commit.Maintenance{}), commit.Maintained{})
+		testkit.Equal(t, "the first run", f.maintain(commit.Maintenance{}), commit.Maintained{FilesCompacted: 2, FilesWritten: 1, DeleteFilesGone: 1})
+		testkit.Equal(t, "a second run", f.maintain(commit.Maintenance{}), commit.Maintained{})
 		f.wantTotals()
 
 		orphan := f.put(f.table().DataFolder() + "/orphan.parquet")
 		options := keepNothing
 		options.OrphanAge, options.KeepLast = time.Hour, 2
-		equal(t, "the snapshots expired", f.maintain(options).SnapshotsExpired, 2)
+		testkit.Equal(t, "the snapshots expired", f.maintain(options).SnapshotsExpired, 2)
 		options.KeepLast = 0
-		equal(t, "the snapshots expired", f.maintain(options).SnapshotsExpired, 1)
-		equal(t, "a young orphan staying", f.exists(orphan), true)
-		equal(t, "what is removed", f.maintain(keepNothing).Removed, commit.Swept{Files: 1, Bytes: 1})
+		testkit.Equal(t, "the snapshots expired", f.maintain(options).SnapshotsExpired, 1)
+		testkit.Equal(t, "a young orphan staying", f.exists(orphan), true)
+		testkit.Equal(t, "what is removed", f.maintain(keepNothing).Removed, commit.Swept{Files: 1, Bytes: 1})
 		f.wantRows("2,a", "3,b", "4,a", "5,c")
 		f.wantTidy()
 	})
@@ -84,7 +85,7 @@ func TestCompactionKeepsWhatARivalDid(t *testing.T) {
 		f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,b"}})
 		f.run(rowsOf("4,a", "5,b"))
 		f.beforeCommit(func() { f.another().run(upsert(mode, "del 1,NULL", "6,b")) })
-		equal(t, "the files compacted", f.maintain(commit.Maintenance{OrphanAge: time.Hour}).FilesCompacted, 2)
+		testkit.Equal(t, "the files compacted", f.maintain(commit.Maintenance{OrphanAge: time.Hour}).FilesCompacted, 2)
 		f.wantRows("2,a", "3,b", "4,a", "5,b", "6,b")
 	}
 }
@@ -92,15 +93,15 @@ func TestCompactionKeepsWhatARivalDid(t *testing.T) {
 func TestChoresSurviveLostReplies(t *testing.T) {
 	f := embedded(t)
 	f.catalog = interceptor{f.catalog, func(send func() error) error {
-		check(t, send())
+		testkit.Check(t, send())
 		return fault.New(fault.Unavailable, "the reply was lost")
 	}}
-	check(t, f.CreateTable(f.ctx, &f.spec(stream{}, "").Table))
+	testkit.Check(t, f.CreateTable(f.ctx, &f.spec(stream{}, "").Table))
 	f.run(rowsOf("1,a"))
 	f.run(rowsOf("2,b"))
-	equal(t, "the streams undone", len(got(f.Rollback(f.ctx, f.name, f.run(rowsOf("3,c")).StreamID)).Streams), 1)
+	testkit.Equal(t, "the streams undone", len(testkit.Must(f.Rollback(f.ctx, f.name, f.run(rowsOf("3,c")).StreamID)).Streams), 1)
 	done := f.maintain(keepNothing)
-	equal(t, "what was done", [2]int{done.FilesCompacted, done.SnapshotsExpired}, [2]int{2, 4})
+	testkit.Equal(t, "what was done", [2]int{done.FilesCompacted, done.SnapshotsExpired}, [2]int{2, 4})
 	f.wantRows("1,a", "2,b")
 	f.wantTidy()
 }
@@ -115,7 +116,7 @@ func TestMaintainSparesLiveStreams(t *testing.T) {
 		_, err := plan.Send(f.ctx)
 		return map[string]string{"a-retry": live.Spec.Folder}, err
 	}
-	equal(t, "what is removed", f.maintain(options).Removed, commit.Swept{})
+	testkit.Equal(t, "what is removed", f.maintain(options).Removed, commit.Swept{})
 	f.commit(live)
 	f.wantRows("1,a", "2,b", "3,c")
 }
@@ -128,10 +129,10 @@ func TestExpiryHonoursRefsAndGC(t *testing.T) {
 	f.python(`
 table.manage_snapshots().create_tag(int(args[0]), "kept").create_tag(table.snapshots()[1].snapshot_id, "brief", max_ref_age_ms=1).commit()
 table.transaction().set_properties({"gc.enabled": "false"}).commit_transaction()`, tagged.SnapshotID)
-	equal(t, "what is done without gc", f.maintain(keepNothing), commit.Maintained{})
+	testkit.Equal(t, "what is done without gc", f.maintain(keepNothing), commit.Maintained{})
 	f.python(`table.transaction().remove_properties("gc.enabled").commit_transaction()`)
-	equal(t, "the snapshots expired", f.maintain(keepNothing).SnapshotsExpired, 1)
-	equal(t, "the tagged rows", f.python(`print(sorted(table.refs()), table.scan(snapshot_id=int(args[0])).to_arrow()["id"].to_pylist())`, tagged.SnapshotID), "['kept', 'main'] [1]")
+	testkit.Equal(t, "the snapshots expired", f.maintain(keepNothing).SnapshotsExpired, 1)
+	testkit.Equal(t, "the tagged rows", f.python(`print(sorted(table.refs()), table.scan(snapshot_id=int(args[0])).to_arrow()["id"].to_pylist())`, tagged.SnapshotID), "['kept', 'main'] [1]")
 	f.wantTidy()
 }
 
@@ -147,7 +148,7 @@ catalog.create_table("shop.other", data.schema, location=args[0]).append(data)`,
 		if done := f.maintain(keepNothing); done.Removed.Files < 3 {
 			t.Errorf("the expired files were left: %+v", done)
 		}
-		equal(t, "the orphan staying", f.exists(orphan), place == "")
+		testkit.Equal(t, "the orphan staying", f.exists(orphan), place == "")
 		randomrows.EqualLines(t, f.py.Read(t, "shop.other").Lines(), []string{"7"})
 	}
 }
@@ -156,8 +157,8 @@ func TestOrphansAreNeverFilesSpelledAnotherWay(t *testing.T) {
 	f := embedded(t)
 	f.run(stream{})
 	folder, link := strings.TrimPrefix(f.table().DataFolder(), "file://")+"/a=x%2Fy", t.TempDir()+"/link"
-	check(t, os.MkdirAll(folder, 0o777))
-	check(t, os.Symlink(f.config.Warehouse, link))
+	testkit.Check(t, os.MkdirAll(folder, 0o777))
+	testkit.Check(t, os.Symlink(f.config.Warehouse, link))
 	paths := []string{folder + "/0.parquet", "file:" + folder + "//1.parquet", strings.Replace(folder, f.config.Warehouse, link, 1) + "/2.parquet"}
 	f.python(`
 for i, path in enumerate(args[0]):
@@ -165,8 +166,8 @@ for i, path in enumerate(args[0]):
 table.add_files(args[0])
 table.transaction().set_properties({"write.target-file-size-bytes": "100"}).commit_transaction()`, paths)
 	pending := f.put(f.table().MetadataFolder() + "/09999-about-to-land.metadata.json")
-	equal(t, "the files compacted", f.maintain(keepNothing).FilesCompacted, 0)
-	equal(t, "a commit's new metadata staying", f.exists(pending), true)
+	testkit.Equal(t, "the files compacted", f.maintain(keepNothing).FilesCompacted, 0)
+	testkit.Equal(t, "a commit's new metadata staying", f.exists(pending), true)
 	f.wantRows("0,x", "1,x", "2,x")
 }
 
@@ -189,7 +190,7 @@ func TestRandomHistoriesMatchAModel(t *testing.T) {
 				undos = nil
 			case choice == 2 && len(undos) > 0:
 				back := random.IntN(len(undos))
-				got(f.Rollback(f.ctx, f.name, undos[back].stream))
+				testkit.Must(f.Rollback(f.ctx, f.name, undos[back].stream))
 				model, undos = undos[back].before, undos[:back]
 			default:
 				before := maps.Clone(model)
@@ -243,9 +244,9 @@ func TestMaintainDeletesNothingThroughALink(t *testing.T) {
 	load := f.run(rowsOf("1,a"))
 	data, outside := strings.TrimPrefix(f.table().DataFolder(), "file://"), t.TempDir()
 	foreign, orphan := f.put(outside+"/export.parquet"), f.put(data+"/orphan.parquet")
-	check(t, os.Symlink(outside, data+"/imported"))
-	check(t, os.Symlink(load.StreamID, data+"/latest"))
+	testkit.Check(t, os.Symlink(outside, data+"/imported"))
+	testkit.Check(t, os.Symlink(load.StreamID, data+"/latest"))
 	f.maintain(keepNothing)
-	equal(t, "what exists of the foreign file and the orphan", [2]bool{f.exists(foreign), f.exists(orphan)}, [2]bool{true, false})
+	testkit.Equal(t, "what exists of the foreign file and the orphan", [2]bool{f.exists(foreign), f.exists(orphan)}, [2]bool{true, false})
 	f.wantRows("1,a")
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // metricsOfNewest lists, for the entries of the manifests that the head wrote, all that they say of a column.
@@ -36,13 +37,13 @@ func TestManifestsFollowTheMetricsModeOfTheCommit(t *testing.T) {
 			if _, err := plan.Send(f.ctx); err == nil {
 				t.Fatal("a stale plan applied")
 			}
-			got(f.finish(session))
-			equal(t, "the metrics of a stream staged and planned earlier", f.metricsOfNewest(2), want)
+			testkit.Must(f.finish(session))
+			testkit.Equal(t, "the metrics of a stream staged and planned earlier", f.metricsOfNewest(2), want)
 			f.run(upsert(commit.CopyOnWrite, "1,hunter2"))
-			equal(t, "the metrics in a rewritten manifest", f.metricsOfNewest(2), want)
+			testkit.Equal(t, "the metrics in a rewritten manifest", f.metricsOfNewest(2), want)
 			f.run(upsert(commit.MergeOnRead, "2,hunter2"))
-			equal(t, "the metrics of a merge-on-read upsert", f.metricsOfNewest(2), want)
-			equal(t, "the property as a stream keeps it", f.table().describe().Properties["write.metadata.metrics.column.password"], mode)
+			testkit.Equal(t, "the metrics of a merge-on-read upsert", f.metricsOfNewest(2), want)
+			testkit.Equal(t, "the property as a stream keeps it", f.table().describe().Properties["write.metadata.metrics.column.password"], mode)
 		})
 	}
 }
@@ -56,7 +57,7 @@ func TestLoadsAreRightWithoutAnyMetrics(t *testing.T) {
 	f.run(upsert(commit.CopyOnWrite, "12,h"))
 	f.run(stream{operation: commit.Overwrite, filter: "truncate(10,id)=20", rows: []string{"22,i"}})
 	f.maintain(commit.Maintenance{})
-	equal(t, "the metrics after compaction", f.metricsOfNewest(2), `['(None, None, None)']`)
+	testkit.Equal(t, "the metrics after compaction", f.metricsOfNewest(2), `['(None, None, None)']`)
 	f.wantRows("2,b", "3,g", "11,c", "12,h", "22,i")
 }
 
@@ -72,6 +73,6 @@ func TestTheModeOfAStructHoldsForItsFields(t *testing.T) {
 	login.CloseNested()
 	s.batch.Len = 1
 	f.run(s)
-	equal(t, "the metrics of the user", f.metricsOfNewest(2), `["(1, b'ann', b'ann')"]`)
-	equal(t, "the metrics of the secret", f.metricsOfNewest(3), `['(None, None, None)']`)
+	testkit.Equal(t, "the metrics of the user", f.metricsOfNewest(2), `["(1, b'ann', b'ann')"]`)
+	testkit.Equal(t, "the metrics of the secret", f.metricsOfNewest(3), `['(None, None, None)']`)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -35,7 +36,7 @@ func TestNamesThatBreakOtherEnginesAreRefusedBeforeStaging(t *testing.T) {
 			if test.change != "" {
 				f.python(test.change)
 			}
-			wantFault(t, f.Check(f.ctx, f.spec(stream{columns: test.added}, ""), stream{}.options), fault.SchemaMismatch, test.refusal)
+			testkit.WantError(t, f.Check(f.ctx, f.spec(stream{columns: test.added}, ""), stream{}.options), fault.SchemaMismatch, test.refusal)
 		})
 	}
 }
@@ -50,8 +51,8 @@ func TestNamesAreCheckedAgainAtTheCommit(t *testing.T) {
 		job := f.stage(stream{columns: added, rows: []string{"2,b,7"}})
 		f.python("from pyiceberg.types import *\nfrom pyiceberg.transforms import *\n" + change)
 		_, err := f.try(job)
-		wantFault(t, err, fault.SchemaMismatch, unopenable)
-		equal(t, "the rows", f.py.Read(t, f.name).Rows.Len, 1)
+		testkit.WantError(t, err, fault.SchemaMismatch, unopenable)
+		testkit.Equal(t, "the rows", f.py.Read(t, f.name).Rows.Len, 1)
 	}
 }
 
@@ -71,7 +72,7 @@ func TestANameMappingGivesAPathOneID(t *testing.T) {
 table.transaction().set_properties({"schema.name-mapping.default": table.schema().name_mapping.model_dump_json()}).commit_transaction()
 table.update_schema().rename_column("a.b", "c").commit()`)
 	f.run(stream{columns: "a struct<b int>"})
-	equal(t, "Java's objection", java.Objection(t, got(f.table().Encode())), "")
+	testkit.Equal(t, "Java's objection", java.Objection(t, testkit.Must(f.table().Encode())), "")
 }
 
 var awkwardNames = []string{
@@ -123,18 +124,18 @@ func TestJavaAndPyIcebergJudgeRandomNames(t *testing.T) {
 			s, would, err := f.propose(input, awkwardPartitioning(random, input))
 			switch {
 			case errors.Is(err, fault.SchemaMismatch) && strings.Contains(err.Error(), unopenable):
-				if refused++; java.Objection(t, got(would.Encode())) == "" {
+				if refused++; java.Objection(t, testkit.Must(would.Encode())) == "" {
 					t.Fatalf("%s: Java takes what we refuse: %v", f.name, err)
 				}
 			case errors.Is(err, fault.SchemaMismatch): // two names of the input mean one column
 			default:
-				check(t, err)
+				testkit.Check(t, err)
 				s.batch = randomrows.New(seed).Batch(f.spec(s, "").Schema, 1)
 				f.run(s)
 				loads++
-				equal(t, "Java's objection to "+f.table().columns.String(), java.Objection(t, got(f.table().Encode())), "")
+				testkit.Equal(t, "Java's objection to "+f.table().columns.String(), java.Objection(t, testkit.Must(f.table().Encode())), "")
 			}
-			if now := got(f.find(f.ctx, f.name)); now != nil && now.DefaultSpec().Partitioned() && random.IntN(4) == 0 {
+			if now := testkit.Must(f.find(f.ctx, f.name)); now != nil && now.DefaultSpec().Partitioned() && random.IntN(4) == 0 {
 				f.python(`table.update_spec().remove_field(table.spec().fields[0].name).commit()`)
 			}
 		}
@@ -154,11 +155,11 @@ func TestJavaAndPyIcebergJudgeRandomNames(t *testing.T) {
 // propose makes the checks before staging, and also returns the metadata that the table would have without them.
 func (f *fixture) propose(input schema.Schema, partitionBy string) (s stream, would *metadata.Table, err error) {
 	s = stream{columns: input.String()}
-	t := got(f.find(f.ctx, f.name))
+	t := testkit.Must(f.find(f.ctx, f.name))
 	if t == nil {
 		columns := numbered(input)
-		would = got(metadata.Empty().Apply(metadata.Create(
-			"00000000-0000-0000-0000-000000000000", "nowhere", got(metadata.NewSchema(0, columns, nil)), columns.MaxID(), &metadata.Spec{}), 0))
+		would = testkit.Must(metadata.Empty().Apply(metadata.Create(
+			"00000000-0000-0000-0000-000000000000", "nowhere", testkit.Must(metadata.NewSchema(0, columns, nil)), columns.MaxID(), &metadata.Spec{}), 0))
 		if _, err = f.Design(f.ctx, f.name, input, ""); err == nil {
 			s.partitionBy = partitionBy
 		}
@@ -168,6 +169,6 @@ func (f *fixture) propose(input schema.Schema, partitionBy string) (s stream, wo
 		return s, nil, err
 	}
 	spec := f.spec(s, "")
-	would = got(t.Apply(metadata.SetSchema(got(metadata.NewSchema(t.NextSchemaID(), spec.Schema, nil)), spec.Schema.MaxID()), 0))
+	would = testkit.Must(t.Apply(metadata.SetSchema(testkit.Must(metadata.NewSchema(t.NextSchemaID(), spec.Schema, nil)), spec.Schema.MaxID()), 0))
 	return s, would, f.Check(f.ctx, spec, s.options)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -32,7 +33,7 @@ print(len(data), sum(f.record_count for f in data), len(deletes), sum(f.record_c
 	for _, m := range []measure{dataFiles, records, deleteFiles, positionDeletes, filesSize} {
 		summed = append(summed, f.table().Head().Summary[summaryKeys[m].total])
 	}
-	equal(f.t, "the totals", strings.Join(summed, " "), found)
+	testkit.Equal(f.t, "the totals", strings.Join(summed, " "), found)
 }
 
 func TestOverwrite(t *testing.T) {
@@ -40,17 +41,17 @@ func TestOverwrite(t *testing.T) {
 		f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,b", "4,NULL", "5,c"}})
 		job := f.stage(overwrite("name=a", "6,a"))
 		f.run(rowsOf("7,a"))
-		equal(t, "the preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Deleted: 3})
-		equal(t, "the counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Deleted: 3})
+		testkit.Equal(t, "the preview", testkit.Must(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Deleted: 3})
+		testkit.Equal(t, "the counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Deleted: 3})
 		f.wantRows("3,b", "4,NULL", "5,c", "6,a")
 
 		f.run(dynamic("8,NULL", "9,d"))
-		equal(t, "the counts of a dynamic one without rows", f.run(dynamic()).Counts, commit.Counts{})
+		testkit.Equal(t, "the counts of a dynamic one without rows", f.run(dynamic()).Counts, commit.Counts{})
 		keyed := dynamic("10,c", "10,b")
 		keyed.keyed = true
 		job = f.stage(keyed)
-		equal(t, "the keyed preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
-		equal(t, "the keyed counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
+		testkit.Equal(t, "the keyed preview", testkit.Must(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
+		testkit.Equal(t, "the keyed counts", f.commit(job).Counts, commit.Counts{Inserted: 1, Superseded: 1, Deleted: 1})
 		f.wantRows("10,b", "5,c", "6,a", "8,NULL", "9,d")
 		f.wantTotals()
 
@@ -65,22 +66,22 @@ func TestGuardsCountLiveRows(t *testing.T) {
 	f.run(stream{partitionBy: "name", rows: []string{"1,a", "2,a", "3,a", "4,b", "5,b", "6,b"}})
 	f.run(upsert(commit.MergeOnRead, "del 1,NULL", "del 4,NULL"))
 	f.wantTotals()
-	equal(t, "the rows in the history", got(f.Describe(f.ctx, f.name)).Head.Rows, 4)
+	testkit.Equal(t, "the rows in the history", testkit.Must(f.Describe(f.ctx, f.name)).Head.Rows, 4)
 	for _, s := range []stream{overwrite("name=a", "7,a"), upsert("", "del 2,NULL")} {
 		s.options.MaxDelete = new(0.24)
 		_, err := f.try(f.stage(s))
-		wantFault(t, err, fault.Refused, "from 4 rows to 3")
+		testkit.WantError(t, err, fault.Refused, "from 4 rows to 3")
 	}
 	_, err := f.try(f.stage(overwrite("name=a")))
-	wantFault(t, err, fault.Refused, "--allow-empty")
+	testkit.WantError(t, err, fault.Refused, "--allow-empty")
 	f.run(overwrite("name=z"))
 	f.wantRows("2,a", "3,a", "5,b", "6,b")
 
 	emptying := overwrite("name=a")
 	emptying.options = commit.Options{AllowEmpty: true, MaxDelete: new(0.5)}
-	equal(t, "the counts", f.run(emptying).Counts, commit.Counts{Deleted: 2})
+	testkit.Equal(t, "the counts", f.run(emptying).Counts, commit.Counts{Deleted: 2})
 	f.wantRows("5,b", "6,b")
-	equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 1)
+	testkit.Equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 1)
 	f.wantTotals()
 }
 
@@ -90,7 +91,7 @@ func TestAFileOfAnOlderSpecThatStraddlesIsRefused(t *testing.T) {
 	f.python(`table.update_spec().add_identity("channel").commit()`)
 	job := f.stage(dynamic("s1,web,9"))
 	_, err := f.try(job)
-	wantFault(t, err, fault.Refused, ".parquet: a file of an older partitioning")
+	testkit.WantError(t, err, fault.Refused, ".parquet: a file of an older partitioning")
 	f.maintain(commit.Maintenance{OrphanAge: choreGrace})
 	f.commit(job)
 	f.wantRows("s1,web,9", "s1,till,2", "s2,web,3")
@@ -98,9 +99,9 @@ func TestAFileOfAnOlderSpecThatStraddlesIsRefused(t *testing.T) {
 
 func TestCheckRefusesWhatCouldNeverCommit(t *testing.T) {
 	f := embedded(t)
-	wantFault(t, f.Check(f.ctx, f.spec(dynamic(), "id"), commit.Options{}), fault.Usage, "not partitioned")
-	wantFault(t, f.Check(f.ctx, f.spec(overwrite("name=a"), "id"), commit.Options{}), fault.Usage, "name")
-	wantFault(t, f.Check(f.ctx, f.spec(upsert(""), "id"), commit.Options{Engine: "spark://host"}), fault.Usage, "--engine")
+	testkit.WantError(t, f.Check(f.ctx, f.spec(dynamic(), "id"), commit.Options{}), fault.Usage, "not partitioned")
+	testkit.WantError(t, f.Check(f.ctx, f.spec(overwrite("name=a"), "id"), commit.Options{}), fault.Usage, "name")
+	testkit.WantError(t, f.Check(f.ctx, f.spec(upsert(""), "id"), commit.Options{Engine: "spark://host"}), fault.Usage, "--engine")
 }
 
 // Each partitioning takes its column's extreme values through our manifests, both ways, and PyIceberg's planning.
@@ -118,9 +119,9 @@ func TestPartitionValuesOfEveryType(t *testing.T) {
 			s := stream{columns: columns.String(), partitionBy: partitionBy, batch: randomrows.New(3).Extremes(columns)}
 			first := f.run(s)
 			s.operation, s.dynamic = commit.Overwrite, true
-			equal(t, "the rows replaced", f.run(s).Counts.Deleted, first.Counts.Inserted)
+			testkit.Equal(t, "the rows replaced", f.run(s).Counts.Deleted, first.Counts.Inserted)
 			randomrows.EqualLines(t, f.scan(""), randomrows.Sorted(randomrows.Lines(s.batch)))
-			equal(t, "the rows that PyIceberg plans to read", f.python(`print(sum(task.file.record_count for task in table.scan().plan_files()))`), fmt.Sprint(s.batch.Len))
+			testkit.Equal(t, "the rows that PyIceberg plans to read", f.python(`print(sum(task.file.record_count for task in table.scan().plan_files()))`), fmt.Sprint(s.batch.Len))
 		}
 	}
 }
@@ -133,7 +134,7 @@ func TestPyIcebergPrunesByOurPartitions(t *testing.T) {
 	for filter, want := range map[string]int{
 		"ts < '1970-01-01T00:00:00+00:00'": 2, "price = -3.20": 1, "price is null": 1, "name = ''": 1, "name = 'a/b'": 1, "name is not null": 2,
 	} {
-		equal(t, filter, len(f.py.Scan(t, f.name, pyiceberg.Scan{Filter: filter}).Lines()), want)
+		testkit.Equal(t, filter, len(f.py.Scan(t, f.name, pyiceberg.Scan{Filter: filter}).Lines()), want)
 	}
-	equal(t, "the hours", f.python(`print(sorted(task.file.partition[0] for task in table.scan().plan_files()))`), "[-2, -1, 0]")
+	testkit.Equal(t, "the hours", f.python(`print(sorted(task.file.partition[0] for task in table.scan().plan_files()))`), "[-2, -1, 0]")
 }

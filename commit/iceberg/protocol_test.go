@@ -9,10 +9,11 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func (f *fixture) fate(job *commit.Job, intent commit.Intent) commit.Fate {
-	return got(f.Begin(job).Load(f.ctx)).Fate(intent)
+	return testkit.Must(f.Begin(job).Load(f.ctx)).Fate(intent)
 }
 
 func TestAConflictIsPlannedAgainOnTheNewHead(t *testing.T) {
@@ -22,12 +23,12 @@ func TestAConflictIsPlannedAgainOnTheNewHead(t *testing.T) {
 		session, plan := f.plan(job)
 		rival := f.another().run(rowsOf("3,c"))
 		_, err := plan.Send(f.ctx)
-		wantFault(t, err, fault.Unavailable, "another commit")
-		equal(t, "the fate", f.fate(job, plan.Intent()), commit.Dead)
-		result := got(f.finish(session))
+		testkit.WantError(t, err, fault.Unavailable, "another commit")
+		testkit.Equal(t, "the fate", f.fate(job, plan.Intent()), commit.Dead)
+		result := testkit.Must(f.finish(session))
 		f.wantRows("1,a", "2,b", "3,c")
-		equal(t, "the parent", formatID(*f.table().Head().ParentID), rival.SnapshotID)
-		equal(t, "what the lost attempt left", f.sweep(job, result), commit.Swept{})
+		testkit.Equal(t, "the parent", formatID(*f.table().Head().ParentID), rival.SnapshotID)
+		testkit.Equal(t, "what the lost attempt left", f.sweep(job, result), commit.Swept{})
 	})
 }
 
@@ -38,20 +39,20 @@ func TestTheGuardSeesEachLaterReading(t *testing.T) {
 	session, plan := f.plan(job)
 	f.run(rowsOf("2,b"))
 	_, err := plan.Send(f.ctx)
-	wantFault(t, err, fault.Unavailable, "another commit")
+	testkit.WantError(t, err, fault.Unavailable, "another commit")
 
-	view := got(session.Load(f.ctx))
+	view := testkit.Must(session.Load(f.ctx))
 	f.run(upsert(commit.CopyOnWrite, "1,new"))
 	job.Guard = func(context.Context) error { return fault.New(fault.Overtaken, "too late") }
 	_, err = view.Plan(f.ctx)
-	wantFault(t, err, fault.Overtaken, "too late")
+	testkit.WantError(t, err, fault.Overtaken, "too late")
 }
 
 func TestATableIsNotCreatedWithPropertiesThatNoLoadCouldFollow(t *testing.T) {
 	f := embedded(t)
 	designed := f.stage(rowsOf("1,a")).Spec.Table
 	designed.Properties["write.metadata.metrics.default"] = "truncate(0)"
-	if err := f.CreateTable(f.ctx, &designed); err == nil || got(f.find(f.ctx, f.name)) != nil {
+	if err := f.CreateTable(f.ctx, &designed); err == nil || testkit.Must(f.find(f.ctx, f.name)) != nil {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -61,17 +62,17 @@ func TestFenceKillsACommitInFlight(t *testing.T) {
 		first := f.run(rowsOf("1,a"))
 		job := f.stage(rowsOf("2,b"))
 		_, plan := f.plan(job)
-		equal(t, "the fate", f.fate(job, plan.Intent()), commit.Pending)
-		check(t, got(f.Begin(job).Load(f.ctx)).Fence(f.ctx, plan.Intent()))
-		equal(t, "the fate after the fence", f.fate(job, plan.Intent()), commit.Dead)
+		testkit.Equal(t, "the fate", f.fate(job, plan.Intent()), commit.Pending)
+		testkit.Check(t, testkit.Must(f.Begin(job).Load(f.ctx)).Fence(f.ctx, plan.Intent()))
+		testkit.Equal(t, "the fate after the fence", f.fate(job, plan.Intent()), commit.Dead)
 
 		// Even with its head back, the commit must not land.
 		f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, first.SnapshotID)
 		_, err := plan.Send(f.ctx)
-		wantFault(t, err, fault.Unavailable, "another commit")
-		equal(t, "the files swept", f.sweep(job, nil).Files, 3)
+		testkit.WantError(t, err, fault.Unavailable, "another commit")
+		testkit.Equal(t, "the files swept", f.sweep(job, nil).Files, 3)
 		f.wantRows("1,a")
-		got(f.table().usedFiles(f.ctx))
+		testkit.Must(f.table().usedFiles(f.ctx))
 	})
 }
 
@@ -79,33 +80,33 @@ func TestFateOfACreateAndOfAVanishedTable(t *testing.T) {
 	f := embedded(t)
 	creator := f.stage(rowsOf("1,a"))
 	_, creating := f.plan(creator)
-	equal(t, "the fate without a table", f.fate(creator, creating.Intent()), commit.Pending)
-	wantFault(t, got(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, "loader table create")
+	testkit.Equal(t, "the fate without a table", f.fate(creator, creating.Intent()), commit.Pending)
+	testkit.WantError(t, testkit.Must(f.Begin(creator).Load(f.ctx)).Fence(f.ctx, creating.Intent()), fault.OutcomeUnknown, "loader table create")
 	first := f.run(rowsOf("2,b"))
-	equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), commit.Dead)
+	testkit.Equal(t, "the fate with a rival's table", f.fate(creator, creating.Intent()), commit.Dead)
 
 	job := f.stage(rowsOf("3,c"))
 	_, plan := f.plan(job)
 	f.python(`catalog.drop_table(args[0])`)
-	equal(t, "the fate in a dropped table", f.fate(job, plan.Intent()), commit.Untraceable)
+	testkit.Equal(t, "the fate in a dropped table", f.fate(job, plan.Intent()), commit.Untraceable)
 	_, err := f.try(job)
-	wantFault(t, err, fault.NotFound, "dropped")
+	testkit.WantError(t, err, fault.NotFound, "dropped")
 	f.run(rowsOf("4,d"))
-	equal(t, "the fate in another table", f.fate(job, plan.Intent()), commit.Untraceable)
+	testkit.Equal(t, "the fate in another table", f.fate(job, plan.Intent()), commit.Untraceable)
 	_, err = f.try(job)
-	wantFault(t, err, fault.Refused, "created again")
+	testkit.WantError(t, err, fault.Refused, "created again")
 	_, err = plan.Send(f.ctx)
-	wantFault(t, err, fault.Unavailable, "another commit")
-	equal(t, "what is swept from a table that may only be renamed", f.sweep(first.Job, first.Result), commit.Swept{})
+	testkit.WantError(t, err, fault.Unavailable, "another commit")
+	testkit.Equal(t, "what is swept from a table that may only be renamed", f.sweep(first.Job, first.Result), commit.Swept{})
 	f.wantRows("4,d")
 }
 
 func TestAMissingMetadataFileIsNotAMissingTable(t *testing.T) {
 	f := embedded(t)
 	job := f.run(rowsOf("1,a")).Job
-	check(t, f.table().Storage.Delete(f.ctx, f.table().File))
+	testkit.Check(t, f.table().Storage.Delete(f.ctx, f.table().File))
 	_, err := f.another().Begin(job).Load(f.ctx)
-	wantFault(t, err, fault.Unsupported, "which is missing")
+	testkit.WantError(t, err, fault.Unsupported, "which is missing")
 }
 
 func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
@@ -114,13 +115,13 @@ func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
 	job := f.stage(rowsOf("3,c"))
 	job.Recorded = func(context.Context, []string) ([]string, error) { return []string{recorded.StreamID}, nil }
 	f.commit(job)
-	equal(t, "the tokens", len(f.table().recordNames(tokenPrefix)), 2)
-	equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
+	testkit.Equal(t, "the tokens", len(f.table().recordNames(tokenPrefix)), 2)
+	testkit.Equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:2]]).commit()`, recorded.SnapshotID, pending.SnapshotID)
-	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
-	equal(t, "its standing", got(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.Stands)
-	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
-	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
+	testkit.Equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
+	testkit.Equal(t, "its standing", testkit.Must(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.Stands)
+	testkit.Equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
+	testkit.Equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
 	f.wantRows("1,a", "2,b", "3,c")
 }
 
@@ -129,12 +130,12 @@ func TestAStalledCommitterFindsItsCommitOnceItsTokenIsPruned(t *testing.T) {
 	job := f.stage(upsert(commit.CopyOnWrite, "1,a"))
 	job.Recorded = func(_ context.Context, streams []string) ([]string, error) { return streams, nil }
 	stalled, plan := f.plan(job)
-	result := got(plan.Send(f.ctx))
+	result := testkit.Must(plan.Send(f.ctx))
 	rival := f.stage(rowsOf("2,b"))
 	rival.Recorded = job.Recorded
 	f.commit(rival)
-	got(f.expire(f.ctx, f.table(), commit.Maintenance{KeepFor: new(time.Duration(0))}))
-	equal(t, "the result", *got(stalled.Load(f.ctx)).Applied(), *result)
+	testkit.Must(f.expire(f.ctx, f.table(), commit.Maintenance{KeepFor: new(time.Duration(0))}))
+	testkit.Equal(t, "the result", *testkit.Must(stalled.Load(f.ctx)).Applied(), *result)
 	f.wantRows("1,a", "2,b")
 }
 
@@ -148,14 +149,14 @@ func TestDamagedStagedFilesFailTheCommit(t *testing.T) {
 		job := f.stage(stream{partitionBy: "id", rows: lines})
 		for file := range job.Files(f.ctx) {
 			path := strings.TrimPrefix(file.Location, "file://")
-			check(t, os.Truncate(path, 5))
+			testkit.Check(t, os.Truncate(path, 5))
 			_, err := f.try(job)
-			wantFault(t, err, fault.Refused, "has 5 bytes")
-			check(t, os.Remove(path))
+			testkit.WantError(t, err, fault.Refused, "has 5 bytes")
+			testkit.Check(t, os.Remove(path))
 			_, err = f.try(job)
-			wantFault(t, err, fault.Refused, file.Location+": a staged file is missing")
+			testkit.WantError(t, err, fault.Refused, file.Location+": a staged file is missing")
 			break
 		}
-		equal(t, "the tables", len(got(f.Tables(f.ctx))), 0)
+		testkit.Equal(t, "the tables", len(testkit.Must(f.Tables(f.ctx))), 0)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // changeRecords sets properties, and removes those whose names have one of some starts.
@@ -21,7 +22,7 @@ func (f *fixture) changeRecords(set map[string]string, prefixes ...string) {
 			unset = append(unset, prefix+name)
 		}
 	}
-	check(f.t, f.catalog.Commit(f.ctx, catalog.Commit{
+	testkit.Check(f.t, f.catalog.Commit(f.ctx, catalog.Commit{
 		Name: t.name, Base: t.Table, Requirements: t.RequireUnchanged(), Updates: metadata.ChangeProperties(set, unset),
 	}))
 }
@@ -32,7 +33,7 @@ func (f *fixture) asIfReleasedEarlier() {
 }
 
 func (f *fixture) expireOldSnapshots() {
-	got(f.expire(f.ctx, f.table(), keepNothing))
+	testkit.Must(f.expire(f.ctx, f.table(), keepNothing))
 }
 
 func (f *fixture) labelled(label, row string) *commit.Job {
@@ -48,8 +49,8 @@ func TestAReceiptGivesTheWholeResult(t *testing.T) {
 		f.run(rowsOf("4,d"))
 		f.changeRecords(nil, tokenPrefix)
 		f.expireOldSnapshots()
-		equal(t, "the result", *got(f.Trace(f.ctx, merged.StreamID, merged.Spec)), *merged.Result)
-		equal(t, "its committer, to a retry", got(f.Trace(f.ctx, "retry", merged.Spec)).CommittedBy, merged.StreamID)
+		testkit.Equal(t, "the result", *testkit.Must(f.Trace(f.ctx, merged.StreamID, merged.Spec)), *merged.Result)
+		testkit.Equal(t, "its committer, to a retry", testkit.Must(f.Trace(f.ctx, "retry", merged.Spec)).CommittedBy, merged.StreamID)
 	})
 }
 
@@ -61,7 +62,7 @@ func TestReceiptsStaySmall(t *testing.T) {
 	}{"no labels": {1 << 30, 1000, 100}, "some": {10, 1000 + 500, 160}, "all": {1, 2000, 220}} {
 		table := *f.table().Table.Table
 		table.Properties, table.Snapshots = map[string]string{}, nil
-		r := got(got(f.newTable(f.table().name, &catalog.Table{Table: &table})).register())
+		r := testkit.Must(testkit.Must(f.newTable(f.table().name, &catalog.Table{Table: &table})).register())
 		for i := 1; i <= 6000; i++ {
 			summary := map[string]string{summaryStream: fmt.Sprintf("%036d", i)}
 			if i%test.labelEvery == 0 {
@@ -77,7 +78,7 @@ func TestReceiptsStaySmall(t *testing.T) {
 		for property, page := range table.Properties {
 			size += len(property) + len(page)
 		}
-		equal(t, name+": the receipts", len(got(r.table.receipts(""))), test.receipts)
+		testkit.Equal(t, name+": the receipts", len(testkit.Must(r.table.receipts(""))), test.receipts)
 		if t.Log(name, size); size > test.kilobytes*1000 {
 			t.Errorf("%s: the receipts take %d bytes", name, size)
 		}
@@ -94,8 +95,8 @@ func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
 		next(f)
 		f.expireOldSnapshots()
 		_, err := f.try(f.labelled("night", "1,a"))
-		wantFault(t, err, fault.LabelConflict, old.StreamID)
-		equal(t, name+": its standing", f.standing(old), commit.Stands)
+		testkit.WantError(t, err, fault.LabelConflict, old.StreamID)
+		testkit.Equal(t, name+": its standing", f.standing(old), commit.Stands)
 	}
 }
 
@@ -108,10 +109,10 @@ func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
 	f.expireOldSnapshots()
 	f.asIfReleasedEarlier()
 	_, err := f.try(applied.Job)
-	wantFault(t, err, fault.Untraceable, "lists files of stream")
+	testkit.WantError(t, err, fault.Untraceable, "lists files of stream")
 	f.sweep(applied.Job, nil)
 	f.commit(open)
-	equal(t, "its standing", f.standing(applied), commit.Forgotten)
+	testkit.Equal(t, "its standing", f.standing(applied), commit.Forgotten)
 	f.wantRows("1,a", "2,b", "3,c", "4,d")
 }
 
@@ -129,8 +130,8 @@ with table.transaction() as change, change.update_snapshot().fast_append() as ap
 	}
 	added := formatID(f.table().Head().ID)
 	f.run(stream{operation: commit.Overwrite, rows: []string{"3,c"}})
-	equal(t, "what is swept", f.sweep(failed, nil), commit.Swept{})
-	equal(t, "the rows of the earlier snapshot", len(f.scan(added)), 2)
+	testkit.Equal(t, "what is swept", f.sweep(failed, nil), commit.Swept{})
+	testkit.Equal(t, "the rows of the earlier snapshot", len(f.scan(added)), 2)
 }
 
 func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
@@ -140,8 +141,8 @@ func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
 	third := f.run(rowsOf("3,c"))
 	f.run(rowsOf("4,d"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
-	equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
-	equal(t, "the first's", f.standing(first), commit.Stands)
+	testkit.Equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
+	testkit.Equal(t, "the first's", f.standing(first), commit.Stands)
 }
 
 func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
@@ -150,13 +151,13 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	job := f.stage(f.advancing(2, "2,b"))
 	job.Label = "night"
 	revived := f.commit(job)
-	got(f.Rollback(f.ctx, f.name, revived.StreamID))
+	testkit.Must(f.Rollback(f.ctx, f.name, revived.StreamID))
 	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
 	f.run(rowsOf("3,c"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
-	equal(t, "its standing", f.standing(revived), commit.Stands)
+	testkit.Equal(t, "its standing", f.standing(revived), commit.Stands)
 	_, err := f.try(f.labelled("night", "2,b"))
-	wantFault(t, err, fault.LabelConflict, revived.StreamID)
+	testkit.WantError(t, err, fault.LabelConflict, revived.StreamID)
 	f.wantCheckpoint("1 [file1] stale")
 	f.run(f.advancing(2))
 	f.wantCheckpoint("2 [file1 file2]")
@@ -176,5 +177,5 @@ func TestARestoredStoreCannotPassACommittedStreamForOpen(t *testing.T) {
 	f.changeRecords(nil, tokenPrefix)
 	f.expireOldSnapshots()
 	_, err := f.try(applied.Job)
-	wantFault(t, err, fault.Untraceable, "can no longer tell")
+	testkit.WantError(t, err, fault.Untraceable, "can no longer tell")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // The rest of the remote engine is tested in test/trino.
@@ -25,19 +26,19 @@ func TestClearingSparesWhatALaterLeaseHolderMade(t *testing.T) {
 	space, names := f.scratchSpace(f.table(), "stream"), map[int64]catalog.Name{}
 	for _, term := range []int64{1, 10} {
 		names[term] = space.newName(newAuthor(""), term, "table")
-		check(t, space.createLike(f.ctx, names[term], f.table(), nil, t.TempDir()))
+		testkit.Check(t, space.createLike(f.ctx, names[term], f.table(), nil, t.TempDir()))
 	}
 	asked := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		asked <- string(got(io.ReadAll(r.Body)))
+		asked <- string(testkit.Must(io.ReadAll(r.Body)))
 		fmt.Fprint(w, `{"id": "q"}`)
 	}))
 	defer server.Close()
-	client := got(trino.NewClient("trino://test@"+server.Listener.Addr().String()+"/iceberg", "stream"))
+	client := testkit.Must(trino.NewClient("trino://test@"+server.Listener.Addr().String()+"/iceberg", "stream"))
 	defer client.Close()
 
 	space.clear(f.ctx, client, 2)
-	equal(t, "the tables that are left", fmt.Sprint(got(space.list(f.ctx))), fmt.Sprint([]catalog.Name{names[10]}))
+	testkit.Equal(t, "the tables that are left", fmt.Sprint(testkit.Must(space.list(f.ctx))), fmt.Sprint([]catalog.Name{names[10]}))
 	if sql := <-asked; !strings.Contains(sql, names[1].Table) || strings.Contains(sql, names[10].Table) {
 		t.Errorf("the queries to stop were sought with: %s", sql)
 	}
@@ -68,9 +69,9 @@ with table.update_schema() as change:
 		onTrino.options.Engine = "trino://test@" + server.Listener.Addr().String() + "/iceberg"
 		job := f.stage(onTrino)
 		f.python(change)
-		wantFault(t, f.Check(f.ctx, job.Spec, job.Options), fault.Unsupported, want)
+		testkit.WantError(t, f.Check(f.ctx, job.Spec, job.Options), fault.Unsupported, want)
 		_, err := f.try(job)
-		wantFault(t, err, fault.Unsupported, want)
+		testkit.WantError(t, err, fault.Unsupported, want)
 	}
 }
 
@@ -78,11 +79,11 @@ func TestTrinoIsRefusedAWidenedKeyWithBloomFilters(t *testing.T) {
 	f, spec := embedded(t), &commit.Spec{Keys: []int{1}}
 	f.run(stream{columns: "id int, name string", rows: []string{"1,nut"}})
 	f.python(`table.transaction().set_properties({"write.parquet.bloom-filter-enabled.column.id": "true"}).commit_transaction()`)
-	check(t, checkSuitsTrino(f.table(), spec))
+	testkit.Check(t, checkSuitsTrino(f.table(), spec))
 	f.python(`
 from pyiceberg.types import LongType
 table.update_schema().update_column("id", LongType()).commit()`)
-	wantFault(t, checkSuitsTrino(f.table(), spec), fault.Unsupported, "Bloom filters")
+	testkit.WantError(t, checkSuitsTrino(f.table(), spec), fault.Unsupported, "Bloom filters")
 }
 
 func TestTrinoIsRefusedEqualityDeletesThatComeAfterTheRowsAreStaged(t *testing.T) {
@@ -94,13 +95,13 @@ func TestTrinoIsRefusedEqualityDeletesThatComeAfterTheRowsAreStaged(t *testing.T
 	job.Options.Engine = "trino://test@" + server.Listener.Addr().String() + "/iceberg"
 	f.deleteByEquality("1", "1,washer")
 	_, err := f.try(job)
-	wantFault(t, err, fault.Unsupported, "loader stream retry "+job.StreamID)
+	testkit.WantError(t, err, fault.Unsupported, "loader stream retry "+job.StreamID)
 
 	uncounted := f.table()
 	clear(uncounted.Head().Summary)
-	wantFault(t, checkNoEqualityDeletes(f.ctx, uncounted, job.Spec, ""), fault.Unsupported, "equality deletes")
+	testkit.WantError(t, checkNoEqualityDeletes(f.ctx, uncounted, job.Spec, ""), fault.Unsupported, "equality deletes")
 	f.maintain(commit.Maintenance{})
-	check(t, checkNoEqualityDeletes(f.ctx, f.table(), job.Spec, ""))
+	testkit.Check(t, checkNoEqualityDeletes(f.ctx, f.table(), job.Spec, ""))
 }
 
 func TestTrinosDeletesMustLieInThePartitionOfTheirFile(t *testing.T) {
@@ -110,7 +111,7 @@ func TestTrinosDeletesMustLieInThePartitionOfTheirFile(t *testing.T) {
 		entry.Referenced = "data"
 		return []*manifest.Entry{entry}
 	}
-	check(t, checkDeletePartitions(files, deleteIn(1, 7)))
-	wantFault(t, checkDeletePartitions(files, deleteIn(1, 0)), fault.Unsupported, "another partition")
-	wantFault(t, checkDeletePartitions(files, deleteIn(0, 7)), fault.Unsupported, "another partition")
+	testkit.Check(t, checkDeletePartitions(files, deleteIn(1, 7)))
+	testkit.WantError(t, checkDeletePartitions(files, deleteIn(1, 0)), fault.Unsupported, "another partition")
+	testkit.WantError(t, checkDeletePartitions(files, deleteIn(0, 7)), fault.Unsupported, "another partition")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // rivalry is a table beside a map of its rows.
@@ -50,7 +51,7 @@ func (r *rivalry) randomRival() {
 	r.earlier[t.Head().ID] = maps.Clone(r.rows)
 	switch key := r.IntN(40); r.IntN(10) {
 	case 0:
-		check(r.t, r.compact(r.ctx, t, &commit.Maintained{}))
+		testkit.Check(r.t, r.compact(r.ctx, t, &commit.Maintained{}))
 	case 1:
 		r.deleteByEquality(fmt.Sprint(key), fmt.Sprint(key, ",e"))
 		r.rows[key] = "e"
@@ -58,7 +59,7 @@ func (r *rivalry) randomRival() {
 		back := t.Snapshots[max(len(t.Snapshots)-1-r.IntN(4), 0)].ID
 		if rows, known := r.earlier[back]; known {
 			reset := metadata.SetRef(metadata.Main, metadata.Ref{SnapshotID: back, Type: metadata.Branch})
-			check(r.t, r.catalog.Commit(r.ctx, catalog.Commit{Name: t.name, Base: t.Table, Updates: []metadata.Update{reset}}))
+			testkit.Check(r.t, r.catalog.Commit(r.ctx, catalog.Commit{Name: t.name, Base: t.Table, Updates: []metadata.Update{reset}}))
 			r.rows = maps.Clone(rows)
 		}
 	default:
@@ -98,8 +99,8 @@ func TestUpsertsAmongRandomRivalsMatchAMap(t *testing.T) {
 					plan = c.attempt()
 				}
 				result, err := plan.Send(r.ctx)
-				check(t, err)
-				equal(t, "the counts", result.Counts, apply())
+				testkit.Check(t, err)
+				testkit.Equal(t, "the counts", result.Counts, apply())
 				r.wantOwnRows(r.lines(func(int) bool { return true })...)
 			}
 		})

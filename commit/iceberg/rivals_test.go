@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -76,15 +77,15 @@ func (w watchedStorage) Create(ctx context.Context, location string) (staging.Up
 func (c *contender) attempt() commit.Plan {
 	c.t.Helper()
 	c.opened, c.created = nil, nil
-	plan, err := got(c.session.Load(c.ctx)).Plan(c.ctx)
-	check(c.t, err)
+	plan, err := testkit.Must(c.session.Load(c.ctx)).Plan(c.ctx)
+	testkit.Check(c.t, err)
 	return plan
 }
 
 func (c *contender) send(plan commit.Plan) *commit.Result {
 	c.t.Helper()
 	result, err := plan.Send(c.ctx)
-	check(c.t, err)
+	testkit.Check(c.t, err)
 	c.sweep(c.session.job, result)
 	return result
 }
@@ -135,10 +136,10 @@ func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
 				test.rival(f)
 				plan := c.attempt()
 				kept := c.session.author.effort.joins == 1
-				equal(t, "whether the join is kept", kept, slices.Contains(test.keptIn, mode))
+				testkit.Equal(t, "whether the join is kept", kept, slices.Contains(test.keptIn, mode))
 				if kept {
-					equal(t, "the data files written", countWith(c.created, ".parquet"), 0)
-					equal(t, "the staged files read", countWith(c.opened, c.session.job.Spec.Folder), 0)
+					testkit.Equal(t, "the data files written", countWith(c.created, ".parquet"), 0)
+					testkit.Equal(t, "the staged files read", countWith(c.opened, c.session.job.Spec.Folder), 0)
 				}
 				c.send(plan)
 				f.wantOwnRows(append(strings.Fields(test.want), "1,x", "5,y", "9,z")...)
@@ -154,7 +155,7 @@ func TestAJoinIsKeptWhenARivalAddsAColumn(t *testing.T) {
 	c.attempt()
 	f.run(stream{columns: "id long, name string, size int", rows: []string{"3,r,9"}})
 	c.send(c.attempt())
-	equal(t, "the joins", c.session.author.effort.joins, 1)
+	testkit.Equal(t, "the joins", c.session.author.effort.joins, 1)
 	f.wantRows("1,x,NULL", "2,b,NULL", "3,r,9", "5,y,NULL")
 }
 
@@ -189,14 +190,14 @@ func TestAFurtherAttemptReadsAndWritesOnlyForWhatRivalsAdded(t *testing.T) {
 			for i := range 4 {
 				f.run(rowsOf(fmt.Sprintf("%d,r", 50_005+10*i)))
 				plan = c.attempt()
-				equal(t, "the data files read", countWith(c.opened, ".parquet"), test.searched)
-				equal(t, "the files written besides the manifest list", len(c.created)-1, test.replaced)
+				testkit.Equal(t, "the data files read", countWith(c.opened, ".parquet"), test.searched)
+				testkit.Equal(t, "the files written besides the manifest list", len(c.created)-1, test.replaced)
 				if read := countWith(c.opened, "/manifest-"); i > 0 && read > 1+test.replaced {
 					t.Fatalf("%d manifests were read", read)
 				}
 			}
 			c.send(plan)
-			equal(t, "the rows", len(f.scan("")), test.rows)
+			testkit.Equal(t, "the rows", len(f.scan("")), test.rows)
 			if test.operation == commit.Overwrite && !test.keyed {
 				f.wantTotals()
 			}
@@ -215,9 +216,9 @@ func TestARivalsDeleteInALargeFileCostsOnlyTheKeysOfThatFile(t *testing.T) {
 	c.attempt()
 	f.run(upsert(commit.MergeOnRead, "del 9999,NULL"))
 	c.attempt()
-	equal(t, "the files read, of which one has the deletes", countWith(c.opened, ".parquet"), 2)
+	testkit.Equal(t, "the files read, of which one has the deletes", countWith(c.opened, ".parquet"), 2)
 	f.run(upsert(commit.MergeOnRead, "del 9998,NULL"))
-	equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Inserted: 1, Updated: 4999})
+	testkit.Equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Inserted: 1, Updated: 4999})
 	f.wantOwnRows(slices.Concat(ours, others[:4999])...)
 }
 
@@ -228,7 +229,7 @@ func TestARoundCatchesUpWithARivalThatCommitsWhileItPlans(t *testing.T) {
 	c.attempt()
 	f.run(rowsOf("2,r"))
 	c.onOpen = func() { f.run(rowsOf("5,r")) }
-	equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Updated: 2})
+	testkit.Equal(t, "the counts", c.send(c.attempt()).Counts, commit.Counts{Updated: 2})
 	f.wantOwnRows("1,x", "2,r", "5,y")
 }
 
@@ -237,7 +238,7 @@ func TestALateCommitThatLandsWhileARoundPlansIsNotRepeated(t *testing.T) {
 	f.run(rowsOf("1,a"))
 	c := f.contend(rowsOf("2,b"), 0)
 	late := c.attempt()
-	c.onOpen = func() { got(late.Send(f.ctx)) }
-	got(c.finish(c.session))
+	c.onOpen = func() { testkit.Must(late.Send(f.ctx)) }
+	testkit.Must(c.finish(c.session))
 	f.wantOwnRows("1,a", "2,b")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // starve has rivals void two joins, and returns the reading that follows.
@@ -13,25 +14,25 @@ func (f *fixture) starve(s stream) (*contender, commit.View) {
 	f.run(rowsOf("1,a", "2,b"))
 	c := f.contend(s, 0)
 	for range joinsPerTurn {
-		view := got(c.session.Load(f.ctx)).(*view)
-		got(view.prepare(f.ctx))
+		view := testkit.Must(c.session.Load(f.ctx)).(*view)
+		testkit.Must(view.prepare(f.ctx))
 		f.run(upsert(commit.CopyOnWrite, "2,r"))
 	}
-	return c, got(c.session.Load(f.ctx))
+	return c, testkit.Must(c.session.Load(f.ctx))
 }
 
 func TestRivalsWaitForACommitWhoseWorkTheyKeepVoiding(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		c, view := f.starve(upsert(commit.CopyOnWrite, "1,x"))
 		c.session.author.effort.longestPlan = time.Minute // so that the turn outlasts a slow test
-		plan := got(view.Plan(f.ctx))
+		plan := testkit.Must(view.Plan(f.ctx))
 		rival := f.Begin(f.stage(upsert(commit.CopyOnWrite, "2,last")))
 		defer rival.Close()
 		_, err := oneRound(f.ctx, rival)
-		wantFault(t, err, fault.Unavailable, c.session.job.StreamID+" has the turn")
+		testkit.WantError(t, err, fault.Unavailable, c.session.job.StreamID+" has the turn")
 		c.send(plan)
-		equal(t, "the property", f.table().Properties[turnProperty], "")
-		got(oneRound(f.ctx, rival))
+		testkit.Equal(t, "the property", f.table().Properties[turnProperty], "")
+		testkit.Must(oneRound(f.ctx, rival))
 		f.wantOwnRows("1,x", "2,last")
 	})
 }
@@ -43,10 +44,10 @@ func TestACommitThatHasLostForLongTakesATurn(t *testing.T) {
 	for range attemptsPerTurn + 1 {
 		c.attempt()
 	}
-	equal(t, "the holder at first", f.table().turnHolder(), "")
+	testkit.Equal(t, "the holder at first", f.table().turnHolder(), "")
 	c.session.author.effort.since = time.Now().Add(-2 * patience)
 	plan := c.attempt()
-	equal(t, "the holder", f.table().turnHolder(), c.session.job.StreamID)
+	testkit.Equal(t, "the holder", f.table().turnHolder(), c.session.job.StreamID)
 	c.send(plan)
 	f.wantOwnRows("1,a", "2,b")
 }
@@ -56,19 +57,19 @@ func TestATurnEndsWhenItsLoadFails(t *testing.T) {
 	c, _ := f.starve(upsert(commit.CopyOnWrite, "1,x"))
 	f.run(rowsOf("1,twice"))
 	_, err := oneRound(f.ctx, c.session)
-	wantFault(t, err, fault.Refused, "several rows")
-	equal(t, "the turns", c.session.author.effort.turns, 1)
-	equal(t, "the property", f.table().Properties[turnProperty], "")
+	testkit.WantError(t, err, fault.Refused, "several rows")
+	testkit.Equal(t, "the turns", c.session.author.effort.turns, 1)
+	testkit.Equal(t, "the property", f.table().Properties[turnProperty], "")
 }
 
 func TestNobodyWaitsForATurnThatIsOverOrAbsurd(t *testing.T) {
 	f := embedded(t)
 	f.run(rowsOf("1,a"))
 	for _, end := range []string{time.Now().Add(-time.Minute).Format(time.RFC3339), time.Now().Add(time.Hour).Format(time.RFC3339), "later"} {
-		check(t, f.changeProperties(f.ctx, f.table(), map[string]string{turnProperty: "dead until " + end}, nil))
+		testkit.Check(t, f.changeProperties(f.ctx, f.table(), map[string]string{turnProperty: "dead until " + end}, nil))
 		rival := f.Begin(f.stage(rowsOf("2,b")))
-		got(oneRound(f.ctx, rival))
+		testkit.Must(oneRound(f.ctx, rival))
 		rival.Close()
-		equal(t, "the property", f.table().Properties[turnProperty], "")
+		testkit.Equal(t, "the property", f.table().Properties[turnProperty], "")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -18,12 +19,12 @@ func TestUpsertInBothModes(t *testing.T) {
 		f.run(upsert(commit.MergeOnRead, "del 10,NULL"))
 		f.wantRows("20,ab", "30,ac")
 		job := f.stage(upsert(commit.CopyOnWrite, "20,z", "40,d"))
-		equal(t, "the preview", got(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Updated: 1})
+		testkit.Equal(t, "the preview", testkit.Must(f.Preview(f.ctx, job)), commit.Counts{Inserted: 1, Updated: 1})
 		done := f.commit(job)
-		equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Updated: 1})
-		equal(t, "the files swept", f.sweep(job, done.Result).Files, 1)
+		testkit.Equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Updated: 1})
+		testkit.Equal(t, "the files swept", f.sweep(job, done.Result).Files, 1)
 		f.wantRows("20,z", "30,ac", "40,d")
-		equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 0)
+		testkit.Equal(t, "the delete files left", f.table().Head().Count("total-delete-files"), 0)
 		f.wantTotals()
 	})
 }
@@ -49,7 +50,7 @@ func TestAnUpsertThatLosesARaceSeesTheRivalsRows(t *testing.T) {
 				if _, err := plan.Send(f.ctx); err == nil {
 					t.Fatal("the stale plan was committed")
 				}
-				f.sweep(job, got(f.finish(session)))
+				f.sweep(job, testkit.Must(f.finish(session)))
 				f.wantRows(test.want...)
 			})
 		}
@@ -61,7 +62,7 @@ func TestReplaceRemovesRowsBeforeAnAppend(t *testing.T) {
 	f.run(rowsOf("1,a.csv", "2,b.csv", "3,a.csv"))
 	s := stream{rows: []string{"4,a.csv"}, replace: &commit.Replace{Column: 2, Values: []string{"a.csv"}}, options: commit.Options{MaxDelete: new(0.4)}}
 	done := f.run(s)
-	equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Deleted: 2})
+	testkit.Equal(t, "the counts", done.Counts, commit.Counts{Inserted: 1, Deleted: 2})
 	f.sweep(done.Job, done.Result)
 	f.wantRows("2,b.csv", "4,a.csv")
 	f.wantTidy()
@@ -71,16 +72,16 @@ func TestReplaceRemovesRowsBeforeAnAppend(t *testing.T) {
 func (f *fixture) deleteByEquality(key string, lines ...string) {
 	t, author := f.table(), newChoreAuthor("other")
 	deletes := t.newFiles(author.newName(t.DataFolder(), "deletes"), t.columns[:1], partition.Spec{})
-	check(f.t, deletes.Write(f.ctx, parseRows(f.t, t.columns[:1], []string{key}, false)))
-	files := got(deletes.Finish(f.ctx))
+	testkit.Check(f.t, deletes.Write(f.ctx, parseRows(f.t, t.columns[:1], []string{key}, false)))
+	files := testkit.Must(deletes.Finish(f.ctx))
 	files[0].Content, files[0].EqualityIDs = datafile.EqualityDeletes, []int{t.columns[0].ID}
 	for file := range f.stage(rowsOf(lines...)).Files(f.ctx) {
 		files = append(files, file)
 	}
 	d := author.newDraft(t, t, nil)
-	check(f.t, d.add(f.ctx, files))
-	check(f.t, d.carryAll(f.ctx))
-	check(f.t, f.catalog.Commit(f.ctx, got(d.finish(f.ctx))))
+	testkit.Check(f.t, d.add(f.ctx, files))
+	testkit.Check(f.t, d.carryAll(f.ctx))
+	testkit.Check(f.t, f.catalog.Commit(f.ctx, testkit.Must(d.finish(f.ctx))))
 }
 
 func TestEqualityDeletesReachOnlyOlderFiles(t *testing.T) {
@@ -88,8 +89,8 @@ func TestEqualityDeletesReachOnlyOlderFiles(t *testing.T) {
 	f.run(rowsOf("1,old", "2,b"))
 	f.deleteByEquality("1", "1,new")
 	randomrows.EqualLines(t, plain(f.scan("")), []string{"1,new", "2,b"})
-	equal(t, "the rows in the history", got(f.Describe(f.ctx, f.name)).Head.Rows, -1)
-	equal(t, "the counts", f.run(upsert(commit.MergeOnRead, "1,newer")).Counts, commit.Counts{Updated: 1})
+	testkit.Equal(t, "the rows in the history", testkit.Must(f.Describe(f.ctx, f.name)).Head.Rows, -1)
+	testkit.Equal(t, "the counts", f.run(upsert(commit.MergeOnRead, "1,newer")).Counts, commit.Counts{Updated: 1})
 	f.maintain(commit.Maintenance{})
 	f.wantRows("1,newer", "2,b")
 }
@@ -101,9 +102,9 @@ func TestTrinoIsRefusedAKeyThatTookAnotherColumnsName(t *testing.T) {
 with table.update_schema() as change:
     change.rename_column("name", "title")`)
 	spec := &commit.Spec{Keys: []int{1}}
-	check(t, checkSuitsTrino(f.table(), spec))
+	testkit.Check(t, checkSuitsTrino(f.table(), spec))
 	f.python(`
 with table.update_schema() as change:
     change.rename_column("id", "name")`)
-	wantFault(t, checkSuitsTrino(f.table(), spec), fault.Unsupported, `"name"`)
+	testkit.WantError(t, checkSuitsTrino(f.table(), spec), fault.Unsupported, `"name"`)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
@@ -68,26 +69,19 @@ func open(t *testing.T, config postgres.Config) *harness {
 
 func harnessOf(t *testing.T, target commit.Target, err error) *harness {
 	h := &harness{T: t, target: target}
-	h.ok(err)
+	testkit.Check(h, err)
 	h.store, err = statemachine.Open(t.Context(), ":memory:", statemachine.Options{})
-	h.ok(err)
-	t.Cleanup(func() { h.ok(errors.Join(h.store.Close(), h.target.Close())) })
+	testkit.Check(h, err)
+	t.Cleanup(func() { testkit.Check(h, errors.Join(h.store.Close(), h.target.Close())) })
 	return h
-}
-
-func (h *harness) ok(err error) {
-	h.Helper()
-	if err != nil {
-		h.Fatal(err)
-	}
 }
 
 func (h *harness) connect() *pgx.Conn {
 	config, err := pgx.ParseConfig(h.url)
-	h.ok(err)
+	testkit.Check(h, err)
 	config.DefaultQueryExecMode, config.RuntimeParams["timezone"] = pgx.QueryExecModeSimpleProtocol, "UTC"
 	conn, err := pgx.ConnectConfig(h.Context(), config)
-	h.ok(err)
+	testkit.Check(h, err)
 	h.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
 }
@@ -95,7 +89,7 @@ func (h *harness) connect() *pgx.Conn {
 func (h *harness) exec(script string) {
 	h.Helper()
 	_, err := h.conn.Exec(h.Context(), script)
-	h.ok(err)
+	testkit.Check(h, err)
 }
 
 // holds compares a table, in the server's own spelling, with rows in any order.
@@ -103,13 +97,13 @@ func (h *harness) holds(table string, want ...string) {
 	h.Helper()
 	found, _ := h.conn.Query(h.Context(), "SELECT whole::text FROM "+table+" AS whole")
 	got, err := pgx.CollectRows(found, pgx.RowTo[string])
-	h.ok(err)
+	testkit.Check(h, err)
 	randomrows.EqualLines(h, randomrows.Sorted(got), randomrows.Sorted(want))
 }
 
 func (h *harness) scan(table string) (lines []string) {
 	h.Helper()
-	h.ok(h.target.Scan(h.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(h, h.target.Scan(h.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	}))
@@ -139,9 +133,9 @@ func (h *harness) begin(operation commit.Operation, name, columns string) *strea
 	if s.spec.Create = errors.Is(err, fault.NotFound); s.spec.Create {
 		table, err = h.target.Design(h.Context(), name, given, "")
 	}
-	h.ok(err)
+	testkit.Check(h, err)
 	merged, err := schema.Naming{Keep: true}.Merge(table.Schema, given, schema.Growth{Allowed: true})
-	h.ok(err)
+	testkit.Check(h, err)
 	s.spec.Table, s.spec.Schema, s.spec.Folder = *table, merged.AssignIDs(table.LastFieldID), table.DataLocation+"/"+s.id
 	return s
 }
@@ -173,7 +167,7 @@ func (s *stream) write(lines ...string) *stream {
 			if value == "~" || value == "?" {
 				batch.Columns[i].AppendNull()
 			} else {
-				s.ok(scalar.Parse(batch.Columns[i], []byte(value)))
+				testkit.Check(s, scalar.Parse(batch.Columns[i], []byte(value)))
 			}
 		}
 		batch.Marks = append(batch.Marks, mark)
@@ -200,11 +194,11 @@ func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
 		batch = &rows.Batch{Len: batch.Len, Columns: slices.Concat(batch.Columns, keying)}
 	}
 	storage, err := s.target.Storage(s.Context(), &s.spec.Table)
-	s.ok(err)
+	testkit.Check(s, err)
 	out := writer.NewFiles(writer.FilesConfig{Storage: storage, Prefix: fmt.Sprint(s.spec.Folder, "/", len(s.files)), Schema: columns})
-	s.ok(out.Write(s.Context(), batch))
+	testkit.Check(s, out.Write(s.Context(), batch))
 	files, err := out.Finish(s.Context())
-	s.ok(err)
+	testkit.Check(s, err)
 	for _, file := range files {
 		file.Absent = absent
 		s.files = append(s.files, s.json(file))
@@ -214,7 +208,7 @@ func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
 
 func (h *harness) json(value any) []byte {
 	encoded, err := json.Marshal(value)
-	h.ok(err)
+	testkit.Check(h, err)
 	return encoded
 }
 
@@ -224,22 +218,22 @@ func (s *stream) submit() commit.Submission {
 	_, _, err := s.store.Create(ctx, statemachine.Stream{
 		ID: s.id, Target: s.target.Identity(), Table: s.spec.Table.Name, Label: cmp.Or(s.label, "label-"+s.id), Position: s.json(s.checkpoint),
 	})
-	s.ok(err)
+	testkit.Check(s, err)
 	attempt, err := s.store.OpenSlot(ctx, s.id, 0, false)
-	s.ok(err)
-	s.ok(s.store.FinishSlot(ctx, s.id, 0, attempt, nil, s.files))
-	s.ok(s.store.Seal(ctx, s.id, nil))
-	s.ok(s.store.Submit(ctx, s.id, s.json(s.options)))
+	testkit.Check(s, err)
+	testkit.Check(s, s.store.FinishSlot(ctx, s.id, 0, attempt, nil, s.files))
+	testkit.Check(s, s.store.Seal(ctx, s.id, nil))
+	testkit.Check(s, s.store.Submit(ctx, s.id, s.json(s.options)))
 	return commit.Submission{Store: s.store, Target: s.target, StreamID: s.id, Spec: &s.spec}
 }
 
 func (h *harness) run(job commit.Submission) (commit.Counts, *fault.Error) {
 	h.Helper()
 	record, err := commit.Run(h.Context(), job)
-	h.ok(err)
+	testkit.Check(h, err)
 	var result commit.Result
 	if record.State != statemachine.CommitFailed {
-		h.ok(json.Unmarshal(record.Result, &result))
+		testkit.Check(h, json.Unmarshal(record.Result, &result))
 	}
 	return result.Counts, record.Failure
 }
@@ -249,7 +243,7 @@ func (s *stream) commits(want commit.Counts) {
 	s.Helper()
 	job := s.submit()
 	previewed, err := commit.Preview(s.Context(), job, s.options)
-	s.ok(err)
+	testkit.Check(s, err)
 	got, failure := s.run(job)
 	if failure != nil || got != want || previewed != want {
 		s.Fatalf("got %+v, %v, with the preview %+v; want %+v", got, failure, previewed, want)

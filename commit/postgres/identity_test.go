@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -45,16 +46,16 @@ func (h *harness) doubts(table string) (same, other string) {
 func (h *harness) dump(options ...string) string {
 	h.Helper()
 	program, err := services.PostgresProgram("pg_dump")
-	h.ok(err)
+	testkit.Check(h, err)
 	script, err := exec.CommandContext(h.Context(), program, append(options, "--inserts", h.url)...).Output()
-	h.ok(err)
+	testkit.Check(h, err)
 	// The lines that start with a backslash are for psql.
 	return regexp.MustCompile(`(?m)^\\.*`).ReplaceAllString(string(script), "")
 }
 
 func (h *harness) oid(table string) (oid string) {
 	h.Helper()
-	h.ok(h.conn.QueryRow(h.Context(), "SELECT $1::regclass::oid::text", table).Scan(&oid))
+	testkit.Check(h, h.conn.QueryRow(h.Context(), "SELECT $1::regclass::oid::text", table).Scan(&oid))
 	return oid
 }
 

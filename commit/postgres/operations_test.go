@@ -11,13 +11,14 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
 func (s *stream) filter(terms string) *stream {
 	var err error
 	s.spec.Filter, err = partition.ParseFilter([]string{terms}, s.spec.Schema)
-	s.ok(err)
+	testkit.Check(s, err)
 	return s
 }
 

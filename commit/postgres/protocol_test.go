@@ -16,6 +16,7 @@ import (
 	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
@@ -25,7 +26,7 @@ func (h *harness) await(query string) {
 	h.Helper()
 	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		var met bool
-		if h.ok(h.conn.QueryRow(h.Context(), "SELECT EXISTS ("+query+")").Scan(&met)); met {
+		if testkit.Check(h, h.conn.QueryRow(h.Context(), "SELECT EXISTS ("+query+")").Scan(&met)); met {
 			return
 		}
 		if time.Now().After(deadline) {
@@ -43,8 +44,8 @@ func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {
 
 	h.exec("DELETE FROM t")
 	_, err := h.store.Retry(t.Context(), s.id, "again")
-	h.ok(err)
-	h.ok(h.store.Submit(t.Context(), "again", nil))
+	testkit.Check(h, err)
+	testkit.Check(h, h.store.Submit(t.Context(), "again", nil))
 	if counts, failure := h.run(commit.Submission{Store: h.store, Target: h.target, StreamID: "again", Spec: &s.spec}); counts.Inserted != 5 {
 		t.Fatalf("got %+v, %v", counts, failure)
 	}
@@ -79,7 +80,7 @@ func TestAFailedLoadLeavesNoTable(t *testing.T) {
 	h := newHarness(t, "")
 	h.begin(commit.Append, "shop.t", "v string").write("\x00").fails(fault.Refused)
 	s := h.begin(commit.Append, "shop.t", "v string").write("a")
-	h.ok(os.RemoveAll(s.spec.Folder))
+	testkit.Check(h, os.RemoveAll(s.spec.Folder))
 	s.fails(fault.Refused, "staged file is missing")
 	h.holds("(SELECT FROM pg_namespace WHERE nspname = 'shop')")
 }
@@ -91,31 +92,31 @@ func TestTheLedgerDecides(t *testing.T) {
 		Files: func(context.Context) iter.Seq2[datafile.File, error] { return func(func(datafile.File, error) bool) {} }})
 	load := func() commit.View {
 		view, err := session.Load(ctx)
-		h.ok(err)
+		testkit.Check(h, err)
 		return view
 	}
 	fenced, err := load().Plan(ctx)
-	h.ok(err)
+	testkit.Check(h, err)
 	if load().Fate(fenced.Intent()) != commit.Pending {
 		t.Fatal("a commit that was not fenced is not pending")
 	}
-	h.ok(load().Fence(ctx, fenced.Intent()))
+	testkit.Check(h, load().Fence(ctx, fenced.Intent()))
 	if _, err := fenced.Send(ctx); !errors.Is(err, fault.Unavailable) || load().Fate(fenced.Intent()) != commit.Dead {
 		t.Fatalf("a fenced commit: got %v", err)
 	}
 	h.holds("t", "(1)")
 
 	later, err := load().Plan(ctx)
-	h.ok(err)
-	h.ok(load().Fence(ctx, fenced.Intent()))
+	testkit.Check(h, err)
+	testkit.Check(h, load().Fence(ctx, fenced.Intent()))
 	result, err := later.Send(ctx)
-	h.ok(err)
+	testkit.Check(h, err)
 	h.exec("INSERT INTO t VALUES (2)")
 	if _, err := later.Send(ctx); !errors.Is(err, fault.Unavailable) {
 		t.Fatalf("a repeated commit: got %v", err)
 	}
 	h.holds("t", "(2)")
-	h.ok(load().Fence(ctx, later.Intent()))
+	testkit.Check(h, load().Fence(ctx, later.Intent()))
 	if h.exec("DROP TABLE t"); !reflect.DeepEqual(load().Applied(), result) {
 		t.Fatalf("the ledger has %+v, want %+v", load().Applied(), result)
 	}
@@ -150,7 +151,7 @@ func TestCancelStopsARunningCopy(t *testing.T) {
 		t.Error("an OVERWRITE let another writer in")
 	}
 	_, err := h.store.Cancel(t.Context(), s.id, "")
-	h.ok(err)
+	testkit.Check(h, err)
 	if state := <-ended; state != statemachine.Cancelled {
 		t.Fatalf("the stream is %s", state)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -45,7 +46,7 @@ func (c *client) runJob(ctx context.Context, job commit.Submission) error {
 
 func (c *client) cancel(ctx context.Context, id string) error {
 	state, err := ask(ctx, c.process, "cancel "+id, func() (statemachine.State, error) {
-		c.judge.cancelling(got(c.world.store.Peek(always, id)))
+		c.judge.cancelling(testkit.Must(c.world.store.Peek(always, id)))
 		return c.world.store.Cancel(always, id, "")
 	})
 	if state != statemachine.CommitSubmitted {
@@ -64,7 +65,7 @@ func (c *client) reconcile(ctx context.Context, stream statemachine.Stream) erro
 	case errors.Is(err, fault.Untraceable):
 		return c.store.Correct(ctx, stream.ID, statemachine.Finding{Doubt: err})
 	case result != nil:
-		return c.store.Correct(ctx, stream.ID, statemachine.Finding{TableUUID: result.TableUUID, Result: got(json.Marshal(result))})
+		return c.store.Correct(ctx, stream.ID, statemachine.Finding{TableUUID: result.TableUUID, Result: testkit.Must(json.Marshal(result))})
 	}
 	return err
 }
@@ -153,9 +154,4 @@ func must(err error) {
 	if err != nil {
 		panic(err)
 	}
-}
-
-func got[T any](value T, err error) T {
-	must(err)
-	return value
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -142,7 +143,7 @@ func (j *judge) landingOf(l *load) *landing {
 func (j *judge) filesOf(t *metadata.Table, snapshot *metadata.Snapshot) []string {
 	storage, files := storageClient{world: j.world}, []string{snapshot.ManifestList}
 	if j.layout == nil {
-		j.layout = got(manifest.NewLayout(t, 0, columns))
+		j.layout = testkit.Must(manifest.NewLayout(t, 0, columns))
 	}
 	manifests, err := manifest.ReadList(always, storage, snapshot)
 	for _, m := range manifests {

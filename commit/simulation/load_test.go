@@ -14,11 +14,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 	"github.com/lakeload/lakeload/writer"
 )
 
-var columns = got(schema.Parse("key long, load long"))
+var columns = testkit.Must(schema.Parse("key long, load long"))
 
 // load is one row on its way into the table. Its stream's id is a letter, to which each retry adds a mark.
 type load struct {
@@ -39,7 +40,7 @@ const checkpointName = "source"
 // checkpoint returns the zero value if the table has none.
 func (w *world) checkpoint() (found commit.Checkpoint) {
 	if w.catalog.table != nil {
-		for _, only := range got(w.connect(nil).target.Checkpoints(always, tableName)) {
+		for _, only := range testkit.Must(w.connect(nil).target.Checkpoints(always, tableName)) {
 			found = only
 		}
 	}
@@ -84,8 +85,8 @@ func (w *world) stage(l *load, operation commit.Operation) *load {
 		}
 	}
 	if from := w.checkpoint(); w.incremental && !from.Stale && w.oneIn(2) {
-		l.checkpoint, l.from = &commit.CheckpointChange{Name: checkpointName, From: from.Version, Value: got(json.Marshal(l.id()))}, string(from.Value)
-		stream.Position = got(json.Marshal(l.checkpoint))
+		l.checkpoint, l.from = &commit.CheckpointChange{Name: checkpointName, From: from.Version, Value: testkit.Must(json.Marshal(l.id()))}, string(from.Value)
+		stream.Position = testkit.Must(json.Marshal(l.checkpoint))
 	}
 	stream.Label = l.label
 	l.spec.Table, l.spec.Schema, l.spec.Folder = *table, table.Schema, table.DataLocation+"/"+l.id()
@@ -98,8 +99,8 @@ func (w *world) stage(l *load, operation commit.Operation) *load {
 
 	_, _, err = w.store.Create(always, stream)
 	must(err)
-	attempt := got(w.store.OpenSlot(always, l.id(), 0, false))
-	must(w.store.FinishSlot(always, l.id(), 0, attempt, nil, [][]byte{got(json.Marshal(staged.File))}))
+	attempt := testkit.Must(w.store.OpenSlot(always, l.id(), 0, false))
+	must(w.store.FinishSlot(always, l.id(), 0, attempt, nil, [][]byte{testkit.Must(json.Marshal(staged.File))}))
 	must(w.store.Seal(always, l.id(), nil))
 	w.note("writer", fmt.Sprint("stage ", l.id(), ": ", operation, " ", l.spec.MergeMode), l.row())
 	return l
@@ -128,8 +129,8 @@ func (w *world) encode(l *load) parquetFile {
 	batch.Len = 1
 	out := writer.NewFiles(writer.FilesConfig{Storage: storageClient{world: w}, Prefix: "/scratch/row", Schema: fields, Properties: l.spec.Table.Properties})
 	must(out.Write(always, batch))
-	file := got(out.Finish(always))[0]
-	written := parquetFile{file, got(w.bucket.get(file.Location)).content}
+	file := testkit.Must(out.Finish(always))[0]
+	written := parquetFile{file, testkit.Must(w.bucket.get(file.Location)).content}
 	encoded.Store(values, written)
 	return written
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -118,7 +119,7 @@ func (j *judge) checkClaim(stream statemachine.Stream, landed *landing) {
 	if j.world.dropped != nil || j.headMoved && !landed.erased {
 		return
 	}
-	standing := got(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
+	standing := testkit.Must(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
 	switch included := slices.Contains(j.head(t).past, landed); {
 	case standing == commit.Forgotten && j.world.forgetful:
 	case standing == commit.Stands && !included:

@@ -17,6 +17,7 @@ import (
 
 	"modernc.org/sqlite"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -39,7 +40,7 @@ func TestMain(m *testing.M) {
 func inMemory() statemachine.Store { return &memoryStore{} }
 
 func onSQLite() statemachine.Store {
-	return got(statemachine.Open(always, ":memory:", statemachine.Options{}))
+	return testkit.Must(statemachine.Open(always, ":memory:", statemachine.Options{}))
 }
 
 // runSeed ends the test if the schedule breaks a promise.

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -65,7 +66,7 @@ func simulate(seed uint64, store statemachine.Store, restores bool) (trace []ste
 }
 
 func (w *world) streams() []statemachine.Stream {
-	return got(w.store.List(always, statemachine.Filter{}))
+	return testkit.Must(w.store.List(always, statemachine.Filter{}))
 }
 
 func (w *world) rivalStreams() []statemachine.Stream {
@@ -97,7 +98,7 @@ func (w *world) addRival() *load {
 
 // design leaves out compression, since the decoder that all readers share cannot serve two synctest bubbles.
 func (w *world) design() *commit.Table {
-	table := got(w.connect(nil).target.Design(always, tableName, columns, ""))
+	table := testkit.Must(w.connect(nil).target.Design(always, tableName, columns, ""))
 	table.Properties["write.parquet.compression-codec"] = "uncompressed"
 	if w.forgetful {
 		table.Properties["lakeload.keep-receipts"] = "1"

@@ -6,6 +6,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -13,17 +14,17 @@ import (
 func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.T) {
 	ctx := t.Context()
 	client, err := engine.Open(engine.Config{Lake: t.TempDir()})
-	check(t, err)
+	testkit.Check(t, err)
 	defer client.Close()
 	columns, err := schema.Parse("id long")
-	check(t, err)
+	testkit.Check(t, err)
 	options := engine.StreamOptions{Table: "shop.orders", Operation: commit.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
 	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
-	check(t, err)
+	testkit.Check(t, err)
 	position := commit.CheckpointChange{Value: []byte("1")}
-	check(t, stream.SetCheckpoint(ctx, position))
+	testkit.Check(t, stream.SetCheckpoint(ctx, position))
 	_, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
-	check(t, err)
+	testkit.Check(t, err)
 
 	stalled := &run{reader: reader{observer: &Observer{}}, client: client, options: options}
 	report, err := stalled.abandon(ctx, stream, stream.SetCheckpoint(ctx, position))

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -50,14 +51,14 @@ func (s rejectsSite) load(table string, values ...string) string {
 // files returns the texts of the bad rows in each file.
 func (s rejectsSite) files() map[string]string {
 	found := map[string]string{}
-	check(s.t, s.storage.List(s.t.Context(), s.folder, func(info staging.Info) error {
+	testkit.Check(s.t, s.storage.List(s.t.Context(), s.folder, func(info staging.Info) error {
 		object, err := s.storage.Open(s.t.Context(), info.Location)
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		defer object.Close()
 		var texts []string
 		for decoder := json.NewDecoder(io.NewSectionReader(object, 0, object.Size())); decoder.More(); {
 			var reject struct{ Text string }
-			check(s.t, decoder.Decode(&reject))
+			testkit.Check(s.t, decoder.Decode(&reject))
 			texts = append(texts, reject.Text)
 		}
 		found[path.Base(info.Location)] = strings.Join(texts, " ")
@@ -79,7 +80,7 @@ func onDiskAndS3(t *testing.T, test func(t *testing.T, s rejectsSite, remote boo
 			}
 			var err error
 			s.client, err = engine.Open(engine.Config{Lake: t.TempDir()})
-			check(t, err)
+			testkit.Check(t, err)
 			defer s.client.Close()
 			s.storage = staging.New(staging.Options{})
 			test(t, s, place == "S3")
@@ -91,9 +92,9 @@ func TestAnEarlierLoadsRejectsAreKept(t *testing.T) {
 	onDiskAndS3(t, func(t *testing.T, s rejectsSite, remote bool) {
 		// The first release wrote no stream's id.
 		upload, err := s.storage.Create(t.Context(), s.folder+"/bad.jsonl")
-		check(t, err)
+		testkit.Check(t, err)
 		_, err = io.WriteString(upload, `{"location":"a.csv, line 2","reason":"bad","text":"released"}`+"\n")
-		check(t, errors.Join(err, upload.Commit()))
+		testkit.Check(t, errors.Join(err, upload.Commit()))
 
 		first := s.load("shop.a", "x", "y}")
 		s.load("shop.b")
@@ -127,9 +128,9 @@ func TestLoadsThatShareRejectsAtOnceLoseNone(t *testing.T) {
 			}
 			var err error
 			streams[i], err = CreateStream(t.Context(), s.client, s.options("shop.a"))
-			check(t, err)
-			check(t, WriteSlot(t.Context(), s.client, streams[i], 0, false, s.options("", values...), &Observer{}))
-			check(t, streams[i].Seal(t.Context()))
+			testkit.Check(t, err)
+			testkit.Check(t, WriteSlot(t.Context(), s.client, streams[i], 0, false, s.options("", values...), &Observer{}))
+			testkit.Check(t, streams[i].Seal(t.Context()))
 		}
 		var group sync.WaitGroup
 		for _, stream := range slices.Concat(streams, streams[:6]) {
@@ -160,10 +161,10 @@ func TestARetryDeliversItsRejectsOnce(t *testing.T) {
 		}
 		before := s.files()
 		failed, err := s.client.AttachStream(t.Context(), report.StreamID)
-		check(t, err)
+		testkit.Check(t, err)
 		retry, err := failed.Retry(t.Context())
-		check(t, err)
-		check(t, Commit(t.Context(), retry, CommitOptions{MaxDelete: "100%"}, &Observer{}).Err())
+		testkit.Check(t, err)
+		testkit.Check(t, Commit(t.Context(), retry, CommitOptions{MaxDelete: "100%"}, &Observer{}).Err())
 		if after := s.files(); !maps.Equal(before, after) || after["bad.jsonl"] != "x" {
 			t.Errorf("%q became %q", before, after)
 		}
@@ -172,19 +173,19 @@ func TestARetryDeliversItsRejectsOnce(t *testing.T) {
 
 func TestRejectsAreNoInput(t *testing.T) {
 	client, err := engine.Open(engine.Config{Lake: t.TempDir()})
-	check(t, err)
+	testkit.Check(t, err)
 	defer client.Close()
 	s := rejectsSite{t: t, client: client, folder: t.TempDir()}
 	s.load("shop.a", "x")
 	s.load("shop.a")
-	check(t, os.WriteFile(s.folder+"/new.csv", []byte("n\n7\n"), 0o644))
+	testkit.Check(t, os.WriteFile(s.folder+"/new.csv", []byte("n\n7\n"), 0o644))
 	options := Options{Sources: []string{s.folder}, Stream: engine.StreamOptions{Table: "shop.a"}}
 	if report := Run(t.Context(), client, options, &Observer{}); report.Error != nil || report.Rows.Read != 1 {
 		t.Errorf("got %+v", report)
 	}
 
 	link := filepath.Join(t.TempDir(), "link")
-	check(t, os.Symlink(s.folder, link))
+	testkit.Check(t, os.Symlink(s.folder, link))
 	for source, rejects := range map[string]string{s.folder: link + "/new/bad.jsonl", link + "/*.jsonl": s.folder + "/bad.jsonl", "s3://drop/in": "s3://drop/in/bad.jsonl"} {
 		if options.Sources, options.Stream.Rejects = []string{source}, rejects; !errors.Is(options.Validate(), fault.Usage) {
 			t.Errorf("%s may take %s as input", source, rejects)

@@ -8,18 +8,19 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestTheStatusOfALoadSaysWhetherItRunsAndWhetherItCanBeResumed(t *testing.T) {
 	for label, want := range map[string]string{"": "cannot be resumed", "night-7": "again to resume it"} {
 		ctx, folder := t.Context(), t.TempDir()
 		options := Options{Sources: []string{filepath.Join(folder, "a.csv")}, Stream: engine.StreamOptions{Table: "shop.orders", Label: label}}
-		check(t, os.WriteFile(options.Sources[0], []byte("id\n1\n"), 0o600))
+		testkit.Check(t, os.WriteFile(options.Sources[0], []byte("id\n1\n"), 0o600))
 		client, err := engine.Open(engine.Config{Lake: filepath.Join(folder, "lake")})
-		check(t, err)
+		testkit.Check(t, err)
 		next := func() string {
 			streams, err := client.Streams(ctx, engine.StreamFilter{})
-			check(t, err)
+			testkit.Check(t, err)
 			return streams[0].Next
 		}
 		var running, stopped string
@@ -30,20 +31,14 @@ func TestTheStatusOfALoadSaysWhetherItRunsAndWhetherItCanBeResumed(t *testing.T)
 			running = next()
 			// To the store, a load that has not renewed its claim for an hour has died. A renewal may come in between.
 			store, err := client.Store(ctx, false)
-			check(t, err)
+			testkit.Check(t, err)
 			for try := 0; try < 5 && (stopped == "" || stopped == running); try++ {
-				check(t, store.ShiftClock(ctx, time.Hour))
+				testkit.Check(t, store.ShiftClock(ctx, time.Hour))
 				stopped = next()
 			}
 		}})
-		if check(t, client.Close()); running != "its load is running" || !strings.Contains(stopped, want) {
+		if testkit.Check(t, client.Close()); running != "its load is running" || !strings.Contains(stopped, want) {
 			t.Errorf("with the label %q: %q, and then %q", label, running, stopped)
 		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	if t.Helper(); err != nil {
-		t.Fatal(err)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // pinned is one case of testdata/stored.json. Released programs have stored these values, so a case never changes.
@@ -24,9 +25,9 @@ type pinned struct {
 
 func TestFingerprintsAndAttachmentsStayAsTheyWereStored(t *testing.T) {
 	text, err := os.ReadFile("testdata/stored.json")
-	check(t, err)
+	testkit.Check(t, err)
 	var cases []pinned
-	check(t, json.Unmarshal(text, &cases))
+	testkit.Check(t, json.Unmarshal(text, &cases))
 	for _, want := range cases {
 		fingerprint, attached := want.run(t)
 		if fingerprint != want.Fingerprint {
@@ -42,7 +43,7 @@ func (p pinned) run(t *testing.T) (fingerprint string, attached json.RawMessage)
 	ctx := t.Context()
 	t.Chdir(t.TempDir())
 	client, err := engine.Open(engine.Config{})
-	check(t, err)
+	testkit.Check(t, err)
 	defer client.Close()
 	options := p.options(t)
 	switch p.Command {
@@ -54,15 +55,15 @@ func (p pinned) run(t *testing.T) (fingerprint string, attached json.RawMessage)
 	default:
 		options.Sources = []string{p.Source}
 		r, err := prepare(ctx, client, &options, &Observer{})
-		check(t, err)
+		testkit.Check(t, err)
 		defer r.source.Close()
 		return r.options.Fingerprint, nil
 	}
-	check(t, err)
+	testkit.Check(t, err)
 	stream, err := client.AttachLabel(ctx, "shop.orders", "night")
-	check(t, err)
+	testkit.Check(t, err)
 	record, err := stream.Record(ctx)
-	check(t, err)
+	testkit.Check(t, err)
 	return record.Fingerprint, stream.Attachment()
 }
 
@@ -75,7 +76,7 @@ func (p pinned) options(t *testing.T) (options Options) {
 	flags.IntVar(&options.Stream.Writers, "writers", 0, "")
 	for _, pair := range append(p.Options, "table=shop.orders", "label=night") {
 		name, value, _ := strings.Cut(pair, "=")
-		check(t, flags.Set(name, value))
+		testkit.Check(t, flags.Set(name, value))
 	}
 	return options
 }

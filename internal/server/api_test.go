@@ -16,6 +16,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -91,10 +92,10 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 		reply.want(202, "status", "unknown", "state", "COMMIT_SUBMITTED")
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = stream.Hand(t.Context(), commit.Options{})
-	check(t, err)
-	eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
+	testkit.Check(t, err)
+	testkit.Eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
 	r.wantRows("shop.orders", "1,a", "2,b")
 }
 
@@ -127,7 +128,7 @@ func TestGarbageIsCollected(t *testing.T) {
 		t.Fatal("nothing was staged")
 	}
 	r.call("POST "+stream+"/cancel", "").want(200)
-	eventually(t, "gc", func() bool { return !staged() })
+	testkit.Eventually(t, "gc", func() bool { return !staged() })
 }
 
 const pricesSync = `
@@ -142,7 +143,7 @@ syncs:
 func (r *rig) runSync(name string) (run reply) {
 	r.t.Helper()
 	location := r.call("POST /v1/syncs/"+name+"/runs", "").want(202).header.Get("Location")
-	eventually(r.t, "the run's end", func() bool {
+	testkit.Eventually(r.t, "the run's end", func() bool {
 		run = r.call("GET "+location, "").want(200)
 		return run.get("status") != "running"
 	})
@@ -268,7 +269,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		}
 		Components struct{ Schemas map[string]jsonSchema }
 	}
-	check(t, json.Unmarshal([]byte(r.call("GET /openapi.json", "").want(200).text), &document))
+	testkit.Check(t, json.Unmarshal([]byte(r.call("GET /openapi.json", "").want(200).text), &document))
 	documented := 0
 	for pattern, operations := range document.Paths {
 		path := strings.NewReplacer("runs/{id}", "runs/"+run, "{id}", stream, "{slot}", "0", "{table}", "shop.orders", "{name}", "nightly").Replace(pattern)
@@ -300,7 +301,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 		t.Errorf("%d operations are documented, and %d are served", documented, len(r.routes()))
 	}
 	manual, err := os.ReadFile(filepath.Join(services.Root(t), "docs", "service.md"))
-	check(t, err)
+	testkit.Check(t, err)
 	metrics := regexp.MustCompile(`# TYPE (lakeload_\w+)`).FindAllStringSubmatch(r.call("GET /metrics", "").text, -1)
 	var names []string
 	for _, match := range metrics {

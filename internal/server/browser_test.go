@@ -12,6 +12,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -39,7 +40,7 @@ func newBrowser(t *testing.T) browser {
 func (b browser) eval(expression string) string {
 	b.t.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	check(b.t, err)
+	testkit.Check(b.t, err)
 	return value
 }
 
@@ -58,7 +59,7 @@ func (b browser) shows(selector string, parts ...string) {
 func (b browser) inspect(name string) {
 	b.t.Helper()
 	for _, width := range []int64{375, 1100} {
-		check(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 700)))
+		testkit.Check(b.t, chromedp.Do(b.ctx, chromedp.EmulateViewport(width, 700)))
 		for expression, want := range map[string]string{
 			"document.documentElement.scrollWidth <= innerWidth": "true",
 			"getComputedStyle(document.body).margin":             "0px", // the policy lets the style sheet in
@@ -71,8 +72,8 @@ func (b browser) inspect(name string) {
 		}
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-			check(b.t, err)
-			check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o644))
+			testkit.Check(b.t, err)
+			testkit.Check(b.t, os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d.png", name, width)), picture, 0o644))
 		}
 	}
 }
@@ -92,7 +93,7 @@ syncs:
 `})
 	visit := func(path string) {
 		t.Helper()
-		check(t, chromedp.Do(b.ctx, chromedp.Navigate(strings.Replace(r.URL(), "//", "//anyone:"+testReadToken+"@", 1)+path)))
+		testkit.Check(t, chromedp.Do(b.ctx, chromedp.Navigate(strings.Replace(r.URL(), "//", "//anyone:"+testReadToken+"@", 1)+path)))
 	}
 	visit("/")
 	b.shows("main", "All is well", "none yet", "There are no tables yet")
@@ -127,13 +128,13 @@ syncs:
 	b.shows(".problem", "shop."+markup+" refused a commit", "loader stream retry "+failed+" --lake '/srv/our lake'")
 	b.inspect("markup")
 	_, err := chromedp.RunResponse(b.ctx, chromedp.Click(".problem a"))
-	check(t, err)
+	testkit.Check(t, err)
 	b.shows("main", markup, "<script>alert(1)</script>", "--max-delete", "loader stream retry "+failed)
 	b.shows("#history", "created", "sealed", "commit submitted", "commit failed")
 	b.shows("#slots", "finished")
 	b.inspect("stream")
 	_, err = chromedp.RunResponse(b.ctx, chromedp.Click("h1 a"))
-	check(t, err)
+	testkit.Check(t, err)
 	if got := b.eval("document.querySelectorAll('#tables tbody tr, #streams tbody tr').length"); got != "3" {
 		t.Errorf("the table's own page has %s rows, and not itself and its two streams", got)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -94,6 +95,6 @@ func TestAnOutageOfTheStoreShowsAndPasses(t *testing.T) {
 		t.Errorf("the page does not tell of the outage:\n%s", page)
 	}
 	link.SetRule(nil)
-	eventually(t, "readiness", func() bool { return r.call("GET /readyz", "").status == 200 })
+	testkit.Eventually(t, "readiness", func() bool { return r.call("GET /readyz", "").status == 200 })
 	r.load(ordersStream, "id,name\n1,a\n").want(200)
 }

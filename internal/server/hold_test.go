@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func (r *rig) wantHeld(stream string, slot int) {
@@ -21,9 +23,9 @@ func TestAnUploadHoldsItsSlotFromItsFirstByte(t *testing.T) {
 		return func(stream string) {
 			u := r.begin(stream+"/slots/1", "Content-Length: 1000000")
 			u.send(sent)
-			eventually(t, "the slot", func() bool { return r.call("GET "+stream, "").get("slots.length") == "2" })
+			testkit.Eventually(t, "the slot", func() bool { return r.call("GET "+stream, "").get("slots.length") == "2" })
 			r.wantHeld(stream, 1)
-			check(t, u.CloseWrite())
+			testkit.Check(t, u.CloseWrite())
 			u.reply().want(400)
 		}
 	}
@@ -51,7 +53,7 @@ func TestAnUploadThatEndsLateDoesNotReplaceALaterOne(t *testing.T) {
 	stream := r.create(ordersStream)
 	early := r.begin(stream+"/slots/0?replace=true", chunked)
 	early.chunk("id,name\n1,old\n")
-	eventually(t, "the upload", func() bool { return len(r.uploads.places) == 1 })
+	testkit.Eventually(t, "the upload", func() bool { return len(r.uploads.places) == 1 })
 	r.call("PUT "+stream+"/slots/0", "id,name\n1,new\n").want(200)
 	early.chunk("")
 	early.reply().want(409, "error.code", "fenced")

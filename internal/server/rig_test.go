@@ -24,6 +24,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/syncs"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -61,13 +62,6 @@ func (b *lockedBuffer) String() string {
 	return b.text.String()
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 type setUp struct {
 	Config
 	engine  engine.Config
@@ -80,7 +74,7 @@ func start(t *testing.T, with setUp) *rig {
 	r := &rig{t: t, folder: t.TempDir()}
 	with.engine.Lake = filepath.Join(r.folder, "lake")
 	client, err := engine.Open(with.engine)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { client.Close() })
 	config := with.Config
 	config.Client, config.Listen = client, "127.0.0.1:0"
@@ -90,12 +84,12 @@ func start(t *testing.T, with setUp) *rig {
 	}
 	if with.yaml != "" {
 		file, err := settings.ReadFile(r.write("lakeload.yaml", with.yaml))
-		check(t, err)
+		testkit.Check(t, err)
 		config.Syncs, err = syncs.Parse(file)
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	r.Server, err = Listen(t.Context(), config)
-	check(t, err)
+	testkit.Check(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
 	go func() { ended <- r.Run(ctx) }()
@@ -111,7 +105,7 @@ func start(t *testing.T, with setUp) *rig {
 
 func (r *rig) write(name, content string) string {
 	path := filepath.Join(r.folder, name)
-	check(r.t, os.WriteFile(path, []byte(content), 0o644))
+	testkit.Check(r.t, os.WriteFile(path, []byte(content), 0o644))
 	return path
 }
 
@@ -124,10 +118,10 @@ type reply struct {
 
 func readReply(t *testing.T, response *http.Response, err error) reply {
 	t.Helper()
-	check(t, err)
+	testkit.Check(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	check(t, err)
+	testkit.Check(t, err)
 	return reply{t, response.StatusCode, response.Header, string(text)}
 }
 
@@ -172,7 +166,7 @@ func (r *rig) call(line, body string, headers ...string) reply {
 	r.t.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequestWithContext(r.t.Context(), method, r.URL()+path, strings.NewReader(body))
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	request.Close = true
 	request.Header.Set("Authorization", "Bearer "+testToken)
 	for pair := range slices.Chunk(headers, 2) {
@@ -207,7 +201,7 @@ type upload struct {
 func (r *rig) begin(path, framing string) upload {
 	r.t.Helper()
 	conn, err := net.Dial("tcp", r.listener.Addr().String())
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
 	u := upload{conn.(*net.TCPConn), r.t}
 	u.send("PUT " + path + " HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer " + testToken + "\r\n" + framing + "\r\n\r\n")
@@ -219,7 +213,7 @@ const chunked = "Transfer-Encoding: chunked"
 func (u upload) send(text string) {
 	u.t.Helper()
 	_, err := io.WriteString(u, text)
-	check(u.t, err)
+	testkit.Check(u.t, err)
 }
 
 func (u upload) chunk(text string) { u.send(fmt.Sprintf("%x\r\n%s\r\n", len(text), text)) }
@@ -227,7 +221,7 @@ func (u upload) chunk(text string) { u.send(fmt.Sprintf("%x\r\n%s\r\n", len(text
 func (u upload) reply() reply {
 	u.t.Helper()
 	defer u.Close()
-	check(u.t, u.SetReadDeadline(time.Now().Add(time.Minute)))
+	testkit.Check(u.t, u.SetReadDeadline(time.Now().Add(time.Minute)))
 	response, err := http.ReadResponse(bufio.NewReader(u), nil)
 	return readReply(u.t, response, err)
 }
@@ -235,7 +229,7 @@ func (u upload) reply() reply {
 // scan returns a table's rows, sorted, as lines of CSV.
 func (r *rig) scan(table string) (lines []string) {
 	r.t.Helper()
-	check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		for row := range batch.Len {
 			var line []byte
 			for _, column := range batch.Columns {
@@ -253,15 +247,6 @@ func (r *rig) wantRows(table string, want ...string) {
 	r.t.Helper()
 	if got := r.scan(table); !slices.Equal(got, want) {
 		r.t.Fatalf("%s holds %q, want %q", table, got, want)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
 	}
 }
 

@@ -18,24 +18,25 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // bodies returns the rows (1, a) and (2, b) in each format.
 func bodies(t *testing.T) map[string]string {
 	columns := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}, {Name: "name", Type: arrow.BinaryTypes.String}}, nil)
 	record, _, err := array.RecordFromJSON(memory.DefaultAllocator, columns, strings.NewReader(`[{"id": 1, "name": "a"}, {"id": 2, "name": "b"}]`))
-	check(t, err)
+	testkit.Check(t, err)
 	var stream, file, parquet bytes.Buffer
 	fileWriter, err := ipc.NewFileWriter(&file, ipc.WithSchema(columns))
-	check(t, err)
+	testkit.Check(t, err)
 	parquetWriter, err := pqarrow.NewFileWriter(columns, &parquet, nil, pqarrow.DefaultWriterProps())
-	check(t, err)
+	testkit.Check(t, err)
 	for _, writer := range []interface {
 		Write(arrow.RecordBatch) error
 		Close() error
 	}{ipc.NewWriter(&stream, ipc.WithSchema(columns)), fileWriter, parquetWriter} {
-		check(t, writer.Write(record))
-		check(t, writer.Close())
+		testkit.Check(t, writer.Write(record))
+		testkit.Check(t, writer.Close())
 	}
 	return map[string]string{
 		"application/vnd.apache.arrow.stream": stream.String(), "application/vnd.apache.arrow.file": file.String(),
@@ -82,11 +83,11 @@ func TestABodyThatIsCutOffStagesNothing(t *testing.T) {
 		for _, sent := range []string{body, body[:len(body)/2]} {
 			sized := r.begin(stream+"/slots/0", fmt.Sprint("Content-Length: ", len(body)+1))
 			sized.send(sent)
-			check(t, sized.CloseWrite())
+			testkit.Check(t, sized.CloseWrite())
 			sized.reply().want(400, "error.code", "bad_input")
 			unended := r.begin(stream+"/slots/0", chunked)
 			unended.chunk(sent)
-			check(t, unended.CloseWrite())
+			testkit.Check(t, unended.CloseWrite())
 			unended.reply().want(400, "error.code", "bad_input")
 		}
 	}
@@ -152,7 +153,7 @@ func TestStalledClientsAreDroppedAndSlowOnesAreNot(t *testing.T) {
 	r := start(t, setUp{Config: Config{StallTimeout: stall}})
 	stream := r.create(ordersStream)
 	silent, err := net.Dial("tcp", r.listener.Addr().String())
-	check(t, err)
+	testkit.Check(t, err)
 	defer silent.Close()
 	slow, stalled, trickling := r.begin(stream+"/slots/0", chunked), r.begin(stream+"/slots/1", chunked), r.begin(stream+"/slots/2", chunked)
 	for _, u := range []upload{slow, stalled, trickling} {
@@ -169,9 +170,9 @@ func TestStalledClientsAreDroppedAndSlowOnesAreNot(t *testing.T) {
 	slow.reply().want(200, "slot.rows", "3000")
 	stalled.reply().want(408)
 	trickling.reply().want(408)
-	check(t, silent.SetReadDeadline(time.Now().Add(time.Minute)))
+	testkit.Check(t, silent.SetReadDeadline(time.Now().Add(time.Minute)))
 	_, err = io.ReadAll(silent)
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestSlowUploadsHoldUpNoOtherAndTheExcessGets429(t *testing.T) {
@@ -184,7 +185,7 @@ func TestSlowUploadsHoldUpNoOtherAndTheExcessGets429(t *testing.T) {
 			held = append(held, r.begin(fmt.Sprint(stream, "/slots/", len(held)), chunked))
 			held[len(held)-1].chunk("id,name\n")
 		}
-		eventually(t, "the uploads", func() bool { return len(r.uploads.places) == count })
+		testkit.Eventually(t, "the uploads", func() bool { return len(r.uploads.places) == count })
 	}
 	holdUntil(places - 1)
 	r.call("PUT "+stream+"/slots/100", "id,name\n1,a\n").want(200)
@@ -210,9 +211,9 @@ func TestShutdownLetsUploadsEndWithinTheGrace(t *testing.T) {
 		r := start(t, setUp{Config: Config{Grace: grace}})
 		u := r.begin(r.create(ordersStream)+"/slots/0", chunked)
 		u.chunk("id,name\n1,a\n")
-		eventually(t, "the upload", func() bool { return len(r.uploads.places) == 1 })
+		testkit.Eventually(t, "the upload", func() bool { return len(r.uploads.places) == 1 })
 		go r.stop()
-		eventually(t, "the shutdown", r.stopping.Load)
+		testkit.Eventually(t, "the shutdown", r.stopping.Load)
 		if status == 200 {
 			u.chunk("")
 		}

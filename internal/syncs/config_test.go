@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestEveryMistakeIsReportedWithItsLine(t *testing.T) {
@@ -69,7 +70,7 @@ func TestDefaultsPathsAndLabels(t *testing.T) {
 	r.equal([][]string{first.Sources, first.Stream.RecordKeys, first.Read.Files.Text.Nulls, second.Stream.RecordKeys},
 		[][]string{{filepath.Join(r.folder, "x.csv"), "s3://drop/y"}, {"a,b", "c"}, {"NA", "NULL"}, nil})
 	run, err := (&Runner{}).newRun(r.sync, Request{}, at("2027-03-28 01:00"))
-	r.ok(err)
+	testkit.Check(r.t, err)
 	for i, source := range []string{"x.csv s3://drop/y", "postgres://u@db/x public.one", "postgres://u@db/x public.two", "postgres://u@db/x public.two #2"} {
 		r.equal(run.Tables[i].Label, "nightly "+source+" 2027-03-28T01:00:00Z")
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option/settings"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -98,7 +99,7 @@ func newRig(t *testing.T, body string) *rig {
 	t.Cleanup(hook.Close)
 	r.write("a.csv", "id\n1\n")
 	all, err := r.parse("syncs:\n  nightly: {webhook: '" + hook.URL + "', " + strings.ReplaceAll(body, "\t", "  ") + "}")
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.sync = all[0]
 	return r
 }
@@ -106,19 +107,12 @@ func newRig(t *testing.T, body string) *rig {
 func (r *rig) parse(content string) ([]*Sync, error) {
 	r.write("lakeload.yaml", content)
 	file, err := settings.ReadFile(filepath.Join(r.folder, "lakeload.yaml"))
-	r.ok(err)
+	testkit.Check(r.t, err)
 	return Parse(file)
 }
 
 func (r *rig) write(name, content string) {
-	r.ok(os.WriteFile(filepath.Join(r.folder, name), []byte(content), 0o600))
-}
-
-func (r *rig) ok(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	testkit.Check(r.t, os.WriteFile(filepath.Join(r.folder, name), []byte(content), 0o600))
 }
 
 func (r *rig) equal(got, want any) {
@@ -131,7 +125,7 @@ func (r *rig) equal(got, want any) {
 // process returns a runner with connections of its own.
 func (r *rig) process() *Runner {
 	client, err := engine.Open(r.config)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.t.Cleanup(func() { _ = client.Close() })
 	return &Runner{Client: client, Clock: r.clock}
 }
@@ -139,7 +133,7 @@ func (r *rig) process() *Runner {
 func (r *rig) run(runner *Runner, request Request) Run {
 	r.t.Helper()
 	run, err := runner.Run(r.t.Context(), r.sync, request)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	return run
 }
 
@@ -148,7 +142,7 @@ func (r *rig) serve(runner *Runner) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- NewScheduler(runner, []*Sync{r.sync}).Run(ctx, 0) }()
-	stop = sync.OnceFunc(func() { cancel(); r.ok(<-done) })
+	stop = sync.OnceFunc(func() { cancel(); testkit.Check(r.t, <-done) })
 	r.t.Cleanup(stop)
 	return stop
 }
@@ -166,7 +160,7 @@ func (r *rig) idle(sleepers int) {
 // history spells each run's scheduled time and status, the oldest first.
 func (r *rig) history() (lines []string) {
 	runs, err := r.process().Runs(r.t.Context(), "", 0)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	for _, run := range runs {
 		lines = append([]string{run.Scheduled.Format("01-02 15:04 ") + string(run.Status)}, lines...)
 	}
@@ -175,7 +169,7 @@ func (r *rig) history() (lines []string) {
 
 func (r *rig) rows(table string) (count int) {
 	r.t.Helper()
-	r.ok(r.process().Client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(r.t, r.process().Client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		count += batch.Len
 		return nil
 	}))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -30,7 +31,7 @@ func TestTheWebhookHearsOfFailureAndRecovery(t *testing.T) {
 	}
 	r.run(runner, Request{Tables: []string{"shop.a"}})
 	statuses, err := runner.Status(t.Context(), []*Sync{r.sync})
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.equal([]any{statuses[0].State, statuses[0].Tables[0].RunID, len(r.alerts)}, []any{StateFailing, run.ID, 0})
 
 	r.write("b.csv", "id\n1\n")
@@ -128,15 +129,15 @@ func TestATakeoverDoesNotRestartTheTimeout(t *testing.T) {
 		r := newRig(t, `timeout: 1h, `+oneTable)
 		runner := r.process()
 		wanted, err := runner.newRun(r.sync, Request{}, time.Time{})
-		r.ok(err)
+		testkit.Check(r.t, err)
 		begun, _, err := runner.begin(t.Context(), r.sync, wanted)
-		r.ok(err)
-		r.ok(begun.lease.save(t.Context(), begun.run, 0))
+		testkit.Check(r.t, err)
+		testkit.Check(r.t, begun.lease.save(t.Context(), begun.run, 0))
 		r.clock.set(r.clock.Now().Add(passed))
 		taken, _, err := runner.begin(t.Context(), r.sync, Run{})
-		r.ok(err)
+		testkit.Check(r.t, err)
 		run, err := taken.execute(t.Context())
-		r.ok(err)
+		testkit.Check(r.t, err)
 		r.equal([]any{run.ID, outcomes(run), run.Finished.IsZero()}, []any{wanted.ID, want, false})
 	}
 }
@@ -151,8 +152,8 @@ func TestOldRunsAreDeleted(t *testing.T) {
 		r.run(runner, Request{})
 		r.equal(len(r.history()), kept)
 		store, err := runner.Client.Store(t.Context(), false)
-		r.ok(err)
-		r.ok(store.ShiftClock(t.Context(), 25*time.Hour))
+		testkit.Check(r.t, err)
+		testkit.Check(r.t, store.ShiftClock(t.Context(), 25*time.Hour))
 	}
 }
 
@@ -161,14 +162,14 @@ func TestTheExampleRuns(t *testing.T) {
 	t.Setenv("SHOP_DB", database)
 	t.Setenv("ALERT_URL", r.sync.webhook)
 	db, err := pgx.Connect(t.Context(), database)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	defer db.Close(t.Context())
 	_, err = db.Exec(t.Context(), `CREATE TABLE customers AS SELECT i AS customer_id, 'DE' AS country, now() AS updated_at FROM generate_series(1, 3) i`)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	file, err := settings.ReadFile("../../examples/lakeload.yaml")
-	r.ok(err)
+	testkit.Check(r.t, err)
 	all, err := Parse(file)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.sync = all[0]
 	r.equal(outcomes(r.run(r.process(), Request{})), "committed committed committed")
 	again := r.run(r.process(), Request{})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -95,16 +96,16 @@ func TestARunWhoseProcessDiedIsTakenOver(t *testing.T) {
 	r.equal(errors.Is(err, fault.Busy), true)
 	r.equal(r.history(), []string{"03-27 01:30 running"})
 
-	r.ok(dying.Client.Close())
+	testkit.Check(r.t, dying.Client.Close())
 	store, err := heir.Client.Store(t.Context(), false)
-	r.ok(err)
-	r.ok(store.ShiftClock(t.Context(), 2*leaseTTL))
+	testkit.Check(r.t, err)
+	testkit.Check(r.t, store.ShiftClock(t.Context(), 2*leaseTTL))
 	r.equal(r.history(), []string{"03-27 01:30 interrupted"})
 	r.write("b.csv", "id\n2\n3\n")
 	r.clock.set(r.clock.Now().Add(lookInterval))
 	r.idle(1)
 	runs, err := heir.Runs(t.Context(), "nightly", 0)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.equal([]any{len(runs), runs[0].Status, outcomes(runs[0])}, []any{1, Succeeded, "committed already_committed committed"})
 	r.equal([]int{r.rows("shop.a"), r.rows("shop.b"), r.rows("shop.c")}, []int{1, 1, 1})
 }
@@ -116,7 +117,7 @@ func TestAStoppedSchedulerLeavesItsRunToTheNextCommand(t *testing.T) {
 	runner, reached, release := r.stalled(1)
 	scheduler := NewScheduler(runner, []*Sync{r.sync})
 	started, err := scheduler.Start(t.Context(), "nightly", Request{})
-	r.ok(err)
+	testkit.Check(r.t, err)
 	<-reached
 	_, err = scheduler.Start(t.Context(), "nightly", Request{})
 	r.equal(errors.Is(err, fault.Busy), true)
@@ -127,7 +128,7 @@ func TestAStoppedSchedulerLeavesItsRunToTheNextCommand(t *testing.T) {
 		<-scheduler.halted.Done()
 		release()
 	}()
-	r.ok(scheduler.Run(ctx, 0))
+	testkit.Check(r.t, scheduler.Run(ctx, 0))
 	_, err = scheduler.Start(t.Context(), "nightly", Request{})
 	r.equal(errors.Is(err, fault.Unavailable), true)
 	r.equal(r.history(), []string{"01-01 00:00 interrupted"})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -62,7 +63,7 @@ func TestARunThatStopsEarlyKeepsAnUnknownOutcome(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	runner.OnTable = func(Run, TableResult) { cancel() }
 	stopped, err := runner.Run(ctx, r.sync, Request{})
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.equal(outcomes(stopped), "committed unknown")
 	run := r.run(runner, Request{Tables: []string{"public.a"}})
 	r.equal([]any{run.Tables[0].StreamID, r.rows("public.a")}, []any{doubtful.Tables[0].StreamID, 1})
@@ -76,13 +77,13 @@ func TestATableThatIsGivenUpAtATakeoverIsNotFailedIfItsCommitWasSent(t *testing.
 		t.Run(name, func(t *testing.T) {
 			r, runner, doubtful := leaveInDoubt(t, "same")
 			wanted, err := runner.newRun(r.sync, Request{Tables: []string{"public.a"}, Label: "same"}, time.Time{})
-			r.ok(err)
+			testkit.Check(r.t, err)
 			wanted.Tables[0].Status, wanted.Tables[0].Attempts = TableRunning, 1
 			change(r.sync, &wanted.Tables[0])
 			taken, _, err := runner.begin(t.Context(), r.sync, wanted)
-			r.ok(err)
+			testkit.Check(r.t, err)
 			run, err := taken.execute(t.Context())
-			r.ok(err)
+			testkit.Check(r.t, err)
 			r.equal([]any{run.Tables[0].Status, run.Tables[0].StreamID}, []any{load.Unknown, doubtful.Tables[0].StreamID})
 		})
 	}
@@ -92,14 +93,14 @@ func TestATableThatIsGivenUpAtATakeoverKeepsAnEarlierRunsUnknownOutcome(t *testi
 	r, runner, doubtful := leaveInDoubt(t, "")
 	request := Request{Tables: []string{"public.a"}}
 	wanted, err := runner.newRun(r.sync, request, time.Time{})
-	r.ok(err)
+	testkit.Check(r.t, err)
 	wanted.Tables[0].Status, wanted.Tables[0].Attempts = TableRunning, 1
 	taken, _, err := runner.begin(t.Context(), r.sync, wanted)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.sync.Timeout = time.Minute
 	r.clock.set(r.clock.Now().Add(time.Minute))
 	late, err := taken.execute(t.Context())
-	r.ok(err)
+	testkit.Check(r.t, err)
 	next := r.run(runner, request)
 	r.equal([]any{outcomes(late), next.Tables[0].StreamID, r.rows("public.a")}, []any{"unknown", doubtful.Tables[0].StreamID, 1})
 }

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/option/settings"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/promise"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -27,7 +28,7 @@ func goList(t *testing.T, args ...string) []string {
 	list := exec.CommandContext(t.Context(), "go", append([]string{"list"}, args...)...)
 	list.Dir, list.Stderr = services.Root(t), os.Stderr
 	output, err := list.Output()
-	check(t, err)
+	testkit.Check(t, err)
 	return strings.Split(strings.TrimSpace(string(output)), "\n")
 }
 
@@ -42,7 +43,7 @@ func compiled(t *testing.T, paths ...string) (packages []*types.Package) {
 	reader := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	for _, path := range paths {
 		pkg, err := reader.Import(path)
-		check(t, err)
+		testkit.Check(t, err)
 		packages = append(packages, pkg)
 	}
 	return packages
@@ -95,7 +96,7 @@ func variablesInSource(t *testing.T) (lines []string) {
 	var source []byte
 	for _, path := range goList(t, "-deps", "-f", ownFiles, "./cmd/loader") {
 		file, err := os.ReadFile(path)
-		check(t, err)
+		testkit.Check(t, err)
 		source = append(source, file...)
 	}
 	for _, match := range variableName.FindAllSubmatch(source, -1) {

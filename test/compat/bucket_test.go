@@ -16,6 +16,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -31,7 +32,7 @@ func openBucket(t *testing.T, fixture string) bucket {
 	b.URL += "/" + fixture
 	b.Setenv(t)
 	settings, err := config.LoadDefaultConfig(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	b.client = s3.NewFromConfig(settings, func(o *s3.Options) { o.UsePathStyle, o.DisableLogOutputChecksumValidationSkipped = true, true })
 	return b
 }

@@ -22,6 +22,7 @@ import (
 	_ "modernc.org/sqlite"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -40,7 +41,7 @@ func TestFixtures(t *testing.T) {
 		t.Run("write", func(t *testing.T) { runScript(t, *write, "write.txtar") })
 	}
 	fixtures, err := os.ReadDir("fixtures")
-	check(t, err)
+	testkit.Check(t, err)
 	for _, fixture := range fixtures {
 		t.Run(fixture.Name(), func(t *testing.T) { runScript(t, fixture.Name(), "open.txtar") })
 	}
@@ -49,11 +50,11 @@ func TestFixtures(t *testing.T) {
 // runScript gives a script new, empty servers at the addresses that the fixtures hold.
 func runScript(t *testing.T, fixture, script string) {
 	folder, err := filepath.Abs(filepath.Join("fixtures", fixture))
-	check(t, err)
+	testkit.Check(t, err)
 	_, _ = os.Stat(filepath.Join(folder, "lake.tar.gz")) // So that go test sees it change.
 	database, bucket := startPostgres(t), openBucket(t, fixture)
 	pgDump, err := services.PostgresProgram("pg_dump")
-	check(t, err)
+	testkit.Check(t, err)
 	variables := append(bucket.Env(),
 		"PATH="+strings.Join([]string{filepath.Dir(services.Loader(t)), filepath.Dir(pgDump), os.Getenv("PATH")}, ":"),
 		"FIXTURE="+folder, "S3="+bucket.URL, "DB="+database, "KAFKA=kafka://"+kafkaAddress+"/"+kafkaTopic,

@@ -11,10 +11,3 @@ import (
 )
 
 func TestMain(m *testing.M) { services.Main(m) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

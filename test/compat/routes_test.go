@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/promise"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -47,15 +48,15 @@ func servedDescription(t *testing.T) (d description) {
 	serve := exec.CommandContext(t.Context(), services.Loader(t), "serve", "--listen", "127.0.0.1:0")
 	serve.Dir, serve.Env = t.TempDir(), []string{"AWS_EC2_METADATA_DISABLED=true"}
 	output, err := serve.StdoutPipe()
-	check(t, err)
-	check(t, serve.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, serve.Start())
 	t.Cleanup(func() { _ = serve.Wait() }) // The test's context has killed it by then.
 	line, err := bufio.NewReader(output).ReadString('\n')
-	check(t, err)
+	testkit.Check(t, err)
 	reply, err := http.Get("http://" + regexp.MustCompile(`127\.0\.0\.1:\d+`).FindString(line) + "/openapi.json")
-	check(t, err)
+	testkit.Check(t, err)
 	defer reply.Body.Close()
-	check(t, json.NewDecoder(reply.Body).Decode(&d))
+	testkit.Check(t, json.NewDecoder(reply.Body).Decode(&d))
 	return d
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/lakeload/lakeload/datahub/datahubtest"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -49,11 +50,11 @@ func listen(t *testing.T, address string) net.Listener {
 // startPostgres returns the URL of an empty database.
 func startPostgres(t *testing.T) string {
 	admin, err := pgx.Connect(t.Context(), services.Postgres(t))
-	check(t, err)
+	testkit.Check(t, err)
 	defer admin.Close(t.Context())
 	for _, statement := range []string{"DROP DATABASE IF EXISTS fixture WITH (FORCE)", "CREATE DATABASE fixture"} {
 		_, err = admin.Exec(t.Context(), statement)
-		check(t, err)
+		testkit.Check(t, err)
 	}
 	server, listener := admin.PgConn().Conn().RemoteAddr().String(), listen(t, postgresAddress)
 	go func() {
@@ -89,10 +90,10 @@ func startKafka(t *testing.T, withTopicIDs bool) func(*testscript.TestScript, bo
 		options = append(options, kfake.MaxVersions(kversion.V2_7_0()))
 	}
 	cluster, err := kfake.NewCluster(options...)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(cluster.Close)
 	client, err := kgo.NewClient(kgo.SeedBrokers(kafkaAddress), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(client.Close)
 	return func(ts *testscript.TestScript, _ bool, args []string) {
 		for _, value := range args[1:] {
@@ -107,10 +108,10 @@ var createTime = regexp.MustCompile(`"CreateTime":\d{10}`)
 // startDataHub runs a server whose topics were all made at one time, since a checkpoint knows its topic by that.
 func startDataHub(t *testing.T) {
 	server, err := datahubtest.Start(datahubtest.Config{})
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { server.Close() })
 	address, err := url.Parse(server.URL())
-	check(t, err)
+	testkit.Check(t, err)
 	front := httputil.NewSingleHostReverseProxy(address)
 	front.ModifyResponse = func(reply *http.Response) error {
 		defer reply.Body.Close()

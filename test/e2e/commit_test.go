@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 )
 
@@ -24,8 +25,8 @@ func TestFourProcessesMakeOneSnapshot(t *testing.T) {
 	allSucceed(writers...)
 	s.wantRows(before...)
 	commits := allSucceed(s.command("stream", "commit", id), s.command("stream", "commit", id))
-	equal(t, "the second committer's snapshot", commits[1].SnapshotID, commits[0].SnapshotID)
-	equal(t, "rows inserted", commits[0].Rows.Inserted, 4000)
+	testkit.Equal(t, "the second committer's snapshot", commits[1].SnapshotID, commits[0].SnapshotID)
+	testkit.Equal(t, "rows inserted", commits[0].Rows.Inserted, 4000)
 	s.wantRows(after...)
 	s.wantSnapshots(2)
 }
@@ -84,10 +85,10 @@ func TestACommitWhoseReplyIsLostSucceedsOnce(t *testing.T) {
 			for i, label := range []string{"night-6", "night-7"} {
 				want = append(want, s.items("rows.csv", 2*i, 2)...)
 				catalog.SetPlan(proxy.Once(fault, isCommit))
-				equal(t, "state", s.load("rows.csv --label", label).State, "COMMIT_SUCCESS")
-				equal(t, "faults", catalog.Faults.Load(), int64(i+1))
+				testkit.Equal(t, "state", s.load("rows.csv --label", label).State, "COMMIT_SUCCESS")
+				testkit.Equal(t, "faults", catalog.Faults.Load(), int64(i+1))
 				n.calm()
-				equal(t, "the rerun", s.load("rows.csv --label", label).Status, "already_committed")
+				testkit.Equal(t, "the rerun", s.load("rows.csv --label", label).Status, "already_committed")
 				s.command("gc").succeeds()
 				s.wantRows(want...)
 				s.wantSnapshots(i + 1)
@@ -107,6 +108,6 @@ func TestACommitThatMeetsAConflictBuildsOnItsRival(t *testing.T) {
 	g.open()
 	ours := slow.succeeds()
 	s.wantRows("1", "2", "3")
-	equal(t, "head and parent", s.python("head = table.current_snapshot(); print(head.snapshot_id, head.parent_snapshot_id)"),
+	testkit.Equal(t, "head and parent", s.python("head = table.current_snapshot(); print(head.snapshot_id, head.parent_snapshot_id)"),
 		ours.SnapshotID+" "+rival.SnapshotID)
 }

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 )
@@ -31,7 +32,7 @@ func (s *site) killAndRerun(kill func(p *process, round int)) {
 		kill(p, round)
 		killed = !p.ProcessState.Exited()
 		s.outliveLeases()
-		equal(s.t, "rows inserted", s.load(words).Rows.Inserted, 1000)
+		testkit.Equal(s.t, "rows inserted", s.load(words).Rows.Inserted, 1000)
 	}
 	s.command("gc").succeeds()
 	s.wantRows(want...)
@@ -87,13 +88,13 @@ func (s *site) twoSlots() (rows []string) {
 			pq.write_table(pa.table({"id": [id]}), f"{args[0]}/{name}.parquet")`, s.folder)
 	path := filepath.Join(s.folder, "a.parquet")
 	content, err := os.ReadFile(path)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	footer := content[len(content)-8-int(binary.LittleEndian.Uint32(content[len(content)-8:])):]
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer file.Close()
 	_, err = file.WriteAt(footer, 256<<20)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return []string{"1", "2"}
 }
 
@@ -104,14 +105,14 @@ func TestAResumedLoadKeepsItsFinishedSlots(t *testing.T) {
 	want, first := s.twoSlots(), s.loading(words)
 	s.holdUploads(first, ".parquet", 1)
 	for !slices.Contains(s.status("night").Slots, slot{Attempt: 1, Finished: true}) {
-		equal(t, "the first load has ended", first.hasEnded(), false)
+		testkit.Equal(t, "the first load has ended", first.hasEnded(), false)
 	}
 	first.kill()
 	s.wantNoTable()
 	// This once, the claim runs out by the real clock.
 	s.loading(words, "--workers", "1").succeeds("resuming")
 	slots := s.status("night").Slots
-	equal(t, "attempts at two slots", slots[0].Attempt+slots[1].Attempt, 3)
+	testkit.Equal(t, "attempts at two slots", slots[0].Attempt+slots[1].Attempt, 3)
 	s.wantRows(want...)
 }
 
@@ -131,7 +132,7 @@ func TestASecondLoadLeavesALiveOneAlone(t *testing.T) {
 	g := s.holdUploads(first, ".parquet", 0)
 	second := s.loading("rows.csv --label night").exits(3, "is running")
 	g.open()
-	equal(t, "the stream that the second load named", second.StreamID, first.succeeds().StreamID)
+	testkit.Equal(t, "the stream that the second load named", second.StreamID, first.succeeds().StreamID)
 	s.wantRows(want...)
 }
 
@@ -146,7 +147,7 @@ func TestAnAbandonedLoadOfOtherInputIsReplaced(t *testing.T) {
 	s.outliveLeases()
 	want := s.items("rows.csv", 10, 5)
 	s.loading("rows.csv --label night").succeeds("replacing")
-	equal(t, "the first stream", s.command("stream", "status", abandoned).succeeds().State, "CANCELLED")
+	testkit.Equal(t, "the first stream", s.command("stream", "status", abandoned).succeeds().State, "CANCELLED")
 	s.wantRows(want...)
 }
 
@@ -164,9 +165,9 @@ func TestCtrlCSaysWhereThingsStand(t *testing.T) {
 			s := onSQLCatalog(t)
 			want, p := s.items("rows.csv", 0, 10), s.loading("rows.csv "+c.flags)
 			s.holdUploads(p, c.heldAt, 0)
-			check(t, p.Process.Signal(os.Interrupt))
+			testkit.Check(t, p.Process.Signal(os.Interrupt))
 			stopped := p.exits(c.exit, c.says)
-			equal(t, "state", stopped.State, c.state)
+			testkit.Equal(t, "state", stopped.State, c.state)
 			s.wantNoTable()
 			if c.exit == 3 {
 				s.command("stream", "commit", stopped.StreamID).succeeds()
@@ -201,7 +202,7 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 		import random
 		pq.write_table(pa.table({"id": range(2000), "item": [random.Random(i).randbytes(1000).hex() for i in range(2000)]}), args[0])`,
 		filepath.Join(s.folder, "large.parquet"))
-	check(t, os.MkdirAll(filepath.Join(s.config.Lake, "warehouse"), 0o755))
+	testkit.Check(t, os.MkdirAll(filepath.Join(s.config.Lake, "warehouse"), 0o755))
 	cramp(s.loading("large.parquet"), "lake/warehouse").exits(1, cause, "warehouse")
 	s.wantNoTable()
 
@@ -211,5 +212,5 @@ func TestAFullDiskChangesNothing(t *testing.T) {
 	cramp(s.loading("large.parquet --label night"), data).exits(1, cause, data)
 	s.wantRows(want...)
 	s.load("large.parquet --label night")
-	equal(t, "rows", len(s.rows()), 2005)
+	testkit.Equal(t, "rows", len(s.rows()), 2005)
 }

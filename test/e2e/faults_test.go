@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 )
 
@@ -34,7 +35,7 @@ func TestThroughAFailingNetworkEveryLoadSaysWhetherItApplied(t *testing.T) {
 		s, n := newSite(t).proxied()
 		var want []string
 		for round := 0; round < 4 || want == nil || !n.allFailed(); round++ {
-			equal(t, "the loads get nowhere", round > 50, false)
+			testkit.Equal(t, "the loads get nowhere", round > 50, false)
 			rows := s.items("rows.csv", 10*round, 10)
 			n.storm(*firstSeed*100 + uint64(round))
 			o := s.loading([]string{"", upsertByID}[round%2] + "rows.csv --commit-timeout 3s").wait()
@@ -56,7 +57,7 @@ func (s *site) applied(o outcome) bool {
 		o = s.command("stream", "commit", o.StreamID).wait()
 	}
 	if o.exit == 0 {
-		equal(s.t, "rows inserted", o.Rows.Inserted, 10)
+		testkit.Equal(s.t, "rows inserted", o.Rows.Inserted, 10)
 	} else if o.exit != 1 || o.Error.Code == "internal" {
 		s.t.Fatalf("exit status %d:\n%s", o.exit, o.text)
 	}
@@ -66,7 +67,7 @@ func (s *site) applied(o outcome) bool {
 func (s *site) wantSettled(want []string) {
 	s.t.Helper()
 	// A service would run any job that a load left submitted while it claimed to have failed.
-	equal(s.t, "submitted streams", len(s.command("stream", "list", "--only", "commit_submitted").succeeds().Streams), 0)
+	testkit.Equal(s.t, "submitted streams", len(s.command("stream", "list", "--only", "commit_submitted").succeeds().Streams), 0)
 	s.command("gc").succeeds()
 	s.wantRows(want...)
 }
@@ -97,7 +98,7 @@ func TestAnOutageDuringTheCommitIsNeverTakenForAFailure(t *testing.T) {
 		// Going back from a load's last request meets its commit applied, then on its way, and then not yet sent.
 		unknown := 0
 		for back, exit := int64(0), 0; unknown < 2 && exit != 1; back++ {
-			equal(t, "there are requests left to fail", back < requests.Load(), true)
+			testkit.Equal(t, "there are requests left to fail", back < requests.Load(), true)
 			rows := s.items("rows.csv", 20+10*int(back), 10)
 			n.outage(requests.Load() - back)
 			o := s.loading("rows.csv --commit-timeout 200ms").wait()
@@ -109,7 +110,7 @@ func TestAnOutageDuringTheCommitIsNeverTakenForAFailure(t *testing.T) {
 				want = append(want, rows...)
 			}
 		}
-		equal(t, "an outage met a commit", unknown > 0, true)
+		testkit.Equal(t, "an outage met a commit", unknown > 0, true)
 		s.wantSettled(want)
 	})
 }

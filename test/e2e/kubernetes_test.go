@@ -13,6 +13,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -34,7 +35,7 @@ type container struct{ Command, Args []string }
 
 func readManifests(t *testing.T, name string) (all []manifest) {
 	file, err := os.Open(filepath.Join("../../examples/kubernetes", name))
-	check(t, err)
+	testkit.Check(t, err)
 	defer file.Close()
 	for decoder := yaml.NewDecoder(file); ; {
 		var next manifest
@@ -42,7 +43,7 @@ func readManifests(t *testing.T, name string) (all []manifest) {
 		if errors.Is(err, io.EOF) {
 			return all
 		}
-		check(t, err)
+		testkit.Check(t, err)
 		all = append(all, next)
 	}
 }
@@ -57,19 +58,19 @@ func (s *site) inPod(c container, variables map[string]string, index int) *proce
 	for i, word := range words {
 		words[i] = strings.NewReplacer(pairs...).Replace(word)
 	}
-	equal(s.t, "the program", words[0], "loader")
+	testkit.Equal(s.t, "the program", words[0], "loader")
 	p := s.command(words[1:]...)
 	p.Dir = s.t.TempDir()
-	s.t.Cleanup(func() { equal(s.t, "files in a pod", contents(s.t, p.Dir), "") })
+	s.t.Cleanup(func() { testkit.Equal(s.t, "files in a pod", contents(s.t, p.Dir), "") })
 	return p
 }
 
 func (s *site) upload(name, content string) {
 	s.t.Helper()
 	object, err := staging.New(s.s3.Options()).Create(s.t.Context(), s.s3.URL+"/"+name)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	_, err = io.WriteString(object, content)
-	check(s.t, errors.Join(err, object.Commit()))
+	testkit.Check(s.t, errors.Join(err, object.Commit()))
 }
 
 // The pods share PostgreSQL and S3, and no folder.
@@ -101,10 +102,10 @@ func TestTheKubernetesExample(t *testing.T) {
 		// Kubernetes may run an index twice, and even after the commit.
 		runPods(0, 2)
 		s.wantNoTable()
-		equal(t, "status", s.inPod(committer, variables, 0).succeeds().Status, "committed")
+		testkit.Equal(t, "status", s.inPod(committer, variables, 0).succeeds().Status, "committed")
 		s.command("gc").succeeds()
 		runPods(0, 1)
-		equal(t, "status", s.inPod(committer, variables, 0).succeeds().Status, "already_committed")
+		testkit.Equal(t, "status", s.inPod(committer, variables, 0).succeeds().Status, "already_committed")
 		s.wantRows(want...)
 		s.wantSnapshots(1)
 		s.wantNoSecretStored()

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -71,7 +72,7 @@ func (s *site) load(words string, more ...string) outcome {
 
 func (p *process) start() *process {
 	p.t.Helper()
-	check(p.t, p.Start())
+	testkit.Check(p.t, p.Start())
 	go func() {
 		_ = p.Wait() // The exit status says how it ended.
 		close(p.ended)

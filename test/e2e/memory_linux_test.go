@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
@@ -20,7 +22,7 @@ func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
 		fmt.Fprintf(&content, `{"a":[%s]}`+"\n", strings.Join(items, ","))
 	}
 	s := onLake(t)
-	check(t, os.WriteFile(filepath.Join(s.folder, "sparse.jsonl"), []byte(content.String()), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "sparse.jsonl"), []byte(content.String()), 0o600))
 	p := s.loading("sparse.jsonl --memory 96MiB").start()
 	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
 	peak := 0
@@ -47,7 +49,7 @@ func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
 		names[i] = fmt.Sprint("c", i)
 	}
 	s := onLake(t)
-	check(t, os.WriteFile(filepath.Join(s.folder, "wide.csv"), []byte(strings.Join(names, ",")+"\n1"+strings.Repeat(",", len(names)-1)), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "wide.csv"), []byte(strings.Join(names, ",")+"\n1"+strings.Repeat(",", len(names)-1)), 0o600))
 	s.loading("wide.csv --memory 64MiB").exits(1, "4200 columns", "--memory 65MiB")
 	s.load("wide.csv --memory 65MiB")
 }
@@ -55,7 +57,7 @@ func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
 func TestARowTooLargeForAJoinIsRefusedWhileStaging(t *testing.T) {
 	t.Parallel()
 	s := onLake(t)
-	check(t, os.WriteFile(filepath.Join(s.folder, "large.csv"), []byte("id,v\n1,"+strings.Repeat("x", 5<<20)), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "large.csv"), []byte("id,v\n1,"+strings.Repeat("x", 5<<20)), 0o600))
 	s.load("large.csv --memory 64MiB")
 	s.loading("large.csv --mode upsert --key id --memory 64MiB").exits(1, "large.csv, line 2", "--memory 113MiB")
 	s.load("large.csv --mode upsert --key id --memory 113MiB")

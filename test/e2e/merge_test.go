@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -71,8 +72,8 @@ func TestHoursBefore1970(t *testing.T) {
 	t.Parallel()
 	s := onLake(t)
 	s.load(s.file("a.csv", "ts", "1969-12-31T22:40:00Z", "1969-12-31T23:40:00Z", "1970-01-01T00:20:00Z"), "--partition-by", "hour(ts)")
-	equal(t, "partitions", s.python("print(sorted(task.file.partition[0] for task in table.scan().plan_files()))"), "[-2, -1, 0]")
-	equal(t, "rows before 1970", s.reader.Scan(t, s.table, pyiceberg.Scan{Filter: "ts < '1970-01-01T00:00:00+00:00'"}).Rows.Len, 2)
+	testkit.Equal(t, "partitions", s.python("print(sorted(task.file.partition[0] for task in table.scan().plan_files()))"), "[-2, -1, 0]")
+	testkit.Equal(t, "rows before 1970", s.reader.Scan(t, s.table, pyiceberg.Scan{Filter: "ts < '1970-01-01T00:00:00+00:00'"}).Rows.Len, 2)
 }
 
 func TestUpsertIntoATableThatPyIcebergWroteAndChanged(t *testing.T) {
@@ -89,7 +90,7 @@ func TestUpsertIntoATableThatPyIcebergWroteAndChanged(t *testing.T) {
 				table.append(pa.table({"id": [4, 5], "tint": ["red", "grey"], "n": [40, 50]}))`, s.table)
 			changes := s.file("b.csv", "id,tint,n,op", "2,green,20,put", "3,,,del", "4,blue,41,put", "6,red,60,put")
 			rows := s.load(upsertByID+changes, "--delete-when", "op=del", "--merge-mode", mode).Rows
-			equal(t, "read, inserted, updated and deleted", fmt.Sprint(rows), "{4 1 2 1}")
+			testkit.Equal(t, "read, inserted, updated and deleted", fmt.Sprint(rows), "{4 1 2 1}")
 			s.wantRows(`1, "red", NULL`, `2, "green", 20`, `4, "blue", 41`, `5, "grey", 50`, `6, "red", 60`)
 		})
 	}
@@ -139,7 +140,7 @@ func TestRacingUpsertsOfOneKeyLeaveOneRow(t *testing.T) {
 		for _, o := range allSucceed(loads...) {
 			inserted += o.Rows.Inserted
 		}
-		equal(t, "rows inserted", inserted, 1)
+		testkit.Equal(t, "rows inserted", inserted, 1)
 		s.wantRows("1, 3")
 	})
 }
@@ -175,7 +176,7 @@ func TestRacesEndAsIfOneCameAfterTheOther(t *testing.T) {
 				g.open()
 				processes[c.held].succeeds()
 				s.command("gc").succeeds()
-				equal(t, "rows", strings.NewReplacer(`, "`, "", `"`, "").Replace(strings.Join(s.rows(), " ")), c.want)
+				testkit.Equal(t, "rows", strings.NewReplacer(`, "`, "", `"`, "").Replace(strings.Join(s.rows(), " ")), c.want)
 			})
 		}
 	}
@@ -193,8 +194,8 @@ func TestMaintenanceSparesLiveStreamsLabelsAndCheckpoints(t *testing.T) {
 		s.maintaining().succeeds(`"files_compacted":2`)
 		allSucceed(s.command("stream", "write", id, "--slot", "1", "d.csv"), s.maintaining(), s.command("gc"))
 		allSucceed(s.command("stream", "commit", id), s.maintaining(), s.command("gc"))
-		equal(t, "the incremental load", s.load("a.csv --incremental").Status, "no_changes")
-		equal(t, "the labelled load", s.load("b.csv --label night").Status, "already_committed")
+		testkit.Equal(t, "the incremental load", s.load("a.csv --incremental").Status, "no_changes")
+		testkit.Equal(t, "the labelled load", s.load("b.csv --label night").Status, "already_committed")
 		s.wantRows(want...)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 )
 
@@ -60,7 +61,7 @@ type gate struct {
 // newGate passes the first `free` requests that match, and holds the others until it is opened.
 func (s *site) newGate(serverURL string, free int64, matches func(*http.Request) bool) *gate {
 	server, err := url.Parse(serverURL)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	onward := httputil.NewSingleHostReverseProxy(server)
 	onward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
 	opened, seen := make(chan struct{}), new(atomic.Int64)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -88,8 +89,8 @@ func (l smallLoad) applyTo(table map[int]int) {
 
 func (s *site) client() *bulkload.Client {
 	client, err := bulkload.Open(s.t.Context(), s.config)
-	check(s.t, err)
-	s.t.Cleanup(func() { check(s.t, client.Close()) })
+	testkit.Check(s.t, err)
+	s.t.Cleanup(func() { testkit.Check(s.t, client.Close()) })
 	return client
 }
 
@@ -100,16 +101,16 @@ func (s *site) stageSmall(client *bulkload.Client, l smallLoad) *bulkload.Stream
 		options.PartitionBy = "region"
 	}
 	stream, err := client.CreateStream(ctx, options)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	w, err := stream.OpenWriter(ctx, 0)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	for _, id := range l.puts {
-		check(s.t, w.WriteRow(ctx, map[string]any{"id": id, "region": id / 10, "seq": l.seq}))
+		testkit.Check(s.t, w.WriteRow(ctx, map[string]any{"id": id, "region": id / 10, "seq": l.seq}))
 	}
 	for _, id := range l.deletes {
-		check(s.t, w.DeleteRow(ctx, map[string]any{"id": id, "seq": l.seq}))
+		testkit.Check(s.t, w.DeleteRow(ctx, map[string]any{"id": id, "seq": l.seq}))
 	}
-	check(s.t, w.Finish(ctx))
+	testkit.Check(s.t, w.Finish(ctx))
 	return stream
 }
 
@@ -141,18 +142,18 @@ func TestALateCommitFailsExactlyIfALaterLoadIsInItsWay(t *testing.T) {
 				later.puts = slices.DeleteFunc(later.puts, func(id int) bool { return table[id] > 0 })
 			}
 			late := s.stageSmall(client, older)
-			check(t, late.Seal(ctx))
-			check(t, late.Submit(ctx, bulkload.CommitOptions{}))
+			testkit.Check(t, late.Seal(ctx))
+			testkit.Check(t, late.Submit(ctx, bulkload.CommitOptions{}))
 			_, err := s.stageSmall(client, later).Commit(ctx, bulkload.CommitOptions{})
-			check(t, err)
+			testkit.Check(t, err)
 			later.applyTo(table)
 			_, err = client.GC(ctx)
-			if check(t, err); s.reader != nil && random.IntN(4) == 0 {
+			if testkit.Check(t, err); s.reader != nil && random.IntN(4) == 0 {
 				s.maintaining().succeeds()
 			}
 
 			resumed, err := client.AttachStream(ctx, late.ID())
-			check(t, err)
+			testkit.Check(t, err)
 			_, err = resumed.Wait(ctx)
 			want := (older.meets(later) || later.meets(older)) && (older.options.OrderBy == "" || len(older.deletes) > 0)
 			if verdicts[want]++; want != errors.Is(err, bulkload.ErrOvertaken) || !want && err != nil {
@@ -161,7 +162,7 @@ func TestALateCommitFailsExactlyIfALaterLoadIsInItsWay(t *testing.T) {
 			for _, force := range []bool{false, true} {
 				if err != nil && random.IntN(2) == 0 {
 					resumed, err = resumed.Retry(ctx)
-					check(t, err)
+					testkit.Check(t, err)
 					if _, err = resumed.Commit(ctx, bulkload.CommitOptions{Force: force}); force == (err != nil) {
 						t.Fatalf("a retry with force=%t gave %v", force, err)
 					}
@@ -199,7 +200,7 @@ func TestWhatDoesNotOvertake(t *testing.T) {
 			client := s.client()
 			for id := range 4 {
 				_, err := s.stageSmall(client, smallLoad{seq: 1, puts: []int{id}}).Commit(t.Context(), bulkload.CommitOptions{})
-				check(t, err)
+				testkit.Check(t, err)
 			}
 			rival, failed := s.stageSmall(client, overwrite(2)), s.stageSmall(client, overwrite(3))
 			s.command("stream", "commit", failed.ID(), "--max-delete", "0").exits(1, "shrink")
@@ -234,12 +235,12 @@ func TestKeysThatDoNotFitInMemoryAreComparedInParts(t *testing.T) {
 	id := s.command(strings.Fields("stream create --table " + s.table + " " + upsert)...).succeeds().StreamID
 	s.command("stream", "write", id, "--slot", "0", ids("old.csv", 0)).succeeds()
 	stream, err := s.client().AttachStream(t.Context(), id)
-	check(t, errors.Join(err, stream.Seal(t.Context()), stream.Submit(t.Context(), bulkload.CommitOptions{})))
+	testkit.Check(t, errors.Join(err, stream.Seal(t.Context()), stream.Submit(t.Context(), bulkload.CommitOptions{})))
 	s.load(upsert, ids("other.csv", rows, "-1,D"))
 	sharing := s.load(upsert, ids("sharing.csv", rows-1)).StreamID
 	s.command("stream", "commit", id, "--memory", "64MiB").exits(1, `"overtaken"`, sharing)
 	s.command("table", "rollback", s.table, "--before", sharing).succeeds()
-	equal(t, "rows", s.command("stream", "retry", id, "--memory", "64MiB").succeeds().Rows.Inserted, rows)
+	testkit.Equal(t, "rows", s.command("stream", "retry", id, "--memory", "64MiB").succeeds().Rows.Inserted, rows)
 }
 
 func TestALoadThatOnlyTheTableKnowsOvertakes(t *testing.T) {
@@ -272,7 +273,7 @@ func TestAnOverwriteFromElsewhereStopsTheNextIncrementalLoad(t *testing.T) {
 		}
 		if s.reader != nil {
 			s.command("table", "rollback", s.table, "--before", id).succeeds()
-			equal(t, "status", s.load("1.csv --incremental").Status, "no_changes")
+			testkit.Equal(t, "status", s.load("1.csv --incremental").Status, "no_changes")
 			s.command("stream", "commit", s.command("stream", "create", "--table", s.table, "--mode", "overwrite").succeeds().StreamID, "--allow-empty").succeeds()
 			s.loading("1.csv --incremental").exits(1, "overwritten")
 		}
@@ -295,5 +296,5 @@ func TestLakesThatShareAStoreHaveTheirOwnSyncs(t *testing.T) {
 	second.command("sync", "status").succeeds("never_run")
 	second.command("sync", "run").exits(4)
 	first.command("sync", "status").succeeds(`"state":"ok"`)
-	equal(t, "runs", strings.Count(second.command("sync", "runs").succeeds().text, `"trigger"`), 1)
+	testkit.Equal(t, "runs", strings.Count(second.command("sync", "runs").succeeds().text, `"trigger"`), 1)
 }

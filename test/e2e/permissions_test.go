@@ -7,20 +7,22 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // asUserWith returns a database's address for a new user, who has only these privileges on its present tables.
 func (s *site) asUserWith(privileges, database string) string {
 	s.t.Helper()
 	address, err := url.Parse(database)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	conn, err := pgx.Connect(s.t.Context(), database)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer conn.Close(s.t.Context())
 	user := "user_of_" + strings.TrimPrefix(address.Path, "/")
 	_, err = conn.Exec(s.t.Context(), fmt.Sprintf(`create user %s password '%s';
 		revoke create on schema public from public; grant %s on all tables in schema public to %[1]s`, user, secret, privileges))
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	address.User = url.UserPassword(user, secret)
 	return address.String()
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -72,9 +73,9 @@ func withoutBuckets(t *testing.T) string {
 func (s *site) wantNoSecretStored() {
 	s.t.Helper()
 	program, err := services.PostgresProgram("pg_dump")
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	dump, err := exec.CommandContext(s.t.Context(), program, "--data-only", s.config.State).Output()
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	for line := range strings.Lines(string(dump)) {
 		if strings.Contains(line, secret) || strings.Contains(line, hex.EncodeToString([]byte(secret))) {
 			s.t.Fatalf("the state store holds a secret: %s", line)
@@ -90,17 +91,17 @@ func TestAViolatedConstraintFailsAndARetryNeedsNoInput(t *testing.T) {
 	s.sql("insert into orders values (2, 'old')")
 	want := s.items("rows.csv", 1, 3)
 	failed := s.loading("rows.csv --label night").exits(1, "orders_pkey", "(id)=(2)", "stream retry")
-	equal(t, "state", failed.State, "COMMIT_FAILED")
+	testkit.Equal(t, "state", failed.State, "COMMIT_FAILED")
 	s.wantRows(`2, "old"`)
 	s.wantNoSecretStored()
 
-	check(t, os.Remove(filepath.Join(s.folder, "rows.csv")))
+	testkit.Check(t, os.Remove(filepath.Join(s.folder, "rows.csv")))
 	s.sql("delete from orders")
 	s.command("gc").succeeds()
 	s.command("stream", "retry", failed.StreamID).succeeds()
 	s.wantRows(want...)
 	s.items("rows.csv", 1, 3)
-	equal(t, "the same load", s.load("rows.csv --label night").Status, "already_committed")
+	testkit.Equal(t, "the same load", s.load("rows.csv --label night").Status, "already_committed")
 }
 
 func TestALakeOfANewerReleaseIsLeftUntouched(t *testing.T) {
@@ -108,22 +109,22 @@ func TestALakeOfANewerReleaseIsLeftUntouched(t *testing.T) {
 	s := onLake(t)
 	id := s.load(s.file("rows.csv", "id", "1")).StreamID
 	store, err := sql.Open("sqlite", filepath.Join(s.config.Lake, "state.db"))
-	check(t, err)
+	testkit.Check(t, err)
 	_, err = store.ExecContext(t.Context(), "INSERT INTO lakeload_migrations (version_id, is_applied) VALUES (999, TRUE)")
-	check(t, err)
-	check(t, store.Close())
+	testkit.Check(t, err)
+	testkit.Check(t, store.Close())
 
 	before := contents(t, s.config.Lake)
 	for _, p := range []*process{s.loading("rows.csv"), s.command("stream", "cancel", id), s.command("gc"), s.maintaining()} {
 		p.exits(1, "newer release")
 	}
-	equal(t, "the lake is as it was", contents(t, s.config.Lake) == before, true)
+	testkit.Equal(t, "the lake is as it was", contents(t, s.config.Lake) == before, true)
 }
 
 // contents returns the names and bytes of all that lies in a folder.
 func contents(t *testing.T, folder string) string {
 	var all strings.Builder
-	check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(t, filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}

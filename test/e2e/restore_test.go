@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -27,13 +28,13 @@ func (s *site) backUp(name string) (restore func()) {
 		path := filepath.Join(s.config.Lake, name+suffix)
 		content, err := os.ReadFile(path)
 		if copies[path] = content; !errors.Is(err, fs.ErrNotExist) {
-			check(s.t, err)
+			testkit.Check(s.t, err)
 		}
 	}
 	return func() {
 		for path, content := range copies {
-			if check(s.t, os.RemoveAll(path)); content != nil {
-				check(s.t, os.WriteFile(path, content, 0o644))
+			if testkit.Check(s.t, os.RemoveAll(path)); content != nil {
+				testkit.Check(s.t, os.WriteFile(path, content, 0o644))
 			}
 		}
 	}
@@ -42,8 +43,8 @@ func (s *site) backUp(name string) (restore func()) {
 // withStore changes the state store behind the program's back, to leave a stream as a crash or an outage would.
 func (s *site) withStore(change func(statemachine.Store) error) {
 	store, err := statemachine.Open(s.t.Context(), filepath.Join(s.config.Lake, "state.db"), statemachine.Options{})
-	check(s.t, err)
-	check(s.t, errors.Join(change(store), store.Close()))
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, errors.Join(change(store), store.Close()))
 }
 
 // run takes a command whose words are split at spaces.
@@ -99,7 +100,7 @@ func TestARestoredStoreNeitherRepeatsNorDeletesACommit(t *testing.T) {
 				}
 				for _, command := range commands {
 					restore()
-					equal(t, state+", then "+command, s.run(command+id).succeeds().State, "COMMIT_SUCCESS")
+					testkit.Equal(t, state+", then "+command, s.run(command+id).succeeds().State, "COMMIT_SUCCESS")
 					s.run("gc").succeeds()
 				}
 			}
@@ -109,7 +110,7 @@ func TestARestoredStoreNeitherRepeatsNorDeletesACommit(t *testing.T) {
 			backups["COMMIT_FAILED"]()
 			s.withStore(func(store statemachine.Store) error { return store.ShiftClock(t.Context(), 50*time.Hour) })
 			s.run("gc").succeeds()
-			equal(t, "the rows inserted", s.run("stream commit --label night --table "+s.table).succeeds().Rows.Inserted, 2)
+			testkit.Equal(t, "the rows inserted", s.run("stream commit --label night --table "+s.table).succeeds().Rows.Inserted, 2)
 			s.wantRows("1", "2", "3", "4")
 		})
 	}
@@ -125,7 +126,7 @@ func TestARestoredStoreFindsItsCommitInARenamedTable(t *testing.T) {
 	s.load(s.file("5.csv", "id", "5"))
 	for _, command := range []string{"stream cancel ", "stream commit "} {
 		backups["SEALED"]()
-		equal(t, command, s.run(command+id).succeeds().State, "COMMIT_SUCCESS")
+		testkit.Equal(t, command, s.run(command+id).succeeds().State, "COMMIT_SUCCESS")
 		s.run("gc").succeeds()
 	}
 	s.wantRows("5")
@@ -174,7 +175,7 @@ func TestNoLabelClaimsRowsThatARestoredCatalogLacks(t *testing.T) {
 			s.maintaining().succeeds()
 			s.loading("2.csv --label lost").exits(1, "label_conflict", "a restore")
 			s.run("stream commit "+lost).exits(1, "a restore")
-			equal(t, "the label from before the backup", s.load("1.csv --label kept").Status, "already_committed")
+			testkit.Equal(t, "the label from before the backup", s.load("1.csv --label kept").Status, "already_committed")
 			s.load("2.csv --label again")
 			s.wantRows("1", "2", "3", "4", "5", "6")
 		})

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -87,7 +88,7 @@ func TestAReadOnlyDatabaseIsRefusedAtOnce(t *testing.T) {
 		s, address := onLake(t), services.Postgres(t)
 		s.load(s.file("rows.csv", "id", "1"), setting, address)
 		refused := s.loading("rows.csv", setting, address+"&default_transaction_read_only=on").exits(1, setting+" is read-only")
-		equal(t, "stream", refused.StreamID, "")
+		testkit.Equal(t, "stream", refused.StreamID, "")
 		s.command("scan", s.table, setting, address+"&default_transaction_read_only=on").succeeds()
 	}
 }
@@ -96,7 +97,7 @@ func TestLoadsWaitForAConnection(t *testing.T) {
 	t.Parallel()
 	// Each load uses the server in three ways, and there is no room for one connection of each load.
 	server, err := services.StartPostgres("fsync=off", "max_connections=12")
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(server.Kill)
 	s := &site{t: t, folder: t.TempDir(), table: "public.orders"}
 	s.config.State, s.config.Target = server.URL, server.URL

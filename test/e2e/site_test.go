@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -47,7 +48,7 @@ func onServers(t *testing.T) *site {
 	exportS3.Do(func() {
 		for _, variable := range s.s3.Env() {
 			name, value, _ := strings.Cut(variable, "=")
-			check(t, os.Setenv(name, value))
+			testkit.Check(t, os.Setenv(name, value))
 		}
 	})
 	return s
@@ -91,18 +92,4 @@ func everywhere(t *testing.T, test func(t *testing.T, newSite func(*testing.T) *
 	t.Parallel()
 	siteKinds{"lake": onLake}.each(t, test)
 	serverSites.each(t, test)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %v, want %v", what, got, want)
-	}
 }

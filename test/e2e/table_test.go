@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -17,7 +18,7 @@ import (
 // file writes a file in the site's folder, and returns its name.
 func (s *site) file(name string, lines ...string) string {
 	s.t.Helper()
-	check(s.t, os.WriteFile(filepath.Join(s.folder, name), []byte(strings.Join(lines, "\n")+"\n"), 0o644))
+	testkit.Check(s.t, os.WriteFile(filepath.Join(s.folder, name), []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 	return name
 }
 
@@ -41,10 +42,10 @@ func (s *site) python(code string) string {
 func (s *site) sql(statement string) []string {
 	s.t.Helper()
 	conn, err := pgx.Connect(s.t.Context(), s.direct().config.Target)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer conn.Close(s.t.Context())
 	result, err := conn.Query(s.t.Context(), statement)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	lines, err := pgx.CollectRows(result, func(row pgx.CollectableRow) (string, error) {
 		values, err := row.Values()
 		texts := make([]string, len(values))
@@ -55,7 +56,7 @@ func (s *site) sql(statement string) []string {
 		}
 		return strings.Join(texts, ", "), err
 	})
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return lines
 }
 
@@ -91,7 +92,7 @@ func (s *site) wantNoTable() {
 func (s *site) wantSnapshots(want int) {
 	s.t.Helper()
 	if s.reader != nil {
-		equal(s.t, "snapshots", s.python("print(len(table.snapshots()))"), strconv.Itoa(want))
+		testkit.Equal(s.t, "snapshots", s.python("print(len(table.snapshots()))"), strconv.Itoa(want))
 	}
 }
 
@@ -103,9 +104,9 @@ func (s *site) outliveLeases() {
 		address = filepath.Join(s.config.Lake, "state.db")
 	}
 	store, err := statemachine.Open(s.t.Context(), address, statemachine.Options{})
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer store.Close()
-	check(s.t, store.ShiftClock(s.t.Context(), time.Minute))
+	testkit.Check(s.t, store.ShiftClock(s.t.Context(), time.Minute))
 }
 
 func (s *site) status(label string) outcome {

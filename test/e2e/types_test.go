@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -46,7 +47,7 @@ func (s *site) wantEveryValue(want pyiceberg.Table) {
 	// A file's bounds hold only the start of such strings, and must not make a reader skip it.
 	for _, text := range []string{strings.Repeat("längé ", 700), strings.Repeat("\U0010ffff", 20)} {
 		found := s.reader.Scan(s.t, s.table, pyiceberg.Scan{Filter: "text = '" + text + "'"})
-		equal(s.t, "the filter finds rows", found.Rows.Len > 0, true)
+		testkit.Equal(s.t, "the filter finds rows", found.Rows.Len > 0, true)
 		randomrows.EqualLines(s.t, lines(found, all), lines(want, func(row map[string]any) bool { return row["text"] == text }))
 	}
 }
@@ -120,20 +121,20 @@ func TestEveryValueArrivesFromGo(t *testing.T) {
 	t.Parallel()
 	for name, write := range map[string]func(*testing.T, *bulkload.Writer, arrow.RecordBatch){
 		"Arrow v18": func(t *testing.T, w *bulkload.Writer, batch arrow.RecordBatch) {
-			check(t, w.WriteBatch(t.Context(), batch))
+			testkit.Check(t, w.WriteBatch(t.Context(), batch))
 		},
 		"Arrow v15": func(t *testing.T, w *bulkload.Writer, batch arrow.RecordBatch) {
 			var stream bytes.Buffer
-			check(t, ipc.NewWriter(&stream, ipc.WithSchema(batch.Schema())).Write(batch))
+			testkit.Check(t, ipc.NewWriter(&stream, ipc.WithSchema(batch.Schema())).Write(batch))
 			reader, err := ipc15.NewReader(&stream)
-			check(t, err)
+			testkit.Check(t, err)
 			record, err := reader.Read()
-			check(t, err)
-			check(t, w.WriteRecord(t.Context(), record))
+			testkit.Check(t, err)
+			testkit.Check(t, w.WriteRecord(t.Context(), record))
 		},
 		"rows": func(t *testing.T, w *bulkload.Writer, batch arrow.RecordBatch) {
 			for _, row := range goRows(batch) {
-				check(t, w.WriteRow(t.Context(), row))
+				testkit.Check(t, w.WriteRow(t.Context(), row))
 			}
 		},
 		"structs": func(t *testing.T, w *bulkload.Writer, batch arrow.RecordBatch) {
@@ -141,24 +142,24 @@ func TestEveryValueArrivesFromGo(t *testing.T) {
 			for i, row := range goRows(batch) {
 				assign(reflect.ValueOf(&structs[i]).Elem(), row)
 			}
-			check(t, bulkload.WriteStructs(t.Context(), w, structs))
+			testkit.Check(t, bulkload.WriteStructs(t.Context(), w, structs))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, want := onLake(t), everyValue()
 			client, err := bulkload.Open(t.Context(), s.config)
-			check(t, err)
+			testkit.Check(t, err)
 			defer client.Close()
 			columns, err := bulkload.ParseSchema(want.Schema.String())
-			check(t, err)
+			testkit.Check(t, err)
 			stream, err := client.CreateStream(t.Context(), bulkload.StreamOptions{Table: s.table, Schema: columns})
-			check(t, err)
+			testkit.Check(t, err)
 			w, err := stream.OpenWriter(t.Context(), 0)
-			check(t, err)
+			testkit.Check(t, err)
 			write(t, w, randomrows.ToArrow(want.Schema, want.Rows))
-			check(t, w.Finish(t.Context()))
+			testkit.Check(t, w.Finish(t.Context()))
 			_, err = stream.Commit(t.Context(), bulkload.CommitOptions{})
-			check(t, err)
+			testkit.Check(t, err)
 			s.wantEveryValue(want)
 		})
 	}
@@ -245,8 +246,8 @@ func assign(to reflect.Value, value any) {
 func TestRealFilesArriveAsPyarrowReadsThem(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob(filepath.Join(services.Public(t, "real"), "*.csv"))
-	check(t, err)
-	equal(t, "there are files", len(paths) > 0, true)
+	testkit.Check(t, err)
+	testkit.Equal(t, "there are files", len(paths) > 0, true)
 	for _, path := range paths {
 		s := onLake(t)
 		s.load("--null NA", path)

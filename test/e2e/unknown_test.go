@@ -8,13 +8,14 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 )
 
 // forbidCommits puts a gateway before the catalog that answers commits with 403, until allow is called.
 func (s *site) forbidCommits() (allow func()) {
 	server, err := url.Parse(s.config.Catalog)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	onward, allowed := httputil.NewSingleHostReverseProxy(server), new(atomic.Bool)
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if isCommit(request) && !allowed.Load() {
@@ -53,7 +54,7 @@ func TestAFirstLoadThatCannotBeCalledBackEndsEitherWay(t *testing.T) {
 			s.command("table", "create", s.table, "--schema", "id long").succeeds()
 			want = nil
 		}
-		equal(t, "state", s.command("stream", "commit", id).wait().State, ending)
+		testkit.Equal(t, "state", s.command("stream", "commit", id).wait().State, ending)
 		s.wantRows(want...)
 	}
 }
@@ -68,7 +69,7 @@ func TestATableDroppedDuringTheCommitIsNotSaidToBeUnchanged(t *testing.T) {
 	s.reader.Run(t, "catalog.drop_table(args[0])", s.table)
 	g.open()
 	o := p.exits(3, "may have applied")
-	equal(t, "the outcome", o.Status+" "+o.State+" "+o.Error.Code, "unknown COMMIT_FAILED untraceable")
+	testkit.Equal(t, "the outcome", o.Status+" "+o.State+" "+o.Error.Code, "unknown COMMIT_FAILED untraceable")
 }
 
 func TestACommitThatCannotReachTheStoreIsNotSaidToHaveFailed(t *testing.T) {
@@ -76,7 +77,7 @@ func TestACommitThatCannotReachTheStoreIsNotSaidToHaveFailed(t *testing.T) {
 	s, n := onSQLCatalog(t).proxied()
 	id := s.load(s.file("1.csv", "id", "1")).StreamID
 	n.databases[0].SetRule(func([]byte) proxy.Action { return proxy.CutBefore })
-	equal(t, "status", s.command("stream", "commit", id).exits(3, "run this command again").Status, "unknown")
+	testkit.Equal(t, "status", s.command("stream", "commit", id).exits(3, "run this command again").Status, "unknown")
 	n.calm()
 	s.command("stream", "commit", "no-such-stream").exits(1)
 }

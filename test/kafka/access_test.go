@@ -17,6 +17,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestTLSWithAPrivateAuthorityAndSASL(t *testing.T) {
@@ -25,7 +26,7 @@ func TestTLSWithAPrivateAuthorityAndSASL(t *testing.T) {
 	lender.Close()
 	authority, roots := filepath.Join(t.TempDir(), "ca.pem"), x509.NewCertPool()
 	roots.AddCert(lender.Certificate())
-	check(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
+	testkit.Check(t, os.WriteFile(authority, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), 0o600))
 	b := newGuardedBroker(t, 1, []kgo.Opt{kgo.DialTLSConfig(&tls.Config{RootCAs: roots}), kgo.SASL(plain.Auth{User: "u", Pass: "hush-hush"}.AsMechanism())},
 		kfake.NumBrokers(1), kfake.TLS(&tls.Config{Certificates: lender.TLS.Certificates}), kfake.EnableSASL(),
 		kfake.Superuser("PLAIN", "u", "hush-hush"), kfake.Superuser("SCRAM-SHA-256", "u", "hush-hush"), kfake.Superuser("SCRAM-SHA-512", "u", "hush-hush"))
@@ -48,7 +49,7 @@ func TestTLSWithAPrivateAuthorityAndSASL(t *testing.T) {
 
 // wantNowhere looks through every file that the loads have left.
 func (s *site) wantNowhere(secret string) {
-	check(s.t, filepath.WalkDir(s.folder, func(path string, _ os.DirEntry, err error) error {
+	testkit.Check(s.t, filepath.WalkDir(s.folder, func(path string, _ os.DirEntry, err error) error {
 		if content, _ := os.ReadFile(path); strings.Contains(string(content), secret) {
 			s.t.Errorf("%s holds the secret", path)
 		}
@@ -86,7 +87,7 @@ func TestAnUnusableBrokerIsAnError(t *testing.T) {
 
 func listen(t *testing.T, serve func(net.Conn)) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { listener.Close() })
 	go func() {
 		for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 type fields = map[string]any
@@ -31,10 +32,10 @@ func framed(id int, datum []byte) string {
 func register(t *testing.T, registry *srfake.Registry, id int, text string) func(value any) string {
 	registry.SeedSchema(fmt.Sprint("subject-", id), 1, id, sr.Schema{Schema: text})
 	schema, err := avro.Parse(text)
-	check(t, err)
+	testkit.Check(t, err)
 	return func(value any) string {
 		datum, err := schema.Encode(value)
-		check(t, err)
+		testkit.Check(t, err)
 		return framed(id, datum)
 	}
 }

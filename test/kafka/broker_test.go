@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 const topic = "orders"
@@ -30,7 +32,7 @@ func newBroker(t *testing.T, partitions int32) *broker {
 
 func newGuardedBroker(t *testing.T, partitions int32, clientOptions []kgo.Opt, options ...kfake.Opt) *broker {
 	cluster, err := kfake.NewCluster(append(options, kfake.SeedTopics(partitions, topic))...)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(cluster.Close)
 	b := &broker{Cluster: cluster, t: t, address: "kafka://" + cluster.ListenAddrs()[0] + "/" + topic, partitions: partitions, clientOptions: clientOptions}
 	b.client = b.newClient()
@@ -40,7 +42,7 @@ func newGuardedBroker(t *testing.T, partitions int32, clientOptions []kgo.Opt, o
 func (b *broker) newClient(options ...kgo.Opt) *kgo.Client {
 	options = append(options, kgo.SeedBrokers(b.ListenAddrs()...), kgo.DefaultProduceTopic(topic), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
 	client, err := kgo.NewClient(append(options, b.clientOptions...)...)
-	check(b.t, err)
+	testkit.Check(b.t, err)
 	b.t.Cleanup(client.Close)
 	return client
 }
@@ -49,7 +51,7 @@ func (b *broker) admin() *kadm.Client { return kadm.NewClient(b.client) }
 
 func (b *broker) send(records ...*kgo.Record) {
 	b.t.Helper()
-	check(b.t, b.client.ProduceSync(b.t.Context(), records...).FirstErr())
+	testkit.Check(b.t, b.client.ProduceSync(b.t.Context(), records...).FirstErr())
 }
 
 // put sends values to the first partition.
@@ -88,9 +90,9 @@ func at(partition int32, second int, record *kgo.Record) *kgo.Record {
 // begin sends a value in a transaction, and returns the function that ends it.
 func (b *broker) begin(name, value string) (end func(kgo.TransactionEndTry)) {
 	client := b.newClient(kgo.TransactionalID(name), kgo.TransactionTimeout(10*time.Minute))
-	check(b.t, client.BeginTransaction())
-	check(b.t, client.ProduceSync(b.t.Context(), kgo.StringRecord(value)).FirstErr())
-	return func(how kgo.TransactionEndTry) { check(b.t, client.EndTransaction(b.t.Context(), how)) }
+	testkit.Check(b.t, client.BeginTransaction())
+	testkit.Check(b.t, client.ProduceSync(b.t.Context(), kgo.StringRecord(value)).FirstErr())
+	return func(how kgo.TransactionEndTry) { testkit.Check(b.t, client.EndTransaction(b.t.Context(), how)) }
 }
 
 // expire removes the first partition's messages before an offset, as retention does.
@@ -98,15 +100,15 @@ func (b *broker) expire(before int64) {
 	var offsets kadm.Offsets
 	offsets.AddOffset(topic, 0, before, -1)
 	responses, err := b.admin().DeleteRecords(b.t.Context(), offsets)
-	check(b.t, err)
-	check(b.t, responses.Error())
+	testkit.Check(b.t, err)
+	testkit.Check(b.t, responses.Error())
 }
 
 func (b *broker) recreate(settings map[string]*string) {
 	_, err := b.admin().DeleteTopic(b.t.Context(), topic)
-	check(b.t, err)
+	testkit.Check(b.t, err)
 	_, err = b.admin().CreateTopic(b.t.Context(), b.partitions, 1, settings, topic)
-	check(b.t, err)
+	testkit.Check(b.t, err)
 	b.client = b.newClient()
 }
 

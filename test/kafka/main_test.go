@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -46,13 +47,6 @@ func onBothTargets(t *testing.T, partitions int32, test func(t *testing.T, s *si
 	})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // process is a loader that has been started.
 type process struct {
 	*exec.Cmd
@@ -66,7 +60,7 @@ func (s *site) start(args ...string) *process {
 	p := &process{Cmd: exec.CommandContext(s.t.Context(), path, args...), t: s.t}
 	p.Dir, p.Stdout, p.Stderr = s.folder, &p.stdout, &p.stderr
 	p.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, s.env...)
-	check(s.t, p.Start())
+	testkit.Check(s.t, p.Start())
 	return p
 }
 
@@ -145,7 +139,7 @@ func (s *site) wantIDs(count int) {
 func wantOffsets(t *testing.T, report load.Report, want ...int64) {
 	t.Helper()
 	var value struct{ Offsets map[int]int64 }
-	check(t, json.Unmarshal(report.Checkpoint.Value, &value))
+	testkit.Check(t, json.Unmarshal(report.Checkpoint.Value, &value))
 	got := make([]int64, len(value.Offsets))
 	for partition, offset := range value.Offsets {
 		got[partition] = offset

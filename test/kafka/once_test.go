@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 )
 
@@ -30,7 +31,7 @@ func (s *site) finishedSlots(label string) int {
 	p := s.start("stream", "status", "--label", label, "--table", table, "--json")
 	_ = p.Wait() // The stream may not be there yet.
 	var status struct{ Slots []struct{ Finished bool } }
-	check(s.t, json.Unmarshal(p.stdout.Bytes(), &status))
+	testkit.Check(s.t, json.Unmarshal(p.stdout.Bytes(), &status))
 	return len(slices.DeleteFunc(status.Slots, func(slot struct{ Finished bool }) bool { return !slot.Finished }))
 }
 
@@ -122,10 +123,10 @@ func TestOfTwoLoadsFromOneCheckpointOneWins(t *testing.T) {
 			first := s.startLoad()
 			<-held
 			s.putIDs(from+5, from+10)
-			check(t, first.Process.Signal(syscall.SIGSTOP))
+			testkit.Check(t, first.Process.Signal(syscall.SIGSTOP))
 			release()
 			s.load(load.Committed)
-			check(t, first.Process.Signal(syscall.SIGCONT))
+			testkit.Check(t, first.Process.Signal(syscall.SIGCONT))
 			if report := first.report(); report.Error == nil || !errors.Is(report.Error, fault.CheckpointMoved) {
 				t.Fatalf("the slower load gave %s: %v", report.Status, report.Error)
 			}

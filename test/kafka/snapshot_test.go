@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -26,7 +27,7 @@ func TestEachLoadTakesWhatIsNew(t *testing.T) {
 		wantOffsets(t, s.load(load.NoChanges), 3, 2)
 
 		_, err := s.admin().CreatePartitions(t.Context(), 1, topic)
-		check(t, err)
+		testkit.Check(t, err)
 		s.load(load.NoChanges)
 		s.partitions, s.client = 3, s.newClient()
 		s.putIDs(5, 9)
@@ -165,7 +166,7 @@ func TestALoadFollowsItsLeaders(t *testing.T) {
 	held, release := s.hold(0, 4)
 	running := s.startLoad()
 	<-held
-	check(t, s.MoveTopicPartition(topic, 0, 1-s.LeaderFor(topic, 0)))
+	testkit.Check(t, s.MoveTopicPartition(topic, 0, 1-s.LeaderFor(topic, 0)))
 	release()
 	wantOffsets(t, running.report(), 4)
 	s.wantIDs(4)
@@ -202,7 +203,7 @@ func TestBadRowsNameTheirOffsetAndMoveNothing(t *testing.T) {
 		wantOffsets(t, s.load(load.Committed, "--max-bad-rows", "5", "--rejects", "bad.jsonl"), 8)
 		s.wantIDs(3)
 		rejects, err := os.ReadFile(filepath.Join(s.folder, "bad.jsonl"))
-		check(t, err)
+		testkit.Check(t, err)
 		for offset := 2; offset <= 6; offset++ {
 			wantText(t, string(rejects), fmt.Sprintf(`partition 0, offset %d"`, offset))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 var upsertByID, overwriteByID = []string{"--mode", "upsert", "--key", "id"}, []string{"--mode", "overwrite", "--key", "id"}
@@ -20,7 +21,7 @@ func (b *broker) compactAfter(retention time.Duration) {
 	_, err := b.admin().AlterTopicConfigs(b.t.Context(), []kadm.AlterConfig{
 		{Name: "cleanup.policy", Value: new("compact")}, {Name: "delete.retention.ms", Value: new(fmt.Sprint(retention.Milliseconds()))},
 	}, topic)
-	check(b.t, err)
+	testkit.Check(b.t, err)
 }
 
 // putKeys sends each id in a batch of its own, under itself as the key.
@@ -33,13 +34,13 @@ func (b *broker) putKeys(ids ...int) {
 // age makes a load's checkpoint look older.
 func (s *site) age(report load.Report, by time.Duration) {
 	var value map[string]any
-	check(s.t, json.Unmarshal(report.Checkpoint.Value, &value))
+	testkit.Check(s.t, json.Unmarshal(report.Checkpoint.Value, &value))
 	compaction := value["compaction"].(map[string]any)
 	then, err := time.Parse(time.RFC3339, compaction["time"].(string))
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	compaction["time"] = then.Add(-by)
 	text, err := json.Marshal(value)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	s.run("checkpoint", "set", table, string(text))
 }
 

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -54,7 +55,7 @@ func TestGoCompilesAndJSONParses(t *testing.T) {
 			switch block.Language {
 			case "go":
 				path := filepath.Join(t.TempDir(), "example.go")
-				check(t, os.WriteFile(path, []byte(goFile(page, block)), 0o644))
+				testkit.Check(t, os.WriteFile(path, []byte(goFile(page, block)), 0o644))
 				if output, err := exec.CommandContext(t.Context(), "go", "build", path).CombinedOutput(); err != nil {
 					t.Errorf("%s:%d: %v\n%s", page.Path, block.Line, err, output)
 				}

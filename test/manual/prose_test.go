@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -27,7 +28,7 @@ var (
 
 func readText(t *testing.T, path string) string {
 	content, err := os.ReadFile(filepath.Join(services.Root(t), path))
-	check(t, err)
+	testkit.Check(t, err)
 	return "\n" + string(content)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -75,13 +76,13 @@ func (s *servers) kafka() string {
 		return s.broker
 	}
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(2, "clicks", "orders", "shop.public.customers"))
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	s.t.Cleanup(cluster.Close)
 	s.broker = cluster.ListenAddrs()[0]
 	client, err := kgo.NewClient(kgo.SeedBrokers(s.broker))
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer client.Close()
-	check(s.t, client.ProduceSync(s.t.Context(),
+	testkit.Check(s.t, client.ProduceSync(s.t.Context(),
 		&kgo.Record{Topic: "clicks", Value: []byte(`{"user_id":9,"page":"/"}`)},
 		&kgo.Record{Topic: "orders", Value: []byte(`{"order_id":1001,"item":"Wing nut"}`)},
 		&kgo.Record{Topic: "shop.public.customers", Value: []byte(`{"before":null,"after":{"id":7,"country":"DE"},"source":{},"op":"c"}`)},

@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -128,9 +129,9 @@ func (s *session) run() {
 	if s.blocks.Len() == 0 {
 		t.Skip("the page has no commands")
 	}
-	check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(root, "examples"))))
+	testkit.Check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(root, "examples"))))
 	shell, err := os.ReadFile("shell.bash")
-	check(t, err)
+	testkit.Check(t, err)
 	script := fmt.Sprintf("%s\npage() {\n%s}\n%s", shell, &s.blocks, s.frame)
 	if regexp.MustCompile(`\b(curl|upload) `).MatchString(s.blocks.String() + s.frame) {
 		services.Need(t, "curl", "jq", "openssl")
@@ -139,7 +140,7 @@ func (s *session) run() {
 		services.Need(t, "make")
 	}
 	log, err := os.Create(filepath.Join(s.scratch, "log"))
-	check(t, err)
+	testkit.Check(t, err)
 	defer log.Close()
 
 	loader := services.Loader(t)
@@ -155,16 +156,9 @@ func (s *session) run() {
 	}
 	for line, want := range s.expected {
 		got, err := os.ReadFile(s.output(line))
-		check(t, err)
+		testkit.Check(t, err)
 		if !regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*") + "$").Match(got) {
 			t.Errorf("%s:%d printed:\n%sbut the page shows:\n%s", s.page.Path, line, got, want)
 		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

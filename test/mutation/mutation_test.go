@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 var mutate = flag.Bool("mutate", false, "build and test every mutant, which takes minutes")
@@ -29,18 +31,11 @@ type mutant struct {
 // check is a test, with the folder of its package and any flags.
 type check struct{ folder, test, flags string }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // source returns the mutant's file as it is changed.
 func (m mutant) source(t *testing.T) string {
 	t.Helper()
 	original, err := os.ReadFile(filepath.Join(root, m.file))
-	must(t, err)
+	testkit.Check(t, err)
 	if count := strings.Count(string(original), m.old); count != 1 {
 		t.Fatalf("%s has this %d times, not once, so the mutant %q must follow the code:\n%s", m.file, count, m.name, m.old)
 	}
@@ -50,13 +45,13 @@ func (m mutant) source(t *testing.T) string {
 // overlay returns the path of a file for go's flag of that name.
 func (m mutant) overlay(t *testing.T) string {
 	original, err := filepath.Abs(filepath.Join(root, m.file))
-	must(t, err)
+	testkit.Check(t, err)
 	folder := t.TempDir()
 	changed, overlay := filepath.Join(folder, "mutant.go"), filepath.Join(folder, "overlay.json")
 	text, err := json.Marshal(map[string]any{"Replace": map[string]string{original: changed}})
-	must(t, err)
-	must(t, os.WriteFile(changed, []byte(m.source(t)), 0o644))
-	must(t, os.WriteFile(overlay, text, 0o644))
+	testkit.Check(t, err)
+	testkit.Check(t, os.WriteFile(changed, []byte(m.source(t)), 0o644))
+	testkit.Check(t, os.WriteFile(overlay, text, 0o644))
 	return overlay
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -49,7 +50,7 @@ func TestTheArchive(t *testing.T) {
 			t.Skip("other systems have no static programs")
 		}
 		program, err := elf.Open(filepath.Join(unpacked, "loader"))
-		check(t, err)
+		testkit.Check(t, err)
 		defer program.Close()
 		if slices.ContainsFunc(program.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP || p.Type == elf.PT_DYNAMIC }) {
 			t.Error("the program needs a dynamic linker")

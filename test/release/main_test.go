@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -53,7 +54,7 @@ func publish(t *testing.T) string {
 func read(t *testing.T, path ...string) []byte {
 	t.Helper()
 	content, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
+	testkit.Check(t, err)
 	return content
 }
 
@@ -63,12 +64,5 @@ func contains(t *testing.T, text string, wanted ...string) {
 		if !strings.Contains(text, want) {
 			t.Errorf("%q is missing from:\n%.2000s", want, text)
 		}
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

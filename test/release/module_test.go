@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -23,10 +24,10 @@ func offline(t *testing.T) []string {
 	const folders = `go list -deps -f '{{with .Module}}{{if not .Main}}{{.Dir}}{{end}}{{end}}' ./cmd/loader | sort -u`
 	for folder := range strings.Lines(run(t, root, os.Environ(), folders)) {
 		module, err := filepath.Rel(userCache, strings.TrimSpace(folder))
-		check(t, err)
+		testkit.Check(t, err)
 		for _, path := range []string{module, filepath.Join("cache/download", strings.Replace(module, "@", "/@v/", 1)+".ziphash")} {
-			check(t, os.MkdirAll(filepath.Dir(filepath.Join(cache, path)), 0o755))
-			check(t, os.Symlink(filepath.Join(userCache, path), filepath.Join(cache, path)))
+			testkit.Check(t, os.MkdirAll(filepath.Dir(filepath.Join(cache, path)), 0o755))
+			testkit.Check(t, os.Symlink(filepath.Join(userCache, path), filepath.Join(cache, path)))
 		}
 	}
 	return append(os.Environ(),
@@ -46,13 +47,13 @@ func TestTheModule(t *testing.T) {
 	t.Run("go install", func(t *testing.T) {
 		folder, bin := t.TempDir(), t.TempDir()
 		run(t, folder, append(env, "GOBIN="+bin), page.Find(t, "go install"))
-		check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(services.Root(t), "examples"))))
+		testkit.Check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(services.Root(t), "examples"))))
 		runsTheREADME(t, folder, bin)
 	})
 
 	t.Run("another module imports it", func(t *testing.T) {
 		folder := t.TempDir()
-		check(t, os.WriteFile(filepath.Join(folder, "main.go"), []byte(page.Find(t, "package main")), 0o644))
+		testkit.Check(t, os.WriteFile(filepath.Join(folder, "main.go"), []byte(page.Find(t, "package main")), 0o644))
 		contains(t, run(t, folder, env, page.Find(t, "go mod init")), page.Find(t, "COMMIT_SUCCESS"))
 	})
 }

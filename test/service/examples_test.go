@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -19,27 +20,27 @@ import (
 // serveAsTheUnit runs the example unit's command, with its folders below root.
 func serveAsTheUnit(t *testing.T, root string) *server {
 	unit, err := os.ReadFile(filepath.Join(services.Root(t), "examples", "lakeload.service"))
-	check(t, err)
+	testkit.Check(t, err)
 	arguments := strings.Fields(string(regexp.MustCompile(`(?m)^ExecStart=\S*/loader (.*)$`).FindSubmatch(unit)[1]))
 	for i, argument := range arguments {
 		if filepath.IsAbs(argument) {
 			arguments[i] = filepath.Join(root, argument)
 		}
 	}
-	check(t, os.MkdirAll(filepath.Join(root, "var/lib/lakeload"), 0o755))
-	check(t, os.MkdirAll(filepath.Join(root, "var/cache/lakeload"), 0o755))
+	testkit.Check(t, os.MkdirAll(filepath.Join(root, "var/lib/lakeload"), 0o755))
+	testkit.Check(t, os.MkdirAll(filepath.Join(root, "var/cache/lakeload"), 0o755))
 	return serve(t, root, arguments...)
 }
 
 func TestThePythonJobLoadsThroughTheUnit(t *testing.T) {
 	t.Parallel()
 	python, root := services.Python(t), t.TempDir()
-	write(t, root, "etc/lakeload/lakeload.yaml", "")
+	testkit.WriteFile(t, root, "etc/lakeload/lakeload.yaml", "")
 	s := serveAsTheUnit(t, root)
-	csv, jsonl := write(t, root, "a.csv", "id,name\n1,a\n2,b\n"), write(t, root, "b.jsonl", `{"id": 3, "name": "c"}`)
-	old := write(t, root, "old.csv", "id,name\n1,x\n2,x\n")
+	csv, jsonl := testkit.WriteFile(t, root, "a.csv", "id,name\n1,a\n2,b\n"), testkit.WriteFile(t, root, "b.jsonl", `{"id": 3, "name": "c"}`)
+	old := testkit.WriteFile(t, root, "old.csv", "id,name\n1,x\n2,x\n")
 	for _, c := range []struct{ first, second, want string }{
-		{old, write(t, root, "bad.csv", "id,name\nx,y\n"), "request body, line 2"},
+		{old, testkit.WriteFile(t, root, "bad.csv", "id,name\nx,y\n"), "request body, line 2"},
 		{csv, jsonl, "committed 3 rows"}, {csv, jsonl, "already_committed 3 rows"}, {old, jsonl, "label_conflict"},
 	} {
 		job := exec.Command(python, "-B", filepath.Join(services.Root(t), "examples", "upload.py"), "shop.orders", "day 1", c.first, c.second)
@@ -64,14 +65,14 @@ func TestThePythonJobLoadsThroughTheUnit(t *testing.T) {
 func TestTheCommandsOnTheStatusPageMendWhatFailed(t *testing.T) {
 	t.Parallel()
 	root := filepath.Join(t.TempDir(), "it's $HOME")
-	write(t, root, "etc/lakeload/lakeload.yaml", `syncs: {nightly: {retries: 0, tables: [{table: "shop.new prices", source: prices.csv}]}}`)
+	testkit.WriteFile(t, root, "etc/lakeload/lakeload.yaml", `syncs: {nightly: {retries: 0, tables: [{table: "shop.new prices", source: prices.csv}]}}`)
 	s := serveAsTheUnit(t, root)
 	run := s.call("POST", "/v1/syncs/nightly/runs", "").ID
-	eventually(t, "the failure", func() bool { return s.call("GET", "/v1/runs/"+run, "").Status == "failed" })
-	write(t, root, "etc/lakeload/prices.csv", "sku,price\na,1\n")
+	testkit.Eventually(t, "the failure", func() bool { return s.call("GET", "/v1/runs/"+run, "").Status == "failed" })
+	testkit.WriteFile(t, root, "etc/lakeload/prices.csv", "sku,price\na,1\n")
 
 	_, page, err := s.try("GET", "/", nil)
-	check(t, err)
+	testkit.Check(t, err)
 	command := html.UnescapeString(string(regexp.MustCompile(`<pre class="command">(.*?)</pre>`).FindSubmatch(page)[1]))
 	pasted := exec.Command("sh", "-c", command)
 	pasted.Dir, pasted.Env = t.TempDir(), environment("PATH="+filepath.Dir(services.Loader(t)))

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestAHundredUploadsStayWithinTheMemoryLimit(t *testing.T) {
@@ -37,14 +39,14 @@ func TestAHundredUploadsStayWithinTheMemoryLimit(t *testing.T) {
 			}
 		})
 	}
-	check(t, group.Wait())
+	testkit.Check(t, group.Wait())
 	if got := s.call("POST", stream+"/commit", "").Rows.Inserted; got != uploads*rows {
 		t.Errorf("%d rows were inserted", got)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
-	check(t, err)
+	testkit.Check(t, err)
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
-	check(t, err)
+	testkit.Check(t, err)
 	if t.Logf("%d MiB at most, for %d MiB of uploads", peak>>10, uploads*body.Len()>>20); peak<<10 > limit {
 		t.Errorf("that is above the limit of %d MiB", limit>>20)
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -33,15 +34,15 @@ func newDesk(t *testing.T) *desk {
 
 func (d *desk) sql(statement string) {
 	_, err := d.database.Exec(d.t.Context(), statement)
-	check(d.t, err)
+	testkit.Check(d.t, err)
 }
 
 func (d *desk) rows(name string, lines ...string) {
-	write(d.t, d.folder, name, "id,day\n"+strings.Join(lines, "\n")+"\n")
+	testkit.WriteFile(d.t, d.folder, name, "id,day\n"+strings.Join(lines, "\n")+"\n")
 }
 
 func (d *desk) sync(keys string) {
-	write(d.t, d.folder, "lakeload.yaml", "syncs: {nightly: {tables: [{table: public.orders, "+keys+"}]}}")
+	testkit.WriteFile(d.t, d.folder, "lakeload.yaml", "syncs: {nightly: {tables: [{table: public.orders, "+keys+"}]}}")
 }
 
 func (d *desk) loader(words string) string {
@@ -77,16 +78,16 @@ func (d *desk) run(words string, status int) {
 
 func (d *desk) outliveLeases() {
 	store, err := statemachine.Open(d.t.Context(), d.state, statemachine.Options{})
-	check(d.t, err)
+	testkit.Check(d.t, err)
 	defer store.Close()
-	check(d.t, store.ShiftClock(d.t.Context(), time.Minute))
+	testkit.Check(d.t, store.ShiftClock(d.t.Context(), time.Minute))
 }
 
 // killCommit kills a command while the table's lock holds its commit up, and notes what its stream then offers.
 func (d *desk) killCommit(words string) {
 	cmd := d.shell(d.loader(words))
-	d.during(func() { check(d.t, cmd.Start()) }, func() {
-		check(d.t, cmd.Process.Kill())
+	d.during(func() { testkit.Check(d.t, cmd.Start()) }, func() {
+		testkit.Check(d.t, cmd.Process.Kill())
 		_ = cmd.Wait()
 	})
 	d.outliveLeases()
@@ -95,7 +96,7 @@ func (d *desk) killCommit(words string) {
 
 func (d *desk) output(words string) string {
 	output, err := d.shell(d.loader(words)).Output()
-	check(d.t, err)
+	testkit.Check(d.t, err)
 	return string(output)
 }
 
@@ -109,12 +110,12 @@ func (d *desk) readStreams() {
 func (d *desk) problems() (commands []string, count int) {
 	s := d.serve()
 	defer s.stop()
-	eventually(d.t, "unattended commits to end", func() bool {
+	testkit.Eventually(d.t, "unattended commits to end", func() bool {
 		_, listed, err := s.try("GET", "/v1/streams?state=commit_submitted", nil)
 		return err == nil && !strings.Contains(string(listed), "stream_id")
 	})
 	_, page, err := s.try("GET", "/", nil)
-	check(d.t, err)
+	testkit.Check(d.t, err)
 	for _, command := range offer.FindAllString(string(page), -1) {
 		commands = append(commands, html.UnescapeString(command))
 	}
@@ -327,7 +328,7 @@ var breakages = map[string]struct {
 			d.sync("source: tue.csv")
 			d.killCommit("sync run")
 			s := d.serve()
-			eventually(d.t, "the run", func() bool { return strings.Contains(d.output("sync status"), "succeeded") })
+			testkit.Eventually(d.t, "the run", func() bool { return strings.Contains(d.output("sync status"), "succeeded") })
 			s.stop()
 			d.run("sync run", 0)
 		},
@@ -337,7 +338,7 @@ var breakages = map[string]struct {
 		setUp: func(d *desk) {
 			d.sync("source: tue.csv")
 			d.run("sync run --label one", 0)
-			check(d.t, os.Remove(d.state))
+			testkit.Check(d.t, os.Remove(d.state))
 			d.run("sync run --label one", 0)
 		},
 		again: "sync run --label one", want: "1 sun, 1 tue, 2 sun, 4 tue",
@@ -403,7 +404,7 @@ func TestOfferedCommandsAreSafeInAnyOrder(t *testing.T) {
 					commands, count = d.problems()
 				}
 				var got string
-				check(t, d.database.QueryRow(t.Context(), "select string_agg(id || ' ' || day, ', ' order by id, day) from orders").Scan(&got))
+				testkit.Check(t, d.database.QueryRow(t.Context(), "select string_agg(id || ' ' || day, ', ' order by id, day) from orders").Scan(&got))
 				if got != breakage.want || count > 0 {
 					t.Fatalf("the table holds %q, want %q; %d problems are left, with %q", got, breakage.want, count, commands)
 				}

@@ -15,28 +15,14 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 const token = "a-token-for-tests"
 
 func TestMain(m *testing.M) { services.Main(m) }
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t *testing.T, folder, name, content string) string {
-	path := filepath.Join(folder, name)
-	check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-	check(t, os.WriteFile(path, []byte(content), 0o644))
-	return path
-}
 
 func environment(more ...string) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "LAKELOAD_") })
@@ -56,25 +42,25 @@ func serve(t *testing.T, folder string, arguments ...string) *server {
 	s := &server{t: t, client: http.DefaultClient, logPath: filepath.Join(t.TempDir(), "log")}
 	s.Cmd = exec.Command(services.Loader(t), append(slices.Clone(arguments), "--listen", "127.0.0.1:0")...)
 	log, err := os.Create(s.logPath)
-	check(t, err)
+	testkit.Check(t, err)
 	defer log.Close()
 	s.Dir, s.Env, s.Stderr = folder, environment(), log
 	output, err := s.StdoutPipe()
-	check(t, err)
-	check(t, s.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, s.Start())
 	t.Cleanup(func() {
 		if s.kill(); t.Failed() {
 			t.Log(s.log())
 		}
 	})
 	_, err = fmt.Fscanf(output, "listening on %s\n", &s.url)
-	check(t, err)
+	testkit.Check(t, err)
 	return s
 }
 
 func (s *server) log() string {
 	text, err := os.ReadFile(s.logPath)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return string(text)
 }
 
@@ -86,8 +72,8 @@ func (s *server) kill() {
 // stop ends the server as systemd does, and wants exit status 0.
 func (s *server) stop() {
 	s.t.Helper()
-	check(s.t, s.Process.Signal(syscall.SIGTERM))
-	check(s.t, s.Wait())
+	testkit.Check(s.t, s.Process.Signal(syscall.SIGTERM))
+	testkit.Check(s.t, s.Wait())
 }
 
 // reply has the members that these tests look at, of all kinds of reply.
@@ -121,15 +107,6 @@ func (s *server) call(method, path, body string) (decoded reply) {
 	if err != nil || status >= 300 {
 		s.t.Fatalf("%s %s: %d %s %v", method, path, status, text, err)
 	}
-	check(s.t, json.Unmarshal(text, &decoded))
+	testkit.Check(s.t, json.Unmarshal(text, &decoded))
 	return decoded
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -21,7 +22,7 @@ type cluster struct {
 
 func connect(t *testing.T, url string) *pgx.Conn {
 	conn, err := pgx.Connect(t.Context(), url)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { conn.Close(context.Background()) })
 	return conn
 }
@@ -30,9 +31,9 @@ func newCluster(t *testing.T, schedule string) *cluster {
 	c := &cluster{t: t, folder: t.TempDir(), state: services.Postgres(t), target: services.Postgres(t)}
 	c.database = connect(t, c.target)
 	_, err := c.database.Exec(t.Context(), "create table first (id bigint); create table orders (id bigint)")
-	check(t, err)
-	write(t, c.folder, "rows.csv", "id\n1\n2\n3\n")
-	write(t, c.folder, "lakeload.yaml", `
+	testkit.Check(t, err)
+	testkit.WriteFile(t, c.folder, "rows.csv", "id\n1\n2\n3\n")
+	testkit.WriteFile(t, c.folder, "lakeload.yaml", `
 syncs:
   nightly:
     schedule: "`+schedule+`"
@@ -51,7 +52,7 @@ func (c *cluster) serve(more ...string) *server {
 
 func (c *cluster) count(from string) (count int) {
 	c.t.Helper()
-	check(c.t, c.database.QueryRow(c.t.Context(), "select count(*) from "+from).Scan(&count))
+	testkit.Check(c.t, c.database.QueryRow(c.t.Context(), "select count(*) from "+from).Scan(&count))
 	return count
 }
 
@@ -65,15 +66,15 @@ func (c *cluster) wantRows(table string, want int) {
 // during runs begin, and then interrupt once a commit to the orders is under way and held up.
 func (c *cluster) during(begin, interrupt func()) {
 	lock, err := connect(c.t, c.target).Begin(c.t.Context())
-	check(c.t, err)
+	testkit.Check(c.t, err)
 	_, err = lock.Exec(c.t.Context(), "lock table orders in exclusive mode")
-	check(c.t, err)
+	testkit.Check(c.t, err)
 	begin()
-	eventually(c.t, "the commit", func() bool {
+	testkit.Eventually(c.t, "the commit", func() bool {
 		return c.count("pg_locks join pg_database d on d.oid = database where datname = current_database() and not granted") > 0
 	})
 	interrupt()
-	check(c.t, lock.Rollback(c.t.Context()))
+	testkit.Check(c.t, lock.Rollback(c.t.Context()))
 }
 
 var endings = map[string]func(*server){"killed": (*server).kill, "stopped": (*server).stop}
@@ -90,7 +91,7 @@ func TestACommitIsTakenOver(t *testing.T) {
 			c.during(func() { first.call("POST", stream+"/commit?wait=false", "") }, func() { end(first) })
 			c.wantRows("orders", 0)
 			second := c.serve()
-			eventually(t, "the takeover", func() bool { return strings.Contains(second.log(), `"resumed":true`) })
+			testkit.Eventually(t, "the takeover", func() bool { return strings.Contains(second.log(), `"resumed":true`) })
 			if got := second.call("POST", stream+"/commit", ""); got.Status != "already_committed" {
 				t.Errorf("the commit gives %+v", got)
 			}
@@ -113,7 +114,7 @@ func TestARunIsTakenOver(t *testing.T) {
 				}
 				end(first)
 			})
-			eventually(t, "the takeover", func() bool { return second.call("GET", "/v1/runs/"+run, "").Status == "succeeded" })
+			testkit.Eventually(t, "the takeover", func() bool { return second.call("GET", "/v1/runs/"+run, "").Status == "succeeded" })
 			c.wantRows("first", 3)
 			c.wantRows("orders", 3)
 		})
@@ -124,10 +125,10 @@ func TestTwoServersRunEachScheduledTimeOnce(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, "@every 1s")
 	first, second := c.serve(), c.serve()
-	eventually(t, "some runs", func() bool { return c.count("orders") >= 12 })
+	testkit.Eventually(t, "some runs", func() bool { return c.count("orders") >= 12 })
 	first.stop()
 	second.stop()
-	write(t, c.folder, "lakeload.yaml", "syncs: {nightly: {tables: [{table: public.orders, source: rows.csv}]}}")
+	testkit.WriteFile(t, c.folder, "lakeload.yaml", "syncs: {nightly: {tables: [{table: public.orders, source: rows.csv}]}}")
 	runs, times := c.serve().call("GET", "/v1/syncs/nightly/runs", "").Runs, map[string]bool{}
 	for _, run := range runs {
 		if times[run.Scheduled] || run.Status != "succeeded" {

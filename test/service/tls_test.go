@@ -9,6 +9,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestALoadOverTLS(t *testing.T) {
@@ -17,10 +19,10 @@ func TestALoadOverTLS(t *testing.T) {
 	lender := httptest.NewTLSServer(http.NotFoundHandler())
 	defer lender.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	check(t, err)
+	testkit.Check(t, err)
 	folder := t.TempDir()
-	write(t, folder, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
-	write(t, folder, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
+	testkit.WriteFile(t, folder, "cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	testkit.WriteFile(t, folder, "key.pem", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 
 	s := serve(t, folder, "serve", "--tls-cert", "cert.pem", "--tls-key", "key.pem")
 	s.client = lender.Client()

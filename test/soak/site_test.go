@@ -15,6 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -67,19 +68,19 @@ func onPostgres(t *testing.T, loader string) *site {
 
 func (s *site) open(t *testing.T, state, tableFlags string, settings ...string) *site {
 	s.env = append(settings, "TMPDIR="+t.TempDir(), "AWS_EC2_METADATA_DISABLED=true")
-	check(t, os.WriteFile(filepath.Join(s.folder, "first.csv"), []byte(header+"\n"+firstRow+"\n"), 0o644))
+	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "first.csv"), []byte(header+"\n"+firstRow+"\n"), 0o644))
 	s.succeed(t, "load first.csv --table "+table+" "+tableFlags)
 	var err error
 	s.store, err = statemachine.Open(t.Context(), state, statemachine.Options{})
-	check(t, err)
-	t.Cleanup(func() { check(t, s.store.Close()) })
+	testkit.Check(t, err)
+	t.Cleanup(func() { testkit.Check(t, s.store.Close()) })
 	return s
 }
 
 func (s *site) succeed(t *testing.T, command string) report {
 	t.Helper()
 	r, err := s.run(command, patience)
-	if check(t, err); r.exit != 0 {
+	if testkit.Check(t, err); r.exit != 0 {
 		t.Fatal(r.text)
 	}
 	return r
@@ -89,14 +90,14 @@ func (s *site) succeed(t *testing.T, command string) report {
 func (s *site) cleanUp(t *testing.T) {
 	for _, left := range s.succeed(t, "stream list --only commit_submitted --limit 0").Streams {
 		r, err := s.run("stream commit "+left.StreamID, patience)
-		if check(t, err); r.exit != 0 && r.Error.Code != "checkpoint_moved" {
+		if testkit.Check(t, err); r.exit != 0 && r.Error.Code != "checkpoint_moved" {
 			t.Fatal(r.text)
 		}
 	}
 	const days = 4 * 24 * time.Hour
-	check(t, s.store.ShiftClock(t.Context(), days))
+	testkit.Check(t, s.store.ShiftClock(t.Context(), days))
 	for _, path := range s.files(t) {
-		check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-days)))
+		testkit.Check(t, os.Chtimes(path, time.Time{}, time.Now().Add(-days)))
 	}
 	if s.succeed(t, "gc"); s.target.maintenance() != "" {
 		s.succeed(t, s.target.maintenance())
@@ -104,7 +105,7 @@ func (s *site) cleanUp(t *testing.T) {
 }
 
 func (s *site) files(t *testing.T) (paths []string) {
-	check(t, filepath.WalkDir(s.written, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(t, filepath.WalkDir(s.written, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			paths = append(paths, path)
 		}
@@ -141,12 +142,12 @@ type postgresTable string
 
 func (p postgresTable) rows(t *testing.T) []string {
 	conn, err := pgx.Connect(t.Context(), string(p))
-	check(t, err)
+	testkit.Check(t, err)
 	defer conn.Close(t.Context())
 	result, err := conn.Query(t.Context(), `SELECT concat_ws(', ', id, part, load) FROM `+table)
-	check(t, err)
+	testkit.Check(t, err)
 	lines, err := pgx.CollectRows(result, pgx.RowTo[string])
-	check(t, err)
+	testkit.Check(t, err)
 	return lines
 }
 

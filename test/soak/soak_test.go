@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -50,9 +51,9 @@ func soak(t *testing.T, s *site) {
 	}
 	janitor := newWorker(s, workers)
 	for left := *duration; left > 0; left -= longestRound {
-		check(t, round(team, janitor, min(left, longestRound)))
+		testkit.Check(t, round(team, janitor, min(left, longestRound)))
 		// No maintenance takes a dead process's metadata file for an orphan until a later commit has passed it.
-		check(t, team[0].append())
+		testkit.Check(t, team[0].append())
 		s.cleanUp(t)
 		want := []string{firstRow}
 		for _, w := range team {
@@ -92,11 +93,4 @@ func round(team []*worker, janitor *worker, length time.Duration) error {
 	close(loaded)
 	tidying.Wait()
 	return errors.Join(errs...)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -99,26 +100,26 @@ func commitAsChild(text string) {
 	if err := json.Unmarshal([]byte(text), &job); err != nil {
 		panic(err)
 	}
-	got(got(got(bulkload.Open(ctx, job.Config)).AttachStream(ctx, job.StreamID)).Commit(ctx, bulkload.CommitOptions{}))
+	testkit.Must(testkit.Must(testkit.Must(bulkload.Open(ctx, job.Config)).AttachStream(ctx, job.StreamID)).Commit(ctx, bulkload.CommitOptions{}))
 }
 
 // startChild commits in another process.
 func (s *site) startChild(stream *engine.Stream) *exec.Cmd {
 	s.t.Helper()
-	child := exec.CommandContext(s.t.Context(), got(os.Executable()))
-	child.Env = append(os.Environ(), childVariable+"="+string(got(json.Marshal(childJob{s.publicConfig(), stream.ID()}))))
+	child := exec.CommandContext(s.t.Context(), testkit.Must(os.Executable()))
+	child.Env = append(os.Environ(), childVariable+"="+string(testkit.Must(json.Marshal(childJob{s.publicConfig(), stream.ID()}))))
 	child.Stderr = os.Stderr
-	check(s.t, child.Start())
+	testkit.Check(s.t, child.Start())
 	return child
 }
 
 func (s *site) kill(child *exec.Cmd) {
 	s.t.Helper()
-	check(s.t, child.Process.Kill())
+	testkit.Check(s.t, child.Process.Kill())
 	if child.Wait() == nil {
 		s.t.Fatal("the commit ended before it was killed")
 	}
-	equal(s.t, "the scratch tables that are left", len(s.scratchTables()), 2)
+	testkit.Equal(s.t, "the scratch tables that are left", len(s.scratchTables()), 2)
 }
 
 var (
@@ -129,10 +130,10 @@ var (
 
 func (s *site) wantAppliedOnce(result engine.Result) {
 	s.t.Helper()
-	equal(s.t, "the counts", result.Counts, commit.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1})
-	equal(s.t, "the commits", len(got(s.History(s.t.Context(), s.table))), 2)
+	testkit.Equal(s.t, "the counts", result.Counts, commit.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1})
+	testkit.Equal(s.t, "the commits", len(testkit.Must(s.History(s.t.Context(), s.table))), 2)
 	s.wantNoScratch()
-	got(s.GC(s.t.Context()))
+	testkit.Must(s.GC(s.t.Context()))
 	s.wantRows(changed...)
 }
 
@@ -147,8 +148,8 @@ func TestCancelStopsTheQuery(t *testing.T) {
 		line, _ := progress.Load().(string)
 		return strings.HasPrefix(line, "merging: Trino query ") && strings.Contains(line, "splits done")
 	})
-	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
-	wantFault(t, <-ended, fault.Cancelled, "")
+	testkit.Equal(t, "the state", testkit.Must(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
+	testkit.WantError(t, <-ended, fault.Cancelled, "")
 	s.awaitMerge(stream, "USER_CANCELED")
 	s.wantNoScratch()
 	s.wantRows(unchanged...)
@@ -163,7 +164,7 @@ func TestARerunAfterACrashStopsTheOldQueryAndAppliesOnce(t *testing.T) {
 	s.awaitMerge(stream, "RUNNING")
 	s.kill(child)
 	randomrows.EqualLines(t, s.scan(), []string{`1, "a"`, `2, "b"`, `3, "c"`})
-	if tables := got(s.Tables(t.Context())); strings.Contains(fmt.Sprint(tables), "scratch") || !slices.Contains(tables, s.table) {
+	if tables := testkit.Must(s.Tables(t.Context())); strings.Contains(fmt.Sprint(tables), "scratch") || !slices.Contains(tables, s.table) {
 		t.Errorf("the tables are %q", tables)
 	}
 	result := s.commit(stream)
@@ -180,15 +181,15 @@ func TestKillingTheWorkerFailsTheStreamAndARetryAppliesOnce(t *testing.T) {
 	s.awaitMerge(stream, "RUNNING")
 	s.cluster.KillWorker()
 	s.cluster.StartWorker(t)
-	wantFault(t, <-ended, fault.Refused, "loader stream retry")
-	client := got(bulkload.Open(ctx, s.publicConfig()))
+	testkit.WantError(t, <-ended, fault.Refused, "loader stream retry")
+	client := testkit.Must(bulkload.Open(ctx, s.publicConfig()))
 	defer client.Close()
-	if message := got(got(client.AttachStream(ctx, stream.ID())).SQLErrorMessage(ctx)); !strings.Contains(message, "Trino query") {
+	if message := testkit.Must(testkit.Must(client.AttachStream(ctx, stream.ID())).SQLErrorMessage(ctx)); !strings.Contains(message, "Trino query") {
 		t.Errorf("the SQL error message is %q", message)
 	}
 	s.wantNoScratch()
 	s.wantRows(unchanged...)
-	s.wantAppliedOnce(s.commit(got(stream.Retry(ctx))))
+	s.wantAppliedOnce(s.commit(testkit.Must(stream.Retry(ctx))))
 }
 
 // abandon leaves what a process would that died as it sent its MERGE, and returns that statement.
@@ -216,16 +217,16 @@ func TestWhatADeadProcessLeftCannotHarmTheTable(t *testing.T) {
 	t.Parallel()
 	s := withOrders(t)
 	stream, merge := s.abandon()
-	equal(t, "the rows that the abandoned MERGE changed", s.query(merge)[0], "3")
+	testkit.Equal(t, "the rows that the abandoned MERGE changed", s.query(merge)[0], "3")
 	s.wantRows(unchanged...)
 	// Trino refuses to drop the other one, for its write.data.path.
 	data, names := s.files(".parquet"), s.scratchTables()
 	staged := names[slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "_staged_") })]
 	s.query(fmt.Sprintf("drop table iceberg.%s.%s", s.cluster.Namespace, staged))
 	randomrows.EqualLines(t, s.files(".parquet"), data)
-	equal(t, "the state", got(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
+	testkit.Equal(t, "the state", testkit.Must(stream.Cancel(t.Context(), "test")), statemachine.Cancelled)
 	s.wantNoScratch()
-	got(s.GC(t.Context()))
+	testkit.Must(s.GC(t.Context()))
 	randomrows.EqualLines(t, s.files(stream.ID()), nil)
 	s.wantRows(unchanged...)
 }
@@ -235,16 +236,16 @@ func TestGCRemovesScratchTablesThatNobodyElseDid(t *testing.T) {
 	s, ctx := withOrders(t), t.Context()
 	stream, _ := s.abandon()
 	// This is a process that dies between ending the stream and cleaning up.
-	store := got(s.Store(ctx, false))
+	store := testkit.Must(s.Store(ctx, false))
 	s.await("the lease expires", func() bool {
 		record, acquired, err := store.AcquireLease(ctx, stream.ID(), "test", time.Minute)
-		if check(t, err); acquired {
-			got(store.Cancel(ctx, stream.ID(), "test"))
-			check(t, store.ConfirmCancel(ctx, stream.ID(), record.Lease.Term))
+		if testkit.Check(t, err); acquired {
+			testkit.Must(store.Cancel(ctx, stream.ID(), "test"))
+			testkit.Check(t, store.ConfirmCancel(ctx, stream.ID(), record.Lease.Term))
 		}
 		return acquired
 	})
-	got(s.GC(ctx))
+	testkit.Must(s.GC(ctx))
 	s.wantNoScratch()
 	s.wantRows(unchanged...)
 }
@@ -274,8 +275,8 @@ func TestTheJoinRunsAgainOnlyIfARivalTouchedItsKeys(t *testing.T) {
 		{s.beside("orders").stageLines(upsert(commit.MergeOnRead), "del 4,NULL"), []string{"1,w"}, 1, commit.Counts{Updated: 1}},
 	} {
 		rivals <- c.rival
-		equal(t, "the counts", s.load(upsert(commit.MergeOnRead), c.lines...).Counts, c.counts)
-		equal(t, "the MERGEs", merges.Swap(0), c.merges)
+		testkit.Equal(t, "the counts", s.load(upsert(commit.MergeOnRead), c.lines...).Counts, c.counts)
+		testkit.Equal(t, "the MERGEs", merges.Swap(0), c.merges)
 	}
 	s.wantRows("1,w", "2,z", "3,c", "5,y", "7,r")
 	s.wantNoScratch()
@@ -287,6 +288,6 @@ func TestARowThatTrinoLosesFailsTheLoad(t *testing.T) {
 	s.beside("orders").load(upsert(commit.MergeOnRead), "del 1,NULL")
 	s.onStatement("INSERT", func(sql string) string { return sql + " AND id <> 3" })
 	_, err := s.try(s.stageLines(upsert(commit.CopyOnWrite), "2,x"))
-	wantFault(t, err, fault.Unsupported, "wrote 1 rows, where 2 were due")
+	testkit.WantError(t, err, fault.Unsupported, "wrote 1 rows, where 2 were due")
 	randomrows.EqualLines(t, s.scan(), []string{`2, "b"`, `3, "c"`})
 }

@@ -3,7 +3,6 @@ package trino
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -18,7 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -52,7 +51,7 @@ func newSite(t *testing.T, changes ...func(*engine.Config)) *site {
 	exportS3.Do(func() {
 		for _, variable := range append(cluster.S3.Env(), "TRINO_PASSWORD=", "TRINO_TOKEN=") {
 			name, value, _ := strings.Cut(variable, "=")
-			check(t, os.Setenv(name, value))
+			testkit.Check(t, os.Setenv(name, value))
 		}
 	})
 	s := &site{t: t, cluster: cluster, table: cluster.Namespace + ".orders", engine: cluster.URL}
@@ -60,8 +59,8 @@ func newSite(t *testing.T, changes ...func(*engine.Config)) *site {
 	for _, change := range changes {
 		change(&s.config)
 	}
-	s.Client = got(engine.Open(s.config))
-	t.Cleanup(func() { check(t, s.Close()) })
+	s.Client = testkit.Must(engine.Open(s.config))
+	t.Cleanup(func() { testkit.Check(t, s.Close()) })
 	return s
 }
 
@@ -79,7 +78,7 @@ func (s *site) beside(name string) *site {
 func (s *site) create(columns schema.Schema, partitionBy string) {
 	s.t.Helper()
 	_, err := s.CreateTable(s.t.Context(), s.table, columns, partitionBy, nil)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 }
 
 func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
@@ -87,7 +86,7 @@ func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
 	if len(options.RecordKeys) > 0 {
 		options.Commit.Engine = s.engine
 	}
-	stream, _, err := s.CreateStream(s.t.Context(), got(s.Survey(s.t.Context(), s.table, options.Checkpoint)), options)
+	stream, _, err := s.CreateStream(s.t.Context(), testkit.Must(s.Survey(s.t.Context(), s.table, options.Checkpoint)), options)
 	return stream, err
 }
 
@@ -95,7 +94,7 @@ func (s *site) begin(options engine.StreamOptions) (*engine.Stream, error) {
 func (s *site) stage(options engine.StreamOptions, batches ...*rows.Batch) *engine.Stream {
 	s.t.Helper()
 	stream, err := s.begin(options)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	s.fill(stream, batches...)
 	return stream
 }
@@ -104,9 +103,9 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 	s.t.Helper()
 	ctx := s.t.Context()
 	for i, batch := range batches {
-		w := got(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
-		check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
-		check(s.t, w.Finish(ctx))
+		w := testkit.Must(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
+		testkit.Check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
+		testkit.Check(s.t, w.Finish(ctx))
 	}
 }
 
@@ -114,7 +113,7 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine.Stream {
 	s.t.Helper()
 	stream, err := s.begin(options)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	batch := rows.NewBatch(stream.Spec().Schema)
 	for _, line := range lines {
 		mark := rows.Put
@@ -128,7 +127,7 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 			if value == "NULL" {
 				batch.Columns[i].AppendNull()
 			} else {
-				check(s.t, scalar.Parse(batch.Columns[i], []byte(value)))
+				testkit.Check(s.t, scalar.Parse(batch.Columns[i], []byte(value)))
 			}
 		}
 		batch.Len++
@@ -144,7 +143,7 @@ func (s *site) try(stream *engine.Stream) (engine.Result, error) {
 func (s *site) commit(stream *engine.Stream) engine.Result {
 	s.t.Helper()
 	result, err := s.try(stream)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return result
 }
 
@@ -168,7 +167,7 @@ func withOrders(t *testing.T, changes ...func(*engine.Config)) *site {
 
 func (s *site) scan() (lines []string) {
 	s.t.Helper()
-	check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	}))
@@ -204,17 +203,17 @@ func (s *site) wantRows(want ...string) {
 func (s *site) scratchTables() []string {
 	s.t.Helper()
 	ctx := s.t.Context()
-	conn := got(pgx.Connect(ctx, s.cluster.DatabaseURL))
+	conn := testkit.Must(pgx.Connect(ctx, s.cluster.DatabaseURL))
 	defer conn.Close(ctx)
-	found := got(conn.Query(ctx, "select table_name from iceberg_tables where table_namespace = $1 and table_name like '%scratch%'", s.cluster.Namespace))
-	return got(pgx.CollectRows(found, pgx.RowTo[string]))
+	found := testkit.Must(conn.Query(ctx, "select table_name from iceberg_tables where table_namespace = $1 and table_name like '%scratch%'", s.cluster.Namespace))
+	return testkit.Must(pgx.CollectRows(found, pgx.RowTo[string]))
 }
 
 // files returns those of the table's folder that have a text in their location.
 func (s *site) files(text string) (locations []string) {
 	s.t.Helper()
 	ctx := s.t.Context()
-	check(s.t, staging.New(staging.Options{}).List(ctx, got(s.Table(ctx, s.table)).Location, func(info staging.Info) error {
+	testkit.Check(s.t, staging.New(staging.Options{}).List(ctx, testkit.Must(s.Table(ctx, s.table)).Location, func(info staging.Info) error {
 		if strings.Contains(info.Location, text) {
 			locations = append(locations, info.Location)
 		}
@@ -227,34 +226,5 @@ func (s *site) wantNoScratch() {
 	s.t.Helper()
 	if left := append(s.scratchTables(), s.files("scratch")...); len(left) > 0 {
 		s.t.Fatalf("scratch tables or their files are left: %q", left)
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// got is for calls that cannot fail in a test's set-up.
-func got[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func equal[T comparable](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
-	}
-}
-
-func wantFault(t testing.TB, err error, code fault.Code, text string) {
-	t.Helper()
-	if !errors.Is(err, code) || !strings.Contains(err.Error(), text) {
-		t.Fatalf("got error %v, want a %s one with %q", err, code, text)
 	}
 }

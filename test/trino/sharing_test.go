@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -51,7 +52,7 @@ func patterned(t *testing.T) (schema.Schema, *rows.Batch) {
 			if batch.Len >= 4000 && g.IntN(4) == 0 {
 				batch.Columns[i].AppendNull()
 			} else {
-				check(t, scalar.Parse(batch.Columns[i], fmt.Append(nil, p.value(batch.Len))))
+				testkit.Check(t, scalar.Parse(batch.Columns[i], fmt.Append(nil, p.value(batch.Len))))
 			}
 		}
 	}
@@ -74,10 +75,10 @@ func TestTrinoReadsEveryTypeEncodingAndCodec(t *testing.T) {
 		theirs := s.beside(fmt.Sprint("theirs", i))
 		s.python().Append(t, theirs.table, c.columns, c.batch)
 		want := theirs.query("select * from TABLE_NAME")
-		equal(t, "the rows that Trino reads", len(want), c.batch.Len)
+		testkit.Equal(t, "the rows that Trino reads", len(want), c.batch.Len)
 		for _, codec := range c.codecs {
 			ours := s.beside(fmt.Sprint(codec, i))
-			got(s.CreateTable(t.Context(), ours.table, c.columns, "", map[string]string{
+			testkit.Must(s.CreateTable(t.Context(), ours.table, c.columns, "", map[string]string{
 				"write.parquet.compression-codec": codec, "write.parquet.page-size-bytes": "20000", "write.parquet.dict-size-bytes": "20000",
 			}))
 			ours.commit(ours.stage(appending, c.batch))
@@ -102,7 +103,7 @@ func TestTrinoReadsOurPartitionValues(t *testing.T) {
 	// Now the partition values are Trino's, and pass through our manifests.
 	s.load(upsert(commit.MergeOnRead), nulls+"7", values+"8")
 	randomrows.EqualLines(t, s.query(filter), []string{"8"})
-	equal(t, "the rows that we read", len(s.scan()), 2)
+	testkit.Equal(t, "the rows that we read", len(s.scan()), 2)
 
 	// Trino may not join a table that a float partitions, but it reads one.
 	floats := s.beside("floats")
@@ -118,26 +119,26 @@ func TestTrinoSharesATable(t *testing.T) {
 	s.create(randomrows.MustSchema("id long, name string"), "truncate(1,name)")
 	s.wantRows()
 	first := s.stageLines(engine.StreamOptions{Checkpoint: "feed", CheckpointSource: "test"}, "1,a", "2,a", "3,a", "4,b")
-	check(t, first.SetCheckpoint(ctx, commit.CheckpointChange{Value: json.RawMessage("1"), Entry: []byte("file")}))
+	testkit.Check(t, first.SetCheckpoint(ctx, commit.CheckpointChange{Value: json.RawMessage("1"), Entry: []byte("file")}))
 	s.commit(first)
 	builtIn.load(upsert(commit.MergeOnRead), "1,c")
 	s.query("insert into TABLE_NAME values (5, 'd'), (6, 'd'), (7, 'd'), (8, 'h'), (9, 'h'), (10, 'h')")
 	s.query("delete from TABLE_NAME where id in (2, 5, 8)")
-	equal(t, "our counts", builtIn.load(upsert(commit.CopyOnWrite), "2,e", "6,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
-	equal(t, "Trino's counts", s.load(upsert(commit.CopyOnWrite), "8,e", "9,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
+	testkit.Equal(t, "our counts", builtIn.load(upsert(commit.CopyOnWrite), "2,e", "6,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
+	testkit.Equal(t, "Trino's counts", s.load(upsert(commit.CopyOnWrite), "8,e", "9,f").Counts, commit.Counts{Inserted: 1, Updated: 1})
 	want := []string{"1,c", "2,e", "3,a", "4,b", "6,f", "7,d", "8,e", "9,f", "10,h"}
 	s.wantRows(want...)
 
 	// Java's expiry must not take the files that the undone OVERWRITE removed.
-	got(s.Rollback(ctx, s.table, s.load(engine.StreamOptions{Operation: commit.Overwrite}, "7,g").StreamID))
+	testkit.Must(s.Rollback(ctx, s.table, s.load(engine.StreamOptions{Operation: commit.Overwrite}, "7,g").StreamID))
 	s.query("alter table TABLE_NAME execute expire_snapshots(retention_threshold => '0s')")
 	s.query("alter table TABLE_NAME execute remove_orphan_files(retention_threshold => '0s')")
-	equal(t, "the snapshots", len(got(s.History(ctx, s.table))), 1)
+	testkit.Equal(t, "the snapshots", len(testkit.Must(s.History(ctx, s.table))), 1)
 	s.wantRows(want...)
-	checkpoint := got(s.Checkpoints(ctx, s.table))[0]
-	equal(t, "the checkpoint", fmt.Sprintf("%s %s", checkpoint.Value, checkpoint.Log), "1 [file]")
+	checkpoint := testkit.Must(s.Checkpoints(ctx, s.table))[0]
+	testkit.Equal(t, "the checkpoint", fmt.Sprintf("%s %s", checkpoint.Value, checkpoint.Log), "1 [file]")
 
 	s.query("analyze TABLE_NAME")
-	got(s.Maintain(ctx, s.table, commit.Maintenance{KeepFor: new(time.Duration(0))}))
+	testkit.Must(s.Maintain(ctx, s.table, commit.Maintenance{KeepFor: new(time.Duration(0))}))
 	s.wantRows(want...)
 }

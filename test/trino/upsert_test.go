@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/model"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -32,7 +33,7 @@ func TestModel(t *testing.T) {
 				Table:  s.table, Reader: s.python(), UpsertOptions: bulkload.CommitOptions{Engine: s.engine}, Length: 7,
 				Steps: append(slices.Repeat([]model.Step{model.Upsert}, 6), model.Append, model.Rollback, model.Maintain),
 			}, seed)
-			equal(t, "the rows that Trino reads", s.query("select count(*) from TABLE_NAME")[0], fmt.Sprint(len(s.scan())))
+			testkit.Equal(t, "the rows that Trino reads", s.query("select count(*) from TABLE_NAME")[0], fmt.Sprint(len(s.scan())))
 			s.wantNoScratch()
 		})
 	}
@@ -52,7 +53,7 @@ func (s twins) both(stage func(*site) *engine.Stream) commit.Counts {
 	s.t.Helper()
 	twin := s.beside("twin")
 	counts := s.commit(stage(s.site)).Counts
-	equal(s.t, "the counts on Trino", counts, twin.commit(stage(twin)).Counts)
+	testkit.Equal(s.t, "the counts on Trino", counts, twin.commit(stage(twin)).Counts)
 	randomrows.EqualLines(s.t, s.scan(), twin.scan())
 	return counts
 }
@@ -105,10 +106,10 @@ func TestAnUpsertOfPutsJoinsTheTableOnce(t *testing.T) {
 		}
 		return sql
 	})
-	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,b", "3,b", "5,a"), commit.Counts{Inserted: 1, Updated: 2})
-	equal(t, "the statements", statements.Swap(0), 1)
-	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "2,x", "6,x", "2,y", "6,y"), commit.Counts{Inserted: 1, Updated: 1, Superseded: 2})
-	equal(t, "the statements, with one that counts the staged keys", statements.Swap(0), 2)
+	testkit.Equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,b", "3,b", "5,a"), commit.Counts{Inserted: 1, Updated: 2})
+	testkit.Equal(t, "the statements", statements.Swap(0), 1)
+	testkit.Equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "2,x", "6,x", "2,y", "6,y"), commit.Counts{Inserted: 1, Updated: 1, Superseded: 2})
+	testkit.Equal(t, "the statements, with one that counts the staged keys", statements.Swap(0), 2)
 }
 
 // Trino drops a partition's files whole, also one whose rows had all been deleted.
@@ -121,7 +122,7 @@ func TestReplacingAPartitionThatHasASpentFile(t *testing.T) {
 	s.query("delete from TABLE_NAME where id in (1, 2)")
 	options := upsert(commit.MergeOnRead)
 	options.ReplaceColumn, options.ReplaceValues = "file", []string{"a"}
-	equal(t, "the counts", s.load(options, "5,a").Counts, commit.Counts{Inserted: 1, Deleted: 1})
+	testkit.Equal(t, "the counts", s.load(options, "5,a").Counts, commit.Counts{Inserted: 1, Deleted: 1})
 	randomrows.EqualLines(t, s.scan(), []string{`4, "b"`, `5, "a"`})
 }
 
@@ -140,7 +141,7 @@ func TestFilesOfOlderPartitioningsAndTypes(t *testing.T) {
 	}
 	for i, mode := range modes {
 		counts := s.loadBoth(upsert(mode), fmt.Sprintf("1%d,2,b", i+1), fmt.Sprintf("2%d,2,b", i+1), fmt.Sprintf("3%d,2,b", i+1))
-		equal(t, "the counts", counts, commit.Counts{Updated: 3})
+		testkit.Equal(t, "the counts", counts, commit.Counts{Updated: 3})
 		randomrows.EqualLines(t, s.query("select * from TABLE_NAME"), s.beside("twin").query("select * from TABLE_NAME"))
 	}
 }
@@ -177,12 +178,12 @@ func TestEqualityDeletesMustBeAppliedFirst(t *testing.T) {
 		s.python().Run(t, deleteByEquality, name)
 	}
 	_, err := s.begin(upsert(commit.MergeOnRead))
-	wantFault(t, err, fault.Unsupported, "equality deletes")
+	testkit.WantError(t, err, fault.Unsupported, "equality deletes")
 	for _, name := range tables {
-		got(s.Maintain(t.Context(), name, commit.Maintenance{}))
+		testkit.Must(s.Maintain(t.Context(), name, commit.Maintenance{}))
 	}
-	equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,new", "3,new"), commit.Counts{Inserted: 1, Updated: 1})
-	equal(t, "the counts", s.loadBoth(upsert(commit.CopyOnWrite), "4,new"), commit.Counts{Updated: 1})
+	testkit.Equal(t, "the counts", s.loadBoth(upsert(commit.MergeOnRead), "1,new", "3,new"), commit.Counts{Inserted: 1, Updated: 1})
+	testkit.Equal(t, "the counts", s.loadBoth(upsert(commit.CopyOnWrite), "4,new"), commit.Counts{Updated: 1})
 	randomrows.EqualLines(t, s.scan(), []string{`1, "new"`, `3, "new"`, `4, "new"`, `5, "old"`})
 }
 
@@ -219,7 +220,7 @@ func TestEveryTypeSurvivesTrino(t *testing.T) {
 	if counts.Updated == 0 || counts.Superseded == 0 || counts.Inserted > 0 {
 		t.Errorf("the keys should all match, and only some win: %+v", counts)
 	}
-	equal(t, "the rows that PyIceberg reads", s.python().Read(t, s.table).Rows.Len, batch.Len+whole.Len)
+	testkit.Equal(t, "the rows that PyIceberg reads", s.python().Read(t, s.table).Rows.Len, batch.Len+whole.Len)
 }
 
 func TestNamesAreQuotedAndColumnsEvolve(t *testing.T) {
@@ -234,7 +235,7 @@ func TestNamesAreQuotedAndColumnsEvolve(t *testing.T) {
 	grown[0].Type = schema.Of(schema.Long)
 	options := engine.StreamOptions{Operation: commit.Upsert, RecordKeys: []string{columns[0].Name}, OrderBy: "mark", Schema: grown, Evolve: true}
 	counts := s.loadBoth(options, "1,'),2,s,2026-12-25", "3,z,0,t,NULL", "5000000000,+,1,u,NULL")
-	equal(t, "the counts", counts, commit.Counts{Inserted: 1, Updated: 1, Superseded: 1})
+	testkit.Equal(t, "the counts", counts, commit.Counts{Inserted: 1, Updated: 1, Superseded: 1})
 	randomrows.EqualLines(t, s.python().Read(t, s.table).Sorted(), s.scan())
 }
 
@@ -258,9 +259,9 @@ func TestRefusalsMatchTheBuiltInEngine(t *testing.T) {
 	} {
 		for _, s := range []*site{s.site, s.beside("twin")} {
 			_, err := s.try(s.stageLines(c.options, c.lines...))
-			wantFault(t, err, fault.Refused, c.want)
+			testkit.WantError(t, err, fault.Refused, c.want)
 			if strings.HasPrefix(c.want, "several") {
-				wantFault(t, err, fault.Refused, stored[s.table])
+				testkit.WantError(t, err, fault.Refused, stored[s.table])
 			}
 			randomrows.EqualLines(t, s.scan(), before)
 		}
@@ -284,7 +285,7 @@ func TestOtherCatalogsAndStorage(t *testing.T) {
 				s.load(upsert(mode), fmt.Sprintf("%d,c=%%41", i+1))
 			}
 			s.wantNoScratch()
-			got(s.GC(t.Context()))
+			testkit.Must(s.GC(t.Context()))
 			randomrows.EqualLines(t, s.scan(), []string{`1, "c=%41"`, `2, "c=%41"`, `3, "a/b%"`})
 			randomrows.EqualLines(t, s.query("select * from TABLE_NAME"), []string{"1,c=%41", "2,c=%41", "3,a/b%"})
 		})
@@ -299,12 +300,12 @@ func TestAWrongEngineIsReportedBeforeStaging(t *testing.T) {
 		wrong, options := *s, upsert("")
 		wrong.engine, options.Schema = address, randomrows.MustSchema("id long, name string")
 		_, err := wrong.begin(options)
-		wantFault(t, err, code, text)
+		testkit.WantError(t, err, code, text)
 	}
 	refused(s, strings.Replace(s.engine, "/iceberg", "/blackhole", 1), fault.NotFound, "cannot see table "+s.table)
 	refused(s.beside("new"), s.engine+"2", fault.NotFound, `has no catalog "iceberg2"`)
 	refused(s, s.engine+"?tls=true", fault.Usage, "?tls=true")
-	equal(t, "the streams", len(got(s.Streams(t.Context(), engine.StreamFilter{}))), 1)
+	testkit.Equal(t, "the streams", len(testkit.Must(s.Streams(t.Context(), engine.StreamFilter{}))), 1)
 
 	namesake := newSite(t, func(c *engine.Config) { c.CatalogName = "other" })
 	namesake.table = s.table

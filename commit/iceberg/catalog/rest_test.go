@@ -20,6 +20,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -98,16 +99,9 @@ func (d *double) count(prefix string) int {
 func (d *double) open(t *testing.T, suffix, warehouse string) Catalog {
 	t.Helper()
 	opened, err := Open(t.Context(), Config{Address: d.URL + suffix, Warehouse: warehouse})
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { opened.Close() })
 	return opened
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantFault(t *testing.T, err error, code fault.Code, text string) {
@@ -138,7 +132,7 @@ func TestRESTPrefixPagingAndNestedNamespaces(t *testing.T) {
 		t.Fatalf("got %q, %v, want %q", names, err, want)
 	}
 	_, err = c.Load(t.Context(), Name{Namespace: []string{"x", "in+ner"}, Table: "t/3"})
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestRESTStagesATableInAMissingNamespace(t *testing.T) {
@@ -185,7 +179,7 @@ func TestRESTCommitIsSentOnce(t *testing.T) {
 			d.route("POST /v1/namespaces/shop/tables/orders", test.handler)
 			c := d.open(t, "", "")
 			base, err := c.Load(t.Context(), orders)
-			check(t, err)
+			testkit.Check(t, err)
 			err = c.Commit(t.Context(), Commit{Name: orders, Base: base, Updates: metadata.ChangeProperties(map[string]string{"a": "b"}, nil)})
 			wantFault(t, err, test.code, "")
 			if sent := d.count("POST"); sent != 1 {
@@ -201,7 +195,7 @@ func TestRESTReadsAreRepeatedAndOnlyTheCatalogCanSayThatATableIsMissing(t *testi
 	const load = "GET /v1/namespaces/shop/tables/orders"
 	d.route(load, inTurn(answer(503, ""), hangUp, answer(429, ""), d.routes[load], answer(404, "<html>"), refuse(404, "NoSuchTableException")))
 	_, err := c.Load(t.Context(), orders)
-	check(t, err)
+	testkit.Check(t, err)
 	if _, err = c.Load(t.Context(), orders); err == nil || errors.Is(err, ErrNoTable) {
 		t.Errorf("a proxy's 404 gave %v", err)
 	}
@@ -236,7 +230,7 @@ func TestRESTBearerToken(t *testing.T) {
 	}
 	t.Setenv(tokenVariable, "right")
 	_, err := d.open(t, "", "").Load(t.Context(), orders)
-	check(t, err)
+	testkit.Check(t, err)
 }
 
 func TestRESTOAuthRenewsItsToken(t *testing.T) {
@@ -298,7 +292,7 @@ func TestRESTSigV4(t *testing.T) {
 	})
 	commit := Commit{Name: Name{Namespace: []string{"a b"}, Table: "t"}, Base: &Table{}}
 	const settings = "?rest.sigv4-enabled=true&header.X-Team=data&rest.signing-name=glue&rest.signing-region="
-	check(t, d.open(t, settings+"eu-west-1", "").Commit(t.Context(), commit))
+	testkit.Check(t, d.open(t, settings+"eu-west-1", "").Commit(t.Context(), commit))
 	wantFault(t, d.open(t, settings+"us-east-1", "").Commit(t.Context(), commit), fault.Denied, "rest.signing-region")
 }
 
@@ -319,7 +313,7 @@ func TestRESTVendedCredentialsAreUsedAndRenewed(t *testing.T) {
 	for lifetime, want := range map[time.Duration]string{time.Hour: "first", time.Second: "renewed"} {
 		d.route("GET /v1/namespaces/shop/tables/orders", inTurn(vend("first", lifetime), vend("renewed", time.Hour)))
 		table, err := d.open(t, "", "").Load(t.Context(), orders)
-		check(t, err)
+		testkit.Check(t, err)
 		if _, err = table.Storage.Stat(t.Context(), "s3://lake/t/file"); err != nil || d.count("HEAD") == 0 || signedBy != want {
 			t.Errorf("got %v, signed by %q, want %q", err, cmp.Or(signedBy, "nobody"), want)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/fuzzing"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -21,8 +22,8 @@ import (
 // seed returns the encoding of one record.
 func seed(f *testing.F, schemaText string, record any) []byte {
 	out, err := newContainer(schemaText, nil)
-	check(f, err)
-	check(f, out.add(record))
+	testkit.Check(f, err)
+	testkit.Check(f, out.add(record))
 	return out.block
 }
 
@@ -48,7 +49,7 @@ func fileOf(data []byte) *oneFile { return &oneFile{Buffer: *bytes.NewBuffer(dat
 func frame(t *testing.T, schemaText string, record []byte) *oneFile {
 	head := header{Magic: [4]byte([]byte(magic)), Meta: map[string][]byte{"avro.schema": []byte(schemaText)}}
 	file, err := headerSchema().AppendEncode(nil, &head)
-	check(t, err)
+	testkit.Check(t, err)
 	file = append(binary.AppendVarint(binary.AppendVarint(file, 1), int64(len(record))), record...)
 	return fileOf(append(file, head.Sync[:]...))
 }
@@ -87,7 +88,7 @@ func FuzzEntry(f *testing.F) {
 		}
 		rewritten := &oneFile{}
 		w := &Writer{Storage: rewritten, Layout: layout, NewLocation: func() string { return "" }}
-		check(t, w.Add(t.Context(), first))
+		testkit.Check(t, w.Add(t.Context(), first))
 		second := rewritten.lastEntry(t, layout)
 		first.Columns = layout.metrics.Restrict(first.Columns)
 		// Rewriting drops unknown counts, empty lists and inherited numbers, none of which says anything.
@@ -116,7 +117,7 @@ func FuzzSchema(f *testing.F) {
 	layout := layoutOf(f, schema.Int)
 	f.Add(layout.schemaText, seed(f, layout.schemaText, sampleEntry().record(map[string]any{layout.names[0]: nil})))
 	listText, err := json.Marshal(listSchema())
-	check(f, err)
+	testkit.Check(f, err)
 	listed := File{Location: "/t/m", AddedFiles: 1, Partitions: &[]Summary{{HasNaN: new(true), Lower: &[]byte{1}}}}
 	f.Add(string(listText), seed(f, string(listText), &listed))
 	for _, typ := range []string{
@@ -141,7 +142,7 @@ func FuzzSchema(f *testing.F) {
 func FuzzContainer(f *testing.F) {
 	layout := layoutOf(f, schema.Int)
 	whole, err := os.ReadFile(write(f, layout, sampleEntry(), sampleEntry())[0].Location)
-	check(f, err)
+	testkit.Check(f, err)
 	f.Add(whole)
 	f.Fuzz(func(t *testing.T, data []byte) { fileOf(data).lastEntry(t, layout) })
 }

@@ -12,25 +12,19 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/staging"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func layoutOf(t testing.TB, kind schema.Kind) *Layout {
 	columns := schema.Schema{{ID: 1, Name: "n", Type: schema.Of(kind)}, {ID: 2, Name: "x", Type: schema.Of(schema.Double)}}
 	first, err := metadata.NewSchema(0, columns, nil)
-	check(t, err)
+	testkit.Check(t, err)
 	spec := &metadata.Spec{Spec: partition.Spec{Fields: []partition.Field{{ID: 1000, SourceID: 1, Name: "n", Transform: "identity"}}}}
 	table, err := metadata.Empty().Apply(metadata.Create("u", "/t", first, 2, spec), 0)
-	check(t, err)
+	testkit.Check(t, err)
 	layout, err := NewLayout(table, 0, columns)
-	check(t, err)
+	testkit.Check(t, err)
 	return layout
 }
 
@@ -41,10 +35,10 @@ func write(t testing.TB, layout *Layout, entries ...*Entry) []File {
 		return fmt.Sprintf("%s/%d.avro", folder, count)
 	}}
 	for _, entry := range entries {
-		check(t, w.Add(t.Context(), entry))
+		testkit.Check(t, w.Add(t.Context(), entry))
 	}
 	files, err := w.Finish(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	return files
 }
 
@@ -74,7 +68,7 @@ func TestAnEntrySurvivesRewritingAndItsPartitionIsWidened(t *testing.T) {
 	want := sampleEntry()
 	file := write(t, layoutOf(t, schema.Int), want)[0]
 	entries, err := read(t, file, layoutOf(t, schema.Long))
-	check(t, err)
+	testkit.Check(t, err)
 	want.Partition[0] = append(want.Partition[0], 0xff, 0xff, 0xff, 0xff)
 	if !reflect.DeepEqual(entries[0], want) || file.MinSequence != 2 {
 		t.Errorf("got %+v from %+v, want %+v", entries[0], file, want)
@@ -96,7 +90,7 @@ func TestAManifestThatIsCutShortIsNeverReadAsFewerFiles(t *testing.T) {
 	layout := layoutOf(t, schema.Int)
 	file := write(t, layout, sampleEntry())[0]
 	for size := file.Size - 1; size >= 0; size-- {
-		check(t, os.Truncate(file.Location, size))
+		testkit.Check(t, os.Truncate(file.Location, size))
 		if _, err := read(t, file, layout); !errors.Is(err, fault.Unsupported) {
 			t.Fatalf("at %d bytes: %v", size, err)
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestProveDistinct(t *testing.T) {
@@ -21,7 +22,7 @@ func TestProveDistinct(t *testing.T) {
 	} {
 		job := l.stage(spec, []stagedRow{{row: l.parse(c.first)}}, []stagedRow{{row: l.parse(c.second)}})
 		config := Config{Storage: l.storage, Job: job, Limits: &resource.Limits{Memory: c.memory, Workers: 2}}
-		if got := must(ProveDistinct(t.Context(), config, l.Schema)); got != c.want {
+		if got := testkit.Must(ProveDistinct(t.Context(), config, l.Schema)); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

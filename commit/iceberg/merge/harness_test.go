@@ -20,19 +20,13 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // watched is the local storage, with a record of what was opened and created, and a fault on demand.
 type watched struct {
@@ -134,7 +128,7 @@ func (l *lake) write(kind string, columns schema.Schema, spec partition.Spec, ba
 	if err := out.Write(l.t.Context(), batch); err != nil {
 		l.t.Fatal(err)
 	}
-	return must(out.Finish(l.t.Context()))
+	return testkit.Must(out.Finish(l.t.Context()))
 }
 
 func (l *lake) appendRows(list []row) {
@@ -273,7 +267,7 @@ func (l *lake) apply(change Change) {
 // scan also checks that every file has a live row, and that each row lies in its file's partition.
 func (l *lake) scan() (lines []string) {
 	l.t.Helper()
-	splitter := must(partition.NewSplitter(l.Partition, l.Schema))
+	splitter := testkit.Must(partition.NewSplitter(l.Partition, l.Schema))
 	for _, file := range l.Files {
 		before := len(lines)
 		err := read.Live(l.t.Context(), l.storage.Storage, file, read.Options{Schema: l.Schema}, func(batch *rows.Batch, _ []int64) error {

@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -186,7 +187,7 @@ func TestOnlyRowGroupsThatMayHoldAKeyAreRead(t *testing.T) {
 	l.Properties = map[string]string{"write.parquet.row-group-limit": "2"}
 	l.append("1", "2", "3", "4", "5", "6")
 	m := l.merger(l.job(commit.Spec{Keys: firstColumn}, "1", "6"))
-	if change := must(m.Count(t.Context(), l.Table)); change.Counts.Updated != 2 || len(l.storage.created) > 0 {
+	if change := testkit.Must(m.Count(t.Context(), l.Table)); change.Counts.Updated != 2 || len(l.storage.created) > 0 {
 		t.Errorf("got %+v, and the files %v", change, l.storage.created)
 	}
 	if seen := m.work.known[l.Files[0].Location].seen.Load(); seen != 4 {
@@ -247,7 +248,7 @@ func TestAFileOfAnotherWriter(t *testing.T) {
 func TestRowsThatChangePartitionShareAFile(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode commit.MergeMode) {
 		l := newLake(t, "id long, region string, v int")
-		l.Partition = must(partition.ParseSpec("region", l.Schema))
+		l.Partition = testkit.Must(partition.ParseSpec("region", l.Schema))
 		l.append("1,a,1", "2,b,2", "3,c,3")
 		change := l.commit(l.job(commit.Spec{Keys: firstColumn, UpdateColumns: []int{2}, MergeMode: mode}, "1,z", "2,z", "3,z", "4,z"))
 		if l.want(`1, "z", 1`, `2, "z", 2`, `3, "z", 3`, `4, "z", NULL`); len(change.Add) != 1 {
@@ -300,7 +301,7 @@ func TestARivalThatMovesMatchedRowsCostsOneFile(t *testing.T) {
 func TestAPlanMayFailAtAnyStepAndBeRepeated(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode commit.MergeMode) {
 		l := newLake(t, "id long, region string, v int")
-		l.Partition = must(partition.ParseSpec("region", l.Schema))
+		l.Partition = testkit.Must(partition.ParseSpec("region", l.Schema))
 		l.append("1,a,1", "2,a,2", "3,b,3", "4,b,4")
 		job, files := l.job(commit.Spec{Keys: firstColumn, UpdateColumns: []int{2}, MergeMode: mode}, "1,b", "3,b", "5,c"), l.Files
 		for failAt := 1; ; failAt++ {

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -248,7 +249,7 @@ func TestRandomLoadsMatchAMap(t *testing.T) {
 			m := newModel(t, seed)
 			for step := range 6 {
 				if step%3 == 0 {
-					m.lake.Partition = must(partition.ParseSpec(pick(m, []string{"", "", "region"}), m.lake.Schema))
+					m.lake.Partition = testkit.Must(partition.ParseSpec(pick(m, []string{"", "", "region"}), m.lake.Schema))
 					m.lake.Partition.ID = step
 					m.appendFresh(25)
 				}

@@ -21,11 +21,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func fromJSON(t arrow.DataType, text string) arrow.Array {
 	values, _, err := array.FromJSON(memory.DefaultAllocator, t, strings.NewReader(text))
-	return must(values, err)
+	return testkit.Must(values, err)
 }
 
 // raw makes values that a builder would refuse, from the integers or bytes that lie under them.
@@ -106,16 +107,16 @@ func nestedCases() []arrowCase {
 func TestEverySliceOfEveryArrowTypeInBothVersions(t *testing.T) {
 	for _, c := range slices.Concat(plainCases(), nestedCases()) {
 		t.Run(c.values.DataType().String(), func(t *testing.T) {
-			record, to, want := recordOf(c.values), must(schema.ParseType(c.to)), strings.Split(c.want, " | ")
+			record, to, want := recordOf(c.values), testkit.Must(schema.ParseType(c.to)), strings.Split(c.want, " | ")
 			var stream bytes.Buffer
 			if err := ipc.NewWriter(&stream, ipc.WithSchema(record.Schema())).Write(record); err != nil {
 				t.Fatal(err)
 			}
-			old := must(must(ipc15.NewReader(&stream)).Read())
+			old := testkit.Must(testkit.Must(ipc15.NewReader(&stream)).Read())
 			for from := range want {
 				for end := from + 1; end <= len(want); end++ {
-					for _, slice := range []arrow.RecordBatch{record.NewSlice(int64(from), int64(end)), must(convert.WrapV15(old.NewSlice(int64(from), int64(end))))} {
-						expect(t, to, must(showArrow(slice, to, convert.Options{})), strings.Join(want[from:end], " | "))
+					for _, slice := range []arrow.RecordBatch{record.NewSlice(int64(from), int64(end)), testkit.Must(convert.WrapV15(old.NewSlice(int64(from), int64(end))))} {
+						expect(t, to, testkit.Must(showArrow(slice, to, convert.Options{})), strings.Join(want[from:end], " | "))
 					}
 				}
 			}
@@ -128,23 +129,23 @@ func TestNarrowDecimalsAndSlicedChildren(t *testing.T) {
 	for _, c := range []arrowCase{
 		{fromJSON(&arrow.Decimal32Type{Precision: 4, Scale: 2}, `["-1.25"]`), "decimal(4,2)", "-1.25"},
 		{fromJSON(&arrow.Decimal64Type{Precision: 14, Scale: 2}, `["-1.25"]`), "double", "-1.25"},
-		{array.NewSlice(must(array.NewStructArray([]arrow.Array{child}, []string{"n"})), 1, 3), "struct<n long>", `{"n":null} | {"n":4}`},
+		{array.NewSlice(testkit.Must(array.NewStructArray([]arrow.Array{child}, []string{"n"})), 1, 3), "struct<n long>", `{"n":null} | {"n":4}`},
 	} {
-		to := must(schema.ParseType(c.to))
-		expect(t, to, must(showArrow(recordOf(c.values), to, convert.Options{})), c.want)
+		to := testkit.Must(schema.ParseType(c.to))
+		expect(t, to, testkit.Must(showArrow(recordOf(c.values), to, convert.Options{})), c.want)
 	}
 }
 
 func TestTruncatingDropsDigitsAlsoBefore1970(t *testing.T) {
 	values, to := raw(arrow.FixedWidthTypes.Timestamp_ns, fromJSON(arrow.PrimitiveTypes.Int64, "[-1,1999]")), schema.Of(schema.Timestamptz)
-	expect(t, to, must(showArrow(recordOf(values), to, convert.Options{TruncateNanos: true})), `"1969-12-31T23:59:59.999999Z" | "1970-01-01T00:00:00.000001Z"`)
+	expect(t, to, testkit.Must(showArrow(recordOf(values), to, convert.Options{TruncateNanos: true})), `"1969-12-31T23:59:59.999999Z" | "1970-01-01T00:00:00.000001Z"`)
 }
 
 func TestArrowBuffersAreShared(t *testing.T) {
 	values := fromJSON(arrow.PrimitiveTypes.Int64, "[1,2]")
 	record := recordOf(values)
 	shared := false
-	err := must(convert.NewArrow(record.Schema(), must(schema.Parse("c long")), convert.Options{})).Convert(record, func(batch *rows.Batch) error {
+	err := testkit.Must(convert.NewArrow(record.Schema(), testkit.Must(schema.Parse("c long")), convert.Options{})).Convert(record, func(batch *rows.Batch) error {
 		shared = &batch.Columns[0].Data[0] == &values.Data().Buffers()[1].Bytes()[0]
 		return nil
 	})
@@ -157,7 +158,7 @@ func TestARecordThatExpandsComesInPieces(t *testing.T) {
 	value := fromJSON(arrow.BinaryTypes.String, `["`+strings.Repeat("x", 1<<20)+`"]`)
 	record := recordOf(array.NewRunEndEncodedArray(fromJSON(arrow.PrimitiveTypes.Int32, "[40]"), value, 40, 0))
 	total, largest := 0, 0
-	err := must(convert.NewArrow(record.Schema(), must(schema.Parse("c string")), convert.Options{})).Convert(record, func(batch *rows.Batch) error {
+	err := testkit.Must(convert.NewArrow(record.Schema(), testkit.Must(schema.Parse("c string")), convert.Options{})).Convert(record, func(batch *rows.Batch) error {
 		total, largest = total+batch.Len, max(largest, batch.Size())
 		return nil
 	})
@@ -181,22 +182,22 @@ func TestArrowThatCannotBeRead(t *testing.T) {
 }
 
 func TestSchemasSurviveBothArrowVersions(t *testing.T) {
-	want := must(schema.Parse(`a boolean not null, b int, c long, d float, e double, f decimal(12,2), g date, h time, i timestamp,
+	want := testkit.Must(schema.Parse(`a boolean not null, b int, c long, d float, e double, f decimal(12,2), g date, h time, i timestamp,
 		j timestamptz, k string, l uuid, m fixed[3], n binary, o struct<x uuid not null>, p list<uuid not null>, q map<uuid, list<int> not null>`))
 	var stream bytes.Buffer
 	if err := ipc.NewWriter(&stream, ipc.WithSchema(convert.SchemaToArrow(want))).Close(); err != nil {
 		t.Fatal(err)
 	}
 	// Version 15 reads a map without the metadata of its key.
-	fields := must(ipc15.NewReader(&stream)).Schema().Fields()
+	fields := testkit.Must(ipc15.NewReader(&stream)).Schema().Fields()
 	last := &fields[len(fields)-1]
 	read, _ := last.Type.(*arrow15.MapType)
 	mended := arrow15.MapOfWithMetadata(read.KeyType(), fields[want.Index("l")].Metadata, read.ItemType(), arrow15.Metadata{})
 	mended.SetItemNullable(false)
 	last.Type = mended
 	old := array15.NewRecordBuilder(memory15.DefaultAllocator, arrow15.NewSchema(fields, nil)).NewRecord()
-	for _, s := range []*arrow.Schema{convert.SchemaToArrow(want), must(convert.WrapV15(old)).Schema()} {
-		if got := must(convert.SchemaFromArrow(s)); !got.Equal(want) {
+	for _, s := range []*arrow.Schema{convert.SchemaToArrow(want), testkit.Must(convert.WrapV15(old)).Schema()} {
+		if got := testkit.Must(convert.SchemaFromArrow(s)); !got.Equal(want) {
 			t.Errorf("got %s", got)
 		}
 	}

@@ -13,14 +13,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func column(t schema.Type, values ...string) *rows.Column {
 	c := rows.NewColumn(t)
@@ -83,8 +77,8 @@ func TestCastKeepsValuesOrRefusesThem(t *testing.T) {
 		{"struct<B long, a long>", "struct<a int, b int, z string>", `{"B":1,"a":2} | null | {"B":9999999999}`, `{"a":2,"b":1} | null | !c.b`},
 	} {
 		t.Run(c.from+" to "+c.to, func(t *testing.T) {
-			from, to, values := must(schema.ParseType(c.from)), must(schema.ParseType(c.to)), strings.Split(c.in, " | ")
-			cast := must(convert.NewCast("c", from, to, convert.Options{}))
+			from, to, values := testkit.Must(schema.ParseType(c.from)), testkit.Must(schema.ParseType(c.to)), strings.Split(c.in, " | ")
+			cast := testkit.Must(convert.NewCast("c", from, to, convert.Options{}))
 			expect(t, to, show(cast(column(from, values...))), c.want)
 			twice := column(from, slices.Concat(values, values, values)...)
 			expect(t, to, show(cast(twice.Slice(len(values), 2*len(values)))), c.want)
@@ -97,24 +91,24 @@ func TestCastRefusesSenselessPairs(t *testing.T) {
 		{"long", "date"}, {"boolean", "int"}, {"long", "string"}, {"timestamp", "timestamptz"}, {"timestamptz", "date"},
 		{"fixed[4]", "uuid"}, {"string", "list<string>"}, {"list<long>", "map<long,long>"},
 	} {
-		_, err := convert.NewCast("c", must(schema.ParseType(pair[0])), must(schema.ParseType(pair[1])), convert.Options{})
+		_, err := convert.NewCast("c", testkit.Must(schema.ParseType(pair[0])), testkit.Must(schema.ParseType(pair[1])), convert.Options{})
 		if !errors.Is(err, fault.SchemaMismatch) || !strings.Contains(err.Error(), `"c" is `+pair[0]) {
 			t.Errorf("%v: %v", pair, err)
 		}
 	}
-	_, err := convert.NewCaster(must(schema.Parse("s struct<x int>")), must(schema.Parse("s struct<y int>")), convert.Options{})
+	_, err := convert.NewCaster(testkit.Must(schema.Parse("s struct<x int>")), testkit.Must(schema.Parse("s struct<y int>")), convert.Options{})
 	if !errors.Is(err, fault.SchemaMismatch) || !strings.Contains(err.Error(), `"s.x"`) {
 		t.Errorf("a field that the table lacks: %v", err)
 	}
 }
 
 func TestValueUnderANullIsNotBad(t *testing.T) {
-	from := must(schema.ParseType("list<struct<n long>>"))
+	from := testkit.Must(schema.ParseType("list<struct<n long>>"))
 	src := column(from, `[{"n":9999999999}]`, `[{"n":9999999999}]`)
 	src.SetNull(0)
 	src.Children[0].SetNull(1)
-	to := must(schema.ParseType("list<struct<n int>>"))
-	expect(t, to, show(must(convert.NewCast("c", from, to, convert.Options{}))(src)), "null | [null]")
+	to := testkit.Must(schema.ParseType("list<struct<n int>>"))
+	expect(t, to, show(testkit.Must(convert.NewCast("c", from, to, convert.Options{}))(src)), "null | [null]")
 }
 
 func TestDecimalsRescaleAsRationalsDo(t *testing.T) {
@@ -139,6 +133,6 @@ func TestDecimalsRescaleAsRationalsDo(t *testing.T) {
 		if unscaled.IsInt() && unscaled.Abs(unscaled).Cmp(power(to.Precision)) < 0 {
 			want = value.FloatString(to.Scale)
 		}
-		expect(t, to, show(must(convert.NewCast("c", from, to, convert.Options{}))(column(from, value.FloatString(from.Scale)))), want)
+		expect(t, to, show(testkit.Must(convert.NewCast("c", from, to, convert.Options{}))(column(from, value.FloatString(from.Scale)))), want)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 type cents struct{ n int64 }
@@ -47,11 +48,11 @@ func TestGoValues(t *testing.T) {
 		{"struct<a int, b_c int>", []any{map[string]any{"bC": 1}, struct{ A int }{2}, map[string]any{"z": 1}, map[string]any{"a": 1, "A": 2}, map[string]any{"a": "x"}}, `{"b_c":1} | {"a":2} | !c | !c | !c.a`},
 	} {
 		t.Run(c.to, func(t *testing.T) {
-			to := must(schema.Parse("c " + c.to))
+			to := testkit.Must(schema.Parse("c " + c.to))
 			converter := convert.NewValues(to, convert.Options{})
 			var got []string
 			for _, value := range c.values {
-				batch := must(converter.Row(map[string]any{"C": value}))
+				batch := testkit.Must(converter.Row(map[string]any{"C": value}))
 				got = append(got, show(batch.Columns[0], batch.Bad)...)
 			}
 			expect(t, to[0].Type, got, c.want)
@@ -60,12 +61,12 @@ func TestGoValues(t *testing.T) {
 }
 
 func TestTimestampsReachTheEdgesOfTheirRange(t *testing.T) {
-	converter := convert.NewValues(must(schema.Parse("c timestamptz")), convert.Options{})
+	converter := convert.NewValues(testkit.Must(schema.Parse("c timestamptz")), convert.Options{})
 	for edge, step := range map[int64]time.Duration{math.MaxInt64: time.Microsecond, math.MinInt64: -time.Microsecond} {
-		if batch := must(converter.Row(map[string]any{"c": time.UnixMicro(edge)})); len(batch.Bad) > 0 || rows.Values[int64](batch.Columns[0])[0] != edge {
+		if batch := testkit.Must(converter.Row(map[string]any{"c": time.UnixMicro(edge)})); len(batch.Bad) > 0 || rows.Values[int64](batch.Columns[0])[0] != edge {
 			t.Errorf("%d did not arrive: %v", edge, batch.Bad)
 		}
-		if batch := must(converter.Row(map[string]any{"c": time.UnixMicro(edge).Add(step)})); len(batch.Bad) == 0 {
+		if batch := testkit.Must(converter.Row(map[string]any{"c": time.UnixMicro(edge).Add(step)})); len(batch.Bad) == 0 {
 			t.Errorf("a step past %d was taken", edge)
 		}
 	}
@@ -89,7 +90,7 @@ type order struct {
 }
 
 func TestStructs(t *testing.T) {
-	to := must(schema.Parse("order_id long, amount decimal(5,2), lines list<struct<quantity int, sku string>>, author string, at timestamptz, other int"))
+	to := testkit.Must(schema.Parse("order_id long, amount decimal(5,2), lines list<struct<quantity int, sku string>>, author string, at timestamptz, other int"))
 	lines := func(quantity int64) []struct{ Quantity int64 } { return []struct{ Quantity int64 }{{1}, {quantity}} }
 	orders := []*order{
 		{Audit: &Audit{Author: "a"}, stamped: stamped{new(time.Unix(0, 0))}, OrderID: 1, Total: "1.5", Lines: lines(2)},
@@ -114,7 +115,7 @@ func TestStructs(t *testing.T) {
 }
 
 func TestGoRowsThatCannotFit(t *testing.T) {
-	converter := convert.NewValues(must(schema.Parse("id long")), convert.Options{})
+	converter := convert.NewValues(testkit.Must(schema.Parse("id long")), convert.Options{})
 	_, unknown := converter.Row(map[string]any{"other": 1})
 	_, twice := converter.Row(map[string]any{"id": 1, "ID": 2})
 	wrongType := convert.Structs(converter, []struct{ ID bool }{}, nil)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 var orders = columnsOf(`id long, region string, ts timestamptz, d date, ts_year int, "odd, name" double, tags list<string>`)
@@ -20,7 +21,7 @@ func wantUsage(t *testing.T, input string, err error, want string) {
 }
 
 func TestParseSpec(t *testing.T) {
-	spec := must(ParseSpec(` years(ts), BUCKET(16, id), Region, truncate(region,4), "odd, name"`, orders))
+	spec := testkit.Must(ParseSpec(` years(ts), BUCKET(16, id), Region, truncate(region,4), "odd, name"`, orders))
 	want := []Field{
 		{1000, 3, "ts_year_2", "year"}, {1001, 1, "id_bucket", "bucket[16]"}, {1002, 2, "region", "identity"},
 		{1003, 2, "region_trunc", "truncate[4]"}, {1004, 6, "odd, name", "identity"},
@@ -28,7 +29,7 @@ func TestParseSpec(t *testing.T) {
 	if !reflect.DeepEqual(spec.Fields, want) {
 		t.Errorf("got %v, want %v", spec.Fields, want)
 	}
-	if again := must(ParseSpec(spec.Text(orders), orders)); !reflect.DeepEqual(again, spec) {
+	if again := testkit.Must(ParseSpec(spec.Text(orders), orders)); !reflect.DeepEqual(again, spec) {
 		t.Errorf("%s reads back as %v", spec.Text(orders), again)
 	}
 	for text, want := range map[string]string{
@@ -46,7 +47,7 @@ func TestDescribeReadsBackAsAFilter(t *testing.T) {
 		"region=eu,day(ts)=2026-12-24", "year(ts)=1969", "month(d)=1969-02", "hour(ts)=1969-12-31T22", "region=null", "region='null'",
 		"region=''", "region='a,b'", "region='it''s'", "region=' x'", "region=a=b", "bucket(16,id)=15,truncate(10,id)=-20",
 	} {
-		spec, values := must(ParseFilter([]string{text}, orders)).asPartition()
+		spec, values := testkit.Must(ParseFilter([]string{text}, orders)).asPartition()
 		if got := spec.Describe(orders, values); got != text {
 			t.Errorf("%s is described as %s", text, got)
 		}
@@ -64,21 +65,21 @@ func TestParseFilterRefuses(t *testing.T) {
 }
 
 func TestFits(t *testing.T) {
-	spec := must(ParseSpec("hour(ts),day(d),bucket(16,id),truncate(3,region)", orders))
+	spec := testkit.Must(ParseSpec("hour(ts),day(d),bucket(16,id),truncate(3,region)", orders))
 	for text, fits := range map[string]bool{
 		"day(ts)=2026-12-24": true, "d=2026-12-24": true, "bucket(4,id)=1": true, "truncate(2,region)=eu": true,
 		"id=1": false, "bucket(5,id)=1": false, "region=eu": false, "ts=2026-12-24T00:00:00Z": false, "ts_year=1": false,
 	} {
-		if err := must(ParseFilter([]string{text}, orders)).Fits(spec, orders); (err == nil) != fits {
+		if err := testkit.Must(ParseFilter([]string{text}, orders)).Fits(spec, orders); (err == nil) != fits {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}
-	wantUsage(t, "no spec", must(ParseFilter([]string{"id=1"}, orders)).Fits(Spec{}, orders), "not partitioned")
+	wantUsage(t, "no spec", testkit.Must(ParseFilter([]string{"id=1"}, orders)).Fits(Spec{}, orders), "not partitioned")
 }
 
 func TestOutside(t *testing.T) {
 	columns := orders[:3]
-	checker := must(NewChecker(must(ParseFilter([]string{"region=''", "day(ts)=1969-12-31"}, columns)), columns))
+	checker := testkit.Must(NewChecker(testkit.Must(ParseFilter([]string{"region=''", "day(ts)=1969-12-31"}, columns)), columns))
 	inside := []string{"1", "", "1969-12-31T23:59:59Z"}
 	if misses := checker.Outside(batchOf(t, columns, inside, inside)); len(misses) != 0 {
 		t.Errorf("got misses %v", misses)
@@ -116,8 +117,8 @@ func TestClassifyByPartition(t *testing.T) {
 		{"truncate(2,region)=eu", "region=europe", Straddles},
 		{"truncate(2,region)=us", "region=europe", Outside},
 	} {
-		spec, values := must(ParseFilter([]string{c.file}, orders)).asPartition()
-		set := must(must(ParseFilter([]string{c.filter}, orders)).Set(orders))
+		spec, values := testkit.Must(ParseFilter([]string{c.file}, orders)).asPartition()
+		set := testkit.Must(testkit.Must(ParseFilter([]string{c.filter}, orders)).Set(orders))
 		if got := set.Classify(spec, &datafile.File{Rows: 1, Partition: values}); got != c.want {
 			t.Errorf("a file of %s against %s: got %d, want %d", c.file, c.filter, got, c.want)
 		}
@@ -126,7 +127,7 @@ func TestClassifyByPartition(t *testing.T) {
 
 func TestDynamicOverwriteAfterTheSpecGrew(t *testing.T) {
 	columns := columnsOf("shop string, channel string, n int")
-	set := must(NewSet(must(ParseSpec("shop,channel", columns)), columns))
+	set := testkit.Must(NewSet(testkit.Must(ParseSpec("shop,channel", columns)), columns))
 	if err := set.Add([][]byte{[]byte("s1"), []byte("web")}); err != nil {
 		t.Fatal(err)
 	}
@@ -140,15 +141,15 @@ func TestDynamicOverwriteAfterTheSpecGrew(t *testing.T) {
 	} {
 		file := &datafile.File{Rows: 2, Partition: [][]byte{[]byte(c.shop)},
 			Columns: []datafile.Stats{{ID: 2, Nulls: c.nulls, Lower: []byte(c.lower), Upper: []byte(c.upper)}}}
-		if got := set.Classify(must(ParseSpec("shop", columns)), file); got != c.want {
+		if got := set.Classify(testkit.Must(ParseSpec("shop", columns)), file); got != c.want {
 			t.Errorf("%+v: got %d", c, got)
 		}
 	}
 }
 
 func TestClassifyAValueStoredBeforeWidening(t *testing.T) {
-	set := must(must(ParseFilter([]string{"id=-1"}, orders)).Set(orders))
-	if got := set.Classify(must(ParseSpec("id", orders)), &datafile.File{Rows: 1, Partition: [][]byte{{255, 255, 255, 255}}}); got != Inside {
+	set := testkit.Must(testkit.Must(ParseFilter([]string{"id=-1"}, orders)).Set(orders))
+	if got := set.Classify(testkit.Must(ParseSpec("id", orders)), &datafile.File{Rows: 1, Partition: [][]byte{{255, 255, 255, 255}}}); got != Inside {
 		t.Errorf("got %d", got)
 	}
 }

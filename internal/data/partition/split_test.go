@@ -14,16 +14,10 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
-func columnsOf(text string) schema.Schema { return must(schema.Parse(text)).AssignIDs(0) }
+func columnsOf(text string) schema.Schema { return testkit.Must(schema.Parse(text)).AssignIDs(0) }
 
 // batchOf parses rows of texts, in which "NULL" is NULL.
 func batchOf(t *testing.T, columns schema.Schema, texts ...[]string) *rows.Batch {
@@ -110,7 +104,7 @@ func TestTransformsAgreeWithIcebergGo(t *testing.T) {
 		columns := columnsOf("c " + name)
 		column := randomColumn(rand.New(rand.NewPCG(1, 2)), columns[0].Type, 400)
 		for _, text := range transforms {
-			theirs := must(iceberg.ParseTransform(text))
+			theirs := testkit.Must(iceberg.ParseTransform(text))
 			splitter, err := NewSplitter(Spec{Fields: []Field{{SourceID: 1, Transform: text}}}, columns)
 			if (err == nil) != theirs.CanTransform(theirType) {
 				t.Errorf("%s of %s: got error %v", text, name, err)
@@ -121,11 +115,11 @@ func TestTransformsAgreeWithIcebergGo(t *testing.T) {
 			for row, got := range partitionsOf(t, splitter, &rows.Batch{Len: column.Len, Columns: []*rows.Column{column}}) {
 				var input iceberg.Optional[iceberg.Literal]
 				if !column.IsNull(row) {
-					input = iceberg.Optional[iceberg.Literal]{Valid: true, Val: must(iceberg.LiteralFromBytes(theirType, column.Single(row)))}
+					input = iceberg.Optional[iceberg.Literal]{Valid: true, Val: testkit.Must(iceberg.LiteralFromBytes(theirType, column.Single(row)))}
 				}
 				var want []byte
 				if result := theirs.Apply(input); result.Valid {
-					want = append([]byte{}, must(result.Val.MarshalBinary())...)
+					want = append([]byte{}, testkit.Must(result.Val.MarshalBinary())...)
 				}
 				if !sameValue(got[0], want) {
 					t.Errorf("%s of %s %x is %x, want %x", text, name, column.Single(row), got[0], want)
@@ -139,7 +133,7 @@ func TestTransformsAgreeWithIcebergGo(t *testing.T) {
 func TestHoursBefore1970RoundDown(t *testing.T) {
 	columns := columnsOf("ts timestamptz")
 	batch := batchOf(t, columns, []string{"1969-12-31T22:40:00Z"}, []string{"1969-12-31T23:40:00Z"}, []string{"1970-01-01T00:20:00Z"})
-	for row, values := range partitionsOf(t, must(NewSplitter(must(ParseSpec("hour(ts)", columns)), columns)), batch) {
+	for row, values := range partitionsOf(t, testkit.Must(NewSplitter(testkit.Must(ParseSpec("hour(ts)", columns)), columns)), batch) {
 		if got := int32(binary.LittleEndian.Uint32(values[0])); int(got) != row-2 {
 			t.Errorf("row %d is in hour %d, want %d", row, got, row-2)
 		}
@@ -155,7 +149,7 @@ func TestNaNsShareAPartitionAndZerosDoNot(t *testing.T) {
 	batch.Columns[0].AppendNull()
 	batch.Len = 5
 	var got [][]int32
-	for _, group := range must(NewSplitter(must(ParseSpec("x", columns)), columns)).Split(batch) {
+	for _, group := range testkit.Must(NewSplitter(testkit.Must(ParseSpec("x", columns)), columns)).Split(batch) {
 		got = append(got, group.Rows)
 	}
 	if want := [][]int32{{0, 1}, {2}, {3}, {4}}; !reflect.DeepEqual(got, want) {
@@ -172,7 +166,7 @@ func TestSourcesInStructsAndMissingColumns(t *testing.T) {
 	}
 	batch.Columns[0].SetNull(2)
 	batch.Len, batch.Columns[1] = 4, nil
-	got := partitionsOf(t, must(NewSplitter(must(ParseSpec("address.city,tag", columns)), columns)), batch)
+	got := partitionsOf(t, testkit.Must(NewSplitter(testkit.Must(ParseSpec("address.city,tag", columns)), columns)), batch)
 	if want := [][][]byte{{{}, nil}, {[]byte("Oslo"), nil}, {nil, nil}, {{}, nil}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -180,7 +174,7 @@ func TestSourcesInStructsAndMissingColumns(t *testing.T) {
 
 func TestIDsLastAcrossBatches(t *testing.T) {
 	columns := columnsOf("a string, b string")
-	splitter := must(NewSplitter(must(ParseSpec("a,b", columns)), columns))
+	splitter := testkit.Must(NewSplitter(testkit.Must(ParseSpec("a,b", columns)), columns))
 	var got [][]int
 	for _, batch := range [][][]string{{{"ab", "c"}, {"ab", "c"}}, {{"a", "bc"}, {"ab", "c"}}, {}, {{"aa", ""}, {"a", ""}, {"aaa", ""}}} {
 		ids := []int{}
@@ -197,7 +191,7 @@ func TestIDsLastAcrossBatches(t *testing.T) {
 func TestNumbersKeepTheirIDsWithAndWithoutNULLs(t *testing.T) {
 	for _, c := range [][2]string{{"a int, b int", "a,b"}, {"a long, b int", "a"}, {"a long, b int", "a,b"}} {
 		columns := columnsOf(c[0])
-		splitter := must(NewSplitter(must(ParseSpec(c[1], columns)), columns))
+		splitter := testkit.Must(NewSplitter(testkit.Must(ParseSpec(c[1], columns)), columns))
 		var got [][]int32
 		for _, batch := range [][][]string{{{"0", "-1"}, {"-1", "-1"}, {"0", "-1"}}, {{"NULL", "-1"}, {"0", "-1"}}, {{"1", "0"}, {"-1", "-1"}}} {
 			for _, group := range splitter.Split(batchOf(t, columns, batch...)) {
@@ -218,7 +212,7 @@ func BenchmarkSplit(b *testing.B) {
 			for ; batch.Len < 1<<16; batch.Len++ {
 				rows.Append(batch.Columns[0], random.Int64N(days*microsPerDay))
 			}
-			splitter := must(NewSplitter(must(ParseSpec("day(ts)", columns)), columns))
+			splitter := testkit.Must(NewSplitter(testkit.Must(ParseSpec("day(ts)", columns)), columns))
 			for b.Loop() {
 				splitter.Split(batch)
 			}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -30,7 +31,7 @@ func TestArrowFilesAndStreams(t *testing.T) {
 				path := filepath.Join(t.TempDir(), "a.arrow")
 				code := "table, path = data, args[2]\n" + strings.ReplaceAll(writeArrow, "\t", "")
 				pyiceberg.Script{Code: code, Args: []any{form, codec, path}, Data: data}.Run(t)
-				got := load(t, source.Request{Known: s}, inMemory(path, contentOf(t, path)))
+				got := load(t, source.Request{Known: s}, inMemory(path, testkit.ReadFile(t, path)))
 				if got.expect(t, "", data.Lines()...); len(got.notes) > 0 {
 					t.Errorf("got notes %q", got.notes)
 				}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/columnar"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -51,21 +51,12 @@ func inMemory(name string, data []byte) source.File {
 	}
 }
 
-func contentOf(t testing.TB, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 // made returns what Python code writes to path. The code has the modules datetime, decimal and fastavro too.
 func made(t testing.TB, code string, args ...any) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "made")
 	pyiceberg.Run(t, "import datetime, decimal, fastavro\npath = args.pop()\n"+strings.ReplaceAll(code, "\t", ""), append(args, path)...)
-	return contentOf(t, path)
+	return testkit.ReadFile(t, path)
 }
 
 func parquetOf(t testing.TB, name, columns string) source.File {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -16,7 +17,7 @@ func publicFiles(t *testing.T, format string, check func(t *testing.T, path stri
 		t.Fatalf("found %d files, %v", len(paths), err)
 	}
 	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, load(t, newTable, inMemory(path, contentOf(t, path)))) })
+		t.Run(filepath.Base(path), func(t *testing.T) { check(t, path, load(t, newTable, inMemory(path, testkit.ReadFile(t, path)))) })
 	}
 }
 
@@ -93,7 +94,7 @@ func TestOtherWritersOfParquet(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "a.parquet")
 			pyiceberg.Script{Code: code, Args: []any{path}, Data: data}.Run(t)
-			load(t, newTable, inMemory(path, contentOf(t, path))).expect(t, "", data.Lines()...)
+			load(t, newTable, inMemory(path, testkit.ReadFile(t, path))).expect(t, "", data.Lines()...)
 		})
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 var pairs = hub.Schema{{Name: "id", Type: hub.BigInt}, {Name: "s", Type: hub.String}}
@@ -32,35 +33,28 @@ func start(t *testing.T) *fixture {
 	t.Setenv("DATAHUB_ACCESS_KEY", "test")
 	server, err := datahubtest.Start(datahubtest.Config{})
 	f := &fixture{T: t, server: server}
-	f.ok(err)
+	testkit.Check(f, err)
 	t.Cleanup(func() { server.Close() })
-	f.ok(server.Client().Project("shop").Create(t.Context(), ""))
+	testkit.Check(f, server.Client().Project("shop").Create(t.Context(), ""))
 	f.handle = server.Client().Project("shop").Topic("orders")
-	f.ok(f.handle.Create(t.Context(), hub.TopicConfig{Schema: pairs, TTLDays: 1}))
+	testkit.Check(f, f.handle.Create(t.Context(), hub.TopicConfig{Schema: pairs, TTLDays: 1}))
 	return f
-}
-
-func (f *fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
 }
 
 func (f *fixture) put(version int, values ...any) {
 	f.Helper()
-	f.ok(f.handle.PutShard(f.Context(), "0", hub.Record{Values: values, SchemaVersion: version}))
+	testkit.Check(f, f.handle.PutShard(f.Context(), "0", hub.Record{Values: values, SchemaVersion: version}))
 }
 
 func (f *fixture) recreate(fields hub.Schema) {
 	f.server.Advance(time.Minute)
-	f.ok(f.handle.Delete(f.Context()))
-	f.ok(f.handle.Create(f.Context(), hub.TopicConfig{Schema: fields}))
+	testkit.Check(f, f.handle.Delete(f.Context()))
+	testkit.Check(f, f.handle.Create(f.Context(), hub.TopicConfig{Schema: fields}))
 }
 
 func (f *fixture) open() *Topic {
 	opened, err := Open(Address{Host: strings.TrimPrefix(f.server.URL(), "http://"), Project: "shop", Topic: "orders"}, text.Options{})
-	f.ok(err)
+	testkit.Check(f, err)
 	f.Cleanup(func() { opened.Close() })
 	return opened
 }
@@ -69,11 +63,11 @@ func (f *fixture) open() *Topic {
 func (f *fixture) load(options topic.Options, meanwhile func()) (string, error) {
 	env := source.Env{Limits: resource.New(0, 2, ""), Note: func(string) {}, Advance: func(int64) {}}
 	snapshot, err := topic.Open(f.open(), options, env)
-	f.ok(err)
+	testkit.Check(f, err)
 	plan, err := snapshot.Plan(f.Context(), nil)
-	f.ok(err)
+	testkit.Check(f, err)
 	_, err = snapshot.Discover(f.Context(), source.Request{Grow: true})
-	f.ok(err)
+	testkit.Check(f, err)
 	meanwhile()
 	var printed []byte
 	for slot := 0; slot < plan.Slots && err == nil; slot++ {
@@ -105,9 +99,9 @@ func (f *fixture) fails(err error, want string) {
 
 func TestVersionsOfARegistryAreMatchedByName(t *testing.T) {
 	f := start(t)
-	f.ok(f.server.EnableSchemaRegistry("shop", "orders"))
+	testkit.Check(f, f.server.EnableSchemaRegistry("shop", "orders"))
 	version, err := f.handle.RegisterSchema(t.Context(), hub.Schema{{Name: "ok", Type: hub.Boolean}, {Name: "ID", Type: hub.Integer}})
-	f.ok(err)
+	testkit.Check(f, err)
 	f.put(0, 1, "a")
 	f.put(version, true, 2)
 	f.loads(topic.Options{}, func() {}, `1 "a" null 2 null true`)
@@ -119,7 +113,7 @@ func TestFromATimeInTheMiddle(t *testing.T) {
 	f.server.Advance(time.Minute)
 	f.put(0, 2, "b")
 	second, _, err := f.handle.LastRecord(t.Context(), "0")
-	f.ok(err)
+	testkit.Check(f, err)
 	f.server.Advance(time.Minute)
 	f.put(0, 3, "c")
 	for after, want := range map[time.Duration]string{0: `2 "b" 3 "c"`, time.Microsecond: `3 "c"`, time.Hour: ""} {
@@ -153,7 +147,7 @@ func TestRecreationDuringALoad(t *testing.T) {
 			f.put(0, 1, "a")
 			_, err := f.load(topic.Options{OnGap: "skip"}, func() {
 				f.recreate(again.fields)
-				f.ok(f.handle.PutShard(t.Context(), "0", again.record))
+				testkit.Check(f, f.handle.PutShard(t.Context(), "0", again.record))
 			})
 			f.fails(err, "while it was being loaded")
 		})
@@ -181,7 +175,7 @@ func TestASealedShardThatMayHaveExpiredIsAGap(t *testing.T) {
 		f.put(0, 1, "a")
 		f.server.Advance(age)
 		_, err := f.handle.SplitShard(t.Context(), "0", "")
-		f.ok(err)
+		testkit.Check(f, err)
 		// The service may refuse every cursor on a sealed shard that is empty.
 		f.server.Intercept(func(r datahubtest.Request) (fault datahubtest.Fault) {
 			if r.Action == "cursor" && strings.HasSuffix(r.Path, "/0") {
@@ -190,7 +184,7 @@ func TestASealedShardThatMayHaveExpiredIsAGap(t *testing.T) {
 			return fault
 		})
 		snapshot, err := topic.Open(f.open(), topic.Options{}, source.Env{Limits: resource.New(0, 2, "")})
-		f.ok(err)
+		testkit.Check(f, err)
 		_, err = snapshot.Plan(t.Context(), &commit.Checkpoint{Value: []byte(`{"offsets":{"0":0}}`)})
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("after %v: got %v", age, err)
@@ -203,7 +197,7 @@ func TestASilentShardIsAGapOnlyIfItIsEmpty(t *testing.T) {
 	f.put(0, 1, "a")
 	opened := f.open()
 	_, err := opened.Survey(t.Context())
-	f.ok(err)
+	testkit.Check(f, err)
 	opened.patience = 0
 	read := func() error {
 		return opened.Read(t.Context(), topic.Range{From: 1, To: 2}, func([]topic.Message) error { return nil })

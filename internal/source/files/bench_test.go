@@ -8,6 +8,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // BenchmarkSmallFiles reads the same million rows from one file and from 10,000.
@@ -20,9 +21,9 @@ func BenchmarkSmallFiles(b *testing.B) {
 				write(fmt.Sprintf("%s/%05d.csv", folder, i), content)
 			}
 			for b.Loop() {
-				src := must(Open([]string{folder}, Options{}, source.Env{Limits: resource.New(0, 0, "")}))
-				must(src.Plan(b.Context(), nil))
-				must(src.Discover(b.Context(), source.Request{Grow: true}))
+				src := testkit.Must(Open([]string{folder}, Options{}, source.Env{Limits: resource.New(0, 0, "")}))
+				testkit.Must(src.Plan(b.Context(), nil))
+				testkit.Must(src.Discover(b.Context(), source.Request{Grow: true}))
 				check(src.Read(b.Context(), 0, func(*rows.Batch) error { return nil }))
 			}
 		})

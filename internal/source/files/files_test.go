@@ -15,6 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -59,7 +60,7 @@ func TestWrongOptions(t *testing.T) {
 }
 
 func parquetOf(t *testing.T, columns string, values ...string) string {
-	s := must(schema.Parse(columns)).AssignIDs(0)
+	s := testkit.Must(schema.Parse(columns)).AssignIDs(0)
 	batch := rows.NewBatch(s)
 	for i, value := range values {
 		check(scalar.Parse(batch.Columns[i], []byte(value)))
@@ -67,7 +68,7 @@ func parquetOf(t *testing.T, columns string, values ...string) string {
 	batch.Len = 1
 	w := writer.NewFiles(writer.FilesConfig{Storage: staging.New(staging.Options{}), Prefix: t.TempDir() + "/p", Schema: s})
 	check(w.Write(t.Context(), batch))
-	return string(must(os.ReadFile(must(w.Finish(t.Context()))[0].Location)))
+	return string(testkit.Must(os.ReadFile(testkit.Must(w.Finish(t.Context()))[0].Location)))
 }
 
 func TestContentTellsFormatAndCompression(t *testing.T) {
@@ -171,7 +172,7 @@ func TestMixedFormatsAlterNoValue(t *testing.T) {
 	} {
 		l := &loader{t: t}
 		l.expect(c.rows, strings.Fields(c.files)...)
-		if want := must(schema.Parse("x " + c.column)); l.columns.String() != want.String() || len(l.notes) == 0 {
+		if want := testkit.Must(schema.Parse("x " + c.column)); l.columns.String() != want.String() || len(l.notes) == 0 {
 			t.Errorf("%s: got %s with the notes %q, want %s", c.files, l.columns, l.notes, want)
 		}
 	}
@@ -214,9 +215,9 @@ func TestAFileThatChangesIsRefused(t *testing.T) {
 
 func TestStandardInput(t *testing.T) {
 	inFolder(t, "a.csv", "read already\nn\n1\n")
-	redirected := must(os.Open("a.csv"))
+	redirected := testkit.Must(os.Open("a.csv"))
 	defer redirected.Close()
-	must(redirected.Seek(13, io.SeekStart))
+	testkit.Must(redirected.Seek(13, io.SeekStart))
 	l := &loader{t: t, Options: Options{Stdin: redirected}}
 	l.expect("1", "-")
 
@@ -228,10 +229,10 @@ func TestStandardInput(t *testing.T) {
 	l.Stdin = silent
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		must(feed.Write([]byte("n\n")))
+		testkit.Must(feed.Write([]byte("n\n")))
 		cancel()
 	}()
-	src := must(l.open("-"))
+	src := testkit.Must(l.open("-"))
 	if _, err := src.Plan(ctx, nil); !errors.Is(err, context.Canceled) || src.Describe().Resumable {
 		t.Errorf("got %v, %+v", err, src.Describe())
 	}
@@ -240,12 +241,12 @@ func TestStandardInput(t *testing.T) {
 func TestSlotsAreRunsOfWholeFiles(t *testing.T) {
 	inFolder(t, "d/a", "n\n1\n", "d/b", "n\n2\n", "d/c", "n\n3\n4\n5\n6\n7\n", "d/d", "n\n8\n")
 	open := func() *files {
-		src, _ := must((&loader{t: t}).open("d")).(*files)
+		src, _ := testkit.Must((&loader{t: t}).open("d")).(*files)
 		src.slotSize = 10
 		return src
 	}
 	src := open()
-	plan := must(src.Plan(t.Context(), nil))
+	plan := testkit.Must(src.Plan(t.Context(), nil))
 	if plan.Slots != 3 || plan.Size != 24 || len(src.slots[0]) != 2 {
 		t.Errorf("got %+v", plan)
 	}
@@ -261,9 +262,9 @@ func TestFingerprint(t *testing.T) {
 	l := &loader{t: t}
 	seen := map[string]string{}
 	sum := func(what string, addresses ...string) string {
-		src := must(l.open(addresses...))
+		src := testkit.Must(l.open(addresses...))
 		defer src.Close()
-		fingerprint := must(src.Fingerprint(t.Context()))
+		fingerprint := testkit.Must(src.Fingerprint(t.Context()))
 		if seen[fingerprint] == "" {
 			seen[fingerprint] = what
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestEachFileLoadsOnce(t *testing.T) {
@@ -23,12 +24,12 @@ func TestEachFileLoadsOnce(t *testing.T) {
 	check(os.Chtimes("d/a", time.Time{}, time.Unix(1, 0)))
 	write("d/later", "n\n2\n", "e/b", "n\n3\n")
 	l.expect("2; 3", "d", "e")
-	if got := must(Loaded(*l.checkpoint)); !slices.Equal(got, []string{folder + "/d/a", folder + "/d/later", folder + "/e/b"}) {
+	if got := testkit.Must(Loaded(*l.checkpoint)); !slices.Equal(got, []string{folder + "/d/a", folder + "/d/later", folder + "/e/b"}) {
 		t.Errorf("listed: %q", got)
 	}
 
-	src, _ := must(l.open("d", "e")).(*files)
-	if must(src.Plan(t.Context(), l.checkpoint)); slices.ContainsFunc(src.all, func(f *file) bool { return f.summed }) {
+	src, _ := testkit.Must(l.open("d", "e")).(*files)
+	if testkit.Must(src.Plan(t.Context(), l.checkpoint)); slices.ContainsFunc(src.all, func(f *file) bool { return f.summed }) {
 		t.Error("an unchanged file was read")
 	}
 
@@ -69,7 +70,7 @@ func TestTheLogStaysShort(t *testing.T) {
 		write(fmt.Sprint("d/", i), fmt.Sprint("n\n", i))
 		l.expect(fmt.Sprint(i), "d")
 	}
-	if len(l.checkpoint.Log) != 2 || len(must(Loaded(*l.checkpoint))) != maxLogEntries+2 {
+	if len(l.checkpoint.Log) != 2 || len(testkit.Must(Loaded(*l.checkpoint))) != maxLogEntries+2 {
 		t.Errorf("%d entries, value %s", len(l.checkpoint.Log), l.checkpoint.Value)
 	}
 }
@@ -81,7 +82,7 @@ func TestALongListIsSeldomCopied(t *testing.T) {
 	}
 	for entries, copied := range map[int]bool{99: false, 100: true} {
 		source := &files{selection: &selection{loaded: loaded, entries: entries}}
-		if change := must(source.Position(t.Context())); change.ClearLog != copied {
+		if change := testkit.Must(source.Position(t.Context())); change.ClearLog != copied {
 			t.Errorf("with %d entries, ClearLog is %v", entries, change.ClearLog)
 		}
 	}
@@ -93,7 +94,7 @@ func TestAnEntryIsCompact(t *testing.T) {
 		address := fmt.Sprintf("s3://drop/orders/2026/part-%06d.csv.gz", i)
 		records[i] = record{address: address, size: int64(i), stamp: xxh3.HashStringSeed(address, 1), sum: [8]byte(binary.BigEndian.AppendUint64(nil, xxh3.HashString(address)))}
 	}
-	if perFile := len(must(encodeEntry(records))) / len(records); perFile > 24 {
+	if perFile := len(testkit.Must(encodeEntry(records))) / len(records); perFile > 24 {
 		t.Errorf("%d bytes a file", perFile)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -76,8 +77,8 @@ func TestStorageOnS3IsNoInput(t *testing.T) {
 	server.Setenv(t)
 	storage := staging.New(server.Options())
 	for pair := range slices.Chunk(site, 2) {
-		upload := must(storage.Create(t.Context(), server.URL+"/"+pair[0]))
-		must(upload.Write([]byte(pair[1])))
+		upload := testkit.Must(storage.Create(t.Context(), server.URL+"/"+pair[0]))
+		testkit.Must(upload.Write([]byte(pair[1])))
 		check(upload.Commit())
 	}
 	readsNoStorage(t, server.URL+"/site")

@@ -20,12 +20,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
 
 func check(err error) {
 	if err != nil {
@@ -35,7 +31,7 @@ func check(err error) {
 
 // inFolder moves the test to a new folder, and returns its address.
 func inFolder(t *testing.T, pathsAndContents ...string) string {
-	folder := must(filepath.EvalSymlinks(t.TempDir()))
+	folder := testkit.Must(filepath.EvalSymlinks(t.TempDir()))
 	t.Chdir(folder)
 	write(pathsAndContents...)
 	return folder
@@ -51,13 +47,13 @@ func write(pathsAndContents ...string) {
 func gz(content string) string {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	must(w.Write([]byte(content)))
+	testkit.Must(w.Write([]byte(content)))
 	check(w.Close())
 	return out.String()
 }
 
 func zst(content string) string {
-	w := must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)))
+	w := testkit.Must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)))
 	defer w.Close()
 	return string(w.EncodeAll([]byte(content), nil))
 }
@@ -112,7 +108,7 @@ func (l *loader) load(addresses ...string) (string, error) {
 	}
 	request := source.Request{Grow: l.table == "", Types: l.types}
 	if l.table != "" {
-		request.Known = must(schema.Parse(l.table)).AssignIDs(0)
+		request.Known = testkit.Must(schema.Parse(l.table)).AssignIDs(0)
 	}
 	if l.columns, err = src.Discover(ctx, request); err != nil {
 		return "", err
@@ -127,7 +123,7 @@ func (l *loader) load(addresses ...string) (string, error) {
 		})
 	}
 	if err == nil && (l.Incremental || l.overwrite) {
-		l.commit(must(src.Position(ctx)))
+		l.commit(testkit.Must(src.Position(ctx)))
 	}
 	return strings.Join(lines, "; "), err
 }

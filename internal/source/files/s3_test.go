@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -15,8 +16,8 @@ func TestS3(t *testing.T) {
 	server := services.S3(t)
 	server.Setenv(t)
 	put := func(key, content string) {
-		upload := must(staging.New(server.Options()).Create(t.Context(), server.URL+key))
-		must(upload.Write([]byte(content)))
+		upload := testkit.Must(staging.New(server.Options()).Create(t.Context(), server.URL+key))
+		testkit.Must(upload.Write([]byte(content)))
 		check(upload.Commit())
 	}
 	put("/d/k=1/a b.csv", "n\n1\n")

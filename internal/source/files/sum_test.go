@@ -10,13 +10,14 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestAnOverwriteSumsUpWhatItReads(t *testing.T) {
 	inFolder(t, "d/a.csv", "n\n1\n", "d/b.gz", gz("n\n2\n"), "d/c.parquet", parquetOf(t, "n long", "3"), "d/d.csv", "n\n"+strings.Repeat("4\n", 1<<20))
 	l := &loader{t: t, overwrite: true}
-	must(l.load("d"))
-	for _, entry := range must(os.ReadDir("d")) {
+	testkit.Must(l.load("d"))
+	for _, entry := range testkit.Must(os.ReadDir("d")) {
 		check(os.Chtimes("d/"+entry.Name(), time.Time{}, time.Unix(1, 0)))
 	}
 	l.overwrite, l.Incremental = false, true
@@ -33,7 +34,7 @@ func TestASumTakesReadsInAnyOrder(t *testing.T) {
 	}
 	inFolder(t, "a", string(content))
 	for range 50 {
-		f := localFile("a", "a", must(os.Stat("a")), nil)
+		f := localFile("a", "a", testkit.Must(os.Stat("a")), nil)
 		sum := &runningSum{size: f.size}
 		for range random.IntN(20) {
 			from := max(0, random.IntN(2*len(content))-len(content))

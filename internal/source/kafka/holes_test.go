@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestHolesAreWhatCompactionRemoved(t *testing.T) {
@@ -45,7 +46,7 @@ func TestHolesAreWhatCompactionRemoved(t *testing.T) {
 				batches = append(batches, encoded...)
 			}
 		}
-		check(t, findHoles(batches, messages, r, func(hole topic.Gap) error {
+		testkit.Check(t, findHoles(batches, messages, r, func(hole topic.Gap) error {
 			for offset := hole.From; offset < hole.Next; offset++ {
 				got = append(got, offset)
 			}

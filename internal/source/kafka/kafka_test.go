@@ -8,15 +8,16 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestASurveyAsksAllLeadersAtOnce(t *testing.T) {
 	const brokers = 3
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(brokers), kfake.SeedTopics(brokers, "t"), kfake.SleepOutOfOrder())
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(cluster.Close)
 	for id := range int32(brokers) {
-		check(t, cluster.MoveTopicPartition("t", id, id))
+		testkit.Check(t, cluster.MoveTopicPartition("t", id, id))
 	}
 	// No broker answers before each has been asked.
 	var asked sync.Map
@@ -37,9 +38,9 @@ func TestASurveyAsksAllLeadersAtOnce(t *testing.T) {
 		return nil, nil, false
 	})
 	address, err := ParseAddress("kafka://" + cluster.ListenAddrs()[0] + "/t")
-	check(t, err)
+	testkit.Check(t, err)
 	opened, err := Open(address, resource.New(0, 0, ""))
-	check(t, err)
+	testkit.Check(t, err)
 	defer opened.Close()
 	if state, err := opened.Survey(t.Context()); err != nil || len(state.Partitions) != brokers {
 		t.Errorf("got %+v, %v", state, err)

@@ -11,12 +11,13 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func compressingProducer(t *testing.T, cluster *kfake.Cluster, options ...kgo.Opt) *kgo.Client {
 	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("t"),
 		kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(32<<20), kgo.ProducerLinger(0))...)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(client.Close)
 	return client
 }
@@ -28,15 +29,15 @@ func TestAnAnswerThatGrowsAThousandTimesIsUnpackedInParts(t *testing.T) {
 	var want, got []int64
 	// The first transactions are aborted, so that a whole part gives nothing.
 	for _, commit := range []bool{false, false, false, false, true, true, false, true, true, true, false, false, true, true, true, true} {
-		check(t, producer.BeginTransaction())
+		testkit.Check(t, producer.BeginTransaction())
 		record, err := producer.ProduceSync(t.Context(), kgo.SliceRecord(make([]byte, size))).First()
-		check(t, err)
-		check(t, producer.EndTransaction(t.Context(), kgo.TransactionEndTry(commit)))
+		testkit.Check(t, err)
+		testkit.Check(t, producer.EndTransaction(t.Context(), kgo.TransactionEndTry(commit)))
 		if commit {
 			want = append(want, record.Offset)
 		}
 	}
-	check(t, opened.Read(t.Context(), topic.Range{From: 1, To: slices.Max(want) + 2}, func(messages []topic.Message) error {
+	testkit.Check(t, opened.Read(t.Context(), topic.Range{From: 1, To: slices.Max(want) + 2}, func(messages []topic.Message) error {
 		if int64(len(messages)-1)*size > opened.unpackBytes {
 			t.Errorf("%d messages are held at once", len(messages))
 		}
@@ -52,7 +53,7 @@ func TestAnAnswerThatGrowsAThousandTimesIsUnpackedInParts(t *testing.T) {
 
 func TestABatchThatOutgrowsTheMemoryIsRefused(t *testing.T) {
 	cluster, opened := surveyed(t)
-	check(t, compressingProducer(t, cluster).ProduceSync(t.Context(), kgo.SliceRecord(make([]byte, resource.MinMemory/4))).FirstErr())
+	testkit.Check(t, compressingProducer(t, cluster).ProduceSync(t.Context(), kgo.SliceRecord(make([]byte, resource.MinMemory/4))).FirstErr())
 	if err := opened.Read(t.Context(), topic.Range{To: 2}, func([]topic.Message) error { return nil }); !errors.Is(err, fault.Limit) {
 		t.Errorf("got %v", err)
 	}

@@ -13,28 +13,22 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func surveyed(t *testing.T) (*kfake.Cluster, *Topic) {
 	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"))
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(cluster.Close)
 	address, err := ParseAddress("kafka://" + cluster.ListenAddrs()[0] + "/t")
-	check(t, err)
+	testkit.Check(t, err)
 	opened, err := Open(address, resource.New(resource.MinMemory, 0, ""))
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { opened.Close() })
-	check(t, opened.client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte("v")}).FirstErr())
+	testkit.Check(t, opened.client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte("v")}).FirstErr())
 	opened.surveyPatience, opened.readPatience = time.Minute, time.Minute
 	_, err = opened.Survey(t.Context())
-	check(t, err)
+	testkit.Check(t, err)
 	return cluster, opened
 }
 
@@ -55,7 +49,7 @@ func spoil(cluster *kfake.Cluster, times int, change func(*kmsg.FetchResponse)) 
 
 func count(t *testing.T, opened *Topic) (n int) {
 	t.Helper()
-	check(t, opened.Read(t.Context(), topic.Range{To: 1}, func(messages []topic.Message) error {
+	testkit.Check(t, opened.Read(t.Context(), topic.Range{To: 1}, func(messages []topic.Message) error {
 		n += len(messages)
 		return nil
 	}))
@@ -95,7 +89,7 @@ func TestAQuotaSlowsAReadAndNeitherEndsNorFailsIt(t *testing.T) {
 func TestADamagedBatchIsAnError(t *testing.T) {
 	_, opened := surveyed(t)
 	answer, err := opened.fetch(t.Context(), topic.Range{To: 1}, opened.fetchBytes)
-	check(t, err)
+	testkit.Check(t, err)
 	answer.RecordBatches[len(answer.RecordBatches)-2]++
 	for range 2 {
 		_, _, err := opened.unpack(answer, topic.Range{To: 1}, opened.newParser())

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // replica is a broker with one partition, whose log can be copied and put back.
@@ -38,7 +39,7 @@ func newReplica(t *testing.T) *replica {
 func (r *replica) start() {
 	var err error
 	r.Cluster, err = kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t"), kfake.DataDir(r.folder))
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	r.t.Cleanup(r.Close)
 }
 
@@ -46,7 +47,7 @@ func (r *replica) start() {
 func (r *replica) fallBehind() (takeOver func()) {
 	r.Close()
 	behind := r.t.TempDir()
-	check(r.t, os.CopyFS(behind, os.DirFS(r.folder)))
+	testkit.Check(r.t, os.CopyFS(behind, os.DirFS(r.folder)))
 	r.start()
 	return func() {
 		r.Close()
@@ -57,7 +58,7 @@ func (r *replica) fallBehind() (takeOver func()) {
 
 func (r *replica) elect(times int) {
 	for range times {
-		check(r.t, r.MoveTopicPartition("t", 0, 0))
+		testkit.Check(r.t, r.MoveTopicPartition("t", 0, 0))
 	}
 }
 
@@ -66,29 +67,29 @@ func (r *replica) put(letters string) {
 	producer := compressingProducer(r.t, r.Cluster)
 	defer producer.Close()
 	for _, letter := range letters {
-		check(r.t, producer.ProduceSync(r.t.Context(), kgo.KeyStringRecord(string(letter), string(letter))).FirstErr())
+		testkit.Check(r.t, producer.ProduceSync(r.t.Context(), kgo.KeyStringRecord(string(letter), string(letter))).FirstErr())
 	}
 }
 
 // load returns the letters of a snapshot and moves the checkpoint, or returns its error. meanwhile follows the reading.
 func (r *replica) load(onGap string, meanwhile func()) string {
 	address, err := ParseAddress("kafka://" + r.ListenAddrs()[0] + "/t")
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	env := source.Env{Limits: resource.New(0, 2, ""), Note: func(note string) { r.notes = append(r.notes, note) }, Advance: func(int64) {}}
 	opened, err := Open(address, env.Limits)
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	snapshot, err := topic.Open(opened, topic.Options{Format: "raw", OnGap: onGap}, env)
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	defer snapshot.Close()
 	plan, err := snapshot.Plan(r.t.Context(), r.checkpoint)
 	if err != nil {
 		return err.Error()
 	}
 	_, err = snapshot.Discover(r.t.Context(), source.Request{Grow: true})
-	check(r.t, err)
+	testkit.Check(r.t, err)
 	var letters []byte
 	for slot := range plan.Slots {
-		check(r.t, snapshot.Read(r.t.Context(), slot, func(batch *rows.Batch) error {
+		testkit.Check(r.t, snapshot.Read(r.t.Context(), slot, func(batch *rows.Batch) error {
 			for row := range batch.Len {
 				letters = append(letters, batch.Columns[0].Bytes(row)...)
 			}
@@ -190,7 +191,7 @@ func TestTheEpochIsThatOfTheLastMessageAndNotOfItsLeader(t *testing.T) {
 func TestOffsetsThatGiveNothingAreLeftToTheNextLoad(t *testing.T) {
 	r := newReplica(t)
 	_, err := kadm.NewClient(compressingProducer(t, r.Cluster)).AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, "t")
-	check(t, err)
+	testkit.Check(t, err)
 	r.put("abcdefg")
 	var silent atomic.Bool
 	silent.Store(true)

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 const (
@@ -128,7 +129,7 @@ func TestASetCheckpointGoesOnAfterItsValue(t *testing.T) {
 	r := newRig(t, orders+`INSERT INTO t VALUES (1), (2), (3)`)
 	set := func(value string) {
 		_, err := r.client.MoveCheckpoint(t.Context(), table, "public.t", "", json.RawMessage(`{"value":`+value+`}`))
-		r.ok(err)
+		testkit.Check(r.t, err)
 	}
 	r.loads(flags, 3)
 	set("2")
@@ -173,20 +174,20 @@ func TestASourceBeingWrittenToLosesNoRow(t *testing.T) {
 						statements, began[i] = `COMMIT; BEGIN;`+statements, now
 					}
 					_, err := writer.Exec(t.Context(), statements)
-					r.ok(err)
+					testkit.Check(r.t, err)
 				}
 			}
 			r.onStep = func(string) { write() }
 			for range 10 {
 				write()
-				r.ok(r.load(flags + " --lookback 5").Err())
+				testkit.Check(r.t, r.load(flags+" --lookback 5").Err())
 			}
 			for _, writer := range writers {
 				_, err := writer.Exec(t.Context(), `COMMIT`)
-				r.ok(err)
+				testkit.Check(r.t, err)
 			}
 			r.onStep = nil
-			r.ok(r.load(flags + " --lookback 5").Err())
+			testkit.Check(r.t, r.load(flags+" --lookback 5").Err())
 			r.mirrors(`SELECT id || ',' || at FROM t`)
 		})
 	}

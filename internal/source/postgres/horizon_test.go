@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -39,7 +40,7 @@ const (
 func (r *rig) hasIDs() {
 	r.t.Helper()
 	var want []string
-	r.ok(r.db.QueryRow(r.t.Context(), `SELECT array(SELECT id::text COLLATE "C" FROM t ORDER BY 1)`).Scan(&want))
+	testkit.Check(r.t, r.db.QueryRow(r.t.Context(), `SELECT array(SELECT id::text COLLATE "C" FROM t ORDER BY 1)`).Scan(&want))
 	r.holds(want...)
 }
 
@@ -100,7 +101,7 @@ func TestATransactionThatHasNotWrittenHoldsTheWindowOpen(t *testing.T) {
 		late := r.session(`BEGIN`)
 		for range 2 {
 			r.exec(insert)
-			r.ok(r.load(byPast).Err())
+			testkit.Check(r.t, r.load(byPast).Err())
 		}
 		late(insert + `COMMIT`)
 		r.loads(byPast, 1)
@@ -165,13 +166,13 @@ func TestWritersThatRunBesideTheLoadsLoseNoRow(t *testing.T) {
 		}
 		for i := range 10 {
 			if i == 5 {
-				r.ok(r.load("--source-table t" + replace).Err())
+				testkit.Check(r.t, r.load("--source-table t"+replace).Err())
 			}
-			r.ok(r.load(flags).Err())
+			testkit.Check(r.t, r.load(flags).Err())
 		}
 		stop()
-		r.ok(writers.Wait())
-		r.ok(r.load(flags).Err())
+		testkit.Check(r.t, writers.Wait())
+		testkit.Check(r.t, r.load(flags).Err())
 		r.hasIDs()
 	})
 }
@@ -181,7 +182,7 @@ func TestTheWindowClosesWhenItsTransactionEnds(t *testing.T) {
 	floor := func(want string) {
 		t.Helper()
 		all, err := r.client.Checkpoints(t.Context(), table)
-		r.ok(err)
+		testkit.Check(r.t, err)
 		if entry := string(all[0].Log[len(all[0].Log)-1]); !strings.Contains(entry, `"floor":"`+want+`"`) {
 			t.Fatalf("the window does not start at %s: %q", want, entry)
 		}
@@ -233,7 +234,7 @@ func TestALargeWindowIsPackedAndGrowsByItsChanges(t *testing.T) {
 			r.exec(insert + `DELETE FROM t WHERE id = 7`)
 			r.loads(c.flags, 1)
 			all, err := r.client.Checkpoints(t.Context(), table)
-			r.ok(err)
+			testkit.Check(r.t, err)
 			if log := all[0].Log; len(log[0]) > c.bytes || len(log[len(log)-1]) > 1000 {
 				t.Errorf("the window took %d bytes, and then %d", len(log[0]), len(log[len(log)-1]))
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -51,7 +52,7 @@ func TestNumbersThatStartAgainStopTheLoad(t *testing.T) {
 		r.exec(change)
 		r.fails(byID, fault.BadInput, "below the checkpoint's id 3")
 		r.fails(byID+" --lookback 10"+upsert, fault.BadInput, "below the checkpoint's id 3")
-		r.ok(r.load(byID + replace).Err())
+		testkit.Check(r.t, r.load(byID+replace).Err())
 		r.exec(insert)
 		r.loads(byID, 1)
 		r.hasIDs()
@@ -73,7 +74,7 @@ func TestOtherChangesDoNotStopTheLoad(t *testing.T) {
 	}, func(r *rig, change string) {
 		r.loads(byID, 3)
 		r.exec(change)
-		r.ok(r.load(byID + " --evolve true").Err())
+		testkit.Check(r.t, r.load(byID+" --evolve true").Err())
 		r.exec(insert)
 		r.loads(byID+" --evolve true", 1)
 		if got := len(r.lines()); got != 4 {
@@ -115,12 +116,12 @@ func TestACheckpointOfFormat1(t *testing.T) {
 			sum := sha256.Sum256([]byte("false=3\x00\x00\x00\x02"))
 			entry := append([]byte(`{"format_version":1,"value":"3","floor":"2","columns":["id"]}`+"\n"), sum[:12]...)
 			basis, err := r.client.Survey(t.Context(), table, at.Name)
-			r.ok(err)
+			testkit.Check(r.t, err)
 			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: commit.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
-			r.ok(err)
-			r.ok(stream.SetCheckpoint(t.Context(), commit.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
+			testkit.Check(r.t, err)
+			testkit.Check(r.t, stream.SetCheckpoint(t.Context(), commit.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
 			_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
-			r.ok(err)
+			testkit.Check(r.t, err)
 			if r.exec(change); change != "" {
 				r.fails(byID, fault.BadInput, "restarted")
 				return

@@ -5,6 +5,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 const copyAll = "--source-table t" + replace
@@ -56,7 +57,7 @@ func TestAfterACopyWithoutACursor(t *testing.T) {
 func TestAfterAnEmptyCopyAllRowsAreNew(t *testing.T) {
 	r := newRig(t, numbered)
 	for range 2 {
-		r.ok(r.load(copyAll + " --allow-empty true").Err())
+		testkit.Check(r.t, r.load(copyAll+" --allow-empty true").Err())
 		r.exec(two)
 		r.loads(byID, 2)
 		r.hasIDs()
@@ -105,7 +106,7 @@ func TestRowLevelSecurityIsRefused(t *testing.T) {
 	r.hasIDs()
 	r.loads(byID+replace+" --allow-row-security true --label once", 1)
 	r.holds("1")
-	r.ok(r.load(byID + replace + " --label once").Err())
+	testkit.Check(r.t, r.load(byID+replace+" --label once").Err())
 	r.exec(`ALTER ROLE ` + role + ` BYPASSRLS`)
 	r.loads(copyAll, 3)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 const (
@@ -26,7 +27,7 @@ func TestValuesThatAreGivenAgainStopTheLoad(t *testing.T) {
 		r.loads(byID, 3)
 		r.exec(change + flush)
 		r.fails(byID, fault.BadInput, "below the checkpoint's id 3")
-		r.ok(r.load(byID + replace).Err())
+		testkit.Check(r.t, r.load(byID+replace).Err())
 		r.exec(insert)
 		r.loads(byID, 1)
 		r.hasIDs()

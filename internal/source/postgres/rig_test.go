@@ -18,6 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -56,21 +57,14 @@ func newRigAt(t *testing.T, address, setUp string) *rig {
 
 func (r *rig) open(config engine.Config) {
 	client, err := engine.Open(config)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.client = client
-	r.t.Cleanup(func() { r.ok(client.Close()) })
-}
-
-func (r *rig) ok(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	r.t.Cleanup(func() { testkit.Check(r.t, client.Close()) })
 }
 
 func (r *rig) connect() *pgx.Conn {
 	conn, err := pgx.Connect(r.t.Context(), r.admin)
-	r.ok(err)
+	testkit.Check(r.t, err)
 	r.t.Cleanup(func() { _ = conn.Close(r.t.Context()) })
 	return conn
 }
@@ -78,7 +72,7 @@ func (r *rig) connect() *pgx.Conn {
 func (r *rig) exec(statements string) {
 	r.t.Helper()
 	_, err := r.db.Exec(r.t.Context(), statements)
-	r.ok(err)
+	testkit.Check(r.t, err)
 }
 
 // session runs statements on a connection of its own, and returns a function that runs more.
@@ -87,7 +81,7 @@ func (r *rig) session(first string) func(string) {
 	run := func(statements string) {
 		r.t.Helper()
 		_, err := conn.Exec(r.t.Context(), statements)
-		r.ok(err)
+		testkit.Check(r.t, err)
 	}
 	run(first)
 	return run
@@ -105,7 +99,7 @@ func (r *rig) readAsGuest(relations string) string {
 func (r *rig) setCheckpoint(name, source, value string) {
 	r.t.Helper()
 	_, err := r.client.MoveCheckpoint(r.t.Context(), table, name, source, json.RawMessage(value))
-	r.ok(err)
+	testkit.Check(r.t, err)
 }
 
 // load takes flags as one text, split before each --.
@@ -118,7 +112,7 @@ func (r *rig) load(flags string) load.Report {
 	options.Stream.Table = table
 	for _, flag := range strings.Split(" "+flags, " --")[1:] {
 		name, value, _ := strings.Cut(flag, " ")
-		r.ok(set.Set(name, value))
+		testkit.Check(r.t, set.Set(name, value))
 	}
 	report := load.Run(r.t.Context(), r.client, options, &load.Observer{OnStep: r.onStep})
 	if text, _ := json.Marshal(report); strings.Contains(string(text), services.PostgresPassword) {
@@ -150,7 +144,7 @@ func (r *rig) fails(flags string, code fault.Code, text string) {
 // lines returns the table's rows, each as JSON values with commas between, sorted as text.
 func (r *rig) lines() (lines []string) {
 	r.t.Helper()
-	r.ok(r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		for row := range batch.Len {
 			var line []byte
 			for _, column := range batch.Columns {
@@ -178,7 +172,7 @@ func (r *rig) mirrors(query string) {
 	r.t.Helper()
 	found, _ := r.db.Query(r.t.Context(), query)
 	want, err := pgx.CollectRows(found, pgx.RowTo[string])
-	r.ok(err)
+	testkit.Check(r.t, err)
 	slices.Sort(want)
 	if got := r.lines(); !slices.Equal(got, want) {
 		r.t.Fatalf("the table's %d rows differ from the %d of the source", len(got), len(want))

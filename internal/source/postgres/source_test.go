@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 )
@@ -29,7 +30,7 @@ func TestTypesArriveExactly(t *testing.T) {
 			r := newRig(t, setUp)
 			r.loads(flags, 2)
 			created, err := r.client.Table(t.Context(), table)
-			r.ok(err)
+			testkit.Check(r.t, err)
 			var got []string
 			for _, field := range created.Schema {
 				got = append(got, field.Type.String())
@@ -89,7 +90,7 @@ func TestRangesShareOneSnapshot(t *testing.T) {
 	r.onStep = func(step string) {
 		if step == "" {
 			r.exec(`UPDATE t SET version = 1 WHERE i % 3 = 0; DELETE FROM t WHERE i % 3 = 1; INSERT INTO t VALUES (0, 1)`)
-			r.ok(r.db.QueryRow(t.Context(), `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'lakeload'`).Scan(&readers))
+			testkit.Check(r.t, r.db.QueryRow(t.Context(), `SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'lakeload'`).Scan(&readers))
 		}
 	}
 	r.loads("--source-table t", 5000)

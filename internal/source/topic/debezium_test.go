@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // changes has the creates of one row at both ends of a partition, and its delete in the middle.
@@ -26,8 +27,8 @@ func (c changes) Read(_ context.Context, r Range, emit func([]Message) error) er
 
 func TestADeleteThatTheSampleMissedNeedsNoSecondStart(t *testing.T) {
 	events := open(changes{shards{State: State{Partitions: []Partition{{End: 100_000}}}}}, Options{Envelope: "debezium"}, "id")
-	must(events.Plan(t.Context(), nil))
-	must(events.Discover(t.Context(), source.Request{Grow: true}))
+	testkit.Must(events.Plan(t.Context(), nil))
+	testkit.Must(events.Discover(t.Context(), source.Request{Grow: true}))
 	var marks []rows.Mark
 	err := events.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		marks = append(marks, batch.Marks...)

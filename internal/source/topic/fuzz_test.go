@@ -23,6 +23,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // single is a topic of one message.
@@ -38,10 +39,10 @@ func (s single) Read(_ context.Context, _ Range, emit func([]Message) error) err
 // rowOf loads one message into a table with the columns, whose first is the key. It returns "put" or "delete" and the
 // row's values as JSON, or "bad" and the reason.
 func rowOf(t *testing.T, options Options, columns string, message Message) (outcome string) {
-	known := must(schema.Parse(columns))
+	known := testkit.Must(schema.Parse(columns))
 	loading := open(single{shards{State: State{Partitions: []Partition{{End: 1}}}}, message}, options, known[0].Name)
 	defer loading.Close()
-	must(loading.Plan(t.Context(), nil))
+	testkit.Must(loading.Plan(t.Context(), nil))
 	_, err := loading.Discover(t.Context(), source.Request{Known: known})
 	if err == nil {
 		err = loading.Read(t.Context(), 0, func(batch *rows.Batch) error {
@@ -214,13 +215,13 @@ func FuzzPosition(f *testing.F) {
 			t.Fatal(err)
 		}
 		for name, text := range written.Offsets {
-			if offset := at.Offsets[int32(must(strconv.Atoi(name)))]; offset < 0 || offset != must(strconv.ParseInt(string(text), 10, 64)) {
+			if offset := at.Offsets[int32(testkit.Must(strconv.Atoi(name)))]; offset < 0 || offset != testkit.Must(strconv.ParseInt(string(text), 10, 64)) {
 				t.Fatalf("partition %s at %s is read as %d", name, text, offset)
 			}
 		}
-		stored := must(json.Marshal(at))
-		again := must(parsePosition(&commit.Checkpoint{Value: stored}))
-		if !reflect.DeepEqual(again.Offsets, at.Offsets) || !bytes.Equal(must(json.Marshal(again)), stored) {
+		stored := testkit.Must(json.Marshal(at))
+		again := testkit.Must(parsePosition(&commit.Checkpoint{Value: stored}))
+		if !reflect.DeepEqual(again.Offsets, at.Offsets) || !bytes.Equal(testkit.Must(json.Marshal(again)), stored) {
 			t.Fatalf("%s is read as %+v", stored, again)
 		}
 	})

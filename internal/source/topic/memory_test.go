@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // sparse has messages whose list items each have one of many keys.
@@ -25,8 +26,8 @@ func (sparse) Read(_ context.Context, r Range, emit func([]Message) error) error
 func TestSparseMessagesComeInSmallBatches(t *testing.T) {
 	const count = 200
 	from := open(sparse{shards{State: State{Partitions: []Partition{{End: count}}}}}, Options{}, "id")
-	must(from.Plan(t.Context(), nil))
-	must(from.Discover(t.Context(), source.Request{Grow: true, Whole: true}))
+	testkit.Must(from.Plan(t.Context(), nil))
+	testkit.Must(from.Discover(t.Context(), source.Request{Grow: true, Whole: true}))
 	next := int64(0)
 	err := from.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		if batch.Size() > 2*chunkBytes {

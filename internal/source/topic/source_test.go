@@ -15,6 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // shards is a topic whose partitions split and merge, which Kafka's do not. It has each message's time.
@@ -41,15 +42,8 @@ func (s shards) Read(_ context.Context, r Range, emit func([]Message) error) err
 	return nil
 }
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func open(topic Topic, options Options, keys ...string) source.Source {
-	return must(Open(topic, options, source.Env{Limits: resource.New(0, 4, ""), Note: func(string) {}, Advance: func(int64) {}, Keys: keys}))
+	return testkit.Must(Open(topic, options, source.Env{Limits: resource.New(0, 4, ""), Note: func(string) {}, Advance: func(int64) {}, Keys: keys}))
 }
 
 func TestAChildComesAfterItsAncestorsWhateverTheClocksSay(t *testing.T) {
@@ -60,11 +54,11 @@ func TestAChildComesAfterItsAncestorsWhateverTheClocksSay(t *testing.T) {
 		times: map[int32][]int64{1: {1, 60}, 3: {50, 2}, 4: {7}, 5: {-1, 55}},
 	}
 	first, resumed := open(topic, Options{}, "id"), open(topic, Options{}, "id")
-	plan := must(first.Plan(t.Context(), nil))
+	plan := testkit.Must(first.Plan(t.Context(), nil))
 	if err := resumed.Restore(t.Context(), nil, plan); err != nil {
 		t.Fatal(err)
 	}
-	must(resumed.Discover(t.Context(), source.Request{Grow: true}))
+	testkit.Must(resumed.Discover(t.Context(), source.Request{Grow: true}))
 	var got []string
 	err := resumed.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		got = append(got, fmt.Sprint(rows.Values[int64](batch.Columns[0])[0], "@", batch.Sequence[0]))
@@ -101,8 +95,8 @@ func TestWhichChangesOfShardsAreGaps(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		skipping := open(topic, Options{OnGap: "skip"})
-		plan := must(skipping.Plan(t.Context(), from))
-		if end := must(skipping.Position(t.Context())).Value; string(end) != c.end || c.gap != "" && !plan.Moved {
+		plan := testkit.Must(skipping.Plan(t.Context(), from))
+		if end := testkit.Must(skipping.Position(t.Context())).Value; string(end) != c.end || c.gap != "" && !plan.Moved {
 			t.Errorf("%s: ends at %s, after %+v", name, end, plan)
 		}
 	}

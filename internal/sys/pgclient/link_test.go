@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/stall"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -29,18 +30,11 @@ const brisk, long = "&connect_timeout=2", 4 * time.Second
 func connect(t *testing.T, address string) *pgx.Conn {
 	t.Helper()
 	config, err := pgclient.Config(address+brisk, "--target")
-	check(t, err)
+	testkit.Check(t, err)
 	conn, err := pgclient.Connect(t.Context(), config)
-	check(t, err)
+	testkit.Check(t, err)
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 type work func(context.Context, *pgx.Conn) error
@@ -74,7 +68,7 @@ func each(t *testing.T, works map[string]work, test func(t *testing.T, direct, a
 		for _, way := range []string{"direct", "pooled"} {
 			t.Run(name+"/"+way, func(t *testing.T) {
 				direct := services.Postgres(t)
-				check(t, statement("CREATE TABLE t (v text)")(t.Context(), connect(t, direct)))
+				testkit.Check(t, statement("CREATE TABLE t (v text)")(t.Context(), connect(t, direct)))
 				address := direct
 				if way == "pooled" {
 					address = services.PgBouncer(t, direct)
@@ -98,13 +92,13 @@ func TestASilentLinkFails(t *testing.T) {
 		defer cancel()
 		for _, rule := range []proxy.Rule{proxy.At("hang", 1, proxy.Hang), proxy.HangFrom(proxy.At("hang", 1, proxy.Hang))} {
 			conn := connect(t, proxy.NewTCP(t, address, rule).URL)
-			check(t, statement("BEGIN; LOCK t IN ROW EXCLUSIVE MODE")(ctx, conn))
+			testkit.Check(t, statement("BEGIN; LOCK t IN ROW EXCLUSIVE MODE")(ctx, conn))
 			if err := do(ctx, conn); ctx.Err() != nil || !stall.Is(err) || !pgclient.Transient(err) || !strings.Contains(err.Error(), "silent") {
 				t.Fatalf("got %v", err)
 			}
 			// Where the server can still be reached, the locks are gone too.
 			if address == direct {
-				check(t, statement("BEGIN; LOCK t; COMMIT")(ctx, connect(t, direct)))
+				testkit.Check(t, statement("BEGIN; LOCK t; COMMIT")(ctx, connect(t, direct)))
 				direct = ""
 			}
 		}
@@ -133,15 +127,15 @@ func TestALongWaitOnAHealthyLinkIsLeftAlone(t *testing.T) {
 			time.AfterFunc(long, func() { _ = holder.Close(ctx) })
 			return statement("TABLE t")(ctx, conn)
 		},
-	}, func(t *testing.T, _, address string, do work) { check(t, do(t.Context(), connect(t, address))) })
+	}, func(t *testing.T, _, address string, do work) { testkit.Check(t, do(t.Context(), connect(t, address))) })
 }
 
 func TestAFullServerIsWaitedForAndCutsNothingShort(t *testing.T) {
 	t.Parallel()
 	direct := services.Postgres(t)
-	check(t, statement("CREATE ROLE single LOGIN PASSWORD 'p' CONNECTION LIMIT 1")(t.Context(), connect(t, direct)))
+	testkit.Check(t, statement("CREATE ROLE single LOGIN PASSWORD 'p' CONNECTION LIMIT 1")(t.Context(), connect(t, direct)))
 	address, err := url.Parse(direct)
-	check(t, err)
+	testkit.Check(t, err)
 	address.User = url.UserPassword("single", "p")
 	first, slept := connect(t, address.String()), make(chan error, 1)
 	go func() {
@@ -149,5 +143,5 @@ func TestAFullServerIsWaitedForAndCutsNothingShort(t *testing.T) {
 		_ = first.Close(t.Context())
 	}()
 	connect(t, address.String())
-	check(t, <-slept)
+	testkit.Check(t, <-slept)
 }

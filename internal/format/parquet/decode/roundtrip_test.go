@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -13,20 +12,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/parquet/decode"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/staging"
 	"github.com/lakeload/lakeload/writer"
 )
-
-func contentOf(t testing.TB, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
 
 // written returns a file of our own writer.
 func written(t testing.TB, s schema.Schema, batch *rows.Batch, properties map[string]string) []byte {
@@ -42,14 +33,14 @@ func written(t testing.TB, s schema.Schema, batch *rows.Batch, properties map[st
 	if err != nil || len(done) != 1 {
 		t.Fatalf("got %d files, %v", len(done), err)
 	}
-	return contentOf(t, done[0].Location)
+	return testkit.ReadFile(t, done[0].Location)
 }
 
 func fromPyarrow(t testing.TB, s schema.Schema, batch *rows.Batch, options map[string]any) []byte {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "rows.parquet")
 	pyiceberg.WriteParquet(t, path, s, batch, options)
-	return contentOf(t, path)
+	return testkit.ReadFile(t, path)
 }
 
 func TestOurOwnFilesComeBackTheSame(t *testing.T) {
