@@ -146,15 +146,9 @@ catalog.create_table(args[0], pa.schema([("id", pa.int64()), ("name", pa.string(
 func TestCreateTable(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		designed := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
-<<<<<<< HEAD
-		check(t, f.CreateTable(f.ctx, designed))
-		equal(t, "the table", fmt.Sprint(got(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		wantFault(t, f.CreateTable(f.ctx, got(f.PlanTable(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
-=======
 		testkit.Check(t, f.CreateTable(f.ctx, designed))
 		testkit.Equal(t, "the table", fmt.Sprint(testkit.Must(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.Design(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
->>>>>>> main
+		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.PlanTable(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
 		f.wantRows()
 		f.run(stream{})
 		f.run(rowsOf("1,nut"))

@@ -30,13 +30,8 @@ func (f *fixture) wantCheckpoint(want string) {
 	testkit.Equal(f.t, "the checkpoint", strings.Join(texts, "; "), want)
 }
 
-<<<<<<< HEAD
 func (f *fixture) standing(c committed) commit.Status {
-	return got(f.CommitStatus(f.ctx, f.name, c.StreamID, *c.Result))
-=======
-func (f *fixture) standing(c committed) commit.Standing {
-	return testkit.Must(f.Standing(f.ctx, f.name, c.StreamID, *c.Result))
->>>>>>> main
+	return testkit.Must(f.CommitStatus(f.ctx, f.name, c.StreamID, *c.Result))
 }
 
 var keepNothing = commit.Maintenance{KeepFor: new(time.Duration(0))}
@@ -87,13 +82,8 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 	testkit.WantError(t, err, fault.Refused, "another engine")
 	testkit.Equal(t, "being undone in the history", testkit.Must(f.History(f.ctx, f.name))[1].Undone, true)
 	for range 2 {
-<<<<<<< HEAD
-		equal(t, "the first's standing", f.standing(first), commit.InEffect)
-		equal(t, "the second's standing", f.standing(second), commit.Lost)
-=======
-		testkit.Equal(t, "the first's standing", f.standing(first), commit.Stands)
+		testkit.Equal(t, "the first's standing", f.standing(first), commit.InEffect)
 		testkit.Equal(t, "the second's standing", f.standing(second), commit.Lost)
->>>>>>> main
 		f.wantCheckpoint("2 [file1 file2] stale")
 		f.run(rowsOf("4,d"))
 		f.maintain(keepNothing)
@@ -128,13 +118,8 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 
 		f.run(f.advancing(6, "6,f"))
 		f.maintain(keepNothing)
-<<<<<<< HEAD
-		equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
-		equal(t, "the standings", [3]commit.Status{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Status{commit.InEffect, commit.Undone, commit.Undone})
-=======
 		testkit.Equal(t, "an undone stream's result", *f.commit(third.Job).Result, *third.Result)
-		testkit.Equal(t, "the standings", [3]commit.Standing{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Standing{commit.Stands, commit.Undone, commit.Undone})
->>>>>>> main
+		testkit.Equal(t, "the standings", [3]commit.Status{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Status{commit.InEffect, commit.Undone, commit.Undone})
 		f.wantRows("1,a", "6,f")
 		f.wantCheckpoint("6 [file1 file6]")
 		_, err = f.Rollback(f.ctx, f.name, first.StreamID)
@@ -184,13 +169,8 @@ func TestAnotherEngineMayBringBackWhatARollbackUndid(t *testing.T) {
 		_, err := f.try(begun)
 		testkit.WantError(t, err, fault.CheckpointMoved, `"files"`)
 		f.wantCheckpoint(undo.checkpoint)
-<<<<<<< HEAD
-		equal(t, "the standing", f.standing(second), commit.InEffect)
-		equal(t, "being undone in the history", got(f.History(f.ctx, f.name))[1].Undone, false)
-=======
-		testkit.Equal(t, "the standing", f.standing(second), commit.Stands)
+		testkit.Equal(t, "the standing", f.standing(second), commit.InEffect)
 		testkit.Equal(t, "being undone in the history", testkit.Must(f.History(f.ctx, f.name))[1].Undone, false)
->>>>>>> main
 	}
 	f.run(f.advancing(3))
 	f.wantCheckpoint("3 [file3]")

@@ -104,11 +104,7 @@ func (f *fixture) spec(s stream, id string) *commit.Spec {
 	spec := &commit.Spec{Operation: cmp.Or(s.operation, commit.Append), MergeMode: s.mode, Dynamic: s.dynamic, Replace: s.replace}
 	described, err := f.Describe(f.ctx, f.name)
 	if spec.Create = errors.Is(err, fault.NotFound); spec.Create {
-<<<<<<< HEAD
-		described, err = f.PlanTable(f.ctx, f.name, got(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
-=======
-		described, err = f.Design(f.ctx, f.name, testkit.Must(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
->>>>>>> main
+		described, err = f.PlanTable(f.ctx, f.name, testkit.Must(schema.Parse(cmp.Or(s.columns, "id long, name string"))), s.partitionBy)
 	}
 	testkit.Check(f.t, err)
 	spec.Table, spec.Schema, spec.Folder = *described, described.Schema, described.DataLocation+"/"+id

@@ -158,15 +158,9 @@ func (f *fixture) propose(input schema.Schema, partitionBy string) (s stream, wo
 	t := testkit.Must(f.find(f.ctx, f.name))
 	if t == nil {
 		columns := numbered(input)
-<<<<<<< HEAD
-		would = got(metadata.Empty().Apply(metadata.Create(
-			"00000000-0000-0000-0000-000000000000", "nowhere", got(metadata.NewSchema(0, columns, nil)), columns.MaxID(), &metadata.Spec{}), 0))
-		if _, err = f.PlanTable(f.ctx, f.name, input, ""); err == nil {
-=======
 		would = testkit.Must(metadata.Empty().Apply(metadata.Create(
 			"00000000-0000-0000-0000-000000000000", "nowhere", testkit.Must(metadata.NewSchema(0, columns, nil)), columns.MaxID(), &metadata.Spec{}), 0))
-		if _, err = f.Design(f.ctx, f.name, input, ""); err == nil {
->>>>>>> main
+		if _, err = f.PlanTable(f.ctx, f.name, input, ""); err == nil {
 			s.partitionBy = partitionBy
 		}
 		return s, would, err

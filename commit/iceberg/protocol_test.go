@@ -118,17 +118,10 @@ func TestTokensOutliveExpiryUntilTheyAreRecorded(t *testing.T) {
 	testkit.Equal(t, "the tokens", len(f.table().recordNames(tokenPrefix)), 2)
 	testkit.Equal(t, "the pruned stream's result", *f.commit(recorded.Job).Result, *recorded.Result)
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:2]]).commit()`, recorded.SnapshotID, pending.SnapshotID)
-<<<<<<< HEAD
-	equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
-	equal(t, "its standing", got(f.CommitStatus(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.InEffect)
-	equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
-	equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
-=======
 	testkit.Equal(t, "the expired stream's result", *f.commit(pending.Job).Result, *pending.Result)
-	testkit.Equal(t, "its standing", testkit.Must(f.Standing(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.Stands)
+	testkit.Equal(t, "its standing", testkit.Must(f.CommitStatus(f.ctx, f.name, pending.StreamID, *pending.Result)), commit.InEffect)
 	testkit.Equal(t, "what is swept", f.sweep(pending.Job, pending.Result), commit.Swept{})
 	testkit.Equal(t, "what is swept if the store takes it for failed", f.sweep(pending.Job, nil), commit.Swept{})
->>>>>>> main
 	f.wantRows("1,a", "2,b", "3,c")
 }
 

@@ -95,13 +95,8 @@ func TestTheCommitsOfAnEarlierReleaseGetReceiptsBeforeTheyExpire(t *testing.T) {
 		next(f)
 		f.expireOldSnapshots()
 		_, err := f.try(f.labelled("night", "1,a"))
-<<<<<<< HEAD
-		wantFault(t, err, fault.LabelConflict, old.StreamID)
-		equal(t, name+": its standing", f.standing(old), commit.InEffect)
-=======
 		testkit.WantError(t, err, fault.LabelConflict, old.StreamID)
-		testkit.Equal(t, name+": its standing", f.standing(old), commit.Stands)
->>>>>>> main
+		testkit.Equal(t, name+": its standing", f.standing(old), commit.InEffect)
 	}
 }
 
@@ -117,11 +112,7 @@ func TestOnlyItsFilesShowAnExpiredCommitOfAnEarlierRelease(t *testing.T) {
 	testkit.WantError(t, err, fault.Untraceable, "lists files of stream")
 	f.sweep(applied.Job, nil)
 	f.commit(open)
-<<<<<<< HEAD
-	equal(t, "its standing", f.standing(applied), commit.Expired)
-=======
-	testkit.Equal(t, "its standing", f.standing(applied), commit.Forgotten)
->>>>>>> main
+	testkit.Equal(t, "its standing", f.standing(applied), commit.Expired)
 	f.wantRows("1,a", "2,b", "3,c", "4,d")
 }
 
@@ -150,13 +141,8 @@ func TestAnotherEnginesRollbackIsRememberedThroughItsExpiry(t *testing.T) {
 	third := f.run(rowsOf("3,c"))
 	f.run(rowsOf("4,d"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(id) for id in args[:3]]).commit()`, first.SnapshotID, lost.SnapshotID, third.SnapshotID)
-<<<<<<< HEAD
-	equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
-	equal(t, "the first's", f.standing(first), commit.InEffect)
-=======
 	testkit.Equal(t, "the undone commit's standing", f.standing(lost), commit.Lost)
-	testkit.Equal(t, "the first's", f.standing(first), commit.Stands)
->>>>>>> main
+	testkit.Equal(t, "the first's", f.standing(first), commit.InEffect)
 }
 
 func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing.T) {
@@ -169,11 +155,7 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
 	f.run(rowsOf("3,c"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)
-<<<<<<< HEAD
-	equal(t, "its standing", f.standing(revived), commit.InEffect)
-=======
-	testkit.Equal(t, "its standing", f.standing(revived), commit.Stands)
->>>>>>> main
+	testkit.Equal(t, "its standing", f.standing(revived), commit.InEffect)
 	_, err := f.try(f.labelled("night", "2,b"))
 	testkit.WantError(t, err, fault.LabelConflict, revived.StreamID)
 	f.wantCheckpoint("1 [file1] stale")

@@ -119,11 +119,7 @@ func (j *judge) checkClaim(stream statemachine.Stream, landed *landing) {
 	if j.world.dropped != nil || j.headMoved && !landed.erased {
 		return
 	}
-<<<<<<< HEAD
-	standing := got(j.world.connect(nil).target.CommitStatus(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
-=======
-	standing := testkit.Must(j.world.connect(nil).target.Standing(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
->>>>>>> main
+	standing := testkit.Must(j.world.connect(nil).target.CommitStatus(always, tableName, stream.ID, *decoded[commit.Result](stream.Result)))
 	switch included := slices.Contains(j.head(t).past, landed); {
 	case standing == commit.Expired && j.world.forgetful:
 	case standing == commit.InEffect && !included:

@@ -98,11 +98,7 @@ func (w *world) addRival() *load {
 
 // design leaves out compression, since the decoder that all readers share cannot serve two synctest bubbles.
 func (w *world) design() *commit.Table {
-<<<<<<< HEAD
-	table := got(w.connect(nil).target.PlanTable(always, tableName, columns, ""))
-=======
-	table := testkit.Must(w.connect(nil).target.Design(always, tableName, columns, ""))
->>>>>>> main
+	table := testkit.Must(w.connect(nil).target.PlanTable(always, tableName, columns, ""))
 	table.Properties["write.parquet.compression-codec"] = "uncompressed"
 	if w.forgetful {
 		table.Properties["lakeload.keep-receipts"] = "1"

@@ -19,13 +19,8 @@ func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.
 	columns, err := schema.Parse("id long")
 	testkit.Check(t, err)
 	options := engine.StreamOptions{Table: "shop.orders", Operation: commit.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
-<<<<<<< HEAD
 	stream, _, err := client.CreateStream(ctx, engine.TableState{}, options)
-	check(t, err)
-=======
-	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
 	testkit.Check(t, err)
->>>>>>> main
 	position := commit.CheckpointChange{Value: []byte("1")}
 	testkit.Check(t, stream.SetCheckpoint(ctx, position))
 	_, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})

@@ -92,17 +92,10 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 		reply.want(202, "status", "unknown", "state", "COMMIT_SUBMITTED")
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
-<<<<<<< HEAD
-	check(t, err)
-	_, err = stream.CommitAsync(t.Context(), commit.Options{})
-	check(t, err)
-	eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
-=======
 	testkit.Check(t, err)
-	_, err = stream.Hand(t.Context(), commit.Options{})
+	_, err = stream.CommitAsync(t.Context(), commit.Options{})
 	testkit.Check(t, err)
 	testkit.Eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
->>>>>>> main
 	r.wantRows("shop.orders", "1,a", "2,b")
 }
 

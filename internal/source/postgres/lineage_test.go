@@ -115,13 +115,8 @@ func TestACheckpointOfFormat1(t *testing.T) {
 			// Row 3 with --lookback 1, as the first release listed it.
 			sum := sha256.Sum256([]byte("false=3\x00\x00\x00\x02"))
 			entry := append([]byte(`{"format_version":1,"value":"3","floor":"2","columns":["id"]}`+"\n"), sum[:12]...)
-<<<<<<< HEAD
 			basis, err := r.client.TableState(t.Context(), table, at.Name)
-			r.ok(err)
-=======
-			basis, err := r.client.Survey(t.Context(), table, at.Name)
 			testkit.Check(r.t, err)
->>>>>>> main
 			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: commit.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
 			testkit.Check(r.t, err)
 			testkit.Check(r.t, stream.SetCheckpoint(t.Context(), commit.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
