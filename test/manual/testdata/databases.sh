@@ -1,4 +1,4 @@
-export SHOP_DB='postgres://db/shop'
+SHOP_DB='postgres://db/shop'
 psql --no-psqlrc --quiet "$SHOP_DB" -c "
 	CREATE TABLE orders (order_id int PRIMARY KEY, total numeric(9,2), paid boolean, updated_at timestamptz DEFAULT now());
 	INSERT INTO orders VALUES (1, 9.50, true), (2, 4.00, false);
