@@ -11,13 +11,14 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
 func (s *stream) filter(terms string) *stream {
 	var err error
 	s.spec.Filter, err = partition.ParseFilter([]string{terms}, s.spec.Schema)
-	s.ok(err)
+	testkit.Check(s, err)
 	return s
 }
 
@@ -175,7 +176,7 @@ func TestDefaultsIdentityAndGeneratedColumns(t *testing.T) {
 	if _, err := h.target.Describe(t.Context(), "public.v"); !errors.Is(err, fault.Unsupported) {
 		t.Fatalf("a view: got %v", err)
 	}
-	if _, err := h.target.Design(t.Context(), "public.t", randomrows.MustSchema(strings.Repeat("x", 64)+" int"), ""); !errors.Is(err, fault.Limit) {
+	if _, err := h.target.PlanTable(t.Context(), "public.t", randomrows.MustSchema(strings.Repeat("x", 64)+" int"), ""); !errors.Is(err, fault.Limit) {
 		t.Fatalf("a long name: got %v", err)
 	}
 }
