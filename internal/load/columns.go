@@ -1,7 +1,6 @@
 package load
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/commit"
@@ -67,23 +66,15 @@ func cutLast(pair string) (before, after string, found bool) {
 // request asks a source for the known columns and, if grow, for its own. A marker that is not among the known ones is
 // read as a column of whatever type it has, and is never stored.
 func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (source.Request, error) {
-	request := source.Request{Known: known, Grow: grow, Types: r.types, Naming: r.naming, TruncateNanos: truncateNanos}
+	request := source.Request{Known: known, Grow: grow, Mapping: schema.Mapping{Naming: r.naming, Types: r.types}, TruncateNanos: truncateNanos}
 	if r.marker == "" {
 		return request, nil
 	}
 	index, err := r.naming.Matcher(known).Find(r.marker)
 	if index < 0 {
-		request.Known = append(slices.Clone(known), schema.Field{Name: r.naming.NewName(r.marker)})
+		request.Transient = []string{r.naming.NewName(r.marker)}
 	}
 	return request, err
-}
-
-// stored returns the discovered columns that the table gets.
-func stored(request source.Request, discovered schema.Schema) schema.Schema {
-	if last := len(request.Known) - 1; last >= 0 && request.Known[last].Type.Kind == schema.Unknown {
-		return slices.Delete(slices.Clone(discovered), last, last+1)
-	}
-	return discovered
 }
 
 // checkUsed catches a --type or --rename that a typing mistake has left without effect.

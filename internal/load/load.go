@@ -21,8 +21,8 @@ import (
 type attachment struct {
 	Read ReadOptions `json:"read,omitzero"`
 	// Plan and Request are a load's. With them another process reads the unfinished slots into the same columns.
-	Plan    *source.Plan    `json:"plan,omitempty"`
-	Request *source.Request `json:"request,omitempty"`
+	Plan    *storedPlan    `json:"plan,omitempty"`
+	Request *storedRequest `json:"request,omitempty"`
 }
 
 func attachmentOf(stream *engine.Stream) (attached attachment, err error) {
@@ -199,9 +199,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Ba
 	if err != nil {
 		return nil, nil, err
 	}
-	options.Schema, options.Evolve, options.Writers = stored(request, columns), options.Evolve || request.Grow, r.plan.Slots
+	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
-	if options.Attachment, err = json.Marshal(attachment{Plan: r.plan, Request: &request}); err != nil {
+	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err
 	}
 	stream, created, err := client.CreateStream(ctx, basis, options)

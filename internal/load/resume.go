@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -95,18 +96,19 @@ func (r *run) restore(ctx context.Context, basis engine.Basis, stream *engine.St
 	if err := basis.Check(r.options); err != nil {
 		return nil, err
 	}
-	if err := r.source.Restore(ctx, r.from(basis), *attached.Plan); err != nil {
+	plan, request := source.Plan(*attached.Plan), attached.Request.request()
+	if err := r.source.Restore(ctx, r.from(basis), plan); err != nil {
 		return nil, err
 	}
-	r.plan, r.plannedFrom, r.whole = attached.Plan, versionOf(basis.Checkpoint), attached.Request.Whole
+	r.plan, r.plannedFrom, r.whole = &plan, versionOf(basis.Checkpoint), request.Whole
 	r.observer.note("resuming stream " + stream.ID())
-	columns, err := r.discover(ctx, *attached.Request)
+	columns, err := r.discover(ctx, request)
 	if err != nil {
 		return nil, err
 	}
 	// Another release may guess otherwise, and a topic's sample may have been compacted since.
 	staged := stream.Spec().Schema
-	for _, field := range stored(*attached.Request, columns) {
+	for _, field := range request.Stored(columns) {
 		if index := staged.Index(field.Name); index < 0 || staged[index].Type.String() != field.Type.String() {
 			return nil, errStartOver
 		}

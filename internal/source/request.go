@@ -1,24 +1,37 @@
 package source
 
 import (
+	"slices"
+
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// Request tells Discover what is settled already. The pipeline stores it with the stream, as this JSON.
+// Request tells Discover what is settled already.
 type Request struct {
-	// Known are the columns of the table or of --schema. Their types win over any guess.
-	Known schema.Schema `json:"known,omitempty"`
+	// Known are the columns of the table or of --schema. Their types win over the input's.
+	Known schema.Schema
 	// Grow lets the input add columns and widen known ones: the table is new, or --evolve was given.
 	// Without it, a column that Known lacks is an error.
-	Grow bool `json:"grow,omitempty"`
-	// Types settles the type of a new column, by its name in the table or in the input.
-	Types map[string]schema.Type `json:"types,omitempty"`
-	// Naming matches the input's names to the table's.
-	Naming schema.Naming `json:"naming"`
+	Grow bool
+	schema.Mapping
 	// Whole asks for the answer that reading all of the input gives, and not a sample's.
-	Whole bool `json:"whole,omitempty"`
+	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
-	TruncateNanos bool `json:"truncate_nanos,omitempty"`
+	TruncateNanos bool
+}
+
+// Expected returns the known columns, followed by the transient ones, which have no type yet.
+func (r Request) Expected() schema.Schema {
+	expected := slices.Clip(r.Known)
+	for _, name := range r.Transient {
+		expected = append(expected, schema.Field{Name: name})
+	}
+	return expected
+}
+
+// Stored returns those of the discovered columns that the table gets.
+func (r Request) Stored(columns schema.Schema) schema.Schema {
+	return slices.DeleteFunc(slices.Clone(columns), func(column schema.Field) bool { return slices.Contains(r.Transient, column.Name) })
 }
 
 // Merge returns the columns to load, given the input's own names and types: Known, followed by any new ones.

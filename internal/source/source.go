@@ -54,18 +54,18 @@ type Description struct {
 // Plan divides the input into slots. It does not depend on the number of workers, and is stored with the stream.
 type Plan struct {
 	// Slots is 0 if there is nothing to read.
-	Slots int `json:"slots"`
+	Slots int
 	// Moved says that the checkpoint must be stored even if no row comes.
-	Moved bool `json:"moved,omitempty"`
+	Moved bool
 	// Parallel is how many slots are worth reading at once. 0 means one: a source that uses every worker on one slot.
-	Parallel int `json:"parallel,omitempty"`
+	Parallel int
 	// Size is the sum of what Env.Advance will be told, or 0 if that is not known.
-	Size int64 `json:"size,omitempty"`
+	Size int64
 	// ReplaceColumn and ReplaceValues select the table's rows that this input replaces.
-	ReplaceColumn string   `json:"replace_column,omitempty"`
-	ReplaceValues []string `json:"replace_values,omitempty"`
+	ReplaceColumn string
+	ReplaceValues []string
 	// Detail is the source's own.
-	Detail json.RawMessage `json:"detail,omitempty"`
+	Detail json.RawMessage
 }
 
 // Env is what the pipeline lends a source when it opens it. The functions are safe for concurrent use.

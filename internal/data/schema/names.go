@@ -10,9 +10,9 @@ import (
 // Naming says how the input's names relate to the table's.
 type Naming struct {
 	// Keep gives new columns the input's names as they are, instead of lower case with underscores.
-	Keep bool `json:"keep,omitempty"`
+	Keep bool
 	// Renames maps top-level names of the input to names in the table.
-	Renames map[string]string `json:"renames,omitempty"`
+	Renames map[string]string
 }
 
 // Nested returns the naming for the fields inside a column, where renames do not apply.

@@ -80,7 +80,7 @@ type loaded struct {
 	notes []string
 }
 
-var newTable = source.Request{Grow: true, Naming: schema.Naming{Keep: true}}
+var newTable = source.Request{Grow: true, Mapping: schema.Mapping{Naming: schema.Naming{Keep: true}}}
 
 func into(columns string) source.Request {
 	return source.Request{Known: randomrows.MustSchema(columns)}
@@ -157,7 +157,7 @@ func TestDatesBytesAndEmptyListsOfSeveralFiles(t *testing.T) {
 func TestTypesThatNoneHoldsNeedAChoice(t *testing.T) {
 	whole, fraction := parquetOf(t, "whole", `{"n": [2]}`), parquetOf(t, "fraction", `{"n": [3.0, 0.5]}`)
 	refused(t, fault.SchemaMismatch, `fraction.parquet: column "n" is double here, but long`, newTable, whole, fraction)
-	chosen := source.Request{Grow: true, Types: map[string]schema.Type{"n": schema.Of(schema.Double)}}
+	chosen := source.Request{Grow: true, Mapping: schema.Mapping{Types: map[string]schema.Type{"n": schema.Of(schema.Double)}}}
 	load(t, chosen, whole, fraction).expect(t, "n double", "2", "3", "0.5")
 	got := load(t, into("n int"), whole, fraction).lines
 	if got[1] != "3" || !strings.HasPrefix(got[2], "fraction.parquet, row 2, n: ") {

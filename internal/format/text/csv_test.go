@@ -123,7 +123,7 @@ func TestCSVLayouts(t *testing.T) {
 		{name: "heading above the header", input: "Order,,Money,\nid,day,net,tax\n1,x,2,3\n", want: "ambiguous_input: …--skip-rows 1…"},
 		{name: "unnamed index", input: ",kg\n0,5\n1,6\n", want: "column_1 long, kg long\n0, 5\n1, 6"},
 		{name: "clashing names", input: "Net kg,net-kg\n1,2\n", want: "schema_mismatch: a, line 1: \"Net kg\" and \"net-kg\"…"},
-		{name: "kept names", input: "Net kg,net-kg\n1,2\n", request: source.Request{Naming: schema.Naming{Keep: true}}, want: "\"Net kg\" long, \"net-kg\" long\n1, 2"},
+		{name: "kept names", input: "Net kg,net-kg\n1,2\n", request: source.Request{Mapping: schema.Mapping{Naming: schema.Naming{Keep: true}}}, want: "\"Net kg\" long, \"net-kg\" long\n1, 2"},
 		{name: "unknown column", input: "a\n1\n\fa,b\n1,2\n", known: "a long", want: "schema_mismatch: b, line 1: the table has no column \"b\"…"},
 		{
 			name: "files differ", input: "id,kg\n1,1.5\n\f\xff\xfeK\x00G\x00;\x00I\x00D\x00\n\x002\x00,\x005\x00;\x002\x00\fid|who\n3|Zo\xeb\n",
@@ -230,7 +230,7 @@ func TestCSVValues(t *testing.T) {
 		{name: "a stray word gets a note", input: "a\n1\n2\nn/a\n", want: "a string\n\"1\"\n\"2\"\n\"n/a\"", note: `"n/a"`},
 		{
 			name: "types and renames", input: "Zip,Old\n1,2\n", want: "zip string, new decimal(5,1)\n\"1\", 2.0",
-			request: source.Request{Types: types(t, "Zip string, new decimal(5,1)"), Naming: schema.Naming{Renames: map[string]string{"Old": "new"}}},
+			request: source.Request{Mapping: schema.Mapping{Types: types(t, "Zip string, new decimal(5,1)"), Naming: schema.Naming{Renames: map[string]string{"Old": "new"}}}},
 		},
 		{name: "cut nanoseconds", input: "t\n2026-01-31 10:00:00.000001999\n", request: source.Request{TruncateNanos: true}, want: "t timestamp\n2026-01-31T10:00:00.000001"},
 	})

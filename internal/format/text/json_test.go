@@ -88,10 +88,10 @@ func TestJSON(t *testing.T) {
 		{name: "unknown key", input: "{\"a\":{}}\n{\"a\":{\"y\":3}}\n", known: "a struct<x long>", want: "schema_mismatch: a, line 2: the table has no column \"a.y\"…"},
 		{name: "clashing keys", input: `{"net-kg":5,"net kg":6,"net_kg":7}`, want: "schema_mismatch: a, line 1: \"net-kg\" and \"net kg\"…"},
 		{
-			name: "kept keys", input: `{"net-kg":5,"net kg":6,"net_kg":7}`, request: source.Request{Naming: schema.Naming{Keep: true}},
+			name: "kept keys", input: `{"net-kg":5,"net kg":6,"net_kg":7}`, request: source.Request{Mapping: schema.Mapping{Naming: schema.Naming{Keep: true}}},
 			want: "\"net-kg\" long, \"net kg\" long, net_kg long\n5, 6, 7",
 		},
-		{name: "settled type", input: `{"m":{"x":1}}`, request: source.Request{Types: types(t, "m map<string, int>")}, want: "m map<string, int>\n{\"x\": 1}"},
+		{name: "settled type", input: `{"m":{"x":1}}`, request: source.Request{Mapping: schema.Mapping{Types: types(t, "m map<string, int>")}}, want: "m map<string, int>\n{\"x\": 1}"},
 		{name: "kept empty rows", input: "{\"a\":1}\n\n", options: Options{KeepEmptyRows: true}, want: "a long\n1\nNULL"},
 		{name: "cut-off array", input: "[{\"a\":1},\n{\"a\":2}", want: "bad_input: a, line 2: the file ends before its array does…"},
 		{name: "cut-off element", input: "[{\"a\":1},\n{\"a\":\"x", want: "bad_input: a, line 2: …cut off…"},

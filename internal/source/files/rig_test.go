@@ -110,7 +110,7 @@ func (l *loader) load(addresses ...string) (string, error) {
 	if l.plan, err = src.Plan(ctx, l.checkpoint); err != nil || l.plan.Slots == 0 {
 		return "", err
 	}
-	request := source.Request{Grow: l.table == "", Types: l.types}
+	request := source.Request{Grow: l.table == "", Mapping: schema.Mapping{Types: l.types}}
 	if l.table != "" {
 		request.Known = must(schema.Parse(l.table)).AssignIDs(0)
 	}
