@@ -10,8 +10,8 @@ import (
 )
 
 // Target is a catalog of Iceberg tables or a PostgreSQL database. It is safe for concurrent use.
-// Its errors are fault.Errors: NotFound for a missing table, Unavailable where trying again may help,
-// and Usage for what this kind of target cannot do.
+// Its errors are fault.Errors: NotFound for a missing table, and Unavailable where trying again may help.
+// Callers ask it only for what its Capabilities allow.
 type Target interface {
 	// Identity names the target in the same way in every process, without secrets.
 	Identity() string

@@ -17,6 +17,7 @@ import (
 // SlotConfig describes one attempt at one slot of a stream.
 type SlotConfig struct {
 	Storage       staging.Storage
+	Target        commit.Capabilities
 	Spec          *commit.Spec
 	Slot, Attempt int
 	Limits        *resource.Limits

@@ -49,8 +49,7 @@ func newLanes(config SlotConfig, prefix string) *lanes {
 		Storage: config.Storage, Prefix: prefix, Schema: spec.Schema, Partition: spec.Table.Partition,
 		Properties: spec.Table.Properties, Limits: config.Limits,
 	}}
-	// A table without a location is in PostgreSQL, and keeps none of the files.
-	if len(spec.Keys) > 0 || spec.Table.Location == "" {
+	if config.Target.StagesCopy(spec) {
 		l.files.Properties = transientProperties(spec.Table.Properties)
 	}
 	if len(spec.Keys) > 0 {

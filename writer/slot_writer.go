@@ -61,7 +61,7 @@ func (s *slotWriter) checkMemory(batch *rows.Batch) error {
 		}
 	}
 	ceiling := s.config.Limits.Row()
-	if spec := s.config.Spec; len(spec.Keys) > 0 && spec.Table.Location != "" {
+	if len(s.config.Spec.Keys) > 0 && s.config.Target.JoinsInProcess {
 		ceiling = s.config.Limits.Ceiling(datafile.JoinCopies) // better refused now than by the join, after staging
 	}
 	row := batch.FirstLarger(int(ceiling.Bytes()))

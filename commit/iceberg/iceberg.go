@@ -22,6 +22,11 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
+// Capabilities are those of every Iceberg target.
+var Capabilities = commit.Capabilities{
+	Kind: commit.Iceberg, Snapshots: true, Rollback: true, Maintenance: true, Properties: true, AdoptsFiles: true, JoinsInProcess: true,
+}
+
 // Config says where the tables are.
 type Config struct {
 	// Catalog is the path of a SQLite file, a postgres:// URL or an http(s):// URL.

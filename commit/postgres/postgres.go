@@ -32,6 +32,12 @@ const (
 	readTries    = 5
 )
 
+// Capabilities are those of every PostgreSQL target. The same database may be a state store or a SQL catalog too.
+var Capabilities = commit.Capabilities{
+	Kind:          commit.PostgreSQL,
+	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
+}
+
 // Config says where the database and the staged files are.
 type Config struct {
 	Address string
@@ -96,11 +102,11 @@ func (d *database) Close() error {
 }
 
 func (d *database) Rollback(context.Context, string, string) (commit.RolledBack, error) {
-	return commit.RolledBack{}, needsIceberg("rollback")
+	return commit.RolledBack{}, errors.ErrUnsupported
 }
 
 func (d *database) Maintain(context.Context, string, commit.Maintenance) (commit.Maintained, error) {
-	return commit.Maintained{}, needsIceberg("maintenance")
+	return commit.Maintained{}, errors.ErrUnsupported
 }
 
 func needsIceberg(feature string) *fault.Error {

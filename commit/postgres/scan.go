@@ -13,10 +13,7 @@ import (
 )
 
 // Scan reads every column, generated ones too. An error of start or emit is returned as it is.
-func (d *database) Scan(ctx context.Context, name, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
-	if snapshotID != "" {
-		return needsIceberg("--snapshot").WithHint("leave it out")
-	}
+func (d *database) Scan(ctx context.Context, name, _ string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	var stopped error
 	err := d.transact(ctx, beginRead, func(tx pgx.Tx) error {
 		table, err := d.mustFind(ctx, tx, name)

@@ -30,10 +30,10 @@ const (
 // Client is a connection to one state store and one target. It is safe for concurrent use.
 // It opens each of them when a call first needs it, so that only a call that writes creates a lake.
 type Client struct {
-	config     Config
-	lake       lake
-	dataInLake bool
-	limits     *resource.Limits
+	config Config
+	lake   lake
+	driver driver
+	limits *resource.Limits
 	// scratch, if set, takes the staged files in place of the table's folder.
 	scratch string
 	writers writerSet
@@ -58,14 +58,14 @@ func Open(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := config.resolve(home.path)
+	if config.State, err = absolute(cmp.Or(config.State, filepath.Join(home.path, stateFile))); err != nil {
+		return nil, err
+	}
+	driver, err := config.chooseTarget(home.path)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{
-		config: resolved, lake: home, dataInLake: config.dataInLake(),
-		limits: resource.New(config.Memory, config.Workers, config.TempDir),
-	}, nil
+	return &Client{config: config, lake: home, driver: driver, limits: resource.New(config.Memory, config.Workers, config.TempDir)}, nil
 }
 
 // Limits returns the share of the machine that this client's work has.
@@ -106,7 +106,7 @@ func (c *Client) prepare(ctx context.Context, address string, need access) error
 	if need != create {
 		return c.lake.checkHas(address)
 	}
-	if c.dataInLake {
+	if c.driver.dataInLake {
 		if err := c.lake.mark(ctx, c.ownStorage()); err != nil {
 			return err
 		}
@@ -151,7 +151,7 @@ func (c *Client) openTarget(ctx context.Context, need access) (commit.Target, er
 	if c.target != nil && (need == read || c.targetCreates) {
 		return c.target, nil
 	}
-	opened, err := c.connect(ctx, need != read)
+	opened, err := c.driver.open(ctx, c.config, c.limits, need != read)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +169,7 @@ func (c *Client) ownStorage() staging.Storage {
 
 // embedded reports whether the state store and the catalog are two files of one folder.
 func (c *Client) embedded() bool {
-	return c.config.Database == "" && !isURL(c.config.State) && !isURL(c.config.Catalog) &&
+	return c.driver.createdOnDemand && !isURL(c.config.State) && !isURL(c.config.Catalog) &&
 		filepath.Dir(c.config.State) == filepath.Dir(c.config.Catalog)
 }
 
@@ -214,6 +214,3 @@ func (c *Client) Prepare(ctx context.Context) error {
 	_, err := c.open(ctx, create)
 	return err
 }
-
-// LoadsIntoDatabase reports whether the target is PostgreSQL.
-func (c *Client) LoadsIntoDatabase() bool { return c.config.Database != "" }

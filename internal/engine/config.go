@@ -79,11 +79,6 @@ func (c Config) validate() error {
 		return err
 	}
 	switch {
-	case c.Database != "" && (c.Catalog != "" || c.Warehouse != ""):
-		return fault.New(fault.Usage, "--target loads into PostgreSQL, so --catalog and --warehouse do not apply").
-			WithHint("say where its files are staged with --staging")
-	case c.Database == "" && c.Staging != "":
-		return fault.New(fault.Usage, "--staging goes with --target; Iceberg files are staged in their table's folder")
 	case c.Memory != 0 && c.Memory < resource.MinMemory:
 		return fault.New(fault.Usage, "--memory must be at least %d MiB", resource.MinMemory>>20)
 	case c.Workers < 0:
@@ -93,38 +88,6 @@ func (c Config) validate() error {
 }
 
 func (c Config) restCatalog() bool { return hasScheme(c.Catalog, "http", "https") }
-
-// dataInLake reports whether stored paths will point into the lake's folder.
-func (c Config) dataInLake() bool {
-	if c.Database != "" {
-		return c.Staging == ""
-	}
-	return c.Warehouse == "" && !c.restCatalog()
-}
-
-// resolve fills in the places inside the lake's folder, and makes every path absolute.
-func (c Config) resolve(lake string) (Config, error) {
-	c.State = cmp.Or(c.State, filepath.Join(lake, stateFile))
-	paths := []*string{&c.State, &c.Staging, &c.Catalog}
-	if c.Database != "" {
-		c.Staging = cmp.Or(c.Staging, filepath.Join(lake, "staging"))
-	} else {
-		c.Catalog = cmp.Or(c.Catalog, filepath.Join(lake, catalogFile))
-		c.CatalogName = cmp.Or(c.CatalogName, defaultCatalogName)
-	}
-	// For a REST catalog the warehouse is a name that the server knows.
-	if c.Database == "" && !c.restCatalog() {
-		c.Warehouse = cmp.Or(c.Warehouse, filepath.Join(lake, "warehouse"))
-		paths = append(paths, &c.Warehouse)
-	}
-	for _, path := range paths {
-		var err error
-		if *path, err = absolute(*path); err != nil {
-			return c, err
-		}
-	}
-	return c, nil
-}
 
 func absolute(location string) (string, error) {
 	if location == "" || isURL(location) {

@@ -37,7 +37,7 @@ func (c *Client) tableState(ctx context.Context, table, checkpoint string) (Tabl
 	}
 	into, err := c.openTarget(ctx, read)
 	// The first stream creates a SQL catalog's tables, and says so if the database itself is missing.
-	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
+	if errors.Is(err, fault.NotFound) && c.driver.createdOnDemand {
 		return TableState{}, nil
 	}
 	if err != nil {

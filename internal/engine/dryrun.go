@@ -18,12 +18,13 @@ func (c *Client) DryRun(ctx context.Context) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	dry := &Client{config: c.config, lake: c.lake, limits: c.limits, scratch: scratch}
+	dry := &Client{config: c.config, lake: c.lake, driver: c.driver, limits: c.limits, scratch: scratch}
+	dry.driver.dataInLake = false // so that it makes no lake
 	dry.store, err = statemachine.Open(ctx, ":memory:", statemachine.Options{Create: true})
 	if err == nil {
 		_, err = dry.openTarget(ctx, read)
 	}
-	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
+	if errors.Is(err, fault.NotFound) && c.driver.createdOnDemand {
 		dry.config.Catalog = filepath.Join(scratch, catalogFile)
 		_, err = dry.openTarget(ctx, create)
 	}

@@ -54,12 +54,9 @@ func committedSince(ctx context.Context, store statemachine.Store, record statem
 	})
 }
 
-// stagesCopy reports whether a commit leaves the staged files unused, which are as large as the input.
-func stagesCopy(spec *commit.Spec) bool { return len(spec.Keys) > 0 || spec.Table.Location == "" }
-
 // DeleteStaged deletes a committed stream's staged copy without waiting for gc, and those of later streams that were kept for it.
 func (s *Stream) DeleteStaged(ctx context.Context) error {
-	if !stagesCopy(s.def.Spec) {
+	if !s.client.driver.StagesCopy(s.def.Spec) {
 		return nil
 	}
 	record, err := s.store.Peek(ctx, s.id)
@@ -72,7 +69,7 @@ func (s *Stream) DeleteStaged(ctx context.Context) error {
 	}
 	for _, kept := range slices.Backward(later) {
 		spec, err := specOf(ctx, s.store, kept.ID)
-		if err == nil && stagesCopy(spec) {
+		if err == nil && s.client.driver.StagesCopy(spec) {
 			err = collect(ctx, s.backend, kept.ID, &Collected{})
 		}
 		if err != nil {

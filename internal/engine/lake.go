@@ -75,7 +75,7 @@ func (l lake) mark(ctx context.Context, storage staging.Storage) error {
 // LakeID tells this client's tables from those of other lakes that share its state store. Unlike the target's identity
 // it needs no connection, since a sync must record its run while the target is down.
 func (c *Client) LakeID() string {
-	address, suffix := cmp.Or(c.config.Database, c.config.Catalog), "#"+c.config.CatalogName
+	address, suffix := c.driver.address, "#"+c.config.CatalogName
 	if c.embedded() {
 		return "./" + filepath.Base(address) + suffix
 	}
@@ -94,7 +94,7 @@ func (c *Client) LakeID() string {
 func (c *Client) checkNotMoved() error {
 	l := c.lake
 	// Whatever --warehouse says, the tables in the lake's own catalog lie where they were made.
-	if l.movedFrom == "" || !c.dataInLake && filepath.Dir(c.config.Catalog) != l.path {
+	if l.movedFrom == "" || !c.driver.dataInLake && filepath.Dir(c.config.Catalog) != l.path {
 		return nil
 	}
 	return fault.New(fault.Unsupported, "this lake was made at %s and then moved or copied, but its tables hold absolute paths", l.movedFrom).

@@ -87,10 +87,10 @@ const briefLook = 5 * time.Second
 // checkNotApplied comes before a slot is opened. A restored store would give out an attempt's number again,
 // and with it the names of files that the table may list.
 func (s *Stream) checkNotApplied(ctx context.Context) error {
-	if !s.client.LoadsIntoDatabase() {
+	if s.client.driver.AdoptsFiles {
 		return s.catchUp(ctx)
 	}
-	// A database lists no files, and a writer need not be able to reach it.
+	// This table lists no files, and a writer need not be able to reach it.
 	ctx, cancel := context.WithTimeout(ctx, briefLook)
 	defer cancel()
 	if s.catchUp(ctx) != nil {

@@ -52,8 +52,8 @@ func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Sc
 	if err != nil {
 		return nil, err
 	}
-	if len(properties) > 0 && c.config.Database != "" {
-		return nil, fault.New(fault.Usage, "a PostgreSQL table has no properties")
+	if len(properties) > 0 && !c.driver.Properties {
+		return nil, fault.New(fault.Usage, "a %s table has no properties", c.driver.Kind)
 	}
 	if table.Properties == nil {
 		table.Properties = map[string]string{}
@@ -76,6 +76,9 @@ func (c *Client) History(ctx context.Context, table string) ([]commit.Snapshot, 
 
 // Scan reads a table, as commit.Target's Scan does.
 func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	if snapshotID != "" && !c.driver.Snapshots {
+		return c.errUnsupported("--snapshot").WithHint("leave it out")
+	}
 	from, err := c.openFor(ctx, table, read)
 	if err != nil {
 		return err
@@ -86,6 +89,9 @@ func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(
 // Rollback returns a table and its checkpoints to what they were before a commit, named by its stream's id or label.
 // That frees the labels of the streams that it undoes.
 func (c *Client) Rollback(ctx context.Context, table, before string) (commit.RolledBack, error) {
+	if !c.driver.Rollback {
+		return commit.RolledBack{}, c.errUnsupported("rollback")
+	}
 	// An empty name would match every load that has no label.
 	if before == "" {
 		return commit.RolledBack{}, fault.New(fault.Usage, "--before is empty").
@@ -116,6 +122,9 @@ func (c *Client) Rollback(ctx context.Context, table, before string) (commit.Rol
 
 // Maintain compacts a table, expires its snapshots and removes its orphans, sparing the files of live streams.
 func (c *Client) Maintain(ctx context.Context, table string, options commit.Maintenance) (commit.Maintained, error) {
+	if !c.driver.Maintenance {
+		return commit.Maintained{}, c.errUnsupported("maintenance")
+	}
 	if err := CheckTableName(table); err != nil {
 		return commit.Maintained{}, err
 	}

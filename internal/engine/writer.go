@@ -62,7 +62,7 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 		func(w *Writer) bool { return w.stream.id == s.id && w.slot == slot && w.attempt < attempt },
 		fault.New(fault.Fenced, "slot %d of stream %s was opened again, so this attempt no longer counts", slot, s.id))
 	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), staging: writer.NewSlot(writer.SlotConfig{
-		Storage: storage, Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
+		Storage: storage, Target: s.client.Capabilities(), Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
 		MaxBadRows: s.def.MaxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
 		Note: options.Note, OnBadRow: options.OnBadRow,
 	})}

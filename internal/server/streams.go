@@ -55,12 +55,9 @@ func (s *Server) checkTable(name string) error {
 	if strings.ContainsAny(name, `/\%`) || strings.Contains(name, "..") {
 		return fault.New(fault.Usage, `over HTTP a table's name cannot hold /, \, %% or ..`)
 	}
-	if !s.client.LoadsIntoDatabase() {
-		return nil
-	}
 	for part := range strings.SplitSeq(strings.ToLower(name), ".") {
 		part = strings.Trim(part, `" `)
-		if part == "lakeload" || part == "pg_catalog" || part == "iceberg_tables" || part == "iceberg_namespace_properties" || strings.HasPrefix(part, "lakeload_") {
+		if s.client.Capabilities().Reserves(part) {
 			return refuse(http.StatusForbidden, fault.New(fault.Denied, "the name %s is kept for the tables of Lakeload, of a catalog or of PostgreSQL", part))
 		}
 	}
