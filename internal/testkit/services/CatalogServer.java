@@ -202,5 +202,6 @@ public class CatalogServer {
     http.createContext("/", server::serve);
     http.setExecutor(Executors.newCachedThreadPool());
     http.start();
+    System.out.println("listening");
   }
 }

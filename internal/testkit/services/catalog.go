@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/http"
 	"path/filepath"
+	"strconv"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -20,8 +20,6 @@ type Catalog struct {
 	S3 S3Folder
 	// Namespace is a name for this test alone. It is not created.
 	Namespace string
-
-	jdbcURL string
 }
 
 // catalogTables are the tables of Apache Iceberg's JDBC catalog, which Trino does not create.
@@ -35,7 +33,7 @@ create table iceberg_namespace_properties (
 	property_key varchar(255) not null, property_value varchar(1000),
 	primary key (catalog_name, namespace, property_key))`
 
-var sharedCatalog = sync.OnceValues(func() (catalog Catalog, err error) {
+var sharedCatalog = shared("catalog", func() (catalog Catalog, err error) {
 	server, err := sharedPostgres()
 	if err != nil {
 		return catalog, err
@@ -43,13 +41,17 @@ var sharedCatalog = sync.OnceValues(func() (catalog Catalog, err error) {
 	if catalog.S3, err = sharedS3(); err != nil {
 		return catalog, err
 	}
-	catalog.S3.URL += "/warehouse"
-	catalog.jdbcURL = "jdbc:postgresql://" + loopback(server.port) + "/catalog"
+	catalog.S3.URL += "/catalog"
 	if catalog.DatabaseURL, err = server.createDatabase("catalog"); err != nil {
 		return catalog, err
 	}
 	return catalog, execute(catalog.DatabaseURL, catalogTables)
 })
+
+func (c Catalog) jdbcURL() string {
+	_, address, _ := strings.Cut(c.DatabaseURL, "@")
+	return "jdbc:postgresql://" + address
+}
 
 // trinoHome holds Trino's jars, among which are Apache Iceberg's.
 const trinoHome = "trino/opt/trino-server"
@@ -93,14 +95,14 @@ func (s RESTServer) Objection(t testing.TB, metadata []byte) string {
 //go:embed CatalogServer.java
 var catalogServerSource string
 
-var sharedREST = sync.OnceValues(func() (server RESTServer, err error) {
+var sharedREST = shared("rest", func() (server RESTServer, err error) {
 	if _, err := Tool(trinoHome); err != nil {
 		return server, err
 	}
 	if server.Catalog, err = sharedCatalog(); err != nil {
 		return server, err
 	}
-	folder, err := scratchFolder("rest")
+	folder, err := ScratchFolder("rest")
 	if err != nil {
 		return server, err
 	}
@@ -111,11 +113,18 @@ var sharedREST = sync.OnceValues(func() (server RESTServer, err error) {
 	if err != nil {
 		return server, err
 	}
-	port := freePort()
-	launcher.env = append(server.S3.Env(), "PORT="+port, "WAREHOUSE="+server.S3.URL,
-		fmt.Sprintf("JDBC_URL=%s?user=test&password=%s", server.jdbcURL, PostgresPassword))
-	server.URL = "http://" + loopback(port)
-	_, err = launcher.serve(answers(server.URL + "/v1/config"))
+	launcher.listening = "listening"
+	err = onFreePorts(func() error {
+		port := freePort()
+		launcher.env = append(server.S3.Env(), "PORT="+strconv.Itoa(port), "WAREHOUSE="+server.S3.URL,
+			fmt.Sprintf("JDBC_URL=%s&user=test&password=%s", server.jdbcURL(), PostgresPassword))
+		server.URL = "http://" + loopback(port)
+		_, err := launcher.serve(func() error {
+			_, err := get(server.URL + "/v1/config")
+			return err
+		})
+		return err
+	})
 	return server, err
 })
 

@@ -8,6 +8,9 @@ import (
 	"syscall"
 )
 
+// detach keeps a signal to our process group, such as that of Ctrl-C, from the command.
+func detach(command *exec.Cmd) { command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} }
+
 // confine makes the server die with this process, and drops root if the program refuses it.
 func confine(command *exec.Cmd, p program) error {
 	command.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: p.stopSignal.(syscall.Signal)}

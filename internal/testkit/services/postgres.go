@@ -4,15 +4,16 @@ import (
 	"context"
 	"fmt"
 	"net/url"
-	"os"
 	"os/exec"
 	"path/filepath"
-	"sync"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // PostgresPassword is the password of the superuser "test". Tests look for it where no secret may appear.
@@ -23,20 +24,27 @@ type PostgresServer struct {
 	// URL names the database "postgres".
 	URL string
 
-	port    string
 	program program
 	running *process
 }
 
-var sharedPostgres = sync.OnceValues(func() (*PostgresServer, error) { return StartPostgres("fsync=off") })
+// Nothing that the shared server holds has to outlive it, and no test may depend on when it is vacuumed.
+var sharedPostgres = shared("postgres", func() (*PostgresServer, error) {
+	return StartPostgres("fsync=off", "full_page_writes=off", "autovacuum=off", "max_connections=600")
+})
 
 // Postgres returns the URL of a new, empty database on the server that all tests share.
 func Postgres(t testing.TB) string {
 	t.Helper()
 	server, err := sharedPostgres()
 	check(t, err)
-	address, err := server.createDatabase(uniqueName())
+	name := uniqueName()
+	address, err := server.createDatabase(name)
 	check(t, err)
+	if hostURL != "" {
+		// All packages' databases together would take gigabytes. One that stays is removed with the server.
+		onStop(func() { _ = execute(server.URL, "drop database "+name+" with (force)") })
+	}
 	return address
 }
 
@@ -55,7 +63,7 @@ func StartPostgres(settings ...string) (*PostgresServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	folder, err := scratchFolder("postgres")
+	folder, err := ScratchFolder("postgres")
 	if err != nil {
 		return nil, err
 	}
@@ -68,16 +76,19 @@ func StartPostgres(settings ...string) (*PostgresServer, error) {
 	if err := create.run(); err != nil {
 		return nil, err
 	}
-	s := &PostgresServer{port: freePort()}
-	s.URL = postgresURL(s.port, "postgres")
-	s.program = program{
+	s := &PostgresServer{program: program{
 		folder: folder, path: filepath.Join(filepath.Dir(initdb), "postgres"), unprivileged: true, stopSignal: syscall.SIGQUIT,
-		args: []string{"-D", "data", "-p", s.port, "-h", "127.0.0.1", "-k", "", "-N", "300"},
-	}
+		args: []string{"-D", "data", "-h", "127.0.0.1", "-k", "", "-N", "300"}, listening: "ready to accept connections",
+	}}
 	for _, setting := range settings {
 		s.program.args = append(s.program.args, "-c", setting)
 	}
-	return s, s.serve()
+	return s, onFreePorts(func() error {
+		port := freePort()
+		s.program.env = []string{"PGPORT=" + strconv.Itoa(port)}
+		s.URL = fmt.Sprintf("postgres://test:%s@%s/postgres?sslmode=disable", PostgresPassword, loopback(port))
+		return s.serve()
+	})
 }
 
 // PostgresProgram finds one of PostgreSQL's programs, which Debian keeps off the PATH.
@@ -113,15 +124,11 @@ func (s *PostgresServer) Restart(t testing.TB) {
 }
 
 func (s *PostgresServer) createDatabase(name string) (string, error) {
-	return postgresURL(s.port, name), execute(s.URL, "create database "+name+" template template0")
-}
-
-func postgresURL(port, database string) string {
-	return fmt.Sprintf("postgres://test:%s@%s/%s?sslmode=disable", PostgresPassword, loopback(port), database)
+	return strings.Replace(s.URL, "/postgres?", "/"+name+"?", 1), execute(s.URL, "create database "+name+" template template0")
 }
 
 func execute(address, sql string) error {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), testkit.Patience)
 	defer cancel()
 	connection, err := pgconn.Connect(ctx, address)
 	if err != nil {
@@ -139,17 +146,21 @@ func PgBouncer(t testing.TB, databaseURL string) string {
 	check(t, err)
 	database, err := url.Parse(databaseURL)
 	check(t, err)
-	folder, err := scratchFolder("pgbouncer")
+	folder, err := ScratchFolder("pgbouncer")
 	check(t, err)
-	port := freePort()
-	check(t, writeFiles(folder, map[string]string{
-		"users":         fmt.Sprintf("%q %q\n", "test", PostgresPassword),
-		"pgbouncer.ini": fmt.Sprintf(pgBouncerConfig, database.Port(), port),
+	pooler := program{folder: folder, path: path, args: []string{"pgbouncer.ini"}, unprivileged: true, listening: "process up"}
+	var running *process
+	databasePort := database.Port()
+	check(t, onFreePorts(func() error {
+		port := freePort()
+		database.Host = loopback(port)
+		check(t, writeFiles(folder, map[string]string{
+			"users":         fmt.Sprintf("%q %q\n", "test", PostgresPassword),
+			"pgbouncer.ini": fmt.Sprintf(pgBouncerConfig, databasePort, port),
+		}))
+		running, err = pooler.serve(func() error { return execute(database.String(), "select") })
+		return err
 	}))
-	database.Host = loopback(port)
-	pooler := program{folder: folder, path: path, args: []string{"pgbouncer.ini"}, unprivileged: true, stopSignal: os.Kill}
-	running, err := pooler.serve(func() error { return execute(database.String(), "select") })
-	check(t, err)
 	t.Cleanup(running.stop)
 	return database.String()
 }
@@ -158,7 +169,7 @@ const pgBouncerConfig = `[databases]
 * = host=127.0.0.1 port=%s
 [pgbouncer]
 listen_addr = 127.0.0.1
-listen_port = %s
+listen_port = %d
 unix_socket_dir =
 auth_type = scram-sha-256
 auth_file = users

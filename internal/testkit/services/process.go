@@ -1,24 +1,18 @@
 package services
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"strconv"
 	"time"
-)
 
-const (
-	startTimeout = 4 * time.Minute
-	// grpcOffset is how far above each of its ports SeaweedFS takes another.
-	grpcOffset = 10_000
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // program says how to run a server.
@@ -31,12 +25,16 @@ type program struct {
 	unprivileged bool
 	// stopSignal ends it at once, along with its children. The default is os.Kill.
 	stopSignal os.Signal
+	// listening is what it logs once it holds its port. Until then, whatever answers there is not this server.
+	listening string
 }
 
 type process struct {
 	program
 	command *exec.Cmd
 	exited  chan struct{}
+	// logStart is where this run's part of the log begins.
+	logStart int64
 }
 
 func (p program) logPath() string { return filepath.Join(p.folder, "log") }
@@ -48,16 +46,26 @@ func (p program) start() (*process, error) {
 		return nil, err
 	}
 	defer log.Close()
+	logStart, err := log.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	pipe, err := sweeperPipe()
+	if err != nil {
+		return nil, err
+	}
 	if p.stopSignal == nil {
 		p.stopSignal = os.Kill
 	}
 	command := exec.Command(p.path, p.args...)
-	command.Dir, command.Stdout, command.Stderr = p.folder, log, log
-	command.Env = append([]string{"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + p.folder, "AWS_EC2_METADATA_DISABLED=true"}, p.env...)
+	command.Dir, command.Stdout, command.Stderr, command.ExtraFiles = p.folder, log, log, []*os.File{pipe}
+	command.Env = append([]string{
+		"PATH=/usr/bin:/bin", "LANG=C.UTF-8", "HOME=" + p.folder, "TMPDIR=" + p.folder, "AWS_EC2_METADATA_DISABLED=true",
+	}, p.env...)
 	if err := confine(command, p); err != nil {
 		return nil, err
 	}
-	running, started := &process{p, command, make(chan struct{})}, make(chan error)
+	running, started := &process{p, command, make(chan struct{}), logStart}, make(chan error)
 	go func() {
 		// Linux signals the child when the thread that started it ends, so the thread is held for the child's life.
 		runtime.LockOSThread()
@@ -94,26 +102,50 @@ func (p program) serve(ready func() error) (*process, error) {
 	return running, running.await(ready)
 }
 
+// await waits until the server holds its port and ready returns nil.
 func (p *process) await(ready func() error) error {
-	deadline := time.After(startTimeout)
+	err := poll(p.exited, func() error {
+		if !bytes.Contains(p.log(), []byte(p.listening)) {
+			return fmt.Errorf("it has not logged %q", p.listening)
+		}
+		return ready()
+	})
+	if err != nil {
+		p.stop()
+		return p.failure(err)
+	}
+	return nil
+}
+
+func (p *process) log() []byte {
+	log, _ := os.ReadFile(p.logPath()) // A lost log is an empty one.
+	return log[min(p.logStart, int64(len(log))):]
+}
+
+func (p *process) failure(cause error) error {
+	log := p.log()
+	if bytes.Contains(bytes.ToLower(log), []byte("address already in use")) {
+		cause = errPortTaken
+	}
+	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.path), cause, log[max(0, len(log)-4000):])
+}
+
+// poll calls ready until it returns nil, the server has exited or patience ends.
+func poll(exited <-chan struct{}, ready func() error) error {
+	deadline := time.After(testkit.Patience)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := ready()
 		if err == nil {
 			return nil
 		}
 		select {
-		case <-p.exited:
-			return p.failure(errors.New(p.command.ProcessState.String()))
+		case <-exited:
+			return fmt.Errorf("it has ended: %w", err)
 		case <-deadline:
-			return p.failure(fmt.Errorf("not ready after %v: %w", startTimeout, err))
+			return fmt.Errorf("not ready after %v: %w", testkit.Patience, err)
 		case <-time.After(pause):
 		}
 	}
-}
-
-func (p *process) failure(cause error) error {
-	log, _ := os.ReadFile(p.logPath())
-	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.path), cause, log[max(0, len(log)-4000):])
 }
 
 func (p *process) stop() {
@@ -121,25 +153,8 @@ func (p *process) stop() {
 	<-p.exited
 }
 
-// freePort picks below the range that the kernel gives to outgoing connections,
-// so that none takes the port before its server does, or during a restart.
-func freePort() string {
-	for {
-		if port := 10_000 + rand.IntN(grpcOffset); isFree(port) && isFree(port+grpcOffset) {
-			return strconv.Itoa(port)
-		}
-	}
-}
-
-func isFree(port int) bool {
-	listener, err := net.Listen("tcp", loopback(strconv.Itoa(port)))
-	return err == nil && listener.Close() == nil
-}
-
-func loopback(port string) string { return "127.0.0.1:" + port }
-
 // client keeps no connection, and so no goroutine, between requests.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * testkit.Patience}
 
 // send returns the body of a successful reply.
 func send(request *http.Request) ([]byte, error) {
@@ -155,13 +170,10 @@ func send(request *http.Request) ([]byte, error) {
 	return body, err
 }
 
-// answers returns a readiness check.
-func answers(url string) func() error {
-	return func() error {
-		request, err := http.NewRequest(http.MethodGet, url, nil)
-		if err == nil {
-			_, err = send(request)
-		}
-		return err
+func get(url string) ([]byte, error) {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
 	}
+	return send(request)
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -25,11 +24,9 @@ type S3Folder struct {
 	Region    string
 	AccessKey string
 	SecretKey string
-
-	server *process
 }
 
-var sharedS3 = sync.OnceValues(StartS3)
+var sharedS3 = shared("s3", StartS3)
 
 // S3 returns a new, empty folder on the SeaweedFS server that all tests share.
 func S3(t testing.TB) S3Folder {
@@ -52,45 +49,60 @@ func S3Bucket(t testing.TB, name string) S3Folder {
 
 // makeBucket returns when the bucket takes objects. It exists a moment before its volumes do.
 func (s S3Folder) makeBucket() error {
-	return s.server.await(func() error {
+	return poll(nil, func() error {
 		_ = s.put(s.Bucket, "") // It may exist. If it does not, the next call says so.
 		return s.put(s.Bucket+"/ready", "yes")
 	})
 }
 
 // StartS3 starts a server outside a test, and returns its one bucket. Stop ends it.
-func StartS3() (S3Folder, error) {
+func StartS3() (s S3Folder, err error) {
+	s = S3Folder{URL: "s3://lake", Bucket: "lake", Region: "us-east-1", AccessKey: "test-key", SecretKey: "s3-s3cret"}
+	if err := onFreePorts(s.serve); err != nil {
+		return s, err
+	}
+	return s, s.makeBucket()
+}
+
+// serve starts SeaweedFS and sets the endpoint.
+func (s *S3Folder) serve() error {
 	weed, err := Tool("seaweedfs/bin/weed")
 	if err != nil {
-		return S3Folder{}, err
+		return err
 	}
-	folder, err := scratchFolder("s3")
+	folder, err := ScratchFolder("s3")
 	if err != nil {
-		return S3Folder{}, err
-	}
-	port := freePort()
-	s := S3Folder{
-		URL: "s3://lake", Bucket: "lake", Endpoint: "http://" + loopback(port),
-		Region: "us-east-1", AccessKey: "test-key", SecretKey: "s3-s3cret",
+		return err
 	}
 	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
 		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, s.AccessKey, s.SecretKey)
 	if err := writeFiles(folder, map[string]string{"s3.json": identities}); err != nil {
-		return s, err
+		return err
 	}
-	s.server, err = program{folder: folder, path: weed, args: []string{
-		"server", "-dir=" + folder, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
-		"-master.port=" + freePort(), "-master.telemetry=false", "-master.volumeSizeLimitMB=1024",
-		// With the default gRPC port the master goes by two addresses, and can redirect a client between them for ever.
-		"-master.port.grpc=" + freePort(),
-		"-volume.port=" + freePort(), "-volume.max=200", "-volume.minFreeSpace=100MiB",
-		"-filer.port=" + freePort(), "-filer.localSocket=" + folder + "/filer.sock",
-		"-s3", "-s3.port=" + port, "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.localSocket=" + folder + "/s3.sock",
-	}}.serve(func() error { return s.put(s.Bucket, "") })
-	if err != nil {
-		return s, err
+	server := program{folder: folder, path: weed, listening: "Start Seaweed S3 API Server", args: []string{
+		"-logtostderr", "server", "-dir=" + folder, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=200", "-volume.minFreeSpace=100MiB",
+		"-filer.localSocket=" + folder + "/filer.sock",
+		"-s3", "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.localSocket=" + folder + "/s3.sock",
+	}}
+	for _, part := range []string{"master", "volume", "filer", "s3"} {
+		port := freePort()
+		grpcPort := port + grpcOffset
+		if part == "master" {
+			// With its default gRPC port the master goes by two addresses, and can redirect a client between them for ever.
+			grpcPort = freePort()
+		}
+		server.args = append(server.args, fmt.Sprintf("-%s.port=%d", part, port), fmt.Sprintf("-%s.port.grpc=%d", part, grpcPort))
+		if part == "s3" {
+			s.Endpoint = "http://" + loopback(port)
+		}
+		// No setting moves this socket.
+		if err := removeAtEnd(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", part, grpcPort)); err != nil {
+			return err
+		}
 	}
-	return s, s.makeBucket()
+	_, err = server.serve(func() error { return s.put(s.Bucket, "") })
+	return err
 }
 
 func (s S3Folder) put(path, content string) error {

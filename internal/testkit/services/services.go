@@ -1,16 +1,19 @@
-// Package services starts real servers for tests: each on first use, once per test binary, on loopback.
+// Package services starts real servers for tests: each on first use, on loopback.
+//
+// Under `make test`, all packages share one PostgreSQL, S3 server and REST catalog: see Host. A package that is tested
+// by itself starts its own. Either way a test must keep to the database, folder or namespace that it is given.
 //
 // A package that uses a server calls Main from its TestMain. A test whose tool is not installed is skipped,
 // or fails if CI=true. test/install-tools installs them all.
 package services
 
 import (
-	"fmt"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 )
 
@@ -30,37 +33,33 @@ func (m Managed) Run() int {
 var atStop struct {
 	sync.Mutex
 	steps []func()
+	done  bool
 }
 
+// onStop runs the step at once for a server that was still starting when Stop was called.
 func onStop(step func()) {
 	atStop.Lock()
 	defer atStop.Unlock()
-	atStop.steps = append(atStop.steps, step)
+	if atStop.done {
+		step()
+	} else {
+		atStop.steps = append(atStop.steps, step)
+	}
 }
 
-// Stop ends every server and removes its files.
+// Stop ends every server for good, and removes its files.
 func Stop() {
 	atStop.Lock()
-	defer atStop.Unlock()
 	for _, step := range slices.Backward(atStop.steps) {
 		step()
 	}
-	atStop.steps = nil
+	atStop.steps, atStop.done = nil, true
+	atStop.Unlock()
+	sweep()
 }
-
-// scratchFolder makes a folder for one server, which Stop removes.
-func scratchFolder(name string) (string, error) {
-	folder, err := os.MkdirTemp("", "lakeload-"+name+"-")
-	if err == nil {
-		onStop(func() { _ = os.RemoveAll(folder) })
-	}
-	return folder, err
-}
-
-var names atomic.Int64
 
 // uniqueName is fit for a database, a namespace or a prefix. No such name is the start of another.
-func uniqueName() string { return fmt.Sprintf("test_%05d", names.Add(1)) }
+func uniqueName() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
 
 // writeFiles takes names and contents.
 func writeFiles(folder string, files map[string]string) error {

@@ -2,14 +2,18 @@ package services
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path"
 	"runtime"
 	"strings"
 	"testing"
-	"time"
+
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 func TestMain(m *testing.M) { Main(m) }
@@ -58,13 +62,68 @@ func TestServersDieWithTheTestBinary(t *testing.T) {
 	check(t, err)
 	address, folder, _ := strings.Cut(strings.TrimSpace(line), " ")
 	check(t, execute(address, "select"))
-	defer os.RemoveAll(folder)
 
 	check(t, child.Process.Kill())
 	_ = child.Wait()
-	for deadline := time.Now().Add(time.Minute); execute(address, "select") == nil; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("the server outlived its test binary")
+	testkit.Eventually(t, "the server to die with its test binary", func() bool { return execute(address, "select") != nil })
+	testkit.Eventually(t, "its folder to be removed", func() bool {
+		_, err := os.Stat(folder)
+		return errors.Is(err, fs.ErrNotExist)
+	})
+}
+
+// offer makes these the next ports that are tried.
+func offer(t *testing.T, ports ...int) {
+	random := candidatePort
+	t.Cleanup(func() { candidatePort = random })
+	candidatePort = func() (port int) {
+		if len(ports) == 0 {
+			return random()
 		}
+		port, ports = ports[0], ports[1:]
+		return port
 	}
+}
+
+func TestNoPortIsGivenTwice(t *testing.T) {
+	given := freePort()
+	offer(t, given, given+grpcOffset)
+	if again := freePort(); (again-given)%grpcOffset == 0 {
+		t.Errorf("port %d was given after %d", again, given)
+	}
+}
+
+func TestAnotherProgramIsNotTakenForTheServer(t *testing.T) {
+	server := PrivatePostgres(t)
+	server.Kill()
+	// This one has the same port and password, and would pass any check of readiness.
+	other := PrivatePostgres(t)
+	other.program.env, other.URL = server.program.env, server.URL
+	other.Restart(t)
+
+	attempts := 0
+	check(t, onFreePorts(func() error {
+		if attempts++; attempts == 2 {
+			other.Kill()
+		}
+		return server.serve()
+	}))
+	testkit.Equal(t, "the attempts", attempts, 2)
+}
+
+func TestTestBinariesShareTheHostsServer(t *testing.T) {
+	const childVariable = "SERVICES_TEST_GUEST"
+	database := Postgres(t)
+	if os.Getenv(childVariable) != "" {
+		fmt.Println(database)
+		return
+	}
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+	child.Env = append(os.Environ(), childVariable+"=1", Host())
+	other, _, _ := strings.Cut(string(testkit.Must(child.Output())), "\n")
+	testkit.Equal(t, "the other's server", path.Dir(other), path.Dir(database))
+	if err := execute(other, "select"); err == nil || !strings.Contains(err.Error(), "does not exist") {
+		t.Errorf("the other's database is not gone: %v", err)
+	}
+	check(t, execute(database, "select"))
 }

@@ -13,6 +13,7 @@ import (
 var (
 	toolsFolder    = findToolsFolder()
 	startFolder, _ = os.Getwd()
+	tempFolder, _  = filepath.Abs(os.TempDir())
 	inCI           = os.Getenv("CI") == "true"
 )
 
@@ -80,9 +81,6 @@ func Need(t testing.TB, programs ...string) {
 		check(t, err)
 	}
 }
-
-// FreeAddress returns a HOST:PORT on loopback for a server that the test starts itself.
-func FreeAddress() string { return loopback(freePort()) }
 
 // Root returns the root of the repository.
 func Root(t testing.TB) string {

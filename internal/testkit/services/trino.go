@@ -23,8 +23,9 @@ type TrinoCluster struct {
 	// URL is trino://USER@HOST:PORT/iceberg.
 	URL string
 
-	javaFlags []string
-	worker    *trinoWorker
+	javaFlags   []string
+	coordinator *process
+	worker      *trinoWorker
 }
 
 type trinoWorker struct {
@@ -49,17 +50,20 @@ func startTrino(javaFlags ...string) (cluster TrinoCluster, err error) {
 	if cluster.Catalog, err = sharedCatalog(); err != nil {
 		return cluster, err
 	}
-	port := freePort()
-	cluster.Address, cluster.worker = loopback(port), &trinoWorker{}
-	cluster.URL = "trino://test@" + cluster.Address + "/iceberg"
-	coordinator, err := cluster.startNode("coordinator", port, coordinatorConfig)
-	if err != nil {
-		return cluster, err
-	}
-	if err := cluster.startWorker(); err != nil {
-		return cluster, err
-	}
-	return cluster, coordinator.await(cluster.workerIsActive)
+	cluster.worker = &trinoWorker{}
+	err = onFreePorts(func() (err error) {
+		port := freePort()
+		cluster.Address = loopback(port)
+		cluster.URL = "trino://test@" + cluster.Address + "/iceberg"
+		if cluster.coordinator, err = cluster.startNode("coordinator", port, coordinatorConfig); err != nil {
+			return err
+		}
+		if err = cluster.startWorker(); err != nil {
+			cluster.coordinator.stop()
+		}
+		return err
+	})
+	return cluster, err
 }
 
 // Trino returns the cluster that all tests share, with its worker running.
@@ -88,22 +92,28 @@ func (c TrinoCluster) StartWorker(t testing.TB) {
 	c.worker.Lock()
 	defer c.worker.Unlock()
 	if c.worker.running == nil {
-		check(t, c.startWorker())
-		check(t, c.worker.running.await(c.workerIsActive))
+		check(t, onFreePorts(c.startWorker))
 	}
 }
 
-func (c TrinoCluster) startWorker() (err error) {
+// startWorker waits for the coordinator too, since the first worker starts beside it.
+func (c TrinoCluster) startWorker() error {
 	c.worker.id = uniqueName()
-	c.worker.running, err = c.startNode(c.worker.id, freePort(), "coordinator=false")
+	worker, err := c.startNode(c.worker.id, freePort(), "coordinator=false")
+	if err != nil {
+		return err
+	}
+	if err := c.coordinator.await(func() error { return nil }); err != nil {
+		worker.stop()
+		return err
+	}
+	if err = worker.await(c.workerIsActive); err == nil {
+		c.worker.running = worker
+	}
 	return err
 }
 
 func (c TrinoCluster) workerIsActive() error {
-	body, err := c.request(http.MethodGet, "http://"+c.Address+"/v1/info", "")
-	if err != nil || !bytes.Contains(body, []byte(`"starting":false`)) {
-		return errors.Join(err, errors.New("the coordinator is starting"))
-	}
 	nodes, err := c.query("select node_id from system.runtime.nodes where state = 'active' and not coordinator")
 	if err == nil && (len(nodes) != 1 || nodes[0][0] != c.worker.id) {
 		err = fmt.Errorf("the active workers are %v", nodes)
@@ -111,8 +121,8 @@ func (c TrinoCluster) workerIsActive() error {
 	return err
 }
 
-func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
-	folder, err := scratchFolder("trino")
+func (c TrinoCluster) startNode(id string, port int, role string) (*process, error) {
+	folder, err := ScratchFolder("trino")
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +131,7 @@ func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
 		"config.properties":            fmt.Sprintf(nodeConfig, id, port, c.Address) + role,
 		"catalog/blackhole.properties": "connector.name=blackhole",
 		"catalog/iceberg.properties": fmt.Sprintf(icebergConfig,
-			c.jdbcURL, PostgresPassword, s3.URL, s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey),
+			c.jdbcURL(), PostgresPassword, s3.URL, s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey),
 	})
 	if err = errors.Join(err, linkPlugins(folder, "iceberg", "blackhole")); err != nil {
 		return nil, err
@@ -132,6 +142,7 @@ func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	node.listening = "SERVER STARTED"
 	return node.start()
 }
 
@@ -217,7 +228,7 @@ const nodeConfig = `node.environment=test
 node.id=%s
 node.bind-ip=127.0.0.1
 node.internal-address=127.0.0.1
-http-server.http.port=%s
+http-server.http.port=%d
 http-server.log.enabled=false
 discovery.uri=http://%s
 plugin.dir=plugin
