@@ -148,7 +148,7 @@ func TestCreateTable(t *testing.T) {
 		designed := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
 		testkit.Check(t, f.CreateTable(f.ctx, designed))
 		testkit.Equal(t, "the table", fmt.Sprint(testkit.Must(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.Design(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
+		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.PlanTable(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
 		f.wantRows()
 		f.run(stream{})
 		f.run(rowsOf("1,nut"))

@@ -19,7 +19,7 @@ func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.
 	columns, err := schema.Parse("id long")
 	testkit.Check(t, err)
 	options := engine.StreamOptions{Table: "shop.orders", Operation: commit.Append, Schema: columns, Label: "night-7", Checkpoint: "files"}
-	stream, _, err := client.CreateStream(ctx, engine.Basis{}, options)
+	stream, _, err := client.CreateStream(ctx, engine.TableState{}, options)
 	testkit.Check(t, err)
 	position := commit.CheckpointChange{Value: []byte("1")}
 	testkit.Check(t, stream.SetCheckpoint(ctx, position))
