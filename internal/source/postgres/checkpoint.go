@@ -13,7 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// startAgain is the way on that neither doubles nor misses a row, whatever a checkpoint says.
+// startAgain is the hint that neither doubles nor misses a row, whatever the checkpoint says.
 const startAgain = "start again: run this load once with --mode overwrite, which replaces ALL the table's rows with this source's"
 
 // position is a checkpoint's Value.
@@ -22,13 +22,13 @@ type position struct {
 	Cursor string `json:"cursor,omitempty"`
 	// Value is the greatest cursor value that was read, as PostgreSQL writes it in JSON.
 	Value json.RawMessage `json:"value,omitempty"`
-	// Copied stands in place of Value after an overwrite that had no cursor to follow.
+	// Copied is set, and Value is not, after an overwrite that had no cursor.
 	Copied bool `json:"copied,omitempty"`
 	// Reads has the OIDs of the tables behind a view or a query that was copied.
 	Reads []uint32 `json:"reads,omitempty"`
 }
 
-// positionOf is empty for a value that is not a position.
+// positionOf returns the zero position if there is no checkpoint, or if its value is not a position.
 func positionOf(checkpoint *commit.Checkpoint) (stored position) {
 	if checkpoint == nil || json.Unmarshal(checkpoint.Value, &stored) != nil {
 		return position{}
@@ -36,8 +36,9 @@ func positionOf(checkpoint *commit.Checkpoint) (stored position) {
 	return stored
 }
 
-// Locate finds the checkpoint that follows the same table under another name: with or without its schema, or from
-// before a rename. That of another server is found too, so that it is refused and not passed over.
+// Locate finds the checkpoint that follows the same table under another name: with or without its schema, or from before a
+// rename. It also finds the table's checkpoint from another server, so that the load is refused and does not start again
+// unnoticed.
 func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name string, named bool) (string, string, error) {
 	address := s.Describe().Address
 	s.checkpoints, s.named = all, named
@@ -52,10 +53,10 @@ func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name strin
 		return "", "", explain(ctx, err, s.place())
 	}
 	defer session.close()
-	table, err := findTable(ctx, session.first, s.options.Table)
+	table, err := findTable(ctx, session.leader, s.options.Table)
 	for i := 0; i < len(all) && err == nil; i++ {
 		var same bool
-		if same, err = s.follows(ctx, session.first, &all[i], table); !same {
+		if same, err = s.isCheckpointOf(ctx, session.leader, &all[i], table); !same {
 			continue
 		}
 		if relation, here := strings.CutPrefix(all[i].Source, s.server()+"#"); here && relation != "" {
@@ -69,12 +70,9 @@ func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name strin
 	return name, address, explain(ctx, err, s.place())
 }
 
-// follows reports whether a checkpoint is that of a table.
-func (s *Source) follows(ctx context.Context, conn *pgx.Conn, checkpoint *commit.Checkpoint, table relation) (bool, error) {
-	if len(checkpoint.Log) > 0 {
-		if w, _, err := readEntry(checkpoint, checkpoint.Log[len(checkpoint.Log)-1]); err == nil && s.wasRenamed(w, table) {
-			return true, nil
-		}
+func (s *Source) isCheckpointOf(ctx context.Context, conn *pgx.Conn, checkpoint *commit.Checkpoint, table relation) (bool, error) {
+	if s.isWindowOf(lastHeader(checkpoint), table) {
+		return true, nil
 	}
 	if stored := positionOf(checkpoint).Table; stored != "" {
 		return stored == table.name, nil
@@ -92,12 +90,12 @@ func (s *Source) follows(ctx context.Context, conn *pgx.Conn, checkpoint *commit
 	return false, nil
 }
 
-// wasRenamed reports whether a window is that of a table, whatever its name was.
-func (s *Source) wasRenamed(w *window, table relation) bool {
+// isWindowOf compares OIDs, so it recognizes a table that was renamed.
+func (s *Source) isWindowOf(w *window, table relation) bool {
 	return w != nil && w.Lineage != nil && w.Lineage.Server == s.server() && w.Lineage.Relation == table.oid
 }
 
-// resume takes up the checkpoint, and sets where the load begins.
+// resume reads the checkpoint, and sets where the load begins.
 func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 	stored, place := positionOf(s.from), "checkpoint "+s.from.Name
 	c.last, c.next.Value = boundOf(stored.Value), stored.Value
@@ -105,7 +103,7 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 		return err
 	}
 	switch {
-	case stored.Table != "" && stored.Table != c.next.Table && !s.wasRenamed(s.stored, s.relation):
+	case stored.Table != "" && stored.Table != c.next.Table && !s.isWindowOf(s.stored, s.relation):
 		return fault.New(fault.Usage, "it follows table %s, and not %s", stored.Table, c.next.Table).At(place).
 			WithHint("if the table is to hold the rows of both, give this load a --checkpoint of its own; or " + startAgain)
 	case stored.Copied && s.env.Upsert:
@@ -121,7 +119,7 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 		c.low = s.stored.Floor
 		return nil
 	}
-	c.low, err = c.lookBack(ctx, s.snapshot.first, s.relation, []string{c.value(c.last)})
+	c.low, err = c.lookBack(ctx, s.snapshot.leader, s.relation, []string{c.value(c.last)})
 	return err
 }
 
@@ -135,7 +133,7 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 		}
 		change.Value, err = json.Marshal(copied)
 		return change, err
-	case s.sieve.passed == 0 && !s.env.Overwrite:
+	case s.dedup.passed == 0 && !s.env.Overwrite:
 		if s.from != nil {
 			change.Value = s.from.Value
 		}
@@ -144,8 +142,8 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 	if change.Value, err = json.Marshal(s.cursor.next); err != nil {
 		return change, err
 	}
-	next := s.sieve.next
-	if next.marks = s.sieve.marks.finish(); next.Overflowed {
+	next := s.dedup.next
+	if next.keys = s.dedup.keys.finish(); next.Overflowed {
 		s.env.Note("too many rows may still get late neighbours to list them, so the next load upserts them again")
 	}
 	var log [][]byte

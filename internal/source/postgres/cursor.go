@@ -16,7 +16,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// bound is a cursor value in text that the server reads back. Nil is none.
+// bound is a cursor value as text that the server can parse. Nil means no bound.
 type bound = *string
 
 func boundOf(value json.RawMessage) bound {
@@ -30,20 +30,20 @@ func boundOf(value json.RawMessage) bound {
 
 func sameBound(a, b bound) bool { return a == b || a != nil && b != nil && *a == *b }
 
-// A row's standing, which the server works out, since only it knows how the cursor's values are ordered.
+// The flags of a row. The server computes them, since only it knows how the cursor's values are ordered.
 const (
 	// inWindow rows will be read again by the next load.
 	inWindow = 1 << iota
-	// notPast rows are not past the checkpoint, so they may have been loaded.
-	notPast
-	// unplaced rows have a cursor that is NULL, infinite or NaN. Every load reads them.
-	unplaced
+	// notPastCheckpoint rows may have been loaded before.
+	notPastCheckpoint
+	// unordered rows have a cursor that is NULL, infinite or NaN. Every load reads them.
+	unordered
 )
 
 // cursor selects the rows of an incremental load.
 //
-// A load reads from the floor of the last load's window up to the greatest value in its snapshot. The new window
-// starts the lookback below the horizon, but never below what this load reads: of the rows down there it knows nothing.
+// A load reads from the floor of the last load's window up to the greatest value in its snapshot. The floor of the new window is
+// the horizon minus the lookback. It is never below low, since this load cannot list rows that it does not read.
 type cursor struct {
 	index int
 	// name is the column's, and column the SQL for it.
@@ -52,8 +52,9 @@ type cursor struct {
 	// cast is the type of the values that the column is compared with.
 	cast                 string
 	numeric, hasLookback bool
-	// finite is the condition for a value that has a place in the order, back goes the lookback down from one, and clock
-	// makes the least value that a writer could get at a time. Each is empty for a type that has no need of it.
+	// finite is the SQL condition that excludes infinity and NaN. back is the format of SQL that subtracts the lookback from a
+	// value. clock is the format of SQL for the least value that a writer could get at a given time. Each is empty for a type
+	// that does not need it.
 	finite, back, clock string
 
 	// last is the checkpoint's value. The load reads from low to high, and its window starts at floor.
@@ -114,14 +115,14 @@ func (c *cursor) value(b bound) string {
 	return literal(*b) + "::" + c.cast
 }
 
-func (c *cursor) placed() string {
+func (c *cursor) ordered() string {
 	if c.finite == "" {
 		return c.column + " IS NOT NULL"
 	}
 	return c.column + " IS NOT NULL AND " + c.finite
 }
 
-// lookBack returns the value that lies the lookback below the least of some, but not below low.
+// lookBack returns the least of the values minus the lookback, but no less than low.
 func (c *cursor) lookBack(ctx context.Context, conn *pgx.Conn, r relation, values []string) (below bound, err error) {
 	least := "least(" + strings.Join(values, ", ") + ")"
 	if c.back != "" {
@@ -134,9 +135,9 @@ func (c *cursor) lookBack(ctx context.Context, conn *pgx.Conn, r relation, value
 	return below, err
 }
 
-// survey raises high to the greatest value in the snapshot.
-func (c *cursor) survey(ctx context.Context, conn *pgx.Conn, r relation) error {
-	conditions := []string{c.placed()}
+// findHigh raises high to the greatest value in the snapshot.
+func (c *cursor) findHigh(ctx context.Context, conn *pgx.Conn, r relation) error {
+	conditions := []string{c.ordered()}
 	if known := boundOf(c.next.Value); known != nil {
 		conditions = append(conditions, c.column+" > "+c.value(known))
 	}
@@ -175,8 +176,8 @@ func (c *cursor) checkHigh(ctx context.Context, conn *pgx.Conn) error {
 	return fault.New(fault.BadInput, "the cursor %s reaches %s, which is over 48 hours past the server's clock", c.name, *c.high).WithHint("%s", mend)
 }
 
-// condition selects the rows to read. Its upper end matters for a view that no snapshot holds still, such as one of
-// another server, and each of its parts can use an index.
+// condition selects the rows to read. The upper bound matters for a view whose rows can change under a snapshot, such as a view
+// of a foreign table. Each part of the condition can use an index.
 func (c *cursor) condition() string {
 	parts := []string{c.column + " <= " + c.value(c.high)}
 	if c.low != nil {
@@ -194,8 +195,8 @@ func (c *cursor) condition() string {
 	return "(" + strings.Join(parts, " OR ") + ")"
 }
 
-// standing is the SQL for a row's standing.
-func (c *cursor) standing() string {
+// flags is the SQL that computes a row's flags.
+func (c *cursor) flags() string {
 	return fmt.Sprintf("CASE WHEN %s THEN CASE WHEN %s < %s THEN 0 ELSE %d END + CASE WHEN %[2]s <= %[5]s THEN %d ELSE 0 END ELSE %d END",
-		c.placed(), c.column, c.value(c.floor), inWindow, c.value(c.last), notPast, unplaced|inWindow)
+		c.ordered(), c.column, c.value(c.floor), inWindow, c.value(c.last), notPastCheckpoint, unordered|inWindow)
 }

@@ -15,46 +15,46 @@ import (
 // memoryPerWindowRow leaves an upsert room for two windows, and for the copies that storing one makes.
 const memoryPerWindowRow = 256
 
-// sieve holds back the rows that an earlier load gave, and lists those that the next will read again.
-type sieve struct {
+// deduplicator drops the rows that an earlier load delivered, and lists those that the next load will read again.
+type deduplicator struct {
 	columns schema.Schema
 	cursor  int
 	upsert  bool
-	// lenient lets a row pass whose cursor has no place, in an overwrite that did not ask for a cursor.
-	lenient bool
-	// room is how many more rows an upsert lists.
-	room int64
+	// allowUnordered accepts a row whose cursor is NULL, infinite or NaN. It is set for an overwrite without --cursor.
+	allowUnordered bool
+	// capacity is how many more rows an upsert may list.
+	capacity int64
 
-	// old, if not nil, says which rows were loaded. Otherwise allLoaded says it of all that are not past the checkpoint.
-	old        *roll
+	// old lists the rows that were loaded. If it is nil, allLoaded says whether all rows up to the checkpoint count as loaded.
+	old        *keyIndex
 	oldColumns []string
 	allLoaded  bool
 
 	mu sync.Mutex
-	// The markers are one if the two windows know rows alike.
-	oldMarker, marker *marker
-	next              window
-	marks             collector
-	passed            int64
+	// The two encoders are the same if both windows identify rows in the same way.
+	oldEncoder, encoder *keyEncoder
+	next                window
+	keys                keySorter
+	passed              int64
 }
 
-// newSieve takes the positions of the key's columns.
-func (s *Source) newSieve(key []int) (*sieve, error) {
-	v := &sieve{
-		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, lenient: s.options.Cursor == "",
-		room: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
+// newDeduplicator takes the positions of the key's columns.
+func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
+	d := &deduplicator{
+		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
+		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
 	}
 	var columns []int
 	for i, field := range s.columns {
-		if v.upsert || i == v.cursor || slices.Contains(key, i) {
-			columns, v.next.Columns = append(columns, i), append(v.next.Columns, field.Name)
+		if d.upsert || i == d.cursor || slices.Contains(key, i) {
+			columns, d.next.Columns = append(columns, i), append(d.next.Columns, field.Name)
 		}
 	}
-	v.marker = newMarker(v.cursor, columns)
+	d.encoder = newKeyEncoder(d.cursor, columns)
 	switch old := s.stored; {
 	case old == nil:
-		v.allLoaded = true
-	case v.upsert && (old.Overflowed || !slices.Equal(old.Columns, v.next.Columns)):
+		d.allLoaded = true
+	case d.upsert && (old.Overflowed || !slices.Equal(old.Columns, d.next.Columns)):
 	case old.Overflowed:
 		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
 			WithHint("go on with --mode upsert, or " + startAgain)
@@ -67,37 +67,37 @@ func (s *Source) newSieve(key []int) (*sieve, error) {
 			}
 			known = append(known, index)
 		}
-		v.old, v.oldColumns, v.oldMarker = newRoll(old.marks), old.Columns, v.marker
+		d.old, d.oldColumns, d.oldEncoder = newKeyIndex(old.keys), old.Columns, d.encoder
 		if old.hashed() || !slices.Equal(known, columns) {
-			v.oldMarker = newMarker(v.cursor, known)
-			v.oldMarker.hashed = old.hashed()
+			d.oldEncoder = newKeyEncoder(d.cursor, known)
+			d.oldEncoder.hashed = old.hashed()
 		}
 	}
-	return v, nil
+	return d, nil
 }
 
-// sift takes a batch whose last column is the rows' standing, and returns the rows to load, without that column.
-func (v *sieve) sift(in *rows.Batch) (*rows.Batch, error) {
+// filter takes a batch whose last column is the rows' flags, and returns the rows to load, without that column.
+func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	last := len(in.Columns) - 1
-	standings := rows.Values[int32](in.Columns[last])
+	flags := rows.Values[int32](in.Columns[last])
 	out := &rows.Batch{Len: in.Len, Columns: in.Columns[:last], Bad: in.Bad}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if !slices.ContainsFunc(standings, func(standing int32) bool { return standing != 0 }) {
-		v.passed += int64(in.Len)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
+		d.passed += int64(in.Len)
 		return out, nil
 	}
 	var kept []int32
 	out.Bad = nil
-	for row, faults := 0, in.Bad; row < in.Len; row++ {
+	for row, badRows := 0, in.Bad; row < in.Len; row++ {
 		var bad *rows.BadRow
-		if len(faults) > 0 && faults[0].Row == row {
-			bad, faults = &faults[0], faults[1:]
+		if len(badRows) > 0 && badRows[0].Row == row {
+			bad, badRows = &badRows[0], badRows[1:]
 		}
-		if standings[row]&unplaced != 0 && !v.lenient {
-			bad = cmp.Or(bad, v.badCursor(in.Columns[v.cursor], row))
+		if flags[row]&unordered != 0 && !d.allowUnordered {
+			bad = cmp.Or(bad, d.badCursor(in.Columns[d.cursor], row))
 		}
-		loaded, err := v.judge(in, row, standings[row], bad != nil || standings[row]&unplaced != 0)
+		loaded, err := d.checkRow(in, row, flags[row], bad != nil || flags[row]&unordered != 0)
 		if err != nil {
 			return nil, err
 		}
@@ -108,9 +108,9 @@ func (v *sieve) sift(in *rows.Batch) (*rows.Batch, error) {
 			kept = append(kept, int32(row))
 		}
 	}
-	v.passed += int64(len(kept))
+	d.passed += int64(len(kept))
 	if out.Len = len(kept); out.Len < in.Len {
-		out.Columns = rows.NewBatch(v.columns).Columns
+		out.Columns = rows.NewBatch(d.columns).Columns
 		for i, column := range out.Columns {
 			column.AppendRows(in.Columns[i], kept)
 		}
@@ -118,45 +118,45 @@ func (v *sieve) sift(in *rows.Batch) (*rows.Batch, error) {
 	return out, nil
 }
 
-func (v *sieve) badCursor(column *rows.Column, row int) *rows.BadRow {
+func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {
 	value := "NULL"
 	if !column.IsNull(row) {
 		value = string(column.Bytes(row))
 	}
 	return &rows.BadRow{
-		Column: v.columns[v.cursor].Name, Reason: fmt.Sprintf("the cursor is %s, so no load could tell whether the row is new", value),
+		Column: d.columns[d.cursor].Name, Reason: fmt.Sprintf("the cursor is %s, so no load could tell whether the row is new", value),
 		Hint: "give the row a value, or use --query with coalesce()",
 	}
 }
 
-// judge reports whether a row was loaded before, and lists it in the next window if it lies there.
-func (v *sieve) judge(batch *rows.Batch, row int, standing int32, bad bool) (loaded bool, err error) {
-	var m mark
-	listed := standing&inWindow != 0 && !v.next.Overflowed
-	if listed {
-		m = v.marker.mark(batch, row, bad)
-		v.list(m)
+// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there.
+func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
+	var k rowKey
+	inNext := flags&inWindow != 0 && !d.next.Overflowed
+	if inNext {
+		k = d.encoder.key(batch, row, bad)
+		d.remember(k)
 	}
 	switch {
-	case standing&(notPast|unplaced) == 0:
+	case flags&(notPastCheckpoint|unordered) == 0:
 		return false, nil
-	case v.old == nil:
-		return v.allLoaded && standing&notPast != 0, nil
-	case !listed || v.oldMarker != v.marker:
-		m = v.oldMarker.mark(batch, row, bad)
+	case d.old == nil:
+		return d.allLoaded && flags&notPastCheckpoint != 0, nil
+	case !inNext || d.oldEncoder != d.encoder:
+		k = d.oldEncoder.key(batch, row, bad)
 	}
-	loaded, surplus := v.old.claim(m)
-	if surplus && !bad && !v.upsert {
-		return false, fault.New(fault.BadInput, "a new row has the same %s as one that was loaded, and cannot be told from it", strings.Join(v.oldColumns, " and ")).
+	loaded, surplus := d.old.claim(k)
+	if surplus && !bad && !d.upsert {
+		return false, fault.New(fault.BadInput, "a new row has the same %s as one that was loaded, and cannot be told from it", strings.Join(d.oldColumns, " and ")).
 			WithHint("give a --key that identifies a row, and " + startAgain)
 	}
 	return loaded && (!surplus || !bad), nil
 }
 
-func (v *sieve) list(m mark) {
-	if v.room--; v.upsert && v.room < 0 {
-		v.marks, v.next.Overflowed = collector{}, true
+func (d *deduplicator) remember(k rowKey) {
+	if d.capacity--; d.upsert && d.capacity < 0 {
+		d.keys, d.next.Overflowed = keySorter{}, true
 		return
 	}
-	v.marks.add(m)
+	d.keys.add(k)
 }

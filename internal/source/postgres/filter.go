@@ -9,21 +9,21 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// filter has digests of what chooses a source's rows, since a change to that can bring rows below the checkpoint to
-// light. Each is empty if there is no such thing.
+// filter has digests of the views and policies that select a source's rows. A change to them can reveal rows below the
+// checkpoint, which no load would read. A digest is empty if the source has no view, or no policy.
 type filter struct {
-	// Views is of their text, which also changes with a rename, and Rules of their versions, which also change when a
-	// view is made again as it was.
+	// Views covers the views' text, which a mere rename changes too. Rules covers the row versions of their rewrite rules, which
+	// change even if a view is replaced by an equal one. So a view was redefined only if both differ.
 	Views string `json:"views,omitempty"`
 	Rules string `json:"rules,omitempty"`
-	// Policies is of the row-level security that applies, and of the user.
+	// Policies covers the row-level security policies that apply, and the user.
 	Policies string `json:"policies,omitempty"`
 }
 
 // findFilter looks at the relations that this transaction has read.
 func findFilter(ctx context.Context, conn *pgx.Conn, withPolicies bool) (filter, error) {
 	var views, rules, policies []string
-	// Behind a view it may be its owner to whom a policy applies.
+	// Behind a view, a policy may apply to the view's owner although it does not apply to this user.
 	err := conn.QueryRow(ctx, `
 		WITH used AS (SELECT oid, relname, relkind, relrowsecurity FROM pg_class WHERE relnamespace <> 'pg_catalog'::regnamespace
 			AND oid IN (SELECT relation FROM pg_locks WHERE pid = pg_backend_pid()))
@@ -49,7 +49,7 @@ func digest(parts []string) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(parts, "\x00"))))
 }
 
-func (f filter) follows(old filter, c *cursor) error {
+func (f filter) checkAgainst(old filter, c *cursor) error {
 	switch {
 	case old.Views != "" && f.Views != old.Views && f.Rules != old.Rules:
 		return errRestarted(c, "a view that the source reads was redefined")

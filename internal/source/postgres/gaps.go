@@ -13,18 +13,18 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// gap is the first and the last of a run of numbers below the window that no row had. If a row was put in ahead of the
-// sequence, or the sequence wraps, its next values fall into one, which shows even to a user who may not read it.
+// gap is an inclusive range of numbers below the window that no row had. If a row was inserted ahead of the sequence, or the
+// sequence wraps, the next values fall into a gap. Even a user who may not read the sequence can see that.
 type gap [2]int64
 
 const (
-	// keptGaps are the widest. The narrow ones are many, and mostly left by rollbacks.
+	// keptGaps is how many gaps are stored, widest first. Narrow gaps are many, and mostly left by rollbacks.
 	keptGaps = 16
 	// searchedRows bounds the rows that one load searches for evidence, from the greatest down.
 	searchedRows = 100_000
 )
 
-// findGaps adds the gaps among the rows that leave the window to those of earlier loads. It needs the snapshot that is read.
+// findGaps adds the gaps among the rows that leave the window to the earlier gaps. It must run in the load's snapshot.
 func (n counter) findGaps(ctx context.Context, conn *pgx.Conn, c *cursor, earlier []gap) ([]gap, error) {
 	if c.floor == nil {
 		return earlier, nil

@@ -9,18 +9,19 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// horizon says how low the cursor values are that may still be committed.
+// horizon bounds from below the cursor values that may still be committed.
 //
-// A load reads the greatest committed value, then lists the open transactions, and only then takes its snapshot.
-// A transaction that is not listed has ended, and the snapshot has its rows, or it begins later and draws no value
-// below the one that was read. So each load leaves a bound for the transactions that a later load sees for the first
-// time, and they keep it until they end. It needs no privilege, and no word from a transaction about when it began.
+// A load reads the greatest committed value, then lists the open transactions, and only then takes its snapshot. A transaction
+// that is not listed has either ended, so that the snapshot has its rows, or begins later and gets no value below the one that
+// was read. That value is therefore the bound of every transaction that the next load sees for the first time, and such a
+// transaction keeps its bound until it ends. The method needs no privilege, and need not know when a transaction began.
 //
-// A nil bound is none: the transaction was open before any load looked.
+// A nil bound is unknown: the transaction was already open at the first load.
 type horizon struct {
 	// Later is the bound of all transactions that Open does not list.
 	Later bound `json:"later,omitempty"`
-	// Open has the others' by their virtual ids. An id that a restarted server gives out again only widens the window.
+	// Open has the bounds of open transactions, by virtual transaction id. If a restarted server reuses an id, the window only
+	// gets wider.
 	Open map[string]bound `json:"open,omitempty"`
 }
 
@@ -33,9 +34,9 @@ type transaction struct {
 	Began *time.Time
 }
 
-// openTransactions reads pg_locks, where every transaction holds a lock from its start, and a prepared one keeps its
-// own. Sessions of other databases and the server's own processes are left out. If only has relations, so is a
-// transaction that has not begun to write to one of them.
+// openTransactions reads pg_locks, where every transaction holds a lock from its start, and a prepared transaction keeps its
+// locks. It leaves out sessions of other databases and the server's own processes. If only lists relations, it also leaves out
+// the transactions that have not begun to write to one of them.
 func openTransactions(ctx context.Context, conn *pgx.Conn, only []uint32) ([]transaction, error) {
 	found, _ := conn.Query(ctx, `
 		SELECT virtualtransaction, bool_and(l.pid IS NULL), min(xact_start)
@@ -56,8 +57,8 @@ const (
 	pollEvery = 50 * time.Millisecond
 )
 
-// advance returns the horizon of a snapshot that is taken after it, and the transactions that this lists.
-// later is a value that was read before the call.
+// advance returns the horizon for a snapshot that is taken after the call, and the transactions that are open in it. later must
+// have been read before the call.
 func (h horizon) advance(ctx context.Context, conn *pgx.Conn, later bound, only []uint32) (horizon, []transaction, error) {
 	wait := briefWait
 	if h.Later == nil {
@@ -93,7 +94,7 @@ func (h horizon) advance(ctx context.Context, conn *pgx.Conn, later bound, only 
 	return next, open, err
 }
 
-// lowest returns SQL for values of which the least is below all that may still be committed, or false if none is known.
+// lowest returns SQL expressions whose minimum bounds all values that may still be committed, or false if a bound is unknown.
 func (h horizon) lowest(c *cursor, r relation, open []transaction) (values []string, known bool) {
 	values = []string{c.value(h.Later)}
 	var oldest *time.Time
@@ -110,8 +111,9 @@ func (h horizon) lowest(c *cursor, r relation, open []transaction) (values []str
 		}
 	}
 	if oldest != nil {
-		// A start gives a closer bound for times. It goes back from Later, in case the column runs behind the clock, and
-		// then down to a value that a row has, in case the column is cut to whole minutes or days.
+		// For a cursor of times, the start of the oldest transaction gives a closer bound. Its age is subtracted from Later, in
+		// case the column runs behind the clock. The result is lowered to a value that a row has, in case the column is truncated
+		// to minutes or days.
 		began := literal(oldest.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
 		limit := fmt.Sprintf("least(%s - (now() AT TIME ZONE 'UTC' - %s AT TIME ZONE 'UTC'), %s)", c.value(h.Later), began, fmt.Sprintf(c.clock, began))
 		values = append(values, fmt.Sprintf("coalesce((SELECT max(%s)%s), '-infinity')", c.column, r.clause(c.column+" <= "+limit)))

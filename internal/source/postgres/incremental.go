@@ -11,17 +11,17 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
-// planCursor fixes the rows that the load reads, and the window that it leaves. It looks at the source in one
-// snapshot, and leaves another to read from; horizon says why.
+// planCursor fixes the rows that the load reads, and the window that it leaves. It probes the source in one snapshot, and then
+// takes a second one for reading; see horizon for the reason.
 func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
-	if len(s.env.Keys) == 0 && len(s.relation.primary) == 0 && s.adoptedKey() == nil {
+	if len(s.env.Keys) == 0 && len(s.relation.primary) == 0 && s.inheritedKey() == nil {
 		return errNoKey(s.place())
 	}
 	c, err := newCursor(s.relation, options)
 	if err != nil {
 		return err
 	}
-	before, err := s.look(ctx, c)
+	before, err := s.probe(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -29,55 +29,55 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	conn, looked := s.snapshot.first, s.relation.oid
+	conn, probedOID := s.snapshot.leader, s.relation.oid
 	if _, err := conn.Exec(ctx, "COMMIT"); err != nil {
 		return err
 	}
 	var open []transaction
-	if s.next.Horizon, open, err = s.earlier.advance(ctx, conn, later, s.writersOf()); err != nil {
-		if err := c.withoutCatalog(err); err != nil {
+	if s.next.Horizon, open, err = s.storedHorizon.advance(ctx, conn, later, s.writeLockTargets()); err != nil {
+		if err := c.ignoreDeniedActivity(err); err != nil {
 			return err
 		}
 	}
 	if err := s.open(ctx); err != nil {
 		return err
 	}
-	if looked != s.relation.oid || c.index >= len(s.columns) || s.columns[c.index].Name != c.name {
+	if probedOID != s.relation.oid || c.index >= len(s.columns) || s.columns[c.index].Name != c.name {
 		return fault.New(fault.Unavailable, "it was replaced or altered while the load began").At(s.place()).WithHint("run the load again")
 	}
 	now := s.next.Lineage
 	var after string
 	after, now.Transaction, err = s.snapshot.identify(ctx)
-	// An overwrite also reads the rows above high, so it cannot count on the snapshot's holding the source still.
+	// An overwrite also reads the rows above high, so it looks for the greatest value again even if the snapshot is the same.
 	if err == nil && (after != before || s.env.Overwrite) {
-		err = c.survey(ctx, conn, s.relation)
+		err = c.findHigh(ctx, conn, s.relation)
 	}
 	if err != nil {
 		return err
 	}
 	c.floor = c.low
 	if values, known := s.next.Horizon.lowest(c, s.relation, open); known {
-		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.adoptedFloor())))
+		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.inheritedFloor())))
 	}
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
-	if n := now.watched(c); n != nil && err == nil {
-		if now.Witnesses, err = n.findWitnesses(ctx, conn, c); err == nil {
+	if n := now.searchable(c); n != nil && err == nil {
+		if now.Sample, err = n.sampleRows(ctx, conn, c); err == nil {
 			now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps)
 		}
 	}
 	return err
 }
 
-// look takes up the checkpoint, finds the greatest value, and refuses a source that a cursor cannot follow.
-// It returns the snapshot's id.
-func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
-	conn, now := s.snapshot.first, &lineage{Server: s.server(), Relation: s.relation.oid}
+// probe reads the checkpoint, finds the greatest value, and refuses a source that a cursor cannot follow. It returns the
+// snapshot's id.
+func (s *Source) probe(ctx context.Context, c *cursor) (id string, err error) {
+	conn, now := s.snapshot.leader, &lineage{Server: s.server(), Relation: s.relation.oid}
 	s.next = window{Cursor: c.name, Lineage: now}
 	if id, _, err = s.snapshot.identify(ctx); err != nil {
 		return "", err
 	}
 	if s.from != nil {
-		// An overwrite only takes from the checkpoint what it knows of open transactions, if that still holds.
+		// An overwrite needs only the checkpoint's horizon, and does without it if the checkpoint does not suit the source.
 		if err := s.resume(ctx, c); err != nil && !s.env.Overwrite {
 			return "", err
 		} else if err != nil {
@@ -88,7 +88,7 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 	if s.env.Overwrite {
 		c.last, c.low, c.next.Value = nil, nil, nil
 	}
-	if err := c.survey(ctx, conn, s.relation); err != nil {
+	if err := c.findHigh(ctx, conn, s.relation); err != nil {
 		return "", err
 	}
 	if err := s.inspect(ctx, c); err != nil {
@@ -99,7 +99,7 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 	}
 	switch err := s.checkLineage(ctx, &resumed); {
 	case err == nil && s.stored != nil:
-		s.earlier = s.stored.Horizon
+		s.storedHorizon = s.stored.Horizon
 	case err != nil && (!s.env.Overwrite || !errors.Is(err, fault.BadInput)):
 		return "", err
 	}
@@ -112,7 +112,7 @@ func (s *Source) look(ctx context.Context, c *cursor) (id string, err error) {
 // inspect finds the cursor's counters. Without --lookback it refuses a source whose rows can come late although no
 // transaction that the server shows is open.
 func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
-	conn, now := s.snapshot.first, s.next.Lineage
+	conn, now := s.snapshot.leader, s.next.Lineage
 	if mayRead, err := readsLocks(ctx, conn); err != nil {
 		return err
 	} else if !mayRead {
@@ -121,7 +121,7 @@ func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
 	if now.Tables, err = lockedRelations(ctx, conn); err != nil {
 		return err
 	}
-	if now.Filter, err = findFilter(ctx, conn, s.snapshot.filtered); err != nil {
+	if now.Filter, err = findFilter(ctx, conn, s.snapshot.rowSecurity); err != nil {
 		return err
 	}
 	if c.numeric {
@@ -139,7 +139,7 @@ func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
 		now.Tables).Scan(&reason)
 	for _, n := range now.Counters {
 		switch {
-		case n.step < 0 && n.certain && n.plain:
+		case n.step < 0 && n.isCursor && n.defaultIsNextval:
 			return fault.New(fault.BadInput, "sequence %s counts down, and a cursor must grow", n.sequence).WithHint("use another column, such as a time")
 		case n.cache > 1 && reason == "":
 			reason = fmt.Sprintf("sequence %s has CACHE %d, so a session may use a low value at any later time", n.sequence, n.cache)
@@ -151,7 +151,7 @@ func (s *Source) inspect(ctx context.Context, c *cursor) (err error) {
 	return c.needLookback(reason)
 }
 
-// needLookback is nil if the load has one.
+// needLookback returns an error unless the load has a lookback.
 func (c *cursor) needLookback(reason string) error {
 	if c.hasLookback {
 		return nil
@@ -167,30 +167,31 @@ func (c *cursor) needLookback(reason string) error {
 	return fault.New(fault.Unsupported, "late rows could be missed: %s", reason).WithHint("%s", hint)
 }
 
-// withoutCatalog lets --lookback stand in for a list of transactions that this user may not read.
-func (c *cursor) withoutCatalog(err error) error {
+// ignoreDeniedActivity accepts that this user may not list the open transactions, if the load has a lookback.
+func (c *cursor) ignoreDeniedActivity(err error) error {
 	if pgclient.State(err) != "42501" {
 		return err
 	}
 	return c.needLookback("this user may not read pg_stat_activity, which shows the open transactions")
 }
 
-// checkLineage takes the cursor as the checkpoint left it. A value that a user has set names no cursor, and is trusted.
+// checkLineage refuses a source whose cursor values have started again. c is the cursor as the checkpoint left it. A checkpoint
+// that a user has set names no cursor, and is trusted.
 func (s *Source) checkLineage(ctx context.Context, c *cursor) error {
 	if s.stored == nil || c.last == nil || positionOf(s.from).Cursor == "" {
 		return nil
 	}
 	now := s.next.Lineage
 	if !s.stored.hashed() {
-		return now.follows(ctx, s.snapshot.first, s.stored.Lineage, c)
+		return now.checkAgainst(ctx, s.snapshot.leader, s.stored.Lineage, c)
 	}
 	// Format 1 has only the value. A sequence below it was restarted, unless the row with that value is still there.
-	n := now.drawsFrom()
-	if last, err := strconv.ParseInt(*c.last, 10, 64); err != nil || n == nil || n.Drawn == nil || *n.Drawn >= last {
+	n := now.serial()
+	if last, err := strconv.ParseInt(*c.last, 10, 64); err != nil || n == nil || n.LastValue == nil || *n.LastValue >= last {
 		return nil
 	}
 	var kept bool
-	err := s.snapshot.first.QueryRow(ctx, "SELECT EXISTS (SELECT"+s.relation.clause(c.column+" >= "+c.value(c.last))+")").Scan(&kept)
+	err := s.snapshot.leader.QueryRow(ctx, "SELECT EXISTS (SELECT"+s.relation.clause(c.column+" >= "+c.value(c.last))+")").Scan(&kept)
 	if err != nil || kept {
 		return err
 	}
@@ -206,44 +207,43 @@ func (s *Source) laterBound(ctx context.Context, c *cursor) (later bound, err er
 	if c.clock != "" {
 		// A transaction takes its time a moment before it shows in pg_locks.
 		limit := fmt.Sprintf(c.clock, "now() - interval '10 seconds'")
-		err = s.snapshot.first.QueryRow(ctx, "SELECT to_jsonb(least("+c.value(c.high)+", "+limit+")) #>> '{}'").Scan(&later)
+		err = s.snapshot.leader.QueryRow(ctx, "SELECT to_jsonb(least("+c.value(c.high)+", "+limit+")) #>> '{}'").Scan(&later)
 		return later, err
 	}
-	n := s.next.Lineage.drawsFrom()
+	n := s.next.Lineage.serial()
 	high, err := strconv.ParseInt(*c.high, 10, 64)
 	switch {
-	case err != nil || n == nil || n.Drawn == nil:
-	case *n.Drawn >= high:
+	case err != nil || n == nil || n.LastValue == nil:
+	case *n.LastValue >= high:
 		// A sequence may be set back over values that no row has had.
-		n.Drawn = &high
+		n.LastValue = &high
 	case !c.hasLookback:
-		s.env.Note(fmt.Sprintf("sequence %s is behind the cursor, so each load reads the rows above %d again; if it is not in use, say so with --lookback 0", n.sequence, *n.Drawn))
-		return new(strconv.FormatInt(*n.Drawn, 10)), nil
+		s.env.Note(fmt.Sprintf("sequence %s is behind the cursor, so each load reads the rows above %d again; if it is not in use, say so with --lookback 0", n.sequence, *n.LastValue))
+		return new(strconv.FormatInt(*n.LastValue, 10)), nil
 	}
 	return c.high, nil
 }
 
-// writersOf returns the relations that a transaction locks before it has a cursor value, or nil if it may have one
+// writeLockTargets returns the relations that a transaction locks before it has a cursor value, or nil if it may have one
 // from its start, as with now().
-func (s *Source) writersOf() []uint32 {
-	if n := s.next.Lineage.drawsFrom(); n != nil {
+func (s *Source) writeLockTargets() []uint32 {
+	if n := s.next.Lineage.serial(); n != nil {
 		return append(slices.Clone(s.next.Lineage.Tables), n.SequenceOID)
 	}
 	return nil
 }
 
-// adopted returns the fields of the window that an overwrite without --cursor goes on with, or nil.
-func (s *Source) adopted() *window {
-	if s.options.Cursor != "" || s.from == nil || len(s.from.Log) == 0 {
+// inheritedWindow returns the header of the stored window for an overwrite without --cursor, and otherwise nil.
+func (s *Source) inheritedWindow() *window {
+	if s.options.Cursor != "" {
 		return nil
 	}
-	w, _, _ := readEntry(s.from, s.from.Log[len(s.from.Log)-1]) // A damaged one leaves nothing to go on with.
-	return w
+	return lastHeader(s.from)
 }
 
-// adoptedKey returns the columns that the adopted window knows rows by, if the source still has them all.
-func (s *Source) adoptedKey() (key []int) {
-	w := s.adopted()
+// inheritedKey returns the columns that identify a row in the inherited window, if the source still has them all.
+func (s *Source) inheritedKey() (key []int) {
+	w := s.inheritedWindow()
 	if w == nil {
 		return nil
 	}
@@ -256,9 +256,10 @@ func (s *Source) adoptedKey() (key []int) {
 	return key
 }
 
-// adoptedFloor keeps a window of format 1 open, since it does not say what its lookback was.
-func (s *Source) adoptedFloor() bound {
-	if w := s.adopted(); w != nil && w.hashed() && !sameBound(w.Floor, w.Value) {
+// inheritedFloor returns the floor of a window of format 1. That format does not store the lookback, so the new window must start
+// no higher.
+func (s *Source) inheritedFloor() bound {
+	if w := s.inheritedWindow(); w != nil && w.hashed() && !sameBound(w.Floor, w.Value) {
 		return w.Floor
 	}
 	return nil

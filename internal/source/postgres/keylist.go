@@ -6,19 +6,19 @@ import (
 	"sort"
 )
 
-// packed is marks in order, with repeats, as runs of equal steps from the zero mark. A run is three varints: the step's
-// hi and lo, and how often it is taken. Ids without gaps are one run, however many they are.
-type packed []byte
+// keyList is a sorted multiset of keys in delta and run-length encoding, starting from the zero key. A run is three varints: the
+// hi and lo of the delta, and how often it is repeated. Any number of consecutive ids is one run.
+type keyList []byte
 
-// walk reads a packed list. at is the latest mark, and the run has left more.
-type walk struct {
-	rest     packed
-	at, step mark
+// listReader decodes a keyList. at is the latest key, and left is how many more keys the current run has.
+type listReader struct {
+	rest     keyList
+	at, step rowKey
 	left     int64
 }
 
-// nextRun reports false at the end, and leaves something in rest if that is not a run.
-func (w *walk) nextRun() bool {
+// nextRun reports false at the end of the list, and at a malformed run.
+func (w *listReader) nextRun() bool {
 	var fields [3]int64
 	rest := w.rest
 	for i := range fields {
@@ -31,11 +31,11 @@ func (w *walk) nextRun() bool {
 	if fields[2] <= 0 {
 		return false
 	}
-	w.rest, w.step, w.left = rest, mark{fields[0], fields[1]}, fields[2]
+	w.rest, w.step, w.left = rest, rowKey{fields[0], fields[1]}, fields[2]
 	return true
 }
 
-func (w *walk) next() bool {
+func (w *listReader) next() bool {
 	if w.left == 0 && !w.nextRun() {
 		return false
 	}
@@ -43,22 +43,22 @@ func (w *walk) next() bool {
 	return true
 }
 
-// packer takes marks in order.
-type packer struct {
-	done     packed
-	at, step mark
+// listWriter encodes keys that come in order.
+type listWriter struct {
+	done     keyList
+	at, step rowKey
 	times    int64
 }
 
-func (p *packer) add(m mark) {
-	if step := m.plus(p.at, -1); step != p.step {
+func (p *listWriter) add(k rowKey) {
+	if step := k.plus(p.at, -1); step != p.step {
 		p.flush()
 		p.step = step
 	}
-	p.at, p.times = m, p.times+1
+	p.at, p.times = k, p.times+1
 }
 
-func (p *packer) flush() packed {
+func (p *listWriter) flush() keyList {
 	if p.times > 0 {
 		p.done = binary.AppendVarint(binary.AppendVarint(binary.AppendVarint(p.done, p.step.hi), p.step.lo), p.times)
 	}
@@ -66,11 +66,11 @@ func (p *packer) flush() packed {
 	return p.done
 }
 
-// plus returns the marks of both lists.
-func (a packed) plus(b packed) packed {
-	out, x, y := packer{done: make(packed, 0, len(a)+len(b))}, walk{rest: a}, walk{rest: b}
+// plus returns the keys of both lists.
+func (a keyList) plus(b keyList) keyList {
+	out, x, y := listWriter{done: make(keyList, 0, len(a)+len(b))}, listReader{rest: a}, listReader{rest: b}
 	for inX, inY := x.next(), y.next(); inX || inY; {
-		if !inY || inX && compareMarks(x.at, y.at) <= 0 {
+		if !inY || inX && compareKeys(x.at, y.at) <= 0 {
 			out.add(x.at)
 			inX = x.next()
 		} else {
@@ -81,14 +81,14 @@ func (a packed) plus(b packed) packed {
 	return out.flush()
 }
 
-// minus returns a, with one mark taken away for each that b has too.
-func (a packed) minus(b packed) packed {
+// minus returns the multiset difference: each key of b removes one equal key from a.
+func (a keyList) minus(b keyList) keyList {
 	if len(b) == 0 {
 		return a
 	}
-	out, x, y := packer{}, walk{rest: a}, walk{rest: b}
+	out, x, y := listWriter{}, listReader{rest: a}, listReader{rest: b}
 	for inY := y.next(); x.next(); {
-		for inY && compareMarks(y.at, x.at) < 0 {
+		for inY && compareKeys(y.at, x.at) < 0 {
 			inY = y.next()
 		}
 		if inY && y.at == x.at {
@@ -100,49 +100,50 @@ func (a packed) minus(b packed) packed {
 	return out.flush()
 }
 
-// sortedAtOnce is how many marks are held unpacked.
-const sortedAtOnce = 1 << 16
+// sortBufferSize is how many keys a keySorter holds before it encodes them.
+const sortBufferSize = 1 << 16
 
-// collector packs marks that come in any order. Lists are merged in pairs of like rank, as a binary counter carries.
-type collector struct {
-	loose []mark
-	lists []packed
-	added int
+// keySorter builds a keyList from keys in any order. It is a merge sort that merges two lists as soon as they hold the same
+// number of buffers.
+type keySorter struct {
+	unsorted []rowKey
+	lists    []keyList
+	added    int
 }
 
-func (c *collector) add(m mark) {
-	if c.loose = append(c.loose, m); len(c.loose) == sortedAtOnce {
-		c.pack()
+func (c *keySorter) add(k rowKey) {
+	if c.unsorted = append(c.unsorted, k); len(c.unsorted) == sortBufferSize {
+		c.flush()
 	}
 }
 
-func (c *collector) pack() {
-	slices.SortFunc(c.loose, compareMarks)
-	var out packer
-	for _, m := range c.loose {
-		out.add(m)
+func (c *keySorter) flush() {
+	slices.SortFunc(c.unsorted, compareKeys)
+	var out listWriter
+	for _, k := range c.unsorted {
+		out.add(k)
 	}
-	c.loose = c.loose[:0]
+	c.unsorted = c.unsorted[:0]
 	c.addList(out.flush())
 }
 
-func (c *collector) addList(list packed) {
+func (c *keySorter) addList(list keyList) {
 	c.lists, c.added = append(c.lists, list), c.added+1
 	for n := c.added; n%2 == 0; n /= 2 {
 		c.mergeLast()
 	}
 }
 
-func (c *collector) mergeLast() {
+func (c *keySorter) mergeLast() {
 	last := len(c.lists) - 1
 	c.lists[last-1] = c.lists[last-1].plus(c.lists[last])
 	c.lists = slices.Delete(c.lists, last, last+1)
 }
 
-// finish ends the collector's use.
-func (c *collector) finish() packed {
-	if len(c.loose) > 0 || len(c.lists) == 0 {
-		c.pack()
+// finish returns all keys. The sorter must not be used afterwards.
+func (c *keySorter) finish() keyList {
+	if len(c.unsorted) > 0 || len(c.lists) == 0 {
+		c.flush()
 	}
 	for len(c.lists) > 1 {
 		c.mergeLast()
@@ -150,52 +151,52 @@ func (c *collector) finish() packed {
 	return c.lists[0]
 }
 
-// roll finds marks in a packed list, and ticks them off.
-type roll struct {
-	list  packed
-	stops []stop
-	// claimed has a bit for each mark.
+// keyIndex looks keys up in a keyList, and remembers which were found.
+type keyIndex struct {
+	list       keyList
+	seekPoints []seekPoint
+	// claimed has a bit for each key.
 	claimed []uint64
 }
 
-// stop is a place from which the list can be read: after so many marks, of which at is the last.
-type stop struct {
-	at     mark
+// seekPoint is an offset in the list at which decoding can start. before counts the keys before it, and at is the last of them.
+type seekPoint struct {
+	at     rowKey
 	offset int
 	before int64
 }
 
-const runsPerStop = 32
+const runsPerSeekPoint = 32
 
-func newRoll(list packed) *roll {
-	r, w, count := &roll{list: list, stops: []stop{{}}}, walk{rest: list}, int64(0)
+func newKeyIndex(list keyList) *keyIndex {
+	r, w, count := &keyIndex{list: list, seekPoints: []seekPoint{{}}}, listReader{rest: list}, int64(0)
 	for runs := 1; w.nextRun(); runs++ {
-		if w.at, count = w.at.plus(w.step, w.left), count+w.left; runs%runsPerStop == 0 {
-			r.stops = append(r.stops, stop{w.at, len(list) - len(w.rest), count})
+		if w.at, count = w.at.plus(w.step, w.left), count+w.left; runs%runsPerSeekPoint == 0 {
+			r.seekPoints = append(r.seekPoints, seekPoint{w.at, len(list) - len(w.rest), count})
 		}
 	}
 	r.claimed = make([]uint64, count/64+1)
 	return r
 }
 
-// rank counts the marks whose comparison with m is below limit.
-func (r *roll) rank(m mark, limit int) int64 {
-	from := r.stops[sort.Search(len(r.stops)-1, func(i int) bool { return compareMarks(r.stops[i+1].at, m) >= limit })]
-	w, count := walk{rest: r.list[from.offset:], at: from.at}, from.before
+// rank counts the keys that are below k if limit is 0, and at or below k if it is 1.
+func (r *keyIndex) rank(k rowKey, limit int) int64 {
+	from := r.seekPoints[sort.Search(len(r.seekPoints)-1, func(i int) bool { return compareKeys(r.seekPoints[i+1].at, k) >= limit })]
+	w, count := listReader{rest: r.list[from.offset:], at: from.at}, from.before
 	for w.nextRun() {
 		end := w.at.plus(w.step, w.left)
-		if compareMarks(end, m) >= limit {
-			return count + int64(sort.Search(int(w.left), func(i int) bool { return compareMarks(w.at.plus(w.step, int64(i+1)), m) >= limit }))
+		if compareKeys(end, k) >= limit {
+			return count + int64(sort.Search(int(w.left), func(i int) bool { return compareKeys(w.at.plus(w.step, int64(i+1)), k) >= limit }))
 		}
 		w.at, count = end, count+w.left
 	}
 	return count
 }
 
-// claim reports whether the list has a mark, and whether it has it less often than it has now been met.
-func (r *roll) claim(m mark) (listed, surplus bool) {
-	first, end := r.rank(m, 0), r.rank(m, 1)
-	// Equal marks are claimed from the front.
+// claim reports whether the list has the key, and whether the key has now been claimed more often than it is listed.
+func (r *keyIndex) claim(k rowKey) (listed, surplus bool) {
+	first, end := r.rank(k, 0), r.rank(k, 1)
+	// Equal keys are claimed from the front.
 	free := first + int64(sort.Search(int(end-first), func(i int) bool {
 		n := first + int64(i)
 		return r.claimed[n/64]&(1<<(n%64)) == 0

@@ -7,45 +7,45 @@ import (
 	"testing"
 )
 
-func unpack(list packed) (marks []mark) {
-	for w := (walk{rest: list}); w.next(); {
-		marks = append(marks, w.at)
+func unpack(list keyList) (keys []rowKey) {
+	for w := (listReader{rest: list}); w.next(); {
+		keys = append(keys, w.at)
 	}
-	return marks
+	return keys
 }
 
-func TestPackedMarksActAsAMultiset(t *testing.T) {
+func TestAKeyListActsAsAMultiset(t *testing.T) {
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 1))
-		draw := func() mark {
+		draw := func() rowKey {
 			values := []int64{0, math.MinInt64, math.MaxInt64, random.Int64N(300) - 150, int64(random.Uint64())}
 			if seed%2 == 0 {
-				return mark{hi: values[3]}
+				return rowKey{hi: values[3]}
 			}
-			return mark{values[random.IntN(5)], values[random.IntN(5)]}
+			return rowKey{values[random.IntN(5)], values[random.IntN(5)]}
 		}
-		fill := func() (packed, map[mark]int) {
-			var c collector
-			counts := map[mark]int{}
+		fill := func() (keyList, map[rowKey]int) {
+			var c keySorter
+			counts := map[rowKey]int{}
 			for range random.IntN(900) {
 				m := draw()
 				c.add(m)
 				if counts[m]++; random.IntN(100) == 0 {
-					c.pack()
+					c.flush()
 				}
 			}
 			return c.finish(), counts
 		}
 		a, inA := fill()
 		b, inB := fill()
-		var rest []mark
+		var rest []rowKey
 		for m, count := range inA {
-			rest = append(rest, slices.Repeat([]mark{m}, max(0, count-inB[m]))...)
+			rest = append(rest, slices.Repeat([]rowKey{m}, max(0, count-inB[m]))...)
 		}
-		if slices.SortFunc(rest, compareMarks); !slices.Equal(unpack(a.minus(b)), rest) || !slices.Equal(unpack(a.plus(b).minus(b)), unpack(a)) {
+		if slices.SortFunc(rest, compareKeys); !slices.Equal(unpack(a.minus(b)), rest) || !slices.Equal(unpack(a.plus(b).minus(b)), unpack(a)) {
 			t.Fatalf("seed %d: sums and differences are wrong", seed)
 		}
-		r, met := newRoll(a), map[mark]int{}
+		r, met := newKeyIndex(a), map[rowKey]int{}
 		for _, m := range slices.Concat(unpack(b), unpack(a), unpack(b)) {
 			met[m]++
 			if listed, surplus := r.claim(m); listed != (inA[m] > 0) || surplus != (listed && met[m] > inA[m]) {

@@ -22,30 +22,31 @@ type lineage struct {
 	// Tables are those that were read, also through views.
 	Tables []uint32 `json:"tables,omitempty"`
 	Filter filter   `json:"filter,omitzero"`
-	// Gaps and Witnesses are those of the watched counter.
-	Gaps      []gap      `json:"gaps,omitempty"`
-	Witnesses *witnesses `json:"witnesses,omitempty"`
+	// Gaps and Sample describe the rows of the searchable counter.
+	Gaps   []gap      `json:"gaps,omitempty"`
+	Sample *rowSample `json:"witnesses,omitempty"`
 }
 
 // counter is a table's column that a cursor of numbers comes from, or may come from, and its sequence if it has one.
 type counter struct {
 	Table    string `json:"table"`
 	TableOID uint32 `json:"table_oid"`
-	// The files change with TRUNCATE and RESTART, but also with VACUUM FULL and with many an ALTER.
+	// TableFile and SequenceFile are relfilenodes. TRUNCATE and RESTART change them, but so do VACUUM FULL and many forms of
+	// ALTER.
 	TableFile    uint32 `json:"table_file,omitempty"`
 	SequenceOID  uint32 `json:"sequence_oid,omitempty"`
 	SequenceFile uint32 `json:"sequence_file,omitempty"`
-	// Drawn is a value that the sequence has given out or passed. It is nil if this user may not read the sequence.
-	Drawn *int64 `json:"drawn,omitempty"`
+	// LastValue is a value that the sequence has given out or passed. It is nil if this user may not read the sequence.
+	LastValue *int64 `json:"drawn,omitempty"`
 
 	column, sequence string
 	cache, step      int64
 	// wrapsAfter is the middle of a sequence that has CYCLE, and else nil.
 	wrapsAfter *int64
-	// whole says that the column is of an integer type.
-	whole bool
-	// certain says that the cursor is this column, and plain that the column's default is nothing but the next value.
-	certain, plain bool
+	isInteger  bool
+	// isCursor says that the cursor is known to be this column. defaultIsNextval says that the column's default is a bare
+	// nextval(), or that it is an identity column.
+	isCursor, defaultIsNextval bool
 	// readsSequence and readsTable are this user's privileges.
 	readsSequence, readsTable bool
 }
@@ -63,8 +64,9 @@ func lockedRelations(ctx context.Context, conn *pgx.Conn) (oids []uint32, err er
 	return oids, err
 }
 
-// findCounters looks for the cursor's column among the tables that are read. The server names it for a table and for a
-// query of one. For a view or an expression, it is taken to be a column of the same name, or else any with a sequence.
+// findCounters looks for the cursor's column among the tables that are read. For a table, or a query of a table, the server names
+// the column. For a view or an expression, the candidates are the columns of the same name, or else all columns that have a
+// sequence.
 //
 // A sequence belongs to a column by its identity, its default, its domain's default, or a trigger that assigns it.
 func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint32) ([]counter, error) {
@@ -96,31 +98,32 @@ func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint3
 		tables, c.from.table, c.from.column, c.name)
 	counters, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (n counter, err error) {
 		err = row.Scan(&n.Table, &n.TableOID, &n.TableFile, &n.column, &n.SequenceOID, &n.SequenceFile, &n.sequence,
-			&n.wrapsAfter, &n.whole, &n.cache, &n.step, &n.certain, &n.plain, &n.readsSequence, &n.readsTable)
+			&n.wrapsAfter, &n.isInteger, &n.cache, &n.step, &n.isCursor, &n.defaultIsNextval, &n.readsSequence, &n.readsTable)
 		return n, err
 	})
 	for i, n := range counters {
 		if n.readsSequence && err == nil {
-			err = conn.QueryRow(ctx, `SELECT greatest(last_value::numeric - (NOT is_called)::int, -9223372036854775808)::bigint FROM `+n.sequence).Scan(&counters[i].Drawn)
+			err = conn.QueryRow(ctx, `SELECT greatest(last_value::numeric - (NOT is_called)::int, -9223372036854775808)::bigint FROM `+n.sequence).Scan(&counters[i].LastValue)
 		}
 	}
 	return counters, err
 }
 
-// drawsFrom returns the counter whose sequence makes the cursor's values as they are, or nil.
-func (l *lineage) drawsFrom() *counter {
-	if len(l.Counters) == 1 && l.Counters[0].certain && l.Counters[0].plain {
+// serial returns the counter if the cursor is a serial or identity column, whose values come straight from a sequence. Otherwise
+// it returns nil.
+func (l *lineage) serial() *counter {
+	if len(l.Counters) == 1 && l.Counters[0].isCursor && l.Counters[0].defaultIsNextval {
 		return &l.Counters[0]
 	}
 	return nil
 }
 
-// watched returns the counter whose rows this user can search for values that were given out of turn, or nil.
-func (l *lineage) watched(c *cursor) *counter {
+// searchable returns the counter if this user can search its table for rows below the checkpoint, and otherwise nil.
+func (l *lineage) searchable(c *cursor) *counter {
 	if len(l.Counters) != 1 || c.cast != "bigint" {
 		return nil
 	}
-	if n := &l.Counters[0]; n.certain && n.whole && n.readsTable && n.SequenceOID != 0 {
+	if n := &l.Counters[0]; n.isCursor && n.isInteger && n.readsTable && n.SequenceOID != 0 {
 		return n
 	}
 	return nil
@@ -128,7 +131,7 @@ func (l *lineage) watched(c *cursor) *counter {
 
 // checkRows refuses to go on if rows have come where no load would read them. It carries old's gaps over.
 func (l *lineage) checkRows(ctx context.Context, conn *pgx.Conn, old *lineage, c *cursor) (err error) {
-	n := l.watched(c)
+	n := l.searchable(c)
 	if n == nil || old.Server != l.Server {
 		return nil
 	}
@@ -140,8 +143,8 @@ func (l *lineage) checkRows(ctx context.Context, conn *pgx.Conn, old *lineage, c
 		err = conn.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM %[1]s WHERE %[2]s = (SELECT min(%[2]s) FROM %[1]s) AND %[2]s < %[3]s AND %[4]s)
 			AND greatest((SELECT max(%[2]s) FROM %[1]s), %[3]s) > $1`, n.Table, n.column, c.value(c.low), writtenSince(old.Transaction)), *n.wrapsAfter).Scan(&again)
 	}
-	if err == nil && !again && old.Witnesses != nil {
-		again, err = old.Witnesses.replaced(ctx, conn, *n, old.Transaction, c)
+	if err == nil && !again && old.Sample != nil {
+		again, err = old.Sample.replaced(ctx, conn, *n, old.Transaction, c)
 	}
 	if again {
 		return errRestarted(c, "sequence %s seems to have given out its values again", n.sequence)
@@ -150,7 +153,7 @@ func (l *lineage) checkRows(ctx context.Context, conn *pgx.Conn, old *lineage, c
 	return err
 }
 
-// writtenSince is the condition for a row that a transaction wrote, or a later one.
+// writtenSince is the condition for a row that was written by the given transaction or a later one.
 func writtenSince(transaction uint32) string {
 	return fmt.Sprintf("age(xmin) BETWEEN 0 AND age('%d'::xid)", transaction)
 }
@@ -160,9 +163,9 @@ func errRestarted(c *cursor, format string, args ...any) error {
 		WithHint(startAgain)
 }
 
-// follows refuses to go on if the numbers have started again since old.
-func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *cursor) error {
-	// Under another address, which the user has vouched for, the tables may be a restored copy.
+// checkAgainst refuses to go on if the cursor's values have started again since the load that stored old.
+func (l *lineage) checkAgainst(ctx context.Context, conn *pgx.Conn, old *lineage, c *cursor) error {
+	// If the user has moved the checkpoint to another address, the tables may be a restored copy with other OIDs.
 	moved, matched := old.Server != l.Server, false
 	for _, was := range old.Counters {
 		at := slices.IndexFunc(l.Counters, func(n counter) bool { return n.SequenceOID == was.SequenceOID && n.TableOID == was.TableOID && !moved })
@@ -176,11 +179,11 @@ func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *
 		switch matched = true; {
 		case !moved && now.TableOID != was.TableOID:
 			return errRestarted(c, "table %s was made again", now.Table)
-		case now.Drawn != nil && was.Drawn != nil && *now.Drawn < *was.Drawn:
+		case now.LastValue != nil && was.LastValue != nil && *now.LastValue < *was.LastValue:
 			return errRestarted(c, "sequence %s was restarted", now.sequence)
 		case moved || now.SequenceOID == 0 || was.SequenceOID == 0:
 		default:
-			if again, err := now.drawnAgain(ctx, conn, was, old.Transaction, c); err != nil {
+			if again, err := now.restarted(ctx, conn, was, old.Transaction, c); err != nil {
 				return err
 			} else if again {
 				return errRestarted(c, "sequence %s seems to have been restarted", now.sequence)
@@ -190,17 +193,17 @@ func (l *lineage) follows(ctx context.Context, conn *pgx.Conn, old *lineage, c *
 	if !matched && !moved && len(old.Counters) > 0 && len(l.Counters) > 0 {
 		return errRestarted(c, "the cursor now comes from table %s, and not from %s", l.Counters[0].Table, old.Counters[0].Table)
 	}
-	if err := l.Filter.follows(old.Filter, c); err != nil && !moved {
+	if err := l.Filter.checkAgainst(old.Filter, c); err != nil && !moved {
 		return err
 	}
 	return l.checkRows(ctx, conn, old, c)
 }
 
-// drawnAgain finds the restart that a sequence's position does not show, because it is hidden from this user or has
-// passed the checkpoint again. The evidence is rows at or below the checkpoint that were written after the last load.
-// An UPDATE makes such rows too, so they count only beside a second sign.
-func (n counter) drawnAgain(ctx context.Context, conn *pgx.Conn, was counter, since uint32, c *cursor) (bool, error) {
-	sequenceChanged, tableChanged, hidden := n.SequenceFile != was.SequenceFile, n.TableFile != was.TableFile, n.Drawn == nil
+// restarted detects a restart that the sequence's last value does not show, because this user may not read it or because it has
+// passed the checkpoint again. The evidence is rows at or below the checkpoint that were written after the last load. An UPDATE
+// makes such rows too, so they count only if a relfilenode has changed or the loaded rows are gone.
+func (n counter) restarted(ctx context.Context, conn *pgx.Conn, was counter, since uint32, c *cursor) (bool, error) {
+	sequenceChanged, tableChanged, hidden := n.SequenceFile != was.SequenceFile, n.TableFile != was.TableFile, n.LastValue == nil
 	if !sequenceChanged && !tableChanged && !hidden {
 		return false, nil
 	}
@@ -211,7 +214,7 @@ func (n counter) drawnAgain(ctx context.Context, conn *pgx.Conn, was counter, si
 	switch {
 	case err != nil || altered && tableChanged:
 		return false, err
-	case !n.readsTable || !n.certain || sequenceChanged && hidden:
+	case !n.readsTable || !n.isCursor || sequenceChanged && hidden:
 		return sequenceChanged, nil
 	}
 	end := func(what, order string) string {

@@ -61,7 +61,7 @@ func (o Options) statement() string { return strings.TrimRight(strings.TrimSpace
 // the spelling does not load it again. A query, which could hold a secret, is named by a digest.
 func (o Options) Relation() string {
 	if o.Query != "" {
-		return fmt.Sprintf("query-%.6x", sha256.Sum256([]byte(withoutLayout(o.statement()))))
+		return fmt.Sprintf("query-%.6x", sha256.Sum256([]byte(collapseSpace(o.statement()))))
 	}
 	parts := splitName(o.Table)
 	if len(parts) == 1 {
@@ -70,9 +70,9 @@ func (o Options) Relation() string {
 	return strings.ToLower(strings.Join(parts, "."))
 }
 
-// withoutLayout makes each run of white space one space, except in quotes and comments, where it may count.
+// collapseSpace makes each run of white space one space, except in quotes and comments, where it may count.
 // A query whose quotes only a full lexer could follow is left as it is.
-func withoutLayout(query string) string {
+func collapseSpace(query string) string {
 	if regexp.MustCompile(`\\|\$|/\*`).MatchString(query) {
 		return query
 	}

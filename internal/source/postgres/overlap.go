@@ -11,33 +11,31 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
-// neighbours are the table's other checkpoints whose rows it still has.
-func (s *Source) neighbours() []commit.Checkpoint {
+// otherCheckpoints returns the target table's other checkpoints, except those whose rows were overwritten.
+func (s *Source) otherCheckpoints() []commit.Checkpoint {
 	return slices.DeleteFunc(slices.Clone(s.checkpoints), func(c commit.Checkpoint) bool {
 		return c.Overwritten || s.from != nil && c.Name == s.from.Name
 	})
 }
 
-// checkOverlap refuses the first append under a default name if another checkpoint has read one of the same tables.
-// That is mostly the same rows by another road, such as a view in place of its table.
+// checkOverlap refuses the first append under a default checkpoint name if another checkpoint has read one of the same tables.
+// That usually means the same rows under another name, such as a view in place of its table.
 func (s *Source) checkOverlap(ctx context.Context) error {
 	if s.from != nil || s.named || s.env.Upsert || s.env.Overwrite {
 		return nil
 	}
-	for _, other := range s.neighbours() {
+	for _, other := range s.otherCheckpoints() {
 		stored := positionOf(&other)
 		if !strings.HasPrefix(other.Source, s.server()+"#") || !stored.Copied && boundOf(stored.Value) == nil {
 			continue
 		}
 		tables := stored.Reads
-		if len(other.Log) > 0 {
-			if w, _, err := readEntry(&other, other.Log[len(other.Log)-1]); err == nil && w.Lineage != nil && w.Lineage.Server == s.server() {
-				tables = append(tables, w.Lineage.Tables...)
-			}
+		if w := lastHeader(&other); w != nil && w.Lineage != nil && w.Lineage.Server == s.server() {
+			tables = append(tables, w.Lineage.Tables...)
 		}
-		// A copy of a table, and a checkpoint of format 1, have only its name.
+		// A checkpoint of format 1, or of a table that was copied without a cursor, has the table's name and no OIDs.
 		var shared *string
-		err := s.snapshot.first.QueryRow(ctx, `
+		err := s.snapshot.leader.QueryRow(ctx, `
 			SELECT min(name) FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, format('%I.%I', nspname, relname) name
 			WHERE c.oid = ANY ($1) AND (c.oid = ANY ($2) OR name = $3)`, s.next.Lineage.Tables, tables, stored.Table).Scan(&shared)
 		if err != nil {
@@ -51,9 +49,9 @@ func (s *Source) checkOverlap(ctx context.Context) error {
 	return nil
 }
 
-// baseTables are those behind the relation, or nil if this user may not ask.
+// baseTables returns the tables behind the relation, or nil if this user may not read pg_locks.
 func (s *Source) baseTables(ctx context.Context) ([]uint32, error) {
-	conn := s.snapshot.first
+	conn := s.snapshot.leader
 	if may, err := readsLocks(ctx, conn); err != nil || !may {
 		return nil, err
 	}
@@ -63,14 +61,15 @@ func (s *Source) baseTables(ctx context.Context) ([]uint32, error) {
 	return lockedRelations(ctx, conn)
 }
 
-// spareOthers adds to a hint of an overwrite what that would cost the table's other sources, and a way that does not.
-func (s *Source) spareOthers(err error) error {
+// hintAtOtherCheckpoints extends the startAgain hint: it names the other checkpoints whose rows an overwrite would remove, and
+// offers a way on that keeps them.
+func (s *Source) hintAtOtherCheckpoints(err error) error {
 	explained, ok := errors.AsType[*fault.Error](err)
 	if !ok || s.from == nil || !strings.HasSuffix(explained.Hint, startAgain) {
 		return err
 	}
 	var names []string
-	for _, other := range s.neighbours() {
+	for _, other := range s.otherCheckpoints() {
 		names = append(names, other.Name)
 	}
 	if len(names) == 0 {

@@ -13,18 +13,18 @@ import (
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 )
 
-// Read copies one range. After the last it ends the snapshot, which holds back the database's vacuum.
+// Read copies one range. After the last range it ends the snapshot, since an open snapshot holds back vacuum.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	list, conditions, columns := s.relation.selectList(), []string{s.ranges[slot]}, s.columns
 	if s.cursor != nil {
-		list, columns = list+", "+s.cursor.standing(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+		list, columns = list+", "+s.cursor.flags(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
 		if !s.env.Overwrite {
 			conditions = append(conditions, s.cursor.condition())
 		}
 	}
 	var stopped error
 	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
-		stopped = s.pass(batch, emit)
+		stopped = s.emitBatch(batch, emit)
 		return stopped
 	})
 	err := s.snapshot.copyTo(ctx, decoder, "SELECT "+list+s.relation.clause(conditions...))
@@ -40,10 +40,10 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 	return explain(ctx, err, s.place())
 }
 
-func (s *Source) pass(batch *rows.Batch, emit func(*rows.Batch) error) (err error) {
+func (s *Source) emitBatch(batch *rows.Batch, emit func(*rows.Batch) error) (err error) {
 	if s.cursor != nil {
-		if batch, err = s.sieve.sift(batch); err != nil || batch.Len == 0 {
-			return s.spareOthers(err)
+		if batch, err = s.dedup.filter(batch); err != nil || batch.Len == 0 {
+			return s.hintAtOtherCheckpoints(err)
 		}
 	}
 	s.anyRow.Store(true)

@@ -20,7 +20,7 @@ import (
 type relation struct {
 	// oid is 0 for a query.
 	oid uint32
-	// name is a table's in SQL, with its schema.
+	// name is a table's qualified and quoted name.
 	name string
 	// lockable is false for what LOCK TABLE refuses.
 	lockable bool
@@ -60,9 +60,9 @@ func foldUnquoted(name string) []string {
 	return splitName(strings.Join(pieces, `"`))
 }
 
-// openTable takes the snapshot, and describes the table as that sees it.
+// openTable takes the snapshot, and describes the table as of that snapshot.
 func openTable(ctx context.Context, s *snapshot, name string) (relation, error) {
-	r, err := findTable(ctx, s.first, name)
+	r, err := findTable(ctx, s.leader, name)
 	if err != nil {
 		return r, err
 	}
@@ -74,17 +74,17 @@ func openTable(ctx context.Context, s *snapshot, name string) (relation, error) 
 		return r, err
 	}
 	// Another table may have taken the name while we waited for the lock.
-	if r, err = findTable(ctx, s.first, name); err != nil {
+	if r, err = findTable(ctx, s.leader, name); err != nil {
 		return r, err
 	}
-	if r.columns, err = pgcopy.Columns(ctx, s.first, r.oid); err != nil {
+	if r.columns, err = pgcopy.Columns(ctx, s.leader, r.oid); err != nil {
 		return r, err
 	}
 	for _, column := range r.columns {
 		r.origins = append(r.origins, tableColumn{r.oid, column.Number})
 	}
 	var primary []int16
-	err = s.first.QueryRow(ctx, `SELECT (SELECT conkey FROM pg_constraint WHERE conrelid = $1 AND contype = 'p')`, r.oid).Scan(&primary)
+	err = s.leader.QueryRow(ctx, `SELECT (SELECT conkey FROM pg_constraint WHERE conrelid = $1 AND contype = 'p')`, r.oid).Scan(&primary)
 	for _, number := range primary {
 		for i, column := range r.columns {
 			if column.Number == int(number) {
@@ -95,14 +95,14 @@ func openTable(ctx context.Context, s *snapshot, name string) (relation, error) 
 	return r, err
 }
 
-// openQuery has the server parse the query by itself first. That proves it one whole statement, which cannot reach
-// out of the brackets that it is put in, and keeps our own SQL out of the errors about it.
+// openQuery has the server parse the query alone first. That proves it to be one whole statement, which cannot escape the
+// parentheses that we put around it. It also keeps our own SQL out of the query's errors.
 func openQuery(ctx context.Context, s *snapshot, query string) (relation, error) {
 	r := relation{from: "(" + query + "\n)"}
 	if err := s.take(ctx, ""); err != nil {
 		return r, err
 	}
-	described, err := s.first.PgConn().Prepare(ctx, "", query, nil)
+	described, err := s.leader.PgConn().Prepare(ctx, "", query, nil)
 	if err != nil {
 		return r, err
 	}
@@ -112,7 +112,7 @@ func openQuery(ctx context.Context, s *snapshot, query string) (relation, error)
 	for _, field := range described.Fields {
 		r.origins = append(r.origins, tableColumn{field.TableOID, int(field.TableAttributeNumber)})
 	}
-	r.columns, err = pgcopy.ResultColumns(ctx, s.first, described.Fields)
+	r.columns, err = pgcopy.ResultColumns(ctx, s.leader, described.Fields)
 	return r, err
 }
 
@@ -124,7 +124,7 @@ func (r relation) schema() schema.Schema {
 	return fields
 }
 
-// column is the SQL for a column, in a statement that has clause.
+// column is the SQL for a column, in a statement whose FROM comes from clause.
 func (r relation) column(i int) string { return "r." + pgx.Identifier{r.columns[i].Name}.Sanitize() }
 
 func (r relation) clause(conditions ...string) string {

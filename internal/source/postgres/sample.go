@@ -9,53 +9,54 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// witnesses are a table's newest and oldest rows at a load. They show a sequence that setval has put back and that has
-// passed the checkpoint again, of which the sequence itself keeps no trace: other rows have their values.
+// rowSample is a table's newest and oldest rows at a load. It detects a sequence that setval has put back and that has passed the
+// checkpoint again. The sequence keeps no trace of that, but other rows now have the sampled values.
 //
-// An UPDATE also makes a new row. The server can follow it from the old one until that is pruned, and counts it in the
-// table's statistics, so only the rows that neither explains are evidence.
-type witnesses struct {
-	// Table is the partition of the newest row, or the table itself. Its statistics and file follow.
-	Table   uint32    `json:"table"`
-	File    uint32    `json:"file"`
-	Updated int64     `json:"updated"`
-	Deleted int64     `json:"deleted"`
-	Rows    []witness `json:"rows"`
+// An UPDATE also makes a new row version. The server links the old version to the new until it prunes the old, and it counts the
+// update in the table's statistics. Only rows that neither the link nor the count explains are evidence.
+type rowSample struct {
+	// Table is the partition of the newest row, or the table itself. File, Updated and Deleted are its relfilenode and its
+	// statistics.
+	Table   uint32       `json:"table"`
+	File    uint32       `json:"file"`
+	Updated int64        `json:"updated"`
+	Deleted int64        `json:"deleted"`
+	Rows    []sampledRow `json:"rows"`
 }
 
-type witness struct {
+type sampledRow struct {
 	Value int64  `json:"value"`
 	Ctid  string `json:"ctid"`
 }
 
-const witnessesAtEachEnd = 4
+const sampledAtEachEnd = 4
 
 // statisticsDelay is how long an idle session may keep its counts to itself. Tests shorten it.
 var statisticsDelay = 11 * time.Second
 
-// findWitnesses is nil for an empty table, and for a server that keeps no statistics of its writes.
-func (n counter) findWitnesses(ctx context.Context, conn *pgx.Conn, c *cursor) (*witnesses, error) {
+// sampleRows returns nil for an empty table, and for a server that keeps no statistics of its writes.
+func (n counter) sampleRows(ctx context.Context, conn *pgx.Conn, c *cursor) (*rowSample, error) {
 	end := fmt.Sprintf("SELECT tableoid, %[2]s, ctid::text FROM %[1]s WHERE %[2]s <= %[3]s ORDER BY 2", n.Table, n.column, c.value(c.high))
-	var w witnesses
+	var w rowSample
 	err := conn.QueryRow(ctx, fmt.Sprintf(`
 		WITH ends (oid, value, ctid) AS ((%[1]s DESC LIMIT %[2]d) UNION (%[1]s LIMIT %[2]d))
 		SELECT oid, coalesce(pg_relation_filenode(oid), 0), pg_stat_get_tuples_updated(oid), pg_stat_get_tuples_deleted(oid), json_agg(ends ORDER BY value)
 		FROM ends WHERE current_setting('track_counts')::bool AND NOT pg_is_in_recovery() GROUP BY oid ORDER BY max(value) DESC LIMIT 1`,
-		end, witnessesAtEachEnd)).Scan(&w.Table, &w.File, &w.Updated, &w.Deleted, &w.Rows)
+		end, sampledAtEachEnd)).Scan(&w.Table, &w.File, &w.Updated, &w.Deleted, &w.Rows)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
 	return &w, err
 }
 
-// replaced reports whether witnesses were deleted, and other rows were inserted with their values.
-func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, since uint32, c *cursor) (bool, error) {
+// replaced reports whether sampled rows were deleted, and other rows were inserted with their values.
+func (w *rowSample) replaced(ctx context.Context, conn *pgx.Conn, n counter, since uint32, c *cursor) (bool, error) {
 	var values []int64
 	for _, row := range w.Rows {
 		values = append(values, row.Value)
 	}
-	// together says that the statement which wrote one also inserted the first row past the checkpoint. The rows that
-	// ON CONFLICT updates have an xmax.
+	// together says that one statement wrote both a row with a sampled value and the first row past the checkpoint. The test of
+	// xmax leaves out the rows that ON CONFLICT has updated.
 	var unexplained int64
 	var together bool
 	err := conn.QueryRow(ctx, fmt.Sprintf(`
@@ -71,7 +72,7 @@ func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, sin
 	if err != nil || unexplained == 0 {
 		return false, err
 	}
-	// Each row that was there at the last load and has been written since takes an update of its own.
+	// If updates are the cause, the statistics count one for each old row that has been written since the last load.
 	var written int64
 	err = conn.QueryRow(ctx, fmt.Sprintf(`
 		SELECT count(*) FROM (SELECT %[4]s AND tableoid = $2 FROM %[1]s WHERE %[2]s <= %[3]s AND (%[2]s < %[5]s OR %[2]s = ANY ($1::bigint[]))
@@ -84,7 +85,7 @@ func (w *witnesses) replaced(ctx context.Context, conn *pgx.Conn, n counter, sin
 }
 
 // notUpdated reports whether the statistics have deletes, and too few updates for the rows that were written.
-func (w *witnesses) notUpdated(ctx context.Context, conn *pgx.Conn, unexplained, written int64, together bool) (bool, error) {
+func (w *rowSample) notUpdated(ctx context.Context, conn *pgx.Conn, unexplained, written int64, together bool) (bool, error) {
 	for deadline := time.Now().Add(statisticsDelay); ; time.Sleep(pollEvery) {
 		var updated, deleted int64
 		var alone bool

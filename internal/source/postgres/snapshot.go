@@ -17,8 +17,8 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
-// begin fixes the text forms that depend on settings, and lifts the timeout that a connection would meet while it waits
-// for the others. The session's zone stays, since a query may count on it.
+// begin fixes the text forms that depend on settings. It also turns off the idle timeout, which would end a connection that waits
+// for the others. The session's time zone stays, since a query may rely on it.
 const begin = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 	SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
 	SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;`
@@ -31,12 +31,12 @@ const (
 // snapshot is connections that all see the database as it was at one moment.
 type snapshot struct {
 	config *pgx.ConnConfig
-	// filtered lets row-level security hide rows. Otherwise the server refuses a statement that it would affect.
-	filtered bool
-	// first took the snapshot, and answers the questions that come before any reading.
-	first *pgx.Conn
-	all   []*pgx.Conn
-	idle  chan *pgx.Conn
+	// rowSecurity lets row-level security hide rows. Otherwise the server refuses a statement that it would affect.
+	rowSecurity bool
+	// leader took the snapshot, and runs the queries that plan the load.
+	leader *pgx.Conn
+	all    []*pgx.Conn
+	idle   chan *pgx.Conn
 }
 
 func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot, error) {
@@ -51,19 +51,19 @@ func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{config: config, first: conn, all: []*pgx.Conn{conn}, idle: make(chan *pgx.Conn, maxConnections)}
+	s := &snapshot{config: config, leader: conn, all: []*pgx.Conn{conn}, idle: make(chan *pgx.Conn, maxConnections)}
 	s.idle <- conn
 	return s, nil
 }
 
 func (s *snapshot) begin() string {
-	return begin + "SET LOCAL row_security = " + strconv.FormatBool(s.filtered) + ";"
+	return begin + "SET LOCAL row_security = " + strconv.FormatBool(s.rowSecurity) + ";"
 }
 
 // identify returns an id that another snapshot shares only if no transaction has ended between them, and the id of
 // the first transaction that is too new for it.
 func (s *snapshot) identify(ctx context.Context) (id string, next uint32, err error) {
-	err = s.first.QueryRow(ctx, `SELECT s::text, txid_snapshot_xmax(s) % 4294967296 FROM txid_current_snapshot() s`).Scan(&id, &next)
+	err = s.leader.QueryRow(ctx, `SELECT s::text, txid_snapshot_xmax(s) % 4294967296 FROM txid_current_snapshot() s`).Scan(&id, &next)
 	return id, next, err
 }
 
@@ -74,21 +74,21 @@ func (s *snapshot) take(ctx context.Context, table string) error {
 	if table != "" {
 		statements += "LOCK TABLE " + table + " IN ACCESS SHARE MODE"
 	}
-	_, err := s.first.Exec(ctx, statements)
+	_, err := s.leader.Exec(ctx, statements)
 	return err
 }
 
-// widen adds connections, up to count in all, and makes do with fewer if the server will not have them.
+// addConnections adds connections, up to count in all, and makes do with fewer if the server refuses more.
 //
-// They do not wait for the table's lock: an ALTER that has queued behind the first connection would keep them waiting
-// for ever, in a deadlock that the server cannot see.
-func (s *snapshot) widen(ctx context.Context, table string, count int) error {
+// They do not wait for the table's lock: an ALTER that has queued behind the leader would keep them waiting for ever, in a
+// deadlock that the server cannot see.
+func (s *snapshot) addConnections(ctx context.Context, table string, count int) error {
 	if count <= 1 {
 		return nil
 	}
 	var id string
 	var room bool
-	if err := s.first.QueryRow(ctx, `SELECT pg_export_snapshot(), `+pgclient.HasRoom).Scan(&id, &room); err != nil || !room {
+	if err := s.leader.QueryRow(ctx, `SELECT pg_export_snapshot(), `+pgclient.HasRoom).Scan(&id, &room); err != nil || !room {
 		return err
 	}
 	join := s.begin() + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
@@ -119,7 +119,7 @@ func (s *snapshot) copyTo(ctx context.Context, to io.Writer, query string) error
 	}
 }
 
-// close waits for the driver to cancel any statement that was cut short, which would else run on after our exit.
+// close waits for the driver to cancel any interrupted statement, which would otherwise keep running after our exit.
 func (s *snapshot) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 	defer cancel()
@@ -138,7 +138,7 @@ func literal(text string) string {
 	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
 }
 
-// explain words an error of the driver or the server, at a place.
+// explain turns an error of the driver or the server into a fault that names the place.
 func explain(ctx context.Context, err error, place string) error {
 	tooLong, isTooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
 	server, fromServer := errors.AsType[*pgconn.PgError](err)

@@ -29,14 +29,15 @@ const (
 	memoryPerConnection = 16 << 20
 )
 
-// Source is one load's reading of a database.
+// Source reads a table, a view or a query for one load.
 type Source struct {
 	config  *pgx.ConnConfig
 	options Options
 	maxRow  int
 	env     source.Env
 
-	// checkpoints are all of the table's, and named says that the user chose this load's. Locate sets them.
+	// checkpoints are all of the target table's checkpoints. named says that the user chose the name of this load's checkpoint.
+	// Locate sets both.
 	checkpoints []commit.Checkpoint
 	named       bool
 
@@ -46,7 +47,7 @@ type Source struct {
 	// These are set by Discover. key has the positions of the columns that identify a row, if any do.
 	caster *convert.Caster
 	key    []int
-	sieve  *sieve
+	dedup  *deduplicator
 	unread atomic.Int64
 	anyRow atomic.Bool
 }
@@ -59,12 +60,12 @@ type planned struct {
 	from     *commit.Checkpoint
 	// copied are the tables behind a view or a query that an overwrite reads without a cursor.
 	copied []uint32
-	// cursor is nil for a load that follows none, and then so is the rest.
+	// cursor is nil if the load follows no cursor, and the fields below are then unused.
 	cursor *cursor
-	// stored is the checkpoint's window, or nil, and next has the fields of the one that takes its place.
-	stored  *window
-	next    window
-	earlier horizon
+	// stored is the checkpoint's window, or nil. next is the header of the window that replaces it.
+	stored        *window
+	next          window
+	storedHorizon horizon
 }
 
 // Open takes options that are valid, and does no I/O. maxRow is in bytes, and 0 means the usual limit on a record.
@@ -107,7 +108,7 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 	options := s.options
 	if options.Cursor == "" && s.env.Overwrite {
 		options.Cursor = positionOf(from).Cursor
-		if w := s.adopted(); w != nil {
+		if w := s.inheritedWindow(); w != nil {
 			options.Cursor, options.Lookback = cmp.Or(options.Cursor, w.Cursor), w.Lookback
 		}
 	}
@@ -118,12 +119,12 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 		}
 	}
 	if err != nil {
-		return source.Plan{}, s.spareOthers(err)
+		return source.Plan{}, s.hintAtOtherCheckpoints(err)
 	}
 	return source.Plan{Slots: len(s.ranges), Parallel: len(s.snapshot.all)}, nil
 }
 
-// open takes a snapshot, and describes the relation as that sees it.
+// open takes a snapshot, and describes the relation as of that snapshot.
 func (s *Source) open(ctx context.Context) (err error) {
 	if s.options.Table != "" {
 		s.relation, err = openTable(ctx, s.snapshot, s.options.Table)
@@ -142,7 +143,7 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 	if s.snapshot, err = connect(ctx, s.config, s.maxRow); err != nil {
 		return err
 	}
-	s.snapshot.filtered = options.AllowRowSecurity
+	s.snapshot.rowSecurity = options.AllowRowSecurity
 	if err := s.open(ctx); err != nil {
 		return err
 	}
@@ -154,15 +155,15 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	// What is new is mostly little and found by an index, which each range would walk again.
+	// The new rows are usually few and found by an index, which each range would scan again.
 	if s.ranges = []string{"true"}; s.cursor != nil && s.cursor.low != nil {
 		return nil
 	}
-	if s.ranges, err = s.relation.ranges(ctx, s.snapshot.first); err != nil {
+	if s.ranges, err = s.relation.ranges(ctx, s.snapshot.leader); err != nil {
 		return err
 	}
 	limits := s.env.Limits
-	return s.snapshot.widen(ctx, s.relation.name, min(len(s.ranges), limits.Workers, maxConnections, int(limits.ReadAhead()/memoryPerConnection)))
+	return s.snapshot.addConnections(ctx, s.relation.name, min(len(s.ranges), limits.Workers, maxConnections, int(limits.ReadAhead()/memoryPerConnection)))
 }
 
 // Restore is never called, since a snapshot ends with its process.
@@ -186,10 +187,10 @@ func (s *Source) Discover(_ context.Context, request source.Request) (schema.Sch
 	}
 	key := s.key
 	if len(key) == 0 {
-		key = s.adoptedKey()
+		key = s.inheritedKey()
 	}
-	s.sieve, err = s.newSieve(key)
-	return merged, s.spareOthers(err)
+	s.dedup, err = s.newDeduplicator(key)
+	return merged, s.hintAtOtherCheckpoints(err)
 }
 
 // findKey looks for the load's keys, which are names in the table, among the source's columns.

@@ -13,15 +13,16 @@ import (
 
 // window lists the rows that a load has seen and that the next will read again.
 //
-// It is the checkpoint's log. An entry is the fields as a line of JSON, the marks that it adds, and those that it
-// removes. The last entry's fields count. In format 1 there is one entry, with plain hashes after the line.
+// It is stored as the checkpoint's log. An entry is a header, which is these fields as a line of JSON, then the keys that the
+// entry adds, and then those that it removes. Only the last entry's header counts. Format 1 has one entry, with plain hashes
+// after the header.
 type window struct {
-	// Value is the checkpoint's when the window was stored. With any other, a user has set the checkpoint since.
+	// Value is the checkpoint's value when the window was stored. If the two differ, a user has set the checkpoint since.
 	Value bound `json:"value"`
 	// Floor is nil for a window with no lower end.
 	Floor bound `json:"floor"`
-	// Columns make a row's mark: the key and the cursor for an append, and all for an upsert, to which a row that has
-	// changed under the same cursor value is new.
+	// Columns go into a row's key. An append uses the record key and the cursor. An upsert uses all columns, so that it loads a
+	// row that has changed under the same cursor value.
 	Columns []string `json:"columns"`
 	// Overflowed says that there were too many rows to list, which an upsert can afford: it loads them again.
 	Overflowed bool `json:"overflowed,omitempty"`
@@ -35,15 +36,15 @@ type window struct {
 	Added int    `json:"added,omitempty"`
 	Sum   uint32 `json:"sum,omitempty"`
 
-	marks packed
+	keys keyList
 }
 
-// FormatVersion keeps a release that expects plain hashes from reading packed marks.
+// FormatVersion keeps a release that expects plain hashes from reading key lists.
 func (window) FormatVersion() int { return 2 }
 
 func (w *window) hashed() bool { return w.Lineage == nil }
 
-// readEntry returns an entry's fields, and what follows them.
+// readEntry returns an entry's header, and the lists that follow it.
 func readEntry(from *commit.Checkpoint, entry []byte) (*window, []byte, error) {
 	var w window
 	header, lists, _ := bytes.Cut(entry, []byte("\n"))
@@ -51,19 +52,28 @@ func readEntry(from *commit.Checkpoint, entry []byte) (*window, []byte, error) {
 	if errors.Is(err, versioned.ErrNewer) {
 		return nil, nil, err
 	}
-	whole := len(lists)%hashSize == 0
+	intact := len(lists)%hashSize == 0
 	if !w.hashed() {
-		whole = w.Sum == crc32.ChecksumIEEE(lists) && w.Added >= 0 && w.Added <= len(lists)
+		intact = w.Sum == crc32.ChecksumIEEE(lists) && w.Added >= 0 && w.Added <= len(lists)
 	}
-	if err != nil || !whole {
+	if err != nil || !intact {
 		return nil, nil, fault.New(fault.BadInput, "its list of rows is damaged").At("checkpoint " + from.Name).WithHint(startAgain)
 	}
 	return &w, lists, nil
 }
 
+// lastHeader returns the header of a checkpoint's last log entry, or nil if there is none or it is damaged.
+func lastHeader(from *commit.Checkpoint) *window {
+	if from == nil || len(from.Log) == 0 {
+		return nil
+	}
+	w, _, _ := readEntry(from, from.Log[len(from.Log)-1])
+	return w
+}
+
 // storedWindow returns the window that belongs to a checkpoint's value, or nil.
 func storedWindow(from *commit.Checkpoint, value bound) (w *window, err error) {
-	var added, removed collector
+	var added, removed keySorter
 	for _, entry := range from.Log {
 		var lists []byte
 		if w, lists, err = readEntry(from, entry); err != nil {
@@ -71,7 +81,7 @@ func storedWindow(from *commit.Checkpoint, value bound) (w *window, err error) {
 		}
 		if w.hashed() {
 			for sum := range slices.Chunk(lists, hashSize) {
-				added.add(markOfHash(sum))
+				added.add(keyOfHash(sum))
 			}
 			continue
 		}
@@ -81,24 +91,24 @@ func storedWindow(from *commit.Checkpoint, value bound) (w *window, err error) {
 	if w == nil || !sameBound(w.Value, value) {
 		return nil, nil
 	}
-	w.marks = added.finish().minus(removed.finish())
+	w.keys = added.finish().minus(removed.finish())
 	return w, nil
 }
 
 // smallWindow is the size up to which a window is stored whole each time.
 const smallWindow = 16 << 10
 
-// entry returns what turns the log of old, which may be nil, into that of w, and whether it replaces that log.
-// A table keeps replaced logs for rollbacks, so a large window that changes little is stored as its changes.
+// entry returns the log entry that turns old, which may be nil, into w, and whether the entry replaces the whole log. A table
+// keeps replaced logs for rollbacks, so a large window that changes little is stored as its changes.
 func (w *window) entry(old *window, log [][]byte) (entry []byte, replaces bool, err error) {
-	added, removed, replaces := w.marks, packed(nil), true
-	if old != nil && !old.hashed() && len(w.marks) > smallWindow {
-		more, fewer := w.marks.minus(old.marks), old.marks.minus(w.marks)
+	added, removed, replaces := w.keys, keyList(nil), true
+	if old != nil && !old.hashed() && len(w.keys) > smallWindow {
+		more, fewer := w.keys.minus(old.keys), old.keys.minus(w.keys)
 		size := len(more) + len(fewer)
 		for _, earlier := range log {
 			size += len(earlier)
 		}
-		if size < len(w.marks)*3/2 {
+		if size < len(w.keys)*3/2 {
 			added, removed, replaces = more, fewer, false
 		}
 	}
