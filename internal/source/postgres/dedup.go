@@ -1,0 +1,162 @@
+package postgres
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// memoryPerWindowRow leaves an upsert room for two windows, and for the copies that storing one makes.
+const memoryPerWindowRow = 256
+
+// deduplicator drops the rows that an earlier load delivered, and lists those that the next load will read again.
+type deduplicator struct {
+	columns schema.Schema
+	cursor  int
+	upsert  bool
+	// allowUnordered accepts a row whose cursor is NULL, infinite or NaN. It is set for an overwrite without --cursor.
+	allowUnordered bool
+	// capacity is how many more rows an upsert may list.
+	capacity int64
+
+	// old lists the rows that were loaded. If it is nil, allLoaded says whether all rows up to the checkpoint count as loaded.
+	old        *keyIndex
+	oldColumns []string
+	allLoaded  bool
+
+	mu sync.Mutex
+	// The two encoders are the same if both windows identify rows in the same way.
+	oldEncoder, encoder *keyEncoder
+	next                window
+	keys                keySorter
+	passed              int64
+}
+
+// newDeduplicator takes the positions of the key's columns.
+func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
+	d := &deduplicator{
+		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
+		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
+	}
+	var columns []int
+	for i, field := range s.columns {
+		if d.upsert || i == d.cursor || slices.Contains(key, i) {
+			columns, d.next.Columns = append(columns, i), append(d.next.Columns, field.Name)
+		}
+	}
+	d.encoder = newKeyEncoder(d.cursor, columns)
+	switch old := s.stored; {
+	case old == nil:
+		d.allLoaded = true
+	case d.upsert && (old.Overflowed || !slices.Equal(old.Columns, d.next.Columns)):
+	case old.Overflowed:
+		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
+			WithHint("go on with --mode upsert, or " + startAgain)
+	default:
+		var known []int
+		for _, name := range old.Columns {
+			index := s.columns.Index(name)
+			if index < 0 {
+				return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", name).WithHint(startAgain)
+			}
+			known = append(known, index)
+		}
+		d.old, d.oldColumns, d.oldEncoder = newKeyIndex(old.keys), old.Columns, d.encoder
+		if old.hashed() || !slices.Equal(known, columns) {
+			d.oldEncoder = newKeyEncoder(d.cursor, known)
+			d.oldEncoder.hashed = old.hashed()
+		}
+	}
+	return d, nil
+}
+
+// filter takes a batch whose last column is the rows' flags, and returns the rows to load, without that column.
+func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
+	last := len(in.Columns) - 1
+	flags := rows.Values[int32](in.Columns[last])
+	out := &rows.Batch{Len: in.Len, Columns: in.Columns[:last], Bad: in.Bad}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
+		d.passed += int64(in.Len)
+		return out, nil
+	}
+	var kept []int32
+	out.Bad = nil
+	for row, badRows := 0, in.Bad; row < in.Len; row++ {
+		var bad *rows.BadRow
+		if len(badRows) > 0 && badRows[0].Row == row {
+			bad, badRows = &badRows[0], badRows[1:]
+		}
+		if flags[row]&unordered != 0 && !d.allowUnordered {
+			bad = cmp.Or(bad, d.badCursor(in.Columns[d.cursor], row))
+		}
+		loaded, err := d.checkRow(in, row, flags[row], bad != nil || flags[row]&unordered != 0)
+		if err != nil {
+			return nil, err
+		}
+		if !loaded && bad != nil {
+			out.Bad = append(out.Bad, rows.BadRow{Row: len(kept), Column: bad.Column, Reason: bad.Reason, Hint: bad.Hint})
+		}
+		if !loaded {
+			kept = append(kept, int32(row))
+		}
+	}
+	d.passed += int64(len(kept))
+	if out.Len = len(kept); out.Len < in.Len {
+		out.Columns = rows.NewBatch(d.columns).Columns
+		for i, column := range out.Columns {
+			column.AppendRows(in.Columns[i], kept)
+		}
+	}
+	return out, nil
+}
+
+func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {
+	value := "NULL"
+	if !column.IsNull(row) {
+		value = string(column.Bytes(row))
+	}
+	return &rows.BadRow{
+		Column: d.columns[d.cursor].Name, Reason: fmt.Sprintf("the cursor is %s, so no load could tell whether the row is new", value),
+		Hint: "give the row a value, or use --query with coalesce()",
+	}
+}
+
+// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there.
+func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
+	var k rowKey
+	inNext := flags&inWindow != 0 && !d.next.Overflowed
+	if inNext {
+		k = d.encoder.key(batch, row, bad)
+		d.remember(k)
+	}
+	switch {
+	case flags&(notPastCheckpoint|unordered) == 0:
+		return false, nil
+	case d.old == nil:
+		return d.allLoaded && flags&notPastCheckpoint != 0, nil
+	case !inNext || d.oldEncoder != d.encoder:
+		k = d.oldEncoder.key(batch, row, bad)
+	}
+	loaded, surplus := d.old.claim(k)
+	if surplus && !bad && !d.upsert {
+		return false, fault.New(fault.BadInput, "a new row has the same %s as one that was loaded, and cannot be told from it", strings.Join(d.oldColumns, " and ")).
+			WithHint("give a --key that identifies a row, and " + startAgain)
+	}
+	return loaded && (!surplus || !bad), nil
+}
+
+func (d *deduplicator) remember(k rowKey) {
+	if d.capacity--; d.upsert && d.capacity < 0 {
+		d.keys, d.next.Overflowed = keySorter{}, true
+		return
+	}
+	d.keys.add(k)
+}
