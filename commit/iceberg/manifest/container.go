@@ -1,7 +1,7 @@
 // Package manifest reads and writes Iceberg's manifests and manifest lists.
 //
 // Engines disagree on the names and logical types in these files, and agree on the field ids. So records are coded
-// with a plain form of the file's schema (see plainSchema), which is why the container is framed here.
+// with a plain form of the file's schema (see plainSchema), which the library's reader and writer of files cannot do.
 package manifest
 
 import (
@@ -17,14 +17,13 @@ import (
 
 	"github.com/klauspost/compress/flate"
 	"github.com/twmb/avro"
-	"github.com/twmb/avro/ocf"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/avro/container"
 	"github.com/lakeload/lakeload/staging"
 )
 
 const (
-	magic         = "Obj\x01"
 	blockSize     = 256 << 10
 	maxBlockBytes = 256 << 20
 )
@@ -75,18 +74,19 @@ func readContainer[T any](ctx context.Context, storage staging.Storage, location
 	if err != nil {
 		return err
 	}
-	var head header
-	if data, err = headerSchema().Decode(data, &head); err != nil || string(head.Magic[:]) != magic {
-		return damaged(location, errors.New("it is not an Avro file"))
-	}
-	plain, err := plainSchema(string(head.Meta["avro.schema"]))
+	file, err := container.Open(bytes.NewReader(data))
 	if err != nil {
 		return damaged(location, err)
 	}
-	for len(data) > 0 {
-		var count int64
-		var block []byte
-		if count, block, data, err = nextBlock(data, &head); err != nil {
+	plain, err := plainSchema(file.Schema)
+	if err != nil {
+		return damaged(location, err)
+	}
+	for {
+		count, block, err := nextBlock(file)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
 			return damaged(location, err)
 		}
 		for range count {
@@ -102,50 +102,29 @@ func readContainer[T any](ctx context.Context, storage staging.Storage, location
 			return damaged(location, errors.New("a block is longer than its records"))
 		}
 	}
-	return nil
 }
 
+// damaged drops the code and the hint of a fault, which are meant for a file that a user loads.
 func damaged(location string, err error) error {
-	return fault.New(fault.Unsupported, "the table's manifest is damaged: %w", err).At(location)
+	return fault.New(fault.Unsupported, "the table's manifest is damaged: %s", fault.From(err).Message).At(location)
 }
 
-func nextBlock(data []byte, head *header) (count int64, block, rest []byte, err error) {
-	count, countLength := binary.Varint(data)
-	size, sizeLength := binary.Varint(data[max(countLength, 0):])
-	if countLength <= 0 || sizeLength <= 0 || count < 0 || size < 0 || size > int64(len(data)-countLength-sizeLength) {
-		return 0, nil, nil, io.ErrUnexpectedEOF
+func nextBlock(file *container.File) (count int64, data []byte, err error) {
+	packed, block, err := file.AppendBlock(nil)
+	if err != nil {
+		return 0, nil, err
 	}
-	data = data[countLength+sizeLength:]
-	rest, synced := bytes.CutPrefix(data[size:], head.Sync[:])
-	if !synced {
-		return 0, nil, nil, errors.New("a block does not end in the file's marker")
-	}
-	if block, err = decompress(string(head.Meta["avro.codec"]), data[:size]); err == nil && count > int64(len(block)) {
+	data, err = file.Unpack(block, packed, new([]byte), maxBlockBytes)
+	if errors.Is(err, fault.Limit) {
+		err = fmt.Errorf("a block is larger than %d MiB", maxBlockBytes>>20)
+	} else if err == nil && block.Records > int64(len(data)) {
 		err = errors.New("a block is shorter than its records")
 	}
-	return count, block, rest, err
+	return block.Records, data, err
 }
 
-func decompress(name string, block []byte) ([]byte, error) {
-	var codec ocf.Codec
-	switch name {
-	case "", "null":
-		return block, nil
-	case "deflate":
-		codec = ocf.DeflateCodec(flate.DefaultCompression)
-	case "snappy":
-		codec = ocf.SnappyCodec()
-	case "zstandard":
-		codec = ocf.MustZstdCodec(nil, nil)
-	default:
-		return nil, fmt.Errorf("its compression, %.20q, is unknown", name)
-	}
-	defer codec.Close()
-	return codec.(ocf.BoundedDecompressor).DecompressBounded(block, maxBlockBytes)
-}
-
-// container builds a file in memory, deflated as every engine's are by default.
-type container struct {
+// containerWriter builds a file in memory, deflated as every engine's are by default.
+type containerWriter struct {
 	plain   *avro.Schema
 	sync    [16]byte
 	file    []byte
@@ -153,19 +132,19 @@ type container struct {
 	records int64
 }
 
-func newContainer(schemaText string, meta map[string][]byte) (*container, error) {
+func newContainer(schemaText string, meta map[string][]byte) (*containerWriter, error) {
 	plain, err := plainSchema(schemaText)
 	if err != nil {
 		return nil, err
 	}
-	head := header{Magic: [4]byte([]byte(magic)), Meta: map[string][]byte{"avro.schema": []byte(schemaText), "avro.codec": []byte("deflate")}}
+	head := header{Magic: [4]byte([]byte(container.Magic)), Meta: map[string][]byte{"avro.schema": []byte(schemaText), "avro.codec": []byte("deflate")}}
 	maps.Copy(head.Meta, meta)
 	rand.Read(head.Sync[:])
 	file, err := headerSchema().AppendEncode(nil, &head)
-	return &container{plain: plain, sync: head.Sync, file: file}, err
+	return &containerWriter{plain: plain, sync: head.Sync, file: file}, err
 }
 
-func (c *container) add(record any) (err error) {
+func (c *containerWriter) add(record any) (err error) {
 	if c.block, err = c.plain.AppendEncode(c.block, record); err != nil {
 		return err
 	}
@@ -180,7 +159,7 @@ var deflaters = sync.Pool{New: func() any {
 	return deflater
 }}
 
-func (c *container) flush() error {
+func (c *containerWriter) flush() error {
 	if c.records == 0 {
 		return nil
 	}
@@ -200,7 +179,7 @@ func (c *container) flush() error {
 	return nil
 }
 
-func (c *container) store(ctx context.Context, storage staging.Storage, location string) error {
+func (c *containerWriter) store(ctx context.Context, storage staging.Storage, location string) error {
 	if err := c.flush(); err != nil {
 		return err
 	}

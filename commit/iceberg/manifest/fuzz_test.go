@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/avro/container"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/fuzzing"
 	"github.com/lakeload/lakeload/staging"
@@ -47,7 +48,7 @@ func fileOf(data []byte) *oneFile { return &oneFile{Buffer: *bytes.NewBuffer(dat
 
 // frame makes a file of one record without compression, so that a changed byte reaches the record's decoder.
 func frame(t *testing.T, schemaText string, record []byte) *oneFile {
-	head := header{Magic: [4]byte([]byte(magic)), Meta: map[string][]byte{"avro.schema": []byte(schemaText)}}
+	head := header{Magic: [4]byte([]byte(container.Magic)), Meta: map[string][]byte{"avro.schema": []byte(schemaText)}}
 	file, err := headerSchema().AppendEncode(nil, &head)
 	testkit.Check(t, err)
 	file = append(binary.AppendVarint(binary.AppendVarint(file, 1), int64(len(record))), record...)

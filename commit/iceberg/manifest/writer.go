@@ -22,7 +22,7 @@ type Writer struct {
 	// NewLocation names each manifest.
 	NewLocation func() string
 
-	out        *container
+	out        *containerWriter
 	current    File
 	partitions []*rows.Column
 	written    []File

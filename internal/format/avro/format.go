@@ -1,25 +1,31 @@
 package avro
 
 import (
+	"bytes"
 	"context"
 	"io"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/format/avro/container"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// avroWorkerMemory is about what one worker of an Avro file holds.
-const avroWorkerMemory = 4 << 20
+// workerMemory is about what one worker of an Avro file holds.
+const workerMemory = 4 << 20
+
+// Detect recognises a file by its first bytes.
+func Detect(head []byte) bool { return bytes.HasPrefix(head, []byte(container.Magic)) }
 
 // New returns the format of Avro object container files.
 func New(env source.Env) format.Format { return format.NewTyped(env, open) }
 
 type input struct {
 	io.Closer
-	file   *File
+	file   *container.File
+	schema *Schema
 	limits *resource.Limits
 }
 
@@ -28,23 +34,27 @@ func open(ctx context.Context, env source.Env, file format.File, reserve func(in
 	if err != nil {
 		return nil, err
 	}
-	opened, err := Open(reservingReader{stream, reserve})
+	in := &input{Closer: stream, limits: env.Limits}
+	if in.file, err = container.Open(reservingReader{stream, reserve}); err == nil {
+		// A block is held packed and unpacked, in a buffer that grows by doubling.
+		in.file.Ceiling = env.Limits.Ceiling(4)
+		in.schema, err = Parse(in.file.Schema)
+	}
 	if err != nil {
 		stream.Close()
 		return nil, err
 	}
-	return &input{Closer: stream, file: opened, limits: env.Limits}, nil
+	return in, nil
 }
 
-func (a *input) Columns(bool) (schema.Schema, error) { return a.file.Schema.Columns(), nil }
+func (a *input) Columns(bool) (schema.Schema, error) { return a.schema.Columns(), nil }
 
 func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
-	decoder, err := NewDecoder(a.file.Schema, to.Columns, to.Options)
+	decoder, err := NewDecoder(a.schema, to.Columns, to.Options)
 	if err != nil {
 		return err
 	}
-	// A block is held packed and unpacked, in a buffer that grows by doubling.
-	return a.file.Read(ctx, decoder, a.limits.Ceiling(4), max(min(a.limits.Workers, int(a.limits.ReadAhead()/avroWorkerMemory)), 1), emit)
+	return a.readRows(ctx, decoder, max(min(a.limits.Workers, int(a.limits.ReadAhead()/workerMemory)), 1), emit)
 }
 
 // reservingReader counts what it reads, and what that may decode to, as memory.

@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/avro/container"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
-	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // piece is some consecutive blocks, and how far they are decoded.
 type piece struct {
 	packed []byte
-	blocks []block
+	blocks []container.Block
 
 	buffer  []byte
 	cursor  cursor
@@ -33,9 +34,8 @@ type piece struct {
 	large bool
 }
 
-// Read hands over the file's rows in order. Workers decode a batch of each piece ahead.
-func (f *File) Read(ctx context.Context, decoder *Decoder, block resource.Ceiling, workers int, emit func(*rows.Batch) error) error {
-	f.ceiling = block
+// readRows hands over the file's rows in order. Workers decode a batch of each piece ahead.
+func (a *input) readRows(ctx context.Context, decoder *Decoder, workers int, emit func(*rows.Batch) error) error {
 	window := workers + 2
 	spare := make(chan *piece, window+2)
 	largeDone := make(chan struct{}, 1)
@@ -47,13 +47,13 @@ func (f *File) Read(ctx context.Context, decoder *Decoder, block resource.Ceilin
 			default:
 				p = &piece{batch: decoder.NewBatch()}
 			}
-			readErr := f.readPiece(p)
+			readErr := a.readPiece(p)
 			large := len(p.packed) > largePiece
 			err := submit(func() (*piece, error) {
 				if large {
 					return p, nil
 				}
-				return p, f.fill(p, decoder, true)
+				return p, a.fill(p, decoder, true)
 			})
 			if large && err == nil {
 				select {
@@ -69,7 +69,7 @@ func (f *File) Read(ctx context.Context, decoder *Decoder, block resource.Ceilin
 			}
 		}
 	}, func(p *piece) error {
-		if err := f.handOver(ctx, p, decoder, emit); err != nil {
+		if err := a.handOver(ctx, p, decoder, emit); err != nil {
 			return err
 		}
 		switch {
@@ -82,9 +82,9 @@ func (f *File) Read(ctx context.Context, decoder *Decoder, block resource.Ceilin
 	})
 }
 
-func (f *File) readPiece(p *piece) error {
+func (a *input) readPiece(p *piece) error {
 	for p.packed, p.blocks = p.packed[:0], nil; len(p.packed) < pieceSize && len(p.blocks) < pieceBlocks; {
-		packed, next, err := f.appendBlock(p.packed)
+		packed, next, err := a.file.AppendBlock(p.packed)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ func (f *File) readPiece(p *piece) error {
 	return nil
 }
 
-func (f *File) handOver(ctx context.Context, p *piece, decoder *Decoder, emit func(*rows.Batch) error) error {
+func (a *input) handOver(ctx context.Context, p *piece, decoder *Decoder, emit func(*rows.Batch) error) error {
 	for ctx.Err() == nil {
 		if p.batch.Len > 0 {
 			batch := *p.batch
@@ -102,7 +102,7 @@ func (f *File) handOver(ctx context.Context, p *piece, decoder *Decoder, emit fu
 			}
 			p.batch.Reset()
 		}
-		if err := f.fill(p, decoder, false); err != nil || p.batch.Len == 0 {
+		if err := a.fill(p, decoder, false); err != nil || p.batch.Len == 0 {
 			return err
 		}
 	}
@@ -110,18 +110,18 @@ func (f *File) handOver(ctx context.Context, p *piece, decoder *Decoder, emit fu
 }
 
 // fill decodes until the piece's batch is full or its blocks are done. Ahead of its turn it stops before anything large.
-func (f *File) fill(p *piece, decoder *Decoder, ahead bool) error {
-	c, blockLimit := &p.cursor, int(min(f.ceiling.Bytes(), maxBlockSize))
+func (a *input) fill(p *piece, decoder *Decoder, ahead bool) error {
+	c, blockLimit := &p.cursor, math.MaxInt
 	if c.itemLimit = int(decoder.row.Bytes()); ahead {
 		c.itemLimit, blockLimit = largePiece, largePiece
 	}
 	for size := 0; size < batchSize; {
 		if p.records == 0 {
 			if c.at < len(c.data) {
-				return damaged("a block has more data than its records")
+				return container.Damaged("a block has more data than its records")
 			} else if len(p.blocks) == 0 {
 				return nil
-			} else if err := f.openBlock(p, blockLimit); ahead && errors.Is(err, fault.Limit) {
+			} else if err := a.openBlock(p, blockLimit); ahead && errors.Is(err, fault.Limit) {
 				return nil
 			} else if err != nil {
 				return err
@@ -132,7 +132,7 @@ func (f *File) fill(p *piece, decoder *Decoder, ahead bool) error {
 		switch decoder.append(p.batch, c); {
 		case c.err == nil:
 		case !errors.Is(c.err, errItemLimit):
-			return damaged("%v", c.err)
+			return container.Damaged("%v", c.err)
 		case ahead:
 			c.at, c.err = start, nil
 			return nil
@@ -146,20 +146,10 @@ func (f *File) fill(p *piece, decoder *Decoder, ahead bool) error {
 	return nil
 }
 
-func (f *File) openBlock(p *piece, limit int) (err error) {
-	next := p.blocks[0]
-	data := p.packed[next.start:next.end]
-	if f.decompress != nil {
-		if p.buffer, err = f.decompress(p.buffer, data, limit); errors.Is(err, errBlockSize) && limit < maxBlockSize {
-			return f.ceiling.Refuse("an Avro block", 0)
-		} else if err != nil {
-			return damaged("a block does not decompress: %v", err)
-		}
-		data = p.buffer
+func (a *input) openBlock(p *piece, limit int) error {
+	data, err := a.file.Unpack(p.blocks[0], p.packed, &p.buffer, limit)
+	if err == nil {
+		p.blocks, p.records, p.cursor.data, p.cursor.at = p.blocks[1:], p.blocks[0].Records, data, 0
 	}
-	if next.records > int64(len(data))+maxEmptyRecords {
-		return damaged("a block has more records than data")
-	}
-	p.blocks, p.records, p.cursor.data, p.cursor.at = p.blocks[1:], next.records, data, 0
-	return nil
+	return err
 }
