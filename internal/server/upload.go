@@ -21,17 +21,7 @@ import (
 )
 
 // formats are the media types that name a format. Under any other type the content tells.
-var formats = map[string]string{
-	"application/vnd.apache.arrow.stream": "arrow",
-	"application/vnd.apache.arrow.file":   "arrow",
-	"application/vnd.apache.parquet":      "parquet",
-	"application/avro":                    "avro",
-	"application/json":                    "json",
-	"application/jsonl":                   "jsonl",
-	"application/x-ndjson":                "jsonl",
-	"text/csv":                            "csv",
-	"text/tab-separated-values":           "tsv",
-}
+var formats = files.MediaTypes()
 
 type uploaded struct {
 	// Status is "staged", or "already_finished" if the body was ignored.

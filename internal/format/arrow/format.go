@@ -1,6 +1,7 @@
 package arrow
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -14,6 +15,11 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/staging"
 )
+
+// Detect recognises a file or a stream by its first bytes.
+func Detect(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("ARROW1\x00")) || bytes.HasPrefix(head, []byte("\xff\xff\xff\xff"))
+}
 
 // New returns the format of Arrow IPC files and streams.
 func New(env source.Env) format.Format { return format.NewTyped(env, open) }

@@ -2,6 +2,7 @@
 package parquet
 
 import (
+	"bytes"
 	"context"
 	"sync/atomic"
 
@@ -14,6 +15,11 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/staging"
 )
+
+// Detect recognises a file by its first bytes. A CSV header may start with the same letters.
+func Detect(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PAR1")) && (len(head) == 4 || format.HasControl(head))
+}
 
 // New returns the format of Parquet files.
 func New(env source.Env) format.Format {

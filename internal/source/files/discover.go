@@ -10,16 +10,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
-	"github.com/lakeload/lakeload/internal/format/arrow"
-	"github.com/lakeload/lakeload/internal/format/avro"
-	"github.com/lakeload/lakeload/internal/format/parquet"
-	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // group is the files of one format.
 type group struct {
-	format fileFormat
+	format *fileFormat
 	inputs []format.File
 }
 
@@ -40,7 +36,7 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 	}
 	groups := s.groups()
 	var err error
-	s.formats = map[fileFormat]format.Format{}
+	s.formats = map[*fileFormat]format.Format{}
 	columns, settled := request.Known, request
 	if len(groups) > 1 && request.Grow {
 		if settled.Known, err = s.commonColumns(ctx, groups, request); err != nil {
@@ -122,19 +118,4 @@ func some(names []string) string {
 		return names[0]
 	}
 	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
-}
-
-func (s *files) newFormat(f fileFormat) format.Format {
-	switch f {
-	case csv:
-		return text.NewCSV(s.options.Text, s.env)
-	case jsonText:
-		return text.NewJSON(s.options.Text, s.env)
-	case parquetFile:
-		return parquet.New(s.env)
-	case arrowIPC:
-		return arrow.New(s.env)
-	default:
-		return avro.New(s.env)
-	}
 }

@@ -3,6 +3,8 @@ package files
 import (
 	"bytes"
 	"strings"
+
+	"github.com/lakeload/lakeload/internal/format"
 )
 
 // foreign recognises files that people try to load, and says what to do with them.
@@ -15,7 +17,7 @@ func foreign(name string, head []byte) (what, hint string) {
 	)
 	has := func(part string) bool { return bytes.Contains(head, []byte(part)) }
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
-	binaryWith := func(magic string) bool { return starts(magic) && hasControl(head) }
+	binaryWith := func(magic string) bool { return starts(magic) && format.HasControl(head) }
 	switch zip := starts("PK\x03\x04") || starts("PK\x05\x06"); {
 	case zip && has("opendocument.spreadsheet"):
 		return "an OpenDocument spreadsheet", saveAsCSV

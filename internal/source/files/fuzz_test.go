@@ -78,11 +78,11 @@ func FuzzSniff(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	sniff := func(content []byte) (kind, error) {
-		return (&file{name: "a", size: int64(len(content))}).kindOf(bytes.NewReader(content), unnamed)
+		return (&file{name: "a", size: int64(len(content))}).kindOf(bytes.NewReader(content), nil)
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		found, err := sniff(content)
-		if err != nil && !errors.Is(err, fault.BadInput) && !errors.Is(err, fault.Limit) || err == nil && found.format == unnamed {
+		if err != nil && !errors.Is(err, fault.BadInput) && !errors.Is(err, fault.Limit) || err == nil && found.format == nil {
 			t.Fatalf("got %+v, %v", found, err)
 		}
 		if packed, packedErr := sniff([]byte(gz(string(content)))); found.compression == plain && (packed.format != found.format || (packedErr == nil) != (err == nil)) {

@@ -20,6 +20,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -40,9 +41,12 @@ const (
 
 const (
 	defaultSlotSize = 256 << 20
-	// remoteRequests is how many small requests to S3 are under way at once.
+	// remoteRequests is how many small requests to an object store are under way at once.
 	remoteRequests = 16
 )
+
+// SlotSize is the bytes of input after which a new slot starts. Only tests change it.
+var SlotSize int64 = defaultSlotSize
 
 // Options say how files are read. Their JSON is a part of the fingerprint.
 type Options struct {
@@ -67,7 +71,7 @@ type files struct {
 	env       source.Env
 	remote    staging.Storage
 	slotSize  int64
-	named     fileFormat
+	named     *fileFormat
 	// piped says that some input cannot be read twice.
 	piped bool
 
@@ -81,7 +85,7 @@ type files struct {
 	selection *selection
 	slots     [][]*file
 
-	formats map[fileFormat]format.Format
+	formats map[*fileFormat]format.Format
 	columns schema.Schema
 	added   *addedColumns
 }
@@ -100,7 +104,7 @@ func Open(addresses []string, options Options, env source.Env) (source.Source, e
 	if strings.EqualFold(options.Format, "tsv") {
 		options.Text.Delimiter = cmp.Or(options.Text.Delimiter, "tab")
 	}
-	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(staging.Options{}), slotSize: defaultSlotSize}
+	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(staging.Options{}), slotSize: SlotSize}
 	s.piped = slices.ContainsFunc(addresses, isPipe)
 	if err := s.validate(); err != nil {
 		return nil, err
@@ -125,7 +129,7 @@ func (s *files) validate() error {
 	case len(s.addresses) == 0 || slices.Contains(s.addresses, ""):
 		return fault.New(fault.Usage, "a source is missing or empty").WithHint("name a file, a folder or a pattern, or - for standard input")
 	case !knownFormat:
-		return fault.New(fault.Usage, "files have no format %q", o.Format).WithHint("use csv, tsv, json, jsonl, parquet, arrow or avro")
+		return fault.New(fault.Usage, "files have no format %q", o.Format).WithHint("use %s", FormatNames())
 	case !slices.Contains([]string{"", Fail, Skip, Replace}, o.OnChanged):
 		return fault.New(fault.Usage, "--on-changed cannot be %q", o.OnChanged).WithHint("use fail, skip or replace")
 	case o.OnChanged != "" && o.OnChanged != Fail && !o.Incremental:
@@ -136,8 +140,8 @@ func (s *files) validate() error {
 		return fault.New(fault.Usage, "--incremental cannot track standard input or a pipe").WithHint("use --label to load it once")
 	}
 	for _, address := range s.addresses {
-		if scheme, _, isURL := strings.Cut(address, "://"); isURL && scheme != "s3" && scheme != "file" && !strings.ContainsAny(scheme, `/\`) {
-			return fault.New(fault.Usage, "%s is neither a local path nor on S3", fault.Redact(address)).
+		if !scheme.IsLocal(address) && !scheme.IsRemote(address) {
+			return fault.New(fault.Usage, "%s is neither a local path nor %s", fault.Redact(address), scheme.Remote()).
 				WithHint("pipe its content in, with - as the source")
 		}
 	}

@@ -1,0 +1,79 @@
+package files
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/format/arrow"
+	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/format/parquet"
+	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// fileFormats is the one list of formats. Detection goes from the last to the first, since any text passes for CSV.
+var fileFormats = []*fileFormat{
+	{names: "csv", mediaTypes: "text/csv", detect: format.IsText, newText: text.NewCSV},
+	{names: "tsv", mediaTypes: "text/tab-separated-values", newText: text.NewCSV},
+	{names: "json", mediaTypes: "application/json", detect: text.LooksLikeJSON, newText: text.NewJSON},
+	{names: "jsonl ndjson", mediaTypes: "application/jsonl application/x-ndjson", newText: text.NewJSON},
+	{names: "parquet", mediaTypes: "application/vnd.apache.parquet", detect: parquet.Detect, newTyped: parquet.New},
+	{names: "arrow ipc feather", mediaTypes: "application/vnd.apache.arrow.stream application/vnd.apache.arrow.file", detect: arrow.Detect, newTyped: arrow.New},
+	{names: "avro", mediaTypes: "application/avro", detect: avro.Detect, newTyped: avro.New},
+}
+
+type fileFormat struct {
+	// Both are lists with spaces between. The first name is the one that messages show.
+	names, mediaTypes string
+	// detect recognises a file by its first bytes, decompressed. Without it the format must be named.
+	detect func(head []byte) bool
+	// One of the two is set: the types of text are guessed, and a typed file states its own.
+	newText  func(text.Options, source.Env) format.Format
+	newTyped func(source.Env) format.Format
+}
+
+// empty stands as the format of a file that has no content.
+var empty = new(fileFormat)
+
+func (f *fileFormat) name() string { return strings.Fields(f.names)[0] }
+
+func (f *fileFormat) isText() bool { return f.newText != nil }
+
+func (s *files) newFormat(f *fileFormat) format.Format {
+	if f.isText() {
+		return f.newText(s.options.Text, s.env)
+	}
+	return f.newTyped(s.env)
+}
+
+// formatNamed looks up a value of --format. It returns nil if each file's content is to tell.
+func formatNamed(name string) (named *fileFormat, known bool) {
+	name = strings.ToLower(name)
+	for _, f := range fileFormats {
+		if slices.Contains(strings.Fields(f.names), name) {
+			return f, true
+		}
+	}
+	return nil, name == "" || name == "auto"
+}
+
+// FormatNames lists the formats for a message, as "a, b or c".
+func FormatNames() string {
+	var names []string
+	for _, f := range fileFormats {
+		names = append(names, f.name())
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+}
+
+// MediaTypes returns the name of the format that each media type stands for.
+func MediaTypes() map[string]string {
+	names := map[string]string{}
+	for _, f := range fileFormats {
+		for mediaType := range strings.FieldsSeq(f.mediaTypes) {
+			names[mediaType] = f.name()
+		}
+	}
+	return names
+}

@@ -1,0 +1,62 @@
+package files
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
+)
+
+// wordFile is of a made-up format: one row, whose value is what follows the first colon.
+type wordFile struct{ io.ReadCloser }
+
+func newWords(env source.Env) format.Format {
+	return format.NewTyped(env, func(ctx context.Context, _ source.Env, file format.File, _ func(int64) error) (format.Input, error) {
+		content, err := file.Open(ctx)
+		return wordFile{content}, err
+	})
+}
+
+func (wordFile) Columns(bool) (schema.Schema, error) { return schema.Parse("word string") }
+
+func (w wordFile) Read(_ context.Context, to *format.Target, emit func(*rows.Batch) error) error {
+	_, word, _ := bytes.Cut(testkit.Must(io.ReadAll(w.ReadCloser)), []byte(":"))
+	batch := rows.NewBatch(to.Columns)
+	batch.Len = 1
+	if err := scalar.Parse(batch.Columns[0], word); err != nil {
+		return err
+	}
+	return emit(batch)
+}
+
+func TestANewFormatIsOneLineOfTheTable(t *testing.T) {
+	defer func(before []*fileFormat) { fileFormats = before }(fileFormats)
+	detect := func(head []byte) bool { return bytes.HasPrefix(head, []byte("WORD:")) }
+	fileFormats = append(slices.Clip(fileFormats), &fileFormat{names: "word wd", mediaTypes: "application/x-word", detect: detect, newTyped: newWords})
+
+	inFolder(t, "d/a", "WORD:one", "d/b.gz", gz("WORD:two"), "d/c.csv", "word\nthree\n", "unmarked", ":four")
+	(&loader{t: t}).expect("one; two; three", "d")
+	(&loader{t: t, Options: Options{Format: "WD"}}).expect("four", "unmarked")
+	(&loader{t: t, Options: Options{Format: "xml"}}).refuse(fault.Usage, "avro or word", "d")
+	testkit.Equal(t, "the media type's format", MediaTypes()["application/x-word"], "word")
+}
+
+func TestNoTwoFormatsShareANameOrAMediaType(t *testing.T) {
+	seen := map[string]bool{}
+	for _, f := range fileFormats {
+		for word := range strings.FieldsSeq(f.names + " " + f.mediaTypes) {
+			testkit.Equal(t, word+" is taken", seen[word], false)
+			seen[word] = true
+		}
+	}
+}
