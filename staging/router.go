@@ -10,29 +10,33 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
-// New returns a Storage for every kind of location. It does no I/O, and reads S3's settings only on first use.
+// New returns a Storage for every kind of location. It does no I/O: a store's settings are read on first use.
 func New(options Options) Storage {
-	return &router{local: local{disk.OrOS(options.Disk)}, s3: &s3Storage{options: options}}
+	return &router{local: local{disk.OrOS(options.Disk)}, remote: map[string]Storage{
+		"s3": &s3Storage{options: options},
+	}}
 }
 
 // router hands each call to the storage that the location's scheme names.
 type router struct {
-	local, s3 Storage
+	local Storage
+	// remote implements each store of package scheme, under its canonical scheme.
+	remote map[string]Storage
 }
 
 func (r *router) storageFor(location string) (Storage, error) {
-	scheme, _, isURL := strings.Cut(location, "://")
-	switch {
-	case !isURL, scheme == "file", strings.ContainsAny(scheme, `/\`):
+	if scheme.IsLocal(location) {
 		return r.local, nil
-	case scheme == "s3", scheme == "s3a", scheme == "s3n":
-		return r.s3, nil
-	default:
-		return nil, fault.New(fault.Unsupported, "%s:// is not a kind of storage that Lakeload handles", scheme).
-			At(fault.Redact(location)).WithHint("use a local path or an s3:// URL")
 	}
+	name, _, _ := strings.Cut(scheme.Canonical(location), "://")
+	if storage := r.remote[name]; storage != nil {
+		return storage, nil
+	}
+	return nil, fault.New(fault.Unsupported, "%s:// is not a kind of storage that Lakeload handles", name).
+		At(fault.Redact(location)).WithHint("use a local path or %s", scheme.Remote())
 }
 
 func (r *router) Create(ctx context.Context, location string) (Upload, error) {

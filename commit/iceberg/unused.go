@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -126,7 +127,7 @@ func (t *table) unused(ctx context.Context, files []staging.Info, gone expired, 
 func sameLocation(a, b string) bool { return plainLocation(a) == plainLocation(b) }
 
 func plainLocation(location string) string {
-	return path.Clean("/" + strings.TrimPrefix(strings.Replace(location, "s3a://", "s3://", 1), "file:"))
+	return path.Clean("/" + strings.TrimPrefix(scheme.Canonical(location), "file:"))
 }
 
 // isOrphan is asked about a file that the table does not list.

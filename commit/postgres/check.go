@@ -10,11 +10,12 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 func (d *database) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
 	if d.staging == "" && spec.Table.DataLocation == "" {
-		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or an s3:// URL with --staging")
+		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or %s with --staging", scheme.Remote())
 	}
 	_, err := d.check(ctx, spec, options)
 	return err

@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // Defaults of the embedded lake.
@@ -49,14 +50,14 @@ func isURL(address string) bool { return strings.Contains(address, "://") }
 
 var (
 	postgresSchemes = []string{"postgres", "postgresql"}
-	storageSchemes  = []string{"s3", "s3a", "file"}
+	storageSchemes  = scheme.Storage()
 
 	lakeAddress      = fault.Address{Setting: "--lake", Want: "a local folder; for tables on S3 use --warehouse", Paths: true}
 	stateAddress     = fault.Address{Setting: "--state", Want: "a SQLite file or postgres://…", Paths: true, Schemes: postgresSchemes}
 	targetAddress    = fault.Address{Setting: "--target", Want: "postgres://…", Schemes: postgresSchemes}
-	warehouseAddress = fault.Address{Setting: "--warehouse", Want: "a folder or s3://…", Paths: true, Schemes: storageSchemes}
-	stagingAddress   = fault.Address{Setting: "--staging", Want: "a folder or s3://…", Paths: true, Schemes: storageSchemes}
-	rejectsAddress   = fault.Address{Setting: "--rejects", Want: "a file or s3://…", Paths: true, Schemes: storageSchemes}
+	warehouseAddress = fault.Address{Setting: "--warehouse", Want: "a folder or " + scheme.Remote(), Paths: true, Schemes: storageSchemes}
+	stagingAddress   = fault.Address{Setting: "--staging", Want: "a folder or " + scheme.Remote(), Paths: true, Schemes: storageSchemes}
+	rejectsAddress   = fault.Address{Setting: "--rejects", Want: "a file or " + scheme.Remote(), Paths: true, Schemes: storageSchemes}
 	tempAddress      = fault.Address{Setting: "--temp-dir", Want: "a local folder", Paths: true}
 	catalogAddress   = fault.Address{
 		Setting: "--catalog", Want: "a SQLite file, postgres://… or https://…", Paths: true, Schemes: []string{"postgres", "postgresql", "http", "https"},

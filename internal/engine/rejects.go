@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -30,7 +31,7 @@ func rejectsLocation(given string) (string, error) {
 // RejectsGoTo reports whether the stream delivers its bad rows to this place, or for an empty one nowhere.
 func (s *Stream) RejectsGoTo(place string) bool {
 	location, err := absolute(place)
-	return err == nil && location == s.def.Rejects
+	return err == nil && scheme.Canonical(location) == scheme.Canonical(s.def.Rejects)
 }
 
 // deliverRejects gathers the slots' bad rows where the creator asked for them, and keeps an earlier load's beside them.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // Address says what a setting takes.
@@ -19,14 +21,16 @@ type Address struct {
 // Check returns a Usage error unless the text is empty, or is plainly one of the things that the setting takes.
 // In a mistyped address a password could be anywhere, so it must come before any use, and its error repeats nothing.
 func (a Address) Check(text string) error {
-	scheme, _, isURL := strings.Cut(text, "://")
-	known := isURL && slices.Contains(a.Schemes, scheme)
-	switch {
+	name, _, isURL := strings.Cut(text, "://")
+	known := isURL && slices.Contains(a.Schemes, name)
+	switch store := scheme.StoreOf(text); {
 	case text == "", (known || a.Paths && !isURL) && !Mistyped(text):
 		return nil
-	case known && isStorage(scheme):
+	case known && store != nil:
 		return New(Usage, "%s is not a valid address, or holds credentials", a.Setting).
-			WithHint("write it like s3://BUCKET/KEY, and set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+			WithHint("write it like %s, and set %s", store.Example, store.Credentials)
+	case known && name == "file":
+		return New(Usage, "%s is not a valid address, or holds credentials", a.Setting).WithHint("write it as a path")
 	case known:
 		return New(Usage, "%s is not a valid address", a.Setting).
 			WithHint("check its host and port; in a user, a password or a path write @ as %%40, / as %%2F, ? as %%3F, # as %%23, %% as %%25 and a space as %%20")
@@ -38,7 +42,7 @@ func (a Address) Check(text string) error {
 	}
 }
 
-const schemes = `(jdbc|postgres(ql)?|https?|s3[an]?|file|kafka|datahub|trino)`
+var schemes = `(jdbc|postgres(ql)?|https?|kafka|datahub|trino|` + strings.Join(scheme.Storage(), "|") + `)`
 
 var (
 	schemeSyntax = regexp.MustCompile(`^[a-z][a-z0-9+.-]*$`)
@@ -55,25 +59,23 @@ var (
 	freeParameter = regexp.MustCompile(`^(user|dbname|host|options|application_name|passfile|(ssl)?password|ssl(root)?cert|sslkey)=`)
 )
 
-func isStorage(scheme string) bool {
-	return slices.Contains([]string{"s3", "s3a", "s3n", "file"}, scheme)
-}
-
 // Mistyped reports whether a text is neither a plain path nor a URL in which every parser finds the same secrets.
 func Mistyped(text string) bool {
-	scheme, rest, isURL := strings.Cut(text, "://")
-	switch {
+	name, rest, isURL := strings.Cut(text, "://")
+	switch store := scheme.StoreOf(text); {
 	case !isURL:
 		text = text[len(filepath.VolumeName(text)):]
 		return holdsSecret(text) || addressStart.MatchString(text)
-	case !schemeSyntax.MatchString(scheme):
+	case !schemeSyntax.MatchString(name):
 		return true
-	case isStorage(scheme):
+	case name == "file":
+		return holdsSecret(rest)
+	case store != nil:
 		// A key is free text, but nothing goes before the bucket.
 		bucket, _, _ := strings.Cut(rest, "/")
-		return holdsSecret(rest) || scheme != "file" && strings.ContainsAny(bucket, ":@")
+		return holdsSecret(rest) || strings.ContainsAny(bucket, store.NotInBucket)
 	default:
-		return !isPlainURL(rest, strings.HasPrefix(scheme, "postgres"))
+		return !isPlainURL(rest, strings.HasPrefix(name, "postgres"))
 	}
 }
 

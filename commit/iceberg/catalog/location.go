@@ -5,21 +5,22 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 const maxFolderName = 64
 
 // warehouseLocation spells a warehouse so that every engine opens it as it stands.
 func warehouseLocation(warehouse string) (string, error) {
-	switch scheme, rest, isURL := strings.Cut(warehouse, "://"); {
+	switch name, rest, isURL := strings.Cut(warehouse, "://"); {
 	case warehouse == "":
-		return "", fault.New(fault.Usage, "there is no warehouse to create the table in").WithHint("set --warehouse to a folder or an s3:// address")
-	case scheme == "s3" && strings.Trim(rest, "/") != "":
-		return strings.TrimRight(warehouse, "/"), nil
-	case scheme == "file" && strings.HasPrefix(rest, "/"):
+		return "", fault.New(fault.Usage, "there is no warehouse to create the table in").WithHint("set --warehouse to a folder or %s", scheme.Remote())
+	case scheme.IsRemote(warehouse) && strings.Trim(rest, "/") != "":
+		return strings.TrimRight(scheme.Canonical(warehouse), "/"), nil
+	case name == "file" && strings.HasPrefix(rest, "/"):
 		return localLocation(rest), nil
 	case isURL:
-		return "", fault.New(fault.Usage, "--warehouse is not a folder or an s3:// address")
+		return "", fault.New(fault.Usage, "--warehouse is not a folder or %s", scheme.Remote())
 	}
 	path, err := filepath.Abs(warehouse)
 	if err != nil {

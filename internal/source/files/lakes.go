@@ -11,12 +11,13 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 	"github.com/lakeload/lakeload/staging"
 )
 
 const (
 	uuidForm = `[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`
-	// metadataSample is how many objects of a folder named metadata on S3 are looked at for a sign of Iceberg.
+	// metadataSample is how many objects of a folder named metadata in an object store are looked at for a sign of Iceberg.
 	metadataSample = 1000
 )
 
@@ -45,8 +46,8 @@ type lakes struct {
 func newLakes(remote staging.Storage, places []string) *lakes {
 	l := &lakes{remote: remote, tables: map[string]string{}}
 	for _, place := range places {
-		if scheme, rest, _ := strings.Cut(place, "://"); scheme == "s3" || scheme == "s3a" {
-			l.places = append(l.places, "s3://"+strings.TrimRight(rest, "/"))
+		if scheme.IsRemote(place) {
+			l.places = append(l.places, strings.TrimRight(scheme.Canonical(place), "/"))
 		} else if resolved, err := resolve(localPath(place)); err == nil {
 			l.places = append(l.places, filepath.ToSlash(resolved))
 		}
@@ -54,12 +55,10 @@ func newLakes(remote staging.Storage, places []string) *lakes {
 	return l
 }
 
-func isRemote(address string) bool { return strings.HasPrefix(address, "s3://") }
-
 // split returns an empty folder for a root or a bucket.
 func split(address string) (folder, name string) {
 	folder, name = path.Split(address)
-	if folder == "s3://" {
+	if strings.HasSuffix(folder, "://") && strings.Count(folder, "/") == 2 {
 		return "", name
 	}
 	return strings.TrimSuffix(folder, "/"), name
@@ -134,7 +133,7 @@ func (l *lakes) tableAround(ctx context.Context, folder string) (table string, e
 }
 
 func (l *lakes) isTable(ctx context.Context, folder string) (found bool, err error) {
-	if !isRemote(folder) {
+	if !scheme.IsRemote(folder) {
 		// With the slash, a named pipe is refused and does not block the call.
 		metadata, err := os.Open(folder + "/metadata/")
 		if err != nil {

@@ -31,8 +31,9 @@ var site = []string{
 	"site/ours/anything.csv", "n\n0\n",
 }
 
-func readsNoStorage(t *testing.T, root string) {
-	l := &loader{t: t, table: "n long", lake: []string{root + "/ours"}}
+// The lake may know the site under another address than the sources.
+func readsNoStorage(t *testing.T, root, inLake string) {
+	l := &loader{t: t, table: "n long", lake: []string{inLake + "/ours"}}
 	if l.expect("3; 1; 2", root); len(l.notes) != 1 || !strings.Contains(l.notes[0], ownStorage) {
 		t.Errorf("notes: %q", l.notes)
 	}
@@ -46,14 +47,14 @@ func readsNoStorage(t *testing.T, root string) {
 		}
 	}
 	// The warehouse may be a folder or a bucket that holds the input too.
-	l = &loader{t: t, table: "n long", lake: []string{root}}
+	l = &loader{t: t, table: "n long", lake: []string{inLake}}
 	l.expect("1", root+"/in/*.csv")
 	l.expect("1", root+"/*/a.csv")
 }
 
 func TestStorageIsNoInput(t *testing.T) {
 	folder := inFolder(t, site...)
-	readsNoStorage(t, folder+"/site")
+	readsNoStorage(t, folder+"/site", folder+"/site")
 
 	write("drop/a.csv", "n\n1\n", "drop/home/b.csv", "n\n2\n", "drop/warehouse/c.csv", "n\n3\n", "drop/streams.sqlite", "x", "drop/streams.sqlite-wal", "x")
 	write("drop/lake/home", "/srv/lake\n", "drop/lake/state.db", "x", "drop/lake/state.db-shm", "x", "drop/lake/warehouse/0.csv", "n\n0\n")
@@ -81,5 +82,7 @@ func TestStorageOnS3IsNoInput(t *testing.T) {
 		testkit.Must(upload.Write([]byte(pair[1])))
 		check(upload.Commit())
 	}
-	readsNoStorage(t, server.URL+"/site")
+	site := strings.TrimPrefix(server.URL, "s3") + "/site"
+	readsNoStorage(t, "s3"+site, "s3n"+site)
+	readsNoStorage(t, "s3a"+site, "s3"+site)
 }

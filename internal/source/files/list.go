@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -44,8 +45,8 @@ func (s *files) list(ctx context.Context) error {
 
 func (s *files) expand(ctx context.Context, address string) ([]*file, error) {
 	switch {
-	case isRemote(address):
-		return s.expandRemote(ctx, address)
+	case scheme.IsRemote(address):
+		return s.expandRemote(ctx, scheme.Canonical(address))
 	case address == stdinAddress && s.options.Upload != nil:
 		return []*file{{name: uploadName, address: stdinAddress, size: unknownSize, upload: s.options.Upload}}, nil
 	case s.piped && isPipe(address):
@@ -146,9 +147,10 @@ func refuseTableFolder(name string, folders []string) error {
 }
 
 func (s *files) expandRemote(ctx context.Context, address string) ([]*file, error) {
-	bucket, key, _ := strings.Cut(strings.TrimPrefix(address, "s3://"), "/")
-	if bucket == "" || strings.ContainsAny(bucket, "@*?[") {
-		return nil, fault.New(fault.Usage, "%s names no bucket", fault.Redact(address)).WithHint("write it like s3://BUCKET/KEY")
+	_, rest, _ := strings.Cut(address, "://")
+	bucket, key, _ := strings.Cut(rest, "/")
+	if store := scheme.StoreOf(address); bucket == "" || hasWildcard(bucket) || strings.ContainsAny(bucket, store.NotInBucket) {
+		return nil, fault.New(fault.Usage, "%s names no bucket", fault.Redact(address)).WithHint("write it like %s", store.Example)
 	}
 	if key != "" && !strings.HasSuffix(key, "/") {
 		info, err := s.remote.Stat(ctx, address)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // timeBits are the part of a local file's stored stamp that depends only on its time of modification, which a move keeps.
@@ -35,7 +37,7 @@ func movesAmong(loaded map[string]record, candidates []*file) moves {
 		}
 	}
 	for _, r := range loaded {
-		if same, wanted := found[r.sum]; wanted && !isRemote(r.address) {
+		if same, wanted := found[r.sum]; wanted && !scheme.IsRemote(r.address) {
 			if _, err := os.Lstat(r.address); errors.Is(err, fs.ErrNotExist) {
 				found[r.sum] = append(same, r)
 			}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // pattern is the parts of a glob below its fixed folder. "**" stands for any number of folders,
@@ -63,6 +64,13 @@ func (p pattern) match(names []string) (matches, mayHoldMatches bool) {
 
 // Covers reports whether a source, a folder or a pattern, would take a file at a path if there were one.
 func Covers(address, file string) bool {
+	if scheme.IsRemote(address) || scheme.IsRemote(file) {
+		address, file = scheme.Canonical(address), scheme.Canonical(file)
+		folder, rest, err := splitPattern(address)
+		below, inside := strings.CutPrefix(file, strings.TrimSuffix(folder, "/")+"/")
+		matches, _ := rest.match(strings.Split(below, "/"))
+		return address == file || err == nil && inside && matches
+	}
 	folder, rest := localPath(address), pattern(nil)
 	if _, err := os.Stat(folder); err != nil {
 		if folder, rest, err = splitPattern(filepath.ToSlash(folder)); err != nil {
