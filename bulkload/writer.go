@@ -20,55 +20,50 @@ type Writer struct {
 	engine *engine.Writer
 }
 
-var (
-	puts    = writer.Rows{Mark: rows.Put}
-	deletes = writer.Rows{Mark: rows.Delete}
-)
-
 // WriteRecord stages an Arrow v15 record.
 func (w *Writer) WriteRecord(ctx context.Context, record arrow15.Record) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteRecord(ctx, record, puts) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteRecord(ctx, record, rows.Put) })
 }
 
 // WriteBatch stages an Arrow v18 record batch.
 func (w *Writer) WriteBatch(ctx context.Context, batch arrow.RecordBatch) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteBatch(ctx, batch, puts) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteBatch(ctx, batch, rows.Put) })
 }
 
 // WriteRow stages one row, by column name. Nil is NULL. A time.Time fills a date or a timestamp, a time.Duration a time,
 // a string any column that it spells exactly (a decimal, say), a slice a list, and a map a map or a struct.
 func (w *Writer) WriteRow(ctx context.Context, row map[string]any) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, row, puts) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteRow(ctx, row, rows.Put) })
 }
 
 // WriteStructs stages one row for each struct. An exported field fills the column that its `lakeload:"name"` tag or
 // else its own name matches; the tag "-" leaves it out. Values are as for WriteRow, and a nil pointer is NULL.
 func WriteStructs[T any](ctx context.Context, w *Writer, structs []T) error {
-	return w.write(ctx, func(slot writer.Slot) error { return writer.WriteStructs(ctx, slot, structs, puts) })
+	return w.write(ctx, func(slot *writer.Slot) error { return writer.WriteStructs(ctx, slot, structs, rows.Put) })
 }
 
 // DeleteRecord is WriteRecord for rows that delete their keys. In an Upsert, a delete competes with the other rows of
 // its key like any row. It needs only the record keys and the OrderBy column.
 func (w *Writer) DeleteRecord(ctx context.Context, record arrow15.Record) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteRecord(ctx, record, deletes) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteRecord(ctx, record, rows.Delete) })
 }
 
 // DeleteBatch is WriteBatch for rows that delete their keys.
 func (w *Writer) DeleteBatch(ctx context.Context, batch arrow.RecordBatch) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteBatch(ctx, batch, deletes) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteBatch(ctx, batch, rows.Delete) })
 }
 
 // DeleteRow is WriteRow for a row that deletes its key.
 func (w *Writer) DeleteRow(ctx context.Context, row map[string]any) error {
-	return w.write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, row, deletes) })
+	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteRow(ctx, row, rows.Delete) })
 }
 
 // DeleteStructs is WriteStructs for rows that delete their keys.
 func DeleteStructs[T any](ctx context.Context, w *Writer, structs []T) error {
-	return w.write(ctx, func(slot writer.Slot) error { return writer.WriteStructs(ctx, slot, structs, deletes) })
+	return w.write(ctx, func(slot *writer.Slot) error { return writer.WriteStructs(ctx, slot, structs, rows.Delete) })
 }
 
-func (w *Writer) write(ctx context.Context, write func(writer.Slot) error) error {
+func (w *Writer) write(ctx context.Context, write func(*writer.Slot) error) error {
 	return public(w.engine.Write(ctx, write))
 }
 

@@ -99,7 +99,7 @@ func TestFilesAfterFinishAbortAndCancel(t *testing.T) {
 		t.Errorf("no rows made %d files", len(files))
 	}
 	bench.Properties["write.parquet.row-group-limit"] = "500"
-	start := func() writer.Files {
+	start := func() *writer.Files {
 		files := writer.NewFiles(bench.FilesConfig)
 		if err := files.Write(t.Context(), all); err != nil {
 			t.Fatal(err)

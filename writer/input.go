@@ -2,6 +2,8 @@ package writer
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	arrow15 "github.com/apache/arrow/go/v15/arrow"
@@ -11,7 +13,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-func (s *slotWriter) WriteRecord(ctx context.Context, record arrow15.Record, how Rows) error {
+// WriteRecord stages an Arrow v15 record, matching its columns by name. Every row gets the mark; only an UPSERT takes deletes.
+func (s *Slot) WriteRecord(ctx context.Context, record arrow15.Record, mark rows.Mark) error {
 	return s.guard(ctx, func() error {
 		if record == nil {
 			return errNilRecord()
@@ -20,65 +23,86 @@ func (s *slotWriter) WriteRecord(ctx context.Context, record arrow15.Record, how
 		if err != nil {
 			return err
 		}
-		return s.writeArrow(ctx, wrapped, how)
+		return s.writeArrow(ctx, wrapped, mark)
 	})
 }
 
-func (s *slotWriter) WriteBatch(ctx context.Context, record arrow.RecordBatch, how Rows) error {
+// WriteBatch is WriteRecord for Arrow v18.
+func (s *Slot) WriteBatch(ctx context.Context, record arrow.RecordBatch, mark rows.Mark) error {
 	return s.guard(ctx, func() error {
 		if record == nil {
 			return errNilRecord()
 		}
-		return s.writeArrow(ctx, record, how)
+		return s.writeArrow(ctx, record, mark)
 	})
 }
 
 func errNilRecord() error { return fault.New(fault.Usage, "the Arrow record is nil") }
 
-func (s *slotWriter) writeArrow(ctx context.Context, record arrow.RecordBatch, how Rows) (err error) {
+func (s *Slot) writeArrow(ctx context.Context, record arrow.RecordBatch, mark rows.Mark) (err error) {
 	if s.arrow == nil || !s.arrow.Reads(record.Schema()) {
 		if s.arrow, err = convert.NewArrow(record.Schema(), s.config.Spec.Schema, s.convertOptions()); err != nil {
 			return err
 		}
 	}
-	return s.arrow.Convert(record, func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, how), wholeInput) })
+	return s.arrow.Convert(record, func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, mark), wholeInput) })
 }
 
-func (s *slotWriter) WriteRow(ctx context.Context, row map[string]any, how Rows) error {
+// WriteRow stages one row, given by column name. A nil value is NULL; a column without a key is missing.
+func (s *Slot) WriteRow(ctx context.Context, row map[string]any, mark rows.Mark) error {
 	return s.guard(ctx, func() error {
 		batch, err := s.goValues().Row(row)
 		if err != nil {
 			return err
 		}
-		batch.Origin = GoOrigin[map[string]any]{row}
-		return s.write(ctx, s.marked(batch, how), oneRow)
+		batch.Origin = goOrigin[map[string]any]{row}
+		return s.write(ctx, s.marked(batch, mark), oneRow)
 	})
 }
 
-func (s *slotWriter) WriteValues(ctx context.Context, values Values, how Rows) error {
-	return s.guard(ctx, func() error {
-		return values(s.goValues(), func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, how), wholeInput) })
-	})
-}
-
-func (s *slotWriter) convertOptions() convert.Options {
+func (s *Slot) convertOptions() convert.Options {
 	return convert.Options{TruncateNanos: s.config.TruncateNanos}
 }
 
-func (s *slotWriter) goValues() *convert.Values {
+func (s *Slot) goValues() *convert.Values {
 	if s.values == nil {
 		s.values = convert.NewValues(s.config.Spec.Schema, s.convertOptions())
 	}
 	return s.values
 }
 
-func (s *slotWriter) marked(batch *rows.Batch, how Rows) *rows.Batch {
-	if how.Mark != rows.Put {
+func (s *Slot) marked(batch *rows.Batch, mark rows.Mark) *rows.Batch {
+	if mark != rows.Put {
 		s.marks = s.marks[:0]
 		for range batch.Len {
-			s.marks = append(s.marks, how.Mark)
+			s.marks = append(s.marks, mark)
 		}
 		batch.Marks = s.marks
 	}
 	return batch
+}
+
+// WriteStructs stages structs, or pointers to them. A field's column is named by its tag, `lakeload:"name"`,
+// or else matched by the field's own name; the tag "-" leaves a field out.
+func WriteStructs[T any](ctx context.Context, s *Slot, structs []T, mark rows.Mark) error {
+	return s.guard(ctx, func() error {
+		rest := structs
+		return convert.Structs(s.goValues(), structs, func(batch *rows.Batch) error {
+			batch.Origin, rest = goOrigin[T](rest), rest[batch.Len:]
+			return s.write(ctx, s.marked(batch, mark), wholeInput)
+		})
+	})
+}
+
+// goOrigin shows a bad row as the caller gave it, since the batch cannot hold the value at fault.
+type goOrigin[T any] []T
+
+func (goOrigin[T]) Place(int) string { return "" }
+
+func (o goOrigin[T]) Text(row int) []byte {
+	text, err := json.Marshal(o[row])
+	if err != nil {
+		return fmt.Appendf(nil, "%+v", o[row])
+	}
+	return text
 }

@@ -39,7 +39,7 @@ type lanes struct {
 
 type lane struct {
 	absent  []int
-	files   Files
+	files   *Files
 	pending *rows.Batch
 }
 

@@ -15,6 +15,18 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
+// Reject is a bad row that was skipped.
+type Reject struct {
+	Location string `json:"location"`
+	// Column is the dotted path of the value at fault, or empty if the row as a whole is.
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Text is the row as it was in the input, or as JSON if the input is not text.
+	Text string `json:"text"`
+	// Bytes repeats a Text that is not UTF-8, which a JSON string cannot hold.
+	Bytes []byte `json:"text_base64,omitempty"`
+}
+
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
 type rejects struct {
 	config   SlotConfig

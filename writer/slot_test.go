@@ -35,14 +35,14 @@ import (
 type named = map[string]any
 
 var (
-	put       = writer.Rows{}
-	deletes   = writer.Rows{Mark: rows.Delete}
-	tombstone = writer.Rows{Mark: rows.Tombstone}
+	put       = rows.Put
+	deletes   = rows.Delete
+	tombstone = rows.Tombstone
 )
 
 // slotRig is a slot that tolerates bad rows, and what it reported.
 type slotRig struct {
-	writer.Slot
+	*writer.Slot
 	t       *testing.T
 	config  writer.SlotConfig
 	notes   []string
@@ -72,7 +72,7 @@ func newSlotRig(t *testing.T, columns string, adjust func(*writer.SlotConfig)) *
 
 func upsertOnFirst(c *writer.SlotConfig) { c.Spec.Operation, c.Spec.Keys = commit.Upsert, []int{1} }
 
-func (r *slotRig) rows(how writer.Rows, all ...named) {
+func (r *slotRig) rows(how rows.Mark, all ...named) {
 	r.t.Helper()
 	for _, row := range all {
 		testkit.Check(r.t, r.WriteRow(r.t.Context(), row, how))
@@ -274,9 +274,9 @@ func BenchmarkSlotGoRows(b *testing.B) {
 	}
 	structs := slices.Repeat([]order{{1, "12.50", "Oslo", 0.5, new(true)}}, 1000)
 	row := named{"id": 1, "amount": "12.50", "score": 0.5, "city": "Oslo", "gift": true}
-	for name, write := range map[string]func(writer.Slot) error{
-		"1000 structs": func(slot writer.Slot) error { return writer.WriteStructs(b.Context(), slot, structs, put) },
-		"one map":      func(slot writer.Slot) error { return slot.WriteRow(b.Context(), row, put) },
+	for name, write := range map[string]func(*writer.Slot) error{
+		"1000 structs": func(slot *writer.Slot) error { return writer.WriteStructs(b.Context(), slot, structs, put) },
+		"one map":      func(slot *writer.Slot) error { return slot.WriteRow(b.Context(), row, put) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			spec := &commit.Spec{Operation: commit.Append, Schema: columns.AssignIDs(0), Folder: b.TempDir()}

@@ -123,7 +123,7 @@ func (t *table) readOptions(columns schema.Schema) read.Options {
 	}
 }
 
-func (t *table) newFiles(prefix string, columns schema.Schema, spec partition.Spec) writer.Files {
+func (t *table) newFiles(prefix string, columns schema.Schema, spec partition.Spec) *writer.Files {
 	return writer.NewFiles(writer.FilesConfig{
 		Storage: t.Storage, Prefix: prefix, Schema: columns, Partition: spec, Properties: t.settings(), Limits: t.limits,
 	})

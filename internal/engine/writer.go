@@ -35,7 +35,7 @@ type Writer struct {
 	attempt int
 
 	mu        sync.Mutex
-	staging   writer.Slot
+	staging   *writer.Slot
 	heartbeat time.Time
 	finished  bool
 	// err is the first error, which every later call repeats.
@@ -71,7 +71,7 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 }
 
 // Write runs one of the slot writer's write calls.
-func (w *Writer) Write(ctx context.Context, write func(writer.Slot) error) error {
+func (w *Writer) Write(ctx context.Context, write func(*writer.Slot) error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.finished {

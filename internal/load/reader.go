@@ -70,7 +70,7 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 				return err
 			}
 			r.observer.Rows.Add(int64(batch.Len))
-			return w.Write(ctx, func(staging writer.Slot) error { return staging.Write(ctx, projected) })
+			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
 		})
 		if err == nil {
 			err = columns.renames.slotRead()

@@ -86,11 +86,11 @@ func (j job) write(ctx context.Context, stream *engine.Stream, number int) error
 	}
 	defer w.Abort()
 	for _, values := range j.slots[number] {
-		var how writer.Rows
+		var how rows.Mark
 		if len(values) == 1 {
-			how.Mark = rows.Delete
+			how = rows.Delete
 		}
-		if err := w.Write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
+		if err := w.Write(ctx, func(slot *writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
 			return err
 		}
 	}

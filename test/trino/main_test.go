@@ -104,7 +104,7 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 	ctx := s.t.Context()
 	for i, batch := range batches {
 		w := testkit.Must(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
-		testkit.Check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
+		testkit.Check(s.t, w.Write(ctx, func(slot *writer.Slot) error { return slot.Write(ctx, batch) }))
 		testkit.Check(s.t, w.Finish(ctx))
 	}
 }

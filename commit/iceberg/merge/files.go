@@ -107,13 +107,13 @@ func (w *work) readStaged(ctx context.Context, p piece, columns schema.Schema, e
 	})
 }
 
-func (w *work) newWriter(columns schema.Schema, spec partition.Spec, properties map[string]string, kind string) writer.Files {
+func (w *work) newWriter(columns schema.Schema, spec partition.Spec, properties map[string]string, kind string) *writer.Files {
 	return writer.NewFiles(writer.FilesConfig{
 		Storage: w.Storage, Prefix: fmt.Sprintf("%s-%05d%s", w.Prefix, w.outputs.Add(1), kind),
 		Schema: columns, Partition: spec, Properties: properties, Limits: w.Limits,
 	})
 }
 
-func (w *work) newDataWriter() writer.Files {
+func (w *work) newDataWriter() *writer.Files {
 	return w.newWriter(w.columns, w.table.Partition, w.table.Properties, "")
 }

@@ -28,7 +28,7 @@ type applying struct {
 	// kept says that the shared files of the round before still hold, so that only some files' edits are left to do.
 	kept bool
 	// strays takes the changed rows that leave their files, so that each file does not make small ones of its own.
-	strays   writer.Files
+	strays   *writer.Files
 	straysMu sync.Mutex
 }
 
@@ -92,7 +92,7 @@ func (w *work) sharedHolds(touched tableFiles) (bool, error) {
 type lane struct {
 	*applying
 	sources []numberedFile
-	out     writer.Files
+	out     *writer.Files
 	files   []datafile.File
 
 	facts    *spill.Cursor
