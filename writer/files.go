@@ -1,6 +1,7 @@
 package writer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -30,6 +31,9 @@ type FilesConfig struct {
 	Properties map[string]string
 	// Limits may be nil, for the defaults.
 	Limits *resource.Limits
+
+	// lifetime, if set, stops the uploads when it ends.
+	lifetime context.Context
 }
 
 // Files writes rows as table files, keeping their order within each partition. It trusts that they fit the schema.
@@ -115,7 +119,7 @@ func (f *Files) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	uploads, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	uploads, stop := context.WithCancelCause(cmp.Or(c.lifetime, context.WithoutCancel(ctx)))
 	f.stop, f.sink = stop, sink.New(uploads, c.Storage, c.Prefix, layout, c.Partition.ID)
 	if len(c.Partition.Fields) == 0 {
 		f.router = f.sink.Open(nil)

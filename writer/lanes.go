@@ -43,11 +43,11 @@ type lane struct {
 	pending *rows.Batch
 }
 
-func newLanes(config SlotConfig, prefix string) *lanes {
+func newLanes(lifetime context.Context, config SlotConfig, prefix string) *lanes {
 	spec := config.Spec
 	l := &lanes{config: config, files: FilesConfig{
 		Storage: config.Storage, Prefix: prefix, Schema: spec.Schema, Partition: spec.Table.Partition,
-		Properties: spec.Table.Properties, Limits: config.Limits,
+		Properties: spec.Table.Properties, Limits: config.Limits, lifetime: lifetime,
 	}}
 	if config.Target.StagesCopy(spec) {
 		l.files.Properties = transientProperties(spec.Table.Properties)

@@ -29,6 +29,7 @@ type Reject struct {
 
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
 type rejects struct {
+	lifetime context.Context
 	config   SlotConfig
 	location string
 	count    int64
@@ -54,7 +55,7 @@ func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, e
 	if reject.Text = string(r.text(batch, bad.Row)); !utf8.ValidString(reject.Text) {
 		reject.Bytes = []byte(reject.Text)
 	}
-	if err := r.open(ctx); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
 	if r.config.OnBadRow != nil {
@@ -101,11 +102,11 @@ func (r *rejects) text(batch *rows.Batch, row int) []byte {
 }
 
 // open starts the upload, which outlives the call that found the first bad row.
-func (r *rejects) open(ctx context.Context) (err error) {
+func (r *rejects) open() (err error) {
 	if r.upload != nil {
 		return nil
 	}
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lasting, cancel := context.WithCancel(r.lifetime)
 	r.cancel = cancel
 	upload, err := r.config.Storage.Create(lasting, r.location)
 	if err != nil {

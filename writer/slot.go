@@ -60,8 +60,9 @@ type Slot struct {
 	staged *Staged
 }
 
-// NewSlot does no I/O.
-func NewSlot(config SlotConfig) *Slot {
+// NewSlot does no I/O. Uploads outlive the calls that start them, but not lifetime: ending it is the way for another
+// goroutine to stop a call that waits for storage.
+func NewSlot(lifetime context.Context, config SlotConfig) *Slot {
 	if config.BadRows == nil {
 		config.BadRows = new(atomic.Int64)
 	}
@@ -69,7 +70,7 @@ func NewSlot(config SlotConfig) *Slot {
 		config.Limits = resource.New(0, 0, "")
 	}
 	prefix := fmt.Sprintf("%s/slot-%d-%d", config.Spec.Folder, config.Slot, config.Attempt)
-	s := &Slot{config: config, lanes: newLanes(config, prefix), rejects: &rejects{config: config, location: prefix + "-rejects.jsonl"}}
+	s := &Slot{config: config, lanes: newLanes(lifetime, config, prefix), rejects: &rejects{lifetime: lifetime, config: config, location: prefix + "-rejects.jsonl"}}
 	s.rules, s.err = newRules(config.Spec, config.Note)
 	return s
 }
@@ -174,6 +175,7 @@ func (s *Slot) Abort() {
 
 func (s *Slot) fail(err error) {
 	s.err = err
-	s.lanes.abort()
+	// The bad rows come off the shared count first, since aborting an upload may stall.
 	s.rejects.abort()
+	s.lanes.abort()
 }

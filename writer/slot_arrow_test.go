@@ -49,7 +49,7 @@ func BenchmarkSlotArrow(b *testing.B) {
 	batch := randomrows.New(1).Batch(columns, 50_000)
 	record := randomrows.ToArrow(columns, batch)
 	spec := &commit.Spec{Operation: commit.Append, Schema: columns, Folder: b.TempDir()}
-	slot := writer.NewSlot(writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
+	slot := writer.NewSlot(b.Context(), writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
 	defer slot.Abort()
 	b.SetBytes(int64(batch.Size()))
 	for b.Loop() {

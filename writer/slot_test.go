@@ -65,7 +65,7 @@ func newSlotRig(t *testing.T, columns string, adjust func(*writer.SlotConfig)) *
 	if adjust != nil {
 		adjust(&r.config)
 	}
-	r.Slot = writer.NewSlot(r.config)
+	r.Slot = writer.NewSlot(t.Context(), r.config)
 	t.Cleanup(r.Abort)
 	return r
 }
@@ -280,7 +280,7 @@ func BenchmarkSlotGoRows(b *testing.B) {
 	} {
 		b.Run(name, func(b *testing.B) {
 			spec := &commit.Spec{Operation: commit.Append, Schema: columns.AssignIDs(0), Folder: b.TempDir()}
-			slot := writer.NewSlot(writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
+			slot := writer.NewSlot(b.Context(), writer.SlotConfig{Storage: staging.New(staging.Options{}), Spec: spec})
 			defer slot.Abort()
 			for b.Loop() {
 				if err := write(slot); err != nil {

@@ -73,7 +73,7 @@ func (c *Client) Limits() *resource.Limits { return c.limits }
 
 // Close abandons unfinished writers and closes the connections. It commits and cancels nothing.
 func (c *Client) Close() error {
-	c.writers.stop(func(*Writer) bool { return true }, errClosed)
+	c.writers.stop(context.Background(), func(*Writer) bool { return true }, errClosed)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {

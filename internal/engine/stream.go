@@ -128,7 +128,7 @@ func (s *Stream) Cancel(ctx context.Context, reason string) (statemachine.State,
 	if err != nil {
 		return state, err
 	}
-	s.client.writers.stop(func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
+	s.client.writers.stop(ctx, func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
 	if state != statemachine.CommitSubmitted {
 		return state, s.explainCancel(state, unconfirmed)
 	}
@@ -151,5 +151,5 @@ func errCancelled(streamID string) error {
 // Close abandons this handle's unfinished writers. It commits and cancels nothing.
 func (s *Stream) Close() {
 	s.closed.Store(true)
-	s.client.writers.stop(func(w *Writer) bool { return w.stream == s }, errClosed)
+	s.client.writers.stop(context.Background(), func(w *Writer) bool { return w.stream == s }, errClosed)
 }

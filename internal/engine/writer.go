@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -12,9 +13,14 @@ import (
 	"github.com/lakeload/lakeload/writer"
 )
 
-// heartbeatInterval is how often a busy writer tells the store that the stream is not idle,
-// and so how long it may go on writing after another process has fenced it or cancelled the stream.
-const heartbeatInterval = 2 * time.Second
+const (
+	// heartbeatInterval is how often a busy writer tells the store that the stream is not idle,
+	// and so how long it may go on writing after another process has fenced it or cancelled the stream.
+	heartbeatInterval = 2 * time.Second
+	// releaseTime bounds the wait for a stopped writer to discard its uploads. Nothing can interrupt a disk that hangs,
+	// so after that it finishes in the background. If the process exits first, gc takes what is left.
+	releaseTime = 2 * time.Second
+)
 
 // WriterOptions say how a slot is opened.
 type WriterOptions struct {
@@ -29,17 +35,24 @@ type WriterOptions struct {
 }
 
 // Writer is one attempt at one slot. It is safe for concurrent use, though calls take turns.
+//
+// Stopping it never waits for a turn, since the call that has the turn may be stalled on its storage.
 type Writer struct {
 	stream  *Stream
 	slot    int
 	attempt int
 
-	mu        sync.Mutex
+	// lifetime ends with the attempt, and takes its uploads with it. Its cause is the error of every later call.
+	lifetime context.Context
+	stop     context.CancelCauseFunc
+	// released is closed once a stopped attempt has cleaned up, or has had releaseTime to do so.
+	released chan struct{}
+	finished atomic.Bool
+
+	// turn is a lock on the fields below that can be waited for with a context.
+	turn      chan struct{}
 	staging   *writer.Slot
 	heartbeat time.Time
-	finished  bool
-	// err is the first error, which every later call repeats.
-	err error
 }
 
 // OpenWriter starts a new attempt at a slot, which fences any earlier one.
@@ -58,32 +71,73 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 	if err != nil {
 		return nil, err
 	}
-	s.client.writers.stop(
+	s.client.writers.stop(ctx,
 		func(w *Writer) bool { return w.stream.id == s.id && w.slot == slot && w.attempt < attempt },
 		fault.New(fault.Fenced, "slot %d of stream %s was opened again, so this attempt no longer counts", slot, s.id))
-	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), staging: writer.NewSlot(writer.SlotConfig{
+	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), turn: make(chan struct{}, 1), released: make(chan struct{})}
+	w.lifetime, w.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	w.staging = writer.NewSlot(w.lifetime, writer.SlotConfig{
 		Storage: storage, Target: s.client.Capabilities(), Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
 		MaxBadRows: s.def.MaxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
 		Note: options.Note, OnBadRow: options.OnBadRow,
-	})}
+	})
+	context.AfterFunc(w.lifetime, w.release)
 	s.client.writers.add(w)
 	return w, nil
 }
 
+// Reopen gives the attempt up for a new one, so that the slot's input can be read again from its start.
+// It fails if another writer has taken the slot, whose input is the newer.
+func (w *Writer) Reopen(ctx context.Context, options WriterOptions) (*Writer, error) {
+	w.Abort()
+	if err := w.stream.store.Touch(ctx, w.stream.id, w.slot, w.attempt); err != nil {
+		return nil, err
+	}
+	return w.stream.OpenWriter(ctx, w.slot, options)
+}
+
+// takeTurn returns with the turn, or else with the error that has ended the attempt.
+func (w *Writer) takeTurn(ctx context.Context) error {
+	select {
+	case w.turn <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case w.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return w.fail(context.Cause(ctx))
+	case <-w.lifetime.Done():
+		return context.Cause(w.lifetime)
+	}
+}
+
+func (w *Writer) endTurn() { <-w.turn }
+
+// fail ends the attempt, and returns its first error.
+func (w *Writer) fail(err error) error {
+	w.stop(err)
+	return context.Cause(w.lifetime)
+}
+
 // Write runs one of the slot writer's write calls.
 func (w *Writer) Write(ctx context.Context, write func(*writer.Slot) error) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.finished {
-		return fault.New(fault.SlotFinished, "slot %d of stream %s is finished, and takes no more rows", w.slot, w.stream.id)
+	if err := w.takeTurn(ctx); err != nil {
+		return err
 	}
-	if w.err == nil {
-		w.fail(w.beat(ctx))
+	defer w.endTurn()
+	err := w.lifetime.Err()
+	if err == nil {
+		err = w.beat(ctx)
 	}
-	if w.err == nil {
-		w.fail(write(w.staging))
+	if err == nil {
+		err = write(w.staging)
 	}
-	return w.err
+	if err != nil {
+		return w.fail(err)
+	}
+	return nil
 }
 
 func (w *Writer) beat(ctx context.Context) error {
@@ -91,6 +145,9 @@ func (w *Writer) beat(ctx context.Context) error {
 		return nil
 	}
 	w.heartbeat = time.Now()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(w.lifetime, cancel)()
 	err := w.stream.store.Touch(ctx, w.stream.id, w.slot, w.attempt)
 	// Staging needs no store, and Finish checks the attempt again, so an outage need not waste the work.
 	if errors.Is(err, fault.Unavailable) {
@@ -99,34 +156,34 @@ func (w *Writer) beat(ctx context.Context) error {
 	return err
 }
 
-// fail makes an error stick, and frees the attempt's buffers.
-func (w *Writer) fail(err error) {
-	if err == nil || w.err != nil || w.finished {
-		return
-	}
-	w.err = err
-	w.staging.Abort()
-	w.stream.client.writers.remove(w)
-}
-
 // Finish makes the attempt's files durable and then records them as the slot's. It can be repeated,
 // also after the store failed to answer.
 func (w *Writer) Finish(ctx context.Context) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.finished || w.err != nil {
-		return w.err
+	err := w.takeTurn(ctx)
+	if err == nil {
+		defer w.endTurn()
+		err = w.finish(ctx)
+	}
+	if w.finished.Load() {
+		return nil
+	}
+	return err
+}
+
+func (w *Writer) finish(ctx context.Context) error {
+	if err := context.Cause(w.lifetime); err != nil {
+		return err
 	}
 	staged, err := w.staging.Finish(ctx)
-	if err != nil {
-		w.fail(err)
-		return err
+	// An attempt that was stopped meanwhile must leave its slot unfinished.
+	if err = cmp.Or(err, w.lifetime.Err()); err != nil {
+		return w.fail(err)
 	}
 	if err := w.record(ctx, staged); err != nil {
 		return err
 	}
-	w.finished = true
-	w.stream.client.writers.remove(w)
+	w.finished.Store(true)
+	w.stop(fault.New(fault.SlotFinished, "slot %d of stream %s is finished, and takes no more rows", w.slot, w.stream.id))
 	return nil
 }
 
@@ -149,12 +206,20 @@ func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
 // Abort gives the attempt up, which leaves the slot unfinished. It does nothing after Finish.
 func (w *Writer) Abort() {
 	w.stop(fault.New(fault.WrongState, "the writer of slot %d was aborted", w.slot).WithHint("open the slot again"))
+	<-w.released
 }
 
-func (w *Writer) stop(reason error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.fail(reason)
+// release runs when the lifetime has ended. It frees the attempt's buffers and discards its uploads.
+func (w *Writer) release() {
+	done := sync.OnceFunc(func() {
+		w.stream.client.writers.remove(w)
+		close(w.released)
+	})
+	defer done()
+	defer time.AfterFunc(releaseTime, done).Stop()
+	w.turn <- struct{}{}
+	defer w.endTurn()
+	w.staging.Abort()
 }
 
 // writerSet is a client's unfinished writers. Those that this process fences or cancels stop at once.
@@ -178,17 +243,21 @@ func (s *writerSet) remove(w *Writer) {
 	delete(s.open, w)
 }
 
-// stop must not hold the set's lock while it stops a writer, which takes the two locks in the other order.
-func (s *writerSet) stop(matches func(*Writer) bool, reason error) {
-	var stopping []*Writer
+// stop ends the attempts that match, and waits until they are released or ctx ends.
+func (s *writerSet) stop(ctx context.Context, matches func(*Writer) bool, reason error) {
+	var stopped []*Writer
 	s.mu.Lock()
 	for w := range s.open {
 		if matches(w) {
-			stopping = append(stopping, w)
+			w.stop(reason)
+			stopped = append(stopped, w)
 		}
 	}
 	s.mu.Unlock()
-	for _, w := range stopping {
-		w.stop(reason)
+	for _, w := range stopped {
+		select {
+		case <-w.released:
+		case <-ctx.Done():
+		}
 	}
 }
