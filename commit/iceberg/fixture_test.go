@@ -109,7 +109,7 @@ func (f *fixture) spec(s stream, id string) *commit.Spec {
 	testkit.Check(f.t, err)
 	spec.Table, spec.Schema, spec.Folder = *described, described.Schema, described.DataLocation+"/"+id
 	if s.columns != "" && !spec.Create {
-		grown := testkit.Must(schema.Naming{Keep: true}.Merge(described.Schema, testkit.Must(schema.Parse(s.columns)), schema.Growth{Allowed: true}))
+		grown := testkit.Must(schema.Naming{Keep: true}.Merge(described.Schema, testkit.Must(schema.Parse(s.columns)), true))
 		spec.Schema = grown.AssignIDs(described.LastFieldID)
 	}
 	if s.keyed {

@@ -165,7 +165,7 @@ func (f *fixture) propose(input schema.Schema, partitionBy string) (s stream, wo
 		}
 		return s, would, err
 	}
-	if _, err := (schema.Naming{Keep: true}).Merge(t.columns, input, schema.Growth{Allowed: true}); err != nil {
+	if _, err := (schema.Naming{Keep: true}).Merge(t.columns, input, true); err != nil {
 		return s, nil, err
 	}
 	spec := f.spec(s, "")

@@ -134,7 +134,7 @@ func (h *harness) begin(operation commit.Operation, name, columns string) *strea
 		table, err = h.target.PlanTable(h.Context(), name, given, "")
 	}
 	testkit.Check(h, err)
-	merged, err := schema.Naming{Keep: true}.Merge(table.Schema, given, schema.Growth{Allowed: true})
+	merged, err := schema.Naming{Keep: true}.Merge(table.Schema, given, true)
 	testkit.Check(h, err)
 	s.spec.Table, s.spec.Schema, s.spec.Folder = *table, merged.AssignIDs(table.LastFieldID), table.DataLocation+"/"+s.id
 	return s

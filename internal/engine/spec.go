@@ -47,7 +47,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 func streamColumns(table *commit.Table, options StreamOptions) (columns schema.Schema, err error) {
 	switch {
 	case table != nil:
-		if columns, err = asGiven.Merge(table.Schema, options.Schema, schema.Growth{Allowed: options.Evolve}); err != nil {
+		if columns, err = asGiven.Merge(table.Schema, options.Schema, options.Evolve); err != nil {
 			return nil, err
 		}
 	case len(options.Schema) == 0:
@@ -58,7 +58,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 	}
 	if options.SoftDelete != "" && (table == nil || options.Evolve) {
 		flag := schema.Schema{{Name: options.SoftDelete, Type: schema.Of(schema.Boolean)}}
-		if columns, err = asGiven.Merge(columns, flag, schema.Growth{Allowed: true}); err != nil {
+		if columns, err = asGiven.Merge(columns, flag, true); err != nil {
 			return nil, err
 		}
 	}

@@ -10,24 +10,23 @@ import (
 )
 
 // Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.
-func (f *typed) Discover(ctx context.Context, files []File, request source.Request) (schema.Schema, error) {
+func (f *typed) Discover(ctx context.Context, files []File, request source.Request) ([]schema.Input, error) {
 	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row()}
 	f.assumed = nil
 	if sample := Spread(files); !request.Whole && len(sample) < len(files) {
-		if merged, only, err := f.merge(ctx, sample, request); err == nil && only != nil {
-			f.assumed = only
-			return merged, nil
+		if inputs, alike, err := f.schemas(ctx, sample); err == nil && alike && len(inputs) > 0 {
+			f.assumed = inputs[0].Columns
+			return inputs, nil
 		}
 	}
-	merged, _, err := f.merge(ctx, files, request)
-	return merged, err
+	inputs, _, err := f.schemas(ctx, files)
+	return inputs, err
 }
 
-// merge also returns the files' own schema, if all have the same.
-func (f *typed) merge(ctx context.Context, files []File, request source.Request) (merged, only schema.Schema, err error) {
-	merged = request.Known.Clone()
+// schemas leaves out a file that brings no new column or type, so that memory does not grow with the number of files.
+func (f *typed) schemas(ctx context.Context, files []File) (inputs []schema.Input, alike bool, err error) {
 	var previous schema.Schema
-	next := 0
+	seen, next, alike := map[string]bool{}, 0, true
 	err = parallel.Ordered(ctx, f.filesAtOnce(), 2*f.filesAtOnce(), func(ctx context.Context, submit func(func() (schema.Schema, error)) error) error {
 		for _, file := range files {
 			if err := submit(func() (schema.Schema, error) { return f.columnsOf(ctx, file) }); err != nil {
@@ -35,19 +34,20 @@ func (f *typed) merge(ctx context.Context, files []File, request source.Request)
 			}
 		}
 		return nil
-	}, func(columns schema.Schema) (err error) {
+	}, func(columns schema.Schema) error {
 		if !columns.Equal(previous) {
-			if merged, err = request.Include(merged, columns); err != nil {
-				return locate(err, files[next])
+			before := len(seen)
+			for i := range columns {
+				seen[columns[i:i+1].String()] = true
 			}
-			if only = nil; next == 0 {
-				only = columns
+			if alike = next == 0; len(seen) > before {
+				inputs = append(inputs, schema.Input{Place: files[next].Name, Columns: columns})
 			}
 		}
 		previous, next = columns, next+1
 		return nil
 	})
-	return merged, only, err
+	return inputs, alike, err
 }
 
 func (f *typed) columnsOf(ctx context.Context, file File) (schema.Schema, error) {

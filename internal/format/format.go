@@ -24,10 +24,11 @@ type File struct {
 
 // Format reads files of one format. A value serves one load: it remembers what Discover found out.
 type Format interface {
-	// Discover returns the columns to load, as Request.Merge does. It is given all of the load's files of this format.
-	Discover(ctx context.Context, files []File, request source.Request) (schema.Schema, error)
+	// Discover is source.Source's, for all of the load's files of this format.
+	Discover(ctx context.Context, files []File, request source.Request) ([]schema.Input, error)
 	// Read hands over the rows of some of those files in order, one batch at a time, with the position in files of the
-	// one file that the batch is from. columns is what Discover returned, after Settle, perhaps with more at the end.
+	// one file that the batch is from. columns are the request's Merge of what Discover returned, after Settle, perhaps
+	// with more at the end. Files that declare their types can be read into any columns.
 	// It uses every worker, also when the files are small.
 	Read(ctx context.Context, files []File, columns schema.Schema, emit func(file int, batch *rows.Batch) error) error
 }

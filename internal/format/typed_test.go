@@ -87,10 +87,15 @@ func loadWith(t testing.TB, limits *resource.Limits, request source.Request, fil
 			t.Errorf("%d files are still open", left)
 		}
 	}()
-	if got.schema, err = format.Discover(t.Context(), files, request); err != nil {
+	inputs, err := format.Discover(t.Context(), files, request)
+	if err != nil {
 		return got, err
 	}
-	got.schema = got.schema.Settle()
+	merged, err := request.Merge(inputs...)
+	if err != nil {
+		return got, err
+	}
+	got.schema = merged.Columns.Settle()
 	err = format.Read(t.Context(), files, got.schema, func(file int, batch *rows.Batch) error {
 		lines := randomrows.Lines(batch)
 		for _, bad := range batch.Bad {
@@ -148,9 +153,8 @@ func TestDatesBytesAndEmptyListsOfSeveralFiles(t *testing.T) {
 		"2026-01-02T00:00:00, 0x78, 0x79, [NULL]", "2026-01-02T03:00:00, 0xff, 0x797a, [1]")
 }
 
-func TestTypesThatNoneHoldsNeedAChoice(t *testing.T) {
+func TestAChosenOrKnownTypeWinsOverThoseOfTheFiles(t *testing.T) {
 	whole, fraction := parquetOf(t, "whole", `{"n": [2]}`), parquetOf(t, "fraction", `{"n": [3.0, 0.5]}`)
-	refused(t, fault.SchemaMismatch, `fraction.parquet: column "n" is double here, but long`, newTable, whole, fraction)
 	chosen := source.Request{Grow: true, Mapping: schema.Mapping{Types: map[string]schema.Type{"n": schema.Of(schema.Double)}}}
 	load(t, chosen, whole, fraction).expect(t, "n double", "2", "3", "0.5")
 	got := load(t, into("n int"), whole, fraction).lines

@@ -222,7 +222,7 @@ func (r *run) request(basis engine.TableState) (source.Request, error) {
 	if basis.Table != nil {
 		var err error
 		grow = r.options.Evolve
-		if known, err = (schema.Naming{Keep: true}).Merge(basis.Table.Schema, r.options.Schema, schema.Growth{Allowed: grow}); err != nil {
+		if known, err = (schema.Naming{Keep: true}).Merge(basis.Table.Schema, r.options.Schema, grow); err != nil {
 			return source.Request{}, err
 		}
 		for _, given := range r.options.Schema {

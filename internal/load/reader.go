@@ -53,8 +53,7 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 	if request.Whole {
 		r.observer.step("scanning the whole input for its types")
 	}
-	request.Known = request.Expected()
-	columns, err := r.source.Discover(ctx, request)
+	columns, err := source.Resolve(ctx, r.source, request)
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// Request tells Discover what is settled already.
+// Request is what is settled before the input is looked at: the table's columns, and the mapping onto them.
 type Request struct {
 	// Known are the columns of the table or of --schema. Their types win over the input's.
 	Known schema.Schema
@@ -34,8 +34,12 @@ func (r Request) Stored(columns schema.Schema) schema.Schema {
 	return slices.DeleteFunc(slices.Clone(columns), func(column schema.Field) bool { return slices.Contains(r.Transient, column.Name) })
 }
 
-// Merge returns the columns to load, given the input's own names and types: Known, followed by any new ones.
-// Types that are still Unknown stay so, for later input to settle; the last step of Discover is schema.Settle.
-func (r Request) Merge(input schema.Schema) (schema.Schema, error) {
-	return r.Naming.Merge(r.Known, input, schema.Growth{Allowed: r.Grow, Types: r.Types})
+// Merge maps inputs onto the expected columns. Those that hold only NULLs are still of kind Unknown.
+func (r Request) Merge(inputs ...schema.Input) (schema.Merged, error) {
+	return r.Mapping.Merge(r.Expected(), r.Grow, inputs, nil)
+}
+
+// NoColumns reports whether neither the request nor the inputs have a column.
+func (r Request) NoColumns(inputs []schema.Input) bool {
+	return len(r.Expected()) == 0 && !slices.ContainsFunc(inputs, func(input schema.Input) bool { return len(input.Columns) > 0 })
 }

@@ -13,8 +13,9 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// Source is one load's input. The pipeline calls Plan, or Restore when it resumes a stream; then Discover; then Read
-// for each slot that is not finished; then Position. After ErrGuessWrong it calls Discover and reads everything again.
+// Source is one load's input. The pipeline calls Plan, or Restore when it resumes a stream; then Discover and Bind,
+// through Resolve; then Read for each slot that is not finished; then Position. After ErrGuessWrong it resolves the
+// columns and reads everything again.
 type Source interface {
 	// Describe does no I/O.
 	Describe() Description
@@ -27,10 +28,12 @@ type Source interface {
 	Plan(ctx context.Context, from *commit.Checkpoint) (Plan, error)
 	// Restore takes up a plan that an earlier process made from the same checkpoint. Only a Resumable source gets it.
 	Restore(ctx context.Context, from *commit.Checkpoint, plan Plan) error
-	// Discover returns the columns that Read will fill: request.Known, followed by any new ones.
-	// It gives the same answer for the same plan and request.
-	Discover(ctx context.Context, request Request) (schema.Schema, error)
-	// Read hands over one slot's rows in input order, one batch at a time, in the columns of the latest Discover.
+	// Discover returns the input's own columns, for each part of it that may differ. Text has no types of its own, so
+	// it takes those that the request has, and guesses the others.
+	Discover(ctx context.Context, request Request) ([]schema.Input, error)
+	// Bind says which columns Read must fill, and where those of the latest Discover go.
+	Bind(ctx context.Context, request Request, to schema.Merged) error
+	// Read hands over one slot's rows in input order, one batch at a time, in the columns of the latest Bind.
 	// Plan.Parallel slots may be read at once.
 	Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error
 	// Position returns the checkpoint's Value, ClearLog and Entry once all slots are staged.

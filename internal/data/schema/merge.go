@@ -1,83 +1,202 @@
 package schema
 
-// Growth says how a schema may change to take an input.
-type Growth struct {
-	// Allowed lets the input add optional columns, at any depth, and make Iceberg's safe widenings.
-	Allowed bool
-	// Types settles the type of a new top-level column, by its name in the table or in the input.
-	Types map[string]Type
+import (
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// Input is the columns of one part of a load's input, such as a file, under the input's own names.
+type Input struct {
+	// Place names the part in messages. It may be empty.
+	Place string
+	// Columns are of kind Unknown where they hold only NULLs.
+	Columns Schema
+	// Guessed says that the types were guessed from text.
+	Guessed bool
+	// Strict says that the values cannot be read as their text, so only a direct common type will do.
+	Strict bool
+	// Derived says that the source adds these columns to the rows, as from a file's path. They are always allowed, and
+	// never change the type of a column that is there already.
+	Derived bool
+	// KeepRequired lets a new column be required. Otherwise it is optional.
+	KeepRequired bool
 }
 
-// Merge returns the known columns, followed by those of the input that match none. New fields have no ids.
-// Where the types disagree the known one stays, and each value must then fit it.
-func (n Naming) Merge(known, input Schema, growth Growth) (Schema, error) {
-	return n.mergeFields(known.Clone(), input, growth, "")
+// Merged is the columns that some inputs are read into.
+type Merged struct {
+	// Columns are the known ones, followed by the new ones, which have no ids.
+	Columns Schema
+	// Positions has, for each column of each input, its position in Columns.
+	Positions [][]int
+	Conflicts []Conflict
 }
 
-func (n Naming) mergeFields(known, input Schema, growth Growth, prefix string) (Schema, error) {
-	positions, err := n.Matcher(known).Match(input.Names())
-	if err != nil {
-		return nil, err
+// Conflict is a new column, or a field in one, whose type is not the same in all inputs.
+type Conflict struct {
+	Path   string
+	Common Type
+	// Other is its type at Place.
+	Other Type
+	Place string
+	// Unmeasured says that it is a string only because the digits of its numbers are not known.
+	Unmeasured bool
+}
+
+// Merge maps the inputs onto the known columns. With grow they may add columns, at any depth, and make Iceberg's safe
+// widenings. Apart from those a known type stays, and each value must fit it. A new column's type is what Unify gives,
+// with the digits that are there for its path.
+func (m Mapping) Merge(known Schema, grow bool, inputs []Input, digits map[string]*Digits) (merged Merged, err error) {
+	parts := make([]part, len(inputs))
+	for i := range inputs {
+		parts[i] = part{StructOf(inputs[i].Columns...), &inputs[i]}
 	}
-	added := map[string]string{}
-	for i, field := range input {
-		position := positions[i]
-		if position < 0 {
-			if !growth.Allowed {
-				return nil, UnknownColumn(prefix + field.Name)
-			}
-			name := n.NewName(field.Name)
-			if first, clash := added[name]; clash {
-				return nil, NameClash(prefix+first, prefix+field.Name, prefix+name)
-			}
-			added[name], position = field.Name, len(known)
-			known = append(known, Field{Name: name, Doc: field.Doc})
+	state := merger{grow: grow, digits: digits}
+	merged.Columns, merged.Positions, err = state.fields(m, known.Clone(), parts, "")
+	merged.Conflicts = state.conflicts
+	return merged, err
+}
+
+// Merge is Mapping.Merge for one input.
+func (n Naming) Merge(known, input Schema, grow bool) (Schema, error) {
+	merged, err := Mapping{Naming: n}.Merge(known, grow, []Input{{Columns: input}}, nil)
+	return merged.Columns, err
+}
+
+// part is the type that one input has for a column, or for a field in one.
+type part struct {
+	Type
+	input *Input
+}
+
+type merger struct {
+	grow      bool
+	digits    map[string]*Digits
+	conflicts []Conflict
+}
+
+// fields merges structs into the known fields, which it changes.
+func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix string) (_ Schema, positions [][]int, err error) {
+	parts, chosen := map[int][]part{}, map[int]Type{}
+	for _, s := range structs {
+		before := len(known)
+		var own []int
+		if known, own, err = m.match(mapping.Naming, known, s, prefix); err != nil {
+			return nil, nil, fault.From(err).At(s.input.Place)
 		}
-		merged := &known[position]
-		if settled, found := growth.settledType(*merged, field.Name); found {
-			merged.Type = settled
+		for i, position := range own {
+			if s.input.Derived && position < before {
+				continue
+			}
+			parts[position] = append(parts[position], part{s.Fields[i].Type, s.input})
+			if t, found := mapping.TypeFor(known[position], s.Fields[i].Name); found {
+				chosen[position] = t
+			}
+		}
+		positions = append(positions, own)
+	}
+	for i := range known {
+		if t, found := chosen[i]; found {
+			known[i].Type = t
+		} else if known[i].Type, err = m.merge(mapping.Naming.Nested(), known[i].Type, parts[i], prefix+known[i].Name); err != nil {
+			return nil, nil, err
+		}
+	}
+	return known, positions, nil
+}
+
+// match returns the position of each of a struct's fields, after adding those that are new, without a type.
+func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Schema, []int, error) {
+	positions, err := naming.Matcher(known).Match(Schema(s.Fields).Names())
+	added := map[string]string{}
+	for i, position := range positions {
+		if position >= 0 {
 			continue
 		}
-		merged.Type, err = n.Nested().mergeType(merged.Type, field.Type, growth.Allowed, prefix+merged.Name+".")
-		if err != nil {
-			return nil, err
+		field := s.Fields[i]
+		if !m.grow && !s.input.Derived {
+			return nil, nil, UnknownColumn(prefix + field.Name)
 		}
+		name := naming.NewName(field.Name)
+		if first, clash := added[name]; clash {
+			return nil, nil, NameClash(prefix+first, prefix+field.Name, prefix+name)
+		}
+		added[name], positions[i] = field.Name, len(known)
+		known = append(known, Field{Name: name, Doc: field.Doc, Required: field.Required && s.input.KeepRequired})
 	}
-	return known, nil
+	return known, positions, err
 }
 
-// settledType applies only to a column that no table has numbered yet.
-func (g Growth) settledType(column Field, inputName string) (Type, bool) {
-	settled, found := g.Types[column.Name]
-	if !found {
-		settled, found = g.Types[inputName]
+// merge returns the type of one column or field, which is Unknown in known if it is new.
+func (m *merger) merge(naming Naming, known Type, parts []part, path string) (_ Type, err error) {
+	parts = slices.DeleteFunc(parts, func(p part) bool { return p.Kind == Unknown })
+	if len(parts) == 0 {
+		return known, nil
 	}
-	return settled, found && column.ID == 0
-}
-
-func (n Naming) mergeType(known, input Type, grow bool, prefix string) (Type, error) {
-	var err error
-	switch {
-	case known.Kind == Unknown && input.Kind == List:
-		known = ListOf(Type{})
-	case known.Kind == Unknown && input.Kind == Map:
-		known = MapOf(Type{}, Type{})
-	case known.Kind == Unknown && input.Kind == Struct:
-		known = StructOf()
-	case known.Kind == Unknown, grow && known.WidensTo(input):
-		return input, nil
-	}
-	switch {
-	case known.Kind != input.Kind:
-	case known.Kind == Struct:
-		known.Fields, err = n.mergeFields(known.Fields, input.Fields, Growth{Allowed: grow}, prefix)
-	default:
-		for i := 0; i < len(known.Fields) && err == nil; i++ {
-			part := &known.Fields[i]
-			part.Type, err = n.mergeType(part.Type, input.Fields[i].Type, grow, prefix+part.Name+".")
+	if known.Kind == Unknown {
+		if known, err = m.newType(parts, path); err != nil || !known.Kind.Nested() {
+			return known, err
 		}
+	}
+	for _, p := range parts {
+		if m.grow && known.WidensTo(p.Type) {
+			known = p.Type
+		}
+	}
+	parts = slices.DeleteFunc(parts, func(p part) bool { return p.Kind != known.Kind })
+	if known.Kind == Struct {
+		known.Fields, _, err = m.fields(Mapping{Naming: naming}, known.Fields, parts, path+".")
+		return known, err
+	}
+	for i := 0; i < len(known.Fields) && err == nil; i++ {
+		inner := make([]part, len(parts))
+		for j, p := range parts {
+			inner[j] = part{p.Fields[i].Type, p.input}
+		}
+		known.Fields[i].Type, err = m.merge(naming, known.Fields[i].Type, inner, path+"."+known.Fields[i].Name)
 	}
 	return known, err
+}
+
+// newType returns a nested type empty, for merge to fill.
+func (m *merger) newType(parts []part, path string) (Type, error) {
+	common := m.unify(parts, path)
+	switch common.Kind {
+	case Unknown:
+		at := 1
+		for m.unify(parts[:at+1], path).Kind != Unknown {
+			at++
+		}
+		return common, fault.New(fault.SchemaMismatch, "column %q is %s here, but %s earlier in the input, and no type holds both exactly", path, parts[at].Type, parts[at-1].Type).
+			At(parts[at].input.Place).WithHint("choose its type with --type or --schema, or load the two parts separately")
+	case Struct:
+		return StructOf(), nil
+	case List:
+		return ListOf(Type{}), nil
+	case Map:
+		return MapOf(Type{}, Type{}), nil
+	}
+	if at := slices.IndexFunc(parts, func(p part) bool { return !p.Equal(common) }); at >= 0 {
+		unmeasured := common.Kind == String && m.digits[path] == nil && !slices.ContainsFunc(parts, func(p part) bool { return numbers&(1<<p.Kind) == 0 })
+		m.conflicts = append(m.conflicts, Conflict{Path: path, Common: common, Other: parts[at].Type, Place: parts[at].input.Place, Unmeasured: unmeasured})
+	}
+	return common, nil
+}
+
+func (m *merger) unify(parts []part, path string) Type {
+	var declared, guessed []Type
+	strict := false
+	for _, p := range parts {
+		if strict = strict || p.input.Strict; p.input.Guessed {
+			guessed = append(guessed, p.Type)
+		} else {
+			declared = append(declared, p.Type)
+		}
+	}
+	if common, direct := Unify(declared, guessed, m.digits[path]); direct || !strict {
+		return common
+	}
+	return Type{}
 }
 
 // Settle returns a copy in which each column that held only NULLs, or only empty objects, is a string.

@@ -98,35 +98,6 @@ func TestMatch(t *testing.T) {
 	}
 }
 
-func TestMerge(t *testing.T) {
-	grow := schema.Growth{Allowed: true}
-	for _, c := range []struct {
-		naming             schema.Naming
-		growth             schema.Growth
-		known, input, want string
-	}{
-		{known: "a int not null", input: "A long", want: "a int not null"},
-		{known: "s struct<x int>", input: "s struct<y int>", want: `the table has no column "s.y"`},
-		{growth: grow, known: "a int, b decimal(5,2), c long", input: "a long, b decimal(9,3), c string, newOne int not null", want: "a long, b decimal(5,2), c long, new_one int"},
-		{growth: grow, known: "l list<struct<x float>>", input: "l list<struct<Y int, x double>>", want: "l list<struct<x double, y int>>"},
-		{growth: grow, input: "m map<string, struct<aB int>>", want: "m map<string, struct<a_b int>>"},
-		{growth: grow, input: `"net-kg" int, "net kg" int`, want: `"net-kg" and "net kg" would both be column "net_kg"`},
-		{growth: grow, naming: schema.Naming{Keep: true}, input: `"net-kg" int, net_kg int`, want: `"net-kg" int, net_kg int`},
-		{growth: schema.Growth{Allowed: true, Types: map[string]schema.Type{"a": schema.Of(schema.Date), "Zip": schema.Of(schema.String)}}, known: "a int", input: "a int, Zip long", want: "a int, zip string"},
-	} {
-		known := parse(t, c.known).AssignIDs(0)
-		before := known.Clone()
-		merged, err := c.naming.Merge(known, parse(t, c.input), c.growth)
-		got := merged.String()
-		if err != nil {
-			got = fault.From(err).Message
-		}
-		if got != c.want || !known.Equal(before) {
-			t.Errorf("%s and %s: got %s", before, c.input, got)
-		}
-	}
-}
-
 func TestSettleMakesStringsOfWhatHasNoType(t *testing.T) {
 	open := schema.Schema{{Name: "a"}, {Name: "b", Type: schema.ListOf(schema.StructOf())}}
 	if got := open.Settle().String(); got != "a string, b list<string>" || open.Validate() == nil {

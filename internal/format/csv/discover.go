@@ -43,7 +43,7 @@ type blockEvidence struct {
 }
 
 // Discover implements format.Format.
-func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) (schema.Schema, error) {
+func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) ([]schema.Input, error) {
 	var s *survey
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[blockEvidence] {
 		s = f.newSurvey(request)
@@ -56,14 +56,18 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 		return nil, err
 	}
 	f.survey = s
-	for position := range s.columns {
+	input := schema.Input{Guessed: true}
+	for position, column := range s.columns {
+		if column != nil {
+			input.Columns = append(input.Columns, schema.Field{Name: column.InputName, Type: s.fields[position].Type})
+		}
 		for _, finding := range s.findingsOf(position) {
 			for _, note := range finding.Notes(s.rules) {
 				f.config.Note(note, "%s", note)
 			}
 		}
 	}
-	return s.fields.Clone(), nil
+	return []schema.Input{input}, nil
 }
 
 func (f *Format) examine(s *survey) blocks.Walk[blockEvidence] {

@@ -50,10 +50,10 @@ func (b *binding) pathOf(field int) string {
 }
 
 func (f *Format) newSurvey(request source.Request) *survey {
-	s := &survey{request: request, fields: request.Known.Clone(), bindings: map[string]*binding{}}
+	s := &survey{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
 	s.detector = detector{options: f.options, rules: f.rules.For(request)}
-	if len(request.Known) > 0 {
-		s.known = request.Naming.Matcher(request.Known)
+	if len(s.fields) > 0 {
+		s.known = request.Naming.Matcher(request.Expected())
 	}
 	s.columns = make([]*guess.Column, len(s.fields))
 	return s
@@ -62,7 +62,7 @@ func (f *Format) newSurvey(request source.Request) *survey {
 // namesOf returns the names of a layout's fields that are not spare. Without a header, they are the table's if the
 // number is right and nothing says otherwise.
 func (s *survey) namesOf(config *blocks.Config, l *layout) []string {
-	known := s.request.Known
+	known := s.request.Expected()
 	if s.options.NoHeader && len(known) == len(l.names) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
 		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
 		return known.Names()
@@ -77,7 +77,7 @@ func (s *survey) bind(config *blocks.Config, l *layout) (*binding, error) {
 	for i, name := range names {
 		input[i].Name = name
 	}
-	fields, err := s.request.Naming.Merge(s.fields, input, schema.Growth{Allowed: s.request.Grow})
+	fields, err := s.request.Naming.Merge(s.fields, input, s.request.Grow)
 	if err != nil {
 		return nil, s.explain(err)
 	}
@@ -105,7 +105,7 @@ func (s *survey) bind(config *blocks.Config, l *layout) (*binding, error) {
 func (s *survey) explain(err error) error {
 	if s.options.NoHeader && errors.Is(err, fault.SchemaMismatch) {
 		return fault.From(err).WithHint("without a header, the file needs a field for each of the table's %d columns, or --rename column_1=NAME for each field",
-			len(s.request.Known))
+			len(s.request.Expected()))
 	}
 	return err
 }

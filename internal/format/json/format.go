@@ -73,7 +73,7 @@ func (f *Format) each(frames framing, block *blocks.Block, at int, visit func(st
 }
 
 // Discover implements format.Format.
-func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) (schema.Schema, error) {
+func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) ([]schema.Input, error) {
 	var guesser *Guesser
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[*Guesser] {
 		guesser = NewGuesser(f.rules, request)
@@ -86,7 +86,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 		mustHave := func(field schema.Field) bool {
 			return (field.Required || f.options.Upsert) && !f.conclusion.Has(field.Name)
 		}
-		return f.conclusion.Sure() && !slices.ContainsFunc(request.Known, mustHave) && len(f.conclusion.root.fields) > 0, nil
+		return f.conclusion.Sure() && !slices.ContainsFunc(request.Expected(), mustHave) && len(f.conclusion.root.fields) > 0, nil
 	})
 	if err != nil {
 		return nil, err
@@ -94,8 +94,8 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 	for _, note := range f.conclusion.Notes() {
 		f.config.Note(note, "%s", note)
 	}
-	if columns := f.conclusion.Columns(); len(columns) > 0 {
-		return columns, nil
+	if inputs := f.conclusion.Inputs(); !request.NoColumns(inputs) {
+		return inputs, nil
 	}
 	return nil, f.explainNoColumns(ctx, files)
 }

@@ -23,7 +23,7 @@ type Guesser struct {
 
 // NewGuesser returns a guesser that has seen nothing.
 func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
-	s := &setting{rules: rules.For(request), request: request}
+	s := &setting{rules: rules.For(request), request: request, expected: request.Expected()}
 	return &Guesser{setting: s, root: s.newRoot()}
 }
 
@@ -159,8 +159,17 @@ type Conclusion struct {
 	whole bool
 }
 
-// Columns returns the known columns, followed by the new ones. Those that held only NULLs are of kind Unknown.
-func (c *Conclusion) Columns() schema.Schema { return schema.Schema(c.root.concluded.Fields).Clone() }
+// Inputs returns the columns that the records have, each under the first key that meant it.
+func (c *Conclusion) Inputs() []schema.Input {
+	input := schema.Input{Guessed: true}
+	for _, field := range c.root.concluded.Fields {
+		if found := c.root.byName[field.Name]; found != nil {
+			field.Name = found.Column.InputName
+			input.Columns = append(input.Columns, field)
+		}
+	}
+	return []schema.Input{input}
+}
 
 // Has reports whether any record had a key for the column.
 func (c *Conclusion) Has(column string) bool { return c.root.byName[column] != nil }

@@ -11,8 +11,10 @@ import (
 
 // setting is what all trees of one discovery share.
 type setting struct {
-	rules    *guess.Rules
-	request  source.Request
+	rules   *guess.Rules
+	request source.Request
+	// expected is the request's, made once so that all trees share its matcher.
+	expected schema.Schema
 	matchers sync.Map // of known structs, by their first field
 }
 
@@ -33,7 +35,7 @@ type node struct {
 }
 
 func (s *setting) newRoot() *node {
-	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.request.Known...), Grows: s.request.Grow}}}
+	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}}
 }
 
 func (n *node) pathTo(name string) string {

@@ -114,7 +114,7 @@ func BenchmarkLoad(b *testing.B) {
 }
 
 func benchmarkLoad(b *testing.B, format format.Format, files []format.File, whole bool, want int) {
-	columns, err := format.Discover(b.Context(), files, source.Request{Grow: true, Whole: whole})
+	columns, err := discover(b, format, files, source.Request{Grow: true, Whole: whole})
 	good := 0
 	if err == nil {
 		err = format.Read(b.Context(), files, columns, func(_ int, batch *rows.Batch) error {

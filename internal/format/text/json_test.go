@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -113,7 +114,8 @@ func TestColumnsThatTheInputLacksAreNil(t *testing.T) {
 }
 
 func TestOneRecordAtATime(t *testing.T) {
-	guesser, err := NewGuesser(Options{}, source.Request{Known: randomrows.MustSchema("id int"), Grow: true})
+	request := source.Request{Known: randomrows.MustSchema("id int"), Grow: true}
+	guesser, err := NewGuesser(Options{}, request)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,7 +126,7 @@ func TestOneRecordAtATime(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	columns := conclusion.Columns().Settle()
+	columns := testkit.Must(request.Merge(conclusion.Inputs()...)).Columns
 	decoder, batch := conclusion.NewDecoder(columns), rows.NewBatch(columns)
 	for _, record := range []string{`{"ID": 5, "n": 2}`, `{"n": 2.5}`, `{"id": "x"}`, `{"new": 1}`, `{`, `{"n": 3}`} {
 		wrong := record == `{"n": 2.5}` || record == `{"new": 1}`

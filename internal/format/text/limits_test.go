@@ -67,7 +67,7 @@ func TestShortRecordsOfAWideTableMakeSmallBatches(t *testing.T) {
 	input := "{" + first.String()[1:] + "}\n" + strings.Repeat("{}\n", 2999)
 	files := fileOf(func() io.Reader { return strings.NewReader(input) })
 	format := NewJSON(Options{}, source.Env{Limits: resource.New(0, 2, "")})
-	columns, err := format.Discover(t.Context(), files, source.Request{Grow: true})
+	columns, err := discover(t, format, files, source.Request{Grow: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -106,8 +107,16 @@ func (j job) loadFiles(t testing.TB, files []format.File) (o outcome) {
 	return o
 }
 
+func discover(t testing.TB, format format.Format, files []format.File, request source.Request) (schema.Schema, error) {
+	inputs, err := format.Discover(t.Context(), files, request)
+	if err != nil {
+		return nil, err
+	}
+	return testkit.Must(request.Merge(inputs...)).Columns, nil
+}
+
 func (o *outcome) read(t testing.TB, format format.Format, files []format.File, request source.Request) error {
-	columns, err := format.Discover(t.Context(), files, request)
+	columns, err := discover(t, format, files, request)
 	if err != nil {
 		return err
 	}

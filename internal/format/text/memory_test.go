@@ -18,7 +18,7 @@ import (
 func readTightly(t *testing.T, construct constructor, columns, content string) (ids []int64, largest int, err error) {
 	format := newFormat(Options{}, source.Env{Limits: resource.New(resource.MinMemory, 3, "")}, construct, nil)
 	files := fileOf(func() io.Reader { return strings.NewReader(content) })
-	found, err := format.Discover(t.Context(), files, source.Request{Known: randomrows.MustSchema(columns), Whole: true})
+	found, err := discover(t, format, files, source.Request{Known: randomrows.MustSchema(columns), Whole: true})
 	if err != nil {
 		return nil, 0, err
 	}

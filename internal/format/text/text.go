@@ -60,7 +60,7 @@ func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) for
 // refusal is the format for options that are not valid.
 type refusal struct{ err error }
 
-func (r refusal) Discover(context.Context, []format.File, source.Request) (schema.Schema, error) {
+func (r refusal) Discover(context.Context, []format.File, source.Request) ([]schema.Input, error) {
 	return nil, r.err
 }
 

@@ -66,7 +66,7 @@ func (f *fixture) load(options topic.Options, meanwhile func()) (string, error) 
 	testkit.Check(f, err)
 	plan, err := snapshot.Plan(f.Context(), nil)
 	testkit.Check(f, err)
-	_, err = snapshot.Discover(f.Context(), source.Request{Grow: true})
+	_, err = source.Resolve(f.Context(), snapshot, source.Request{Grow: true})
 	testkit.Check(f, err)
 	meanwhile()
 	var printed []byte

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	hub "github.com/lakeload/lakeload/datahub"
@@ -55,59 +54,30 @@ func (t *Topic) tupleFormat(ctx context.Context, info hub.TopicInfo) (f tupleFor
 	return f, err
 }
 
-// input returns the fields of all versions as columns. Where versions disagree on a type, it is one that holds both.
-func (f tupleFormat) input() (columns schema.Schema) {
-	for _, version := range slices.Sorted(maps.Keys(f.versions)) {
-		for _, field := range f.versions[version] {
-			column := schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull && !f.registry, Doc: field.Comment}
-			switch i := slices.IndexFunc(columns, func(c schema.Field) bool { return strings.EqualFold(c.Name, field.Name) }); {
-			case i < 0:
-				columns = append(columns, column)
-			case columns[i].Type.WidensTo(column.Type):
-				columns[i].Type = column.Type
-			case !columns[i].Type.Equal(column.Type) && !column.Type.WidensTo(columns[i].Type):
-				columns[i].Type = schema.Of(schema.String)
-			}
-		}
-	}
-	return columns
-}
-
 // Discover implements topic.Format.
 func (f tupleFormat) Discover(_ context.Context, request source.Request, _ topic.Scan) (layout topic.Layout, err error) {
 	if f.options.DateFormat != "" || len(f.options.Nulls) > 0 {
 		return layout, fault.New(fault.Usage, "--date-format and --null do not apply to a topic that has fields")
 	}
-	d := decoder{versions: f.versions, positions: map[int][]int{}, scalars: scalar.Options{TruncateNanos: request.TruncateNanos, Naming: request.Naming.Nested()}}
-	if d.scalars.Zone, err = text.ParseZone(f.options.Timezone); err != nil {
+	scalars := scalar.Options{TruncateNanos: request.TruncateNanos, Naming: request.Naming.Nested()}
+	if scalars.Zone, err = text.ParseZone(f.options.Timezone); err != nil {
 		return layout, err
 	}
-	input := f.input()
-	if layout.Columns, err = request.Merge(input); err != nil {
-		return layout, err
-	}
-	matcher := request.Naming.Matcher(layout.Columns)
-	given, err := matcher.MatchAll(input.Names())
-	if err != nil {
-		return layout, err
-	}
-	for i, position := range given {
+	versions := slices.Sorted(maps.Keys(f.versions))
+	for _, version := range versions {
 		// Only a new table can have a new column that is required.
-		if len(request.Known) == 0 {
-			layout.Columns[position].Required = input[i].Required
+		input := schema.Input{KeepRequired: !f.registry && len(request.Expected()) == 0}
+		for _, field := range f.versions[version] {
+			input.Columns = append(input.Columns, schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull, Doc: field.Comment})
 		}
+		layout.Inputs = append(layout.Inputs, input)
 	}
-	for version, fields := range f.versions {
-		for _, field := range fields {
-			i := slices.IndexFunc(input, func(c schema.Field) bool { return strings.EqualFold(c.Name, field.Name) })
-			d.positions[version] = append(d.positions[version], given[i])
+	layout.NewDecoder = func(to schema.Merged) topic.Decoder {
+		d := decoder{versions: f.versions, positions: map[int][]int{}, columns: to.Columns, scalars: scalars}
+		for i, version := range versions {
+			d.positions[version] = to.Positions[i]
 		}
-	}
-	layout.Has = func(position int) bool { return slices.Contains(given, position) }
-	layout.NewDecoder = func(columns schema.Schema) topic.Decoder {
-		own := d
-		own.columns = columns
-		return own.decode
+		return d.decode
 	}
 	return layout, nil
 }

@@ -20,6 +20,7 @@ const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
 // addedColumns are those whose values come from a file's path: Hive-style folders, and the file column.
 type addedColumns struct {
+	folders schema.Schema
 	columns schema.Schema
 	options convert.Options
 	// positions has the column of each name that a folder gives.
@@ -47,50 +48,44 @@ func unescape(text string) string {
 	return text
 }
 
-func (s *files) addColumns(columns schema.Schema, request source.Request) (schema.Schema, *addedColumns, error) {
-	given := guessFolders(s.selection.chosen)
-	folders := len(given)
+// discoverAdded returns the columns that come from the files' paths.
+func (s *files) discoverAdded(request source.Request) (schema.Input, error) {
+	s.added = &addedColumns{folders: guessFolders(s.selection.chosen)}
+	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true}
 	if s.options.FileColumn != "" {
-		given = append(given, schema.Field{Name: s.options.FileColumn, Type: schema.Of(schema.String)})
+		input.Columns = append(input.Columns, schema.Field{Name: s.options.FileColumn, Type: schema.Of(schema.String)})
 	}
-	positions, err := request.Naming.Matcher(columns).Match(given.Names())
-	if err != nil {
-		return nil, nil, err
+	positions, err := request.Naming.Matcher(request.Expected()).Match(input.Columns.Names())
+	at := slices.Index(positions, -1)
+	if request.Grow || at < 0 {
+		return input, err
 	}
-	for i, field := range given {
-		if positions[i] >= 0 {
-			continue
-		}
-		switch {
-		case request.Grow:
-		case i < folders:
-			return nil, nil, fault.New(fault.SchemaMismatch, "the table has no column %q, which the folders %s=… give", field.Name, field.Name).
-				WithHint("add it with --evolve, map it to another with --rename OLD=NEW, or name the files themselves")
-		case slices.ContainsFunc(columns, func(known schema.Field) bool { return known.ID != 0 }):
-			return nil, nil, fault.New(fault.SchemaMismatch, "the table has no column %q for --file-column", field.Name).WithHint("add it with --evolve")
-		}
-		// A new table gets the file column also if --schema leaves it out.
-		request.Known, request.Grow = columns, true
-		if columns, err = request.Merge(schema.Schema{field}); err != nil {
-			return nil, nil, err
-		}
+	switch name := input.Columns[at].Name; {
+	case at < len(s.added.folders):
+		return input, fault.New(fault.SchemaMismatch, "the table has no column %q, which the folders %s=… give", name, name).
+			WithHint("add it with --evolve, map it to another with --rename OLD=NEW, or name the files themselves")
+	case request.Known.MaxID() > 0:
+		return input, fault.New(fault.SchemaMismatch, "the table has no column %q for --file-column", name).WithHint("add it with --evolve")
 	}
-	if positions, err = request.Naming.Matcher(columns).MatchAll(given.Names()); err != nil {
-		return nil, nil, err
+	// A new table gets the file column also if --schema leaves it out.
+	return input, nil
+}
+
+// bind finds the added columns, which were the last input.
+func (a *addedColumns) bind(to schema.Merged, options convert.Options) error {
+	positions := to.Positions[len(to.Positions)-1]
+	a.columns, a.options, a.positions, a.fileColumn = to.Columns, options, map[string]int{}, -1
+	for i, field := range a.folders {
+		a.positions[field.Name] = positions[i]
 	}
-	options := convert.Options{TruncateNanos: request.TruncateNanos, Zone: s.env.Zone}
-	added := &addedColumns{columns: columns, options: options, positions: map[string]int{}, fileColumn: -1}
-	for i, field := range given[:folders] {
-		added.positions[field.Name] = positions[i]
-	}
-	if len(given) > folders {
-		added.fileColumn = positions[folders]
-		if column := columns[added.fileColumn]; column.Type.Kind != schema.String {
-			return nil, nil, fault.New(fault.SchemaMismatch, "the file column %q is %s, but must be a string", column.Name, column.Type).
+	if len(positions) > len(a.folders) {
+		a.fileColumn = positions[len(a.folders)]
+		if column := a.columns[a.fileColumn]; column.Type.Kind != schema.String {
+			return fault.New(fault.SchemaMismatch, "the file column %q is %s, but must be a string", column.Name, column.Type).
 				WithHint("give --file-column another name")
 		}
 	}
-	return columns, added, nil
+	return nil
 }
 
 func guessFolders(list []*file) schema.Schema {
@@ -104,21 +99,23 @@ func guessFolders(list []*file) schema.Schema {
 			}
 			if value != hiveNull && value != "" {
 				wide[name] = wide[name] || len(value) > 15
-				fields[at].Type.Kind = join(fields[at].Type.Kind, guess([]byte(value)), wide[name])
+				fields[at].Type = unifyFolders(fields[at].Type, schema.Of(guess([]byte(value))), wide[name])
 			}
 		}
 	}
 	return fields.Settle()
 }
 
-// join lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.
-func join(a, b schema.Kind, wide bool) schema.Kind {
-	switch a, b = min(a, b), max(a, b); {
-	case a == schema.Unknown, a == b, a == schema.Long && b == schema.Double && !wide, a == schema.Date && b == schema.Timestamp:
-		return b
-	default:
-		return schema.String
+// unifyFolders lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.
+func unifyFolders(a, b schema.Type, wide bool) schema.Type {
+	var digits *schema.Digits
+	if !wide {
+		digits = new(schema.Digits)
 	}
+	if common, direct := schema.Unify(nil, []schema.Type{a, b}, digits); direct {
+		return common
+	}
+	return schema.Of(schema.String)
 }
 
 // guess types a folder's value as a field of a text file is typed: a code such as 007 stays a string.

@@ -23,7 +23,7 @@ func BenchmarkSmallFiles(b *testing.B) {
 			for b.Loop() {
 				src := testkit.Must(Open([]string{folder}, Options{}, source.Env{Limits: resource.New(0, 0, "")}))
 				testkit.Must(src.Plan(b.Context(), nil))
-				testkit.Must(src.Discover(b.Context(), source.Request{Grow: true}))
+				testkit.Must(source.Resolve(b.Context(), src, source.Request{Grow: true}))
 				check(src.Read(b.Context(), 0, func(*rows.Batch) error { return nil }))
 			}
 		})

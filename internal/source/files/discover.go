@@ -1,12 +1,15 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
@@ -21,45 +24,91 @@ import (
 type group struct {
 	format fileFormat
 	inputs []format.File
+	// columns are what the format discovered.
+	columns []schema.Input
 }
 
-func (s *files) Discover(ctx context.Context, request source.Request) (schema.Schema, error) {
+func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.Input, error) {
 	if s.selection == nil {
 		return nil, fault.New(fault.Internal, "the files were not planned")
 	}
-	columns, err := s.discover(ctx, request, request.Whole)
+	inputs, err := s.discover(ctx, request, request.Whole)
 	if errors.Is(err, source.ErrGuessWrong) {
-		return s.discover(ctx, request, true)
+		inputs, err = s.discover(ctx, request, true)
 	}
-	return columns, err
-}
-
-func (s *files) discover(ctx context.Context, request source.Request, sniffAll bool) (schema.Schema, error) {
-	if err := s.classify(ctx, sniffAll); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	groups := s.groups()
-	var err error
-	s.formats = map[fileFormat]format.Format{}
-	columns, settled := request.Known, request
-	if len(groups) > 1 && request.Grow {
-		if settled.Known, err = s.commonColumns(ctx, groups, request); err != nil {
-			return nil, err
-		}
-		settled.Grow = false
-	}
-	for _, g := range groups {
-		s.formats[g.format] = s.newFormat(g.format)
-		if columns, err = s.formats[g.format].Discover(ctx, g.inputs, settled); err != nil {
-			return nil, err
-		}
-	}
-	if chosen := s.selection.chosen; len(columns) == 0 && len(chosen) > 0 {
+	if chosen := s.selection.chosen; request.NoColumns(inputs) && len(chosen) > 0 {
 		return nil, fault.New(fault.BadInput, "the input is empty, so there are no columns for a new table").At(chosen[0].name).
 			WithHint("check the input, or give the columns with --schema")
 	}
-	s.columns, s.added, err = s.addColumns(columns.Settle(), request)
-	return s.columns, err
+	added, err := s.discoverAdded(request)
+	return append(inputs, added), err
+}
+
+func (s *files) discover(ctx context.Context, request source.Request, sniffAll bool) (inputs []schema.Input, err error) {
+	if err := s.classify(ctx, sniffAll); err != nil {
+		return nil, err
+	}
+	s.formats, s.discovered = map[fileFormat]format.Format{}, s.groups()
+	// No format can take a guess back once another has had its say in the type.
+	request.Whole = request.Whole || s.formatsShareTypes(request)
+	for i := range s.discovered {
+		g := &s.discovered[i]
+		s.formats[g.format] = s.newFormat(g.format)
+		if g.columns, err = s.formats[g.format].Discover(ctx, g.inputs, request); err != nil {
+			return nil, err
+		}
+		for _, input := range g.columns {
+			input.Place = cmp.Or(input.Place, g.inputs[0].Name)
+			inputs = append(inputs, input)
+		}
+	}
+	return inputs, nil
+}
+
+// formatsShareTypes reports whether several formats decide on types together.
+func (s *files) formatsShareTypes(request source.Request) bool {
+	return len(s.discovered) > 1 && (request.Grow || len(request.Transient) > 0)
+}
+
+// Reread implements source.Rereader. Each format is read into the columns that its files alone would get.
+func (s *files) Reread(ctx context.Context, request source.Request, visit func(schema.Schema, *rows.Batch)) error {
+	for _, g := range s.discovered {
+		own, err := request.Merge(g.columns...)
+		if err != nil {
+			return err
+		}
+		columns := own.Columns.Settle()
+		err = s.formats[g.format].Read(ctx, g.inputs, columns, func(_ int, batch *rows.Batch) error {
+			visit(columns, batch)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merged) error {
+	for _, c := range to.Conflicts {
+		s.env.Note(fmt.Sprintf("column %q is loaded as %s to suit all files, though in %s it is %s", c.Path, c.Common, c.Place, c.Other))
+	}
+	// Text is parsed straight into the columns, so it must learn those that other formats have changed.
+	settled := request
+	settled.Known, settled.Transient, settled.Grow = to.Columns, nil, false
+	for _, g := range s.discovered {
+		if g.format.isText() && s.formatsShareTypes(request) {
+			s.formats[g.format] = s.newFormat(g.format)
+			if _, err := s.formats[g.format].Discover(ctx, g.inputs, settled); err != nil {
+				return err
+			}
+		}
+	}
+	s.columns = to.Columns
+	return s.added.bind(to, convert.Options{TruncateNanos: request.TruncateNanos, Zone: s.env.Zone})
 }
 
 // classify gives each file its kind. Opening a small file costs as much as parsing it, so many local files are taken to

@@ -110,7 +110,7 @@ func (l *loader) load(addresses ...string) (string, error) {
 	if l.table != "" {
 		request.Known = testkit.Must(schema.Parse(l.table)).AssignIDs(0)
 	}
-	if l.columns, err = src.Discover(ctx, request); err != nil {
+	if l.columns, err = source.Resolve(ctx, src, request); err != nil {
 		return "", err
 	}
 	var lines []string

@@ -81,9 +81,10 @@ type files struct {
 	selection *selection
 	slots     [][]*file
 
-	formats map[fileFormat]format.Format
-	columns schema.Schema
-	added   *addedColumns
+	formats    map[fileFormat]format.Format
+	discovered []group
+	columns    schema.Schema
+	added      *addedColumns
 }
 
 // Open checks the options. The files are not looked for until they are needed.

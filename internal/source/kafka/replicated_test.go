@@ -85,7 +85,7 @@ func (r *replica) load(onGap string, meanwhile func()) string {
 	if err != nil {
 		return err.Error()
 	}
-	_, err = snapshot.Discover(r.t.Context(), source.Request{Grow: true})
+	_, err = source.Resolve(r.t.Context(), snapshot, source.Request{Grow: true})
 	testkit.Check(r.t, err)
 	var letters []byte
 	for slot := range plan.Slots {

@@ -43,7 +43,7 @@ type Source struct {
 	snapshot *snapshot
 	planned
 
-	// These are set by Discover. key has the positions of the columns that identify a row, if any do.
+	// These are set by Bind. key has the positions of the columns that identify a row, if any do.
 	caster *convert.Caster
 	key    []int
 	sieve  *sieve
@@ -171,43 +171,42 @@ func (s *Source) Restore(context.Context, *commit.Checkpoint, source.Plan) error
 }
 
 // Discover gives the database's own types, so it never guesses wrong.
-func (s *Source) Discover(_ context.Context, request source.Request) (schema.Schema, error) {
-	merged, err := request.Merge(s.columns)
-	if err == nil {
-		merged = merged.Settle()
-		s.caster, err = convert.NewCaster(s.columns, merged, convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos})
-	}
-	if err != nil {
-		return nil, fault.From(err).At(s.place())
+func (s *Source) Discover(context.Context, source.Request) ([]schema.Input, error) {
+	return []schema.Input{{Place: s.place(), Columns: s.columns}}, nil
+}
+
+// Bind implements source.Source.
+func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merged) (err error) {
+	if s.caster, err = convert.NewCaster(s.columns, to.Columns, convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos}); err != nil {
+		return fault.From(err).At(s.place())
 	}
 	s.unread.Store(int64(len(s.ranges)))
-	if s.key, err = s.findKey(request.Naming, merged); err != nil || s.cursor == nil {
-		return merged, err
+	if s.key, err = s.findKey(request.Naming, to); err != nil || s.cursor == nil {
+		return err
 	}
 	key := s.key
 	if len(key) == 0 {
 		key = s.adoptedKey()
 	}
 	s.sieve, err = s.newSieve(key)
-	return merged, s.spareOthers(err)
+	return s.spareOthers(err)
 }
 
 // findKey looks for the load's keys, which are names in the table, among the source's columns.
-func (s *Source) findKey(naming schema.Naming, merged schema.Schema) (key []int, err error) {
+func (s *Source) findKey(naming schema.Naming, to schema.Merged) (key []int, err error) {
 	if len(s.env.Keys) == 0 {
 		return s.relation.primary, nil
 	}
-	matcher := naming.Matcher(merged)
-	positions, err := matcher.Match(s.columns.Names())
+	matcher := naming.Matcher(to.Columns)
 	for _, name := range s.env.Keys {
 		position, _ := matcher.Find(name)
-		index := slices.Index(positions, position)
+		index := slices.Index(to.Positions[0], position)
 		if index < 0 {
 			return nil, fault.New(fault.SchemaMismatch, "--key names column %q, which the source does not have", name).At(s.place())
 		}
 		key = append(key, index)
 	}
-	return key, err
+	return key, nil
 }
 
 // Close ends the snapshot.

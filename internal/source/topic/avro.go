@@ -69,23 +69,13 @@ func (f avroFormat) Discover(ctx context.Context, request source.Request, scan S
 	if err != nil {
 		return Layout{}, err
 	}
-	columns, given := request.Known.Clone(), map[int]bool{}
+	var inputs []schema.Input
 	for _, id := range slices.Sorted(maps.Keys(writers)) {
-		own := writers[id].Columns()
-		if columns, err = request.Include(columns, own); err != nil {
-			return Layout{}, fault.From(err).At(fmt.Sprintf("Avro schema %d", id))
-		}
-		positions, err := request.Naming.Matcher(columns).MatchAll(own.Names())
-		if err != nil {
-			return Layout{}, err
-		}
-		for _, position := range positions {
-			given[position] = true
-		}
+		inputs = append(inputs, schema.Input{Place: fmt.Sprintf("Avro schema %d", id), Columns: writers[id].Columns(), Strict: true})
 	}
 	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: f.row}
-	return Layout{Columns: columns, Has: func(position int) bool { return given[position] }, NewDecoder: func(columns schema.Schema) Decoder {
-		return (&avroDecoder{avroFormat: f, writers: writers, columns: columns, options: options, decoders: map[uint32]*avro.Decoder{}}).decode
+	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {
+		return (&avroDecoder{avroFormat: f, writers: writers, columns: to.Columns, options: options, decoders: map[uint32]*avro.Decoder{}}).decode
 	}}, nil
 }
 

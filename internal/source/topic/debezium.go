@@ -25,13 +25,16 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 	if err != nil {
 		return Layout{}, err
 	}
-	columns := request.Known.Clone()
-	for _, kind := range types {
-		if columns, err = request.Include(columns, kind.Columns()); err != nil {
-			return Layout{}, err
-		}
+	typed := make([]schema.Input, len(types))
+	for i, kind := range types {
+		typed[i] = schema.Input{Columns: kind.Columns(), Strict: true}
 	}
-	if request.Known = columns; untyped && request.Grow {
+	// The JSON decoder needs the schemas' types, so to the guesser they are known.
+	merged, err := request.Merge(typed...)
+	if err != nil {
+		return Layout{}, err
+	}
+	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
 		f.source.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
 	conclusion, err := f.source.jsonFormat().conclude(request, func(observe func([]byte) error) error {
@@ -55,8 +58,8 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 	if err != nil {
 		return Layout{}, err
 	}
-	return layoutOf(conclusion, func(settled schema.Schema) Decoder {
-		events, decoder := f.newEvents(request), conclusion.NewDecoder(settled)
+	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
+		events, decoder := f.newEvents(request), conclusion.NewDecoder(to.Columns)
 		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			row, event, err := events.row(ctx, message)
 			switch bad := len(batch.Bad); {
@@ -68,12 +71,12 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 				return rows.Put, source.ErrGuessWrong
 			default:
 				if err = decoder.Append(batch, row); len(batch.Bad) > bad && event.kind == nil {
-					hintAtEncoding(&batch.Bad[bad], settled)
+					hintAtEncoding(&batch.Bad[bad], to.Columns)
 				}
 				return rows.Put, err
 			}
 		}
-	}), nil
+	}}, nil
 }
 
 // types returns the types of the events' rows, and whether any event has none.
@@ -216,8 +219,8 @@ func (e *events) impliedType(name []byte) *connect.Type {
 		// The decoder reports a name that is in doubt.
 		if index, _ := e.matcher.Find(string(name)); index >= 0 {
 			column = e.request.Known[index].Type
-		} else if column, found = e.request.Types[e.request.Naming.NewName(string(name))]; !found {
-			column = e.request.Types[string(name)]
+		} else {
+			column, _ = e.request.TypeFor(schema.Field{Name: e.request.Naming.NewName(string(name))}, string(name))
 		}
 		kind = connect.Untyped(column)
 		e.untyped[string(name)] = kind

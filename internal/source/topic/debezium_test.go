@@ -28,7 +28,7 @@ func (c changes) Read(_ context.Context, r Range, emit func([]Message) error) er
 func TestADeleteThatTheSampleMissedNeedsNoSecondStart(t *testing.T) {
 	events := open(changes{shards{State: State{Partitions: []Partition{{End: 100_000}}}}}, Options{Envelope: "debezium"}, "id")
 	testkit.Must(events.Plan(t.Context(), nil))
-	testkit.Must(events.Discover(t.Context(), source.Request{Grow: true}))
+	testkit.Must(source.Resolve(t.Context(), events, source.Request{Grow: true}))
 	var marks []rows.Mark
 	err := events.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		marks = append(marks, batch.Marks...)

@@ -14,14 +14,14 @@ import (
 )
 
 // Discover implements source.Source.
-func (s *Source) Discover(ctx context.Context, request source.Request) (schema.Schema, error) {
+func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema.Input, error) {
 	format, err := s.format()
 	if err != nil {
 		return nil, err
 	}
 	ranges := slices.Concat(s.detail.Slots...)
 	layout, first, err := s.survey(ctx, format, request, ranges)
-	if err == nil && len(layout.Columns) == 0 && first == nil && !s.options.fromEarliest() {
+	if err == nil && request.NoColumns(layout.Inputs) && first == nil && !s.options.fromEarliest() {
 		// The table must be made now, to hold the checkpoint, and the messages that are skipped can lend it columns.
 		if ranges, err = s.latest(ctx); err == nil {
 			layout, _, err = s.survey(ctx, format, request, ranges)
@@ -30,13 +30,13 @@ func (s *Source) Discover(ctx context.Context, request source.Request) (schema.S
 	if err != nil {
 		return nil, err
 	}
-	if len(layout.Columns) == 0 {
+	if request.NoColumns(layout.Inputs) {
 		return nil, s.explainNoColumns(ctx, layout, first)
 	}
-	if s.reading, err = s.newReading(request, layout); err != nil {
-		return nil, err
+	if s.layout = layout; s.options.MetaColumns {
+		return append(slices.Clip(layout.Inputs), schema.Input{Columns: metaColumns()}), nil
 	}
-	return s.reading.columns, nil
+	return layout.Inputs, nil
 }
 
 func (s *Source) format() (Format, error) {
@@ -76,7 +76,7 @@ func (s *Source) survey(ctx context.Context, format Format, request source.Reque
 			return visit(message)
 		})
 	})
-	if !request.Whole && (errors.Is(err, source.ErrGuessWrong) || errors.Is(err, fault.Ambiguous) || err == nil && len(layout.Columns) == 0) {
+	if !request.Whole && (errors.Is(err, source.ErrGuessWrong) || errors.Is(err, fault.Ambiguous) || err == nil && request.NoColumns(layout.Inputs)) {
 		request.Whole = true
 		return s.survey(ctx, format, request, ranges)
 	}
@@ -136,7 +136,7 @@ func (s *Source) explainNoColumns(ctx context.Context, layout Layout, first *sig
 	}
 	if first != nil {
 		var batch rows.Batch
-		if _, err := layout.NewDecoder(nil)(ctx, &batch, &first.message); err == nil && len(batch.Bad) > 0 {
+		if _, err := layout.NewDecoder(schema.Merged{})(ctx, &batch, &first.message); err == nil && len(batch.Bad) > 0 {
 			return fault.New(fault.BadInput, "%s", batch.Bad[0].Reason).At(s.place(first.partition, &first.message)).
 				WithHint("%s", cmp.Or(batch.Bad[0].Hint, hintFormat))
 		}

@@ -43,7 +43,7 @@ func rowOf(t *testing.T, options Options, columns string, message Message) (outc
 	loading := open(single{shards{State: State{Partitions: []Partition{{End: 1}}}}, message}, options, known[0].Name)
 	defer loading.Close()
 	testkit.Must(loading.Plan(t.Context(), nil))
-	_, err := loading.Discover(t.Context(), source.Request{Known: known})
+	_, err := source.Resolve(t.Context(), loading, source.Request{Known: known})
 	if err == nil {
 		err = loading.Read(t.Context(), 0, func(batch *rows.Batch) error {
 			if batch.Len != 1 || outcome != "" {

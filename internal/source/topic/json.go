@@ -37,8 +37,8 @@ func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Sca
 	if err != nil {
 		return Layout{}, err
 	}
-	return layoutOf(conclusion, func(columns schema.Schema) Decoder {
-		decoder := conclusion.NewDecoder(columns)
+	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
+		decoder := conclusion.NewDecoder(to.Columns)
 		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			content, bad := f.content(message), len(batch.Bad)
 			if isFramed(content) {
@@ -52,7 +52,7 @@ func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Sca
 			}
 			return rows.Put, err
 		}
-	}), nil
+	}}, nil
 }
 
 // conclude guesses the columns of the records that show passes to observe.
@@ -73,16 +73,11 @@ func (f jsonFormat) conclude(request source.Request, show func(observe func([]by
 	mustHave := func(field schema.Field) bool {
 		return (field.Required || f.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
 	}
-	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Known, mustHave)) {
+	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Expected(), mustHave)) {
 		return nil, source.ErrGuessWrong
 	}
 	for _, note := range conclusion.Notes() {
 		f.env.Note(note)
 	}
 	return conclusion, nil
-}
-
-func layoutOf(conclusion *text.Conclusion, newDecoder func(schema.Schema) Decoder) Layout {
-	columns := conclusion.Columns()
-	return Layout{Columns: columns, Has: func(position int) bool { return conclusion.Has(columns[position].Name) }, NewDecoder: newDecoder}
 }

@@ -27,7 +27,7 @@ func TestSparseMessagesComeInSmallBatches(t *testing.T) {
 	const count = 200
 	from := open(sparse{shards{State: State{Partitions: []Partition{{End: count}}}}}, Options{}, "id")
 	testkit.Must(from.Plan(t.Context(), nil))
-	testkit.Must(from.Discover(t.Context(), source.Request{Grow: true, Whole: true}))
+	testkit.Must(source.Resolve(t.Context(), from, source.Request{Grow: true, Whole: true}))
 	next := int64(0)
 	err := from.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		if batch.Size() > 2*chunkBytes {

@@ -9,7 +9,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source"
 )
 
 // metaPrefix is there because query engines keep names such as _partition for themselves.
@@ -24,20 +23,12 @@ func metaColumns() schema.Schema {
 	}
 }
 
-// addMeta finds or adds the meta columns.
-func (r *reading) addMeta(request source.Request) (err error) {
+func (r *reading) checkMeta() error {
 	meta := metaColumns()
-	request.Known = r.columns
-	if r.columns, err = request.Merge(meta); err != nil {
-		return err
-	}
-	if r.meta, err = request.Naming.Matcher(r.columns).MatchAll(meta.Names()); err != nil {
-		return err
-	}
 	kinds := [][]schema.Kind{{schema.Binary, schema.String}, {schema.Int, schema.Long}, {schema.Long}, {schema.Timestamptz}}
 	for i, position := range r.meta {
 		switch column := r.columns[position]; {
-		case r.has(position):
+		case slices.Contains(r.given, position):
 			return fault.New(fault.SchemaMismatch, "both the messages and --meta-columns would fill column %q", column.Name).
 				WithHint("leave --meta-columns out")
 		case !slices.Contains(kinds[i], column.Type.Kind):

@@ -11,22 +11,19 @@ import (
 // rawFormat stores each message's bytes in one column.
 type rawFormat struct{}
 
-func (rawFormat) Discover(_ context.Context, request source.Request, _ Scan) (Layout, error) {
-	const name = "value"
-	columns, err := request.Merge(schema.Schema{{Name: name, Type: schema.Of(schema.Binary)}})
-	if err != nil {
-		return Layout{}, err
-	}
-	at, err := request.Naming.Matcher(columns).Find(name)
-	decode := func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
-		if reason := appendBytes(batch.Columns[at], message.Value); reason != "" {
-			batch.Reject(columns[at].Name, reason, "")
-		} else {
-			EndRow(batch)
+func (rawFormat) Discover(context.Context, source.Request, Scan) (Layout, error) {
+	value := schema.Schema{{Name: "value", Type: schema.Of(schema.Binary)}}
+	return Layout{Inputs: []schema.Input{{Columns: value}}, NewDecoder: func(to schema.Merged) Decoder {
+		at := to.Positions[0][0]
+		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
+			if reason := appendBytes(batch.Columns[at], message.Value); reason != "" {
+				batch.Reject(to.Columns[at].Name, reason, "")
+			} else {
+				EndRow(batch)
+			}
+			return rows.Put, nil
 		}
-		return rows.Put, nil
-	}
-	return Layout{Columns: columns, Has: func(position int) bool { return position == at }, NewDecoder: func(schema.Schema) Decoder { return decode }}, err
+	}}, nil
 }
 
 // EndRow ends a row with NULL in the columns that have no value for it yet.

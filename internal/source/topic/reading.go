@@ -15,9 +15,11 @@ import (
 
 // reading is how the messages of one load become batches.
 type reading struct {
-	source  *Source
-	layout  Layout
-	columns schema.Schema
+	source     *Source
+	newDecoder func() Decoder
+	columns    schema.Schema
+	// given are the positions of the columns that the messages have.
+	given []int
 	// meta has the position of each of metaColumns, if they are wanted.
 	meta []int
 	// keys are the positions of the record keys that a tombstone must take from its message key.
@@ -27,16 +29,20 @@ type reading struct {
 	chunks  sync.Pool
 }
 
-func (s *Source) newReading(request source.Request, layout Layout) (*reading, error) {
+// Bind implements source.Source.
+func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merged) error {
 	zone, err := text.ParseZone(s.options.Text.Timezone)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := &reading{source: s, layout: layout, columns: layout.Columns.Settle()}
+	layout, parts := s.layout, len(s.layout.Inputs)
+	r := &reading{source: s, columns: to.Columns, given: slices.Concat(to.Positions[:parts]...)}
+	r.newDecoder = func() Decoder { return layout.NewDecoder(to) }
 	r.scalars = scalar.Options{TruncateNanos: request.TruncateNanos, Zone: zone, Naming: request.Naming.Nested()}
 	if s.options.MetaColumns {
-		if err := r.addMeta(request); err != nil {
-			return nil, err
+		r.meta = to.Positions[parts]
+		if err := r.checkMeta(); err != nil {
+			return err
 		}
 	}
 	for _, key := range s.env.Keys {
@@ -51,11 +57,8 @@ func (s *Source) newReading(request source.Request, layout Layout) (*reading, er
 	}
 	r.matcher = request.Naming.Matcher(r.columns)
 	r.chunks.New = func() any { return r.newChunk() }
-	return r, nil
-}
-
-func (r *reading) has(position int) bool {
-	return position < len(r.layout.Columns) && r.layout.Has(position)
+	s.reading = r
+	return nil
 }
 
 // chunk is some messages of one partition, and then their rows. It is the Origin of its batch.
@@ -76,12 +79,10 @@ type chunk struct {
 }
 
 func (r *reading) newChunk() *chunk {
-	c := &chunk{reading: r, decode: r.layout.NewDecoder(r.columns), unwrapper: r.source.newUnwrapper(), gauge: rows.NewGauge(r.columns, chunkBytes)}
+	c := &chunk{reading: r, decode: r.newDecoder(), unwrapper: r.source.newUnwrapper(), gauge: rows.NewGauge(r.columns, chunkBytes)}
 	c.values.Columns = make([]*rows.Column, len(r.columns))
-	for position, field := range r.columns {
-		if r.has(position) || slices.Contains(r.keys, position) {
-			c.values.Columns[position] = rows.NewColumn(field.Type)
-		}
+	for _, position := range slices.Concat(r.given, r.keys) {
+		c.values.Columns[position] = rows.NewColumn(r.columns[position].Type)
 	}
 	c.batch.Columns = slices.Clone(c.values.Columns)
 	for _, position := range r.meta {

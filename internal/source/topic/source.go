@@ -32,6 +32,7 @@ type Source struct {
 
 	state   State
 	detail  detail
+	layout  Layout
 	reading *reading
 	types   sync.Map
 }

@@ -58,7 +58,7 @@ func TestAChildComesAfterItsAncestorsWhateverTheClocksSay(t *testing.T) {
 	if err := resumed.Restore(t.Context(), nil, plan); err != nil {
 		t.Fatal(err)
 	}
-	testkit.Must(resumed.Discover(t.Context(), source.Request{Grow: true}))
+	testkit.Must(source.Resolve(t.Context(), resumed, source.Request{Grow: true}))
 	var got []string
 	err := resumed.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		got = append(got, fmt.Sprint(rows.Values[int64](batch.Columns[0])[0], "@", batch.Sequence[0]))

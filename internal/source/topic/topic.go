@@ -115,12 +115,9 @@ type Scan func(visit func(*Message) error) error
 
 // Layout is what a Format found.
 type Layout struct {
-	// Columns are request.Known, followed by the new ones, before schema.Settle.
-	Columns schema.Schema
-	// Has reports whether the messages give the column at a position.
-	Has func(position int) bool
-	// NewDecoder is given the settled Columns, perhaps with more at the end. It is safe for concurrent use.
-	NewDecoder func(columns schema.Schema) Decoder
+	Inputs []schema.Input
+	// NewDecoder is told where the columns of Inputs go. It is safe for concurrent use.
+	NewDecoder func(to schema.Merged) Decoder
 }
 
 // Decoder adds a message to a batch as exactly one row, through Batch.Reject if it is a bad one, and says what the row

@@ -53,6 +53,8 @@ const (
 type Column struct {
 	// Path names the column in messages.
 	Path string
+	// InputName is what the input first calls a top-level column.
+	InputName string
 	// Type is of kind Unknown if it is to be guessed.
 	Type schema.Type
 	// Grows lets a known type widen, or gain fields.
@@ -61,12 +63,10 @@ type Column struct {
 
 // TopLevel describes a column of the table, or a new one that has only its name, that the input calls inputName.
 func TopLevel(request source.Request, field schema.Field, inputName string) Column {
-	for _, name := range []string{field.Name, inputName} {
-		if settled, found := request.Types[name]; found && field.ID == 0 {
-			return Column{Path: field.Name, Type: settled}
-		}
+	if chosen, found := request.TypeFor(field, inputName); found {
+		return Column{Path: field.Name, InputName: inputName, Type: chosen}
 	}
-	return Column{Path: field.Name, Type: field.Type, Grows: request.Grow}
+	return Column{Path: field.Name, InputName: inputName, Type: field.Type, Grows: request.Grow}
 }
 
 func (c *Column) guessed() bool { return c.Type.Kind == schema.Unknown }

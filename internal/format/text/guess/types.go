@@ -55,16 +55,7 @@ func (s shape) provisional() bool {
 }
 
 func (d digits) numberType(nonFinite bool) schema.Type {
-	switch fraction := d.fraction || nonFinite; {
-	case !fraction && !d.pastLong:
-		return schema.Of(schema.Long)
-	case fraction && !d.pastDouble:
-		return schema.Of(schema.Double)
-	case !nonFinite && d.whole+d.scale <= schema.MaxPrecision:
-		return schema.DecimalOf(schema.MaxPrecision, d.scale)
-	default:
-		return schema.Of(schema.String)
-	}
+	return schema.Digits{Whole: d.whole, Scale: d.scale, Fraction: d.fraction, NonFinite: nonFinite, PastLong: d.pastLong, PastDouble: d.pastDouble}.Type()
 }
 
 func (d digits) widen(known schema.Type) schema.Type {

@@ -1,0 +1,131 @@
+package schema
+
+import "slices"
+
+// kindSet has one bit for each Kind.
+type kindSet uint32
+
+const (
+	integers kindSet = 1<<Int | 1<<Long
+	floats   kindSet = 1<<Float | 1<<Double
+	numbers          = integers | floats | 1<<Decimal
+	rawBytes kindSet = 1<<Fixed | 1<<Binary
+	nested   kindSet = 1<<Struct | 1<<List | 1<<Map
+)
+
+func kindsOf(types []Type) (set kindSet) {
+	for _, t := range types {
+		set |= 1 << t.Kind
+	}
+	return set &^ (1 << Unknown)
+}
+
+func (s kindSet) within(allowed kindSet) bool { return s&^allowed == 0 }
+
+// Unify returns the one type for a column that has several in the input: some that were declared, as by a Parquet
+// file, and some that were guessed from text. Their order does not matter. Of a nested type only the kind counts.
+//
+// The result is of kind Unknown if no type will do. direct is false if some values must be read as their text, or on
+// a time zone's clock. digits may be nil, and then numbers that only their values could bring together are strings.
+func Unify(declared, guessed []Type, digits *Digits) (common Type, direct bool) {
+	all := slices.DeleteFunc(slices.Concat(declared, guessed), func(t Type) bool { return t.Kind == Unknown })
+	if len(all) == 0 {
+		return Type{}, true
+	}
+	kinds, last := kindsOf(all), slices.MaxFunc(all, func(a, b Type) int { return int(a.Kind) - int(b.Kind) })
+	switch {
+	case !slices.ContainsFunc(all, func(t Type) bool { return t.Kind != last.Kind || !t.Kind.Nested() && !t.Equal(last) }):
+		return last, true
+	case kinds.within(numbers):
+		common = unifyNumbers(all, digits)
+		return common, common.Kind != String
+	case kinds.within(1<<Date | 1<<Timestamp | 1<<Timestamptz):
+		return last, last.Kind != Timestamptz
+	case kindsOf(guessed) != 0:
+		return unifyWithText(declared, guessed), false
+	case kinds.within(1<<String | 1<<UUID):
+		return Of(String), true
+	case kinds.within(1<<String | 1<<UUID | rawBytes):
+		return Of(Binary), true
+	case kinds&nested != 0:
+		return Type{}, false
+	default:
+		return Of(String), false
+	}
+}
+
+// unifyWithText lets a declared type stand where no guess could have found it. Text spells a time of day, a UUID or
+// any nested value as a string, and a map as an object.
+func unifyWithText(declared, guessed []Type) Type {
+	stated, _ := Unify(declared, nil, nil)
+	spelled := kindSet(1<<String) | 1<<stated.Kind
+	if stated.Kind == Map {
+		spelled |= 1 << Struct
+	}
+	switch {
+	case (stated.Kind == Time || stated.Kind == UUID || stated.Kind.Nested()) && kindsOf(guessed).within(spelled):
+		return stated
+	case kindsOf(declared)&nested != 0:
+		return Type{}
+	default:
+		return Of(String)
+	}
+}
+
+func unifyNumbers(types []Type, measured *Digits) Type {
+	kinds, whole, scale := kindsOf(types), 0, 0
+	for _, t := range types {
+		whole, scale = max(whole, wholeDigits(t)), max(scale, t.Scale)
+	}
+	switch {
+	case kinds.within(integers):
+		return Of(Long)
+	case kinds.within(1<<Int | floats):
+		return Of(Double)
+	case kinds&floats == 0 && whole+scale <= MaxPrecision:
+		return DecimalOf(whole+scale, scale)
+	case measured == nil:
+		return Of(String)
+	}
+	digits := *measured
+	digits.Fraction = true
+	// A decimal stays exact if it can.
+	digits.PastDouble = digits.PastDouble || kinds&(1<<Decimal) != 0 && !digits.NonFinite
+	return digits.Type()
+}
+
+// wholeDigits returns how many digits an exact number can have before its point.
+func wholeDigits(t Type) int {
+	switch t.Kind {
+	case Int:
+		return 10
+	case Long:
+		return 19
+	default:
+		return t.Precision - t.Scale
+	}
+}
+
+// Digits sums up the values of a column of numbers.
+type Digits struct {
+	// Whole and Scale are the most digits before and after the point.
+	Whole, Scale int
+	// Fraction says that some value was not written as a whole number, and NonFinite that one is NaN or infinite.
+	Fraction, NonFinite bool
+	// PastLong and PastDouble say that the type cannot hold some value.
+	PastLong, PastDouble bool
+}
+
+// Type returns the first of long, double, decimal and string that holds every value.
+func (d Digits) Type() Type {
+	switch fraction := d.Fraction || d.NonFinite; {
+	case !fraction && !d.PastLong:
+		return Of(Long)
+	case fraction && !d.PastDouble:
+		return Of(Double)
+	case !d.NonFinite && d.Whole+d.Scale <= MaxPrecision:
+		return DecimalOf(MaxPrecision, d.Scale)
+	default:
+		return Of(String)
+	}
+}
