@@ -13,16 +13,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
-	"github.com/lakeload/lakeload/internal/format/arrow"
-	"github.com/lakeload/lakeload/internal/format/avro"
-	"github.com/lakeload/lakeload/internal/format/parquet"
-	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // group is the files of one format.
 type group struct {
-	format fileFormat
+	format *fileFormat
 	inputs []format.File
 	// columns are what the format discovered.
 	columns []schema.Input
@@ -51,7 +47,7 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 	if err := s.classify(ctx, sniffAll); err != nil {
 		return nil, err
 	}
-	s.formats, s.discovered = map[fileFormat]format.Format{}, s.groups()
+	s.formats, s.discovered = map[*fileFormat]format.Format{}, s.groups()
 	// No format can take a guess back once another has had its say in the type.
 	request.Whole = request.Whole || s.formatsShareTypes(request)
 	for i := range s.discovered {
@@ -171,19 +167,4 @@ func some(names []string) string {
 		return names[0]
 	}
 	return fmt.Sprintf("%s and %d more", names[0], len(names)-1)
-}
-
-func (s *files) newFormat(f fileFormat) format.Format {
-	switch f {
-	case csv:
-		return text.NewCSV(s.options.Text, s.env)
-	case jsonText:
-		return text.NewJSON(s.options.Text, s.env)
-	case parquetFile:
-		return parquet.New(s.env)
-	case arrowIPC:
-		return arrow.New(s.env)
-	default:
-		return avro.New(s.env)
-	}
 }
