@@ -8,11 +8,11 @@ import (
 	"time"
 )
 
-// holding is a shard that a consumer holds. The consumer's mu guards it.
-type holding struct {
+// assignment is the state of one shard that the group has assigned to a consumer. The consumer's mu guards it.
+type assignment struct {
 	shard  string
 	cancel context.CancelFunc
-	// emptied wakes the goroutine that fetches, which waits with the next page until this one is delivered.
+	// emptied wakes the fetching goroutine, which holds the next page back until the current one is delivered.
 	emptied chan struct{}
 
 	// batches says that a sequence can hold several records.
@@ -24,7 +24,7 @@ type holding struct {
 	delivered []delivery
 	// consumed and committed are equal when there is nothing to commit.
 	consumed, committed Offset
-	// ended says that the shard is sealed and all of it was delivered, and reported that the group knows.
+	// ended says that the shard is sealed and all of it was delivered. reported says that the group has been told so.
 	ended, reported bool
 	// releaseBy is set once the group wants the shard back. Until then deliveries can still be consumed.
 	releaseBy time.Time
@@ -43,53 +43,53 @@ type delivery struct {
 // its rows was lost.
 const wholeBatch = 1<<31 - 1
 
-func (h *holding) deliver() (record Record, err error) {
-	if h.gap != nil {
-		h.delivered = append(h.delivered, delivery{sequence: h.gap.Next - 1, index: wholeBatch, gap: true})
-		err, h.gap = h.gap, nil
+func (a *assignment) deliver() (record Record, err error) {
+	if a.gap != nil {
+		a.delivered = append(a.delivered, delivery{sequence: a.gap.Next - 1, index: wholeBatch, gap: true})
+		err, a.gap = a.gap, nil
 	} else {
-		record, h.page = h.page[0], h.page[1:]
-		endsBatch := h.batches && (len(h.page) == 0 || h.page[0].Sequence != record.Sequence)
-		h.delivered = append(h.delivered, delivery{sequence: record.Sequence, index: record.BatchIndex, time: record.Time, endsBatch: endsBatch})
+		record, a.page = a.page[0], a.page[1:]
+		endsBatch := a.batches && (len(a.page) == 0 || a.page[0].Sequence != record.Sequence)
+		a.delivered = append(a.delivered, delivery{sequence: record.Sequence, index: record.BatchIndex, time: record.Time, endsBatch: endsBatch})
 	}
-	if len(h.page) == 0 {
-		h.page = nil
-		signal(h.emptied)
+	if len(a.page) == 0 {
+		a.page = nil
+		signal(a.emptied)
 	}
 	return record, err
 }
 
-func (h *holding) consume(i int) {
-	h.delivered[i].consumed = true
-	for len(h.delivered) > 0 && h.delivered[0].consumed {
-		d := h.delivered[0]
-		h.consumed.Sequence, h.consumed.BatchIndex = d.sequence, d.index
-		if len(h.delivered) == 1 {
-			h.delivered = h.delivered[:0] // The next delivery takes this one's place, and so allocates nothing.
+func (a *assignment) consume(i int) {
+	a.delivered[i].consumed = true
+	for len(a.delivered) > 0 && a.delivered[0].consumed {
+		d := a.delivered[0]
+		a.consumed.Sequence, a.consumed.BatchIndex = d.sequence, d.index
+		if len(a.delivered) == 1 {
+			a.delivered = a.delivered[:0] // The next delivery takes this one's place, and so allocates nothing.
 		} else {
-			h.delivered = h.delivered[1:]
+			a.delivered = a.delivered[1:]
 		}
 		if d.endsBatch {
-			h.consumed.BatchIndex = wholeBatch
+			a.consumed.BatchIndex = wholeBatch
 		}
 		if !d.gap {
-			h.consumed.Time = d.time
+			a.consumed.Time = d.time
 		}
 	}
 }
 
-func (h *holding) drained() bool { return len(h.delivered) == 0 }
+func (a *assignment) drained() bool { return len(a.delivered) == 0 }
 
-// settled says that the service knows of all that was delivered.
-func (h *holding) settled() bool { return h.drained() && h.consumed == h.committed }
+// fullyCommitted reports whether all that was delivered is consumed and committed.
+func (a *assignment) fullyCommitted() bool { return a.drained() && a.consumed == a.committed }
 
-// fetch feeds a holding until its shard ends or ctx does.
-func (c *Consumer) fetch(ctx context.Context, h *holding) {
+// fetch reads a shard's pages until the shard or ctx ends.
+func (c *Consumer) fetch(ctx context.Context, a *assignment) {
 	var reader *ShardReader
 	var start Offset
 	for reader == nil && ctx.Err() == nil {
 		var err error
-		if reader, start, err = c.open(ctx, h); err != nil {
+		if reader, start, err = c.open(ctx, a); err != nil {
 			c.report(ctx, err)
 		} else if reader == nil {
 			_ = sleep(ctx, c.config.PollInterval)
@@ -100,15 +100,15 @@ func (c *Consumer) fetch(ctx context.Context, h *holding) {
 		gap, isGap := errors.AsType[*GapError](err)
 		switch {
 		case isGap:
-			// The reader starts at the last consumed record, whose loss is none unless its batch may have had more.
-			if !h.batches || start.BatchIndex == wholeBatch {
+			// The reader starts at the last consumed record. Its expiry loses nothing, unless its batch may have had more rows.
+			if !a.batches || start.BatchIndex == wholeBatch {
 				gap.From = max(gap.From, start.Sequence+1)
 			}
 			if gap.From < gap.Next {
-				c.offer(ctx, h, func() { h.gap = gap })
+				c.offer(ctx, a, func() { a.gap = gap })
 			}
 		case err == io.EOF: //nolint:errorlint // A connection that was cut wraps io.EOF too.
-			c.offer(ctx, h, func() { h.ended = true })
+			c.offer(ctx, a, func() { a.ended = true })
 			signal(c.work)
 			return
 		case err != nil:
@@ -119,16 +119,16 @@ func (c *Consumer) fetch(ctx context.Context, h *holding) {
 			for len(records) > 0 && start.covers(&records[0]) {
 				records = records[1:]
 			}
-			c.offer(ctx, h, func() { h.page = records })
+			c.offer(ctx, a, func() { a.page = records })
 		}
 	}
 }
 
-// offer changes a holding once all that it had was delivered.
-func (c *Consumer) offer(ctx context.Context, h *holding, change func()) {
+// offer waits until the shard's page and gap are delivered, and then calls change under mu.
+func (c *Consumer) offer(ctx context.Context, a *assignment, change func()) {
 	for ctx.Err() == nil {
 		c.mu.Lock()
-		if len(h.page) == 0 && h.gap == nil {
+		if len(a.page) == 0 && a.gap == nil {
 			change()
 			c.mu.Unlock()
 			signal(c.readable)
@@ -136,15 +136,15 @@ func (c *Consumer) offer(ctx context.Context, h *holding, change func()) {
 		}
 		c.mu.Unlock()
 		select {
-		case <-h.emptied:
+		case <-a.emptied:
 		case <-ctx.Done():
 		}
 	}
 }
 
 // open returns a reader at the shard's committed offset, or nil while an ancestor is not consumed.
-func (c *Consumer) open(ctx context.Context, h *holding) (*ShardReader, Offset, error) {
-	ready, continues, err := c.ancestorsConsumed(ctx, h.shard)
+func (c *Consumer) open(ctx context.Context, a *assignment) (*ShardReader, Offset, error) {
+	ready, continues, err := c.ancestorsConsumed(ctx, a.shard)
 	if err != nil || !ready {
 		return nil, Offset{}, err
 	}
@@ -152,20 +152,20 @@ func (c *Consumer) open(ctx context.Context, h *holding) (*ShardReader, Offset, 
 	if err != nil {
 		return nil, Offset{}, err
 	}
-	offsets, err := c.subscription.OpenOffsets(ctx, h.shard)
+	offsets, err := c.subscription.OpenOffsets(ctx, a.shard)
 	if err != nil {
 		return nil, Offset{}, err
 	}
-	opened, found := offsets[h.shard]
+	opened, found := offsets[a.shard]
 	if !found {
-		return nil, Offset{}, failure(ErrDamaged, "the service opened no offset for shard %s", h.shard)
+		return nil, Offset{}, failure(ErrDamaged, "the service opened no offset for shard %s", a.shard)
 	}
 	start, from := opened, opened.Sequence
 	if from < 0 && continues && opened.Time.IsZero() {
-		// The shard was whole when an ancestor's older record was read, so whatever it lacks now is lost.
+		// An older record of an ancestor was read, so nothing of this shard had expired then. Whatever it lacks now is lost.
 		from = 0
 	} else if from < 0 {
-		if from, err = c.firstSequence(ctx, h.shard, opened.Time); err != nil {
+		if from, err = c.firstSequence(ctx, a.shard, opened.Time); err != nil {
 			return nil, Offset{}, err
 		}
 		if from > 0 {
@@ -175,12 +175,12 @@ func (c *Consumer) open(ctx context.Context, h *holding) (*ShardReader, Offset, 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	h.consumed, h.committed, h.batches = start, opened, f.encoding == EncodingBatch
-	return c.subscription.topic.NewShardReader(h.shard, from), start, nil
+	a.consumed, a.committed, a.batches = start, opened, f.encoding == EncodingBatch
+	return c.subscription.topic.NewShardReader(a.shard, from), start, nil
 }
 
-// firstSequence says where to begin a shard that has no committed sequence. Records that expired before the
-// subscription existed are not its loss. Once it is older than the TTL, any might be.
+// firstSequence says where to begin a shard that has no committed sequence. Records that expired before the subscription existed
+// are no gap. Once the subscription is older than the TTL, any expired record may be one.
 func (c *Consumer) firstSequence(ctx context.Context, shard string, resetTo time.Time) (int64, error) {
 	topic := c.subscription.topic
 	oldest, err := topic.Cursor(ctx, shard, Oldest())
@@ -190,7 +190,7 @@ func (c *Consumer) firstSequence(ctx context.Context, shard string, resetTo time
 	case err != nil:
 		return 0, err
 	case !resetTo.IsZero():
-		// Where the service refuses the time, the offset's own covers passes over the earlier records.
+		// If the service refuses the time, read from the oldest record. Offset.covers then skips those before the time.
 		if at, err := topic.Cursor(ctx, shard, AtTime(resetTo)); err == nil {
 			return max(at.Sequence, oldest.Sequence), nil
 		}
@@ -209,9 +209,9 @@ func (c *Consumer) firstSequence(ctx context.Context, shard string, resetTo time
 	return oldest.Sequence, nil
 }
 
-// ancestorsConsumed goes by the committed offsets, since the service need not hold a child back for its parents.
-// It looks past a parent that has no records, since the consumption of that one proves nothing about its own parents.
-// continues says that a record of an ancestor was consumed.
+// ancestorsConsumed checks the committed offsets, since the service may assign a child before its parents are consumed. It looks
+// past a parent that has no records, since an empty parent proves nothing about its own parents. continues says that a record of
+// an ancestor was consumed.
 func (c *Consumer) ancestorsConsumed(ctx context.Context, id string) (ready, continues bool, err error) {
 	shards, err := c.subscription.topic.Shards(ctx)
 	shard, listed := findShard(shards, id)

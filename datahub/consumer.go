@@ -12,8 +12,8 @@ import (
 
 // ConsumerConfig configures a [Consumer]. The zero value is ready to use.
 type ConsumerConfig struct {
-	// ManualAck makes a record count as consumed only after [Consumer.Ack]. Otherwise it counts once the next Read
-	// begins, or at Commit or Close.
+	// ManualAck makes a record count as consumed only after [Consumer.Ack]. Otherwise it counts once the next Read begins, or at
+	// Commit or Close.
 	ManualAck bool
 	// CommitInterval is how often the offsets of consumed records are stored. The default is 5 seconds.
 	CommitInterval time.Duration
@@ -38,7 +38,7 @@ type ConsumerConfig struct {
 type Consumer struct {
 	subscription *Subscription
 	config       ConsumerConfig
-	// readable wakes Read, and work the coordinator.
+	// readable wakes Read. work wakes the coordinator.
 	readable, work chan struct{}
 	stop           context.CancelFunc
 	stopped        <-chan struct{}
@@ -48,16 +48,16 @@ type Consumer struct {
 
 	mu     sync.Mutex
 	member Member
-	// trusted is when the group may drop the member, counted from before its last heartbeat.
-	trusted  time.Time
-	holdings []*holding
-	// turn is the holding that Read tries first.
-	turn int
-	// last is the holding whose latest delivery counts as consumed once Read is called again.
-	last *holding
-	// trouble is a failure in the background that Read has yet to return.
-	trouble error
-	closed  bool
+	// sessionExpiry is the earliest time at which the group may drop the member. It counts from when the last heartbeat was sent.
+	sessionExpiry time.Time
+	assignments   []*assignment
+	// nextAssignment is the index of the shard that Read tries first.
+	nextAssignment int
+	// last is the shard whose latest delivery counts as consumed once Read is called again.
+	last *assignment
+	// backgroundErr is a failure that Read has yet to return.
+	backgroundErr error
+	closed        bool
 }
 
 // NewConsumer joins the group and starts a consumer, which must be closed. ctx applies only to this call.
@@ -106,38 +106,38 @@ func (c *Consumer) next() (record Record, ok bool, err error) {
 		return record, false, ErrClosed
 	}
 	c.consumeLast(true)
-	if err, c.trouble = c.trouble, nil; err != nil || time.Now().After(c.trusted) {
+	if err, c.backgroundErr = c.backgroundErr, nil; err != nil || time.Now().After(c.sessionExpiry) {
 		return record, false, err
 	}
-	for range c.holdings {
-		c.turn %= len(c.holdings)
-		h := c.holdings[c.turn]
-		if h.releaseBy.IsZero() && (h.gap != nil || len(h.page) > 0) {
-			if record, err = h.deliver(); err != nil || !c.config.ManualAck {
-				c.last = h
+	for range c.assignments {
+		c.nextAssignment %= len(c.assignments)
+		a := c.assignments[c.nextAssignment]
+		if a.releaseBy.IsZero() && (a.gap != nil || len(a.page) > 0) {
+			if record, err = a.deliver(); err != nil || !c.config.ManualAck {
+				c.last = a
 			}
-			if len(h.page) == 0 {
-				c.turn++
+			if len(a.page) == 0 {
+				c.nextAssignment++
 			}
 			return record, err == nil, err
 		}
-		c.turn++
+		c.nextAssignment++
 	}
 	return record, false, nil
 }
 
 // consumeLast counts the latest delivery as consumed. A gap counts only for a caller that chose to read on.
 func (c *Consumer) consumeLast(readsOn bool) {
-	if h := c.last; h != nil && len(h.delivered) > 0 {
-		if i := len(h.delivered) - 1; readsOn || !h.delivered[i].gap {
+	if a := c.last; a != nil && len(a.delivered) > 0 {
+		if i := len(a.delivered) - 1; readsOn || !a.delivered[i].gap {
 			c.last = nil
-			c.consume(h, i)
+			c.consume(a, i)
 		}
 	}
 }
 
-func (c *Consumer) consume(h *holding, i int) {
-	if h.consume(i); h.drained() && (h.ended || !h.releaseBy.IsZero()) {
+func (c *Consumer) consume(a *assignment, i int) {
+	if a.consume(i); a.drained() && (a.ended || !a.releaseBy.IsZero()) {
 		signal(c.work)
 	}
 }
@@ -160,11 +160,11 @@ func (c *Consumer) Records(ctx context.Context) iter.Seq2[Record, error] {
 func (c *Consumer) Ack(record Record) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if h := c.holding(record.Shard); h != nil {
-		if i, found := slices.BinarySearchFunc(h.delivered, record, func(d delivery, r Record) int {
+	if a := c.assignmentOf(record.Shard); a != nil {
+		if i, found := slices.BinarySearchFunc(a.delivered, record, func(d delivery, r Record) int {
 			return cmp.Or(cmp.Compare(d.sequence, r.Sequence), cmp.Compare(d.index, r.BatchIndex))
 		}); found {
-			c.consume(h, i)
+			c.consume(a, i)
 		}
 	}
 }
@@ -203,10 +203,10 @@ func (c *Consumer) Close(ctx context.Context) error {
 	return err
 }
 
-// holding needs mu.
-func (c *Consumer) holding(shard string) *holding {
-	if i := slices.IndexFunc(c.holdings, func(h *holding) bool { return h.shard == shard }); i >= 0 {
-		return c.holdings[i]
+// assignmentOf needs mu.
+func (c *Consumer) assignmentOf(shard string) *assignment {
+	if i := slices.IndexFunc(c.assignments, func(a *assignment) bool { return a.shard == shard }); i >= 0 {
+		return c.assignments[i]
 	}
 	return nil
 }
@@ -217,7 +217,7 @@ func (c *Consumer) report(ctx context.Context, err error) {
 		return
 	}
 	c.mu.Lock()
-	c.trouble = cmp.Or(c.trouble, err)
+	c.backgroundErr = cmp.Or(c.backgroundErr, err)
 	c.mu.Unlock()
 	signal(c.readable)
 	_ = sleep(ctx, min(c.config.PollInterval, c.config.SessionTimeout/6))

@@ -28,7 +28,7 @@ func (c *Consumer) coordinate(ctx context.Context) {
 			c.report(ctx, err)
 			continue
 		}
-		timer := time.NewTimer(c.pause())
+		timer := time.NewTimer(c.heartbeatInterval())
 		select {
 		case <-timer.C:
 		case <-c.work:
@@ -38,11 +38,11 @@ func (c *Consumer) coordinate(ctx context.Context) {
 	}
 }
 
-func (c *Consumer) pause() time.Duration {
+func (c *Consumer) heartbeatInterval() time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pause := min(c.member.SessionTimeout/6, c.config.CommitInterval)
-	if len(c.holdings) == 0 {
+	if len(c.assignments) == 0 {
 		return min(pause, c.config.PollInterval)
 	}
 	return pause
@@ -51,7 +51,7 @@ func (c *Consumer) pause() time.Duration {
 func (c *Consumer) handingOver() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.holdings, func(h *holding) bool { return h.ended && !h.reported || !h.releaseBy.IsZero() })
+	return slices.ContainsFunc(c.assignments, func(a *assignment) bool { return a.ended && !a.reported || !a.releaseBy.IsZero() })
 }
 
 func (c *Consumer) join(ctx context.Context) error {
@@ -72,132 +72,132 @@ func (c *Consumer) forgetMember() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.member = Member{}
-	c.drop(func(*holding) bool { return true })
+	c.drop(func(*assignment) bool { return true })
 }
 
 // drop needs mu.
-func (c *Consumer) drop(which func(*holding) bool) {
-	c.holdings = slices.DeleteFunc(c.holdings, func(h *holding) bool {
-		if !which(h) {
+func (c *Consumer) drop(which func(*assignment) bool) {
+	c.assignments = slices.DeleteFunc(c.assignments, func(a *assignment) bool {
+		if !which(a) {
 			return false
 		}
-		h.cancel()
+		a.cancel()
 		return true
 	})
 }
 
-// commit stores the offsets that moved. It drops a holding whose offset is no longer this member's, and the next
-// heartbeat opens that shard afresh if the member should still hold it.
+// commit stores the offsets that moved. It drops a shard whose offset was reset or opened by another member. If the shard is
+// still assigned to this member, the next heartbeat opens it again.
 func (c *Consumer) commit(ctx context.Context) error {
 	c.committing.Lock()
 	defer c.committing.Unlock()
-	moved := map[*holding]Offset{}
+	moved := map[*assignment]Offset{}
 	c.mu.Lock()
-	for _, h := range c.holdings {
-		if h.consumed != h.committed {
-			moved[h] = h.consumed
+	for _, a := range c.assignments {
+		if a.consumed != a.committed {
+			moved[a] = a.consumed
 		}
 	}
 	c.mu.Unlock()
 	if len(moved) == 0 {
 		return nil
 	}
-	err := c.store(ctx, moved)
+	err := c.commitOffsets(ctx, moved)
 	if len(moved) == 1 || !errors.Is(err, ErrOffsetChanged) {
 		return err
 	}
 	// The service does not say which offset it refused.
-	for h, offset := range moved {
-		if single := c.store(ctx, map[*holding]Offset{h: offset}); single != nil && !errors.Is(single, ErrOffsetChanged) {
+	for a, offset := range moved {
+		if single := c.commitOffsets(ctx, map[*assignment]Offset{a: offset}); single != nil && !errors.Is(single, ErrOffsetChanged) {
 			return single
 		}
 	}
 	return err
 }
 
-func (c *Consumer) store(ctx context.Context, moved map[*holding]Offset) error {
+func (c *Consumer) commitOffsets(ctx context.Context, moved map[*assignment]Offset) error {
 	offsets := map[string]Offset{}
-	for h, offset := range moved {
-		offsets[h.shard] = offset
+	for a, offset := range moved {
+		offsets[a.shard] = offset
 	}
 	err := c.subscription.CommitOffsets(ctx, offsets)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for h, offset := range moved {
+	for a, offset := range moved {
 		if err == nil {
-			h.committed = offset
+			a.committed = offset
 		} else if len(moved) == 1 && errors.Is(err, ErrOffsetChanged) {
-			c.drop(func(other *holding) bool { return other == h })
+			c.drop(func(other *assignment) bool { return other == a })
 			signal(c.work)
 		}
 	}
 	return err
 }
 
-// synchronize gives back what is done with, sends a heartbeat and follows its answer. Only the coordinator changes
-// c.member, so it reads that without mu.
+// synchronize releases the shards that are revoked or finished, sends a heartbeat and applies the assignment in the answer. Only
+// the coordinator changes c.member, so it reads c.member without mu.
 func (c *Consumer) synchronize(ctx context.Context) error {
 	if c.member.ID == "" {
 		if err := c.join(ctx); err != nil {
 			return err
 		}
 	}
-	held, released, finished, unreported := c.inventory()
+	held, released, finished, unreported := c.classifyShards()
 	if len(released) > 0 || len(unreported) > 0 {
 		if err := c.subscription.SyncGroup(ctx, c.member, released, unreported); err != nil {
 			return err
 		}
 		c.mu.Lock()
-		for _, h := range c.holdings {
-			h.reported = h.reported || slices.Contains(unreported, h.shard)
+		for _, a := range c.assignments {
+			a.reported = a.reported || slices.Contains(unreported, a.shard)
 		}
-		c.drop(func(h *holding) bool { return slices.Contains(released, h.shard) })
+		c.drop(func(a *assignment) bool { return slices.Contains(released, a.shard) })
 		c.mu.Unlock()
 	}
 	sent := time.Now()
 	assigned, err := c.subscription.Heartbeat(ctx, c.member, held, finished)
 	if err == nil {
-		c.follow(ctx, assigned, sent)
+		c.applyAssignment(ctx, assigned, sent)
 	}
 	return err
 }
 
-// inventory sorts the holdings. finished is part of held, and unreported part of finished.
-func (c *Consumer) inventory() (held, released, finished, unreported []string) {
+// classifyShards lists the shards by state. finished is a subset of held, and unreported a subset of finished.
+func (c *Consumer) classifyShards() (held, released, finished, unreported []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, h := range c.holdings {
-		if !h.releaseBy.IsZero() && (h.settled() || time.Now().After(h.releaseBy)) {
-			released = append(released, h.shard)
+	for _, a := range c.assignments {
+		if !a.releaseBy.IsZero() && (a.fullyCommitted() || time.Now().After(a.releaseBy)) {
+			released = append(released, a.shard)
 			continue
 		}
-		held = append(held, h.shard)
-		if h.ended && h.settled() {
-			if finished = append(finished, h.shard); !h.reported {
-				unreported = append(unreported, h.shard)
+		held = append(held, a.shard)
+		if a.ended && a.fullyCommitted() {
+			if finished = append(finished, a.shard); !a.reported {
+				unreported = append(unreported, a.shard)
 			}
 		}
 	}
 	return held, released, finished, unreported
 }
 
-func (c *Consumer) follow(ctx context.Context, assigned []string, sent time.Time) {
+func (c *Consumer) applyAssignment(ctx context.Context, assigned []string, sent time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.trusted = sent.Add(c.member.SessionTimeout)
-	for _, h := range c.holdings {
-		if h.releaseBy.IsZero() && !slices.Contains(assigned, h.shard) {
-			h.releaseBy = time.Now().Add(c.member.SessionTimeout)
-			h.cancel()
+	c.sessionExpiry = sent.Add(c.member.SessionTimeout)
+	for _, a := range c.assignments {
+		if a.releaseBy.IsZero() && !slices.Contains(assigned, a.shard) {
+			a.releaseBy = time.Now().Add(c.member.SessionTimeout)
+			a.cancel()
 			signal(c.work)
 		}
 	}
 	for _, shard := range assigned {
-		if c.holding(shard) == nil {
+		if c.assignmentOf(shard) == nil {
 			fetching, cancel := context.WithCancel(ctx)
-			h := &holding{shard: shard, cancel: cancel, emptied: make(chan struct{}, 1)}
-			c.holdings = append(c.holdings, h)
-			c.goroutines.Go(func() { c.fetch(fetching, h) })
+			a := &assignment{shard: shard, cancel: cancel, emptied: make(chan struct{}, 1)}
+			c.assignments = append(c.assignments, a)
+			c.goroutines.Go(func() { c.fetch(fetching, a) })
 		}
 	}
 	signal(c.readable)

@@ -12,39 +12,39 @@ import (
 
 // dispatcher is the goroutine behind a Producer. Three rules keep each key's order:
 //
-//  1. A key has one lane, and a lane has one request in flight.
-//  2. What must be sent again goes to the front of its lane.
-//  3. Keys change lanes only while no request is in flight, and all waiting records are then dealt out again in the
-//     order of their sending.
+//  1. A key has one queue, and a queue has one request in flight.
+//  2. A record that must be sent again goes to the front of its queue.
+//  3. Keys change queues only while no request is in flight, and all waiting records are then queued again in the
+//     order in which they were sent.
 type dispatcher struct {
 	*Producer
-	format  *format
-	routes  routes
-	lanes   map[string]*lane
-	results chan result
-	flying  int
-	// unrouted holds records while the routes are stale, which they are from refreshAt on.
+	format      *format
+	partitioner partitioner
+	queues      map[string]*shardQueue
+	results     chan result
+	inFlight    int
+	// unrouted holds records while the partitioner is stale, which it is from refreshAt on.
 	unrouted  []*pending
 	refreshAt time.Time
 }
 
-// lane is the queue of one shard.
-type lane struct {
-	shard string
-	queue []*pending
-	busy  bool
+// shardQueue is the records that wait for one shard.
+type shardQueue struct {
+	shard   string
+	records []*pending
+	busy    bool
 	// resume is when a pause after a failure ends.
 	resume time.Time
 }
 
 type result struct {
-	lane  *lane
+	queue *shardQueue
 	batch []*pending
 	err   error
 }
 
 func newDispatcher(p *Producer, f *format) *dispatcher {
-	return &dispatcher{Producer: p, format: f, lanes: map[string]*lane{}, results: make(chan result)}
+	return &dispatcher{Producer: p, format: f, queues: map[string]*shardQueue{}, results: make(chan result)}
 }
 
 func (d *dispatcher) run(ctx context.Context) {
@@ -55,30 +55,30 @@ func (d *dispatcher) run(ctx context.Context) {
 		timer.Reset(d.step(ctx))
 		select {
 		case outcome := <-d.results:
-			d.settle(outcome)
+			d.handleResult(outcome)
 		case <-d.wake:
 		case <-timer.C:
 		case <-ctx.Done():
 		}
 	}
-	for d.flying > 0 {
-		d.settle(<-d.results)
+	for d.inFlight > 0 {
+		d.handleResult(<-d.results)
 	}
 	late, _ := d.take()
-	for _, record := range append(d.recall(), late...) {
+	for _, record := range append(d.takeQueued(), late...) {
 		d.finish(record, ErrClosed)
 	}
 }
 
-// step sends what can be sent, and returns how long there is nothing more to do.
+// step sends what can be sent, and returns how long to wait before the next step.
 func (d *dispatcher) step(ctx context.Context) time.Duration {
 	arrived, flushing := d.take()
 	d.unrouted = append(d.unrouted, arrived...)
 	if !time.Now().Before(d.refreshAt) {
-		if d.flying > 0 {
+		if d.inFlight > 0 {
 			return time.Hour
 		}
-		if d.unrouted = d.recall(); len(d.unrouted) == 0 {
+		if d.unrouted = d.takeQueued(); len(d.unrouted) == 0 {
 			return time.Hour
 		}
 		if !d.refresh(ctx) {
@@ -86,36 +86,36 @@ func (d *dispatcher) step(ctx context.Context) time.Duration {
 		}
 	}
 	for _, record := range d.unrouted {
-		shard := d.routes.shardOf(record)
-		if d.lanes[shard] == nil {
-			d.lanes[shard] = &lane{shard: shard}
+		shard := d.partitioner.shardOf(record)
+		if d.queues[shard] == nil {
+			d.queues[shard] = &shardQueue{shard: shard}
 		}
-		d.lanes[shard].queue = append(d.lanes[shard].queue, record)
+		d.queues[shard].records = append(d.queues[shard].records, record)
 	}
 	d.unrouted = nil
 	now, idle := time.Now(), time.Hour
-	for _, l := range d.lanes {
-		if l.busy || len(l.queue) == 0 {
+	for _, q := range d.queues {
+		if q.busy || len(q.records) == 0 {
 			continue
 		}
-		n, wait := d.batchSize(l.queue), l.resume.Sub(now)
-		if n == len(l.queue) && n < d.config.BatchRecords && !flushing {
-			wait = max(wait, slices.MinFunc(l.queue, func(a, b *pending) int { return a.due.Compare(b.due) }).due.Sub(now))
+		n, wait := d.batchSize(q.records), q.resume.Sub(now)
+		if n == len(q.records) && n < d.config.BatchRecords && !flushing {
+			wait = max(wait, slices.MinFunc(q.records, func(a, b *pending) int { return a.due.Compare(b.due) }).due.Sub(now))
 		}
 		if wait > 0 {
 			idle = min(idle, wait)
 		} else {
-			d.launch(ctx, l, n)
+			d.sendBatch(ctx, q, n)
 		}
 	}
 	return idle
 }
 
-// recall takes back all waiting records, in the order of their sending.
-func (d *dispatcher) recall() []*pending {
+// takeQueued empties the queues, and returns all waiting records in the order in which they were sent.
+func (d *dispatcher) takeQueued() []*pending {
 	records := d.unrouted
-	for _, l := range d.lanes {
-		records, l.queue = append(records, l.queue...), nil
+	for _, q := range d.queues {
+		records, q.records = append(records, q.records...), nil
 	}
 	d.unrouted = nil
 	slices.SortFunc(records, func(a, b *pending) int { return cmp.Compare(a.number, b.number) })
@@ -125,20 +125,20 @@ func (d *dispatcher) recall() []*pending {
 // refresh reads the topic's schema and shards again. A failure counts against each waiting record.
 func (d *dispatcher) refresh(ctx context.Context) bool {
 	var shards []Shard
-	var fresh routes
+	var fresh partitioner
 	_, f, err := d.topic.describe(ctx)
 	if err == nil {
 		shards, err = d.topic.Shards(ctx)
 	}
 	if err == nil {
-		fresh, err = newRoutes(shards, f.extendMode)
+		fresh, err = newPartitioner(shards, f.extendMode)
 	}
 	if err == nil {
-		if f.extendMode && len(d.routes.byID) > 0 && len(fresh.byID) != len(d.routes.byID) {
+		if f.extendMode && len(d.partitioner.byID) > 0 && len(fresh.byID) != len(d.partitioner.byID) {
 			// Added shards have no parents. Only the time, in milliseconds, orders the records of a key that moves.
 			_ = sleep(ctx, 2*time.Millisecond)
 		}
-		d.format, d.routes, d.refreshAt = f, fresh, time.Now().Add(d.config.RefreshInterval)
+		d.format, d.partitioner, d.refreshAt = f, fresh, time.Now().Add(d.config.RefreshInterval)
 		return true
 	}
 	if ctx.Err() == nil {
@@ -160,15 +160,15 @@ func (d *dispatcher) batchSize(queue []*pending) int {
 	return n
 }
 
-func (d *dispatcher) launch(ctx context.Context, l *lane, n int) {
-	batch, f := slices.Clone(l.queue[:n]), d.format
-	clear(l.queue[:n])
-	l.queue, l.busy = l.queue[n:], true
-	d.flying++
-	go func() { d.results <- result{l, batch, d.topic.putPending(ctx, f, l.shard, batch)} }()
+func (d *dispatcher) sendBatch(ctx context.Context, q *shardQueue, n int) {
+	batch, f := slices.Clone(q.records[:n]), d.format
+	clear(q.records[:n])
+	q.records, q.busy = q.records[n:], true
+	d.inFlight++
+	go func() { d.results <- result{q, batch, d.topic.putPending(ctx, f, q.shard, batch)} }()
 }
 
-// putPending has the shard take all of a batch or none, which keeps its order. Only the JSON form cannot ask for that.
+// putPending asks the shard to store all of a batch or none, which keeps the order. The JSON encoding cannot ask for that.
 func (t *Topic) putPending(ctx context.Context, f *format, shard string, batch []*pending) error {
 	schema, err := t.fields(ctx, f, batch[0].version)
 	if err != nil {
@@ -190,15 +190,15 @@ func (t *Topic) putPending(ctx context.Context, f *format, shard string, batch [
 		}
 	}
 	if f.encoding == EncodingJSON {
-		return t.putEach(ctx, f, records)
+		return t.putToTopic(ctx, f, records)
 	}
-	return t.putTogether(ctx, f, shard, batch[0].version, records)
+	return t.putToShard(ctx, f, shard, batch[0].version, records)
 }
 
-// settle reports the outcome of each record of a request, or queues it again.
-func (d *dispatcher) settle(outcome result) {
-	d.flying--
-	outcome.lane.busy = false
+// handleResult reports the outcome of each record of a request, or queues it again.
+func (d *dispatcher) handleResult(outcome result) {
+	d.inFlight--
+	outcome.queue.busy = false
 	errs := make([]error, len(outcome.batch))
 	partial, isPartial := errors.AsType[*PutError](outcome.err)
 	if isPartial {
@@ -216,29 +216,29 @@ func (d *dispatcher) settle(outcome result) {
 		switch {
 		case err == nil && (key == "" || !overtaken[key]):
 			d.finish(record, nil)
-		case err == nil, d.judge(record, err, !isPartial && len(errs) > 1):
+		case err == nil, d.shouldResend(record, err, !isPartial && len(errs) > 1):
 			overtaken[key] = true
 			again = append(again, record)
 		}
 	}
 	if len(again) > 0 {
-		outcome.lane.queue = append(again, outcome.lane.queue...)
+		outcome.queue.records = append(again, outcome.queue.records...)
 		if failures := again[0].failures; failures > 0 {
-			outcome.lane.resume = time.Now().Add(d.config.Retry.delay(failures))
+			outcome.queue.resume = time.Now().Add(d.config.Retry.delay(failures))
 		}
 	}
 }
 
-// judge says whether to send a record again after an error, and otherwise fails it. shared says that the error was
-// for a whole batch, of which other records may be the cause.
-func (d *dispatcher) judge(record *pending, err error, shared bool) bool {
+// shouldResend reports whether to send a record again after an error, and otherwise fails the record. shared says that the error
+// was for a whole batch, so another record may be its cause.
+func (d *dispatcher) shouldResend(record *pending, err error, shared bool) bool {
 	malformed := errors.Is(err, ErrMalformedRecord)
 	switch {
 	case errors.Is(err, context.Canceled):
 		d.finish(record, ErrClosed)
 		return false
 	case errors.Is(err, ErrShardSealed) && record.Shard == "", errors.Is(err, ErrNotFound):
-		// Any of the codes for something missing can follow a split or a merge. If the topic is gone, the refresh fails.
+		// A split or a merge can cause any "not found" code. If the topic itself is gone, the refresh fails.
 		d.refreshAt = time.Time{}
 		return d.mayRetry(record, err, true)
 	case malformed && !record.rechecked:

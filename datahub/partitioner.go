@@ -9,23 +9,23 @@ import (
 	"github.com/lakeload/lakeload/datahub/internal/wire"
 )
 
-// routes picks a shard for each record. The producer does this itself, to keep one request in flight for each key.
-type routes struct {
+// partitioner picks a shard for each record. The producer does this itself, to keep one request in flight for each key.
+type partitioner struct {
 	// byID and byRange are the shards that are not sealed.
 	byID, byRange []Shard
 	extendMode    bool
 }
 
-func newRoutes(shards []Shard, extendMode bool) (routes, error) {
+func newPartitioner(shards []Shard, extendMode bool) (partitioner, error) {
 	open := slices.DeleteFunc(shards, func(s Shard) bool { return s.State == ShardClosed })
 	if len(open) == 0 || slices.ContainsFunc(open, func(s Shard) bool { return s.State != ShardActive }) {
-		return routes{}, failure(ErrUnavailable, "the topic's shards are changing")
+		return partitioner{}, failure(ErrUnavailable, "the topic's shards are changing")
 	}
 	byRange := slices.SortedFunc(slices.Values(open), func(a, b Shard) int { return cmp.Compare(a.BeginHashKey, b.BeginHashKey) })
-	return routes{byID: open, byRange: byRange, extendMode: extendMode}, nil
+	return partitioner{byID: open, byRange: byRange, extendMode: extendMode}, nil
 }
 
-func (r routes) shardOf(record *pending) string {
+func (r partitioner) shardOf(record *pending) string {
 	hashKey := record.HashKey
 	switch key := record.PartitionKey + record.HashKey; {
 	case record.Shard != "":

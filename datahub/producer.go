@@ -40,19 +40,19 @@ type ProducerConfig struct {
 type Producer struct {
 	topic  *Topic
 	config ProducerConfig
-	// fields is how many the topic had at the start. Records of that width stay valid when more are appended.
+	// fields is how many fields the topic had at the start. Records of that width stay valid when more are appended.
 	fields int
 	buffer *semaphore.Weighted
 	wake   chan struct{}
 	stop   context.CancelFunc
 	done   chan struct{}
 
-	mu      sync.Mutex
-	inbox   []*pending
-	sent    uint64
-	open    int
-	flushes []*flush
-	// failure is the first error since the last Flush that no callback was told.
+	mu         sync.Mutex
+	inbox      []*pending
+	sent       uint64
+	unfinished int
+	flushes    []*flush
+	// failure is the first error since the last Flush among the records that have no callback.
 	failure error
 	closed  bool
 }
@@ -68,7 +68,7 @@ type pending struct {
 	due      time.Time
 	callback func(error)
 	failures int
-	// alone keeps the record out of batches, to find which record spoiled one.
+	// alone makes the record a batch of its own, to find out which record made a batch fail.
 	alone bool
 	// rechecked says that the service called the record malformed once, and the schema was then read again.
 	rechecked bool
@@ -76,9 +76,9 @@ type pending struct {
 
 // flush waits for the records up to a number.
 type flush struct {
-	through uint64
-	open    int
-	done    chan struct{}
+	through    uint64
+	unfinished int
+	done       chan struct{}
 }
 
 // NewProducer looks the topic up and starts a producer, which must be closed. ctx applies only to this call.
@@ -163,18 +163,18 @@ func (p *Producer) prepare(ctx context.Context, record *Record) (*pending, error
 	if err != nil {
 		return nil, err
 	}
-	least := min(p.fields, len(schema))
+	minValues := min(p.fields, len(schema))
 	if f.versioned() {
-		least = len(schema)
+		minValues = len(schema)
 	}
-	encoded, err := record.encode(schema, least)
+	encoded, err := record.encode(schema, minValues)
 	if err != nil {
 		return nil, failure(ErrMalformedRecord, "%w", err)
 	}
 	return &pending{Record: encoded, version: record.SchemaVersion, size: encoded.Size(), checked: f}, nil
 }
 
-// weight admits a record that is larger than the whole buffer, alone.
+// weight is capped at the buffer's size, so that a larger record is admitted once the buffer is empty.
 func (p *Producer) weight(record *pending) int64 {
 	return int64(min(record.size, p.config.BufferBytes))
 }
@@ -190,7 +190,7 @@ func (p *Producer) accept(ctx context.Context, record *pending) error {
 		return ErrClosed
 	}
 	p.sent++
-	p.open++
+	p.unfinished++
 	record.number = p.sent
 	p.inbox = append(p.inbox, record)
 	signal(p.wake)
@@ -216,13 +216,13 @@ func (p *Producer) finish(record *pending, err error) {
 	if record.callback == nil {
 		p.failure = cmp.Or(p.failure, err)
 	}
-	p.open--
+	p.unfinished--
 	waiting := p.flushes[:0]
 	for _, f := range p.flushes {
 		if record.number <= f.through {
-			f.open--
+			f.unfinished--
 		}
-		if f.open == 0 {
+		if f.unfinished == 0 {
 			close(f.done)
 		} else {
 			waiting = append(waiting, f)
@@ -235,8 +235,8 @@ func (p *Producer) finish(record *pending, err error) {
 // It returns the first failure since the last Flush among the records that have no callback.
 func (p *Producer) Flush(ctx context.Context) error {
 	p.mu.Lock()
-	f := &flush{through: p.sent, open: p.open, done: make(chan struct{})}
-	if f.open > 0 {
+	f := &flush{through: p.sent, unfinished: p.unfinished, done: make(chan struct{})}
+	if f.unfinished > 0 {
 		p.flushes = append(p.flushes, f)
 		p.mu.Unlock()
 		signal(p.wake)

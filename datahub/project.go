@@ -34,18 +34,18 @@ func (p *Project) Create(ctx context.Context, comment string) error {
 	return p.once(ctx, http.MethodPost, object{"Comment": comment}, nil)
 }
 
-// stamps is what projects, topics and subscriptions all report.
-type stamps struct {
+// commonInfo is what projects, topics and subscriptions all report.
+type commonInfo struct {
 	Comment                    string
 	CreateTime, LastModifyTime int64
 }
 
-func (s stamps) created() time.Time  { return time.Unix(s.CreateTime, 0).UTC() }
-func (s stamps) modified() time.Time { return time.Unix(s.LastModifyTime, 0).UTC() }
+func (s commonInfo) created() time.Time  { return time.Unix(s.CreateTime, 0).UTC() }
+func (s commonInfo) modified() time.Time { return time.Unix(s.LastModifyTime, 0).UTC() }
 
 // Info describes the project.
 func (p *Project) Info(ctx context.Context) (ProjectInfo, error) {
-	var result stamps
+	var result commonInfo
 	if err := p.call(ctx, http.MethodGet, nil, &result); err != nil {
 		return ProjectInfo{}, err
 	}

@@ -22,7 +22,7 @@ func (t *Topic) Put(ctx context.Context, records ...Record) error {
 	case f.encoding == EncodingBatch:
 		return failure(ErrInvalidParameter, "a batch goes to one shard: use PutShard or a Producer")
 	}
-	return t.putEach(ctx, f, encoded)
+	return t.putToTopic(ctx, f, encoded)
 }
 
 // PutShard is [Topic.Put] for records that all go to one shard, whatever their Key, HashKey and Shard say.
@@ -39,16 +39,16 @@ func (t *Topic) PutShard(ctx context.Context, shard string, records ...Record) e
 		encoded[i].Shard, encoded[i].HashKey, encoded[i].PartitionKey = shard, "", ""
 	}
 	if f.encoding == EncodingJSON {
-		return t.putEach(ctx, f, encoded)
+		return t.putToTopic(ctx, f, encoded)
 	}
-	return t.putTogether(ctx, f, shard, records[0].SchemaVersion, encoded)
+	return t.putToShard(ctx, f, shard, records[0].SchemaVersion, encoded)
 }
 
 func (t *Topic) encodeAll(ctx context.Context, records []Record) (*format, []wire.Record, error) {
 	if len(records) > wire.MaxRecords {
 		return nil, nil, failure(ErrInvalidParameter, "a request takes at most %d records", wire.MaxRecords)
 	}
-	remembered := t.known.Load()
+	remembered := t.cached.Load()
 	f, err := t.format(ctx, nil)
 	if err == nil && f == remembered && len(records) > 0 && !f.versioned() && len(records[0].Values) > len(f.schema) {
 		f, err = t.format(ctx, f)
@@ -76,8 +76,8 @@ func (t *Topic) fieldsToWrite(ctx context.Context, f *format, version int) (wire
 	return t.fields(ctx, f, version)
 }
 
-// putEach writes to the topic, which answers for each record.
-func (t *Topic) putEach(ctx context.Context, f *format, records []wire.Record) error {
+// putToTopic lets the service choose the shards. Each record is stored or refused by itself.
+func (t *Topic) putToTopic(ctx context.Context, f *format, records []wire.Record) error {
 	var req request
 	if f.encoding == EncodingJSON {
 		items := make([]wire.JSONRecord, len(records))
@@ -112,8 +112,8 @@ func (t *Topic) putEach(ctx context.Context, f *format, records []wire.Record) e
 	return t.child("shards").write(ctx, req)
 }
 
-// putTogether writes to a shard, which takes all of the records or none.
-func (t *Topic) putTogether(ctx context.Context, f *format, shard string, version int, records []wire.Record) error {
+// putToShard stores all of the records or none.
+func (t *Topic) putToShard(ctx context.Context, f *format, shard string, version int, records []wire.Record) error {
 	req := request{method: http.MethodPost, contentType: wire.ContentProtobuf, action: "pub", compress: true}
 	if f.encoding == EncodingBatch {
 		schema, err := t.fields(ctx, f, version)

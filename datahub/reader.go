@@ -38,7 +38,7 @@ func (r *ShardReader) Next(ctx context.Context) ([]Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		// The limit counts batches, and two of a Producer's fill a page.
+		// The limit counts batches, and two of the batches that a Producer writes fill a page.
 		if r.limit = 100; f.encoding == EncodingBatch {
 			r.limit = 2
 		}

@@ -42,12 +42,12 @@ type Record struct {
 // maxRecordSize leaves room in a request for what surrounds a record.
 const maxRecordSize = wire.MaxBody - 1024
 
-// encode checks a record against a schema, and copies it. Values may leave out the fields after the first least.
-func (r *Record) encode(schema wire.Schema, least int) (wire.Record, error) {
+// encode checks a record against a schema, and copies it. Values may leave out the fields after the first minValues.
+func (r *Record) encode(schema wire.Schema, minValues int) (wire.Record, error) {
 	encoded := wire.Record{Shard: r.Shard, HashKey: strings.ToUpper(r.HashKey), PartitionKey: r.Key, Attributes: maps.Clone(r.Attributes)}
-	err := r.checkLabels()
+	err := r.checkKeysAndAttributes()
 	if err == nil {
-		encoded.Values, err = r.texts(schema, least)
+		encoded.Values, err = r.wireValues(schema, minValues)
 	}
 	if err == nil {
 		err = schema.Check(encoded.Values)
@@ -58,7 +58,7 @@ func (r *Record) encode(schema wire.Schema, least int) (wire.Record, error) {
 	return encoded, err
 }
 
-func (r *Record) checkLabels() error {
+func (r *Record) checkKeysAndAttributes() error {
 	switch {
 	case r.Key != "" && r.HashKey != "", r.Shard != "" && r.Key+r.HashKey != "":
 		return errors.New("only one of Key, HashKey and Shard can be set")
@@ -75,7 +75,7 @@ func (r *Record) checkLabels() error {
 	return nil
 }
 
-func (r *Record) texts(schema wire.Schema, least int) ([]wire.Value, error) {
+func (r *Record) wireValues(schema wire.Schema, minValues int) ([]wire.Value, error) {
 	switch {
 	case schema == nil && len(r.Values) > 0:
 		return nil, errors.New("a BLOB topic takes Data, not Values")
@@ -83,7 +83,7 @@ func (r *Record) texts(schema wire.Schema, least int) ([]wire.Value, error) {
 		return []wire.Value{wire.Text(string(r.Data))}, nil
 	case len(r.Data) > 0:
 		return nil, errors.New("a TUPLE topic takes Values, not Data")
-	case len(r.Values) < least || len(r.Values) > len(schema):
+	case len(r.Values) < minValues || len(r.Values) > len(schema):
 		return nil, fmt.Errorf("the record has %d values and the topic %d fields", len(r.Values), len(schema))
 	}
 	values := make([]wire.Value, len(schema))

@@ -25,7 +25,7 @@ type SubscriptionInfo struct {
 }
 
 type subscriptionDocument struct {
-	stamps
+	commonInfo
 	ID    string `json:"SubId"`
 	State int
 }

@@ -16,7 +16,7 @@ import (
 // shows that a field was appended, so keep a handle for as long as you use the topic.
 type Topic struct {
 	resource
-	known atomic.Pointer[format]
+	cached atomic.Pointer[format]
 	// versions caches the registry: a wire.Schema for each version.
 	versions sync.Map
 }
@@ -86,7 +86,7 @@ func (t *Topic) Info(ctx context.Context) (TopicInfo, error) {
 
 func (t *Topic) describe(ctx context.Context) (TopicInfo, *format, error) {
 	var result struct {
-		stamps
+		commonInfo
 		ShardCount, Lifecycle                int
 		RecordType, RecordSchema, ExpandMode string
 		EnableSchemaRegistry                 bool
@@ -104,16 +104,16 @@ func (t *Topic) describe(ctx context.Context) (TopicInfo, *format, error) {
 		f.encoding = EncodingBatch
 	}
 	f.encoding = cmp.Or(t.client.config.Encoding, f.encoding)
-	t.known.Store(f)
+	t.cached.Store(f)
 	return TopicInfo{
 		Schema: schemaOf(schema), Shards: result.ShardCount, TTLDays: result.Lifecycle, Comment: result.Comment,
 		ExtendMode: f.extendMode, SchemaRegistry: f.registry, Created: result.created(), Modified: result.modified(),
 	}, f, nil
 }
 
-// format returns what the handle remembers, unless that is the one that the caller found to be stale.
+// format returns the cached format, and asks the service if there is none or the cached one is stale.
 func (t *Topic) format(ctx context.Context, stale *format) (*format, error) {
-	if f := t.known.Load(); f != nil && f != stale {
+	if f := t.cached.Load(); f != nil && f != stale {
 		return f, nil
 	}
 	_, f, err := t.describe(ctx)
@@ -121,7 +121,7 @@ func (t *Topic) format(ctx context.Context, stale *format) (*format, error) {
 }
 
 func (t *Topic) forget() {
-	t.known.Store(nil)
+	t.cached.Store(nil)
 	t.versions.Clear()
 }
 

@@ -111,7 +111,7 @@ func (r resource) attempt(ctx context.Context, req request) error {
 		return networkError(ctx, err)
 	}
 	id := response.Header.Get(wire.HeaderRequestID)
-	body, err = unpack(response.Header, body)
+	body, err = decompress(response.Header, body)
 	if response.StatusCode >= 300 {
 		var reported struct{ ErrorCode, ErrorMessage string }
 		_ = json.Unmarshal(body, &reported) // A gateway's error is not JSON.
@@ -162,7 +162,7 @@ func (r resource) sign(ctx context.Context, req request) (*http.Request, error) 
 	return signed, nil
 }
 
-func unpack(header http.Header, body []byte) ([]byte, error) {
+func decompress(header http.Header, body []byte) ([]byte, error) {
 	codec := header.Get("Content-Encoding")
 	switch {
 	case len(body) > wire.MaxRawSize:

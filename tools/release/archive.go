@@ -13,9 +13,9 @@ import (
 
 // pack returns the archive that the platform's users expect, with the files in a folder of the archive's name.
 func (p platform) pack(version string, modified time.Time, files []file) (name string, archive []byte, err error) {
-	folder := fmt.Sprintf("lakeload_%s_%s_%s", version, p.system, p.processor)
+	folder := fmt.Sprintf("lakeload_%s_%s_%s", version, p.goos, p.goarch)
 	extension, write := ".tar.gz", writeTar
-	if p.system == "windows" {
+	if p.goos == "windows" {
 		extension, write = ".zip", writeZip
 	}
 	var packed bytes.Buffer

@@ -14,7 +14,7 @@ import (
 
 const program = "./cmd/loader"
 
-type platform struct{ system, processor string }
+type platform struct{ goos, goarch string }
 
 type file struct {
 	// name has slashes on every system.
@@ -59,7 +59,7 @@ func trackedFiles(paths ...string) ([]file, error) {
 // goTool runs the go command for the platform, with none of the caller's settings that would change the program.
 func (p platform) goTool(args ...string) (string, error) {
 	command := exec.Command("go", args...)
-	command.Env = append(os.Environ(), "GOOS="+p.system, "GOARCH="+p.processor, "GOAMD64=v1", "GOARM64=v8.0",
+	command.Env = append(os.Environ(), "GOOS="+p.goos, "GOARCH="+p.goarch, "GOAMD64=v1", "GOARM64=v8.0",
 		"CGO_ENABLED=0", "GOWORK=off", "GOFLAGS=-trimpath -buildvcs=false")
 	command.Stderr = os.Stderr
 	output, err := command.Output()
@@ -71,7 +71,7 @@ func (p platform) goTool(args ...string) (string, error) {
 
 func (p platform) build(version string) (file, error) {
 	built := file{name: "loader", mode: 0o755}
-	if p.system == "windows" {
+	if p.goos == "windows" {
 		built.name += ".exe"
 	}
 	folder, err := os.MkdirTemp("", "lakeload-release-")

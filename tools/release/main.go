@@ -42,11 +42,11 @@ func release(version string, modified time.Time, out string, platforms []string)
 	}
 	var sums bytes.Buffer
 	for _, name := range platforms {
-		system, processor, _ := strings.Cut(name, "/")
-		if system == "" || processor == "" {
+		goos, goarch, _ := strings.Cut(name, "/")
+		if goos == "" || goarch == "" {
 			return fmt.Errorf("%q is no platform; write it like linux/amd64", name)
 		}
-		p := platform{system, processor}
+		p := platform{goos, goarch}
 		files, err := p.contents(version)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)

@@ -96,7 +96,8 @@ func decodeBatch1(batch []byte, schemaOf SchemaOf) ([]Row, error) {
 	return decodeAvroRows(payload, int32At(batch, 32), schema, version)
 }
 
-// batchPayload checks and decompresses the payload. The two versions give the last of the four codes to different codecs.
+// batchPayload checks and decompresses the payload. lastCodec is the codec that has code 3, which differs between the two batch
+// versions.
 func batchPayload(batch []byte, start int, lastCodec string) ([]byte, error) {
 	payload := batch[start:]
 	// Some writers leave the sum 0. The frame's sum still covers such a batch.

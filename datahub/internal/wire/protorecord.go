@@ -6,8 +6,8 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// appendRecords writes each record as a batch entry if it holds a batch. Only stored records have a time, and only
-// they are given a sequence.
+// appendRecords writes a record that holds a batch as a batch entry. It writes a sequence only for stored records, which are
+// those that have a time.
 func appendRecords(dst []byte, number protowire.Number, records []Record) []byte {
 	var message, list, item []byte
 	for i := range records {
