@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	pieceRows = 1 << 16
-	pieceSize = 8 << 20
+	maxBatchRows = 1 << 16
+	maxBatchSize = 8 << 20
 	// maxRowSize keeps every column within its 32-bit offsets.
 	maxRowSize = 1 << 30
 )
@@ -23,15 +23,15 @@ var errRowSize = errors.New("the row is larger than the limit of 1 GiB")
 // Arrow converts the record batches of one Arrow schema. It is safe for concurrent use.
 type Arrow struct {
 	arrow *arrow.Schema
-	// natural has the types that the arrays are read as, before they are cast.
-	natural, to schema.Schema
-	caster      *Caster
-	options     Options
+	// readAs has the types that the arrays are read as, before they are cast.
+	readAs, to schema.Schema
+	caster     *Caster
+	options    Options
 }
 
 // NewArrow matches an Arrow schema's columns to a table's, by name.
 func NewArrow(from *arrow.Schema, to schema.Schema, options Options) (*Arrow, error) {
-	natural, err := SchemaFromArrow(from)
+	readAs, err := SchemaFromArrow(from)
 	if err != nil {
 		return nil, err
 	}
@@ -41,27 +41,27 @@ func NewArrow(from *arrow.Schema, to schema.Schema, options Options) (*Arrow, er
 	for i, field := range from.Fields() {
 		timestamp, ok := field.Type.(*arrow.TimestampType)
 		if at, _ := matcher.Find(field.Name); ok && timestamp.TimeZone == "UTC" && options.Zone == nil && at >= 0 && to[at].Type.Kind == schema.Timestamp {
-			natural[i].Type = to[at].Type
+			readAs[i].Type = to[at].Type
 		}
 	}
-	caster, err := NewCaster(natural, to, options)
+	caster, err := NewCaster(readAs, to, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Arrow{arrow: from, natural: natural, to: to, caster: caster, options: options}, nil
+	return &Arrow{arrow: from, readAs: readAs, to: to, caster: caster, options: options}, nil
 }
 
 // Reads reports whether records of this schema can be given to Convert.
 func (a *Arrow) Reads(s *arrow.Schema) bool { return a.arrow == s || a.arrow.Equal(s) }
 
-// Convert hands over a record's rows in order, in pieces of a few MiB that share the record's buffers where they can.
+// Convert emits a record's rows in order, in batches of a few MiB that share the record's buffers where they can.
 func (a *Arrow) Convert(record arrow.RecordBatch, emit func(*rows.Batch) error) error {
 	if !a.Reads(record.Schema()) {
 		return fault.New(fault.SchemaMismatch, "an Arrow record has other columns than the ones before it")
 	}
 	reader := &arrayReader{options: a.options}
 	for from, total := 0, int(record.NumRows()); from < total; {
-		batch, err := a.piece(reader, record, from, min(total-from, pieceRows))
+		batch, err := a.readBatch(reader, record, from, min(total-from, maxBatchRows))
 		if err != nil {
 			return err
 		}
@@ -73,9 +73,9 @@ func (a *Arrow) Convert(record arrow.RecordBatch, emit func(*rows.Batch) error) 
 	return nil
 }
 
-// piece reads at most n rows. Arrow's readers do not check that buffers, offsets and indices agree, so a bounds
+// readBatch reads at most n rows. Arrow's readers do not check that buffers, offsets and indices agree, so a bounds
 // check that fails here is a fault of the input.
-func (a *Arrow) piece(reader *arrayReader, record arrow.RecordBatch, from, n int) (batch *rows.Batch, err error) {
+func (a *Arrow) readBatch(reader *arrayReader, record arrow.RecordBatch, from, n int) (batch *rows.Batch, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fault.New(fault.BadInput, "the Arrow data is damaged: %v", cause)
@@ -89,13 +89,13 @@ func (a *Arrow) piece(reader *arrayReader, record arrow.RecordBatch, from, n int
 		if n == 1 && size > maxRowSize {
 			return nil, fault.New(fault.Limit, "%w", errRowSize)
 		}
-		if n == 1 || size <= pieceSize {
+		if n == 1 || size <= maxBatchSize {
 			break
 		}
-		n = max(1, n*(pieceSize*7/8)/size)
+		n = max(1, n*(maxBatchSize*7/8)/size)
 	}
-	batch = &rows.Batch{Len: n, Columns: make([]*rows.Column, len(a.natural))}
-	for i, field := range a.natural {
+	batch = &rows.Batch{Len: n, Columns: make([]*rows.Column, len(a.readAs))}
+	for i, field := range a.readAs {
 		column, bad := reader.read(a.to[a.caster.positions[i]].Name, field.Type, record.Column(i).Data(), from, from+n)
 		batch.Columns[i], batch.Bad = column, append(batch.Bad, bad...)
 	}
@@ -106,12 +106,12 @@ func (a *Arrow) piece(reader *arrayReader, record arrow.RecordBatch, from, n int
 // offset itself, so a slice at any depth reads right.
 type arrayReader struct {
 	options Options
-	// Values that rows refer to in any order, such as a dictionary's, are read and measured once for all pieces.
-	pools     map[arrow.ArrayData]*pool
-	poolSizes map[arrow.ArrayData][]int
+	// Values that rows refer to by index are read and measured once for all batches of the record.
+	dictionaries   map[arrow.ArrayData]*dictionary
+	entrySizeCache map[arrow.ArrayData][]int
 }
 
-// read returns rows from to to of an array, whose natural type is t.
+// read returns the rows in [from, to) of an array, as type t.
 func (r *arrayReader) read(path string, t schema.Type, data arrow.ArrayData, from, to int) (*rows.Column, []rows.BadRow) {
 	if from < 0 || from > to || to > data.Len() {
 		panic("an array is shorter than its parent says")
@@ -126,7 +126,7 @@ func (r *arrayReader) read(path string, t schema.Type, data arrow.ArrayData, fro
 	s.null = s.nulls()
 	switch s.arrow.ID() {
 	case arrow.DICTIONARY:
-		return r.pool(path, t, data.Dictionary()).gather(s.indices(), s.null)
+		return r.dictionary(path, t, data.Dictionary()).gather(s.indices(), s.null)
 	case arrow.STRUCT:
 		return r.children(s, s.column(), data.Children(), s.from, s.to)
 	case arrow.LIST, arrow.MAP, arrow.LARGE_LIST, arrow.FIXED_SIZE_LIST:
@@ -177,7 +177,7 @@ func (r *arrayReader) listView(s span) (*rows.Column, []rows.BadRow) {
 		}
 		c.Offsets = append(c.Offsets, int32(len(indices)))
 	}
-	child, bad := r.pool(s.path+".element", s.t.Fields[0].Type, s.data.Children()[0]).gather(indices, nil)
+	child, bad := r.dictionary(s.path+".element", s.t.Fields[0].Type, s.data.Children()[0]).gather(indices, nil)
 	c.Children = []*rows.Column{child}
 	return c, Lift(c, bad)
 }
@@ -193,40 +193,41 @@ func (r *arrayReader) runs(s span) (*rows.Column, []rows.BadRow) {
 	for i := range indices {
 		indices[i] -= first
 	}
-	values := r.newPool(s.path, s.t, s.data.Children()[1], int(first), int(first+indices[len(indices)-1])+1)
+	values := r.newDictionary(s.path, s.t, s.data.Children()[1], int(first), int(first+indices[len(indices)-1])+1)
 	return values.gather(indices, nil)
 }
 
-// pool is values that rows refer to by index. One that is bad spoils only the rows that use it.
-type pool struct {
+// dictionary is values that rows refer to by index: those of an Arrow dictionary, a list view or a run-end encoded array. A bad
+// value makes only the rows that use it bad.
+type dictionary struct {
 	values *rows.Column
 	bad    map[int32]rows.BadRow
 }
 
-func (r *arrayReader) pool(path string, t schema.Type, data arrow.ArrayData) *pool {
-	if found := r.pools[data]; found != nil && found.values.Type.Equal(t) {
+func (r *arrayReader) dictionary(path string, t schema.Type, data arrow.ArrayData) *dictionary {
+	if found := r.dictionaries[data]; found != nil && found.values.Type.Equal(t) {
 		return found
 	}
 	if r.size(data, 0, data.Len()) > maxRowSize {
 		panic("a dictionary or a list view holds more than the limit of 1 GiB")
 	}
-	if r.pools == nil {
-		r.pools = map[arrow.ArrayData]*pool{}
+	if r.dictionaries == nil {
+		r.dictionaries = map[arrow.ArrayData]*dictionary{}
 	}
-	r.pools[data] = r.newPool(path, t, data, 0, data.Len())
-	return r.pools[data]
+	r.dictionaries[data] = r.newDictionary(path, t, data, 0, data.Len())
+	return r.dictionaries[data]
 }
 
-func (r *arrayReader) newPool(path string, t schema.Type, data arrow.ArrayData, from, to int) *pool {
+func (r *arrayReader) newDictionary(path string, t schema.Type, data arrow.ArrayData, from, to int) *dictionary {
 	values, bad := r.read(path, t, data, from, to)
-	p := &pool{values: values, bad: make(map[int32]rows.BadRow, len(bad))}
+	p := &dictionary{values: values, bad: make(map[int32]rows.BadRow, len(bad))}
 	for _, b := range slices.Backward(bad) {
 		p.bad[int32(b.Row)] = b
 	}
 	return p
 }
 
-func (p *pool) gather(indices []int32, null []bool) (*rows.Column, []rows.BadRow) {
+func (p *dictionary) gather(indices []int32, null []bool) (*rows.Column, []rows.BadRow) {
 	c := rows.NewColumn(p.values.Type)
 	for from := 0; from < len(indices); {
 		to := len(indices)

@@ -30,8 +30,8 @@ func wrapData(data arrow15.ArrayData, t arrow.DataType) *array.Data {
 			buffers[i] = memory.NewBufferBytes(buffer.Bytes())
 		}
 	}
-	if dictionary, ok := t.(*arrow.DictionaryType); ok {
-		return array.NewDataWithDictionary(t, data.Len(), buffers, data.NullN(), data.Offset(), wrapData(data.Dictionary(), dictionary.ValueType))
+	if encoded, ok := t.(*arrow.DictionaryType); ok {
+		return array.NewDataWithDictionary(t, data.Len(), buffers, data.NullN(), data.Offset(), wrapData(data.Dictionary(), encoded.ValueType))
 	}
 	var children []arrow.ArrayData
 	if nested, ok := t.(arrow.NestedType); ok {
@@ -59,7 +59,7 @@ func unsupportedArrow(path, typeName string) error {
 		WithHint("convert it to a number or a string first")
 }
 
-// translator translates v15 types, and remembers one that it could not.
+// translator translates v15 types, and remembers a type that has no translation.
 type translator struct{ unknown arrow15.DataType }
 
 func (tr *translator) field(field arrow15.Field) arrow.Field {

@@ -20,15 +20,15 @@ func (s span) leaf(options Options) (*rows.Column, []rows.BadRow) {
 	case arrow.BOOL:
 		return s.booleans(), nil
 	case arrow.INT8:
-		return holding(s, widen[int32](values[int8](s))), nil
+		return withData(s, widen[int32](values[int8](s))), nil
 	case arrow.INT16:
-		return holding(s, widen[int32](values[int16](s))), nil
+		return withData(s, widen[int32](values[int16](s))), nil
 	case arrow.UINT8:
-		return holding(s, widen[int32](values[uint8](s))), nil
+		return withData(s, widen[int32](values[uint8](s))), nil
 	case arrow.UINT16:
-		return holding(s, widen[int32](values[uint16](s))), nil
+		return withData(s, widen[int32](values[uint16](s))), nil
 	case arrow.UINT32:
-		return holding(s, widen[int64](values[uint32](s))), nil
+		return withData(s, widen[int64](values[uint32](s))), nil
 	case arrow.UINT64:
 		return convertEach(s, func(dst *rows.Column, value uint64) error { return putDecimal(dst, decimal128.FromU64(value), 0) })
 	case arrow.FLOAT16:
@@ -50,10 +50,10 @@ func (s span) leaf(options Options) (*rows.Column, []rows.BadRow) {
 
 func (s span) shared() *rows.Column {
 	width := rows.Width(s.t)
-	return holding(s, buffer[byte](s.data, 1)[s.from*width:s.to*width])
+	return withData(s, buffer[byte](s.data, 1)[s.from*width:s.to*width])
 }
 
-func holding[T any](s span, data []T) *rows.Column {
+func withData[T any](s span, data []T) *rows.Column {
 	c := s.column()
 	c.Data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(data[0])))
 	return c
@@ -70,7 +70,7 @@ func (s span) booleans() *rows.Column {
 		at := s.from + i
 		data[i] = bits[at>>3] >> (at & 7) & 1
 	}
-	return holding(s, data)
+	return withData(s, data)
 }
 
 // halfToFloat is exact for subnormal numbers too, which Arrow's own conversion is not.
@@ -109,7 +109,7 @@ func (s span) decimals() (*rows.Column, []rows.BadRow) {
 	scale := int(decimal.GetScale())
 	put := func(dst *rows.Column, value decimal128.Num) error {
 		if s.t.Kind == schema.String {
-			return putBytes(dst, []byte(decimalText(value.BigInt(), scale)))
+			return putBytes(dst, []byte(rows.FormatDecimal(value.BigInt(), scale)))
 		}
 		return putDecimal(dst, value, scale)
 	}
@@ -125,12 +125,12 @@ func (s span) decimals() (*rows.Column, []rows.BadRow) {
 		return convertEach(s, put)
 	default:
 		return convertEach(s, func(dst *rows.Column, value decimal256.Num) error {
-			return scalar.Parse(dst, []byte(decimalText(value.BigInt(), scale)))
+			return scalar.Parse(dst, []byte(rows.FormatDecimal(value.BigInt(), scale)))
 		})
 	}
 }
 
-// fittingDecimals is the quick way for 128-bit values that all fit. It returns nil for any others.
+// fittingDecimals is the fast path for 128-bit values. It returns nil unless all of them fit the column.
 func (s span) fittingDecimals(scale int) *rows.Column {
 	if s.t.Kind != schema.Decimal || s.t.Scale != scale {
 		return nil
@@ -152,7 +152,7 @@ func (s span) fittingDecimals(scale int) *rows.Column {
 		}
 		narrow[i] = small
 	}
-	return holding(s, narrow)
+	return withData(s, narrow)
 }
 
 func (s span) strings() (*rows.Column, []rows.BadRow) {

@@ -78,37 +78,21 @@ func typeFromArrow(path string, t arrow.DataType, depth int) (schema.Type, error
 	return schema.Type{}, unsupportedArrow(path, t.String())
 }
 
-func plainFromArrow(t arrow.DataType) (schema.Type, bool) {
-	switch t.ID() {
-	case arrow.NULL:
-		return schema.Type{}, true
-	case arrow.BOOL:
-		return schema.Of(schema.Boolean), true
-	case arrow.INT8, arrow.INT16, arrow.INT32, arrow.UINT8, arrow.UINT16:
-		return schema.Of(schema.Int), true
-	case arrow.INT64, arrow.UINT32:
-		return schema.Of(schema.Long), true
-	case arrow.UINT64:
-		return schema.DecimalOf(20, 0), true
-	case arrow.FLOAT16, arrow.FLOAT32:
-		return schema.Of(schema.Float), true
-	case arrow.FLOAT64:
-		return schema.Of(schema.Double), true
-	case arrow.STRING, arrow.LARGE_STRING, arrow.STRING_VIEW:
-		return schema.Of(schema.String), true
-	case arrow.BINARY, arrow.LARGE_BINARY, arrow.BINARY_VIEW:
-		return schema.Of(schema.Binary), true
-	case arrow.DATE32, arrow.DATE64:
-		return schema.Of(schema.Date), true
-	case arrow.TIME32, arrow.TIME64:
-		return schema.Of(schema.Time), true
-	default:
-		return parameterisedFromArrow(t)
-	}
+// arrowKinds has the Arrow types that map to a kind whatever their parameters are.
+var arrowKinds = map[arrow.Type]schema.Kind{
+	arrow.NULL: schema.Unknown, arrow.BOOL: schema.Boolean,
+	arrow.INT8: schema.Int, arrow.INT16: schema.Int, arrow.INT32: schema.Int, arrow.INT64: schema.Long,
+	arrow.UINT8: schema.Int, arrow.UINT16: schema.Int, arrow.UINT32: schema.Long,
+	arrow.FLOAT16: schema.Float, arrow.FLOAT32: schema.Float, arrow.FLOAT64: schema.Double,
+	arrow.STRING: schema.String, arrow.LARGE_STRING: schema.String, arrow.STRING_VIEW: schema.String,
+	arrow.BINARY: schema.Binary, arrow.LARGE_BINARY: schema.Binary, arrow.BINARY_VIEW: schema.Binary,
+	arrow.DATE32: schema.Date, arrow.DATE64: schema.Date, arrow.TIME32: schema.Time, arrow.TIME64: schema.Time,
 }
 
-func parameterisedFromArrow(t arrow.DataType) (schema.Type, bool) {
+func plainFromArrow(t arrow.DataType) (schema.Type, bool) {
 	switch t := t.(type) {
+	case *arrow.Uint64Type:
+		return schema.DecimalOf(20, 0), true
 	case *arrow.FixedSizeBinaryType:
 		return schema.FixedOf(t.ByteWidth), t.ByteWidth > 0
 	case *arrow.TimestampType:
@@ -124,7 +108,8 @@ func parameterisedFromArrow(t arrow.DataType) (schema.Type, bool) {
 		}
 		return schema.DecimalOf(precision, max(scale, 0)), valid
 	default:
-		return schema.Type{}, false
+		kind, found := arrowKinds[t.ID()]
+		return schema.Of(kind), found
 	}
 }
 

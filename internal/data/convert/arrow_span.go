@@ -102,8 +102,8 @@ func checkedOffsets[T int32 | int64](s span) []int32 {
 
 // indices returns the dictionary index of each row.
 func (s span) indices() []int32 {
-	dictionary, _ := s.arrow.(*arrow.DictionaryType)
-	switch dictionary.IndexType.ID() {
+	t, _ := s.arrow.(*arrow.DictionaryType)
+	switch t.IndexType.ID() {
 	case arrow.INT8:
 		return widen[int32](values[int8](s))
 	case arrow.UINT8:
@@ -155,7 +155,7 @@ func (s span) eachRun(visit func(run, length int)) {
 	}
 }
 
-// size returns about how many bytes rows from to to take once dictionaries, runs and views are expanded.
+// size returns about how many bytes the rows in [from, to) take once dictionaries, runs and views are expanded.
 func (r *arrayReader) size(data arrow.ArrayData, from, to int) int {
 	if from >= to {
 		return 0
@@ -190,7 +190,7 @@ func (r *arrayReader) size(data arrow.ArrayData, from, to int) int {
 	return size
 }
 
-// referredSize measures single rows that point to their values.
+// referredSize returns a function for the size of one row of a dictionary or view array.
 func (r *arrayReader) referredSize(s span) func(i int) int {
 	switch s.arrow.ID() {
 	case arrow.DICTIONARY:
@@ -207,17 +207,17 @@ func (r *arrayReader) referredSize(s span) func(i int) int {
 	}
 }
 
-func (r *arrayReader) entrySizes(dictionary arrow.ArrayData) []int {
-	if sizes, found := r.poolSizes[dictionary]; found {
+func (r *arrayReader) entrySizes(data arrow.ArrayData) []int {
+	if sizes, found := r.entrySizeCache[data]; found {
 		return sizes
 	}
-	sizes := make([]int, dictionary.Len())
+	sizes := make([]int, data.Len())
 	for i := range sizes {
-		sizes[i] = r.size(dictionary, i, i+1)
+		sizes[i] = r.size(data, i, i+1)
 	}
-	if r.poolSizes == nil {
-		r.poolSizes = map[arrow.ArrayData][]int{}
+	if r.entrySizeCache == nil {
+		r.entrySizeCache = map[arrow.ArrayData][]int{}
 	}
-	r.poolSizes[dictionary] = sizes
+	r.entrySizeCache[data] = sizes
 	return sizes
 }

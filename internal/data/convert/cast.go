@@ -19,13 +19,14 @@ type Options struct {
 	Naming schema.Naming
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
-	// AssumeUTC lets timestamps with and without a zone stand for each other, as clock times in UTC.
+	// AssumeUTC converts between timestamps with and without a zone, taking those without one as UTC.
 	AssumeUTC bool
-	// LikeText is for files, whose types the user cannot choose: a value also loads wherever its text would, as a number
-	// does into a string column. Zone is then the clock for times that go between columns with and without a zone.
+	// LikeText is for files, whose types the user cannot choose: a value loads into any column that its text would load into,
+	// such as a number into a string column. Zone is then the time zone for converting between timestamps with and without a
+	// zone.
 	LikeText bool
 	Zone     *time.Location
-	// Row bounds a row, for formats whose items can take far more than their bytes.
+	// Row limits the size of a row, for formats in which a few bytes can decode to a very large list or map.
 	Row resource.Ceiling
 }
 
@@ -85,7 +86,7 @@ func sameLayout(from, to schema.Type, options Options) bool {
 	}
 }
 
-// eachValue builds a column of n rows with add, which appends one value, or nothing and says why.
+// eachValue builds a column of n rows. add appends one value, or appends nothing and returns the reason.
 func eachValue(path string, t schema.Type, n int, null []bool, add func(dst *rows.Column, i int) error) (*rows.Column, []rows.BadRow) {
 	dst := rows.NewColumn(t)
 	dst.Data = make([]byte, 0, n*rows.Width(t))
@@ -120,7 +121,8 @@ func structCast(path string, from, to schema.Type, options Options) (Cast, error
 	}, nil
 }
 
-// sharedNulls makes one column of each type, since a narrow input may go into a list of very wide structs.
+// sharedNulls returns n NULLs, and shares one column among all fields of a type. A narrow input may go into a list of very wide
+// structs, where a column for each missing field would take too much memory.
 func sharedNulls(made *[]*rows.Column, t schema.Type, n int) *rows.Column {
 	if t.Kind == schema.Struct {
 		c := &rows.Column{Type: t, Len: n, Null: sharedNulls(made, schema.Of(schema.Boolean), n).Null}

@@ -95,7 +95,7 @@ func sortedEntries(v reflect.Value) [][2]reflect.Value {
 	return entries
 }
 
-// structPlan takes the fields of a Go struct to columns.
+// structPlan maps the fields of a Go struct to columns.
 type structPlan []plannedField
 
 type plannedField struct {
@@ -172,7 +172,7 @@ func (p structPlan) add(columns []*rows.Column, v reflect.Value) error {
 	return nil
 }
 
-// namedFields takes values to columns by names that are known only when they come.
+// namedFields maps the keys of Go maps to columns. Unlike a struct's fields, they can differ from row to row.
 type namedFields struct {
 	prefix    string
 	fields    schema.Schema
@@ -194,7 +194,8 @@ func newNamedFields(prefix string, fields schema.Schema, options Options) *named
 	return n
 }
 
-// find returns the position of the field that a name means, unless given says that this row has a value for it.
+// find returns the position of the field that a name matches. It is an error if given reports that the row already has a value
+// there.
 func (n *namedFields) find(name string, given func(position int) bool) (int, error) {
 	position, found := n.positions[name]
 	if !found {

@@ -78,7 +78,7 @@ func Structs[T any](v *Values, structs []T, emit func(*rows.Batch) error) error 
 		for _, field := range plan {
 			batch.Columns[field.position] = v.columns[field.position]
 		}
-		for ; next < len(structs) && batch.Len < structBatchRows && (batch.Len%16 > 0 || batch.Size() < pieceSize); next++ {
+		for ; next < len(structs) && batch.Len < structBatchRows && (batch.Len%16 > 0 || batch.Size() < maxBatchSize); next++ {
 			if row := reflect.Indirect(all.Index(next)); !row.IsValid() {
 				batch.Reject("", "the row is a nil pointer", "")
 			} else if err := plan.add(batch.Columns, row); err != nil {

@@ -85,7 +85,7 @@ func orNull(add appender) appender {
 	}
 }
 
-// dynamic takes values of any type, also inside an interface. A type that makes no sense spoils only its row.
+// dynamic takes values of any type, also inside an interface. A value whose type does not suit the column is a bad row.
 func dynamic(path string, to schema.Type, options Options) appender {
 	var lastType reflect.Type
 	var last appender
@@ -112,7 +112,8 @@ func dynamic(path string, to schema.Type, options Options) appender {
 	}
 }
 
-// wellKnown handles the standard library's types whose kind says too little. The appender is nil for a mismatch.
+// wellKnown handles the standard library's types that cannot be converted by their reflect.Kind. The appender is nil for a
+// mismatch.
 func wellKnown(from reflect.Type, to schema.Type, options Options) (add appender, known bool) {
 	var fits bool
 	switch from {
@@ -140,7 +141,7 @@ func wellKnown(from reflect.Type, to schema.Type, options Options) (add appender
 	return add, true
 }
 
-// pointerTo gives access to the methods of either receiver.
+// pointerTo returns a pointer to v or to a copy, which has the methods of both value and pointer receivers.
 func pointerTo(v reflect.Value) any {
 	if v.CanAddr() {
 		return v.Addr().Interface()
@@ -213,7 +214,7 @@ func byKind(from reflect.Type, to schema.Type, options Options) appender {
 	}
 }
 
-// putTime gives a timestamptz the instant, and a date or timestamp what the clock shows in the value's own zone.
+// putTime stores the instant in a timestamptz column. A date or timestamp column gets the wall-clock time in t's own zone.
 func putTime(dst *rows.Column, t time.Time, options Options) error {
 	seconds := t.Unix()
 	if dst.Type.Kind != schema.Timestamptz {

@@ -3,7 +3,6 @@ package convert
 import (
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
@@ -91,17 +90,17 @@ func putDecimal(dst *rows.Column, unscaled decimal128.Num, scale int) error {
 	case exact && t.Kind != schema.Decimal && isSmall:
 		return putInt(dst, small)
 	default:
-		return doesNotFit(decimalText(unscaled.BigInt(), scale), t)
+		return doesNotFit(rows.FormatDecimal(unscaled.BigInt(), scale), t)
 	}
 }
 
-// putNearest rounds once: a division of two exact doubles does, and so does reading the digits.
+// putNearest rounds only once, by dividing two doubles that are exact or else by parsing the digits.
 func putNearest(dst *rows.Column, unscaled decimal128.Num, scale int) error {
 	if small, ok := toInt64(unscaled); ok && dst.Type.Kind == schema.Double && small > -1<<53 && small < 1<<53 && scale <= 22 {
 		rows.Append(dst, float64(small)/math.Pow10(scale))
 		return nil
 	}
-	return scalar.Parse(dst, []byte(decimalText(unscaled.BigInt(), scale)))
+	return scalar.Parse(dst, []byte(rows.FormatDecimal(unscaled.BigInt(), scale)))
 }
 
 func toInt64(value decimal128.Num) (int64, bool) {
@@ -136,12 +135,4 @@ func rescale(value decimal128.Num, power int) (decimal128.Num, bool) {
 	default:
 		return value, false
 	}
-}
-
-func decimalText(unscaled *big.Int, scale int) string {
-	factor := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(scale, -scale))), nil)
-	if scale <= 0 {
-		return factor.Mul(factor, unscaled).String()
-	}
-	return new(big.Rat).SetFrac(unscaled, factor).FloatString(scale)
 }

@@ -32,10 +32,10 @@ func badRow(row int, path string, err error) rows.BadRow {
 	return rows.BadRow{Row: row, Column: path, Reason: explained.Message, Hint: explained.Hint}
 }
 
-// valueFunc appends row i of src to dst, or nothing and says why.
+// valueFunc appends row i of src to dst, or appends nothing and returns the reason.
 type valueFunc func(dst, src *rows.Column, i int) error
 
-// valueCast returns nil for a pair of types that makes no sense.
+// valueCast returns nil if there is no cast between the types.
 func valueCast(from, to schema.Type, options Options) valueFunc {
 	switch {
 	case isNumber(from) && isNumber(to):
@@ -128,7 +128,7 @@ func putScaled(dst *rows.Column, value, micros int64) error {
 	return putMicros(dst, value*micros)
 }
 
-// putNanos cuts towards the past, which drops digits from the clock time also before 1970.
+// putNanos rounds down, so that truncation drops the last digits of the clock time before 1970 too.
 func putNanos(dst *rows.Column, nanos int64, options Options) error {
 	micros, rest := nanos/1000, nanos%1000
 	if rest != 0 && !options.TruncateNanos {

@@ -10,8 +10,8 @@ const (
 	RowID      = 2147483403
 )
 
-// JoinCopies is how many times its size a row takes in a join, which holds the staged row and the table's, each as a
-// page and as values, and the row that it makes of them. The rest is the garbage collector's slack.
+// JoinCopies is how many times its size a row takes in a join. The join holds the staged row and the table's row, each as a page
+// and as values, and the merged row. The rest is the garbage collector's slack.
 const JoinCopies = 16
 
 // KeyedSchema is the schema of the files that a stream with record keys stages. They are not table files:

@@ -21,7 +21,7 @@ const (
 // unescaped has the byte that each escape letter stands for, and 0 for other letters.
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-// specials marks, with the lowest bit that it sets, the first quote, backslash or control character of a word.
+// specials finds the first quote, backslash or control character in a word. The lowest set bit of the result lies in that byte.
 func specials(w uint64) uint64 {
 	return ((w ^ ones*'"' - ones) | (w ^ ones*'\\' - ones) | (w - ones*' ')) &^ w & highs
 }

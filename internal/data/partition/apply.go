@@ -21,17 +21,17 @@ const (
 	epochYear     = 1970
 )
 
-// evaluator computes one level for batch after batch, in buffers of its own.
+// evaluator computes one partition field's values for batch after batch, reusing its buffers.
 type evaluator struct {
-	level
+	boundField
 	values *rows.Column
 	nulls  []bool
 }
 
-func newEvaluators(levels []level) []evaluator {
-	evaluators := make([]evaluator, len(levels))
-	for i, l := range levels {
-		evaluators[i] = evaluator{level: l, values: rows.NewColumn(l.result)}
+func newEvaluators(fields []boundField) []evaluator {
+	evaluators := make([]evaluator, len(fields))
+	for i, b := range fields {
+		evaluators[i] = evaluator{boundField: b, values: rows.NewColumn(b.result)}
 	}
 	return evaluators
 }
@@ -72,17 +72,17 @@ func (e *evaluator) descend(batch *rows.Batch) *rows.Column {
 	return column
 }
 
-// apply returns src itself or the empty column dst, filled. It pays no heed to NULLs.
+// apply fills the empty column dst and returns it, or returns src if the transform changes nothing. It ignores NULLs.
 //
-// A result that does not fit its type, such as the least int truncated, wraps around as it does in Java:
-// other engines must compute the same partition to find the row.
+// A result that does not fit its type, such as the least int truncated, wraps around as it does in Java: other engines must
+// compute the same partition to find the row.
 func (t transform) apply(dst, src *rows.Column) *rows.Column {
 	switch kind := src.Type.Kind; {
 	case t.name == bucket:
 		applyBucket(rows.Extend[int32](dst, src.Len), src, uint32(t.n))
 	case t.name == truncate:
 		applyTruncate(dst, src, t.n)
-	case t.grain() > 0:
+	case t.granularity() > 0:
 		t.applyTime(rows.Extend[int32](dst, src.Len), src)
 	case kind == schema.Float:
 		unifyNaNs(rows.Extend[float32](dst, src.Len), rows.Values[float32](src), math.Float32frombits(0x7fc00000))

@@ -46,21 +46,21 @@ func (f Filter) extend(text string, columns schema.Schema) (Filter, error) {
 
 func (s *scanner) term(columns schema.Schema) (Term, error) {
 	start := strings.TrimSpace(s.rest)
-	l, sourceID, err := s.level(columns)
+	b, sourceID, err := s.field(columns)
 	if err != nil {
 		return Term{}, err
 	}
 	if !s.symbol("=") {
-		return Term{}, fault.New(fault.Usage, "expected \"=\" and a value after %s", l.text())
+		return Term{}, fault.New(fault.Usage, "expected \"=\" and a value after %s", b.text())
 	}
 	text, quoted, err := s.token(",")
-	term := Term{SourceID: sourceID, Transform: l.String(), Text: strings.TrimSpace(start[:len(start)-len(s.rest)])}
+	term := Term{SourceID: sourceID, Transform: b.String(), Text: strings.TrimSpace(start[:len(start)-len(s.rest)])}
 	switch {
 	case err != nil, !quoted && strings.EqualFold(text, "null"):
 	case !quoted && text == "":
-		err = fault.New(fault.Usage, "%s has no value", l.text()).WithHint("write null for NULL, or '' for the empty string")
+		err = fault.New(fault.Usage, "%s has no value", b.text()).WithHint("write null for NULL, or '' for the empty string")
 	default:
-		term.Value, err = l.parseValue(text)
+		term.Value, err = b.parseValue(text)
 	}
 	return term, err
 }
@@ -68,43 +68,43 @@ func (s *scanner) term(columns schema.Schema) (Term, error) {
 // timeLayouts spell the values of the time transforms, in UTC. A day is a date like any other.
 var timeLayouts = [...]string{1: "2006-01-02T15", 3: "2006-01", 4: "2006"}
 
-func (l level) parseValue(text string) ([]byte, error) {
-	if layout := timeLayouts[l.grain()]; layout != "" {
+func (b boundField) parseValue(text string) ([]byte, error) {
+	if layout := timeLayouts[b.granularity()]; layout != "" {
 		moment, err := time.Parse(layout, text)
 		if err != nil {
 			example := time.Date(2026, time.December, 24, 9, 0, 0, 0, time.UTC).Format(layout)
-			return nil, fault.New(fault.Usage, "%q is no value of %s", text, l.text()).WithHint("write it like %s", example)
+			return nil, fault.New(fault.Usage, "%q is no value of %s", text, b.text()).WithHint("write it like %s", example)
 		}
 		source := rows.NewColumn(schema.Of(schema.Timestamp))
 		rows.Append(source, moment.UnixMicro())
-		return l.valueOf(source), nil
+		return b.valueOf(source), nil
 	}
-	parsed := rows.NewColumn(l.result)
+	parsed := rows.NewColumn(b.result)
 	if err := scalar.Parse(parsed, []byte(text)); err != nil {
-		return nil, fault.New(fault.Usage, "%q is no value of %s: %w", text, l.text(), err)
+		return nil, fault.New(fault.Usage, "%q is no value of %s: %w", text, b.text(), err)
 	}
 	value := parsed.Single(0)
-	switch l.name {
+	switch b.name {
 	case Identity:
-		return l.valueOf(parsed), nil
+		return b.valueOf(parsed), nil
 	case bucket:
-		if number := int(rows.Values[int32](parsed)[0]); number < 0 || number >= l.n {
-			return nil, fault.New(fault.Usage, "%s is never %d", l.text(), number).WithHint("give a bucket from 0 to %d", l.n-1)
+		if number := int(rows.Values[int32](parsed)[0]); number < 0 || number >= b.n {
+			return nil, fault.New(fault.Usage, "%s is never %d", b.text(), number).WithHint("give a bucket from 0 to %d", b.n-1)
 		}
 	case truncate, Void:
-		if truncated := l.valueOf(parsed); !sameValue(truncated, value) {
-			return nil, fault.New(fault.Usage, "%s is never %s", l.text(), text).WithHint("that value lies in partition %s", l.valueText(truncated))
+		if truncated := b.valueOf(parsed); !sameValue(truncated, value) {
+			return nil, fault.New(fault.Usage, "%s is never %s", b.text(), text).WithHint("that value lies in partition %s", b.valueText(truncated))
 		}
 	}
 	return value, nil
 }
 
 // valueOf transforms the first row of a column.
-func (l level) valueOf(source *rows.Column) []byte {
-	if l.name == Void || source.IsNull(0) {
+func (b boundField) valueOf(source *rows.Column) []byte {
+	if b.name == Void || source.IsNull(0) {
 		return nil
 	}
-	return l.apply(rows.NewColumn(l.result), source).Single(0)
+	return b.apply(rows.NewColumn(b.result), source).Single(0)
 }
 
 func sameValue(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
@@ -118,7 +118,7 @@ func (f Filter) String() string {
 	return strings.Join(texts, ",")
 }
 
-// asPartition returns a spec of which the filter is one partition.
+// asPartition returns a spec with a field for each term, and the values of the one partition that the filter selects.
 func (f Filter) asPartition() (spec Spec, values [][]byte) {
 	for _, term := range f {
 		spec.Fields = append(spec.Fields, Field{SourceID: term.SourceID, Transform: term.Transform})
@@ -130,7 +130,7 @@ func (f Filter) asPartition() (spec Spec, values [][]byte) {
 // Fits refuses a filter that would cut through a partition of the spec. A coarser term is fine:
 // day(ts) fixes 24 partitions of hour(ts).
 func (f Filter) Fits(spec Spec, columns schema.Schema) error {
-	levels, err := spec.bind(columns)
+	fields, err := spec.bind(columns)
 	if err != nil {
 		return err
 	}
@@ -141,15 +141,15 @@ func (f Filter) Fits(spec Spec, columns schema.Schema) error {
 			return err
 		case !spec.Partitioned():
 			return fault.New(fault.Usage, "%s names a partition, but the table is not partitioned", term.Text).WithHint("leave out --partition")
-		case !slices.ContainsFunc(levels, wanted.followsFrom):
+		case !slices.ContainsFunc(fields, wanted.followsFrom):
 			return fault.New(fault.Usage, "%s is not a partition of the table", term.Text).WithHint("the table is partitioned by %s", spec.Text(columns))
 		}
 	}
 	return nil
 }
 
-func (l level) followsFrom(other level) bool {
-	return slices.Equal(l.path, other.path) && other.determines(l.transform, l.source.Kind)
+func (b boundField) followsFrom(other boundField) bool {
+	return slices.Equal(b.path, other.path) && other.determines(b.transform, b.source.Kind)
 }
 
 // Constant returns the value to which the filter fixes a column, which a row may therefore omit.
@@ -174,7 +174,7 @@ type Checker struct {
 // Miss is a row outside a Filter.
 type Miss struct {
 	Row int
-	// Term is the first that the row does not meet, and Column the dotted path of its source.
+	// Term is the first term that the row does not meet, and Column the dotted path of that term's source column.
 	Term   *Term
 	Column string
 }
@@ -182,13 +182,13 @@ type Miss struct {
 // NewChecker prepares to test batches that have these columns. A nil column counts as NULL.
 func NewChecker(filter Filter, columns schema.Schema) (*Checker, error) {
 	spec, values := filter.asPartition()
-	levels, err := spec.bind(columns)
+	fields, err := spec.bind(columns)
 	if err != nil {
 		return nil, err
 	}
-	c := &Checker{filter: filter, evaluators: newEvaluators(levels), columns: make([]rows.Column, len(levels))}
-	for i, l := range levels {
-		wanted, err := columnOf(l.result, values[i])
+	c := &Checker{filter: filter, evaluators: newEvaluators(fields), columns: make([]rows.Column, len(fields))}
+	for i, b := range fields {
+		wanted, err := columnOf(b.result, values[i])
 		if err != nil {
 			return nil, err
 		}

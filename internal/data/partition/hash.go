@@ -20,8 +20,8 @@ var hashSeed = maphash.MakeSeed()
 
 // NewHasher prepares to hash batches that have these columns.
 func NewHasher(spec Spec, columns schema.Schema) (*Hasher, error) {
-	levels, err := spec.bind(columns)
-	return &Hasher{evaluators: newEvaluators(levels), columns: make([]rows.Column, len(levels))}, err
+	fields, err := spec.bind(columns)
+	return &Hasher{evaluators: newEvaluators(fields), columns: make([]rows.Column, len(fields))}, err
 }
 
 // Append appends the hash of each row's partition.
@@ -47,7 +47,7 @@ func (h *Hasher) hash(row int) (sum uint64) {
 	return sum
 }
 
-// Hash returns a spec of which the filter is one partition, and that partition's hash.
+// Hash returns a spec with a field for each term, and the hash of the one partition that the filter selects.
 func (f Filter) Hash(columns schema.Schema) (Spec, uint64, error) {
 	spec, values := f.asPartition()
 	h, err := NewHasher(spec, columns)

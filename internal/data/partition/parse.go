@@ -16,14 +16,14 @@ const firstFieldID = 1000
 // An empty text gives the unpartitioned spec.
 func ParseSpec(text string, columns schema.Schema) (Spec, error) {
 	var spec Spec
-	var levels []level
+	var fields []boundField
 	if strings.TrimSpace(text) == "" {
 		return spec, nil
 	}
 	for s := (&scanner{rest: text}); ; {
-		l, sourceID, err := s.level(columns)
+		b, sourceID, err := s.field(columns)
 		if err == nil {
-			err = checkNotRedundant(l, levels)
+			err = checkNotRedundant(b, fields)
 		}
 		more := err == nil && s.symbol(",")
 		if err == nil && !more {
@@ -32,9 +32,9 @@ func ParseSpec(text string, columns schema.Schema) (Spec, error) {
 		if err != nil {
 			return Spec{}, explain(err, "partitioning "+strconv.Quote(text), "write it like 'day(ts),bucket(16,id),region'")
 		}
-		levels = append(levels, l)
+		fields = append(fields, b)
 		spec.Fields = append(spec.Fields, Field{
-			ID: firstFieldID + len(spec.Fields), SourceID: sourceID, Name: fieldName(l, spec, columns), Transform: l.String(),
+			ID: firstFieldID + len(spec.Fields), SourceID: sourceID, Name: fieldName(b, spec, columns), Transform: b.String(),
 		})
 		if !more {
 			return spec, nil
@@ -50,25 +50,25 @@ func explain(err error, place, hint string) error {
 	return explained
 }
 
-func checkNotRedundant(l level, earlier []level) error {
+func checkNotRedundant(b boundField, earlier []boundField) error {
 	for _, other := range earlier {
-		if slices.Equal(other.path, l.path) && (other.transform == l.transform || other.grain() > 0 && l.grain() > 0) {
-			return fault.New(fault.Usage, "%s repeats %s", l.text(), other.text()).WithHint("keep one of them")
+		if slices.Equal(other.path, b.path) && (other.transform == b.transform || other.granularity() > 0 && b.granularity() > 0) {
+			return fault.New(fault.Usage, "%s repeats %s", b.text(), other.text()).WithHint("keep one of them")
 		}
 	}
 	return nil
 }
 
-// fieldName follows Java's habit. Only an identity field may share its name with a column.
-func fieldName(l level, earlier Spec, columns schema.Schema) string {
-	base := l.column + "_" + l.name
-	switch l.name {
+// fieldName names a partition field as Iceberg's Java library does. Only an identity field may share its name with a column.
+func fieldName(b boundField, earlier Spec, columns schema.Schema) string {
+	base := b.column + "_" + b.name
+	switch b.name {
 	case Identity:
-		base = l.column
+		base = b.column
 	case truncate:
-		base = l.column + "_trunc"
+		base = b.column + "_trunc"
 	case Void:
-		base = l.column + "_null"
+		base = b.column + "_null"
 	}
 	columnNames, fieldNames := map[string]bool{}, map[string]bool{}
 	columns.WalkPaths(func(path, short string, _ *schema.Field) {
@@ -78,7 +78,7 @@ func fieldName(l level, earlier Spec, columns schema.Schema) string {
 		fieldNames[schema.AvroName(field.Name)] = true // as manifests spell it
 	}
 	name := base
-	for n := 2; fieldNames[schema.AvroName(name)] || columnNames[schema.Lower(name)] && (l.name != Identity || name != base); n++ {
+	for n := 2; fieldNames[schema.AvroName(name)] || columnNames[schema.Lower(name)] && (b.name != Identity || name != base); n++ {
 		name = base + "_" + strconv.Itoa(n)
 	}
 	return name
@@ -126,26 +126,26 @@ func (s *scanner) token(stops string) (text string, quoted bool, err error) {
 
 const nameStops = "(),="
 
-// level reads a column, or a transform of one.
-func (s *scanner) level(columns schema.Schema) (_ level, sourceID int, _ error) {
+// field reads a column, or a transform of one.
+func (s *scanner) field(columns schema.Schema) (_ boundField, sourceID int, _ error) {
 	name, _, err := s.token(nameStops)
 	t := transform{name: Identity}
 	if err == nil && s.symbol("(") {
 		t, name, err = s.call(name)
 	}
 	if err != nil {
-		return level{}, 0, err
+		return boundField{}, 0, err
 	}
 	if name == "" {
-		return level{}, 0, fault.New(fault.Usage, "expected a column name")
+		return boundField{}, 0, fault.New(fault.Usage, "expected a column name")
 	}
 	field, found := findColumn(columns, name)
 	if !found {
-		return level{}, 0, fault.New(fault.Usage, "the table has no column %q", name).
+		return boundField{}, 0, fault.New(fault.Usage, "the table has no column %q", name).
 			WithHint("its columns are %.200s", strings.Join(columns.Names(), ", "))
 	}
-	l, err := bind(field.ID, t.String(), columns)
-	return l, field.ID, err
+	b, err := bind(field.ID, t.String(), columns)
+	return b, field.ID, err
 }
 
 // call reads what follows "function(". It takes Spark's plural names, and the number on either side of the column.
@@ -176,7 +176,7 @@ func (s *scanner) call(function string) (t transform, column string, err error) 
 	return t, column, err
 }
 
-// findColumn takes a name as the input's names are taken, and a dotted path into structs.
+// findColumn matches a name as an input column's name is matched. It also takes a dotted path into structs.
 func findColumn(columns schema.Schema, name string) (schema.Field, bool) {
 	if index := columns.Index(name); index >= 0 {
 		return columns[index], true

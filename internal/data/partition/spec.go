@@ -7,7 +7,7 @@ type Spec struct {
 	Fields []Field `json:"fields,omitempty"`
 }
 
-// Field is one level of a partitioning.
+// Field is a partition field: a transform of one source column.
 type Field struct {
 	ID       int    `json:"id"`
 	SourceID int    `json:"source_id"`

@@ -15,7 +15,7 @@ type Group struct {
 	ID int
 	// Values are as datafile.File.Partition has them. They may be kept, but not changed.
 	Values [][]byte
-	// Rows rise. They are valid until the next Split.
+	// Rows are in ascending order, and valid until the next Split.
 	Rows []int32
 }
 
@@ -39,12 +39,12 @@ type Splitter struct {
 
 // NewSplitter prepares to split batches that have these columns. A nil column counts as NULL.
 func NewSplitter(spec Spec, columns schema.Schema) (*Splitter, error) {
-	levels, err := spec.bind(columns)
+	fields, err := spec.bind(columns)
 	if err != nil {
 		return nil, err
 	}
 	return &Splitter{
-		evaluators: newEvaluators(levels), columns: make([]rows.Column, len(levels)), ids: map[string]int32{}, packedIDs: map[int64]int32{},
+		evaluators: newEvaluators(fields), columns: make([]rows.Column, len(fields)), ids: map[string]int32{}, packedIDs: map[int64]int32{},
 	}, nil
 }
 
@@ -63,7 +63,7 @@ func (s *Splitter) Split(batch *rows.Batch) []Group {
 		single = single && uniform(&s.columns[i])
 	}
 	if !single {
-		s.scatter(batch.Len)
+		s.groupRows(batch.Len)
 		return s.groups
 	}
 	for len(s.all) < batch.Len {
@@ -75,7 +75,7 @@ func (s *Splitter) Split(batch *rows.Batch) []Group {
 	return s.groups
 }
 
-// uniform proves that a column has one value by comparing it with itself, shifted by a row.
+// uniform reports whether all rows of a column are equal, by comparing its data with itself shifted by one row.
 func uniform(c *rows.Column) bool {
 	if c.HasNulls() {
 		return len(c.Null) >= c.Len && !slices.Contains(c.Null, false)
@@ -93,7 +93,7 @@ func uniform(c *rows.Column) bool {
 	return bytes.Equal(data[:(c.Len-1)*width], data[width:c.Len*width])
 }
 
-func (s *Splitter) scatter(n int) {
+func (s *Splitter) groupRows(n int) {
 	s.rowGroups = slices.Grow(s.rowGroups[:0], n)[:n]
 	if s.pack(n) {
 		s.assignPacked()
@@ -172,12 +172,12 @@ func (s *Splitter) setKey(row int) {
 	s.key = key
 }
 
-// appendKey adds a value that is not NULL, which is a single 0.
+// appendKey adds a value that is not NULL. Its length is stored plus one, since a single 0 stands for NULL.
 func appendKey(key, value []byte) []byte {
 	return append(binary.AppendUvarint(key, uint64(len(value))+1), value...)
 }
 
-// id numbers the partition of s.key, which is that of the row.
+// id returns the id of a row's partition. s.key must be that row's key.
 func (s *Splitter) id(row int) int32 {
 	id, known := s.ids[string(s.key)]
 	if !known {

@@ -12,54 +12,54 @@ import (
 
 // Text gives the spec in the form that ParseSpec reads, without its void fields.
 func (s Spec) Text(columns schema.Schema) string {
-	return s.join(columns, func(_ int, l level) string { return l.text() })
+	return s.join(columns, func(_ int, b boundField) string { return b.text() })
 }
 
 // Describe names one partition in the form that ParseFilter reads: day(ts)=2026-12-24,region=eu.
 func (s Spec) Describe(columns schema.Schema, values [][]byte) string {
-	return s.join(columns, func(i int, l level) string {
+	return s.join(columns, func(i int, b boundField) string {
 		if i >= len(values) {
-			return l.text()
+			return b.text()
 		}
-		return l.text() + "=" + l.valueText(values[i])
+		return b.text() + "=" + b.valueText(values[i])
 	})
 }
 
-// join gives a field's bare name where its column was dropped or its transform is unknown.
-func (s Spec) join(columns schema.Schema, text func(int, level) string) string {
+// join lists the fields between commas. A field whose column was dropped, or whose transform is unknown, is given by its name.
+func (s Spec) join(columns schema.Schema, text func(int, boundField) string) string {
 	var parts []string
 	for i, field := range s.Fields {
-		switch l, err := bind(field.SourceID, field.Transform, columns); {
+		switch b, err := bind(field.SourceID, field.Transform, columns); {
 		case err != nil:
 			parts = append(parts, field.Name)
-		case l.name != Void:
-			parts = append(parts, text(i, l))
+		case b.name != Void:
+			parts = append(parts, text(i, b))
 		}
 	}
 	return strings.Join(parts, ",")
 }
 
-func (l level) text() string {
-	column := quoteIfNeeded(l.column, `"`, nameStops)
+func (b boundField) text() string {
+	column := quoteIfNeeded(b.column, `"`, nameStops)
 	switch {
-	case l.name == Identity:
+	case b.name == Identity:
 		return column
-	case l.n > 0:
-		return fmt.Sprintf("%s(%d,%s)", l.name, l.n, column)
+	case b.n > 0:
+		return fmt.Sprintf("%s(%d,%s)", b.name, b.n, column)
 	default:
-		return l.name + "(" + column + ")"
+		return b.name + "(" + column + ")"
 	}
 }
 
-func (l level) valueText(value []byte) string {
-	column, err := columnOf(l.result, value)
-	switch layout := timeLayouts[l.grain()]; {
+func (b boundField) valueText(value []byte) string {
+	column, err := columnOf(b.result, value)
+	switch layout := timeLayouts[b.granularity()]; {
 	case err != nil:
 		return fmt.Sprintf("0x%x", value)
 	case value == nil:
 		return "null"
 	case layout != "":
-		return l.start(rows.Values[int32](column)[0]).Format(layout)
+		return b.start(rows.Values[int32](column)[0]).Format(layout)
 	default:
 		return quoteIfNeeded(string(scalar.AppendText(nil, column, 0)), "'", ",")
 	}

@@ -1,6 +1,7 @@
 package partition
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,8 +68,8 @@ func (t transform) resultType(source schema.Type) (schema.Type, bool) {
 	}
 }
 
-// grain ranks the time transforms from fine to coarse. It is 0 for the others.
-func (t transform) grain() int {
+// granularity ranks the time transforms from fine to coarse. It is 0 for the others.
+func (t transform) granularity() int {
 	switch t.name {
 	case hour:
 		return 1
@@ -88,8 +89,8 @@ func (t transform) determines(other transform, source schema.Kind) bool {
 	switch {
 	case other.name == Void, t == other, t.name == Identity, t.name == day && source == schema.Date:
 		return true
-	case t.grain() > 0:
-		return other.grain() > t.grain()
+	case t.granularity() > 0:
+		return other.granularity() > t.granularity()
 	case t.name != other.name:
 		return false
 	case t.name == truncate && (source == schema.String || source == schema.Binary):
@@ -101,8 +102,8 @@ func (t transform) determines(other transform, source schema.Kind) bool {
 	}
 }
 
-// level is a transform bound to its source column.
-type level struct {
+// boundField is a partition field whose transform is bound to its source column.
+type boundField struct {
 	transform
 	// path leads from a top-level column down through structs. It is nil for a void field whose source was dropped.
 	path           []int
@@ -110,28 +111,28 @@ type level struct {
 	source, result schema.Type
 }
 
-func bind(sourceID int, transformText string, columns schema.Schema) (level, error) {
+func bind(sourceID int, transformText string, columns schema.Schema) (boundField, error) {
 	t, known := parseTransform(transformText)
 	if !known {
-		return level{}, fault.New(fault.Unsupported, "the table is partitioned by the unknown transform %q", transformText).
+		return boundField{}, fault.New(fault.Unsupported, "the table is partitioned by the unknown transform %q", transformText).
 			WithHint("use identity, year, month, day, hour, bucket or truncate")
 	}
 	path, name, source := locate(columns, sourceID)
 	if path == nil && t.name == Void {
-		return level{transform: t, source: schema.Of(schema.Int), result: schema.Of(schema.Int)}, nil
+		return boundField{transform: t, source: schema.Of(schema.Int), result: schema.Of(schema.Int)}, nil
 	}
 	if path == nil {
-		return level{}, fault.New(fault.SchemaMismatch, "a partition comes from field id %d, which is not a column of the table", sourceID)
+		return boundField{}, fault.New(fault.SchemaMismatch, "a partition comes from field id %d, which is not a column of the table", sourceID)
 	}
 	result, fits := t.resultType(source)
 	if !fits {
-		return level{}, fault.New(fault.Usage, "the %s transform does not take column %q, which is %s", t.name, name, source).
-			WithHint("%s", t.takes())
+		return boundField{}, fault.New(fault.Usage, "the %s transform does not take column %q, which is %s", t.name, name, source).
+			WithHint("%s", t.typeHint())
 	}
-	return level{transform: t, path: path, column: name, source: source, result: result}, nil
+	return boundField{transform: t, path: path, column: name, source: source, result: result}, nil
 }
 
-func (t transform) takes() string {
+func (t transform) typeHint() string {
 	switch t.name {
 	case year, month, day:
 		return "it needs a date or a timestamp"
@@ -162,15 +163,15 @@ func locate(columns schema.Schema, id int) (path []int, name string, t schema.Ty
 	return nil, "", schema.Type{}
 }
 
-func (s Spec) bind(columns schema.Schema) ([]level, error) {
-	levels := make([]level, len(s.Fields))
+func (s Spec) bind(columns schema.Schema) ([]boundField, error) {
+	fields := make([]boundField, len(s.Fields))
 	for i, field := range s.Fields {
 		var err error
-		if levels[i], err = bind(field.SourceID, field.Transform, columns); err != nil {
+		if fields[i], err = bind(field.SourceID, field.Transform, columns); err != nil {
 			return nil, err
 		}
 	}
-	return levels, nil
+	return fields, nil
 }
 
 // ResultType returns the type of the field's values. That of day is date.
@@ -181,10 +182,5 @@ func (f Field) ResultType(columns schema.Schema) (schema.Type, error) {
 
 // Partitioned reports whether the spec can tell any two rows apart.
 func (s Spec) Partitioned() bool {
-	for _, field := range s.Fields {
-		if field.Transform != Void {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(s.Fields, func(field Field) bool { return field.Transform != Void })
 }

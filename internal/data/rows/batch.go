@@ -68,7 +68,7 @@ func (b *Batch) Reset() {
 	*b = Batch{Columns: b.Columns}
 }
 
-// Reject ends a row that was begun, or not begun at all, as a bad one.
+// Reject adds a bad row, and drops any values that were already appended for it.
 func (b *Batch) Reject(column, reason, hint string) {
 	for _, c := range b.Columns {
 		if c != nil {
@@ -99,7 +99,7 @@ func (b *Batch) Size() int {
 	return size
 }
 
-// SizeOf is Size for rows from to to.
+// SizeOf is Size for the rows in [from, to).
 func (b *Batch) SizeOf(from, to int) (size int) {
 	for _, column := range b.Columns {
 		if column != nil {

@@ -179,8 +179,8 @@ func (c *Column) AppendNull() {
 	}
 }
 
-// Truncate keeps the first n rows and the buffers' capacity. It also drops the parts of a nested value
-// that was begun and not closed. It must not be used on a view.
+// Truncate keeps the first n rows and the buffers' capacity. It also drops the parts of a nested value that was begun and not
+// closed. It must not be used on a view.
 func (c *Column) Truncate(n int) {
 	c.Len = n
 	c.Null = c.Null[:min(n, len(c.Null))]

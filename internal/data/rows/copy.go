@@ -6,7 +6,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// Slice returns a read-only view of rows from to to.
+// Slice returns a read-only view of the rows in [from, to).
 func (c *Column) Slice(from, to int) *Column {
 	view := *c
 	view.Len = to - from
@@ -26,7 +26,7 @@ func (c *Column) Slice(from, to int) *Column {
 	return &view
 }
 
-// AppendRange copies rows from to to of a column of the same type.
+// AppendRange copies the rows in [from, to) of a column of the same type.
 func (c *Column) AppendRange(src *Column, from, to int) {
 	if nulls := src.Null[min(from, len(src.Null)):min(to, len(src.Null))]; len(nulls) > 0 {
 		c.Null = append(c.Null, make([]bool, c.Len-len(c.Null))...)

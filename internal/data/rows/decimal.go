@@ -28,9 +28,14 @@ func DecimalText(bigEndian []byte, scale int) []byte {
 	if len(bigEndian) > 0 && bigEndian[0] >= 0x80 {
 		value.Sub(value, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bigEndian))))
 	}
+	return []byte(FormatDecimal(value, scale))
+}
+
+// FormatDecimal is DecimalText for an unscaled value.
+func FormatDecimal(unscaled *big.Int, scale int) string {
 	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(max(scale, -scale))), nil)
-	if scale < 0 {
-		return value.Mul(value, unit).Append(nil, 10)
+	if scale <= 0 {
+		return unit.Mul(unit, unscaled).String()
 	}
-	return []byte(new(big.Rat).SetFrac(value, unit).FloatString(scale))
+	return new(big.Rat).SetFrac(unscaled, unit).FloatString(scale)
 }

@@ -16,10 +16,10 @@ func LeastSize(t schema.Type) int {
 // ItemSize returns the LeastSize of an item of a list or a map.
 func ItemSize(t schema.Type) int { return LeastSize(schema.StructOf(t.Fields...)) }
 
-// Gauge ends a batch whose lists and maps have grown large. Their input does not show that: an item of one byte
-// may stand for a struct of a thousand NULLs. It measures the batch only when enough input has come to fill it.
+// Gauge says when a batch with lists or maps is full. The size of the input does not show that, since an item of one byte may
+// decode to a struct of a thousand NULLs. Gauge measures the batch only once enough input has come to fill it.
 type Gauge struct {
-	// ItemSize is that of the widest list or map, or 0 if items take about as much as their input.
+	// ItemSize is the item size of the widest list or map, or 0 if items take about as much as their input.
 	ItemSize    int
 	limit, room int
 }

@@ -24,8 +24,8 @@ var powersOfFive = [...]uint64{
 	2384185791015625, 11920928955078125, 59604644775390625, 298023223876953125, 1490116119384765625, 7450580596923828125,
 }
 
-// Double returns the double nearest to the number, which was scanned from text, or an infinity if there is none.
-// It is faithful if, printed with as many digits, it is the number again.
+// Double returns the double nearest to the number, or an infinity if it is too large. text is what the number was scanned from.
+// faithful says that the double, printed with as many digits, gives the same number again.
 func (n Number) Double(text []byte) (value float64, faithful bool) {
 	switch places := -n.Exponent; {
 	case n.Digits <= safeDigits && uint(places) < uint(len(exactPowers)):

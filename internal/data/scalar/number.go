@@ -83,8 +83,8 @@ func scanExponent(text []byte, at int) (exponent, end int) {
 	return sign * exponent, end
 }
 
-// Scaled returns the number times ten to the scale, if that is plainly a whole number of at most so many digits,
-// which must not exceed 18. Where it fails, Parse may still succeed.
+// Scaled is the fast path of Parse for integers and decimals. It returns the number times ten to the scale, if that is a whole
+// number of at most the given digits, which must not exceed 18. Where it fails, Parse may still succeed.
 func (n Number) Scaled(digits, scale int) (int64, bool) {
 	shift := n.Exponent + scale
 	if uint(shift) > rows.MaxLongPrecision || n.Digits+shift > digits {

@@ -19,19 +19,18 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// Options settle what text alone does not. The zero value refuses whatever would need them.
+// Options supply what the text alone does not say. With the zero value, text that needs them is refused.
 type Options struct {
 	// TruncateNanos cuts times to microseconds.
 	TruncateNanos bool
-	// Zone is where a time without an offset was read off the clock. It also gives the clock
-	// on which a time with an offset is read for a column that has no zone.
+	// Zone is the time zone of times that have no offset. A time that has one is converted to Zone for a column without a zone.
 	Zone *time.Location
 	// Naming matches the keys of JSON objects to the fields of structs.
 	Naming schema.Naming
 	// Row bounds the items of one nested value.
 	Row resource.Ceiling
 
-	// items is what they take so far.
+	// items is how many bytes the items of the current value take so far.
 	items *int64
 }
 

@@ -48,9 +48,9 @@ func scanDigits(text []byte, at int, value uint64) (sum uint64, end int) {
 	}
 }
 
-// ScanPlain reads a number at a position of a longer text, and returns where it ends. It takes only the form that
-// needs no thought: perhaps a minus, no zeros in front, perhaps a point between digits, and at most 19 digits.
-// For anything else end is -1. It does not look for an exponent.
+// ScanPlain reads a number at a position of a longer text, and returns where it ends. It takes only the simplest form: an
+// optional minus, no leading zeros, an optional point between digits, and at most 19 digits. For anything else end is -1. It does
+// not look for an exponent.
 func ScanPlain(data []byte, at int) (n Number, end int) {
 	word := wordAt(data, at)
 	if byte(word) == '-' {

@@ -80,7 +80,7 @@ func twoDigits(text []byte, at int) int {
 	return int(text[at]-'0')*10 + int(text[at+1]-'0')
 }
 
-// The lengths of the months, and the days to each from the first of March, so that a leap day comes last.
+// daysSinceMarch counts from the first of March to the first of each month, so that a leap day comes last in the year.
 var (
 	monthLengths   = [...]uint8{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
 	daysSinceMarch = [...]uint16{306, 337, 0, 31, 61, 92, 122, 153, 184, 214, 245, 275}

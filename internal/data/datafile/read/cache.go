@@ -13,7 +13,7 @@ type DeleteCache struct {
 	// only, if set, is the one data file that the cache is asked about.
 	only string
 
-	// large lets one reader at a time hold keys that are too many to be kept here.
+	// large admits one reader at a time to equality deletes that are too large for the cache.
 	large sync.Mutex
 
 	mutex   sync.Mutex
@@ -28,7 +28,7 @@ type deletes struct {
 	// positions are by data file.
 	positions map[string][]int64
 	equality  *equalityDeletes
-	// tooLarge stands for equality deletes that do not fit in memory.
+	// tooLarge is set, and equality is nil, for equality deletes that do not fit in memory.
 	tooLarge bool
 	size     int64
 }
@@ -42,7 +42,7 @@ type cacheEntry struct {
 	counted int64
 }
 
-// get does not remember a failure, which may be the caller's own cancellation.
+// get does not cache an error, which may be the caller's own cancellation.
 func (c *DeleteCache) get(location string, limits *resource.Limits, load func() (*deletes, error)) (*deletes, error) {
 	entry := c.entry(location)
 	entry.loading.Lock()

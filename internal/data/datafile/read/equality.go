@@ -14,7 +14,7 @@ import (
 
 // equalityDeletes removes the rows whose compared columns have one of some keys.
 type equalityDeletes struct {
-	// columns has a column for each compared field. A field inside a struct stands there alone.
+	// columns has a column for each compared field. For a nested field it is the struct, pruned to that field.
 	columns schema.Schema
 	keys    map[string]struct{}
 	size    int64
@@ -40,7 +40,7 @@ func (d *deletes) keepEquality(ctx context.Context, file *parquetFile, ids []int
 	return err
 }
 
-// resolveLarge takes a file whose keys do not fit in memory a part at a time.
+// resolveLarge turns an equality delete file whose keys do not fit in memory into positions, a part at a time.
 func (r *reader) resolveLarge(ctx context.Context, f *filter, live datafile.Live, file *datafile.File) error {
 	r.options.Deletes.large.Lock()
 	defer r.options.Deletes.large.Unlock()
@@ -52,7 +52,7 @@ func (r *reader) resolveLarge(ctx context.Context, f *filter, live datafile.Live
 	})
 }
 
-// resolve reads the compared columns of a data file, so that the filter can hold positions in place of its keys.
+// resolve turns the filter's equality deletes into positions, by reading the compared columns of the data file.
 func (r *reader) resolve(ctx context.Context, f *filter, live datafile.Live) error {
 	err := r.open(ctx, &live.File, func(file *parquetFile) error {
 		return file.read(ctx, f.columns[f.wanted:], live.Constants, nil, func(batch *rows.Batch, first int64) error {
@@ -76,7 +76,7 @@ func readEquality(ctx context.Context, file *parquetFile, ids []int, use func(*e
 	}
 	var columns schema.Schema
 	for _, id := range ids {
-		column, found := narrow(file.fields, id)
+		column, found := pruneTo(file.fields, id)
 		if !found {
 			return malformedDeletes(file, "it lacks a column that it compares")
 		}

@@ -23,12 +23,12 @@ type filter struct {
 	kept      []int32
 	key       []byte
 	positions []int64
-	survivors *rows.Batch
+	output    *rows.Batch
 }
 
 // comparison is the equality delete files that compare the same columns.
 type comparison struct {
-	// first is the position of the first of those among the compared columns.
+	// first is where these files' columns start among all compared columns.
 	first int
 	files []*equalityDeletes
 }
@@ -120,12 +120,12 @@ func (f *filter) matches(compared []*rows.Column, row int) bool {
 }
 
 func (f *filter) copyKept(batch *rows.Batch) *rows.Batch {
-	if f.survivors == nil {
-		f.survivors = rows.NewBatch(f.columns[:f.wanted])
+	if f.output == nil {
+		f.output = rows.NewBatch(f.columns[:f.wanted])
 	}
-	f.survivors.Reset()
+	f.output.Reset()
 	for i, column := range batch.Columns {
-		f.survivors.Columns[i].AppendRows(column, f.kept)
+		f.output.Columns[i].AppendRows(column, f.kept)
 	}
-	return &rows.Batch{Len: len(f.kept), Columns: slices.Clone(f.survivors.Columns)}
+	return &rows.Batch{Len: len(f.kept), Columns: slices.Clone(f.output.Columns)}
 }

@@ -7,18 +7,18 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
-// Gate is shared by the readers of AtOnce files. The memory has room for the copies of one very large row, so a reader
-// that meets one has the gate to itself for the rest of its file, and the others wait if they meet one too.
+// Gate is shared by the readers of AtOnce files. Memory has room for only one very large row, so a reader that meets one holds
+// Mutex for the rest of its file. Another reader waits for it only if it meets such a row too.
 type Gate struct {
 	AtOnce int
 	Mutex  *sync.Mutex
 }
 
-// rowGuard holds the rows of one file to the memory.
+// rowGuard keeps the rows of one file within the memory limit.
 type rowGuard struct {
 	options  *Options
 	location string
-	passed   bool
+	locked   bool
 }
 
 func (g *rowGuard) admit(batch *rows.Batch, first int64) error {
@@ -29,15 +29,15 @@ func (g *rowGuard) admit(batch *rows.Batch, first int64) error {
 	if row := batch.FirstLarger(int(ceiling.Bytes())); row >= 0 {
 		return ceiling.Refuse("the row", int64(batch.SizeOf(row, row+1))).At(fmt.Sprintf("%s, row %d", g.location, first+int64(row)+1))
 	}
-	if gate.AtOnce > 1 && !g.passed && batch.FirstLarger(int(ceiling.Bytes())/gate.AtOnce) >= 0 {
+	if gate.AtOnce > 1 && !g.locked && batch.FirstLarger(int(ceiling.Bytes())/gate.AtOnce) >= 0 {
 		gate.Mutex.Lock()
-		g.passed = true
+		g.locked = true
 	}
 	return nil
 }
 
-func (g *rowGuard) leave() {
-	if g.passed {
+func (g *rowGuard) release() {
+	if g.locked {
 		g.options.Gate.Mutex.Unlock()
 	}
 }

@@ -25,7 +25,7 @@ func TestOnlyAReaderOfLargeRowsHoldsTheGate(t *testing.T) {
 		if free {
 			gate.Unlock()
 		}
-		if guard.leave(); free == wantHeld || !gate.TryLock() {
+		if guard.release(); free == wantHeld || !gate.TryLock() {
 			t.Errorf("with rows of %d bytes the gate was free: %t, or is still held", size, free)
 		}
 	}

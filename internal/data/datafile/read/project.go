@@ -15,8 +15,8 @@ type mappedField struct {
 	Fields []mappedField `json:"fields"`
 }
 
-// identify returns a file's fields with ids: its own or, if it has none, the mapping's.
-func identify(fields schema.Schema, nameMapping string) (schema.Schema, error) {
+// withFieldIDs returns a file's fields with ids: its own or, if it has none, the mapping's.
+func withFieldIDs(fields schema.Schema, nameMapping string) (schema.Schema, error) {
 	if fields.MaxID() > 0 || len(fields) == 0 {
 		return fields, nil
 	}
@@ -81,8 +81,9 @@ func pick(wanted schema.Type, siblings schema.Schema, position int, constants ma
 	return picked
 }
 
-// narrow returns the column that holds a field, without any other field, or false if no column or struct has it.
-func narrow(fields schema.Schema, id int) (schema.Field, bool) {
+// pruneTo returns the column that holds a field, without its other fields. It reports false unless the field is a primitive one,
+// at the top level or inside structs.
+func pruneTo(fields schema.Schema, id int) (schema.Field, bool) {
 	if i := fields.IndexOfID(id); i >= 0 {
 		return fields[i], !fields[i].Type.Kind.Nested()
 	}
@@ -90,7 +91,7 @@ func narrow(fields schema.Schema, id int) (schema.Field, bool) {
 		if field.Type.Kind != schema.Struct {
 			continue
 		}
-		if inner, found := narrow(field.Type.Fields, id); found {
+		if inner, found := pruneTo(field.Type.Fields, id); found {
 			field.Type = schema.StructOf(inner)
 			return field, true
 		}

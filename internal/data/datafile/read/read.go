@@ -33,8 +33,8 @@ type Options struct {
 	Skip func(Group) bool
 	// Deletes, if set, keeps delete files between calls.
 	Deletes *DeleteCache
-	// Copies is how many times its size a row takes, with the caller's work on it. 0 is for writing it out once.
-	// A row for which Limits have no room is refused.
+	// Copies is how many times its size a row takes in memory, counting the caller's work on it. 0 suits a caller that only
+	// writes rows out. A row that does not fit Limits is refused.
 	Copies float64
 	// Gate is for a caller that reads several files at once.
 	Gate Gate
@@ -55,7 +55,7 @@ func Live(ctx context.Context, storage staging.Storage, live datafile.Live, opti
 		return err
 	}
 	guard := rowGuard{options: &r.options, location: live.Location}
-	defer guard.leave()
+	defer guard.release()
 	return r.open(ctx, &live.File, func(file *parquetFile) error {
 		return file.read(ctx, f.columns, live.Constants, options.Skip, func(batch *rows.Batch, first int64) error {
 			if err := guard.admit(batch, first); err != nil {
@@ -116,7 +116,7 @@ func (r *reader) open(ctx context.Context, file *datafile.File, use func(*parque
 		return fault.New(fault.BadInput, "the file has %d rows, but was recorded with %d", opened.Rows(), file.Rows).
 			At(file.Location).WithHint("it was changed after it was written; restore it")
 	}
-	fields, err := identify(opened.Schema(), r.options.NameMapping)
+	fields, err := withFieldIDs(opened.Schema(), r.options.NameMapping)
 	if err != nil {
 		return fault.From(err).At(file.Location)
 	}
