@@ -7,12 +7,41 @@ export AWS_EC2_METADATA_DISABLED = true
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/loader ./cmd/loader
 
+# These compile as `build` does, so they share its compiled packages, in whatever folder the checkout is.
+test lint bench: export CGO_ENABLED = 0
+test lint bench: export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
 # For example: make test RACE=1 TESTFLAGS='-run Upsert'
-# RACE leaves out ./test, whose work is done by other processes.
+# Two groups of packages run side by side, so that one works while the other waits.
 test:
 	test/install-tools
-	go test -timeout 30m $(if $(RACE),-race) $(TESTFLAGS) $$(go list ./... | grep -v /lakeload/test)
-	go test -timeout 30m $(TESTFLAGS) ./test/...
+	go run ./test/host $(MAKE) --no-print-directory --keep-going --jobs 2 test-program test-concurrent test-sequential
+
+.PHONY: test-program test-concurrent test-sequential
+GO_TEST = MAKEFLAGS= go test -timeout 30m
+# The slowest come first, or one of them would run alone at the end.
+PROGRAM = ./test/crash ./test/trino ./test/e2e ./test/service ./test/compat ./test/...
+SLOW = ./commit/iceberg ./internal/source/postgres ./commit/postgres ./cmd/loader ./internal/server ./staging ./internal/load
+# These do their work on one goroutine, or in another process. A package that is not listed gets the race detector.
+SEQUENTIAL = ./commit/iceberg/metadata ./tools/... ./internal/fault ./internal/sys/shell ./internal/sys/units ./internal/sys/versioned \
+	./internal/data/convert ./internal/data/jsonscan ./internal/data/partition ./internal/data/rows ./internal/data/scalar ./internal/data/schema \
+	./internal/format/csv ./internal/format/pgcopy ./internal/format/parquet/encode/zframe \
+	./internal/testkit/pyiceberg ./internal/testkit/randomrows
+CONCURRENT = $(filter-out $(shell go list -e $(PROGRAM) $(SEQUENTIAL)),$(shell go list -e $(SLOW) ./...))
+# SQLite is C turned into Go. The detector cannot see its memory, and would only make it many times slower.
+# It would also wait a second whenever a process ends.
+RACE_TEST = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -gcflags='modernc.org/...=-race=false'
+
+# The work of these is done by other processes.
+test-program:
+	$(GO_TEST) $(TESTFLAGS) $(PROGRAM)
+
+test-concurrent:
+	@$(if $(RACE),$(RACE_TEST),$(GO_TEST)) $(TESTFLAGS) $(CONCURRENT)
+
+# They keep the check of unsafe pointers that comes with the race detector.
+test-sequential:
+	$(GO_TEST) $(if $(RACE),-gcflags=-d=checkptr) $(TESTFLAGS) $(SEQUENTIAL)
 
 # The linter's cache holds absolute paths, so checkouts must not share one.
 lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
@@ -25,8 +54,8 @@ lint:
 		--follow-imports skip --scripts-are-modules --explicit-package-bases $(PYTHON_FILES)
 
 cross:
-	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath -o /dev/null ./cmd/loader
-	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -trimpath -o /dev/null ./cmd/loader
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go build -trimpath -ldflags='-s -w' -o /dev/null ./cmd/loader
+	CGO_ENABLED=0 GOOS=windows GOARCH=amd64 go build -trimpath -ldflags='-s -w' -o /dev/null ./cmd/loader
 
 # For example: make release VERSION=v1.0.0 PLATFORMS='linux/amd64 darwin/arm64'
 .PHONY: release

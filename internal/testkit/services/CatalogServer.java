@@ -29,6 +29,7 @@ import org.apache.iceberg.rest.RESTSerializers;
 import org.apache.iceberg.rest.RESTUtil;
 import org.apache.iceberg.rest.requests.*;
 import org.apache.iceberg.types.TypeUtil;
+import org.apache.iceberg.types.Types;
 
 /**
  * Serves Apache Iceberg's JDBC catalog over the REST protocol, for tests. Only the paths and status codes are ours.
@@ -193,11 +194,21 @@ public class CatalogServer {
     return catalog;
   }
 
+  /** The first commit loads thousands of classes, which on a busy machine takes longer than a client waits. */
+  private static void warmUp(JdbcCatalog catalog) {
+    TableIdentifier name = TableIdentifier.of("warm_up", "t");
+    Schema schema = new Schema(Types.NestedField.optional(1, "id", Types.LongType.get()));
+    catalog.createTable(name, schema).updateProperties().set("warm", "true").commit();
+    catalog.dropTable(name, false);
+  }
+
   public static void main(String[] arguments) throws IOException {
     // Otherwise each reply waits 40 ms between its headers and its body.
     System.setProperty("sun.net.httpserver.nodelay", "true");
     Map<String, String> env = System.getenv();
-    CatalogServer server = new CatalogServer(openCatalog(env));
+    JdbcCatalog catalog = openCatalog(env);
+    warmUp(catalog);
+    CatalogServer server = new CatalogServer(catalog);
     HttpServer http = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(env.get("PORT"))), 0);
     http.createContext("/", server::serve);
     http.setExecutor(Executors.newCachedThreadPool());

@@ -56,6 +56,9 @@ func (c Catalog) jdbcURL() string {
 // trinoHome holds Trino's jars, among which are Apache Iceberg's.
 const trinoHome = "trino/opt/trino-server"
 
+// briefRun suits tests, which are over before a concurrent collector or the checking of classes could pay off.
+var briefRun = []string{"-XX:+UseSerialGC", "-Xmn256M", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"}
+
 // java returns a Java program that favours a quick start over top speed.
 func java(folder string, classPath []string, args ...string) (program, error) {
 	home, err := Tool(trinoHome)
@@ -109,7 +112,7 @@ var sharedREST = shared("rest", func() (server RESTServer, err error) {
 	if err := writeFiles(folder, map[string]string{"CatalogServer.java": catalogServerSource}); err != nil {
 		return server, err
 	}
-	launcher, err := java(folder, []string{"plugin/iceberg", "plugin/iceberg/hdfs", "lib"}, "-Xmx512m", "CatalogServer.java")
+	launcher, err := java(folder, []string{"plugin/iceberg", "plugin/iceberg/hdfs", "lib"}, append(briefRun, "-Xmx512m", "CatalogServer.java")...)
 	if err != nil {
 		return server, err
 	}

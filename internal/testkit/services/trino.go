@@ -34,10 +34,7 @@ type trinoWorker struct {
 	id      string
 }
 
-// Tests are over before the optimising compiler, a concurrent collector or the checking of classes could pay off.
-var sharedTrino = sync.OnceValues(func() (TrinoCluster, error) {
-	return startTrino("-XX:+UseSerialGC", "-Xmn256M", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
-})
+var sharedTrino = sync.OnceValues(func() (TrinoCluster, error) { return startTrino(briefRun...) })
 
 // StartTrino starts a cluster for measurements, with Java set up as in production. Stop ends it.
 func StartTrino() (TrinoCluster, error) { return startTrino("-XX:+UseG1GC", "-XX:TieredStopAtLevel=4") }
@@ -66,7 +63,8 @@ func startTrino(javaFlags ...string) (cluster TrinoCluster, err error) {
 	return cluster, err
 }
 
-// Trino returns the cluster that all tests share, with its worker running.
+// Trino returns the cluster that the package's tests share, with its worker running. No other package gets it,
+// since tests kill the worker.
 func Trino(t testing.TB) TrinoCluster {
 	t.Helper()
 	cluster, err := sharedTrino()
