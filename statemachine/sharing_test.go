@@ -130,9 +130,10 @@ func TestPagingReadsEachFileOnce(t *testing.T) {
 	// A connection reports what it read when it ends.
 	testkit.Check(h.t, h.Close())
 	read := 0
-	for ; read < files; time.Sleep(20 * time.Millisecond) {
+	testkit.Eventually(t, "the statistics", func() bool {
 		testkit.Check(h.t, db.QueryRowContext(ctx, "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'lakeload_files'").Scan(&read))
-	}
+		return read >= files
+	})
 	if read > 2*files {
 		t.Fatalf("the server read %d rows for %d files", read, files)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -57,11 +58,7 @@ func (f folder) refuse(part string, args ...string) {
 	}
 }
 
-func (f folder) write(name, content string) {
-	if err := os.WriteFile(filepath.Join(f.path, name), []byte(content), 0o644); err != nil {
-		f.t.Fatal(err)
-	}
-}
+func (f folder) write(name, content string) { testkit.WriteFile(f.t, f.path, name, content) }
 
 // python runs code that has the folder's path in args[0].
 func (f folder) python(code string) { pyiceberg.Run(f.t, code, f.path) }

@@ -226,13 +226,9 @@ func (f *fixture) plan(job *commit.Job) (commit.Session, commit.Plan) {
 
 func (f *fixture) table() *table { return testkit.Must(f.load(f.ctx, f.name)) }
 
-func (f *fixture) scan(snapshotID string) (lines []string) {
+func (f *fixture) scan(snapshotID string) []string {
 	f.t.Helper()
-	testkit.Check(f.t, f.Scan(f.ctx, f.name, snapshotID, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		lines = append(lines, randomrows.Lines(batch)...)
-		return nil
-	}))
-	return randomrows.Sorted(lines)
+	return randomrows.Scan(f.t, f, f.name, snapshotID, randomrows.Lines)
 }
 
 func plain(lines []string) (unquoted []string) {

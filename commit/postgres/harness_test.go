@@ -101,13 +101,9 @@ func (h *harness) holds(table string, want ...string) {
 	randomrows.EqualLines(h, randomrows.Sorted(got), randomrows.Sorted(want))
 }
 
-func (h *harness) scan(table string) (lines []string) {
+func (h *harness) scan(table string) []string {
 	h.Helper()
-	testkit.Check(h, h.target.Scan(h.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		lines = append(lines, randomrows.Lines(batch)...)
-		return nil
-	}))
-	return randomrows.Sorted(lines)
+	return randomrows.Scan(h, h.target, table, "", randomrows.Lines)
 }
 
 // stream is a load that is being put together.

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/postgres"
@@ -24,15 +23,10 @@ import (
 
 func (h *harness) await(query string) {
 	h.Helper()
-	for deadline := time.Now().Add(20 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		var met bool
-		if testkit.Check(h, h.conn.QueryRow(h.Context(), "SELECT EXISTS ("+query+")").Scan(&met)); met {
-			return
-		}
-		if time.Now().After(deadline) {
-			h.Fatalf("no row for %s", query)
-		}
-	}
+	testkit.Eventually(h, query, func() (met bool) {
+		testkit.Check(h, h.conn.QueryRow(h.Context(), "SELECT EXISTS ("+query+")").Scan(&met))
+		return met
+	})
 }
 
 func TestAViolationNamesTheRowAndARetrySucceeds(t *testing.T) {

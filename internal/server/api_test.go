@@ -300,8 +300,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	if documented != len(r.routes()) {
 		t.Errorf("%d operations are documented, and %d are served", documented, len(r.routes()))
 	}
-	manual, err := os.ReadFile(filepath.Join(services.Root(t), "docs", "service.md"))
-	testkit.Check(t, err)
+	manual := testkit.ReadFile(t, filepath.Join(services.Root(t), "docs", "service.md"))
 	metrics := regexp.MustCompile(`# TYPE (lakeload_\w+)`).FindAllStringSubmatch(r.call("GET /metrics", "").text, -1)
 	var names []string
 	for _, match := range metrics {

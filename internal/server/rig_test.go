@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -18,13 +17,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/syncs"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -104,9 +102,7 @@ func start(t *testing.T, with setUp) *rig {
 }
 
 func (r *rig) write(name, content string) string {
-	path := filepath.Join(r.folder, name)
-	testkit.Check(r.t, os.WriteFile(path, []byte(content), 0o644))
-	return path
+	return testkit.WriteFile(r.t, r.folder, name, content)
 }
 
 type reply struct {
@@ -227,20 +223,9 @@ func (u upload) reply() reply {
 }
 
 // scan returns a table's rows, sorted, as lines of CSV.
-func (r *rig) scan(table string) (lines []string) {
+func (r *rig) scan(table string) []string {
 	r.t.Helper()
-	testkit.Check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		for row := range batch.Len {
-			var line []byte
-			for _, column := range batch.Columns {
-				line = append(scalar.AppendText(line, column, row), ',')
-			}
-			lines = append(lines, string(line[:len(line)-1]))
-		}
-		return nil
-	}))
-	slices.Sort(lines)
-	return lines
+	return randomrows.Scan(r.t, r.client, table, "", randomrows.Joined(scalar.AppendText))
 }
 
 func (r *rig) wantRows(table string, want ...string) {

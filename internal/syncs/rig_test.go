@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"reflect"
 	"strings"
@@ -13,11 +12,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -112,7 +110,7 @@ func (r *rig) parse(content string) ([]*Sync, error) {
 }
 
 func (r *rig) write(name, content string) {
-	testkit.Check(r.t, os.WriteFile(filepath.Join(r.folder, name), []byte(content), 0o600))
+	testkit.WriteFile(r.t, r.folder, name, content)
 }
 
 func (r *rig) equal(got, want any) {
@@ -150,11 +148,7 @@ func (r *rig) serve(runner *Runner) (stop func()) {
 // idle waits until so many goroutines wait for the clock.
 func (r *rig) idle(sleepers int) {
 	r.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); r.clock.sleepers() < sleepers; time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			r.t.Fatalf("%d wait for the clock, want %d", r.clock.sleepers(), sleepers)
-		}
-	}
+	testkit.Eventually(r.t, "the sleepers", func() bool { return r.clock.sleepers() >= sleepers })
 }
 
 // history spells each run's scheduled time and status, the oldest first.
@@ -167,13 +161,9 @@ func (r *rig) history() (lines []string) {
 	return lines
 }
 
-func (r *rig) rows(table string) (count int) {
+func (r *rig) rows(table string) int {
 	r.t.Helper()
-	testkit.Check(r.t, r.process().Client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		count += batch.Len
-		return nil
-	}))
-	return count
+	return len(randomrows.Scan(r.t, r.process().Client, table, "", randomrows.Lines))
 }
 
 func outcomes(run Run) string {

@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -161,9 +159,7 @@ func TestTheExampleRuns(t *testing.T) {
 	r, database := newRig(t, oneTable), services.Postgres(t)
 	t.Setenv("SHOP_DB", database)
 	t.Setenv("ALERT_URL", r.sync.webhook)
-	db, err := pgx.Connect(t.Context(), database)
-	testkit.Check(r.t, err)
-	defer db.Close(t.Context())
+	db := services.Connect(t, database)
 	_, err = db.Exec(t.Context(), `CREATE TABLE customers AS SELECT i AS customer_id, 'DE' AS country, now() AS updated_at FROM generate_series(1, 3) i`)
 	testkit.Check(r.t, err)
 	file, err := settings.ReadFile("../../examples/lakeload.yaml")

@@ -42,9 +42,9 @@ func TestALoadKilledAtAnyMomentAppliesOnce(t *testing.T) {
 	t.Parallel()
 	onLake(t).killAndRerun(func(p *process, round int) {
 		select {
-		case <-p.start().ended:
+		case <-p.start().Ended:
 		case <-time.After(time.Duration(round*round) * time.Millisecond):
-			p.kill()
+			p.Kill()
 		}
 	})
 }
@@ -62,7 +62,7 @@ func TestALoadKilledAtAnyRequestAppliesOnce(t *testing.T) {
 			count := func() {
 				if left.Add(-1) == 0 {
 					close(due)
-					<-p.ended
+					<-p.Ended
 				}
 			}
 			for _, database := range n.databases {
@@ -72,9 +72,9 @@ func TestALoadKilledAtAnyRequestAppliesOnce(t *testing.T) {
 				server.SetPlan(func(*http.Request) proxy.Fault { count(); return proxy.None })
 			}
 			select {
-			case <-p.start().ended:
+			case <-p.start().Ended:
 			case <-due:
-				p.kill()
+				p.Kill()
 			}
 			n.calm()
 		})
@@ -87,8 +87,7 @@ func (s *site) twoSlots() (rows []string) {
 		for name, id in ("a", 1), ("b", 2):
 			pq.write_table(pa.table({"id": [id]}), f"{args[0]}/{name}.parquet")`, s.folder)
 	path := filepath.Join(s.folder, "a.parquet")
-	content, err := os.ReadFile(path)
-	testkit.Check(s.t, err)
+	content := testkit.ReadFile(s.t, path)
 	footer := content[len(content)-8-int(binary.LittleEndian.Uint32(content[len(content)-8:])):]
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	testkit.Check(s.t, err)
@@ -107,7 +106,7 @@ func TestAResumedLoadKeepsItsFinishedSlots(t *testing.T) {
 	for !slices.Contains(s.status("night").Slots, slot{Attempt: 1, Finished: true}) {
 		testkit.Equal(t, "the first load has ended", first.hasEnded(), false)
 	}
-	first.kill()
+	first.Kill()
 	s.wantNoTable()
 	// This once, the claim runs out by the real clock.
 	s.loading(words, "--workers", "1").succeeds("resuming")
@@ -118,7 +117,7 @@ func TestAResumedLoadKeepsItsFinishedSlots(t *testing.T) {
 
 func (p *process) hasEnded() bool {
 	select {
-	case <-p.ended:
+	case <-p.Ended:
 		return true
 	default:
 		return false
@@ -143,7 +142,7 @@ func TestAnAbandonedLoadOfOtherInputIsReplaced(t *testing.T) {
 	first := s.loading("rows.csv --label night")
 	s.holdUploads(first, ".parquet", 0)
 	abandoned := s.status("night").StreamID
-	first.kill()
+	first.Kill()
 	s.outliveLeases()
 	want := s.items("rows.csv", 10, 5)
 	s.loading("rows.csv --label night").succeeds("replacing")

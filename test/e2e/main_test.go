@@ -1,26 +1,17 @@
 package e2e
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"flag"
-	"os"
-	"os/exec"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
-
-// patience only turns a hang into a failure. No test depends on how long anything takes.
-const patience = 3 * time.Minute
 
 func TestMain(m *testing.M) {
 	// Many tests spend their time waiting for a process that waits for a server. The command line can still override this.
@@ -30,21 +21,14 @@ func TestMain(m *testing.M) {
 
 // process is one run of loader, always with --json.
 type process struct {
-	*exec.Cmd
-	t              *testing.T
-	stdout, stderr bytes.Buffer
-	ended          chan struct{}
+	*services.Command
+	t *testing.T
 }
 
 // command prepares a process in the site's folder, with the site's settings and nothing of this machine's.
 func (s *site) command(args ...string) *process {
 	s.t.Helper()
-	loader := services.Loader(s.t)
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
-	s.t.Cleanup(cancel)
-	p := &process{Cmd: exec.CommandContext(ctx, loader, append(slices.Clone(args), "--json")...), t: s.t, ended: make(chan struct{})}
-	p.Dir, p.Stdout, p.Stderr = s.folder, &p.stdout, &p.stderr
-	p.Env = []string{"PATH=" + os.Getenv("PATH"), "AWS_EC2_METADATA_DISABLED=true"}
+	p := &process{services.LoaderCommand(s.t, s.folder, nil, append(slices.Clone(args), "--json")...), s.t}
 	if s.s3.Endpoint != "" {
 		p.Env = append(p.Env, s.s3.Env()...)
 	}
@@ -72,18 +56,8 @@ func (s *site) load(words string, more ...string) outcome {
 
 func (p *process) start() *process {
 	p.t.Helper()
-	testkit.Check(p.t, p.Start())
-	go func() {
-		_ = p.Wait() // The exit status says how it ended.
-		close(p.ended)
-	}()
-	p.t.Cleanup(p.kill)
+	p.Start()
 	return p
-}
-
-func (p *process) kill() {
-	_ = p.Process.Kill() // It may have ended.
-	<-p.ended
 }
 
 // outcome is how a process ended. Its fields are the JSON that users' scripts rely on.
@@ -110,15 +84,12 @@ type slot struct {
 // wait starts the process if need be, and waits for its end. No process may ever print a secret.
 func (p *process) wait() outcome {
 	p.t.Helper()
-	if p.Process == nil {
-		p.start()
-	}
-	<-p.ended
-	o := outcome{exit: p.ProcessState.ExitCode(), text: p.stdout.String() + p.stderr.String()}
+	exit := p.Wait()
+	o := outcome{exit: exit, text: p.Out.String() + p.ErrOut.String()}
 	if strings.Contains(o.text, secret) {
 		p.t.Fatalf("%q printed a secret:\n%s", p.Args[1:], o.text)
 	}
-	err := json.Unmarshal(p.stdout.Bytes(), &o)
+	err := json.Unmarshal(p.Out.Bytes(), &o)
 	// Other commands use some of the names for other things.
 	if _, otherShape := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !otherShape {
 		p.t.Fatalf("%q ended with %v and without one JSON object:\n%s", p.Args[1:], p.ProcessState, o.text)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +21,7 @@ func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
 		fmt.Fprintf(&content, `{"a":[%s]}`+"\n", strings.Join(items, ","))
 	}
 	s := onLake(t)
-	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "sparse.jsonl"), []byte(content.String()), 0o600))
+	testkit.WriteFile(t, s.folder, "sparse.jsonl", content.String())
 	p := s.loading("sparse.jsonl --memory 96MiB").start()
 	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
 	peak := 0
@@ -31,7 +30,7 @@ func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
 		_, rest, _ := strings.Cut(string(status), "VmHWM:")
 		_, _ = fmt.Sscan(rest, &peak)
 		select {
-		case <-p.ended:
+		case <-p.Ended:
 			running = false
 		case <-time.After(5 * time.Millisecond):
 		}
@@ -49,7 +48,7 @@ func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
 		names[i] = fmt.Sprint("c", i)
 	}
 	s := onLake(t)
-	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "wide.csv"), []byte(strings.Join(names, ",")+"\n1"+strings.Repeat(",", len(names)-1)), 0o600))
+	testkit.WriteFile(t, s.folder, "wide.csv", strings.Join(names, ",")+"\n1"+strings.Repeat(",", len(names)-1))
 	s.loading("wide.csv --memory 64MiB").exits(1, "4200 columns", "--memory 65MiB")
 	s.load("wide.csv --memory 65MiB")
 }
@@ -57,7 +56,7 @@ func TestTooManyColumnsForTheMemoryNameTheMemoryThatWillDo(t *testing.T) {
 func TestARowTooLargeForAJoinIsRefusedWhileStaging(t *testing.T) {
 	t.Parallel()
 	s := onLake(t)
-	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "large.csv"), []byte("id,v\n1,"+strings.Repeat("x", 5<<20)), 0o600))
+	testkit.WriteFile(t, s.folder, "large.csv", "id,v\n1,"+strings.Repeat("x", 5<<20))
 	s.load("large.csv --memory 64MiB")
 	s.loading("large.csv --mode upsert --key id --memory 64MiB").exits(1, "large.csv, line 2", "--memory 113MiB")
 	s.load("large.csv --mode upsert --key id --memory 113MiB")

@@ -89,7 +89,7 @@ func (g *gate) await(p *process) {
 	p.t.Helper()
 	select {
 	case <-g.reached:
-	case <-p.ended:
+	case <-p.Ended:
 		p.t.Fatalf("%q ended before the gate:\n%s", p.Args[1:], p.wait().text)
 	}
 }

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 // asUserWith returns a database's address for a new user, who has only these privileges on its present tables.
@@ -16,9 +15,7 @@ func (s *site) asUserWith(privileges, database string) string {
 	s.t.Helper()
 	address, err := url.Parse(database)
 	testkit.Check(s.t, err)
-	conn, err := pgx.Connect(s.t.Context(), database)
-	testkit.Check(s.t, err)
-	defer conn.Close(s.t.Context())
+	conn := services.Connect(s.t, database)
 	user := "user_of_" + strings.TrimPrefix(address.Path, "/")
 	_, err = conn.Exec(s.t.Context(), fmt.Sprintf(`create user %s password '%s';
 		revoke create on schema public from public; grant %s on all tables in schema public to %[1]s`, user, secret, privileges))

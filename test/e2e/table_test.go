@@ -2,23 +2,21 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
 // file writes a file in the site's folder, and returns its name.
 func (s *site) file(name string, lines ...string) string {
 	s.t.Helper()
-	testkit.Check(s.t, os.WriteFile(filepath.Join(s.folder, name), []byte(strings.Join(lines, "\n")+"\n"), 0o644))
+	testkit.WriteFile(s.t, s.folder, name, strings.Join(lines, "\n")+"\n")
 	return name
 }
 
@@ -41,23 +39,7 @@ func (s *site) python(code string) string {
 // sql runs a statement in the PostgreSQL target, and spells its rows as randomrows.Lines would.
 func (s *site) sql(statement string) []string {
 	s.t.Helper()
-	conn, err := pgx.Connect(s.t.Context(), s.direct().config.Target)
-	testkit.Check(s.t, err)
-	defer conn.Close(s.t.Context())
-	result, err := conn.Query(s.t.Context(), statement)
-	testkit.Check(s.t, err)
-	lines, err := pgx.CollectRows(result, func(row pgx.CollectableRow) (string, error) {
-		values, err := row.Values()
-		texts := make([]string, len(values))
-		for i, value := range values {
-			if texts[i] = fmt.Sprintf("%#v", value); value == nil {
-				texts[i] = "NULL"
-			}
-		}
-		return strings.Join(texts, ", "), err
-	})
-	testkit.Check(s.t, err)
-	return lines
+	return services.Query(s.t, s.direct().config.Target, statement)
 }
 
 func (s *site) hasTable() bool {

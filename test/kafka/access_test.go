@@ -117,7 +117,7 @@ func TestWrongUsage(t *testing.T) {
 	} {
 		running := s.start(append([]string{"load", "--table", table, "--json"}, strings.Fields(arguments)...)...)
 		failure := running.report().Error
-		if failure == nil || failure.Code != fault.Usage || !strings.Contains(failure.Error(), want) || strings.Contains(running.stdout.String(), "hush") {
+		if failure == nil || failure.Code != fault.Usage || !strings.Contains(failure.Error(), want) || strings.Contains(running.Out.String(), "hush") {
 			t.Errorf("%s: got %v", arguments, failure)
 		}
 	}

@@ -2,10 +2,8 @@
 package kafka
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -49,28 +47,24 @@ func onBothTargets(t *testing.T, partitions int32, test func(t *testing.T, s *si
 
 // process is a loader that has been started.
 type process struct {
-	*exec.Cmd
-	t              *testing.T
-	stdout, stderr bytes.Buffer
+	*services.Command
+	t *testing.T
 }
 
 func (s *site) start(args ...string) *process {
 	s.t.Helper()
-	path := services.Loader(s.t)
-	p := &process{Cmd: exec.CommandContext(s.t.Context(), path, args...), t: s.t}
-	p.Dir, p.Stdout, p.Stderr = s.folder, &p.stdout, &p.stderr
-	p.Env = append([]string{"AWS_EC2_METADATA_DISABLED=true"}, s.env...)
-	testkit.Check(s.t, p.Start())
+	p := &process{services.LoaderCommand(s.t, s.folder, s.env, args...), s.t}
+	p.Start()
 	return p
 }
 
 func (s *site) run(args ...string) string {
 	s.t.Helper()
 	p := s.start(args...)
-	if err := p.Wait(); err != nil {
-		s.t.Fatalf("loader %v: %v\n%s%s", args, err, &p.stdout, &p.stderr)
+	if p.Wait() != 0 {
+		s.t.Fatalf("loader %v: %v\n%s%s", args, p.ProcessState, &p.Out, &p.ErrOut)
 	}
-	return p.stdout.String()
+	return p.Out.String()
 }
 
 func (s *site) startLoad(flags ...string) *process {
@@ -80,9 +74,9 @@ func (s *site) startLoad(flags ...string) *process {
 
 func (p *process) report() (report load.Report) {
 	p.t.Helper()
-	failed := p.Wait() != nil
-	if err := json.Unmarshal(p.stdout.Bytes(), &report); err != nil || failed != (report.Error != nil) {
-		p.t.Fatalf("%v, %s\n%s%s", err, p.ProcessState, &p.stdout, &p.stderr)
+	failed := p.Wait() != 0
+	if err := json.Unmarshal(p.Out.Bytes(), &report); err != nil || failed != (report.Error != nil) {
+		p.t.Fatalf("%v, %s\n%s%s", err, p.ProcessState, &p.Out, &p.ErrOut)
 	}
 	return report
 }

@@ -22,16 +22,11 @@ import (
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 )
 
-func (p *process) kill() {
-	_ = p.Process.Kill() // It may have ended by itself.
-	_ = p.Wait()
-}
-
 func (s *site) finishedSlots(label string) int {
 	p := s.start("stream", "status", "--label", label, "--table", table, "--json")
-	_ = p.Wait() // The stream may not be there yet.
+	p.Wait() // The stream may not be there yet.
 	var status struct{ Slots []struct{ Finished bool } }
-	testkit.Check(s.t, json.Unmarshal(p.stdout.Bytes(), &status))
+	testkit.Check(s.t, json.Unmarshal(p.Out.Bytes(), &status))
 	return len(slices.DeleteFunc(status.Slots, func(slot struct{ Finished bool }) bool { return !slot.Finished }))
 }
 
@@ -52,12 +47,8 @@ func TestAKilledLoadResumesWithItsEndsAndItsFinishedSlots(t *testing.T) {
 			return nil
 		})
 		running := s.startLoad("--label", "night")
-		for deadline := time.Now().Add(time.Minute); s.finishedSlots("night") == 0; time.Sleep(100 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("the first slot was not finished: %s", s.run("stream", "status", "--label", "night", "--table", table))
-			}
-		}
-		running.kill()
+		testkit.Eventually(t, "the first slot", func() bool { return s.finishedSlots("night") > 0 })
+		running.Kill()
 		released.Store(true)
 		atFirst.Store(0)
 
@@ -100,7 +91,7 @@ func TestKillsAtAnyPointUnderAProducerThatKeepsWriting(t *testing.T) {
 		for range 12 {
 			running := s.startLoad()
 			time.Sleep(time.Duration(random.Float64() * float64(min(usual, time.Second))))
-			running.kill()
+			running.Kill()
 		}
 		// On PostgreSQL a dead process's last transaction may still commit, and then beats one load.
 		if report := s.startLoad().report(); report.Error != nil && !errors.Is(report.Error, fault.CheckpointMoved) {

@@ -2,7 +2,6 @@ package kafka
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -202,8 +201,7 @@ func TestBadRowsNameTheirOffsetAndMoveNothing(t *testing.T) {
 		wantText(t, strings.ReplaceAll(s.run("checkpoint", "show", table), " ", ""), `"0":1}`)
 		wantOffsets(t, s.load(load.Committed, "--max-bad-rows", "5", "--rejects", "bad.jsonl"), 8)
 		s.wantIDs(3)
-		rejects, err := os.ReadFile(filepath.Join(s.folder, "bad.jsonl"))
-		testkit.Check(t, err)
+		rejects := testkit.ReadFile(t, filepath.Join(s.folder, "bad.jsonl"))
 		for offset := 2; offset <= 6; offset++ {
 			wantText(t, string(rejects), fmt.Sprintf(`partition 0, offset %d"`, offset))
 		}

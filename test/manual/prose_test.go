@@ -27,8 +27,7 @@ var (
 )
 
 func readText(t *testing.T, path string) string {
-	content, err := os.ReadFile(filepath.Join(services.Root(t), path))
-	testkit.Check(t, err)
+	content := testkit.ReadFile(t, filepath.Join(services.Root(t), path))
 	return "\n" + string(content)
 }
 

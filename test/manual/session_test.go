@@ -130,8 +130,7 @@ func (s *session) run() {
 		t.Skip("the page has no commands")
 	}
 	testkit.Check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(root, "examples"))))
-	shell, err := os.ReadFile("shell.bash")
-	testkit.Check(t, err)
+	shell := testkit.ReadFile(t, "shell.bash")
 	script := fmt.Sprintf("%s\npage() {\n%s}\n%s", shell, &s.blocks, s.frame)
 	if regexp.MustCompile(`\b(curl|upload) `).MatchString(s.blocks.String() + s.frame) {
 		services.Need(t, "curl", "jq", "openssl")
@@ -155,8 +154,7 @@ func (s *session) run() {
 		t.Fatalf("%v:\n%s", err, printed)
 	}
 	for line, want := range s.expected {
-		got, err := os.ReadFile(s.output(line))
-		testkit.Check(t, err)
+		got := testkit.ReadFile(t, s.output(line))
 		if !regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(want), "…", ".*") + "$").Match(got) {
 			t.Errorf("%s:%d printed:\n%sbut the page shows:\n%s", s.page.Path, line, got, want)
 		}

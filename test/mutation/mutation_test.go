@@ -34,8 +34,7 @@ type check struct{ folder, test, flags string }
 // source returns the mutant's file as it is changed.
 func (m mutant) source(t *testing.T) string {
 	t.Helper()
-	original, err := os.ReadFile(filepath.Join(root, m.file))
-	testkit.Check(t, err)
+	original := testkit.ReadFile(t, filepath.Join(root, m.file))
 	if count := strings.Count(string(original), m.old); count != 1 {
 		t.Fatalf("%s has this %d times, not once, so the mutant %q must follow the code:\n%s", m.file, count, m.name, m.old)
 	}

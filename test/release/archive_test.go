@@ -31,8 +31,8 @@ func TestTheArchive(t *testing.T) {
 	repository, checkout := publish(t), t.TempDir()
 	run(t, checkout, os.Environ(), fmt.Sprintf("git clone -q '%s' .", repository))
 	dist, name := makeRelease(t, checkout), fmt.Sprintf("lakeload_%s_%s_%s", version, runtime.GOOS, runtime.GOARCH)
-	archive := read(t, dist, name+".tar.gz")
-	if sums, want := read(t, dist, "SHA256SUMS"), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name); string(sums) != want {
+	archive := testkit.ReadFile(t, filepath.Join(dist, name+".tar.gz"))
+	if sums, want := testkit.ReadFile(t, filepath.Join(dist, "SHA256SUMS")), fmt.Sprintf("%x  %s.tar.gz\n", sha256.Sum256(archive), name); string(sums) != want {
 		t.Errorf("SHA256SUMS has %q, want %q", sums, want)
 	}
 	run(t, dist, os.Environ(), "tar -xzf "+name+".tar.gz")
@@ -41,8 +41,8 @@ func TestTheArchive(t *testing.T) {
 	t.Run("runs the README's load", func(t *testing.T) { runsTheREADME(t, unpacked, unpacked) })
 
 	t.Run("has the licences", func(t *testing.T) {
-		contains(t, string(read(t, unpacked, "LICENSE")), "Apache License")
-		contains(t, string(read(t, unpacked, "THIRD_PARTY_NOTICES")), "github.com/apache/arrow-go/v18: NOTICE", "modernc.org/sqlite: LICENSE")
+		contains(t, string(testkit.ReadFile(t, filepath.Join(unpacked, "LICENSE"))), "Apache License")
+		contains(t, string(testkit.ReadFile(t, filepath.Join(unpacked, "THIRD_PARTY_NOTICES"))), "github.com/apache/arrow-go/v18: NOTICE", "modernc.org/sqlite: LICENSE")
 	})
 
 	t.Run("is static", func(t *testing.T) {
@@ -60,7 +60,7 @@ func TestTheArchive(t *testing.T) {
 	t.Run("is reproducible", func(t *testing.T) {
 		clone := t.TempDir()
 		run(t, clone, os.Environ(), fmt.Sprintf("umask 077; git clone -q '%s' .; echo private >examples/untracked.csv", repository))
-		if again := read(t, makeRelease(t, clone, "TZ=Asia/Tokyo"), name+".tar.gz"); !bytes.Equal(archive, again) {
+		if again := testkit.ReadFile(t, filepath.Join(makeRelease(t, clone, "TZ=Asia/Tokyo"), name+".tar.gz")); !bytes.Equal(archive, again) {
 			t.Error("a clone in another folder, with other file times and modes, another zone and an untracked file, gave another archive")
 		}
 	})

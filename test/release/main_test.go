@@ -8,11 +8,9 @@ package release
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -49,13 +47,6 @@ func publish(t *testing.T) string {
 		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
 	}, "git init -q --bare; export GIT_WORK_TREE=.; git add -A; git commit -qm release; git tag "+version)
 	return repository
-}
-
-func read(t *testing.T, path ...string) []byte {
-	t.Helper()
-	content, err := os.ReadFile(filepath.Join(path...))
-	testkit.Check(t, err)
-	return content
 }
 
 func contains(t *testing.T, text string, wanted ...string) {

@@ -53,7 +53,7 @@ func TestTheModule(t *testing.T) {
 
 	t.Run("another module imports it", func(t *testing.T) {
 		folder := t.TempDir()
-		testkit.Check(t, os.WriteFile(filepath.Join(folder, "main.go"), []byte(page.Find(t, "package main")), 0o644))
+		testkit.WriteFile(t, folder, "main.go", page.Find(t, "package main"))
 		contains(t, run(t, folder, env, page.Find(t, "go mod init")), page.Find(t, "COMMIT_SUCCESS"))
 	})
 }

@@ -19,8 +19,7 @@ import (
 
 // serveAsTheUnit runs the example unit's command, with its folders below root.
 func serveAsTheUnit(t *testing.T, root string) *server {
-	unit, err := os.ReadFile(filepath.Join(services.Root(t), "examples", "lakeload.service"))
-	testkit.Check(t, err)
+	unit := testkit.ReadFile(t, filepath.Join(services.Root(t), "examples", "lakeload.service"))
 	arguments := strings.Fields(string(regexp.MustCompile(`(?m)^ExecStart=\S*/loader (.*)$`).FindSubmatch(unit)[1]))
 	for i, argument := range arguments {
 		if filepath.IsAbs(argument) {

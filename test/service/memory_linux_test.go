@@ -2,7 +2,6 @@ package service
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -43,8 +42,7 @@ func TestAHundredUploadsStayWithinTheMemoryLimit(t *testing.T) {
 	if got := s.call("POST", stream+"/commit", "").Rows.Inserted; got != uploads*rows {
 		t.Errorf("%d rows were inserted", got)
 	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Process.Pid))
-	testkit.Check(t, err)
+	status := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", s.Process.Pid))
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
 	testkit.Check(t, err)
 	if t.Logf("%d MiB at most, for %d MiB of uploads", peak>>10, uploads*body.Len()>>20); peak<<10 > limit {

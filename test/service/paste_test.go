@@ -26,7 +26,7 @@ type desk struct {
 
 func newDesk(t *testing.T) *desk {
 	d := &desk{cluster: &cluster{t: t, folder: t.TempDir(), target: services.Postgres(t)}}
-	d.state, d.database = filepath.Join(d.folder, "state.db"), connect(t, d.target)
+	d.state, d.database = filepath.Join(d.folder, "state.db"), services.Connect(t, d.target)
 	d.sql("create table parents (id bigint primary key); insert into parents values (1), (2), (3), (4)")
 	d.sql("create table orders (id bigint references parents, day text); insert into orders values (1, 'sun'), (2, 'sun')")
 	return d

@@ -59,8 +59,7 @@ func serve(t *testing.T, folder string, arguments ...string) *server {
 }
 
 func (s *server) log() string {
-	text, err := os.ReadFile(s.logPath)
-	testkit.Check(s.t, err)
+	text := testkit.ReadFile(s.t, s.logPath)
 	return string(text)
 }
 

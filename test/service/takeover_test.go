@@ -3,7 +3,6 @@
 package service
 
 import (
-	"context"
 	"strings"
 	"testing"
 
@@ -20,16 +19,9 @@ type cluster struct {
 	database              *pgx.Conn
 }
 
-func connect(t *testing.T, url string) *pgx.Conn {
-	conn, err := pgx.Connect(t.Context(), url)
-	testkit.Check(t, err)
-	t.Cleanup(func() { conn.Close(context.Background()) })
-	return conn
-}
-
 func newCluster(t *testing.T, schedule string) *cluster {
 	c := &cluster{t: t, folder: t.TempDir(), state: services.Postgres(t), target: services.Postgres(t)}
-	c.database = connect(t, c.target)
+	c.database = services.Connect(t, c.target)
 	_, err := c.database.Exec(t.Context(), "create table first (id bigint); create table orders (id bigint)")
 	testkit.Check(t, err)
 	testkit.WriteFile(t, c.folder, "rows.csv", "id\n1\n2\n3\n")
@@ -65,7 +57,7 @@ func (c *cluster) wantRows(table string, want int) {
 
 // during runs begin, and then interrupt once a commit to the orders is under way and held up.
 func (c *cluster) during(begin, interrupt func()) {
-	lock, err := connect(c.t, c.target).Begin(c.t.Context())
+	lock, err := services.Connect(c.t, c.target).Begin(c.t.Context())
 	testkit.Check(c.t, err)
 	_, err = lock.Exec(c.t.Context(), "lock table orders in exclusive mode")
 	testkit.Check(c.t, err)

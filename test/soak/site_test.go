@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -68,7 +66,7 @@ func onPostgres(t *testing.T, loader string) *site {
 
 func (s *site) open(t *testing.T, state, tableFlags string, settings ...string) *site {
 	s.env = append(settings, "TMPDIR="+t.TempDir(), "AWS_EC2_METADATA_DISABLED=true")
-	testkit.Check(t, os.WriteFile(filepath.Join(s.folder, "first.csv"), []byte(header+"\n"+firstRow+"\n"), 0o644))
+	testkit.WriteFile(t, s.folder, "first.csv", header+"\n"+firstRow+"\n")
 	s.succeed(t, "load first.csv --table "+table+" "+tableFlags)
 	var err error
 	s.store, err = statemachine.Open(t.Context(), state, statemachine.Options{})
@@ -141,14 +139,7 @@ func (icebergTable) maintenance() string {
 type postgresTable string
 
 func (p postgresTable) rows(t *testing.T) []string {
-	conn, err := pgx.Connect(t.Context(), string(p))
-	testkit.Check(t, err)
-	defer conn.Close(t.Context())
-	result, err := conn.Query(t.Context(), `SELECT concat_ws(', ', id, part, load) FROM `+table)
-	testkit.Check(t, err)
-	lines, err := pgx.CollectRows(result, pgx.RowTo[string])
-	testkit.Check(t, err)
-	return lines
+	return services.Query(t, string(p), "SELECT id, part, load FROM "+table)
 }
 
 func (postgresTable) usedFiles(*testing.T) []string { return nil }

@@ -59,20 +59,10 @@ func (s *site) stallFirstMerge() {
 	})
 }
 
-// await only turns a hang into a failure.
-func (s *site) await(what string, done func() bool) {
-	s.t.Helper()
-	for deadline := time.Now().Add(3 * time.Minute); !done(); time.Sleep(500 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
 // awaitMerge waits until Trino lists a MERGE of the stream in a state, which includes any error's code.
 func (s *site) awaitMerge(stream *engine.Stream, state string) {
 	s.t.Helper()
-	s.await("the MERGE is "+state, func() bool {
+	testkit.Eventually(s.t, "the MERGE is "+state, func() bool {
 		return slices.Contains(s.query(fmt.Sprintf(`select coalesce(error_code, state) from system.runtime.queries
 			where source = 'lakeload-%s' and query like 'MERGE%%'`, stream.ID())), state)
 	})
@@ -144,7 +134,7 @@ func TestCancelStopsTheQuery(t *testing.T) {
 	stream := s.stageLines(upsert(commit.MergeOnRead), changes...)
 	var progress atomic.Value
 	ended := s.inBackground(stream, engine.WaitOptions{Progress: func(line string) { progress.Store(line) }})
-	s.await("the MERGE shows progress", func() bool {
+	testkit.Eventually(s.t, "the MERGE shows progress", func() bool {
 		line, _ := progress.Load().(string)
 		return strings.HasPrefix(line, "merging: Trino query ") && strings.Contains(line, "splits done")
 	})
@@ -207,7 +197,7 @@ func (s *site) abandon() (*engine.Stream, string) {
 	case sql := <-sent:
 		s.kill(child)
 		return stream, sql
-	case <-time.After(3 * time.Minute):
+	case <-time.After(testkit.Patience):
 		s.t.Fatal("no MERGE was sent")
 		return nil, ""
 	}
@@ -237,7 +227,7 @@ func TestGCRemovesScratchTablesThatNobodyElseDid(t *testing.T) {
 	stream, _ := s.abandon()
 	// This is a process that dies between ending the stream and cleaning up.
 	store := testkit.Must(s.Store(ctx, false))
-	s.await("the lease expires", func() bool {
+	testkit.Eventually(s.t, "the lease expires", func() bool {
 		record, acquired, err := store.AcquireLease(ctx, stream.ID(), "test", time.Minute)
 		if testkit.Check(t, err); acquired {
 			testkit.Must(store.Cancel(ctx, stream.ID(), "test"))

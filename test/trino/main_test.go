@@ -165,13 +165,9 @@ func withOrders(t *testing.T, changes ...func(*engine.Config)) *site {
 	return s
 }
 
-func (s *site) scan() (lines []string) {
+func (s *site) scan() []string {
 	s.t.Helper()
-	testkit.Check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		lines = append(lines, randomrows.Lines(batch)...)
-		return nil
-	}))
-	return randomrows.Sorted(lines)
+	return randomrows.Scan(s.t, s, s.table, "", randomrows.Lines)
 }
 
 func (s *site) python() pyiceberg.Catalog {

@@ -3,24 +3,17 @@ package text
 import (
 	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
-func readFile(t *testing.T, path string) string {
-	t.Helper()
-	content, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(content)
-}
+func readFile(t *testing.T, path string) string { return string(testkit.ReadFile(t, path)) }
 
 func TestCSVSpectrum(t *testing.T) {
 	paths, err := filepath.Glob(filepath.Join(services.Public(t, "csv-spectrum"), "*.csv"))

@@ -11,14 +11,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/spf13/pflag"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -62,12 +61,7 @@ func (r *rig) open(config engine.Config) {
 	r.t.Cleanup(func() { testkit.Check(r.t, client.Close()) })
 }
 
-func (r *rig) connect() *pgx.Conn {
-	conn, err := pgx.Connect(r.t.Context(), r.admin)
-	testkit.Check(r.t, err)
-	r.t.Cleanup(func() { _ = conn.Close(r.t.Context()) })
-	return conn
-}
+func (r *rig) connect() *pgx.Conn { return services.Connect(r.t, r.admin) }
 
 func (r *rig) exec(statements string) {
 	r.t.Helper()
@@ -142,20 +136,9 @@ func (r *rig) fails(flags string, code fault.Code, text string) {
 }
 
 // lines returns the table's rows, each as JSON values with commas between, sorted as text.
-func (r *rig) lines() (lines []string) {
+func (r *rig) lines() []string {
 	r.t.Helper()
-	testkit.Check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		for row := range batch.Len {
-			var line []byte
-			for _, column := range batch.Columns {
-				line = append(scalar.AppendJSON(line, column, row), ',')
-			}
-			lines = append(lines, string(line[:len(line)-1]))
-		}
-		return nil
-	}))
-	slices.Sort(lines)
-	return lines
+	return randomrows.Scan(r.t, r.client, table, "", randomrows.Joined(scalar.AppendJSON))
 }
 
 // holds checks the table's first column, or as many as the wanted lines have.
