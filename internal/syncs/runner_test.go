@@ -160,7 +160,7 @@ func TestTheExampleRuns(t *testing.T) {
 	t.Setenv("SHOP_DB", database)
 	t.Setenv("ALERT_URL", r.sync.webhook)
 	db := services.Connect(t, database)
-	_, err = db.Exec(t.Context(), `CREATE TABLE customers AS SELECT i AS customer_id, 'DE' AS country, now() AS updated_at FROM generate_series(1, 3) i`)
+	_, err := db.Exec(t.Context(), `CREATE TABLE customers AS SELECT i AS customer_id, 'DE' AS country, now() AS updated_at FROM generate_series(1, 3) i`)
 	testkit.Check(r.t, err)
 	file, err := settings.ReadFile("../../examples/lakeload.yaml")
 	testkit.Check(r.t, err)
