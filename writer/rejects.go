@@ -15,8 +15,21 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
+// Reject is a bad row that was skipped.
+type Reject struct {
+	Location string `json:"location"`
+	// Column is the dotted path of the value at fault, or empty if the row as a whole is.
+	Column string `json:"column,omitempty"`
+	Reason string `json:"reason"`
+	// Text is the row as it was in the input, or as JSON if the input is not text.
+	Text string `json:"text"`
+	// Bytes repeats a Text that is not UTF-8, which a JSON string cannot hold.
+	Bytes []byte `json:"text_base64,omitempty"`
+}
+
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
 type rejects struct {
+	lifetime context.Context
 	config   SlotConfig
 	location string
 	count    int64
@@ -42,7 +55,7 @@ func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, e
 	if reject.Text = string(r.text(batch, bad.Row)); !utf8.ValidString(reject.Text) {
 		reject.Bytes = []byte(reject.Text)
 	}
-	if err := r.open(ctx); err != nil {
+	if err := r.open(); err != nil {
 		return err
 	}
 	if r.config.OnBadRow != nil {
@@ -89,11 +102,11 @@ func (r *rejects) text(batch *rows.Batch, row int) []byte {
 }
 
 // open starts the upload, which outlives the call that found the first bad row.
-func (r *rejects) open(ctx context.Context) (err error) {
+func (r *rejects) open() (err error) {
 	if r.upload != nil {
 		return nil
 	}
-	lasting, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lasting, cancel := context.WithCancel(r.lifetime)
 	r.cancel = cancel
 	upload, err := r.config.Storage.Create(lasting, r.location)
 	if err != nil {
