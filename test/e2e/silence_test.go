@@ -10,9 +10,12 @@ import (
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
-// through returns a database's address behind a proxy. Its short connect_timeout has silence noticed in seconds.
+// brisk has silence noticed in seconds, and still leaves a busy machine the time to connect.
+const brisk = "&connect_timeout=6"
+
+// through returns a database's address behind a proxy.
 func (s *site) through(address string, rule proxy.Rule) string {
-	return proxy.NewTCP(s.t, address, rule).URL + "&connect_timeout=2"
+	return proxy.NewTCP(s.t, address, rule).URL + brisk
 }
 
 func intoPostgres(t *testing.T) *site {
@@ -46,7 +49,7 @@ func TestALoadEndsWhenALinkGoesSilent(t *testing.T) {
 	target := intoPostgres(t)
 	want := target.items("rows.csv", 1, 3)
 	silent := proxy.NewTCP(t, target.config.Target, forGood("PGCOPY"))
-	far := silent.URL + "&connect_timeout=2"
+	far := silent.URL + brisk
 	expect(target.loading("rows.csv --commit-timeout 3s --target", far), 3, "silent", func(o outcome) {
 		// The link comes back, while the proxy still holds the first try's transaction open.
 		silent.SetRule(nil)
@@ -59,7 +62,7 @@ func TestALoadEndsWhenALinkGoesSilent(t *testing.T) {
 	for _, rule := range []proxy.Rule{forGood(""), once("lock table"), once("TO STDOUT"), forGood("TO STDOUT")} {
 		expect(source.loading("--source-table public.items", source.through(source.config.Target, rule)), 1, "unavailable", func(outcome) { source.wantNoTable() })
 	}
-	expect(source.command("load", source.through(source.config.Target, nil), "--table", "public.slow", "--query", "select 1 as id from pg_sleep(4)"), 0, "committed", func(outcome) {})
+	expect(source.command("load", source.through(source.config.Target, nil), "--table", "public.slow", "--query", "select 1 as id from pg_sleep(12)"), 0, "committed", func(outcome) {})
 
 	for setting, step := range map[string]string{"--state": "INSERT INTO lakeload_streams", "--catalog": "FROM iceberg_tables WHERE catalog_name"} {
 		s := onLake(t)

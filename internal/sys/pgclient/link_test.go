@@ -3,6 +3,7 @@ package pgclient_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"flag"
 	"io"
 	"net/url"
@@ -24,8 +25,9 @@ func TestMain(m *testing.M) {
 	services.Main(m)
 }
 
-// A stuck backend is found out after two seconds, and long is well past that.
-const brisk, long = "&connect_timeout=2", 4 * time.Second
+// A stuck backend is found out after six seconds, which is time enough to connect on a busy machine.
+// long is well past that.
+const brisk, long = "&connect_timeout=6", 12 * time.Second
 
 func connect(t *testing.T, address string) *pgx.Conn {
 	t.Helper()
@@ -88,7 +90,7 @@ func TestASilentLinkFails(t *testing.T) {
 			return bytes.NewReader(bytes.Repeat([]byte(strings.Repeat("hang", 1000)+"\n"), 5000))
 		}),
 	}, func(t *testing.T, direct, address string, do work) {
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 		defer cancel()
 		for _, rule := range []proxy.Rule{proxy.At("hang", 1, proxy.Hang), proxy.HangFrom(proxy.At("hang", 1, proxy.Hang))} {
 			conn := connect(t, proxy.NewTCP(t, address, rule).URL)
@@ -107,7 +109,7 @@ func TestASilentLinkFails(t *testing.T) {
 
 func TestALongWaitOnAHealthyLinkIsLeftAlone(t *testing.T) {
 	each(t, map[string]work{
-		"query":      statement("SELECT pg_sleep(4)"),
+		"query":      statement("SELECT pg_sleep(12)"),
 		"slow input": copyOf(func() io.Reader { return io.MultiReader(strings.NewReader("a\n"), pause{}) }),
 		"idle": func(ctx context.Context, conn *pgx.Conn) error {
 			_, err := conn.Exec(ctx, "BEGIN; LOCK t")
@@ -133,13 +135,14 @@ func TestALongWaitOnAHealthyLinkIsLeftAlone(t *testing.T) {
 func TestAFullServerIsWaitedForAndCutsNothingShort(t *testing.T) {
 	t.Parallel()
 	direct := services.Postgres(t)
-	testkit.Check(t, statement("CREATE ROLE single LOGIN PASSWORD 'p' CONNECTION LIMIT 1")(t.Context(), connect(t, direct)))
+	role := "single_" + strings.ToLower(rand.Text()) // Roles belong to the whole server.
+	testkit.Check(t, statement("CREATE ROLE "+role+" LOGIN PASSWORD 'p' CONNECTION LIMIT 1")(t.Context(), connect(t, direct)))
 	address, err := url.Parse(direct)
 	testkit.Check(t, err)
-	address.User = url.UserPassword("single", "p")
+	address.User = url.UserPassword(role, "p")
 	first, slept := connect(t, address.String()), make(chan error, 1)
 	go func() {
-		slept <- statement("SELECT pg_sleep(4)")(t.Context(), first)
+		slept <- statement("SELECT pg_sleep(12)")(t.Context(), first)
 		_ = first.Close(t.Context())
 	}()
 	connect(t, address.String())

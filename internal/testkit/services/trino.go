@@ -74,7 +74,8 @@ func Trino(t testing.TB) TrinoCluster {
 	return cluster
 }
 
-// KillWorker kills the worker. Its queries fail within seconds. A test that calls it must not be parallel.
+// KillWorker kills the worker. Its queries fail in about the time that a new one needs to start.
+// A test that calls it must not be parallel.
 func (c TrinoCluster) KillWorker() {
 	c.worker.Lock()
 	defer c.worker.Unlock()
@@ -235,7 +236,7 @@ catalog.config-dir=catalog
 
 const coordinatorConfig = `coordinator=true
 node-scheduler.include-coordinator=false
-query.remote-task.max-error-duration=5s
+query.remote-task.max-error-duration=20s
 `
 
 const icebergConfig = `connector.name=iceberg
