@@ -28,6 +28,9 @@ const (
 // Final reports whether a stream stays in this state for good.
 func (s State) Final() bool { return s == CommitSuccess || s == CommitFailed || s == Cancelled }
 
+// AppliedOrPending reports whether a stream's commit has applied or still may, so that loading its rows again could double them.
+func (s State) AppliedOrPending() bool { return s == CommitSubmitted || s == CommitSuccess }
+
 // FileState says who has a stream's staged files.
 type FileState string
 

@@ -206,7 +206,7 @@ func TestTheRecordsOfANewerReleaseAreRefused(t *testing.T) {
 	}
 	_, err := loaded.header("files")
 	testkit.WantError(t, err, fault.Unsupported, "newer release")
-	_, err = loaded.token(first.StreamID)
+	_, err = loaded.findCommit(first.StreamID, first.StreamID)
 	testkit.WantError(t, err, fault.Unsupported, "newer release")
 	loaded.Properties[formatProperty] = "3"
 	_, err = f.newTable(loaded.name, loaded.Table)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
@@ -73,22 +72,6 @@ func (t *table) snapshotOf(streamID string) *metadata.Snapshot {
 		}
 	}
 	return nil
-}
-
-// token returns the result of a stream's commit, or nil if the table holds no trace of one.
-func (t *table) token(streamID string) (*commit.Result, error) {
-	text, found := t.Properties[tokenPrefix+streamID]
-	if snapshot := t.snapshotOf(streamID); snapshot != nil {
-		text, found = snapshot.Summary[summaryResult], true
-	}
-	if !found {
-		return nil, nil
-	}
-	var result commit.Result
-	if err := versioned.Unmarshal([]byte(text), &result, "the record of stream "+streamID+"'s commit"); err != nil {
-		return nil, fault.From(err).At(t.place())
-	}
-	return &result, nil
 }
 
 // recordedTokens returns the properties of the tokens that the state store no longer needs.

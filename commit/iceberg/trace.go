@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -80,29 +81,44 @@ func startOf(spec *commit.Spec) int64 {
 	return spec.Table.Head.Sequence
 }
 
-// trace returns the result of the commit that took a stream's files, which may be a retry's that the store has forgotten.
-// If the table can no longer tell whether there was one, the error is Untraceable.
-func (t *table) trace(streamID string, spec *commit.Spec) (*commit.Result, error) {
-	origin := spec.Origin()
+// findCommit is the one function that says whether a stream's commit is in this reading of the table. It returns the result
+// that the commit's snapshot, token or receipt holds, or nil. The commit may be that of another retry of the same origin,
+// which a restored store has forgotten.
+func (t *table) findCommit(streamID, origin string) (result *commit.Result, err error) {
 	receipts, err := t.receipts(origin)
 	if err != nil {
 		return nil, err
 	}
 	by := streamID
-	at := slices.IndexFunc(receipts, func(r receipt) bool { return r.origin == origin })
+	at := slices.IndexFunc(receipts, func(r receipt) bool { return r.origin == origin || r.stream == origin })
 	if at >= 0 {
 		by = receipts[at].stream
 	} else if i := slices.IndexFunc(t.Snapshots, func(s *metadata.Snapshot) bool { return originOf(s.Summary) == origin }); i >= 0 {
 		by = t.Snapshots[i].Summary[summaryStream]
 	}
-	result, err := t.token(by)
-	if result == nil && err == nil && at >= 0 {
+	token, found := t.Properties[tokenPrefix+by]
+	if snapshot := t.snapshotOf(by); snapshot != nil {
+		token, found = snapshot.Summary[summaryResult], true
+	}
+	switch {
+	case found:
+		result = new(commit.Result)
+		if err := versioned.Unmarshal([]byte(token), result, "the record of stream "+by+"'s commit"); err != nil {
+			return nil, fault.From(err).At(t.place())
+		}
+	case at >= 0:
 		result, err = receipts[at].result(t)
 	}
 	if result != nil && by != streamID {
 		result.CommittedBy = by
 	}
-	if result != nil || err != nil {
+	return result, err
+}
+
+// trace is findCommit for callers that rely on a nil result: it gives Untraceable if the commit's records may have been dropped.
+func (t *table) trace(streamID string, spec *commit.Spec) (*commit.Result, error) {
+	origin := spec.Origin()
+	if result, err := t.findCommit(streamID, origin); result != nil || err != nil {
 		return result, err
 	}
 	h, err := t.horizon()
@@ -176,7 +192,8 @@ func (l *lake) CommitStatus(ctx context.Context, name, streamID string, result c
 	if err != nil || t == nil || t.UUID != result.TableUUID {
 		return commit.InEffect, err
 	}
-	if t.undone(result.Committer(streamID)) {
+	committer := result.Committer(streamID)
+	if t.undone(committer) {
 		return commit.Undone, nil
 	}
 	id, err := strconv.ParseInt(result.SnapshotID, 10, 64)
@@ -186,11 +203,11 @@ func (l *lake) CommitStatus(ctx context.Context, name, streamID string, result c
 	if t.lost(id, result.Sequence) {
 		return commit.Lost, nil
 	}
-	receipts, err := t.receipts(result.SnapshotID)
-	if err != nil || t.Snapshot(id) != nil || slices.ContainsFunc(receipts, func(r receipt) bool { return r.snapshotID == id }) {
+	if found, err := t.findCommit(committer, committer); err != nil || found != nil && found.SnapshotID == result.SnapshotID {
 		return commit.InEffect, err
 	}
-	// The catalog was restored if the commit wrote a receipt, or lies where all have one, and that was not dropped.
+	// The table has no record of the commit. If it should still have the receipt, the catalog was restored from a backup.
+	// Every commit from the horizon's Began on wrote one, as did any whose result has Since.
 	h, err := t.horizon()
 	covered := h.Began != 0 && h.Began <= result.Sequence
 	if covered && result.Sequence > h.Sequence || !covered && result.Since != 0 {

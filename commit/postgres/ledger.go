@@ -76,39 +76,35 @@ func readEntry(ctx context.Context, tx pgx.Tx, streamID string) (e entry, err er
 	return e, err
 }
 
-// readOutcome is readEntry that also finds the commit of another stream with the same origin.
-func readOutcome(ctx context.Context, tx pgx.Tx, streamID string, spec *commit.Spec) (entry, error) {
-	own, err := readEntry(ctx, tx, streamID)
-	if err != nil || own.result != nil || spec.Origin() == streamID {
-		return own, err
-	}
-	origin, err := readEntry(ctx, tx, spec.Origin())
-	if own.result = origin.result; own.result != nil {
-		own.result.CommittedBy = own.result.Committer(spec.Origin())
-	}
+// findCommit is the one function that says whether a stream's commit applied. It returns the stream's entry, with the
+// result of another stream of the same origin if that one committed, from one snapshot of the ledger.
+func (d *database) findCommit(ctx context.Context, streamID, origin string) (own entry, err error) {
+	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
+		if own, err = readEntry(ctx, tx, streamID); err != nil || own.result != nil || origin == streamID {
+			return err
+		}
+		first, err := readEntry(ctx, tx, origin)
+		if own.result = first.result; own.result != nil {
+			own.result.CommittedBy = own.result.Committer(origin)
+		}
+		return err
+	})
 	return own, err
 }
 
 // Trace can always tell, since the ledger keeps every row.
-func (d *database) Trace(ctx context.Context, streamID string, spec *commit.Spec) (result *commit.Result, err error) {
-	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		found, err := readOutcome(ctx, tx, streamID, spec)
-		result = found.result
-		return err
-	})
-	return result, err
+func (d *database) Trace(ctx context.Context, streamID string, spec *commit.Spec) (*commit.Result, error) {
+	found, err := d.findCommit(ctx, streamID, spec.Origin())
+	return found.result, err
 }
 
 // CommitStatus finds a commit lost if the ledger lacks it, as after the restore of an earlier backup.
-func (d *database) CommitStatus(ctx context.Context, _, streamID string, result commit.Result) (standing commit.Status, err error) {
-	err = d.inspect(ctx, func(ctx context.Context, tx pgx.Tx) error {
-		found, err := readEntry(ctx, tx, result.Committer(streamID))
-		if err == nil && found.result == nil {
-			standing = commit.Lost
-		}
-		return err
-	})
-	return standing, err
+func (d *database) CommitStatus(ctx context.Context, _, streamID string, result commit.Result) (commit.Status, error) {
+	committer := result.Committer(streamID)
+	if found, err := d.findCommit(ctx, committer, committer); err != nil || found.result != nil {
+		return commit.InEffect, err
+	}
+	return commit.Lost, nil
 }
 
 // checkLabel refuses a label that the table has had, and keeps others from taking it until the transaction ends.

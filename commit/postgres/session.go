@@ -26,15 +26,11 @@ type view struct {
 }
 
 func (s session) Load(ctx context.Context) (commit.View, error) {
-	v := &view{session: s}
-	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
-		v.entry, err = readOutcome(ctx, tx, s.job.StreamID, s.job.Spec)
-		return err
-	})
+	found, err := s.findCommit(ctx, s.job.StreamID, s.job.Spec.Origin())
 	if err != nil {
 		return nil, err
 	}
-	return v, nil
+	return &view{session: s, entry: found}, nil
 }
 
 func (v *view) Applied() *commit.Result { return v.entry.result }

@@ -133,7 +133,7 @@ func (r *run) abandon(ctx context.Context, stream *engine.Stream, cause error) (
 	report.Rows.Read = r.observer.Rows.Load()
 	interrupted := ctx.Err() != nil
 	switch {
-	case mayApply(report.State):
+	case report.State.AppliedOrPending():
 		return report, errSubmitted(stream)
 	case errors.Is(cause, fault.Busy), errors.Is(cause, fault.Fenced), errors.Is(context.Cause(ctx), fault.Busy):
 		return report, fault.New(fault.Busy, "another load has taken stream %s over", stream.ID()).WithHint("run this one again to learn how it ends")
@@ -152,7 +152,7 @@ func (r *run) abandon(ctx context.Context, stream *engine.Stream, cause error) (
 	if !errors.Is(cause, errStartOver) {
 		reason = fault.From(cause).Error()
 	}
-	if report.State = cmp.Or(r.discard(ctx, stream, reason), report.State); mayApply(report.State) {
+	if report.State = cmp.Or(r.discard(ctx, stream, reason), report.State); report.State.AppliedOrPending() {
 		return report, errSubmitted(stream)
 	}
 	return report, cause
@@ -167,10 +167,6 @@ func lastKnownState(ctx context.Context, stream *engine.Stream) statemachine.Sta
 		return statemachine.Created
 	}
 	return record.State
-}
-
-func mayApply(state statemachine.State) bool {
-	return state == statemachine.CommitSubmitted || state == statemachine.CommitSuccess
 }
 
 func errSubmitted(stream *engine.Stream) error {

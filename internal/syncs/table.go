@@ -163,7 +163,7 @@ func wasSubmitted(ctx context.Context, stream *engine.Stream, err error) (bool, 
 		return false, err
 	}
 	record, err := stream.Record(ctx)
-	return record.State == statemachine.CommitSubmitted || record.State == statemachine.CommitSuccess, err
+	return record.State.AppliedOrPending(), err
 }
 
 // giveUp words a table's last failure, and makes sure that "failed" means that nothing was changed or will be.
@@ -186,16 +186,15 @@ func (e *execution) giveUp(ctx context.Context, report load.Report, result Table
 	if index < 0 {
 		return e.keepEarlierDoubt(report, result, streams)
 	}
-	switch last := streams[index]; last.State {
-	case statemachine.CommitSubmitted, statemachine.CommitSuccess:
+	switch last := streams[index]; {
+	case last.State.AppliedOrPending():
 		// An earlier attempt sent it, and the last could not get as far as asking.
 		report.Status, report.StreamID, report.State = load.Unknown, last.ID, last.State
-	case statemachine.Created, statemachine.Sealed:
+	case !last.State.Final():
 		// No later run has this label, so none would resume the stream. If this fails, it expires.
 		if state, err := store.Cancel(ctx, last.ID, report.Error.Error()); err == nil {
 			report.StreamID, report.State = last.ID, state
 		}
-	default:
 	}
 	return report
 }

@@ -89,7 +89,7 @@ var mutants = []mutant{
 	},
 	{
 		name: "receipt that outlives the token", file: iceberg + "trace.go",
-		old: "if result == nil && err == nil && at >= 0 {", new: "if false {",
+		old: "case at >= 0:", new: "case false:",
 		caughtBy: simulation, saying: anyPromise,
 	},
 	{
