@@ -22,7 +22,7 @@ import (
 // kafkaKey is the attribute in which the service keeps the key of a record that came through its Kafka interface.
 const kafkaKey = "__kafka_key__"
 
-// shortestTTL holds whatever a topic's TTL is now, since it may have been raised.
+// shortestTTL is the least TTL that the service allows. The topic's own TTL proves nothing, since it may have been raised.
 const shortestTTL = 24 * time.Hour
 
 // Topic implements topic.Topic. An offset is a sequence, which the rows of one batch share.
@@ -51,8 +51,8 @@ func (t *Topic) Identify() topic.Identity {
 	return topic.Identity{Address: "datahub://" + t.address.Host + "/" + t.address.Name(), Name: t.address.Topic, Unit: "shard"}
 }
 
-// Survey implements topic.Topic.
-func (t *Topic) Survey(ctx context.Context) (state topic.State, err error) {
+// Describe implements topic.Topic.
+func (t *Topic) Describe(ctx context.Context) (state topic.State, err error) {
 	before, err := t.handle.Info(ctx)
 	if err == nil {
 		state.Partitions, err = t.settledPartitions(ctx)
@@ -182,7 +182,8 @@ func (t *Topic) Read(ctx context.Context, r topic.Range, emit func([]topic.Messa
 	return t.unlessRecreated(ctx, nil)
 }
 
-// explainSilence says why a shard gives nothing where it had records. Only an empty shard shows that they expired.
+// explainSilence returns the error for a shard that returns nothing where it had records. That is a gap only if the shard is
+// empty.
 func (t *Topic) explainSilence(ctx context.Context, r topic.Range) error {
 	_, found, err := t.handle.LastRecord(ctx, strconv.Itoa(int(r.Partition)))
 	if err == nil && !found {
@@ -191,7 +192,7 @@ func (t *Topic) explainSilence(ctx context.Context, r topic.Range) error {
 	return t.address.Explain(cmp.Or(err, fmt.Errorf("shard %d gives nothing at sequence %d, though it reached to %d", r.Partition, r.From, r.To)))
 }
 
-// unlessRecreated returns outcome if the topic is still the one that was surveyed.
+// unlessRecreated returns outcome, or an error if the topic was deleted and created again since Describe.
 func (t *Topic) unlessRecreated(ctx context.Context, outcome error) error {
 	if errors.Is(outcome, fault.Unavailable) {
 		return outcome

@@ -163,7 +163,7 @@ func TestRecreationDuringASurvey(t *testing.T) {
 		}
 		return none
 	})
-	_, err := f.open().Survey(t.Context())
+	_, err := f.open().Describe(t.Context())
 	f.fails(err, "deleted and made again")
 }
 
@@ -196,7 +196,7 @@ func TestASilentShardIsAGapOnlyIfItIsEmpty(t *testing.T) {
 	f := start(t)
 	f.put(0, 1, "a")
 	opened := f.open()
-	_, err := opened.Survey(t.Context())
+	_, err := opened.Describe(t.Context())
 	testkit.Check(f, err)
 	opened.patience = 0
 	read := func() error {

@@ -46,9 +46,9 @@ func (r nothingAt) Error() string {
 	return fmt.Sprintf("partition %d gives nothing at offset %d, though it reached to %d", r.Partition, r.From, r.To)
 }
 
-// Reach implements topic.Replicated. It searches for the end of the last batch. A slow broker can make that seem too
+// ReadableEnd implements topic.Replicated. It searches for the end of the last batch. A slow broker can make that seem too
 // early, which only leaves messages to the next load.
-func (t *Topic) Reach(ctx context.Context, r topic.Range) (int64, error) {
+func (t *Topic) ReadableEnd(ctx context.Context, r topic.Range) (int64, error) {
 	t.mu.Lock()
 	compacts := strings.Contains(t.policy, "compact")
 	t.mu.Unlock()

@@ -122,8 +122,8 @@ func (t *Topic) Close() error {
 	return nil
 }
 
-// Survey implements topic.Topic. A partition ends at its last stable offset, before any transaction that is still open.
-func (t *Topic) Survey(ctx context.Context) (state topic.State, err error) {
+// Describe implements topic.Topic. A partition ends at its last stable offset, before any transaction that is still open.
+func (t *Topic) Describe(ctx context.Context) (state topic.State, err error) {
 	err = t.retry(ctx, t.surveyPatience, func(ctx context.Context, _ bool) error {
 		id, leaders, err := t.describe(ctx)
 		if err != nil {

@@ -42,7 +42,7 @@ func TestASurveyAsksAllLeadersAtOnce(t *testing.T) {
 	opened, err := Open(address, resource.New(0, 0, ""))
 	testkit.Check(t, err)
 	defer opened.Close()
-	if state, err := opened.Survey(t.Context()); err != nil || len(state.Partitions) != brokers {
+	if state, err := opened.Describe(t.Context()); err != nil || len(state.Partitions) != brokers {
 		t.Errorf("got %+v, %v", state, err)
 	}
 }

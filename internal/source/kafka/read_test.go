@@ -27,7 +27,7 @@ func surveyed(t *testing.T) (*kfake.Cluster, *Topic) {
 	t.Cleanup(func() { opened.Close() })
 	testkit.Check(t, opened.client.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: []byte("v")}).FirstErr())
 	opened.surveyPatience, opened.readPatience = time.Minute, time.Minute
-	_, err = opened.Survey(t.Context())
+	_, err = opened.Describe(t.Context())
 	testkit.Check(t, err)
 	return cluster, opened
 }
@@ -104,7 +104,7 @@ func TestABrokerThatIsGoneIsAnError(t *testing.T) {
 	cluster, opened := surveyed(t)
 	cluster.Close()
 	opened.surveyPatience, opened.readPatience = 200*time.Millisecond, 200*time.Millisecond
-	_, surveyErr := opened.Survey(t.Context())
+	_, surveyErr := opened.Describe(t.Context())
 	readErr := opened.Read(t.Context(), topic.Range{To: 1}, nil)
 	if !errors.Is(surveyErr, fault.Unavailable) || !errors.Is(readErr, fault.Unavailable) {
 		t.Errorf("got %v and %v", surveyErr, readErr)

@@ -91,7 +91,7 @@ type avroDecoder struct {
 func (d *avroDecoder) decode(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 	id, datum, err := unframe(message.Value)
 	if err == nil && d.decoders[id] == nil {
-		err = d.learn(ctx, id)
+		err = d.addDecoder(ctx, id)
 	}
 	if err == nil {
 		err = appendDatum(d.decoders[id], batch, datum)
@@ -99,7 +99,7 @@ func (d *avroDecoder) decode(ctx context.Context, batch *rows.Batch, message *Me
 	return rows.Put, rejectBad(batch, err)
 }
 
-func (d *avroDecoder) learn(ctx context.Context, id uint32) error {
+func (d *avroDecoder) addDecoder(ctx context.Context, id uint32) error {
 	writer, err := writerSchema(ctx, d.registry, id)
 	if err != nil {
 		return err

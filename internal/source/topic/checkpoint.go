@@ -19,7 +19,7 @@ type position struct {
 	TopicID string `json:"topic_id,omitempty"`
 	// Offsets has, by partition, the next offset to read.
 	Offsets map[int32]int64 `json:"offsets"`
-	// Epochs has, by partition, the epoch of the leader that wrote the offset before that one, where it is known.
+	// Epochs has, by partition, the leader epoch of the last offset that was read, where it is known.
 	Epochs map[int32]int32 `json:"epochs,omitempty"`
 	// Finished are the closed partitions that were read to their end, and so may vanish without loss.
 	Finished []int32 `json:"finished,omitempty"`
@@ -27,7 +27,7 @@ type position struct {
 	Compaction *compaction `json:"compaction,omitempty"`
 }
 
-// The ways on from a gap. Where it is not known what was loaded, to go on could repeat messages or pass over some.
+// The hints for a gap. hintSkip is safe only if it is known what was loaded; otherwise going on could repeat or miss messages.
 const (
 	hintSkip    = "to go on with what is there, use --on-gap skip"
 	hintRestart = "start again in a new table, or with --mode overwrite, which leaves in this one only what the topic holds now"
@@ -42,7 +42,7 @@ func parsePosition(checkpoint *commit.Checkpoint) (position, error) {
 	if err == nil && at.Offsets == nil {
 		err = errors.New("it has no offsets")
 	}
-	// Decoded as above, null is 0, and "0" and "00" are one partition. Either would load messages again.
+	// The decoder above reads null as 0, and takes "0" and "00" for one partition. Either would load messages again.
 	var written struct{ Offsets map[string]*int64 }
 	if err == nil && (json.Unmarshal(checkpoint.Value, &written) != nil || len(written.Offsets) != len(at.Offsets)) {
 		err = errors.New("it names a partition twice, or goes on after its end")
@@ -98,8 +98,8 @@ func (s *Source) firstStarts(ctx context.Context) (map[int32]int64, error) {
 	return starts, nil
 }
 
-// nextStarts says where each partition is read from after a checkpoint, and whether that skips a gap.
-// It takes the epochs that no longer hold out of from.
+// nextStarts says where each partition is read from after a checkpoint, and whether that skips a gap. It deletes from from.Epochs
+// the epochs that the log no longer has.
 func (s *Source) nextStarts(ctx context.Context, from position) (starts map[int32]int64, skipped bool, err error) {
 	starts = map[int32]int64{}
 	for _, partition := range s.state.Partitions {
@@ -114,12 +114,12 @@ func (s *Source) nextStarts(ctx context.Context, from position) (starts map[int3
 		return nil, false, err
 	}
 	gap := func(partition int32, hint, format string, args ...any) {
-		// hintSkip would go on past every gap, so it is offered only if it suits them all.
+		// --on-gap skip skips every gap, so an error with another hint takes precedence over one with hintSkip.
 		if skipped = true; err == nil || hint != hintSkip {
 			err = s.gap(s.partitionName(partition), hint, fmt.Sprintf(format, args...))
 		}
 	}
-	for _, id := range s.vanished(from, starts) {
+	for _, id := range s.deletedUnread(from, starts) {
 		gap(id, hintSkip, "it is gone, and the checkpoint does not show that it was read to its end")
 	}
 	for _, partition := range s.state.Partitions {
@@ -149,7 +149,8 @@ func (s *Source) nextStarts(ctx context.Context, from position) (starts map[int3
 	return starts, skipped, err
 }
 
-// mayHaveExpired is false if the topic is too young for that, or if an ancestor, whose messages are older, still has some.
+// mayHaveExpired reports whether retention may have removed messages of a partition. It cannot have if the topic is too young, or
+// if an ancestor, whose messages are older, still has some.
 func (s *Source) mayHaveExpired(partition Partition) bool {
 	for ancestors, i := slices.Clone(partition.Parents), 0; i < len(ancestors); i++ {
 		ancestor := s.partition(ancestors[i])
@@ -167,9 +168,9 @@ func (s *Source) mayHaveExpired(partition Partition) bool {
 
 func recreated(then, now string) bool { return then != "" && now != "" && then != now }
 
-// vanished returns the partitions that are no longer listed and may have held unread messages: those that the
-// checkpoint knows, and those that came and went since, which only their children show.
-func (s *Source) vanished(from position, listed map[int32]int64) []int32 {
+// deletedUnread returns the partitions that are no longer listed and may have held unread messages. They are known from the
+// checkpoint or, if they were created and deleted since, as the parents of listed partitions.
+func (s *Source) deletedUnread(from position, listed map[int32]int64) []int32 {
 	known := slices.Collect(maps.Keys(from.Offsets))
 	for _, partition := range s.state.Partitions {
 		if _, seen := from.Offsets[partition.ID]; !seen {
@@ -183,7 +184,7 @@ func (s *Source) vanished(from position, listed map[int32]int64) []int32 {
 	})
 }
 
-// expired is gap for messages whose number is known.
+// expired handles a gap of known offsets, and counts them as skipped.
 func (s *Source) expired(partition int32, gap Gap) error {
 	place, what := s.partitionName(partition), fmt.Sprintf("retention removed offsets %d to %d before they were loaded", gap.From, gap.Next-1)
 	err := s.gap(place, hintSkip, what)
@@ -193,7 +194,7 @@ func (s *Source) expired(partition int32, gap Gap) error {
 	return err
 }
 
-// gap stops the load, or tells the user what it goes on without.
+// gap returns the error for a gap. With --on-gap skip it only tells the user.
 func (s *Source) gap(place, hint, what string) error {
 	if s.options.OnGap != "skip" {
 		return fault.New(fault.BadInput, "%s", what).At(place).WithHint("%s", hint)

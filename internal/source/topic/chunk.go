@@ -13,8 +13,8 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// reading is how the messages of one load become batches.
-type reading struct {
+// batcher turns the messages of one load into batches.
+type batcher struct {
 	source     *Source
 	newDecoder func() Decoder
 	columns    schema.Schema
@@ -36,34 +36,34 @@ func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merge
 		return err
 	}
 	layout, parts := s.layout, len(s.layout.Inputs)
-	r := &reading{source: s, columns: to.Columns, given: slices.Concat(to.Positions[:parts]...)}
-	r.newDecoder = func() Decoder { return layout.NewDecoder(to) }
-	r.scalars = scalar.Options{TruncateNanos: request.TruncateNanos, Zone: zone, Naming: request.Naming.Nested()}
+	b := &batcher{source: s, columns: to.Columns, given: slices.Concat(to.Positions[:parts]...)}
+	b.newDecoder = func() Decoder { return layout.NewDecoder(to) }
+	b.scalars = scalar.Options{TruncateNanos: request.TruncateNanos, Zone: zone, Naming: request.Naming.Nested()}
 	if s.options.MetaColumns {
-		r.meta = to.Positions[parts]
-		if err := r.checkMeta(); err != nil {
+		b.meta = to.Positions[parts]
+		if err := b.checkMeta(); err != nil {
 			return err
 		}
 	}
 	for _, key := range s.env.Keys {
 		// A key that names no column is refused when the stream is created.
-		position := r.columns.Index(key)
+		position := b.columns.Index(key)
 		if position < 0 {
-			position, _ = schema.Naming{}.Matcher(r.columns).Find(key)
+			position, _ = schema.Naming{}.Matcher(b.columns).Find(key)
 		}
-		if position >= 0 && !slices.Contains(r.meta, position) {
-			r.keys = append(r.keys, position)
+		if position >= 0 && !slices.Contains(b.meta, position) {
+			b.keys = append(b.keys, position)
 		}
 	}
-	r.matcher = request.Naming.Matcher(r.columns)
-	r.chunks.New = func() any { return r.newChunk() }
-	s.reading = r
+	b.matcher = request.Naming.Matcher(b.columns)
+	b.chunks.New = func() any { return b.newChunk() }
+	s.batcher = b
 	return nil
 }
 
 // chunk is some messages of one partition, and then their rows. It is the Origin of its batch.
 type chunk struct {
-	*reading
+	*batcher
 	partition int32
 	messages  []Message
 	sequence  []int64
@@ -78,20 +78,20 @@ type chunk struct {
 	marks         []rows.Mark
 }
 
-func (r *reading) newChunk() *chunk {
-	c := &chunk{reading: r, decode: r.newDecoder(), unwrapper: r.source.newUnwrapper(), gauge: rows.NewGauge(r.columns, chunkBytes)}
-	c.values.Columns = make([]*rows.Column, len(r.columns))
-	for _, position := range slices.Concat(r.given, r.keys) {
-		c.values.Columns[position] = rows.NewColumn(r.columns[position].Type)
+func (b *batcher) newChunk() *chunk {
+	c := &chunk{batcher: b, decode: b.newDecoder(), unwrapper: b.source.newUnwrapper(), gauge: rows.NewGauge(b.columns, chunkBytes)}
+	c.values.Columns = make([]*rows.Column, len(b.columns))
+	for _, position := range slices.Concat(b.given, b.keys) {
+		c.values.Columns[position] = rows.NewColumn(b.columns[position].Type)
 	}
 	c.batch.Columns = slices.Clone(c.values.Columns)
-	for _, position := range r.meta {
-		c.batch.Columns[position] = rows.NewColumn(r.columns[position].Type)
+	for _, position := range b.meta {
+		c.batch.Columns[position] = rows.NewColumn(b.columns[position].Type)
 	}
 	return c
 }
 
-// fill turns the messages into the batch, or the first of them if they take much as columns.
+// fill decodes the messages into the batch. If the batch gets full, it leaves the remaining ones in rest.
 func (c *chunk) fill(ctx context.Context) error {
 	c.batch.Reset()
 	c.values = rows.Batch{Columns: c.values.Columns}

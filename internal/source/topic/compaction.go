@@ -6,55 +6,55 @@ import (
 	"time"
 )
 
-// Compactable is a Topic from which compaction may remove messages. It removes a tombstone once State.TombstoneRetention
-// has passed, counted by the broker's clock from its arrival or later, whatever time the message carries.
+// Compactable is a Topic from which compaction may remove messages, which leaves holes in its offsets. A tombstone stays for at
+// least State.TombstoneRetention after its arrival by the broker's clock, whatever time the message carries.
 type Compactable interface {
 	// ReadWithHoles is Read, and also tells onHole of the offsets that compaction has removed.
 	ReadWithHoles(ctx context.Context, r Range, onHole func(Gap) error, emit func([]Message) error) error
 }
 
-// compaction is the part of a position that tells whether a hole behind it can have been an expired tombstone.
+// compaction is the part of a position that tells whether a hole after it may have been an expired tombstone.
 type compaction struct {
-	// Time is when the ends were fixed. No later offset had been open to compaction by then.
+	// Time is when the load fixed its ends. Compaction could not have reached any later offset by then.
 	Time time.Time `json:"time"`
-	// RetentionMillis is as it was then, since raising it brings no tombstone back.
+	// RetentionMillis is the tombstone retention at Time. Raising it later brings no tombstone back.
 	RetentionMillis int64 `json:"retention_ms"`
-	// Empty has, by partition, the end of a hole that began at the position, and needs no second look.
+	// Empty has, by partition, the end of a hole that starts at the position and was already checked.
 	Empty map[int32]int64 `json:"empty,omitempty"`
 }
 
-// Below this retention no load can count on following in time, so none commits just to renew its time.
+// With a retention below shortestRenewed no load can count on coming in time, so none commits only to renew compaction.Time.
 const shortestRenewed = time.Second
 
-// watchHoles makes an upsert that goes on from a checkpoint look for lost tombstones, and a keyed load store its time.
-// It returns whether that time must be stored even if nothing is read.
-func (s *Source) watchHoles(ctx context.Context, from position, surveyed time.Time, empty map[int32]int64) (renew bool, err error) {
+// watchHoles records compaction.Time for a keyed load. For an upsert that goes on from a checkpoint it also turns on the check
+// for expired tombstones. It reports whether the checkpoint must be stored even if nothing is read.
+func (s *Source) watchHoles(ctx context.Context, from position, described time.Time, emptyEnds map[int32]int64) (renew bool, err error) {
 	if len(s.env.Keys) == 0 || !s.state.MayCompact && from.Compaction == nil {
 		return false, nil
 	}
 	retention := s.state.TombstoneRetention
-	if retention > 0 || len(empty) > 0 {
-		s.detail.End.Compaction = &compaction{Time: surveyed.UTC().Truncate(time.Millisecond), RetentionMillis: retention.Milliseconds(), Empty: empty}
+	if retention > 0 || len(emptyEnds) > 0 {
+		s.detail.End.Compaction = &compaction{Time: described.UTC().Truncate(time.Millisecond), RetentionMillis: retention.Milliseconds(), Empty: emptyEnds}
 	}
 	if !s.env.Upsert || from.Offsets == nil {
 		return false, nil
 	}
 	s.detail.Watched = &from
 	for _, partition := range s.state.Partitions {
-		// Where only compaction removes messages, nextStarts has passed over these.
+		// If only compaction removes messages, nextStarts has skipped these offsets without a check.
 		if next := from.Offsets[partition.ID]; s.state.Compacted && next < partition.First {
 			if err := s.holeCheck(ctx, partition.ID)(Gap{From: next, Next: partition.First}); err != nil {
 				return false, err
 			}
 		}
 	}
-	for partition, end := range empty {
+	for partition, end := range emptyEnds {
 		if err := s.holeCheck(ctx, partition)(Gap{From: s.detail.End.Offsets[partition], Next: end}); err != nil {
 			return false, err
 		}
 		renew = renew || from.Compaction == nil || from.Compaction.Empty[partition] != end
 	}
-	// Otherwise the time would grow old on a quiet topic, however often it is loaded.
+	// Without renewal, the time would grow old on a quiet topic, however often it is loaded.
 	stale := from.Compaction == nil || time.Since(from.Compaction.Time) > s.retention()/2
 	return renew || stale && retention >= shortestRenewed, nil
 }
@@ -66,7 +66,8 @@ func (s *Source) retention() time.Duration {
 	return s.state.TombstoneRetention
 }
 
-// holeCheck returns what judges the holes of a partition, in order. It is nil if they do not matter.
+// holeCheck returns a function that refuses a hole which may hide an expired tombstone. It must be given a partition's holes in
+// order. It is nil if holes do not matter to this load.
 func (s *Source) holeCheck(ctx context.Context, partition int32) func(Gap) error {
 	from, settled := s.detail.Watched, false
 	if from == nil {
@@ -78,7 +79,7 @@ func (s *Source) holeCheck(ctx context.Context, partition int32) func(Gap) error
 		}
 		horizon := time.Now().Add(-s.retention())
 		if then := from.Compaction; then == nil {
-			// The checkpoint has no time, but all that follows a young message is young.
+			// The checkpoint has no time. But if a message before the hole is within the retention, so is all that follows.
 			young, err := s.topic.OffsetAt(ctx, partition, horizon)
 			if settled = young < hole.From; err != nil || settled {
 				return err

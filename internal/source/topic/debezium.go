@@ -26,10 +26,10 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 		return Layout{}, err
 	}
 	typed := make([]schema.Input, len(types))
-	for i, kind := range types {
-		typed[i] = schema.Input{Columns: kind.Columns(), Strict: true}
+	for i, t := range types {
+		typed[i] = schema.Input{Columns: t.Columns(), Strict: true}
 	}
-	// The JSON decoder needs the schemas' types, so to the guesser they are known.
+	// The JSON decoder must use the schemas' types, so the guesser is given those columns as known ones.
 	merged, err := request.Merge(typed...)
 	if err != nil {
 		return Layout{}, err
@@ -38,8 +38,8 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 		f.source.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
 	conclusion, err := f.source.jsonFormat().conclude(request, func(observe func([]byte) error) error {
-		for _, kind := range types {
-			if err := observe(nullsFor(kind.Columns())); err != nil {
+		for _, t := range types {
+			if err := observe(nullsFor(t.Columns())); err != nil {
 				return err
 			}
 		}
@@ -66,11 +66,11 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 			case err != nil:
 				return rows.Put, rejectBad(batch, err)
 			case event.deletes:
-				return rows.Tombstone, &deletion{before: event.before, kind: event.beforeKind}
-			case event.kind == nil && !untyped, event.kind != nil && !slices.Contains(types, event.kind):
+				return rows.Tombstone, &deletion{before: event.before, beforeType: event.beforeType}
+			case event.afterType == nil && !untyped, event.afterType != nil && !slices.Contains(types, event.afterType):
 				return rows.Put, source.ErrGuessWrong
 			default:
-				if err = decoder.Append(batch, row); len(batch.Bad) > bad && event.kind == nil {
+				if err = decoder.Append(batch, row); len(batch.Bad) > bad && event.afterType == nil {
 					hintAtEncoding(&batch.Bad[bad], to.Columns)
 				}
 				return rows.Put, err
@@ -86,10 +86,10 @@ func (f debeziumFormat) types(ctx context.Context, scan Scan) (types []*connect.
 		event, err := events.open(ctx, message)
 		switch {
 		case err != nil || event.deletes:
-		case event.kind == nil:
+		case event.afterType == nil:
 			untyped = true
-		case !slices.Contains(types, event.kind):
-			types = append(types, event.kind)
+		case !slices.Contains(types, event.afterType):
+			types = append(types, event.afterType)
 		}
 		return ignoreBad(err)
 	})
@@ -112,12 +112,12 @@ func hintAtEncoding(bad *rows.BadRow, columns schema.Schema) {
 	}
 }
 
-// event is one change. Its texts are JSON objects, or nil.
+// event is one change. after and before are JSON objects, or nil.
 type event struct {
 	deletes       bool
 	after, before []byte
-	// kind is the type of after, and beforeKind that of a delete's before.
-	kind, beforeKind *connect.Type
+	// The types are nil for an event without a schema. beforeType is set only for a delete.
+	afterType, beforeType *connect.Type
 }
 
 // events reads change events, for one goroutine.
@@ -139,12 +139,12 @@ func (f debeziumFormat) newEvents(request source.Request) *events {
 }
 
 func (e *events) open(ctx context.Context, message *Message) (event, error) {
-	payload, kind, err := e.unwrapper.unwrap(ctx, message.Value, e.isAvro)
+	payload, t, err := e.unwrapper.unwrap(ctx, message.Value, e.isAvro)
 	if err != nil {
 		return event{}, err
 	}
 	if payload[0] == 'n' {
-		// Some converters write a tombstone so.
+		// Some converters write a tombstone as a null payload.
 		return event{deletes: true}, nil
 	}
 	var operation, before, after []byte
@@ -160,9 +160,9 @@ func (e *events) open(ctx context.Context, message *Message) (event, error) {
 	}
 	switch op := string(operation); {
 	case (op == `"c"` || op == `"r"` || op == `"u"`) && after != nil:
-		return event{after: after, before: before, kind: kind.Field("after")}, nil
+		return event{after: after, before: before, afterType: t.Field("after")}, nil
 	case op == `"d"`:
-		return event{deletes: true, before: before, beforeKind: kind.Field("before")}, nil
+		return event{deletes: true, before: before, beforeType: t.Field("before")}, nil
 	case op == `"t"`:
 		return event{}, fault.New(fault.Unsupported, "the source table was truncated here, which a load cannot apply").
 			WithHint("load what came after it into a new table, with --from TIME")
@@ -187,11 +187,11 @@ func (e *events) row(ctx context.Context, message *Message) ([]byte, event, erro
 				}
 			}
 		}
-		kind, hint := change.kind.Field(string(name)), ""
-		if change.kind == nil {
-			kind, hint = e.impliedType(name), hintUntyped
+		t, hint := change.afterType.Field(string(name)), ""
+		if change.afterType == nil {
+			t, hint = e.impliedType(name), hintUntyped
 		}
-		if plain, err = kind.Plain(connect.AppendName(plain, name), value); err != nil {
+		if plain, err = t.Plain(connect.AppendName(plain, name), value); err != nil {
 			bad := asBadMessage(string(name), err)
 			bad.hint = cmp.Or(hint, bad.hint)
 			return nil, change, bad
@@ -201,8 +201,8 @@ func (e *events) row(ctx context.Context, message *Message) ([]byte, event, erro
 	return e.plain, change, nil
 }
 
-// unchanged returns the true value of a column that is unavailable in the row, or nil if the event does not have it.
-// Only a large value is ever unavailable, so a blank one is a stand-in too.
+// unchanged looks in before for the value of a column that is unavailable in after, and returns nil if it is not there. Only
+// large values are ever unavailable, so a blank value in before is a placeholder too.
 func (c event) unchanged(column []byte) []byte {
 	for name, value := range connect.Members(c.before) {
 		if string(name) == string(column) && value[0] != 'n' && !connect.IsUnavailable(value) && !connect.IsBlank(value) {
@@ -213,17 +213,17 @@ func (c event) unchanged(column []byte) []byte {
 }
 
 func (e *events) impliedType(name []byte) *connect.Type {
-	kind, found := e.untyped[string(name)]
+	t, found := e.untyped[string(name)]
 	if !found {
 		var column schema.Type
-		// The decoder reports a name that is in doubt.
+		// The decoder reports an ambiguous name.
 		if index, _ := e.matcher.Find(string(name)); index >= 0 {
 			column = e.request.Known[index].Type
 		} else {
 			column, _ = e.request.TypeFor(schema.Field{Name: e.request.Naming.NewName(string(name))}, string(name))
 		}
-		kind = connect.Untyped(column)
-		e.untyped[string(name)] = kind
+		t = connect.Untyped(column)
+		e.untyped[string(name)] = t
 	}
-	return kind
+	return t
 }

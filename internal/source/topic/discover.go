@@ -20,11 +20,11 @@ func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema
 		return nil, err
 	}
 	ranges := slices.Concat(s.detail.Slots...)
-	layout, first, err := s.survey(ctx, format, request, ranges)
+	layout, first, err := s.discoverIn(ctx, format, request, ranges)
 	if err == nil && request.NoColumns(layout.Inputs) && first == nil && !s.options.fromEarliest() {
-		// The table must be made now, to hold the checkpoint, and the messages that are skipped can lend it columns.
+		// The table must be created now, to hold the checkpoint, so take its columns from the messages that --from skips.
 		if ranges, err = s.latest(ctx); err == nil {
-			layout, _, err = s.survey(ctx, format, request, ranges)
+			layout, _, err = s.discoverIn(ctx, format, request, ranges)
 		}
 	}
 	if err != nil {
@@ -56,14 +56,14 @@ func (s *Source) format() (Format, error) {
 	}
 }
 
-// sighting is a message and where it is from.
-type sighting struct {
+type partitionMessage struct {
 	partition int32
 	message   Message
 }
 
-// survey shows the format a sample of the ranges, or all of them if it must. It also returns the first message shown.
-func (s *Source) survey(ctx context.Context, format Format, request source.Request, ranges []Range) (layout Layout, first *sighting, err error) {
+// discoverIn runs the format's Discover on a sample of the ranges, and on all of them if that is not enough. It also returns the
+// first message that the format saw.
+func (s *Source) discoverIn(ctx context.Context, format Format, request source.Request, ranges []Range) (layout Layout, first *partitionMessage, err error) {
 	shown := ranges
 	if !request.Whole {
 		shown, request.Whole = sampleOf(ranges)
@@ -71,14 +71,14 @@ func (s *Source) survey(ctx context.Context, format Format, request source.Reque
 	layout, err = format.Discover(ctx, request, func(visit func(*Message) error) error {
 		return s.scan(ctx, shown, func(partition int32, message *Message) error {
 			if first == nil {
-				first = &sighting{partition, *message}
+				first = &partitionMessage{partition, *message}
 			}
 			return visit(message)
 		})
 	})
 	if !request.Whole && (errors.Is(err, source.ErrGuessWrong) || errors.Is(err, fault.Ambiguous) || err == nil && request.NoColumns(layout.Inputs)) {
 		request.Whole = true
-		return s.survey(ctx, format, request, ranges)
+		return s.discoverIn(ctx, format, request, ranges)
 	}
 	return layout, first, err
 }
@@ -119,7 +119,7 @@ func (s *Source) latest(ctx context.Context) (ranges []Range, err error) {
 	for _, partition := range s.state.Partitions {
 		starts[partition.ID] = max(partition.First, partition.End-sampledRun)
 	}
-	reaches, err := s.reaches(ctx, starts)
+	reaches, err := s.readableEnds(ctx, starts)
 	for _, partition := range s.state.Partitions {
 		if reach, short := reaches[partition.ID]; short {
 			partition.End = reach
@@ -129,8 +129,9 @@ func (s *Source) latest(ctx context.Context) (ranges []Range, err error) {
 	return ranges, err
 }
 
-// explainNoColumns reports why the first message is a bad row, which says more than that no message gave a column.
-func (s *Source) explainNoColumns(ctx context.Context, layout Layout, first *sighting) error {
+// explainNoColumns returns the error for a topic that gave no column. If the first message is a bad row, its reason is the more
+// useful error.
+func (s *Source) explainNoColumns(ctx context.Context, layout Layout, first *partitionMessage) error {
 	if first == nil && s.options.fromEarliest() {
 		return source.ErrNoRows
 	}

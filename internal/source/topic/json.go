@@ -15,7 +15,7 @@ import (
 type jsonFormat struct {
 	options text.Options
 	env     source.Env
-	// framed says that a message may start with the id of a schema, which JSON can be read without.
+	// framed says that a message may start with a schema id, which is skipped.
 	framed bool
 }
 
@@ -47,7 +47,7 @@ func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Sca
 			}
 			err := decoder.Append(batch, content)
 			if len(batch.Bad) > bad && batch.Bad[bad].Column == "" {
-				// The decoder's hints about a record as a whole speak of files.
+				// The decoder's hints about a whole record are meant for files.
 				batch.Bad[bad].Hint = ""
 			}
 			return rows.Put, err
@@ -69,7 +69,7 @@ func (f jsonFormat) conclude(request source.Request, show func(observe func([]by
 	if err != nil {
 		return nil, err
 	}
-	// The writer refuses input that lacks such a column, so a sample must not be the judge of that.
+	// The writer refuses input that lacks such a column. Scan all messages before concluding that it is missing.
 	mustHave := func(field schema.Field) bool {
 		return (field.Required || f.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
 	}

@@ -16,9 +16,9 @@ import (
 
 // deletion is what a decoder returns, in place of adding a row, for a message that deletes one.
 type deletion struct {
-	// before is a JSON object, or nil. It is the deleted row, in which any value may be missing or a stand-in.
-	before []byte
-	kind   *connect.Type
+	// before is the deleted row as a JSON object, or nil. Any of its values may be missing or a placeholder.
+	before     []byte
+	beforeType *connect.Type
 }
 
 func (*deletion) Error() string { return "the message deletes a row" }
@@ -30,7 +30,7 @@ func (c *chunk) appendKey(ctx context.Context, key []byte, deleted *deletion) er
 	case len(c.keys) == 0:
 	// Only a table with no primary key gives events with no message key, and its deletes have the whole row.
 	case c.hasKeys(deleted, key == nil):
-		err = c.fillKeysFrom(deleted.before, deleted.kind)
+		err = c.fillKeysFrom(deleted.before, deleted.beforeType)
 	default:
 		err = c.fillKeys(ctx, key)
 	}
@@ -42,14 +42,14 @@ func (c *chunk) appendKey(ctx context.Context, key []byte, deleted *deletion) er
 	return err
 }
 
-// hasKeys reports whether a deleted row has a value for each record key, and none that may be a stand-in.
+// hasKeys reports whether a deleted row has a value for each record key, and none that may be a placeholder.
 func (c *chunk) hasKeys(deleted *deletion, trustBlanks bool) bool {
 	found := 0
 	for name, value := range connect.Members(deleted.before) {
 		if position, _ := c.matcher.Find(string(name)); !slices.Contains(c.keys, position) {
 			continue
 		}
-		plain, err := deleted.kind.Field(string(name)).Plain(nil, value)
+		plain, err := deleted.beforeType.Field(string(name)).Plain(nil, value)
 		if value[0] == 'n' || connect.IsUnavailable(value) || !trustBlanks && err == nil && connect.IsBlank(plain) {
 			return false
 		}
@@ -62,16 +62,16 @@ func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
 	if key == nil {
 		return badMessage{reason: "has no key"}
 	}
-	record, kind, err := c.keyAsJSON(ctx, key)
+	record, t, err := c.keyAsJSON(ctx, key)
 	switch {
 	case err != nil:
 		return err
-	case record != nil && record[0] == '{' && !kind.IsScalar():
-		return c.fillKeysFrom(record, kind)
+	case record != nil && record[0] == '{' && !t.IsScalar():
+		return c.fillKeysFrom(record, t)
 	case len(c.keys) > 1:
 		return badMessage{reason: "its key " + scalar.Quote(key) + " is no record with the key columns"}
 	case record != nil:
-		return c.parseKey(c.keys[0], record, kind)
+		return c.parseKey(c.keys[0], record, t)
 	}
 	if reason := appendBytes(c.values.Columns[c.keys[0]], key); reason != "" {
 		return c.badKey(c.keys[0], reason)
@@ -79,17 +79,17 @@ func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
 	return nil
 }
 
-// keyAsJSON returns nil for a key that stands for itself.
+// keyAsJSON returns nil for a key whose bytes are the value itself, and neither JSON nor Avro.
 func (c *chunk) keyAsJSON(ctx context.Context, key []byte) ([]byte, *connect.Type, error) {
 	framed := c.source.registry != nil && isFramed(key)
 	if !framed && (!isObjectOrString(key) || len(c.keys) == 1 && c.columns[c.keys[0]].Type.Kind == schema.Binary && key[0] == '"') {
 		return nil, nil, nil
 	}
-	payload, kind, err := c.unwrapper.unwrap(ctx, key, framed && c.source.options.format() == "avro")
+	payload, t, err := c.unwrapper.unwrap(ctx, key, framed && c.source.options.format() == "avro")
 	if bad, isBad := errors.AsType[badMessage](err); isBad {
 		return nil, nil, badMessage{reason: "its key cannot be read: " + bad.reason, hint: bad.hint}
 	}
-	return payload, kind, err
+	return payload, t, err
 }
 
 func isObjectOrString(text []byte) bool {
@@ -102,7 +102,7 @@ func isObjectOrString(text []byte) bool {
 }
 
 // fillKeysFrom ignores the record's other fields.
-func (c *chunk) fillKeysFrom(record []byte, kind *connect.Type) error {
+func (c *chunk) fillKeysFrom(record []byte, t *connect.Type) error {
 	for name, value := range connect.Members(record) {
 		position, err := c.matcher.Find(string(name))
 		if err != nil {
@@ -114,7 +114,7 @@ func (c *chunk) fillKeysFrom(record []byte, kind *connect.Type) error {
 		if c.values.Columns[position].Len > c.values.Len {
 			return c.badKey(position, "it is given twice")
 		}
-		if err := c.parseKey(position, value, kind.Field(string(name))); err != nil {
+		if err := c.parseKey(position, value, t.Field(string(name))); err != nil {
 			return err
 		}
 	}
@@ -126,17 +126,17 @@ func (c *chunk) fillKeysFrom(record []byte, kind *connect.Type) error {
 	return nil
 }
 
-func (c *chunk) parseKey(position int, value []byte, kind *connect.Type) error {
+func (c *chunk) parseKey(position int, value []byte, t *connect.Type) error {
 	column := c.values.Columns[position]
 	if c.source.options.Envelope != "" {
 		if connect.IsUnavailable(value) {
 			return c.badKey(position, "it is Debezium's placeholder for a value that the database did not send")
 		}
-		if kind == nil {
-			kind = connect.Untyped(column.Type)
+		if t == nil {
+			t = connect.Untyped(column.Type)
 		}
 	}
-	plain, err := kind.Plain(nil, value)
+	plain, err := t.Plain(nil, value)
 	if err == nil {
 		err = c.scalars.ParseJSON(column, plain)
 	}
@@ -172,7 +172,7 @@ func rejectBad(batch *rows.Batch, err error) error {
 	return err
 }
 
-// ignoreBad is for a scan, which leaves bad rows for the reading to report.
+// ignoreBad is for discovery, which leaves bad rows for Read to report.
 func ignoreBad(err error) error {
 	if _, isBad := errors.AsType[badMessage](err); isBad {
 		return nil

@@ -23,12 +23,12 @@ func metaColumns() schema.Schema {
 	}
 }
 
-func (r *reading) checkMeta() error {
+func (b *batcher) checkMeta() error {
 	meta := metaColumns()
 	kinds := [][]schema.Kind{{schema.Binary, schema.String}, {schema.Int, schema.Long}, {schema.Long}, {schema.Timestamptz}}
-	for i, position := range r.meta {
-		switch column := r.columns[position]; {
-		case slices.Contains(r.given, position):
+	for i, position := range b.meta {
+		switch column := b.columns[position]; {
+		case slices.Contains(b.given, position):
 			return fault.New(fault.SchemaMismatch, "both the messages and --meta-columns would fill column %q", column.Name).
 				WithHint("leave --meta-columns out")
 		case !slices.Contains(kinds[i], column.Type.Kind):

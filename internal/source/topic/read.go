@@ -18,15 +18,15 @@ const (
 // Read implements source.Source.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
+	case s.readSlots <- struct{}{}:
+		defer func() { <-s.readSlots }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	workers := max(s.env.Limits.Workers/min(len(s.detail.Slots), cap(s.turns)), 1)
+	workers := max(s.env.Limits.Workers/min(len(s.detail.Slots), cap(s.readSlots)), 1)
 	window := min(workers+1, int(s.env.Limits.ReadAhead()/Readers/(2*chunkBytes)))
 	return parallel.Ordered(ctx, workers, window, func(ctx context.Context, submit func(func() (*chunk, error)) error) error {
-		return s.divide(ctx, s.detail.Slots[slot], func(c *chunk) error {
+		return s.readChunks(ctx, s.detail.Slots[slot], func(c *chunk) error {
 			return submit(func() (*chunk, error) { return c, c.fill(ctx) })
 		})
 	}, func(c *chunk) error {
@@ -43,12 +43,12 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 	})
 }
 
-// divide reads a slot, and hands over its messages as chunks that are ready to be filled.
-func (s *Source) divide(ctx context.Context, ranges slot, submit func(*chunk) error) error {
+// readChunks reads a slot, and hands over its messages as chunks that are ready to be filled.
+func (s *Source) readChunks(ctx context.Context, ranges slot, submit func(*chunk) error) error {
 	latest := map[int32]int64{}
 	for _, r := range ranges {
-		// A child starts at its ancestors' latest time, and comes after them in the slot, so it wins a tie.
-		clock, done := s.inherited(r.Partition, latest), r.From
+		// A child's clock starts at its ancestors' latest time. It comes after them in the slot, so it wins a tie.
+		clock, done := s.ancestorsTime(r.Partition, latest), r.From
 		onGap := func(gap Gap) error { return s.expired(r.Partition, gap) }
 		err := s.fetch(ctx, r, onGap, s.holeCheck(ctx, r.Partition), func(messages []Message) error {
 			if len(messages) > 0 {
@@ -56,9 +56,9 @@ func (s *Source) divide(ctx context.Context, ranges slot, submit func(*chunk) er
 				s.env.Advance(next - done)
 				done = next
 			}
-			for messages = s.withoutUselessTombstones(messages); len(messages) > 0; {
-				c := s.reading.take(r.Partition, messages)
-				clock, messages = c.rank(clock), messages[len(c.messages):]
+			for messages = s.dropTombstonesIfUnkeyed(messages); len(messages) > 0; {
+				c := s.batcher.nextChunk(r.Partition, messages)
+				clock, messages = c.setSequence(clock), messages[len(c.messages):]
 				if err := submit(c); err != nil {
 					return err
 				}
@@ -74,19 +74,19 @@ func (s *Source) divide(ctx context.Context, ranges slot, submit func(*chunk) er
 	return nil
 }
 
-// inherited returns the latest time among the ancestors of a partition, and notes it in latest.
-func (s *Source) inherited(id int32, latest map[int32]int64) int64 {
+// ancestorsTime returns the latest message time among the ancestors of a partition, and caches it in latest.
+func (s *Source) ancestorsTime(id int32, latest map[int32]int64) int64 {
 	if clock, known := latest[id]; known {
 		return clock
 	}
 	latest[id] = 0
 	for _, parent := range s.partition(id).Parents {
-		latest[id] = max(latest[id], s.inherited(parent, latest))
+		latest[id] = max(latest[id], s.ancestorsTime(parent, latest))
 	}
 	return latest[id]
 }
 
-func (s *Source) withoutUselessTombstones(messages []Message) []Message {
+func (s *Source) dropTombstonesIfUnkeyed(messages []Message) []Message {
 	if len(s.env.Keys) > 0 {
 		return messages
 	}
@@ -97,19 +97,20 @@ func (s *Source) withoutUselessTombstones(messages []Message) []Message {
 	return kept
 }
 
-// take returns a chunk with the first of the messages.
-func (r *reading) take(partition int32, messages []Message) *chunk {
-	count, limit := 0, min(len(messages), chunkRows, chunkValues/len(r.columns))
+// nextChunk returns a chunk with the first of the messages.
+func (b *batcher) nextChunk(partition int32, messages []Message) *chunk {
+	count, limit := 0, min(len(messages), chunkRows, chunkValues/len(b.columns))
 	for size := 0; count < limit && size < chunkBytes; count++ {
 		size += len(messages[count].Key) + len(messages[count].Value)
 	}
-	c, _ := r.chunks.Get().(*chunk)
+	c, _ := b.chunks.Get().(*chunk)
 	c.partition, c.messages = partition, messages[:count]
 	return c
 }
 
-// rank gives each message of a keyed load the latest time up to and including its own, and returns the last of these.
-func (c *chunk) rank(clock int64) int64 {
+// setSequence ranks the messages of a keyed load by the greatest time up to each, so that a timestamp that goes backwards cannot
+// reorder a partition. It returns the greatest time so far.
+func (c *chunk) setSequence(clock int64) int64 {
 	if len(c.source.env.Keys) == 0 {
 		return clock
 	}

@@ -16,14 +16,14 @@ import (
 type Replicated interface {
 	// EpochBefore returns the epoch of the leader that wrote the offset before the given one. It is negative if unknown.
 	EpochBefore(ctx context.Context, partition int32, offset int64) (int32, error)
-	// Diverges reports whether the log of the latest Survey is no longer the one that had the epoch before the offset.
-	// If so, the two are the same up to at, at most.
+	// Diverges reports whether the log was truncated below offset, given the leader epoch that offset-1 had. It judges the log as
+	// of the latest Describe. If it was, the old and the new log agree at most up to at.
 	Diverges(ctx context.Context, partition int32, offset int64, epoch int32) (at int64, diverges bool, err error)
-	// Reach returns how far Read can show the range to be complete: To, unless its last offsets give nothing.
-	Reach(ctx context.Context, r Range) (int64, error)
+	// ReadableEnd returns how far Read can show the range to be complete. That is r.To, unless the last offsets give no message.
+	ReadableEnd(ctx context.Context, r Range) (int64, error)
 }
 
-// askEach asks about each partition if the topic is Replicated, and collects the answers that are to be kept.
+// askEach calls ask for each partition of a Replicated topic, and returns the answers for which keep is true.
 func askEach[T any](ctx context.Context, s *Source, ask func(context.Context, Replicated, Partition) (answer T, keep bool, err error)) (map[int32]T, error) {
 	log, isReplicated := s.topic.(Replicated)
 	if !isReplicated {
@@ -47,7 +47,7 @@ func askEach[T any](ctx context.Context, s *Source, ask func(context.Context, Re
 	return answers, group.Wait()
 }
 
-// divergences returns, for each partition that has lost what came before a position, where its log now differs.
+// divergences returns, for each partition that was truncated below a position, the offset at which its log diverges.
 func (s *Source) divergences(ctx context.Context, at position) (map[int32]int64, error) {
 	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int64, bool, error) {
 		epoch, known := at.Epochs[p.ID]
@@ -58,7 +58,8 @@ func (s *Source) divergences(ctx context.Context, at position) (map[int32]int64,
 	})
 }
 
-// epochsOf returns the epochs for an end. A partition that stays where it was keeps its own, which outlives retention.
+// epochsOf returns the leader epochs for the new position. A partition that has not moved keeps its stored epoch, since retention
+// may have removed that offset.
 func (s *Source) epochsOf(ctx context.Context, end, from position) (map[int32]int32, error) {
 	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int32, bool, error) {
 		offset := end.Offsets[p.ID]
@@ -73,12 +74,13 @@ func (s *Source) epochsOf(ctx context.Context, end, from position) (map[int32]in
 	})
 }
 
-// checkStillThere makes sure that what was read all came from one log, the one that the new checkpoint names.
-func (s *Source) checkStillThere(ctx context.Context) error {
+// checkNotTruncated makes sure that no partition was truncated during the load, so that all that was read belongs to the log that
+// the new checkpoint names.
+func (s *Source) checkNotTruncated(ctx context.Context) error {
 	if len(s.detail.Slots) == 0 || len(s.detail.End.Epochs) == 0 {
 		return nil
 	}
-	if err := s.surveyAgain(ctx); err != nil {
+	if err := s.refreshState(ctx); err != nil {
 		return err
 	}
 	diverged, err := s.divergences(ctx, s.detail.End)
@@ -89,21 +91,22 @@ func (s *Source) checkStillThere(ctx context.Context) error {
 	return err
 }
 
-// reaches returns the ends of the partitions whose last offsets, from their starts on, give nothing.
-func (s *Source) reaches(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
+// readableEnds returns the ReadableEnd of each partition for which that is below its End.
+func (s *Source) readableEnds(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
 	return askEach(ctx, s, func(ctx context.Context, log Replicated, p Partition) (int64, bool, error) {
 		if starts[p.ID] >= p.End {
 			return 0, false, nil
 		}
-		reach, err := log.Reach(ctx, Range{Partition: p.ID, From: starts[p.ID], To: p.End})
+		reach, err := log.ReadableEnd(ctx, Range{Partition: p.ID, From: starts[p.ID], To: p.End})
 		return reach, reach < p.End, err
 	})
 }
 
-// leaveEmptyEnds ends each partition before the offsets that give nothing. No answer tells a slow broker from
-// compaction, so they are passed only once a later message shows them to be empty. It returns the ends that it moved.
-func (s *Source) leaveEmptyEnds(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
-	reaches, err := s.reaches(ctx, starts)
+// trimEmptyEnds leaves out each partition's last offsets if they give no message. A slow broker looks the same as compaction, so
+// a load goes past such offsets only once a later message proves them empty. It returns the original ends of the partitions that
+// it trimmed.
+func (s *Source) trimEmptyEnds(ctx context.Context, starts map[int32]int64) (map[int32]int64, error) {
+	reaches, err := s.readableEnds(ctx, starts)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A load aims at a few slots, so that a resume keeps work, but not at so many that its files are small.
+// A load aims at several slots, so that a resumed load need not redo everything, but not at so many that its files are small.
 const (
 	wantedSlots = 8
 	minSlotSize = 100_000
@@ -22,19 +22,19 @@ func sizeOf(ranges []Range) (size int64) {
 	return size
 }
 
-// families returns the ranges to read, grouped by the splits and merges that connect them, parents first.
-func families(partitions []Partition, starts map[int32]int64) [][]Range {
-	ordered, heads := parentsFirst(partitions), map[int32]int32{}
-	headOf := func(id int32) int32 {
-		for next, found := heads[id]; found; next, found = heads[id] {
+// groupByLineage returns the ranges to read. Partitions that splits and merges connect form one group, parents first.
+func groupByLineage(partitions []Partition, starts map[int32]int64) [][]Range {
+	ordered, roots := parentsFirst(partitions), map[int32]int32{}
+	rootOf := func(id int32) int32 {
+		for next, found := roots[id]; found; next, found = roots[id] {
 			id = next
 		}
 		return id
 	}
 	for _, partition := range ordered {
 		for _, parent := range partition.Parents {
-			if own, other := headOf(partition.ID), headOf(parent); own != other {
-				heads[own] = other
+			if own, other := rootOf(partition.ID), rootOf(parent); own != other {
+				roots[own] = other
 			}
 		}
 	}
@@ -44,11 +44,11 @@ func families(partitions []Partition, starts map[int32]int64) [][]Range {
 		if starts[partition.ID] >= partition.End {
 			continue
 		}
-		head := headOf(partition.ID)
-		if _, found := indexes[head]; !found {
-			indexes[head], grouped = len(grouped), append(grouped, nil)
+		root := rootOf(partition.ID)
+		if _, found := indexes[root]; !found {
+			indexes[root], grouped = len(grouped), append(grouped, nil)
 		}
-		grouped[indexes[head]] = append(grouped[indexes[head]], Range{Partition: partition.ID, From: starts[partition.ID], To: partition.End})
+		grouped[indexes[root]] = append(grouped[indexes[root]], Range{Partition: partition.ID, From: starts[partition.ID], To: partition.End})
 	}
 	return grouped
 }
@@ -74,10 +74,10 @@ func parentsFirst(partitions []Partition) (ordered []Partition) {
 	return ordered
 }
 
-// cut packs the families into slots of about equal size. In a keyed load a family stays whole, since a row's place in
-// the input order depends on the times of all that came before it there.
-func cut(families [][]Range, keyed bool) (slots []slot) {
-	size := min(max(sizeOf(slices.Concat(families...))/wantedSlots, minSlotSize), maxSlotSize)
+// packSlots packs the groups into slots of about equal size. In a keyed load a group stays whole, since a row's rank in the input
+// order depends on the times of all earlier messages of its group.
+func packSlots(groups [][]Range, keyed bool) (slots []slot) {
+	size := min(max(sizeOf(slices.Concat(groups...))/wantedSlots, minSlotSize), maxSlotSize)
 	filled := size
 	add := func(ranges ...Range) {
 		if filled += sizeOf(ranges); filled > size {
@@ -85,12 +85,12 @@ func cut(families [][]Range, keyed bool) (slots []slot) {
 		}
 		slots[len(slots)-1] = append(slots[len(slots)-1], ranges...)
 	}
-	for _, family := range families {
+	for _, group := range groups {
 		if keyed {
-			add(family...)
+			add(group...)
 			continue
 		}
-		for _, r := range family {
+		for _, r := range group {
 			for pieces := max((r.To-r.From+size/2)/size, 1); pieces > 0; pieces-- {
 				to := r.From + (r.To-r.From)/pieces
 				add(Range{Partition: r.Partition, From: r.From, To: to})

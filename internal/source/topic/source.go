@@ -27,28 +27,29 @@ type Source struct {
 	// registry is nil unless the options name one.
 	registry *registry.Client
 
-	// turns admits fewer slots at once than the plan allows if there are few workers, since each holds a row group.
-	turns chan struct{}
+	// readSlots limits how many slots are read at once. With few workers that is less than the plan allows, since each slot holds
+	// a row group in memory.
+	readSlots chan struct{}
 
 	state   State
-	detail  detail
+	detail  planDetail
 	layout  Layout
-	reading *reading
+	batcher *batcher
 	types   sync.Map
 }
 
-// detail is a plan's Detail. It is stored with the stream, so a resumed load keeps the first one's ends.
-type detail struct {
+// planDetail is the Detail of a source.Plan. It is stored with the stream, so that a resumed load reads up to the same ends.
+type planDetail struct {
 	Slots []slot   `json:"slots"`
 	End   position `json:"end"`
-	// Watched is the position that the load goes on from, if a hole behind it may hide a delete.
+	// Watched is the position that the load starts from. It is set only if a compacted offset after it may have been a delete.
 	Watched *position `json:"watched,omitempty"`
 }
 
 // Open does no I/O. Closing the source closes the topic, and so does an error.
 func Open(topic Topic, options Options, env source.Env) (source.Source, error) {
 	s := &Source{topic: topic, identity: topic.Identify(), options: options, env: env}
-	s.turns = make(chan struct{}, min(max(env.Limits.Workers, 2), Readers))
+	s.readSlots = make(chan struct{}, min(max(env.Limits.Workers, 2), Readers))
 	err := options.Validate()
 	if err == nil && options.Registry != "" {
 		s.registry, err = registry.New(options.Registry)
@@ -70,8 +71,8 @@ func (s *Source) Fingerprint(context.Context) (string, error) { return s.identit
 
 // Plan implements source.Source.
 func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.Plan, err error) {
-	surveyed := time.Now()
-	if s.state, err = s.topic.Survey(ctx); err != nil {
+	described := time.Now()
+	if s.state, err = s.topic.Describe(ctx); err != nil {
 		return plan, err
 	}
 	var last position
@@ -84,16 +85,16 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source
 	if err != nil {
 		return plan, err
 	}
-	empty, err := s.leaveEmptyEnds(ctx, starts)
+	emptyEnds, err := s.trimEmptyEnds(ctx, starts)
 	if err != nil {
 		return plan, err
 	}
-	ranges := families(s.state.Partitions, starts)
-	s.detail = detail{Slots: cut(ranges, len(s.env.Keys) > 0), End: endOf(s.state, starts)}
+	ranges := groupByLineage(s.state.Partitions, starts)
+	s.detail = planDetail{Slots: packSlots(ranges, len(s.env.Keys) > 0), End: endOf(s.state, starts)}
 	if s.detail.End.Epochs, err = s.epochsOf(ctx, s.detail.End, last); err != nil {
 		return plan, err
 	}
-	renew, err := s.watchHoles(ctx, last, surveyed, empty)
+	renew, err := s.watchHoles(ctx, last, described, emptyEnds)
 	if err != nil {
 		return plan, err
 	}
@@ -117,15 +118,15 @@ func (s *Source) starts(ctx context.Context, from position) (starts map[int32]in
 
 // Restore implements source.Source.
 func (s *Source) Restore(ctx context.Context, _ *commit.Checkpoint, plan source.Plan) error {
-	s.detail = detail{}
+	s.detail = planDetail{}
 	if err := json.Unmarshal(plan.Detail, &s.detail); err != nil {
 		return err
 	}
-	return s.surveyAgain(ctx)
+	return s.refreshState(ctx)
 }
 
-func (s *Source) surveyAgain(ctx context.Context) (err error) {
-	if s.state, err = s.topic.Survey(ctx); err == nil && recreated(s.detail.End.TopicID, s.state.ID) {
+func (s *Source) refreshState(ctx context.Context) (err error) {
+	if s.state, err = s.topic.Describe(ctx); err == nil && recreated(s.detail.End.TopicID, s.state.ID) {
 		return Recreated(s.identity)
 	}
 	return err
@@ -139,7 +140,7 @@ func Recreated(topic Identity) error {
 
 // Position implements source.Source.
 func (s *Source) Position(ctx context.Context) (commit.CheckpointChange, error) {
-	if err := s.checkStillThere(ctx); err != nil {
+	if err := s.checkNotTruncated(ctx); err != nil {
 		return commit.CheckpointChange{}, err
 	}
 	value, err := json.Marshal(s.detail.End)
@@ -154,7 +155,8 @@ func (s *Source) Close() error {
 	return s.topic.Close()
 }
 
-// fetch reads a range, and hands each gap to onGap before it goes on behind it. Compaction's go to onHole. Either may be nil.
+// fetch reads a range. It reports offsets that retention removed to onGap, and those that compaction removed to onHole, and goes
+// on after them. Either function may be nil.
 func (s *Source) fetch(ctx context.Context, r Range, onGap, onHole func(Gap) error, emit func([]Message) error) (err error) {
 	if s.state.Compacted {
 		onGap = onHole
@@ -182,7 +184,7 @@ func (s *Source) fetch(ctx context.Context, r Range, onGap, onHole func(Gap) err
 	return nil
 }
 
-// partition returns an empty one if the topic no longer lists it.
+// partition returns an empty Partition if the topic no longer lists the id.
 func (s *Source) partition(id int32) Partition {
 	if i := slices.IndexFunc(s.state.Partitions, func(p Partition) bool { return p.ID == id }); i >= 0 {
 		return s.state.Partitions[i]

@@ -24,9 +24,9 @@ type shards struct {
 	times map[int32][]int64
 }
 
-func (s shards) Identify() Identity                    { return Identity{Address: "test://t", Name: "t", Unit: "shard"} }
-func (s shards) Survey(context.Context) (State, error) { return s.State, nil }
-func (s shards) Close() error                          { return nil }
+func (s shards) Identify() Identity                      { return Identity{Address: "test://t", Name: "t", Unit: "shard"} }
+func (s shards) Describe(context.Context) (State, error) { return s.State, nil }
+func (s shards) Close() error                            { return nil }
 
 func (s shards) OffsetAt(context.Context, int32, time.Time) (int64, error) {
 	return 0, errors.ErrUnsupported
@@ -114,7 +114,7 @@ func TestSlotsCoverEachOffsetOnceInOrder(t *testing.T) {
 		}
 		keyed := round%2 == 0
 		var got []Range
-		for _, r := range slices.Concat(cut(families, keyed)...) {
+		for _, r := range slices.Concat(packSlots(families, keyed)...) {
 			if last := len(got) - 1; !keyed && last >= 0 && got[last].Partition == r.Partition && got[last].To == r.From {
 				got[last].To = r.To
 			} else {

@@ -14,13 +14,13 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// Topic is one topic of some service. Survey is called before the other methods that do I/O, which may run concurrently.
+// Topic is one topic of some service. Describe is called before the other methods that do I/O, which may run concurrently.
 // Errors are faults, and come within seconds if the service cannot be reached.
 type Topic interface {
 	// Identify does no I/O.
 	Identify() Identity
-	// Survey says what the topic holds now.
-	Survey(ctx context.Context) (State, error)
+	// Describe says what the topic holds now.
+	Describe(ctx context.Context) (State, error)
 	// OffsetAt returns the offset of the first message at or after a time. If there is none it returns the partition's
 	// end or more.
 	OffsetAt(ctx context.Context, partition int32, at time.Time) (int64, error)
@@ -63,9 +63,8 @@ type Partition struct {
 	ID int32
 	// Parents were split or merged into this one. They need not be listed any more.
 	Parents []int32
-	// First is the offset of the oldest message that is retained, and End the offset after the newest committed one.
-	// They are equal if there is none. A service that cannot tell how many messages have expired may give 0 for both,
-	// with Drained.
+	// First is the offset of the oldest retained message, and End the offset after the newest committed one. They are equal if
+	// the partition is empty. A service that cannot tell how many messages have expired may give 0 for both, and set Drained.
 	First, End int64
 	// Drained says that the partition holds no message, and that its true End is unknown.
 	Drained bool
@@ -95,7 +94,7 @@ type Message struct {
 
 func (m *Message) isTombstone() bool { return m.Value == nil && m.Record == nil }
 
-// Gap is the error for a read that retention has overtaken.
+// Gap is the error for a read of offsets that retention has removed.
 type Gap struct {
 	// From is the first offset that is lost, and Next the one at which reading can go on.
 	From, Next int64
@@ -105,8 +104,9 @@ func (g Gap) Error() string { return fmt.Sprintf("offsets %d to %d are gone", g.
 
 // Format turns messages into rows. It never sees a tombstone.
 type Format interface {
-	// Discover finds the columns as source.Source's Discover does. scan shows it all messages if request.Whole, and
-	// otherwise a sample; it need not be called. Discover returns source.ErrGuessWrong to be called again with them all.
+	// Discover finds the columns as source.Source's Discover does. scan visits all messages if request.Whole, and otherwise a
+	// sample; it need not be called. If a sample is not enough, Discover returns source.ErrGuessWrong and is called again with
+	// all messages.
 	Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error)
 }
 

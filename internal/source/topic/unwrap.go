@@ -17,11 +17,12 @@ import (
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )
 
-// unwrapper gives keys and change events one form, JSON with perhaps a type, however they were written.
-// It is for one goroutine.
+// unwrapper decodes keys and change events to JSON, with their Connect type if they have a schema. It takes plain JSON, JSON with
+// an embedded schema, and Avro. It is for one goroutine.
 type unwrapper struct {
 	registry *registry.Client
-	// types is shared by a load, so that a schema has one *connect.Type. Its keys are texts and *avro.Schema.
+	// types is shared by a load, so that each schema has one *connect.Type. Its keys are JSON schemas as strings, and
+	// *avro.Schema.
 	types   *sync.Map
 	readers map[uint32]*avroReader
 	json    []byte
@@ -31,10 +32,10 @@ type unwrapper struct {
 }
 
 type avroReader struct {
-	writer  *avro.Schema
-	kind    *connect.Type
-	decoder *avro.Decoder
-	batch   *rows.Batch
+	writer      *avro.Schema
+	connectType *connect.Type
+	decoder     *avro.Decoder
+	batch       *rows.Batch
 	// record views the batch's columns as one value.
 	record rows.Column
 }
@@ -53,8 +54,8 @@ func (u *unwrapper) unwrap(ctx context.Context, data []byte, isAvro bool) ([]byt
 	}
 	if data = bytes.TrimSpace(data); len(data) > 0 && utf8.Valid(data) {
 		if payload, text := u.split(data); payload != nil {
-			kind, err := u.typeOf(text)
-			return payload, kind, err
+			t, err := u.typeOf(text)
+			return payload, t, err
 		}
 		if jsonscan.Value(data, 0, 0) == len(data) {
 			return data, nil, nil
@@ -132,10 +133,10 @@ func (u *unwrapper) fromAvro(ctx context.Context, data []byte) ([]byte, *connect
 	}
 	if !reader.writer.IsRecord() {
 		u.json = scalar.AppendJSON(u.json[:0], reader.batch.Columns[0], 0)
-		return u.json, reader.kind.Field("value"), nil
+		return u.json, reader.connectType.Field("value"), nil
 	}
 	u.json = scalar.AppendJSON(u.json[:0], &reader.record, 0)
-	return u.json, reader.kind, nil
+	return u.json, reader.connectType, nil
 }
 
 func (u *unwrapper) newReader(ctx context.Context, id uint32) (*avroReader, error) {
@@ -147,7 +148,7 @@ func (u *unwrapper) newReader(ctx context.Context, id uint32) (*avroReader, erro
 	reader := &avroReader{writer: writer, batch: rows.NewBatch(columns)}
 	reader.record = rows.Column{Type: schema.StructOf(columns...), Len: 1, Children: reader.batch.Columns}
 	known, _ := u.types.LoadOrStore(writer, connect.FromAvro(writer))
-	reader.kind, _ = known.(*connect.Type)
+	reader.connectType, _ = known.(*connect.Type)
 	reader.decoder, err = avro.NewDecoder(writer, columns, convert.Options{Naming: schema.Naming{Keep: true}})
 	return reader, err
 }

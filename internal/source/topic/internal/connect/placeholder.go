@@ -10,7 +10,7 @@ import (
 // the database therefore did not send.
 const (
 	placeholder = "__debezium_unavailable_value"
-	// inBytes is its base64, inNumbers its bytes as an array of integers, and inUUID the UUID made from its MD5.
+	// inBytes is the placeholder in base64, inNumbers its bytes as an array of integers, and inUUID the UUID made from its MD5.
 	inBytes   = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="
 	inNumbers = "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]"
 	inUUID    = "b68a35a7-17ad-35b3-af2a-ae46edb4545a"

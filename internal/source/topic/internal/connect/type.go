@@ -19,7 +19,7 @@ type Type struct {
 	// fields are a struct's; element is a list's or a map's.
 	fields  map[string]*Type
 	element *Type
-	// matcher is set for a struct whose fields are a column's, which names need not match exactly.
+	// matcher is set for a struct whose fields come from a table's column, so that names need not match exactly.
 	matcher *schema.Matcher
 	// encoded says that the value, or some part of it, has a rewriter.
 	encoded bool
@@ -31,7 +31,7 @@ func (t *Type) Field(name string) *Type {
 		return nil
 	}
 	if t.matcher != nil {
-		// The decoder reports a name that is in doubt.
+		// The decoder reports an ambiguous name.
 		if index, _ := t.matcher.Find(name); index >= 0 {
 			name = t.column.Fields[index].Name
 		}
@@ -64,8 +64,8 @@ func encodedAs(kind schema.Kind, rewrite rewriter) *Type {
 	return &Type{column: schema.Of(kind), rewrite: rewrite, encoded: rewrite != nil}
 }
 
-// named returns the type for a name that says more than the value's form does, or nil.
-func named(name string) *Type {
+// logicalType returns the type for a schema name of Connect or Debezium, or nil if the name needs no special handling.
+func logicalType(name string) *Type {
 	switch name {
 	case "io.debezium.time.Date", "io.debezium.time.IsoDate", "org.apache.kafka.connect.data.Date":
 		return encodedAs(schema.Date, temporal(appendDate))
@@ -117,7 +117,7 @@ func (s *jsonSchema) convert() (*Type, error) {
 	if s == nil {
 		s = &jsonSchema{}
 	}
-	if t := named(s.Name); t != nil {
+	if t := logicalType(s.Name); t != nil {
 		return t, nil
 	}
 	if s.Name == "org.apache.kafka.connect.data.Decimal" {
@@ -182,7 +182,7 @@ func FromAvro(writer *avro.Schema) *Type {
 }
 
 func fromColumn(path string, column schema.Type, names map[string]string) *Type {
-	if t := named(names[path]); t != nil {
+	if t := logicalType(names[path]); t != nil {
 		return t
 	}
 	switch column.Kind {

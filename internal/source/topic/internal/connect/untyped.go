@@ -7,13 +7,13 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// Untyped returns the type of a value that came with no schema and goes to a column. It decodes what the column leaves
-// no doubt about. The unit of a time and the scale of a decimal's bytes cannot be told, so those stay for the column to
-// refuse, and it refuses bytes whose base64 the column would take for a number.
+// Untyped infers from its column the type of a value that came with no schema. It decodes only what is unambiguous. The unit of a
+// time and the scale of a decimal's bytes are unknown, so such values are left for the column to refuse. Base64 that the column
+// would take for a number is refused here.
 func Untyped(column schema.Type) *Type {
 	switch column.Kind {
 	case schema.Date:
-		return &Type{column: column, encoded: true, rewrite: orAsItIs(temporal(appendDate))}
+		return &Type{column: column, encoded: true, rewrite: orUnchanged(temporal(appendDate))}
 	case schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal:
 		return &Type{column: column, encoded: true, rewrite: appendUntypedNumber}
 	case schema.List:
@@ -32,7 +32,7 @@ func Untyped(column schema.Type) *Type {
 	}
 }
 
-func orAsItIs(rewrite rewriter) rewriter {
+func orUnchanged(rewrite rewriter) rewriter {
 	return func(dst, value []byte) ([]byte, error) {
 		if plain, err := rewrite(dst, value); err == nil {
 			return plain, nil
@@ -44,7 +44,7 @@ func orAsItIs(rewrite rewriter) rewriter {
 func appendUntypedNumber(dst, value []byte) ([]byte, error) {
 	switch value[0] {
 	case '{':
-		return orAsItIs(appendVariableDecimal)(dst, value)
+		return orUnchanged(appendVariableDecimal)(dst, value)
 	case '"':
 		if text := value[1 : len(value)-1]; len(text) > 0 && len(text)%4 == 0 && len(bytes.Trim(text, "0123456789+eE")) == 0 {
 			return nil, errors.New("it could as well be a decimal's bytes in base64")

@@ -97,7 +97,7 @@ func (t *Type) plainArray(dst, array []byte) (_ []byte, err error) {
 	return append(dst, ']'), nil
 }
 
-// temporal takes a count, or ISO text whose "Z" says nothing, since these types have no zone.
+// temporal rewrites a count of units, or ISO text. It drops the text's "Z", since these types have no zone.
 func temporal(format func(dst []byte, count int64) ([]byte, error)) rewriter {
 	return func(dst, value []byte) ([]byte, error) {
 		if value[0] == '"' {
