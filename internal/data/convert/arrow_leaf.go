@@ -1,13 +1,11 @@
 package convert
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
-	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -32,7 +30,7 @@ func (s span) leaf(options Options) (*rows.Column, []rows.BadRow) {
 	case arrow.UINT64:
 		return convertEach(s, func(dst *rows.Column, value uint64) error { return putDecimal(dst, decimal128.FromU64(value), 0) })
 	case arrow.FLOAT16:
-		return convertEach(s, func(dst *rows.Column, bits uint16) error { return putFloat(dst, halfToFloat(bits), 32) })
+		return convertEach(s, func(dst *rows.Column, bits uint16) error { return putFloat(dst, float64(rows.HalfToFloat(bits)), 32) })
 	case arrow.DATE64:
 		return convertEach(s, func(dst *rows.Column, millis int64) error { return putDate(dst, millis, microsPerDay/1000) })
 	case arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP:
@@ -71,23 +69,6 @@ func (s span) booleans() *rows.Column {
 		data[i] = bits[at>>3] >> (at & 7) & 1
 	}
 	return withData(s, data)
-}
-
-// halfToFloat is exact for subnormal numbers too, which Arrow's own conversion is not.
-func halfToFloat(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	var value float64
-	switch {
-	case exponent == 0:
-		value = math.Ldexp(fraction, -24)
-	case exponent < 0x1f:
-		value = math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		value = math.Inf(1)
-	default:
-		value = math.NaN()
-	}
-	return math.Copysign(value, float64(int16(bits)))
 }
 
 func (s span) times(options Options) (*rows.Column, []rows.BadRow) {
@@ -159,23 +140,10 @@ func (s span) strings() (*rows.Column, []rows.BadRow) {
 	c := s.column()
 	from, to := s.extent()
 	c.Offsets, c.Data = s.offsets(), buffer[byte](s.data, 2)[from:to:to]
-	if s.t.Kind != schema.String || allUTF8(c) {
+	if s.t.Kind != schema.String || c.ValidUTF8() {
 		return c, nil
 	}
 	return eachValue(s.path, s.t, c.Len, c.Null, func(dst *rows.Column, i int) error { return putBytes(dst, c.Bytes(i)) })
-}
-
-// allUTF8 checks the text as a whole, and that no value starts inside a character.
-func allUTF8(c *rows.Column) bool {
-	if !utf8.Valid(c.Data) {
-		return false
-	}
-	for _, offset := range c.Offsets {
-		if int(offset) < len(c.Data) && c.Data[offset]&0xC0 == 0x80 {
-			return false
-		}
-	}
-	return true
 }
 
 func (s span) stringViews() (*rows.Column, []rows.BadRow) {

@@ -8,6 +8,7 @@ import (
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
@@ -74,4 +75,27 @@ func Compare(a *Column, i int, b *Column, j int) int {
 	default:
 		return bytes.Compare(a.Bytes(i), b.Bytes(j))
 	}
+}
+
+// HalfToFloat widens a half-precision float. It is exact for subnormal numbers too, which Arrow's own conversion is not.
+func HalfToFloat(half uint16) float32 {
+	sign, exponent, fraction := uint32(half>>15)<<31, uint32(half>>10&31), uint32(half&1023)
+	switch exponent {
+	case 0:
+		return math.Float32frombits(sign | math.Float32bits(float32(fraction)/(1<<24)))
+	case 31:
+		return math.Float32frombits(sign | 255<<23 | fraction<<13)
+	default:
+		return math.Float32frombits(sign | (exponent+127-15)<<23 | fraction<<13)
+	}
+}
+
+// ValidUTF8 checks all strings of a column at once: each is valid if the whole data is, and none starts inside a character.
+func (c *Column) ValidUTF8() bool {
+	for _, offset := range c.Offsets {
+		if int(offset) < len(c.Data) && c.Data[offset]&0xC0 == 0x80 {
+			return false
+		}
+	}
+	return utf8.Valid(c.Data)
 }

@@ -23,17 +23,17 @@ func Detect(head []byte) bool {
 
 // New returns the format of Parquet files.
 func New(env source.Env) format.Format {
-	series, last := new(decode.Series), new(atomic.Pointer[plan])
+	opener, last := new(decode.Opener), new(atomic.Pointer[plan])
 	return format.NewTyped(env, func(ctx context.Context, env source.Env, file format.File, reserve func(int64) error) (format.Input, error) {
 		object, err := file.OpenAt(ctx)
-		return &input{Object: object, name: file.Name, series: series, last: last, limits: env.Limits, reserve: reserve}, err
+		return &input{Object: object, name: file.Name, opener: opener, last: last, limits: env.Limits, reserve: reserve}, err
 	})
 }
 
 type input struct {
 	staging.Object
 	name   string
-	series *decode.Series
+	opener *decode.Opener
 	// last spares a file the matching that the one before it did.
 	last    *atomic.Pointer[plan]
 	limits  *resource.Limits
@@ -51,14 +51,14 @@ type plan struct {
 
 func (p *input) open() (err error) {
 	if p.file == nil {
-		p.file, err = p.series.Open(p.name, p, p.Size())
+		p.file, err = p.opener.Open(p.name, p, p.Size())
 	}
 	return err
 }
 
 func (p *input) Columns(toRead bool) (schema.Schema, error) {
 	if !toRead {
-		return p.series.Schema(p.name, p, p.Size())
+		return p.opener.Schema(p.name, p, p.Size())
 	}
 	if err := p.open(); err != nil {
 		return nil, err

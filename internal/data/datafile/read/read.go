@@ -70,7 +70,7 @@ func Live(ctx context.Context, storage staging.Storage, live datafile.Live, opti
 	})
 }
 
-func newSeries() *decode.Series { return new(decode.Series) }
+func newOpener() *decode.Opener { return new(decode.Opener) }
 
 type reader struct {
 	storage staging.Storage
@@ -108,7 +108,7 @@ func (r *reader) open(ctx context.Context, file *datafile.File, use func(*parque
 		return err
 	}
 	defer object.Close()
-	opened, err := resource.Shared(r.options.Limits, newSeries).Open(file.Location, object, object.Size())
+	opened, err := resource.Shared(r.options.Limits, newOpener).Open(file.Location, object, object.Size())
 	if err != nil {
 		return err
 	}

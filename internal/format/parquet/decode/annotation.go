@@ -35,7 +35,7 @@ type annotation struct {
 	utc              bool
 	bits             int
 	unsigned         bool
-	// converted marks a timestamp of the older form, which cannot say that it has no zone.
+	// converted marks a timestamp that has only a converted type, which cannot say that it has no zone.
 	converted bool
 }
 

@@ -5,16 +5,16 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// frame is a batch with all that it views. It is filled again once the batch has been handed over.
-type frame struct {
+// batchBuffer is a batch with the memory that it refers to. It is filled again once the batch has been emitted.
+type batchBuffer struct {
 	batch  rows.Batch
 	first  int64
-	shares []share
+	views  []segmentView
 	nested []rows.Column
 }
 
 // assemble returns an output's column, which must have n rows.
-func (f *frame) assemble(out *output, n int) (*rows.Column, error) {
+func (f *batchBuffer) assemble(out *output, n int) (*rows.Column, error) {
 	var column *rows.Column
 	switch {
 	case out.node == nil:
@@ -23,15 +23,15 @@ func (f *frame) assemble(out *output, n int) (*rows.Column, error) {
 		}
 		return snapshot(out.constant.Slice(0, n)), nil
 	case out.node.leaf != nil:
-		column = f.shares[out.leaf].values
+		column = f.views[out.leaf].values
 	default:
 		column = &f.nested[out.slot]
 		*column = rows.Column{Type: out.pick.Type, Null: column.Null[:0], Offsets: column.Offsets[:0], Children: column.Children[:0]}
 		inner := n
 		if column.Type.Kind == schema.Struct {
-			outlineStruct(column, f.shares[out.leaf], out.node.levels, n)
+			setStructNulls(column, f.views[out.leaf], out.node.levels, n)
 		} else {
-			inner = outlineList(column, f.shares[out.leaf], out.node.levels)
+			inner = setListOffsets(column, f.views[out.leaf], out.node.levels)
 		}
 		for _, part := range out.parts {
 			child, err := f.assemble(part, inner)
@@ -59,7 +59,7 @@ func snapshot(view *rows.Column) *rows.Column {
 	return view
 }
 
-func outlineStruct(column *rows.Column, from share, l levels, n int) {
+func setStructNulls(column *rows.Column, from segmentView, l levels, n int) {
 	if l.defined == l.present() {
 		column.Len = n
 		return
@@ -76,8 +76,8 @@ func outlineStruct(column *rows.Column, from share, l levels, n int) {
 	}
 }
 
-// outlineList sets the offsets of a list or a map, and returns the number of its elements.
-func outlineList(column *rows.Column, from share, l levels) int {
+// setListOffsets sets the offsets of a list or a map, and returns the number of its elements.
+func setListOffsets(column *rows.Column, from segmentView, l levels) int {
 	depth, present, elements := uint8(len(l.repeated)), l.present(), int32(0)
 	for i, def := range from.def {
 		rep := from.rep[i]

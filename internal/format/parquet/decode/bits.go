@@ -56,7 +56,7 @@ func extended[T any](values []T, n int) (all, added []T) {
 	return all, all[len(values):]
 }
 
-// hybrid reads the mix of repeated and bit-packed runs that holds levels, dictionary indexes and booleans.
+// hybrid reads the RLE/bit-packing hybrid encoding, which holds levels, dictionary indexes and booleans.
 type hybrid struct {
 	data  []byte
 	width uint

@@ -129,7 +129,7 @@ func (h handmade) bytes() []byte {
 
 func open(t testing.TB, data []byte) *decode.File {
 	t.Helper()
-	file, err := new(decode.Series).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
+	file, err := new(decode.Opener).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -139,7 +139,7 @@ func open(t testing.TB, data []byte) *decode.File {
 // readAll returns every column, with the bad rows numbered in the file.
 func readAll(t testing.TB, data []byte, options decode.Options) (*rows.Batch, error) {
 	t.Helper()
-	file, err := new(decode.Series).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
+	file, err := new(decode.Opener).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, err
 	}

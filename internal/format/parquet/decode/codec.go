@@ -31,7 +31,7 @@ const (
 )
 
 const (
-	// trustedSize is how much is allocated on the word of a page header alone.
+	// trustedSize is the most that is allocated just because a page header asks for it.
 	trustedSize = 16 << 20
 	// Neither Snappy nor LZ4 can expand its input by more.
 	maxBlockRatio = 256
@@ -61,7 +61,7 @@ func (c codec) decompress(buffer, packed []byte, size int) (data []byte, err err
 	case c == codecGzip:
 		data, err = gunzip(buffer, packed, size)
 	case c == codecBrotli:
-		data, err = drain(buffer, brotli.NewReader(bytes.NewReader(packed)), size)
+		data, err = readStream(buffer, brotli.NewReader(bytes.NewReader(packed)), size)
 	case size/maxBlockRatio > len(packed):
 		err = errWrongSize
 	case c == codecSnappy:
@@ -103,7 +103,7 @@ func unzstd(buffer, packed []byte, size int) (data []byte, err error) {
 	if err := decoder.Reset(bytes.NewReader(packed)); err != nil {
 		return nil, err
 	}
-	return drain(buffer, decoder, size)
+	return readStream(buffer, decoder, size)
 }
 
 func gunzip(buffer, packed []byte, size int) ([]byte, error) {
@@ -115,11 +115,11 @@ func gunzip(buffer, packed []byte, size int) ([]byte, error) {
 	if err := reader.Reset(bytes.NewReader(packed)); err != nil {
 		return nil, err
 	}
-	return drain(buffer, reader, size)
+	return readStream(buffer, reader, size)
 }
 
-// drain reads a stream to its end, so that its checksum is checked. The buffer grows only as data really comes.
-func drain(buffer []byte, stream io.Reader, size int) ([]byte, error) {
+// readStream reads a stream to its end, so that its checksum is checked. The buffer grows only as data really comes.
+func readStream(buffer []byte, stream io.Reader, size int) ([]byte, error) {
 	data := resized(buffer, min(size, trustedSize))[:0]
 	for len(data) <= size {
 		if cap(data)-len(data) <= slack {

@@ -72,7 +72,7 @@ func (c *converter) widen(out *rows.Column) {
 		c.fromInt96(rows.Extend[int64](out, in.Len))
 	case c.annotation.kind == logicalFloat16:
 		for i := range in.Len {
-			if value := halfToFloat(binary.LittleEndian.Uint16(in.Data[2*i:])); c.want.Kind == schema.Float {
+			if value := rows.HalfToFloat(binary.LittleEndian.Uint16(in.Data[2*i:])); c.want.Kind == schema.Float {
 				rows.Append(out, value)
 			} else {
 				rows.Append(out, float64(value))
@@ -112,18 +112,6 @@ func (c *converter) fromInt32(out *rows.Column) {
 	to := rows.Extend[int64](out, len(from))
 	for i, value := range from {
 		to[i] = int64(value) & mask
-	}
-}
-
-func halfToFloat(half uint16) float32 {
-	sign, exponent, fraction := uint32(half>>15)<<31, uint32(half>>10&31), uint32(half&1023)
-	switch exponent {
-	case 0:
-		return math.Float32frombits(sign | math.Float32bits(float32(fraction)/(1<<24)))
-	case 31:
-		return math.Float32frombits(sign | 255<<23 | fraction<<13)
-	default:
-		return math.Float32frombits(sign | (exponent+127-15)<<23 | fraction<<13)
 	}
 }
 
@@ -174,15 +162,8 @@ func (c *converter) toMicros(values []int64) {
 	}
 }
 
-// checkText validates all values at once: if the whole is valid and each starts at a character, each is valid.
 func (c *converter) checkText(column *rows.Column) {
-	data, continued := column.Data, false
-	for _, offset := range column.Offsets {
-		if int(offset) < len(data) && data[offset]&0xC0 == 0x80 {
-			continued = true
-		}
-	}
-	if !continued && utf8.Valid(data) {
+	if column.ValidUTF8() {
 		return
 	}
 	for i := range column.Len {

@@ -89,7 +89,7 @@ func checkColumn(t *testing.T, c *rows.Column, n int) {
 // checkAnyBytes fails unless the data gives well-formed batches or an error that is meant for users.
 func checkAnyBytes(t *testing.T, data []byte) {
 	errEnough := fault.New(fault.Limit, "enough rows")
-	file, err := new(decode.Series).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
+	file, err := new(decode.Opener).Open("test.parquet", bytes.NewReader(data), int64(len(data)))
 	if err == nil {
 		picks := file.All()
 		err = file.Read(t.Context(), decode.Options{Columns: picks, Skip: func(g decode.Group) bool {

@@ -36,7 +36,7 @@ func (e *extent) holds(from, to int64) bool { return from >= e.start && to <= e.
 
 func (e *extent) slice(from, to int64) []byte { return e.data[from-e.start : to-e.start] }
 
-// load makes the extent hold another range, without reading again the start of it that it has.
+// load makes the extent hold another range. If it already holds the start of that range, it reads only the rest.
 func (e *extent) load(source io.ReaderAt, from, to int64) error {
 	var kept []byte
 	if e.holds(from, from) {

@@ -53,13 +53,13 @@ func (f *File) UncompressedSize() int64 {
 // Schema returns the file's columns in the types that hold their values exactly. A field without an id has 0.
 func (f *File) Schema() schema.Schema { return f.footer.fields }
 
-// SameSchema reports whether two files of one Series are known to store the same columns in the same way.
+// SameSchema reports whether two files of one Opener are known to store the same columns in the same way.
 func (f *File) SameSchema(other *File) bool { return f.footer.layout == other.footer.layout }
 
-func (f *File) open(series *Series, size int64, schemaOnly bool) error {
+func (f *File) open(opener *Opener, size int64, schemaOnly bool) error {
 	data, err := f.readFooter(size)
 	if err == nil {
-		f.footer, err = parseFooter(data, series, schemaOnly)
+		f.footer, err = parseFooter(data, opener, schemaOnly)
 	}
 	return err
 }
@@ -78,7 +78,7 @@ func (f *File) countRows() error {
 func (f *File) readFooter(size int64) ([]byte, error) {
 	const trailer = 4 + len(magic)
 	if size < int64(len(magic)+trailer) {
-		return nil, cutOff()
+		return nil, errTruncated()
 	}
 	if err := f.tail.load(f.source, max(size-tailSize, 0), size); err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (f *File) readFooter(size int64) ([]byte, error) {
 	case encryptedMagic:
 		return nil, encrypted()
 	default:
-		return nil, cutOff()
+		return nil, errTruncated()
 	}
 	footerEnd := size - int64(trailer)
 	if f.dataEnd = footerEnd - int64(binary.LittleEndian.Uint32(end)); f.dataEnd < int64(len(magic)) {
@@ -126,7 +126,7 @@ func damaged(format string, args ...any) error {
 	return fault.New(fault.BadInput, "the Parquet file is damaged: "+format, args...).WithHint("copy or export the file again")
 }
 
-func cutOff() error {
+func errTruncated() error {
 	return fault.New(fault.BadInput, "the file does not end as a Parquet file does").
 		WithHint("it may be cut off or still being written; copy or export it again")
 }

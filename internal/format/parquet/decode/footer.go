@@ -27,7 +27,7 @@ const (
 	repetitionRepeated
 )
 
-var errEnough = errors.New("the rest of the footer is not wanted")
+var errStopParsing = errors.New("the rest of the footer is not wanted")
 
 type footer struct {
 	*layout
@@ -64,16 +64,16 @@ type chunk struct {
 	// lower and upper follow the column's order; signedLower and signedUpper are the older, always signed, form.
 	lower, upper             []byte
 	signedLower, signedUpper []byte
-	elsewhere                bool
+	inOtherFile              bool
 }
 
-func parseFooter(data []byte, series *Series, schemaOnly bool) (f footer, err error) {
+func parseFooter(data []byte, opener *Opener, schemaOnly bool) (f footer, err error) {
 	t := &thrift{data: data, kind: thriftStruct}
 	t.fields(func(id int) {
 		switch id {
 		case 2:
-			if f.layout, err = series.parseLayout(t); err != nil || schemaOnly {
-				t.fail(errEnough)
+			if f.layout, err = opener.parseLayout(t); err != nil || schemaOnly {
+				t.fail(errStopParsing)
 			}
 		case 4:
 			t.list(func() { f.groups = append(f.groups, f.parseRowGroup(t)) })
@@ -88,7 +88,7 @@ func parseFooter(data []byte, series *Series, schemaOnly bool) (f footer, err er
 	switch {
 	case f.encrypted:
 		return f, encrypted()
-	case err != nil, errors.Is(t.err, errEnough):
+	case err != nil, errors.Is(t.err, errStopParsing):
 		return f, err
 	case t.err != nil || f.layout == nil:
 		return f, damaged("its footer %v", cmp.Or(t.err, errMalformed))
@@ -163,7 +163,7 @@ func (f *footer) parseChunk(t *thrift) chunk {
 	t.fields(func(id int) {
 		switch id {
 		case 1:
-			c.elsewhere = len(t.binary()) > 0
+			c.inOtherFile = len(t.binary()) > 0
 		case 3:
 			c.parseMetadata(t)
 		case 8, 9:

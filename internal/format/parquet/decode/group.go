@@ -17,9 +17,9 @@ type Group struct {
 	scan   *scan
 }
 
-// Bounds returns values between which lie all of a column's in this group, NULLs aside. The column is a position in
-// Options.Columns. The bounds have its type, in Iceberg's single-value binary form, and both are nil if the file has
-// none that can be trusted.
+// Bounds returns a lower and an upper bound of a column's values in this group, NULLs aside. column is a position in
+// Options.Columns. The bounds have that column's type, in Iceberg's single-value binary form. Both are nil if the file has none
+// that can be trusted.
 func (g Group) Bounds(column int) (lower, upper []byte) {
 	out := g.scan.outputs[column]
 	if out.node == nil && !out.pick.Type.Kind.Nested() {
@@ -45,13 +45,13 @@ func (g Group) Bounds(column int) (lower, upper []byte) {
 	return bounds.Single(0), bounds.Single(1)
 }
 
-// storedBounds returns the statistics only if they were taken in the order that the column's values have for us.
+// storedBounds returns the chunk's statistics only if the writer ordered the values as we do.
 func (f *footer) storedBounds(n *node, c *chunk) (lower, upper []byte) {
 	leaf := n.leaf
 	integer := leaf.physical == physicalInt32 || leaf.physical == physicalInt64
 	switch {
 	case leaf.exact.Kind == schema.Float, leaf.exact.Kind == schema.Double:
-		// They say nothing of NaN.
+		// Statistics say nothing of NaN.
 		return nil, nil
 	case leaf.physical == physicalInt96, leaf.annotation.kind == logicalInterval:
 		return nil, nil

@@ -27,23 +27,23 @@ type leafReader struct {
 	def, rep  []uint8
 	lastDef   uint8
 
-	// rowSize is the bytes a row that the last segment took.
-	rowSize float64
-	current *segment
-	spare   []*segment
+	// rowSize is the bytes per row of the last segment.
+	rowSize      float64
+	current      *segment
+	freeSegments []*segment
 }
 
 func newLeafReader(n *node) *leafReader {
 	return &leafReader{node: n, defs: levelReader{greatest: n.defined}, reps: levelReader{greatest: uint8(len(n.repeated))}}
 }
 
-// recycle leaves a reader's buffers, and nothing else, to the next file. No batch may view its segments any more.
+// recycle returns the reader to its pool, with only its buffers. No batch may refer to its segments any more.
 func (l *leafReader) recycle() {
-	for _, s := range l.spare {
+	for _, s := range l.freeSegments {
 		s.values = rows.Column{}
 	}
 	*l = leafReader{
-		node: l.node, defs: l.defs, reps: l.reps, spare: l.spare, pages: pageStream{buffer: l.pages.buffer},
+		node: l.node, defs: l.defs, reps: l.reps, freeSegments: l.freeSegments, pages: pageStream{buffer: l.pages.buffer},
 		dictionary: dictionary{values: l.dictionary.values, scratch: l.dictionary.scratch},
 	}
 	l.node.readers.Put(l)

@@ -71,7 +71,8 @@ func (r *levelReader) read(n int) ([]uint8, error) {
 
 func count(levels []uint8, level uint8) int { return bytes.Count(levels, []byte{level}) }
 
-// markNulls extends a column's NULL marks by a place for each definition level that has one, and returns those marks.
+// markNulls appends to column.Null an entry for each definition level that stands for a value or a NULL, and returns those
+// entries.
 func markNulls(column *rows.Column, def []uint8, l levels) []bool {
 	column.Null = append(column.Null, make([]bool, column.Len-len(column.Null))...)
 	var marks []bool

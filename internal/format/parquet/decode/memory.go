@@ -6,7 +6,7 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// pageMemory counts the pages that a scan holds: one and a dictionary for each column, however well they were compressed.
+// pageMemory counts the decompressed pages that a scan holds: a data page and a dictionary for each column.
 type pageMemory struct {
 	limits *resource.Limits
 	held   atomic.Int64
@@ -18,11 +18,11 @@ func (m *pageMemory) release() {
 	}
 }
 
-// reserve is called before a page is read. Writers give way to pages, which may therefore take most of the memory.
+// reserve is called before a page is read. Writers flush when memory is short, so pages may take most of it.
 func (s *pageStream) reserve(h *pageHeader) error {
 	before := s.pageSize + s.dictionarySize
-	if s.pageSize = max(s.pageSize, h.size); s.codec != codecNone && int64(h.packed) > s.window {
-		s.pageSize = max(s.pageSize, h.size+h.packed)
+	if s.pageSize = max(s.pageSize, h.size); s.codec != codecNone && int64(h.compressedSize) > s.window {
+		s.pageSize = max(s.pageSize, h.size+h.compressedSize)
 	}
 	if h.kind == pageDictionary {
 		s.dictionarySize = max(s.dictionarySize, h.size)

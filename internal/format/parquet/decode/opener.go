@@ -8,9 +8,9 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// Series opens files that mostly have the same schema. Such files share its parsed form and, if they are small, their
+// Opener opens files that mostly have the same schema. Such files share its parsed form and, if they are small, their
 // buffers: setting these up is most of the cost of a small file. The zero value is ready for use, also by several goroutines.
-type Series struct {
+type Opener struct {
 	last atomic.Pointer[layout]
 }
 
@@ -24,7 +24,7 @@ type layout struct {
 }
 
 // Open reads a file's footer. The name is for messages.
-func (s *Series) Open(name string, source io.ReaderAt, size int64) (*File, error) {
+func (s *Opener) Open(name string, source io.ReaderAt, size int64) (*File, error) {
 	f := &File{name: name, source: source}
 	err := f.open(s, size, false)
 	if err == nil {
@@ -37,7 +37,7 @@ func (s *Series) Open(name string, source io.ReaderAt, size int64) (*File, error
 }
 
 // Schema returns what File.Schema would, without looking at the rest of the footer.
-func (s *Series) Schema(name string, source io.ReaderAt, size int64) (schema.Schema, error) {
+func (s *Opener) Schema(name string, source io.ReaderAt, size int64) (schema.Schema, error) {
 	f := &File{name: name, source: source}
 	if err := f.open(s, size, true); err != nil {
 		return nil, f.locate(err, "")
@@ -46,7 +46,7 @@ func (s *Series) Schema(name string, source io.ReaderAt, size int64) (schema.Sch
 }
 
 // parseLayout reads the footer's list of schema elements.
-func (s *Series) parseLayout(t *thrift) (*layout, error) {
+func (s *Opener) parseLayout(t *thrift) (*layout, error) {
 	start := t.data
 	if last := s.last.Load(); last != nil && t.kind == thriftList && bytes.HasPrefix(start, last.encoded) {
 		t.data, t.kind = start[len(last.encoded):], 0

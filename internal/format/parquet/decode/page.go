@@ -32,10 +32,10 @@ const (
 const chunkOverrun = 100
 
 type pageHeader struct {
-	kind         int
-	size, packed int
-	checksum     uint32
-	hasChecksum  bool
+	kind                 int
+	size, compressedSize int
+	checksum             uint32
+	hasChecksum          bool
 	// entries counts levels in a data page, and values in a dictionary.
 	entries  int
 	encoding encoding
@@ -46,7 +46,7 @@ type pageHeader struct {
 }
 
 func parsePageHeader(data []byte) (h pageHeader, length int, err error) {
-	h = pageHeader{kind: -1, size: -1, packed: -1, entries: -1}
+	h = pageHeader{kind: -1, size: -1, compressedSize: -1, entries: -1}
 	t := &thrift{data: data, kind: thriftStruct}
 	t.fields(func(id int) {
 		switch id {
@@ -55,7 +55,7 @@ func parsePageHeader(data []byte) (h pageHeader, length int, err error) {
 		case 2:
 			h.size = t.int()
 		case 3:
-			h.packed = t.int()
+			h.compressedSize = t.int()
 		case 4:
 			h.checksum, h.hasChecksum = uint32(t.int64()), true
 		case 5, 7:
@@ -64,8 +64,8 @@ func parsePageHeader(data []byte) (h pageHeader, length int, err error) {
 			t.fields(func(field int) { h.parseV2(t, field) })
 		}
 	})
-	if h.kind < 0 || h.size < 0 || h.packed < 0 || h.defLength < 0 || h.repLength < 0 ||
-		h.defLength > min(h.size, h.packed)-h.repLength || h.known() && h.entries < 0 {
+	if h.kind < 0 || h.size < 0 || h.compressedSize < 0 || h.defLength < 0 || h.repLength < 0 ||
+		h.defLength > min(h.size, h.compressedSize)-h.repLength || h.known() && h.entries < 0 {
 		t.fail(errMalformed)
 	}
 	return h, len(data) - len(t.data), t.err
@@ -120,7 +120,7 @@ type pageStream struct {
 	shared *extent
 	own    extent
 	buffer []byte
-	// memory has been told of the largest page and the largest dictionary so far, whose buffers are kept.
+	// pageSize and dictionarySize are the largest so far. Their buffers are kept, and counted in memory.
 	memory                   *pageMemory
 	pageSize, dictionarySize int
 
@@ -130,7 +130,7 @@ type pageStream struct {
 
 func (s *pageStream) start(c *chunk, dataEnd int64, shared *extent) error {
 	switch {
-	case c.elsewhere:
+	case c.inOtherFile:
 		return fault.New(fault.Unsupported, "this is a Parquet summary, whose data is in other files").WithHint("load those files instead")
 	case c.start < int64(len(magic)) || c.start > dataEnd || c.size > dataEnd-c.start:
 		return damaged("a column lies outside the file")
@@ -178,21 +178,21 @@ func (s *pageStream) next() (p page, err error) {
 	if p.pageHeader, err = s.header(); err != nil {
 		return p, err
 	}
-	if max(p.size, p.packed) > maxPageSize {
+	if max(p.size, p.compressedSize) > maxPageSize {
 		return p, fault.New(fault.Limit, "a Parquet page is larger than the limit of %d MiB", maxPageSize>>20).
 			WithHint("unless the file is damaged, write it again with smaller pages")
 	}
 	if err := s.reserve(&p.pageHeader); err != nil {
 		return p, err
 	}
-	body, err := s.peek(int64(p.packed))
+	body, err := s.peek(int64(p.compressedSize))
 	if err != nil {
 		return p, err
 	}
-	if body = body[:p.packed]; p.hasChecksum && crc32.ChecksumIEEE(body) != p.checksum {
+	if body = body[:p.compressedSize]; p.hasChecksum && crc32.ChecksumIEEE(body) != p.checksum {
 		return p, damaged("the page at byte %d does not match its checksum", s.at)
 	}
-	s.at += int64(p.packed)
+	s.at += int64(p.compressedSize)
 	p.levels, p.data = body[:p.repLength+p.defLength], body[p.repLength+p.defLength:]
 	size := p.size - len(p.levels)
 	switch {

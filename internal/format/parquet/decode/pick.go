@@ -47,9 +47,9 @@ type output struct {
 	// leaf is the position of the reader that gives the values or, for a nested column, the levels.
 	leaf  int
 	parts []*output
-	// slot is the position of a nested column's buffers in a frame.
+	// slot is the position of a nested column's buffers in a batchBuffer.
 	slot int
-	// constant only ever grows, so batches on their way can go on viewing it.
+	// constant only ever grows, so batches in flight can go on referring to it.
 	constant *rows.Column
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// framesInFlight is the batch being handed over, the one being decoded, and two that even out their paces.
-const framesInFlight = 4
+// buffersInFlight counts the batch being emitted, the one being decoded, and two that even out the pace.
+const buffersInFlight = 4
 
 // Options say what to read, and with how much of the machine.
 type Options struct {
@@ -25,7 +25,7 @@ type Options struct {
 	ReadAhead int64
 	// BatchSize is about how many bytes a batch should have. 0 means 1 MiB.
 	BatchSize int
-	// Limits, if set, are told of the pages that are held, and a file whose pages do not fit them is refused.
+	// Limits, if set, account for the pages that are held. A file whose pages do not fit the limits is refused.
 	Limits *resource.Limits
 }
 
@@ -41,7 +41,7 @@ func (f *File) Read(ctx context.Context, options Options, emit func(batch *rows.
 		return s.runAhead(ctx, emit)
 	}
 	s.options.Workers = 1
-	only := frame{shares: make([]share, 0, len(s.leaves))}
+	only := batchBuffer{views: make([]segmentView, 0, len(s.leaves))}
 	for ctx.Err() == nil {
 		if more, err := s.next(&only); err != nil {
 			return err
@@ -49,7 +49,7 @@ func (f *File) Read(ctx context.Context, options Options, emit func(batch *rows.
 			s.recycle()
 			return nil
 		}
-		if err := only.handOver(emit); err != nil {
+		if err := only.emitTo(emit); err != nil {
 			return err
 		}
 	}
@@ -64,8 +64,8 @@ func (s *scan) recycle() {
 	}
 }
 
-// handOver gives emit a batch of its own, so that emit may change its fields.
-func (f *frame) handOver(emit func(*rows.Batch, int64) error) error {
+// emitTo passes a copy of the Batch struct, so that emit may change its fields.
+func (f *batchBuffer) emitTo(emit func(*rows.Batch, int64) error) error {
 	batch := f.batch
 	return emit(&batch, f.first)
 }
@@ -93,9 +93,9 @@ func (f *File) newScan(options Options) (*scan, error) {
 }
 
 func (s *scan) runAhead(ctx context.Context, emit func(*rows.Batch, int64) error) error {
-	free, filled, stop := make(chan *frame, framesInFlight), make(chan *frame, framesInFlight), make(chan struct{})
-	for range framesInFlight {
-		free <- new(frame)
+	free, filled, stop := make(chan *batchBuffer, buffersInFlight), make(chan *batchBuffer, buffersInFlight), make(chan struct{})
+	for range buffersInFlight {
+		free <- new(batchBuffer)
 	}
 	var decodeErr error
 	go func() {
@@ -112,7 +112,7 @@ func (s *scan) runAhead(ctx context.Context, emit func(*rows.Batch, int64) error
 		if err := context.Cause(ctx); err != nil {
 			return err
 		}
-		if err := f.handOver(emit); err != nil {
+		if err := f.emitTo(emit); err != nil {
 			return err
 		}
 		free <- f
@@ -120,9 +120,10 @@ func (s *scan) runAhead(ctx context.Context, emit func(*rows.Batch, int64) error
 	return decodeErr
 }
 
-// produce waits for all frames after a batch that takes much of the memory, so that the next one has the same buffers.
-func (s *scan) produce(free <-chan *frame, filled chan<- *frame, stop <-chan struct{}) error {
-	var idle []*frame
+// produce decodes batches into free buffers. After a very large batch it waits until all buffers are free, so that the next batch
+// reuses that memory.
+func (s *scan) produce(free <-chan *batchBuffer, filled chan<- *batchBuffer, stop <-chan struct{}) error {
+	var idle []*batchBuffer
 	for wanted := 1; ; {
 		for len(idle) < wanted {
 			select {
@@ -137,23 +138,23 @@ func (s *scan) produce(free <-chan *frame, filled chan<- *frame, stop <-chan str
 		if more, err := s.next(f); !more || err != nil {
 			return err
 		}
-		if idle, wanted = idle[:len(idle)-1], 1; f.size() > max(s.options.ReadAhead/framesInFlight, 2*int64(s.options.BatchSize)) {
-			wanted = framesInFlight
+		if idle, wanted = idle[:len(idle)-1], 1; f.size() > max(s.options.ReadAhead/buffersInFlight, 2*int64(s.options.BatchSize)) {
+			wanted = buffersInFlight
 		}
 		filled <- f
 	}
 }
 
-func (f *frame) release() {
-	for _, held := range f.shares {
+func (f *batchBuffer) release() {
+	for _, held := range f.views {
 		held.segment.release()
 	}
-	f.shares = f.shares[:0]
+	f.views = f.views[:0]
 }
 
-// size counts all of the segments that the frame keeps in use.
-func (f *frame) size() (size int64) {
-	for _, held := range f.shares {
+// size counts the whole of each segment that the batch keeps in use.
+func (f *batchBuffer) size() (size int64) {
+	for _, held := range f.views {
 		size += int64(held.segment.size())
 	}
 	return size

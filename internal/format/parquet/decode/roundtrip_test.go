@@ -150,7 +150,7 @@ func (r *countingReader) ReadAt(buffer []byte, offset int64) (int, error) {
 }
 
 func (r *countingReader) readFile(t *testing.T, options decode.Options, emit func(*rows.Batch, int64) error) error {
-	file, err := new(decode.Series).Open("test.parquet", r, r.Size())
+	file, err := new(decode.Opener).Open("test.parquet", r, r.Size())
 	if err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func BenchmarkRead(b *testing.B) {
 }
 
 func TestFilesOfASeriesShareNoValues(t *testing.T) {
-	g, series := randomrows.New(1), new(decode.Series)
+	g, series := randomrows.New(1), new(decode.Opener)
 	schemas := []schema.Schema{randomrows.EveryType(), g.Schema()}
 	for i := range 12 {
 		s := schemas[i/3%2]

@@ -12,9 +12,9 @@ import (
 const (
 	defaultBatchSize = 1 << 20
 	maxBatchRows     = 64 << 10
-	// A wide file gets larger batches, up to this many times the usual size, so that each column still has a fair run of rows.
+	// A wide file gets larger batches, up to this many times the usual size, so that each column still has about minColumnRows.
 	maxBatchGrowth = 8
-	fairRows       = 1024
+	minColumnRows  = 1024
 
 	minWindow = 32 << 10
 	maxWindow = 4 << 20
@@ -26,7 +26,7 @@ type scan struct {
 	options Options
 	outputs []*output
 	leaves  []*leafReader
-	// slots counts the nested outputs, and constantSize is the bytes a row of the constant ones.
+	// slots counts the nested outputs. constantSize is the bytes per row of the constant outputs.
 	slots, constantSize int
 
 	// groups are those not yet begun.
@@ -35,12 +35,12 @@ type scan struct {
 	pages  pageMemory
 	// row is the position in the file of the next batch. Leaves decode up to goal, so that their segments end together.
 	row, goal, groupEnd int64
-	// due is scratch space for the leaves that need a segment.
-	due []*leafReader
+	// needSegment is scratch space.
+	needSegment []*leafReader
 }
 
-// next fills a frame, or reports that the file is done.
-func (s *scan) next(f *frame) (more bool, err error) {
+// next fills a buffer, or reports that the file is done.
+func (s *scan) next(f *batchBuffer) (more bool, err error) {
 	f.release()
 	if s.row == s.groupEnd {
 		if more, err := s.nextGroup(); !more {
@@ -115,25 +115,25 @@ func (s *scan) batchRows() int64 {
 	for _, leaf := range s.leaves {
 		rowSize += leaf.rowSize
 	}
-	size := min(max(s.options.BatchSize, len(s.leaves)*8*fairRows), maxBatchGrowth*s.options.BatchSize)
+	size := min(max(s.options.BatchSize, len(s.leaves)*8*minColumnRows), maxBatchGrowth*s.options.BatchSize)
 	return int64(min(max(float64(size)/rowSize, 1), maxBatchRows))
 }
 
 func (s *scan) decodeSegments() error {
-	s.due = s.due[:0]
+	s.needSegment = s.needSegment[:0]
 	for _, leaf := range s.leaves {
 		if leaf.current == nil {
 			leaf.current = leaf.newSegment()
-			s.due = append(s.due, leaf)
+			s.needSegment = append(s.needSegment, leaf)
 		}
 	}
 	if s.options.Workers > 1 {
 		// With the longest tasks first, the workers finish closer together.
-		slices.SortStableFunc(s.due, func(a, b *leafReader) int { return cmp.Compare(b.rowSize, a.rowSize) })
+		slices.SortStableFunc(s.needSegment, func(a, b *leafReader) int { return cmp.Compare(b.rowSize, a.rowSize) })
 	}
 	want := int(s.goal - s.row)
-	return s.each(len(s.due), func(i int) error {
-		leaf := s.due[i]
+	return s.each(len(s.needSegment), func(i int) error {
+		leaf := s.needSegment[i]
 		budget := int(min(2*leaf.rowSize*float64(want), 2*float64(s.options.BatchSize))) + s.options.BatchSize/len(s.leaves) + 1
 		err := leaf.decode(leaf.current, want, budget)
 		if err == nil && s.row+int64(leaf.current.rows) == s.groupEnd && !leaf.exhausted() {
@@ -164,7 +164,7 @@ func (s *scan) each(n int, task func(i int) error) error {
 	return cmp.Or(errs...)
 }
 
-func (s *scan) fill(f *frame) error {
+func (s *scan) fill(f *batchBuffer) error {
 	n := int(s.goal - s.row)
 	for _, leaf := range s.leaves {
 		n = min(n, leaf.current.rows-leaf.current.rowsTaken)
@@ -172,7 +172,7 @@ func (s *scan) fill(f *frame) error {
 	f.first, f.batch = s.row, rows.Batch{Len: n, Columns: f.batch.Columns[:0]}
 	s.row += int64(n)
 	for _, leaf := range s.leaves {
-		f.shares = append(f.shares, leaf.current.take(n, &f.batch))
+		f.views = append(f.views, leaf.current.take(n, &f.batch))
 		if leaf.current.rowsTaken == leaf.current.rows {
 			leaf.current = nil
 		}

@@ -17,23 +17,23 @@ type segment struct {
 
 	// How much has been given to batches.
 	rowsTaken, entriesTaken, valuesTaken int
-	// viewers counts the batches that may still be read.
-	viewers int
+	// refs counts the batches that still refer to the segment.
+	refs int
 }
 
-// share is a batch's part of a segment.
-type share struct {
+// segmentView is a batch's part of a segment.
+type segmentView struct {
 	segment  *segment
 	values   *rows.Column
 	def, rep []uint8
 }
 
 func (l *leafReader) newSegment() *segment {
-	if len(l.spare) == 0 {
+	if len(l.freeSegments) == 0 {
 		return &segment{leaf: l, stored: rows.NewColumn(l.node.leaf.stored)}
 	}
-	s := l.spare[len(l.spare)-1]
-	l.spare = l.spare[:len(l.spare)-1]
+	s := l.freeSegments[len(l.freeSegments)-1]
+	l.freeSegments = l.freeSegments[:len(l.freeSegments)-1]
 	s.stored.Truncate(0)
 	*s = segment{leaf: l, stored: s.stored, values: s.values, def: s.def[:0], rep: s.rep[:0]}
 	return s
@@ -69,7 +69,7 @@ func (s *segment) finish(l *leafReader) {
 }
 
 // take gives the next n rows to a batch.
-func (s *segment) take(n int, batch *rows.Batch) share {
+func (s *segment) take(n int, batch *rows.Batch) segmentView {
 	entries, values := n, n
 	switch {
 	case len(s.rep) == 0:
@@ -83,7 +83,7 @@ func (s *segment) take(n int, batch *rows.Batch) share {
 			}
 		}
 	}
-	taken := share{segment: s}
+	taken := segmentView{segment: s}
 	if s.leaf.converter != nil {
 		taken.values = s.values.Slice(s.valuesTaken, s.valuesTaken+values)
 	}
@@ -99,13 +99,13 @@ func (s *segment) take(n int, batch *rows.Batch) share {
 		batch.Bad = append(batch.Bad, bad)
 	}
 	s.rowsTaken, s.entriesTaken, s.valuesTaken = s.rowsTaken+n, s.entriesTaken+entries, s.valuesTaken+values
-	s.viewers++
+	s.refs++
 	return taken
 }
 
-// release says that a batch is done with its share.
+// release is called when a batch no longer refers to the segment.
 func (s *segment) release() {
-	if s.viewers--; s.viewers == 0 && s.rowsTaken == s.rows {
-		s.leaf.spare = append(s.leaf.spare, s)
+	if s.refs--; s.refs == 0 && s.rowsTaken == s.rows {
+		s.leaf.freeSegments = append(s.leaf.freeSegments, s)
 	}
 }

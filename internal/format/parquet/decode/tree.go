@@ -17,7 +17,7 @@ type node struct {
 	leaf  *leafType
 	// index is a leaf's position among the chunks of a row group.
 	index int
-	// readers are those that small files have left.
+	// readers are leafReaders that were recycled after small files.
 	readers sync.Pool
 }
 
@@ -55,14 +55,14 @@ type treeBuilder struct {
 	leaves   int
 }
 
-// place is where a node stands in the tree.
-type place struct {
+// treePosition is where a node stands in the tree.
+type treePosition struct {
 	levels
 	path  string
 	depth int
 }
 
-func (p place) below(name string) place {
+func (p treePosition) below(name string) treePosition {
 	if p.depth++; p.path != "" {
 		name = p.path + "." + name
 	}
@@ -75,7 +75,7 @@ func (b *treeBuilder) build() ([]*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := b.fields(root.children, place{})
+	columns, err := b.fields(root.children, treePosition{})
 	if err == nil && len(b.elements) > 0 {
 		err = damaged("its schema has fields that belong to no column")
 	}
@@ -91,7 +91,7 @@ func (b *treeBuilder) next() (element, error) {
 	return e, nil
 }
 
-func (b *treeBuilder) fields(n int, parent place) ([]*node, error) {
+func (b *treeBuilder) fields(n int, parent treePosition) ([]*node, error) {
 	var nodes []*node
 	for range n {
 		field, err := b.field(parent, "")
@@ -104,7 +104,7 @@ func (b *treeBuilder) fields(n int, parent place) ([]*node, error) {
 }
 
 // field reads the next field, under its own name unless another is given.
-func (b *treeBuilder) field(parent place, name string) (*node, error) {
+func (b *treeBuilder) field(parent treePosition, name string) (*node, error) {
 	e, err := b.next()
 	if err != nil {
 		return nil, err
@@ -128,13 +128,13 @@ func (b *treeBuilder) field(parent place, name string) (*node, error) {
 }
 
 // item reads a repeated element as the required element of a list.
-func (b *treeBuilder) item(e element, list place) (*node, error) {
+func (b *treeBuilder) item(e element, list treePosition) (*node, error) {
 	list.levels = list.inList()
 	return b.value(e, schema.Field{ID: e.id, Name: "element", Required: true}, list.below("element"))
 }
 
 // value reads what an element holds, its repetition aside.
-func (b *treeBuilder) value(e element, field schema.Field, at place) (*node, error) {
+func (b *treeBuilder) value(e element, field schema.Field, at treePosition) (*node, error) {
 	wraps := e.children == 1 && len(b.elements) > 0 && b.elements[0].repetition == repetitionRepeated
 	switch {
 	case at.depth > schema.MaxDepth+1:
@@ -150,7 +150,7 @@ func (b *treeBuilder) value(e element, field schema.Field, at place) (*node, err
 	return nested(schema.Struct, field, at, parts...), err
 }
 
-func (b *treeBuilder) leaf(e element, field schema.Field, at place) (*node, error) {
+func (b *treeBuilder) leaf(e element, field schema.Field, at treePosition) (*node, error) {
 	leaf, err := leafTypeOf(e, at.path)
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func (b *treeBuilder) leaf(e element, field schema.Field, at place) (*node, erro
 }
 
 // list also reads a map that has only keys.
-func (b *treeBuilder) list(outer element, field schema.Field, at place) (*node, error) {
+func (b *treeBuilder) list(outer element, field schema.Field, at treePosition) (*node, error) {
 	inner, err := b.next()
 	if err != nil {
 		return nil, err
@@ -172,7 +172,7 @@ func (b *treeBuilder) list(outer element, field schema.Field, at place) (*node, 
 	if twoLevels {
 		item, err = b.item(inner, at)
 	} else {
-		item, err = b.field(place{at.inList(), at.path, at.depth}, "element")
+		item, err = b.field(treePosition{at.inList(), at.path, at.depth}, "element")
 	}
 	if err != nil {
 		return nil, err
@@ -180,9 +180,9 @@ func (b *treeBuilder) list(outer element, field schema.Field, at place) (*node, 
 	return nested(schema.List, field, at, item), nil
 }
 
-func (b *treeBuilder) mapOf(field schema.Field, at place) (*node, error) {
+func (b *treeBuilder) mapOf(field schema.Field, at treePosition) (*node, error) {
 	b.elements = b.elements[1:]
-	entries := place{at.inList(), at.path, at.depth}
+	entries := treePosition{at.inList(), at.path, at.depth}
 	key, err := b.field(entries, "key")
 	if err != nil {
 		return nil, err
@@ -194,7 +194,7 @@ func (b *treeBuilder) mapOf(field schema.Field, at place) (*node, error) {
 	return nested(schema.Map, field, at, key, value), nil
 }
 
-func nested(kind schema.Kind, field schema.Field, at place, parts ...*node) *node {
+func nested(kind schema.Kind, field schema.Field, at treePosition, parts ...*node) *node {
 	field.Type = schema.Type{Kind: kind, Fields: fieldsOf(parts)}
 	return &node{field: field, path: at.path, levels: at.levels, parts: parts}
 }

@@ -11,7 +11,7 @@ import (
 type valueReader interface {
 	// read appends n physical values to a column's Data and Offsets. It leaves Len alone.
 	read(to *rows.Column, n int) error
-	// valueSize is such that n values take at most n times as many bytes, plus those of the page.
+	// valueSize bounds the output: n values take at most n*valueSize() bytes plus the size of the page.
 	valueSize() int
 }
 

@@ -41,25 +41,25 @@ type page struct {
 type chunk struct {
 	group *group
 	leaf  *leaf
-	// open is the page being filled, of which the row group knows the first counted bytes.
-	open    *draft
+	// open is the page being filled. counted is how many of its bytes the row group has accounted for.
+	open    *rawPage
 	counted int64
 	pages   []*page
 
-	// Pages take turns with the dictionary, in order. turn is closed when the last page submitted has had its own.
+	// Pages use the dictionary one at a time, in order. turn is closed when the last page submitted is done with it.
 	turn           chan struct{}
 	dictionary     *dictionary
 	fellBack       bool
 	dictionaryPage *page
 }
 
-// add copies rows from to to of the leaf's top-level column, and submits the pages that they fill.
+// add copies the rows in [from, to) of the leaf's top-level column, and submits the pages that they fill.
 func (c *chunk) add(column *rows.Column, from, to int) error {
 	for from < to {
 		if c.open == nil {
-			c.open = newDraft()
+			c.open = newRawPage()
 		}
-		// NULLs take little room in a draft, but a reader's memory for a page grows with its entries.
+		// NULLs take little room in a raw page, but a reader's memory for a page grows with its entries.
 		end, room := to, c.group.layout.pageBytes-max(c.open.size(), int64(c.open.entries))
 		if c.leaf.cost(column, from, to) > room {
 			end = from + sort.Search(to-from, func(n int) bool { return c.leaf.cost(column, from, from+n+1) > room })
@@ -116,14 +116,14 @@ func (c *chunk) submit(last bool) {
 	})
 }
 
-// encodePage is called in the page's turn, which it ends as early as it can.
-func (c *chunk) encodePage(p *page, d *draft, only bool, turn chan struct{}) {
+// encodePage is called once the previous page is done with the dictionary. It closes turn as early as it can.
+func (c *chunk) encodePage(p *page, d *rawPage, only bool, turn chan struct{}) {
 	indexing := !c.fellBack && c.leaf.physical != typeBoolean && d.count > 0
 	if !indexing {
 		close(turn)
 	}
 	c.group.layout.pool.work(func(s *scratch) {
-		d.store(c.leaf)
+		d.toPhysical(c.leaf)
 		var width uint
 		if indexing {
 			width = c.index(s, &d.values, only)
@@ -135,16 +135,16 @@ func (c *chunk) encodePage(p *page, d *draft, only bool, turn chan struct{}) {
 		if width == 0 {
 			p.stats.measure(c.leaf, &d.values)
 			if c.leaf.physical == typeBytes && d.count == 1 && len(d.data) > zframe.MaxPage {
-				// One huge value moves up in its own buffer, which has room for the little that goes before it.
+				// A single huge value is not copied. Its buffer has room to insert the levels and the length before it.
 				before := binary.LittleEndian.AppendUint32(s.body, uint32(len(d.data)))
 				p.encoding, s.body = encodingPlain, slices.Insert(d.data, 0, before...)
 			} else {
 				p.encoding, s.body = c.appendValues(s.body, &d.values)
 			}
 			if len(d.data) > zframe.MaxPage {
-				d.values = values{} // one copy less, and the draft no longer shares a buffer with the body
+				d.values = values{} // one copy less, and the raw page no longer shares a buffer with the body
 			}
-			c.seal(p, s, &d.values, d.entries, &c.leaf.valueHabit)
+			c.finishPage(p, s, &d.values, d.entries, &c.leaf.valueHabit)
 			return
 		}
 		// The dictionary gives the bounds, but not how often each NaN occurs.
@@ -152,7 +152,7 @@ func (c *chunk) encodePage(p *page, d *draft, only bool, turn chan struct{}) {
 			p.stats.measure(c.leaf, &d.values)
 		}
 		p.encoding, s.body = encodingDictionary, appendHybrid(append(s.body, byte(width)), s.indexes, width)
-		c.seal(p, s, &d.values, d.entries, &c.leaf.indexHabit)
+		c.finishPage(p, s, &d.values, d.entries, &c.leaf.indexHabit)
 	})
 }
 
@@ -161,8 +161,8 @@ func (c *chunk) index(s *scratch, v *values, only bool) uint {
 	var before int64
 	if c.dictionary == nil {
 		maxEntries := math.MaxInt32 / 2
-		if probe := c.probeDeltas(v); probe.pays {
-			maxEntries = probe.rivalEntries()
+		if probe := c.probeDeltas(v); probe.worthwhile {
+			maxEntries = probe.maxDictionaryEntries()
 		}
 		c.dictionary = newDictionary(maxEntries, int(c.group.layout.dictionaryBytes))
 	} else {
@@ -190,7 +190,7 @@ func (c *chunk) probeDeltas(v *values) deltaProbe {
 
 func (c *chunk) appendValues(out []byte, v *values) (encoding, []byte) {
 	switch {
-	case !c.probeDeltas(v).pays:
+	case !c.probeDeltas(v).worthwhile:
 		return encodingPlain, v.appendPlain(out, c.leaf)
 	case c.leaf.physical == typeInt32:
 		return encodingDelta, appendDeltas(out, view[int32](v.data))
@@ -209,15 +209,15 @@ func (c *chunk) encodeDictionary() {
 		p.stats.measure(c.leaf, &d.values)
 		p.stats.nans = 0
 		s.body = d.appendPlain(s.body[:0], c.leaf)
-		c.seal(p, s, &d.values, d.count, nil)
+		c.finishPage(p, s, &d.values, d.count, nil)
 	})
 	c.dictionaryPage = p
 	c.group.hold(-memory)
 	c.group.addEncoded(0, p.stats.size)
 }
 
-// seal compresses the body that is in s, which has v among count entries, and gives the page its header.
-func (c *chunk) seal(p *page, s *scratch, v *values, count int, habit *zframe.Habit) {
+// finishPage compresses s.body and gives the page its header. The body has count entries, whose values are v.
+func (c *chunk) finishPage(p *page, s *scratch, v *values, count int, habit *zframe.Habit) {
 	body := zframe.Page{Data: s.body}
 	if p.encoding == encodingPlain && c.leaf.physical == typeBytes {
 		body.Arrays, body.ArraysAt = v.count, len(s.body)-v.plainSize(c.leaf)

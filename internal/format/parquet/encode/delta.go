@@ -55,8 +55,8 @@ func appendDeltaBlock[T integer](out []byte, previous T, numbers []T) []byte {
 type deltaProbe struct {
 	// bits is how many a difference takes.
 	bits int
-	// pays is false for noise, and for repeated values between outliers, which compress better as they are.
-	pays bool
+	// worthwhile is false for noise, and for repeated values between outliers, which compress better as they are.
+	worthwhile bool
 }
 
 func probeDeltas[T integer](numbers []T) deltaProbe {
@@ -78,13 +78,13 @@ func probeDeltas[T integer](numbers []T) deltaProbe {
 		return deltaProbe{}
 	}
 	width := (total + 3*seen/4) / seen
-	return deltaProbe{bits: width, pays: width < 8*int(unsafe.Sizeof(numbers[0]))-2 && (width <= 4 || 2*repeats < seen)}
+	return deltaProbe{bits: width, worthwhile: width < 8*int(unsafe.Sizeof(numbers[0]))-2 && (width <= 4 || 2*repeats < seen)}
 }
 
-// rivalEntries returns the size up to which a dictionary beats the differences. A tiny one nearly always does, since
-// indexes keep the skew that differences blur. The larger it is, the more its own page and its cache misses cost,
-// so the more bits it has to save.
-func (p deltaProbe) rivalEntries() int {
+// maxDictionaryEntries returns the size up to which a dictionary beats delta encoding. A tiny one nearly always does, since
+// indexes keep a skewed distribution that deltas lose. A larger one costs more for its own page and in cache misses, so it has to
+// save more bits per value.
+func (p deltaProbe) maxDictionaryEntries() int {
 	tiny, small, large := min(max(p.bits+1, 6), 10), min(p.bits-1, 12), min(p.bits-4, 30)
 	return 1 << max(tiny, small, large)
 }

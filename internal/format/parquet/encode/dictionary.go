@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 )
 
-// dictionarySample is after how many values at most a new dictionary is judged.
+// dictionarySample is the most values that are indexed before deciding whether to keep a new dictionary.
 const dictionarySample = 2048
 
 // dictionary numbers the distinct values of a chunk. Floats are told apart by their bits.
@@ -43,29 +43,29 @@ func (d *dictionary) memory() int64 {
 
 func (d *dictionary) indexWidth() uint { return uint(max(1, bits.Len(uint(d.count-1)))) }
 
-// index sets the index of each value, and reports whether the dictionary still pays. If not, it is left with
-// the entries that it had before and must not be asked again. only says that the chunk has no other page.
+// index sets the index of each value, and reports whether the dictionary is still worthwhile. If not, the dictionary keeps the
+// entries that it had before, and index must not be called again. only says that the chunk has no other page.
 func (d *dictionary) index(column *leaf, v *values, indexes []uint32, only bool) bool {
-	before, sample, pays := d.values, 0, true
+	before, sample, worthwhile := d.values, 0, true
 	if d.count == 0 {
 		if sample = min(v.count, dictionarySample); only {
 			sample, d.maxEntries = min(sample, 32+v.count/4), min(d.maxEntries, v.count)
 		}
-		pays = d.indexRange(column, v, 0, indexes[:sample]) && d.promising(indexes[:sample])
+		worthwhile = d.indexRange(column, v, 0, indexes[:sample]) && d.likelyToFit(indexes[:sample])
 	}
-	pays = pays && d.indexRange(column, v, sample, indexes[sample:])
-	if pays && only {
-		pays = d.plainSize(column)+v.count*int(d.indexWidth())/8 < v.plainSize(column)*7/8
+	worthwhile = worthwhile && d.indexRange(column, v, sample, indexes[sample:])
+	if worthwhile && only {
+		worthwhile = d.plainSize(column)+v.count*int(d.indexWidth())/8 < v.plainSize(column)*7/8
 	}
-	if !pays {
+	if !worthwhile {
 		d.values, d.slots, d.keys = before, nil, nil
 	}
-	return pays
+	return worthwhile
 }
 
-// promising guesses from the repeats among the first values whether all the distinct ones will fit:
+// likelyToFit guesses from the repeats among the first values whether all the distinct ones will fit:
 // n draws from N values repeat about n²/2N times. A run of one value counts as one draw.
-func (d *dictionary) promising(indexes []uint32) bool {
+func (d *dictionary) likelyToFit(indexes []uint32) bool {
 	n := 1
 	for i, index := range indexes[1:] {
 		if index != indexes[i] {
@@ -109,7 +109,7 @@ func indexNumbers[T uint32 | uint64](d *dictionary, numbers []T, indexes []uint3
 		if d.full(0) {
 			return false
 		}
-		d.data = append(roomy(d.data, 8), bytesOf(numbers[done:done+1])...)
+		d.data = append(grow(d.data, 8), bytesOf(numbers[done:done+1])...)
 		d.claim(free, func(entry int) uint64 { return mix(uint64(view[T](d.data)[entry]), d.multiplier) })
 	}
 }
@@ -172,8 +172,8 @@ func (d *dictionary) addArray(at int, key arrayKey, value []byte) bool {
 	if d.full(len(value)) {
 		return false
 	}
-	d.data = append(roomy(d.data, len(value)), value...)
-	d.ends, d.keys = append(roomy(d.ends, 1), int32(len(d.data))), append(roomy(d.keys, 1), key)
+	d.data = append(grow(d.data, len(value)), value...)
+	d.ends, d.keys = append(grow(d.ends, 1), int32(len(d.data))), append(grow(d.keys, 1), key)
 	d.claim(at, func(entry int) uint64 { return d.hashKey(d.keys[entry]) })
 	return true
 }

@@ -14,25 +14,25 @@ import (
 // group is a row group in memory. Its chunks lie one after another in the file, so none can be written before all end.
 type group struct {
 	layout  *Layout
-	yield   *yield
+	ratio   *compressionRatio
 	chunks  []chunk
 	rows    int64
 	running sync.WaitGroup
 	// raw is the size of the pages that are not encoded yet, and encoded that of the others.
 	raw, encoded atomic.Int64
-	// held is what the group has told resource.Limits of.
+	// held is the bytes that the group has reserved in resource.Limits.
 	held atomic.Int64
 }
 
-// yield counts the bytes of a file's pages before and after encoding, to foretell the size of the next ones.
-type yield struct{ raw, encoded atomic.Int64 }
+// compressionRatio counts the bytes of a file's pages before and after encoding, to estimate the size of the next ones.
+type compressionRatio struct{ raw, encoded atomic.Int64 }
 
-func (y *yield) expect(raw int64) int64 {
+func (y *compressionRatio) estimate(raw int64) int64 {
 	return int64(float64(raw) * min(1, float64(y.encoded.Load()+1)/float64(y.raw.Load()+1)))
 }
 
-func newGroup(layout *Layout, yield *yield) *group {
-	g := &group{layout: layout, yield: yield, chunks: make([]chunk, len(layout.leaves))}
+func newGroup(layout *Layout, ratio *compressionRatio) *group {
+	g := &group{layout: layout, ratio: ratio, chunks: make([]chunk, len(layout.leaves))}
 	for i, column := range layout.leaves {
 		g.chunks[i] = chunk{group: g, leaf: column}
 	}
@@ -51,15 +51,15 @@ func (g *group) addRaw(n int64) {
 
 func (g *group) addEncoded(raw, encoded int64) {
 	const pageOverhead = 256
-	g.yield.raw.Add(raw)
-	g.yield.encoded.Add(encoded)
+	g.ratio.raw.Add(raw)
+	g.ratio.encoded.Add(encoded)
 	g.raw.Add(-raw)
 	g.encoded.Add(encoded)
 	g.hold(encoded + pageOverhead - raw)
 }
 
 // size returns about how many bytes the group will take in the file.
-func (g *group) size() int64 { return g.encoded.Load() + g.yield.expect(g.raw.Load()) }
+func (g *group) size() int64 { return g.encoded.Load() + g.ratio.estimate(g.raw.Load()) }
 
 // add copies rows of about size bytes. That is little work beside encoding them, so it takes few cores.
 func (g *group) add(columns []*rows.Column, from, to int, size int64) error {

@@ -39,7 +39,7 @@ type Layout struct {
 	pool    *pool
 }
 
-// leaf is a column of the file: a field that is not nested, with the way to it.
+// leaf is a column of the file: a field that is not nested, with its path.
 type leaf struct {
 	schema.Field
 	// steps lead from the top-level column down to the field itself.

@@ -89,6 +89,6 @@ func (s *stats) measureArrays(column *leaf, v *values) {
 		}
 		start = int(end)
 	}
-	s.lower = append([]byte{}, lower[:min(len(lower), column.kept())]...)
-	s.upper = append([]byte{}, upper[:min(len(upper), column.kept())]...)
+	s.lower = append([]byte{}, lower[:min(len(lower), column.keptBoundLength())]...)
+	s.upper = append([]byte{}, upper[:min(len(upper), column.keptBoundLength())]...)
 }

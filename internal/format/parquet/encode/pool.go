@@ -27,8 +27,8 @@ func poolOf(limits *resource.Limits) *pool {
 	})
 }
 
-// start runs a task for a page in the background, once the queue has room. A huge page has the queue to itself,
-// and keeps its caller from copying the next one meanwhile.
+// start runs a page's task in the background, once the queue has room. A huge page takes the whole queue and runs on the caller's
+// goroutine, so that the next one is not copied meanwhile.
 func (p *pool) start(running *sync.WaitGroup, size int64, task func()) {
 	const goroutineBytes = 16 << 10
 	size = min(size+goroutineBytes, p.queueBytes)

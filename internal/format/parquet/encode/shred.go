@@ -9,8 +9,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// draft is a page before it is encoded: a copy of some whole rows of one leaf, with their levels.
-type draft struct {
+// rawPage is a page before it is encoded: a copy of some whole rows of one leaf, with their levels.
+type rawPage struct {
 	values
 	// entries counts the values, NULLs and empty lists.
 	entries int
@@ -18,24 +18,24 @@ type draft struct {
 	defs, reps []byte
 }
 
-var drafts = sync.Pool{New: func() any { return new(draft) }}
+var rawPages = sync.Pool{New: func() any { return new(rawPage) }}
 
-func newDraft() *draft {
-	d, _ := drafts.Get().(*draft)
+func newRawPage() *rawPage {
+	d, _ := rawPages.Get().(*rawPage)
 	return d
 }
 
-func (d *draft) release() {
+func (d *rawPage) release() {
 	if cap(d.data)+cap(d.defs)+cap(d.reps) <= 2*maxPageBytes {
-		*d = draft{values: values{data: d.data[:0], ends: d.ends[:0]}, defs: d.defs[:0], reps: d.reps[:0]}
-		drafts.Put(d)
+		*d = rawPage{values: values{data: d.data[:0], ends: d.ends[:0]}, defs: d.defs[:0], reps: d.reps[:0]}
+		rawPages.Put(d)
 	}
 }
 
-func (d *draft) size() int64 { return int64(len(d.data) + 4*len(d.ends) + len(d.defs) + len(d.reps)) }
+func (d *rawPage) size() int64 { return int64(len(d.data) + 4*len(d.ends) + len(d.defs) + len(d.reps)) }
 
-// levels are those of a run of siblings: how much of the path above them is defined,
-// and the repetition level of the first one and of the others.
+// levels describe a run of sibling entries: their definition level so far, and the repetition levels of the first entry and of
+// the rest.
 type levels struct{ def, first, rest byte }
 
 // after returns the levels of the same run without its first n members.
@@ -46,8 +46,8 @@ func (l levels) after(n int) levels {
 	return l
 }
 
-// shred adds rows from to to of c, which is the column at the given depth of the leaf's path.
-func (d *draft) shred(column *leaf, depth int, c *rows.Column, from, to int, at levels) error {
+// shred adds the rows in [from, to) of c, which is the column at the given depth of the leaf's path.
+func (d *rawPage) shred(column *leaf, depth int, c *rows.Column, from, to int, at levels) error {
 	step := &column.steps[depth]
 	var nulls []byte
 	if c != nil && from < len(c.Null) {
@@ -72,7 +72,7 @@ func (d *draft) shred(column *leaf, depth int, c *rows.Column, from, to int, at 
 }
 
 // shredRuns adds nested values, by runs of NULLs and of others.
-func (d *draft) shredRuns(column *leaf, depth int, c *rows.Column, from int, nulls []byte, at levels) error {
+func (d *rawPage) shredRuns(column *leaf, depth int, c *rows.Column, from int, nulls []byte, at levels) error {
 	for start, end := 0, 0; start < len(nulls); start = end {
 		for end < len(nulls) && nulls[end] == nulls[start] {
 			end++
@@ -87,7 +87,7 @@ func (d *draft) shredRuns(column *leaf, depth int, c *rows.Column, from int, nul
 }
 
 // shredPresent is shred for rows of which none is NULL.
-func (d *draft) shredPresent(column *leaf, depth int, c *rows.Column, from, to int, at levels) error {
+func (d *rawPage) shredPresent(column *leaf, depth int, c *rows.Column, from, to int, at levels) error {
 	if from == to {
 		return nil
 	}
@@ -116,7 +116,7 @@ func (d *draft) shredPresent(column *leaf, depth int, c *rows.Column, from, to i
 	return nil
 }
 
-func (d *draft) addNullable(column *leaf, c *rows.Column, from int, nulls []byte, at levels) {
+func (d *rawPage) addNullable(column *leaf, c *rows.Column, from int, nulls []byte, at levels) {
 	d.addLevels(column, len(nulls), at)
 	defs, present := d.defs[len(d.defs)-len(nulls):], column.maxDef
 	for i, null := range nulls {
@@ -125,8 +125,8 @@ func (d *draft) addNullable(column *leaf, c *rows.Column, from int, nulls []byte
 	d.addPresent(c, column.width, from, nulls)
 }
 
-// addLevels adds n entries that are defined equally far.
-func (d *draft) addLevels(column *leaf, n int, at levels) {
+// addLevels adds n entries with one definition level.
+func (d *rawPage) addLevels(column *leaf, n int, at levels) {
 	if at.def < column.maxDef || len(d.defs) > 0 {
 		d.defs = appendRepeated(d.defs, column.maxDef, d.entries-len(d.defs))
 		d.defs = appendRepeated(d.defs, at.def, n)
@@ -150,7 +150,7 @@ func appendRepeated(out []byte, value byte, n int) []byte {
 	return out
 }
 
-// cost returns about how many bytes a draft takes for rows from to to of the leaf's top-level column.
+// cost returns about how many bytes a raw page takes for the rows in [from, to) of the leaf's top-level column.
 func (l *leaf) cost(c *rows.Column, from, to int) int64 {
 	entries := 0
 	for _, step := range l.steps[1:] {

@@ -15,12 +15,12 @@ import (
 // stats describe a leaf in a page, a row group or a file.
 type stats struct {
 	size, values, nulls, nans int64
-	// lower and upper are the least and greatest value as Parquet stores them, NaN aside, or nil if there is none.
-	// A long byte array is cut after leaf.kept bytes, which keeps the order and is more than any bound shows.
+	// lower and upper are the least and greatest value as Parquet stores them, NaN aside, or nil if there is none. A long byte
+	// array is cut to keptBoundLength, which keeps the order and is longer than any bound that is written.
 	lower, upper []byte
 }
 
-func (l *leaf) kept() int {
+func (l *leaf) keptBoundLength() int {
 	if l.physical != typeBytes {
 		return l.stored
 	}

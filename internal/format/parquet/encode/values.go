@@ -18,7 +18,7 @@ type integer interface{ int32 | int64 }
 type values struct {
 	count int
 	data  []byte
-	// ends has the end in data of each byte array. Values of fixed length get theirs from store.
+	// ends has the end in data of each byte array. For fixed-length arrays toPhysical sets it.
 	ends []int32
 }
 
@@ -32,8 +32,8 @@ func bytesOf[T any](numbers []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)*int(unsafe.Sizeof(zero)))
 }
 
-// roomy makes room for n more elements by doubling. append grows a large slice in small steps, copying it each time.
-func roomy[T any](slice []T, n int) []T {
+// grow makes room for n more elements by doubling. append grows a large slice in small steps, copying it each time.
+func grow[T any](slice []T, n int) []T {
 	if cap(slice)-len(slice) >= n {
 		return slice
 	}
@@ -42,7 +42,7 @@ func roomy[T any](slice []T, n int) []T {
 
 // extend lengthens a slice by n elements that the caller sets, and returns it with those elements.
 func extend[T any](slice []T, n int) (whole, added []T) {
-	whole = roomy(slice, n)[:len(slice)+n]
+	whole = grow(slice, n)[:len(slice)+n]
 	return whole, whole[len(slice):]
 }
 
@@ -60,7 +60,7 @@ func (v *values) padded() []byte {
 func (v *values) add(c *rows.Column, width, from, to int) {
 	v.count += to - from
 	if width > 0 {
-		v.data = append(roomy(v.data, (to-from)*width), c.Data[from*width:to*width]...)
+		v.data = append(grow(v.data, (to-from)*width), c.Data[from*width:to*width]...)
 		return
 	}
 	var ends []int32
@@ -74,10 +74,10 @@ func (v *values) add(c *rows.Column, width, from, to int) {
 
 // addData leaves room for the padding, so that a huge value is not copied again.
 func (v *values) addData(data []byte) {
-	v.data = append(roomy(v.data, len(data)+padding), data...)
+	v.data = append(grow(v.data, len(data)+padding), data...)
 }
 
-// addPresent copies the rows from from on that are not NULL. nulls has a 0 or 1 for each row.
+// addPresent copies the rows that are not NULL, starting at row from. nulls has a 0 or 1 for each row.
 func (v *values) addPresent(c *rows.Column, width, from int, nulls []byte) {
 	switch {
 	case width == 1:
@@ -129,8 +129,8 @@ func (v *values) addPresentArrays(c *rows.Column, from int, nulls []byte) bool {
 	return true
 }
 
-// store turns values from their form in a rows.Column into their form in the file, in place.
-func (v *values) store(column *leaf) {
+// toPhysical turns values from their form in a rows.Column into their form in the file, in place.
+func (v *values) toPhysical(column *leaf) {
 	switch {
 	case column.Type.Kind != schema.Decimal:
 	case column.physical == typeInt32:

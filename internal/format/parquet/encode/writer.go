@@ -1,8 +1,8 @@
 // Package encode writes rows as the Parquet files of an Iceberg table.
 //
-// The caller's goroutine only copies: it splits each column into leaves and fills a page for each. Full pages are
-// measured, encoded and compressed in the background, in any order but for their turns with the chunk's dictionary.
-// A row group that has ended is written out in the background too, while the next one fills.
+// The caller's goroutine only copies: it splits each column into leaves and fills a page for each. Full pages are measured,
+// encoded and compressed in the background, in any order, except that they use their chunk's dictionary in order. A row group
+// that has ended is written out in the background too, while the next one fills.
 //
 // Like package rows, this one takes the machine to be little-endian.
 package encode
@@ -20,15 +20,15 @@ import (
 // Writer writes one file. It is not safe for concurrent use, and after an error only Abort may be called.
 type Writer struct {
 	layout *Layout
-	yield  yield
+	ratio  compressionRatio
 	group  *group
 	// flushing is the last group that ended, until the result of writing it has been taken from flushed.
 	flushing *group
 	flushed  chan error
-	// settled is the size of the groups before flushing.
-	settled int64
-	full    bool
-	ended   bool
+	// flushedSize is the size of the groups before flushing.
+	flushedSize int64
+	full        bool
+	ended       bool
 
 	// These belong to the goroutine that writes a group, while there is one.
 	out    *bufio.Writer
@@ -51,15 +51,15 @@ func NewWriter(layout *Layout, out io.Writer) *Writer {
 // Full reports whether the file has reached the table's target size, or its footer a share of the memory.
 func (w *Writer) Full() bool { return w.full }
 
-// Write copies rows from to to, or fewer if the file gets full, and returns the first row that it left.
-// A nil column is written as NULLs.
+// Write copies the rows in [from, to), or fewer if the file gets full, and returns the first row that it did not copy. A nil
+// column is written as NULLs.
 func (w *Writer) Write(ctx context.Context, columns []*rows.Column, from, to int) (int, error) {
 	for from < to && !w.full {
 		if err := context.Cause(ctx); err != nil {
 			return from, err
 		}
 		if w.group == nil {
-			w.group = newGroup(w.layout, &w.yield)
+			w.group = newGroup(w.layout, &w.ratio)
 		}
 		end, size := w.nextStride(columns, from, to)
 		// The copies of a huge row take the memory of a row group, so the rows before it are written out first.
@@ -67,7 +67,7 @@ func (w *Writer) Write(ctx context.Context, columns []*rows.Column, from, to int
 			if err := w.writeOut(); err != nil {
 				return from, err
 			}
-			w.group = newGroup(w.layout, &w.yield)
+			w.group = newGroup(w.layout, &w.ratio)
 		}
 		if err := w.group.add(columns, from, end, size); err != nil {
 			return from, err
@@ -98,7 +98,7 @@ func (w *Writer) nextStride(columns []*rows.Column, from, to int) (end int, size
 }
 
 func (w *Writer) size() int64 {
-	size := w.settled
+	size := w.flushedSize
 	for _, g := range []*group{w.flushing, w.group} {
 		if g != nil {
 			size += g.size()
@@ -134,7 +134,7 @@ func (w *Writer) Relieve() error {
 	if !limits.Hold(0) {
 		return nil
 	}
-	if err := w.settle(); err != nil {
+	if err := w.waitForFlush(); err != nil {
 		return err
 	}
 	share := limits.Buffer() / 4 / max(4, w.layout.pool.writers.Load())
@@ -149,14 +149,14 @@ func (w *Writer) writeOut() error {
 	if err := w.endGroup(); err != nil {
 		return err
 	}
-	return w.settle()
+	return w.waitForFlush()
 }
 
 // endGroup begins to write the open group, once the one before is written.
 func (w *Writer) endGroup() error {
 	g := w.group
 	g.end()
-	if err := w.settle(); err != nil {
+	if err := w.waitForFlush(); err != nil {
 		return err
 	}
 	w.group, w.flushing = nil, g
@@ -168,14 +168,14 @@ func (w *Writer) endGroup() error {
 	return nil
 }
 
-// settle waits for the group being written.
-func (w *Writer) settle() error {
+// waitForFlush waits for the group being written.
+func (w *Writer) waitForFlush() error {
 	if w.flushing == nil {
 		return nil
 	}
 	err := <-w.flushed
-	w.flushing, w.settled = nil, w.file.Size+int64(len(w.groups.out))
-	// The footer stays in memory, and in a wide table of few values it outgrows them.
+	w.flushing, w.flushedSize = nil, w.file.Size+int64(len(w.groups.out))
+	// The footer stays in memory, and for a wide table with few values it can be larger than the data.
 	w.full = w.full || int64(len(w.groups.out)) > max(w.layout.limits.Buffer()/8, 4<<20)
 	return err
 }
@@ -203,7 +203,7 @@ func (w *Writer) Close() (datafile.File, error) {
 			return datafile.File{}, err
 		}
 	}
-	if err := w.settle(); err != nil {
+	if err := w.waitForFlush(); err != nil {
 		return datafile.File{}, err
 	}
 	footer := w.layout.footer(w.file.Rows, len(w.file.SplitOffsets), w.groups.out)
@@ -222,7 +222,7 @@ func (w *Writer) Abort() {
 	if w.ended {
 		return
 	}
-	_ = w.settle()
+	_ = w.waitForFlush()
 	if w.group != nil {
 		w.group.release()
 	}
