@@ -122,6 +122,9 @@ func (d *drive) restore(image *node) error {
 }
 
 func (d *drive) write(n *node, path string) (err error) {
+	if written := d.held[n]; written != nil && !n.isFolder {
+		return os.Link(written.Name(), path)
+	}
 	if n.isFolder {
 		err = os.Mkdir(path, 0o777)
 	} else {

@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,6 +20,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -30,7 +30,8 @@ const table = "shop.items"
 // content is all that a commit changes at once. Its zero value is a table that does not exist.
 type content struct {
 	// rows are sorted, and joined by semicolons.
-	rows       string
+	rows string
+	// checkpoint has each checkpoint's name and the files that it lists.
 	checkpoint string
 }
 
@@ -49,7 +50,10 @@ func (s *site) content(client *engine.Client) (found content) {
 	checkpoints, err := client.Checkpoints(s.t.Context(), table)
 	check(s.t, err)
 	for _, checkpoint := range checkpoints {
-		found.checkpoint += fmt.Sprintf("%s %s", checkpoint.Value, checkpoint.Log)
+		loaded, err := files.Loaded(checkpoint)
+		check(s.t, err)
+		equal(s.t, "the checkpoint is stale", checkpoint.Stale, false)
+		found.checkpoint += checkpoint.Name + ": " + strings.ReplaceAll(strings.Join(loaded, " "), s.inbox+"/", "")
 	}
 	return found
 }

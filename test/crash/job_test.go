@@ -4,116 +4,162 @@ package crash
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"strconv"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
-	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/statemachine"
-	"github.com/lakeload/lakeload/writer"
+	"github.com/lakeload/lakeload/internal/load"
 )
 
-// row has only its key if it is a delete.
-type row = map[string]any
+// file is an input with one row in each line. Here every file gets a slot of its own.
+type file struct{ name, text string }
 
-func item(id int, name string) row { return row{"id": id, "name": name} }
-
-func columns(text string) schema.Schema {
-	parsed, err := schema.Parse(text)
-	if err != nil {
-		panic(err)
+func (f file) rows() int64 {
+	lines := int64(strings.Count(f.text, "\n"))
+	if filepath.Ext(f.name) == ".csv" {
+		return lines - 1
 	}
-	return parsed
+	return lines
 }
 
-// job is a labelled load, written as users would write one that can be run again.
+// job is a load as a user would run it, and run it again after a crash.
 type job struct {
-	options engine.StreamOptions
-	slots   [][]row
-	// position is where it leaves its checkpoint, if it has one.
-	position int
+	label string
+	// flags are name=value. In a value, $DISK stands for the folder that crashes.
+	flags []string
+	files []file
+	// byWriters has the job use `stream create`, `stream write` and `stream commit` in place of `load`.
+	byWriters bool
+}
+
+func (j job) with(flags ...string) job {
+	j.flags = slices.Concat(j.flags, flags)
+	return j
+}
+
+func (j job) labelled(label string) job {
+	j.label = label
+	return j
+}
+
+func (j job) withWriters() job {
+	j.byWriters = true
+	return j
+}
+
+func (j job) rows() (sum int64) {
+	for _, f := range j.files {
+		sum += f.rows()
+	}
+	return sum
 }
 
 // progress is what a job was told had succeeded, which no crash may take back.
 type progress struct {
 	streamID string
-	// finished counts the slots that it finished, and kept those that it found finished.
-	finished, kept int
-	result         engine.Result
+	// read counts the rows that it read, and finished those of the slots that it knows to be finished.
+	read, finished int64
+	report         load.Report
 }
 
-func (j job) run(ctx context.Context, client *engine.Client, told *progress) error {
-	stream, err := j.stage(ctx, client, told)
-	if err == nil {
-		told.result, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
+// options is the only place that knows how a load's options are held.
+func (s *site) options(flags []string, sources ...string) load.Options {
+	options := load.Options{Sources: sources}
+	groups := options.Bind()
+	for _, flag := range flags {
+		name, value, _ := strings.Cut(flag, "=")
+		at := slices.IndexFunc(groups, func(g load.Group) bool { return g.Flags.Lookup(name) != nil })
+		check(s.t, groups[at].Flags.Set(name, strings.ReplaceAll(value, "$DISK", s.drive.root)))
 	}
-	return err
+	return options
 }
 
-func (j job) stage(ctx context.Context, client *engine.Client, told *progress) (*engine.Stream, error) {
-	options := j.options
-	options.Table = table
-	basis, err := client.Survey(ctx, table, options.Checkpoint)
-	if err != nil {
-		return nil, err
+func (j job) allFlags() []string {
+	if j.label != "" {
+		j = j.with("label=" + j.label)
 	}
-	stream, _, err := client.CreateStream(ctx, basis, options)
+	return j.with("table=" + table).flags
+}
+
+// inputs returns the paths of a job's files, which it writes the first time. No crash touches them.
+func (s *site) inputs(j job) (paths []string) {
+	for _, f := range j.files {
+		path := filepath.Join(s.inbox, f.name)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			check(s.t, os.WriteFile(path, []byte(f.text), 0o666))
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// runJob records in told how far the job came, also if it fails.
+func (s *site) runJob(ctx context.Context, client *engine.Client, j job, told *progress) error {
+	if j.byWriters {
+		stream, err := s.stage(ctx, client, j, told)
+		if err != nil {
+			return err
+		}
+		told.report = s.commit(ctx, stream)
+		return told.report.Err()
+	}
+	sources := s.inputs(j)
+	if slices.Contains(j.flags, "incremental=true") {
+		sources = []string{s.inbox} // With the files of earlier jobs, which it must pass over.
+	}
+	committing := false
+	observer := &load.Observer{OnStep: func(line string) { committing = committing || line == "committing" }}
+	told.report = load.Run(ctx, client, s.options(j.allFlags(), sources...), observer)
+	told.streamID, told.read = told.report.StreamID, observer.Rows.Load()
+	// Files are read one after the other, so a slot is finished once a row of the next has been read.
+	for _, f := range j.files {
+		if !committing && told.finished+f.rows() >= told.read {
+			break
+		}
+		told.finished += f.rows()
+	}
+	return told.report.Err()
+}
+
+// stage creates a stream and has a writer fill each slot.
+func (s *site) stage(ctx context.Context, client *engine.Client, j job, told *progress) (*engine.Stream, error) {
+	stream, err := load.CreateStream(ctx, client, s.options(j.allFlags()))
 	if err != nil && !errors.Is(err, fault.AlreadyCommitted) {
 		return nil, err
 	}
 	told.streamID = stream.ID()
-	for number := range j.slots {
-		switch err := j.write(ctx, stream, number); {
-		case errors.Is(err, fault.SlotFinished):
-			told.kept++
-		case err != nil:
+	for slot, path := range s.inputs(j) {
+		var observer load.Observer
+		err := load.WriteSlot(ctx, client, stream, slot, false, s.options(nil, path), &observer)
+		if err != nil && !errors.Is(err, fault.SlotFinished) {
 			return nil, err
-		default:
-			told.finished++
 		}
+		told.read += observer.Rows.Load()
+		told.finished += j.files[slot].rows()
 	}
-	return stream, j.setCheckpoint(ctx, stream)
+	return stream, nil
 }
 
-func (j job) write(ctx context.Context, stream *engine.Stream, number int) error {
-	w, err := stream.OpenWriter(ctx, number, engine.WriterOptions{})
-	if err != nil {
-		return err
-	}
-	defer w.Abort()
-	for _, values := range j.slots[number] {
-		var how writer.Rows
-		if len(values) == 1 {
-			how.Mark = rows.Delete
-		}
-		if err := w.Write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
-			return err
-		}
-	}
-	return w.Finish(ctx)
+func (s *site) commit(ctx context.Context, stream *engine.Stream, flags ...string) load.Report {
+	return load.Commit(ctx, stream, s.options(flags).Commit, &load.Observer{})
 }
 
-func (j job) setCheckpoint(ctx context.Context, stream *engine.Stream) error {
-	if j.options.Checkpoint == "" {
-		return nil
-	}
-	if record, err := stream.Record(ctx); err != nil || record.State != statemachine.Created {
-		return err
-	}
-	position := json.RawMessage(strconv.Itoa(j.position))
-	return stream.SetCheckpoint(ctx, commit.CheckpointChange{Value: position, Entry: position})
+// finish runs a job that must succeed.
+func (s *site) finish(client *engine.Client, j job) (told progress) {
+	s.t.Helper()
+	check(s.t, s.runJob(s.t.Context(), client, j, &told))
+	return told
 }
 
-// load runs jobs to their end, and then gc.
-func (s *site) load(jobs ...job) {
+// load runs a job to its end, and then gc.
+func (s *site) load(j job) {
 	s.with(func(client *engine.Client) {
-		for _, j := range jobs {
-			check(s.t, j.run(s.t.Context(), client, &progress{}))
-		}
+		s.finish(client, j)
 		s.collect(client)
 	})
 }
@@ -122,9 +168,4 @@ func (s *site) collect(client *engine.Client) {
 	s.t.Helper()
 	_, err := client.GC(s.t.Context())
 	check(s.t, err)
-}
-
-func (j job) labelled(label string) job {
-	j.options.Label = label
-	return j
 }

@@ -9,71 +9,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/statemachine"
 )
-
-// first makes the table.
-var (
-	first = job{
-		options:  engine.StreamOptions{Label: "first", Operation: commit.Append, Schema: columns("id long, name string"), Checkpoint: "files"},
-		slots:    [][]row{{item(1, "a"), item(2, "b"), item(3, "c")}},
-		position: 1,
-	}
-	afterFirst = content{`1, "a"; 2, "b"; 3, "c"`, "1 [1]"}
-
-	appending = job{
-		options:  engine.StreamOptions{Label: "night", Operation: commit.Append, Checkpoint: "files"},
-		slots:    [][]row{{item(4, "d")}, {item(5, "e")}},
-		position: 2,
-	}
-	afterAppend = content{`1, "a"; 2, "b"; 3, "c"; 4, "d"; 5, "e"`, "2 [1 2]"}
-
-	evolving = job{
-		options: engine.StreamOptions{Label: "night", Operation: commit.Append, Schema: columns("id long, name string, size int"), Evolve: true},
-		slots:   [][]row{{{"id": 4, "name": "d", "size": 9}}},
-	}
-	afterEvolution = content{`1, "a", NULL; 2, "b", NULL; 3, "c", NULL; 4, "d", 9`, "1 [1]"}
-
-	overwriting    = job{options: engine.StreamOptions{Label: "night", Operation: commit.Overwrite}, slots: [][]row{{item(4, "d")}}}
-	afterOverwrite = content{`4, "d"`, "1 [1]"}
-
-	afterUpsert = content{`1, "new"; 3, "c"; 4, "d"`, "1 [1]"}
-)
-
-func upserting(mode commit.MergeMode) job {
-	return job{
-		options: engine.StreamOptions{Label: "night", Operation: commit.Upsert, RecordKeys: []string{"id"}, MergeMode: mode},
-		slots:   [][]row{{item(1, "new"), {"id": 2}, item(4, "d")}},
-	}
-}
-
-// loadCase is a job that takes a table from old to new. Unless old is no table, first has run before it.
-type loadCase struct {
-	name     string
-	newSite  func(*testing.T) *site
-	job      job
-	old, new content
-	counts   commit.Counts
-}
-
-var upsertCounts = commit.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1}
-
-var loadCases = []loadCase{
-	{"postgres/create", onPostgres, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"postgres/append", onPostgres, appending, afterFirst, afterAppend, commit.Counts{Inserted: 2}},
-	{"postgres/overwrite", onPostgres, overwriting, afterFirst, afterOverwrite, commit.Counts{Inserted: 1, Deleted: 3}},
-	{"postgres/upsert", onPostgres, upserting(""), afterFirst, afterUpsert, upsertCounts},
-	{"iceberg/create", onLake, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"iceberg/scattered", onScatteredLake, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"iceberg/append", onLake, appending, afterFirst, afterAppend, commit.Counts{Inserted: 2}},
-	{"iceberg/evolve", onLake, evolving, afterFirst, afterEvolution, commit.Counts{Inserted: 1}},
-	{"iceberg/overwrite", onLake, overwriting, afterFirst, afterOverwrite, commit.Counts{Inserted: 1, Deleted: 3}},
-	{"iceberg/copy-on-write", onLake, upserting(commit.CopyOnWrite), afterFirst, afterUpsert, upsertCounts},
-	{"iceberg/merge-on-read", onLake, upserting(commit.MergeOnRead), afterFirst, afterUpsert, upsertCounts},
-}
 
 func TestAKilledLoadIsResumed(t *testing.T) {
 	crashLoads(t, killed, (*aftermath).resume, ".")
@@ -118,12 +58,12 @@ func crashLoads(t *testing.T, f fate, settle func(*aftermath) statemachine.State
 
 func (c loadCase) crashOn(s *site, f fate, settle func(*aftermath) statemachine.State) {
 	a := &aftermath{site: s, loadCase: c}
-	if c.old != (content{}) {
-		a.load(first)
+	if c.before != nil {
+		a.load(*c.before)
 	}
 	a.atEveryPoint(f, s.seams, func(ctx context.Context, client *engine.Client) error {
 		a.told = progress{}
-		return c.job.run(ctx, client, &a.told)
+		return s.runJob(ctx, client, c.job, &a.told)
 	}, func(n int, succeeded bool) { a.carryOn(n, succeeded, settle) })
 }
 
@@ -137,6 +77,7 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 			equal(a.t, "the state of a commit that was reported", state, statemachine.CommitSuccess)
 		}
 		a.wantContentOf(state)
+		a.wantRejectsOf(state)
 		if a.stream != nil {
 			a.passTime(client, time.Minute)
 		}
@@ -147,6 +88,7 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 		a.collect(client)
 		a.wantExactFiles()
 		a.wantContentOf(state)
+		a.wantRejectsOf(state)
 	})
 	if state == "" {
 		return
@@ -165,6 +107,7 @@ func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.Sta
 		check(a.t, err)
 		a.client, a.stream = client, stream
 		equal(a.t, "the state after a later power loss", a.state(), state)
+		a.wantRejectsOf(state)
 		if a.isIceberg() {
 			a.wantContentOf(state)
 		}
@@ -173,7 +116,7 @@ func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.Sta
 
 // attach finds the stream by its label, and returns its state, or "" if there is none.
 func (a *aftermath) attach(client *engine.Client) statemachine.State {
-	stream, err := client.AttachLabel(a.t.Context(), table, a.job.options.Label)
+	stream, err := client.AttachLabel(a.t.Context(), table, a.job.label)
 	if a.client, a.stream = client, stream; errors.Is(err, fault.NotFound) && a.told.streamID == "" {
 		return ""
 	}
@@ -209,7 +152,7 @@ func (a *aftermath) wantContentOf(state statemachine.State) {
 	equal(a.t, "the table of a stream that is "+string(state), got, a.contentOf(state))
 }
 
-// passTime moves the store's clock, by which leases end.
+// passTime moves the store's clock, by which leases and claims end.
 func (s *site) passTime(client *engine.Client, by time.Duration) {
 	store, err := client.Store(s.t.Context(), false)
 	check(s.t, err)
@@ -217,19 +160,23 @@ func (s *site) passTime(client *engine.Client, by time.Duration) {
 }
 
 func (a *aftermath) resume() statemachine.State {
-	var again progress
-	check(a.t, a.job.run(a.t.Context(), a.client, &again))
-	if a.stream != nil {
+	status := load.Committed
+	if a.stream != nil && a.state() == statemachine.CommitSuccess {
+		status = load.AlreadyCommitted
+	}
+	again := a.finish(a.client, a.job)
+	if replaced := a.startsOver() && a.stream != nil && a.state() == statemachine.Cancelled; a.stream != nil && !replaced {
 		equal(a.t, "the stream that was resumed", again.streamID, a.stream.ID())
 	}
-	if again.kept < a.told.finished {
-		a.t.Fatalf("%d slots were finished, and only %d still are", a.told.finished, again.kept)
+	if unfinished := a.job.rows() - a.told.finished; again.read > unfinished {
+		a.t.Fatalf("%d rows were read again, though the unfinished slots had only %d", again.read, unfinished)
 	}
 	// An OVERWRITE or an UPSERT that applied twice would leave the same rows, but other counts.
-	equal(a.t, "counts", again.result.Counts, a.counts)
-	equal(a.t, "the state after resuming", again.result.State, statemachine.CommitSuccess)
+	equal(a.t, "counts", again.report.Rows, a.counts)
+	equal(a.t, "the status after resuming", again.report.Status, status)
+	equal(a.t, "the state after resuming", again.report.State, statemachine.CommitSuccess)
 	a.told = again
-	return again.result.State
+	return again.report.State
 }
 
 func (a *aftermath) cancel() statemachine.State {
@@ -238,7 +185,7 @@ func (a *aftermath) cancel() statemachine.State {
 	}
 	state, err := a.stream.Cancel(a.t.Context(), "its process died")
 	// Nothing can fence a commit that creates an Iceberg table, so that one can only be finished.
-	if errors.Is(err, fault.OutcomeUnknown) && a.old == (content{}) && a.isIceberg() {
+	if errors.Is(err, fault.OutcomeUnknown) && a.before == nil && a.isIceberg() {
 		return a.resume()
 	}
 	check(a.t, err)

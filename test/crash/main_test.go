@@ -2,7 +2,7 @@
 
 // Package crash stops a client at every one of its calls to the disk, S3, the state store, the catalog and a PostgreSQL
 // target, and has another client carry on from what is left. Only the disk's memory of what was synced is simulated:
-// the engine, SQLite, the servers and the files are real.
+// the load pipeline, SQLite, the servers and the files are real.
 package crash
 
 import (
@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -21,8 +22,15 @@ var (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(400) // Thousands of short-lived clients.
+	files.SlotSize = 1
 	watchSQLite()
 	services.Main(m)
+}
+
+func skipUnlessFull(t *testing.T) {
+	if !*full {
+		t.Skip("only with -full")
+	}
 }
 
 func check(t *testing.T, err error) {

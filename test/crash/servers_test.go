@@ -71,19 +71,17 @@ func crashLoadsOnServers(t *testing.T, settle func(*aftermath) statemachine.Stat
 func TestGCOnServers(t *testing.T) {
 	for _, on := range serverSites {
 		t.Run(on.name, func(t *testing.T) {
-			on.newSite(t).crashChore(killedSparingly, []string{storeCommit, "S3 gets DELETE"}, collecting)
+			on.newSite(t).crashScenario(killedSparingly, []string{storeCommit, "S3 gets DELETE"}, collecting)
 		})
 	}
 }
 
 func TestRetryOnServers(t *testing.T) {
-	if !*full {
-		t.Skip("only with -full")
-	}
+	skipUnlessFull(t)
 	for _, on := range serverSites {
 		t.Run(on.name, func(t *testing.T) {
 			s := on.newSite(t)
-			s.crashChore(killedSparingly, s.seams, retrying)
+			s.crashScenario(killedSparingly, s.seams, retrying)
 		})
 	}
 }

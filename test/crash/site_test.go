@@ -15,6 +15,8 @@ type site struct {
 	t      *testing.T
 	drive  *drive
 	config engine.Config
+	// inbox has the files that are loaded.
+	inbox string
 	// seams are what a load must reach here.
 	seams []string
 	// links lead to the servers, and memories can each bring one back to how it is when they are called.
@@ -31,7 +33,7 @@ type link func(*process) (unlink func())
 func onLake(t *testing.T) *site {
 	folder, err := filepath.EvalSymlinks(t.TempDir()) // SQLite names its files by their real paths.
 	check(t, err)
-	s := &site{t: t, drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
+	s := &site{t: t, inbox: t.TempDir(), drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
 	s.config = engine.Config{Lake: s.path("new/lake"), Workers: 1, TempDir: folder}
 	check(t, s.drive.restore(&node{isFolder: true}))
 	t.Cleanup(func() {

@@ -13,11 +13,12 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// chore is work other than a load, which takes a table from old to new.
-type chore struct {
+// scenario is work other than a labelled load, which takes a table from old to new.
+type scenario struct {
 	work     func(context.Context, *engine.Client) error
 	old, new content
 	// carryOn is what an operator does after the crash. It must leave the table as final, and no stray file.
@@ -25,8 +26,8 @@ type chore struct {
 	final   content
 }
 
-// crashChore has prepare set each site up, once first has made its table.
-func crashChore(t *testing.T, newSite func(*testing.T) *site, seams []string, prepare func(*site) chore) {
+// crashScenario has prepare set each site up, once first has made its table.
+func crashScenario(t *testing.T, newSite func(*testing.T) *site, seams []string, prepare func(*site) scenario) {
 	t.Parallel()
 	fates := map[string]fate{"killed": killedSparingly, "power loss": powerLoss}
 	if *full {
@@ -35,12 +36,12 @@ func crashChore(t *testing.T, newSite func(*testing.T) *site, seams []string, pr
 	for name, f := range fates {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			newSite(t).crashChore(f, seams, prepare)
+			newSite(t).crashScenario(f, seams, prepare)
 		})
 	}
 }
 
-func (s *site) crashChore(f fate, seams []string, prepare func(*site) chore) {
+func (s *site) crashScenario(f fate, seams []string, prepare func(*site) scenario) {
 	s.load(first)
 	c := prepare(s)
 	s.atEveryPoint(f, seams, c.work, func(n int, succeeded bool) {
@@ -58,61 +59,96 @@ func (s *site) crashChore(f fate, seams []string, prepare func(*site) chore) {
 }
 
 func TestGCOnIceberg(t *testing.T) {
-	crashChore(t, onLake, []string{"state.db", "/warehouse/"}, collecting)
+	crashScenario(t, onLake, []string{"state.db", "/warehouse/"}, collecting)
 }
 
 func TestGCOnPostgres(t *testing.T) {
-	crashChore(t, onPostgres, []string{"state.db", "/staging/"}, collecting)
+	crashScenario(t, onPostgres, []string{"state.db", "/staging/"}, collecting)
 }
 
 // beforeIcebergCommit matches a point at which a commit has written all of its files, and the catalog knows nothing of it.
 var beforeIcebergCommit = regexp.MustCompile(`^after rename .*\.metadata\.json$|^before the catalog gets ("UPDATE|POST) `)
 
 // collecting finds a commit that took two attempts, a stream that was abandoned, and one that is yet to commit.
-func collecting(s *site) chore {
-	ctx, upsert := s.t.Context(), upserting("")
-	image, point, _ := s.crash(func(ctx context.Context, client *engine.Client) error { return upsert.run(ctx, client, &progress{}) },
+func collecting(s *site) scenario {
+	// Unlike a load, a commit of writers leaves all of its files to gc.
+	ctx, upsert := s.t.Context(), upserting.withWriters()
+	image, point, _ := s.crash(func(ctx context.Context, client *engine.Client) error {
+		return s.runJob(ctx, client, upsert, &progress{})
+	},
 		func(point string, _ weight) bool { return beforeIcebergCommit.MatchString(point) })
 	equal(s.t, "the first attempt died", point != afterTheEnd, s.isIceberg())
 	check(s.t, s.drive.restore(image))
-	live := job{options: engine.StreamOptions{Label: "live", Operation: commit.Append}, slots: [][]row{{item(5, "e")}}}
+	live := job{label: "live", files: twoFiles[1:]}.withWriters()
 	s.with(func(client *engine.Client) {
 		s.passTime(client, time.Minute)
-		check(s.t, upsert.run(ctx, client, &progress{}))
-		_, err := live.labelled("abandoned").stage(ctx, client, &progress{})
+		s.finish(client, upsert)
+		_, err := s.stage(ctx, client, live.labelled("abandoned"), &progress{})
 		check(s.t, err)
 		s.passTime(client, 49*time.Hour)
-		_, err = live.stage(ctx, client, &progress{})
+		_, err = s.stage(ctx, client, live, &progress{})
 		check(s.t, err)
 	})
-	return chore{
+	return scenario{
 		work: func(ctx context.Context, client *engine.Client) error {
 			_, err := client.GC(ctx)
 			return err
 		},
 		old: afterUpsert, new: afterUpsert,
 		carryOn: func(client *engine.Client, _ content) {
-			var told progress
-			check(s.t, live.run(ctx, client, &told))
-			equal(s.t, "the live stream's finished slots", told.kept, 1)
+			equal(s.t, "the rows of the live stream that were read again", s.finish(client, live).read, 0)
 			s.collect(client)
 		},
 		final: content{afterUpsert.rows + `; 5, "e"`, afterUpsert.checkpoint},
 	}
 }
 
+func TestAnUnlabelledLoadOnIceberg(t *testing.T) {
+	crashScenario(t, onLake, []string{"state.db", "catalog.db", "/warehouse/"}, loadingNewFiles)
+}
+
+func TestAnUnlabelledLoadOnPostgres(t *testing.T) {
+	skipUnlessFull(t)
+	crashScenario(t, onPostgres, []string{"state.db", "PostgreSQL", "/staging/"}, loadingNewFiles)
+}
+
+// loadingNewFiles is a load that only its checkpoint keeps from loading a file twice. The next run makes a new stream.
+func loadingNewFiles(s *site) scenario {
+	ctx, incremental := s.t.Context(), job{flags: appending.flags, files: twoFiles[:1]}
+	var died progress
+	after := content{afterFirst.rows + `; 4, "d"`, afterFirst.checkpoint + " 2.csv"}
+	return scenario{
+		work: func(ctx context.Context, client *engine.Client) error {
+			return s.runJob(ctx, client, incremental, &died)
+		},
+		old: afterFirst, new: after, final: after,
+		carryOn: func(client *engine.Client, _ content) {
+			s.passTime(client, time.Minute)
+			again := s.finish(client, incremental)
+			if died.report.State != "" {
+				// An operator who commits the dead load's stream all the same must not get its rows again.
+				stream, err := client.AttachStream(ctx, died.streamID)
+				check(s.t, err)
+				late := s.commit(ctx, stream)
+				equal(s.t, "the dead load's stream committed", late.Err() == nil, again.report.Status == load.NoChanges)
+			}
+			s.passTime(client, 49*time.Hour)
+			s.collect(client)
+		},
+	}
+}
+
 func TestRetry(t *testing.T) {
-	crashChore(t, onLake, []string{"state.db", "catalog.db", "/warehouse/"}, retrying)
+	crashScenario(t, onLake, []string{"state.db", "catalog.db", "/warehouse/"}, retrying)
 }
 
 // retrying finds an OVERWRITE that its guard has failed.
-func retrying(s *site) chore {
-	ctx, guarded := s.t.Context(), overwriting
-	guarded.options.Commit.MaxDelete = new(0.0)
+func retrying(s *site) scenario {
+	ctx, guarded := s.t.Context(), overwriting.with("max-delete=0%")
 	var failed progress
 	s.with(func(client *engine.Client) {
-		equal(s.t, "the guard refused", errors.Is(guarded.run(ctx, client, &failed), fault.Refused), true)
-		equal(s.t, "state", failed.result.State, statemachine.CommitFailed)
+		equal(s.t, "the guard refused", errors.Is(s.runJob(ctx, client, guarded, &failed), fault.Refused), true)
+		equal(s.t, "state", failed.report.State, statemachine.CommitFailed)
 	})
 	retry := func(ctx context.Context, client *engine.Client) error {
 		stream, err := client.AttachStream(ctx, failed.streamID)
@@ -120,11 +156,11 @@ func retrying(s *site) chore {
 			stream, err = stream.Retry(ctx)
 		}
 		if err == nil {
-			_, err = stream.Commit(ctx, commit.Options{MaxDelete: new(1.0)}, engine.WaitOptions{})
+			err = s.commit(ctx, stream, "max-delete=100%").Err()
 		}
 		return err
 	}
-	return chore{work: retry, old: afterFirst, new: afterOverwrite, final: afterOverwrite, carryOn: func(client *engine.Client, _ content) {
+	return scenario{work: retry, old: afterFirst, new: afterOverwrite, final: afterOverwrite, carryOn: func(client *engine.Client, _ content) {
 		s.passTime(client, time.Minute)
 		check(s.t, retry(ctx, client))
 		history, err := client.History(ctx, table)
@@ -135,27 +171,27 @@ func retrying(s *site) chore {
 }
 
 func TestRollback(t *testing.T) {
-	crashChore(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) chore {
+	crashScenario(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) scenario {
 		s.load(appending)
 		rollBack := func(ctx context.Context, client *engine.Client) error {
-			_, err := client.Rollback(ctx, table, appending.options.Label)
+			_, err := client.Rollback(ctx, table, appending.label)
 			return err
 		}
-		return chore{work: rollBack, old: afterAppend, new: afterFirst, final: afterAppend, carryOn: func(client *engine.Client, found content) {
+		return scenario{work: rollBack, old: afterAppend, new: afterFirst, final: afterAppend, carryOn: func(client *engine.Client, found content) {
 			if found == afterAppend {
 				check(s.t, rollBack(s.t.Context(), client))
 			}
 			// The label is free, so the same load brings its rows back.
-			check(s.t, appending.run(s.t.Context(), client, &progress{}))
+			s.finish(client, appending)
 			s.maintainDaysLater(client)
 		}}
 	})
 }
 
 func TestMaintain(t *testing.T) {
-	crashChore(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) chore {
-		s.load(upserting(commit.MergeOnRead))
-		return chore{work: maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
+	crashScenario(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) scenario {
+		s.load(upserting.with("merge-mode=merge-on-read"))
+		return scenario{work: maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
 			s.maintainDaysLater(client)
 			history, err := client.History(s.t.Context(), table)
 			check(s.t, err)
