@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -47,14 +48,19 @@ func (s *Stream) deliverRejects(ctx context.Context) error {
 	}
 	// If the file cannot be read, the steps below say why.
 	earlier, _ := inspectRejects(ctx, storage, location)
-	if delivered, err := s.isOrRetries(ctx, earlier.streamID); delivered || err != nil {
+	fsys, path := disk.OrOS(s.client.config.Disk), strings.TrimPrefix(location, "file://")
+	switch delivered, err := s.isOrRetries(ctx, earlier.streamID); {
+	case delivered && filepath.IsAbs(path):
+		// The process that put the file there may have died before it synced the folder.
+		return disk.SyncFolder(fsys, filepath.Dir(path))
+	case delivered, err != nil:
 		return err
 	}
 	write := func(location string) error {
 		return writeObject(ctx, storage, location, func(to io.Writer) error { return s.writeRejects(ctx, to, staged) })
 	}
-	if path := strings.TrimPrefix(location, "file://"); filepath.IsAbs(path) {
-		if err := swapRejects(ctx, storage, path, write); !errors.Is(err, errNoLinks) {
+	if filepath.IsAbs(path) {
+		if err := swapRejects(ctx, fsys, storage, path, write); !errors.Is(err, errNoLinks) {
 			return err
 		}
 	}

@@ -78,20 +78,20 @@ var errNoLinks = errors.New("the file system has no hard links")
 
 // swapRejects puts a new local file in place. A rename hands what lay there to one process alone, and a link fails if a
 // rival has filled the place since, so no file is ever replaced. At every step each has a name that users will find.
-func swapRejects(ctx context.Context, storage staging.Storage, path string, write func(location string) error) error {
+func swapRejects(ctx context.Context, fsys disk.FS, storage staging.Storage, path string, write func(location string) error) error {
 	fresh := filepath.Join(filepath.Dir(path), ".lakeload-rejects-"+uuid.NewString())
 	if err := write(fresh); err != nil {
 		return err
 	}
-	defer os.Remove(fresh)
+	defer func() { _ = fsys.Remove(fresh) }()
 	for ctx.Err() == nil {
 		switch err := os.Link(fresh, path); {
 		case err == nil:
-			return disk.SyncFolder(disk.OrOS(nil), filepath.Dir(path))
+			return disk.SyncFolder(fsys, filepath.Dir(path))
 		case !errors.Is(err, fs.ErrExist):
 			return errNoLinks
 		}
-		if err := moveRejectsAside(ctx, storage, path); err != nil {
+		if err := moveRejectsAside(ctx, fsys, storage, path); err != nil {
 			return fault.New(fault.Unavailable, "cannot keep the rows that an earlier load skipped: %w", err).At(path).
 				WithHint("move the file away, or give --rejects another name")
 		}
@@ -99,12 +99,12 @@ func swapRejects(ctx context.Context, storage staging.Storage, path string, writ
 	return context.Cause(ctx)
 }
 
-func moveRejectsAside(ctx context.Context, storage staging.Storage, path string) error {
+func moveRejectsAside(ctx context.Context, fsys disk.FS, storage staging.Storage, path string) error {
 	if _, err := rejectsLocation(path); err != nil {
 		return err
 	}
 	aside := unclaimedRejects(path)
-	if err := os.Rename(path, aside); errors.Is(err, fs.ErrNotExist) {
+	if err := fsys.Rename(path, aside); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
@@ -114,16 +114,16 @@ func moveRejectsAside(ctx context.Context, storage staging.Storage, path string)
 		return err
 	}
 	if earlier.size == 0 {
-		return os.Remove(aside)
+		return fsys.Remove(aside)
 	}
 	home, kept, err := earlier.home(ctx, storage, path)
 	switch {
 	case err != nil:
 		return err
 	case kept:
-		return os.Remove(aside)
+		return fsys.Remove(aside)
 	}
-	return os.Rename(aside, home)
+	return fsys.Rename(aside, home)
 }
 
 // copyRejectsAside keeps a copy of what lies at a location, unless there is one.
