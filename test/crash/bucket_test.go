@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -43,7 +44,7 @@ func (b *bucket) key(location string) *string { return new(strings.TrimPrefix(lo
 func (b *bucket) list() (locations []string) {
 	for pages := s3.NewListObjectsV2Paginator(b.client, &s3.ListObjectsV2Input{Bucket: &b.Bucket, Prefix: b.key(b.URL + "/")}); pages.HasMorePages(); {
 		page, err := pages.NextPage(b.t.Context())
-		check(b.t, err)
+		testkit.Check(b.t, err)
 		for _, object := range page.Contents {
 			locations = append(locations, b.root()+*object.Key)
 		}
@@ -58,7 +59,7 @@ func (b *bucket) read(location string) []byte {
 	}
 	defer object.Body.Close()
 	data, err := io.ReadAll(object.Body)
-	check(b.t, err)
+	testkit.Check(b.t, err)
 	return data
 }
 
@@ -76,12 +77,12 @@ func (b *bucket) restore(objects map[string][]byte) {
 	for _, location := range b.list() {
 		if _, wanted := objects[location]; !wanted {
 			_, err := b.client.DeleteObject(b.t.Context(), &s3.DeleteObjectInput{Bucket: &b.Bucket, Key: b.key(location)})
-			check(b.t, err)
+			testkit.Check(b.t, err)
 		}
 		delete(missing, location)
 	}
 	for location, data := range missing {
 		_, err := b.client.PutObject(b.t.Context(), &s3.PutObjectInput{Bucket: &b.Bucket, Key: b.key(location), Body: bytes.NewReader(data)})
-		check(b.t, err)
+		testkit.Check(b.t, err)
 	}
 }

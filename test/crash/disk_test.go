@@ -71,5 +71,5 @@ func (f mortalFile) Write(data []byte) (n int, err error) {
 }
 
 func (f mortalFile) Sync() error {
-	return f.process.sync(f.Name())
+	return f.process.sync(unsynced, f.Name())
 }

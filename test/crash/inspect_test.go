@@ -21,6 +21,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -45,14 +46,14 @@ func (s *site) content(client *engine.Client) (found content) {
 	if errors.Is(err, fault.NotFound) && !errors.Is(err, fs.ErrNotExist) {
 		return content{}
 	}
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	found.rows = cmp.Or(strings.Join(randomrows.Sorted(lines), "; "), "no rows")
 	checkpoints, err := client.Checkpoints(s.t.Context(), table)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	for _, checkpoint := range checkpoints {
 		loaded, err := files.Loaded(checkpoint)
-		check(s.t, err)
-		equal(s.t, "the checkpoint is stale", checkpoint.Stale, false)
+		testkit.Check(s.t, err)
+		testkit.Equal(s.t, "the checkpoint is stale", checkpoint.Stale, false)
 		found.checkpoint += checkpoint.Name + ": " + strings.ReplaceAll(strings.Join(loaded, " "), s.inbox+"/", "")
 	}
 	return found
@@ -72,7 +73,7 @@ func (s *site) askPyIceberg(n int, want content) {
 			catalog = pyiceberg.SQL(s.catalog.address, s.bucket.URL).WithS3(s.bucket.S3Folder)
 		}
 		read := catalog.Read(s.t, table)
-		equal(s.t, "the rows that PyIceberg reads", strings.Join(read.Sorted(), "; "), want.rows)
+		testkit.Equal(s.t, "the rows that PyIceberg reads", strings.Join(read.Sorted(), "; "), want.rows)
 	}
 }
 
@@ -97,7 +98,7 @@ func (s *site) eachStoredFile(visit func(path string)) {
 			visit(location)
 		}
 	}
-	check(s.t, filepath.WalkDir(s.drive.root, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(s.t, filepath.WalkDir(s.drive.root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && isStored(strings.TrimPrefix(path, s.drive.root)) {
 			visit(path)
 		}
@@ -121,9 +122,7 @@ func (s *site) listedFiles() map[string]bool {
 		if s.bucket != nil {
 			return bytes.NewReader(s.bucket.read(location))
 		}
-		data, err := os.ReadFile(strings.TrimPrefix(location, "file://"))
-		check(s.t, err)
-		return bytes.NewReader(data)
+		return bytes.NewReader(testkit.ReadFile(s.t, strings.TrimPrefix(location, "file://")))
 	}
 	var metadata struct {
 		Log []struct {
@@ -133,21 +132,21 @@ func (s *site) listedFiles() map[string]bool {
 			List string `json:"manifest-list"`
 		}
 	}
-	check(s.t, json.NewDecoder(read(pointer)).Decode(&metadata))
+	testkit.Check(s.t, json.NewDecoder(read(pointer)).Decode(&metadata))
 	for _, earlier := range metadata.Log {
 		add(earlier.File)
 	}
 	var seen []string
 	for _, snapshot := range metadata.Snapshots {
 		manifests, err := iceberg.ReadManifestList(read(snapshot.List))
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		for _, manifest := range manifests {
 			if slices.Contains(seen, manifest.FilePath()) {
 				continue
 			}
 			seen = append(seen, manifest.FilePath())
 			entries, err := iceberg.ReadManifest(manifest, read(manifest.FilePath()), true)
-			check(s.t, err)
+			testkit.Check(s.t, err)
 			for _, entry := range entries {
 				add(entry.DataFile().FilePath())
 			}
@@ -167,13 +166,13 @@ func (s *site) pointer() (location string) {
 			return ""
 		}
 		catalog, err := sql.Open("sqlite", s.catalogFile())
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		defer catalog.Close()
 		found = catalog.QueryRowContext(s.t.Context(), query)
 	}
 	err := found.Scan(&location)
 	if !errors.Is(err, sql.ErrNoRows) {
-		check(s.t, err)
+		testkit.Check(s.t, err)
 	}
 	return location
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // file is an input with one row in each line. Here every file gets a slot of its own.
@@ -74,7 +75,7 @@ func (s *site) options(flags []string, sources ...string) load.Options {
 	for _, flag := range flags {
 		name, value, _ := strings.Cut(flag, "=")
 		at := slices.IndexFunc(groups, func(g load.Group) bool { return g.Flags.Lookup(name) != nil })
-		check(s.t, groups[at].Flags.Set(name, strings.ReplaceAll(value, "$DISK", s.drive.root)))
+		testkit.Check(s.t, groups[at].Flags.Set(name, strings.ReplaceAll(value, "$DISK", s.drive.root)))
 	}
 	return options
 }
@@ -91,7 +92,7 @@ func (s *site) inputs(j job) (paths []string) {
 	for _, f := range j.files {
 		path := filepath.Join(s.inbox, f.name)
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			check(s.t, os.WriteFile(path, []byte(f.text), 0o666))
+			testkit.WriteFile(s.t, s.inbox, f.name, f.text)
 		}
 		paths = append(paths, path)
 	}
@@ -152,7 +153,7 @@ func (s *site) commit(ctx context.Context, stream *engine.Stream, flags ...strin
 // finish runs a job that must succeed.
 func (s *site) finish(client *engine.Client, j job) (told progress) {
 	s.t.Helper()
-	check(s.t, s.runJob(s.t.Context(), client, j, &told))
+	testkit.Check(s.t, s.runJob(s.t.Context(), client, j, &told))
 	return told
 }
 
@@ -167,5 +168,5 @@ func (s *site) load(j job) {
 func (s *site) collect(client *engine.Client) {
 	s.t.Helper()
 	_, err := client.GC(s.t.Context())
-	check(s.t, err)
+	testkit.Check(s.t, err)
 }

@@ -12,11 +12,12 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
 func TestAKilledLoadIsResumed(t *testing.T) {
-	crashLoads(t, killed, (*aftermath).resume, ".")
+	crashLoads(t, killed, (*aftermath).resume, "create|scattered|append|evolve|overwrite|upsert|-on-|iceberg/(writers|rejects)")
 }
 
 func TestAKilledLoadIsCancelled(t *testing.T) {
@@ -74,7 +75,7 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 	var settled *node
 	a.with(func(client *engine.Client) {
 		if state = a.attach(client); succeeded {
-			equal(a.t, "the state of a commit that was reported", state, statemachine.CommitSuccess)
+			testkit.Equal(a.t, "the state of a commit that was reported", state, statemachine.CommitSuccess)
 		}
 		a.wantContentOf(state)
 		a.wantRejectsOf(state)
@@ -101,12 +102,12 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 
 // wantToOutlastPowerLoss fails if the second client relied on what the first wrote and never synced.
 func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.State) {
-	check(a.t, a.drive.restore(settled.afterPowerLoss(nil)))
+	testkit.Check(a.t, a.drive.restore(settled.afterPowerLoss(nil)))
 	a.with(func(client *engine.Client) {
 		stream, err := client.AttachStream(a.t.Context(), a.told.streamID)
-		check(a.t, err)
+		testkit.Check(a.t, err)
 		a.client, a.stream = client, stream
-		equal(a.t, "the state after a later power loss", a.state(), state)
+		testkit.Equal(a.t, "the state after a later power loss", a.state(), state)
 		a.wantRejectsOf(state)
 		if a.isIceberg() {
 			a.wantContentOf(state)
@@ -120,9 +121,9 @@ func (a *aftermath) attach(client *engine.Client) statemachine.State {
 	if a.client, a.stream = client, stream; errors.Is(err, fault.NotFound) && a.told.streamID == "" {
 		return ""
 	}
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	if a.told.streamID != "" {
-		equal(a.t, "the stream that has the label", stream.ID(), a.told.streamID)
+		testkit.Equal(a.t, "the stream that has the label", stream.ID(), a.told.streamID)
 	}
 	a.told.streamID = stream.ID()
 	return a.state()
@@ -130,7 +131,7 @@ func (a *aftermath) attach(client *engine.Client) statemachine.State {
 
 func (a *aftermath) state() statemachine.State {
 	record, err := a.stream.Record(a.t.Context())
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	return record.State
 }
 
@@ -149,14 +150,14 @@ func (a *aftermath) wantContentOf(state statemachine.State) {
 		// On PostgreSQL the dead client's commit may have landed between two queries.
 		got, state = a.content(a.client), statemachine.CommitSuccess
 	}
-	equal(a.t, "the table of a stream that is "+string(state), got, a.contentOf(state))
+	testkit.Equal(a.t, "the table of a stream that is "+string(state), got, a.contentOf(state))
 }
 
 // passTime moves the store's clock, by which leases and claims end.
 func (s *site) passTime(client *engine.Client, by time.Duration) {
 	store, err := client.Store(s.t.Context(), false)
-	check(s.t, err)
-	check(s.t, store.ShiftClock(s.t.Context(), by))
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, store.ShiftClock(s.t.Context(), by))
 }
 
 func (a *aftermath) resume() statemachine.State {
@@ -166,15 +167,15 @@ func (a *aftermath) resume() statemachine.State {
 	}
 	again := a.finish(a.client, a.job)
 	if replaced := a.startsOver() && a.stream != nil && a.state() == statemachine.Cancelled; a.stream != nil && !replaced {
-		equal(a.t, "the stream that was resumed", again.streamID, a.stream.ID())
+		testkit.Equal(a.t, "the stream that was resumed", again.streamID, a.stream.ID())
 	}
 	if unfinished := a.job.rows() - a.told.finished; again.read > unfinished {
 		a.t.Fatalf("%d rows were read again, though the unfinished slots had only %d", again.read, unfinished)
 	}
 	// An OVERWRITE or an UPSERT that applied twice would leave the same rows, but other counts.
-	equal(a.t, "counts", again.report.Rows, a.counts)
-	equal(a.t, "the status after resuming", again.report.Status, status)
-	equal(a.t, "the state after resuming", again.report.State, statemachine.CommitSuccess)
+	testkit.Equal(a.t, "counts", again.report.Rows, a.counts)
+	testkit.Equal(a.t, "the status after resuming", again.report.Status, status)
+	testkit.Equal(a.t, "the state after resuming", again.report.State, statemachine.CommitSuccess)
 	a.told = again
 	return again.report.State
 }
@@ -188,9 +189,9 @@ func (a *aftermath) cancel() statemachine.State {
 	if errors.Is(err, fault.OutcomeUnknown) && a.before == nil && a.isIceberg() {
 		return a.resume()
 	}
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	if state != statemachine.CommitSuccess {
-		equal(a.t, "the state after a cancel", state, statemachine.Cancelled)
+		testkit.Equal(a.t, "the state after a cancel", state, statemachine.Cancelled)
 	}
 	return state
 }

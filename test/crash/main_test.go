@@ -7,7 +7,6 @@ package crash
 
 import (
 	"flag"
-	"reflect"
 	"runtime/debug"
 	"testing"
 
@@ -30,19 +29,5 @@ func TestMain(m *testing.M) {
 func skipUnlessFull(t *testing.T) {
 	if !*full {
 		t.Skip("only with -full")
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
 	}
 }

@@ -10,32 +10,30 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // fate is a way to crash.
 type fate struct {
-	// only is the least weight of the points that a quick run visits.
-	only weight
+	// quick has the weights of the points that a quick run visits.
+	quick []weight
 	// leaves returns what is on the disk afterwards.
 	leaves func(image *node, luck *rand.Rand) *node
 }
 
 var (
-	killed      = fate{changed, func(image *node, _ *rand.Rand) *node { return image }}
-	powerLoss   = fate{durable, func(image *node, _ *rand.Rand) *node { return image.afterPowerLoss(nil) }}
-	partialLoss = fate{durable, (*node).afterPowerLoss}
+	killed      = fate{[]weight{changed, durable}, func(image *node, _ *rand.Rand) *node { return image }}
+	powerLoss   = fate{[]weight{unsynced, durable}, func(image *node, _ *rand.Rand) *node { return image.afterPowerLoss(nil) }}
+	partialLoss = fate{[]weight{unsynced, durable}, (*node).afterPowerLoss}
 
 	// killedSparingly differs from killed only in a quick run.
-	killedSparingly = fate{durable, killed.leaves}
+	killedSparingly = fate{[]weight{unsynced, durable}, killed.leaves}
 )
 
 // atEveryPoint crashes work at its first point, then at its second, and so on until it runs through; then the crash
 // comes just after its end. Each time the site starts as it is now, and carryOn gets what the crash left of it.
 // Each of the seams is a pattern that the name of some point must match.
 func (s *site) atEveryPoint(f fate, seams []string, work func(context.Context, *engine.Client) error, carryOn func(n int, succeeded bool)) {
-	if *full {
-		f.only = idle
-	}
 	reset, points := s.remember(), []string{}
 	defer func() {
 		if s.t.Failed() {
@@ -46,16 +44,16 @@ func (s *site) atEveryPoint(f fate, seams []string, work func(context.Context, *
 		reset()
 		passed := 0
 		image, point, err := s.crash(work, func(_ string, w weight) bool {
-			if w >= f.only {
+			if *full || slices.Contains(f.quick, w) {
 				passed++
 			}
 			return passed > n
 		})
 		points = append(points, point)
 		if ranThrough = point == afterTheEnd; ranThrough {
-			check(s.t, err)
+			testkit.Check(s.t, err)
 		}
-		check(s.t, s.drive.restore(f.leaves(image, rand.New(rand.NewPCG(*seed, uint64(n))))))
+		testkit.Check(s.t, s.drive.restore(f.leaves(image, rand.New(rand.NewPCG(*seed, uint64(n))))))
 		carryOn(n, err == nil)
 	}
 	// Were a seam to come loose, the loop would end early and prove nothing.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -31,7 +32,7 @@ type database struct {
 
 func (s *site) useDatabase(address string) *database {
 	connection, err := pgx.Connect(s.t.Context(), address)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	s.t.Cleanup(func() { _ = connection.Close(context.Background()) })
 	d := &database{connection, s.t, address}
 	s.memories = append(s.memories, d.remember)
@@ -60,7 +61,7 @@ func (d *database) awaitEndOfSessions() {
 	defer cancel()
 	for {
 		var open bool
-		check(d.t, d.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
+		testkit.Check(d.t, d.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
 			WHERE datname = current_database() AND application_name = 'lakeload')`).Scan(&open))
 		if !open {
 			return
@@ -74,7 +75,7 @@ func (d *database) remember() (reset func()) {
 	found, _ := d.Query(d.t.Context(), `SELECT schemaname || '.' || tablename FROM pg_tables
 		WHERE schemaname IN ('public', 'shop', 'lakeload') AND tablename <> 'tables'`)
 	tables, err := pgx.CollectRows(found, pgx.RowTo[string])
-	check(d.t, err)
+	testkit.Check(d.t, err)
 	if len(tables) == 0 {
 		return func() { d.execute("DROP SCHEMA IF EXISTS public, shop, lakeload CASCADE; CREATE SCHEMA public") }
 	}
@@ -88,5 +89,5 @@ func (d *database) remember() (reset func()) {
 
 func (d *database) execute(script string) {
 	_, err := d.Exec(d.t.Context(), script)
-	check(d.t, err)
+	testkit.Check(d.t, err)
 }

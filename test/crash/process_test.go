@@ -15,10 +15,12 @@ var errDead = errors.New("the process is dead")
 type weight int
 
 const (
-	// idle is a point at which nothing has changed, such as the one before a call or after a read.
+	// idle is a point at which nothing has changed, such as the one before a call, or after a read or a sync.
 	idle weight = iota
 	changed
-	// durable is the point before a sync, when the most is unsynced, or one at which a server has changed for good.
+	// unsynced is the point before a file's sync. A power loss takes the most there, but a kill no more than before.
+	unsynced
+	// durable is the point before SQLite syncs what it has just written, or one at which a server has changed for good.
 	durable
 )
 
@@ -73,14 +75,14 @@ func (p *process) call(name string, after weight, effect func() error) error {
 }
 
 // sync is one call, which syncs one path or several.
-func (p *process) sync(paths ...string) (err error) {
-	if !p.pass("before", "sync "+paths[0], durable) {
+func (p *process) sync(before weight, paths ...string) (err error) {
+	if !p.pass("before", "sync "+paths[0], before) {
 		return errDead
 	}
 	for _, path := range paths {
 		err = errors.Join(err, p.drive.sync(path))
 	}
-	if !p.pass("after", "sync "+paths[0], changed) {
+	if !p.pass("after", "sync "+paths[0], idle) {
 		return errDead
 	}
 	return err

@@ -4,10 +4,10 @@ package crash
 
 import (
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -26,19 +26,17 @@ func (a *aftermath) wantRejectsOf(state statemachine.State) {
 		return
 	}
 	paths, err := filepath.Glob(a.path(rejectsFile) + "*")
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	places := map[string][]string{}
 	for _, path := range paths {
-		data, err := os.ReadFile(path)
-		check(a.t, err)
-		for line := range strings.Lines(string(data)) {
+		for line := range strings.Lines(string(testkit.ReadFile(a.t, path))) {
 			var reject struct{ Text string }
-			check(a.t, json.Unmarshal([]byte(line), &reject))
+			testkit.Check(a.t, json.Unmarshal([]byte(line), &reject))
 			places[reject.Text] = append(places[reject.Text], path)
 		}
 	}
-	equal(a.t, "copies of the earlier load's bad row", len(places[earlierBadRow]), 1)
+	testkit.Equal(a.t, "copies of the earlier load's bad row", len(places[earlierBadRow]), 1)
 	if places[badRow] != nil || state == statemachine.CommitSubmitted || state == statemachine.CommitSuccess {
-		equal(a.t, "the files that have the bad row of a stream that is "+string(state), places[badRow], []string{a.path(rejectsFile)})
+		testkit.Equal(a.t, "the files that have the bad row of a stream that is "+string(state), places[badRow], []string{a.path(rejectsFile)})
 	}
 }

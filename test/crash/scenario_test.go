@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -48,10 +49,10 @@ func (s *site) crashScenario(f fate, seams []string, prepare func(*site) scenari
 		s.with(func(client *engine.Client) {
 			found := s.content(client)
 			if succeeded || found != c.old {
-				equal(s.t, "the table after the crash", found, c.new)
+				testkit.Equal(s.t, "the table after the crash", found, c.new)
 			}
 			c.carryOn(client, found)
-			equal(s.t, "the table in the end", s.content(client), c.final)
+			testkit.Equal(s.t, "the table in the end", s.content(client), c.final)
 			s.wantExactFiles()
 		})
 		s.askPyIceberg(n, c.final)
@@ -77,17 +78,17 @@ func collecting(s *site) scenario {
 		return s.runJob(ctx, client, upsert, &progress{})
 	},
 		func(point string, _ weight) bool { return beforeIcebergCommit.MatchString(point) })
-	equal(s.t, "the first attempt died", point != afterTheEnd, s.isIceberg())
-	check(s.t, s.drive.restore(image))
+	testkit.Equal(s.t, "the first attempt died", point != afterTheEnd, s.isIceberg())
+	testkit.Check(s.t, s.drive.restore(image))
 	live := job{label: "live", files: twoFiles[1:]}.withWriters()
 	s.with(func(client *engine.Client) {
 		s.passTime(client, time.Minute)
 		s.finish(client, upsert)
 		_, err := s.stage(ctx, client, live.labelled("abandoned"), &progress{})
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		s.passTime(client, 49*time.Hour)
 		_, err = s.stage(ctx, client, live, &progress{})
-		check(s.t, err)
+		testkit.Check(s.t, err)
 	})
 	return scenario{
 		work: func(ctx context.Context, client *engine.Client) error {
@@ -96,7 +97,7 @@ func collecting(s *site) scenario {
 		},
 		old: afterUpsert, new: afterUpsert,
 		carryOn: func(client *engine.Client, _ content) {
-			equal(s.t, "the rows of the live stream that were read again", s.finish(client, live).read, 0)
+			testkit.Equal(s.t, "the rows of the live stream that were read again", s.finish(client, live).read, 0)
 			s.collect(client)
 		},
 		final: content{afterUpsert.rows + `; 5, "e"`, afterUpsert.checkpoint},
@@ -124,13 +125,19 @@ func loadingNewFiles(s *site) scenario {
 		old: afterFirst, new: after, final: after,
 		carryOn: func(client *engine.Client, _ content) {
 			s.passTime(client, time.Minute)
-			again := s.finish(client, incremental)
-			if died.report.State != "" {
+			var again progress
+			err := s.runJob(ctx, client, incremental, &again)
+			if errors.Is(err, fault.CheckpointMoved) && !s.isIceberg() {
+				// The dead client's commit has landed in the meantime.
+				again, err = s.finish(client, incremental), nil
+			}
+			testkit.Check(s.t, err)
+			if died.streamID != "" {
 				// An operator who commits the dead load's stream all the same must not get its rows again.
 				stream, err := client.AttachStream(ctx, died.streamID)
-				check(s.t, err)
+				testkit.Check(s.t, err)
 				late := s.commit(ctx, stream)
-				equal(s.t, "the dead load's stream committed", late.Err() == nil, again.report.Status == load.NoChanges)
+				testkit.Equal(s.t, "the dead load's stream committed", late.Err() == nil, again.report.Status == load.NoChanges)
 			}
 			s.passTime(client, 49*time.Hour)
 			s.collect(client)
@@ -147,8 +154,8 @@ func retrying(s *site) scenario {
 	ctx, guarded := s.t.Context(), overwriting.with("max-delete=0%")
 	var failed progress
 	s.with(func(client *engine.Client) {
-		equal(s.t, "the guard refused", errors.Is(s.runJob(ctx, client, guarded, &failed), fault.Refused), true)
-		equal(s.t, "state", failed.report.State, statemachine.CommitFailed)
+		testkit.Equal(s.t, "the guard refused", errors.Is(s.runJob(ctx, client, guarded, &failed), fault.Refused), true)
+		testkit.Equal(s.t, "state", failed.report.State, statemachine.CommitFailed)
 	})
 	retry := func(ctx context.Context, client *engine.Client) error {
 		stream, err := client.AttachStream(ctx, failed.streamID)
@@ -162,10 +169,10 @@ func retrying(s *site) scenario {
 	}
 	return scenario{work: retry, old: afterFirst, new: afterOverwrite, final: afterOverwrite, carryOn: func(client *engine.Client, _ content) {
 		s.passTime(client, time.Minute)
-		check(s.t, retry(ctx, client))
+		testkit.Check(s.t, retry(ctx, client))
 		history, err := client.History(ctx, table)
-		check(s.t, err)
-		equal(s.t, "commits", len(history), 2)
+		testkit.Check(s.t, err)
+		testkit.Equal(s.t, "commits", len(history), 2)
 		s.collect(client)
 	}}
 }
@@ -179,7 +186,7 @@ func TestRollback(t *testing.T) {
 		}
 		return scenario{work: rollBack, old: afterAppend, new: afterFirst, final: afterAppend, carryOn: func(client *engine.Client, found content) {
 			if found == afterAppend {
-				check(s.t, rollBack(s.t.Context(), client))
+				testkit.Check(s.t, rollBack(s.t.Context(), client))
 			}
 			// The label is free, so the same load brings its rows back.
 			s.finish(client, appending)
@@ -194,8 +201,8 @@ func TestMaintain(t *testing.T) {
 		return scenario{work: maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
 			s.maintainDaysLater(client)
 			history, err := client.History(s.t.Context(), table)
-			check(s.t, err)
-			equal(s.t, "snapshots, and the files of the first", []int64{int64(len(history)), history[0].Files}, []int64{1, 1})
+			testkit.Check(s.t, err)
+			testkit.Equal(s.t, "snapshots, and the files of the first", []int64{int64(len(history)), history[0].Files}, []int64{1, 1})
 		}}
 	})
 }
@@ -208,6 +215,6 @@ func maintain(ctx context.Context, client *engine.Client) error {
 // maintainDaysLater removes what a rollback or maintenance left, which is no stream's and so not for gc.
 func (s *site) maintainDaysLater(client *engine.Client) {
 	then := time.Now().Add(-4 * 24 * time.Hour)
-	s.eachStoredFile(func(path string) { check(s.t, os.Chtimes(path, then, then)) })
-	check(s.t, maintain(s.t.Context(), client))
+	s.eachStoredFile(func(path string) { testkit.Check(s.t, os.Chtimes(path, then, then)) })
+	testkit.Check(s.t, maintain(s.t.Context(), client))
 }

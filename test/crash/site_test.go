@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
 )
 
 // site is one machine with its lake, and the servers that it uses. One client at a time runs there.
@@ -32,10 +33,10 @@ type link func(*process) (unlink func())
 
 func onLake(t *testing.T) *site {
 	folder, err := filepath.EvalSymlinks(t.TempDir()) // SQLite names its files by their real paths.
-	check(t, err)
+	testkit.Check(t, err)
 	s := &site{t: t, inbox: t.TempDir(), drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
 	s.config = engine.Config{Lake: s.path("new/lake"), Workers: 1, TempDir: folder}
-	check(t, s.drive.restore(&node{isFolder: true}))
+	testkit.Check(t, s.drive.restore(&node{isFolder: true}))
 	t.Cleanup(func() {
 		running.Delete(s.drive.root)
 		s.drive.release()
@@ -54,7 +55,7 @@ func (s *site) path(name string) string { return filepath.Join(s.drive.root, nam
 
 func (s *site) image() *node {
 	image, err := s.drive.image()
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	return image
 }
 
@@ -67,7 +68,7 @@ func (s *site) remember() (reset func()) {
 		resets = append(resets, remember())
 	}
 	return func() {
-		check(s.t, s.drive.restore(image))
+		testkit.Check(s.t, s.drive.restore(image))
 		for _, reset := range resets {
 			reset()
 		}
@@ -87,7 +88,7 @@ func (s *site) run(p *process, work func(context.Context, *engine.Client) error)
 	config := s.config
 	config.Disk = mortalDisk{p}
 	client, err := engine.Open(config)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	defer client.Close()
 	return work(ctx, client)
 }
@@ -111,6 +112,6 @@ func (s *site) crash(work func(context.Context, *engine.Client) error, dies func
 	if p.dies = nil; p.diedAt == "" {
 		return s.image(), afterTheEnd, err
 	}
-	check(s.t, p.imageErr)
+	testkit.Check(s.t, p.imageErr)
 	return p.image, p.diedAt, err
 }

@@ -100,7 +100,7 @@ func watchedSync(_ *libc.TLS, file uintptr, _ int32) int32 {
 		paths = append(paths, filepath.Dir(path))
 		opened.FctrlFlags &^= sqlite3.UNIXFILE_DIRSYNC
 	}
-	if opener.sync(paths...) != nil {
+	if opener.sync(durable, paths...) != nil {
 		return sqlite3.SQLITE_IOERR_FSYNC
 	}
 	return sqlite3.SQLITE_OK
