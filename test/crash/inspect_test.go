@@ -26,7 +26,7 @@ import (
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
-const table = "shop.items"
+func (s *site) table() string { return s.namespace + ".items" }
 
 // content is all that a commit changes at once. Its zero value is a table that does not exist.
 type content struct {
@@ -39,7 +39,7 @@ type content struct {
 func (s *site) content(client *engine.Client) (found content) {
 	s.t.Helper()
 	var lines []string
-	err := client.Scan(s.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	err := client.Scan(s.t.Context(), s.table(), "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	})
@@ -48,7 +48,7 @@ func (s *site) content(client *engine.Client) (found content) {
 	}
 	testkit.Check(s.t, err)
 	found.rows = cmp.Or(strings.Join(randomrows.Sorted(lines), "; "), "no rows")
-	checkpoints, err := client.Checkpoints(s.t.Context(), table)
+	checkpoints, err := client.Checkpoints(s.t.Context(), s.table())
 	testkit.Check(s.t, err)
 	for _, checkpoint := range checkpoints {
 		loaded, err := files.Loaded(checkpoint)
@@ -72,7 +72,7 @@ func (s *site) askPyIceberg(n int, want content) {
 		if s.catalog != nil {
 			catalog = pyiceberg.SQL(s.catalog.address, s.bucket.URL).WithS3(s.bucket.S3Folder)
 		}
-		read := catalog.Read(s.t, table)
+		read := catalog.Read(s.t, s.table())
 		testkit.Equal(s.t, "the rows that PyIceberg reads", strings.Join(read.Sorted(), "; "), want.rows)
 	}
 }
@@ -157,10 +157,10 @@ func (s *site) listedFiles() map[string]bool {
 
 // pointer returns the table's metadata file, or "" if there is no Iceberg table.
 func (s *site) pointer() (location string) {
-	const query = "SELECT metadata_location FROM iceberg_tables"
+	const query = "SELECT metadata_location FROM iceberg_tables WHERE table_namespace = $1"
 	var found interface{ Scan(...any) error }
 	if s.catalog != nil {
-		found = s.catalog.QueryRow(s.t.Context(), query)
+		found = s.catalog.QueryRow(s.t.Context(), query, s.namespace)
 	} else {
 		if _, err := os.Stat(s.catalogFile()); errors.Is(err, fs.ErrNotExist) {
 			return ""
@@ -168,7 +168,7 @@ func (s *site) pointer() (location string) {
 		catalog, err := sql.Open("sqlite", s.catalogFile())
 		testkit.Check(s.t, err)
 		defer catalog.Close()
-		found = catalog.QueryRowContext(s.t.Context(), query)
+		found = catalog.QueryRowContext(s.t.Context(), query, s.namespace)
 	}
 	err := found.Scan(&location)
 	if !errors.Is(err, sql.ErrNoRows) {

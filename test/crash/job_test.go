@@ -80,11 +80,11 @@ func (s *site) options(flags []string, sources ...string) load.Options {
 	return options
 }
 
-func (j job) allFlags() []string {
+func (s *site) flags(j job) []string {
 	if j.label != "" {
 		j = j.with("label=" + j.label)
 	}
-	return j.with("table=" + table).flags
+	return j.with("table=" + s.table()).flags
 }
 
 // inputs returns the paths of a job's files, which it writes the first time. No crash touches them.
@@ -115,7 +115,7 @@ func (s *site) runJob(ctx context.Context, client *engine.Client, j job, told *p
 	}
 	committing := false
 	observer := &load.Observer{OnStep: func(line string) { committing = committing || line == "committing" }}
-	told.report = load.Run(ctx, client, s.options(j.allFlags(), sources...), observer)
+	told.report = load.Run(ctx, client, s.options(s.flags(j), sources...), observer)
 	told.streamID, told.read = told.report.StreamID, observer.Rows.Load()
 	// Files are read one after the other, so a slot is finished once a row of the next has been read.
 	for _, f := range j.files {
@@ -129,7 +129,7 @@ func (s *site) runJob(ctx context.Context, client *engine.Client, j job, told *p
 
 // stage creates a stream and has a writer fill each slot.
 func (s *site) stage(ctx context.Context, client *engine.Client, j job, told *progress) (*engine.Stream, error) {
-	stream, err := load.CreateStream(ctx, client, s.options(j.allFlags()))
+	stream, err := load.CreateStream(ctx, client, s.options(s.flags(j)))
 	if err != nil && !errors.Is(err, fault.AlreadyCommitted) {
 		return nil, err
 	}

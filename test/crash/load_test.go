@@ -117,7 +117,7 @@ func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.Sta
 
 // attach finds the stream by its label, and returns its state, or "" if there is none.
 func (a *aftermath) attach(client *engine.Client) statemachine.State {
-	stream, err := client.AttachLabel(a.t.Context(), table, a.job.label)
+	stream, err := client.AttachLabel(a.t.Context(), a.table(), a.job.label)
 	if a.client, a.stream = client, stream; errors.Is(err, fault.NotFound) && a.told.streamID == "" {
 		return ""
 	}

@@ -30,11 +30,16 @@ type database struct {
 	address string
 }
 
+func connect(t *testing.T, address string) *database {
+	connection, err := pgx.Connect(t.Context(), address)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = connection.Close(context.Background()) })
+	return &database{connection, t, address}
+}
+
+// useDatabase takes a database that the site has to itself.
 func (s *site) useDatabase(address string) *database {
-	connection, err := pgx.Connect(s.t.Context(), address)
-	testkit.Check(s.t, err)
-	s.t.Cleanup(func() { _ = connection.Close(context.Background()) })
-	d := &database{connection, s.t, address}
+	d := connect(s.t, address)
 	s.memories = append(s.memories, d.remember)
 	return d
 }
@@ -79,10 +84,16 @@ func (d *database) remember() (reset func()) {
 	if len(tables) == 0 {
 		return func() { d.execute("DROP SCHEMA IF EXISTS public, shop, lakeload CASCADE; CREATE SCHEMA public") }
 	}
+	return d.rememberRows(tables...)
+}
+
+// rememberRows takes tables, each with a WHERE clause if only some of its rows are the site's.
+func (d *database) rememberRows(selections ...string) (reset func()) {
 	var script strings.Builder
-	for i, name := range tables {
-		d.execute(fmt.Sprintf("CREATE TEMPORARY TABLE saved_%d AS TABLE %s", i, name))
-		fmt.Fprintf(&script, "DELETE FROM %s; INSERT INTO %[1]s OVERRIDING SYSTEM VALUE TABLE saved_%d;", name, i)
+	for i, selection := range selections {
+		name, _, _ := strings.Cut(selection, " ")
+		d.execute(fmt.Sprintf("CREATE TEMPORARY TABLE saved_%d AS SELECT * FROM %s", i, selection))
+		fmt.Fprintf(&script, "DELETE FROM %s; INSERT INTO %s OVERRIDING SYSTEM VALUE TABLE saved_%d;", selection, name, i)
 	}
 	return func() { d.execute(script.String()) }
 }

@@ -170,7 +170,7 @@ func retrying(s *site) scenario {
 	return scenario{work: retry, old: afterFirst, new: afterOverwrite, final: afterOverwrite, carryOn: func(client *engine.Client, _ content) {
 		s.passTime(client, time.Minute)
 		testkit.Check(s.t, retry(ctx, client))
-		history, err := client.History(ctx, table)
+		history, err := client.History(ctx, s.table())
 		testkit.Check(s.t, err)
 		testkit.Equal(s.t, "commits", len(history), 2)
 		s.collect(client)
@@ -181,7 +181,7 @@ func TestRollback(t *testing.T) {
 	crashScenario(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) scenario {
 		s.load(appending)
 		rollBack := func(ctx context.Context, client *engine.Client) error {
-			_, err := client.Rollback(ctx, table, appending.label)
+			_, err := client.Rollback(ctx, s.table(), appending.label)
 			return err
 		}
 		return scenario{work: rollBack, old: afterAppend, new: afterFirst, final: afterAppend, carryOn: func(client *engine.Client, found content) {
@@ -198,17 +198,17 @@ func TestRollback(t *testing.T) {
 func TestMaintain(t *testing.T) {
 	crashScenario(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) scenario {
 		s.load(upserting.with("merge-mode=merge-on-read"))
-		return scenario{work: maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
+		return scenario{work: s.maintain, old: afterUpsert, new: afterUpsert, final: afterUpsert, carryOn: func(client *engine.Client, _ content) {
 			s.maintainDaysLater(client)
-			history, err := client.History(s.t.Context(), table)
+			history, err := client.History(s.t.Context(), s.table())
 			testkit.Check(s.t, err)
 			testkit.Equal(s.t, "snapshots, and the files of the first", []int64{int64(len(history)), history[0].Files}, []int64{1, 1})
 		}}
 	})
 }
 
-func maintain(ctx context.Context, client *engine.Client) error {
-	_, err := client.Maintain(ctx, table, commit.Maintenance{KeepFor: new(time.Duration(0)), OrphanAge: 72 * time.Hour})
+func (s *site) maintain(ctx context.Context, client *engine.Client) error {
+	_, err := client.Maintain(ctx, s.table(), commit.Maintenance{KeepFor: new(time.Duration(0)), OrphanAge: 72 * time.Hour})
 	return err
 }
 
@@ -216,5 +216,5 @@ func maintain(ctx context.Context, client *engine.Client) error {
 func (s *site) maintainDaysLater(client *engine.Client) {
 	then := time.Now().Add(-4 * 24 * time.Hour)
 	s.eachStoredFile(func(path string) { testkit.Check(s.t, os.Chtimes(path, then, then)) })
-	testkit.Check(s.t, maintain(s.t.Context(), client))
+	testkit.Check(s.t, s.maintain(s.t.Context(), client))
 }

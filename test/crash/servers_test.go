@@ -30,14 +30,17 @@ func onSQLCatalog(t *testing.T) *site {
 	return s
 }
 
-// onRESTCatalog empties the one server, which it has to itself while it lasts.
+// onRESTCatalog keeps to a namespace of its own, since other tests use the same server.
 func onRESTCatalog(t *testing.T) *site {
 	server := services.RESTCatalog(t)
+	server.S3.URL += "/" + server.Namespace
 	s := onServers(t, server.S3)
-	s.seams = append(s.seams, "the catalog gets POST /v1/namespaces/shop/tables/items")
-	s.catalog = s.useDatabase(server.DatabaseURL)
-	s.catalog.execute("DELETE FROM iceberg_tables; DELETE FROM iceberg_namespace_properties")
-	s.bucket.restore(nil)
+	s.namespace, s.catalog = server.Namespace, connect(t, server.DatabaseURL)
+	s.seams = append(s.seams, "the catalog gets POST /v1/namespaces/"+s.namespace+"/tables/items")
+	s.memories = append(s.memories, func() (reset func()) {
+		ours := " = '" + s.namespace + "'"
+		return s.catalog.rememberRows("iceberg_tables WHERE table_namespace"+ours, "iceberg_namespace_properties WHERE namespace"+ours)
+	})
 	s.config.Catalog = s.linkHTTP(server.URL, catalogRole)
 	return s
 }

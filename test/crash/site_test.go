@@ -16,6 +16,8 @@ type site struct {
 	t      *testing.T
 	drive  *drive
 	config engine.Config
+	// namespace has the one table.
+	namespace string
 	// inbox has the files that are loaded.
 	inbox string
 	// seams are what a load must reach here.
@@ -34,7 +36,7 @@ type link func(*process) (unlink func())
 func onLake(t *testing.T) *site {
 	folder, err := filepath.EvalSymlinks(t.TempDir()) // SQLite names its files by their real paths.
 	testkit.Check(t, err)
-	s := &site{t: t, inbox: t.TempDir(), drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
+	s := &site{t: t, namespace: "shop", inbox: t.TempDir(), drive: &drive{root: filepath.Join(folder, "disk")}, seams: []string{"state.db", "catalog.db", "/warehouse/"}}
 	s.config = engine.Config{Lake: s.path("new/lake"), Workers: 1, TempDir: folder}
 	testkit.Check(t, s.drive.restore(&node{isFolder: true}))
 	t.Cleanup(func() {
