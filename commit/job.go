@@ -27,8 +27,8 @@ type Job struct {
 	Recorded func(ctx context.Context, streamIDs []string) ([]string, error)
 	// Open returns the origins of the table's streams that may yet commit, or be retried. It may be nil.
 	Open func(ctx context.Context) ([]string, error)
-	// Guard has passed since the table was loaded. A target that commits on a later state of the table must call it
-	// again, once it has read or locked that state. It may be nil.
+	// Guard has already passed for the View that Load returned. A target that commits on a later state of the table must
+	// call it again, once it has read or locked that state. It may be nil.
 	Guard func(ctx context.Context) error
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)

@@ -162,8 +162,8 @@ type Result struct {
 	Files int `json:"files"`
 	// Rewritten says that the table holds none of the staged files themselves.
 	Rewritten bool `json:"rewritten,omitempty"`
-	// Since is a sequence number from which on no other stream committed before this one, or 0 if that is not known.
-	// Two commits whose numbers from Since to Sequence overlap cannot both be in the table's past.
+	// No other stream has a commit with a sequence number from Since to Sequence, so two commits whose ranges overlap
+	// cannot both be in the table's past. Since is 0 if it is not known.
 	Since int64 `json:"since,omitempty"`
 	// CommittedBy is set if the commit is that of another stream with the same origin, as a restored store may find.
 	CommittedBy string `json:"committed_by,omitempty"`

@@ -145,10 +145,10 @@ catalog.create_table(args[0], pa.schema([("id", pa.int64()), ("name", pa.string(
 
 func TestCreateTable(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
-		designed := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
-		testkit.Check(t, f.CreateTable(f.ctx, designed))
-		testkit.Equal(t, "the table", fmt.Sprint(testkit.Must(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(designed.Partition))
-		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.PlanTable(f.ctx, f.name, designed.Schema, ""))), fault.AlreadyExists, f.name)
+		planned := &f.spec(stream{partitionBy: "bucket(4,id)"}, "").Table
+		testkit.Check(t, f.CreateTable(f.ctx, planned))
+		testkit.Equal(t, "the table", fmt.Sprint(testkit.Must(f.Describe(f.ctx, f.name)).Partition), fmt.Sprint(planned.Partition))
+		testkit.WantError(t, f.CreateTable(f.ctx, testkit.Must(f.PlanTable(f.ctx, f.name, planned.Schema, ""))), fault.AlreadyExists, f.name)
 		f.wantRows()
 		f.run(stream{})
 		f.run(rowsOf("1,nut"))
@@ -188,9 +188,9 @@ func TestRacingCreatorsAllLand(t *testing.T) {
 
 func TestManyCommitsKeepMetadataSmall(t *testing.T) {
 	f := embedded(t)
-	designed := &f.spec(stream{partitionBy: "name"}, "").Table
-	designed.Properties["commit.manifest.min-count-to-merge"], designed.Properties["write.metadata.previous-versions-max"] = "4", "2"
-	testkit.Check(t, f.CreateTable(f.ctx, designed))
+	planned := &f.spec(stream{partitionBy: "name"}, "").Table
+	planned.Properties["commit.manifest.min-count-to-merge"], planned.Properties["write.metadata.previous-versions-max"] = "4", "2"
+	testkit.Check(t, f.CreateTable(f.ctx, planned))
 	var want []string
 	for i := range 11 {
 		want = append(want, fmt.Sprintf("%d,n%d", i, i%3))

@@ -10,10 +10,10 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// mostReadings bounds how often one round catches up with its rivals.
-const mostReadings = 4
+// maxReadings bounds how often one round catches up with its rivals.
+const maxReadings = 4
 
-// Plan has a commit ready soon after the reading that it requires, or a loop of small commits would always come between.
+// Plan must finish soon after the reading that its commit requires, or a loop of small commits would always come between.
 //
 // So once an attempt has lost, Plan does the work that rivals have caused, and then looks whether the table has moved on
 // meanwhile. If so it plans for the new reading, which costs only what changed since. Each reading is checked for the
@@ -21,21 +21,21 @@ const mostReadings = 4
 func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	p, err := v.catchUp(ctx)
 	if err != nil && !errors.Is(err, fault.Unavailable) {
-		briefly(ctx, v.endTurn)
+		bestEffort(ctx, v.endTurn)
 	}
 	return p, err
 }
 
 func (v *view) catchUp(ctx context.Context) (commit.Plan, error) {
 	for readings := 1; ; readings++ {
-		if err := v.table.giveWay(v.job.StreamID); err != nil {
+		if err := v.table.checkTurn(v.job.StreamID); err != nil {
 			return nil, err
 		}
 		var r *round
 		var err error
-		if v.table != nil && v.author.effort.starved() && v.table.turnHolder() == "" {
+		if v.table != nil && v.producer.contention.starved() && v.table.turnHolder() == "" {
 			err = v.takeTurn(ctx)
-		} else if r, err = v.prepare(ctx); err == nil && (v.author.effort.since.IsZero() || v.table == nil || readings >= mostReadings) {
+		} else if r, err = v.prepare(ctx); err == nil && (v.producer.contention.since.IsZero() || v.table == nil || readings >= maxReadings) {
 			return v.finish(ctx, r)
 		}
 		if err != nil {
@@ -66,18 +66,18 @@ func (v *view) prepare(ctx context.Context) (*round, error) {
 			r.draft.discard(context.WithoutCancel(ctx))
 		}
 	}
-	v.author.effort.longestPlan = max(v.author.effort.longestPlan, time.Since(began))
-	return r, v.lake.blameRival(ctx, v.table, err)
+	v.producer.contention.longestPlan = max(v.producer.contention.longestPlan, time.Since(began))
+	return r, v.lake.conflictIfChanged(ctx, v.table, err)
 }
 
 func (v *view) finish(ctx context.Context, r *round) (commit.Plan, error) {
 	p, err := r.write(ctx)
 	if err != nil {
 		r.draft.discard(context.WithoutCancel(ctx))
-		return nil, v.lake.blameRival(ctx, v.table, err)
+		return nil, v.lake.conflictIfChanged(ctx, v.table, err)
 	}
 	v.attempts = append(v.attempts, r.draft)
-	e := &v.author.effort
+	e := &v.producer.contention
 	if e.attempts++; e.since.IsZero() {
 		e.since = time.Now()
 	}

@@ -81,8 +81,8 @@ func (t *table) checkpoint(name string, header *checkpointHeader) *commit.Checkp
 	return checkpoint
 }
 
-// overtakenCheckpoints tells, for each checkpoint that main's commits changed, whether the last of them is one that our
-// rollback undid and another engine brought back. The table then has rows that the restored checkpoint does not count.
+// overtakenCheckpoints has an entry for each checkpoint that a commit on main changed. It is true if our rollback undid the
+// latest such commit and another engine then brought it back. The table then has rows that the checkpoint does not count.
 func (t *table) overtakenCheckpoints() map[string]bool {
 	overtaken := map[string]bool{}
 	for ancestor := range t.Ancestry(t.Head()) {
@@ -223,8 +223,8 @@ func (d *draft) changeCheckpoint(change *commit.CheckpointChange) error {
 	return err
 }
 
-// unreachableLog returns the properties of the log entries that no checkpoint has, and that no rollback to a snapshot
-// which is not about to expire could bring back.
+// unreachableLog returns the properties of the log entries that can go: no checkpoint has them, and no rollback could
+// bring them back once the expiring snapshots are gone.
 func (t *table) unreachableLog(expiring map[int64]bool) (properties []string) {
 	var headers []string
 	for _, name := range t.recordNames(checkpointPrefix) {

@@ -32,10 +32,10 @@ type bin struct {
 // compact writes its files once. After a rival's commit it keeps the bins whose inputs the rival left alone, and leaves
 // the others for next time, so that steady traffic cannot starve it.
 func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintained) error {
-	author := newChoreAuthor(compactAction)
+	producer := newActionProducer(compactAction)
 	var bins []*bin
 	err := l.persistOn(ctx, first, func(t *table) (err error) {
-		bins, err = t.rewriteBins(ctx, author)
+		bins, err = t.rewriteBins(ctx, producer)
 		return err
 	})
 	if err != nil {
@@ -45,13 +45,13 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 	var cache manifestCache
 	sent := false
 	err = l.persistOn(ctx, first, func(t *table) error {
-		if t.Snapshot(author.snapshotID) != nil {
+		if t.Snapshot(producer.snapshotID) != nil {
 			return nil
 		}
-		if err := t.giveWay(""); err != nil {
+		if err := t.checkTurn(""); err != nil {
 			return err
 		}
-		d := author.choreDraft(t, compactAction)
+		d := producer.actionDraft(t, compactAction)
 		needed, err := d.replaceBins(ctx, bins, &cache)
 		outcome = commit.Maintained{
 			FilesCompacted: int(d.removed[dataFiles]), FilesWritten: int(d.added[dataFiles]), DeleteFilesGone: int(d.removed[deleteFiles]),
@@ -72,7 +72,7 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 	return unknownIf(sent, err, "the rows are the same either way; run loader table maintain again")
 }
 
-func (t *table) rewriteBins(ctx context.Context, author *author) ([]*bin, error) {
+func (t *table) rewriteBins(ctx context.Context, producer *producer) ([]*bin, error) {
 	listed, err := t.contents(ctx, t.Head())
 	if err != nil {
 		return nil, err
@@ -89,7 +89,7 @@ func (t *table) rewriteBins(ctx context.Context, author *author) ([]*bin, error)
 		options.Gate = read.Gate{AtOnce: t.limits.Workers, Mutex: new(sync.Mutex)}
 	}
 	for _, b := range bins {
-		prefix := author.newName(author.dataFolder(t), "part")
+		prefix := producer.newName(producer.dataFolder(t), "part")
 		group.Go(func() error { return t.rewriteBin(ctx, b, prefix, options) })
 	}
 	return bins, group.Wait()

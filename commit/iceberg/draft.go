@@ -17,45 +17,45 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 )
 
-// author is whoever makes attempts at one commit. At most one of them lands, so all can have the same snapshot id.
+// producer makes the attempts at one commit, each of which is a draft. At most one of them lands, so all can have the same snapshot id.
 //
 // Its files lie in a folder of its own below the table's data and metadata folders, where clean-up can find them
 // without listing the whole table, and their names are its alone.
-type author struct {
+type producer struct {
 	snapshotID int64
 	folder     string
 	mark       string
 	named      int
 
-	// kept and effort are a stream's alone.
-	kept   *kept
-	effort effort
+	// Only a stream's commit uses kept and contention.
+	kept       *kept
+	contention contention
 }
 
-// choreFolderPrefix starts the folder of a commit that is no stream's.
-const choreFolderPrefix = "lakeload-"
+// actionFolderPrefix starts the folder of an action: a commit that belongs to no stream, such as a rollback.
+const actionFolderPrefix = "lakeload-"
 
-func newAuthor(folder string) *author {
+func newProducer(folder string) *producer {
 	var random [16]byte
 	rand.Read(random[:])
 	id := int64(binary.BigEndian.Uint64(random[:8]) & math.MaxInt64)
-	return &author{snapshotID: max(id, 1), folder: folder, mark: hex.EncodeToString(random[8:])}
+	return &producer{snapshotID: max(id, 1), folder: folder, mark: hex.EncodeToString(random[8:])}
 }
 
-func newChoreAuthor(action string) *author {
-	a := newAuthor("")
-	a.folder = choreFolderPrefix + action + "-" + a.mark
+func newActionProducer(action string) *producer {
+	a := newProducer("")
+	a.folder = actionFolderPrefix + action + "-" + a.mark
 	return a
 }
 
 // newName returns the start of a location in a folder.
-func (a *author) newName(folder, kind string) string {
+func (a *producer) newName(folder, kind string) string {
 	a.named++
 	return fmt.Sprintf("%s/%s-%s-%d", strings.TrimRight(folder, "/"), kind, a.mark, a.named)
 }
 
-func (a *author) metadataFolder(t *table) string { return t.MetadataFolder() + "/" + a.folder }
-func (a *author) dataFolder(t *table) string     { return t.DataFolder() + "/" + a.folder }
+func (a *producer) metadataFolder(t *table) string { return t.MetadataFolder() + "/" + a.folder }
+func (a *producer) dataFolder(t *table) string     { return t.DataFolder() + "/" + a.folder }
 
 const defaultManifestSize = 8 << 20
 
@@ -65,7 +65,7 @@ func (t *table) manifestSize() int64 {
 
 // draft is one attempt at a commit that adds a snapshot to main.
 type draft struct {
-	author *author
+	producer *producer
 	// base is the table as it was read, or nil if the commit creates it.
 	base *table
 	// table is the same after updates, which precede the snapshot.
@@ -84,22 +84,22 @@ type draft struct {
 	written []string
 }
 
-func (a *author) newDraft(base, after *table, updates []metadata.Update) *draft {
+func (a *producer) newDraft(base, after *table, updates []metadata.Update) *draft {
 	return &draft{
-		author: a, base: base, table: after, updates: updates, parent: after.Head(), set: map[string]string{},
+		producer: a, base: base, table: after, updates: updates, parent: after.Head(), set: map[string]string{},
 		snapshot: &metadata.Snapshot{ID: a.snapshotID, Sequence: after.LastSequence + 1, SchemaID: &after.CurrentSchemaID, Summary: map[string]string{}},
 	}
 }
 
-// choreDraft starts a commit that is no stream's.
-func (a *author) choreDraft(t *table, action string) *draft {
+// actionDraft starts a commit that belongs to no stream.
+func (a *producer) actionDraft(t *table, action string) *draft {
 	d := a.newDraft(t, t, nil)
 	d.snapshot.Summary[summaryAction] = action
 	return d
 }
 
 func (d *draft) newLocation(kind string) string {
-	location := d.author.newName(d.author.metadataFolder(d.table), kind) + ".avro"
+	location := d.producer.newName(d.producer.metadataFolder(d.table), kind) + ".avro"
 	d.written = append(d.written, location)
 	return location
 }
@@ -108,10 +108,10 @@ func (d *draft) newLocation(kind string) string {
 // is how clean-up finds the one of an attempt that died before it reached the catalog.
 const listPrefix = "snap-"
 
-// metadataFileOf returns the location of the metadata file that goes with a file in an author's folder, if one does.
+// metadataFileOf returns the location of the metadata file that goes with a file in a producer's folder, if one does.
 func metadataFileOf(location string) (string, bool) {
-	authorFolder, name := path.Split(location)
-	metadataFolder, _ := path.Split(strings.TrimSuffix(authorFolder, "/"))
+	producerFolder, name := path.Split(location)
+	metadataFolder, _ := path.Split(strings.TrimSuffix(producerFolder, "/"))
 	stem, isList := strings.CutPrefix(name, listPrefix)
 	stem, isAvro := strings.CutSuffix(stem, ".avro")
 	return catalog.MetadataFile(strings.TrimSuffix(metadataFolder, "/"), stem), isList && isAvro
@@ -141,7 +141,7 @@ func (d *draft) finish(ctx context.Context) (catalog.Commit, error) {
 		commit.Base, commit.Requirements = d.base.Table, d.base.RequireUnchanged()
 	}
 	commit.Stem = catalog.NewStem(commit.Base)
-	d.snapshot.ManifestList = d.author.metadataFolder(d.table) + "/" + listPrefix + commit.Stem + ".avro"
+	d.snapshot.ManifestList = d.producer.metadataFolder(d.table) + "/" + listPrefix + commit.Stem + ".avro"
 	d.written = append(d.written, catalog.MetadataFile(d.table.MetadataFolder(), commit.Stem), d.snapshot.ManifestList)
 	return commit, manifest.WriteList(ctx, d.table.Storage, d.snapshot, d.manifests)
 }
@@ -149,11 +149,11 @@ func (d *draft) finish(ctx context.Context) (catalog.Commit, error) {
 // discard deletes what only this attempt wrote. It must be certain never to land. What stays is an orphan.
 func (d *draft) discard(ctx context.Context) { _ = d.table.Storage.Delete(ctx, d.written...) }
 
-// attempts are the drafts of one author that were made ready to send.
+// attempts are the drafts of one producer that were made ready to send.
 type attempts []*draft
 
-// discardLost discards those that a later reading of the table proves to have lost, as the COPY job's proof goes.
-// It must not be called once the author's snapshot may have landed and expired, which only a trace can tell.
+// discardLost discards the drafts that can no longer land, since another commit has taken their sequence number or
+// created the table. The caller must know that none of them has landed, which takes a trace once snapshots may have expired.
 func (a *attempts) discardLost(ctx context.Context, now *table) {
 	*a = slices.DeleteFunc(*a, func(d *draft) bool {
 		lost := now.UUID == d.table.UUID && now.LastSequence >= d.snapshot.Sequence || now.UUID != d.table.UUID && d.base == nil

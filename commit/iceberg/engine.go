@@ -17,8 +17,8 @@ type engine interface {
 	Plan(ctx context.Context, table merge.Table) (merge.Change, error)
 }
 
-// engine is the built-in one unless the job names another. That one needs a table to copy, and files that it can
-// reach, so the commit that creates the table does without it, as does a preview.
+// engine returns the engine that the job names, or else the built-in one. A preview and a commit that creates its table
+// always get the built-in one, since Trino needs a table to copy and files that it can reach.
 func (r *round) engine() (engine, error) {
 	f := r.fitted
 	if r.job.Options.Engine == "" || r.preview || r.draft.base == nil {
@@ -39,7 +39,7 @@ func (r *round) engine() (engine, error) {
 func (r *round) merger() *merge.Merger {
 	f := r.fitted
 	if f.builtIn == nil {
-		f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.author.newName(f.folder, "merge"), Limits: r.lake.limits})
+		f.builtIn = merge.New(merge.Config{Storage: r.draft.table.Storage, Job: f.job, Prefix: r.producer.newName(f.folder, "merge"), Limits: r.lake.limits})
 	}
 	return f.builtIn
 }
@@ -103,7 +103,7 @@ func (r *round) join(ctx context.Context, files []*liveFile, onlyCount bool, gua
 	}
 	r.joined = newJoined(change, described)
 	r.kept.joined = r.joined
-	r.author.effort.joins++
+	r.producer.contention.joins++
 	return change, nil
 }
 

@@ -38,7 +38,7 @@ func (l *lake) expire(ctx context.Context, first *table, options commit.Maintena
 		}
 		set, unset := map[string]string{}, t.unreachableLog(expiring)
 		if len(expiring) > 0 {
-			r, err := t.register()
+			r, err := t.receiptLog()
 			if err != nil {
 				return err
 			}

@@ -24,7 +24,7 @@ type fitter struct {
 	ids map[int]int
 	// known are the ids that the table had when the stream began. They are matched by id, and the others by name.
 	known map[int]bool
-	// rival says that the table is not the one that the stream designed, so that it may not be changed.
+	// rival says that the table is not the one that the stream planned, so that it may not be changed.
 	rival bool
 	// lastTaken is the table's last field id, and lastGiven also counts those of the stream.
 	lastTaken, lastGiven int

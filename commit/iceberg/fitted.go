@@ -18,7 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
-// fitted is a job whose files and field ids suit the table, and the work done for it that holds whatever the head is.
+// fitted is a job whose files and field ids suit the table. It also keeps the work that does not depend on the table's head.
 type fitted struct {
 	// tableUUID, ids and specID are what it was fitted to.
 	tableUUID string
@@ -70,13 +70,13 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 	}
 	f := &fitted{tableUUID: t.UUID, ids: fit.ids, specID: t.DefaultSpecID, job: s.job, folder: spec.Folder}
 	if rival {
-		f.folder = s.author.dataFolder(t)
+		f.folder = s.producer.dataFolder(t)
 	}
 	// An APPEND may add files of a spec that is no longer the default.
 	stagedSpec := spec.Table.Partition.ID
 	specServes := !rival && (stagedSpec == t.DefaultSpecID || spec.Operation == commit.Append && t.Spec(stagedSpec) != nil)
 	if fit.renumbered() || !keyed && !specServes {
-		files, err := s.rewriteStaged(ctx, t, fit, s.author.newName(f.folder, "copy"))
+		files, err := s.rewriteStaged(ctx, t, fit, s.producer.newName(f.folder, "copy"))
 		if err != nil {
 			return err
 		}
@@ -91,7 +91,7 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 // rewriteStaged copies the staged rows, in order, into files with the table's field ids and partitions.
 func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix string) ([]datafile.File, error) {
 	if s.job.Progress != nil {
-		s.job.Progress(fmt.Sprintf("%s changed meanwhile: writing the %d staged rows again", t.name, s.inventory.rows))
+		s.job.Progress(fmt.Sprintf("%s changed meanwhile: writing the %d staged rows again", t.name, s.stagedSummary.rows))
 	}
 	from, to, spec := fit.staged, fit.mapped(), t.DefaultSpec().Spec
 	if len(s.job.Spec.Keys) > 0 {
@@ -104,7 +104,7 @@ func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix 
 	columns := make([]*rows.Column, len(to))
 	for file, err := range s.job.Files(ctx) {
 		if err == nil {
-			err = read.Live(ctx, s.inventory.storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
+			err = read.Live(ctx, s.stagedSummary.storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
 				copy(columns, batch.Columns)
 				return out.Write(ctx, &rows.Batch{Len: batch.Len, Columns: columns})
 			})

@@ -42,11 +42,11 @@ func (l *lake) LoadsAfter(ctx context.Context, name, streamID string) (streams [
 	if err != nil {
 		return nil, err
 	}
-	register, err := t.register()
+	log, err := t.receiptLog()
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range register.receipts {
+	for _, r := range log.receipts {
 		if r.stream <= streamID {
 			continue
 		}

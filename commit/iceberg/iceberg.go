@@ -107,22 +107,22 @@ func (l *lake) PlanTable(ctx context.Context, tableName string, columns schema.S
 	if err := columns.Validate(); err != nil {
 		return nil, err
 	}
-	designed := &commit.Table{Name: tableName, Schema: numbered(columns), Properties: newTableProperties()}
-	if designed.Partition, err = partition.ParseSpec(partitionBy, designed.Schema); err != nil {
+	planned := &commit.Table{Name: tableName, Schema: numbered(columns), Properties: newTableProperties()}
+	if planned.Partition, err = partition.ParseSpec(partitionBy, planned.Schema); err != nil {
 		return nil, err
 	}
-	if err := metadata.CheckNames(nil, designed.Schema, []*metadata.Spec{{Spec: designed.Partition}}); err != nil {
+	if err := metadata.CheckNames(nil, planned.Schema, []*metadata.Spec{{Spec: planned.Partition}}); err != nil {
 		return nil, err
 	}
-	name, draft, err := draftOf(designed)
+	name, draft, err := draftOf(planned)
 	if err != nil {
 		return nil, err
 	}
 	if draft, err = l.catalog.Place(ctx, name, draft); err != nil {
 		return nil, err
 	}
-	designed.UUID, designed.Location, designed.Properties = draft.UUID, draft.Location, draft.Properties
-	t, _, err := l.unborn(ctx, designed)
+	planned.UUID, planned.Location, planned.Properties = draft.UUID, draft.Location, draft.Properties
+	t, _, err := l.plannedTable(ctx, planned)
 	if err != nil {
 		return nil, err
 	}
@@ -147,9 +147,9 @@ func draftOf(described *commit.Table) (catalog.Name, catalog.Draft, error) {
 	return name, draft, err
 }
 
-// unborn returns a designed table as it will be, and the updates that create it.
-func (l *lake) unborn(ctx context.Context, designed *commit.Table) (*table, []metadata.Update, error) {
-	name, draft, err := draftOf(designed)
+// plannedTable returns a planned table as it will be, and the updates that create it.
+func (l *lake) plannedTable(ctx context.Context, planned *commit.Table) (*table, []metadata.Update, error) {
+	name, draft, err := draftOf(planned)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -157,7 +157,7 @@ func (l *lake) unborn(ctx context.Context, designed *commit.Table) (*table, []me
 	if err != nil {
 		return nil, nil, err
 	}
-	updates := metadata.Create(draft.UUID, draft.Location, draft.Schema, designed.Schema.MaxID(), draft.Spec)
+	updates := metadata.Create(draft.UUID, draft.Location, draft.Schema, planned.Schema.MaxID(), draft.Spec)
 	updates = append(updates, metadata.ChangeProperties(draft.Properties, nil)...)
 	created, err := metadata.Empty().Apply(updates, 0)
 	if err != nil {
@@ -167,12 +167,12 @@ func (l *lake) unborn(ctx context.Context, designed *commit.Table) (*table, []me
 	return t, updates, err
 }
 
-func (l *lake) CreateTable(ctx context.Context, designed *commit.Table) error {
+func (l *lake) CreateTable(ctx context.Context, planned *commit.Table) error {
 	// No load could write to a table whose properties the encoder refuses.
-	if _, err := encode.NewLayout(designed.Schema, designed.Properties, l.limits); err != nil {
+	if _, err := encode.NewLayout(planned.Schema, planned.Properties, l.limits); err != nil {
 		return err
 	}
-	t, updates, err := l.unborn(ctx, designed)
+	t, updates, err := l.plannedTable(ctx, planned)
 	if err != nil {
 		return err
 	}

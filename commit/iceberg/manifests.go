@@ -12,19 +12,19 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 )
 
-// shelf is a kind of manifest. Only files of one kind can share one.
-type shelf struct {
+// manifestKind is what files must have in common to share a manifest.
+type manifestKind struct {
 	content manifest.Content
 	specID  int
 }
 
-func sortedShelves[V any](m map[shelf]V) []shelf {
-	return slices.SortedFunc(maps.Keys(m), func(a, b shelf) int {
+func sortedKinds[V any](m map[manifestKind]V) []manifestKind {
+	return slices.SortedFunc(maps.Keys(m), func(a, b manifestKind) int {
 		return cmp.Or(cmp.Compare(a.content, b.content), cmp.Compare(a.specID, b.specID))
 	})
 }
 
-func (d *draft) newWriter(kind shelf) (*manifest.Writer, error) {
+func (d *draft) newWriter(kind manifestKind) (*manifest.Writer, error) {
 	layout, err := d.table.layout(kind.specID)
 	return &manifest.Writer{
 		Storage: d.table.Storage, Layout: layout, Content: kind.content, SnapshotID: d.snapshot.ID, TargetSize: d.table.manifestSize(),
@@ -32,7 +32,7 @@ func (d *draft) newWriter(kind shelf) (*manifest.Writer, error) {
 	}, err
 }
 
-// addition is files that a commit adds, in manifests that any attempt by the same author can use.
+// addition is files that a commit adds, in manifests that any attempt by the same producer can use.
 type addition struct {
 	manifests []manifest.File
 	totals    totals
@@ -45,9 +45,9 @@ func (d *draft) include(added *addition) {
 
 // writeAddition lists files in new manifests as they come, and holds none of them.
 func (d *draft) writeAddition(ctx context.Context, files iter.Seq2[datafile.File, error]) (*addition, error) {
-	added, writers := &addition{}, map[shelf]*manifest.Writer{}
+	added, writers := &addition{}, map[manifestKind]*manifest.Writer{}
 	for file, err := range files {
-		kind := shelf{specID: file.SpecID}
+		kind := manifestKind{specID: file.SpecID}
 		if file.Content != datafile.Data {
 			kind.content = manifest.Deletes
 		}
@@ -62,7 +62,7 @@ func (d *draft) writeAddition(ctx context.Context, files iter.Seq2[datafile.File
 		}
 		added.totals.add(&file)
 	}
-	for _, kind := range sortedShelves(writers) {
+	for _, kind := range sortedKinds(writers) {
 		manifests, err := writers[kind].Finish(ctx)
 		if err != nil {
 			return nil, err
@@ -102,17 +102,17 @@ func (t *table) mergeThreshold() int {
 }
 
 // toRewrite returns, by kind, the manifests that list a dropped file, and the small ones if there are enough to merge.
-func (c *contents) toRewrite(mergeThreshold int) map[shelf][]manifest.File {
+func (c *contents) toRewrite(mergeThreshold int) map[manifestKind][]manifest.File {
 	smallSize := c.table.manifestSize() / 2
 	isSmall := func(m manifest.File) bool { return m.Size < smallSize && m.LiveFiles() < manifest.MaxEntries/2 }
-	small, rewrite := map[shelf]int{}, map[shelf][]manifest.File{}
+	small, rewrite := map[manifestKind]int{}, map[manifestKind][]manifest.File{}
 	for _, m := range c.manifests {
 		if isSmall(m) {
-			small[shelf{m.Content, m.SpecID}]++
+			small[manifestKind{m.Content, m.SpecID}]++
 		}
 	}
 	for _, m := range c.manifests {
-		kind := shelf{m.Content, m.SpecID}
+		kind := manifestKind{m.Content, m.SpecID}
 		if len(c.touched[m.Location]) > 0 || isSmall(m) && mergeThreshold > 0 && small[kind] >= mergeThreshold {
 			rewrite[kind] = append(rewrite[kind], m)
 		}
@@ -126,7 +126,7 @@ func (d *draft) carry(ctx context.Context, parent *contents, mergeThreshold int)
 		d.reuseRewritten(parent)
 	}
 	rewrite, replaced := parent.toRewrite(mergeThreshold), map[string]bool{}
-	for _, kind := range sortedShelves(rewrite) {
+	for _, kind := range sortedKinds(rewrite) {
 		if err := d.rewrite(ctx, kind, rewrite[kind], parent); err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (d *draft) carry(ctx context.Context, parent *contents, mergeThreshold int)
 	return nil
 }
 
-func (d *draft) rewrite(ctx context.Context, kind shelf, manifests []manifest.File, parent *contents) error {
+func (d *draft) rewrite(ctx context.Context, kind manifestKind, manifests []manifest.File, parent *contents) error {
 	result, before := &rewritten{sources: map[string][]string{}}, len(d.written)
 	writer, err := d.newWriter(kind)
 	if err != nil {
@@ -182,7 +182,7 @@ func (d *draft) ensureManifest(ctx context.Context) error {
 	if len(d.manifests) > 0 {
 		return nil
 	}
-	writer, err := d.newWriter(shelf{specID: d.table.DefaultSpecID})
+	writer, err := d.newWriter(manifestKind{specID: d.table.DefaultSpecID})
 	if err == nil {
 		d.manifests, err = writer.Empty(ctx)
 	}

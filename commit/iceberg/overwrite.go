@@ -13,7 +13,7 @@ import (
 
 // overwrite decides an OVERWRITE. It drops whole files, whoever committed them and when.
 func (r *round) overwrite(ctx context.Context) error {
-	incoming := r.inventory.rows
+	incoming := r.stagedSummary.rows
 	if len(r.job.Spec.Keys) > 0 {
 		if err := r.keepOnePerKey(ctx); err != nil {
 			return err

@@ -92,7 +92,7 @@ func TestAFileOfAnOlderSpecThatStraddlesIsRefused(t *testing.T) {
 	job := f.stage(dynamic("s1,web,9"))
 	_, err := f.try(job)
 	testkit.WantError(t, err, fault.Refused, ".parquet: a file of an older partitioning")
-	f.maintain(commit.Maintenance{OrphanAge: choreGrace})
+	f.maintain(commit.Maintenance{OrphanAge: actionGrace})
 	f.commit(job)
 	f.wantRows("s1,web,9", "s1,till,2", "s2,web,3")
 }

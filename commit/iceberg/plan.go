@@ -38,7 +38,7 @@ func (l *lake) Preview(ctx context.Context, job *commit.Job) (counts commit.Coun
 		if err == nil {
 			counts = r.counts
 		}
-		return l.blameRival(ctx, t, err)
+		return l.conflictIfChanged(ctx, t, err)
 	})
 	return counts, err
 }
@@ -59,13 +59,13 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 	if err := s.fitStaged(ctx, d.table, fit); err != nil {
 		return nil, err
 	}
-	r.kept = s.author.keptFor(s.fitted, d.table)
+	r.kept = s.producer.keptFor(s.fitted, d.table)
 	if r.parent, err = r.kept.manifests.contents(ctx, d); err != nil {
 		return nil, err
 	}
 	spec := s.job.Spec
 	if len(spec.Keys) == 0 {
-		r.counts.Inserted = s.inventory.rows
+		r.counts.Inserted = s.stagedSummary.rows
 	}
 	switch {
 	case spec.Operation == commit.Overwrite:
@@ -83,7 +83,7 @@ func (s *session) startDraft(ctx context.Context, found *table) (_ *draft, _ *fi
 	t := found
 	switch {
 	case found == nil && spec.Create:
-		if t, updates, err = s.lake.unborn(ctx, &spec.Table); err != nil {
+		if t, updates, err = s.lake.plannedTable(ctx, &spec.Table); err != nil {
 			return nil, nil, err
 		}
 	case found == nil:
@@ -102,7 +102,7 @@ func (s *session) startDraft(ctx context.Context, found *table) (_ *draft, _ *fi
 		}
 		updates = append(updates, evolution...)
 	}
-	return s.author.newDraft(found, t, updates), fit, nil
+	return s.producer.newDraft(found, t, updates), fit, nil
 }
 
 const loadAgain = "run the load again as a new stream"

@@ -50,9 +50,9 @@ func TestTheGuardSeesEachLaterReading(t *testing.T) {
 
 func TestATableIsNotCreatedWithPropertiesThatNoLoadCouldFollow(t *testing.T) {
 	f := embedded(t)
-	designed := f.stage(rowsOf("1,a")).Spec.Table
-	designed.Properties["write.metadata.metrics.default"] = "truncate(0)"
-	if err := f.CreateTable(f.ctx, &designed); err == nil || testkit.Must(f.find(f.ctx, f.name)) != nil {
+	planned := f.stage(rowsOf("1,a")).Spec.Table
+	planned.Properties["write.metadata.metrics.default"] = "truncate(0)"
+	if err := f.CreateTable(f.ctx, &planned); err == nil || testkit.Must(f.find(f.ctx, f.name)) != nil {
 		t.Fatalf("got %v", err)
 	}
 }

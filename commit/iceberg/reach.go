@@ -22,7 +22,7 @@ func (s fileSet) add(location string) { s[fileKey(location)] = location }
 // usedFiles returns every file that the table's metadata leads to.
 func (t *table) usedFiles(ctx context.Context) (fileSet, error) { return t.listedSince(ctx, nil) }
 
-// listedSince is usedFiles, but may leave out the files that are older than a snapshot. That may be nil.
+// listedSince is usedFiles, but may leave out the files that are older than a snapshot, if one is given.
 func (t *table) listedSince(ctx context.Context, since *commit.Snapshot) (fileSet, error) {
 	used, older := fileSet{}, fileSet{}
 	used.add(t.File)

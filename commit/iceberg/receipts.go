@@ -143,8 +143,8 @@ func (h *horizon) hides(origin string) bool {
 	return origin <= h.Origin && !slices.Contains(h.Open, origin)
 }
 
-// register is all of a table's receipts, on their way into a commit.
-type register struct {
+// receiptLog is all of a table's receipts, on their way into a commit.
+type receiptLog struct {
 	table    *table
 	horizon  horizon
 	receipts []receipt
@@ -152,9 +152,9 @@ type register struct {
 	changed map[string]bool
 }
 
-// register also makes receipts for the snapshots of an earlier release, which wrote none.
-func (t *table) register() (r *register, err error) {
-	r = &register{table: t, changed: map[string]bool{}}
+// receiptLog also makes receipts for the snapshots of an earlier release, which wrote none.
+func (t *table) receiptLog() (r *receiptLog, err error) {
+	r = &receiptLog{table: t, changed: map[string]bool{}}
 	if r.horizon, err = t.horizon(); err != nil {
 		return nil, err
 	}
@@ -172,22 +172,22 @@ func (t *table) register() (r *register, err error) {
 	return r, nil
 }
 
-func (r *register) last() int64 {
+func (r *receiptLog) last() int64 {
 	if len(r.receipts) == 0 {
 		return r.horizon.Sequence
 	}
 	return r.receipts[len(r.receipts)-1].sequence
 }
 
-func (r *register) add(added receipt) {
+func (r *receiptLog) add(added receipt) {
 	r.receipts, r.changed[added.page()] = append(r.receipts, added), true
 }
 
 // trim drops old receipts, some at a time since it must ask the store which streams are open.
 //
-// The store cannot make that unsafe, whatever it says: a stream is noted as open only if the old horizon did not hide it,
-// and none of the receipts that now go is its own.
-func (r *register) trim(ctx context.Context, job *commit.Job) {
+// A wrong answer from the store does no harm. A stream is noted as open only if the old horizon did not hide it
+// and none of its receipts is being dropped.
+func (r *receiptLog) trim(ctx context.Context, job *commit.Job) {
 	keep := int(max(r.table.Number(keepReceiptsProperty, defaultKeepReceipts), 1))
 	next, labelled := r.horizon, 0
 	var kept []receipt
@@ -222,7 +222,7 @@ func (r *register) trim(ctx context.Context, job *commit.Job) {
 }
 
 // changes adds to the properties that a commit sets, and returns those that it removes.
-func (r *register) changes(set map[string]string) (unset []string) {
+func (r *receiptLog) changes(set map[string]string) (unset []string) {
 	pages := map[string]string{}
 	for _, one := range r.receipts {
 		if page := one.page(); r.changed[page] {
@@ -243,7 +243,7 @@ func (d *draft) addReceipt(ctx context.Context, job *commit.Job, result *commit.
 	if origin := job.Spec.Origin(); origin != job.StreamID {
 		d.snapshot.Summary[summaryOrigin] = origin
 	}
-	r, err := d.table.register()
+	r, err := d.table.receiptLog()
 	if err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func TestReceiptsStaySmall(t *testing.T) {
 	}{"no labels": {1 << 30, 1000, 100}, "some": {10, 1000 + 500, 160}, "all": {1, 2000, 220}} {
 		table := *f.table().Table.Table
 		table.Properties, table.Snapshots = map[string]string{}, nil
-		r := testkit.Must(testkit.Must(f.newTable(f.table().name, &catalog.Table{Table: &table})).register())
+		r := testkit.Must(testkit.Must(f.newTable(f.table().name, &catalog.Table{Table: &table})).receiptLog())
 		for i := 1; i <= 6000; i++ {
 			summary := map[string]string{summaryStream: fmt.Sprintf("%036d", i)}
 			if i%test.labelEvery == 0 {

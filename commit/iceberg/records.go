@@ -39,7 +39,7 @@ const (
 	summaryResult = "lakeload.result"
 	// summaryOrigin is the stream that staged the files, if the commit is a retry's.
 	summaryOrigin = "lakeload.retry-of"
-	// summaryAction names a commit that is no stream's: a fence, a rollback or maintenance.
+	// summaryAction names a commit that belongs to no stream: a fence, a rollback or maintenance.
 	summaryAction = "lakeload.action"
 	// summaryFirst marks a snapshot that never had a parent. PyIceberg erases the link to a parent that expires.
 	summaryFirst = "lakeload.first"

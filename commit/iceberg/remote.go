@@ -14,8 +14,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// briefly runs a step of the clean-up that a job does on its way, also after ctx has ended. What it leaves, Sweep removes.
-func briefly(ctx context.Context, step func(context.Context)) {
+// bestEffort runs a step of clean-up for a short time, even if ctx has ended. Sweep removes whatever it leaves.
+func bestEffort(ctx context.Context, step func(context.Context)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
 	step(ctx)
@@ -71,12 +71,12 @@ func (l *lake) checkEngine(ctx context.Context, spec *commit.Spec, engine string
 func (e *remote) Count(ctx context.Context, _ merge.Table) (merge.Change, error) {
 	err := e.prepare(ctx)
 	if err == nil {
-		err = e.current.takeSurvey(ctx)
+		err = e.current.takeTally(ctx)
 	}
 	if err != nil {
 		return merge.Change{}, e.abandon(ctx, err)
 	}
-	return merge.Change{Counts: e.current.survey.Counts, Growth: e.current.survey.Growth}, nil
+	return merge.Change{Counts: e.current.tally.Counts, Growth: e.current.tally.Growth}, nil
 }
 
 func (e *remote) Plan(ctx context.Context, table merge.Table) (change merge.Change, err error) {
@@ -123,7 +123,7 @@ func (e *remote) abandon(ctx context.Context, err error) error {
 
 func (e *remote) release(ctx context.Context) {
 	if e.current != nil {
-		briefly(ctx, e.current.release)
+		bestEffort(ctx, e.current.release)
 		e.current = nil
 	}
 }
@@ -133,16 +133,16 @@ func (e *remote) Close() {
 	e.client.Close()
 }
 
-// clear stops the queries and removes the scratch tables that the terms before one left for the stream. A process
+// clear stops the queries and removes the scratch tables that earlier terms of the lease left. A process
 // cannot know that it still has the lease, so it must leave alone whatever a later term made.
 // Each step has its own time, so that a Trino in trouble cannot keep the tables from going.
 func (s scratchSpace) clear(ctx context.Context, client *trino.Client, term int64) {
 	var names []catalog.Name
-	briefly(ctx, func(ctx context.Context) { names, _ = s.list(ctx) })
+	bestEffort(ctx, func(ctx context.Context) { names, _ = s.list(ctx) })
 	names = slices.DeleteFunc(names, func(name catalog.Name) bool { return termOf(name) >= term })
 	if len(names) > 0 {
-		briefly(ctx, func(ctx context.Context) { _ = client.StopQueries(ctx, names) }) // One that goes on fails when it finds its table gone.
-		briefly(ctx, func(ctx context.Context) { _ = s.remove(ctx, &commit.Swept{}, names...) })
+		bestEffort(ctx, func(ctx context.Context) { _ = client.StopQueries(ctx, names) }) // One that goes on fails when it finds its table gone.
+		bestEffort(ctx, func(ctx context.Context) { _ = s.remove(ctx, &commit.Swept{}, names...) })
 	}
 }
 

@@ -25,7 +25,7 @@ func TestClearingSparesWhatALaterLeaseHolderMade(t *testing.T) {
 	f.run(rowsOf("1,nut"))
 	space, names := f.scratchSpace(f.table(), "stream"), map[int64]catalog.Name{}
 	for _, term := range []int64{1, 10} {
-		names[term] = space.newName(newAuthor(""), term, "table")
+		names[term] = space.newName(newProducer(""), term, "table")
 		testkit.Check(t, space.createLike(f.ctx, names[term], f.table(), nil, t.TempDir()))
 	}
 	asked := make(chan string, 1)

@@ -13,7 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-func surprise(format string, args ...any) error {
+func errUnexpected(format string, args ...any) error {
 	return fault.New(fault.Unsupported, "Trino "+format, args...).WithHint("load again without --engine")
 }
 
@@ -47,7 +47,7 @@ func (j *remoteJoin) lostRows(ctx context.Context, table merge.Table, files scra
 	for _, entry := range files.deletes {
 		from := soleDataFile(entry)
 		if !files.kept[from] {
-			return nil, surprise("wrote the delete file %s, which does not name one data file of the table", entry.Location)
+			return nil, errUnexpected("wrote the delete file %s, which does not name one data file of the table", entry.Location)
 		}
 		lost[from] += entry.Rows
 	}
@@ -63,18 +63,18 @@ func checkDeletePartitions(files []datafile.Live, deletes []*manifest.Entry) err
 	}
 	for _, entry := range deletes {
 		if from := soleDataFile(entry); partitionOf(&entry.File) != partitions[from] {
-			return surprise("put the delete file %s in another partition than %s", entry.Location, from)
+			return errUnexpected("put the delete file %s in another partition than %s", entry.Location, from)
 		}
 	}
 	return nil
 }
 
-// verify holds Trino's files to the survey, row for row, so that a version that behaves otherwise fails the load.
+// verify checks the rows in Trino's files against the tally, so that a version that behaves otherwise fails the load.
 // The other rows of the copied files must be in the new ones.
 func (j *remoteJoin) verify(ctx context.Context, table merge.Table, files scratchFiles, copied map[string]bool) error {
 	for _, entry := range slices.Concat(files.data, files.deletes) {
 		if !isWithin(plainLocation(entry.Location), plainLocation(j.output)) {
-			return surprise("wrote %s, which is not in %s", entry.Location, j.output)
+			return errUnexpected("wrote %s, which is not in %s", entry.Location, j.output)
 		}
 	}
 	lost, err := j.lostRows(ctx, table, files)
@@ -84,10 +84,10 @@ func (j *remoteJoin) verify(ctx context.Context, table merge.Table, files scratc
 	if err := checkDeletePartitions(table.Files, files.deletes); err != nil {
 		return err
 	}
-	for _, counts := range []map[string]int64{lost, j.survey.Edited} {
+	for _, counts := range []map[string]int64{lost, j.tally.Edited} {
 		for location := range counts {
-			if lost[location] != j.survey.Edited[location] {
-				return surprise("removed %d rows from %s, where %d were due", lost[location], location, j.survey.Edited[location])
+			if lost[location] != j.tally.Edited[location] {
+				return errUnexpected("removed %d rows from %s, where %d were due", lost[location], location, j.tally.Edited[location])
 			}
 		}
 	}
@@ -95,7 +95,7 @@ func (j *remoteJoin) verify(ctx context.Context, table merge.Table, files scratc
 	if err != nil {
 		return err
 	}
-	written, due := int64(0), j.survey.Written
+	written, due := int64(0), j.tally.Written
 	for location, count := range before {
 		due += count - lost[location]
 	}
@@ -103,7 +103,7 @@ func (j *remoteJoin) verify(ctx context.Context, table merge.Table, files scratc
 		written += entry.Rows
 	}
 	if written != due {
-		return surprise("wrote %d rows, where %d were due", written, due)
+		return errUnexpected("wrote %d rows, where %d were due", written, due)
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ type remoteJoin struct {
 	trino.Join
 	round *round
 	space scratchSpace
-	// survey is nil until it has been taken, or deduced from the merge.
-	survey *trino.Survey
+	// tally is nil until it has been taken, or deduced from the merge.
+	tally *trino.Tally
 	// output is the folder that Trino writes to. Unless planned is set, no commit can list a file there.
 	output  string
 	planned bool
@@ -30,10 +30,10 @@ func newRemoteJoin(r *round, client *trino.Client) *remoteJoin {
 	space := r.lake.scratchSpace(r.draft.table, r.job.StreamID)
 	return &remoteJoin{
 		Join: trino.Join{
-			Client: client, Job: r.fitted.job, Columns: r.draft.table.columns, StagedRows: r.inventory.rows, FirstSnapshot: firstScratchSnapshot,
-			Table: space.newName(r.author, r.job.Term, "table"), Staged: space.newName(r.author, r.job.Term, "staged"),
+			Client: client, Job: r.fitted.job, Columns: r.draft.table.columns, StagedRows: r.stagedSummary.rows, FirstSnapshot: firstScratchSnapshot,
+			Table: space.newName(r.producer, r.job.Term, "table"), Staged: space.newName(r.producer, r.job.Term, "staged"),
 		},
-		round: r, space: space, output: r.author.newName(r.fitted.folder, "trino"),
+		round: r, space: space, output: r.producer.newName(r.fitted.folder, "trino"),
 	}
 }
 
@@ -71,13 +71,13 @@ func highestMark(staged *datafile.File) rows.Mark {
 	return rows.Tombstone
 }
 
-func (j *remoteJoin) takeSurvey(ctx context.Context) error {
-	if j.survey != nil {
+func (j *remoteJoin) takeTally(ctx context.Context) error {
+	if j.tally != nil {
 		return nil
 	}
-	survey, err := j.Survey(ctx)
+	tally, err := j.Tally(ctx)
 	if err == nil {
-		j.survey = &survey
+		j.tally = &tally
 	}
 	return err
 }
@@ -105,21 +105,21 @@ func (j *remoteJoin) readFiles(ctx context.Context) (scratchFiles, error) {
 	return files, err
 }
 
-// merge leaves the scratch table with the rows that the real one is to have, and j.survey set.
+// merge leaves the scratch table with the rows that the real one is to have, and j.tally set.
 func (j *remoteJoin) merge(ctx context.Context, table merge.Table) (files scratchFiles, err error) {
-	if j.NeedsSurvey() {
-		if err := j.takeSurvey(ctx); err != nil {
+	if j.NeedsTally() {
+		if err := j.takeTally(ctx); err != nil {
 			return files, err
 		}
 	}
 	if err := j.Merge(ctx); err != nil {
 		return files, err
 	}
-	if files, err = j.readFiles(ctx); err != nil || j.survey != nil {
+	if files, err = j.readFiles(ctx); err != nil || j.tally != nil {
 		return files, err
 	}
 	lost, err := j.lostRows(ctx, table, files)
-	j.survey = new(j.Deduce(lost))
+	j.tally = new(j.Deduce(lost))
 	return files, err
 }
 
@@ -133,12 +133,12 @@ func (j *remoteJoin) finish(ctx context.Context, table merge.Table) (change merg
 	if err != nil {
 		return change, err
 	}
-	change.Counts, change.Growth, change.Matched = j.survey.Counts, j.survey.Growth, slices.Sorted(maps.Keys(j.survey.Edited))
+	change.Counts, change.Growth, change.Matched = j.tally.Counts, j.tally.Growth, slices.Sorted(maps.Keys(j.tally.Edited))
 	copied := map[string]bool{}
 	for _, file := range table.Files {
 		if !files.kept[file.Location] {
 			change.Remove = append(change.Remove, file.Location)
-		} else if mode == commit.CopyOnWrite && j.survey.Edited[file.Location] > 0 {
+		} else if mode == commit.CopyOnWrite && j.tally.Edited[file.Location] > 0 {
 			change.Remove, copied[file.Location] = append(change.Remove, file.Location), true
 		}
 	}

@@ -22,13 +22,13 @@ func checkSuitsTrino(t *table, spec *commit.Spec) error {
 			return err
 		}
 		if name := floatPartition(t, columns); name != "" {
-			return unsuited("%s is or was partitioned by the floating-point column %q, whose infinities and -0.0 Trino takes for 0", t.place(), name)
+			return errUnsuited("%s is or was partitioned by the floating-point column %q, whose infinities and -0.0 Trino takes for 0", t.place(), name)
 		}
 		if name := reusedKeyName(t, spec, columns); name != "" && t.Head() != nil {
-			return unsuited("another column of %s once had the name %q, so Trino could miss its matches", t.place(), name)
+			return errUnsuited("another column of %s once had the name %q, so Trino could miss its matches", t.place(), name)
 		}
 		if name := widenedBloomKey(t, spec, columns); name != "" && t.Head() != nil {
-			return unsuited("column %q of %s has Bloom filters and was once an int, so Trino could miss its matches", name, t.place())
+			return errUnsuited("column %q of %s has Bloom filters and was once an int, so Trino could miss its matches", name, t.place())
 		}
 	}
 	return nil
@@ -53,7 +53,7 @@ func checkNoEqualityDeletes(ctx context.Context, t *table, spec *commit.Spec, th
 	})
 }
 
-func unsuited(format string, args ...any) error {
+func errUnsuited(format string, args ...any) error {
 	return fault.New(fault.Unsupported, format, args...).WithHint("load without --engine")
 }
 

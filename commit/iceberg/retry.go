@@ -43,13 +43,13 @@ func (l *lake) persistOn(ctx context.Context, first *table, attempt func(*table)
 		case t.UUID != first.UUID:
 			return fault.New(fault.Refused, "the table was dropped and created again meanwhile").At(t.place())
 		}
-		return l.blameRival(ctx, t, attempt(t))
+		return l.conflictIfChanged(ctx, t, attempt(t))
 	})
 }
 
-// blameRival turns a missing file into a conflict if the table has changed since it was read,
+// conflictIfChanged turns a missing file into a conflict if the table has changed since it was read,
 // because a rival's expiry may have deleted a file that only the older reading lists.
-func (l *lake) blameRival(ctx context.Context, read *table, err error) error {
+func (l *lake) conflictIfChanged(ctx context.Context, read *table, err error) error {
 	if read == nil || !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

@@ -22,7 +22,7 @@ type kept struct {
 }
 
 // keptFor starts afresh if the job had to be fitted to the table again.
-func (a *author) keptFor(f *fitted, t *table) *kept {
+func (a *producer) keptFor(f *fitted, t *table) *kept {
 	if a.kept == nil || a.kept.fitted != f {
 		a.kept = &kept{fitted: f, manifests: manifestCache{statsOf: decidingColumns(f.job.Spec, t)}}
 	}
@@ -44,12 +44,12 @@ func decidingColumns(spec *commit.Spec, t *table) []int {
 	return ids
 }
 
-// manifestCache keeps what one author has read and rewritten of a table's manifests, which never change. A further
+// manifestCache keeps what one producer has read and rewritten of a table's manifests, which never change. A further
 // attempt then reads and writes only for those that rivals added, however large the table or the commit.
 type manifestCache struct {
 	// columns are the table's, on which the form of partition values depends.
 	columns schema.Schema
-	// statsOf are the ids of the columns whose statistics the author needs. The others take most of an entry's memory.
+	// statsOf are the ids of the columns whose statistics the producer needs. The others take most of an entry's memory.
 	statsOf []int
 	// keeping is set by the second reading, since most commits need only one.
 	keeping   bool

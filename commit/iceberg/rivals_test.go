@@ -123,7 +123,7 @@ func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
 		"copy of a file with a key":      {run(upsert(cow, "2,r")), nil, "2,r 7,c 8,d"},
 		"equality delete of another key": {func(f *fixture) { f.deleteByEquality("2", "3,r") }, []commit.MergeMode{mor}, "3,r 7,c 8,d"},
 		"equality delete of a key":       {func(f *fixture) { f.deleteByEquality("1", "3,r") }, nil, "2,b 3,r 7,c 8,d"},
-		"compaction":                     {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: choreGrace}) }, nil, "2,b 7,c 8,d"},
+		"compaction":                     {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: actionGrace}) }, nil, "2,b 7,c 8,d"},
 	} {
 		for _, mode := range mergeModes {
 			t.Run(name+" "+string(mode), func(t *testing.T) {
@@ -135,7 +135,7 @@ func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
 				c.attempt()
 				test.rival(f)
 				plan := c.attempt()
-				kept := c.session.author.effort.joins == 1
+				kept := c.session.producer.contention.joins == 1
 				testkit.Equal(t, "whether the join is kept", kept, slices.Contains(test.keptIn, mode))
 				if kept {
 					testkit.Equal(t, "the data files written", countWith(c.created, ".parquet"), 0)
@@ -155,7 +155,7 @@ func TestAJoinIsKeptWhenARivalAddsAColumn(t *testing.T) {
 	c.attempt()
 	f.run(stream{columns: "id long, name string, size int", rows: []string{"3,r,9"}})
 	c.send(c.attempt())
-	testkit.Equal(t, "the joins", c.session.author.effort.joins, 1)
+	testkit.Equal(t, "the joins", c.session.producer.contention.joins, 1)
 	f.wantRows("1,x,NULL", "2,b,NULL", "3,r,9", "5,y,NULL")
 }
 

@@ -24,11 +24,11 @@ func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack 
 	if err != nil {
 		return rolledBack, err
 	}
-	author, sent := newChoreAuthor(rollbackAction), false
+	producer, sent := newActionProducer(rollbackAction), false
 	// unanswered is the sequence number of the latest commit that may yet turn out to have applied, or 0.
 	var unanswered int64
 	err = l.persistOn(ctx, first, func(t *table) error {
-		if t.Properties[undonePrefix+streamID] == formatID(author.snapshotID) {
+		if t.Properties[undonePrefix+streamID] == formatID(producer.snapshotID) {
 			return nil
 		}
 		if t.LastSequence >= unanswered {
@@ -38,7 +38,7 @@ func (l *lake) Rollback(ctx context.Context, name, streamID string) (rolledBack 
 		if err != nil {
 			return err
 		}
-		d := author.choreDraft(t, rollbackAction)
+		d := producer.actionDraft(t, rollbackAction)
 		rolledBack = d.undo(undone)
 		if err := d.carryAll(ctx); err != nil {
 			return err
@@ -116,7 +116,7 @@ func (d *draft) undo(commits []*metadata.Snapshot) commit.RolledBack {
 	if d.parent = d.table.Parent(commits[len(commits)-1]); d.parent != nil {
 		// Expiry leaves the head alone, so no requirement notices if it takes the parent. Tagging it for a moment does.
 		d.updates = []metadata.Update{
-			metadata.SetRef(d.author.folder, metadata.Ref{SnapshotID: d.parent.ID, Type: metadata.Tag}), metadata.RemoveRef(d.author.folder),
+			metadata.SetRef(d.producer.folder, metadata.Ref{SnapshotID: d.parent.ID, Type: metadata.Tag}), metadata.RemoveRef(d.producer.folder),
 		}
 	}
 	return rolledBack

@@ -60,7 +60,7 @@ func (l *lake) scratchSpace(t *table, streamID string) scratchSpace {
 }
 
 // newName is one that no other process can choose. It holds the term of the lease that the table is made under.
-func (s scratchSpace) newName(a *author, term int64, kind string) catalog.Name {
+func (s scratchSpace) newName(a *producer, term int64, kind string) catalog.Name {
 	unique := strings.ReplaceAll(path.Base(a.newName("", kind)), "-", "_")
 	return catalog.Name{Namespace: s.namespace, Table: fmt.Sprintf("%s%d_%s", scratchPrefix, term, unique)}
 }
@@ -137,7 +137,7 @@ func (s scratchSpace) create(ctx context.Context, name catalog.Name, empty *meta
 	if err != nil {
 		return err
 	}
-	first := newAuthor("first")
+	first := newProducer("first")
 	first.snapshotID = firstScratchSnapshot
 	d := first.newDraft(nil, t, nil)
 	if err := fill(d); err != nil {

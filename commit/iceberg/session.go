@@ -10,12 +10,12 @@ import (
 
 // session keeps what one round of a COPY job can hand to the next.
 type session struct {
-	lake   *lake
-	job    *commit.Job
-	author *author
+	lake     *lake
+	job      *commit.Job
+	producer *producer
 
-	// inventory is nil until the staged files were listed once.
-	inventory *inventory
+	// stagedSummary is nil until the staged files were listed once.
+	stagedSummary *stagedSummary
 	// fitted is the job as the last round's table needed it.
 	fitted   *fitted
 	attempts attempts
@@ -26,12 +26,12 @@ type session struct {
 func (l *lake) Begin(job *commit.Job) commit.Session { return l.begin(job) }
 
 func (l *lake) begin(job *commit.Job) *session {
-	return &session{lake: l, job: job, author: newAuthor(job.StreamID)}
+	return &session{lake: l, job: job, producer: newProducer(job.StreamID)}
 }
 
 func (s *session) Close() {
 	s.fitted.close()
-	briefly(context.Background(), s.clearAfterOthers)
+	bestEffort(context.Background(), s.clearAfterOthers)
 }
 
 func (s *session) Load(ctx context.Context) (commit.View, error) {
@@ -48,7 +48,7 @@ func (s *session) Load(ctx context.Context) (commit.View, error) {
 	}
 	if !s.unlisted {
 		if err := t.checkUnlisted(ctx, s.job.StreamID, s.job.Spec); err != nil {
-			return nil, s.lake.blameRival(ctx, t, err)
+			return nil, s.lake.conflictIfChanged(ctx, t, err)
 		}
 		s.unlisted = true
 	}
@@ -92,10 +92,10 @@ func (v *view) Fence(ctx context.Context, intent commit.Intent) error {
 			WithHint("to keep its rows out, first cancel it and make the table yourself (`loader table create --help`)")
 	}
 	const action = "fence"
-	d := newChoreAuthor(action).choreDraft(v.table, action)
+	d := newActionProducer(action).actionDraft(v.table, action)
 	d.snapshot.Sequence = intent.Sequence // That is the next, unless the catalog was restored.
 	if err := d.carryAll(ctx); err != nil {
-		return v.lake.blameRival(ctx, v.table, err)
+		return v.lake.conflictIfChanged(ctx, v.table, err)
 	}
 	commit, err := d.finish(ctx)
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
-// inventory is the little that every round needs to know of the staged files.
-type inventory struct {
+// stagedSummary is what every round needs to know of the staged files.
+type stagedSummary struct {
 	storage staging.Storage
 	sizes   map[string]int64
 	rows    int64
@@ -21,12 +21,12 @@ type inventory struct {
 	checked time.Time
 }
 
-func (s *session) takeInventory(ctx context.Context) (*inventory, error) {
+func (s *session) summarizeStaged(ctx context.Context) (*stagedSummary, error) {
 	storage, err := s.lake.Storage(ctx, &s.job.Spec.Table)
 	if err != nil {
 		return nil, err
 	}
-	taken := &inventory{storage: storage, sizes: map[string]int64{}}
+	taken := &stagedSummary{storage: storage, sizes: map[string]int64{}}
 	for file, err := range s.job.Files(ctx) {
 		if err != nil {
 			return nil, err
@@ -44,19 +44,19 @@ const listAbove = 4 * maxReads
 
 // checkStaged makes sure that every staged file is there, with the size that it was recorded with.
 func (s *session) checkStaged(ctx context.Context) (err error) {
-	if s.inventory == nil {
-		if s.inventory, err = s.takeInventory(ctx); err != nil {
+	if s.stagedSummary == nil {
+		if s.stagedSummary, err = s.summarizeStaged(ctx); err != nil {
 			return err
 		}
 	}
-	storage, sizes := s.inventory.storage, s.inventory.sizes
+	storage, sizes := s.stagedSummary.storage, s.stagedSummary.sizes
 	// Looking for many files at each attempt would make it too slow to win.
-	if len(sizes) > maxReads && time.Since(s.inventory.checked) < time.Minute {
+	if len(sizes) > maxReads && time.Since(s.stagedSummary.checked) < time.Minute {
 		return nil
 	}
 	seen := map[string]bool{}
 	if len(sizes) > listAbove {
-		// A listing can only spare questions: whatever it does not confirm, for any reason, is asked for below.
+		// The listing only saves requests. Each file that it does not confirm, for any reason, is checked on its own below.
 		_ = storage.List(ctx, s.job.Spec.Folder, func(info staging.Info) error {
 			if size, staged := sizes[info.Location]; staged && size == info.Size {
 				seen[info.Location] = true
@@ -72,7 +72,7 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 		}
 	}
 	if err = group.Wait(); err == nil {
-		s.inventory.checked = time.Now()
+		s.stagedSummary.checked = time.Now()
 	}
 	return err
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
-// Sweep lists only the stream's own folders. What the store says of the stream may only spare files: the store may be
-// older than the table, so the table is asked for the outcome, and again about each file that is to go.
+// Sweep lists only the stream's own folders. The store may be older than the table, so its word can keep a file but never
+// delete one: the table is asked for the outcome, and again about each file that is to go.
 func (l *lake) Sweep(ctx context.Context, left commit.Leftovers) (swept commit.Swept, err error) {
 	if left.StreamID == "" || left.Spec.Folder == "" {
 		return swept, fault.New(fault.Internal, "a stream without an id or a folder cannot be cleaned up")
@@ -28,7 +28,7 @@ func (l *lake) Sweep(ctx context.Context, left commit.Leftovers) (swept commit.S
 		if err != nil {
 			return err
 		}
-		return l.blameRival(ctx, t, l.sweep(ctx, t, vanished, left, &swept))
+		return l.conflictIfChanged(ctx, t, l.sweep(ctx, t, vanished, left, &swept))
 	})
 	return swept, err
 }
@@ -38,7 +38,7 @@ func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left commit.L
 	if err != nil {
 		return err
 	}
-	test, err := newSweepTest(ctx, t, vanished, left)
+	test, err := newSweepFilter(ctx, t, vanished, left)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left commit.L
 		folders[described.MetadataFolder()+"/"+stream] = storage
 	}
 	if t != nil {
-		own := author{folder: left.StreamID}
+		own := producer{folder: left.StreamID}
 		folders[own.metadataFolder(t)], folders[own.dataFolder(t)] = t.Storage, t.Storage
 	}
 	if err := l.sweepScratch(ctx, t, left, storage, swept); err != nil {
@@ -61,29 +61,29 @@ func (l *lake) sweep(ctx context.Context, t *table, vanished bool, left commit.L
 		}
 	}
 	if left.Spec.Create && (t == nil || t.UUID != left.Spec.Table.UUID) {
-		// The table that the stream designed never came to be, so its empty folders go too.
+		// The table that the stream planned never came to be, so its empty folders go too.
 		return storage.Tidy(ctx, left.Spec.Table.Location, time.Time{})
 	}
 	return nil
 }
 
-// sweepTest tells the files in a stream's folders that no snapshot lists or ever listed.
-type sweepTest struct {
+// sweepFilter picks the files in a stream's folders that no snapshot lists or ever listed.
+type sweepFilter struct {
 	// keyed are staged files that no table can take.
 	keyed fileSet
 	spare func(key string) bool
-	// listed reads the table's manifests, which most streams leave no cause for.
+	// listed reads the table's manifests, which most streams never need.
 	listed func() (fileSet, error)
-	// err says that it failed, and so that files were passed over.
+	// err is the error of listed. Files were then kept that may be unused.
 	err error
 }
 
-func newSweepTest(ctx context.Context, t *table, vanished bool, left commit.Leftovers) (test *sweepTest, err error) {
+func newSweepFilter(ctx context.Context, t *table, vanished bool, left commit.Leftovers) (test *sweepFilter, err error) {
 	staged := fileSet{}
 	for _, location := range left.Staged {
 		staged.add(location)
 	}
-	test = &sweepTest{listed: sync.OnceValues(func() (fileSet, error) {
+	test = &sweepFilter{listed: sync.OnceValues(func() (fileSet, error) {
 		if t == nil {
 			return nil, nil
 		}
@@ -101,7 +101,7 @@ func newSweepTest(ctx context.Context, t *table, vanished bool, left commit.Left
 	return test, err
 }
 
-func (s *sweepTest) unused(location string) bool {
+func (s *sweepFilter) unused(location string) bool {
 	key := fileKey(location)
 	if s.keyed[key] != "" || s.spare(key) {
 		return s.keyed[key] != ""
@@ -129,7 +129,7 @@ func sparedBy(ctx context.Context, t *table, left commit.Leftovers, staged fileS
 	case result == nil:
 		return func(string) bool { return false }, nil
 	case snapshot == nil:
-		// Nothing says any more what the commit added, only what it did not.
+		// Without the snapshot, the only files known to be unused are staged ones that the commit rewrote.
 		return func(key string) bool { return !result.Rewritten || staged[key] == "" }, nil
 	}
 	used, err := t.writtenFor(ctx, snapshot)

@@ -24,7 +24,7 @@ func (l *lake) Trace(ctx context.Context, streamID string, spec *commit.Spec) (r
 			return err
 		}
 		if result, err = t.trace(streamID, spec); result == nil && err == nil {
-			err = l.blameRival(ctx, t, t.checkUnlisted(ctx, streamID, spec))
+			err = l.conflictIfChanged(ctx, t, t.checkUnlisted(ctx, streamID, spec))
 		}
 		return err
 	})

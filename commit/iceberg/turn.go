@@ -12,21 +12,21 @@ import (
 
 // turnProperty asks other commits to wait for one that keeps losing. Its value is a stream's id and when the turn ends.
 //
-// Some work cannot be kept: a rival that rewrites a file voids our copy of it, and a loop of small such commits is
-// always quicker than one large one. A turn is only advice, on which no guarantee depends. Other engines ignore it.
+// A rival that rewrites a file makes our copy of it useless, so a loop of small commits could beat a large one for
+// ever. A turn is only advice, on which no guarantee depends. Other engines ignore it.
 const turnProperty = "lakeload.turn"
 
 const (
 	// A session takes a turn once it has made so many joins since its last, or so many attempts and for so long.
 	joinsPerTurn, attemptsPerTurn = 2, 5
 	patience                      = 15 * time.Second
-	// mostTurns spares the other loads if the rival is one that never waits.
-	mostTurns                 = 3
+	// maxTurns spares the other loads if the rival is one that never waits.
+	maxTurns                  = 3
 	shortestTurn, longestTurn = 5 * time.Second, 90 * time.Second
 )
 
-// effort is what a session has spent in vain.
-type effort struct {
+// contention counts the work that a session has lost to rivals.
+type contention struct {
 	// since is when it made its first attempt, or took its last turn.
 	since                  time.Time
 	joins, attempts, turns int
@@ -34,8 +34,8 @@ type effort struct {
 	longestPlan time.Duration
 }
 
-func (e *effort) starved() bool {
-	return e.turns < mostTurns && (e.joins >= joinsPerTurn || e.attempts >= attemptsPerTurn && time.Since(e.since) > patience)
+func (e *contention) starved() bool {
+	return e.turns < maxTurns && (e.joins >= joinsPerTurn || e.attempts >= attemptsPerTurn && time.Since(e.since) > patience)
 }
 
 // turnHolder returns the stream whose turn it is, or "". An end that lies too far ahead is a wrong clock's.
@@ -48,8 +48,8 @@ func (t *table) turnHolder() string {
 	return stream
 }
 
-// giveWay returns a conflict while another stream has the turn.
-func (t *table) giveWay(streamID string) error {
+// checkTurn returns a conflict while another stream has the turn.
+func (t *table) checkTurn(streamID string) error {
 	if t == nil {
 		return nil
 	}
@@ -64,13 +64,13 @@ func (t *table) giveWay(streamID string) error {
 
 // takeTurn commits the property alone, which is quicker than any rival's commit.
 func (v *view) takeTurn(ctx context.Context) error {
-	e := &v.author.effort
+	e := &v.producer.contention
 	end := time.Now().Add(min(shortestTurn+3*e.longestPlan, longestTurn))
 	turn := map[string]string{turnProperty: v.job.StreamID + " until " + end.UTC().Format(time.RFC3339)}
 	if err := v.lake.changeProperties(ctx, v.table, turn, nil); err != nil {
 		return err
 	}
-	*e = effort{since: time.Now(), turns: e.turns + 1, longestPlan: e.longestPlan}
+	*e = contention{since: time.Now(), turns: e.turns + 1, longestPlan: e.longestPlan}
 	if v.job.Progress != nil {
 		v.job.Progress("other loads keep committing first: asking them to wait")
 	}
@@ -79,7 +79,7 @@ func (v *view) takeTurn(ctx context.Context) error {
 
 // endTurn serves a job that gives up. Otherwise its commit ends the turn, or time does.
 func (s *session) endTurn(ctx context.Context) {
-	if s.author.effort.turns == 0 {
+	if s.producer.contention.turns == 0 {
 		return
 	}
 	if t, _ := s.lake.find(ctx, s.job.Spec.Table.Name); t != nil && t.turnHolder() == s.job.StreamID {

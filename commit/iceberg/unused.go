@@ -18,8 +18,8 @@ import (
 	"github.com/lakeload/lakeload/staging"
 )
 
-// choreGrace is the least age of an orphan that another process's maintenance or rollback may be about to commit.
-const choreGrace = 24 * time.Hour
+// actionGrace is the least age of an orphan that another process's maintenance or rollback may be about to commit.
+const actionGrace = 24 * time.Hour
 
 // fileKey is a file's name and that of its folder. Engines spell one location in many ways (file:/ and file:///, s3a://,
 // doubled slashes, escapes, links), so files are compared by this. Two that share a key can only keep each other.
@@ -58,7 +58,7 @@ func (l *lake) removeUnused(ctx context.Context, first *table, gone expired, opt
 		err = removeFiles(ctx, first.Storage, unused, &swept)
 	}
 	// An upload may belong to a live stream, and none of those is as old as this.
-	abandoned := time.Now().Add(-max(options.OrphanAge, 3*choreGrace))
+	abandoned := time.Now().Add(-max(options.OrphanAge, 3*actionGrace))
 	for i := 0; i < len(folders) && err == nil; i++ {
 		err = first.Storage.Tidy(ctx, folders[i], abandoned)
 	}
@@ -78,7 +78,7 @@ func (t *table) listedFolders() (folders []string) {
 
 func isWithin(location, folder string) bool { return strings.HasPrefix(location+"/", folder+"/") }
 
-// unlinked leaves out the files behind a symbolic link, and their namesakes: a link may lead out of the table's folder,
+// unlinked leaves out the files behind a symbolic link, and those with the same key: a link may lead out of the table's folder,
 // or give a file that the table lists a second location.
 func unlinked(files []staging.Info) []staging.Info {
 	names := map[string]bool{}
@@ -143,7 +143,7 @@ func (t *table) isOrphan(file staging.Info, cutoff time.Time) bool {
 		version := catalog.FileVersion(name)
 		return version >= 0 && version <= catalog.FileVersion(t.File)
 	default:
-		return !strings.HasPrefix(folder, choreFolderPrefix) || time.Since(file.Modified) > choreGrace
+		return !strings.HasPrefix(folder, actionFolderPrefix) || time.Since(file.Modified) > actionGrace
 	}
 }
 

@@ -38,7 +38,7 @@ func TestAnUpsertThatLosesARaceSeesTheRivalsRows(t *testing.T) {
 			"upsert":     {func(f *fixture) { f.run(upsert(mode, "del 2,NULL", "4,rival")) }, []string{"1,x", "3,c", "4,y"}},
 			"append":     {func(f *fixture) { f.run(rowsOf("4,rival", "5,e")) }, []string{"1,x", "2,b", "3,c", "4,y", "5,e"}},
 			"overwrite":  {func(f *fixture) { f.run(overwrite("", "5,e")) }, []string{"1,x", "4,y", "5,e"}},
-			"compaction": {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: choreGrace}) }, []string{"1,x", "2,b", "3,c", "4,y"}},
+			"compaction": {func(f *fixture) { f.maintain(commit.Maintenance{OrphanAge: actionGrace}) }, []string{"1,x", "2,b", "3,c", "4,y"}},
 		} {
 			t.Run(string(mode)+" "+name, func(t *testing.T) {
 				f := embedded(t)
@@ -70,15 +70,15 @@ func TestReplaceRemovesRowsBeforeAnAppend(t *testing.T) {
 
 // deleteByEquality commits what a streaming engine would: a delete by key, and new rows in the same snapshot.
 func (f *fixture) deleteByEquality(key string, lines ...string) {
-	t, author := f.table(), newChoreAuthor("other")
-	deletes := t.newFiles(author.newName(t.DataFolder(), "deletes"), t.columns[:1], partition.Spec{})
+	t, producer := f.table(), newActionProducer("other")
+	deletes := t.newFiles(producer.newName(t.DataFolder(), "deletes"), t.columns[:1], partition.Spec{})
 	testkit.Check(f.t, deletes.Write(f.ctx, parseRows(f.t, t.columns[:1], []string{key}, false)))
 	files := testkit.Must(deletes.Finish(f.ctx))
 	files[0].Content, files[0].EqualityIDs = datafile.EqualityDeletes, []int{t.columns[0].ID}
 	for file := range f.stage(rowsOf(lines...)).Files(f.ctx) {
 		files = append(files, file)
 	}
-	d := author.newDraft(t, t, nil)
+	d := producer.newDraft(t, t, nil)
 	testkit.Check(f.t, d.add(f.ctx, files))
 	testkit.Check(f.t, d.carryAll(f.ctx))
 	testkit.Check(f.t, f.catalog.Commit(f.ctx, testkit.Must(d.finish(f.ctx))))

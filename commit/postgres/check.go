@@ -36,7 +36,7 @@ func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.
 		if err := tx.QueryRow(ctx, pgclient.IsReadOnly).Scan(&readOnly); err != nil || readOnly {
 			return cmp.Or(err, pgclient.ErrReadOnly(setting))
 		}
-		found, err = d.arrange(ctx, tx, spec)
+		found, err = d.resolveLayout(ctx, tx, spec)
 		return err
 	})
 	return found, err

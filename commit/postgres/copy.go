@@ -80,7 +80,7 @@ func (t *transfer) send(ctx context.Context, into string) error {
 	case pipe.err != nil && !errors.Is(pipe.err, context.Canceled) && (err == nil || pgclient.State(err) == copyAbandoned):
 		return pipe.err
 	case err != nil:
-		return t.blame(ctx, err)
+		return t.locateError(ctx, err)
 	}
 	return t.expect("inserted", tag.RowsAffected(), t.run.rows)
 }
@@ -133,8 +133,8 @@ func (t *transfer) refuse(err error, batch *rows.Batch, row int) error {
 		WithHint("mend the value and load again, or widen the column and run `loader stream retry %s`", t.job.StreamID)
 }
 
-// blame adds the row at which the server stopped, which it gives only by number in a binary COPY.
-func (t *transfer) blame(ctx context.Context, err error) error {
+// locateError adds the row at which the server stopped, which it gives only by number in a binary COPY.
+func (t *transfer) locateError(ctx context.Context, err error) error {
 	server, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || pgclient.Transient(err) {
 		return err

@@ -17,7 +17,7 @@ import (
 
 const everyRow = "true"
 
-func (l *layout) doomedRows(spec *commit.Spec) (string, error) {
+func (l *layout) removalCondition(spec *commit.Spec) (string, error) {
 	if spec.Operation != commit.Overwrite {
 		if spec.Replace == nil || len(spec.Replace.Values) == 0 {
 			return "", nil

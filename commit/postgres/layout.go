@@ -42,8 +42,8 @@ type layout struct {
 	bindings []*binding
 	// evolution is the SQL that adds and widens columns, if any need it.
 	evolution string
-	// doomed is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
-	doomed string
+	// removal is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
+	removal string
 }
 
 func (l *layout) byID(id int) *binding {
@@ -61,7 +61,7 @@ func (l *layout) stored(b *binding) string {
 	return "t." + b.name()
 }
 
-func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
+func (d *database) resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
 	name, err := parseName(spec.Table.Name)
 	if err != nil {
 		return nil, err
@@ -83,8 +83,8 @@ func (d *database) arrange(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*
 			return nil, err
 		}
 	}
-	if l.doomed, err = l.doomedRows(spec); err == nil && l.doomed != "" && !l.missing {
-		err = checkCascade(ctx, tx, l.table, l.doomed == everyRow && !spec.Dynamic)
+	if l.removal, err = l.removalCondition(spec); err == nil && l.removal != "" && !l.missing {
+		err = checkCascade(ctx, tx, l.table, l.removal == everyRow && !spec.Dynamic)
 	}
 	return l, err
 }

@@ -97,35 +97,35 @@ func (l *load) given(shape int) []*binding {
 	return slices.DeleteFunc(slices.Clone(l.bindings), func(b *binding) bool { return slices.Contains(l.shapes[shape], b.field.ID) })
 }
 
-// remove deletes the rows that an OVERWRITE or a Replace dooms, and applies the guards.
+// remove deletes the rows that an OVERWRITE or a Replace covers, and applies the guards.
 func (l *load) remove(ctx context.Context) (err error) {
 	if l.missing {
 		return nil
 	}
 	options, from := l.job.Options, " FROM "+l.table.name.sql()+" AS t"
-	doomed := l.doomed
+	removal := l.removal
 	if l.job.Spec.Dynamic {
 		partitions, err := l.touchedPartitions(ctx)
 		if err != nil {
 			return err
 		}
-		doomed += " AND (" + partitions + ")"
+		removal += " AND (" + partitions + ")"
 	}
 	// Tombstones may have taken back every staged row.
 	isEmpty := l.staged == l.counts.Deletes+l.counts.Superseded
 	var before, removed int64
-	if options.MaxDelete != nil && (doomed != "" || l.growth < 0) {
+	if options.MaxDelete != nil && (removal != "" || l.growth < 0) {
 		if err := l.query(ctx, "SELECT count(*)"+from, &before); err != nil {
 			return err
 		}
 	}
 	switch {
-	case doomed == "":
+	case removal == "":
 	case l.preview || isEmpty && !options.AllowEmpty && l.job.Spec.Operation == commit.Overwrite:
-		err = l.query(ctx, "SELECT count(*)"+from+" WHERE "+doomed, &removed)
+		err = l.query(ctx, "SELECT count(*)"+from+" WHERE "+removal, &removed)
 	default:
-		if removed, err = l.exec(ctx, "DELETE"+from+" WHERE "+doomed); err == nil {
-			err = l.checkDeleted(ctx, doomed)
+		if removed, err = l.exec(ctx, "DELETE"+from+" WHERE "+removal); err == nil {
+			err = l.checkDeleted(ctx, removal)
 		}
 	}
 	if err != nil {

@@ -67,8 +67,8 @@ func (l *load) decide(ctx context.Context) error {
 	matched, loses, flagged, match := "false", "false", "false", ""
 	if spec.Operation == commit.Upsert && !l.missing {
 		matched, match = "t.ctid IS NOT NULL", " LEFT JOIN "+l.table.name.sql()+" AS t ON "+l.sameKey()
-		if l.doomed != "" {
-			match += " AND (" + l.doomed + ") IS NOT TRUE"
+		if l.removal != "" {
+			match += " AND (" + l.removal + ") IS NOT TRUE"
 		}
 		if b := l.byID(spec.OrderBy); b != nil {
 			loses = "NOT w.voids AND " + l.stored(b) + " > w." + b.alias() + byteOrder(b)

@@ -16,9 +16,9 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// mostSteps is how far a sequence is moved by nextval, which cannot undo another session's. Further than that it is
-// moved by setval, which could only if others drew as many values in the midst of one statement.
-const mostSteps = 100_000
+// maxSteps is how far a sequence is moved by nextval, which can never move it back. Beyond that setval is used,
+// which moves it back only if other sessions draw as many values during that one statement.
+const maxSteps = 100_000
 
 // sequence is one that a loaded column owns, as an identity or serial column does.
 type sequence struct {
@@ -227,7 +227,7 @@ func (s *sequence) advance(goal int64, steps *big.Int) (script string) {
 	}
 	// One nextval can draw a whole cache, and this session's own cached values move nothing.
 	cache := min(s.cache, math.MaxInt32)
-	near := big.NewInt(mostSteps + 2*cache)
+	near := big.NewInt(maxSteps + 2*cache)
 	if steps.Cmp(near) > 0 {
 		edge := new(big.Int).Sub(big.NewInt(goal), new(big.Int).Mul(near, big.NewInt(s.step)))
 		script, steps = fmt.Sprintf("SELECT setval(%d::oid, %d) WHERE %s;", s.oid, goal, shortOf(edge.Int64())), near

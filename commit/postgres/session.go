@@ -120,7 +120,7 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := p.arrange(ctx, tx, p.job.Spec)
+	columns, err := p.resolveLayout(ctx, tx, p.job.Spec)
 	switch {
 	case err != nil:
 		return nil, err
@@ -174,7 +174,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 // Preview writes only temporary tables, and locks nobody out.
 func (d *database) Preview(ctx context.Context, job *commit.Job) (counts commit.Counts, err error) {
 	err = d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		columns, err := d.arrange(ctx, tx, job.Spec)
+		columns, err := d.resolveLayout(ctx, tx, job.Spec)
 		if err != nil {
 			return err
 		}

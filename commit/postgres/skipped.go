@@ -19,7 +19,7 @@ func (l *load) expect(verb string, got, want int64) error {
 	return fault.New(fault.Refused, "%d rows were to be %s in %s, but the server counted %d", want, verb, l.table.name, got).WithHint(skippedHint)
 }
 
-// maySkip spares a table that has neither triggers nor rules the checks that read it again.
+// maySkip reports whether the table has a trigger or a rule. Only then do the checks read it again.
 func (l *load) maySkip(ctx context.Context) (may bool, err error) {
 	err = l.tx.QueryRow(ctx, withFamily+`
 		SELECT EXISTS (SELECT FROM pg_trigger WHERE tgrelid IN (TABLE family) AND NOT tgisinternal)
@@ -28,12 +28,12 @@ func (l *load) maySkip(ctx context.Context) (may bool, err error) {
 }
 
 // checkDeleted looks for rows that outlived their DELETE, beside which the new rows would be doubles.
-func (l *load) checkDeleted(ctx context.Context, doomed string) error {
+func (l *load) checkDeleted(ctx context.Context, removal string) error {
 	if may, err := l.maySkip(ctx); err != nil || !may {
 		return err
 	}
 	var left int64
-	if err := l.query(ctx, "SELECT count(*) FROM "+l.table.name.sql()+" AS t WHERE "+doomed, &left); err != nil || left == 0 {
+	if err := l.query(ctx, "SELECT count(*) FROM "+l.table.name.sql()+" AS t WHERE "+removal, &left); err != nil || left == 0 {
 		return err
 	}
 	return fault.New(fault.Refused, "%d rows that were to be deleted are still in %s", left, l.table.name).WithHint(skippedHint)

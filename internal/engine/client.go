@@ -124,7 +124,7 @@ func (c *Client) openStore(ctx context.Context, need access) (statemachine.Store
 	if c.scratch != "" {
 		return c.store, nil
 	}
-	// A lake that another engine made has a catalog and no streams yet, and is a lake all the same.
+	// A lake that another engine made has a catalog but no state store yet, so even a read creates the store.
 	if need != create && c.store == nil && c.embedded() && c.lake.checkHas(c.config.Catalog) == nil && c.lake.movedFrom == "" {
 		need = create
 	}

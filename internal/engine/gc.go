@@ -66,7 +66,7 @@ func (s *Stream) Collect(ctx context.Context) error {
 }
 
 func collect(ctx context.Context, back backend, id string, collected *Collected) error {
-	if needed, err := isEvidence(ctx, back.store, id); needed || err != nil {
+	if needed, err := neededForComparison(ctx, back.store, id); needed || err != nil {
 		return err
 	}
 	if claimed, err := back.store.BeginCollect(ctx, id, retryWindow); !claimed {
@@ -115,14 +115,14 @@ func describeLeftovers(ctx context.Context, store statemachine.Store, id string)
 	return leftovers, err
 }
 
-// protectedFolders returns the folders of the streams whose files a commit may yet use, or may have used unseen.
+// protectedFolders returns the folders of the streams that are unsettled, or needed for comparison with one.
 func protectedFolders(ctx context.Context, back backend) (map[string]string, error) {
 	records, err := back.store.List(ctx, statemachine.Filter{Target: back.target.Identity(), Uncollected: true, States: unsettled})
 	if err != nil {
 		return nil, err
 	}
 	folders := make(map[string]string, len(records))
-	// The list grows by the committed streams that are evidence for another.
+	// The list grows by the committed streams that an open one may yet be compared with.
 	for i, open := 0, len(records); i < len(records); i++ {
 		record := records[i]
 		if folders[record.ID] != "" {

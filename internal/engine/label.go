@@ -40,7 +40,7 @@ func (c *Client) LabelHolder(ctx context.Context, found TableState, options Stre
 		return nil, nil
 	}
 	if committed {
-		if stands, err := commitStands(ctx, back, options.Table, record); !stands {
+		if inEffect, err := keepsLabel(ctx, back, options.Table, record); !inEffect {
 			return nil, err
 		}
 	}
@@ -58,16 +58,16 @@ func checkHolder(holder statemachine.Stream, options StreamOptions) error {
 	return nil
 }
 
-// commitStands asks the table whether a labelled commit is still part of it, and frees the label if we rolled it back.
+// keepsLabel asks the table whether a labelled commit is still part of it, and frees the label if we rolled it back.
 // The table is the authority, so a rollback that died before it reached the store frees the label all the same.
-func commitStands(ctx context.Context, back backend, table string, record statemachine.Stream) (bool, error) {
-	standing, err := standingOf(ctx, back, table, record)
+func keepsLabel(ctx context.Context, back backend, table string, record statemachine.Stream) (bool, error) {
+	status, err := commitStatus(ctx, back, table, record)
 	switch {
 	case err != nil:
 		return false, err
-	case standing == commit.Undone:
+	case status == commit.Undone:
 		return false, back.store.ReleaseLabel(ctx, record.ID)
-	case standing == commit.Lost:
+	case status == commit.Lost:
 		return false, fault.New(fault.LabelConflict, "label %q was committed by stream %s, but table %s has since been rolled back past that commit, by another engine or a restore", record.Label, record.ID, table).
 			WithHint("its rows are gone, unless something has loaded them since; to load them again, use another label")
 	}

@@ -43,7 +43,7 @@ func (g *guard) check(ctx context.Context, record *statemachine.Stream) error {
 	}
 	later, err := s.laterCommits(ctx, origin)
 	if err == nil && !resumed {
-		// This is the first commit, run for another process. Only what came while it waited is news to that one.
+		// This is the first try, run for the process that submitted it. Only loads created since then can overtake it.
 		later, err = g.sinceSubmission(ctx, later)
 	}
 	if err != nil {
@@ -70,9 +70,9 @@ func (g *guard) check(ctx context.Context, record *statemachine.Stream) error {
 		if g.cleared[rival.ID] = how == ""; how == "" {
 			continue
 		}
-		if stands, err := s.holds(ctx, rival); err != nil {
+		if inEffect, err := s.isInEffect(ctx, rival); err != nil {
 			return err
-		} else if stands {
+		} else if inEffect {
 			return fault.New(fault.Overtaken, "since this load began, stream %s %s, so these older rows were not loaded", rival.ID, how).
 				WithHint("if the table lacks anything, load the source as it is now; only to load these very rows all the same, retry this stream with --force")
 		}
@@ -88,7 +88,7 @@ func (d *definition) mayBeOvertaken(record statemachine.Stream) bool {
 	return d.Spec.Operation != commit.Append || d.Checkpoint == nil && record.Series != ""
 }
 
-// runsAgain reports whether a stream is that of a load which nothing keeps from loading twice if its user repeats it.
+// runsAgain reports whether repeating the stream's load would load its rows again, since no label or checkpoint stops that.
 func (d *definition) runsAgain(record statemachine.Stream) bool {
 	return record.Claim.Renewals > 0 && record.Label == "" && (d.Checkpoint == nil || d.Spec.Operation == commit.Overwrite)
 }
@@ -174,8 +174,8 @@ func (g *guard) sinceSubmission(ctx context.Context, later []statemachine.Stream
 	return slices.DeleteFunc(later, func(rival statemachine.Stream) bool { return rival.CreatedAt.Before(submitted) }), err
 }
 
-// holds reports whether a later load's commit is part of the table, whether or not the store has heard of it yet.
-func (s *Stream) holds(ctx context.Context, rival statemachine.Stream) (bool, error) {
+// isInEffect reports whether a later load's commit is part of the table, whether or not the store has heard of it yet.
+func (s *Stream) isInEffect(ctx context.Context, rival statemachine.Stream) (bool, error) {
 	if rival.State == "" {
 		return true, nil
 	}
@@ -196,6 +196,6 @@ func (s *Stream) holds(ctx context.Context, rival statemachine.Stream) (bool, er
 	if err != nil || table.UUID != result.TableUUID {
 		return false, err
 	}
-	standing, err := s.target.CommitStatus(ctx, table.Name, rival.ID, *result)
-	return standing != commit.Undone && standing != commit.Lost, err
+	status, err := s.target.CommitStatus(ctx, table.Name, rival.ID, *result)
+	return status != commit.Undone && status != commit.Lost, err
 }

@@ -81,8 +81,8 @@ func (s *Stream) catchUp(ctx context.Context) error {
 	return err
 }
 
-// briefLook bounds a look at the table that the caller can do without.
-const briefLook = 5 * time.Second
+// optionalReadTime bounds a reading of the table that the caller can do without.
+const optionalReadTime = 5 * time.Second
 
 // checkNotApplied comes before a slot is opened. A restored store would give out an attempt's number again,
 // and with it the names of files that the table may list.
@@ -91,7 +91,7 @@ func (s *Stream) checkNotApplied(ctx context.Context) error {
 		return s.catchUp(ctx)
 	}
 	// This table lists no files, and a writer need not be able to reach it.
-	ctx, cancel := context.WithTimeout(ctx, briefLook)
+	ctx, cancel := context.WithTimeout(ctx, optionalReadTime)
 	defer cancel()
 	if s.catchUp(ctx) != nil {
 		s.current.Store(true)
@@ -99,19 +99,19 @@ func (s *Stream) checkNotApplied(ctx context.Context) error {
 	return nil
 }
 
-// afterFailure returns the record to report of a commit that did not go through, which may be because it already has.
+// afterFailure returns the record to report after a commit was refused. The table may show that it had applied already.
 func (s *Stream) afterFailure(ctx context.Context, record statemachine.Stream) statemachine.Stream {
 	if s.current.Load() {
 		return record
 	}
-	ctx, cancel := context.WithTimeout(ctx, briefLook)
+	ctx, cancel := context.WithTimeout(ctx, optionalReadTime)
 	defer cancel()
-	// If the table cannot be asked now, it is before any retry applies.
+	// An error can be ignored, since the job of any retry asks the table again.
 	record, _ = reconcile(ctx, s.backend, record, s.def.Spec)
 	return record
 }
 
-// explainCancel keeps a cancel from passing for one that changed nothing, if the table did not confirm that.
+// explainCancel makes the outcome of a cancel unknown if the table could not confirm that the stream never committed.
 func (s *Stream) explainCancel(state statemachine.State, unconfirmed error) error {
 	if unconfirmed == nil || errors.Is(unconfirmed, fault.Untraceable) || state == statemachine.CommitSuccess {
 		return unconfirmed
@@ -129,26 +129,26 @@ func (s *Stream) checkStands(ctx context.Context) error {
 	if err != nil || record.State != statemachine.CommitSuccess {
 		return nil // The commit's own steps deal with both.
 	}
-	switch standing, err := standingOf(ctx, s.backend, record.Table, record); {
+	switch status, err := commitStatus(ctx, s.backend, record.Table, record); {
 	case err != nil:
 		return s.errOutcomeUnknown(err)
-	case standing == commit.Lost:
+	case status == commit.Lost:
 		return fault.New(fault.Refused, "stream %s committed, but table %s has since been rolled back past that commit, by another engine or a restore", s.id, record.Table).
 			WithHint("its rows are gone, unless something has loaded them since; to load them again, start a new stream with another label")
 	}
 	return nil
 }
 
-// standingOf says what became of a stream's commit. For one that the table has forgotten, it looks for a later commit
+// commitStatus says what became of a stream's commit. For one that the table has forgotten, it looks for a later commit
 // that took the same place in the table's sequence, which only the restore of a catalog allows.
-func standingOf(ctx context.Context, back backend, table string, record statemachine.Stream) (commit.Status, error) {
+func commitStatus(ctx context.Context, back backend, table string, record statemachine.Stream) (commit.Status, error) {
 	result, err := decode[commit.Result](record.ID, record.Result)
 	if err != nil {
 		return commit.InEffect, err
 	}
-	standing, err := back.target.CommitStatus(ctx, table, record.ID, *result)
-	if err != nil || standing != commit.Expired {
-		return standing, err
+	status, err := back.target.CommitStatus(ctx, table, record.ID, *result)
+	if err != nil || status != commit.Expired {
+		return status, err
 	}
 	others, err := back.store.List(ctx, statemachine.Filter{Target: record.Target, Table: table, States: []statemachine.State{statemachine.CommitSuccess}})
 	for _, other := range others {

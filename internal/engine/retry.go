@@ -51,7 +51,7 @@ func (s *Stream) freeUndoneLabel(ctx context.Context) error {
 	}
 	holder, err := s.store.FindLabel(ctx, s.target.Identity(), table, found.tableUUID(), s.label)
 	if err == nil && holder.HoldsLabel && holder.State == statemachine.CommitSuccess {
-		_, err = commitStands(ctx, s.backend, table, holder)
+		_, err = keepsLabel(ctx, s.backend, table, holder)
 	}
 	return err
 }

@@ -62,7 +62,7 @@ func summarize(record statemachine.Stream) Summary {
 	}
 }
 
-// beyondRetry are the failures whose cause nobody can take away.
+// beyondRetry are the failures that a retry would only repeat.
 var beyondRetry = []fault.Code{fault.Overtaken, fault.Interrupted, fault.CheckpointMoved, fault.LabelConflict}
 
 func nextStep(record statemachine.Stream) string {

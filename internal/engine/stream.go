@@ -21,11 +21,11 @@ type Stream struct {
 	label  string
 	def    *definition
 	closed atomic.Bool
-	// current says that the store is known not to be behind the table, as far as this stream goes.
+	// current says that the store's record of this stream is known to agree with the table.
 	current atomic.Bool
 	// ownOptions says that this handle's commit takes no option from the stream's creator.
 	ownOptions atomic.Bool
-	// created and submitted say that this very handle did so.
+	// created and submitted say that this handle created the stream, and submitted its job.
 	created   bool
 	submitted atomic.Bool
 }

@@ -151,7 +151,7 @@ func (c *restCatalog) Commit(ctx context.Context, commit Commit) error {
 		// A gateway's sign-in page has status 200 too. Only the table can tell what became of the commit.
 		return fault.New(fault.Unavailable, "the answer to the commit is not that of an Iceberg REST catalog").WithHint("check what stands between here and --catalog")
 	case refused(err, http.StatusConflict), refused(err, http.StatusNotFound) && commit.Base != nil,
-		refused(err, http.StatusBadRequest) && c.movedOn(ctx, commit):
+		refused(err, http.StatusBadRequest) && c.changedSince(ctx, commit):
 		return conflict(commit.Name)
 	case c.client.renewAfter(err):
 		return fault.New(fault.Unavailable, "the catalog's token expired before the commit")
@@ -159,9 +159,9 @@ func (c *restCatalog) Commit(ctx context.Context, commit Commit) error {
 	return err
 }
 
-// movedOn tells a conflict from a bad request. No requirement covers the last sequence number or the snapshots that
+// changedSince tells a conflict from a bad request. No requirement covers the last sequence number or the snapshots that
 // an update names, and servers answer 400 if a rival took the one or expired the others.
-func (c *restCatalog) movedOn(ctx context.Context, commit Commit) bool {
+func (c *restCatalog) changedSince(ctx context.Context, commit Commit) bool {
 	current, err := c.Load(ctx, commit.Name)
 	if err != nil {
 		return errors.Is(err, fault.Unavailable)

@@ -22,8 +22,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// signIn authenticates requests: with a fixed token or with OAuth2 client credentials, and with SigV4.
-type signIn struct {
+// authenticator authenticates requests: with a fixed token or with OAuth2 client credentials, and with SigV4.
+type authenticator struct {
 	fixed  string
 	oauth  *clientcredentials.Config
 	client *http.Client
@@ -36,8 +36,8 @@ type signIn struct {
 	aws     *aws.Config
 }
 
-func newSignIn(base string, settings map[string]string, client *http.Client) *signIn {
-	s := &signIn{
+func newAuthenticator(base string, settings map[string]string, client *http.Client) *authenticator {
+	s := &authenticator{
 		fixed: strings.TrimSpace(os.Getenv(tokenVariable)), client: client,
 		signs:       strings.EqualFold(settings[settingSigV4], "true"),
 		signingName: cmp.Or(settings[settingSigningName], "execute-api"), signingRegion: settings[settingSigningRegion],
@@ -62,7 +62,7 @@ func newSignIn(base string, settings map[string]string, client *http.Client) *si
 	return s
 }
 
-func (s *signIn) authorize(request *http.Request, body []byte) error {
+func (s *authenticator) authorize(request *http.Request, body []byte) error {
 	token, err := s.token(request.Context())
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (s *signIn) authorize(request *http.Request, body []byte) error {
 	return nil
 }
 
-func (s *signIn) token(ctx context.Context) (string, error) {
+func (s *authenticator) token(ctx context.Context) (string, error) {
 	if s.oauth == nil {
 		return s.fixed, nil
 	}
@@ -111,14 +111,14 @@ func explainOAuth(err error) error {
 }
 
 // renew forgets a token that the catalog refused, and reports whether another can be had.
-func (s *signIn) renew() bool {
+func (s *authenticator) renew() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.granted = nil
 	return s.oauth != nil
 }
 
-func (s *signIn) sign(request *http.Request, body []byte) error {
+func (s *authenticator) sign(request *http.Request, body []byte) error {
 	ctx := request.Context()
 	config, err := s.awsConfig(ctx)
 	var credentials aws.Credentials
@@ -138,7 +138,7 @@ func (s *signIn) sign(request *http.Request, body []byte) error {
 	return sigv4.NewSigner().SignHTTP(ctx, credentials, request, hex.EncodeToString(sum[:]), s.signingName, region, time.Now())
 }
 
-func (s *signIn) awsConfig(ctx context.Context) (*aws.Config, error) {
+func (s *authenticator) awsConfig(ctx context.Context) (*aws.Config, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.aws == nil {
@@ -152,7 +152,7 @@ func (s *signIn) awsConfig(ctx context.Context) (*aws.Config, error) {
 }
 
 // hint names the setting to mend after the catalog refused a request's credentials.
-func (s *signIn) hint() string {
+func (s *authenticator) hint() string {
 	switch {
 	case s.signs:
 		return "check the AWS credentials, and the " + settingSigningName + " and " + settingSigningRegion + " of --catalog"
@@ -166,7 +166,7 @@ func (s *signIn) hint() string {
 }
 
 // hide removes the secrets from a server's text.
-func (s *signIn) hide(text string, request *http.Request) string {
+func (s *authenticator) hide(text string, request *http.Request) string {
 	secrets := []string{request.Header.Get("X-Amz-Security-Token")}
 	for _, header := range []string{"Authorization", "Original-Authorization"} {
 		secrets = append(secrets, strings.TrimPrefix(request.Header.Get(header), "Bearer "))

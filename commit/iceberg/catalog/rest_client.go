@@ -30,9 +30,9 @@ var errForeignAnswer = errors.New("the server's answer is not that of an Iceberg
 
 // restClient makes single calls of the REST protocol.
 type restClient struct {
-	http    *http.Client
-	signIn  *signIn
-	headers http.Header
+	http          *http.Client
+	authenticator *authenticator
+	headers       http.Header
 }
 
 func newRESTClient(base string, settings map[string]string) *restClient {
@@ -46,7 +46,7 @@ func newRESTClient(base string, settings map[string]string) *restClient {
 			headers.Set(header, value)
 		}
 	}
-	return &restClient{http: client, signIn: newSignIn(base, settings, client), headers: headers}
+	return &restClient{http: client, authenticator: newAuthenticator(base, settings, client), headers: headers}
 }
 
 // refusal is an answer other than success.
@@ -100,7 +100,7 @@ func (c *restClient) call(ctx context.Context, method, address string, body, ans
 
 // renewAfter reports whether the error refused a token that can be replaced.
 func (c *restClient) renewAfter(err error) bool {
-	return (refused(err, http.StatusUnauthorized) || refused(err, statusTokenExpired)) && c.signIn.renew()
+	return (refused(err, http.StatusUnauthorized) || refused(err, statusTokenExpired)) && c.authenticator.renew()
 }
 
 // callOnce sends a POST at most once: net/http repeats one only if none of it was written.
@@ -116,7 +116,7 @@ func (c *restClient) callOnce(ctx context.Context, method, address string, body,
 		return fault.New(fault.Usage, "--catalog is not a valid address: %w", withoutURL(err))
 	}
 	request.Header = c.headers.Clone()
-	if err := c.signIn.authorize(request, payload); err != nil {
+	if err := c.authenticator.authorize(request, payload); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	response, err := c.http.Do(request)
@@ -158,7 +158,7 @@ func (c *restClient) explain(request *http.Request, response *http.Response, tex
 	}
 	_ = json.Unmarshal(text, &body) // Without a body that parses, the status has to do.
 	seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-	message := c.signIn.hide(cmp.Or(body.Error.Message, body.Message), request)
+	message := c.authenticator.hide(cmp.Or(body.Error.Message, body.Message), request)
 	answer := &refusal{
 		status: response.StatusCode, kind: body.Error.Type, retryAfter: time.Duration(seconds) * time.Second,
 		message: fmt.Sprintf("%.400s", strings.Join(strings.Fields(message), " ")),
@@ -167,7 +167,7 @@ func (c *restClient) explain(request *http.Request, response *http.Response, tex
 	case isTemporary(status):
 		return fault.New(fault.Unavailable, "%w", answer)
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == statusTokenExpired:
-		return fault.New(fault.Denied, "%w", answer).WithHint("%s", c.signIn.hint())
+		return fault.New(fault.Denied, "%w", answer).WithHint("%s", c.authenticator.hint())
 	case status == http.StatusNotAcceptable, status == http.StatusNotImplemented:
 		return fault.New(fault.Unsupported, "%w", answer)
 	case status < http.StatusBadRequest, status == http.StatusNotFound:

@@ -41,7 +41,7 @@ func (c *restCatalog) Place(ctx context.Context, name Name, draft Draft) (Draft,
 	return draft, err
 }
 
-// placeBeside serves a creator that has lost the race already. It learns that when it commits, as any other loser does.
+// placeBeside places a table whose name a rival has just taken. The caller finds the conflict when it commits.
 func (c *restCatalog) placeBeside(ctx context.Context, name Name, draft Draft) (Draft, error) {
 	rival, err := c.Load(ctx, name)
 	if err != nil {

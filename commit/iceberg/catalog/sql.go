@@ -172,16 +172,16 @@ func (c *sqlCatalog) Commit(ctx context.Context, commit Commit) error {
 		return err
 	}
 	if changed == 0 {
-		return c.lose(ctx, commit, next)
+		return c.discardIfLost(ctx, commit, next)
 	}
 	c.files.remember(next)
 	_ = c.files.storage.Delete(ctx, dropped...) // The commit stands, and maintenance finds what is left.
 	return nil
 }
 
-// lose removes the metadata file of a commit that changed no row. It looks first, because a statement that something
+// discardIfLost removes the metadata file of a commit that changed no row. It looks first, because a statement that something
 // on the way repeated would have lost to itself.
-func (c *sqlCatalog) lose(ctx context.Context, commit Commit, next *Table) error {
+func (c *sqlCatalog) discardIfLost(ctx context.Context, commit Commit, next *Table) error {
 	current, err := c.Load(ctx, commit.Name)
 	switch {
 	case errors.Is(err, ErrNoTable) && commit.Base == nil:

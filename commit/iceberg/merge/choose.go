@@ -13,9 +13,9 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// A contender is a staged row as a record: its mark, its number, its place in input order, its key and its order value.
+// A candidate is a staged row as a record: its mark, its number, its place in input order, its key and its order value.
 // It is sorted by its key's hash, with tombstones first, so that what they void is known before any row competes.
-type contender []byte
+type candidate []byte
 
 const (
 	numberAt = 1
@@ -23,9 +23,9 @@ const (
 	keyAt    = placeAt + 8 + 4 + 8
 )
 
-func (c contender) mark() rows.Mark { return rows.Mark(c[0]) }
-func (c contender) number() uint64  { return binary.LittleEndian.Uint64(c[numberAt:]) }
-func (c contender) place() []byte   { return c[placeAt:keyAt] }
+func (c candidate) mark() rows.Mark { return rows.Mark(c[0]) }
+func (c candidate) number() uint64  { return binary.LittleEndian.Uint64(c[numberAt:]) }
+func (c candidate) place() []byte   { return c[placeAt:keyAt] }
 
 // choose finds the winner of each staged key.
 func (w *work) choose(ctx context.Context) error {
@@ -33,11 +33,11 @@ func (w *work) choose(ctx context.Context) error {
 		return nil
 	}
 	w.progress(int64(w.stagedRows), "choosing one row for each key among %d", w.stagedRows)
-	w.contenders = w.newSorter()
-	if err := forEach(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readContenders); err != nil {
+	w.candidates = w.newSorter()
+	if err := forEach(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readCandidates); err != nil {
 		return err
 	}
-	if err := w.contenders.Sort(); err != nil {
+	if err := w.candidates.Sort(); err != nil {
 		return err
 	}
 	parts := 0
@@ -56,10 +56,10 @@ func (w *work) choose(ctx context.Context) error {
 	}
 	if parts > 1 {
 		w.winners.release()
-		return w.contenders.Evict()
+		return w.candidates.Evict()
 	}
-	w.contenders.Close()
-	w.contenders = nil
+	w.candidates.Close()
+	w.candidates = nil
 	return nil
 }
 
@@ -78,7 +78,7 @@ func (w *work) listStaged(ctx context.Context) error {
 	return nil
 }
 
-func (w *work) readContenders(ctx context.Context, p piece) error {
+func (w *work) readCandidates(ctx context.Context, p piece) error {
 	r := w.narrow()
 	var page spill.Page
 	var key, record []byte
@@ -98,11 +98,11 @@ func (w *work) readContenders(ctx context.Context, p piece) error {
 			if rows.Mark(marks[row]) != rows.Tombstone {
 				sortKey++
 			}
-			if err := w.contenders.Put(&page, sortKey, record); err != nil {
+			if err := w.candidates.Put(&page, sortKey, record); err != nil {
 				return err
 			}
 		}
-		return w.contenders.Add(&page)
+		return w.candidates.Add(&page)
 	})
 }
 
@@ -111,7 +111,7 @@ func (w *work) readContenders(ctx context.Context, p piece) error {
 func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)) error {
 	budget := w.partSize()
 	var current contest
-	for cursor := w.contenders.Scan(0, math.MaxUint64); ; {
+	for cursor := w.candidates.Scan(0, math.MaxUint64); ; {
 		w.winners.reset(w.Limits, min(int64(w.stagedRows), budget/winnerSize))
 		for cursor.Valid() && w.winners.size() <= budget {
 			hash := cursor.Key() >> 1
@@ -130,26 +130,26 @@ func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)
 	}
 }
 
-// contest folds the contenders that share a hash, which nearly always have one key.
+// contest folds the candidates that share a hash, which nearly always have one key.
 type contest struct{ leaders []leader }
 
 // leader is the best row of a key so far.
 type leader struct {
-	best contender
+	best candidate
 	// cut is the place of the key's last tombstone, or empty.
 	cut []byte
 }
 
 func (l *leader) voids() bool { return len(l.cut) > 0 }
 
-// run folds the contenders with a hash, if the cursor stands on the first of them, and leaves it behind them.
-func (c *contest) run(contenders *spill.Cursor, hash uint64) {
-	for c.leaders = c.leaders[:0]; contenders.Valid() && contenders.Key()>>1 == hash; contenders.Next() {
-		c.enter(contenders.Payload())
+// run folds the candidates with a hash, if the cursor stands on the first of them, and leaves it behind them.
+func (c *contest) run(candidates *spill.Cursor, hash uint64) {
+	for c.leaders = c.leaders[:0]; candidates.Valid() && candidates.Key()>>1 == hash; candidates.Next() {
+		c.enter(candidates.Payload())
 	}
 }
 
-func (c *contest) enter(next contender) {
+func (c *contest) enter(next candidate) {
 	key, order := splitKeyAndOrder(next[keyAt:])
 	for i := range c.leaders {
 		l := &c.leaders[i]
@@ -171,7 +171,7 @@ func (c *contest) enter(next contender) {
 	l.take(next)
 }
 
-func (l *leader) yieldsTo(next contender, byOrder int) bool {
+func (l *leader) yieldsTo(next candidate, byOrder int) bool {
 	switch {
 	case bytes.Compare(next.place(), l.cut) < 0:
 		return false
@@ -184,7 +184,7 @@ func (l *leader) yieldsTo(next contender, byOrder int) bool {
 	}
 }
 
-func (l *leader) take(next contender) {
+func (l *leader) take(next candidate) {
 	l.best = append(l.best[:0], next...)
 	if next.mark() == rows.Tombstone {
 		l.cut = append(l.cut[:0], next.place()...)

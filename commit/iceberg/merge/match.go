@@ -64,22 +64,22 @@ func (w *work) search(ctx context.Context, files tableFiles, matches *spill.Sort
 	if err := s.pruneByKeys(ctx); err != nil {
 		return err
 	}
-	var candidates []numberedFile
+	var searched []numberedFile
 	var rowCount int64
 	for _, file := range files {
 		if file.mayMatch || file.mayReplace {
-			candidates, rowCount = append(candidates, file.numberedFile), rowCount+file.Rows
+			searched, rowCount = append(searched, file.numberedFile), rowCount+file.Rows
 		}
 	}
-	w.progress(rowCount, "searching %d of the table's %d files", len(candidates), len(files))
-	if w.contenders != nil {
+	w.progress(rowCount, "searching %d of the table's %d files", len(searched), len(files))
+	if w.candidates != nil {
 		s.tableKeys = w.newSorter()
 		defer s.tableKeys.Close()
 	}
-	if err := forEach(ctx, w.Limits.Workers, cut(candidates, w.Limits.Workers), s.searchPiece); err != nil {
+	if err := forEach(ctx, w.Limits.Workers, cut(searched, w.Limits.Workers), s.searchPiece); err != nil {
 		return err
 	}
-	if s.tableKeys == nil || len(candidates) == 0 {
+	if s.tableKeys == nil || len(searched) == 0 {
 		return nil
 	}
 	return s.join(ctx)
@@ -117,7 +117,7 @@ func (s *search) pruneByKeys(ctx context.Context) error {
 		return len(undecided) > 0, nil
 	}
 	switch {
-	case s.contenders == nil:
+	case s.candidates == nil:
 		_, err := prune()
 		return err
 	case undecided.quickerToReadThan(s.stagedRows):
@@ -158,7 +158,7 @@ func (s *search) searchPiece(ctx context.Context, p piece) error {
 	return read.Live(ctx, s.Storage, *p.Live, s.readOptions(s.narrowed.columns, p.atOnce, skip), probe.batch)
 }
 
-// join looks the table's keys up among the contenders. Both are in the order of their hashes, so many keys take one
+// join looks the table's keys up among the candidates. Both are in the order of their hashes, so many keys take one
 // pass, and a few take a few blocks.
 func (s *search) join(ctx context.Context) error {
 	if err := s.tableKeys.Sort(); err != nil {
@@ -168,16 +168,16 @@ func (s *search) join(ctx context.Context) error {
 	if !keys.Valid() {
 		return keys.Err()
 	}
-	contenders := s.contenders.Scan(keys.Key()<<1, math.MaxUint64)
+	candidates := s.candidates.Scan(keys.Key()<<1, math.MaxUint64)
 	var current contest
 	var page spill.Page
-	for n := 0; keys.Valid() && contenders.Valid(); n++ {
+	for n := 0; keys.Valid() && candidates.Valid(); n++ {
 		if n%(1<<16) == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		hash := keys.Key()
-		contenders.SkipTo(hash << 1)
-		for current.run(contenders, hash); keys.Valid() && keys.Key() == hash; keys.Next() {
+		candidates.SkipTo(hash << 1)
+		for current.run(candidates, hash); keys.Valid() && keys.Key() == hash; keys.Next() {
 			record := keys.Payload()
 			key, tableOrder := splitKeyAndOrder(record[1+8:])
 			for _, l := range current.leaders {
@@ -191,5 +191,5 @@ func (s *search) join(ctx context.Context) error {
 			}
 		}
 	}
-	return cmp.Or(keys.Err(), contenders.Err(), s.matches.Add(&page))
+	return cmp.Or(keys.Err(), candidates.Err(), s.matches.Add(&page))
 }

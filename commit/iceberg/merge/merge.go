@@ -190,8 +190,8 @@ func (m *Merger) Close() {
 		w.facts.Close()
 		w.winners.release()
 		w.Limits.Hold(-w.allWinners.size())
-		if w.contenders != nil {
-			w.contenders.Close()
+		if w.candidates != nil {
+			w.candidates.Close()
 		}
 	}
 	m.work = nil
@@ -210,8 +210,8 @@ type work struct {
 	stagedRows uint64
 	// incomplete are the staged files that may have a NULL in a required column.
 	incomplete []numberedFile
-	// contenders are the staged keys by hash. They are kept only if winners cannot hold every key at once.
-	contenders *spill.Sorter
+	// candidates are the staged keys by hash. They are kept only if winners cannot hold every key at once.
+	candidates *spill.Sorter
 	winners    winners
 	// allWinners covers every part of the winners, if there are several.
 	allWinners hashFilter

@@ -48,7 +48,7 @@ func (w *winners) reset(limits *resource.Limits, expected int64) {
 
 func (w *winners) size() int64 { return int64(len(w.entries)*winnerSize + len(w.values)) }
 
-func (w *winners) add(hash uint64, best contender, voids bool) {
+func (w *winners) add(hash uint64, best candidate, voids bool) {
 	w.entries = append(w.entries, winner{
 		hash: hash, number: best.number(), at: uint32(len(w.values)), length: uint32(len(best) - keyAt),
 		deletes: best.mark() != rows.Put, voids: voids,

@@ -72,8 +72,8 @@ func (a address) origin() string {
 	return "http://" + a.host
 }
 
-// signIn returns the Authorization header that the environment asks for, and the secret in it.
-func (a address) signIn() (header, secret string, err error) {
+// authHeader returns the Authorization header that the environment asks for, and the secret in it.
+func (a address) authHeader() (header, secret string, err error) {
 	password, token := os.Getenv(passwordVariable), strings.TrimSpace(os.Getenv(tokenVariable))
 	switch {
 	case password == "" && token == "":

@@ -47,7 +47,7 @@ func NewClient(engine, streamID string) (c *Client, err error) {
 	if c.address, err = parseAddress(engine); err != nil {
 		return nil, err
 	}
-	if c.authorization, c.secret, err = c.signIn(); err != nil {
+	if c.authorization, c.secret, err = c.authHeader(); err != nil {
 		return nil, err
 	}
 	c.http = stall.Client(longestSilence)

@@ -15,7 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// Join applies a job's staged rows to a scratch table: Survey if it NeedsSurvey, then Merge, then for copy-on-write
+// Join applies a job's staged rows to a scratch table: Tally if it NeedsTally, then Merge, then for copy-on-write
 // CopyLiveRows.
 type Join struct {
 	Client *Client
@@ -89,7 +89,7 @@ func (j *Join) countKeys(ctx context.Context) error {
 	return counted.scan(&j.keys)
 }
 
-// Merge writes the new and changed rows, and position deletes for the old ones. It refuses what Survey would.
+// Merge writes the new and changed rows, and position deletes for the old ones. It refuses what Tally would.
 func (j *Join) Merge(ctx context.Context) error {
 	if j.StagedRows == 0 {
 		return nil
@@ -98,12 +98,12 @@ func (j *Join) Merge(ctx context.Context) error {
 		return err
 	}
 	result, err := j.first(ctx, "merging", j.rules().merge(j.table(), j.staged()))
-	if j.NeedsSurvey() {
+	if j.NeedsTally() {
 		return err
 	}
 	// A NULL in a required column: the first name is Trino 434's. Its message names no row.
 	if failure, ok := errors.AsType[*queryError](err); ok && (failure.ErrorName == "INVALID_ARGUMENTS" || failure.ErrorName == "CONSTRAINT_VIOLATION") {
-		_, refusal := j.Survey(ctx)
+		_, refusal := j.Tally(ctx)
 		return cmp.Or(refusal, err)
 	}
 	if err != nil {

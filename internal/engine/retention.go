@@ -8,7 +8,7 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// unsettled are the states of a stream whose files a commit may yet use, or may have used unseen.
+// unsettled are the states of a stream whose files a commit may yet use, or may have used without the store knowing.
 var unsettled = []statemachine.State{statemachine.Created, statemachine.Sealed, statemachine.CommitSubmitted, statemachine.CommitFailed}
 
 // mayCompare reports whether a stream that has not committed may yet be compared with the files of later ones.
@@ -16,8 +16,8 @@ func (d *definition) mayCompare(record statemachine.Stream) bool {
 	return d.mayBeOvertaken(record) && !d.Spec.ReplacesTable() && !record.MayHaveApplied && record.ReadAt.Sub(record.UpdatedAt) < retryWindow
 }
 
-// isEvidence reports whether a stream has committed, and an earlier one may still be compared with its files.
-func isEvidence(ctx context.Context, store statemachine.Store, id string) (bool, error) {
+// neededForComparison reports whether a stream has committed, and an earlier one may still be compared with its files.
+func neededForComparison(ctx context.Context, store statemachine.Store, id string) (bool, error) {
 	record, err := store.Peek(ctx, id)
 	if err != nil || record.State != statemachine.CommitSuccess || record.Files != statemachine.FilesKept {
 		return false, err

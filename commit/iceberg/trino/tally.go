@@ -10,8 +10,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
-// Survey is what a Merge does.
-type Survey struct {
+// Tally counts what a Merge does.
+type Tally struct {
 	Counts commit.Counts
 	// Growth is how many more rows the table has afterwards, and Written how many the Merge writes.
 	Growth, Written int64
@@ -19,57 +19,57 @@ type Survey struct {
 	Edited map[string]int64
 }
 
-// NeedsSurvey is false if each staged key must write one row, whatever the table holds. Then the files of the MERGE tell
+// NeedsTally is false if each staged key must write one row, whatever the table holds. Then the files of the MERGE tell
 // its counts. A delete or an order value can leave a key without any trace in them.
-func (j *Join) NeedsSurvey() bool {
+func (j *Join) NeedsTally() bool {
 	return j.HighestMark != rows.Put || j.Job.Spec.OrderBy != 0 || j.Job.Spec.Replace != nil
 }
 
-// Deduce returns the survey of a finished Merge that needed none, from the rows that each data file lost.
-func (j *Join) Deduce(edited map[string]int64) Survey {
-	survey := Survey{Written: j.keys, Edited: edited}
+// Deduce returns the tally of a finished Merge that needed none, from the rows that each data file lost.
+func (j *Join) Deduce(edited map[string]int64) Tally {
+	tally := Tally{Written: j.keys, Edited: edited}
 	for _, count := range edited {
-		survey.Counts.Updated += count
+		tally.Counts.Updated += count
 	}
-	survey.Growth = j.keys - survey.Counts.Updated
-	survey.Counts.Inserted, survey.Counts.Superseded = survey.Growth, j.StagedRows-j.keys
-	return survey
+	tally.Growth = j.keys - tally.Counts.Updated
+	tally.Counts.Inserted, tally.Counts.Superseded = tally.Growth, j.StagedRows-j.keys
+	return tally
 }
 
-// Survey removes the rows of the job's Replace, counts the rest of the job, and refuses what cannot be merged.
+// Tally removes the rows of the job's Replace, counts the rest of the job, and refuses what cannot be merged.
 // Of the table it reads only the columns that decide, so it costs a fraction of the MERGE.
-func (j *Join) Survey(ctx context.Context) (Survey, error) {
-	survey := Survey{Edited: map[string]int64{}}
-	if err := j.replace(ctx, &survey); err != nil || j.StagedRows == 0 {
-		return survey, err
+func (j *Join) Tally(ctx context.Context) (Tally, error) {
+	tally := Tally{Edited: map[string]int64{}}
+	if err := j.replace(ctx, &tally); err != nil || j.StagedRows == 0 {
+		return tally, err
 	}
 	if err := j.countKeys(ctx); err != nil {
-		return survey, err
+		return tally, err
 	}
 	r := j.rules()
 	groups, err := j.run(ctx, "matching keys", fmt.Sprintf(`SELECT t."$path", count(*), count_if(%[1]s AND NOT %[2]s), count_if(%[1]s AND %[2]s),
   count_if(%[1]s AND %[2]s AND %[3]s), min(%[4]s) FROM %[5]s GROUP BY 1`, r.wins(), deletes, r.wasLive(), r.lacking(), j.pairs(j.table())))
 	if err != nil {
-		return survey, err
+		return tally, err
 	}
 	pairs, lacking := int64(0), 0
 	for _, values := range groups {
 		var g group
 		if err := values.scan(&g.file, &g.pairs, &g.puts, &g.deletes, &g.deleted, &lacking); err != nil {
-			return survey, err
+			return tally, err
 		}
 		pairs += g.pairs
-		survey.add(g, j.Job.Spec.SoftDelete != 0)
+		tally.add(g, j.Job.Spec.SoftDelete != 0)
 	}
 	switch {
 	case pairs != j.keys:
-		return survey, j.duplicateKey(ctx, j.table())
+		return tally, j.duplicateKey(ctx, j.table())
 	case lacking != 0:
-		return survey, j.lackingValue(ctx, lacking)
+		return tally, j.lackingValue(ctx, lacking)
 	}
-	counts := &survey.Counts
+	counts := &tally.Counts
 	counts.Superseded = j.StagedRows - counts.Inserted - counts.Updated - counts.Deletes
-	return survey, nil
+	return tally, nil
 }
 
 // group is the winners that match in one file, or in none. Its puts and deletes are those that beat the table's row.
@@ -78,7 +78,7 @@ type group struct {
 	pairs, puts, deletes, deleted int64
 }
 
-func (s *Survey) add(g group, soft bool) {
+func (s *Tally) add(g group, soft bool) {
 	written := g.puts
 	if soft {
 		written += g.deletes
@@ -94,7 +94,7 @@ func (s *Survey) add(g group, soft bool) {
 	s.Growth -= g.puts + g.deletes
 }
 
-func (j *Join) replace(ctx context.Context, survey *Survey) error {
+func (j *Join) replace(ctx context.Context, tally *Tally) error {
 	replace := j.Job.Spec.Replace
 	if replace == nil || j.Job.Spec.Operation == commit.Overwrite {
 		return nil
@@ -115,9 +115,9 @@ func (j *Join) replace(ctx context.Context, survey *Survey) error {
 			if err := values.scan(&file, &count); err != nil {
 				return err
 			}
-			survey.Edited[file] += count
-			survey.Counts.Deleted += count
-			survey.Growth -= count
+			tally.Edited[file] += count
+			tally.Counts.Deleted += count
+			tally.Growth -= count
 		}
 	}
 	return nil
