@@ -2,11 +2,10 @@ package commit
 
 import (
 	"context"
-	"errors"
-	"syscall"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
@@ -65,6 +64,5 @@ func (b *backoff) wait(ctx context.Context) bool {
 
 // passing reports whether another round may get past an error. A full disk needs a person, and each round fills it further.
 func passing(err error) bool {
-	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
-	return fault.From(err).Code == fault.Unavailable && !full
+	return fault.From(err).Code == fault.Unavailable && !disk.IsFull(err)
 }

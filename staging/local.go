@@ -52,7 +52,7 @@ func localError(verb, path string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		code = fault.NotFound
-	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT), errors.Is(err, syscall.EFBIG):
+	case disk.IsFull(err):
 		hint = "the disk is full or over its limit: free some space (loader gc removes what failed loads left), or use another disk"
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.EROFS):
 		code, hint = fault.Denied, "check the permissions of the file and its folders"

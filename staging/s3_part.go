@@ -5,6 +5,8 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 const (
@@ -24,7 +26,7 @@ type partBuffer struct {
 	// mutex keeps release from a read that the HTTP transport makes after its request has failed.
 	mutex    sync.Mutex
 	chunks   []*[chunkSize]byte
-	overflow *os.File
+	overflow *disk.Temp
 	size     int64
 }
 
@@ -56,9 +58,7 @@ func (b *partBuffer) grow() (err error) {
 		return nil
 	}
 	chunksInUse.Add(-1)
-	if b.overflow, err = os.CreateTemp("", unfinishedPrefix); err == nil {
-		_ = os.Remove(b.overflow.Name()) // So a crash leaves nothing. Windows refuses until release.
-	}
+	b.overflow, err = disk.CreateTemp("", unfinishedPrefix)
 	return err
 }
 
@@ -89,7 +89,6 @@ func (b *partBuffer) release() {
 	chunksInUse.Add(-int64(len(b.chunks)))
 	if b.overflow != nil {
 		b.overflow.Close()
-		_ = os.Remove(b.overflow.Name())
 	}
 	b.chunks, b.overflow = nil, nil
 }

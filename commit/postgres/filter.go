@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 const everyRow = "true"
@@ -22,7 +23,7 @@ func (l *layout) removalCondition(spec *commit.Spec) (string, error) {
 		if spec.Replace == nil || len(spec.Replace.Values) == 0 {
 			return "", nil
 		}
-		return l.stored(l.byID(spec.Replace.Column)) + " IN (" + join(spec.Replace.Values, ", ", literal) + ")", nil
+		return l.stored(l.byID(spec.Replace.Column)) + " IN (" + join(spec.Replace.Values, ", ", pgclient.Literal) + ")", nil
 	}
 	conditions := []string{everyRow}
 	for _, term := range spec.Filter {
@@ -98,9 +99,9 @@ func valueLiteral(value *rows.Column) string {
 	case schema.Timestamp, schema.Timestamptz:
 		return timeLiteral(time.UnixMicro(rows.Values[int64](value)[0]).UTC())
 	case schema.Binary, schema.Fixed:
-		return literal(`\x` + hex.EncodeToString(value.Bytes(0)))
+		return pgclient.Literal(`\x` + hex.EncodeToString(value.Bytes(0)))
 	default:
-		return literal(string(scalar.AppendText(nil, value, 0)))
+		return pgclient.Literal(string(scalar.AppendText(nil, value, 0)))
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // Labels and checkpoints belong to a table's UUID, which lakeload.tables ties to the table. A mark on the table itself
@@ -108,12 +109,12 @@ func mayHaveRows(ctx context.Context, tx pgx.Tx, table *relation) (may bool, err
 }
 
 func errInDoubt(table *relation, earlier *registration, unused string) error {
-	regclass := literal(table.name.sql())
+	regclass := pgclient.Literal(table.name.sql())
 	return fault.New(fault.Refused, "table %s was restored or replaced, so it may or may not hold the rows that the labels and checkpoints of the earlier %s count",
 		table.name, earlier.name).
 		WithHint("if it does, run in SQL: UPDATE lakeload.tables SET relation = %s, written_by = DEFAULT WHERE table_uuid = %s; "+
 			"if it does not: INSERT INTO lakeload.tables (table_uuid, table_name, relation) VALUES (%s, %s, %[1]s)",
-			regclass, literal(earlier.uuid), literal(unused), literal(table.name.String()))
+			regclass, pgclient.Literal(earlier.uuid), pgclient.Literal(unused), pgclient.Literal(table.name.String()))
 }
 
 // register ties a UUID to a table for certain, and takes the table's name and OID away from any other.

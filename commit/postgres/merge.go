@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // Conditions on a winner w. The numbers are those of rows.Mark.
@@ -98,7 +99,7 @@ func (l *load) decide(ctx context.Context) error {
 
 func (l *load) checkUnique(ctx context.Context) error {
 	describe := join(l.keys(), " || ', ' || ", func(b *binding) string {
-		return literal(b.column.Name+"=") + " || left(to_json(w." + b.alias() + ")::text, 200)"
+		return pgclient.Literal(b.column.Name+"=") + " || left(to_json(w." + b.alias() + ")::text, 200)"
 	})
 	var key string
 	err := l.query(ctx, "SELECT "+describe+" FROM "+decidedTable+" AS w WHERE matched GROUP BY "+l.keyList("w")+" HAVING count(*) > 1 LIMIT 1", &key)

@@ -76,13 +76,6 @@ func checkColumnNames(columns schema.Schema) error {
 
 func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
 
-// literal means the same whatever standard_conforming_strings is. A NUL is escaped, for the server to refuse.
-func literal(text string) string {
-	return "E'" + literalEscapes.Replace(text) + "'"
-}
-
-var literalEscapes = strings.NewReplacer(`\`, `\\`, `'`, `''`, "\x00", `\000`)
-
 // join builds a list in SQL.
 func join[T any](items []T, separator string, each func(T) string) string {
 	parts := make([]string, len(items))

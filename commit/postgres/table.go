@@ -170,5 +170,5 @@ func commentOn(table tableName, field schema.Field) string {
 	if field.Doc == "" {
 		return ""
 	}
-	return "COMMENT ON COLUMN " + table.sql() + "." + quote(field.Name) + " IS " + literal(field.Doc) + ";"
+	return "COMMENT ON COLUMN " + table.sql() + "." + quote(field.Name) + " IS " + pgclient.Literal(field.Doc) + ";"
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // bound is a cursor value as text that the server can parse. Nil means no bound.
@@ -112,7 +113,7 @@ func (c *cursor) value(b bound) string {
 	if b == nil {
 		return "NULL::" + c.cast
 	}
-	return literal(*b) + "::" + c.cast
+	return pgclient.Literal(*b) + "::" + c.cast
 }
 
 func (c *cursor) ordered() string {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/retry"
 
 	"github.com/jackc/pgx/v5"
@@ -117,7 +118,7 @@ func (h horizon) lowest(c *cursor, r relation, open []transaction) (values []str
 		// For a cursor of times, the start of the oldest transaction gives a closer bound. Its age is subtracted from Later, in
 		// case the column runs behind the clock. The result is lowered to a value that a row has, in case the column is truncated
 		// to minutes or days.
-		began := literal(oldest.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
+		began := pgclient.Literal(oldest.UTC().Format(time.RFC3339Nano)) + "::timestamptz"
 		limit := fmt.Sprintf("least(%s - (now() AT TIME ZONE 'UTC' - %s AT TIME ZONE 'UTC'), %s)", c.value(h.Later), began, fmt.Sprintf(c.clock, began))
 		values = append(values, fmt.Sprintf("coalesce((SELECT max(%s)%s), '-infinity')", c.column, r.clause(c.column+" <= "+limit)))
 	}

@@ -91,7 +91,7 @@ func (s *snapshot) addConnections(ctx context.Context, table string, count int) 
 	if err := s.leader.QueryRow(ctx, `SELECT pg_export_snapshot(), `+pgclient.HasRoom).Scan(&id, &room); err != nil || !room {
 		return err
 	}
-	join := s.begin() + "SET TRANSACTION SNAPSHOT " + literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
+	join := s.begin() + "SET TRANSACTION SNAPSHOT " + pgclient.Literal(id) + "; LOCK TABLE " + table + " IN ACCESS SHARE MODE NOWAIT"
 	for len(s.all) < count {
 		conn, err := pgx.ConnectConfig(ctx, s.config)
 		if err != nil {
@@ -131,11 +131,6 @@ func (s *snapshot) close() {
 		}
 	}
 	s.all = nil
-}
-
-// literal quotes text for a statement that cannot have parameters, whatever standard_conforming_strings is.
-func literal(text string) string {
-	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
 }
 
 // explain turns an error of the driver or the server into a fault that names the place.

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"os"
@@ -41,6 +42,11 @@ func OrOS(given FS) FS {
 		return system{}
 	}
 	return given
+}
+
+// IsFull reports whether a write failed for lack of space, or at a quota or a limit on the size of files.
+func IsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG)
 }
 
 type system struct{}

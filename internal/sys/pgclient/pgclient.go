@@ -45,6 +45,12 @@ func Config(address, setting string) (*pgx.ConnConfig, error) {
 	return config, nil
 }
 
+// Literal quotes text for a statement that cannot have parameters, whatever standard_conforming_strings is.
+// A NUL is escaped, for the server to refuse.
+func Literal(text string) string { return "E'" + literalEscapes.Replace(text) + "'" }
+
+var literalEscapes = strings.NewReplacer(`\`, `\\`, `'`, `''`, "\x00", `\000`)
+
 // IsReadOnly is a query for whether the server refuses writes, as a standby does.
 const IsReadOnly = `SELECT current_setting('default_transaction_read_only')::boolean OR pg_is_in_recovery()`
 
@@ -62,6 +68,9 @@ func State(err error) string {
 	}
 	return ""
 }
+
+// IsMissingTable reports whether a statement named a table that does not exist.
+func IsMissingTable(err error) bool { return State(err) == "42P01" }
 
 // Transient reports whether the same request may succeed later: the connection broke, the server is restarting or
 // full, or the transaction lost to another.

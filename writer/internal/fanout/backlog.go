@@ -3,7 +3,6 @@ package fanout
 import (
 	"bufio"
 	"hash/crc32"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
@@ -46,7 +46,7 @@ type backlog struct {
 	packedBytes int64
 	held        atomic.Int64
 
-	file     *os.File
+	file     *disk.Temp
 	fileSize int64
 	readers  sync.Pool
 }
@@ -130,12 +130,10 @@ func (b *backlog) share() int64 { return b.limits.Buffer() / 4 / max(4, b.peers.
 // spill moves the segments in memory to the temporary file.
 func (b *backlog) spill() error {
 	if b.file == nil {
-		file, err := os.CreateTemp(b.limits.TempDir, "lakeload-partitions-")
+		file, err := disk.CreateTemp(b.limits.TempDir, "lakeload-partitions-")
 		if err != nil {
 			return spillFailure(err)
 		}
-		// Where an open file can lose its name, not even a killed process leaves it behind.
-		_ = os.Remove(file.Name())
 		b.file = file
 	}
 	out := bufio.NewWriterSize(b.file, 256<<10)
@@ -197,7 +195,6 @@ func (b *backlog) close() {
 	b.limits.Hold(-b.held.Swap(0))
 	if b.file != nil {
 		_ = b.file.Close()
-		_ = os.Remove(b.file.Name())
 		b.file = nil
 	}
 }

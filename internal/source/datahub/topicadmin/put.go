@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 
 	hub "github.com/lakeload/lakeload/datahub"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // maxLine is well above any record that fits in a request.
@@ -36,16 +36,15 @@ func (t *Topic) Put(ctx context.Context, name string, input io.Reader, options P
 	if err != nil {
 		return 0, err
 	}
-	spool, err := os.CreateTemp("", "lakeload-put-")
+	spool, err := disk.CreateTemp("", "lakeload-put-")
 	if err != nil {
 		return 0, fault.New(fault.Unavailable, "%w", err)
 	}
-	defer os.Remove(spool.Name())
 	defer spool.Close()
 	if err := copyUntil(ctx, spool, input); err != nil {
 		return 0, fault.New(fault.BadInput, "%w", err).At(name)
 	}
-	if err := parser.each(ctx, name, spool, info.Schema.CheckRecord); err != nil {
+	if err := parser.each(ctx, name, spool.File, info.Schema.CheckRecord); err != nil {
 		return 0, err
 	}
 	producer, err := t.Handle.NewProducer(ctx, hub.ProducerConfig{})
@@ -53,7 +52,7 @@ func (t *Topic) Put(ctx context.Context, name string, input io.Reader, options P
 		return 0, err
 	}
 	return t.send(ctx, producer, func(ctx context.Context, visit func(hub.Record) error) error {
-		return parser.each(ctx, name, spool, visit)
+		return parser.each(ctx, name, spool.File, visit)
 	})
 }
 

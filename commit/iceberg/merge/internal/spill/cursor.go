@@ -39,7 +39,7 @@ func (s *Sorter) cursor(runs []*run, from, to uint64) *Cursor {
 	sources := []*source{{pages: s.pages, refs: s.refs[first:]}}
 	for _, r := range runs {
 		first = sort.Search(len(r.blocks), func(i int) bool { return r.blocks[i].lastKey >= from })
-		sources = append(sources, &source{file: r.file, blocks: r.blocks[first:]})
+		sources = append(sources, &source{file: r.file.File, blocks: r.blocks[first:]})
 	}
 	c := &Cursor{to: to}
 	for _, src := range sources {

@@ -1,18 +1,15 @@
 package spill
 
 import (
-	"os"
-
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 const blockSize = 64 << 10
 
 // run is a temporary file of sorted records, in blocks that end where a record does.
 type run struct {
-	file *os.File
-	// unlinked says that the file has no name, so that not even a crash leaves it behind. Windows does not allow that.
-	unlinked bool
+	file *disk.Temp
 	// level counts the merges that the records have been through.
 	level  int
 	blocks []block
@@ -29,11 +26,11 @@ func diskError(err error) error {
 }
 
 func newRun(dir string) (*run, error) {
-	file, err := os.CreateTemp(dir, "lakeload-merge-*")
+	file, err := disk.CreateTemp(dir, "lakeload-merge-*")
 	if err != nil {
 		return nil, diskError(err)
 	}
-	return &run{file: file, unlinked: os.Remove(file.Name()) == nil}, nil
+	return &run{file: file}, nil
 }
 
 func writeRun(dir string, records *Cursor) (*run, error) {
@@ -66,9 +63,4 @@ func (r *run) fill(records *Cursor) error {
 	return records.Err()
 }
 
-func (r *run) close() {
-	r.file.Close()
-	if !r.unlinked {
-		os.Remove(r.file.Name())
-	}
-}
+func (r *run) close() { r.file.Close() }
