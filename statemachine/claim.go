@@ -7,6 +7,17 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
+// Claim says that one load is at work on a stream, so that a second does not fence its writers.
+// It saves work; nothing that must be right depends on it.
+type Claim struct {
+	Owner string
+	// Renewals grows whenever the claim is taken or renewed, which shows a waiting rival that its owner is alive.
+	Renewals int64
+	Live     bool
+	// TTL tells Create for how long to take the claim. It is zero in a record that was read.
+	TTL time.Duration
+}
+
 func (s *sqlStore) Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim Claim, taken bool, err error) {
 	err = s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
 		claim = stream.Claim

@@ -7,7 +7,22 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
-// Correct goes by no transition: it stands for those that were made after the backup that the store was restored from.
+// Finding is what a table says of a stream's commit.
+type Finding struct {
+	// TableUUID and Result are those of a commit that applied.
+	TableUUID string
+	Result    []byte
+	// Doubt is set instead if the table can no longer tell. A stream that could still commit, or be retried, then fails
+	// as one that may have applied.
+	Doubt error
+}
+
+// Correctable reports whether Correct may change the stream.
+func (s *Stream) Correctable() bool {
+	return s.State != CommitSubmitted && s.State != CommitSuccess && !s.MayHaveApplied && s.Files != FilesAdopted
+}
+
+// Correct bypasses the table of transitions, since it makes up for all those that a restored store has lost.
 func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) error {
 	return s.change(ctx, durable, id, func(t *tx, stream *Stream) error {
 		switch {
@@ -16,7 +31,7 @@ func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) erro
 		case finding.Doubt != nil && (stream.State == Cancelled || stream.Files != FilesKept):
 			return nil // A table does not keep track of a stream that can no longer commit.
 		case finding.Doubt != nil:
-			return t.doubt(stream, fault.From(finding.Doubt))
+			return t.failInDoubt(stream, fault.From(finding.Doubt))
 		}
 		// The label is bound afresh, since a stream that failed has given it up.
 		err := t.exec(`UPDATE lakeload_streams SET result = $2, failure = NULL, cancel_requested = FALSE, cancel_reason = '', holds_by_uuid = NULL
@@ -31,7 +46,7 @@ func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) erro
 	})
 }
 
-func (t *tx) doubt(stream *Stream, why *fault.Error) error {
+func (t *tx) failInDoubt(stream *Stream, why *fault.Error) error {
 	encoded, err := versioned.Marshal(why)
 	if err == nil {
 		err = t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = TRUE WHERE id = $1`, stream.ID, encoded)

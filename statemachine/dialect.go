@@ -22,8 +22,8 @@ import (
 type dialect struct {
 	folder string
 	goose  goose.Dialect
-	// adopt, if set, runs first. It makes durable what a process had written when it was killed in mid-commit,
-	// which SQLite shows to the next one as committed.
+	// adopt, if set, runs when the store is opened. SQLite shows the commit of a process that was killed before its
+	// fsync as committed, and this makes that commit durable.
 	adopt string
 	// setUp runs before the first migration, and versionKey is the key column of goose's table.
 	setUp, versionKey string
@@ -123,7 +123,7 @@ func openPostgres(address string) (*sql.DB, *dialect, error) {
 		timeout:    20 * time.Second,
 		// A unique violation means that a rival took a label or an id first, which the next try sees.
 		transient:    func(err error) bool { return pgclient.Transient(err) || pgclient.State(err) == "23505" },
-		missingTable: func(err error) bool { return pgclient.State(err) == "42P01" },
+		missingTable: pgclient.IsMissingTable,
 		explain:      func(err error) *fault.Error { return pgclient.Explain(err, setting, fault.Internal) },
 	}, nil
 }

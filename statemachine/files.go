@@ -11,6 +11,17 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
+// FileState says who has a stream's staged files.
+type FileState string
+
+// The states of staged files.
+const (
+	FilesKept       FileState = "kept"
+	FilesAdopted    FileState = "adopted"
+	FilesCollecting FileState = "collecting"
+	FilesCollected  FileState = "collected"
+)
+
 const (
 	filesPerInsert = 100
 	// A file's record grows with the table's width, so pages are sized by what the previous one held.

@@ -8,6 +8,9 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
+// MaxLabel is the greatest length of a label, in bytes.
+const MaxLabel = 1024
+
 // labelKey stands for a label on one table, given by name or by UUID. It is NULL if either is missing.
 func labelKey(target, table, label string) any {
 	if table == "" || label == "" {
@@ -53,7 +56,8 @@ func (s *sqlStore) ReleaseLabel(ctx context.Context, id string) error {
 	})
 }
 
-// bind ties a stream to a table's UUID, and its label too unless a rival holds it there, whose id it then returns.
+// bind ties a stream and its label to a table's UUID. If another stream holds the label on that table, it keeps it,
+// and bind returns that stream's id.
 func (t *tx) bind(stream *Stream, tableUUID string) (rival string, err error) {
 	if tableUUID == stream.TableUUID || tableUUID == "" {
 		return "", nil

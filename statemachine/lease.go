@@ -8,6 +8,15 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
+// Lease is the right to run a submitted stream's COPY job. Expiry only lets another process take it:
+// what fences the old holder is that each of its writes names its term.
+type Lease struct {
+	Owner string
+	// Term grows each time that the lease is taken.
+	Term int64
+	Live bool
+}
+
 func (s *sqlStore) AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream Stream, acquired bool, err error) {
 	err = s.change(ctx, volatile, id, func(t *tx, locked *Stream) error {
 		if locked.State == Created || locked.State == Sealed {

@@ -23,6 +23,12 @@ const (
 	patience     = 30 * time.Second
 )
 
+// Options say how to open a store.
+type Options struct {
+	// Create makes the store if it is missing. Otherwise that is a NotFound error.
+	Create bool
+}
+
 // sqlStore keeps streams in SQLite or PostgreSQL. Store describes its methods.
 type sqlStore struct {
 	db       *sql.DB
@@ -45,7 +51,7 @@ func Open(ctx context.Context, address string, options Options) (Store, error) {
 	if err != nil {
 		return nil, fault.From(err).At(s.name)
 	}
-	if err := s.bringUpToDate(ctx, options.Create || address == ":memory:"); err != nil {
+	if err := s.upgrade(ctx, options.Create || address == ":memory:"); err != nil {
 		_ = s.db.Close()
 		return nil, fault.From(err).At(s.name)
 	}
@@ -65,11 +71,11 @@ func errNoStore() *fault.Error {
 	return fault.New(fault.NotFound, "it does not exist").WithHint("check --lake or --state; only a command that writes creates one")
 }
 
-// bringUpToDate takes no lock, which a transaction pooler could not keep. Instead a migration commits together with
+// upgrade takes no lock, which a transaction pooler could not keep. Instead a migration commits together with
 // its row in the version table, whose versions are unique: of racing processes one wins, and the others look again.
-func (s *sqlStore) bringUpToDate(ctx context.Context, create bool) error {
+func (s *sqlStore) upgrade(ctx context.Context, create bool) error {
 	if s.dialect.adopt != "" {
-		// Whoever may only read promises nothing.
+		// A user who may only read cannot do this, and commits nothing that would depend on it.
 		if err := s.read(ctx, func(t *tx) error { return t.exec(s.dialect.adopt) }); err != nil && !errors.Is(err, fault.Denied) {
 			return err
 		}

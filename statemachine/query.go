@@ -6,6 +6,19 @@ import (
 	"slices"
 )
 
+// Filter selects streams. A zero field selects all.
+type Filter struct {
+	Target string
+	Table  string
+	States []State
+	Series string
+	// After selects the streams that were created after the one with this id.
+	After string
+	// Uncollected leaves out streams whose files were collected or adopted.
+	Uncollected bool
+	Limit       int
+}
+
 func (s *sqlStore) Get(ctx context.Context, id string) (stream Stream, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		stream, err = t.get(id)

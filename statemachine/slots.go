@@ -6,9 +6,25 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
+
+// MaxSlots is how many slots a stream may have. They are numbered from 0.
+const MaxSlots = 100_000
+
+// Slot is the latest attempt at a writer slot.
+type Slot struct {
+	Number int
+	// Attempt counts from 1.
+	Attempt  int
+	Finished bool
+	// Files counts the files that the attempt finished with, and Summary is what it said of them.
+	Files                int
+	Summary              []byte
+	OpenedAt, FinishedAt time.Time
+}
 
 const selectSlots = `SELECT slot, attempt, files, summary, opened_at, finished_at FROM lakeload_slots WHERE stream_id = $1`
 

@@ -1,14 +1,39 @@
-// Package statemachine holds the states of a stream, the legal transitions between them, and their durable store.
+// Package statemachine holds the states of a stream, the legal transitions between them, and the state store that
+// keeps them in SQLite or PostgreSQL.
+//
+// Store is the contract. Each change is one transaction, on the database's clock, so any number of processes can share
+// a store. A call may run twice after a lost connection, so each is safe to repeat.
 //
 // It is a part of Lakeload's engine. Jobs that load data use package bulkload.
 package statemachine
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
+// State is where a stream stands. Its text is stored and printed.
+type State string
+
+// The states.
+const (
+	Created         State = "CREATED"
+	Sealed          State = "SEALED"
+	CommitSubmitted State = "COMMIT_SUBMITTED"
+	CommitSuccess   State = "COMMIT_SUCCESS"
+	CommitFailed    State = "COMMIT_FAILED"
+	Cancelled       State = "CANCELLED"
+)
+
+// Final reports whether a stream stays in this state for good.
+func (s State) Final() bool { return s == CommitSuccess || s == CommitFailed || s == Cancelled }
+
+// AppliedOrPending reports whether a stream's commit has applied or still may, so that loading its rows again could double them.
+func (s State) AppliedOrPending() bool { return s == CommitSubmitted || s == CommitSuccess }
+
+// transitions lists the states that can follow each state.
 var transitions = map[State][]State{
 	Created:         {Sealed, Cancelled},
 	Sealed:          {CommitSubmitted, Cancelled},
@@ -16,6 +41,13 @@ var transitions = map[State][]State{
 	CommitSuccess:   nil,
 	CommitFailed:    nil,
 	Cancelled:       nil,
+}
+
+// Transition is one step in a stream's history. The first has no From.
+type Transition struct {
+	From, To State
+	Reason   string
+	At       time.Time
 }
 
 // move makes a transition of a locked stream, and adds it to the history. Only Correct changes a state otherwise.

@@ -6,29 +6,10 @@ import (
 	"time"
 )
 
-// Options say how to open a store.
-type Options struct {
-	// Create makes the store if it is missing. Otherwise that is a NotFound error.
-	Create bool
-}
-
 // Store keeps streams and sync runs. It is safe for concurrent use.
 type Store interface {
-	Streams
-	Slots
-	Leases
-	Claims
-	CleanUp
-	Syncs
+	// A stream up to its submission, and ways to find one.
 
-	// Close frees the store's connections.
-	Close() error
-	// ShiftClock moves the store's clock for every process that shares it. It is for tests of expiry.
-	ShiftClock(ctx context.Context, by time.Duration) error
-}
-
-// Streams creates streams, takes them as far as their submission, and finds them.
-type Streams interface {
 	// Create stores a new stream in the state CREATED, from the fields ID to Position. If Claim has an Owner, it takes
 	// that claim for Claim.TTL. If another stream holds the label, Create changes nothing and returns that one.
 	Create(ctx context.Context, stream Stream) (stored Stream, created bool, err error)
@@ -64,10 +45,9 @@ type Streams interface {
 	Correct(ctx context.Context, id string, finding Finding) error
 	// ReleaseLabel frees the label of a finished stream, as when a rollback has undone its commit.
 	ReleaseLabel(ctx context.Context, id string) error
-}
 
-// Slots keeps the writers' attempts and their files.
-type Slots interface {
+	// The writers' attempts and their files.
+
 	// Slots returns the slots that were ever opened, in order.
 	Slots(ctx context.Context, id string) (slots []Slot, err error)
 	// OpenSlot starts a new attempt at a slot, which fences any earlier one. A finished slot gives SlotFinished,
@@ -84,10 +64,9 @@ type Slots interface {
 	// StagedSince returns when the oldest finished slot that has files was opened, which no staged file can predate.
 	// A retry keeps it. It is the zero time for a stream without files.
 	StagedSince(ctx context.Context, id string) (since time.Time, err error)
-}
 
-// Leases is what the COPY job needs.
-type Leases interface {
+	// The COPY job.
+
 	// AcquireLease takes the lease of a submitted stream if it is free or has expired, and returns the stream as it is
 	// under that lease. owner must be unique to the caller. A stream that has ended is returned without an error.
 	AcquireLease(ctx context.Context, id, owner string, ttl time.Duration) (stream Stream, acquired bool, err error)
@@ -105,20 +84,18 @@ type Leases interface {
 	Fail(ctx context.Context, id string, term int64, failure error, mayHaveApplied bool) error
 	// ConfirmCancel ends a stream whose cancel was asked for and whose commit can never apply.
 	ConfirmCancel(ctx context.Context, id string, term int64) error
-}
 
-// Claims keeps two loads off one stream.
-type Claims interface {
+	// Claims keep two loads off one stream.
+
 	// Claim takes a stream's claim if it is free, has expired or is the owner's already. It returns the claim as it then is.
 	Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim Claim, taken bool, err error)
 	// RenewClaim extends a claim, or reports Fenced if it is no longer the owner's.
 	RenewClaim(ctx context.Context, id, owner string, ttl time.Duration) error
 	// ReleaseClaim gives a claim up. It does nothing if the claim is another's.
 	ReleaseClaim(ctx context.Context, id, owner string) error
-}
 
-// CleanUp expires, retries and collects streams.
-type CleanUp interface {
+	// Expiry, retry and gc.
+
 	// Expire cancels the target's CREATED and SEALED streams that have been idle for so long, and returns their ids.
 	Expire(ctx context.Context, target string, idle time.Duration) ([]string, error)
 	// Retry makes a SEALED stream that adopts a failed one's slots, files, definition, position and label.
@@ -130,4 +107,27 @@ type CleanUp interface {
 	BeginCollect(ctx context.Context, id string, failedAge time.Duration) (begun bool, err error)
 	// FinishCollect forgets the list of files. The stream, its slots' summaries and its label stay.
 	FinishCollect(ctx context.Context, id string) error
+
+	// The schedules and runs of syncs.
+
+	// ScheduleSync returns the time up to which a sync's schedule has been served. A schedule that is new, or has changed,
+	// counts as served up to now.
+	ScheduleSync(ctx context.Context, sync SyncName, schedule string, now time.Time) (served time.Time, err error)
+	// BeginSyncRun returns the sync's run that has not ended, or the zero value. It is the caller's if it has run's Owner.
+	//
+	// If there is such a run already, the caller takes it over if its lease has run out. Otherwise run is begun, unless it
+	// has no ID, or is for a scheduled time that has been served. A run with a zero time is not a scheduled one.
+	BeginSyncRun(ctx context.Context, run SyncRun, scheduled time.Time, ttl time.Duration) (open SyncRun, err error)
+	// SaveSyncRun stores a run's Ended and, unless it is nil, its Detail, and makes its lease last for ttl from now.
+	// A ttl of 0 frees it for another owner. It reports Fenced if the run is another's, or has ended and is to go on.
+	SaveSyncRun(ctx context.Context, run SyncRun, ttl time.Duration) error
+	// SyncRuns returns a lake's runs, the newest first. A name, an id and a limit each narrow the list unless they are zero.
+	SyncRuns(ctx context.Context, sync SyncName, id string, limit int) (runs []SyncRun, err error)
+	// PruneSyncRuns deletes a sync's runs that ended longer ago than age, but never its latest.
+	PruneSyncRuns(ctx context.Context, sync SyncName, age time.Duration) error
+
+	// Close frees the store's connections.
+	Close() error
+	// ShiftClock moves the store's clock for every process that shares it. It is for tests of expiry.
+	ShiftClock(ctx context.Context, by time.Duration) error
 }

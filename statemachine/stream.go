@@ -1,45 +1,11 @@
 package statemachine
 
 import (
+	"database/sql"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
-)
-
-// MaxLabel is the greatest length of a label, in bytes.
-const MaxLabel = 1024
-
-// MaxSlots is how many slots a stream may have. They are numbered from 0.
-const MaxSlots = 100_000
-
-// State is where a stream stands. Its text is stored and printed.
-type State string
-
-// The states.
-const (
-	Created         State = "CREATED"
-	Sealed          State = "SEALED"
-	CommitSubmitted State = "COMMIT_SUBMITTED"
-	CommitSuccess   State = "COMMIT_SUCCESS"
-	CommitFailed    State = "COMMIT_FAILED"
-	Cancelled       State = "CANCELLED"
-)
-
-// Final reports whether a stream stays in this state for good.
-func (s State) Final() bool { return s == CommitSuccess || s == CommitFailed || s == Cancelled }
-
-// AppliedOrPending reports whether a stream's commit has applied or still may, so that loading its rows again could double them.
-func (s State) AppliedOrPending() bool { return s == CommitSubmitted || s == CommitSuccess }
-
-// FileState says who has a stream's staged files.
-type FileState string
-
-// The states of staged files.
-const (
-	FilesKept       FileState = "kept"
-	FilesAdopted    FileState = "adopted"
-	FilesCollecting FileState = "collecting"
-	FilesCollected  FileState = "collected"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // Stream is a stream's record at one moment. The store does not interpret its byte slices.
@@ -50,11 +16,11 @@ type Stream struct {
 	Table  string
 	// TableUUID is empty for a stream that creates its table, until an intent binds it.
 	TableUUID string
-	// TableMissing says that it began so. It is only read.
+	// TableMissing says that the table did not exist when the stream was created. The store sets it.
 	TableMissing bool
 	Label        string
 	Fingerprint  string
-	// Series, if set, is shared by the runs of one load: a sync's entry, a label, or a command that has none.
+	// Series, if set, is the same for all runs of one load. It stands for a sync's entry, a label, or a command without a label.
 	Series string
 	// RerunOf is an earlier stream that staged the very same input and did not commit.
 	RerunOf string
@@ -85,69 +51,63 @@ type Stream struct {
 	CreatedAt, UpdatedAt, ReadAt time.Time
 }
 
-// Finding is what a table says of a stream's commit.
-type Finding struct {
-	// TableUUID and Result are those of a commit that applied.
-	TableUUID string
-	Result    []byte
-	// Doubt is set instead if the table can no longer tell. A stream that could still commit, or be retried, then fails
-	// as one that may have applied.
-	Doubt error
+func readAt(stream *Stream) int64 { return stream.ReadAt.UnixMicro() }
+
+func fromMicros(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
+
+// selectStreams starts a query whose rows scanStream reads.
+func (t *tx) selectStreams(payloads bool) string {
+	const columns = `SELECT id, target, table_name, table_uuid, table_missing, label, fingerprint, series, rerun_of, writers, state, files,
+		holds_by_name IS NOT NULL OR holds_by_uuid IS NOT NULL, retry_of, adopted_by, cancel_requested, cancel_reason,
+		may_have_applied, lease_owner, lease_term, lease_until, claim_owner, claim_renewals, claim_until,
+		created_at, updated_at, commit_options, intent, result, failure, `
+	if payloads {
+		return columns + t.clock() + `, definition, source_position FROM lakeload_streams JOIN lakeload_payloads ON stream_id = id`
+	}
+	return columns + t.clock() + `, NULL, NULL FROM lakeload_streams`
 }
 
-// Correctable reports whether Correct may change the stream.
-func (s *Stream) Correctable() bool {
-	return s.State != CommitSubmitted && s.State != CommitSuccess && !s.MayHaveApplied && s.Files != FilesAdopted
+func scanStream(row *sql.Rows) (Stream, error) {
+	var s Stream
+	var failure []byte
+	var leaseUntil, claimUntil, created, updated, now int64
+	err := row.Scan(&s.ID, &s.Target, &s.Table, &s.TableUUID, &s.TableMissing, &s.Label, &s.Fingerprint, &s.Series, &s.RerunOf,
+		&s.Writers, &s.State, &s.Files,
+		&s.HoldsLabel, &s.RetryOf, &s.AdoptedBy, &s.CancelRequested, &s.CancelReason,
+		&s.MayHaveApplied, &s.Lease.Owner, &s.Lease.Term, &leaseUntil, &s.Claim.Owner, &s.Claim.Renewals, &claimUntil,
+		&created, &updated, &s.CommitOptions, &s.Intent, &s.Result, &failure, &now, &s.Definition, &s.Position)
+	if err == nil && len(failure) > 0 {
+		err = versioned.Unmarshal(failure, &s.Failure, "the error of stream "+s.ID)
+	}
+	s.Lease.Live, s.Claim.Live = leaseUntil > now, claimUntil > now
+	s.CreatedAt, s.UpdatedAt, s.ReadAt = fromMicros(created), fromMicros(updated), fromMicros(now)
+	return s, err
 }
 
-// Lease is the right to run a submitted stream's COPY job. Expiry only lets another process take it:
-// what fences the old holder is that each of its writes names its term.
-type Lease struct {
-	Owner string
-	// Term grows each time that the lease is taken.
-	Term int64
-	Live bool
+// get reads a stream with its payloads.
+func (t *tx) get(id string) (Stream, error) {
+	return t.streamByID(t.selectStreams(true)+` WHERE id = $1`, id)
 }
 
-// Claim says that one load is at work on a stream, so that a second does not fence its writers.
-// It saves work; nothing that must be right depends on it.
-type Claim struct {
-	Owner string
-	// Renewals grows whenever the claim is taken or renewed, which shows a waiting rival that its owner is alive.
-	Renewals int64
-	Live     bool
-	// TTL is how long the claim lasts that Create takes. It is not read back.
-	TTL time.Duration
+// lock reads a stream without its large payloads, and keeps other transactions from changing it, its slots or its files.
+func (t *tx) lock(id string) (Stream, error) {
+	return t.streamByID(t.selectStreams(false)+` WHERE id = $1`+t.dialect.forUpdate, id)
 }
 
-// Slot is the latest attempt at a writer slot.
-type Slot struct {
-	Number int
-	// Attempt counts from 1.
-	Attempt  int
-	Finished bool
-	// Files counts the files that the attempt finished with, and Summary is what it said of them.
-	Files                int
-	Summary              []byte
-	OpenedAt, FinishedAt time.Time
+// peek reads a stream without its large payloads.
+func (t *tx) peek(id string) (Stream, error) {
+	return t.streamByID(t.selectStreams(false)+` WHERE id = $1`, id)
 }
 
-// Transition is one step in a stream's history. The first has no From.
-type Transition struct {
-	From, To State
-	Reason   string
-	At       time.Time
+func (t *tx) streamByID(query, id string) (Stream, error) {
+	stream, found, err := first(t, scanStream, query, storable(id))
+	if err == nil && !found {
+		err = fault.New(fault.NotFound, "there is no stream %q", id).WithHint("check the id, and --lake or --state")
+	}
+	return stream, err
 }
 
-// Filter selects streams. A zero field selects all.
-type Filter struct {
-	Target string
-	Table  string
-	States []State
-	Series string
-	// After selects the streams that were created after the one with this id.
-	After string
-	// Uncollected leaves out streams whose files were collected or adopted.
-	Uncollected bool
-	Limit       int
+// touch notes activity, which keeps a stream from expiring.
+func (t *tx) touch(stream *Stream) error {
+	return t.exec(`UPDATE lakeload_streams SET updated_at = $2 WHERE id = $1`, stream.ID, readAt(stream))
 }

@@ -9,6 +9,24 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
+// SyncName tells a sync from those of the same name in other lakes that share the store.
+type SyncName struct{ Lake, Name string }
+
+// SyncRun is one run of a sync. Only the latest run of a sync can be one that has not ended.
+type SyncRun struct {
+	ID   string
+	Sync SyncName
+	// Owner holds the run's lease. It must be new for each try to take one.
+	Owner string
+	Ended bool
+	// Detail is the caller's record of the run, which the store does not interpret.
+	Detail []byte
+
+	// LeaseUntil moves with each renewal, and Live says that it lies ahead. The store sets both.
+	LeaseUntil time.Time
+	Live       bool
+}
+
 func (s *sqlStore) ScheduleSync(ctx context.Context, sync SyncName, schedule string, now time.Time) (served time.Time, err error) {
 	err = s.transact(ctx, durable, func(t *tx) error {
 		until, err := t.lockSync(sync)
@@ -21,13 +39,14 @@ func (s *sqlStore) ScheduleSync(ctx context.Context, sync SyncName, schedule str
 			return err
 		}
 		until, err = t.lockSync(sync)
-		served = time.UnixMicro(until).UTC()
+		served = fromMicros(until)
 		return err
 	})
 	return served, err
 }
 
-// lockSync first gives the lake the sync of that name, with its runs, if it has no lake yet.
+// lockSync locks a sync's row, and creates it if it is missing. A sync of that name that was stored without a lake
+// moves to this lake first, with its runs.
 func (t *tx) lockSync(sync SyncName) (servedUntil int64, err error) {
 	for _, statement := range []string{
 		`UPDATE lakeload_syncs SET lake = $1 WHERE lake = '' AND name = $2`,
@@ -137,6 +156,6 @@ func (t *tx) selectSyncRuns() string {
 func scanSyncRun(row *sql.Rows) (run SyncRun, err error) {
 	var until, now int64
 	err = row.Scan(&run.ID, &run.Sync.Lake, &run.Sync.Name, &run.Owner, &run.Ended, &run.Detail, &until, &now)
-	run.LeaseUntil, run.Live = time.UnixMicro(until).UTC(), !run.Ended && until > now
+	run.LeaseUntil, run.Live = fromMicros(until), !run.Ended && until > now
 	return run, err
 }

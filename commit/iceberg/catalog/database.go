@@ -194,7 +194,7 @@ func openPostgres(config Config) (*database, error) {
 			return lostRace || !writes && pgclient.Transient(err) && !errors.Is(err, context.DeadlineExceeded)
 		},
 		tries:        5,
-		missingTable: func(err error) bool { return pgclient.State(err) == "42P01" },
+		missingTable: pgclient.IsMissingTable,
 		explain:      func(err error) *fault.Error { return pgclient.Explain(err, setting, fault.Refused) },
 	}, nil
 }
