@@ -1,6 +1,3 @@
-// Package staging keeps durable objects in a local folder or on S3.
-//
-// It is a part of Lakeload's engine. Jobs that load data use package bulkload.
 package staging
 
 import (

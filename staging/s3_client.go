@@ -51,7 +51,7 @@ func newS3Client(ctx context.Context, options Options) (*s3.Client, error) {
 		if timed, ok := o.HTTPClient.(*awshttp.BuildableClient); ok {
 			o.HTTPClient = timed.WithTimeout(0)
 		}
-		o.Retryer, o.HTTPClient = newRetryer(), impatientClient{o.HTTPClient}
+		o.Retryer, o.HTTPClient = newRetryer(), stallClient{o.HTTPClient}
 		if options.Endpoint != "" {
 			o.BaseEndpoint = &options.Endpoint
 		}
@@ -127,9 +127,9 @@ func tuneTransport(transport *http.Transport) {
 	transport.DialContext = (&net.Dialer{Timeout: dialTimeout}).DialContext
 }
 
-// impatientClient shares the longest silence out between a request's tries.
-type impatientClient struct{ aws.HTTPClient }
+// stallClient shares the longest silence out between a request's tries.
+type stallClient struct{ aws.HTTPClient }
 
-func (c impatientClient) Do(request *http.Request) (*http.Response, error) {
+func (c stallClient) Do(request *http.Request) (*http.Response, error) {
 	return stall.Do(c.HTTPClient.Do, request, stall.Limit(request.Context(), longestSilence)/silentAttempts)
 }

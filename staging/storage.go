@@ -1,3 +1,7 @@
+// Package staging keeps durable objects in a local folder or on S3. Storage is the contract that each of them meets,
+// and New returns one that picks between them by a location's scheme.
+//
+// It is a part of Lakeload's engine. Jobs that load data use package bulkload.
 package staging
 
 import (

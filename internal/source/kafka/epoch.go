@@ -11,8 +11,8 @@ import (
 // noEpoch is what a broker gives where it knows none.
 const noEpoch = -1
 
-// tellsEpochs reports whether the cluster lets a consumer ask where an epoch ends, as Kafka does from 2.3 on.
-func (t *Topic) tellsEpochs(ctx context.Context) (bool, error) {
+// supportsEpochs reports whether the cluster lets a consumer ask where an epoch ends, as Kafka does from 2.3 on.
+func (t *Topic) supportsEpochs(ctx context.Context) (bool, error) {
 	response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, t.client)
 	if err != nil {
 		return false, err

@@ -18,7 +18,7 @@ import (
 // How long a broker may take to find messages. Some give up a read from remote storage when that time is over.
 const firstWait, longestWait = 500 * time.Millisecond, 8 * time.Second
 
-// searchWait is short because a search takes many empty answers, and each lasts as long as it may.
+// searchWait is short because a search gets many empty answers, and the broker holds each back for the whole wait.
 const searchWait = 50 * time.Millisecond
 
 // throttled is the error for an answer that a quota has emptied. It says how long to wait.
@@ -30,20 +30,20 @@ func (throttled) Error() string { return "the broker is enforcing a quota" }
 // storage or has just become the leader, and to pass over the rest of the range would lose it for good.
 func (t *Topic) fetch(ctx context.Context, r topic.Range, size int32) (answer *kmsg.FetchResponseTopicPartition, err error) {
 	wait := firstWait
-	err = t.despiteQuota(ctx, r.Partition, func(ctx context.Context, from leader) (err error) {
-		if answer, err = t.ask(ctx, from, r, size, wait); err != nil || len(answer.RecordBatches) > 0 {
+	err = t.withThrottling(ctx, r.Partition, func(ctx context.Context, from leader) (err error) {
+		if answer, err = t.fetchOnce(ctx, from, r, size, wait); err != nil || len(answer.RecordBatches) > 0 {
 			return err
 		}
 		wait = min(2*wait, longestWait)
-		return nothingAt(r)
+		return emptyFetch(r)
 	})
 	return answer, err
 }
 
-// nothingAt is the error for an empty answer where there should be messages.
-type nothingAt topic.Range
+// emptyFetch is the error for an empty answer where there should be messages.
+type emptyFetch topic.Range
 
-func (r nothingAt) Error() string {
+func (r emptyFetch) Error() string {
 	return fmt.Sprintf("partition %d gives nothing at offset %d, though it reached to %d", r.Partition, r.From, r.To)
 }
 
@@ -74,21 +74,21 @@ func (t *Topic) ReadableEnd(ctx context.Context, r topic.Range) (int64, error) {
 
 // hasBatchFrom counts a gap as a batch, since a read can get past that too.
 func (t *Topic) hasBatchFrom(ctx context.Context, r topic.Range, wait time.Duration) (found bool, err error) {
-	err = t.despiteQuota(ctx, r.Partition, func(ctx context.Context, from leader) error {
-		answer, err := t.ask(ctx, from, r, 1, wait)
+	err = t.withThrottling(ctx, r.Partition, func(ctx context.Context, from leader) error {
+		answer, err := t.fetchOnce(ctx, from, r, 1, wait)
 		if found = isA[topic.Gap](err) || err == nil && len(answer.RecordBatches) > 0; found {
 			return nil
 		}
 		if err == nil && answer.LastStableOffset < r.To {
-			return nothingAt(r)
+			return emptyFetch(r)
 		}
 		return err
 	})
 	return found, err
 }
 
-// despiteQuota is withLeader for a request that a quota may hold up for any length of time.
-func (t *Topic) despiteQuota(ctx context.Context, partition int32, request func(context.Context, leader) error) error {
+// withThrottling is withLeader for a request that a quota may hold up for any length of time.
+func (t *Topic) withThrottling(ctx context.Context, partition int32, request func(context.Context, leader) error) error {
 	asked := func(err error) time.Duration {
 		pause, _ := errors.AsType[throttled](err)
 		return time.Duration(pause)
@@ -96,12 +96,12 @@ func (t *Topic) despiteQuota(ctx context.Context, partition int32, request func(
 	return retry.Policy{RetryAfter: asked}.Do(ctx, func() error { return t.withLeader(ctx, partition, request) }, isA[throttled])
 }
 
-// ask sends one fetch request.
-func (t *Topic) ask(ctx context.Context, from leader, r topic.Range, size int32, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
+// fetchOnce sends one fetch request.
+func (t *Topic) fetchOnce(ctx context.Context, from leader, r topic.Range, size int32, wait time.Duration) (*kmsg.FetchResponseTopicPartition, error) {
 	t.mu.Lock()
 	id := t.id
 	t.mu.Unlock()
-	// The partition's limit is the only one: an answer that kfake cuts at the request's lacks its aborted transactions.
+	// Only the partition gets a size limit. An answer that kfake cuts at the request's limit lacks its aborted transactions.
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = r.Partition, r.From, size
 	request := kmsg.NewPtrFetchRequest()

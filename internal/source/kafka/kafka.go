@@ -129,7 +129,7 @@ func (t *Topic) Describe(ctx context.Context) (state topic.State, err error) {
 		if err != nil {
 			return err
 		}
-		hasEpochs, err := t.tellsEpochs(ctx)
+		hasEpochs, err := t.supportsEpochs(ctx)
 		if err != nil {
 			return err
 		}
@@ -145,7 +145,7 @@ func (t *Topic) Describe(ctx context.Context) (state topic.State, err error) {
 	if err != nil {
 		return state, err
 	}
-	policy, retention := t.cleanup(ctx)
+	policy, retention := t.cleanupPolicy(ctx)
 	state.MayCompact, state.TombstoneRetention = policy != "delete", retention
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -238,9 +238,9 @@ func (t *Topic) listOffsets(ctx context.Context, broker int32, wanted []kmsg.Lis
 	return response.Topics[0].Partitions, nil
 }
 
-// cleanup returns the topic's policy and how long it keeps tombstones. They are empty and negative if the broker does not
+// cleanupPolicy returns the topic's policy and how long it keeps tombstones. They are empty and negative if the broker does not
 // tell, as when the user may only read. Then every hole counts as a loss.
-func (t *Topic) cleanup(ctx context.Context) (policy string, retention time.Duration) {
+func (t *Topic) cleanupPolicy(ctx context.Context) (policy string, retention time.Duration) {
 	const policyName, retentionName = "cleanup.policy", "delete.retention.ms"
 	ctx, cancel := context.WithTimeout(ctx, t.surveyPatience)
 	defer cancel()

@@ -40,8 +40,8 @@ func (p *parser) parse(answer *kmsg.FetchResponseTopicPartition, from int64) (kg
 	return parsed, next
 }
 
-// appetite returns how many bytes, up to most, fit in the budget if they grow as those of the latest answer did.
-func (p *parser) appetite(most int32) int32 {
+// fetchSize returns how many bytes, up to most, fit in the budget if they grow as those of the latest answer did.
+func (p *parser) fetchSize(most int32) int32 {
 	if p.packed == 0 {
 		return most
 	}

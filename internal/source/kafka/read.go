@@ -71,7 +71,7 @@ func (t *Topic) Read(ctx context.Context, r topic.Range, emit func([]topic.Messa
 func (t *Topic) ReadWithHoles(ctx context.Context, r topic.Range, onHole func(topic.Gap) error, emit func([]topic.Message) error) error {
 	parser := t.newParser()
 	for r.From < r.To {
-		answer, err := t.fetch(ctx, r, parser.appetite(t.fetchBytes))
+		answer, err := t.fetch(ctx, r, parser.fetchSize(t.fetchBytes))
 		if err != nil {
 			return err
 		}

@@ -47,7 +47,7 @@ func (t *Topic) retry(ctx context.Context, patience time.Duration, attempt func(
 	return err
 }
 
-// explain also says whether trying again is useless.
+// explain turns a client's error into one for users, and says whether trying again is useless.
 func (t *Topic) explain(err error) (explained error, final bool) {
 	if isA[*fault.Error](err) || isA[topic.Gap](err) || isA[throttled](err) {
 		return err, true
@@ -69,7 +69,7 @@ func (t *Topic) explain(err error) (explained error, final bool) {
 		return at(fault.Denied, "%w", err).WithHint("for a private authority, name its certificate in KAFKA_CA_FILE"), true
 	case isA[tls.RecordHeaderError](err):
 		return at(fault.Unavailable, "the broker does not speak TLS").WithHint("leave tls=true out, or use its TLS port"), true
-	case isA[nothingAt](err):
+	case isA[emptyFetch](err):
 		return at(fault.Unavailable, "%w", err).WithHint("run the load again; a compacted topic needs the right to DescribeConfigs"), false
 	case isRefusal:
 		return at(fault.Unavailable, "%w", err), !refusal.Retriable

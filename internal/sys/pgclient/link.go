@@ -14,8 +14,8 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/stall"
 )
 
-// longestDoubt bounds a silence of which the server cannot say whether it is work.
-const longestDoubt = time.Hour
+// maxUnexplainedSilence bounds a silence during which the server cannot say whether the backend is working.
+const maxUnexplainedSilence = time.Hour
 
 // link is a connection that fails when it goes silent.
 //
@@ -128,7 +128,7 @@ func (l *link) watch(config *pgconn.Config) {
 		case l.moves.Load() != moves:
 		case seen.state == working:
 			worked, pause = time.Now(), min(max(quiet, time.Since(since)/4), 6*quiet)
-		case seen.state == unanswered, seen.state == stuck && before != nil && *before == seen, time.Since(worked) > longestDoubt:
+		case seen.state == unanswered, seen.state == stuck && before != nil && *before == seen, time.Since(worked) > maxUnexplainedSilence:
 			l.silence.Store(&stall.Error{For: time.Since(worked)})
 			if seen.state == stuck {
 				l.backend.Load().end(l.closed, config, l.RemoteAddr())

@@ -36,11 +36,11 @@ func OpenDB(config *pgx.ConnConfig) *sql.DB {
 	return db
 }
 
-// Release gives a connection back to its pool, or to the server while this process waits for another.
-// Else loads that each keep one in use for a heartbeat could fill the server, and wait for each other for ever.
+// Release returns a connection to its pool, but closes it if this process is waiting for room on a server. Otherwise
+// loads that each keep one busy with heartbeats could fill the server, and wait for each other for ever.
 func Release(conn *sql.Conn) {
 	if starving.Load() > 0 {
-		_ = conn.Raw(func(inner any) error { // The error is the way to have it dropped.
+		_ = conn.Raw(func(inner any) error { // ErrBadConn makes the pool close it.
 			if _, isPostgres := inner.(*stdlib.Conn); isPostgres {
 				return driver.ErrBadConn
 			}
@@ -102,6 +102,6 @@ func isFull(err error) bool {
 	return errors.Is(err, errCrowded) || connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
 }
 
-// HasRoom is SQL for whether half of the server's connections are free. One that is merely wanted is taken only then,
-// since loads that filled the server with those would each wait for one that they need.
+// HasRoom is SQL for whether half of the server's connections are free. A load opens an optional connection only then,
+// since a server full of those would leave no room for the connections that the loads need.
 const HasRoom = `(SELECT 2 * sum(numbackends) < current_setting('max_connections')::int FROM pg_stat_database)`

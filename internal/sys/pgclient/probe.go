@@ -14,9 +14,9 @@ import (
 // backend is the server's end of a link.
 type backend struct {
 	pid string
-	// server tells apart the servers that a balancer has behind one address. met is its time when the link was new,
-	// and tells the backend from a later one with its pid. Both are empty until the first answer.
-	server, met string
+	// server tells apart the servers behind one address. connectedAt is the server's time when the link was made, which
+	// tells this backend from a later one with the same pid. Both are empty until the first answer.
+	server, connectedAt string
 	// pooled says that a pooler lends the link any backend for a transaction, or has it queue for one.
 	pooled bool
 }
@@ -38,7 +38,7 @@ func identify(ctx context.Context, conn *pgconn.PgConn) (*backend, error) {
 	b := newBackend(conn)
 	row, err := queryRow(ctx, conn, `SELECT pg_backend_pid(), `+serverName+`, extract(epoch FROM now())`)
 	if err == nil {
-		b.pooled, b.server, b.met = row[0] != b.pid, row[1], row[2]
+		b.pooled, b.server, b.connectedAt = row[0] != b.pid, row[1], row[2]
 	}
 	return b, err
 }
@@ -67,10 +67,10 @@ func (b *backend) rows() (condition string, args []string) {
 	case b.pooled:
 		return `usename = session_user AND datname = current_database() AND application_name = current_setting('application_name')
 			AND state = 'active' AND query_start < now() - interval '1 second'`, nil
-	case b.met == "":
+	case b.connectedAt == "":
 		return `pid = $1`, []string{b.pid}
 	default:
-		return `pid = $1 AND (extract(epoch FROM backend_start) <= $2) IS NOT FALSE`, []string{b.pid, b.met}
+		return `pid = $1 AND (extract(epoch FROM backend_start) <= $2) IS NOT FALSE`, []string{b.pid, b.connectedAt}
 	}
 }
 
@@ -98,9 +98,9 @@ func (b *backend) probe(ctx context.Context, config *pgconn.Config, at net.Addr)
 	}
 }
 
-// end has the server drop a backend that would else keep its locks for as long as a proxy keeps its connection.
+// end terminates the backend, which would otherwise hold its locks for as long as a proxy holds its connection.
 func (b *backend) end(ctx context.Context, config *pgconn.Config, at net.Addr) {
-	if !b.pooled && b.met != "" {
+	if !b.pooled && b.connectedAt != "" {
 		_, _ = b.ask(ctx, config, at, func(_ *pgconn.PgConn, condition string) string { // The link is cut either way.
 			return `SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE usename = session_user AND ` + condition
 		})

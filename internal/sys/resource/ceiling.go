@@ -18,7 +18,7 @@ type Ceiling struct {
 	copies float64
 }
 
-// Ceiling is for something of which there are so many copies at once.
+// Ceiling returns the ceiling for a value that is held in so many copies at once.
 func (l *Limits) Ceiling(copies float64) Ceiling {
 	return Ceiling{memory: max(cmp.Or(l.whole, l.Memory), MinMemory), copies: copies}
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Extend adds to a command those of the pairs of a flag and its value whose flag it lacks.
+// Extend adds flags to a command, unless it has them already. pairs alternates flags and their values.
 func Extend(command string, pairs []string) string {
 	for pair := range slices.Chunk(pairs, 2) {
 		if command != "" && !strings.Contains(command, " "+pair[0]+" ") {
@@ -16,7 +16,7 @@ func Extend(command string, pairs []string) string {
 	return command
 }
 
-// offered finds the commands about a lake in a hint, which has each between backticks or else at its end.
+// offered matches a hint's commands that act on a lake. Each stands between backticks, or at the hint's end.
 var offered = regexp.MustCompile("`loader (?:stream|table|checkpoint|sync|gc)[^`]*`|loader (?:stream|table|checkpoint|sync|gc)(?:'[^']*'|[^`';,])*$")
 
 // ExtendAll is Extend for each command that a hint offers.

@@ -36,7 +36,7 @@ const shortestLimit = 10 * time.Second
 
 type limitKey struct{}
 
-// Within returns a context in which no silence is borne for longer than the limit. Zero sets none.
+// Within returns a context in which a wait on a silent link ends at the limit. Zero sets none.
 func Within(ctx context.Context, limit time.Duration) context.Context {
 	if limit == 0 {
 		return ctx
@@ -44,7 +44,7 @@ func Within(ctx context.Context, limit time.Duration) context.Context {
 	return context.WithValue(ctx, limitKey{}, max(limit, shortestLimit))
 }
 
-// Limit is how long to bear a silence: the usual time, or less under Within.
+// Limit is how long to wait on a silent link: the usual time, or less under Within.
 func Limit(ctx context.Context, usual time.Duration) time.Duration {
 	if limit, ok := ctx.Value(limitKey{}).(time.Duration); ok {
 		return min(limit, usual)
@@ -61,7 +61,7 @@ func (t transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return Do(t.Transport.RoundTrip, request, Limit(request.Context(), t.usual))
 }
 
-// Client returns a client that bears a silence so long, or less under Within. It follows no redirect, which could
+// Client returns a client that waits so long on a silent link, or less under Within. It follows no redirect, which could
 // send a commit twice, or a secret to another host.
 func Client(usual time.Duration) *http.Client {
 	const connectTimeout = 10 * time.Second
