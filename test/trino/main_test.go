@@ -104,7 +104,7 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 	ctx := s.t.Context()
 	for i, batch := range batches {
 		w := testkit.Must(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
-		testkit.Check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
+		testkit.Check(s.t, w.Write(ctx, func(slot *writer.Slot) error { return slot.Write(ctx, batch) }))
 		testkit.Check(s.t, w.Finish(ctx))
 	}
 }
@@ -165,13 +165,9 @@ func withOrders(t *testing.T, changes ...func(*engine.Config)) *site {
 	return s
 }
 
-func (s *site) scan() (lines []string) {
+func (s *site) scan() []string {
 	s.t.Helper()
-	testkit.Check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		lines = append(lines, randomrows.Lines(batch)...)
-		return nil
-	}))
-	return randomrows.Sorted(lines)
+	return randomrows.Scan(s.t, s, s.table, "", randomrows.Lines)
 }
 
 func (s *site) python() pyiceberg.Catalog {
