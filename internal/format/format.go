@@ -27,8 +27,8 @@ type Format interface {
 	// Discover is source.Source's, for all of the load's files of this format.
 	Discover(ctx context.Context, files []File, request source.Request) ([]schema.Input, error)
 	// Read hands over the rows of some of those files in order, one batch at a time, with the position in files of the
-	// one file that the batch is from. columns are the request's Merge of what Discover returned, after Settle, perhaps
-	// with more at the end. Files that declare their types can be read into any columns.
+	// one file that the batch is from. Typed files are read into any columns. Text needs those that the request's Merge
+	// makes of what Discover returned, perhaps with more at the end.
 	// It uses every worker, also when the files are small.
 	Read(ctx context.Context, files []File, columns schema.Schema, emit func(file int, batch *rows.Batch) error) error
 }

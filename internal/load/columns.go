@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
@@ -63,8 +62,7 @@ func cutLast(pair string) (before, after string, found bool) {
 	return pair[:at], pair[at+1:], true
 }
 
-// request asks a source for the known columns and, if grow, for its own. A marker that is not among the known ones is
-// read as a column of whatever type it has, and is never stored.
+// request maps the input onto the known columns. A marker that is not among them is transient.
 func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (source.Request, error) {
 	request := source.Request{Known: known, Grow: grow, Mapping: schema.Mapping{Naming: r.naming, Types: r.types}, TruncateNanos: truncateNanos}
 	if r.marker == "" {
@@ -97,65 +95,4 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		}
 	}
 	return nil
-}
-
-// projection turns a source's batches into a stream's.
-type projection struct {
-	// from has, for each of the stream's columns, its position among the source's, or -1.
-	from []int
-	// marker is the position of the --delete-when column, or -1. deleting tests one of its values.
-	marker     int
-	markerName string
-	deleting   func(value []byte) bool
-	// renames may be nil.
-	renames *renameWatch
-}
-
-func (r columnRules) project(discovered, stream schema.Schema) (projection, error) {
-	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker}
-	positions := make(map[string]int, len(discovered))
-	for i, field := range discovered {
-		positions[field.Name] = i + 1
-	}
-	for i, field := range stream {
-		p.from[i] = positions[field.Name] - 1
-	}
-	if r.marker == "" {
-		return p, nil
-	}
-	var err error
-	if p.marker, err = r.naming.Matcher(discovered).Find(r.marker); err != nil {
-		return p, err
-	}
-	p.deleting, err = r.markerTest(discovered[p.marker].Type)
-	return p, err
-}
-
-func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
-	p.renames.see(in)
-	out := *in
-	out.Columns = make([]*rows.Column, len(p.from))
-	for i, from := range p.from {
-		if from >= 0 {
-			out.Columns[i] = in.Columns[from]
-		}
-	}
-	if p.marker < 0 {
-		return &out, nil
-	}
-	marker := in.Columns[p.marker]
-	if marker == nil {
-		if in.Marks != nil {
-			return &out, nil
-		}
-		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName)
-	}
-	out.Marks = make([]rows.Mark, in.Len)
-	copy(out.Marks, in.Marks)
-	for row, mark := range out.Marks {
-		if mark == rows.Put && !marker.IsNull(row) && p.deleting(marker.Bytes(row)) {
-			out.Marks[row] = rows.Delete
-		}
-	}
-	return &out, nil
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// markerTest returns the test of --delete-when for the stored bytes of a value. A marker's type is guessed from the
-// other values of the input, so a value that deletes in a column of numbers or booleans must in a column of strings too.
+// markerTest returns the test of --delete-when for the stored bytes of a value. The marker's type may be a guess
+// from the other rows, so a value must delete its row whether the column became a number, a boolean or a string.
 func (r columnRules) markerTest(t schema.Type) (func(value []byte) bool, error) {
 	wanted := strings.TrimSpace(r.markerValue)
 	switch {

@@ -16,18 +16,18 @@ type renameWatch struct {
 	renames map[string]string
 
 	mu sync.Mutex
-	// unfed has, by old name, the position of each renamed column that no batch has had yet.
-	unfed       map[string]int
+	// unseen has, by old name, the position of each renamed column that no batch has had yet.
+	unseen      map[string]int
 	unreadSlots int
 	sawRows     bool
 }
 
 func watchRenames(naming schema.Naming, discovered schema.Schema, slots int) *renameWatch {
-	w := &renameWatch{renames: naming.Renames, unfed: map[string]int{}, unreadSlots: slots}
+	w := &renameWatch{renames: naming.Renames, unseen: map[string]int{}, unreadSlots: slots}
 	matcher := naming.Matcher(discovered)
 	for from := range naming.Renames {
 		if index, _ := matcher.Find(from); index >= 0 {
-			w.unfed[from] = index
+			w.unseen[from] = index
 		}
 	}
 	return w
@@ -40,20 +40,20 @@ func (w *renameWatch) see(batch *rows.Batch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.sawRows = w.sawRows || batch.Len > 0
-	maps.DeleteFunc(w.unfed, func(_ string, index int) bool { return batch.Columns[index] != nil })
+	maps.DeleteFunc(w.unseen, func(_ string, index int) bool { return batch.Columns[index] != nil })
 }
 
-// slotRead gives the verdict with the last slot. A resumed load does not read them all, and gets none.
+// slotRead reports an unused rename once every slot is read, which in a resumed load never happens.
 func (w *renameWatch) slotRead() error {
 	if w == nil {
 		return nil
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.unreadSlots--; w.unreadSlots > 0 || len(w.unfed) == 0 || !w.sawRows {
+	if w.unreadSlots--; w.unreadSlots > 0 || len(w.unseen) == 0 || !w.sawRows {
 		return nil
 	}
-	from := slices.Min(slices.Collect(maps.Keys(w.unfed)))
+	from := slices.Min(slices.Collect(maps.Keys(w.unseen)))
 	return errRenameUnused(from, w.renames[from])
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// survey is what Discover found out.
-type survey struct {
+// discovery is what Discover found out.
+type discovery struct {
 	detector
 	request source.Request
 	whole   bool
@@ -49,8 +49,8 @@ func (b *binding) pathOf(field int) string {
 	return b.findings[field].Column.Path
 }
 
-func (f *Format) newSurvey(request source.Request) *survey {
-	s := &survey{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
+func (f *Format) newDiscovery(request source.Request) *discovery {
+	s := &discovery{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
 	s.detector = detector{options: f.options, rules: f.rules.For(request)}
 	if len(s.fields) > 0 {
 		s.known = request.Naming.Matcher(request.Expected())
@@ -61,7 +61,7 @@ func (f *Format) newSurvey(request source.Request) *survey {
 
 // namesOf returns the names of a layout's fields that are not spare. Without a header, they are the table's if the
 // number is right and nothing says otherwise.
-func (s *survey) namesOf(config *blocks.Config, l *layout) []string {
+func (s *discovery) namesOf(config *blocks.Config, l *layout) []string {
 	known := s.request.Expected()
 	if s.options.NoHeader && len(known) == len(l.names) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
 		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
@@ -71,7 +71,7 @@ func (s *survey) namesOf(config *blocks.Config, l *layout) []string {
 }
 
 // bind adds the columns that a layout brings.
-func (s *survey) bind(config *blocks.Config, l *layout) (*binding, error) {
+func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	names := s.namesOf(config, l)
 	input := make(schema.Schema, len(names))
 	for i, name := range names {
@@ -102,7 +102,7 @@ func (s *survey) bind(config *blocks.Config, l *layout) (*binding, error) {
 	return b, nil
 }
 
-func (s *survey) explain(err error) error {
+func (s *discovery) explain(err error) error {
 	if s.options.NoHeader && errors.Is(err, fault.SchemaMismatch) {
 		return fault.From(err).WithHint("without a header, the file needs a field for each of the table's %d columns, or --rename column_1=NAME for each field",
 			len(s.request.Expected()))
@@ -122,7 +122,7 @@ func (b *binding) attach(findings map[int]*guess.Finding) {
 	}
 }
 
-func (s *survey) groupOf(delimiter byte) *group {
+func (s *discovery) groupOf(delimiter byte) *group {
 	for _, g := range s.groups {
 		if g.delimiter == delimiter {
 			return g
@@ -132,7 +132,7 @@ func (s *survey) groupOf(delimiter byte) *group {
 	return s.groups[len(s.groups)-1]
 }
 
-func (s *survey) findingsOf(position int) []*guess.Finding {
+func (s *discovery) findingsOf(position int) []*guess.Finding {
 	var findings []*guess.Finding
 	for _, g := range s.groups {
 		if finding := g.findings[position]; finding != nil {
@@ -142,7 +142,7 @@ func (s *survey) findingsOf(position int) []*guess.Finding {
 	return findings
 }
 
-func (s *survey) conclude() (sure bool, err error) {
+func (s *discovery) conclude() (sure bool, err error) {
 	for _, g := range s.groups {
 		guess.Settle(s.rules, slices.Collect(maps.Values(g.findings)), g.delimiter == ';')
 	}
@@ -161,7 +161,7 @@ func (s *survey) conclude() (sure bool, err error) {
 }
 
 // bindLate binds a layout that Discover did not meet, if it brings nothing new.
-func (s *survey) bindLate(config *blocks.Config, l *layout) (*binding, error) {
+func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error) {
 	b, names := &binding{layout: l, config: config}, s.namesOf(config, l)
 	var err error
 	if b.present, err = s.request.Naming.Matcher(s.fields).MatchAll(names); err != nil && (s.whole || !s.request.Grow) {

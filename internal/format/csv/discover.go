@@ -24,11 +24,11 @@ type Options struct {
 
 // Format is the format.Format for CSV.
 type Format struct {
-	options  Options
-	rules    guess.Rules
-	config   blocks.Config
-	scanners sync.Pool
-	survey   *survey
+	options   Options
+	rules     guess.Rules
+	config    blocks.Config
+	scanners  sync.Pool
+	discovery *discovery
 }
 
 // New returns the format for one load.
@@ -44,9 +44,9 @@ type blockEvidence struct {
 
 // Discover implements format.Format.
 func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) ([]schema.Input, error) {
-	var s *survey
+	var s *discovery
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[blockEvidence] {
-		s = f.newSurvey(request)
+		s = f.newDiscovery(request)
 		return f.examine(s)
 	}, func(whole bool) (bool, error) {
 		s.whole = whole
@@ -55,7 +55,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 	if err != nil {
 		return nil, err
 	}
-	f.survey = s
+	f.discovery = s
 	input := schema.Input{Guessed: true}
 	for position, column := range s.columns {
 		if column != nil {
@@ -70,7 +70,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 	return []schema.Input{input}, nil
 }
 
-func (f *Format) examine(s *survey) blocks.Walk[blockEvidence] {
+func (f *Format) examine(s *discovery) blocks.Walk[blockEvidence] {
 	begin := func(reader *blocks.Reader) (job blocks.Job[blockEvidence], err error) {
 		l, err := s.readLayout(&f.config, reader)
 		if l == nil {

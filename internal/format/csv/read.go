@@ -16,7 +16,7 @@ import (
 
 // Read implements format.Format.
 func (f *Format) Read(ctx context.Context, files []format.File, columns schema.Schema, emit func(int, *rows.Batch) error) error {
-	s := f.survey
+	s := f.discovery
 	if s == nil || len(columns) < len(s.fields) {
 		return errors.New("the columns to read are not those that were discovered")
 	}
@@ -40,7 +40,7 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 	}, emit)
 }
 
-func (f *Format) filler(s *survey, b *binding, columns schema.Schema) blocks.Filler {
+func (f *Format) filler(s *discovery, b *binding, columns schema.Schema) blocks.Filler {
 	p := &parser{rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names))}
 	for i, finding := range b.findings {
 		if finding != nil {

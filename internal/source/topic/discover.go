@@ -20,11 +20,11 @@ func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema
 		return nil, err
 	}
 	ranges := slices.Concat(s.detail.Slots...)
-	layout, first, err := s.survey(ctx, format, request, ranges)
+	layout, first, err := s.inspect(ctx, format, request, ranges)
 	if err == nil && request.NoColumns(layout.Inputs) && first == nil && !s.options.fromEarliest() {
 		// The table must be made now, to hold the checkpoint, and the messages that are skipped can lend it columns.
 		if ranges, err = s.latest(ctx); err == nil {
-			layout, _, err = s.survey(ctx, format, request, ranges)
+			layout, _, err = s.inspect(ctx, format, request, ranges)
 		}
 	}
 	if err != nil {
@@ -56,14 +56,14 @@ func (s *Source) format() (Format, error) {
 	}
 }
 
-// sighting is a message and where it is from.
-type sighting struct {
+// placedMessage is a message and where it is from.
+type placedMessage struct {
 	partition int32
 	message   Message
 }
 
-// survey shows the format a sample of the ranges, or all of them if it must. It also returns the first message shown.
-func (s *Source) survey(ctx context.Context, format Format, request source.Request, ranges []Range) (layout Layout, first *sighting, err error) {
+// inspect shows the format a sample of the ranges, or all of them if it must. It also returns the first message shown.
+func (s *Source) inspect(ctx context.Context, format Format, request source.Request, ranges []Range) (layout Layout, first *placedMessage, err error) {
 	shown := ranges
 	if !request.Whole {
 		shown, request.Whole = sampleOf(ranges)
@@ -71,14 +71,14 @@ func (s *Source) survey(ctx context.Context, format Format, request source.Reque
 	layout, err = format.Discover(ctx, request, func(visit func(*Message) error) error {
 		return s.scan(ctx, shown, func(partition int32, message *Message) error {
 			if first == nil {
-				first = &sighting{partition, *message}
+				first = &placedMessage{partition, *message}
 			}
 			return visit(message)
 		})
 	})
 	if !request.Whole && (errors.Is(err, source.ErrGuessWrong) || errors.Is(err, fault.Ambiguous) || err == nil && request.NoColumns(layout.Inputs)) {
 		request.Whole = true
-		return s.survey(ctx, format, request, ranges)
+		return s.inspect(ctx, format, request, ranges)
 	}
 	return layout, first, err
 }
@@ -130,7 +130,7 @@ func (s *Source) latest(ctx context.Context) (ranges []Range, err error) {
 }
 
 // explainNoColumns reports why the first message is a bad row, which says more than that no message gave a column.
-func (s *Source) explainNoColumns(ctx context.Context, layout Layout, first *sighting) error {
+func (s *Source) explainNoColumns(ctx context.Context, layout Layout, first *placedMessage) error {
 	if first == nil && s.options.fromEarliest() {
 		return source.ErrNoRows
 	}

@@ -5,7 +5,7 @@ import "bytes"
 // Quoting is how a CSV field is written.
 type Quoting uint8
 
-// The ways.
+// The kinds of quoting.
 const (
 	Bare Quoting = iota
 	Quoted

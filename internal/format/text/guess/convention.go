@@ -19,14 +19,14 @@ type Finding struct {
 	order spelling.Order
 	// markHolds says that more numbers with this mark cannot change anything.
 	markHolds bool
-	doubt     error
+	ambiguity error
 	shape     shape
 	concluded schema.Type
 }
 
 // Settle decides the decimal mark and the date order of each column of one group. A column's own values decide;
 // where all of those have two readings, the other columns do. Semicolons separate fields where commas are
-// decimal marks, so in such files 1.234 is in doubt too.
+// decimal marks, so in such files 1.234 is ambiguous too.
 func Settle(rules *Rules, group []*Finding, semicolons bool) {
 	var shown signs
 	for _, f := range group {
@@ -35,7 +35,7 @@ func Settle(rules *Rules, group []*Finding, semicolons bool) {
 		}
 	}
 	for _, f := range group {
-		f.Tentative, f.doubt, f.mark, f.order = false, nil, rules.Mark, rules.Dates.Order
+		f.Tentative, f.ambiguity, f.mark, f.order = false, nil, rules.Mark, rules.Dates.Order
 		f.markHolds = rules.Mark != 0
 		if f.mark == 0 {
 			f.settleMark(shown, semicolons)
@@ -72,16 +72,16 @@ func (f *Finding) settleMark(group signs, semicolons bool) {
 		f.markHolds = true
 	case own&sureMarks == sureComma:
 		f.mark, f.markHolds = spelling.Comma, true
-	case own&(sureMarks|doubtfulComma) == 0 && pointsUsual:
+	case own&(sureMarks|ambiguousComma) == 0 && pointsUsual:
 		f.markHolds = true
-	case own&doubtfulMarks == 0:
+	case own&ambiguousMarks == 0:
 		f.Tentative = own&sureMarks != 0
-	case group&sureMarks == surePoint, own&(sureMarks|doubtfulComma) == 0 && !semicolons && group&surePoint != 0:
+	case group&sureMarks == surePoint, own&(sureMarks|ambiguousComma) == 0 && !semicolons && group&surePoint != 0:
 		f.Tentative = true
-	case group&sureMarks == sureComma && (semicolons || own&doubtfulPoint == 0):
+	case group&sureMarks == sureComma && (semicolons || own&ambiguousPoint == 0):
 		f.mark, f.Tentative = spelling.Comma, true
 	default:
-		f.doubt = fault.New(fault.Ambiguous, "in column %q, %s could have a decimal mark or a thousands separator", f.Column.Path, f.Evidence.doubt.quoted).
+		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, %s could have a decimal mark or a thousands separator", f.Column.Path, f.Evidence.ambiguity.quoted).
 			At(f.Place).WithHint("pass --decimal-comma if the comma is the decimal mark, or --decimal-comma=false if the point is")
 	}
 }
@@ -89,7 +89,7 @@ func (f *Finding) settleMark(group signs, semicolons bool) {
 func (f *Finding) settleOrder(group signs) {
 	const hint = "say which with --date-format DD/MM/YYYY or --date-format MM/DD/YYYY"
 	sure := f.Evidence.signs & sureOrders
-	if sure == 0 && f.Evidence.signs&doubtfulOrder != 0 {
+	if sure == 0 && f.Evidence.signs&ambiguousOrder != 0 {
 		sure, f.Tentative = group&sureOrders, true
 	}
 	switch {
@@ -98,9 +98,9 @@ func (f *Finding) settleOrder(group signs) {
 	case sure == sureMonthFirst:
 		f.order = spelling.MonthFirst
 	case f.Evidence.signs&sureOrders != 0:
-		f.doubt = fault.New(fault.Ambiguous, "in column %q, some dates have the day first and some the month", f.Column.Path).At(f.Place).WithHint(hint)
-	case f.Evidence.signs&doubtfulOrder != 0:
-		f.doubt = fault.New(fault.Ambiguous, "in column %q, %s could have the day or the month first", f.Column.Path, f.Evidence.doubt.quoted).
+		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, some dates have the day first and some the month", f.Column.Path).At(f.Place).WithHint(hint)
+	case f.Evidence.signs&ambiguousOrder != 0:
+		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, %s could have the day or the month first", f.Column.Path, f.Evidence.ambiguity.quoted).
 			At(f.Place).WithHint(hint)
 	}
 }
@@ -109,11 +109,11 @@ func (f *Finding) spellingNote() string {
 	switch shown := f.Evidence.signs; {
 	case f.concluded.Kind == schema.String:
 		return ""
-	case f.mark == spelling.Comma && shown&(sureMarks|doubtfulMarks) != 0:
+	case f.mark == spelling.Comma && shown&(sureMarks|ambiguousMarks) != 0:
 		return "is read with decimal commas: 1.234,5 is 1234.5"
-	case shown&(grouped|doubtfulComma) != 0:
+	case shown&(grouped|ambiguousComma) != 0:
 		return "is read with thousands separators: 1,234.5 and 1 234.5 are 1234.5"
-	case shown&(sureOrders|doubtfulOrder) == 0:
+	case shown&(sureOrders|ambiguousOrder) == 0:
 		return ""
 	case f.order == spelling.DayFirst:
 		return "has dates that are read with the day first"

@@ -9,7 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 )
 
-// kinds is the set of sorts of value that a column has shown.
+// kinds says which kinds of value a column has had.
 type kinds uint16
 
 const (
@@ -27,22 +27,22 @@ const (
 	moments = sawDate | sawLocalTime | sawOffsetTime
 )
 
-// signs is the set of things that values have shown about their spelling.
+// signs says what the values have shown of their decimal mark and date order.
 type signs uint8
 
 const (
 	surePoint      signs = 1 << iota // 1.5 or 1,234,567
 	sureComma                        // 1,5 or 1.234.567
-	doubtfulPoint                    // 1.234
-	doubtfulComma                    // 1,234
+	ambiguousPoint                   // 1.234
+	ambiguousComma                   // 1,234
 	sureDayFirst                     // 13/04/2026
 	sureMonthFirst                   // 04/13/2026
-	doubtfulOrder                    // 03/04/2026
+	ambiguousOrder                   // 03/04/2026
 	grouped                          // thousands separators, under whichever mark fits
 
-	sureMarks     = surePoint | sureComma
-	doubtfulMarks = doubtfulPoint | doubtfulComma
-	sureOrders    = sureDayFirst | sureMonthFirst
+	sureMarks      = surePoint | sureComma
+	ambiguousMarks = ambiguousPoint | ambiguousComma
+	sureOrders     = sureDayFirst | sureMonthFirst
 )
 
 // Evidence is what some values show of one column.
@@ -53,8 +53,8 @@ type Evidence struct {
 	byPoint, byComma digits
 
 	// The rest serves only messages.
-	values, texts int
-	text, doubt   example
+	values, texts   int
+	text, ambiguity example
 }
 
 // example is a value to quote.
@@ -79,8 +79,8 @@ func (e *Evidence) Join(later *Evidence) {
 	if e.text.quoted == "" {
 		e.text = later.text
 	}
-	if e.doubt.quoted == "" {
-		e.doubt = later.doubt
+	if e.ambiguity.quoted == "" {
+		e.ambiguity = later.ambiguity
 	}
 }
 
@@ -145,7 +145,7 @@ func IsValue(rules *Rules, field []byte) bool {
 	if !slices.ContainsFunc(field, func(b byte) bool { return b-'0' <= 9 }) {
 		return isBoolean(bytes.TrimSpace(field))
 	}
-	e := Evidence{text: unquoted, doubt: unquoted}
+	e := Evidence{text: unquoted, ambiguity: unquoted}
 	e.Observe(rules, &Column{}, field, Field)
 	return e.kinds&^(sawText|sawNonFinite) != 0
 }
@@ -198,8 +198,8 @@ func (e *Evidence) observeOrder(date spelling.Date, text []byte) (scalar.Moment,
 	case monthFits && !dayFits:
 		e.signs |= sureMonthFirst
 	case dayFits && dayFirst != monthFirst:
-		e.signs |= doubtfulOrder
-		e.doubt.keep(text)
+		e.signs |= ambiguousOrder
+		e.ambiguity.keep(text)
 	}
 	return dayFirst, dayFits || monthFits
 }

@@ -79,7 +79,7 @@ func (r *Reading) appendDoubles(c *rows.Column, data []byte, cells []Cell) int {
 		value, ok := 0.0, false
 		if n, end := scalar.ScanPlain(data, int(cell.Start)); end == int(cell.End) && n.Form&^r.forms == 0 {
 			value, ok = n.Double(data[cell.Start:end])
-			ok = ok || !r.picky && !math.IsInf(value, 0)
+			ok = ok || !r.checksNumbers && !math.IsInf(value, 0)
 		}
 		if values[i] = value; !ok && stopAt(c, cells, i) {
 			return i

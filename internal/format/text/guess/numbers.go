@@ -103,11 +103,11 @@ func (e *Evidence) observeRegional(rules *Rules, column *Column, text []byte) bo
 	case !pointFits:
 		shown |= sureComma
 	case bytes.IndexByte(text, '.') >= 0:
-		shown = doubtfulPoint
-		e.doubt.keep(text)
+		shown = ambiguousPoint
+		e.ambiguity.keep(text)
 	case bytes.IndexByte(text, ',') >= 0:
-		shown = doubtfulComma
-		e.doubt.keep(text)
+		shown = ambiguousComma
+		e.ambiguity.keep(text)
 	}
 	return e.addNumber(byPoint, byComma, shown)
 }

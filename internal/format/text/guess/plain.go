@@ -54,7 +54,7 @@ func (r *Reading) AppendNumber(c *rows.Column, n scalar.Number, text []byte) boo
 		return appendDecimal(c, n)
 	case schema.Double:
 		value, faithful := n.Double(text)
-		ok := faithful || !r.picky && !math.IsInf(value, 0)
+		ok := faithful || !r.checksNumbers && !math.IsInf(value, 0)
 		if ok {
 			rows.Append(c, value)
 		}
@@ -80,7 +80,7 @@ func (r *Reading) appendFloat(c *rows.Column, n scalar.Number, text []byte) bool
 	// Rounding twice goes wrong only where the double lies halfway between two floats.
 	const droppedBits, halfway = 1<<29 - 1, 1 << 28
 	value, _ := n.Double(text)
-	if n.Digits > 0 && !isNormalFloat(value) || math.Float64bits(value)&droppedBits == halfway || r.picky && n.Digits > floatDigits {
+	if n.Digits > 0 && !isNormalFloat(value) || math.Float64bits(value)&droppedBits == halfway || r.checksNumbers && n.Digits > floatDigits {
 		return false
 	}
 	rows.Append(c, float32(value))

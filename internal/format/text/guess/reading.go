@@ -18,8 +18,8 @@ type Reading struct {
 	kind schema.Kind
 	// sampled says that the finding rests on a sample, so each value is checked against it.
 	sampled bool
-	// picky says that a number which is not plainly of the type could change the type.
-	picky bool
+	// checksNumbers says that a number which is not plainly of the type could change the type.
+	checksNumbers bool
 	// forms are the ways of writing a number that need no second look.
 	forms  scalar.Form
 	commas bool
@@ -31,7 +31,7 @@ type Reading struct {
 // Reading returns how to read the concluded column into the given type: its own, unless other input has changed it.
 func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
 	r := Reading{kind: into.Kind, sampled: !whole, forms: scalar.Negative, rules: rules, finding: f}
-	r.picky = r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
+	r.checksNumbers = r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
 	if r.sampled && f.concluded.Kind == schema.Unknown {
 		r.kind = schema.Unknown
 	}
@@ -89,7 +89,7 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 			return nil
 		}
 	}
-	shown := Evidence{text: unquoted, doubt: unquoted}
+	shown := Evidence{text: unquoted, ambiguity: unquoted}
 	if r.sampled {
 		if shown.Observe(r.rules, r.finding.Column, text, syntax); r.changedBy(&shown) {
 			return source.ErrGuessWrong
@@ -100,7 +100,7 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 		return nil
 	}
 	// Later values could still make the column a string, or give this one its other reading.
-	if r.IsGuess() || shown.signs&(doubtfulMarks|doubtfulOrder) != 0 && r.finding.Evidence.signs&(sureMarks|sureOrders) == 0 {
+	if r.IsGuess() || shown.signs&(ambiguousMarks|ambiguousOrder) != 0 && r.finding.Evidence.signs&(sureMarks|sureOrders) == 0 {
 		return source.ErrGuessWrong
 	}
 	if refusal, ok := errors.AsType[*scalar.Error](err); ok && refusal.NeedsZone {
@@ -114,12 +114,12 @@ func (r *Reading) changedBy(shown *Evidence) bool {
 	harmless := f.Evidence.signs | grouped
 	switch f.Evidence.signs & (sureMarks | sureOrders) {
 	case surePoint, sureComma:
-		harmless |= doubtfulMarks
+		harmless |= ambiguousMarks
 	case sureDayFirst, sureMonthFirst:
-		harmless |= doubtfulOrder
+		harmless |= ambiguousOrder
 	default:
 		if f.markHolds {
-			harmless |= surePoint | doubtfulPoint
+			harmless |= surePoint | ambiguousPoint
 		}
 	}
 	changed := f.shape.join(shown.shapeBy(f.mark)).typeOf(f.Column)

@@ -83,8 +83,8 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 		finding.Tentative = finding.Tentative || all.provisional()
 	}
 	for _, finding := range findings {
-		if finding.doubt != nil && concluded.Kind != schema.String {
-			return concluded, finding.doubt
+		if finding.ambiguity != nil && concluded.Kind != schema.String {
+			return concluded, finding.ambiguity
 		}
 	}
 	if column.guessed() && concluded.Kind == schema.Timestamptz && all.kinds != sawOffsetTime && rules.Scalar.Zone == nil {
