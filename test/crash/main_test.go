@@ -2,15 +2,15 @@
 
 // Package crash stops a client at every one of its calls to the disk, S3, the state store, the catalog and a PostgreSQL
 // target, and has another client carry on from what is left. Only the disk's memory of what was synced is simulated:
-// the engine, SQLite, the servers and the files are real.
+// the load pipeline, SQLite, the servers and the files are real.
 package crash
 
 import (
 	"flag"
-	"reflect"
 	"runtime/debug"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -21,20 +21,13 @@ var (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(400) // Thousands of short-lived clients.
+	files.SlotSize = 1
 	watchSQLite()
 	services.Main(m)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("%s: got %+v, want %+v", what, got, want)
+func skipUnlessFull(t *testing.T) {
+	if !*full {
+		t.Skip("only with -full")
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/proxy"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -29,11 +30,16 @@ type database struct {
 	address string
 }
 
+func connect(t *testing.T, address string) *database {
+	connection, err := pgx.Connect(t.Context(), address)
+	testkit.Check(t, err)
+	t.Cleanup(func() { _ = connection.Close(context.Background()) })
+	return &database{connection, t, address}
+}
+
+// useDatabase takes a database that the site has to itself.
 func (s *site) useDatabase(address string) *database {
-	connection, err := pgx.Connect(s.t.Context(), address)
-	check(s.t, err)
-	s.t.Cleanup(func() { _ = connection.Close(context.Background()) })
-	d := &database{connection, s.t, address}
+	d := connect(s.t, address)
 	s.memories = append(s.memories, d.remember)
 	return d
 }
@@ -60,7 +66,7 @@ func (d *database) awaitEndOfSessions() {
 	defer cancel()
 	for {
 		var open bool
-		check(d.t, d.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
+		testkit.Check(d.t, d.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_stat_activity
 			WHERE datname = current_database() AND application_name = 'lakeload')`).Scan(&open))
 		if !open {
 			return
@@ -74,19 +80,25 @@ func (d *database) remember() (reset func()) {
 	found, _ := d.Query(d.t.Context(), `SELECT schemaname || '.' || tablename FROM pg_tables
 		WHERE schemaname IN ('public', 'shop', 'lakeload') AND tablename <> 'tables'`)
 	tables, err := pgx.CollectRows(found, pgx.RowTo[string])
-	check(d.t, err)
+	testkit.Check(d.t, err)
 	if len(tables) == 0 {
 		return func() { d.execute("DROP SCHEMA IF EXISTS public, shop, lakeload CASCADE; CREATE SCHEMA public") }
 	}
+	return d.rememberRows(tables...)
+}
+
+// rememberRows takes tables, each with a WHERE clause if only some of its rows are the site's.
+func (d *database) rememberRows(selections ...string) (reset func()) {
 	var script strings.Builder
-	for i, name := range tables {
-		d.execute(fmt.Sprintf("CREATE TEMPORARY TABLE saved_%d AS TABLE %s", i, name))
-		fmt.Fprintf(&script, "DELETE FROM %s; INSERT INTO %[1]s OVERRIDING SYSTEM VALUE TABLE saved_%d;", name, i)
+	for i, selection := range selections {
+		name, _, _ := strings.Cut(selection, " ")
+		d.execute(fmt.Sprintf("CREATE TEMPORARY TABLE saved_%d AS SELECT * FROM %s", i, selection))
+		fmt.Fprintf(&script, "DELETE FROM %s; INSERT INTO %s OVERRIDING SYSTEM VALUE TABLE saved_%d;", selection, name, i)
 	}
 	return func() { d.execute(script.String()) }
 }
 
 func (d *database) execute(script string) {
 	_, err := d.Exec(d.t.Context(), script)
-	check(d.t, err)
+	testkit.Check(d.t, err)
 }
