@@ -11,9 +11,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"time"
-
-	"github.com/lakeload/lakeload/internal/testkit"
 )
+
+// startTimeout only ends a hang: a server that fails is noticed at once. On a busy machine Trino takes many minutes.
+const startTimeout = 15 * time.Minute
 
 // program says how to run a server.
 type program struct {
@@ -130,9 +131,9 @@ func (p *process) failure(cause error) error {
 	return fmt.Errorf("%s: %w; its log ends:\n%s", filepath.Base(p.path), cause, log[max(0, len(log)-4000):])
 }
 
-// poll calls ready until it returns nil, the server has exited or patience ends.
+// poll calls ready until it returns nil, the server has exited or startTimeout has passed.
 func poll(exited <-chan struct{}, ready func() error) error {
-	deadline := time.After(testkit.Patience)
+	deadline := time.After(startTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := ready()
 		if err == nil {
@@ -142,7 +143,7 @@ func poll(exited <-chan struct{}, ready func() error) error {
 		case <-exited:
 			return fmt.Errorf("it has ended: %w", err)
 		case <-deadline:
-			return fmt.Errorf("not ready after %v: %w", testkit.Patience, err)
+			return fmt.Errorf("not ready after %v: %w", startTimeout, err)
 		case <-time.After(pause):
 		}
 	}
@@ -154,7 +155,7 @@ func (p *process) stop() {
 }
 
 // client keeps no connection, and so no goroutine, between requests.
-var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * testkit.Patience}
+var client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 2 * startTimeout}
 
 // send returns the body of a successful reply.
 func send(request *http.Request) ([]byte, error) {
