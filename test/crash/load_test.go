@@ -9,74 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// first makes the table.
-var (
-	first = job{
-		options:  engine.StreamOptions{Label: "first", Operation: commit.Append, Schema: columns("id long, name string"), Checkpoint: "files"},
-		slots:    [][]row{{item(1, "a"), item(2, "b"), item(3, "c")}},
-		position: 1,
-	}
-	afterFirst = content{`1, "a"; 2, "b"; 3, "c"`, "1 [1]"}
-
-	appending = job{
-		options:  engine.StreamOptions{Label: "night", Operation: commit.Append, Checkpoint: "files"},
-		slots:    [][]row{{item(4, "d")}, {item(5, "e")}},
-		position: 2,
-	}
-	afterAppend = content{`1, "a"; 2, "b"; 3, "c"; 4, "d"; 5, "e"`, "2 [1 2]"}
-
-	evolving = job{
-		options: engine.StreamOptions{Label: "night", Operation: commit.Append, Schema: columns("id long, name string, size int"), Evolve: true},
-		slots:   [][]row{{{"id": 4, "name": "d", "size": 9}}},
-	}
-	afterEvolution = content{`1, "a", NULL; 2, "b", NULL; 3, "c", NULL; 4, "d", 9`, "1 [1]"}
-
-	overwriting    = job{options: engine.StreamOptions{Label: "night", Operation: commit.Overwrite}, slots: [][]row{{item(4, "d")}}}
-	afterOverwrite = content{`4, "d"`, "1 [1]"}
-
-	afterUpsert = content{`1, "new"; 3, "c"; 4, "d"`, "1 [1]"}
-)
-
-func upserting(mode commit.MergeMode) job {
-	return job{
-		options: engine.StreamOptions{Label: "night", Operation: commit.Upsert, RecordKeys: []string{"id"}, MergeMode: mode},
-		slots:   [][]row{{item(1, "new"), {"id": 2}, item(4, "d")}},
-	}
-}
-
-// loadCase is a job that takes a table from old to new. Unless old is no table, first has run before it.
-type loadCase struct {
-	name     string
-	newSite  func(*testing.T) *site
-	job      job
-	old, new content
-	counts   commit.Counts
-}
-
-var upsertCounts = commit.Counts{Inserted: 1, Updated: 1, Deletes: 1, Deleted: 1}
-
-var loadCases = []loadCase{
-	{"postgres/create", onPostgres, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"postgres/append", onPostgres, appending, afterFirst, afterAppend, commit.Counts{Inserted: 2}},
-	{"postgres/overwrite", onPostgres, overwriting, afterFirst, afterOverwrite, commit.Counts{Inserted: 1, Deleted: 3}},
-	{"postgres/upsert", onPostgres, upserting(""), afterFirst, afterUpsert, upsertCounts},
-	{"iceberg/create", onLake, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"iceberg/scattered", onScatteredLake, first, content{}, afterFirst, commit.Counts{Inserted: 3}},
-	{"iceberg/append", onLake, appending, afterFirst, afterAppend, commit.Counts{Inserted: 2}},
-	{"iceberg/evolve", onLake, evolving, afterFirst, afterEvolution, commit.Counts{Inserted: 1}},
-	{"iceberg/overwrite", onLake, overwriting, afterFirst, afterOverwrite, commit.Counts{Inserted: 1, Deleted: 3}},
-	{"iceberg/copy-on-write", onLake, upserting(commit.CopyOnWrite), afterFirst, afterUpsert, upsertCounts},
-	{"iceberg/merge-on-read", onLake, upserting(commit.MergeOnRead), afterFirst, afterUpsert, upsertCounts},
-}
-
 func TestAKilledLoadIsResumed(t *testing.T) {
-	crashLoads(t, killed, (*aftermath).resume, ".")
+	crashLoads(t, killed, (*aftermath).resume, "create|scattered|append|evolve|overwrite|upsert|-on-|iceberg/(writers|rejects)")
 }
 
 func TestAKilledLoadIsCancelled(t *testing.T) {
@@ -118,12 +59,12 @@ func crashLoads(t *testing.T, f fate, settle func(*aftermath) statemachine.State
 
 func (c loadCase) crashOn(s *site, f fate, settle func(*aftermath) statemachine.State) {
 	a := &aftermath{site: s, loadCase: c}
-	if c.old != (content{}) {
-		a.load(first)
+	if c.before != nil {
+		a.load(*c.before)
 	}
 	a.atEveryPoint(f, s.seams, func(ctx context.Context, client *engine.Client) error {
 		a.told = progress{}
-		return c.job.run(ctx, client, &a.told)
+		return s.runJob(ctx, client, c.job, &a.told)
 	}, func(n int, succeeded bool) { a.carryOn(n, succeeded, settle) })
 }
 
@@ -134,9 +75,10 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 	var settled *node
 	a.with(func(client *engine.Client) {
 		if state = a.attach(client); succeeded {
-			equal(a.t, "the state of a commit that was reported", state, statemachine.CommitSuccess)
+			testkit.Equal(a.t, "the state of a commit that was reported", state, statemachine.CommitSuccess)
 		}
 		a.wantContentOf(state)
+		a.wantRejectsOf(state)
 		if a.stream != nil {
 			a.passTime(client, time.Minute)
 		}
@@ -147,6 +89,7 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 		a.collect(client)
 		a.wantExactFiles()
 		a.wantContentOf(state)
+		a.wantRejectsOf(state)
 	})
 	if state == "" {
 		return
@@ -159,12 +102,13 @@ func (a *aftermath) carryOn(n int, succeeded bool, settle func(*aftermath) state
 
 // wantToOutlastPowerLoss fails if the second client relied on what the first wrote and never synced.
 func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.State) {
-	check(a.t, a.drive.restore(settled.afterPowerLoss(nil)))
+	testkit.Check(a.t, a.drive.restore(settled.afterPowerLoss(nil)))
 	a.with(func(client *engine.Client) {
 		stream, err := client.AttachStream(a.t.Context(), a.told.streamID)
-		check(a.t, err)
+		testkit.Check(a.t, err)
 		a.client, a.stream = client, stream
-		equal(a.t, "the state after a later power loss", a.state(), state)
+		testkit.Equal(a.t, "the state after a later power loss", a.state(), state)
+		a.wantRejectsOf(state)
 		if a.isIceberg() {
 			a.wantContentOf(state)
 		}
@@ -173,13 +117,13 @@ func (a *aftermath) wantToOutlastPowerLoss(settled *node, state statemachine.Sta
 
 // attach finds the stream by its label, and returns its state, or "" if there is none.
 func (a *aftermath) attach(client *engine.Client) statemachine.State {
-	stream, err := client.AttachLabel(a.t.Context(), table, a.job.options.Label)
+	stream, err := client.AttachLabel(a.t.Context(), a.table(), a.job.label)
 	if a.client, a.stream = client, stream; errors.Is(err, fault.NotFound) && a.told.streamID == "" {
 		return ""
 	}
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	if a.told.streamID != "" {
-		equal(a.t, "the stream that has the label", stream.ID(), a.told.streamID)
+		testkit.Equal(a.t, "the stream that has the label", stream.ID(), a.told.streamID)
 	}
 	a.told.streamID = stream.ID()
 	return a.state()
@@ -187,7 +131,7 @@ func (a *aftermath) attach(client *engine.Client) statemachine.State {
 
 func (a *aftermath) state() statemachine.State {
 	record, err := a.stream.Record(a.t.Context())
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	return record.State
 }
 
@@ -206,30 +150,34 @@ func (a *aftermath) wantContentOf(state statemachine.State) {
 		// On PostgreSQL the dead client's commit may have landed between two queries.
 		got, state = a.content(a.client), statemachine.CommitSuccess
 	}
-	equal(a.t, "the table of a stream that is "+string(state), got, a.contentOf(state))
+	testkit.Equal(a.t, "the table of a stream that is "+string(state), got, a.contentOf(state))
 }
 
-// passTime moves the store's clock, by which leases end.
+// passTime moves the store's clock, by which leases and claims end.
 func (s *site) passTime(client *engine.Client, by time.Duration) {
 	store, err := client.Store(s.t.Context(), false)
-	check(s.t, err)
-	check(s.t, store.ShiftClock(s.t.Context(), by))
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, store.ShiftClock(s.t.Context(), by))
 }
 
 func (a *aftermath) resume() statemachine.State {
-	var again progress
-	check(a.t, a.job.run(a.t.Context(), a.client, &again))
-	if a.stream != nil {
-		equal(a.t, "the stream that was resumed", again.streamID, a.stream.ID())
+	status := load.Committed
+	if a.stream != nil && a.state() == statemachine.CommitSuccess {
+		status = load.AlreadyCommitted
 	}
-	if again.kept < a.told.finished {
-		a.t.Fatalf("%d slots were finished, and only %d still are", a.told.finished, again.kept)
+	again := a.finish(a.client, a.job)
+	if replaced := a.startsOver() && a.stream != nil && a.state() == statemachine.Cancelled; a.stream != nil && !replaced {
+		testkit.Equal(a.t, "the stream that was resumed", again.streamID, a.stream.ID())
+	}
+	if unfinished := a.job.rows() - a.told.finished; again.read > unfinished {
+		a.t.Fatalf("%d rows were read again, though the unfinished slots had only %d", again.read, unfinished)
 	}
 	// An OVERWRITE or an UPSERT that applied twice would leave the same rows, but other counts.
-	equal(a.t, "counts", again.result.Counts, a.counts)
-	equal(a.t, "the state after resuming", again.result.State, statemachine.CommitSuccess)
+	testkit.Equal(a.t, "counts", again.report.Rows, a.counts)
+	testkit.Equal(a.t, "the status after resuming", again.report.Status, status)
+	testkit.Equal(a.t, "the state after resuming", again.report.State, statemachine.CommitSuccess)
 	a.told = again
-	return again.result.State
+	return again.report.State
 }
 
 func (a *aftermath) cancel() statemachine.State {
@@ -238,12 +186,12 @@ func (a *aftermath) cancel() statemachine.State {
 	}
 	state, err := a.stream.Cancel(a.t.Context(), "its process died")
 	// Nothing can fence a commit that creates an Iceberg table, so that one can only be finished.
-	if errors.Is(err, fault.OutcomeUnknown) && a.old == (content{}) && a.isIceberg() {
+	if errors.Is(err, fault.OutcomeUnknown) && a.before == nil && a.isIceberg() {
 		return a.resume()
 	}
-	check(a.t, err)
+	testkit.Check(a.t, err)
 	if state != statemachine.CommitSuccess {
-		equal(a.t, "the state after a cancel", state, statemachine.Cancelled)
+		testkit.Equal(a.t, "the state after a cancel", state, statemachine.Cancelled)
 	}
 	return state
 }
