@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
@@ -13,27 +14,27 @@ import (
 // nowhere else lives in that folder. S3 is reached with the AWS SDK's own settings.
 type Config struct {
 	// Lake is the embedded lake's folder. It is made by the first CreateStream, and must not be moved.
-	Lake string
+	Lake string `option:"lake"`
 	// State is the store of streams, which all of a stream's processes share: postgres://… or a SQLite file.
-	State string
+	State string `option:"state"`
 	// Catalog is the Iceberg catalog: postgres://… or a SQLite file for a SQL catalog, https://… for a REST one.
-	Catalog string
+	Catalog string `option:"catalog"`
 	// CatalogName is the catalog's name in a SQL database. The default is "default".
-	CatalogName string
+	CatalogName string `option:"catalog-name"`
 	// Warehouse is where new tables go: a folder or s3://….
-	Warehouse string
+	Warehouse string `option:"warehouse"`
 	// Target is a PostgreSQL database, postgres://…, to load into in place of Iceberg.
-	Target string
+	Target string `option:"target"`
 	// Staging is where a Target's files are staged: a folder or s3://….
-	Staging string
+	Staging string `option:"staging"`
 
 	// Memory is the bytes that the client's writers and commits aim to stay within, together. The default is 512 MiB.
 	// Past it they write smaller row groups or spill to TempDir.
-	Memory int64
+	Memory int64 `option:"memory"`
 	// Workers is the number of goroutines that encode. The default is GOMAXPROCS.
-	Workers int
+	Workers int `option:"workers"`
 	// TempDir takes what does not fit in Memory. The default is the system's.
-	TempDir string
+	TempDir string `option:"temp-dir"`
 	// Logger, if set, gets notes such as that a missing column was filled with NULL.
 	Logger *slog.Logger
 
@@ -47,11 +48,8 @@ func ReadConfig() (Config, error) {
 	if err != nil {
 		return Config{}, public(err)
 	}
-	c, err := settings.Resolve(nil, file)
-	return Config{
-		Lake: c.Lake, State: c.State, Catalog: c.Catalog, CatalogName: c.CatalogName, Warehouse: c.Warehouse,
-		Target: c.Database, Staging: c.Staging, Memory: c.Memory, Workers: c.Workers, TempDir: c.TempDir,
-	}, public(err)
+	given, err := settings.Resolve(option.Set{}, file)
+	return option.Into[Config](given), public(err)
 }
 
 // Client creates and attaches streams. It is safe for concurrent use.
@@ -65,10 +63,11 @@ func Open(ctx context.Context, c Config) (*Client, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, public(err)
 	}
-	opened, err := engine.Open(engine.Config{
-		Lake: c.Lake, State: c.State, Catalog: c.Catalog, CatalogName: c.CatalogName, Warehouse: c.Warehouse,
-		Database: c.Target, Staging: c.Staging, Memory: c.Memory, Workers: c.Workers, TempDir: c.TempDir,
-	})
+	given, err := option.From(c)
+	if err != nil {
+		return nil, public(err)
+	}
+	opened, err := engine.Open(option.Into[engine.Config](given))
 	if err != nil {
 		return nil, public(err)
 	}

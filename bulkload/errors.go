@@ -1,6 +1,9 @@
 package bulkload
 
-import "github.com/lakeload/lakeload/internal/fault"
+import (
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
+)
 
 // The errors that callers act on, for errors.Is.
 var (
@@ -45,6 +48,8 @@ type Error struct {
 	Location string
 	// Hint is the way out, if there is one.
 	Hint string
+	// Option is the field of the options that is wrong or missing, such as "RecordKeys", if one is.
+	Option string
 
 	cause error
 }
@@ -56,10 +61,13 @@ func (e *Error) Error() string {
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.cause }
 
+// spelling names options as the fields of this package, and of package lake.
+var spelling = option.Spelling{Name: (*option.Option).GoName, Assign: ": ", Choice: option.CamelCase}
+
 func public(err error) error {
 	if err == nil {
 		return nil
 	}
-	explained := fault.From(err)
-	return &Error{Code: string(explained.Code), Message: explained.Message, Location: explained.Location, Hint: explained.Hint, cause: err}
+	explained := spelling.Error(fault.From(err))
+	return &Error{Code: string(explained.Code), Message: explained.Message, Location: explained.Location, Hint: explained.Hint, Option: explained.Option, cause: err}
 }

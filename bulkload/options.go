@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 // Operation is what a stream does to its table.
@@ -38,56 +38,56 @@ type growable [0]func()
 // StreamOptions describe a stream. Only Table is always needed.
 type StreamOptions struct {
 	// Table is NAMESPACE.NAME.
-	Table string
+	Table string `option:"table"`
 	// Operation is Append if it is empty.
-	Operation Operation
+	Operation Operation `option:"mode"`
 
 	// Schema lets the commit create the table if it is missing. An existing table's own types win over it.
 	Schema Schema
 	// Evolve lets the commit add Schema's new columns to an existing table, and make Iceberg's safe widenings.
-	Evolve bool
+	Evolve bool `option:"evolve"`
 	// PartitionBy partitions a new table: "day(ts),bucket(16,id),region".
-	PartitionBy string
+	PartitionBy string `option:"partition-by"`
 
 	// PartitionSpecs fix partition values: "region=eu", "day(ts)=2026-12-24". A row outside them is a bad row,
 	// and an Overwrite replaces only what is inside them.
-	PartitionSpecs []string
+	PartitionSpecs []string `option:"partition"`
 	// Dynamic makes an Overwrite replace the partitions that get rows.
-	Dynamic bool
+	Dynamic bool `option:"dynamic"`
 
 	// RecordKeys identify a row. An Upsert needs them; with them an Overwrite keeps one row per key.
-	RecordKeys []string
+	RecordKeys []string `option:"key"`
 	// OrderBy is the column whose greatest value wins among the rows of one key, the table's row included.
 	// Without it, and in a tie, the last row wins: by slot, and then in the order of writing.
-	OrderBy string
+	OrderBy string `option:"order-by"`
 	// UpdateColumns are the only columns that an Upsert changes in a matched row, and that its rows need have.
-	UpdateColumns []string
+	UpdateColumns []string `option:"update-columns"`
 	// SoftDelete is a boolean column that a delete sets, in place of removing the row, and that a later row clears.
-	SoftDelete string
+	SoftDelete string `option:"soft-delete"`
 	// MergeMode overrides the table's write.merge.mode for this stream.
-	MergeMode MergeMode
+	MergeMode MergeMode `option:"merge-mode"`
 	// Engine runs the join elsewhere: trino://USER@HOST:PORT/CATALOG. The default is in the process that commits.
 	// An engine that is unreachable, or cannot see the table, is refused when the stream is created.
-	Engine string
+	Engine string `option:"engine"`
 
 	// Writers, if not 0, makes the stream need exactly the slots 0 to Writers-1, so that it cannot be committed
 	// before every task has run.
-	Writers int
+	Writers int `option:"writers"`
 
 	// Label makes the load idempotent: the table takes one commit with this label.
-	Label string
+	Label string `option:"label"`
 	// Fingerprint sums up the input. The same label with another fingerprint, or other options, is ErrLabelConflict.
-	Fingerprint string
+	Fingerprint string `option:"fingerprint"`
 
 	// MaxBadRows is how many bad rows the whole stream may skip. At 0 the first one is an error.
-	MaxBadRows int64
+	MaxBadRows int64 `option:"max-bad-rows"`
 	// Rejects is a file or s3://… that gets the skipped rows as JSON Lines, durably before the commit.
-	Rejects string
+	Rejects string `option:"rejects"`
 	// TruncateNanos cuts times to microseconds. Without it a time with more digits makes a bad row.
-	TruncateNanos bool
+	TruncateNanos bool `option:"truncate-nanos"`
 
 	// Checkpoint names a position that the commit stores in the table; see Stream.SetCheckpoint.
-	Checkpoint string
+	Checkpoint string `option:"checkpoint"`
 	// CheckpointSource names what the position is in. A checkpoint is refused to a stream with another source.
 	CheckpointSource string
 
@@ -95,45 +95,34 @@ type StreamOptions struct {
 }
 
 func (o StreamOptions) resolve() (engine.StreamOptions, error) {
-	columns, err := o.Schema.resolve()
+	given, err := option.From(o)
 	if err != nil {
 		return engine.StreamOptions{}, err
 	}
-	resolved := engine.StreamOptions{
-		Table: o.Table, Operation: commit.Operation(cmp.Or(o.Operation, Append)),
-		Schema: columns, Evolve: o.Evolve, PartitionBy: o.PartitionBy, PartitionSpecs: o.PartitionSpecs, Dynamic: o.Dynamic,
-		RecordKeys: o.RecordKeys, OrderBy: o.OrderBy, UpdateColumns: o.UpdateColumns, SoftDelete: o.SoftDelete,
-		MergeMode: commit.MergeMode(o.MergeMode), Writers: o.Writers, Label: o.Label,
-		MaxBadRows: o.MaxBadRows, Rejects: o.Rejects, TruncateNanos: o.TruncateNanos,
-		Checkpoint: o.Checkpoint, CheckpointSource: o.CheckpointSource, Commit: commit.Options{Engine: o.Engine},
+	columns, err := o.Schema.resolve()
+	if err = cmp.Or(err, given.Put(option.Named("schema"), columns)); err != nil {
+		return engine.StreamOptions{}, err
 	}
-	if resolved.Fingerprint, err = resolved.Digest(o.Fingerprint); err != nil {
-		return resolved, err
-	}
-	return resolved, resolved.Validate()
+	return engine.SharedOptionsOf(given, o.CheckpointSource)
 }
 
 // CommitOptions go with a stream's COPY job. Except for TimeLimit, those of the call that submits it count.
 type CommitOptions struct {
 	// TimeLimit bounds retrying after conflicts and unclear answers. It does not cut short work that is going well;
 	// a context does that. It holds for this handle, also in a later Wait. The default is 5 minutes.
-	TimeLimit time.Duration
+	TimeLimit time.Duration `option:"commit-timeout"`
 	// Engine, if set, takes the place of StreamOptions.Engine. It is checked before the job is submitted.
-	Engine string
+	Engine string `option:"engine"`
 	// AllowEmpty lets an Overwrite that has no rows empty the table or the partition.
-	AllowEmpty bool
+	AllowEmpty bool `option:"allow-empty"`
 	// MaxDelete, if set, fails a commit that would shrink the table by more than this share: new(0.1) is 10%.
-	MaxDelete *float64
+	MaxDelete *float64 `option:"max-delete"`
 	// KeepSequences leaves a PostgreSQL table's sequences alone. Otherwise they are advanced past the loaded ids.
-	KeepSequences bool
+	KeepSequences bool `option:"keep-sequences"`
 	// Force lets a stream that Retry returned commit although later loads have overtaken it.
-	Force bool
+	Force bool `option:"force"`
 
 	_ growable
-}
-
-func (o CommitOptions) resolve() commit.Options {
-	return commit.Options{Engine: o.Engine, AllowEmpty: o.AllowEmpty, MaxDelete: o.MaxDelete, KeepSequences: o.KeepSequences, Force: o.Force}
 }
 
 // WriterOption changes how a slot is opened.

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 // State is where a stream is in its life.
@@ -73,7 +74,7 @@ func (s *Stream) SQLErrorMessage(ctx context.Context) (string, error) {
 	if err != nil || State(record.State) != CommitFailed {
 		return "", public(err)
 	}
-	return record.Failure.Error(), nil
+	return spelling.Error(record.Failure).Error(), nil
 }
 
 // Checkpoint returns the value that the stream's checkpoint had when the stream was created: where to go on reading.
@@ -101,7 +102,7 @@ func (s *Stream) SetCheckpoint(ctx context.Context, value json.RawMessage) error
 func (s *Stream) OpenWriter(ctx context.Context, slot int, options ...WriterOption) (*Writer, error) {
 	opened, err := s.engine.OpenWriter(ctx, slot, engine.WriterOptions{
 		Replace: slices.ContainsFunc(options, func(o WriterOption) bool { return o.replace }),
-		Note:    func(text string) { s.logger.Info(text, "stream", s.ID(), "slot", slot) },
+		Note:    func(text string) { s.logger.Info(spelling.Text(text), "stream", s.ID(), "slot", slot) },
 	})
 	if err != nil {
 		return nil, public(err)
@@ -113,7 +114,11 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options ...WriterOpti
 // With an error the Result still has the stream's id and, if it is known, its state.
 func (s *Stream) Commit(ctx context.Context, options CommitOptions) (Result, error) {
 	s.timeLimit.Store(int64(options.TimeLimit))
-	result, err := s.engine.Commit(ctx, options.resolve(), s.waitOptions())
+	given, err := option.From(options)
+	if err != nil {
+		return Result{StreamID: s.ID()}, public(err)
+	}
+	result, err := s.engine.Commit(ctx, given, s.waitOptions())
 	return publicResult(result), public(err)
 }
 
@@ -123,7 +128,11 @@ func (s *Stream) Seal(ctx context.Context) error { return public(s.engine.Seal(c
 // Submit records a sealed stream's COPY job and returns. Wait, or `loader serve`, runs it.
 func (s *Stream) Submit(ctx context.Context, options CommitOptions) error {
 	s.timeLimit.Store(int64(options.TimeLimit))
-	return public(s.engine.Submit(ctx, options.resolve()))
+	given, err := option.From(options)
+	if err != nil {
+		return public(err)
+	}
+	return public(s.engine.Submit(ctx, given))
 }
 
 // Wait returns when the submitted COPY job has ended, and runs it if no other process does.

@@ -96,15 +96,15 @@ type Replace struct {
 
 // Options are what the committer adds to a stream. The state store keeps them as this JSON.
 type Options struct {
-	AllowEmpty bool `json:"allow_empty,omitempty"`
+	AllowEmpty bool `json:"allow_empty,omitempty" option:"allow-empty"`
 	// MaxDelete, if set, is the greatest share of its rows, from 0 to 1, by which the table may shrink.
-	MaxDelete *float64 `json:"max_delete,omitempty"`
+	MaxDelete *float64 `json:"max_delete,omitempty" option:"max-delete"`
 	// Engine is the address, without secrets, of the engine that runs the UPSERT join. Empty means the built-in one.
-	Engine string `json:"engine,omitempty"`
+	Engine string `json:"engine,omitempty" option:"engine"`
 	// KeepSequences leaves the sequences of a PostgreSQL table's columns where they are.
-	KeepSequences bool `json:"keep_sequences,omitempty"`
+	KeepSequences bool `json:"keep_sequences,omitempty" option:"keep-sequences"`
 	// Force makes a retry count as a new load, which those created before it cannot overtake.
-	Force bool `json:"force,omitempty"`
+	Force bool `json:"force,omitempty" option:"force"`
 }
 
 // Checkpoint is a position in a source, which the target keeps with the table.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -8,9 +9,12 @@ import (
 	"io"
 	"slices"
 
+	"github.com/spf13/pflag"
+
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
@@ -31,12 +35,13 @@ type app struct {
 	json       bool
 	quiet      bool
 	configPath string
-	settings   map[string]*string
+	// flags are those of every command. settings has their options and, once the client is open, those from elsewhere.
+	flags    *pflag.FlagSet
+	settings *option.Set
 
 	// started says that the command line was understood. printed says that the one JSON object is out.
 	started, printed bool
 	file             *settings.File
-	config           engine.Config
 	opened           *engine.Client
 }
 
@@ -49,7 +54,7 @@ type exitError struct {
 func (e exitError) Unwrap() error { return e.error }
 
 func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, settings: map[string]*string{}}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := newRoot(a)
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -63,10 +68,15 @@ func execute(ctx context.Context, args []string, stdin io.Reader, stdout, stderr
 	if !a.started {
 		// Parsing stops at the first mistake, perhaps before --json.
 		a.json = a.json || slices.Contains(args, "--json")
-		if slices.ContainsFunc(args, func(arg string) bool { return fault.Reveals(err.Error(), arg) }) {
-			err = errors.New("an address stands where none belongs, or the flag before it is mistyped")
+		// pflag's words around an option's own error would repeat the value.
+		mistake, isOurs := errors.AsType[*fault.Error](err)
+		if !isOurs {
+			mistake = fault.New(fault.Usage, "%s", onOneLine(err))
 		}
-		err = fault.New(fault.Usage, "%s", onOneLine(err)).WithHint("see: %s --help", command.CommandPath())
+		if slices.ContainsFunc(args, func(arg string) bool { return fault.Reveals(mistake.Error(), arg) }) {
+			mistake = fault.New(fault.Usage, "an address stands where none belongs, or the flag before it is mistyped")
+		}
+		err = mistake.WithHint("%s", cmp.Or(mistake.Hint, "see: "+command.CommandPath()+" --help"))
 	}
 	a.printError(err)
 	return exitStatus(err)
@@ -141,14 +151,10 @@ func (a *app) client() (*engine.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	flags := map[string]string{}
-	for name, value := range a.settings {
-		flags[name] = *value
-	}
-	if a.config, err = settings.Resolve(flags, file); err != nil {
+	if *a.settings, err = settings.Resolve(*a.settings, file); err != nil {
 		return nil, err
 	}
-	if a.opened, err = engine.Open(a.config); err != nil {
+	if a.opened, err = engine.Open(option.Into[engine.Config](*a.settings)); err != nil {
 		return nil, err
 	}
 	tuneCollector(a.opened.Limits().Memory)

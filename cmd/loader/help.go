@@ -7,22 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/lakeload/lakeload/internal/load"
 )
 
 // headingKey annotates a flag with the heading under which the help lists it.
 const headingKey = "heading"
-
-func addFlags(cmd *cobra.Command, groups ...load.Group) {
-	cmd.Flags().SortFlags = false
-	for _, group := range groups {
-		group.Flags.VisitAll(func(flag *pflag.Flag) {
-			flag.Annotations = map[string][]string{headingKey: {group.Title}}
-			cmd.Flags().AddFlag(flag)
-		})
-	}
-}
 
 func printUsage(cmd *cobra.Command) error {
 	out := cmd.OutOrStdout()

@@ -4,10 +4,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 func newLoad(a *app) *cobra.Command {
-	options := load.Options{Stdin: a.stdin}
+	var given *option.Set
 	cmd := &cobra.Command{
 		Use:   "load SOURCE... --table NS.NAME",
 		Short: "Load files, a topic or a database table into a table, in one commit",
@@ -27,18 +28,16 @@ created, from --schema or from the data. A load that fails changes nothing.`,
   loader load kafka://broker:9092/orders --table shop.orders --mode upsert --key id --envelope debezium
   loader load postgres://app@db/shop --source-table public.orders --table shop.orders --cursor updated_at`,
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			options.Sources = args
 			client, err := a.client()
 			if err != nil {
 				return a.printReport(load.Report{Status: load.Failed, Error: load.Explain(err)})
 			}
 			observer, stop := a.watch()
-			report := load.Run(cmd.Context(), client, options, observer)
+			report := load.Run(cmd.Context(), client, load.Options{Sources: args, Given: *given, Stdin: a.stdin}, observer)
 			stop()
 			return a.printReport(report)
 		}),
 	}
-	addFlags(cmd, options.Bind()...)
-	cmd.Flags().BoolVar(&options.DryRun, "dry-run", false, "show the columns, the bad rows and what would change, and leave nothing behind")
+	given = addOptions(cmd.Flags(), option.Load|option.Run)
 	return cmd
 }

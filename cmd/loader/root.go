@@ -5,10 +5,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/option/settings"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 func newRoot(a *app) *cobra.Command {
@@ -38,9 +37,7 @@ yet known, 4 some tables of a sync failed.`,
 	flags.BoolVar(&a.json, "json", false, "print one JSON object, also on failure")
 	flags.BoolVarP(&a.quiet, "quiet", "q", false, "show no progress")
 	flags.StringVar(&a.configPath, "config", "", "`FILE` of settings and syncs (default ./lakeload.yaml)")
-	for _, setting := range settings.All() {
-		a.settings[setting.Name] = flags.String(setting.Name, "", setting.Usage)
-	}
+	a.flags, a.settings = flags, addOptions(flags, option.Setting)
 	root.AddCommand(
 		newLoad(a),
 		newScan(a),
@@ -59,26 +56,12 @@ yet known, 4 some tables of a sync failed.`,
 // action makes a command's RunE. Errors from before it runs are mistakes in the command line.
 func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		if err := refuseEmpty(cmd, "label", "max-delete", "order-by", "update-columns", "delete-when", "soft-delete", "rejects"); err != nil {
+		if err := refuseEmpty(cmd); err != nil {
 			return err
 		}
 		a.started = true
 		return run(cmd, args)
 	}
-}
-
-// refuseEmpty catches an unset shell variable in a flag whose absence would quietly double, replace or drop rows.
-func refuseEmpty(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		flag := cmd.Flags().Lookup(name)
-		if flag == nil || !flag.Changed {
-			continue
-		}
-		if list, isList := flag.Value.(pflag.SliceValue); isList && len(list.GetSlice()) == 0 || flag.Value.String() == "" {
-			return fmt.Errorf("--%s is empty: give it a value, or leave it out", name)
-		}
-	}
-	return nil
 }
 
 // withClient is action for a command that needs the engine.

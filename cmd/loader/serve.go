@@ -1,17 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/server"
 	"github.com/lakeload/lakeload/internal/syncs"
 	"github.com/lakeload/lakeload/internal/sys/units"
@@ -68,8 +67,15 @@ Without a token the server listens only on loopback.`,
 
 func (a *app) serverConfig(given serveFlags) (config server.Config, err error) {
 	config = given.config
-	config.Listen, config.Version = cmp.Or(config.Listen, os.Getenv("LAKELOAD_LISTEN")), version()
-	config.Token, config.ReadToken = os.Getenv("LAKELOAD_TOKEN"), os.Getenv("LAKELOAD_READ_TOKEN")
+	config.Version = version()
+	for name, value := range map[string]*string{"LAKELOAD_LISTEN": &config.Listen, "LAKELOAD_TOKEN": &config.Token, "LAKELOAD_READ_TOKEN": &config.ReadToken} {
+		if *value != "" {
+			continue
+		}
+		if *value, err = settings.Getenv(name); err != nil {
+			return config, err
+		}
+	}
 	if min(config.StallTimeout, config.Grace, config.GCInterval) < time.Millisecond {
 		return config, fault.New(fault.Usage, "--stall-timeout, --grace and --gc-interval must be at least 1ms")
 	}

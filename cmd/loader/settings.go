@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
@@ -21,9 +21,9 @@ func (a *app) flagArguments() (arguments []string) {
 	if absolute, err := filepath.Abs(a.configPath); err == nil && a.configPath != "" {
 		arguments = []string{"--config", absolute}
 	}
-	for _, setting := range settings.All() {
-		if value := *a.settings[setting.Name]; value != "" {
-			arguments = append(arguments, setting.Argument(value, a.config)...)
+	for _, setting := range option.Of(option.Setting) {
+		if value := a.flags.Lookup(setting.Name).Value.String(); value != "" {
+			arguments = append(arguments, settings.Argument(setting, value, *a.settings)...)
 		}
 	}
 	return arguments
@@ -44,13 +44,13 @@ func (a *app) lakeArguments() (arguments []string) {
 	if absolute, err := filepath.Abs(a.file.Path); err == nil && a.file.Found {
 		arguments = []string{"--config", absolute}
 	}
-	for _, setting := range settings.All() {
-		value := cmp.Or(*a.settings[setting.Name], os.Getenv(setting.Variable()))
-		if setting.Name == "lake" && a.config.Lake == "" {
+	for _, setting := range option.Of(option.Setting) {
+		value := cmp.Or(a.flags.Lookup(setting.Name).Value.String(), os.Getenv(settings.Variable(setting)))
+		if setting.Name == "lake" && !a.settings.Has("lake") {
 			value = engine.DefaultLake
 		}
-		if value != "" && !slices.Contains([]string{"temp-dir", "memory", "workers"}, setting.Name) {
-			arguments = append(arguments, setting.Argument(value, a.config)...)
+		if value != "" && !setting.Is(option.Incidental) {
+			arguments = append(arguments, settings.Argument(setting, value, *a.settings)...)
 		}
 	}
 	return arguments

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -105,7 +106,7 @@ func unknownIfUnanswered(err error) error {
 }
 
 func newStreamCreate(a *app) *cobra.Command {
-	var options load.Options
+	var given *option.Set
 	cmd := &cobra.Command{
 		Use:   "create --table NS.NAME",
 		Short: "Create a stream and print its id",
@@ -116,7 +117,7 @@ the defaults of 'stream write', and flags about the commit those of 'stream comm
   loader stream create --table shop.orders --mode upsert --key order_id`,
 		Args: takes(),
 		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, _ []string) error {
-			stream, err := load.CreateStream(cmd.Context(), client, options)
+			stream, err := load.CreateStream(cmd.Context(), client, *given)
 			if errors.Is(err, fault.AlreadyCommitted) {
 				a.note("%s", err)
 				err = nil
@@ -127,16 +128,12 @@ the defaults of 'stream write', and flags about the commit those of 'stream comm
 			return a.printState(cmd.Context(), stream, nil, err, func(statemachine.State) string { return stream.ID() })
 		}),
 	}
-	addFlags(cmd, append(append(options.BindStream(), options.Commit.Bind()), options.Read.Bind()...)...)
-	cmd.Flags().StringVar(&options.Stream.Fingerprint, "fingerprint", "", "`TEXT` that sums up the input; the same --label with another is refused")
-	cmd.Flags().IntVar(&options.Stream.Writers, "writers", 0, "the commit needs exactly the slots 0 to `N`-1")
+	given = addOptions(cmd.Flags(), option.Stream|option.Shared|option.Commit|option.Read)
 	return cmd
 }
 
 func newStreamWrite(a *app) *cobra.Command {
-	options := load.Options{Stdin: a.stdin}
 	var slot int
-	var replace bool
 	cmd := &cobra.Command{
 		Use:   "write ID --slot N SOURCE...",
 		Short: "Stage files as one slot of a stream",
@@ -146,13 +143,11 @@ Running it again replaces an unfinished try, and leaves a finished slot as it is
   loader stream write --table shop.orders --label orders-2026-12-25 --slot 0 - < part-0.csv`,
 	}
 	cmd.Flags().IntVar(&slot, "slot", 0, "the slot's number, `N`, from 0")
-	cmd.Flags().BoolVar(&replace, "replace", false, "discard the slot's rows even if it is finished")
 	_ = cmd.MarkFlagRequired("slot")
-	addFlags(cmd, options.Read.Bind()...)
+	given := addOptions(cmd.Flags(), option.Write|option.Read)
 	return a.onStream(cmd, true, func(ctx context.Context, stream *engine.Stream, sources []string) error {
-		options.Sources = sources
 		observer, stop := a.watch()
-		err := load.WriteSlot(ctx, a.opened, stream, slot, replace, options, observer)
+		err := load.WriteSlot(ctx, a.opened, stream, slot, load.Options{Sources: sources, Given: *given, Stdin: a.stdin}, observer)
 		stop()
 		if errors.Is(err, fault.SlotFinished) {
 			a.note("slot %d is finished already, and stays as it is; --replace would write it again", slot)
@@ -197,15 +192,14 @@ stream stays failed, and is no longer shown as a problem.`,
 	})
 }
 
-func (a *app) commit(ctx context.Context, stream *engine.Stream, options load.CommitOptions) error {
+func (a *app) commit(ctx context.Context, stream *engine.Stream, given option.Set) error {
 	observer, stop := a.watch()
-	report := load.Commit(ctx, stream, options, observer)
+	report := load.Commit(ctx, stream, given, observer)
 	stop()
 	return a.printReport(report)
 }
 
 func newStreamCommit(a *app) *cobra.Command {
-	var options load.CommitOptions
 	cmd := &cobra.Command{
 		Use:   "commit ID",
 		Short: "Make a stream's rows visible, all at once",
@@ -214,12 +208,11 @@ it finishes a commit that was cut off, or prints the same result.`,
 		Example: `  loader stream commit "$id"
   loader stream commit --table shop.orders --label orders-2026-12-25 --max-delete 10%`,
 	}
-	addFlags(cmd, options.Bind())
-	return a.onCommit(cmd, func(ctx context.Context, stream *engine.Stream) error { return a.commit(ctx, stream, options) })
+	given := addOptions(cmd.Flags(), option.Commit)
+	return a.onCommit(cmd, func(ctx context.Context, stream *engine.Stream) error { return a.commit(ctx, stream, *given) })
 }
 
 func newStreamRetry(a *app) *cobra.Command {
-	var options load.CommitOptions
 	cmd := &cobra.Command{
 		Use:   "retry ID",
 		Short: "Commit a failed stream's files again, without staging them again",
@@ -229,16 +222,15 @@ It fails as overtaken if a later load has committed the same keys, range or sour
 		Example: `  loader stream retry "$id"
   loader stream retry "$id" --max-delete 50%`,
 	}
-	addFlags(cmd, options.Bind())
-	options.BindForce(cmd.Flags())
+	given := addOptions(cmd.Flags(), option.Commit|option.Retry)
 	return a.onCommit(cmd, func(ctx context.Context, failed *engine.Stream) error {
-		if _, err := options.Resolve(); err != nil {
+		if err := a.opened.CheckCommit(*given); err != nil {
 			return err
 		}
 		retry, err := failed.Retry(ctx)
 		if err != nil {
 			return a.printState(ctx, failed, nil, unknownIfUnanswered(err), nil)
 		}
-		return a.commit(ctx, retry, options)
+		return a.commit(ctx, retry, *given)
 	})
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -62,5 +63,5 @@ func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string,
 	if err := stream.SetCheckpoint(ctx, commit.CheckpointChange{Value: value, ClearLog: value == nil}); err != nil {
 		return Result{StreamID: stream.id}, err
 	}
-	return stream.Commit(ctx, commit.Options{}, WaitOptions{})
+	return stream.Commit(ctx, option.Set{}, WaitOptions{})
 }

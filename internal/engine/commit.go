@@ -8,14 +8,15 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
 // WaitOptions belong to the process that waits for a COPY job, and are not stored.
 type WaitOptions struct {
-	// TimeLimit bounds retrying after conflicts and unclear answers. 0 means the default.
-	TimeLimit time.Duration
+	// TimeLimit bounds retrying after conflicts and unclear answers. 0 means the creator's, or else the default.
+	TimeLimit time.Duration `option:"commit-timeout"`
 	// Progress takes a line about a long step. It may be nil.
 	Progress func(line string)
 	// Unasked says that the job was found unattended, and that nobody waits for it.
@@ -23,23 +24,23 @@ type WaitOptions struct {
 }
 
 // Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
-func (s *Stream) Commit(ctx context.Context, options commit.Options, wait WaitOptions) (Result, error) {
+func (s *Stream) Commit(ctx context.Context, given option.Set, wait WaitOptions) (Result, error) {
 	if err := s.checkStands(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
-	if err := s.sealAndSubmit(ctx, options); err != nil {
+	if err := s.sealAndSubmit(ctx, given); err != nil {
 		return s.resultAfter(ctx, err)
 	}
 	return s.Wait(ctx, wait)
 }
 
-func (s *Stream) sealAndSubmit(ctx context.Context, options commit.Options) error {
-	err := checkCommitOptions(options)
+func (s *Stream) sealAndSubmit(ctx context.Context, given option.Set) error {
+	err := s.client.CheckCommit(given)
 	if err == nil {
 		err = s.Seal(ctx)
 	}
 	if err == nil {
-		err = s.Submit(ctx, options)
+		err = s.Submit(ctx, given)
 	}
 	return err
 }
@@ -97,16 +98,17 @@ func (s *Stream) Seal(ctx context.Context) error {
 }
 
 // Submit records the COPY job of a sealed stream. The options of the first call are the ones that count.
-func (s *Stream) Submit(ctx context.Context, options commit.Options) error {
-	if err := cmp.Or(s.checkMayChange(), checkCommitOptions(options)); err != nil {
+func (s *Stream) Submit(ctx context.Context, given option.Set) error {
+	if err := cmp.Or(s.checkMayChange(), s.client.CheckCommit(given)); err != nil {
 		return err
 	}
 	record, err := s.store.Get(ctx, s.id)
 	if err != nil {
 		return err
 	}
+	options := option.Into[commit.Options](given)
 	if record.State == statemachine.Sealed {
-		if options, err = s.completeOptions(ctx, record, options); err != nil {
+		if options, err = s.completeOptions(ctx, record, given); err != nil {
 			return err
 		}
 		if err := s.deliverRejects(ctx); err != nil {
@@ -130,27 +132,31 @@ func (s *Stream) Submit(ctx context.Context, options commit.Options) error {
 // ForgetCommitOptions makes the options of this handle's commit the only ones, for a caller that stands in for the creator.
 func (s *Stream) ForgetCommitOptions() { s.ownOptions.Store(true) }
 
+// CheckCommit refuses, without I/O, options that no commit to this target takes.
+func (c *Client) CheckCommit(given option.Set) error {
+	return cmp.Or(checkEngine(given.Text("engine")), given.Check(c.targetKind()))
+}
+
 // completeOptions fills in what the committer left out, from the stream's creator or from the stream that it retries.
-func (s *Stream) completeOptions(ctx context.Context, record statemachine.Stream, given commit.Options) (commit.Options, error) {
-	base := &s.def.Commit
+func (s *Stream) completeOptions(ctx context.Context, record statemachine.Stream, given option.Set) (options commit.Options, err error) {
+	earlier := &s.def.Commit
 	if s.ownOptions.Load() {
-		base = &commit.Options{}
+		earlier = &commit.Options{}
 	} else if record.RetryOf != "" {
 		failed, err := s.store.Get(ctx, record.RetryOf)
 		if err != nil {
-			return given, err
+			return options, err
 		}
-		if base, err = decode[commit.Options](failed.ID, failed.CommitOptions); err != nil {
-			return given, err
+		if earlier, err = decode[commit.Options](failed.ID, failed.CommitOptions); err != nil {
+			return options, err
 		}
 	}
-	options := commit.Options{
-		AllowEmpty:    given.AllowEmpty || base.AllowEmpty,
-		KeepSequences: given.KeepSequences || base.KeepSequences,
-		Force:         given.Force,
-		MaxDelete:     cmp.Or(given.MaxDelete, base.MaxDelete),
-		Engine:        cmp.Or(given.Engine, base.Engine),
+	defaults, err := option.From(*earlier)
+	if err != nil {
+		return options, err
 	}
+	// Each retry must be forced anew.
+	given.Over(defaults.Without("force")).Fill(&options)
 	if options.Engine == s.def.Commit.Engine {
 		return options, nil
 	}
@@ -162,6 +168,7 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 	if err := s.checkMayChange(); err != nil {
 		return Result{StreamID: s.id}, err
 	}
+	wait.TimeLimit = cmp.Or(wait.TimeLimit, option.Into[WaitOptions](s.def.Defaults).TimeLimit)
 	guard := &guard{stream: s, unasked: wait.Unasked, cleared: map[string]bool{}}
 	record, err := s.runJob(ctx, commit.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: guard.check})
 	if err != nil {
@@ -184,11 +191,11 @@ func (s *Stream) runJob(ctx context.Context, job commit.Submission) (statemachin
 
 // CommitAsync is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
 // For a stream that has ended it gives what Commit does.
-func (s *Stream) CommitAsync(ctx context.Context, options commit.Options) (Result, error) {
+func (s *Stream) CommitAsync(ctx context.Context, given option.Set) (Result, error) {
 	if err := s.checkStands(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
-	if err := s.sealAndSubmit(ctx, options); err != nil {
+	if err := s.sealAndSubmit(ctx, given); err != nil {
 		return s.resultAfter(ctx, err)
 	}
 	record, err := s.Record(ctx)

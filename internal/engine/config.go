@@ -19,18 +19,18 @@ const (
 
 // Config says where things are kept. Whatever it leaves empty lives in the lake's folder.
 type Config struct {
-	Lake        string
-	State       string
-	Catalog     string
-	CatalogName string
-	Warehouse   string
+	Lake        string `option:"lake"`
+	State       string `option:"state"`
+	Catalog     string `option:"catalog"`
+	CatalogName string `option:"catalog-name"`
+	Warehouse   string `option:"warehouse"`
 	// Database is a PostgreSQL target, which stands in for Catalog and Warehouse and stages in Staging.
-	Database string
-	Staging  string
+	Database string `option:"target"`
+	Staging  string `option:"staging"`
 
-	Memory  int64
-	Workers int
-	TempDir string
+	Memory  int64  `option:"memory"`
+	Workers int    `option:"workers"`
+	TempDir string `option:"temp-dir"`
 
 	// Disk is nil except in tests.
 	Disk disk.FS
@@ -86,8 +86,6 @@ func (c Config) validate() error {
 		return fault.New(fault.Usage, "--staging goes with --target; Iceberg files are staged in their table's folder")
 	case c.Memory != 0 && c.Memory < resource.MinMemory:
 		return fault.New(fault.Usage, "--memory must be at least %d MiB", resource.MinMemory>>20)
-	case c.Workers < 0:
-		return fault.New(fault.Usage, "--workers must be positive")
 	}
 	return nil
 }

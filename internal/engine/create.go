@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
@@ -84,7 +86,8 @@ func (b TableState) Check(options StreamOptions) error {
 
 // CreateStream creates a stream, or returns the one that holds the label; see LabelHolder for the errors that come with it.
 func (c *Client) CreateStream(ctx context.Context, basis TableState, options StreamOptions) (stream *Stream, created bool, err error) {
-	if err := options.Validate(); err != nil {
+	given, err := option.From(options)
+	if err = cmp.Or(err, options.Validate(), given.Check(c.targetKind())); err != nil {
 		return nil, false, err
 	}
 	if holder, err := c.LabelHolder(ctx, basis, options); holder != nil || err != nil {
@@ -133,6 +136,7 @@ func (c *Client) define(ctx context.Context, back backend, basis TableState, opt
 	def := definition{
 		RecordKeys: options.RecordKeys, PartitionSpecs: options.PartitionSpecs,
 		MaxBadRows: options.MaxBadRows, TruncateNanos: options.TruncateNanos, Commit: options.Commit, Attachment: options.Attachment,
+		Defaults: options.Defaults,
 	}
 	if def.Rejects, err = rejectsLocation(options.Rejects); err != nil {
 		return record, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -23,6 +24,15 @@ type definition struct {
 	Checkpoint *commit.Checkpoint `json:"checkpoint,omitempty"`
 	Commit     commit.Options     `json:"commit"`
 	Attachment json.RawMessage    `json:"attachment,omitempty"`
+	Defaults   option.Set         `json:"defaults,omitzero"`
+}
+
+// FormatVersion keeps the first release, which would ignore Defaults, from a stream that has any.
+func (d definition) FormatVersion() int {
+	if d.Defaults.IsZero() {
+		return 1
+	}
+	return 2
 }
 
 // slotSummary is what the state store keeps of a finished slot, besides its files.

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -49,7 +50,7 @@ func (c *Client) LabelHolder(ctx context.Context, found TableState, options Stre
 
 func checkHolder(holder statemachine.Stream, options StreamOptions) error {
 	switch {
-	case holder.Fingerprint != options.Fingerprint:
+	case holder.Fingerprint != options.Fingerprint && !slices.Contains(options.Aliases, holder.Fingerprint):
 		return fault.New(fault.LabelConflict, "label %q belongs to stream %s (%s), which has other input or other options", options.Label, holder.ID, holder.State).
 			WithHint("if its rows are not those of that stream, give this load another label")
 	case holder.State == statemachine.CommitSuccess:

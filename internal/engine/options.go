@@ -2,10 +2,7 @@ package engine
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"math"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -14,67 +11,80 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/trino"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
 // StreamOptions describe a stream to create. Columns are named as users name them.
-//
-// The JSON form goes into the fingerprints of labels, which later releases must reproduce:
-// a new field must be left out of it while it has its zero value.
 type StreamOptions struct {
-	Table     string           `json:"-"`
-	Operation commit.Operation `json:"operation"`
+	Table     string           `option:"table"`
+	Operation commit.Operation `option:"mode"`
 	// Schema creates a missing table. With Evolve, it adds to and widens an existing one.
-	Schema      schema.Schema `json:"schema,omitempty"`
-	Evolve      bool          `json:"evolve,omitempty"`
-	PartitionBy string        `json:"partition_by,omitempty"`
+	Schema      schema.Schema `option:"schema"`
+	Evolve      bool          `option:"evolve"`
+	PartitionBy string        `option:"partition-by"`
 
-	PartitionSpecs []string `json:"partition_specs,omitempty"`
-	Dynamic        bool     `json:"dynamic,omitempty"`
+	PartitionSpecs []string `option:"partition"`
+	Dynamic        bool     `option:"dynamic"`
 
-	RecordKeys    []string         `json:"record_keys,omitempty"`
-	OrderBy       string           `json:"order_by,omitempty"`
-	UpdateColumns []string         `json:"update_columns,omitempty"`
-	SoftDelete    string           `json:"soft_delete,omitempty"`
-	MergeMode     commit.MergeMode `json:"merge_mode,omitempty"`
+	RecordKeys    []string         `option:"key"`
+	OrderBy       string           `option:"order-by"`
+	UpdateColumns []string         `option:"update-columns"`
+	SoftDelete    string           `option:"soft-delete"`
+	MergeMode     commit.MergeMode `option:"merge-mode"`
 
-	Writers       int    `json:"writers,omitempty"`
-	MaxBadRows    int64  `json:"max_bad_rows,omitempty"`
-	Rejects       string `json:"-"`
-	TruncateNanos bool   `json:"truncate_nanos,omitempty"`
+	Writers       int    `option:"writers"`
+	MaxBadRows    int64  `option:"max-bad-rows"`
+	Rejects       string `option:"rejects"`
+	TruncateNanos bool   `option:"truncate-nanos"`
 
-	Checkpoint       string `json:"checkpoint,omitempty"`
-	CheckpointSource string `json:"checkpoint_source,omitempty"`
+	Checkpoint       string `option:"checkpoint"`
+	CheckpointSource string
 
-	Label string `json:"-"`
-	// Fingerprint is what Digest returned.
-	Fingerprint string `json:"-"`
+	Label string `option:"label"`
+	// Fingerprint is stored with the label. A stream that has the label with any of Aliases is the same load too.
+	Fingerprint string
+	Aliases     []string
 	// Series, if set, is shared by the runs of one load, which must not both commit if it is an APPEND.
-	Series string `json:"-"`
+	Series string
 	// RerunOf is the stream whose place in the order of loads this one keeps.
-	RerunOf string `json:"-"`
-	// Commit applies wherever the committer's own options are silent.
-	Commit commit.Options `json:"-"`
+	RerunOf string
+	// Commit and Defaults apply where a committer or a writer gives no value. Defaults has the options that are
+	// stored by name.
+	Commit   commit.Options
+	Defaults option.Set
 
-	ReplaceColumn string   `json:"-"`
-	ReplaceValues []string `json:"-"`
+	ReplaceColumn string
+	ReplaceValues []string
 	// Attachment is kept with the stream for whoever writes to it or resumes it.
-	Attachment json.RawMessage `json:"-"`
+	Attachment json.RawMessage
 	// Claimant, if set, holds the stream's claim from the moment that it exists.
-	Claimant string `json:"-"`
+	Claimant string
 }
 
-// Digest returns a fingerprint of the options and of whatever else decides the stream's rows.
-func (o StreamOptions) Digest(more ...any) (string, error) {
-	encoded, err := json.Marshal(append(more, o))
+// OptionsOf returns the stream's share of the given options, checked.
+func OptionsOf(given option.Set) (StreamOptions, error) {
+	options := StreamOptions{Operation: commit.Append}
+	given.Fill(&options)
+	return options, options.Validate()
+}
+
+// SharedOptionsOf is OptionsOf for a stream that any process may fill and commit.
+func SharedOptionsOf(given option.Set, checkpointSource string) (StreamOptions, error) {
+	options, err := OptionsOf(given)
 	if err != nil {
-		return "", err
+		return options, err
 	}
-	sum := sha256.Sum256(encoded)
-	return hex.EncodeToString(sum[:]), nil
+	sums, err := stored.StreamFingerprints(given, checkpointSource)
+	options.CheckpointSource, options.Fingerprint, options.Aliases = checkpointSource, sums[0], sums[1:]
+	options.Defaults = given.Where(func(o *option.Option) bool {
+		return o.Stage&(option.Read|option.Commit) != 0 && !option.Binds(stored.Read{}, o) && !option.Binds(options.Commit, o)
+	})
+	return options, err
 }
 
-// Validate reports what is wrong with the options whatever the table holds.
+// Validate reports the options that do not go together, whatever the table holds.
 func (o StreamOptions) Validate() error {
 	if err := CheckTableName(o.Table); err != nil {
 		return err
@@ -84,20 +94,16 @@ func (o StreamOptions) Validate() error {
 		broken  bool
 		message string
 	}{
-		{o.Operation != commit.Append && !upsert && !overwrite, "the mode must be append, upsert or overwrite"},
-		{upsert && len(o.RecordKeys) == 0, "an upsert needs record keys (--key)"},
-		{o.Operation == commit.Append && len(o.RecordKeys) > 0, "record keys (--key) go with --mode upsert or overwrite"},
+		{upsert && len(o.RecordKeys) == 0, "an upsert needs --key, the columns that identify a row"},
+		{o.Operation == commit.Append && len(o.RecordKeys) > 0, "--key goes with --mode upsert or overwrite"},
 		{o.OrderBy != "" && len(o.RecordKeys) == 0, "--order-by needs --key, with --mode upsert or overwrite"},
 		{len(o.UpdateColumns) > 0 && !upsert, "--update-columns goes with --mode upsert"},
 		{o.SoftDelete != "" && !upsert, "--soft-delete goes with --mode upsert"},
-		{o.MergeMode != "" && o.MergeMode != commit.CopyOnWrite && o.MergeMode != commit.MergeOnRead, "--merge-mode must be copy-on-write or merge-on-read"},
 		{o.MergeMode != "" && !upsert, "--merge-mode goes with --mode upsert"},
 		{o.Dynamic && !overwrite, "--dynamic goes with --mode overwrite"},
 		{o.Dynamic && len(o.PartitionSpecs) > 0, "--dynamic and --partition exclude each other"},
-		{o.Writers < 0, "the number of writers cannot be negative"},
-		{o.MaxBadRows < 0, "--max-bad-rows cannot be negative"},
-		{!isPlainText(o.Label) || len(o.Label) > statemachine.MaxLabel, "a label is at most 1,024 bytes of text, without control characters"},
-		{!isPlainText(o.Checkpoint) || len(o.Checkpoint) > statemachine.MaxLabel, "a checkpoint's name is at most 1,024 bytes of text, without control characters"},
+		{!isPlainText(o.Label) || len(o.Label) > statemachine.MaxLabel, "--label is at most 1,024 bytes of text, without control characters"},
+		{!isPlainText(o.Checkpoint) || len(o.Checkpoint) > statemachine.MaxLabel, "--checkpoint is at most 1,024 bytes of text, without control characters"},
 	} {
 		if rule.broken {
 			return fault.New(fault.Usage, "%s", rule.message)
@@ -106,23 +112,20 @@ func (o StreamOptions) Validate() error {
 	if o.Writers > statemachine.MaxSlots {
 		return fault.New(fault.Limit, "%d writers are more than the limit of %d slots", o.Writers, statemachine.MaxSlots)
 	}
-	return cmp.Or(rejectsAddress.Check(o.Rejects), checkCommitOptions(o.Commit))
+	return cmp.Or(rejectsAddress.Check(o.Rejects), checkEngine(o.Commit.Engine))
 }
 
-func checkCommitOptions(options commit.Options) error {
-	if share := options.MaxDelete; share != nil && (*share < 0 || *share > 1 || math.IsNaN(*share)) {
-		return fault.New(fault.Usage, "--max-delete must be from 0%% to 100%%")
+func checkEngine(address string) error {
+	if address == "" {
+		return nil
 	}
-	if options.Engine == "" {
-return nil
-}
-return trino.CheckAddress(options.Engine)
+	return trino.CheckAddress(address)
 }
 
 // CheckTableName refuses what is not NS.NAME. Each target may ask for more.
 func CheckTableName(name string) error {
 	if name == "" {
-		return fault.New(fault.Usage, "no table is named").WithHint("name one like --table shop.orders")
+		return fault.New(fault.Usage, "no table is named").WithHint("name one with --table, like shop.orders").About("table")
 	}
 	if strings.Contains(name, "://") && fault.Redact(name) != name {
 		return fault.New(fault.Usage, "an address stands in place of the table's name").WithHint("write NAMESPACE.NAME, like shop.orders")

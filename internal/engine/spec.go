@@ -51,7 +51,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 			return nil, err
 		}
 	case len(options.Schema) == 0:
-		return nil, fault.New(fault.NotFound, "there is no table %s", options.Table).WithHint("give a schema (--schema) to create it")
+		return nil, fault.New(fault.NotFound, "there is no table %s", options.Table).WithHint("give --schema to create it").About("schema")
 	default:
 		columns = options.Schema.Clone()
 		columns.Walk(func(_ string, field *schema.Field) { field.ID = 0 })

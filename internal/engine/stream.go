@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -75,6 +76,9 @@ func (s *Stream) TruncatesNanos() bool { return s.def.TruncateNanos }
 
 // Attachment returns what the creator attached.
 func (s *Stream) Attachment() json.RawMessage { return s.def.Attachment }
+
+// Defaults returns the creator's options that are stored by name.
+func (s *Stream) Defaults() option.Set { return s.def.Defaults }
 
 // StartingCheckpoint returns the checkpoint that the stream moves, without its log, or nil if it moves none.
 // Its Version is empty if the table had none of that name.

@@ -6,6 +6,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg"
 	"github.com/lakeload/lakeload/commit/postgres"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 // connect opens the target that the configuration names. With create it makes an embedded catalog that is missing.
@@ -21,4 +22,11 @@ func (c *Client) connect(ctx context.Context, create bool) (commit.Target, error
 		return nil, err
 	}
 	return opened, nil
+}
+
+func (c *Client) targetKind() option.Kind {
+	if c.config.Database != "" {
+		return option.PostgreSQL
+	}
+	return option.Iceberg
 }

@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code classifies an error for programs. Codes appear in JSON output and in stored streams, so they never change.
@@ -45,14 +46,29 @@ type Error struct {
 	Message  string `json:"message"`
 	Location string `json:"location,omitempty"`
 	Hint     string `json:"hint,omitempty"`
+	// Option is the option at fault, if one is, named as its flag without the dashes.
+	Option string `json:"option,omitempty"`
 
 	cause error
 }
 
-// New formats the message as fmt.Errorf does, so %w keeps a cause.
+// New formats the message as fmt.Errorf does, so %w keeps a cause. A Usage error is about the first flag that it names.
 func New(code Code, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
-	return &Error{Code: code, Message: cause.Error(), cause: cause}
+	e := &Error{Code: code, Message: cause.Error(), cause: cause}
+	// What stands in quotes is the user's own text.
+	if ours, _, _ := strings.Cut(e.Message, `"`); code == Usage {
+		_, flag, _ := strings.Cut(ours, "--")
+		e.Option = strings.TrimSuffix(flag, strings.TrimLeft(flag, "abcdefghijklmnopqrstuvwxyz-"))
+	}
+	return e
+}
+
+// About returns a copy that names the option at fault.
+func (e *Error) About(option string) *Error {
+	named := *e
+	named.Option = option
+	return &named
 }
 
 // At returns a copy that names the place.

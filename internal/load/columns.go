@@ -7,6 +7,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -18,19 +20,16 @@ type columnRules struct {
 	marker, markerValue string
 }
 
-func (o ReadOptions) rules(operation commit.Operation) (columnRules, error) {
-	rules := columnRules{naming: schema.Naming{Keep: o.Names == "keep", Renames: map[string]string{}}, types: map[string]schema.Type{}}
-	if o.Names != "" && o.Names != "keep" && o.Names != "clean" {
-		return rules, fault.New(fault.Usage, "--names must be clean or keep")
-	}
-	for _, rename := range o.Renames {
+func rulesOf(given option.Set, operation commit.Operation) (columnRules, error) {
+	rules := columnRules{naming: schema.Naming{Keep: given.Text("names") == "keep", Renames: map[string]string{}}, types: map[string]schema.Type{}}
+	for _, rename := range given.List("rename") {
 		from, to, found := cutLast(rename)
 		if !found || to == "" {
 			return rules, fault.New(fault.Usage, "--rename takes OLD=NEW, and not %q", rename)
 		}
 		rules.naming.Renames[from] = to
 	}
-	for _, override := range o.Types {
+	for _, override := range given.List("type") {
 		name, typeName, found := cutLast(override)
 		if !found {
 			return rules, fault.New(fault.Usage, "--type takes COL=TYPE, and not %q", override)
@@ -41,17 +40,18 @@ func (o ReadOptions) rules(operation commit.Operation) (columnRules, error) {
 		}
 		rules.types[name] = parsed
 	}
-	if o.DeleteWhen == "" {
-		return rules, o.Files.Text.Validate()
+	deleteWhen := given.Text("delete-when")
+	if deleteWhen == "" {
+		return rules, option.Into[text.Options](given).Validate()
 	}
 	var found bool
-	if rules.marker, rules.markerValue, found = strings.Cut(o.DeleteWhen, "="); !found || rules.marker == "" {
-		return rules, fault.New(fault.Usage, "--delete-when takes COL=VALUE, and not %q", o.DeleteWhen)
+	if rules.marker, rules.markerValue, found = strings.Cut(deleteWhen, "="); !found || rules.marker == "" {
+		return rules, fault.New(fault.Usage, "--delete-when takes COL=VALUE, and not %q", deleteWhen)
 	}
 	if operation != commit.Upsert {
 		return rules, fault.New(fault.Usage, "--delete-when goes with --mode upsert")
 	}
-	return rules, o.Files.Text.Validate()
+	return rules, option.Into[text.Options](given).Validate()
 }
 
 // cutLast cuts at the last "=", since a header may hold one too.

@@ -14,12 +14,14 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // attachment is what a load, or `stream create`, keeps with its stream, as this JSON.
 type attachment struct {
-	Read ReadOptions `json:"read,omitzero"`
+	Read stored.Read `json:"read,omitzero"`
 	// Plan and Request are a load's. With them another process reads the unfinished slots into the same columns.
 	Plan    *storedPlan    `json:"plan,omitempty"`
 	Request *storedRequest `json:"request,omitempty"`
@@ -36,6 +38,7 @@ func attachmentOf(stream *engine.Stream) (attached attachment, err error) {
 type run struct {
 	reader
 	client  *engine.Client
+	given   option.Set
 	options engine.StreamOptions
 	wait    engine.WaitOptions
 	// named is --checkpoint.
@@ -63,7 +66,7 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 	if err != nil {
 		report.Status, report.Error = StatusOf(err), Explain(err)
 	}
-	report.Table, report.Notes, report.Skipped = options.Stream.Table, slices.Clone(observer.notes), observer.Skipped()
+	report.Table, report.Notes, report.Skipped = options.Given.Text("table"), slices.Clone(observer.notes), observer.Skipped()
 	return report
 }
 
@@ -75,7 +78,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	}
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
-	r := &run{client: client, options: stream, named: stream.Checkpoint, wait: engine.WaitOptions{TimeLimit: options.Commit.TimeLimit, Progress: observer.step}}
+	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, wait: waitOptions(options.Given, observer)}
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}
@@ -83,7 +86,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 		r.options.Checkpoint, r.options.CheckpointSource = cmp.Or(stream.Checkpoint, described.Checkpoint), described.Address
 	}
 	if stream.Label != "" {
-		if err := r.fingerprint(ctx, options.Read); err != nil {
+		if err := r.fingerprint(ctx); err != nil {
 			r.source.Close()
 			return nil, err
 		}
@@ -98,10 +101,10 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	}
 	defer r.source.Close()
 	stream := r.options
-	if options.DryRun {
+	if options.Given.Has("dry-run") {
 		return r.rehearse(ctx)
 	}
-	if stream.Label != "" && options.readsFixedInput(stream.Operation) {
+	if stream.Label != "" && options.readsFixedInput() {
 		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
 			return Report{}, err
 		}
@@ -114,18 +117,16 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	return Report{}, fault.New(fault.Busy, "other loads keep taking label %q", stream.Label).WithHint("run this one again when they have ended")
 }
 
-func (r *run) fingerprint(ctx context.Context, read ReadOptions) error {
+func (r *run) fingerprint(ctx context.Context) error {
 	input, err := r.source.Fingerprint(ctx)
 	if err != nil {
 		return err
 	}
-	asked := r.options
-	if r.source.Describe().Implicit {
-		asked.Checkpoint, asked.CheckpointSource = r.named, ""
+	given, checkpointSource := r.given, ""
+	if !r.source.Describe().Implicit {
+		given, checkpointSource = given.With("checkpoint", r.options.Checkpoint), r.options.CheckpointSource
 	}
-	// A label that committed before a source needed this consent must still be known with it.
-	read.Postgres.AllowRowSecurity = false
-	r.options.Fingerprint, err = asked.Digest("load", input, read)
+	r.options.Fingerprint, err = stored.LoadFingerprint(given, checkpointSource, input)
 	return err
 }
 

@@ -28,7 +28,7 @@ type reader struct {
 // openReader is given the options of a load, or for a single slot only the operation and the keys.
 func openReader(client *engine.Client, options *Options, stream engine.StreamOptions, observer *Observer) (reader, error) {
 	operation := stream.Operation
-	rules, err := options.Read.rules(operation)
+	rules, err := rulesOf(options.Given, operation)
 	if err != nil {
 		return reader{}, err
 	}
@@ -37,7 +37,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
 	if stream.Table != "" {
-		env.Overwrite = operation == commit.Overwrite && len(stream.PartitionSpecs) == 0 && !stream.Dynamic
+		env.Overwrite = options.replacesTable()
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
 			if basis, err := client.TableState(ctx, stream.Table, ""); err != nil || basis.Table == nil {
 				return nil, err
@@ -45,7 +45,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 			return client.Checkpoints(ctx, stream.Table)
 		}
 	}
-	opened, err := openSource(options, operation, env)
+	opened, err := options.openSource(env)
 	return reader{source: opened, rules: rules, observer: observer, overwrite: env.Overwrite}, err
 }
 

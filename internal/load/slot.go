@@ -7,25 +7,22 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
 // CreateStream creates a stream whose slots are filled by WriteSlot, or returns the one that holds the label, as
 // engine.Client's CreateStream does. The options about reading are kept with it, as each slot's defaults.
-// Stream.Fingerprint, if set, is the caller's own sum of the input.
-func CreateStream(ctx context.Context, client *engine.Client, options Options) (*engine.Stream, error) {
-	resolved, err := options.streamOptions()
+func CreateStream(ctx context.Context, client *engine.Client, given option.Set) (*engine.Stream, error) {
+	resolved, err := engine.SharedOptionsOf(given, "")
 	if err != nil {
 		return nil, err
 	}
-	input := []any{"stream", options.Read}
-	if resolved.Fingerprint != "" {
-		input = append(input, resolved.Fingerprint)
-	}
-	if resolved.Fingerprint, err = resolved.Digest(input...); err != nil {
+	if _, err := rulesOf(given, resolved.Operation); err != nil {
 		return nil, err
 	}
-	if resolved.Attachment, err = json.Marshal(attachment{Read: options.Read}); err != nil {
+	if resolved.Attachment, err = json.Marshal(attachment{Read: option.Into[stored.Read](given)}); err != nil {
 		return nil, err
 	}
 	basis, err := client.TableState(ctx, resolved.Table, "")
@@ -40,7 +37,7 @@ func CreateStream(ctx context.Context, client *engine.Client, options Options) (
 type Slot struct {
 	client   *engine.Client
 	stream   *engine.Stream
-	defaults ReadOptions
+	defaults option.Set
 	observer *Observer
 	writer   *engine.Writer
 }
@@ -55,19 +52,23 @@ func HoldSlot(ctx context.Context, client *engine.Client, stream *engine.Stream,
 	if attached.Plan != nil {
 		return nil, fault.New(fault.WrongState, "the slots of stream %s are planned by its load", stream.ID()).WithHint("run that load again to resume it")
 	}
+	defaults, err := option.From(attached.Read)
+	if err != nil {
+		return nil, err
+	}
 	writer, err := stream.OpenWriter(ctx, slot, engine.WriterOptions{Replace: replace, Note: observer.note})
 	if err != nil {
 		return nil, err
 	}
-	return &Slot{client: client, stream: stream, defaults: attached.Read, observer: observer, writer: writer}, nil
+	return &Slot{client: client, stream: stream, defaults: defaults.Over(stream.Defaults()), observer: observer, writer: writer}, nil
 }
 
 // Close leaves the slot unfinished, unless it has been filled.
 func (s *Slot) Close() { s.writer.Abort() }
 
 // WriteSlot holds a slot and fills it.
-func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream, slot int, replace bool, options Options, observer *Observer) error {
-	held, err := HoldSlot(ctx, client, stream, slot, replace, observer)
+func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream, slot int, options Options, observer *Observer) error {
+	held, err := HoldSlot(ctx, client, stream, slot, options.Given.Has("replace"), observer)
 	if err != nil {
 		return err
 	}
@@ -75,12 +76,10 @@ func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream
 	return held.Fill(ctx, options)
 }
 
-// Fill stages the options' sources, and finishes the slot. Of the options it takes the input and Read.
-func (s *Slot) Fill(ctx context.Context, options Options) (err error) {
-	stream, ownRenames := s.stream, len(options.Read.Renames) > 0
-	if options.Read, err = options.Read.overlay(s.defaults); err != nil {
-		return err
-	}
+// Fill stages the options' sources, and finishes the slot. The stream's options about reading are the defaults.
+func (s *Slot) Fill(ctx context.Context, options Options) error {
+	stream, ownRenames := s.stream, options.Given.Has("rename")
+	options.Given = options.Given.Over(s.defaults)
 	spec := stream.Spec()
 	r, err := openReader(s.client, &options, engine.StreamOptions{Operation: spec.Operation, RecordKeys: stream.RecordKeys()}, s.observer)
 	if err != nil {
@@ -132,19 +131,20 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 }
 
 // Commit commits a stream that others have written.
-func Commit(ctx context.Context, stream *engine.Stream, options CommitOptions, observer *Observer) Report {
-	table := stream.Spec().Table.Name
-	resolved, err := options.Resolve()
-	if err != nil {
-		return NewReport(table, engine.Result{StreamID: stream.ID()}, err)
-	}
+func Commit(ctx context.Context, stream *engine.Stream, given option.Set, observer *Observer) Report {
 	// If the store cannot be read, the commit says what that means for the outcome.
 	before, _ := stream.Staged(ctx)
 	observer.step("committing")
-	result, err := stream.Commit(ctx, resolved, engine.WaitOptions{TimeLimit: options.TimeLimit, Progress: observer.step})
-	report := NewReport(table, result, err)
+	result, err := stream.Commit(ctx, given, waitOptions(given, observer))
+	report := NewReport(stream.Spec().Table.Name, result, err)
 	if err == nil && before.State == result.State {
 		report.Status = AlreadyCommitted
 	}
 	return report
+}
+
+func waitOptions(given option.Set, observer *Observer) engine.WaitOptions {
+	wait := engine.WaitOptions{Progress: observer.step}
+	given.Fill(&wait)
+	return wait
 }

@@ -117,7 +117,7 @@ func sameJSON(a, b json.RawMessage) bool {
 
 func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error) {
 	r.observer.step("committing")
-	result, err := stream.Commit(ctx, r.options.Commit, r.wait)
+	result, err := stream.Commit(ctx, r.given, r.wait)
 	if err != nil && (result.State == statemachine.Created || result.State == statemachine.Sealed) {
 		return r.abandon(ctx, stream, err)
 	}

@@ -77,7 +77,7 @@ type failure struct {
 
 func (x *exchange) fail(err error) {
 	x.err = err
-	x.sendJSON(statusOf(err), failure{Status: load.StatusOf(err), Error: load.Explain(err)})
+	x.sendJSON(statusOf(err), failure{Status: load.StatusOf(err), Error: spelling.Error(load.Explain(err))})
 }
 
 func (x *exchange) sendJSON(status int, value any) {

@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -61,7 +62,7 @@ func newMetrics(s *Server) *metrics {
 	return m
 }
 
-func (m *metrics) serve(x *exchange, _ *options) error {
+func (m *metrics) serve(x *exchange, _ option.Set) error {
 	x.begin(http.StatusOK)
 	m.handler.ServeHTTP(x.w, x.Request)
 	return nil

@@ -9,18 +9,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
 type object = map[string]any
 
-// openAPI describes the routes. Their options and replies come from the flags and types that they use.
-func (s *Server) openAPI(x *exchange, _ *options) error {
+// openAPI describes the routes. Their options and replies come from the options and types that they use.
+func (s *Server) openAPI(x *exchange, _ option.Set) error {
 	known, paths := schemas{}, map[string]object{}
 	for _, r := range s.routes() {
 		if paths[r.path] == nil {
@@ -63,13 +62,13 @@ func (r route) describe(known schemas) object {
 		operation["security"] = []object{}
 	}
 	parameters, properties := pathParameters(r.path), object{}
-	r.options.flags(&options{}).VisitAll(func(flag *pflag.Flag) {
+	for _, o := range r.options {
 		if r.method == http.MethodPost {
-			properties[spelled(flag)] = flagSchema(flag)
+			properties[spelled(o)] = optionSchema(o)
 		} else {
-			parameters = append(parameters, object{"name": spelled(flag), "in": "query", "schema": flagSchema(flag)})
+			parameters = append(parameters, object{"name": spelled(o), "in": "query", "schema": optionSchema(o)})
 		}
-	})
+	}
 	operation["parameters"] = parameters
 	if len(properties) > 0 {
 		operation["requestBody"] = object{"content": content("application/json", object{"type": "object", "properties": properties, "additionalProperties": false})}
@@ -98,17 +97,14 @@ func pathParameters(pattern string) []object {
 	return parameters
 }
 
-func flagSchema(flag *pflag.Flag) object {
-	_, usage := pflag.UnquoteUsage(flag)
-	schema := object{"type": "string", "description": usage}
-	switch flag.Value.Type() {
-	case "bool":
-		if schema["type"] = "boolean"; flag.DefValue == "true" {
-			schema["default"] = true
-		}
-	case "int", "int64":
+func optionSchema(o *option.Option) object {
+	schema := object{"type": "string", "description": strings.ReplaceAll(o.Help, "`", "")}
+	switch {
+	case o.Type.IsSwitch():
+		schema["type"] = "boolean"
+	case o.Type.Name == option.Number.Name:
 		schema["type"] = "integer"
-	case "stringSlice", "stringArray":
+	case o.Type.IsList():
 		schema["type"], schema["items"] = "array", object{"type": "string"}
 	}
 	return schema

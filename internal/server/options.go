@@ -9,113 +9,100 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf8"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 const maxJSONSize = 1 << 20
 
-// These are the only flags of a load that a caller may set. None names a path or an address, or raises a limit of the
-// server; a flag that a load gains is refused here until it is listed.
-var (
-	readingFlags = []string{
-		"format", "delimiter", "skip-rows", "no-header", "encoding", "decimal-comma", "date-format", "timezone", "null",
-		"keep-empty-rows", "rename", "names", "type", "delete-when",
+// spelling names options as requests write them, which may also keep the hyphens.
+var spelling = option.Spelling{Assign: "=", Name: func(o *option.Option) string {
+	if !o.Is(option.HTTP) {
+		return ""
 	}
-	commitFlags = []string{"allow-empty", "max-delete", "keep-sequences"}
-	streamFlags = []string{
-		"table", "mode", "label", "schema", "partition-by", "evolve", "key", "order-by", "update-columns", "soft-delete",
-		"merge-mode", "partition", "dynamic", "max-bad-rows", "truncate-nanos",
-	}
-)
+	return spelled(o)
+}}
 
-// options are what a request may say, in its query or its JSON body. A route's define chooses among them.
+func spelled(o *option.Option) string { return strings.ReplaceAll(o.Name, "-", "_") }
+
+// allowed returns the options of some stages that a caller may set, followed by a route's own.
+func allowed(stages option.Stage, own ...*option.Option) []*option.Option {
+	return append(slices.DeleteFunc(option.Of(stages), func(o *option.Option) bool { return !o.Is(option.HTTP) }), own...)
+}
+
+// own makes an option that only a route has.
+func own(name string, t option.Type, help string) *option.Option {
+	return &option.Option{Name: name, Type: t, Help: help}
+}
+
+// options are what a request has said, in its query or its JSON body.
 type options struct {
-	load    load.Options
-	replace bool
-	wait    bool
-	timeout time.Duration
-	limit   int
-	states  []string
-	tables  []string
+	known []*option.Option
+	given option.Set
 }
 
-// define binds some options to flags, which parse them and describe them for OpenAPI.
-type define func(o *options, f *pflag.FlagSet)
-
-func (d define) flags(o *options) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SortFlags = false
-	if d != nil {
-		d(o, flags)
-	}
-	return flags
-}
-
-func (o *options) allow(f *pflag.FlagSet, names ...[]string) {
-	groups := o.load.Bind()
-	for _, name := range slices.Concat(names...) {
-		for _, group := range groups {
-			if flag := group.Flags.Lookup(name); flag != nil {
-				f.AddFlag(flag)
-			}
+func (o *options) lookUp(name string) (*option.Option, error) {
+	var names []string
+	for _, known := range o.known {
+		switch names = append(names, spelled(known)); {
+		case known.Name != strings.ReplaceAll(name, "_", "-"):
+		case o.given.Mentions(known):
+			return nil, errRepeated(known)
+		default:
+			return known, nil
 		}
 	}
-}
-
-// spelled is a flag's name as requests write it. They may keep the hyphens too.
-func spelled(flag *pflag.Flag) string { return strings.ReplaceAll(flag.Name, "-", "_") }
-
-func lookUp(flags *pflag.FlagSet, name string) (*pflag.Flag, error) {
-	if flag := flags.Lookup(strings.ReplaceAll(name, "_", "-")); flag != nil {
-		return flag, nil
-	}
-	var known []string
-	flags.VisitAll(func(flag *pflag.Flag) { known = append(known, spelled(flag)) })
 	err := fault.New(fault.Usage, "this request has no option %.80q", name)
-	if len(known) == 0 {
+	if len(names) == 0 {
 		return nil, err
 	}
-	return nil, err.WithHint("it takes %s", strings.Join(known, ", "))
+	return nil, err.WithHint("it takes %s", strings.Join(names, ", "))
 }
 
-// set gives a flag its value, or a list flag its values. With whole, a value is one item even if it holds a comma.
-func set(flag *pflag.Flag, values []string, whole bool) error {
-	list, isList := flag.Value.(pflag.SliceValue)
-	if flag.Changed || !isList && len(values) != 1 {
-		return fault.New(fault.Usage, "option %s takes one value, once", spelled(flag))
-	}
-	flag.Changed = true
-	if isList && whole {
-		return list.Replace(values)
-	}
-	for _, value := range values {
-		if value == "" {
-			value = flag.NoOptDefVal
-		}
-		if !utf8.ValidString(value) || flag.Value.Set(value) != nil {
-			return fault.New(fault.Usage, "option %s takes a value of type %s, and not %.80q", spelled(flag), flag.Value.Type(), value)
-		}
-	}
-	return nil
+func errRepeated(o *option.Option) error {
+	return fault.New(fault.Usage, "option %s takes one value, once", spelled(o)).About(spelled(o))
 }
 
-func readQuery(flags *pflag.FlagSet, raw string) error {
+// set gives an option its value, or a list its values. With whole, a value is one item even if it holds a comma.
+func (o *options) set(known *option.Option, values []string, whole bool) (err error) {
+	switch {
+	case !known.Type.IsList() && len(values) != 1:
+		return errRepeated(known)
+	case !utf8.ValidString(strings.Join(values, " ")):
+		return fault.New(fault.Usage, "option %s is not UTF-8", spelled(known)).About(spelled(known))
+	case known.Type.IsList() && whole:
+		err = o.given.Put(known, values)
+	default:
+		for i := 0; i < len(values) && err == nil; i++ {
+			err = o.given.Add(known, values[i])
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	// A route's own options are in no table for the spelling to find.
+	named := fault.From(err).About(spelled(known))
+	named.Message = strings.Replace(named.Message, "--"+known.Name, "option "+spelled(known), 1)
+	return named
+}
+
+func (o *options) readQuery(raw string) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return fault.New(fault.Usage, "the query is malformed: %w", err).WithHint("percent-encode its values")
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		flag, err := lookUp(flags, name)
-		if err == nil {
-			err = set(flag, query[name], false)
-		}
+		known, err := o.lookUp(name)
 		if err != nil {
+			return err
+		}
+		// "?evolve" switches it on, but "?evolve=" is an empty value.
+		if known.Type.IsSwitch() && slices.Contains(strings.Split(raw, "&"), name) {
+			query[name][0] = "true"
+		}
+		if err := o.set(known, query[name], false); err != nil {
 			return err
 		}
 	}
@@ -123,7 +110,7 @@ func readQuery(flags *pflag.FlagSet, raw string) error {
 }
 
 // readJSON reads one object, or nothing. It goes key by key, since a map would hide a key that stands twice.
-func readJSON(flags *pflag.FlagSet, input io.Reader) error {
+func (o *options) readJSON(input io.Reader) error {
 	text, err := io.ReadAll(input)
 	if text = bytes.TrimSpace(text); err != nil || len(text) == 0 {
 		return err
@@ -134,18 +121,18 @@ func readJSON(flags *pflag.FlagSet, input io.Reader) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	for _, err = decoder.Token(); err == nil && decoder.More(); {
-		err = readMember(flags, decoder)
+		err = o.readMember(decoder)
 	}
 	return err
 }
 
-func readMember(flags *pflag.FlagSet, decoder *json.Decoder) error {
+func (o *options) readMember(decoder *json.Decoder) error {
 	key, err := decoder.Token()
 	if err != nil {
 		return err
 	}
 	name, _ := key.(string)
-	flag, err := lookUp(flags, name)
+	known, err := o.lookUp(name)
 	if err != nil {
 		return err
 	}
@@ -166,11 +153,9 @@ func readMember(flags *pflag.FlagSet, decoder *json.Decoder) error {
 			values[i] = item.String()
 		case bool:
 			values[i] = strconv.FormatBool(item)
-		}
-		// Only a query may name a switch without a value.
-		if _, isText := item.(string); values[i] == "" && (!isText || flag.NoOptDefVal != "") {
-			return fault.New(fault.Usage, "option %s takes a value of type %s", spelled(flag), flag.Value.Type())
+		default:
+			return fault.New(fault.Usage, "option %s must be %s", spelled(known), known.Type.Want).About(spelled(known))
 		}
 	}
-	return set(flag, values, isArray)
+	return o.set(known, values, isArray)
 }

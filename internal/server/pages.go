@@ -4,15 +4,12 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/server/page"
 )
 
-func definePage(o *options, f *pflag.FlagSet) {
-	f.StringVar(&o.load.Stream.Table, "table", "", "show only the tables whose name holds this text")
-}
+var pageOptions = []*option.Option{own("table", option.Text, "show only the tables whose name holds this text")}
 
 func (s *Server) site() *page.Site {
 	return &page.Site{Client: s.client, Runner: s.runner, Syncs: s.config.Syncs, Settings: s.config.Settings, Version: s.config.Version}
@@ -26,12 +23,12 @@ func sendPage(x *exchange, status int, html []byte, err error) error {
 	return err
 }
 
-func (s *Server) statusPage(x *exchange, o *options) error {
-	html, err := s.site().Overview(x.Context(), o.load.Stream.Table)
+func (s *Server) statusPage(x *exchange, given option.Set) error {
+	html, err := s.site().Overview(x.Context(), given.Text("table"))
 	return sendPage(x, http.StatusOK, html, err)
 }
 
-func (s *Server) streamPage(x *exchange, _ *options) error {
+func (s *Server) streamPage(x *exchange, _ option.Set) error {
 	html, err := s.site().Stream(x.Context(), x.PathValue("id"))
 	if err == nil {
 		return sendPage(x, http.StatusOK, html, nil)

@@ -7,19 +7,20 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 type probe struct {
 	Status string `json:"status"`
 }
 
-func (s *Server) health(x *exchange, _ *options) error {
+func (s *Server) health(x *exchange, _ option.Set) error {
 	x.sendJSON(http.StatusOK, probe{"ok"})
 	return nil
 }
 
 // ready needs no token, so the cause of a failure goes only to the log.
-func (s *Server) ready(x *exchange, _ *options) error {
+func (s *Server) ready(x *exchange, _ option.Set) error {
 	if s.stopping.Load() {
 		return errStopping
 	}

@@ -6,11 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -28,9 +27,9 @@ type route struct {
 	method, path string
 	id, summary  string
 	// options come from the query, and in a POST from the JSON body too.
-	options define
+	options []*option.Option
 	// serve sends the reply, unless it returns an error.
-	serve func(x *exchange, o *options) error
+	serve func(x *exchange, given option.Set) error
 	// reply is a value of the type that a success sends, or a media type.
 	reply    any
 	statuses []int
@@ -41,42 +40,44 @@ func (s *Server) routes() []route {
 	ok, okOrAccepted := []int{http.StatusOK}, []int{http.StatusOK, http.StatusAccepted}
 	return []route{
 		{post, "/v1/streams", "createStream", "Create a stream. With a label, repeating this returns the same stream.",
-			defineCreate, s.createStream, engine.Status{}, []int{http.StatusCreated}},
-		{get, "/v1/streams", "listStreams", "List streams, newest first.", defineStreamList, s.listStreams, streamList{}, ok},
+			allowed(option.Stream | option.Shared | option.Commit | option.Read), s.createStream, engine.Status{}, []int{http.StatusCreated}},
+		{get, "/v1/streams", "listStreams", "List streams, newest first.", streamListOptions, s.listStreams, streamList{}, ok},
 		{get, "/v1/streams/{id}", "getStream", "Show a stream's state, slots, history and error.", nil, s.getStream, engine.Status{}, ok},
 		{put, "/v1/streams/{id}/slots/{slot}", "uploadSlot", "Stage the body as one slot. Repeating this replaces an unfinished try, and leaves a finished slot as it is.",
-			defineUpload, s.uploadSlot, uploaded{}, ok},
+			allowed(option.Write | option.Read), s.uploadSlot, uploaded{}, ok},
 		{post, "/v1/streams/{id}/seal", "sealStream", "Freeze a stream's list of files, without committing.", nil, s.sealStream, engine.Status{}, ok},
 		{post, "/v1/streams/{id}/commit", "commitStream", "Make a stream's rows visible, all at once. It is safe to repeat.",
-			defineCommit, s.commitStream, load.Report{}, okOrAccepted},
+			allowed(option.Commit, waitOptions...), s.commitStream, load.Report{}, okOrAccepted},
 		{post, "/v1/streams/{id}/cancel", "cancelStream", "Stop a stream from committing, if that is still possible, and show the state that it then has.",
 			nil, s.cancelStream, engine.Status{}, ok},
-		{post, "/v1/streams/{id}/retry", "retryStream", "Commit a failed stream's files again, as a new stream.", defineRetry, s.retryStream, load.Report{}, okOrAccepted},
+		{post, "/v1/streams/{id}/retry", "retryStream", "Commit a failed stream's files again, as a new stream.",
+			allowed(option.Commit|option.Retry, waitOptions...), s.retryStream, load.Report{}, okOrAccepted},
 		{get, "/v1/tables", "listTables", "List the tables.", nil, s.listTables, tableList{}, ok},
-		{get, "/v1/tables/{table}", "getTable", "Show a table's columns and latest snapshots.", defineLimit, s.getTable, tableDetail{}, ok},
+		{get, "/v1/tables/{table}", "getTable", "Show a table's columns and latest snapshots.", limitOptions, s.getTable, tableDetail{}, ok},
 		{get, "/v1/syncs", "listSyncs", "Show each sync's state, last run and next run.", nil, s.listSyncs, syncList{}, ok},
 		{get, "/v1/syncs/{name}", "getSync", "Show one sync.", nil, s.getSync, syncs.Status{}, ok},
-		{get, "/v1/syncs/{name}/runs", "listRuns", "List a sync's runs, newest first.", defineLimit, s.listRuns, runList{}, ok},
-		{post, "/v1/syncs/{name}/runs", "startRun", "Start a run of a sync, and return at once.", defineRun, s.startRun, syncs.Run{}, []int{http.StatusAccepted}},
+		{get, "/v1/syncs/{name}/runs", "listRuns", "List a sync's runs, newest first.", limitOptions, s.listRuns, runList{}, ok},
+		{post, "/v1/syncs/{name}/runs", "startRun", "Start a run of a sync, and return at once.", runOptions, s.startRun, syncs.Run{}, []int{http.StatusAccepted}},
 		{get, "/v1/runs/{id}", "getRun", "Show a run.", nil, s.getRun, syncs.Run{}, ok},
 		{get, healthPath, "health", "Say that the process is alive.", nil, s.health, probe{}, ok},
 		{get, readyPath, "ready", "Say whether the server can reach its state store and takes work.", nil, s.ready, probe{}, ok},
 		{get, "/metrics", "metrics", "Give Prometheus metrics.", nil, s.metrics.serve, "text/plain", ok},
 		{get, "/openapi.json", "openAPI", "Give this description.", nil, s.openAPI, "application/json", ok},
-		{get, "/", "statusPage", "Show the status page.", definePage, s.statusPage, "text/html", ok},
+		{get, "/", "statusPage", "Show the status page.", pageOptions, s.statusPage, "text/html", ok},
 		{get, "/streams/{id}", "streamPage", "Show a stream's page.", nil, s.streamPage, "text/html", ok},
 	}
 }
 
-func defineLimit(o *options, f *pflag.FlagSet) {
-	f.IntVar(&o.limit, "limit", 100, "give at most this many, up to 1000")
-}
+var limitOptions = []*option.Option{own("limit", option.Positive, "give at most this many, up to 1000 (default 100)")}
 
-func (o *options) checkLimit() error {
-	if o.limit < 1 || o.limit > maxListed {
-		return fault.New(fault.Usage, "limit must be from 1 to %d", maxListed)
+func limitOf(given option.Set) (int, error) {
+	list := struct {
+		Limit int `option:"limit"`
+	}{100}
+	if given.Fill(&list); list.Limit > maxListed {
+		return 0, fault.New(fault.Usage, "limit must be from 1 to %d", maxListed).About("limit")
 	}
-	return nil
+	return list.Limit, nil
 }
 
 // mux answers an unknown path or method in JSON, like any other mistake.
@@ -112,15 +113,14 @@ func (s *Server) mux() *http.ServeMux {
 
 func (r route) answer(x *exchange) error {
 	x.route = r.method + " " + r.path
-	var o options
-	flags := r.options.flags(&o)
+	o := options{known: r.options}
 	// Links to the pages, and probes, gather parameters that mean nothing to us.
-	if x.badQuery = readQuery(flags, x.URL.RawQuery); x.badQuery != nil && strings.HasPrefix(r.path, "/v1/") && r.method != http.MethodPut {
+	if x.badQuery = o.readQuery(x.URL.RawQuery); x.badQuery != nil && strings.HasPrefix(r.path, "/v1/") && r.method != http.MethodPut {
 		return x.badQuery
 	}
 	switch r.method {
 	case http.MethodPost:
-		if err := readJSON(flags, x.body); err != nil {
+		if err := o.readJSON(x.body); err != nil {
 			return err
 		}
 	case http.MethodGet:
@@ -129,5 +129,5 @@ func (r route) answer(x *exchange) error {
 		defer cancel()
 		x.Request = x.WithContext(ctx)
 	}
-	return r.serve(x, &o)
+	return r.serve(x, o.given)
 }

@@ -7,11 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/statemachine"
@@ -19,20 +18,14 @@ import (
 
 const defaultCommitWait = 10 * time.Minute
 
-func defineCreate(o *options, f *pflag.FlagSet) {
-	o.allow(f, streamFlags, commitFlags, readingFlags)
-	f.IntVar(&o.load.Stream.Writers, "writers", 0, "the commit needs exactly the slots 0 to N-1")
-	f.StringVar(&o.load.Stream.Fingerprint, "fingerprint", "", "a sum of the input, such as a hash of its files; the same label with another one is a conflict")
-}
-
-func (s *Server) createStream(x *exchange, o *options) error {
-	if err := s.checkTable(o.load.Stream.Table); err != nil {
+func (s *Server) createStream(x *exchange, given option.Set) error {
+	if err := s.checkTable(given.Text("table")); err != nil {
 		return err
 	}
-	if err := checkReading(o.load.Read); err != nil {
+	if err := checkReading(given); err != nil {
 		return err
 	}
-	stream, err := load.CreateStream(x.Context(), s.client, o.load)
+	stream, err := load.CreateStream(x.Context(), s.client, given)
 	if err != nil && (stream == nil || !errors.Is(err, fault.AlreadyCommitted)) {
 		return err
 	}
@@ -41,8 +34,8 @@ func (s *Server) createStream(x *exchange, o *options) error {
 }
 
 // checkReading refuses options that would fail every upload. Opening a source of files does no I/O.
-func checkReading(read load.ReadOptions) error {
-	_, err := files.Open([]string{"-"}, read.Files, source.Env{})
+func checkReading(given option.Set) error {
+	_, err := files.Open([]string{"-"}, option.Into[files.Options](given), source.Env{})
 	return err
 }
 
@@ -70,6 +63,7 @@ func (s *Server) checkTable(name string) error {
 func sendStatus(x *exchange, code int, stream *engine.Stream) error {
 	status, err := stream.Status(x.Context())
 	if err == nil {
+		status.Error = spelling.Error(status.Error)
 		x.sendJSON(code, status)
 	}
 	return err
@@ -95,15 +89,15 @@ func (s *Server) onStream(x *exchange, step func(*engine.Stream) error) error {
 	return sendStatus(x, http.StatusOK, stream)
 }
 
-func (s *Server) getStream(x *exchange, _ *options) error {
+func (s *Server) getStream(x *exchange, _ option.Set) error {
 	return s.onStream(x, func(*engine.Stream) error { return nil })
 }
 
-func (s *Server) sealStream(x *exchange, _ *options) error {
+func (s *Server) sealStream(x *exchange, _ option.Set) error {
 	return s.onStream(x, func(stream *engine.Stream) error { return stream.Seal(x.Context()) })
 }
 
-func (s *Server) cancelStream(x *exchange, _ *options) error {
+func (s *Server) cancelStream(x *exchange, _ option.Set) error {
 	return s.onStream(x, func(stream *engine.Stream) error {
 		_, err := stream.Cancel(x.Context(), "cancelled through the HTTP API")
 		return err
@@ -114,23 +108,22 @@ type streamList struct {
 	Streams []engine.Summary `json:"streams"`
 }
 
-func defineStreamList(o *options, f *pflag.FlagSet) {
-	f.StringVar(&o.load.Stream.Table, "table", "", "list only the streams of this table")
-	f.StringVar(&o.load.Stream.Label, "label", "", "list only the table's latest stream with this label")
-	f.StringSliceVar(&o.states, "state", nil, "list only streams in these states")
-	defineLimit(o, f)
-}
+var streamListOptions = append([]*option.Option{
+	own("table", option.Text, "list only the streams of this table"),
+	own("label", option.Text, "list only the table's latest stream with this label"),
+	own("state", option.Names, "list only streams in these states"),
+}, limitOptions...)
 
-func (s *Server) listStreams(x *exchange, o *options) (err error) {
-	filter := engine.StreamFilter{Table: o.load.Stream.Table, Limit: o.limit}
-	if filter.States, err = engine.ParseStates(o.states); err != nil {
+func (s *Server) listStreams(x *exchange, given option.Set) (err error) {
+	filter := engine.StreamFilter{Table: given.Text("table")}
+	if filter.States, err = engine.ParseStates(given.List("state")); err != nil {
 		return err
 	}
-	if err := o.checkLimit(); err != nil {
+	if filter.Limit, err = limitOf(given); err != nil {
 		return err
 	}
 	var list streamList
-	if label := o.load.Stream.Label; label != "" {
+	if label := given.Text("label"); label != "" {
 		list.Streams, err = s.holderOf(x.Context(), filter, label)
 	} else {
 		list.Streams, err = s.client.Streams(x.Context(), filter)
@@ -156,29 +149,20 @@ func (s *Server) holderOf(ctx context.Context, filter engine.StreamFilter, label
 	return []engine.Summary{status.Summary}, err
 }
 
-func defineCommit(o *options, f *pflag.FlagSet) {
-	o.allow(f, commitFlags)
-	f.BoolVar(&o.wait, "wait", true, "wait for the outcome; if false, the reply is 202 once the COPY job is recorded")
-	f.DurationVar(&o.timeout, "timeout", defaultCommitWait, "how long to wait, like 30s; the job goes on afterwards")
+var waitOptions = []*option.Option{
+	own("wait", option.Switch, "wait for the outcome (default true); if false, the reply is 202 once the COPY job is recorded"),
+	own("timeout", option.Duration, "how long to wait, like 30s (default 10m); the job goes on afterwards"),
 }
 
-func (s *Server) commitStream(x *exchange, o *options) error {
+func (s *Server) commitStream(x *exchange, given option.Set) error {
 	stream, err := s.attach(x)
 	if err != nil {
 		return err
 	}
-	return s.commit(x, o, stream)
+	return s.commit(x, given, stream)
 }
 
-func defineRetry(o *options, f *pflag.FlagSet) {
-	defineCommit(o, f)
-	o.load.Commit.BindForce(f)
-}
-
-func (s *Server) retryStream(x *exchange, o *options) error {
-	if _, err := o.load.Commit.Resolve(); err != nil {
-		return err
-	}
+func (s *Server) retryStream(x *exchange, given option.Set) error {
 	stream, err := s.attach(x)
 	if err == nil {
 		stream, err = stream.Retry(x.Context())
@@ -186,25 +170,26 @@ func (s *Server) retryStream(x *exchange, o *options) error {
 	if err != nil {
 		return err
 	}
-	return s.commit(x, o, stream)
+	return s.commit(x, given, stream)
 }
 
 // commit submits the stream's COPY job to the server's workers. Only "committed" and "already_committed" come with 200.
-func (s *Server) commit(x *exchange, o *options, stream *engine.Stream) error {
-	resolved, err := o.load.Commit.Resolve()
-	if err != nil {
-		return err
-	}
+func (s *Server) commit(x *exchange, given option.Set, stream *engine.Stream) error {
+	wait := struct {
+		Wait    bool          `option:"wait"`
+		Timeout time.Duration `option:"timeout"`
+	}{true, defaultCommitWait}
+	given.Fill(&wait)
 	before, err := stream.Staged(x.Context())
 	if err != nil {
 		return err
 	}
-	result, err := stream.CommitAsync(x.Context(), resolved)
+	result, err := stream.CommitAsync(x.Context(), given)
 	if result.State == statemachine.CommitSubmitted {
 		s.jobs.start(stream)
 	}
-	if err == nil && result.State == statemachine.CommitSubmitted && o.wait {
-		result, err = s.awaitCommit(x.Context(), stream, result, o.timeout)
+	if err == nil && result.State == statemachine.CommitSubmitted && wait.Wait {
+		result, err = s.awaitCommit(x.Context(), stream, result, wait.Timeout)
 	}
 	report, status := load.NewReport(stream.Spec().Table.Name, result, err), http.StatusOK
 	switch {
@@ -220,7 +205,7 @@ func (s *Server) commit(x *exchange, o *options, stream *engine.Stream) error {
 		report.Status = load.AlreadyCommitted
 	}
 	x.err = err
-	x.sendJSON(status, report)
+	x.sendJSON(status, report.Spelled(spelling))
 	return nil
 }
 

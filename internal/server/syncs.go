@@ -5,9 +5,8 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -19,7 +18,7 @@ type runList struct {
 	Runs []syncs.Run `json:"runs"`
 }
 
-func (s *Server) listSyncs(x *exchange, _ *options) error {
+func (s *Server) listSyncs(x *exchange, _ option.Set) error {
 	statuses, err := s.runner.Status(x.Context(), s.config.Syncs)
 	if err == nil {
 		x.sendJSON(http.StatusOK, syncList{listed(statuses)})
@@ -27,7 +26,7 @@ func (s *Server) listSyncs(x *exchange, _ *options) error {
 	return err
 }
 
-func (s *Server) getSync(x *exchange, _ *options) error {
+func (s *Server) getSync(x *exchange, _ option.Set) error {
 	sync, err := syncs.Find(s.config.Syncs, x.PathValue("name"))
 	if err != nil {
 		return err
@@ -39,25 +38,26 @@ func (s *Server) getSync(x *exchange, _ *options) error {
 	return err
 }
 
-func (s *Server) listRuns(x *exchange, o *options) error {
+func (s *Server) listRuns(x *exchange, given option.Set) error {
 	_, err := syncs.Find(s.config.Syncs, x.PathValue("name"))
-	if err = cmp.Or(err, o.checkLimit()); err != nil {
+	limit, limitErr := limitOf(given)
+	if err = cmp.Or(err, limitErr); err != nil {
 		return err
 	}
-	runs, err := s.runner.Runs(x.Context(), x.PathValue("name"), o.limit)
+	runs, err := s.runner.Runs(x.Context(), x.PathValue("name"), limit)
 	if err == nil {
 		x.sendJSON(http.StatusOK, runList{listed(runs)})
 	}
 	return err
 }
 
-func defineRun(o *options, f *pflag.FlagSet) {
-	f.StringSliceVar(&o.tables, "tables", nil, "load only these of the sync's tables")
-	f.StringVar(&o.load.Stream.Label, "label", "", "two runs with the same label load once")
+var runOptions = []*option.Option{
+	own("tables", option.Names, "load only these of the sync's tables"),
+	own("label", option.Text, "two runs with the same label load once"),
 }
 
-func (s *Server) startRun(x *exchange, o *options) error {
-	run, err := s.scheduler.Start(x.Context(), x.PathValue("name"), syncs.Request{Tables: o.tables, Label: o.load.Stream.Label})
+func (s *Server) startRun(x *exchange, given option.Set) error {
+	run, err := s.scheduler.Start(x.Context(), x.PathValue("name"), option.Into[syncs.Request](given))
 	if errors.Is(err, fault.Busy) {
 		x.w.Header().Set("Retry-After", retryAfterSeconds)
 	}
@@ -69,7 +69,7 @@ func (s *Server) startRun(x *exchange, o *options) error {
 	return nil
 }
 
-func (s *Server) getRun(x *exchange, _ *options) error {
+func (s *Server) getRun(x *exchange, _ option.Set) error {
 	run, err := s.runner.FindRun(x.Context(), x.PathValue("id"))
 	if err == nil {
 		x.sendJSON(http.StatusOK, run)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 type tableList struct {
@@ -23,7 +24,7 @@ type tableDetail struct {
 // listed makes a nil slice an empty array in JSON.
 func listed[T any](items []T) []T { return append([]T{}, items...) }
 
-func (s *Server) listTables(x *exchange, _ *options) error {
+func (s *Server) listTables(x *exchange, _ option.Set) error {
 	names, err := s.client.Tables(x.Context())
 	if err == nil {
 		x.sendJSON(http.StatusOK, tableList{listed(names)})
@@ -31,9 +32,10 @@ func (s *Server) listTables(x *exchange, _ *options) error {
 	return err
 }
 
-func (s *Server) getTable(x *exchange, o *options) error {
+func (s *Server) getTable(x *exchange, given option.Set) error {
 	name := x.PathValue("table")
-	if err := o.checkLimit(); err != nil {
+	limit, err := limitOf(given)
+	if err != nil {
 		return err
 	}
 	if err := s.checkTable(name); err != nil {
@@ -47,7 +49,7 @@ func (s *Server) getTable(x *exchange, o *options) error {
 	if err != nil {
 		return err
 	}
-	snapshots := listed(history[max(0, len(history)-o.limit):])
+	snapshots := listed(history[max(0, len(history)-limit):])
 	slices.Reverse(snapshots)
 	x.sendJSON(http.StatusOK, tableDetail{Table: table.Name, UUID: table.UUID, Columns: load.Columns(table.Schema, table.Schema), Snapshots: snapshots})
 	return nil

@@ -11,11 +11,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -41,30 +40,25 @@ type uploaded struct {
 	Notes    []string           `json:"notes,omitempty"`
 }
 
-func defineUpload(o *options, f *pflag.FlagSet) {
-	f.BoolVar(&o.replace, "replace", false, "discard the slot's rows even if it is finished")
-	o.allow(f, readingFlags)
-}
-
-func (s *Server) uploadSlot(x *exchange, o *options) error {
+func (s *Server) uploadSlot(x *exchange, given option.Set) error {
 	slot, err := strconv.Atoi(x.PathValue("slot"))
 	if err != nil || slot < 0 || slot >= statemachine.MaxSlots {
 		return fault.New(fault.Usage, "a slot is a number from 0 to %d", statemachine.MaxSlots-1)
 	}
 	// Even an upload that is refused holds its slot, or the stream could commit without rows that were meant for it.
-	refused := cmp.Or(x.badQuery, s.checkUpload(x, o))
+	refused := cmp.Or(x.badQuery, s.checkUpload(x, &given))
 	stream, err := s.attach(x)
 	if err != nil {
 		return cmp.Or(refused, err)
 	}
 	reply := uploaded{Status: "staged", StreamID: stream.ID()}
-	observer := &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, note) }}
-	held, err := load.HoldSlot(x.Context(), s.client, stream, slot, o.replace, observer)
+	observer := &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, spelling.Text(note)) }}
+	held, err := load.HoldSlot(x.Context(), s.client, stream, slot, given.Has("replace"), observer)
 	if err == nil {
 		defer held.Close()
 	}
 	if err = cmp.Or(refused, err); err == nil {
-		err = s.stage(x, o, held, observer)
+		err = s.stage(x, given, held, observer)
 	}
 	if errors.Is(err, fault.SlotFinished) {
 		reply.Status, reply.Notes, err = "already_finished", []string{"the slot stays as it is; replace=true would write it again"}, nil
@@ -83,7 +77,7 @@ func (s *Server) uploadSlot(x *exchange, o *options) error {
 }
 
 // checkUpload finds the faults that show before the body is read.
-func (s *Server) checkUpload(x *exchange, o *options) error {
+func (s *Server) checkUpload(x *exchange, given *option.Set) error {
 	// HTTP gives such a request an empty body, whatever follows its headers, and the slot would finish without its rows.
 	if x.ContentLength == 0 && x.Header.Get("Content-Length") == "" {
 		return refuse(http.StatusLengthRequired, fault.New(fault.Usage, "the request does not say where its body ends").
@@ -92,30 +86,31 @@ func (s *Server) checkUpload(x *exchange, o *options) error {
 	if x.body.limit = s.config.MaxUploadSize; x.ContentLength > x.body.limit {
 		return errTooLarge(x.body.limit)
 	}
-	return cmp.Or(readMediaHeaders(x.Header, &o.load.Read.Files), checkReading(o.load.Read))
+	media, err := readMediaHeaders(x.Header)
+	*given = given.Over(media)
+	return cmp.Or(err, checkReading(*given))
 }
 
-// readMediaHeaders fills in the options that the query left out, and refuses a body that is not simply one file.
-func readMediaHeaders(header http.Header, options *files.Options) error {
+// readMediaHeaders returns the options that headers imply, and refuses a body that is not simply one file.
+func readMediaHeaders(header http.Header) (implied option.Set, err error) {
 	mediaType, parameters, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	encoding := strings.ToLower(header.Get("Content-Encoding"))
 	switch {
 	case strings.HasPrefix(mediaType, "multipart/"):
-		return refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "the body must be the file itself, and not a form").WithHint("with curl, use -T FILE"))
+		return implied, refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "the body must be the file itself, and not a form").WithHint("with curl, use -T FILE"))
 	case !slices.Contains([]string{"", "identity", "gzip", "zstd"}, encoding):
-		return refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "a body may be compressed with gzip or zstd, and not with %.40q", encoding))
+		return implied, refuse(http.StatusUnsupportedMediaType, fault.New(fault.Usage, "a body may be compressed with gzip or zstd, and not with %.40q", encoding))
 	case header.Get("Content-Range") != "":
-		return fault.New(fault.Usage, "a slot is uploaded whole, without Content-Range").WithHint("split the rows among several slots")
+		return implied, fault.New(fault.Usage, "a slot is uploaded whole, without Content-Range").WithHint("split the rows among several slots")
 	}
 	if format := formats[mediaType]; format != "" {
-		options.Format = cmp.Or(options.Format, format)
-		options.Text.Encoding = cmp.Or(options.Text.Encoding, parameters["charset"])
+		implied = implied.With("format", format).With("encoding", parameters["charset"])
 	}
-	return nil
+	return implied, nil
 }
 
 // stage runs the body through the pipeline of `loader stream write`.
-func (s *Server) stage(x *exchange, o *options, slot *load.Slot, observer *load.Observer) (err error) {
+func (s *Server) stage(x *exchange, given option.Set, slot *load.Slot, observer *load.Observer) (err error) {
 	leave, err := s.uploads.enter()
 	if err != nil {
 		return err
@@ -144,8 +139,7 @@ func (s *Server) stage(x *exchange, o *options, slot *load.Slot, observer *load.
 		return err
 	}
 	defer done()
-	o.load.Sources, o.load.Upload, o.load.ReadLimits = []string{"-"}, upload, limits
-	if err := slot.Fill(x.Context(), o.load); err != nil {
+	if err := slot.Fill(x.Context(), load.Options{Sources: []string{"-"}, Given: given, Upload: upload, ReadLimits: limits}); err != nil {
 		return err
 	}
 	s.metrics.uploadRows.Add(float64(observer.Rows.Load()))

@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/sys/units"
 )
@@ -72,7 +73,7 @@ func Find(all []*Sync, name string) (*Sync, error) {
 // Parse reads and checks a file's syncs, without any I/O. Its error lists every mistake, each with its line.
 func Parse(file *settings.File) ([]*Sync, error) {
 	node := file.Syncs()
-	if node == nil || isNull(node) {
+	if node == nil || settings.IsNull(node) {
 		return nil, nil
 	}
 	p := &parser{file: file}
@@ -93,8 +94,6 @@ type parser struct {
 	mistakes []*fault.Error
 	seen     map[string]bool
 }
-
-func isNull(node *yaml.Node) bool { return node.Tag == "!!null" }
 
 // report notes a mistake once, although each table meets the same one in the defaults.
 func (p *parser) report(err error) {
@@ -135,12 +134,12 @@ func (p *parser) sync(name, body *yaml.Node) *Sync {
 	if !validName(sync.Name) {
 		p.report(p.file.Errorf(name, "a sync's name is up to 100 letters, digits, _, - and ."))
 	}
-	var defaults []setting
+	defaults, soundDefaults := load.Options{}, true
 	var tables *yaml.Node
 	isMapping := p.pairs(body, func(key, value *yaml.Node) error {
 		switch key.Value {
 		case "defaults":
-			defaults, _ = p.settings(value)
+			defaults, soundDefaults = p.options(value)
 		case "tables":
 			tables = value
 		default:
@@ -154,7 +153,7 @@ func (p *parser) sync(name, body *yaml.Node) *Sync {
 		p.report(p.file.Errorf(cmp.Or(tables, name), "sync %s needs a list of tables", sync.Name).
 			WithHint("write it like tables: [{table: shop.orders, source: orders.csv}]"))
 	default:
-		sync.Entries = p.entries(tables.Content, defaults)
+		sync.Entries = p.entries(tables.Content, defaults, soundDefaults)
 	}
 	return sync
 }

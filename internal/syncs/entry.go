@@ -1,7 +1,6 @@
 package syncs
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -9,12 +8,14 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/option/settings"
+	"github.com/lakeload/lakeload/internal/source/postgres"
 )
 
 // maxSourceName leaves room in a label for the sync's name and the time.
@@ -29,9 +30,7 @@ type Entry struct {
 	options load.Options
 }
 
-func (e Entry) operation() commit.Operation {
-	return commit.Operation(strings.ToUpper(cmp.Or(e.options.Mode, string(commit.Append))))
-}
+func (e Entry) operation() commit.Operation { return e.options.Operation() }
 
 // operationOf is empty for a result whose entry has left the file.
 func (s *Sync) operationOf(result TableResult) commit.Operation {
@@ -41,49 +40,59 @@ func (s *Sync) operationOf(result TableResult) commit.Operation {
 	return ""
 }
 
-// setting is a key of a table, or of the defaults.
-type setting struct{ key, value *yaml.Node }
-
-// settings returns the known keys of a mapping, and whether there was no mistake among them.
-func (p *parser) settings(mapping *yaml.Node) (found []setting, sound bool) {
-	flags, unknown := flagsOf(&load.Options{}), 0
-	isMapping := p.pairs(mapping, func(key, value *yaml.Node) error {
-		switch {
+// options reads the keys of a table or of the defaults, and reports whether there was no mistake among them.
+// The sources are nil unless the key source stands there.
+func (p *parser) options(mapping *yaml.Node) (options load.Options, sound bool) {
+	sound = true
+	isMapping := p.pairs(mapping, func(key, value *yaml.Node) (err error) {
+		switch o := option.Find(key.Value); {
+		case key.Value == "source":
+			options.Sources, err = p.sources(value)
 		case key.Value == "label":
-			unknown++
-			return p.file.Errorf(key, "a sync labels its loads itself").WithHint("remove the key, or use: loader sync run --label TEXT")
-		case key.Value != "source" && flags.Lookup(key.Value) == nil:
-			unknown++
-			return p.file.Errorf(key, "unknown key %q", key.Value).WithHint("%s", suggestKey(flags, key.Value))
+			err = p.file.Errorf(key, "a sync labels its loads itself").WithHint("remove the key, or use: loader sync run --label TEXT")
+		case !isKey(key.Value):
+			err = p.file.Errorf(key, "unknown key %q", key.Value).WithHint("%s", suggestKey(key.Value))
+		default:
+			err = p.file.Add(&options.Given, o, value)
 		}
-		found = append(found, setting{key, value})
-		return nil
+		sound = sound && err == nil
+		return err
 	})
-	return found, isMapping && unknown == 0
+	return options, isMapping && sound
 }
 
-func suggestKey(flags *pflag.FlagSet, unknown string) string {
+func isKey(name string) bool {
+	o := option.Find(name)
+	return name == "source" || o != nil && o.Stage&option.Load != 0
+}
+
+func suggestKey(unknown string) string {
 	tidied := strings.ToLower(strings.ReplaceAll(strings.TrimLeft(unknown, "-"), "_", "-"))
 	for _, candidate := range []string{tidied, strings.TrimSuffix(tidied, "s")} {
-		if candidate == "source" || flags.Lookup(candidate) != nil {
+		if isKey(candidate) {
 			return "did you mean " + candidate + "?"
 		}
 	}
 	return "a table's keys are source and the flags of `loader load`, but not its settings"
 }
 
-func flagsOf(options *load.Options) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("table", pflag.ContinueOnError)
-	for _, group := range options.Bind() {
-		flags.AddFlagSet(group.Flags)
+func (p *parser) sources(node *yaml.Node) ([]string, error) {
+	if settings.IsNull(node) {
+		return []string{}, nil
 	}
-	return flags
+	addresses, err := p.file.Texts(node, true)
+	for _, address := range addresses {
+		if problem := sourceProblem(address); problem != "" {
+			return nil, p.file.Errorf(node, "%s", problem)
+		}
+	}
+	return addresses, err
 }
 
-func (p *parser) entries(nodes []*yaml.Node, defaults []setting) []Entry {
+func (p *parser) entries(nodes []*yaml.Node, defaults load.Options, soundDefaults bool) []Entry {
 	entries, taken := make([]Entry, len(nodes)), map[[2]string]bool{}
 	for i, node := range nodes {
-		entry := p.entry(node, defaults)
+		entry := p.entry(node, defaults, soundDefaults)
 		for source, n := entry.Source, 2; taken[[2]string{entry.Table, entry.Source}]; n++ {
 			entry.Source = source + " #" + strconv.Itoa(n)
 		}
@@ -92,74 +101,26 @@ func (p *parser) entries(nodes []*yaml.Node, defaults []setting) []Entry {
 	return entries
 }
 
-// entry gives a table the defaults that it has no key for. A key without a value only switches its default off.
-func (p *parser) entry(node *yaml.Node, defaults []setting) (entry Entry) {
-	own, sound := p.settings(node)
-	inherited := slices.DeleteFunc(slices.Clone(defaults), func(d setting) bool {
-		return slices.ContainsFunc(own, func(s setting) bool { return s.key.Value == d.key.Value })
-	})
-	flags := flagsOf(&entry.options)
-	for _, s := range append(inherited, own...) {
-		if isNull(s.value) && s.key.Value != "null" {
-			continue
-		}
-		if err := p.apply(&entry, flags, s); err != nil {
-			p.report(err)
-			sound = false
-		}
+// entry gives a table the defaults that it has no key for.
+func (p *parser) entry(node *yaml.Node, defaults load.Options, soundDefaults bool) Entry {
+	options, sound := p.options(node)
+	if options.Given = options.Given.Over(defaults.Given); options.Sources == nil {
+		options.Sources = slices.Clone(defaults.Sources)
 	}
-	entry.Table, entry.Source = entry.options.Stream.Table, sourceName(entry.options)
-	entry.options.Stream.Rejects = p.file.Resolve(entry.options.Stream.Rejects)
-	for i, address := range entry.options.Sources {
-		entry.options.Sources[i] = p.file.Resolve(address)
+	entry := Entry{Table: options.Given.Text("table"), Source: sourceName(options)}
+	for i, address := range options.Sources {
+		options.Sources[i] = p.file.Resolve(address)
 	}
-	switch {
-	case !sound:
-	case entry.Table == "" || len(entry.options.Sources) == 0:
+	switch entry.options = options; {
+	case !sound || !soundDefaults:
+	case entry.Table == "" || len(options.Sources) == 0:
 		p.report(p.file.Errorf(node, "each of the tables needs the keys table and source"))
 	default:
-		if err := entry.options.Validate(); err != nil {
-			p.report(fault.From(err).At(p.file.Place(node)))
+		if err := options.Validate(); err != nil {
+			p.report(settings.Spelling.Error(fault.From(err)).At(p.file.Place(node)))
 		}
 	}
 	return entry
-}
-
-func (p *parser) apply(entry *Entry, flags *pflag.FlagSet, s setting) error {
-	name, items := s.key.Value, []*yaml.Node{s.value}
-	kind := "stringArray"
-	if name != "source" {
-		kind = flags.Lookup(name).Value.Type()
-	}
-	if s.value.Kind == yaml.SequenceNode && (kind == "stringArray" || kind == "stringSlice") {
-		items = s.value.Content
-	}
-	for _, item := range items {
-		text, err := p.file.Text(cmp.Or(item.Alias, item))
-		switch {
-		case err != nil:
-			return err
-		case name == "source":
-			if problem := sourceProblem(text); problem != "" {
-				return p.file.Errorf(item, "%s", problem)
-			}
-			entry.options.Sources = append(entry.options.Sources, text)
-			continue
-		case kind == "stringSlice" && item != s.value:
-			// The flag splits its value as CSV, but an item of a list is one name.
-			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-		}
-		if flags.Set(name, text) != nil {
-			return p.file.Errorf(item, "%s must be %s", name, cmp.Or(wanted[kind], "as the flag --"+name+" takes it"))
-		}
-	}
-	return nil
-}
-
-// wanted says what each kind of flag takes. The flag's own error would quote the value, which may be a secret.
-var wanted = map[string]string{
-	"bool": "true or false", "int": "a whole number", "int64": "a whole number",
-	"duration": "a duration, like 10m or 2h", "size": "a size, like 64MiB",
 }
 
 func sourceProblem(address string) string {
@@ -180,7 +141,7 @@ func sourceName(options load.Options) string {
 	for _, address := range options.Sources {
 		parts = append(parts, fault.Redact(address))
 	}
-	if relation := options.Read.Postgres.Relation(); relation != "" {
+	if relation := option.Into[postgres.Options](options.Given).Relation(); relation != "" {
 		parts = append(parts, relation)
 	}
 	name := strings.Join(parts, " ")

@@ -41,9 +41,9 @@ type Runner struct {
 // Request shapes a manual run.
 type Request struct {
 	// Tables, unless empty, are the only ones to load.
-	Tables []string `json:"tables,omitempty"`
+	Tables []string `json:"tables,omitempty" option:"tables"`
 	// Label stands in the loads' labels for the run's id, so that two runs with the same one load once.
-	Label string `json:"label,omitempty"`
+	Label string `json:"label,omitempty" option:"label"`
 }
 
 func (r *Runner) clock() Clock {

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -71,7 +72,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		}
 		report = e.giveUp(ctx, report, *result)
 	}
-	result.Report = report
+	result.Report = report.Spelled(settings.Spelling)
 	return nil
 }
 
@@ -112,7 +113,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 			return failure(entry.Table, err), true
 		}
 		if sent {
-			report = load.Commit(ctx, stream, options.Commit, observer)
+			report = load.Commit(ctx, stream, options.Given, observer)
 		}
 		return report, sent
 	}
@@ -137,14 +138,14 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 	if err != nil {
 		return failure(entry.Table, err)
 	}
-	options.Stream.Series = e.sync.series(entry)
-	if options.Stream.Label = label; label != "" {
+	options.Series = e.sync.series(entry)
+	if options.Given = options.Given.With("label", label); label != "" {
 		// The label's fingerprint tells whether the input is still the one that was loaded.
 		if report := load.Run(ctx, client, options, observer); !errors.Is(report.Err(), fault.LabelConflict) {
 			return report
 		}
 	}
-	options.Stream.Label = result.Label
+	options.Given = options.Given.With("label", result.Label)
 	report := load.Run(ctx, client, options, observer)
 	// The commit found the label in the table, so the store was lost or restored since this very run loaded the entry.
 	if report.State == statemachine.CommitFailed && errors.Is(report.Err(), fault.LabelConflict) {

@@ -20,26 +20,26 @@ const DefaultMaxRecordSize = 64 << 20
 // greatestMaxRecordSize keeps every offset in a block within 32 bits, also after a change of encoding.
 const greatestMaxRecordSize = 512 << 20
 
-// Options settle what would otherwise be detected. Each is the flag of the same name; the zero value detects everything.
+// Options settle what would otherwise be detected. The zero value detects everything.
 type Options struct {
 	// Delimiter is one ASCII character, `\t`, or one of the names tab, comma, semicolon, pipe and space.
-	Delimiter string `json:"delimiter,omitempty"`
+	Delimiter string `option:"delimiter"`
 	// SkipRows is how many lines come before the header. Any number, also 0, turns the detection of titles and headers off.
-	SkipRows *int `json:"skip_rows,omitempty"`
-	NoHeader bool `json:"no_header,omitempty"`
+	SkipRows *int `option:"skip-rows"`
+	NoHeader bool `option:"no-header"`
 	// Encoding is a name such as windows-1252. A byte-order mark overrules it.
-	Encoding string `json:"encoding,omitempty"`
+	Encoding string `option:"encoding"`
 	// DecimalComma says, if set, whether the comma or the point is the decimal mark.
-	DecimalComma *bool `json:"decimal_comma,omitempty"`
+	DecimalComma *bool `option:"decimal-comma"`
 	// DateFormat is a pattern such as DD/MM/YYYY or %m/%d/%y.
-	DateFormat string `json:"date_format,omitempty"`
+	DateFormat string `option:"date-format"`
 	// Timezone is a name such as Europe/Berlin or an offset such as +02:00.
-	Timezone string `json:"timezone,omitempty"`
+	Timezone string `option:"timezone"`
 	// Nulls are the texts that stand for NULL.
-	Nulls         []string `json:"nulls,omitempty"`
-	KeepEmptyRows bool     `json:"keep_empty_rows,omitempty"`
+	Nulls         []string `option:"null"`
+	KeepEmptyRows bool     `option:"keep-empty-rows"`
 	// MaxRecordSize is in bytes; 0 means DefaultMaxRecordSize.
-	MaxRecordSize int64 `json:"max_record_size,omitempty"`
+	MaxRecordSize int64 `option:"max-record-size"`
 }
 
 // settings are options that have been checked and parsed.
@@ -57,10 +57,7 @@ func (o Options) Validate() error {
 }
 
 func (o Options) parse() (s settings, err error) {
-	switch {
-	case o.SkipRows != nil && *o.SkipRows < 0:
-		return s, fault.New(fault.Usage, "--skip-rows cannot be negative")
-	case o.MaxRecordSize < 0 || o.MaxRecordSize > greatestMaxRecordSize:
+	if o.MaxRecordSize > greatestMaxRecordSize {
 		return s, fault.New(fault.Usage, "--max-record-size must be between 1 byte and %d MiB", greatestMaxRecordSize>>20)
 	}
 	s.maxRecordSize, s.rules.Nulls = cmp.Or(o.MaxRecordSize, DefaultMaxRecordSize), o.Nulls

@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 // DefaultFile is read from the working folder, if it is there and no other is named.
@@ -28,8 +29,12 @@ type File struct {
 }
 
 // ReadFile reads the named file, or else the one in LAKELOAD_CONFIG, or else DefaultFile.
-func ReadFile(named string) (*File, error) {
-	named = cmp.Or(named, os.Getenv("LAKELOAD_CONFIG"))
+func ReadFile(named string) (_ *File, err error) {
+	if named == "" {
+		if named, err = Getenv("LAKELOAD_CONFIG"); err != nil {
+			return nil, err
+		}
+	}
 	if err := (fault.Address{Setting: "--config", Want: "a local file", Paths: true}).Check(named); err != nil {
 		return nil, err
 	}
@@ -55,7 +60,7 @@ func ParseFile(path string, content []byte) (*File, error) {
 		return file, nil
 	}
 	known := []string{syncsKey}
-	for _, setting := range All() {
+	for _, setting := range option.Of(option.Setting) {
 		known = append(known, setting.Name)
 	}
 	return file, file.Pairs(document.Content[0], func(key, value *yaml.Node) error {

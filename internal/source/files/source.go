@@ -19,6 +19,8 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/option"
+	storedoptions "github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -44,21 +46,21 @@ const (
 	remoteRequests = 16
 )
 
-// Options say how files are read. Their JSON is a part of the fingerprint.
+// Options say how files are read.
 type Options struct {
 	// Format is csv, tsv, json, jsonl, parquet, arrow or avro. Empty means that each file's content tells.
-	Format string       `json:"format,omitempty"`
-	Text   text.Options `json:"text,omitzero"`
+	Format string `option:"format"`
+	Text   text.Options
 	// Incremental loads only the files that the checkpoint does not list.
-	Incremental bool `json:"incremental,omitempty"`
+	Incremental bool `option:"incremental"`
 	// OnChanged says what to do with a listed file that has changed. Empty means Fail.
-	OnChanged string `json:"on_changed,omitempty"`
+	OnChanged string `option:"on-changed"`
 	// FileColumn, if set, names a column that gets the address of each row's file.
-	FileColumn string `json:"file_column,omitempty"`
+	FileColumn string `option:"file-column"`
 	// Stdin is what "-" reads. Nil means the process's standard input.
-	Stdin io.Reader `json:"-"`
+	Stdin io.Reader
 	// Upload, if set, takes the place of Stdin. The caller closes it.
-	Upload *Upload `json:"-"`
+	Upload *Upload
 }
 
 type files struct {
@@ -126,8 +128,6 @@ func (s *files) validate() error {
 		return fault.New(fault.Usage, "a source is missing or empty").WithHint("name a file, a folder or a pattern, or - for standard input")
 	case !knownFormat:
 		return fault.New(fault.Usage, "files have no format %q", o.Format).WithHint("use csv, tsv, json, jsonl, parquet, arrow or avro")
-	case !slices.Contains([]string{"", Fail, Skip, Replace}, o.OnChanged):
-		return fault.New(fault.Usage, "--on-changed cannot be %q", o.OnChanged).WithHint("use fail, skip or replace")
 	case o.OnChanged != "" && o.OnChanged != Fail && !o.Incremental:
 		return fault.New(fault.Usage, "--on-changed needs --incremental")
 	case o.OnChanged == Replace && o.FileColumn == "":
@@ -163,7 +163,8 @@ func (s *files) Fingerprint(ctx context.Context) (string, error) {
 		return "", err
 	}
 	sum := xxh3.New()
-	if err := json.NewEncoder(sum).Encode(s.options); err != nil {
+	given, err := option.From(s.options)
+	if err = cmp.Or(err, json.NewEncoder(sum).Encode(option.Into[storedoptions.Files](given))); err != nil {
 		return "", err
 	}
 	for _, f := range s.all {

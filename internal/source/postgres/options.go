@@ -15,17 +15,17 @@ import (
 // setting is how errors name the address.
 const setting = "the source"
 
-// Options say what to read. Their JSON form goes into the fingerprints of labels.
+// Options say what to read.
 type Options struct {
 	// Either Table or Query is set.
-	Table string `json:"table,omitempty"`
-	Query string `json:"query,omitempty"`
+	Table string `option:"source-table"`
+	Query string `option:"query"`
 	// Cursor names the column that makes the load incremental.
-	Cursor string `json:"cursor,omitempty"`
+	Cursor string `option:"cursor"`
 	// Lookback is a duration for a cursor of times, and a whole number for one of numbers.
-	Lookback string `json:"lookback,omitempty"`
-	// AllowRowSecurity accepts the rows that a policy lets the user see. A label's fingerprint leaves it out.
-	AllowRowSecurity bool `json:"allow_row_security,omitempty"`
+	Lookback string `option:"lookback"`
+	// AllowRowSecurity accepts the rows that a policy lets the user see.
+	AllowRowSecurity bool `option:"allow-row-security"`
 }
 
 // Validate reports the mistakes that show without a connection. keys are the load's --key.

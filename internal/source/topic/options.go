@@ -11,40 +11,15 @@ import (
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )
 
-// Options say how a topic is read. Each is the flag of the same name.
+// Options say how a topic is read.
 type Options struct {
-	From        string `json:"from,omitempty"`
-	Envelope    string `json:"envelope,omitempty"`
-	MetaColumns bool   `json:"meta_columns,omitempty"`
-	// OnGap is no part of a label's fingerprint, so that a load that a gap stopped can be run again with it.
-	OnGap string `json:"-"`
-	// Registry may hold a password, so it is never stored.
-	Registry string `json:"-"`
-
-	// Format and Text are stored with the options for files, whose flags they share.
-	Format string       `json:"-"`
-	Text   text.Options `json:"-"`
-}
-
-// IsZero reports whether the JSON form is empty.
-func (o Options) IsZero() bool { return o.From == "" && o.Envelope == "" && !o.MetaColumns }
-
-// Given names one of the flags that only a topic takes, if any is set.
-func (o Options) Given() string {
-	switch {
-	case o.From != "":
-		return "--from"
-	case o.OnGap != "":
-		return "--on-gap"
-	case o.Registry != "":
-		return "--registry"
-	case o.Envelope != "":
-		return "--envelope"
-	case o.MetaColumns:
-		return "--meta-columns"
-	default:
-		return ""
-	}
+	From        string `option:"from"`
+	Envelope    string `option:"envelope"`
+	MetaColumns bool   `option:"meta-columns"`
+	OnGap       string `option:"on-gap"`
+	Registry    string `option:"registry"`
+	Format      string `option:"format"`
+	Text        text.Options
 }
 
 // Validate returns a Usage fault for the first option that is wrong.
@@ -52,10 +27,6 @@ func (o Options) Validate() error {
 	switch format := o.format(); {
 	case !slices.Contains([]string{"json", "avro", "raw"}, format):
 		return fault.New(fault.Usage, "for a topic, --format must be json, avro or raw")
-	case o.OnGap != "" && o.OnGap != "fail" && o.OnGap != "skip":
-		return fault.New(fault.Usage, "--on-gap must be fail or skip")
-	case o.Envelope != "" && o.Envelope != "debezium":
-		return fault.New(fault.Usage, "--envelope must be debezium")
 	case o.Envelope != "" && format == "raw":
 		return fault.New(fault.Usage, "--envelope does not go with --format raw")
 	case format == "avro" && o.Registry == "":

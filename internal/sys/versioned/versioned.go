@@ -61,10 +61,10 @@ func Unmarshal(record []byte, into any, what string) error {
 	if err == nil {
 		err = json.Unmarshal(record, into)
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrNewer) {
 		return fault.New(fault.Internal, "%s is damaged: %w", what, err)
 	}
-	return nil
+	return err
 }
 
 // ErrNewer is the cause of every refusal of a newer format.
