@@ -10,23 +10,18 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 func (d *database) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
 	if d.staging == "" && spec.Table.DataLocation == "" {
-		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or an s3:// URL with --staging")
+		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or %s with --staging", scheme.Remote())
 	}
 	_, err := d.check(ctx, spec, options)
 	return err
 }
 
 func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.Options) (found *layout, err error) {
-	switch {
-	case spec.MergeMode != "":
-		return nil, needsIceberg("--merge-mode").WithHint("leave it out")
-	case options.Engine != "":
-		return nil, needsIceberg("--engine").WithHint("leave it out")
-	}
 	if err := checkColumnNames(spec.Schema); err != nil {
 		return nil, err
 	}
@@ -35,7 +30,7 @@ func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.
 		if err := tx.QueryRow(ctx, pgclient.IsReadOnly).Scan(&readOnly); err != nil || readOnly {
 			return cmp.Or(err, pgclient.ErrReadOnly(setting))
 		}
-		found, err = d.arrange(ctx, tx, spec)
+		found, err = d.resolveLayout(ctx, tx, spec)
 		return err
 	})
 	return found, err

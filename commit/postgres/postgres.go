@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -31,6 +32,12 @@ const (
 	closeTime    = 2 * time.Second
 	readTries    = 5
 )
+
+// Capabilities are those of every PostgreSQL target. The same database may be a state store or a SQL catalog too.
+var Capabilities = commit.Capabilities{
+	Kind:          option.PostgreSQL,
+	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
+}
 
 // Config says where the database and the staged files are.
 type Config struct {
@@ -96,11 +103,11 @@ func (d *database) Close() error {
 }
 
 func (d *database) Rollback(context.Context, string, string) (commit.RolledBack, error) {
-	return commit.RolledBack{}, needsIceberg("rollback")
+	return commit.RolledBack{}, errors.ErrUnsupported
 }
 
 func (d *database) Maintain(context.Context, string, commit.Maintenance) (commit.Maintained, error) {
-	return commit.Maintained{}, needsIceberg("maintenance")
+	return commit.Maintained{}, errors.ErrUnsupported
 }
 
 func needsIceberg(feature string) *fault.Error {

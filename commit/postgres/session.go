@@ -26,15 +26,11 @@ type view struct {
 }
 
 func (s session) Load(ctx context.Context) (commit.View, error) {
-	v := &view{session: s}
-	err := s.inspect(ctx, func(ctx context.Context, tx pgx.Tx) (err error) {
-		v.entry, err = readOutcome(ctx, tx, s.job.StreamID, s.job.Spec)
-		return err
-	})
+	found, err := s.findCommit(ctx, s.job.StreamID, s.job.Spec.Origin())
 	if err != nil {
 		return nil, err
 	}
-	return v, nil
+	return &view{session: s, entry: found}, nil
 }
 
 func (v *view) Applied() *commit.Result { return v.entry.result }
@@ -124,7 +120,7 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := p.arrange(ctx, tx, p.job.Spec)
+	columns, err := p.resolveLayout(ctx, tx, p.job.Spec)
 	switch {
 	case err != nil:
 		return nil, err
@@ -178,7 +174,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 // Preview writes only temporary tables, and locks nobody out.
 func (d *database) Preview(ctx context.Context, job *commit.Job) (counts commit.Counts, err error) {
 	err = d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		columns, err := d.arrange(ctx, tx, job.Spec)
+		columns, err := d.resolveLayout(ctx, tx, job.Spec)
 		if err != nil {
 			return err
 		}

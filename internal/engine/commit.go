@@ -134,7 +134,7 @@ func (s *Stream) ForgetCommitOptions() { s.ownOptions.Store(true) }
 
 // CheckCommit refuses, without I/O, options that no commit to this target takes.
 func (c *Client) CheckCommit(given option.Set) error {
-	return cmp.Or(checkEngine(given.Text("engine")), given.Check(c.targetKind()))
+	return cmp.Or(checkEngine(given.Text("engine")), given.Check(c.driver.Kind))
 }
 
 // completeOptions fills in what the committer left out, from the stream's creator or from the stream that it retries.

@@ -39,7 +39,7 @@ func (c *Client) tableState(ctx context.Context, table, checkpoint string) (Tabl
 	}
 	into, err := c.openTarget(ctx, read)
 	// The first stream creates a SQL catalog's tables, and says so if the database itself is missing.
-	if errors.Is(err, fault.NotFound) && c.config.Database == "" && !c.config.restCatalog() {
+	if errors.Is(err, fault.NotFound) && c.driver.createdOnDemand {
 		return TableState{}, nil
 	}
 	if err != nil {
@@ -87,7 +87,7 @@ func (b TableState) Check(options StreamOptions) error {
 // CreateStream creates a stream, or returns the one that holds the label; see LabelHolder for the errors that come with it.
 func (c *Client) CreateStream(ctx context.Context, basis TableState, options StreamOptions) (stream *Stream, created bool, err error) {
 	given, err := option.From(options)
-	if err = cmp.Or(err, options.Validate(), given.Check(c.targetKind())); err != nil {
+	if err = cmp.Or(err, options.Validate(), given.Check(c.driver.Kind)); err != nil {
 		return nil, false, err
 	}
 	if holder, err := c.LabelHolder(ctx, basis, options); holder != nil || err != nil {

@@ -22,11 +22,11 @@ type Stream struct {
 	label  string
 	def    *definition
 	closed atomic.Bool
-	// current says that the store is known not to be behind the table, as far as this stream goes.
+	// current says that the store's record of this stream is known to agree with the table.
 	current atomic.Bool
 	// ownOptions says that this handle's commit takes no option from the stream's creator.
 	ownOptions atomic.Bool
-	// created and submitted say that this very handle did so.
+	// created and submitted say that this handle created the stream, and submitted its job.
 	created   bool
 	submitted atomic.Bool
 }
@@ -132,7 +132,7 @@ func (s *Stream) Cancel(ctx context.Context, reason string) (statemachine.State,
 	if err != nil {
 		return state, err
 	}
-	s.client.writers.stop(func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
+	s.client.writers.stop(ctx, func(w *Writer) bool { return w.stream.id == s.id }, errCancelled(s.id))
 	if state != statemachine.CommitSubmitted {
 		return state, s.explainCancel(state, unconfirmed)
 	}
@@ -155,5 +155,5 @@ func errCancelled(streamID string) error {
 // Close abandons this handle's unfinished writers. It commits and cancels nothing.
 func (s *Stream) Close() {
 	s.closed.Store(true)
-	s.client.writers.stop(func(w *Writer) bool { return w.stream == s }, errClosed)
+	s.client.writers.stop(context.Background(), func(w *Writer) bool { return w.stream == s }, errClosed)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // Options describe a load: its input, and what the user gave.
@@ -75,7 +76,7 @@ func (o *Options) series() string {
 		if absolute, err := filepath.Abs(address); err == nil && !strings.Contains(address, "://") {
 			address = absolute
 		}
-		named = append(named, fault.Redact(address))
+		named = append(named, fault.Redact(scheme.Canonical(address)))
 	}
 	return fmt.Sprintf("%.16x", sha256.Sum256(fmt.Appendf(nil, "%q", named)))
 }

@@ -53,8 +53,7 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 	if request.Whole {
 		r.observer.step("scanning the whole input for its types")
 	}
-	request.Known = request.Expected()
-	columns, err := r.source.Discover(ctx, request)
+	columns, err := source.Resolve(ctx, r.source, request)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +69,7 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 				return err
 			}
 			r.observer.Rows.Add(int64(batch.Len))
-			return w.Write(ctx, func(staging writer.Slot) error { return staging.Write(ctx, projected) })
+			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
 		})
 		if err == nil {
 			err = columns.renames.slotRead()

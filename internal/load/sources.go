@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/source/kafka"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/source/topic"
+	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // sourceType is one row of the table of sources.
@@ -32,7 +33,7 @@ type sourceType struct {
 
 // sourceTypes has every source. The first also takes paths.
 var sourceTypes = []sourceType{
-	{[]string{"s3", "s3a", "file"}, option.Files, checkFiles, openFiles},
+	{scheme.Storage(), option.Files, checkFiles, openFiles},
 	{[]string{"postgres", "postgresql"}, option.Databases, checkPostgres, openPostgres},
 	topicType("kafka", kafka.ParseAddress, func(address kafka.Address, _ text.Options, env source.Env) (topic.Topic, error) {
 		return kafka.Open(address, env.Limits)
@@ -44,9 +45,9 @@ var sourceTypes = []sourceType{
 
 func (o *Options) sourceType() sourceType {
 	for _, address := range o.Sources {
-		scheme, _, isURL := strings.Cut(address, "://")
+		given, _, isURL := strings.Cut(address, "://")
 		for _, server := range sourceTypes[1:] {
-			if isURL && slices.Contains(server.schemes, scheme) {
+			if isURL && slices.Contains(server.schemes, given) {
 				return server
 			}
 		}
@@ -123,7 +124,7 @@ func openPostgres(o *Options, env source.Env) (source.Source, error) {
 }
 
 // topicType makes the row of a kind of broker.
-func topicType[Address any](scheme string, parse func(string) (Address, error), open func(Address, text.Options, source.Env) (topic.Topic, error)) sourceType {
+func topicType[Address any](name string, parse func(string) (Address, error), open func(Address, text.Options, source.Env) (topic.Topic, error)) sourceType {
 	check := func(o *Options) error {
 		if o.Given.Has("from") && o.Operation() == commit.Overwrite {
 			return fault.New(fault.Usage, "--from does not go with --mode overwrite, which reads its whole source")
@@ -131,7 +132,7 @@ func topicType[Address any](scheme string, parse func(string) (Address, error), 
 		_, err := parse(o.Sources[0])
 		return cmp.Or(option.Into[topic.Options](o.Given).Validate(), err)
 	}
-	return sourceType{[]string{scheme}, option.Topics, check, func(o *Options, env source.Env) (source.Source, error) {
+	return sourceType{[]string{name}, option.Topics, check, func(o *Options, env source.Env) (source.Source, error) {
 		address, _ := parse(o.Sources[0]) // check has passed it
 		options := option.Into[topic.Options](o.Given)
 		opened, err := open(address, options.Text, env)

@@ -9,13 +9,14 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 )
 
 func TestTheStatusOfALoadSaysWhetherItRunsAndWhetherItCanBeResumed(t *testing.T) {
 	for label, want := range map[string]string{"": "cannot be resumed", "night-7": "again to resume it"} {
 		ctx, folder := t.Context(), t.TempDir()
-		options := Options{Sources: []string{filepath.Join(folder, "a.csv")}, Stream: engine.StreamOptions{Table: "shop.orders", Label: label}}
-		testkit.Check(t, os.WriteFile(options.Sources[0], []byte("id\n1\n"), 0o600))
+		job := Options{Sources: []string{filepath.Join(folder, "a.csv")}, Given: options.Of(t, "table=shop.orders").With("label", label)}
+		testkit.Check(t, os.WriteFile(job.Sources[0], []byte("id\n1\n"), 0o600))
 		client, err := engine.Open(engine.Config{Lake: filepath.Join(folder, "lake")})
 		testkit.Check(t, err)
 		next := func() string {
@@ -24,7 +25,7 @@ func TestTheStatusOfALoadSaysWhetherItRunsAndWhetherItCanBeResumed(t *testing.T)
 			return streams[0].Next
 		}
 		var running, stopped string
-		Run(ctx, client, options, &Observer{OnStep: func(step string) {
+		Run(ctx, client, job, &Observer{OnStep: func(step string) {
 			if step != "committing" {
 				return
 			}

@@ -107,10 +107,10 @@ func (s Set) Has(name string) bool {
 	return value != nil && (Named(name).Is(ZeroCounts) || !reflect.ValueOf(value).IsZero())
 }
 
-// Where returns the options that have effect and pass a test.
+// Where returns the options of the table that have effect and pass a test.
 func (s Set) Where(test func(*Option) bool) Set {
 	values := maps.Clone(s.values)
-	maps.DeleteFunc(values, func(name string, _ any) bool { return !s.Has(name) || !test(Named(name)) })
+	maps.DeleteFunc(values, func(name string, _ any) bool { return Find(name) == nil || !s.Has(name) || !test(Find(name)) })
 	return Set{values}
 }
 

@@ -7,15 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -216,18 +213,10 @@ func TestCallersChooseNoPathOrAddress(t *testing.T) {
 	t.Parallel()
 	r := start(t, setUp{})
 	stream, bait := r.create(ordersStream), r.write("bait.csv", "id,name\n1,secret\n")
-	listed := slices.Concat(streamFlags, commitFlags, readingFlags)
-	refused, known := []string{"source", "sources", "lake", "warehouse", "property", "rejects", "engine", "registry"}, map[string]bool{}
-	for _, group := range new(load.Options).Bind() {
-		group.Flags.VisitAll(func(flag *pflag.Flag) {
-			if known[flag.Name] = true; !slices.Contains(listed, flag.Name) {
-				refused = append(refused, flag.Name)
-			}
-		})
-	}
-	for _, name := range listed {
-		if !known[name] {
-			t.Errorf("%s is allowed, but a load has no such flag", name)
+	refused := []string{"source", "sources", "lake", "warehouse", "property", "rejects", "engine", "registry"}
+	for _, o := range option.Of(^option.Stage(0)) {
+		if !o.Is(option.HTTP) {
+			refused = append(refused, o.Name)
 		}
 	}
 	for _, name := range refused {
@@ -300,8 +289,7 @@ func TestOpenAPIDescribesWhatIsServed(t *testing.T) {
 	if documented != len(r.routes()) {
 		t.Errorf("%d operations are documented, and %d are served", documented, len(r.routes()))
 	}
-	manual, err := os.ReadFile(filepath.Join(services.Root(t), "docs", "service.md"))
-	testkit.Check(t, err)
+	manual := testkit.ReadFile(t, filepath.Join(services.Root(t), "docs", "service.md"))
 	metrics := regexp.MustCompile(`# TYPE (lakeload_\w+)`).FindAllStringSubmatch(r.call("GET /metrics", "").text, -1)
 	var names []string
 	for _, match := range metrics {

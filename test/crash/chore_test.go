@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -120,7 +121,7 @@ func retrying(s *site) chore {
 			stream, err = stream.Retry(ctx)
 		}
 		if err == nil {
-			_, err = stream.Commit(ctx, commit.Options{MaxDelete: new(1.0)}, engine.WaitOptions{})
+			_, err = stream.Commit(ctx, options.Of(t, "max-delete=100%"), engine.WaitOptions{})
 		}
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/statemachine"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -49,7 +50,7 @@ type progress struct {
 func (j job) run(ctx context.Context, client *engine.Client, told *progress) error {
 	stream, err := j.stage(ctx, client, told)
 	if err == nil {
-		told.result, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
+		told.result, err = stream.Commit(ctx, option.Set{}, engine.WaitOptions{})
 	}
 	return err
 }
@@ -86,11 +87,11 @@ func (j job) write(ctx context.Context, stream *engine.Stream, number int) error
 	}
 	defer w.Abort()
 	for _, values := range j.slots[number] {
-		var how writer.Rows
+		var how rows.Mark
 		if len(values) == 1 {
-			how.Mark = rows.Delete
+			how = rows.Delete
 		}
-		if err := w.Write(ctx, func(slot writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
+		if err := w.Write(ctx, func(slot *writer.Slot) error { return slot.WriteRow(ctx, values, how) }); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -104,7 +105,7 @@ func (s *site) fill(stream *engine.Stream, batches ...*rows.Batch) {
 	ctx := s.t.Context()
 	for i, batch := range batches {
 		w := testkit.Must(stream.OpenWriter(ctx, i, engine.WriterOptions{}))
-		testkit.Check(s.t, w.Write(ctx, func(slot writer.Slot) error { return slot.Write(ctx, batch) }))
+		testkit.Check(s.t, w.Write(ctx, func(slot *writer.Slot) error { return slot.Write(ctx, batch) }))
 		testkit.Check(s.t, w.Finish(ctx))
 	}
 }
@@ -137,7 +138,7 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 }
 
 func (s *site) try(stream *engine.Stream) (engine.Result, error) {
-	return stream.Commit(s.t.Context(), commit.Options{}, engine.WaitOptions{})
+	return stream.Commit(s.t.Context(), option.Set{}, engine.WaitOptions{})
 }
 
 func (s *site) commit(stream *engine.Stream) engine.Result {
@@ -165,13 +166,9 @@ func withOrders(t *testing.T, changes ...func(*engine.Config)) *site {
 	return s
 }
 
-func (s *site) scan() (lines []string) {
+func (s *site) scan() []string {
 	s.t.Helper()
-	testkit.Check(s.t, s.Scan(s.t.Context(), s.table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		lines = append(lines, randomrows.Lines(batch)...)
-		return nil
-	}))
-	return randomrows.Sorted(lines)
+	return randomrows.Scan(s.t, s, s.table, "", randomrows.Lines)
 }
 
 func (s *site) python() pyiceberg.Catalog {

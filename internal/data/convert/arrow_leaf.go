@@ -1,13 +1,11 @@
 package convert
 
 import (
-	"math"
 	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
-	"github.com/segmentio/asm/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -20,19 +18,19 @@ func (s span) leaf(options Options) (*rows.Column, []rows.BadRow) {
 	case arrow.BOOL:
 		return s.booleans(), nil
 	case arrow.INT8:
-		return holding(s, widen[int32](values[int8](s))), nil
+		return withData(s, widen[int32](values[int8](s))), nil
 	case arrow.INT16:
-		return holding(s, widen[int32](values[int16](s))), nil
+		return withData(s, widen[int32](values[int16](s))), nil
 	case arrow.UINT8:
-		return holding(s, widen[int32](values[uint8](s))), nil
+		return withData(s, widen[int32](values[uint8](s))), nil
 	case arrow.UINT16:
-		return holding(s, widen[int32](values[uint16](s))), nil
+		return withData(s, widen[int32](values[uint16](s))), nil
 	case arrow.UINT32:
-		return holding(s, widen[int64](values[uint32](s))), nil
+		return withData(s, widen[int64](values[uint32](s))), nil
 	case arrow.UINT64:
 		return convertEach(s, func(dst *rows.Column, value uint64) error { return putDecimal(dst, decimal128.FromU64(value), 0) })
 	case arrow.FLOAT16:
-		return convertEach(s, func(dst *rows.Column, bits uint16) error { return putFloat(dst, halfToFloat(bits), 32) })
+		return convertEach(s, func(dst *rows.Column, bits uint16) error { return putFloat(dst, float64(rows.HalfToFloat(bits)), 32) })
 	case arrow.DATE64:
 		return convertEach(s, func(dst *rows.Column, millis int64) error { return putDate(dst, millis, microsPerDay/1000) })
 	case arrow.TIME32, arrow.TIME64, arrow.TIMESTAMP:
@@ -50,10 +48,10 @@ func (s span) leaf(options Options) (*rows.Column, []rows.BadRow) {
 
 func (s span) shared() *rows.Column {
 	width := rows.Width(s.t)
-	return holding(s, buffer[byte](s.data, 1)[s.from*width:s.to*width])
+	return withData(s, buffer[byte](s.data, 1)[s.from*width:s.to*width])
 }
 
-func holding[T any](s span, data []T) *rows.Column {
+func withData[T any](s span, data []T) *rows.Column {
 	c := s.column()
 	c.Data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(data[0])))
 	return c
@@ -70,24 +68,7 @@ func (s span) booleans() *rows.Column {
 		at := s.from + i
 		data[i] = bits[at>>3] >> (at & 7) & 1
 	}
-	return holding(s, data)
-}
-
-// halfToFloat is exact for subnormal numbers too, which Arrow's own conversion is not.
-func halfToFloat(bits uint16) float64 {
-	exponent, fraction := int(bits>>10&0x1f), float64(bits&0x3ff)
-	var value float64
-	switch {
-	case exponent == 0:
-		value = math.Ldexp(fraction, -24)
-	case exponent < 0x1f:
-		value = math.Ldexp(1024+fraction, exponent-25)
-	case fraction == 0:
-		value = math.Inf(1)
-	default:
-		value = math.NaN()
-	}
-	return math.Copysign(value, float64(int16(bits)))
+	return withData(s, data)
 }
 
 func (s span) times(options Options) (*rows.Column, []rows.BadRow) {
@@ -109,7 +90,7 @@ func (s span) decimals() (*rows.Column, []rows.BadRow) {
 	scale := int(decimal.GetScale())
 	put := func(dst *rows.Column, value decimal128.Num) error {
 		if s.t.Kind == schema.String {
-			return putBytes(dst, []byte(decimalText(value.BigInt(), scale)))
+			return putBytes(dst, []byte(rows.FormatDecimal(value.BigInt(), scale)))
 		}
 		return putDecimal(dst, value, scale)
 	}
@@ -125,12 +106,12 @@ func (s span) decimals() (*rows.Column, []rows.BadRow) {
 		return convertEach(s, put)
 	default:
 		return convertEach(s, func(dst *rows.Column, value decimal256.Num) error {
-			return scalar.Parse(dst, []byte(decimalText(value.BigInt(), scale)))
+			return scalar.Parse(dst, []byte(rows.FormatDecimal(value.BigInt(), scale)))
 		})
 	}
 }
 
-// fittingDecimals is the quick way for 128-bit values that all fit. It returns nil for any others.
+// fittingDecimals is the fast path for 128-bit values. It returns nil unless all of them fit the column.
 func (s span) fittingDecimals(scale int) *rows.Column {
 	if s.t.Kind != schema.Decimal || s.t.Scale != scale {
 		return nil
@@ -152,30 +133,17 @@ func (s span) fittingDecimals(scale int) *rows.Column {
 		}
 		narrow[i] = small
 	}
-	return holding(s, narrow)
+	return withData(s, narrow)
 }
 
 func (s span) strings() (*rows.Column, []rows.BadRow) {
 	c := s.column()
 	from, to := s.extent()
 	c.Offsets, c.Data = s.offsets(), buffer[byte](s.data, 2)[from:to:to]
-	if s.t.Kind != schema.String || allUTF8(c) {
+	if s.t.Kind != schema.String || c.ValidUTF8() {
 		return c, nil
 	}
 	return eachValue(s.path, s.t, c.Len, c.Null, func(dst *rows.Column, i int) error { return putBytes(dst, c.Bytes(i)) })
-}
-
-// allUTF8 checks the text as a whole, and that no value starts inside a character.
-func allUTF8(c *rows.Column) bool {
-	if !utf8.Valid(c.Data) {
-		return false
-	}
-	for _, offset := range c.Offsets {
-		if int(offset) < len(c.Data) && c.Data[offset]&0xC0 == 0x80 {
-			return false
-		}
-	}
-	return true
 }
 
 func (s span) stringViews() (*rows.Column, []rows.BadRow) {

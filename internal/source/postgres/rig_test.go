@@ -9,16 +9,15 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/spf13/pflag"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -62,12 +61,7 @@ func (r *rig) open(config engine.Config) {
 	r.t.Cleanup(func() { testkit.Check(r.t, client.Close()) })
 }
 
-func (r *rig) connect() *pgx.Conn {
-	conn, err := pgx.Connect(r.t.Context(), r.admin)
-	testkit.Check(r.t, err)
-	r.t.Cleanup(func() { _ = conn.Close(r.t.Context()) })
-	return conn
-}
+func (r *rig) connect() *pgx.Conn { return services.Connect(r.t, r.admin) }
 
 func (r *rig) exec(statements string) {
 	r.t.Helper()
@@ -105,16 +99,11 @@ func (r *rig) setCheckpoint(name, source, value string) {
 // load takes flags as one text, split before each --.
 func (r *rig) load(flags string) load.Report {
 	r.t.Helper()
-	options, set := load.Options{Sources: []string{r.url}}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, group := range options.Bind() {
-		set.AddFlagSet(group.Flags)
-	}
-	options.Stream.Table = table
+	given := []string{"table=" + table}
 	for _, flag := range strings.Split(" "+flags, " --")[1:] {
-		name, value, _ := strings.Cut(flag, " ")
-		testkit.Check(r.t, set.Set(name, value))
+		given = append(given, strings.Replace(flag, " ", "=", 1))
 	}
-	report := load.Run(r.t.Context(), r.client, options, &load.Observer{OnStep: r.onStep})
+	report := load.Run(r.t.Context(), r.client, load.Options{Sources: []string{r.url}, Given: options.Of(r.t, given...)}, &load.Observer{OnStep: r.onStep})
 	if text, _ := json.Marshal(report); strings.Contains(string(text), services.PostgresPassword) {
 		r.t.Fatalf("the password is in %s", text)
 	}
@@ -142,20 +131,9 @@ func (r *rig) fails(flags string, code fault.Code, text string) {
 }
 
 // lines returns the table's rows, each as JSON values with commas between, sorted as text.
-func (r *rig) lines() (lines []string) {
+func (r *rig) lines() []string {
 	r.t.Helper()
-	testkit.Check(r.t, r.client.Scan(r.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		for row := range batch.Len {
-			var line []byte
-			for _, column := range batch.Columns {
-				line = append(scalar.AppendJSON(line, column, row), ',')
-			}
-			lines = append(lines, string(line[:len(line)-1]))
-		}
-		return nil
-	}))
-	slices.Sort(lines)
-	return lines
+	return randomrows.Scan(r.t, r.client, table, "", randomrows.Joined(scalar.AppendJSON))
 }
 
 // holds checks the table's first column, or as many as the wanted lines have.

@@ -15,7 +15,7 @@ import (
 type jsonFormat struct {
 	options text.Options
 	env     source.Env
-	// framed says that a message may start with the id of a schema, which JSON can be read without.
+	// framed says that a message may start with a schema id, which is skipped.
 	framed bool
 }
 
@@ -37,8 +37,8 @@ func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Sca
 	if err != nil {
 		return Layout{}, err
 	}
-	return layoutOf(conclusion, func(columns schema.Schema) Decoder {
-		decoder := conclusion.NewDecoder(columns)
+	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
+		decoder := conclusion.NewDecoder(to.Columns)
 		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			content, bad := f.content(message), len(batch.Bad)
 			if isFramed(content) {
@@ -47,12 +47,12 @@ func (f jsonFormat) Discover(_ context.Context, request source.Request, scan Sca
 			}
 			err := decoder.Append(batch, content)
 			if len(batch.Bad) > bad && batch.Bad[bad].Column == "" {
-				// The decoder's hints about a record as a whole speak of files.
+				// The decoder's hints about a whole record are meant for files.
 				batch.Bad[bad].Hint = ""
 			}
 			return rows.Put, err
 		}
-	}), nil
+	}}, nil
 }
 
 // conclude guesses the columns of the records that show passes to observe.
@@ -69,20 +69,15 @@ func (f jsonFormat) conclude(request source.Request, show func(observe func([]by
 	if err != nil {
 		return nil, err
 	}
-	// The writer refuses input that lacks such a column, so a sample must not be the judge of that.
+	// The writer refuses input that lacks such a column. Scan all messages before concluding that it is missing.
 	mustHave := func(field schema.Field) bool {
 		return (field.Required || f.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
 	}
-	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Known, mustHave)) {
+	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Expected(), mustHave)) {
 		return nil, source.ErrGuessWrong
 	}
 	for _, note := range conclusion.Notes() {
 		f.env.Note(note)
 	}
 	return conclusion, nil
-}
-
-func layoutOf(conclusion *text.Conclusion, newDecoder func(schema.Schema) Decoder) Layout {
-	columns := conclusion.Columns()
-	return Layout{Columns: columns, Has: func(position int) bool { return conclusion.Has(columns[position].Name) }, NewDecoder: newDecoder}
 }

@@ -23,8 +23,9 @@ type TrinoCluster struct {
 	// URL is trino://USER@HOST:PORT/iceberg.
 	URL string
 
-	javaFlags []string
-	worker    *trinoWorker
+	javaFlags   []string
+	coordinator *process
+	worker      *trinoWorker
 }
 
 type trinoWorker struct {
@@ -33,10 +34,7 @@ type trinoWorker struct {
 	id      string
 }
 
-// Tests are over before the optimising compiler, a concurrent collector or the checking of classes could pay off.
-var sharedTrino = sync.OnceValues(func() (TrinoCluster, error) {
-	return startTrino("-XX:+UseSerialGC", "-Xmn256M", "-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote")
-})
+var sharedTrino = sync.OnceValues(func() (TrinoCluster, error) { return startTrino(briefRun...) })
 
 // StartTrino starts a cluster for measurements, with Java set up as in production. Stop ends it.
 func StartTrino() (TrinoCluster, error) { return startTrino("-XX:+UseG1GC", "-XX:TieredStopAtLevel=4") }
@@ -49,20 +47,24 @@ func startTrino(javaFlags ...string) (cluster TrinoCluster, err error) {
 	if cluster.Catalog, err = sharedCatalog(); err != nil {
 		return cluster, err
 	}
-	port := freePort()
-	cluster.Address, cluster.worker = loopback(port), &trinoWorker{}
-	cluster.URL = "trino://test@" + cluster.Address + "/iceberg"
-	coordinator, err := cluster.startNode("coordinator", port, coordinatorConfig)
-	if err != nil {
-		return cluster, err
-	}
-	if err := cluster.startWorker(); err != nil {
-		return cluster, err
-	}
-	return cluster, coordinator.await(cluster.workerIsActive)
+	cluster.worker = &trinoWorker{}
+	err = onFreePorts(func() (err error) {
+		port := freePort()
+		cluster.Address = loopback(port)
+		cluster.URL = "trino://test@" + cluster.Address + "/iceberg"
+		if cluster.coordinator, err = cluster.startNode("coordinator", port, coordinatorConfig); err != nil {
+			return err
+		}
+		if err = cluster.startWorker(); err != nil {
+			cluster.coordinator.stop()
+		}
+		return err
+	})
+	return cluster, err
 }
 
-// Trino returns the cluster that all tests share, with its worker running.
+// Trino returns the cluster that the package's tests share, with its worker running. No other package gets it,
+// since tests kill the worker.
 func Trino(t testing.TB) TrinoCluster {
 	t.Helper()
 	cluster, err := sharedTrino()
@@ -72,7 +74,8 @@ func Trino(t testing.TB) TrinoCluster {
 	return cluster
 }
 
-// KillWorker kills the worker. Its queries fail within seconds. A test that calls it must not be parallel.
+// KillWorker kills the worker. Its queries fail in about the time that a new one needs to start.
+// A test that calls it must not be parallel.
 func (c TrinoCluster) KillWorker() {
 	c.worker.Lock()
 	defer c.worker.Unlock()
@@ -88,22 +91,28 @@ func (c TrinoCluster) StartWorker(t testing.TB) {
 	c.worker.Lock()
 	defer c.worker.Unlock()
 	if c.worker.running == nil {
-		check(t, c.startWorker())
-		check(t, c.worker.running.await(c.workerIsActive))
+		check(t, onFreePorts(c.startWorker))
 	}
 }
 
-func (c TrinoCluster) startWorker() (err error) {
+// startWorker waits for the coordinator too, since the first worker starts beside it.
+func (c TrinoCluster) startWorker() error {
 	c.worker.id = uniqueName()
-	c.worker.running, err = c.startNode(c.worker.id, freePort(), "coordinator=false")
+	worker, err := c.startNode(c.worker.id, freePort(), "coordinator=false")
+	if err != nil {
+		return err
+	}
+	if err := c.coordinator.await(func() error { return nil }); err != nil {
+		worker.stop()
+		return err
+	}
+	if err = worker.await(c.workerIsActive); err == nil {
+		c.worker.running = worker
+	}
 	return err
 }
 
 func (c TrinoCluster) workerIsActive() error {
-	body, err := c.request(http.MethodGet, "http://"+c.Address+"/v1/info", "")
-	if err != nil || !bytes.Contains(body, []byte(`"starting":false`)) {
-		return errors.Join(err, errors.New("the coordinator is starting"))
-	}
 	nodes, err := c.query("select node_id from system.runtime.nodes where state = 'active' and not coordinator")
 	if err == nil && (len(nodes) != 1 || nodes[0][0] != c.worker.id) {
 		err = fmt.Errorf("the active workers are %v", nodes)
@@ -111,8 +120,8 @@ func (c TrinoCluster) workerIsActive() error {
 	return err
 }
 
-func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
-	folder, err := scratchFolder("trino")
+func (c TrinoCluster) startNode(id string, port int, role string) (*process, error) {
+	folder, err := ScratchFolder("trino")
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +130,7 @@ func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
 		"config.properties":            fmt.Sprintf(nodeConfig, id, port, c.Address) + role,
 		"catalog/blackhole.properties": "connector.name=blackhole",
 		"catalog/iceberg.properties": fmt.Sprintf(icebergConfig,
-			c.jdbcURL, PostgresPassword, s3.URL, s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey),
+			c.jdbcURL(), PostgresPassword, s3.URL, s3.Endpoint, s3.Region, s3.AccessKey, s3.SecretKey),
 	})
 	if err = errors.Join(err, linkPlugins(folder, "iceberg", "blackhole")); err != nil {
 		return nil, err
@@ -132,6 +141,7 @@ func (c TrinoCluster) startNode(id, port, role string) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
+	node.listening = "SERVER STARTED"
 	return node.start()
 }
 
@@ -217,7 +227,7 @@ const nodeConfig = `node.environment=test
 node.id=%s
 node.bind-ip=127.0.0.1
 node.internal-address=127.0.0.1
-http-server.http.port=%s
+http-server.http.port=%d
 http-server.log.enabled=false
 discovery.uri=http://%s
 plugin.dir=plugin
@@ -226,7 +236,7 @@ catalog.config-dir=catalog
 
 const coordinatorConfig = `coordinator=true
 node-scheduler.include-coordinator=false
-query.remote-task.max-error-duration=5s
+query.remote-task.max-error-duration=20s
 `
 
 const icebergConfig = `connector.name=iceberg
