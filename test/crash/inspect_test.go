@@ -8,7 +8,6 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -21,35 +20,41 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source/files"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
-const table = "shop.items"
+func (s *site) table() string { return s.namespace + ".items" }
 
 // content is all that a commit changes at once. Its zero value is a table that does not exist.
 type content struct {
 	// rows are sorted, and joined by semicolons.
-	rows       string
+	rows string
+	// checkpoint has each checkpoint's name and the files that it lists.
 	checkpoint string
 }
 
 func (s *site) content(client *engine.Client) (found content) {
 	s.t.Helper()
 	var lines []string
-	err := client.Scan(s.t.Context(), table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	err := client.Scan(s.t.Context(), s.table(), "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	})
 	if errors.Is(err, fault.NotFound) && !errors.Is(err, fs.ErrNotExist) {
 		return content{}
 	}
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	found.rows = cmp.Or(strings.Join(randomrows.Sorted(lines), "; "), "no rows")
-	checkpoints, err := client.Checkpoints(s.t.Context(), table)
-	check(s.t, err)
+	checkpoints, err := client.Checkpoints(s.t.Context(), s.table())
+	testkit.Check(s.t, err)
 	for _, checkpoint := range checkpoints {
-		found.checkpoint += fmt.Sprintf("%s %s", checkpoint.Value, checkpoint.Log)
+		loaded, err := files.Loaded(checkpoint)
+		testkit.Check(s.t, err)
+		testkit.Equal(s.t, "the checkpoint is stale", checkpoint.Stale, false)
+		found.checkpoint += checkpoint.Name + ": " + strings.ReplaceAll(strings.Join(loaded, " "), s.inbox+"/", "")
 	}
 	return found
 }
@@ -67,8 +72,8 @@ func (s *site) askPyIceberg(n int, want content) {
 		if s.catalog != nil {
 			catalog = pyiceberg.SQL(s.catalog.address, s.bucket.URL).WithS3(s.bucket.S3Folder)
 		}
-		read := catalog.Read(s.t, table)
-		equal(s.t, "the rows that PyIceberg reads", strings.Join(read.Sorted(), "; "), want.rows)
+		read := catalog.Read(s.t, s.table())
+		testkit.Equal(s.t, "the rows that PyIceberg reads", strings.Join(read.Sorted(), "; "), want.rows)
 	}
 }
 
@@ -93,7 +98,7 @@ func (s *site) eachStoredFile(visit func(path string)) {
 			visit(location)
 		}
 	}
-	check(s.t, filepath.WalkDir(s.drive.root, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Check(s.t, filepath.WalkDir(s.drive.root, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && isStored(strings.TrimPrefix(path, s.drive.root)) {
 			visit(path)
 		}
@@ -117,9 +122,7 @@ func (s *site) listedFiles() map[string]bool {
 		if s.bucket != nil {
 			return bytes.NewReader(s.bucket.read(location))
 		}
-		data, err := os.ReadFile(strings.TrimPrefix(location, "file://"))
-		check(s.t, err)
-		return bytes.NewReader(data)
+		return bytes.NewReader(testkit.ReadFile(s.t, strings.TrimPrefix(location, "file://")))
 	}
 	var metadata struct {
 		Log []struct {
@@ -129,21 +132,21 @@ func (s *site) listedFiles() map[string]bool {
 			List string `json:"manifest-list"`
 		}
 	}
-	check(s.t, json.NewDecoder(read(pointer)).Decode(&metadata))
+	testkit.Check(s.t, json.NewDecoder(read(pointer)).Decode(&metadata))
 	for _, earlier := range metadata.Log {
 		add(earlier.File)
 	}
 	var seen []string
 	for _, snapshot := range metadata.Snapshots {
 		manifests, err := iceberg.ReadManifestList(read(snapshot.List))
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		for _, manifest := range manifests {
 			if slices.Contains(seen, manifest.FilePath()) {
 				continue
 			}
 			seen = append(seen, manifest.FilePath())
 			entries, err := iceberg.ReadManifest(manifest, read(manifest.FilePath()), true)
-			check(s.t, err)
+			testkit.Check(s.t, err)
 			for _, entry := range entries {
 				add(entry.DataFile().FilePath())
 			}
@@ -154,22 +157,22 @@ func (s *site) listedFiles() map[string]bool {
 
 // pointer returns the table's metadata file, or "" if there is no Iceberg table.
 func (s *site) pointer() (location string) {
-	const query = "SELECT metadata_location FROM iceberg_tables"
+	const query = "SELECT metadata_location FROM iceberg_tables WHERE table_namespace = $1"
 	var found interface{ Scan(...any) error }
 	if s.catalog != nil {
-		found = s.catalog.QueryRow(s.t.Context(), query)
+		found = s.catalog.QueryRow(s.t.Context(), query, s.namespace)
 	} else {
 		if _, err := os.Stat(s.catalogFile()); errors.Is(err, fs.ErrNotExist) {
 			return ""
 		}
 		catalog, err := sql.Open("sqlite", s.catalogFile())
-		check(s.t, err)
+		testkit.Check(s.t, err)
 		defer catalog.Close()
-		found = catalog.QueryRowContext(s.t.Context(), query)
+		found = catalog.QueryRowContext(s.t.Context(), query, s.namespace)
 	}
 	err := found.Scan(&location)
 	if !errors.Is(err, sql.ErrNoRows) {
-		check(s.t, err)
+		testkit.Check(s.t, err)
 	}
 	return location
 }
