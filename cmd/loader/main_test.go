@@ -84,5 +84,5 @@ func TestEveryCommandHasAnExample(t *testing.T) {
 			visit(child)
 		}
 	}
-	visit(newRoot(&app{settings: map[string]*string{}}))
+	visit(newRoot(&app{}))
 }

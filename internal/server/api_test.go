@@ -10,7 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -90,7 +89,7 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
 	testkit.Check(t, err)
-	_, err = stream.CommitAsync(t.Context(), commit.Options{})
+	_, err = stream.CommitAsync(t.Context(), option.Set{})
 	testkit.Check(t, err)
 	testkit.Eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
 	r.wantRows("shop.orders", "1,a", "2,b")

@@ -66,8 +66,8 @@ func TestDefaultsPathsAndLabels(t *testing.T) {
 		{table: a.b, source: "postgres://u:hunter2@db/x", source-table: two},
 		{table: a.b, source: "postgres://u:hunter2@db/x", source-table: two, partition: "n=1"}]`)
 	first, second := r.sync.Entries[0].options, r.sync.Entries[1].options
-	r.equal([]string{first.Mode, first.Stream.Rejects, second.Mode}, []string{"upsert", filepath.Join(r.folder, "bad.jsonl"), "append"})
-	r.equal([][]string{first.Sources, first.Stream.RecordKeys, first.Read.Files.Text.Nulls, second.Stream.RecordKeys},
+	r.equal([]string{first.Given.Text("mode"), first.Given.Text("rejects"), second.Given.Text("mode")}, []string{"UPSERT", filepath.Join(r.folder, "bad.jsonl"), "APPEND"})
+	r.equal([][]string{first.Sources, first.Given.List("key"), first.Given.List("null"), second.Given.List("key")},
 		[][]string{{filepath.Join(r.folder, "x.csv"), "s3://drop/y"}, {"a,b", "c"}, {"NA", "NULL"}, nil})
 	run, err := (&Runner{}).newRun(r.sync, Request{}, at("2027-03-28 01:00"))
 	testkit.Check(r.t, err)

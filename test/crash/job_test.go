@@ -15,6 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 )
 
 // file is an input with one row in each line. Here every file gets a slot of its own.
@@ -68,16 +69,12 @@ type progress struct {
 	report         load.Report
 }
 
-// options is the only place that knows how a load's options are held.
 func (s *site) options(flags []string, sources ...string) load.Options {
-	options := load.Options{Sources: sources}
-	groups := options.Bind()
-	for _, flag := range flags {
-		name, value, _ := strings.Cut(flag, "=")
-		at := slices.IndexFunc(groups, func(g load.Group) bool { return g.Flags.Lookup(name) != nil })
-		testkit.Check(s.t, groups[at].Flags.Set(name, strings.ReplaceAll(value, "$DISK", s.drive.root)))
+	flags = slices.Clone(flags)
+	for i, flag := range flags {
+		flags[i] = strings.ReplaceAll(flag, "$DISK", s.drive.root)
 	}
-	return options
+	return load.Options{Sources: sources, Given: options.Of(s.t, flags...)}
 }
 
 func (s *site) flags(j job) []string {
@@ -129,14 +126,14 @@ func (s *site) runJob(ctx context.Context, client *engine.Client, j job, told *p
 
 // stage creates a stream and has a writer fill each slot.
 func (s *site) stage(ctx context.Context, client *engine.Client, j job, told *progress) (*engine.Stream, error) {
-	stream, err := load.CreateStream(ctx, client, s.options(s.flags(j)))
+	stream, err := load.CreateStream(ctx, client, s.options(s.flags(j)).Given)
 	if err != nil && !errors.Is(err, fault.AlreadyCommitted) {
 		return nil, err
 	}
 	told.streamID = stream.ID()
 	for slot, path := range s.inputs(j) {
 		var observer load.Observer
-		err := load.WriteSlot(ctx, client, stream, slot, false, s.options(nil, path), &observer)
+		err := load.WriteSlot(ctx, client, stream, slot, s.options(nil, path), &observer)
 		if err != nil && !errors.Is(err, fault.SlotFinished) {
 			return nil, err
 		}
@@ -147,7 +144,7 @@ func (s *site) stage(ctx context.Context, client *engine.Client, j job, told *pr
 }
 
 func (s *site) commit(ctx context.Context, stream *engine.Stream, flags ...string) load.Report {
-	return load.Commit(ctx, stream, s.options(flags).Commit, &load.Observer{})
+	return load.Commit(ctx, stream, s.options(flags).Given, &load.Observer{})
 }
 
 // finish runs a job that must succeed.
