@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/bulkload"
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 )
 
@@ -159,6 +159,6 @@ func TestACommitThatCannotReachTheStoreIsOfUnknownOutcome(t *testing.T) {
 	store, err := l.outside.Store(t.Context(), false)
 	testkit.Check(t, err)
 	testkit.Check(t, store.Close())
-	_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
+	_, err = stream.Commit(t.Context(), option.Set{}, engine.WaitOptions{})
 	testkit.WantError(t, err, bulkload.ErrOutcomeUnknown, stream.ID())
 }

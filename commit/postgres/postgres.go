@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -35,7 +36,7 @@ const (
 
 // Capabilities are those of every PostgreSQL target. The same database may be a state store or a SQL catalog too.
 var Capabilities = commit.Capabilities{
-	Kind:          commit.PostgreSQL,
+	Kind:          option.PostgreSQL,
 	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
 }
 

@@ -65,5 +65,5 @@ func (c *Client) Capabilities() commit.Capabilities { return c.driver.Capabiliti
 
 // errUnsupported refuses a feature that the target's capabilities lack.
 func (c *Client) errUnsupported(feature string) *fault.Error {
-	return fault.New(fault.Usage, "%s is for Iceberg tables, and --target is a %s database", feature, c.driver.Kind)
+	return fault.New(fault.Usage, "%s is for Iceberg tables, and --target has %s", feature, c.driver.Kind)
 }

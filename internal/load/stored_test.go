@@ -6,10 +6,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
-
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 )
 
 // pinned is one case of testdata/stored.json. Released programs have stored these values, so a case never changes.
@@ -45,16 +44,16 @@ func (p pinned) run(t *testing.T) (fingerprint string, attached json.RawMessage)
 	client, err := engine.Open(engine.Config{})
 	testkit.Check(t, err)
 	defer client.Close()
-	options := p.options(t)
+	job := Options{Given: options.Of(t, append(p.Options, "table=shop.orders", "label=night")...)}
 	switch p.Command {
 	case "create":
-		_, err = CreateStream(ctx, client, options)
+		_, err = CreateStream(ctx, client, job.Given)
 	case "load":
-		options.Sources, options.Stdin = []string{"-"}, strings.NewReader(p.Input)
-		err = Run(ctx, client, options, &Observer{}).Err()
+		job.Sources, job.Stdin = []string{"-"}, strings.NewReader(p.Input)
+		err = Run(ctx, client, job, &Observer{}).Err()
 	default:
-		options.Sources = []string{p.Source}
-		r, err := prepare(ctx, client, &options, &Observer{})
+		job.Sources = []string{p.Source}
+		r, err := prepare(ctx, client, &job, &Observer{})
 		testkit.Check(t, err)
 		defer r.source.Close()
 		return r.options.Fingerprint, nil
@@ -65,18 +64,4 @@ func (p pinned) run(t *testing.T) (fingerprint string, attached json.RawMessage)
 	record, err := stream.Record(ctx)
 	testkit.Check(t, err)
 	return record.Fingerprint, stream.Attachment()
-}
-
-func (p pinned) options(t *testing.T) (options Options) {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, group := range options.Bind() {
-		flags.AddFlagSet(group.Flags)
-	}
-	flags.StringVar(&options.Stream.Fingerprint, "fingerprint", "", "")
-	flags.IntVar(&options.Stream.Writers, "writers", 0, "")
-	for _, pair := range append(p.Options, "table=shop.orders", "label=night") {
-		name, value, _ := strings.Cut(pair, "=")
-		testkit.Check(t, flags.Set(name, value))
-	}
-	return options
 }

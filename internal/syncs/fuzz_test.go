@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
@@ -33,7 +34,7 @@ syncs:
 		var all []*Sync
 		file, err := settings.ParseFile("lakeload.yaml", content)
 		if err == nil {
-			_, err = settings.Resolve(nil, file)
+			_, err = settings.Resolve(option.Set{}, file)
 		}
 		if err == nil {
 			all, err = Parse(file)

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/spf13/pflag"
 
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/engine"
@@ -17,6 +16,7 @@ import (
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -99,16 +99,11 @@ func (r *rig) setCheckpoint(name, source, value string) {
 // load takes flags as one text, split before each --.
 func (r *rig) load(flags string) load.Report {
 	r.t.Helper()
-	options, set := load.Options{Sources: []string{r.url}}, pflag.NewFlagSet("", pflag.ContinueOnError)
-	for _, group := range options.Bind() {
-		set.AddFlagSet(group.Flags)
-	}
-	options.Stream.Table = table
+	given := []string{"table=" + table}
 	for _, flag := range strings.Split(" "+flags, " --")[1:] {
-		name, value, _ := strings.Cut(flag, " ")
-		testkit.Check(r.t, set.Set(name, value))
+		given = append(given, strings.Replace(flag, " ", "=", 1))
 	}
-	report := load.Run(r.t.Context(), r.client, options, &load.Observer{OnStep: r.onStep})
+	report := load.Run(r.t.Context(), r.client, load.Options{Sources: []string{r.url}, Given: options.Of(r.t, given...)}, &load.Observer{OnStep: r.onStep})
 	if text, _ := json.Marshal(report); strings.Contains(string(text), services.PostgresPassword) {
 		r.t.Fatalf("the password is in %s", text)
 	}
