@@ -110,10 +110,6 @@ func (d *database) Maintain(context.Context, string, commit.Maintenance) (commit
 	return commit.Maintained{}, errors.ErrUnsupported
 }
 
-func needsIceberg(feature string) *fault.Error {
-	return fault.New(fault.Usage, "%s is for Iceberg tables, and %s is a PostgreSQL database", feature, setting)
-}
-
 // Sweep empties the stream's folder, since a table never refers to a staged file.
 func (d *database) Sweep(ctx context.Context, leftovers commit.Leftovers) (commit.Swept, error) {
 	var swept commit.Swept

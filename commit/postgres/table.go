@@ -94,7 +94,8 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 
 func (d *database) PlanTable(_ context.Context, name string, columns schema.Schema, partitionBy string) (*commit.Table, error) {
 	if partitionBy != "" {
-		return nil, needsIceberg("--partition-by").WithHint("create the partitioned table in SQL, and load into it")
+		return nil, fault.New(fault.Usage, "--partition-by is for Iceberg tables, and %s is a PostgreSQL database", setting).
+			WithHint("create the partitioned table in SQL, and load into it")
 	}
 	if _, err := parseName(name); err != nil {
 		return nil, err

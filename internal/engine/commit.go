@@ -25,7 +25,7 @@ type WaitOptions struct {
 
 // Commit seals the stream, submits its COPY job and waits for it. Any process can repeat it and gets the same result.
 func (s *Stream) Commit(ctx context.Context, given option.Set, wait WaitOptions) (Result, error) {
-	if err := s.checkStands(ctx); err != nil {
+	if err := s.checkNotLost(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
 	if err := s.sealAndSubmit(ctx, given); err != nil {
@@ -192,7 +192,7 @@ func (s *Stream) runJob(ctx context.Context, job commit.Submission) (statemachin
 // CommitAsync is Commit without the wait: it seals the stream and submits its COPY job, for any process to run.
 // For a stream that has ended it gives what Commit does.
 func (s *Stream) CommitAsync(ctx context.Context, given option.Set) (Result, error) {
-	if err := s.checkStands(ctx); err != nil {
+	if err := s.checkNotLost(ctx); err != nil {
 		return Result{StreamID: s.id}, err
 	}
 	if err := s.sealAndSubmit(ctx, given); err != nil {

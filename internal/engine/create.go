@@ -85,18 +85,18 @@ func (b TableState) Check(options StreamOptions) error {
 }
 
 // CreateStream creates a stream, or returns the one that holds the label; see LabelHolder for the errors that come with it.
-func (c *Client) CreateStream(ctx context.Context, basis TableState, options StreamOptions) (stream *Stream, created bool, err error) {
+func (c *Client) CreateStream(ctx context.Context, found TableState, options StreamOptions) (stream *Stream, created bool, err error) {
 	given, err := option.From(options)
 	if err = cmp.Or(err, options.Validate(), given.Check(c.driver.Kind)); err != nil {
 		return nil, false, err
 	}
-	if holder, err := c.LabelHolder(ctx, basis, options); holder != nil || err != nil {
+	if holder, err := c.LabelHolder(ctx, found, options); holder != nil || err != nil {
 		return holder, false, err
 	}
-	if err := basis.Check(options); err != nil {
+	if err := found.Check(options); err != nil {
 		return nil, false, err
 	}
-	if basis.Table == nil && len(options.Schema) == 0 {
+	if found.Table == nil && len(options.Schema) == 0 {
 		_, err := streamColumns(nil, options)
 		return nil, false, err
 	}
@@ -104,7 +104,7 @@ func (c *Client) CreateStream(ctx context.Context, basis TableState, options Str
 	if err != nil {
 		return nil, false, err
 	}
-	record, err := c.define(ctx, back, basis, options)
+	record, err := c.define(ctx, back, found, options)
 	if err != nil {
 		return nil, false, err
 	}
@@ -119,7 +119,7 @@ func (c *Client) CreateStream(ctx context.Context, basis TableState, options Str
 	}
 	stream.current.Store(true)
 	stream.created = true
-	if basis.Table == nil && options.Label != "" {
+	if found.Table == nil && options.Label != "" {
 		if earlier, err := c.yieldToFirstLoad(ctx, stream, options); earlier != nil || err != nil {
 			return earlier, false, err
 		}
@@ -128,7 +128,7 @@ func (c *Client) CreateStream(ctx context.Context, basis TableState, options Str
 }
 
 // define makes the record of a new stream.
-func (c *Client) define(ctx context.Context, back backend, basis TableState, options StreamOptions) (record statemachine.Stream, err error) {
+func (c *Client) define(ctx context.Context, back backend, found TableState, options StreamOptions) (record statemachine.Stream, err error) {
 	id, err := newStreamID()
 	if err != nil {
 		return record, err
@@ -141,21 +141,21 @@ func (c *Client) define(ctx context.Context, back backend, basis TableState, opt
 	if def.Rejects, err = rejectsLocation(options.Rejects); err != nil {
 		return record, err
 	}
-	if def.Spec, err = buildSpec(ctx, back.target, basis.Table, options); err != nil {
+	if def.Spec, err = buildSpec(ctx, back.target, found.Table, options); err != nil {
 		return record, err
 	}
 	def.Spec.Folder = strings.TrimSuffix(def.Spec.Table.DataLocation, "/") + "/" + id
 	if c.scratch != "" {
 		def.Spec.Folder = c.scratch + string(os.PathSeparator) + id
 	}
-	if def.Checkpoint = basis.Checkpoint; def.Checkpoint == nil && options.Checkpoint != "" {
+	if def.Checkpoint = found.Checkpoint; def.Checkpoint == nil && options.Checkpoint != "" {
 		def.Checkpoint = &commit.Checkpoint{Name: options.Checkpoint, Source: options.CheckpointSource}
 	}
 	if err := back.target.Check(ctx, def.Spec, options.Commit); err != nil {
 		return record, err
 	}
 	record = statemachine.Stream{
-		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: basis.tableUUID(),
+		ID: id, Target: back.target.Identity(), Table: options.Table, TableUUID: found.tableUUID(),
 		Label: options.Label, Fingerprint: options.Fingerprint, Series: options.Series, RerunOf: options.RerunOf,
 		Writers: options.Writers,
 		Claim:   statemachine.Claim{Owner: options.Claimant, TTL: claimTTL},

@@ -120,8 +120,8 @@ func (s *Stream) explainCancel(state statemachine.State, unconfirmed error) erro
 		WithHint("once the table can be read, run: loader stream cancel %s", s.id)
 }
 
-// checkStands keeps a repeated commit from reporting rows that the table has lost.
-func (s *Stream) checkStands(ctx context.Context) error {
+// checkNotLost keeps a repeated commit from reporting rows that the table has lost.
+func (s *Stream) checkNotLost(ctx context.Context) error {
 	if s.current.Load() || s.checkMayChange() != nil {
 		return nil
 	}
