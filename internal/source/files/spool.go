@@ -7,23 +7,21 @@ import (
 	"os"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/disk"
 )
 
 // spool is a temporary copy of input that cannot be read twice, or not at random.
 type spool struct {
 	*io.SectionReader
-	file *os.File
-	// linked says that the system would not remove the file while it was open.
-	linked bool
+	file *disk.Temp
 }
 
-// createSpool removes its file at once where it can, so that no crash leaves the input behind.
 func createSpool(folder, name string) (*spool, error) {
-	temporary, err := os.CreateTemp(folder, "lakeload-spool-*")
+	temporary, err := disk.CreateTemp(folder, "lakeload-spool-*")
 	if err != nil {
 		return nil, spoolError(name, err)
 	}
-	return &spool{file: temporary, linked: os.Remove(temporary.Name()) != nil}, nil
+	return &spool{file: temporary}, nil
 }
 
 func newSpool(folder, name string, input io.Reader) (*spool, error) {
@@ -48,13 +46,7 @@ func spoolError(name string, err error) error {
 		WithHint("make room there, or name another folder with --temp-dir")
 }
 
-func (s *spool) Close() error {
-	err := s.file.Close()
-	if s.linked {
-		err = errors.Join(err, os.Remove(s.file.Name()))
-	}
-	return err
-}
+func (s *spool) Close() error { return s.file.Close() }
 
 // spoolPipe reads standard input or a named pipe to its end. Neither opening a pipe nor reading it can be
 // interrupted, so a goroutine does both, and cleans up by itself if the caller has stopped waiting.
