@@ -34,14 +34,14 @@ type input struct {
 	staging.Object
 	name   string
 	opener *decode.Opener
-	// last spares a file the matching that the one before it did.
+	// last is the previous file's plan, which the next file of the same schema reuses.
 	last    *atomic.Pointer[plan]
 	limits  *resource.Limits
 	reserve func(int64) error
 	file    *decode.File
 }
 
-// plan is how files with the schema of one file are read into a target.
+// plan maps the columns of files with one schema to a target.
 type plan struct {
 	to     *format.Target
 	file   *decode.File
@@ -91,7 +91,7 @@ func (p *input) plan(to *format.Target) (made *plan, err error) {
 	}
 	made = &plan{to: to, file: p.file, picks: p.file.All()}
 	from := p.file.Schema().Clone()
-	settleZones(made.picks, from, to.Columns, to.Options.Naming)
+	resolveZones(made.picks, from, to.Columns, to.Options.Naming)
 	if made.caster, err = convert.NewCaster(from, to.Columns, to.Options); err != nil {
 		return nil, err
 	}
@@ -99,8 +99,8 @@ func (p *input) plan(to *format.Target) (made *plan, err error) {
 	return made, nil
 }
 
-// settleZones lets the table say whether a timestamp has a zone where the file cannot. It changes picks and from alike.
-func settleZones(picks []decode.Pick, from, to schema.Schema, naming schema.Naming) {
+// resolveZones lets the table say whether a timestamp has a zone where the file cannot. It changes both picks and from.
+func resolveZones(picks []decode.Pick, from, to schema.Schema, naming schema.Naming) {
 	var matcher *schema.Matcher
 	for i := range picks {
 		pick, field := &picks[i], &from[i]
@@ -116,7 +116,7 @@ func settleZones(picks []decode.Pick, from, to schema.Schema, naming schema.Nami
 			if pick.Zoneless && (wanted.Kind == schema.Timestamp || wanted.Kind == schema.Timestamptz) {
 				field.Type = wanted
 			}
-			settleZones(pick.Parts, field.Type.Fields, wanted.Fields, naming.Nested())
+			resolveZones(pick.Parts, field.Type.Fields, wanted.Fields, naming.Nested())
 			pick.Type = field.Type
 		}
 	}

@@ -99,7 +99,7 @@ func (d *Decoder) addRow() {
 	d.batch.Len++
 }
 
-// reject leaves NULL for the one value, so that the others can still tell which row it is.
+// reject sets only the bad value to NULL, so that the row's other values can identify it in a message.
 func (d *Decoder) reject(column int, cause error) {
 	batch, field := d.batch, d.columns[column]
 	batch.Columns[column].Truncate(batch.Len)

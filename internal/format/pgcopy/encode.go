@@ -32,14 +32,14 @@ const (
 // appender appends a value that is not NULL, with its length before it.
 type appender func(dst []byte, c *rows.Column, i int) ([]byte, error)
 
-// Encoder writes rows in COPY's binary format. It refuses every value that the server would round or cut
-// without a word, and leaves to the server those that it refuses by itself. It is safe for concurrent use.
+// Encoder writes rows in COPY's binary format. It refuses every value that the server would silently round or truncate. Other bad
+// values are left for the server to refuse. It is safe for concurrent use.
 type Encoder struct {
 	appenders []appender
 	types     []Type
 }
 
-// Add adds a column, or reports that values of the one type cannot be stored in the other.
+// Add adds a column, or reports false if values of type from cannot be stored in type to.
 func (e *Encoder) Add(from schema.Type, to Type) bool {
 	write := appenderFor(from, to)
 	if write != nil {

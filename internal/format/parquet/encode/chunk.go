@@ -144,7 +144,7 @@ func (c *chunk) encodePage(p *page, d *rawPage, only bool, turn chan struct{}) {
 			if len(d.data) > zframe.MaxPage {
 				d.values = values{} // one copy less, and the raw page no longer shares a buffer with the body
 			}
-			c.finishPage(p, s, &d.values, d.entries, &c.leaf.valueHabit)
+			c.finishPage(p, s, &d.values, d.entries, &c.leaf.valueMethod)
 			return
 		}
 		// The dictionary gives the bounds, but not how often each NaN occurs.
@@ -152,7 +152,7 @@ func (c *chunk) encodePage(p *page, d *rawPage, only bool, turn chan struct{}) {
 			p.stats.measure(c.leaf, &d.values)
 		}
 		p.encoding, s.body = encodingDictionary, appendHybrid(append(s.body, byte(width)), s.indexes, width)
-		c.finishPage(p, s, &d.values, d.entries, &c.leaf.indexHabit)
+		c.finishPage(p, s, &d.values, d.entries, &c.leaf.indexMethod)
 	})
 }
 
@@ -217,12 +217,12 @@ func (c *chunk) encodeDictionary() {
 }
 
 // finishPage compresses s.body and gives the page its header. The body has count entries, whose values are v.
-func (c *chunk) finishPage(p *page, s *scratch, v *values, count int, habit *zframe.Habit) {
+func (c *chunk) finishPage(p *page, s *scratch, v *values, count int, cache *zframe.MethodCache) {
 	body := zframe.Page{Data: s.body}
 	if p.encoding == encodingPlain && c.leaf.physical == typeBytes {
 		body.Arrays, body.ArraysAt = v.count, len(s.body)-v.plainSize(c.leaf)
 	}
-	s.compressed, p.err = s.compress(s.compressed[:0], body, &c.group.layout.options, habit)
+	s.compressed, p.err = s.compress(s.compressed[:0], body, &c.group.layout.options, cache)
 	if len(s.compressed) > max(maxPageBytes, cap(s.compressed)/2) {
 		p.body, s.compressed = s.compressed, nil
 	} else {

@@ -36,13 +36,13 @@ type compressor struct {
 	gzipLevel int
 }
 
-// compress returns the compressed page in out, which must be empty. habit may be nil.
-func (c *compressor) compress(out []byte, body zframe.Page, o *options, habit *zframe.Habit) ([]byte, error) {
+// compress returns the compressed page in out, which must be empty. cache may be nil.
+func (c *compressor) compress(out []byte, body zframe.Page, o *options, cache *zframe.MethodCache) ([]byte, error) {
 	page := body.Data
 	switch o.codec {
 	case codecZstd:
 		if o.level <= 1 && len(page) <= zframe.MaxPage {
-			return c.frames.Compress(out, body, habit), nil
+			return c.frames.Compress(out, body, cache), nil
 		}
 		return c.compressZstd(out, page, zstd.EncoderLevelFromZstd(o.level))
 	case codecSnappy:

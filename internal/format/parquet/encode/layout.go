@@ -52,8 +52,8 @@ type leaf struct {
 	width, stored int
 	// boundLength is how much of a bound a manifest keeps.
 	boundLength int
-	// habits remember how pages compress, for dictionary indexes and for values.
-	indexHabit, valueHabit zframe.Habit
+	// indexMethod and valueMethod remember how to compress pages of dictionary indexes and of values.
+	indexMethod, valueMethod zframe.MethodCache
 }
 
 type step struct {

@@ -21,8 +21,8 @@ type Method int
 const (
 	// Store copies the page.
 	Store Method = iota
-	// Code gives frequent bytes short codes.
-	Code
+	// Huffman codes the bytes, and looks for no repeats.
+	Huffman
 	// MatchEdges also finds what byte arrays have in common at their beginnings and ends.
 	MatchEdges
 	// Search also finds repeats anywhere.

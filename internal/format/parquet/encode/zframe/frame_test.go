@@ -79,7 +79,7 @@ func TestLargestPageWithItsFarthestMatch(t *testing.T) {
 	checkFrames(t, &Encoder{}, newDecoder(t), Page{Data: data})
 }
 
-func TestHabitPicksTheCheapestMethodThatPays(t *testing.T) {
+func TestCompressPicksTheCheapestMethodThatPays(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	noise := func(alphabet int) Page {
 		data := make([]byte, 200_000)
@@ -89,13 +89,13 @@ func TestHabitPicksTheCheapestMethodThatPays(t *testing.T) {
 		return Page{Data: data}
 	}
 	words := []string{"harbour ", "lantern ", "granite ", "whisper ", "meadow ", "compass "}
-	var habit Habit // one for all, so that it has to notice each change
+	var cache MethodCache // one for all, so that it has to notice each change
 	for _, c := range []struct {
 		page Page
 		want Method
 	}{
 		{noise(256), Store},
-		{noise(32), Code},
+		{noise(32), Huffman},
 		{arrays(5000, func(int) string { return fmt.Sprintf("https://example.com/%x/index.html", r.Uint64()) }), MatchEdges},
 		{arrays(2000, func(int) (text string) {
 			for range 20 {
@@ -104,8 +104,8 @@ func TestHabitPicksTheCheapestMethodThatPays(t *testing.T) {
 			return text
 		}), Search},
 	} {
-		if new(Encoder).Compress(nil, c.page, &habit); habit.method != c.want {
-			t.Errorf("chose method %d, want %d", habit.method, c.want)
+		if new(Encoder).Compress(nil, c.page, &cache); cache.method != c.want {
+			t.Errorf("chose method %d, want %d", cache.method, c.want)
 		}
 	}
 }

@@ -87,7 +87,7 @@ func (h *huffman) count(literals []byte) {
 	}
 }
 
-// codeLengths builds a Huffman tree. While that is too deep, it takes the rare bytes for less rare.
+// codeLengths builds a Huffman tree. While the tree is too deep, it raises the counts of the rarest bytes and builds it again.
 func (h *huffman) codeLengths(total int) (lengths [256]uint8, longest uint8) {
 	var room [256]uint32
 	byCount := room[:len(h.used)]
@@ -170,7 +170,7 @@ func (h *huffman) appendDescription(out []byte, lengths *[256]uint8, longest uin
 	return out, count <= maxPlain
 }
 
-// pairUp fills pairs, if that is much less work than it saves.
+// pairUp fills pairs, if there are enough literals to repay that.
 func (h *huffman) pairUp(literals int) bool {
 	const manyLiterals = 8 << 10
 	if literals < manyLiterals || 6*len(h.used)*len(h.used) > literals {

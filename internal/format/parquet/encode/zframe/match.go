@@ -68,7 +68,8 @@ func (w words) matchStart(position, offset, floor int) int {
 	return max(floor, position)
 }
 
-// stored returns how an offset is written. A block does not refer to the offsets of another, which may end up raw.
+// stored returns an offset as the format encodes it. A block never repeats an offset of an earlier block, since that block may
+// end up stored raw.
 func stored(offset, previous, literals int) uint32 {
 	if offset == previous && literals > 0 {
 		return sameOffset
@@ -118,9 +119,9 @@ func (m *matcher) search(data []byte, from, to int) []sequence {
 	return found
 }
 
-// matchEdges looks for one match for each byte array: around its length, so through the end of the array before
-// and its own beginning. It tries the last offset, the last array that began alike and the last that came after
-// a like ending.
+// matchEdges looks for one match for each byte array. The match spans the array's length prefix, so it covers the end of the
+// previous array and the start of this one. The candidates are the last offset, the last array with the same start, and the last
+// array whose predecessor had the same end.
 func (m *matcher) matchEdges(data []byte, from, to int) []sequence {
 	const sameOffsetBonus, minMatch = 3, 4
 	page, found := wordsOf(data), m.found[:0]

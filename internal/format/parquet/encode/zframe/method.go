@@ -6,65 +6,65 @@ import (
 )
 
 const (
-	// tinyPage is the size below which a code's description takes as much as it can save.
+	// tinyPage is the size below which a Huffman table takes as much as it can save.
 	tinyPage = 128
 	// smallPage is the size below which a page says too little about the next ones.
 	smallPage = 512
-	// trustedPages is for how many pages a trial's result holds.
-	trustedPages = 31
-	// worthwhile is the share of a frame's size that a costlier method has to save.
-	worthwhile = 0.055
-	// drift is by how much a page's entropy may differ from that of the page tried.
-	drift = 0.03
+	// cachedPages is for how many pages a method is reused before the methods are tried again.
+	cachedPages = 31
+	// minSaving is the share of a frame's size that a costlier method has to save.
+	minSaving = 0.055
+	// maxEntropyDrift is by how much a page's entropy may differ from that of the page for which the method was chosen.
+	maxEntropyDrift = 0.03
 )
 
-// Habit remembers which method suits the pages of one column, for as long as they look the same.
-// The zero value is ready. It is safe for concurrent use.
-type Habit struct {
-	mutex   sync.Mutex
-	method  Method
-	entropy float64
-	trusted int
+// MethodCache remembers which method suits the pages of one column, for as long as their entropy stays about the same. The zero
+// value is ready. It is safe for concurrent use.
+type MethodCache struct {
+	mutex     sync.Mutex
+	method    Method
+	entropy   float64
+	pagesLeft int
 }
 
-func (h *Habit) recall(entropy float64) (Method, bool) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.trusted--
-	return h.method, h.trusted >= 0 && math.Abs(entropy-h.entropy) <= drift
+func (c *MethodCache) get(entropy float64) (Method, bool) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.pagesLeft--
+	return c.method, c.pagesLeft >= 0 && math.Abs(entropy-c.entropy) <= maxEntropyDrift
 }
 
-func (h *Habit) learn(entropy float64, method Method) {
-	h.mutex.Lock()
-	defer h.mutex.Unlock()
-	h.method, h.entropy, h.trusted = method, entropy, trustedPages
+func (c *MethodCache) set(entropy float64, method Method) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.method, c.entropy, c.pagesLeft = method, entropy, cachedPages
 }
 
-// Compress adds a page's frame by the cheapest method that is nearly as good as any. habit may be nil.
-func (e *Encoder) Compress(out []byte, page Page, habit *Habit) []byte {
+// Compress adds a page's frame by the cheapest method that is nearly as good as any. cache may be nil.
+func (e *Encoder) Compress(out []byte, page Page, cache *MethodCache) []byte {
 	switch size := len(page.Data); {
 	case size < tinyPage:
 		return e.Append(out, page, Store)
-	case size < smallPage || habit == nil:
+	case size < smallPage || cache == nil:
 		return e.Append(out, page, Search)
 	}
 	entropy := sampleEntropy(page.Data)
-	if method, known := habit.recall(entropy); known {
+	if method, known := cache.get(entropy); known {
 		return e.Append(out, page, method)
 	}
 	out, method := e.try(out, page, entropy)
-	habit.learn(entropy, method)
+	cache.set(entropy, method)
 	return out
 }
 
-// try adds the smallest frame that it makes, and returns the method for the next pages.
+// try compresses a page with each matching method and adds the smallest frame. It returns the method for the next pages.
 func (e *Encoder) try(out []byte, page Page, entropy float64) ([]byte, Method) {
 	start, method := len(out), Search
 	out = e.Append(out, page, Search)
 	if searched := len(out); page.Arrays > 0 {
 		out = e.Append(out, page, MatchEdges)
 		edges := out[searched:]
-		if float64(len(edges))*(1-worthwhile) <= float64(searched-start) {
+		if float64(len(edges))*(1-minSaving) <= float64(searched-start) {
 			method = MatchEdges
 		}
 		if out = out[:searched]; len(edges) < searched-start {
@@ -72,10 +72,10 @@ func (e *Encoder) try(out []byte, page Page, entropy float64) ([]byte, Method) {
 		}
 	}
 	switch kept := float64(len(out)-start) / float64(len(page.Data)); {
-	case kept >= 1-worthwhile:
+	case kept >= 1-minSaving:
 		return out, Store
-	case kept >= entropy*(1-worthwhile):
-		return out, Code
+	case kept >= entropy*(1-minSaving):
+		return out, Huffman
 	default:
 		return out, method
 	}
