@@ -154,7 +154,7 @@ failed, 3 the sync is running already or a commit's outcome is not yet known.`,
 func (a *app) printSyncedTable(run syncs.Run, table syncs.TableResult) {
 	switch {
 	case table.Error != nil:
-		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(a.explain(table.Error).Error()), printable(table.Mend))
+		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(a.explain(table.Error).Error()), printable(table.NextCommand))
 	case !a.json:
 		fmt.Fprintf(a.stdout, "%s: %s\n", run.Sync, outcome(table.Report))
 	}
@@ -175,7 +175,7 @@ func (a *app) printSyncVerdict(runs []syncs.Run, stopped error) error {
 		}
 		verdict = exitError{exitSomeFailed, fault.New(failures[0].Error.Code, "%d of %s failed", len(failures), count(tables, "table"))}
 	case len(failures) > 0:
-		verdict = fault.New(fault.OutcomeUnknown, "the outcome for %s is not yet known", count(len(failures), "table")).WithHint("%s", failures[0].Mend)
+		verdict = fault.New(fault.OutcomeUnknown, "the outcome for %s is not yet known", count(len(failures), "table")).WithHint("%s", failures[0].NextCommand)
 	case stopped != nil && len(runs) > 0 && !errors.Is(stopped, fault.Busy):
 		// Status 1 would say that nothing has changed.
 		verdict = fault.New(fault.OutcomeUnknown, "%w", load.Explain(stopped)).WithHint("see how far it got with: loader sync status")

@@ -59,7 +59,7 @@ func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 	table.print(out)
 	for _, result := range status.Tables {
 		if result.Error != nil {
-			fmt.Fprintf(out, "\n  %s: %s\n    then run: %s\n", printable(result.Table), printableLines(a.explain(result.Error).Error()), printable(result.Mend))
+			fmt.Fprintf(out, "\n  %s: %s\n    then run: %s\n", printable(result.Table), printableLines(a.explain(result.Error).Error()), printable(result.NextCommand))
 		}
 	}
 }

@@ -13,10 +13,10 @@ import (
 // Why a run's context ends, besides a lost lease and its caller.
 var (
 	errTimeout  = errors.New("the sync's timeout has passed")
-	errHandBack = fault.New(fault.Interrupted, "the scheduler has stopped, and the next one will finish the run")
+	errShutdown = fault.New(fault.Interrupted, "the scheduler has stopped, and the next one will finish the run")
 )
 
-// execution is a run while this process holds it.
+// execution is a run whose lease this process holds.
 type execution struct {
 	runner *Runner
 	sync   *Sync
@@ -27,8 +27,8 @@ type execution struct {
 	before []TableStatus
 }
 
-// execute loads the tables that have no result yet, and ends the run. After an error the run has not ended, and is left
-// to be taken over. A caller that gives up ends it, as failed, so that no scheduler does what a user has stopped.
+// execute loads the tables that have no result yet, and ends the run. After an error the run has not ended, and another process
+// can take it over. If the caller cancels ctx, the run ends as failed, so that no scheduler resumes what a user has stopped.
 func (e *execution) execute(ctx context.Context) (Run, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -76,9 +76,9 @@ func (e *execution) enforceTimeout(ctx context.Context, cancel context.CancelCau
 	}
 }
 
-// leftToOthers returns why the run must stop without a verdict, or nil.
-func leftToOthers(ctx context.Context) error {
-	if cause := context.Cause(ctx); errors.Is(cause, errHandBack) || errors.Is(cause, fault.Fenced) {
+// handoverCause returns why this process must stop and leave the run to another, or nil.
+func handoverCause(ctx context.Context) error {
+	if cause := context.Cause(ctx); errors.Is(cause, errShutdown) || errors.Is(cause, fault.Fenced) {
 		return cause
 	}
 	return nil
@@ -86,7 +86,7 @@ func leftToOthers(ctx context.Context) error {
 
 // loadTables keeps to the file's order, also in retries, since a later entry may build on an earlier one.
 func (e *execution) loadTables(ctx context.Context) error {
-	// A run that is taken over after its timeout must still get as far as ending.
+	// The read ignores ctx, so that a run that is taken over after its timeout can still be ended.
 	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTTL)
 	defer cancel()
 	runs, err := e.runner.recent(reading, e.sync)
@@ -103,10 +103,10 @@ func (e *execution) loadTables(ctx context.Context) error {
 			return err
 		}
 		if result.Finished = e.runner.now(); result.Error == nil {
-			result.LastSuccess, result.Belated = result.Finished, result.Belated || e.mends(*result)
+			result.LastSuccess, result.Belated = result.Finished, result.Belated || e.recovers(*result)
 			e.log.Info("table loaded", "table", result.Table, "status", result.Status, "rows", result.Rows.Read)
 		} else {
-			result.Mend, result.DoubtedSince = e.runner.mend(e.sync, e.run, *result), e.doubtedSince(*result)
+			result.NextCommand, result.UnknownSince = e.runner.nextCommand(e.sync, e.run, *result), e.unknownSince(*result)
 			e.log.Error("table failed", "table", result.Table, "status", result.Status, "error", result.Error.Error())
 		}
 		if e.runner.OnTable != nil {
@@ -116,14 +116,14 @@ func (e *execution) loadTables(ctx context.Context) error {
 	return nil
 }
 
-// doubtedSince stays the same for as long as one commit is unsettled, however many runs look at it.
-func (e *execution) doubtedSince(result TableResult) time.Time {
+// unknownSince returns when a commit's outcome first became unknown. Later runs keep that time until it is known.
+func (e *execution) unknownSince(result TableResult) time.Time {
 	if !inDoubt(result.Report) {
 		return time.Time{}
 	}
 	for _, earlier := range e.before {
 		if earlier.StreamID == result.StreamID && inDoubt(earlier.Report) {
-			return earlier.DoubtedSince
+			return earlier.UnknownSince
 		}
 	}
 	return result.Finished

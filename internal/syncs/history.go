@@ -26,8 +26,8 @@ const (
 
 // What starts a run.
 const (
-	bySchedule = "schedule"
-	byHand     = "manual"
+	triggerSchedule = "schedule"
+	triggerManual   = "manual"
 )
 
 // The statuses of a table whose load has not ended.
@@ -58,11 +58,11 @@ type TableResult struct {
 	Attempts int       `json:"attempts"`
 	Started  time.Time `json:"started_at,omitzero"`
 	Finished time.Time `json:"finished_at,omitzero"`
-	// Mend is the command to run once the error's cause is gone.
-	Mend string `json:"next_command,omitempty"`
-	// DoubtedSince is when a run first ended without knowing the outcome of this stream's commit.
-	DoubtedSince time.Time `json:"unknown_since,omitzero"`
-	// Belated says that it was loaded for a command that had failed or died, and that may yet be run again.
+	// NextCommand is the command to run once the error's cause is gone.
+	NextCommand string `json:"next_command,omitempty"`
+	// UnknownSince is when a run first ended without knowing the outcome of this stream's commit.
+	UnknownSince time.Time `json:"unknown_since,omitzero"`
+	// Belated says that the table was loaded in place of a manual run that had failed or died, and that a user may still repeat.
 	Belated bool `json:"belated,omitempty"`
 	// LastSuccess is when this or an earlier run last found the table up to date. It outlives the retention.
 	LastSuccess time.Time `json:"last_success,omitzero"`
@@ -91,7 +91,7 @@ const (
 	StateNeverRun = "never_run"
 )
 
-// Status is how a sync stands.
+// Status is the current state of a sync.
 type Status struct {
 	Name     string    `json:"name"`
 	State    string    `json:"state"`
@@ -109,7 +109,7 @@ type TableStatus struct {
 	RunID string `json:"run_id,omitempty"`
 }
 
-// Status returns how the syncs stand. It creates no store.
+// Status returns the state of each sync. It does not create the state store.
 func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 	statuses := make([]Status, len(all))
 	for i, sync := range all {
@@ -123,7 +123,7 @@ func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 		}
 		for i := range status.Tables {
 			if table := &status.Tables[i]; table.Error != nil {
-				r.update(ctx, sync, runs[slices.IndexFunc(runs, func(run Run) bool { return run.ID == table.RunID })], &table.TableResult)
+				r.refreshFailure(ctx, sync, runs[slices.IndexFunc(runs, func(run Run) bool { return run.ID == table.RunID })], &table.TableResult)
 			}
 		}
 		if len(runs) > 0 {
@@ -139,15 +139,15 @@ func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 	return statuses, nil
 }
 
-// manyRuns is how far back the history is searched for an entry's results.
-const manyRuns = 100
+// maxRunsSearched is how far back the history is searched for an entry's results.
+const maxRunsSearched = 100
 
 // recent returns enough of a sync's runs to hold a result of each entry: mostly the last two.
 func (r *Runner) recent(ctx context.Context, sync *Sync) ([]Run, error) {
 	const few = 2
 	runs, err := r.Runs(ctx, sync.Name, few)
 	if len(runs) == few && slices.ContainsFunc(latestResults(sync, runs), func(t TableStatus) bool { return !t.ended() }) {
-		runs, err = r.Runs(ctx, sync.Name, manyRuns)
+		runs, err = r.Runs(ctx, sync.Name, maxRunsSearched)
 	}
 	if errors.Is(err, fault.NotFound) {
 		return nil, nil
@@ -173,7 +173,7 @@ func failing(tables []TableStatus) bool {
 	return slices.ContainsFunc(tables, func(t TableStatus) bool { return t.Error != nil })
 }
 
-// Runs returns the latest runs of a sync, or with no name of all, the newest first. A limit of 0 is none.
+// Runs returns the latest runs of a sync, or of all syncs if name is empty, the newest first. A limit of 0 means no limit.
 func (r *Runner) Runs(ctx context.Context, name string, limit int) ([]Run, error) {
 	return r.read(ctx, name, "", limit)
 }

@@ -27,8 +27,8 @@ func (l runLease) record() statemachine.SyncRun {
 	return statemachine.SyncRun{ID: l.id, Sync: l.sync, Owner: l.owner}
 }
 
-// keep renews the lease until stop is called. It calls lost as soon as another may hold it: a little before it runs
-// out, counted from when the last renewal was sent.
+// keep renews the lease until stop is called. It calls lost a little before the lease can expire, counted from when the last
+// renewal was sent.
 func (l runLease) keep(ctx context.Context, lost func(error)) (stop func()) {
 	const trusted = leaseTTL - leaseRenewal
 	expiry := time.AfterFunc(trusted, func() {

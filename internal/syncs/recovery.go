@@ -15,36 +15,38 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// occasion returns the end of a table's label: the scheduled time, the label that was asked for, or else the run's id.
-func (r Run) occasion(result TableResult) string {
+// labelSuffix returns the end of a table's label: the scheduled time, the label that was asked for, or else the run's id.
+func (r Run) labelSuffix(result TableResult) string {
 	return strings.TrimPrefix(result.Label, labelOf(r.Sync, result.Source, ""))
 }
 
 // labelled reports whether the run was asked for with a label.
 func (r Run) labelled(result TableResult) bool {
-	return r.Trigger == byHand && r.occasion(result) != r.ID
+	return r.Trigger == triggerManual && r.labelSuffix(result) != r.ID
 }
 
-// addsEachTime reports whether nothing but a label keeps two loads of the entry from doubling its rows.
-func (e Entry) addsEachTime() bool {
+// appendsEveryRun reports whether nothing but a label keeps two loads of the entry from doubling its rows.
+func (e Entry) appendsEveryRun() bool {
 	return e.operation() == commit.Append && !e.options.KeepsCheckpoint()
 }
 
-// againSuffix makes from a run's id the label under which an entry whose own label is spent loads once.
+// againSuffix is added to a failed run's id to make a new label, for an entry whose own label cannot be used again.
 const againSuffix = "-again"
 
-// mend returns the command that sets a failed table right. It keeps the run's labels where new ones could load rows
-// twice: those that an entry appends to the table, or this entry's once a labelled command is repeated.
-func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
+// nextCommand returns the command that recovers a failed table. It reuses the run's labels where new labels could load rows
+// twice: if another entry appends to the same table, if this entry appends on every run, or if the user may repeat the labelled
+// run.
+func (r *Runner) nextCommand(sync *Sync, run Run, result TableResult) string {
 	words := []string{"loader", "sync", "run", sync.Name, "--table", result.Table}
 	shared := slices.ContainsFunc(sync.Entries, func(e Entry) bool {
 		return !result.isFor(e) && e.Table == result.Table && e.operation() == commit.Append
 	})
-	adds := slices.ContainsFunc(sync.Entries, func(e Entry) bool { return result.isFor(e) && e.addsEachTime() })
-	// Under a label that is taken or overtaken, this entry would only fail again. But an overtaken append would double rows.
-	switch spent := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken && !adds; {
-	case shared, !spent && (adds || run.labelled(result)):
-		words = append(words, "--label", run.occasion(result))
+	adds := slices.ContainsFunc(sync.Entries, func(e Entry) bool { return result.isFor(e) && e.appendsEveryRun() })
+	// Under a label that is taken or overtaken, this entry would only fail again. An overtaken append keeps its label all the
+	// same, since a new one would double rows.
+	switch unusable := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken && !adds; {
+	case shared, !unusable && (adds || run.labelled(result)):
+		words = append(words, "--label", run.labelSuffix(result))
 	case adds:
 		words = append(words, "--label", run.ID+againSuffix)
 	}
@@ -57,7 +59,7 @@ func (r *Runner) mend(sync *Sync, run Run, result TableResult) string {
 	return shell.Extend(shell.Join(words...), r.Settings)
 }
 
-// lastStream returns a result's stream or, if that was retried, the latest retry. It is nil if there is none to be had.
+// lastStream returns a result's stream or, if that was retried, the latest retry. It returns nil if the stream cannot be read.
 func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.Stream, statemachine.Stream) {
 	for id := result.StreamID; id != "" && (result.Error == nil || result.Error.Code != fault.LabelConflict); {
 		stream, err := r.Client.AttachStream(ctx, id)
@@ -75,22 +77,22 @@ func (r *Runner) lastStream(ctx context.Context, result TableResult) (*engine.St
 	return nil, statemachine.Stream{}
 }
 
-// update brings a failure up to date whose stream has been committed, retried or cancelled outside of any run.
-func (r *Runner) update(ctx context.Context, sync *Sync, run Run, result *TableResult) {
+// refreshFailure updates a failed result whose stream has since been committed, retried or cancelled outside any run.
+func (r *Runner) refreshFailure(ctx context.Context, sync *Sync, run Run, result *TableResult) {
 	stream, record := r.lastStream(ctx, *result)
 	if !record.State.Final() || record.ID == result.StreamID && record.State == result.State {
 		return
 	}
 	outcome, err := stream.Outcome(ctx)
-	if result.Report, result.Mend = load.NewReport(result.Table, outcome, err), ""; err != nil {
-		result.Mend = r.mend(sync, run, *result)
+	if result.Report, result.NextCommand = load.NewReport(result.Table, outcome, err), ""; err != nil {
+		result.NextCommand = r.nextCommand(sync, run, *result)
 	} else {
 		result.LastSuccess = record.UpdatedAt
 	}
 }
 
-// mends reports whether a labelled run has loaded an entry that had failed.
-func (e *execution) mends(result TableResult) bool {
+// recovers reports whether a labelled run has loaded an entry that had failed.
+func (e *execution) recovers(result TableResult) bool {
 	return e.run.labelled(result) && slices.ContainsFunc(e.before, func(t TableStatus) bool {
 		return t.Table == result.Table && t.Source == result.Source && t.Error != nil
 	})
@@ -103,28 +105,29 @@ func (e *execution) overwrote(result TableResult) bool {
 	})
 }
 
-// loadedOtherwise returns the label of a commit that has done already what a manual run is about to do: one that made up
-// for the last run a moment ago, or the run that came after the failure whose label this one repeats.
-func (e *execution) loadedOtherwise(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) (string, error) {
+// equivalentCommit returns the label of a commit that has already appended what a manual run is about to append, or "". For a run
+// without a label, that is a commit which recovered the last run within resumeWindow. For a run that repeats the label of a
+// failed one, it is any commit of the entry after that failure.
+func (e *execution) equivalentCommit(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) (string, error) {
 	labelled := e.run.labelled(result)
-	if !entry.addsEachTime() || e.run.Trigger != byHand || e.overwrote(result) || inDoubt(earlier.Report) || !labelled && earlier.Error == nil && !earlier.Belated {
+	if !entry.appendsEveryRun() || e.run.Trigger != triggerManual || e.overwrote(result) || inDoubt(earlier.Report) || !labelled && earlier.Error == nil && !earlier.Belated {
 		return "", nil
 	}
 	last, err := e.runner.Client.LatestCommit(ctx, entry.Table, e.sync.series(entry))
 	if err != nil {
 		return "", err
 	}
-	// The ids of streams and of runs sort by age, and no id is before them all.
+	// The ids of streams and of runs sort by time, and an empty id sorts first.
 	if !labelled {
 		if last.ID > earlier.RunID && last.ReadAt.Sub(last.UpdatedAt) < resumeWindow {
 			return last.Label, nil
 		}
 		return "", nil
 	}
-	runs, err := e.runner.Runs(ctx, e.sync.Name, manyRuns)
+	runs, err := e.runner.Runs(ctx, e.sync.Name, maxRunsSearched)
 	for _, run := range runs {
 		if last.ID > run.ID && slices.ContainsFunc(run.Failures(), func(t TableResult) bool {
-			return t.isFor(entry) && (t.Label == result.Label || run.ID+againSuffix == e.run.occasion(result))
+			return t.isFor(entry) && (t.Label == result.Label || run.ID+againSuffix == e.run.labelSuffix(result))
 		}) {
 			return last.Label, nil
 		}

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// resumeWindow tells a command that is run again, after a kill or an unknown outcome, from the next day's.
+	// resumeWindow is how soon after a kill or an unknown outcome the same command counts as a retry, and not as a new run.
 	resumeWindow = 15 * time.Minute
 	maxRunLabel  = 200
 )
@@ -29,11 +29,11 @@ type Runner struct {
 	Client *engine.Client
 	Clock  Clock
 	Log    *slog.Logger
-	// Settings are pairs of a flag and its value, without secrets, which complete the commands that mend tables.
+	// Settings are pairs of a flag and its value, without secrets, which complete each NextCommand.
 	Settings []string
-	// Watch lends each load its observer, until stop is called.
+	// Watch returns the observer for one load, and a function to call when the load has ended.
 	Watch func() (observer *load.Observer, stop func())
-	// OnTable hears of each table's last attempt, and OnRun of each run's end.
+	// OnTable is called after each table's last attempt, and OnRun at the end of each run.
 	OnTable func(Run, TableResult)
 	OnRun   func(Run)
 }
@@ -67,8 +67,9 @@ func (r *Runner) log() *slog.Logger {
 	return r.Log
 }
 
-// Run runs a sync now. Tables that fail are in the result, and are no error. It gives Busy if another process is running
-// the sync, and first finishes a run whose process has died. If that was this very request a moment ago, it is the result.
+// Run runs a sync now. Tables that fail are in the result, and are no error. It gives Busy if another process is running the
+// sync. It first finishes a run whose process has died. If that run was the same request, made within resumeWindow, Run returns
+// it and starts no other.
 func (r *Runner) Run(ctx context.Context, sync *Sync, request Request) (Run, error) {
 	wanted, err := r.newRun(sync, request, time.Time{})
 	if err != nil {
@@ -79,7 +80,7 @@ func (r *Runner) Run(ctx context.Context, sync *Sync, request Request) (Run, err
 		if err != nil {
 			return Run{}, err
 		}
-		resumes := taken.run.ID == wanted.ID || request.Label == "" && sameWork(taken.run, wanted) && recently(taken.run, r.now())
+		resumes := taken.run.ID == wanted.ID || request.Label == "" && sameWork(taken.run, wanted) && startedRecently(taken.run, r.now())
 		if run, err := taken.execute(ctx); err != nil || resumes {
 			return run, err
 		}
@@ -90,11 +91,11 @@ func sameWork(a, b Run) bool {
 	return a.Trigger == b.Trigger && slices.EqualFunc(a.Tables, b.Tables, func(x, y TableResult) bool { return x.Table == y.Table && x.Source == y.Source })
 }
 
-func recently(run Run, now time.Time) bool {
+func startedRecently(run Run, now time.Time) bool {
 	return now.Sub(run.Started) < resumeWindow || slices.ContainsFunc(run.Tables, func(t TableResult) bool { return now.Sub(t.Started) < resumeWindow })
 }
 
-// beginWhenFree watches another's lease until it is renewed, which shows that its owner lives, or runs out.
+// beginWhenFree waits while another process holds the lease. It begins if the lease expires, and gives Busy if it is renewed.
 func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (*execution, error) {
 	var first statemachine.SyncRun
 	for {
@@ -148,7 +149,7 @@ func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *exec
 	return &execution{runner: r, sync: sync, run: run, log: log, lease: runLease{store: store, id: run.ID, sync: record.Sync, owner: record.Owner}}, other, nil
 }
 
-// newRun fixes a run's tables and their labels, which then hold for whoever finishes it.
+// newRun fixes a run's tables and their labels, so that a process that takes the run over uses the same ones.
 func (r *Runner) newRun(sync *Sync, request Request, scheduled time.Time) (Run, error) {
 	if len(request.Label) > maxRunLabel || strings.ContainsFunc(request.Label, unicode.IsControl) {
 		return Run{}, fault.New(fault.Usage, "a run's label is at most %d bytes of text, without control characters", maxRunLabel)
@@ -162,20 +163,20 @@ func (r *Runner) newRun(sync *Sync, request Request, scheduled time.Time) (Run, 
 	if err != nil {
 		return Run{}, err
 	}
-	run := Run{ID: id.String(), Sync: sync.Name, Status: Running, Trigger: byHand, Scheduled: scheduled}
-	occasion := cmp.Or(request.Label, run.ID)
+	run := Run{ID: id.String(), Sync: sync.Name, Status: Running, Trigger: triggerManual, Scheduled: scheduled}
+	suffix := cmp.Or(request.Label, run.ID)
 	if !scheduled.IsZero() {
-		run.Trigger, occasion = bySchedule, scheduled.UTC().Format(time.RFC3339)
+		run.Trigger, suffix = triggerSchedule, scheduled.UTC().Format(time.RFC3339)
 	}
 	for _, entry := range sync.Entries {
 		if len(request.Tables) == 0 || slices.Contains(request.Tables, entry.Table) {
 			run.Tables = append(run.Tables, TableResult{
 				Report: load.Report{Status: TablePending, Table: entry.Table},
-				Source: entry.Source, Label: labelOf(sync.Name, entry.Source, occasion),
+				Source: entry.Source, Label: labelOf(sync.Name, entry.Source, suffix),
 			})
 		}
 	}
 	return run, nil
 }
 
-func labelOf(sync, source, occasion string) string { return sync + " " + source + " " + occasion }
+func labelOf(sync, source, suffix string) string { return sync + " " + source + " " + suffix }

@@ -89,7 +89,7 @@ func TestAnUnknownOutcomeIsNeverLoadedTwice(t *testing.T) {
 			wait := r.start(runner)
 			if retries == "0" {
 				run := wait()
-				r.equal([]any{outcomes(run), strings.HasPrefix(run.Tables[0].Mend, "loader stream commit ")}, []any{"unknown", true})
+				r.equal([]any{outcomes(run), strings.HasPrefix(run.Tables[0].NextCommand, "loader stream commit ")}, []any{"unknown", true})
 				wait = func() Run { return r.run(runner, Request{}) }
 			} else {
 				r.idle(1)

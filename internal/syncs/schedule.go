@@ -23,8 +23,8 @@ func (realClock) At(moment time.Time) <-chan time.Time { return time.After(time.
 
 // timetable is a sync's scheduled times. With neither pattern nor interval there are none.
 type timetable struct {
-	// pattern is asked only about clock readings, written as times in UTC. Given the zone, it would drop a time that
-	// a clock change skips and give a repeated one twice.
+	// pattern works on wall-clock times, written as times in UTC. Given the real zone, it would drop a time that daylight saving
+	// skips, and give a repeated time twice.
 	pattern  *cron.SpecSchedule
 	zone     *time.Location
 	interval time.Duration
@@ -60,25 +60,25 @@ func (t timetable) next(after time.Time) time.Time {
 	if t.pattern == nil {
 		return time.Time{}
 	}
-	for reading := t.pattern.Next(t.reading(after)); !reading.IsZero(); reading = t.pattern.Next(reading) {
-		if moment := t.firstReaches(reading); moment.After(after) {
+	for wallClock := t.pattern.Next(t.wallClockAt(after)); !wallClock.IsZero(); wallClock = t.pattern.Next(wallClock) {
+		if moment := t.firstReaches(wallClock); moment.After(after) {
 			return moment
 		}
 	}
 	return time.Time{}
 }
 
-// reading returns what the zone's clocks show at a moment.
-func (t timetable) reading(moment time.Time) time.Time {
+// wallClockAt returns what the zone's clocks show at a moment.
+func (t timetable) wallClockAt(moment time.Time) time.Time {
 	_, offset := moment.In(t.zone).Zone()
 	return moment.UTC().Add(time.Duration(offset) * time.Second)
 }
 
-// firstReaches returns the moment at which the zone's clocks first show a reading, or jump past it.
-func (t timetable) firstReaches(reading time.Time) time.Time {
+// firstReaches returns the moment at which the zone's clocks first show a time, or jump past it.
+func (t timetable) firstReaches(wallClock time.Time) time.Time {
 	const beyondAnyOffset = 24 * time.Hour
-	for from := reading.Add(-beyondAnyOffset); ; {
-		moment := from.Add(max(reading.Sub(t.reading(from)), 0))
+	for from := wallClock.Add(-beyondAnyOffset); ; {
+		moment := from.Add(max(wallClock.Sub(t.wallClockAt(from)), 0))
 		_, change := from.In(t.zone).ZoneBounds()
 		if !change.After(from) || moment.Before(change) {
 			return moment.UTC()

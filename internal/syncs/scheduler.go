@@ -10,15 +10,15 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// lookInterval is how often a scheduler looks for an abandoned run, and at a clock that may have been set.
-const lookInterval = 5 * time.Second
+// pollInterval is how often a scheduler checks for an abandoned run, and for a change of the system clock.
+const pollInterval = 5 * time.Second
 
 // Scheduler keeps the syncs' schedules. Any number may share a state store: each scheduled time is run by one.
 type Scheduler struct {
 	runner *Runner
 	syncs  []*Sync
 
-	// halted is the context of the runs under way, which outlive those of Run and Start.
+	// halted is the context of the runs under way, which outlive the contexts given to Run and Start.
 	halted context.Context
 	halt   context.CancelCauseFunc
 
@@ -39,14 +39,14 @@ func (s *Scheduler) Run(ctx context.Context, grace time.Duration) error {
 	served, err := s.register(ctx)
 	if err == nil {
 		for i, sync := range s.syncs {
-			s.working.Go(func() { s.keep(ctx, sync, served[i]) })
+			s.working.Go(func() { s.schedule(ctx, sync, served[i]) })
 		}
 		<-ctx.Done()
 	}
 	s.mu.Lock()
 	s.stopping = true
 	s.mu.Unlock()
-	halting := time.AfterFunc(grace, func() { s.halt(errHandBack) })
+	halting := time.AfterFunc(grace, func() { s.halt(errShutdown) })
 	defer halting.Stop()
 	s.working.Wait()
 	if ctx.Err() != nil {
@@ -55,7 +55,7 @@ func (s *Scheduler) Run(ctx context.Context, grace time.Duration) error {
 	return err
 }
 
-// register returns the time up to which each sync has been served. One that is new has no past to catch up on.
+// register returns the time up to which each sync's schedule has been run. For a new sync that is now.
 func (s *Scheduler) register(ctx context.Context) ([]time.Time, error) {
 	now, served := s.runner.now(), make([]time.Time, len(s.syncs))
 	for i, sync := range s.syncs {
@@ -70,22 +70,22 @@ func (s *Scheduler) register(ctx context.Context) ([]time.Time, error) {
 	return served, nil
 }
 
-// keep serves one sync. However many of its times have passed, only the latest is run.
-func (s *Scheduler) keep(ctx context.Context, sync *Sync, served time.Time) {
+// schedule runs one sync at its scheduled times. If several have passed, it runs only the latest.
+func (s *Scheduler) schedule(ctx context.Context, sync *Sync, served time.Time) {
 	for ctx.Err() == nil {
 		now := s.runner.now()
 		due := sync.times.latest(served, now)
-		ran, dealtWith, err := s.look(ctx, sync, due)
+		ran, dueDone, err := s.poll(ctx, sync, due)
 		if err != nil && ctx.Err() == nil {
 			s.runner.log().Error("the sync could not be run, and will be tried again", "sync", sync.Name, "error", err.Error())
 		}
-		if dealtWith {
+		if dueDone {
 			served = due
 		}
 		if ran && err == nil {
 			continue
 		}
-		wake := now.Add(lookInterval)
+		wake := now.Add(pollInterval)
 		if next := sync.Next(now); !next.IsZero() && next.Before(wake) {
 			wake = next
 		}
@@ -96,8 +96,9 @@ func (s *Scheduler) keep(ctx context.Context, sync *Sync, served time.Time) {
 	}
 }
 
-// look finishes an abandoned run, or else runs the time that is due, if that is not zero and no other has run it.
-func (s *Scheduler) look(ctx context.Context, sync *Sync, due time.Time) (ran, dealtWith bool, err error) {
+// poll finishes an abandoned run, or else starts the run for the time that is due, unless that is zero or another scheduler has
+// run it. dueDone says that the time needs no further run.
+func (s *Scheduler) poll(ctx context.Context, sync *Sync, due time.Time) (ran, dueDone bool, err error) {
 	var wanted Run
 	if due.IsZero() {
 		last, err := s.runner.Runs(ctx, sync.Name, 1)
@@ -112,14 +113,14 @@ func (s *Scheduler) look(ctx context.Context, sync *Sync, due time.Time) (ran, d
 		return false, err == nil && other.ID == "" && !due.IsZero(), err
 	}
 	for i := range taken.run.Tables {
-		taken.run.Tables[i].Belated = taken.run.Trigger == byHand
+		taken.run.Tables[i].Belated = taken.run.Trigger == triggerManual
 	}
 	return true, taken.run.ID == wanted.ID, s.execute(taken)
 }
 
 func (s *Scheduler) execute(taken *execution) error {
 	_, err := taken.execute(s.halted)
-	if errors.Is(err, errHandBack) {
+	if errors.Is(err, errShutdown) {
 		taken.log.Info("sync left for the next scheduler")
 		return nil
 	}

@@ -102,7 +102,7 @@ func TestARunWhoseProcessDiedIsTakenOver(t *testing.T) {
 	testkit.Check(r.t, store.ShiftClock(t.Context(), 2*leaseTTL))
 	r.equal(r.history(), []string{"03-27 01:30 interrupted"})
 	r.write("b.csv", "id\n2\n3\n")
-	r.clock.set(r.clock.Now().Add(lookInterval))
+	r.clock.set(r.clock.Now().Add(pollInterval))
 	r.idle(1)
 	runs, err := heir.Runs(t.Context(), "nightly", 0)
 	testkit.Check(r.t, err)

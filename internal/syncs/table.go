@@ -66,7 +66,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		}
 	}
 	if report.Error != nil {
-		if err := leftToOthers(ctx); err != nil {
+		if err := handoverCause(ctx); err != nil {
 			return err
 		}
 		report = e.giveUp(ctx, report, *result)
@@ -76,7 +76,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 }
 
 // heldBack reports whether an earlier entry for the same table may still apply after this one, and undo it: an overwrite
-// that failed, a commit in doubt, or any failure whose mend keeps the labels and so would not load this entry again.
+// that failed, a commit in doubt, or any failure whose next command keeps the labels and so would not load this entry again.
 func (e *execution) heldBack(result *TableResult) bool {
 	for i := 0; &e.run.Tables[i] != result; i++ {
 		earlier := e.run.Tables[i]
@@ -85,7 +85,7 @@ func (e *execution) heldBack(result *TableResult) bool {
 		}
 		operation := e.sync.operationOf(earlier)
 		inOrder := operation != commit.Append || e.sync.operationOf(*result) != commit.Append
-		if operation == commit.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.Mend, " --label ") {
+		if operation == commit.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.NextCommand, " --label ") {
 			return true
 		}
 	}
@@ -123,7 +123,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 		}
 		// A command that is run again at once asks how its load ended, and not for the same rows a second time.
 		// One with a label of its own says for itself whether it is a repeat.
-		repeats := e.run.occasion(result) == e.run.ID && e.run.Started.Sub(earlier.DoubtedSince) < resumeWindow && !e.overwrote(result)
+		repeats := e.run.labelSuffix(result) == e.run.ID && e.run.Started.Sub(earlier.UnknownSince) < resumeWindow && !e.overwrote(result)
 		if sent && report.Error == nil && repeats {
 			return report
 		}
@@ -133,7 +133,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 			return report
 		}
 	}
-	label, err := e.loadedOtherwise(ctx, entry, earlier, result)
+	label, err := e.equivalentCommit(ctx, entry, earlier, result)
 	if err != nil {
 		return failure(entry.Table, err)
 	}

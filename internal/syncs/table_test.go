@@ -122,7 +122,7 @@ func TestTheCommandThatMendsATableLoadsEachRowOnce(t *testing.T) {
 			failures := r.run(runner, Request{Label: c.label}).Failures()
 			r.equal(len(failures), c.failed)
 			r.write("b.csv", "id\n2\n")
-			_, rest, _ := strings.Cut(failures[0].Mend, " --label ")
+			_, rest, _ := strings.Cut(failures[0].NextCommand, " --label ")
 			label, _, _ := strings.Cut(rest, " ")
 			r.equal(r.run(runner, Request{Tables: []string{"shop.b"}, Label: label}).Status, Succeeded)
 			if c.label != "" {

@@ -19,7 +19,7 @@ const (
 	webhookTries   = 3
 	webhookTimeout = 10 * time.Second
 	webhookPause   = 500 * time.Millisecond
-	// Chat services cut long messages, and the run has all of it.
+	// Chat services cut long messages, so the text is limited. The alert's Run has everything.
 	maxListed, maxReason = 10, 300
 )
 
@@ -42,7 +42,7 @@ func alertText(run Run) string {
 	}
 	text := fmt.Sprintf("Lakeload: sync %s failed for %d of %d tables.", run.Sync, len(failures), len(run.Tables))
 	for _, table := range failures[:min(len(failures), maxListed)] {
-		text += fmt.Sprintf("\n• %s: %.*s\n  then run: %s", table.Table, maxReason, table.Error.Error(), table.Mend)
+		text += fmt.Sprintf("\n• %s: %.*s\n  then run: %s", table.Table, maxReason, table.Error.Error(), table.NextCommand)
 	}
 	return chatText.Replace(text)
 }

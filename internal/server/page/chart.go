@@ -14,7 +14,7 @@ const (
 	chartHeight = 32
 )
 
-// chart has a bar for each of a table's latest loads, the newest on the right, as high as the rows that it changed.
+// chart has a bar for each of a table's latest loads, the newest on the right. A bar's height is the number of rows changed.
 type chart struct {
 	Bars    []bar
 	Largest int64

@@ -19,7 +19,7 @@ const (
 	maxTables    = 100
 	maxStreams   = 20
 	tablesAtOnce = 4
-	// catalogTime keeps a catalog that hangs from hiding the problems that it causes.
+	// catalogTime bounds each read, so that the page still shows the problems that a hanging catalog causes.
 	catalogTime = 10 * time.Second
 )
 

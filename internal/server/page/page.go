@@ -86,7 +86,7 @@ func (s *Site) Stream(ctx context.Context, id string) ([]byte, error) {
 	}{s.frame(status.Table+" stream", "../"), status, slots[:min(len(slots), maxSlots)], s.adviceFor(status.Summary)})
 }
 
-// Failure renders the page that stands in for a stream's.
+// Failure renders the error page for a stream that cannot be shown.
 func (s *Site) Failure(title string, err error) ([]byte, error) {
 	return render("failure.html", struct {
 		frame

@@ -12,7 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
-// problem is something that needs a person: what, why, and what mends it.
+// problem is something that needs a person's attention, with its cause and the fix.
 type problem struct {
 	Subject, What string
 	Source        string
@@ -25,7 +25,7 @@ type problem struct {
 // advice is a line of text, and perhaps the command that it leads up to.
 type advice struct{ Text, Command string }
 
-// complete points a command at the server's lake, wherever it is typed.
+// complete adds the server's settings to a command, so that it reaches the same lake from any folder.
 func (s *Site) complete(command string) string { return shell.Extend(command, s.Settings) }
 
 func (s *Site) adviceFor(stream engine.Summary) advice {
@@ -53,7 +53,7 @@ func (s *Site) syncProblems(status syncs.Status) (problems []problem) {
 		}
 		problems = append(problems, problem{
 			Subject: table.Table, What: what + status.Name, Source: table.Source, When: table.Finished, StreamID: table.StreamID,
-			Error: table.Error, Advice: advice{Text: text, Command: s.complete(table.Mend)},
+			Error: table.Error, Advice: advice{Text: text, Command: s.complete(table.NextCommand)},
 		})
 	}
 	if last := status.Last; last != nil && last.Status == syncs.Interrupted {
@@ -85,7 +85,7 @@ func (s *Site) streamProblem(stream engine.Troubled) problem {
 	return p
 }
 
-// problems lists each once, the newest first: a sync's failure stands for its stream's.
+// problems lists all problems, the newest first. A stream that a sync's failure already names is not listed again.
 func (s *Site) problems(statuses []syncs.Status, troubled []engine.Troubled) (all []problem) {
 	for _, status := range statuses {
 		all = append(all, s.syncProblems(status)...)
