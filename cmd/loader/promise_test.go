@@ -36,7 +36,7 @@ func TestPromisedCommands(t *testing.T) {
 			visit(child)
 		}
 	}
-	root := newRoot(&app{settings: map[string]*string{}})
+	root := newRoot(&app{})
 	root.InitDefaultCompletionCmd()
 	visit(root)
 	promise.Keep(t, "commands.txt", lines)

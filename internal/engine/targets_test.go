@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 )
 
@@ -20,15 +21,15 @@ func TestTheSettingsChooseTheTargetAndItsPlaces(t *testing.T) {
 	state, catalog := filepath.Join(lake, "state.db"), filepath.Join(lake, "catalog.db")
 	for name, test := range map[string]struct {
 		config               Config
-		kind                 commit.Kind
+		kind                 option.Kind
 		places               []string
 		onDemand, dataInLake bool
 	}{
-		"nothing":        {Config{}, commit.Iceberg, []string{state, catalog, filepath.Join(lake, "warehouse")}, true, true},
-		"a warehouse":    {Config{Warehouse: "s3://b/w"}, commit.Iceberg, []string{state, catalog, "s3://b/w"}, true, false},
-		"a REST catalog": {Config{Catalog: "https://localhost", Warehouse: "sales"}, commit.Iceberg, []string{state}, false, false},
-		"a database":     {Config{Database: database}, commit.PostgreSQL, []string{state, filepath.Join(lake, "staging")}, false, true},
-		"its staging":    {Config{Database: database, Staging: "s3://b/s"}, commit.PostgreSQL, []string{state, "s3://b/s"}, false, false},
+		"nothing":        {Config{}, option.Iceberg, []string{state, catalog, filepath.Join(lake, "warehouse")}, true, true},
+		"a warehouse":    {Config{Warehouse: "s3://b/w"}, option.Iceberg, []string{state, catalog, "s3://b/w"}, true, false},
+		"a REST catalog": {Config{Catalog: "https://localhost", Warehouse: "sales"}, option.Iceberg, []string{state}, false, false},
+		"a database":     {Config{Database: database}, option.PostgreSQL, []string{state, filepath.Join(lake, "staging")}, false, true},
+		"its staging":    {Config{Database: database, Staging: "s3://b/s"}, option.PostgreSQL, []string{state, "s3://b/s"}, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.config.Lake = lake

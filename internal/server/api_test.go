@@ -7,15 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
-
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -93,7 +89,7 @@ func TestWorkersRunCommitsThatNobodyWaitsFor(t *testing.T) {
 	}
 	stream, err := r.client.AttachStream(t.Context(), filepath.Base(foreign))
 	testkit.Check(t, err)
-	_, err = stream.CommitAsync(t.Context(), commit.Options{})
+	_, err = stream.CommitAsync(t.Context(), option.Set{})
 	testkit.Check(t, err)
 	testkit.Eventually(t, "both commits", func() bool { return r.call("GET /v1/streams?state=commit_success", "").get("streams.length") == "2" })
 	r.wantRows("shop.orders", "1,a", "2,b")
@@ -216,18 +212,10 @@ func TestCallersChooseNoPathOrAddress(t *testing.T) {
 	t.Parallel()
 	r := start(t, setUp{})
 	stream, bait := r.create(ordersStream), r.write("bait.csv", "id,name\n1,secret\n")
-	listed := slices.Concat(streamFlags, commitFlags, readingFlags)
-	refused, known := []string{"source", "sources", "lake", "warehouse", "property", "rejects", "engine", "registry"}, map[string]bool{}
-	for _, group := range new(load.Options).Bind() {
-		group.Flags.VisitAll(func(flag *pflag.Flag) {
-			if known[flag.Name] = true; !slices.Contains(listed, flag.Name) {
-				refused = append(refused, flag.Name)
-			}
-		})
-	}
-	for _, name := range listed {
-		if !known[name] {
-			t.Errorf("%s is allowed, but a load has no such flag", name)
+	refused := []string{"source", "sources", "lake", "warehouse", "property", "rejects", "engine", "registry"}
+	for _, o := range option.Of(^option.Stage(0)) {
+		if !o.Is(option.HTTP) {
+			refused = append(refused, o.Name)
 		}
 	}
 	for _, name := range refused {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/promise"
@@ -77,8 +78,8 @@ func TestPromisedErrorCodes(t *testing.T) {
 
 func TestPromisedSettings(t *testing.T) {
 	var lines []string
-	for _, setting := range settings.All() {
-		lines = append(lines, setting.Name+" "+setting.Variable())
+	for _, setting := range option.Of(option.Setting) {
+		lines = append(lines, setting.Name+" "+settings.Variable(setting))
 	}
 	promise.Keep(t, "settings.txt", append(lines, variablesInSource(t)...))
 }

@@ -7,13 +7,13 @@ import (
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 func BenchmarkAMillionRows(b *testing.B) {
-	options := load.Options{Sources: []string{services.Postgres(b)}}
-	options.Stream.Table, options.Read.Postgres.Table = table, "t"
-	db, err := pgx.Connect(b.Context(), options.Sources[0])
+	job := load.Options{Sources: []string{services.Postgres(b)}, Given: options.Of(b, "table="+table, "source-table=t")}
+	db, err := pgx.Connect(b.Context(), job.Sources[0])
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func BenchmarkAMillionRows(b *testing.B) {
 	}
 	defer client.Close()
 	for b.Loop() {
-		if report := load.Run(b.Context(), client, options, &load.Observer{}); report.Rows.Inserted != 1_000_000 {
+		if report := load.Run(b.Context(), client, job, &load.Observer{}); report.Rows.Inserted != 1_000_000 {
 			b.Fatalf("%+v", report)
 		}
 	}

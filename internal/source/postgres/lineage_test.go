@@ -8,6 +8,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -120,7 +121,7 @@ func TestACheckpointOfFormat1(t *testing.T) {
 			stream, _, err := r.client.CreateStream(t.Context(), basis, engine.StreamOptions{Table: table, Operation: commit.Append, Checkpoint: at.Name, CheckpointSource: at.Source})
 			testkit.Check(r.t, err)
 			testkit.Check(r.t, stream.SetCheckpoint(t.Context(), commit.CheckpointChange{Value: at.Value, ClearLog: true, Entry: entry}))
-			_, err = stream.Commit(t.Context(), commit.Options{}, engine.WaitOptions{})
+			_, err = stream.Commit(t.Context(), option.Set{}, engine.WaitOptions{})
 			testkit.Check(r.t, err)
 			if r.exec(change); change != "" {
 				r.fails(byID, fault.BadInput, "restarted")
