@@ -169,11 +169,11 @@ func (c *cursor) checkHigh(ctx context.Context, conn *pgx.Conn) error {
 	if err := conn.QueryRow(ctx, "SELECT coalesce("+c.value(c.high)+" > now() + interval '48 hours', false)").Scan(&wrong); err != nil || !wrong {
 		return err
 	}
-	mend := "mend the rows with such times in the source"
+	hint := "mend the rows with such times in the source"
 	if sameBound(c.high, c.last) {
-		mend += ", and since the checkpoint has that value, " + startAgain
+		hint += ", and since the checkpoint has that value, " + startAgain
 	}
-	return fault.New(fault.BadInput, "the cursor %s reaches %s, which is over 48 hours past the server's clock", c.name, *c.high).WithHint("%s", mend)
+	return fault.New(fault.BadInput, "the cursor %s reaches %s, which is over 48 hours past the server's clock", c.name, *c.high).WithHint("%s", hint)
 }
 
 // condition selects the rows to read. The upper bound matters for a view whose rows can change under a snapshot, such as a view
