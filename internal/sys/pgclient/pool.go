@@ -6,10 +6,11 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/lakeload/lakeload/internal/sys/retry"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -35,11 +36,11 @@ func OpenDB(config *pgx.ConnConfig) *sql.DB {
 	return db
 }
 
-// Release gives a connection back to its pool, or to the server while this process waits for another.
-// Else loads that each keep one in use for a heartbeat could fill the server, and wait for each other for ever.
+// Release returns a connection to its pool, but closes it if this process is waiting for room on a server. Otherwise
+// loads that each keep one busy with heartbeats could fill the server, and wait for each other for ever.
 func Release(conn *sql.Conn) {
 	if starving.Load() > 0 {
-		_ = conn.Raw(func(inner any) error { // The error is the way to have it dropped.
+		_ = conn.Raw(func(inner any) error { // ErrBadConn makes the pool close it.
 			if _, isPostgres := inner.(*stdlib.Conn); isPostgres {
 				return driver.ErrBadConn
 			}
@@ -79,24 +80,20 @@ func Connect(ctx context.Context, config *pgx.ConnConfig) (conn *pgx.Conn, err e
 }
 
 // AwaitRoom calls try again for as long as it fails because the server takes no more connections.
-func AwaitRoom(ctx context.Context, try func() error) error {
+// If ctx ends meanwhile, it returns the server's refusal.
+func AwaitRoom(ctx context.Context, try func() error) (err error) {
 	start, starved := time.Now(), false
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := try()
-		if !isFull(err) || time.Since(start) > longestWait {
-			return err
-		}
-		if !starved && time.Since(start) > IdleTime {
+	_ = retry.Policy{First: 30 * time.Millisecond, Max: 1500 * time.Millisecond, Jitter: 2.0 / 3, Limit: longestWait}.Do(ctx, func() error {
+		if err = try(); !starved && isFull(err) && time.Since(start) > IdleTime {
 			starved = true
 			starving.Add(1)
-			defer starving.Add(-1)
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause/2 + rand.N(pause)):
-		}
+		return err
+	}, isFull)
+	if starved {
+		starving.Add(-1)
 	}
+	return err
 }
 
 func isFull(err error) bool {
@@ -105,6 +102,6 @@ func isFull(err error) bool {
 	return errors.Is(err, errCrowded) || connecting && (State(refusal) == "53300" || strings.Contains(refusal.Error(), "no more connections allowed"))
 }
 
-// HasRoom is SQL for whether half of the server's connections are free. One that is merely wanted is taken only then,
-// since loads that filled the server with those would each wait for one that they need.
+// HasRoom is SQL for whether half of the server's connections are free. A load opens an optional connection only then,
+// since a server full of those would leave no room for the connections that the loads need.
 const HasRoom = `(SELECT 2 * sum(numbackends) < current_setting('max_connections')::int FROM pg_stat_database)`
