@@ -78,17 +78,17 @@ func (t *Topic) Describe(ctx context.Context) (state topic.State, err error) {
 // later record and leave its earlier one to the next load.
 func (t *Topic) settledPartitions(ctx context.Context) ([]topic.Partition, error) {
 	var partitions []topic.Partition
-	var surveyed []hub.Shard
+	var listed []hub.Shard
 	for deadline := time.Now().Add(t.patience); time.Now().Before(deadline); {
 		shards, err := t.handle.Shards(ctx)
 		switch {
 		case err != nil:
-		case partitions != nil && reflect.DeepEqual(shards, surveyed):
+		case partitions != nil && reflect.DeepEqual(shards, listed):
 			return partitions, nil
 		case slices.ContainsFunc(shards, func(s hub.Shard) bool { return s.State != hub.ShardActive && s.State != hub.ShardClosed }):
 			err = retry.Sleep(ctx, 200*time.Millisecond)
 		default:
-			surveyed = shards
+			listed = shards
 			partitions, err = partitionsOf(ctx, t.handle, shards)
 		}
 		if err != nil {
