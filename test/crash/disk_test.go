@@ -4,6 +4,8 @@ package crash
 
 import (
 	"io/fs"
+	"path/filepath"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/sys/disk"
 )
@@ -71,5 +73,9 @@ func (f mortalFile) Write(data []byte) (n int, err error) {
 }
 
 func (f mortalFile) Sync() error {
+	// The rejects file gets there by a link, which passes no FS and so has no point of its own.
+	if strings.HasSuffix(f.Name(), filepath.Dir(rejectsFile)) {
+		return f.process.sync(durable, f.Name())
+	}
 	return f.process.sync(unsynced, f.Name())
 }

@@ -198,6 +198,11 @@ var mutants = []mutant{
 		caughtBy: check{folder: "test/crash", test: "TestGCOnIceberg/power_loss"}, saying: "stray files",
 	},
 	{
+		name: "fsync of the rejects that a killed load delivered", file: "internal/engine/rejects.go",
+		old: "return disk.SyncFolder(fsys, filepath.Dir(path))", new: "return nil",
+		caughtBy: check{folder: "test/crash", test: "TestAKilledLoadIsResumed/iceberg/rejects"}, saying: "the files that have the bad row",
+	},
+	{
 		name: "fsync of what a killed process told the store", file: "statemachine/dialect.go",
 		old: "PRAGMA wal_checkpoint(PASSIVE)", new: "",
 		caughtBy: appendKilled, saying: "the state after a later power loss",
