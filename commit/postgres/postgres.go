@@ -18,6 +18,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -34,7 +35,7 @@ const (
 
 // Capabilities are those of every PostgreSQL target. The same database may be a state store or a SQL catalog too.
 var Capabilities = commit.Capabilities{
-	Kind:          commit.PostgreSQL,
+	Kind:          option.PostgreSQL,
 	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
 }
 
@@ -107,10 +108,6 @@ func (d *database) Rollback(context.Context, string, string) (commit.RolledBack,
 
 func (d *database) Maintain(context.Context, string, commit.Maintenance) (commit.Maintained, error) {
 	return commit.Maintained{}, errors.ErrUnsupported
-}
-
-func needsIceberg(feature string) *fault.Error {
-	return fault.New(fault.Usage, "%s is for Iceberg tables, and %s is a PostgreSQL database", feature, setting)
 }
 
 // Sweep empties the stream's folder, since a table never refers to a staged file.

@@ -53,7 +53,7 @@ func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Sc
 		return nil, err
 	}
 	if len(properties) > 0 && !c.driver.Properties {
-		return nil, fault.New(fault.Usage, "a %s table has no properties", c.driver.Kind)
+		return nil, fault.New(fault.Usage, "%s have no properties", c.driver.Kind)
 	}
 	if table.Properties == nil {
 		table.Properties = map[string]string{}

@@ -6,6 +6,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/jsonkeys"
 	"github.com/lakeload/lakeload/statemachine"
@@ -23,7 +24,7 @@ func TestALoadWhoseStreamARivalCommittedDoesNotSayThatNothingChanged(t *testing.
 	testkit.Check(t, err)
 	position := commit.CheckpointChange{Value: []byte("1")}
 	testkit.Check(t, stream.SetCheckpoint(ctx, position))
-	_, err = stream.Commit(ctx, commit.Options{}, engine.WaitOptions{})
+	_, err = stream.Commit(ctx, option.Set{}, engine.WaitOptions{})
 	testkit.Check(t, err)
 
 	stalled := &run{reader: reader{observer: &Observer{}}, client: client, options: options}

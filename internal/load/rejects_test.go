@@ -14,10 +14,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -34,8 +35,8 @@ type rejectsSite struct {
 
 func (s rejectsSite) options(table string, values ...string) Options {
 	return Options{
-		Sources: []string{"-"}, Stdin: strings.NewReader("n\n1\n" + strings.Join(values, "\n")), Schema: "n long",
-		Stream: engine.StreamOptions{Table: table, MaxBadRows: 10, Rejects: s.folder + "/bad.jsonl"},
+		Sources: []string{"-"}, Stdin: strings.NewReader("n\n1\n" + strings.Join(values, "\n")),
+		Given: options.Of(s.t, "table="+table, "schema=n long", "max-bad-rows=10", "rejects="+s.folder+"/bad.jsonl"),
 	}
 }
 
@@ -127,15 +128,15 @@ func TestLoadsThatShareRejectsAtOnceLoseNone(t *testing.T) {
 				values = append(values, fmt.Sprint("bad", i))
 			}
 			var err error
-			streams[i], err = CreateStream(t.Context(), s.client, s.options("shop.a"))
+			streams[i], err = CreateStream(t.Context(), s.client, s.options("shop.a").Given)
 			testkit.Check(t, err)
-			testkit.Check(t, WriteSlot(t.Context(), s.client, streams[i], 0, false, s.options("", values...), &Observer{}))
+			testkit.Check(t, WriteSlot(t.Context(), s.client, streams[i], 0, s.options("shop.a", values...), &Observer{}))
 			testkit.Check(t, streams[i].Seal(t.Context()))
 		}
 		var group sync.WaitGroup
 		for _, stream := range slices.Concat(streams, streams[:6]) {
 			group.Go(func() {
-				if err := stream.Submit(t.Context(), commit.Options{}); err != nil {
+				if err := stream.Submit(t.Context(), option.Set{}); err != nil {
 					t.Error(err)
 				}
 			})
@@ -153,9 +154,9 @@ func TestLoadsThatShareRejectsAtOnceLoseNone(t *testing.T) {
 func TestARetryDeliversItsRejectsOnce(t *testing.T) {
 	onDiskAndS3(t, func(t *testing.T, s rejectsSite, _ bool) {
 		s.load("shop.a", "2", "3")
-		options := s.options("shop.a", "x")
-		options.Mode, options.Commit.MaxDelete = "overwrite", "10%"
-		report := Run(t.Context(), s.client, options, &Observer{})
+		overwrite := s.options("shop.a", "x")
+		overwrite.Given = options.Of(t, "mode=overwrite", "max-delete=10%").Over(overwrite.Given)
+		report := Run(t.Context(), s.client, overwrite, &Observer{})
 		if !errors.Is(report.Err(), fault.Refused) {
 			t.Fatalf("got %+v", report)
 		}
@@ -164,7 +165,7 @@ func TestARetryDeliversItsRejectsOnce(t *testing.T) {
 		testkit.Check(t, err)
 		retry, err := failed.Retry(t.Context())
 		testkit.Check(t, err)
-		testkit.Check(t, Commit(t.Context(), retry, CommitOptions{MaxDelete: "100%"}, &Observer{}).Err())
+		testkit.Check(t, Commit(t.Context(), retry, options.Of(t, "max-delete=100%"), &Observer{}).Err())
 		if after := s.files(); !maps.Equal(before, after) || after["bad.jsonl"] != "x" {
 			t.Errorf("%q became %q", before, after)
 		}
@@ -179,15 +180,15 @@ func TestRejectsAreNoInput(t *testing.T) {
 	s.load("shop.a", "x")
 	s.load("shop.a")
 	testkit.Check(t, os.WriteFile(s.folder+"/new.csv", []byte("n\n7\n"), 0o644))
-	options := Options{Sources: []string{s.folder}, Stream: engine.StreamOptions{Table: "shop.a"}}
-	if report := Run(t.Context(), client, options, &Observer{}); report.Error != nil || report.Rows.Read != 1 {
+	job := Options{Sources: []string{s.folder}, Given: options.Of(t, "table=shop.a")}
+	if report := Run(t.Context(), client, job, &Observer{}); report.Error != nil || report.Rows.Read != 1 {
 		t.Errorf("got %+v", report)
 	}
 
 	link := filepath.Join(t.TempDir(), "link")
 	testkit.Check(t, os.Symlink(s.folder, link))
 	for source, rejects := range map[string]string{s.folder: link + "/new/bad.jsonl", link + "/*.jsonl": s.folder + "/bad.jsonl", "s3://drop/in": "s3://drop/in/bad.jsonl"} {
-		if options.Sources, options.Stream.Rejects = []string{source}, rejects; !errors.Is(options.Validate(), fault.Usage) {
+		if job.Sources, job.Given = []string{source}, job.Given.With("rejects", rejects); !errors.Is(job.Validate(), fault.Usage) {
 			t.Errorf("%s may take %s as input", source, rejects)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 	"github.com/lakeload/lakeload/statemachine"
@@ -71,7 +72,7 @@ func (s *site) awaitMerge(stream *engine.Stream, state string) {
 func (s *site) inBackground(stream *engine.Stream, wait engine.WaitOptions) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := stream.Commit(s.t.Context(), commit.Options{}, wait)
+		_, err := stream.Commit(s.t.Context(), option.Set{}, wait)
 		ended <- err
 	}()
 	return ended
