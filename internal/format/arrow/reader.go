@@ -84,8 +84,8 @@ func checkLengths(data arrow.ArrayData) (size int64, err error) {
 	return size, nil
 }
 
-// Unclosed reports whether a stream that was read to its end lacks the mark there. The format allows that, but so it also
-// looks when a writer stops between two batches.
+// Unclosed reports whether a stream that was read to its end lacks the mark there. The format allows that, but a stream
+// whose writer stopped between two batches looks the same.
 func (r *Reader) Unclosed() bool { return r.messages.unclosed }
 
 // allocator gives the decoder memory for what it decompresses. It can refuse only by a panic, which the decoder recovers.

@@ -17,7 +17,7 @@ import (
 
 const (
 	continuation = 0xFFFFFFFF
-	// trustedSize is how much is allocated on the word of a length alone.
+	// trustedSize is the most that is allocated for a stated length before the data has come.
 	trustedSize = 16 << 20
 )
 

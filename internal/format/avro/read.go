@@ -69,7 +69,7 @@ func (a *input) readRows(ctx context.Context, decoder *Decoder, workers int, emi
 			}
 		}
 	}, func(p *piece) error {
-		if err := a.handOver(ctx, p, decoder, emit); err != nil {
+		if err := a.emitPiece(ctx, p, decoder, emit); err != nil {
 			return err
 		}
 		switch {
@@ -93,7 +93,7 @@ func (a *input) readPiece(p *piece) error {
 	return nil
 }
 
-func (a *input) handOver(ctx context.Context, p *piece, decoder *Decoder, emit func(*rows.Batch) error) error {
+func (a *input) emitPiece(ctx context.Context, p *piece, decoder *Decoder, emit func(*rows.Batch) error) error {
 	for ctx.Err() == nil {
 		if p.batch.Len > 0 {
 			batch := *p.batch

@@ -17,17 +17,17 @@ func (b compiler) union(path string, n *node, to schema.Type) (reader, error) {
 
 	var branches []reader
 	var firstErr error
-	member, misfits := 0, 0
+	member, mismatches := 0, 0
 	for _, branch := range n.fields {
 		var read reader
 		if byMember && branch.kind != "null" {
 			read, err = b.member(path, branch.node, to, positions[member])
 			member++
 		} else if read, err = b.compile(path, branch.node, to); err != nil {
-			firstErr, misfits = cmp.Or(firstErr, err), misfits+1
-			read, err = misfit(path, branch.node, err), nil
+			firstErr, mismatches = cmp.Or(firstErr, err), mismatches+1
+			read, err = mismatch(path, branch.node, err), nil
 		}
-		if err != nil || misfits > 0 && misfits == len(members) {
+		if err != nil || mismatches > 0 && mismatches == len(members) {
 			return nil, cmp.Or(firstErr, err)
 		}
 		branches = append(branches, read)
@@ -53,8 +53,8 @@ func (b compiler) member(path string, n *node, to schema.Type, position int) (re
 	}, err
 }
 
-// misfit reads past a value and rejects its row.
-func misfit(path string, branch *node, why error) reader {
+// mismatch reads past a value and rejects its row.
+func mismatch(path string, branch *node, why error) reader {
 	reason := fault.From(why).Message
 	return func(c *cursor, column *rows.Column) {
 		branch.skip(c)

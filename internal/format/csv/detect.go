@@ -24,30 +24,30 @@ type detector struct {
 	known   *schema.Matcher
 }
 
-// sketch reads a head with a delimiter, and finds the header and whether spaces follow the delimiters.
-func (d *detector) sketch(delimiter byte, head []byte, all bool, count int) *sketch {
-	s := draw(dialect{delimiter: delimiter}, head, all, count)
+// preview parses a file's head with one delimiter, and finds the header and whether spaces follow the delimiters.
+func (d *detector) preview(delimiter byte, head []byte, all bool, count int) *preview {
+	s := readRows(dialect{delimiter: delimiter}, head, all, count)
 	d.findHeader(s)
 	if len(s.rows) == 0 || delimiter == ' ' || !bytes.Contains(head[s.rows[s.header].start:s.rows[s.header].end], []byte{delimiter, ' '}) {
 		return s
 	}
-	spaced := draw(dialect{delimiter: delimiter, spaced: true}, head, all, headRows)
+	spaced := readRows(dialect{delimiter: delimiter, spaced: true}, head, all, headRows)
 	if d.findHeader(spaced); spaced.isSpaced() {
 		return spaced
 	}
 	return s
 }
 
-func (d *detector) findHeader(s *sketch) {
+func (d *detector) findHeader(s *preview) {
 	if d.options.SkipRows == nil && !d.options.NoHeader {
 		s.header = max(slices.IndexFunc(s.rows, func(r row) bool { return r.filled > 1 }), 0)
 	}
 }
 
-// score rates how well the sketch shows a table of several columns, from 0 for not at all. Names of the table count
+// score rates how well the preview shows a table of several columns, from 0 for not at all. Names of the table count
 // most; then rows as wide as the first; then rows as wide as a header below titles.
-func (d *detector) score(s *sketch) float64 {
-	if len(s.rows) == 0 || s.rows[s.header].fields < 2 || s.rows[s.header].flaw != sound {
+func (d *detector) score(s *preview) float64 {
+	if len(s.rows) == 0 || s.rows[s.header].fields < 2 || s.rows[s.header].flaw != wellFormed {
 		return 0
 	}
 	agreeing, following := s.agreement()
@@ -69,7 +69,7 @@ func (d *detector) score(s *sketch) float64 {
 }
 
 // choose returns nil if the head has no rows.
-func (d *detector) choose(delimiter byte, head []byte, all bool) (*sketch, error) {
+func (d *detector) choose(delimiter byte, head []byte, all bool) (*preview, error) {
 	if s := d.obvious(delimiter, head, all); s != nil {
 		return s, nil
 	}
@@ -84,7 +84,7 @@ func (d *detector) choose(delimiter byte, head []byte, all bool) (*sketch, error
 }
 
 // search tries each delimiter. If none gives a table, the file has one column.
-func (d *detector) search(delimiter byte, head []byte, all bool) (*sketch, error) {
+func (d *detector) search(delimiter byte, head []byte, all bool) (*preview, error) {
 	candidates, fallback := delimiters, byte(',')
 	if d.rules.Mark == spelling.Comma {
 		fallback = ';'
@@ -92,13 +92,13 @@ func (d *detector) search(delimiter byte, head []byte, all bool) (*sketch, error
 	if delimiter != 0 {
 		candidates, fallback = string(rune(delimiter)), delimiter
 	}
-	var best, rival *sketch
+	var best, rival *preview
 	bestScore := 0.0
 	for _, candidate := range []byte(candidates) {
 		if bytes.IndexByte(head, candidate) < 0 {
 			continue
 		}
-		s := d.sketch(candidate, head, all, headRows)
+		s := d.preview(candidate, head, all, headRows)
 		if score := d.score(s); score > bestScore {
 			best, bestScore, rival = s, score, nil
 		} else if score == bestScore && score > 0 && best.delimiter != '\t' {
@@ -106,7 +106,7 @@ func (d *detector) search(delimiter byte, head []byte, all bool) (*sketch, error
 		}
 	}
 	if best == nil || best.rows[0].fields == 1 && !d.namesKnown(best, best.header) {
-		single := draw(dialect{delimiter: fallback}, head, all, headRows)
+		single := readRows(dialect{delimiter: fallback}, head, all, headRows)
 		if len(single.rows) == 0 || len(bytes.Trim(head, candidates+" \r\n")) == 0 {
 			return nil, nil
 		}
@@ -122,7 +122,7 @@ func (d *detector) search(delimiter byte, head []byte, all bool) (*sketch, error
 }
 
 // obvious spares most files the search: their first line has one kind of delimiter, and the second is as wide.
-func (d *detector) obvious(delimiter byte, head []byte, all bool) *sketch {
+func (d *detector) obvious(delimiter byte, head []byte, all bool) *preview {
 	line := head[:blocks.LineEnd(head, 0)]
 	if delimiter == 0 {
 		for _, candidate := range []byte(delimiters) {
@@ -136,14 +136,14 @@ func (d *detector) obvious(delimiter byte, head []byte, all bool) *sketch {
 	if delimiter == 0 {
 		return nil
 	}
-	s := d.sketch(delimiter, head, all, 2)
+	s := d.preview(delimiter, head, all, 2)
 	if len(s.rows) < 2 {
 		return nil
 	}
 	// Missing names, names like values and quotes everywhere each need more rows to judge by.
 	header, first := s.rows[0], s.rows[1]
 	if header.filled < max(2, header.fields) || first.fields != header.fields || first.filled < 2 || first.gap ||
-		header.flaw != sound || s.quotesEverything() || d.looksLikeData(s) {
+		header.flaw != wellFormed || s.quotesEverything() || d.looksLikeData(s) {
 		return nil
 	}
 	return s

@@ -27,7 +27,7 @@ type cell = guess.Cell
 type flaw uint8
 
 const (
-	sound flaw = iota
+	wellFormed flaw = iota
 	textAfterQuote
 	unclosedQuote
 )
@@ -101,7 +101,7 @@ func (d dialect) scanQuoted(data []byte, open int) (field cell, next int, found 
 			return field, next, textAfterQuote
 		}
 	}
-	return field, next, sound
+	return field, next, wellFormed
 }
 
 // closingQuote returns the length of data if the field does not close.

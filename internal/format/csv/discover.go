@@ -97,7 +97,7 @@ func (f *Format) examine(s *discovery) blocks.Walk[blockEvidence] {
 	}}
 }
 
-// observe gathers a block's evidence. Odd records give none.
+// observe gathers a block's evidence. Irregular records give none.
 func (f *Format) observe(rules *guess.Rules, b *binding, block *blocks.Block) (blockEvidence, error) {
 	s, _ := f.scanners.Get().(*scanner)
 	defer f.scanners.Put(s)

@@ -25,7 +25,7 @@ func FuzzDialect(f *testing.F) {
 			want, got := make([]cell, width), make([]cell, width)
 			r := d.scan(data, at, want)
 			end, ok := quick.record(data, at, d.delimiter, got, 1, width)
-			if ok && !d.spaced && (end != r.end || r.flaw != sound || !slices.Equal(got, want)) {
+			if ok && !d.spaced && (end != r.end || r.flaw != wellFormed || !slices.Equal(got, want)) {
 				t.Fatalf("at %d the index finds %v up to %d, and a scan %v and %+v", at, got, end, want, r)
 			}
 			at = blocks.NextLine(data, r.end)

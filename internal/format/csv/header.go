@@ -10,7 +10,7 @@ import (
 )
 
 // checkTitles keeps the rows above the header as titles only if nothing else is likely.
-func (d *detector) checkTitles(s *sketch) error {
+func (d *detector) checkTitles(s *preview) error {
 	if s.header == 0 {
 		return nil
 	}
@@ -30,7 +30,7 @@ func (d *detector) checkTitles(s *sketch) error {
 }
 
 // namesKnown reports whether most of a row's filled fields name columns of the table.
-func (d *detector) namesKnown(s *sketch, row int) bool {
+func (d *detector) namesKnown(s *preview, row int) bool {
 	if d.known == nil || d.options.NoHeader {
 		return false
 	}
@@ -44,7 +44,7 @@ func (d *detector) namesKnown(s *sketch, row int) bool {
 }
 
 // allNames reports whether a row could only be names: no values, and nothing twice.
-func (d *detector) allNames(s *sketch, row int) bool {
+func (d *detector) allNames(s *preview, row int) bool {
 	seen := map[string]bool{}
 	for i := range s.rows[row].cells {
 		name := s.field(row, i)
@@ -57,7 +57,7 @@ func (d *detector) allNames(s *sketch, row int) bool {
 }
 
 // valuesFollow reports whether some column has mostly numbers, dates or booleans below a row.
-func (d *detector) valuesFollow(s *sketch, row int) bool {
+func (d *detector) valuesFollow(s *preview, row int) bool {
 	for i := range s.rows[row].cells {
 		if values, texts := d.below(s, row, i); values > texts {
 			return true
@@ -66,9 +66,9 @@ func (d *detector) valuesFollow(s *sketch, row int) bool {
 	return false
 }
 
-func (d *detector) below(s *sketch, row, i int) (values, texts int) {
+func (d *detector) below(s *preview, row, i int) (values, texts int) {
 	for later := row + 1; later < len(s.rows); later++ {
-		if s.rows[later].fields != s.rows[row].fields || s.rows[later].flaw != sound {
+		if s.rows[later].fields != s.rows[row].fields || s.rows[later].flaw != wellFormed {
 			continue
 		}
 		if field := s.field(later, i); guess.IsValue(d.rules, field) {
@@ -81,7 +81,7 @@ func (d *detector) below(s *sketch, row, i int) (values, texts int) {
 }
 
 // checkHeader stops where the header could as well be data, or a heading above the real header.
-func (d *detector) checkHeader(s *sketch) error {
+func (d *detector) checkHeader(s *preview) error {
 	header := s.rows[s.header]
 	if d.options.SkipRows != nil || d.options.NoHeader {
 		return nil
@@ -105,7 +105,7 @@ func (d *detector) checkHeader(s *sketch) error {
 }
 
 // looksLikeData reports a header that has values, unless they are plainly names: a run of years, or above text.
-func (d *detector) looksLikeData(s *sketch) bool {
+func (d *detector) looksLikeData(s *preview) bool {
 	var values []string
 	for i := range s.rows[s.header].cells {
 		if name := s.field(s.header, i); guess.IsValue(d.rules, name) {

@@ -8,7 +8,7 @@ import (
 const indexWindow = 16 << 10
 
 // index lists where the delimiters, quotes and line ends are in a window of a block, so that finding a field takes
-// the same few steps whatever its length. It is a short cut for the records that dialect.scan finds nothing odd in.
+// the same few steps whatever its length. It is a short cut for the records that dialect.scan finds nothing irregular in.
 type index struct {
 	marks []int32
 	// next is the first mark that no record has used, and start where the window begins.
@@ -19,7 +19,7 @@ type index struct {
 func (x *index) reset() { x.marks, x.next, x.start = nil, 0, -1 }
 
 // record stores the fields of the record at a position in cells, stride apart, and returns where its line end is.
-// It fails unless the record is sound and has exactly width fields.
+// It fails unless the record is well-formed and has exactly width fields.
 func (x *index) record(data []byte, at int, delimiter byte, cells []cell, stride, width int) (end int, ok bool) {
 	for x.next < len(x.marks) && int(x.marks[x.next]) < at {
 		x.next++
@@ -37,7 +37,7 @@ func (x *index) record(data []byte, at int, delimiter byte, cells []cell, stride
 	return int(x.marks[x.next-1]), true
 }
 
-// split returns how many marks the record took: 0 if it is odd, and -1 if they ran out.
+// split returns how many marks the record took: 0 if it is irregular, and -1 if they ran out.
 func split(data []byte, start int32, delimiter byte, marks []int32, cells []cell, stride, width int) int {
 	slot := 0
 	for i := 0; i < len(marks); i++ {

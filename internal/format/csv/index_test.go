@@ -43,7 +43,7 @@ func TestShortCutsAgreeWithTheScanner(t *testing.T) {
 			want, got := make([]cell, 2), make([]cell, 2)
 			r := d.scan(text, at, want)
 			if end, ok := x.record(text, at, ',', got, 1, 2); ok && !d.spaced {
-				if taken++; end != r.end || r.fields != 2 || r.flaw != sound || !slices.Equal(got, want) {
+				if taken++; end != r.end || r.fields != 2 || r.flaw != wellFormed || !slices.Equal(got, want) {
 					t.Fatalf("%q: the index gives %v, the scanner %+v %v", text[at:], got, r, want)
 				}
 			}

@@ -33,7 +33,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	if err != nil {
 		return nil, err
 	}
-	s, err := d.sketchHead(reader, delimiter)
+	s, err := d.previewHead(reader, delimiter)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,7 @@ func IsDelimiter(b byte) bool {
 	return b != 0 && b < utf8.RuneSelf && b != '"' && b != '\r' && b != '\n'
 }
 
-func (d *detector) sketchHead(reader *blocks.Reader, delimiter byte) (*sketch, error) {
+func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview, error) {
 	for {
 		head, all, err := reader.Head()
 		if err != nil {
@@ -119,7 +119,7 @@ func (d *detector) sketchHead(reader *blocks.Reader, delimiter byte) (*sketch, e
 	}
 }
 
-func noteDialect(config *blocks.Config, name string, s *sketch, given byte) {
+func noteDialect(config *blocks.Config, name string, s *preview, given byte) {
 	if given == 0 && (s.delimiter == ';' || s.delimiter == '|') && s.rows[s.header].fields > 1 {
 		config.Note("delimiter"+string(rune(s.delimiter)), "%s is read with %q between the fields", name, s.delimiter)
 	}
@@ -148,7 +148,7 @@ func (l *layout) readHeader(config *blocks.Config, reader *blocks.Reader) error 
 		return config.TooLong().At(l.place)
 	case header.fields > schema.MaxColumns:
 		return tooManyColumns().At(l.place)
-	case header.flaw != sound:
+	case header.flaw != wellFormed:
 		return fault.New(fault.BadInput, "in the header, %s", reasonTextAfterQuote).At(l.place).WithHint("if the line is a title, pass --skip-rows")
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return fault.New(fault.BadInput, "the header is not text in the file's encoding").At(l.place).WithHint("name the encoding with --encoding")

@@ -70,7 +70,7 @@ func (p *parser) fill(s *scanner, out *blocks.Output) error {
 		if out.Gauge.ItemSize > 0 {
 			most = 1
 		}
-		count, odd, scanErr := s.run(most)
+		count, irregular, scanErr := s.run(most)
 		if out.Defers(s.block.Data[start:s.at]) {
 			s.at = start
 			break
@@ -81,18 +81,18 @@ func (p *parser) fill(s *scanner, out *blocks.Output) error {
 		switch {
 		case scanErr != nil:
 			return scanErr
-		case odd == nil:
-		case odd.empty && !p.keepEmptyRows:
-			out.SkipEmpty(odd.start)
-		case odd.empty:
-			out.Trace(odd.start, odd.end)
+		case irregular == nil:
+		case irregular.empty && !p.keepEmptyRows:
+			out.SkipEmpty(irregular.start)
+		case irregular.empty:
+			out.Trace(irregular.start, irregular.end)
 			for _, position := range s.present {
 				out.Columns[position].AppendNull()
 			}
 			out.Len++
 		default:
-			out.Trace(odd.start, odd.end)
-			out.Reject(odd.bad.Column, odd.bad.Reason, odd.bad.Hint)
+			out.Trace(irregular.start, irregular.end)
+			out.Reject(irregular.bad.Column, irregular.bad.Reason, irregular.bad.Hint)
 		}
 		full = out.Full(s.at - start)
 	}

@@ -23,7 +23,7 @@ func errUnclosed() *fault.Error {
 		WithHint(`check that the file is complete, and that a quote inside a quoted field is written as ""`)
 }
 
-// scanner splits a block into runs of sound records, whose fields are then taken column by column.
+// scanner splits a block into runs of well-formed records, whose fields are then taken column by column.
 type scanner struct {
 	*binding
 	block *blocks.Block
@@ -40,8 +40,8 @@ type scanner struct {
 	scratch []byte
 }
 
-// oddRecord ends a run: it is empty, or else bad.
-type oddRecord struct {
+// irregularRecord ends a run: it is empty, or else bad.
+type irregularRecord struct {
 	start, end int
 	empty      bool
 	bad        rows.BadRow
@@ -60,8 +60,8 @@ func (s *scanner) more() bool { return s.at < len(s.block.Data) }
 // field returns one field of each record of the run.
 func (s *scanner) field(i, count int) []cell { return s.cells[i*s.stride:][:count] }
 
-// run reads up to most records. It stops early after an odd record, or with the run so far and an error.
-func (s *scanner) run(most int) (count int, odd *oddRecord, err error) {
+// run reads up to most records. It stops early after an irregular record, or with the run so far and an error.
+func (s *scanner) run(most int) (count int, irregular *irregularRecord, err error) {
 	data, width := s.block.Data, len(s.names)
 	most, s.bounds = min(most, s.stride), s.bounds[:0]
 	indexed := s.valid && len(s.spare) == 0 && !s.spaced && s.config.MaxRecordSize >= indexWindow
@@ -76,8 +76,8 @@ func (s *scanner) run(most int) (count int, odd *oddRecord, err error) {
 		} else {
 			r := s.scan(data, start, s.row)
 			end, s.at = r.end, blocks.NextLine(data, r.end)
-			if odd, err = s.inspect(start, r, s.row[:min(width, r.fields)]); odd != nil || err != nil {
-				return count, odd, err
+			if irregular, err = s.inspect(start, r, s.row[:min(width, r.fields)]); irregular != nil || err != nil {
+				return count, irregular, err
 			}
 			for i, c := range s.row {
 				s.cells[i*s.stride+count] = c
@@ -103,8 +103,8 @@ func isEmpty(data []byte, cells []cell) bool {
 	return !slices.ContainsFunc(cells, func(c cell) bool { return c.Quoting != guess.Bare || !c.IsBlank(data) })
 }
 
-// inspect returns nothing if the record is sound after all.
-func (s *scanner) inspect(start int, r record, cells []cell) (*oddRecord, error) {
+// inspect returns nothing if the record is well-formed after all.
+func (s *scanner) inspect(start int, r record, cells []cell) (*irregularRecord, error) {
 	data := s.block.Data
 	var bad rows.BadRow
 	switch {
@@ -113,8 +113,8 @@ func (s *scanner) inspect(start int, r record, cells []cell) (*oddRecord, error)
 	case r.flaw == unclosedQuote:
 		return nil, s.block.Locate(errUnclosed(), start)
 	case mayBeBlank(data, cells[0]) && isEmpty(data, cells) && len(bytes.Trim(data[cells[len(cells)-1].End:r.end], " \t"+string(rune(s.delimiter)))) == 0:
-		return &oddRecord{start: start, end: r.end, empty: true}, nil
-	case r.flaw != sound:
+		return &irregularRecord{start: start, end: r.end, empty: true}, nil
+	case r.flaw != wellFormed:
 		bad = rows.BadRow{Column: s.pathOf(int(r.flawed)), Reason: reasonTextAfterQuote, Hint: `write a quote inside a quoted field as ""`}
 	case r.fields != len(s.names):
 		if bad.Reason = fmt.Sprintf("the row has %d fields, %d expected", r.fields, len(s.names)); r.fields == 1 {
@@ -128,7 +128,7 @@ func (s *scanner) inspect(start int, r record, cells []cell) (*oddRecord, error)
 			return nil, nil
 		}
 	}
-	return &oddRecord{start: start, end: r.end, bad: bad}, nil
+	return &irregularRecord{start: start, end: r.end, bad: bad}, nil
 }
 
 func (s *scanner) inspectFields(cells []cell) rows.BadRow {

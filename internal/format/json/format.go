@@ -100,7 +100,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 	return nil, f.explainNoColumns(ctx, files)
 }
 
-// explainNoColumns reports the first bad row of input that has no sound one, which says more than that it has no columns.
+// explainNoColumns reports the first bad row of input that has no good one, which says more than that it has no columns.
 func (f *Format) explainNoColumns(ctx context.Context, files []format.File) error {
 	return f.Read(ctx, files, nil, func(_ int, batch *rows.Batch) error {
 		if len(batch.Bad) == 0 {

@@ -14,7 +14,7 @@ import (
 // Guesser works out the columns of JSON objects that it is shown one at a time. It is for one goroutine;
 // Fork and Join spread the work over several.
 type Guesser struct {
-	*setting
+	*treeConfig
 	root    *node
 	fields  int
 	scratch []byte
@@ -23,12 +23,12 @@ type Guesser struct {
 
 // NewGuesser returns a guesser that has seen nothing.
 func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
-	s := &setting{rules: rules.For(request), request: request, expected: request.Expected()}
-	return &Guesser{setting: s, root: s.newRoot()}
+	s := &treeConfig{rules: rules.For(request), request: request, expected: request.Expected()}
+	return &Guesser{treeConfig: s, root: s.newRoot()}
 }
 
 // Fork returns a guesser for the same request that has seen nothing. It is safe for concurrent use.
-func (g *Guesser) Fork() *Guesser { return &Guesser{setting: g.setting, root: g.newRoot()} }
+func (g *Guesser) Fork() *Guesser { return &Guesser{treeConfig: g.treeConfig, root: g.newRoot()} }
 
 // Join takes in what a fork saw of later records. Messages name them by place.
 func (g *Guesser) Join(later *Guesser, place string) error {
@@ -149,12 +149,12 @@ func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
 	}
-	return &Conclusion{setting: g.setting, root: g.root, whole: whole}, nil
+	return &Conclusion{treeConfig: g.treeConfig, root: g.root, whole: whole}, nil
 }
 
 // Conclusion is the columns of some JSON input, and how to read them. It is safe for concurrent use.
 type Conclusion struct {
-	*setting
+	*treeConfig
 	root  *node
 	whole bool
 }

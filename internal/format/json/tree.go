@@ -9,8 +9,8 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// setting is what all trees of one discovery share.
-type setting struct {
+// treeConfig is what all trees of one discovery share.
+type treeConfig struct {
 	rules   *guess.Rules
 	request source.Request
 	// expected is the request's, made once so that all trees share its matcher.
@@ -34,7 +34,7 @@ type node struct {
 	concluded schema.Type
 }
 
-func (s *setting) newRoot() *node {
+func (s *treeConfig) newRoot() *node {
 	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}}
 }
 
@@ -46,7 +46,7 @@ func (n *node) pathTo(name string) string {
 }
 
 // identify returns the column that a key of a node's objects means.
-func (s *setting) identify(parent *node, key string) (name string, column guess.Column, err error) {
+func (s *treeConfig) identify(parent *node, key string) (name string, column guess.Column, err error) {
 	naming, known, top := s.request.Naming, parent.Column.Type.Fields, parent.Column.Path == ""
 	if !top {
 		naming = naming.Nested()

@@ -7,8 +7,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// maxReread bounds what a plain overwrite reads of a file a second time, to sum up the parts that its format took out of
-// order. That much is still in the page cache. A file with more is listed without a sum, so a touch counts as a change.
+// maxReread limits how much of a file a plain overwrite reads again for its checksum, where the format read it out of
+// order. That much is still in the page cache. Past the limit the file gets no checksum, so a touch counts as a change.
 const maxReread = defaultSlotSize
 
 var (

@@ -26,8 +26,8 @@ type Output struct {
 	size  int
 	// ahead says that the batch is filled before its turn, as several others may be.
 	ahead bool
-	// swollen says that a large row has left the buffers too large to keep.
-	swollen bool
+	// oversized says that a large row has left the buffers too large to keep.
+	oversized bool
 
 	spans    []span
 	firstGap int
@@ -110,7 +110,7 @@ func Read(ctx context.Context, config Config, files []format.File, columns schem
 	}}
 	walk.Consume = func(block *Block, out *Output) error {
 		err := out.drain(&config, emit)
-		if out.Block = nil; len(block.Data) <= 2*config.BlockSize && !out.swollen {
+		if out.Block = nil; len(block.Data) <= 2*config.BlockSize && !out.oversized {
 			outputs.Put(out)
 		}
 		return err
@@ -133,7 +133,7 @@ func (o *Output) refill(ahead bool) {
 	o.Reset()
 	o.Origin, o.spans, o.firstGap, o.ahead = o, o.spans[:0], -1, ahead
 	o.err = o.fill(o)
-	o.swollen = o.swollen || !ahead && o.Size() > 2*o.size
+	o.oversized = o.oversized || !ahead && o.Size() > 2*o.size
 }
 
 // drain hands over the rows before a fault too, so that the first fault of the input is the one that is reported.

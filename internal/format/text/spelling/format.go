@@ -16,7 +16,7 @@ const (
 	YearFirst
 )
 
-// DateFormat is what a date's own text cannot tell. Separators, month names and times of day need no telling.
+// DateFormat settles what a date's text leaves open. Separators, month names and times of day are always recognised.
 type DateFormat struct {
 	Order Order
 	// ShortYear allows years of two digits, which mean 1969 to 2068.

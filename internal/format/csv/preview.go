@@ -19,8 +19,8 @@ type row struct {
 	gap bool
 }
 
-// sketch is a file's head as one dialect reads it.
-type sketch struct {
+// preview is a file's head as one dialect reads it.
+type preview struct {
 	dialect
 	data []byte
 	rows []row
@@ -28,21 +28,21 @@ type sketch struct {
 	header int
 }
 
-func (s *sketch) field(row, i int) []byte {
+func (s *preview) field(row, i int) []byte {
 	var scratch []byte
 	return bytes.TrimSpace(s.rows[row].cells[i].Text(s.data, &scratch))
 }
 
-// draw reads up to count rows of a head. A row that the head cuts off is left out, unless it is the first.
-func draw(d dialect, head []byte, all bool, count int) *sketch {
-	s, gap := &sketch{dialect: d, data: head}, false
+// readRows reads up to count rows of a head. A row that the head cuts off is left out, unless it is the first.
+func readRows(d dialect, head []byte, all bool, count int) *preview {
+	s, gap := &preview{dialect: d, data: head}, false
 	for at := 0; at < len(head) && len(s.rows) < count; {
 		r := row{record: d.scan(head, at, nil), start: at, gap: gap}
 		if r.end == len(head) && !all {
 			if len(s.rows) > 0 {
 				break
 			}
-			r.flaw = sound
+			r.flaw = wellFormed
 		}
 		r.cells = make([]cell, r.fields)
 		d.scan(head, at, r.cells)
@@ -60,16 +60,16 @@ func draw(d dialect, head []byte, all bool, count int) *sketch {
 }
 
 // agreement returns how many rows follow the header, and how many of them are as wide.
-func (s *sketch) agreement() (agreeing, following int) {
+func (s *preview) agreement() (agreeing, following int) {
 	for _, r := range s.rows[s.header+1:] {
-		if r.fields == s.rows[s.header].fields && r.flaw == sound {
+		if r.fields == s.rows[s.header].fields && r.flaw == wellFormed {
 			agreeing++
 		}
 	}
 	return agreeing, len(s.rows) - s.header - 1
 }
 
-func (s *sketch) linesAbove(row int) int {
+func (s *preview) linesAbove(row int) int {
 	lines := 0
 	for at := 0; at < s.rows[row].start; at = blocks.NextLine(s.data, blocks.LineEnd(s.data, at)) {
 		lines++
@@ -77,14 +77,14 @@ func (s *sketch) linesAbove(row int) int {
 	return lines
 }
 
-func (s *sketch) quotesEverything() bool {
+func (s *preview) quotesEverything() bool {
 	return !slices.ContainsFunc(s.rows[s.header:], func(r row) bool {
 		return slices.ContainsFunc(r.cells, func(c cell) bool { return c.Quoting == guess.Bare })
 	})
 }
 
 // unusedFields marks the fields that are blank in all rows from the header on.
-func (s *sketch) unusedFields() []bool {
+func (s *preview) unusedFields() []bool {
 	header := s.rows[s.header]
 	if header.filled == header.fields || header.filled == 0 {
 		return nil
@@ -97,7 +97,7 @@ func (s *sketch) unusedFields() []bool {
 }
 
 // isSpaced reports whether, from the header on, a space follows each delimiter that has a bare field after it.
-func (s *sketch) isSpaced() bool {
+func (s *preview) isSpaced() bool {
 	for _, r := range s.rows[min(s.header, len(s.rows)):] {
 		for _, c := range r.cells[1:] {
 			if c.Quoting == guess.Bare && c.Start < c.End && s.data[c.Start-1] != ' ' {
