@@ -1,19 +1,15 @@
 package commit
 
-import "path"
+import (
+	"path"
 
-// Kind names a kind of target, for messages and for the table of options. Other code asks for a capability.
-type Kind string
-
-// The kinds.
-const (
-	Iceberg    Kind = "Iceberg"
-	PostgreSQL Kind = "PostgreSQL"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 // Capabilities say what a kind of target can do. Each target's package declares its own, so they take no I/O to learn.
 type Capabilities struct {
-	Kind Kind
+	// Kind decides which options suit the target. Other code asks for a capability.
+	Kind option.Kind
 	// Snapshots says that Scan can read an earlier state of a table.
 	Snapshots   bool
 	Rollback    bool

@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/staging"
@@ -24,7 +25,7 @@ import (
 
 // Capabilities are those of every Iceberg target.
 var Capabilities = commit.Capabilities{
-	Kind: commit.Iceberg, Snapshots: true, Rollback: true, Maintenance: true, Properties: true, AdoptsFiles: true, JoinsInProcess: true,
+	Kind: option.Iceberg, Snapshots: true, Rollback: true, Maintenance: true, Properties: true, AdoptsFiles: true, JoinsInProcess: true,
 }
 
 // Config says where the tables are.

@@ -22,12 +22,6 @@ func (d *database) Check(ctx context.Context, spec *commit.Spec, options commit.
 }
 
 func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.Options) (found *layout, err error) {
-	switch {
-	case spec.MergeMode != "":
-		return nil, needsIceberg("--merge-mode").WithHint("leave it out")
-	case options.Engine != "":
-		return nil, needsIceberg("--engine").WithHint("leave it out")
-	}
 	if err := checkColumnNames(spec.Schema); err != nil {
 		return nil, err
 	}

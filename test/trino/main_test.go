@@ -17,6 +17,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -137,7 +138,7 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 }
 
 func (s *site) try(stream *engine.Stream) (engine.Result, error) {
-	return stream.Commit(s.t.Context(), commit.Options{}, engine.WaitOptions{})
+	return stream.Commit(s.t.Context(), option.Set{}, engine.WaitOptions{})
 }
 
 func (s *site) commit(stream *engine.Stream) engine.Result {
