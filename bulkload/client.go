@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/lakeload/lakeload/bulkload/internal/bridge"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
@@ -56,6 +57,13 @@ func ReadConfig() (Config, error) {
 type Client struct {
 	engine *engine.Client
 	logger *slog.Logger
+}
+
+func init() {
+	bridge.Public = public
+	bridge.Client = func(client any) (*engine.Client, *slog.Logger) {
+		return client.(*Client).engine, client.(*Client).logger
+	}
 }
 
 // Open checks the configuration and returns a client, which connects when it is first used.

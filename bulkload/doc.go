@@ -35,6 +35,11 @@
 // Name a checkpoint in [StreamOptions]. [Stream.Checkpoint] says where the last load stopped, and what you pass to
 // [Stream.SetCheckpoint] is stored in the table by the same commit as the rows.
 //
+// # Files, topics and databases
+//
+// Package [github.com/lakeload/lakeload/bulkload/lake] loads those as the loader program does, and scans, rolls back and
+// maintains tables.
+//
 // # Errors
 //
 // Errors are of type [*Error], and match the Err variables with errors.Is. After any error from Commit except

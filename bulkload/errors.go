@@ -1,8 +1,8 @@
 package bulkload
 
 import (
+	"github.com/lakeload/lakeload/bulkload/internal/bridge"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/option"
 )
 
 // The errors that callers act on, for errors.Is.
@@ -61,13 +61,10 @@ func (e *Error) Error() string {
 // Unwrap returns the cause.
 func (e *Error) Unwrap() error { return e.cause }
 
-// spelling names options as the fields of this package, and of package lake.
-var spelling = option.Spelling{Name: (*option.Option).GoName, Assign: ": ", Choice: option.CamelCase}
-
 func public(err error) error {
 	if err == nil {
 		return nil
 	}
-	explained := spelling.Error(fault.From(err))
+	explained := bridge.Spelling.Error(fault.From(err))
 	return &Error{Code: string(explained.Code), Message: explained.Message, Location: explained.Location, Hint: explained.Hint, Option: explained.Option, cause: err}
 }

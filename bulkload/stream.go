@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lakeload/lakeload/bulkload/internal/bridge"
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -74,7 +75,7 @@ func (s *Stream) SQLErrorMessage(ctx context.Context) (string, error) {
 	if err != nil || State(record.State) != CommitFailed {
 		return "", public(err)
 	}
-	return spelling.Error(record.Failure).Error(), nil
+	return bridge.Spelling.Error(record.Failure).Error(), nil
 }
 
 // Checkpoint returns the value that the stream's checkpoint had when the stream was created: where to go on reading.
@@ -102,7 +103,7 @@ func (s *Stream) SetCheckpoint(ctx context.Context, value json.RawMessage) error
 func (s *Stream) OpenWriter(ctx context.Context, slot int, options ...WriterOption) (*Writer, error) {
 	opened, err := s.engine.OpenWriter(ctx, slot, engine.WriterOptions{
 		Replace: slices.ContainsFunc(options, func(o WriterOption) bool { return o.replace }),
-		Note:    func(text string) { s.logger.Info(spelling.Text(text), "stream", s.ID(), "slot", slot) },
+		Note:    func(text string) { s.logger.Info(bridge.Spelling.Text(text), "stream", s.ID(), "slot", slot) },
 	})
 	if err != nil {
 		return nil, public(err)

@@ -119,10 +119,10 @@ type RolledBack struct {
 type Maintenance struct {
 	// KeepFor and KeepLast protect snapshots from expiry: those younger than the one, and the newest so many.
 	// Nil and 0 mean what the table's properties say, or else Iceberg's defaults.
-	KeepFor  *time.Duration
-	KeepLast int
+	KeepFor  *time.Duration `option:"keep-for"`
+	KeepLast int            `option:"keep-last"`
 	// OrphanAge is how old a file that the table does not list must be before it is removed.
-	OrphanAge time.Duration
+	OrphanAge time.Duration `option:"orphan-age"`
 	// Protected returns the streams whose files must stay whatever their age, as folders by stream id.
 	// Call it after listing the files and before loading the table that they are compared with.
 	Protected func(ctx context.Context) (map[string]string, error)

@@ -10,12 +10,14 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 var errEnoughRows = errors.New("the limit is reached")
 
 func newScan(a *app) *cobra.Command {
-	var format, snapshot string
+	var given *option.Set
+	var format string
 	var limit int
 	var spreadsheet bool
 	cmd := &cobra.Command{
@@ -36,7 +38,7 @@ in CSV a NULL is an empty field and the empty string is "".`,
 				return fault.New(fault.Usage, "--limit cannot be negative")
 			}
 			limited, started := cmd.Flags().Changed("limit"), false
-			err = client.Scan(cmd.Context(), args[0], snapshot, func(columns schema.Schema) error {
+			err = client.Scan(cmd.Context(), args[0], given.Text("snapshot"), func(columns schema.Schema) error {
 				started, a.printed = true, true
 				return printer.start(columns)
 			}, func(batch *rows.Batch) error {
@@ -62,7 +64,7 @@ in CSV a NULL is an empty field and the empty string is "".`,
 	}
 	cmd.Flags().StringVar(&format, "format", "table", "`FORMAT`: table, csv or jsonl")
 	cmd.Flags().IntVar(&limit, "limit", 0, "print at most `N` rows")
-	cmd.Flags().StringVar(&snapshot, "snapshot", "", "read the snapshot with this `ID`, from 'loader table history'")
 	cmd.Flags().BoolVar(&spreadsheet, "spreadsheet", false, "in CSV, put an apostrophe before text that a spreadsheet would run as a formula")
+	given = addOptions(cmd.Flags(), option.Scan)
 	return cmd
 }

@@ -3,18 +3,15 @@ package main
 import (
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 )
 
 func newTableMaintain(a *app) *cobra.Command {
-	var options commit.Maintenance
-	var keepFor time.Duration
+	var given *option.Set
 	cmd := &cobra.Command{
 		Use:   "maintain NS.NAME",
 		Short: "Compact small files, fold in deletes, expire snapshots and remove orphans",
@@ -25,13 +22,7 @@ A load whose snapshot has expired can no longer be rolled back.`,
   loader table maintain shop.orders --keep-for 720h --keep-last 10`,
 		Args: takes("NS.NAME"),
 		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {
-			if keepFor < 0 || options.KeepLast < 0 || options.OrphanAge < 0 {
-				return fault.New(fault.Usage, "--keep-for, --keep-last and --orphan-age cannot be negative")
-			}
-			if cmd.Flags().Changed("keep-for") {
-				options.KeepFor = &keepFor
-			}
-			done, err := client.Maintain(cmd.Context(), args[0], options)
+			done, err := client.Maintain(cmd.Context(), args[0], engine.MaintenanceOf(*given))
 			if err != nil {
 				return err
 			}
@@ -42,9 +33,6 @@ A load whose snapshot has expired can no longer be rolled back.`,
 			})
 		}),
 	}
-	cmd.Flags().DurationVar(&keepFor, "keep-for", 0, "keep snapshots younger than this `DURATION` (default: the table's setting, or 120h)")
-	cmd.Flags().IntVar(&options.KeepLast, "keep-last", 0, "keep at least the newest `N` snapshots (default: the table's setting, or 1)")
-	cmd.Flags().DurationVar(&options.OrphanAge, "orphan-age", 72*time.Hour,
-		"remove unlisted files only past this `DURATION`; it must outlast any write by another engine or state store")
+	given = addOptions(cmd.Flags(), option.Maintain)
 	return cmd
 }

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -94,7 +96,7 @@ func (c *Client) Rollback(ctx context.Context, table, before string) (commit.Rol
 	}
 	// An empty name would match every load that has no label.
 	if before == "" {
-		return commit.RolledBack{}, fault.New(fault.Usage, "--before is empty").
+		return commit.RolledBack{}, fault.New(fault.Usage, "the load to undo is not named").
 			WithHint("name a stream's id or label, as in: loader table history %s", shell.Join(table))
 	}
 	into, err := c.openFor(ctx, table, change)
@@ -118,6 +120,13 @@ func (c *Client) Rollback(ctx context.Context, table, before string) (commit.Rol
 		return commit.RolledBack{}, err
 	}
 	return into.Rollback(ctx, table, streamID)
+}
+
+// MaintenanceOf returns the given options of maintenance, with their defaults.
+func MaintenanceOf(given option.Set) commit.Maintenance {
+	options := commit.Maintenance{OrphanAge: 72 * time.Hour}
+	given.Fill(&options)
+	return options
 }
 
 // Maintain compacts a table, expires its snapshots and removes its orphans, sparing the files of live streams.

@@ -22,20 +22,22 @@ type Option struct {
 	Help string
 }
 
-// Stage is the step of a load that takes an option. A command takes the options of all its steps.
+// Stage is the step that takes an option. A command takes the options of all its steps.
 type Stage uint16
 
 // The stages.
 const (
-	Setting Stage = 1 << iota // says where things are kept
-	Stream                    // shapes a stream
-	Shared                    // shapes a stream that other processes fill
-	Plan                      // chooses the input of a whole load
-	Read                      // turns input into rows
-	Write                     // opens a slot
-	Commit                    // goes with the COPY job
-	Retry                     // goes with the COPY job of a retry
-	Run                       // belongs to one run of a load, so a sync has no key for it
+	Setting  Stage = 1 << iota // says where things are kept
+	Stream                     // shapes a stream
+	Shared                     // shapes a stream that other processes fill
+	Plan                       // chooses the input of a whole load
+	Read                       // turns input into rows
+	Write                      // opens a slot
+	Commit                     // goes with the COPY job
+	Retry                      // goes with the COPY job of a retry
+	Run                        // belongs to one run of a load, so a sync has no key for it
+	Scan                       // reads a table
+	Maintain                   // maintains a table
 
 	// Load is all that describes a whole load.
 	Load = Stream | Plan | Read | Commit

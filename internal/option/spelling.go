@@ -29,7 +29,7 @@ func (o *Option) GoName() string {
 
 // CamelCase turns "merge-on-read" into "MergeOnRead".
 func CamelCase(words string) (name string) {
-	for word := range strings.SplitSeq(words, "-") {
+	for word := range strings.SplitSeq(strings.ToLower(words), "-") {
 		name += strings.ToUpper(word[:1]) + word[1:]
 	}
 	return name

@@ -78,6 +78,12 @@ var table = []Group{
 		{"lookback", Text, Plan, Databases, 0, "`SPAN` behind the cursor in which values that an application makes may commit late, like 10m or 1000; 0 for none"},
 		{"checkpoint", Text, Plan, Any, 0, "`NAME` of the checkpoint (default: the topic's or source table's, or \"files\")"},
 	}},
+	{"Snapshots", []*Option{
+		{"snapshot", Text, Scan, Any, 0, "read the snapshot with this `ID`, from 'loader table history'"},
+		{"keep-for", Duration, Maintain, Any, ZeroCounts, "keep snapshots younger than this `DURATION` (default: the table's setting, or 120h)"},
+		{"keep-last", Number, Maintain, Any, 0, "keep at least the newest `N` snapshots (default: the table's setting, or 1)"},
+		{"orphan-age", Duration, Maintain, Any, ZeroCounts, "remove unlisted files only past this `DURATION`, which must outlast any write by another engine or state store (default 72h)"},
+	}},
 	{"Settings", []*Option{
 		{"lake", Text, Setting, Any, Path, "`DIR` of the embedded lake (default ./lake)"},
 		{"state", Text, Setting, Any, Path, "`ADDRESS` of the state store: postgres://… or a SQLite file"},

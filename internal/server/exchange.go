@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/server/params"
 )
 
 const (
@@ -77,7 +78,7 @@ type failure struct {
 
 func (x *exchange) fail(err error) {
 	x.err = err
-	x.sendJSON(statusOf(err), failure{Status: load.StatusOf(err), Error: spelling.Error(load.Explain(err))})
+	x.sendJSON(statusOf(err), failure{Status: load.StatusOf(err), Error: params.Spelling.Error(load.Explain(err))})
 }
 
 func (x *exchange) sendJSON(status int, value any) {

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/server/params"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -64,9 +65,9 @@ func (r route) describe(known schemas) object {
 	parameters, properties := pathParameters(r.path), object{}
 	for _, o := range r.options {
 		if r.method == http.MethodPost {
-			properties[spelled(o)] = optionSchema(o)
+			properties[params.Name(o)] = optionSchema(o)
 		} else {
-			parameters = append(parameters, object{"name": spelled(o), "in": "query", "schema": optionSchema(o)})
+			parameters = append(parameters, object{"name": params.Name(o), "in": "query", "schema": optionSchema(o)})
 		}
 	}
 	operation["parameters"] = parameters

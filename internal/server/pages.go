@@ -7,9 +7,10 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/server/page"
+	"github.com/lakeload/lakeload/internal/server/params"
 )
 
-var pageOptions = []*option.Option{own("table", option.Text, "show only the tables whose name holds this text")}
+var pageOptions = []*option.Option{params.Own("table", option.Text, "show only the tables whose name holds this text")}
 
 func (s *Server) site() *page.Site {
 	return &page.Site{Client: s.client, Runner: s.runner, Syncs: s.config.Syncs, Settings: s.config.Settings, Version: s.config.Version}

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/server/params"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -20,6 +21,7 @@ const (
 	// readTimeout bounds a request that only reads.
 	readTimeout = 30 * time.Second
 	maxListed   = 1000
+	maxJSONSize = 1 << 20
 )
 
 // route is one operation. The mux and the OpenAPI description are both made from it.
@@ -40,18 +42,18 @@ func (s *Server) routes() []route {
 	ok, okOrAccepted := []int{http.StatusOK}, []int{http.StatusOK, http.StatusAccepted}
 	return []route{
 		{post, "/v1/streams", "createStream", "Create a stream. With a label, repeating this returns the same stream.",
-			allowed(option.Stream | option.Shared | option.Commit | option.Read), s.createStream, engine.Status{}, []int{http.StatusCreated}},
+			params.Allowed(option.Stream | option.Shared | option.Commit | option.Read), s.createStream, engine.Status{}, []int{http.StatusCreated}},
 		{get, "/v1/streams", "listStreams", "List streams, newest first.", streamListOptions, s.listStreams, streamList{}, ok},
 		{get, "/v1/streams/{id}", "getStream", "Show a stream's state, slots, history and error.", nil, s.getStream, engine.Status{}, ok},
 		{put, "/v1/streams/{id}/slots/{slot}", "uploadSlot", "Stage the body as one slot. Repeating this replaces an unfinished try, and leaves a finished slot as it is.",
-			allowed(option.Write | option.Read), s.uploadSlot, uploaded{}, ok},
+			params.Allowed(option.Write | option.Read), s.uploadSlot, uploaded{}, ok},
 		{post, "/v1/streams/{id}/seal", "sealStream", "Freeze a stream's list of files, without committing.", nil, s.sealStream, engine.Status{}, ok},
 		{post, "/v1/streams/{id}/commit", "commitStream", "Make a stream's rows visible, all at once. It is safe to repeat.",
-			allowed(option.Commit, waitOptions...), s.commitStream, load.Report{}, okOrAccepted},
+			params.Allowed(option.Commit, waitOptions...), s.commitStream, load.Report{}, okOrAccepted},
 		{post, "/v1/streams/{id}/cancel", "cancelStream", "Stop a stream from committing, if that is still possible, and show the state that it then has.",
 			nil, s.cancelStream, engine.Status{}, ok},
 		{post, "/v1/streams/{id}/retry", "retryStream", "Commit a failed stream's files again, as a new stream.",
-			allowed(option.Commit|option.Retry, waitOptions...), s.retryStream, load.Report{}, okOrAccepted},
+			params.Allowed(option.Commit|option.Retry, waitOptions...), s.retryStream, load.Report{}, okOrAccepted},
 		{get, "/v1/tables", "listTables", "List the tables.", nil, s.listTables, tableList{}, ok},
 		{get, "/v1/tables/{table}", "getTable", "Show a table's columns and latest snapshots.", limitOptions, s.getTable, tableDetail{}, ok},
 		{get, "/v1/syncs", "listSyncs", "Show each sync's state, last run and next run.", nil, s.listSyncs, syncList{}, ok},
@@ -68,7 +70,7 @@ func (s *Server) routes() []route {
 	}
 }
 
-var limitOptions = []*option.Option{own("limit", option.Positive, "give at most this many, up to 1000 (default 100)")}
+var limitOptions = []*option.Option{params.Own("limit", option.Positive, "give at most this many, up to 1000 (default 100)")}
 
 func limitOf(given option.Set) (int, error) {
 	list := struct {
@@ -113,14 +115,14 @@ func (s *Server) mux() *http.ServeMux {
 
 func (r route) answer(x *exchange) error {
 	x.route = r.method + " " + r.path
-	o := options{known: r.options}
+	reader := params.Reader{Known: r.options}
 	// Links to the pages, and probes, gather parameters that mean nothing to us.
-	if x.badQuery = o.readQuery(x.URL.RawQuery); x.badQuery != nil && strings.HasPrefix(r.path, "/v1/") && r.method != http.MethodPut {
+	if x.badQuery = reader.ReadQuery(x.URL.RawQuery); x.badQuery != nil && strings.HasPrefix(r.path, "/v1/") && r.method != http.MethodPut {
 		return x.badQuery
 	}
 	switch r.method {
 	case http.MethodPost:
-		if err := o.readJSON(x.body); err != nil {
+		if err := reader.ReadJSON(x.body); err != nil {
 			return err
 		}
 	case http.MethodGet:
@@ -129,5 +131,5 @@ func (r route) answer(x *exchange) error {
 		defer cancel()
 		x.Request = x.WithContext(ctx)
 	}
-	return r.serve(x, o.given)
+	return r.serve(x, reader.Given)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/server/params"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/statemachine"
@@ -60,7 +61,7 @@ func (s *Server) checkTable(name string) error {
 func sendStatus(x *exchange, code int, stream *engine.Stream) error {
 	status, err := stream.Status(x.Context())
 	if err == nil {
-		status.Error = spelling.Error(status.Error)
+		status.Error = params.Spelling.Error(status.Error)
 		x.sendJSON(code, status)
 	}
 	return err
@@ -106,9 +107,9 @@ type streamList struct {
 }
 
 var streamListOptions = append([]*option.Option{
-	own("table", option.Text, "list only the streams of this table"),
-	own("label", option.Text, "list only the table's latest stream with this label"),
-	own("state", option.Names, "list only streams in these states"),
+	params.Own("table", option.Text, "list only the streams of this table"),
+	params.Own("label", option.Text, "list only the table's latest stream with this label"),
+	params.Own("state", option.Names, "list only streams in these states"),
 }, limitOptions...)
 
 func (s *Server) listStreams(x *exchange, given option.Set) (err error) {
@@ -147,8 +148,8 @@ func (s *Server) holderOf(ctx context.Context, filter engine.StreamFilter, label
 }
 
 var waitOptions = []*option.Option{
-	own("wait", option.Switch, "wait for the outcome (default true); if false, the reply is 202 once the COPY job is recorded"),
-	own("timeout", option.Duration, "how long to wait, like 30s (default 10m); the job goes on afterwards"),
+	params.Own("wait", option.Switch, "wait for the outcome (default true); if false, the reply is 202 once the COPY job is recorded"),
+	params.Own("timeout", option.Duration, "how long to wait, like 30s (default 10m); the job goes on afterwards"),
 }
 
 func (s *Server) commitStream(x *exchange, given option.Set) error {
@@ -202,7 +203,7 @@ func (s *Server) commit(x *exchange, given option.Set, stream *engine.Stream) er
 		report.Status = load.AlreadyCommitted
 	}
 	x.err = err
-	x.sendJSON(status, report.Spelled(spelling))
+	x.sendJSON(status, report.Spelled(params.Spelling))
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/server/params"
 	"github.com/lakeload/lakeload/internal/syncs"
 )
 
@@ -52,8 +53,8 @@ func (s *Server) listRuns(x *exchange, given option.Set) error {
 }
 
 var runOptions = []*option.Option{
-	own("tables", option.Names, "load only these of the sync's tables"),
-	own("label", option.Text, "two runs with the same label load once"),
+	params.Own("tables", option.Names, "load only these of the sync's tables"),
+	params.Own("label", option.Text, "two runs with the same label load once"),
 }
 
 func (s *Server) startRun(x *exchange, given option.Set) error {

@@ -53,7 +53,7 @@ func compiled(t *testing.T, paths ...string) (packages []*types.Package) {
 // TestPromisedGoAPI covers the packages that the manual shows. The others can change freely.
 func TestPromisedGoAPI(t *testing.T) {
 	var lines []string
-	for _, pkg := range compiled(t, module+"bulkload", module+"datahub", module+"datahub/datahubtest") {
+	for _, pkg := range compiled(t, module+"bulkload", module+"bulkload/lake", module+"datahub", module+"datahub/datahubtest") {
 		api := surface{pkg: pkg}
 		for _, name := range pkg.Scope().Names() {
 			if token.IsExported(name) {

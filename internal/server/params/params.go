@@ -1,4 +1,5 @@
-package server
+// Package params reads the options of an HTTP request, from its query and its JSON body.
+package params
 
 import (
 	"bytes"
@@ -15,40 +16,39 @@ import (
 	"github.com/lakeload/lakeload/internal/option"
 )
 
-const maxJSONSize = 1 << 20
-
-// spelling names options as requests write them, which may also keep the hyphens.
-var spelling = option.Spelling{Assign: "=", Name: func(o *option.Option) string {
+// Spelling names options as requests write them, which may also keep the hyphens.
+var Spelling = option.Spelling{Assign: "=", Name: func(o *option.Option) string {
 	if !o.Is(option.HTTP) {
 		return ""
 	}
-	return spelled(o)
+	return Name(o)
 }}
 
-func spelled(o *option.Option) string { return strings.ReplaceAll(o.Name, "-", "_") }
+// Name is an option's name as requests write it.
+func Name(o *option.Option) string { return strings.ReplaceAll(o.Name, "-", "_") }
 
-// allowed returns the options of some stages that a caller may set, followed by a route's own.
-func allowed(stages option.Stage, own ...*option.Option) []*option.Option {
+// Allowed returns the options of some stages that a caller may set, followed by a route's own.
+func Allowed(stages option.Stage, own ...*option.Option) []*option.Option {
 	return append(slices.DeleteFunc(option.Of(stages), func(o *option.Option) bool { return !o.Is(option.HTTP) }), own...)
 }
 
-// own makes an option that only a route has.
-func own(name string, t option.Type, help string) *option.Option {
+// Own makes an option that only a route has.
+func Own(name string, t option.Type, help string) *option.Option {
 	return &option.Option{Name: name, Type: t, Help: help}
 }
 
-// options are what a request has said, in its query or its JSON body.
-type options struct {
-	known []*option.Option
-	given option.Set
+// Reader gathers what a request says of the options that its route knows.
+type Reader struct {
+	Known []*option.Option
+	Given option.Set
 }
 
-func (o *options) lookUp(name string) (*option.Option, error) {
+func (r *Reader) lookUp(name string) (*option.Option, error) {
 	var names []string
-	for _, known := range o.known {
-		switch names = append(names, spelled(known)); {
+	for _, known := range r.Known {
+		switch names = append(names, Name(known)); {
 		case known.Name != strings.ReplaceAll(name, "_", "-"):
-		case o.given.Mentions(known):
+		case r.Given.Mentions(known):
 			return nil, errRepeated(known)
 		default:
 			return known, nil
@@ -62,39 +62,40 @@ func (o *options) lookUp(name string) (*option.Option, error) {
 }
 
 func errRepeated(o *option.Option) error {
-	return fault.New(fault.Usage, "option %s takes one value, once", spelled(o)).About(spelled(o))
+	return fault.New(fault.Usage, "option %s takes one value, once", Name(o)).About(Name(o))
 }
 
 // set gives an option its value, or a list its values. With whole, a value is one item even if it holds a comma.
-func (o *options) set(known *option.Option, values []string, whole bool) (err error) {
+func (r *Reader) set(known *option.Option, values []string, whole bool) (err error) {
 	switch {
 	case !known.Type.IsList() && len(values) != 1:
 		return errRepeated(known)
 	case !utf8.ValidString(strings.Join(values, " ")):
-		return fault.New(fault.Usage, "option %s is not UTF-8", spelled(known)).About(spelled(known))
+		return fault.New(fault.Usage, "option %s is not UTF-8", Name(known)).About(Name(known))
 	case known.Type.IsList() && whole:
-		err = o.given.Put(known, values)
+		err = r.Given.Put(known, values)
 	default:
 		for i := 0; i < len(values) && err == nil; i++ {
-			err = o.given.Add(known, values[i])
+			err = r.Given.Add(known, values[i])
 		}
 	}
 	if err == nil {
 		return nil
 	}
 	// A route's own options are in no table for the spelling to find.
-	named := fault.From(err).About(spelled(known))
-	named.Message = strings.Replace(named.Message, "--"+known.Name, "option "+spelled(known), 1)
+	named := fault.From(err).About(Name(known))
+	named.Message = strings.Replace(named.Message, "--"+known.Name, "option "+Name(known), 1)
 	return named
 }
 
-func (o *options) readQuery(raw string) error {
+// ReadQuery reads a URL's raw query.
+func (r *Reader) ReadQuery(raw string) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
 		return fault.New(fault.Usage, "the query is malformed: %w", err).WithHint("percent-encode its values")
 	}
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		known, err := o.lookUp(name)
+		known, err := r.lookUp(name)
 		if err != nil {
 			return err
 		}
@@ -102,15 +103,15 @@ func (o *options) readQuery(raw string) error {
 		if known.Type.IsSwitch() && slices.Contains(strings.Split(raw, "&"), name) {
 			query[name][0] = "true"
 		}
-		if err := o.set(known, query[name], false); err != nil {
+		if err := r.set(known, query[name], false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// readJSON reads one object, or nothing. It goes key by key, since a map would hide a key that stands twice.
-func (o *options) readJSON(input io.Reader) error {
+// ReadJSON reads one object, or nothing. It goes key by key, since a map would hide a key that stands twice.
+func (r *Reader) ReadJSON(input io.Reader) error {
 	text, err := io.ReadAll(input)
 	if text = bytes.TrimSpace(text); err != nil || len(text) == 0 {
 		return err
@@ -121,18 +122,18 @@ func (o *options) readJSON(input io.Reader) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
 	for _, err = decoder.Token(); err == nil && decoder.More(); {
-		err = o.readMember(decoder)
+		err = r.readMember(decoder)
 	}
 	return err
 }
 
-func (o *options) readMember(decoder *json.Decoder) error {
+func (r *Reader) readMember(decoder *json.Decoder) error {
 	key, err := decoder.Token()
 	if err != nil {
 		return err
 	}
 	name, _ := key.(string)
-	known, err := o.lookUp(name)
+	known, err := r.lookUp(name)
 	if err != nil {
 		return err
 	}
@@ -154,8 +155,8 @@ func (o *options) readMember(decoder *json.Decoder) error {
 		case bool:
 			values[i] = strconv.FormatBool(item)
 		default:
-			return fault.New(fault.Usage, "option %s must be %s", spelled(known), known.Type.Want).About(spelled(known))
+			return fault.New(fault.Usage, "option %s must be %s", Name(known), known.Type.Want).About(Name(known))
 		}
 	}
-	return o.set(known, values, isArray)
+	return r.set(known, values, isArray)
 }
