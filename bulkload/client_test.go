@@ -65,7 +65,7 @@ func TestOnlyAWriteCreatesALake(t *testing.T) {
 	_, err = l.GC(t.Context())
 	testkit.WantError(t, err, bulkload.ErrNotFound, "no lake")
 	_, err = l.CreateStream(t.Context(), bulkload.StreamOptions{Table: orders})
-	testkit.WantError(t, err, bulkload.ErrNotFound, "schema")
+	testkit.WantError(t, err, bulkload.ErrNotFound, "give Schema to")
 	if _, err := os.Stat(l.folder); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("the lake's folder was made: %v", err)
 	}
@@ -125,7 +125,7 @@ func TestWrongOptionsAreRefusedByName(t *testing.T) {
 	l := newLake(t)
 	scored := bulkload.Schema{{Name: "id", Type: "long"}, {Name: "score", Type: "double"}}
 	for mention, options := range map[string]bulkload.StreamOptions{
-		"record keys":    {Operation: bulkload.Upsert},
+		"RecordKeys":     {Operation: bulkload.Upsert},
 		`"sku"`:          {Operation: bulkload.Upsert, RecordKeys: []string{"sku"}},
 		"double":         {Operation: bulkload.Upsert, RecordKeys: []string{"score"}, Schema: scored},
 		"has none":       {Operation: bulkload.Overwrite, Dynamic: true},

@@ -16,12 +16,14 @@ func TestImportsRunOneWay(t *testing.T) {
 	api := append([]string{module + "bulkload", module + "internal/engine"}, front...)
 	for pattern, forbidden := range map[string][]string{
 		// iceberg-go's table package would cost every start 87 ms.
-		"cmd/...":          {"github.com/apache/iceberg-go/table", module + "internal/testkit", "testing"},
-		"bulkload":         front,
-		"commit/...":       api,
-		"writer/...":       append([]string{module + "commit/iceberg", module + "commit/postgres"}, api...),
-		"statemachine/...": append([]string{module + "commit", module + "writer", module + "staging"}, api...),
-		"staging/...":      append([]string{module + "commit", module + "writer", module + "statemachine"}, api...),
+		"cmd/...":             {"github.com/apache/iceberg-go/table", module + "internal/testkit", "testing"},
+		"bulkload":            front,
+		"bulkload/lake":       {"github.com/spf13", "github.com/prometheus"},
+		"internal/server/...": {"github.com/spf13"},
+		"commit/...":          api,
+		"writer/...":          append([]string{module + "commit/iceberg", module + "commit/postgres"}, api...),
+		"statemachine/...":    append([]string{module + "commit", module + "writer", module + "staging"}, api...),
+		"staging/...":         append([]string{module + "commit", module + "writer", module + "statemachine"}, api...),
 	} {
 		for _, linked := range dependencies(t, pattern) {
 			if slices.ContainsFunc(forbidden, func(root string) bool { return linked == root || strings.HasPrefix(linked, root+"/") }) {

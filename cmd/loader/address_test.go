@@ -95,7 +95,7 @@ func TestAMistypedAddressIsRefusedUnseen(t *testing.T) {
 		return []way{flag("--"+name, rows), file(name+": %s", "load", rows, "--table", "a.b"),
 			func(address string) (string, bool) {
 				t.Setenv("LAKELOAD_"+strings.ToUpper(name), address)
-				defer t.Setenv("LAKELOAD_"+strings.ToUpper(name), "")
+				defer os.Unsetenv("LAKELOAD_" + strings.ToUpper(name))
 				return load(rows)
 			},
 			func(address string) (string, bool) {

@@ -1,6 +1,6 @@
 package option
 
-// table has every option. Its order is that of the help.
+// table has every option. Its order is that of the help, and that in which settings are read.
 var table = []Group{
 	{"Table", []*Option{
 		{"table", Text, Stream, Any, HTTP | Incidental, "the table, as `NS.NAME`"},
@@ -87,11 +87,11 @@ var table = []Group{
 	{"Settings", []*Option{
 		{"lake", Text, Setting, Any, Path, "`DIR` of the embedded lake (default ./lake)"},
 		{"state", Text, Setting, Any, Path, "`ADDRESS` of the state store: postgres://… or a SQLite file"},
-		{"catalog", Text, Setting, Any, Path, "`ADDRESS` of the Iceberg catalog: postgres://…, https://… or a SQLite file"},
-		{"catalog-name", Text, Setting, Any, 0, "`NAME` of the catalog in a SQL database (default \"default\")"},
-		{"warehouse", Text, Setting, Any, Path, "`LOCATION` of new tables: a folder or s3://…"},
 		{"target", Text, Setting, Any, 0, "`ADDRESS` of a PostgreSQL database to load into, in place of Iceberg"},
 		{"staging", Text, Setting, Any, Path, "`LOCATION` of staged files for a PostgreSQL target: a folder or s3://…"},
+		{"catalog", Text, Setting, Iceberg, Path, "`ADDRESS` of the Iceberg catalog: postgres://…, https://… or a SQLite file"},
+		{"catalog-name", Text, Setting, Any, 0, "`NAME` of the catalog in a SQL database (default \"default\")"},
+		{"warehouse", Text, Setting, Iceberg, Path, "`LOCATION` of new tables: a folder or s3://…"},
 		{"temp-dir", Text, Setting, Any, Path | Incidental, "`DIR` for what does not fit in memory (default: the system's)"},
 		{"memory", Size, Setting, Any, Incidental, "`SIZE` of memory to stay within (default 512MiB)"},
 		{"workers", Positive, Setting, Any, Incidental, "`N` threads that parse and encode (default: one a core)"},

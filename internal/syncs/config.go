@@ -134,12 +134,12 @@ func (p *parser) sync(name, body *yaml.Node) *Sync {
 	if !validName(sync.Name) {
 		p.report(p.file.Errorf(name, "a sync's name is up to 100 letters, digits, _, - and ."))
 	}
-	defaults, soundDefaults := load.Options{}, true
+	var defaults load.Options
 	var tables *yaml.Node
 	isMapping := p.pairs(body, func(key, value *yaml.Node) error {
 		switch key.Value {
 		case "defaults":
-			defaults, soundDefaults = p.options(value)
+			defaults, _ = p.options(value)
 		case "tables":
 			tables = value
 		default:
@@ -153,7 +153,7 @@ func (p *parser) sync(name, body *yaml.Node) *Sync {
 		p.report(p.file.Errorf(cmp.Or(tables, name), "sync %s needs a list of tables", sync.Name).
 			WithHint("write it like tables: [{table: shop.orders, source: orders.csv}]"))
 	default:
-		sync.Entries = p.entries(tables.Content, defaults, soundDefaults)
+		sync.Entries = p.entries(tables.Content, defaults)
 	}
 	return sync
 }

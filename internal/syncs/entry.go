@@ -89,10 +89,10 @@ func (p *parser) sources(node *yaml.Node) ([]string, error) {
 	return addresses, err
 }
 
-func (p *parser) entries(nodes []*yaml.Node, defaults load.Options, soundDefaults bool) []Entry {
+func (p *parser) entries(nodes []*yaml.Node, defaults load.Options) []Entry {
 	entries, taken := make([]Entry, len(nodes)), map[[2]string]bool{}
 	for i, node := range nodes {
-		entry := p.entry(node, defaults, soundDefaults)
+		entry := p.entry(node, defaults)
 		for source, n := entry.Source, 2; taken[[2]string{entry.Table, entry.Source}]; n++ {
 			entry.Source = source + " #" + strconv.Itoa(n)
 		}
@@ -102,7 +102,7 @@ func (p *parser) entries(nodes []*yaml.Node, defaults load.Options, soundDefault
 }
 
 // entry gives a table the defaults that it has no key for.
-func (p *parser) entry(node *yaml.Node, defaults load.Options, soundDefaults bool) Entry {
+func (p *parser) entry(node *yaml.Node, defaults load.Options) Entry {
 	options, sound := p.options(node)
 	if options.Given = options.Given.Over(defaults.Given); options.Sources == nil {
 		options.Sources = slices.Clone(defaults.Sources)
@@ -112,7 +112,7 @@ func (p *parser) entry(node *yaml.Node, defaults load.Options, soundDefaults boo
 		options.Sources[i] = p.file.Resolve(address)
 	}
 	switch entry.options = options; {
-	case !sound || !soundDefaults:
+	case !sound:
 	case entry.Table == "" || len(options.Sources) == 0:
 		p.report(p.file.Errorf(node, "each of the tables needs the keys table and source"))
 	default:

@@ -19,7 +19,7 @@ func Variable(setting *option.Option) string {
 func Getenv(name string) (string, error) {
 	value, set := os.LookupEnv(name)
 	if set && value == "" {
-		return "", fault.New(fault.Usage, "%s is empty", name).WithHint("give it a value, or unset it")
+		return "", fault.New(fault.Usage, "%s is empty", name).WithHint("give it a value, or unset it").About(name)
 	}
 	return value, nil
 }
@@ -32,13 +32,16 @@ func Resolve(flags option.Set, file *File) (option.Set, error) {
 		if given.Mentions(setting) {
 			continue
 		}
-		variable := Variable(setting)
-		value, err := Getenv(variable)
-		if node := file.values[setting.Name]; err == nil && value != "" {
+		value, err := Getenv(Variable(setting))
+		switch node := file.values[setting.Name]; {
+		case err != nil && setting.Suits == option.Iceberg && given.Has("target"):
+			// Here empty means something: it clears a setting that a PostgreSQL target would refuse.
+			continue
+		case value != "":
 			if err = given.Add(setting, value); err != nil {
 				err = option.Spelling{Name: Variable}.Error(fault.From(err))
 			}
-		} else if err == nil && node != nil {
+		case err == nil && node != nil:
 			err = file.Add(&given, setting, node)
 		}
 		if err != nil {
