@@ -1,6 +1,6 @@
 package option
 
-// table has every option. Its order is that of the help.
+// table has every option. Its order is that of the help, and that in which settings are read.
 var table = []Group{
 	{"Table", []*Option{
 		{"table", Text, Stream, Any, HTTP | Incidental, "the table, as `NS.NAME`"},
@@ -78,14 +78,20 @@ var table = []Group{
 		{"lookback", Text, Plan, Databases, 0, "`SPAN` behind the cursor in which values that an application makes may commit late, like 10m or 1000; 0 for none"},
 		{"checkpoint", Text, Plan, Any, 0, "`NAME` of the checkpoint (default: the topic's or source table's, or \"files\")"},
 	}},
+	{"Snapshots", []*Option{
+		{"snapshot", Text, Scan, Any, 0, "read the snapshot with this `ID`, from 'loader table history'"},
+		{"keep-for", Duration, Maintain, Any, ZeroCounts, "keep snapshots younger than this `DURATION` (default: the table's setting, or 120h)"},
+		{"keep-last", Number, Maintain, Any, 0, "keep at least the newest `N` snapshots (default: the table's setting, or 1)"},
+		{"orphan-age", Duration, Maintain, Any, ZeroCounts, "remove unlisted files only past this `DURATION`, which must outlast any write by another engine or state store (default 72h)"},
+	}},
 	{"Settings", []*Option{
 		{"lake", Text, Setting, Any, Path, "`DIR` of the embedded lake (default ./lake)"},
 		{"state", Text, Setting, Any, Path, "`ADDRESS` of the state store: postgres://… or a SQLite file"},
-		{"catalog", Text, Setting, Any, Path, "`ADDRESS` of the Iceberg catalog: postgres://…, https://… or a SQLite file"},
-		{"catalog-name", Text, Setting, Any, 0, "`NAME` of the catalog in a SQL database (default \"default\")"},
-		{"warehouse", Text, Setting, Any, Path, "`LOCATION` of new tables: a folder or s3://…"},
 		{"target", Text, Setting, Any, 0, "`ADDRESS` of a PostgreSQL database to load into, in place of Iceberg"},
 		{"staging", Text, Setting, Any, Path, "`LOCATION` of staged files for a PostgreSQL target: a folder or s3://…"},
+		{"catalog", Text, Setting, Iceberg, Path, "`ADDRESS` of the Iceberg catalog: postgres://…, https://… or a SQLite file"},
+		{"catalog-name", Text, Setting, Any, 0, "`NAME` of the catalog in a SQL database (default \"default\")"},
+		{"warehouse", Text, Setting, Iceberg, Path, "`LOCATION` of new tables: a folder or s3://…"},
 		{"temp-dir", Text, Setting, Any, Path | Incidental, "`DIR` for what does not fit in memory (default: the system's)"},
 		{"memory", Size, Setting, Any, Incidental, "`SIZE` of memory to stay within (default 512MiB)"},
 		{"workers", Positive, Setting, Any, Incidental, "`N` threads that parse and encode (default: one a core)"},
