@@ -53,15 +53,20 @@ func WantError(t testing.TB, err, want error, mentions ...string) {
 	}
 }
 
-// Eventually waits until the condition holds. It asks less often as time passes, since asking may be costly.
+// Eventually waits until the condition holds. It asks less often as time passes, and rests twice as long as the last
+// answer took, so that a costly question does not starve what it waits for.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(Patience)
-	for pause := time.Millisecond; !holds(); pause = min(pause+pause/4, 200*time.Millisecond) {
-		if time.Now().After(deadline) {
+	for pause := time.Millisecond; ; pause = min(pause+pause/4, 500*time.Millisecond) {
+		asked := time.Now()
+		if holds() {
+			return
+		}
+		if asked.After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}
-		time.Sleep(pause)
+		time.Sleep(max(pause, 2*time.Since(asked)))
 	}
 }
 

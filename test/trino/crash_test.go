@@ -63,9 +63,15 @@ func (s *site) stallFirstMerge() {
 // awaitMerge waits until Trino lists a MERGE of the stream in a state, which includes any error's code.
 func (s *site) awaitMerge(stream *engine.Stream, state string) {
 	s.t.Helper()
-	testkit.Eventually(s.t, "the MERGE is "+state, func() bool {
-		return slices.Contains(s.query(fmt.Sprintf(`select coalesce(error_code, state) from system.runtime.queries
-			where source = 'lakeload-%s' and query like 'MERGE%%'`, stream.ID())), state)
+	var last []string
+	testkit.Eventually(s.t, "a MERGE that is "+state, func() bool {
+		states := s.query(fmt.Sprintf(`select coalesce(error_code, state) from system.runtime.queries
+			where source = 'lakeload-%s' and query like 'MERGE%%'`, stream.ID()))
+		if !slices.Equal(states, last) {
+			s.t.Logf("the MERGEs are %v", states)
+		}
+		last = states
+		return slices.Contains(states, state)
 	})
 }
 
