@@ -12,7 +12,7 @@ import (
 )
 
 func TestStoredKeysAreExplicit(t *testing.T) {
-	jsonkeys.Explicit(t, definition{}, slotSummary{}, StreamOptions{}, datafile.File{}, fault.Error{},
+	jsonkeys.Explicit(t, definition{}, slotSummary{}, datafile.File{}, fault.Error{},
 		commit.CheckpointChange{}, commit.Intent{}, commit.Result{})
 }
 
