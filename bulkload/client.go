@@ -95,11 +95,11 @@ func (c *Client) CreateStream(ctx context.Context, options StreamOptions) (*Stre
 	if err != nil {
 		return nil, public(err)
 	}
-	basis, err := c.engine.TableState(ctx, resolved.Table, resolved.Checkpoint)
+	found, err := c.engine.TableState(ctx, resolved.Table, resolved.Checkpoint)
 	if err != nil {
 		return nil, public(err)
 	}
-	stream, _, err := c.engine.CreateStream(ctx, basis, resolved)
+	stream, _, err := c.engine.CreateStream(ctx, found, resolved)
 	if errors.Is(err, ErrAlreadyCommitted) {
 		return &Stream{engine: stream, logger: c.logger}, public(err)
 	}

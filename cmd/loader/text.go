@@ -8,6 +8,8 @@ import (
 	"text/tabwriter"
 	"time"
 	"unicode"
+
+	"github.com/dustin/go-humanize"
 )
 
 // printable spells out control characters, so that users' text cannot move the cursor or forge a line.
@@ -60,11 +62,7 @@ func number[T int | int64](n T) string {
 	if n < 0 {
 		return "?"
 	}
-	digits := strconv.FormatInt(int64(n), 10)
-	for at := len(digits) - 3; at > 0; at -= 3 {
-		digits = digits[:at] + "," + digits[at:]
-	}
-	return digits
+	return humanize.Comma(int64(n))
 }
 
 func count[T int | int64](n T, noun string) string {

@@ -46,11 +46,8 @@ func (s *Stream) Claim(ctx context.Context, owner string, waiting func()) (state
 }
 
 // KeepClaim renews an owner's claim until release is called. The context that it returns ends, with Busy as its cause,
-// if another takes the claim. With no owner it does nothing.
+// if another takes the claim.
 func (s *Stream) KeepClaim(ctx context.Context, owner string) (_ context.Context, release func()) {
-	if owner == "" {
-		return ctx, func() {}
-	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	stopRenewing := lease.Keep(ctx, claimRenewal,
 		func(ctx context.Context) error { return s.store.RenewClaim(ctx, s.id, owner, claimTTL) },

@@ -88,8 +88,8 @@ func (s *Stream) Seal(ctx context.Context) error {
 			return fault.New(fault.WrongState, "stream %s moves checkpoint %q, but has not been told where to", s.id, s.def.Checkpoint.Name).
 				WithHint("run its load again, or from Go call SetCheckpoint first")
 		}
-		totals, err := sumSlots(s.id, slots)
-		if err == nil && totals.Rejected > s.def.MaxBadRows {
+		described, err := describeSlots(s.id, slots)
+		if totals := sumSlots(described); totals.Rejected > s.def.MaxBadRows {
 			return fault.New(fault.BadRow, "the slots of stream %s have %d bad rows between them, and --max-bad-rows allows %d", s.id, totals.Rejected, s.def.MaxBadRows).
 				WithHint("write a slot again with mended input and --replace, or cancel the stream")
 		}

@@ -97,15 +97,11 @@ func (s *Stream) stagedRows(ctx context.Context, id string) (*overlap.Stream, er
 	if err != nil {
 		return nil, err
 	}
-	slots, err := s.store.Slots(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	totals, err := sumSlots(id, slots)
+	slots, err := slotsOf(ctx, s.store, id)
 	if err != nil {
 		return nil, err
 	}
 	storage, err := s.target.Storage(ctx, &s.def.Spec.Table)
 	files := func(ctx context.Context) iter.Seq2[datafile.File, error] { return commit.StagedFiles(ctx, s.store, id) }
-	return &overlap.Stream{Spec: spec, Rows: totals.Rows, Storage: storage, Files: files, Limits: s.client.limits}, err
+	return &overlap.Stream{Spec: spec, Rows: sumSlots(slots).Rows, Storage: storage, Files: files, Limits: s.client.limits}, err
 }

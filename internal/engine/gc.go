@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -92,11 +91,7 @@ func collect(ctx context.Context, back backend, id string, collected *Collected)
 
 func describeLeftovers(ctx context.Context, store statemachine.Store, id string) (commit.Leftovers, error) {
 	leftovers := commit.Leftovers{StreamID: id}
-	for payload, err := range store.Files(ctx, id) {
-		if err != nil {
-			return leftovers, err
-		}
-		file, err := decode[datafile.File](id, payload)
+	for file, err := range commit.StagedFiles(ctx, store, id) {
 		if err != nil {
 			return leftovers, err
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -61,15 +62,10 @@ func (l lake) mark(ctx context.Context, storage staging.Storage) error {
 	if l.marked {
 		return nil
 	}
-	upload, err := storage.Create(ctx, filepath.Join(l.path, homeFile))
-	if err != nil {
+	return writeObject(ctx, storage, filepath.Join(l.path, homeFile), func(to io.Writer) error {
+		_, err := io.WriteString(to, l.path+"\n")
 		return err
-	}
-	defer upload.Abort()
-	if _, err := upload.Write([]byte(l.path + "\n")); err != nil {
-		return err
-	}
-	return upload.Commit()
+	})
 }
 
 // LakeID tells this client's tables from those of other lakes that share its state store. Unlike the target's identity

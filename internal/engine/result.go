@@ -22,13 +22,12 @@ type Result struct {
 	Checkpoint *commit.CheckpointChange
 }
 
-func sumSlots(streamID string, slots []statemachine.Slot) (totals SlotStatus, err error) {
-	described, err := describeSlots(streamID, slots)
-	for _, slot := range described {
+func sumSlots(slots []SlotStatus) (totals SlotStatus) {
+	for _, slot := range slots {
 		totals.Rows += slot.Rows
 		totals.Rejected += slot.Rejected
 	}
-	return totals, err
+	return totals
 }
 
 // Staged returns the result as far as it is known before the commit.
@@ -51,14 +50,11 @@ func (s *Stream) Outcome(ctx context.Context) (Result, error) {
 
 func (s *Stream) stagedResult(ctx context.Context, record statemachine.Stream) (Result, error) {
 	result := Result{StreamID: s.id, State: record.State}
-	slots, err := s.store.Slots(ctx, s.id)
+	slots, err := slotsOf(ctx, s.store, s.id)
 	if err != nil {
 		return result, err
 	}
-	totals, err := sumSlots(s.id, slots)
-	if err != nil {
-		return result, err
-	}
+	totals := sumSlots(slots)
 	result.Read, result.Rejected = totals.Rows+totals.Rejected, totals.Rejected
 	result.Checkpoint, err = decode[commit.CheckpointChange](s.id, record.Position)
 	return result, err

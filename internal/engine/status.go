@@ -117,7 +117,7 @@ func (s *Stream) Status(ctx context.Context) (Status, error) {
 	if applied != nil {
 		status.SnapshotID, status.Counts = applied.SnapshotID, &applied.Counts
 	}
-	if status.Slots, err = s.slots(ctx); err != nil {
+	if status.Slots, err = slotsOf(ctx, s.store, s.id); err != nil {
 		return status, err
 	}
 	history, err := s.store.History(ctx, s.id)
@@ -127,12 +127,12 @@ func (s *Stream) Status(ctx context.Context) (Status, error) {
 	return status, err
 }
 
-func (s *Stream) slots(ctx context.Context) ([]SlotStatus, error) {
-	slots, err := s.store.Slots(ctx, s.id)
+func slotsOf(ctx context.Context, store statemachine.Store, id string) ([]SlotStatus, error) {
+	slots, err := store.Slots(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	return describeSlots(s.id, slots)
+	return describeSlots(id, slots)
 }
 
 func describeSlots(streamID string, slots []statemachine.Slot) ([]SlotStatus, error) {
@@ -152,7 +152,7 @@ func describeSlots(streamID string, slots []statemachine.Slot) ([]SlotStatus, er
 
 // Slot returns one slot, or nil if it was never opened.
 func (s *Stream) Slot(ctx context.Context, number int) (*SlotStatus, error) {
-	slots, err := s.slots(ctx)
+	slots, err := slotsOf(ctx, s.store, s.id)
 	index := slices.IndexFunc(slots, func(slot SlotStatus) bool { return slot.Slot == number })
 	if index < 0 {
 		return nil, err

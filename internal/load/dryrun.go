@@ -15,38 +15,38 @@ import (
 // shownBadRows is how many bad rows a dry run lists. It counts them all.
 const shownBadRows = 20
 
-// rehearse does all of a load but its commit, in a temporary folder.
-func (r *run) rehearse(ctx context.Context) (Report, error) {
-	basis, err := r.survey(ctx)
+// dryRun does all of a load but its commit, in a temporary folder.
+func (r *run) dryRun(ctx context.Context) (Report, error) {
+	found, err := r.tableState(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	holder, err := r.client.LabelHolder(ctx, basis, r.options)
+	holder, err := r.client.LabelHolder(ctx, found, r.options)
 	if errors.Is(err, fault.AlreadyCommitted) {
 		return r.repeat(ctx, holder)
 	}
 	if err != nil {
 		return Report{}, err
 	}
-	rehearsal, err := r.client.DryRun(ctx)
+	scratch, err := r.client.DryRun(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	defer rehearsal.Close()
-	report, err := r.preview(ctx, rehearsal, basis)
+	defer scratch.Close()
+	report, err := r.preview(ctx, scratch, found)
 	if errors.Is(err, source.ErrGuessWrong) || errors.Is(err, errStartOver) {
 		r.whole = true
-		return r.preview(ctx, rehearsal, basis)
+		return r.preview(ctx, scratch, found)
 	}
 	return report, err
 }
 
-func (r *run) preview(ctx context.Context, rehearsal *engine.Client, basis engine.TableState) (Report, error) {
+func (r *run) preview(ctx context.Context, scratch *engine.Client, found engine.TableState) (Report, error) {
 	options := r.options
 	options.Label, options.Claimant, options.Rejects, options.MaxBadRows = "", "", "", math.MaxInt64
-	stream, columns, err := r.create(ctx, rehearsal, basis, options)
+	stream, columns, err := r.create(ctx, scratch, found, options)
 	if stream == nil {
-		return noChanges(basis), err
+		return noChanges(found), err
 	}
 	defer stream.Close()
 

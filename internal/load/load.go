@@ -100,11 +100,10 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 		return Report{}, err
 	}
 	defer r.source.Close()
-	stream := r.options
 	if options.Given.Has("dry-run") {
-		return r.rehearse(ctx)
+		return r.dryRun(ctx)
 	}
-	if stream.Label != "" && options.readsFixedInput() {
+	if r.options.Label != "" && options.readsFixedInput() {
 		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
 			return Report{}, err
 		}
@@ -114,7 +113,7 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 			return report, err
 		}
 	}
-	return Report{}, fault.New(fault.Busy, "other loads keep taking label %q", stream.Label).WithHint("run this one again when they have ended")
+	return Report{}, fault.New(fault.Busy, "other loads keep taking label %q", r.options.Label).WithHint("run this one again when they have ended")
 }
 
 func (r *run) fingerprint(ctx context.Context) error {
@@ -132,38 +131,38 @@ func (r *run) fingerprint(ctx context.Context) error {
 
 // start looks at the table, and resumes the label's stream or makes a new one.
 func (r *run) start(ctx context.Context) (Report, error) {
-	basis, err := r.survey(ctx)
+	found, err := r.tableState(ctx)
 	if err != nil {
 		return Report{}, err
 	}
-	holder, err := r.client.LabelHolder(ctx, basis, r.options)
+	holder, err := r.client.LabelHolder(ctx, found, r.options)
 	if holder != nil {
-		return r.takeOver(ctx, basis, holder, err)
+		return r.takeOver(ctx, found, holder, err)
 	}
 	if err != nil {
 		return Report{}, err
 	}
-	stream, columns, err := r.create(ctx, r.client, basis, r.options)
+	stream, columns, err := r.create(ctx, r.client, found, r.options)
 	if stream == nil {
-		return noChanges(basis), err
+		return noChanges(found), err
 	}
 	return r.drive(ctx, stream, func(context.Context) (schema.Schema, error) { return columns, nil })
 }
 
-func noChanges(basis engine.TableState) Report {
+func noChanges(found engine.TableState) Report {
 	report := Report{Status: NoChanges}
-	if at := basis.Checkpoint; at != nil {
+	if at := found.Checkpoint; at != nil {
 		report.Checkpoint = Checkpoint{Name: at.Name, Source: at.Source, Value: at.Value}
 	}
 	return report
 }
 
 // from returns the checkpoint to plan with. An OVERWRITE reads its whole source.
-func (r *run) from(basis engine.TableState) *commit.Checkpoint {
+func (r *run) from(found engine.TableState) *commit.Checkpoint {
 	if r.options.Operation == commit.Overwrite {
 		return r.replaced
 	}
-	return basis.Checkpoint
+	return found.Checkpoint
 }
 
 func versionOf(checkpoint *commit.Checkpoint) string {
@@ -174,22 +173,22 @@ func versionOf(checkpoint *commit.Checkpoint) string {
 }
 
 // create plans the input, finds its columns and stores a stream for it. With nothing to load it returns no stream.
-func (r *run) create(ctx context.Context, client *engine.Client, basis engine.TableState, options engine.StreamOptions) (*engine.Stream, schema.Schema, error) {
-	if err := basis.Check(options); err != nil {
+func (r *run) create(ctx context.Context, client *engine.Client, found engine.TableState, options engine.StreamOptions) (*engine.Stream, schema.Schema, error) {
+	if err := found.Check(options); err != nil {
 		return nil, nil, err
 	}
-	if r.plan == nil || r.plannedFrom != versionOf(basis.Checkpoint) {
-		plan, err := r.source.Plan(ctx, r.from(basis))
+	if r.plan == nil || r.plannedFrom != versionOf(found.Checkpoint) {
+		plan, err := r.source.Plan(ctx, r.from(found))
 		if err != nil {
 			return nil, nil, err
 		}
-		r.plan, r.plannedFrom = &plan, versionOf(basis.Checkpoint)
+		r.plan, r.plannedFrom = &plan, versionOf(found.Checkpoint)
 	}
-	createsEmptyTable := basis.Table == nil && options.Schema != nil
+	createsEmptyTable := found.Table == nil && options.Schema != nil
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
-	request, err := r.request(basis)
+	request, err := r.request(found)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -205,7 +204,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Ta
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err
 	}
-	stream, created, err := client.CreateStream(ctx, basis, options)
+	stream, created, err := client.CreateStream(ctx, found, options)
 	switch {
 	case stream != nil && !created:
 		return nil, nil, errStartOver
@@ -218,12 +217,12 @@ func (r *run) create(ctx context.Context, client *engine.Client, basis engine.Ta
 }
 
 // request says which columns are settled: the table's, then those of --schema.
-func (r *run) request(basis engine.TableState) (source.Request, error) {
+func (r *run) request(found engine.TableState) (source.Request, error) {
 	known, grow := r.options.Schema, r.options.Evolve || r.options.Schema == nil
-	if basis.Table != nil {
+	if found.Table != nil {
 		var err error
 		grow = r.options.Evolve
-		if known, err = (schema.Naming{Keep: true}).Merge(basis.Table.Schema, r.options.Schema, grow); err != nil {
+		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, r.options.Schema, grow); err != nil {
 			return source.Request{}, err
 		}
 		for _, given := range r.options.Schema {

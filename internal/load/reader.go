@@ -39,7 +39,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 	if stream.Table != "" {
 		env.Overwrite = options.replacesTable()
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
-			if basis, err := client.TableState(ctx, stream.Table, ""); err != nil || basis.Table == nil {
+			if found, err := client.TableState(ctx, stream.Table, ""); err != nil || found.Table == nil {
 				return nil, err
 			}
 			return client.Checkpoints(ctx, stream.Table)

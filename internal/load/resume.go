@@ -12,7 +12,7 @@ import (
 )
 
 // takeOver deals with the stream that holds the load's label. verdict is the error that LabelHolder gave with it.
-func (r *run) takeOver(ctx context.Context, basis engine.TableState, holder *engine.Stream, verdict error) (Report, error) {
+func (r *run) takeOver(ctx context.Context, found engine.TableState, holder *engine.Stream, verdict error) (Report, error) {
 	if errors.Is(verdict, fault.AlreadyCommitted) {
 		return r.repeat(ctx, holder)
 	}
@@ -56,7 +56,7 @@ func (r *run) takeOver(ctx context.Context, basis engine.TableState, holder *eng
 		defer release()
 		return r.commit(ctx, holder)
 	}
-	return r.drive(ctx, holder, func(ctx context.Context) (schema.Schema, error) { return r.restore(ctx, basis, holder, attached) })
+	return r.drive(ctx, holder, func(ctx context.Context) (schema.Schema, error) { return r.restore(ctx, found, holder, attached) })
 }
 
 // earlierRun returns the stream of an earlier run that had this label and this very input, and has not committed.
@@ -88,19 +88,19 @@ func (r *run) repeat(ctx context.Context, committed *engine.Stream) (Report, err
 }
 
 // restore sets the source to where the stream's creator had it, or starts over if the finished slots no longer hold.
-func (r *run) restore(ctx context.Context, basis engine.TableState, stream *engine.Stream, attached attachment) (schema.Schema, error) {
+func (r *run) restore(ctx context.Context, found engine.TableState, stream *engine.Stream, attached attachment) (schema.Schema, error) {
 	// What an overwrite reads does not depend on its checkpoint.
-	if !r.source.Describe().Resumable || !r.overwrite && versionOf(stream.StartingCheckpoint()) != versionOf(basis.Checkpoint) {
+	if !r.source.Describe().Resumable || !r.overwrite && versionOf(stream.StartingCheckpoint()) != versionOf(found.Checkpoint) {
 		return nil, errStartOver
 	}
-	if err := basis.Check(r.options); err != nil {
+	if err := found.Check(r.options); err != nil {
 		return nil, err
 	}
 	plan, request := source.Plan(*attached.Plan), attached.Request.request()
-	if err := r.source.Restore(ctx, r.from(basis), plan); err != nil {
+	if err := r.source.Restore(ctx, r.from(found), plan); err != nil {
 		return nil, err
 	}
-	r.plan, r.plannedFrom, r.whole = &plan, versionOf(basis.Checkpoint), request.Whole
+	r.plan, r.plannedFrom, r.whole = &plan, versionOf(found.Checkpoint), request.Whole
 	r.observer.note("resuming stream " + stream.ID())
 	columns, err := r.discover(ctx, request)
 	if err != nil {

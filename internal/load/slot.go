@@ -25,11 +25,11 @@ func CreateStream(ctx context.Context, client *engine.Client, given option.Set) 
 	if resolved.Attachment, err = json.Marshal(attachment{Read: option.Into[stored.Read](given)}); err != nil {
 		return nil, err
 	}
-	basis, err := client.TableState(ctx, resolved.Table, "")
+	found, err := client.TableState(ctx, resolved.Table, "")
 	if err != nil {
 		return nil, err
 	}
-	stream, _, err := client.CreateStream(ctx, basis, resolved)
+	stream, _, err := client.CreateStream(ctx, found, resolved)
 	return stream, err
 }
 

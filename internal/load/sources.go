@@ -74,6 +74,9 @@ func (o *Options) checkSources() error {
 		return fault.New(fault.Usage, "no source is named").WithHint("name a file, a folder, a pattern, an address, or - for standard input")
 	case len(o.Sources) > 1 && chosen.kind != option.Files:
 		return fault.New(fault.Usage, "a %s:// source must be the only one of its load", chosen.schemes[0]).WithHint("run one load for each")
+	case o.Given.Has("incremental") && chosen.kind != option.Files:
+		return fault.New(fault.Usage, "--incremental is for files").
+			WithHint("leave it out: a topic is always read from its checkpoint, and a database takes --cursor COLUMN")
 	}
 	if err := o.Given.Check(chosen.kind); err != nil {
 		return err

@@ -120,7 +120,7 @@ func TestRefusals(t *testing.T) {
 		{"--source-table t --query SELECT 1", fault.Usage, "either"},
 		{"--source-table a.b.c", fault.Usage, "not a table's name"},
 		{"--source-table missing", fault.NotFound, "no table or view missing"},
-		{"--source-table t --delimiter ;", fault.Usage, "do not go with"},
+		{"--source-table t --delimiter ;", fault.Usage, "--delimiter is for files"},
 		{"--source-table t --incremental true", fault.Usage, "--cursor"},
 		{"--source-table t --lookback 1h", fault.Usage, "goes with --cursor"},
 		{"--source-table t --cursor at --mode overwrite --dynamic true", fault.Usage, "whole table"},
@@ -149,5 +149,5 @@ func TestRefusals(t *testing.T) {
 	r.url = strings.Replace(r.url, "@", "x@", 1)
 	r.fails("--source-table t", fault.Denied, "password")
 	r.url = "orders.csv"
-	r.fails("--cursor id", fault.Usage, "postgres://")
+	r.fails("--cursor id", fault.Usage, "--cursor is for database sources")
 }

@@ -78,7 +78,7 @@ func StartPostgres(settings ...string) (*PostgresServer, error) {
 	}
 	s := &PostgresServer{program: program{
 		folder: folder, path: filepath.Join(filepath.Dir(initdb), "postgres"), unprivileged: true, stopSignal: syscall.SIGQUIT,
-		args: []string{"-D", "data", "-h", "127.0.0.1", "-k", "", "-N", "300"}, listening: "ready to accept connections",
+		args: []string{"-D", "data", "-h", "127.0.0.1", "-k", "", "-N", "300"}, listening: "database system is ready to accept",
 	}}
 	for _, setting := range settings {
 		s.program.args = append(s.program.args, "-c", setting)

@@ -12,25 +12,25 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
-// survey looks at the table and at the load's checkpoint, whose name it may have to settle first.
-func (r *run) survey(ctx context.Context) (engine.TableState, error) {
+// tableState looks at the table and at the load's checkpoint, whose name it may have to settle first.
+func (r *run) tableState(ctx context.Context) (engine.TableState, error) {
 	locator, locates := r.source.(source.Locator)
 	if !r.overwrite && !locates || r.options.Checkpoint == "" {
 		return r.client.TableState(ctx, r.options.Table, r.options.Checkpoint)
 	}
-	basis, err := r.client.TableState(ctx, r.options.Table, "")
-	if r.replaced = nil; err != nil || basis.Table == nil {
-		return basis, err
+	found, err := r.client.TableState(ctx, r.options.Table, "")
+	if r.replaced = nil; err != nil || found.Table == nil {
+		return found, err
 	}
 	all, err := r.client.Checkpoints(ctx, r.options.Table)
 	// An overwrite is also the way on from a damaged checkpoint.
 	damaged := (errors.Is(err, fault.Unsupported) || errors.Is(err, fault.NotFound)) && !errors.Is(err, versioned.ErrNewer)
 	if err != nil && (!damaged || !r.overwrite) {
-		return basis, err
+		return found, err
 	}
 	if locates {
 		if r.options.Checkpoint, r.options.CheckpointSource, err = locator.Locate(ctx, all, r.options.Checkpoint, r.named != ""); err != nil {
-			return basis, err
+			return found, err
 		}
 	}
 	ours := slices.DeleteFunc(slices.Clone(all), func(c commit.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
@@ -39,14 +39,14 @@ func (r *run) survey(ctx context.Context) (engine.TableState, error) {
 	}
 	at := slices.IndexFunc(all, func(c commit.Checkpoint) bool { return c.Name == r.options.Checkpoint })
 	if at < 0 {
-		return basis, nil
+		return found, nil
 	}
-	if basis.Checkpoint = &all[at]; r.overwrite {
+	if found.Checkpoint = &all[at]; r.overwrite {
 		if all[at].Source == r.options.CheckpointSource {
 			r.replaced = new(all[at])
 		}
 		// Whatever it counted goes with the table's rows.
-		basis.Checkpoint.Source, basis.Checkpoint.Stale = r.options.CheckpointSource, false
+		found.Checkpoint.Source, found.Checkpoint.Stale = r.options.CheckpointSource, false
 	}
-	return basis, nil
+	return found, nil
 }
