@@ -92,7 +92,7 @@ func (c *Consumer) fetch(ctx context.Context, a *assignment) {
 		if reader, start, err = c.open(ctx, a); err != nil {
 			c.report(ctx, err)
 		} else if reader == nil {
-			_ = sleep(ctx, c.config.PollInterval)
+			sleep(ctx, c.config.PollInterval)
 		}
 	}
 	for ctx.Err() == nil {
@@ -114,7 +114,7 @@ func (c *Consumer) fetch(ctx context.Context, a *assignment) {
 		case err != nil:
 			c.report(ctx, err)
 		case len(records) == 0:
-			_ = sleep(ctx, c.config.PollInterval)
+			sleep(ctx, c.config.PollInterval)
 		default:
 			for len(records) > 0 && start.covers(&records[0]) {
 				records = records[1:]

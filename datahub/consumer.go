@@ -220,5 +220,5 @@ func (c *Consumer) report(ctx context.Context, err error) {
 	c.backgroundErr = cmp.Or(c.backgroundErr, err)
 	c.mu.Unlock()
 	signal(c.readable)
-	_ = sleep(ctx, min(c.config.PollInterval, c.config.SessionTimeout/6))
+	sleep(ctx, min(c.config.PollInterval, c.config.SessionTimeout/6))
 }

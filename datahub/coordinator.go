@@ -28,13 +28,11 @@ func (c *Consumer) coordinate(ctx context.Context) {
 			c.report(ctx, err)
 			continue
 		}
-		timer := time.NewTimer(c.heartbeatInterval())
 		select {
-		case <-timer.C:
+		case <-time.After(c.heartbeatInterval()):
 		case <-c.work:
 		case <-ctx.Done():
 		}
-		timer.Stop()
 	}
 }
 

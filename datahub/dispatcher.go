@@ -43,10 +43,6 @@ type result struct {
 	err   error
 }
 
-func newDispatcher(p *Producer, f *format) *dispatcher {
-	return &dispatcher{Producer: p, format: f, queues: map[string]*shardQueue{}, results: make(chan result)}
-}
-
 func (d *dispatcher) run(ctx context.Context) {
 	defer close(d.done)
 	timer := time.NewTimer(time.Hour)
@@ -136,7 +132,7 @@ func (d *dispatcher) refresh(ctx context.Context) bool {
 	if err == nil {
 		if f.extendMode && len(d.partitioner.byID) > 0 && len(fresh.byID) != len(d.partitioner.byID) {
 			// Added shards have no parents. Only the time, in milliseconds, orders the records of a key that moves.
-			_ = sleep(ctx, 2*time.Millisecond)
+			sleep(ctx, 2*time.Millisecond)
 		}
 		d.format, d.partitioner, d.refreshAt = f, fresh, time.Now().Add(d.config.RefreshInterval)
 		return true
@@ -145,7 +141,7 @@ func (d *dispatcher) refresh(ctx context.Context) bool {
 		d.unrouted = slices.DeleteFunc(d.unrouted, func(record *pending) bool { return !d.mayRetry(record, err, transient(err)) })
 	}
 	if len(d.unrouted) > 0 {
-		_ = sleep(ctx, d.config.Retry.delay(d.unrouted[0].failures))
+		sleep(ctx, d.config.Retry.delay(d.unrouted[0].failures))
 	}
 	return false
 }
@@ -168,7 +164,6 @@ func (d *dispatcher) sendBatch(ctx context.Context, q *shardQueue, n int) {
 	go func() { d.results <- result{q, batch, d.topic.putPending(ctx, f, q.shard, batch)} }()
 }
 
-// putPending asks the shard to store all of a batch or none, which keeps the order. The JSON encoding cannot ask for that.
 func (t *Topic) putPending(ctx context.Context, f *format, shard string, batch []*pending) error {
 	schema, err := t.fields(ctx, f, batch[0].version)
 	if err != nil {
@@ -177,9 +172,6 @@ func (t *Topic) putPending(ctx context.Context, f *format, shard string, batch [
 	records := make([]wire.Record, len(batch))
 	for i, record := range batch {
 		records[i] = wire.Record{Attributes: record.Attributes, Values: record.Values}
-		if f.encoding == EncodingJSON {
-			records[i].Shard = shard
-		}
 		if record.checked == f {
 			continue
 		}
@@ -188,9 +180,6 @@ func (t *Topic) putPending(ctx context.Context, f *format, shard string, batch [
 		if err := schema.Check(records[i].Values); err != nil {
 			return failure(ErrMalformedRecord, "%w", err)
 		}
-	}
-	if f.encoding == EncodingJSON {
-		return t.putToTopic(ctx, f, records)
 	}
 	return t.putToShard(ctx, f, shard, batch[0].version, records)
 }

@@ -1,6 +1,7 @@
 package datahub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,10 +39,7 @@ type Cursor struct {
 
 // Cursor finds a position in a shard. One that has expired or is past the end gives [ErrInvalidCursor].
 func (t *Topic) Cursor(ctx context.Context, shard string, at Position) (Cursor, error) {
-	body := object{"Action": "cursor", "Type": "OLDEST"}
-	if at.kind != "" {
-		body["Type"] = at.kind
-	}
+	body := object{"Action": "cursor", "Type": cmp.Or(at.kind, "OLDEST")}
 	if at.key != "" {
 		body[at.key] = at.value
 	}

@@ -101,7 +101,8 @@ func (t *Topic) NewProducer(ctx context.Context, config ProducerConfig) (*Produc
 		topic: t, config: config, fields: len(f.schema), buffer: semaphore.NewWeighted(int64(config.BufferBytes)),
 		wake: make(chan struct{}, 1), stop: stop, done: make(chan struct{}),
 	}
-	go newDispatcher(p, f).run(running)
+	d := &dispatcher{Producer: p, format: f, queues: map[string]*shardQueue{}, results: make(chan result)}
+	go d.run(running)
 	return p, nil
 }
 

@@ -2,9 +2,7 @@ package datahub
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"github.com/lakeload/lakeload/datahub/internal/wire"
@@ -37,9 +35,6 @@ func (t *Topic) PutShard(ctx context.Context, shard string, records ...Record) e
 			return failure(ErrInvalidParameter, "the records of one batch must have one schema version")
 		}
 		encoded[i].Shard, encoded[i].HashKey, encoded[i].PartitionKey = shard, "", ""
-	}
-	if f.encoding == EncodingJSON {
-		return t.putToTopic(ctx, f, encoded)
 	}
 	return t.putToShard(ctx, f, shard, records[0].SchemaVersion, encoded)
 }
@@ -91,10 +86,10 @@ func (t *Topic) putToTopic(ctx context.Context, f *format, records []wire.Record
 	req.compress = true
 	req.decode = func(body []byte, requestID string) (err error) {
 		var result wire.WriteResult
-		if f.encoding != EncodingJSON {
+		if f.encoding == EncodingJSON {
+			err = decodeJSON(body, &result)
+		} else {
 			result, err = wire.DecodeWriteResult(body)
-		} else if err = json.Unmarshal(body, &result); err != nil {
-			err = fmt.Errorf("%w: %w", ErrDamaged, err)
 		}
 		if err == nil {
 			err = result.Check(len(records))
@@ -112,8 +107,14 @@ func (t *Topic) putToTopic(ctx context.Context, f *format, records []wire.Record
 	return t.child("shards").write(ctx, req)
 }
 
-// putToShard stores all of the records or none.
+// putToShard stores all of the records or none, which keeps their order. The JSON encoding cannot ask for that.
 func (t *Topic) putToShard(ctx context.Context, f *format, shard string, version int, records []wire.Record) error {
+	if f.encoding == EncodingJSON {
+		for i := range records {
+			records[i].Shard = shard
+		}
+		return t.putToTopic(ctx, f, records)
+	}
 	req := request{method: http.MethodPost, contentType: wire.ContentProtobuf, action: "pub", compress: true}
 	if f.encoding == EncodingBatch {
 		schema, err := t.fields(ctx, f, version)

@@ -60,14 +60,16 @@ func jsonRequest(method string, body object, result any) request {
 		req.body, _ = json.Marshal(body) // Bodies hold only strings, numbers, and lists and maps of them.
 	}
 	if result != nil {
-		req.decode = func(body []byte, _ string) error {
-			if err := json.Unmarshal(body, result); err != nil {
-				return fmt.Errorf("%w: %w", ErrDamaged, err)
-			}
-			return nil
-		}
+		req.decode = func(body []byte, _ string) error { return decodeJSON(body, result) }
 	}
 	return req
+}
+
+func decodeJSON(body []byte, result any) error {
+	if err := json.Unmarshal(body, result); err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return nil
 }
 
 // once sends a JSON request that must not be repeated.
