@@ -18,62 +18,50 @@ import (
 	"github.com/lakeload/lakeload/internal/source/topic"
 )
 
+var columnKinds = map[hub.FieldType]schema.Kind{
+	hub.TinyInt: schema.Int, hub.SmallInt: schema.Int, hub.Integer: schema.Int, hub.BigInt: schema.Long,
+	hub.Float: schema.Float, hub.Double: schema.Double, hub.Boolean: schema.Boolean, hub.Timestamp: schema.Timestamptz,
+}
+
 // ColumnType returns the type that a new table gives a field. A DECIMAL has no scale, so only a string holds any.
 func ColumnType(fieldType hub.FieldType) schema.Type {
-	switch fieldType {
-	case hub.TinyInt, hub.SmallInt, hub.Integer:
-		return schema.Of(schema.Int)
-	case hub.BigInt:
-		return schema.Of(schema.Long)
-	case hub.Float:
-		return schema.Of(schema.Float)
-	case hub.Double:
-		return schema.Of(schema.Double)
-	case hub.Boolean:
-		return schema.Of(schema.Boolean)
-	case hub.Timestamp:
-		return schema.Of(schema.Timestamptz)
-	default:
-		return schema.Of(schema.String)
+	if kind, found := columnKinds[fieldType]; found {
+		return schema.Of(kind)
 	}
+	return schema.Of(schema.String)
 }
 
-// tupleFormat is the topic.Format of a TUPLE topic. A topic without a registry has only version 0.
-type tupleFormat struct {
-	versions map[int]hub.Schema
-	// registry says that later versions may lack any field.
-	registry bool
-	options  text.Options
-}
-
-func (t *Topic) tupleFormat(ctx context.Context, info hub.TopicInfo) (f tupleFormat, err error) {
-	f = tupleFormat{versions: map[int]hub.Schema{0: info.Schema}, registry: info.SchemaRegistry, options: t.options}
+// tupleFormat returns the topic.Format of a TUPLE topic. A topic without a registry has only version 0.
+func (t *Topic) tupleFormat(ctx context.Context, info hub.TopicInfo) (_ topic.Format, err error) {
+	schemas := map[int]hub.Schema{0: info.Schema}
 	if info.SchemaRegistry && (t.address.Encoding == "" || t.address.Encoding == hub.EncodingBatch) {
-		f.versions, err = t.handle.RegisteredSchemas(ctx)
+		schemas, err = t.handle.RegisteredSchemas(ctx)
 	}
-	return f, err
+	return func(_ context.Context, request source.Request, _ topic.Scan) (topic.Layout, error) {
+		return t.tupleLayout(request, schemas, info.SchemaRegistry)
+	}, err
 }
 
-// Discover implements topic.Format.
-func (f tupleFormat) Discover(_ context.Context, request source.Request, _ topic.Scan) (layout topic.Layout, err error) {
-	if f.options.DateFormat != "" || len(f.options.Nulls) > 0 {
+// tupleLayout takes the schemas by version. registry says that later versions may lack any field.
+func (t *Topic) tupleLayout(request source.Request, schemas map[int]hub.Schema, registry bool) (layout topic.Layout, err error) {
+	if t.options.DateFormat != "" || len(t.options.Nulls) > 0 {
 		return layout, fault.New(fault.Usage, "--date-format and --null do not apply to a topic that has fields")
 	}
 	scalars := scalar.Options{TruncateNanos: request.TruncateNanos, Naming: request.Naming.Nested()}
-	if scalars.Zone, err = text.ParseZone(f.options.Timezone); err != nil {
+	if scalars.Zone, err = text.ParseZone(t.options.Timezone); err != nil {
 		return layout, err
 	}
-	versions := slices.Sorted(maps.Keys(f.versions))
+	versions := slices.Sorted(maps.Keys(schemas))
 	for _, version := range versions {
 		// Only a new table can have a new column that is required.
-		input := schema.Input{KeepRequired: !f.registry && len(request.Expected()) == 0}
-		for _, field := range f.versions[version] {
+		input := schema.Input{KeepRequired: !registry && len(request.Expected()) == 0}
+		for _, field := range schemas[version] {
 			input.Columns = append(input.Columns, schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull, Doc: field.Comment})
 		}
 		layout.Inputs = append(layout.Inputs, input)
 	}
 	layout.NewDecoder = func(to schema.Merged) topic.Decoder {
-		d := decoder{versions: f.versions, positions: map[int][]int{}, columns: to.Columns, scalars: scalars}
+		d := decoder{versions: schemas, positions: map[int][]int{}, columns: to.Columns, scalars: scalars}
 		for i, version := range versions {
 			d.positions[version] = to.Positions[i]
 		}

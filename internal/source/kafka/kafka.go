@@ -55,10 +55,7 @@ type Topic struct {
 	hasEpochs bool
 }
 
-var (
-	_ topic.Replicated  = (*Topic)(nil)
-	_ topic.Compactable = (*Topic)(nil)
-)
+var _ topic.Replicated = (*Topic)(nil)
 
 // leader is the broker that leads a partition, which is negative if none does. Each election raises the epoch.
 type leader struct{ broker, epoch int32 }
@@ -165,8 +162,12 @@ func (t *Topic) describe(ctx context.Context) (id [16]byte, leaders map[int32]le
 		return id, nil, errIncomplete
 	}
 	described := response.Topics[0]
+	// From other requests the same code may mean that a partition has moved.
+	if described.ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		return id, nil, fault.New(fault.NotFound, "there is no such topic").At(t.address.String()).WithHint("check its name")
+	}
 	if err := kerr.ErrorForCode(described.ErrorCode); err != nil {
-		return id, nil, missingIfUnknown(err)
+		return id, nil, err
 	}
 	leaders = map[int32]leader{}
 	for _, partition := range described.Partitions {

@@ -67,7 +67,7 @@ func (t *Topic) Read(ctx context.Context, r topic.Range, emit func([]topic.Messa
 	return t.ReadWithHoles(ctx, r, nil, emit)
 }
 
-// ReadWithHoles implements topic.Compactable.
+// ReadWithHoles implements topic.Replicated.
 func (t *Topic) ReadWithHoles(ctx context.Context, r topic.Range, onHole func(topic.Gap) error, emit func([]topic.Message) error) error {
 	parser := t.newParser()
 	for r.From < r.To {

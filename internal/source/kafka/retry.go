@@ -15,18 +15,7 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/retry"
 )
 
-var (
-	errIncomplete = errors.New("the broker's answer is incomplete")
-	errMissing    = errors.New("there is no such topic")
-)
-
-// missingIfUnknown is for metadata alone. From other requests the same code may mean that a partition has moved.
-func missingIfUnknown(err error) error {
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return errMissing
-	}
-	return err
-}
+var errIncomplete = errors.New("the broker's answer is incomplete")
 
 // retry runs an attempt until it works, its error is final, or patience has run out. An attempt that is under way then
 // gets as long again, so that a slow answer is not cut short.
@@ -57,8 +46,6 @@ func (t *Topic) explain(err error) (explained error, final bool) {
 	}
 	refusal, isRefusal := errors.AsType[*kerr.Error](err)
 	switch {
-	case errors.Is(err, errMissing):
-		return at(fault.NotFound, "%w", err).WithHint("check its name"), true
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return at(fault.Denied, "the broker refused the credentials").WithHint(hintCredentials), true
 	case errors.Is(err, kerr.UnsupportedSaslMechanism), errors.Is(err, kerr.IllegalSaslState):

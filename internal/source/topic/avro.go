@@ -15,7 +15,6 @@ import (
 	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
-	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 // frameSize is the length of Confluent's framing: a zero byte, and the id of the writer's schema.
@@ -49,18 +48,14 @@ func appendDatum(decoder *avro.Decoder, batch *rows.Batch, datum []byte) error {
 }
 
 // avroFormat reads each message with the schema that it names.
-type avroFormat struct {
-	registry *registry.Client
-	row      resource.Ceiling
-}
-
-func (f avroFormat) Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
+func (s *Source) avroFormat(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
+	// writers are the schemas that the columns are made for.
 	writers := map[uint32]*avro.Schema{}
 	err := scan(func(message *Message) error {
 		id, _, err := unframe(message.Value)
 		if err == nil && writers[id] == nil {
 			var writer *avro.Schema
-			if writer, err = writerSchema(ctx, f.registry, id); err == nil {
+			if writer, err = s.writerSchema(ctx, id); err == nil {
 				writers[id] = writer
 			}
 		}
@@ -73,40 +68,37 @@ func (f avroFormat) Discover(ctx context.Context, request source.Request, scan S
 	for _, id := range slices.Sorted(maps.Keys(writers)) {
 		inputs = append(inputs, schema.Input{Place: fmt.Sprintf("Avro schema %d", id), Columns: writers[id].Columns(), Strict: true})
 	}
-	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: f.row}
+	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row()}
 	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {
-		return (&avroDecoder{avroFormat: f, writers: writers, columns: to.Columns, options: options, decoders: map[uint32]*avro.Decoder{}}).decode
+		decoders := map[uint32]*avro.Decoder{}
+		addDecoder := func(ctx context.Context, id uint32) error {
+			writer, err := s.writerSchema(ctx, id)
+			if err != nil {
+				return err
+			}
+			if writers[id] == nil {
+				return source.ErrGuessWrong
+			}
+			decoders[id], err = avro.NewDecoder(writer, to.Columns, options)
+			return err
+		}
+		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
+			id, datum, err := unframe(message.Value)
+			if err == nil && decoders[id] == nil {
+				err = addDecoder(ctx, id)
+			}
+			if err == nil {
+				err = appendDatum(decoders[id], batch, datum)
+			}
+			return rows.Put, rejectBad(batch, err)
+		}
 	}}, nil
 }
 
-type avroDecoder struct {
-	avroFormat
-	// writers are the schemas that the columns were made for.
-	writers  map[uint32]*avro.Schema
-	columns  schema.Schema
-	options  convert.Options
-	decoders map[uint32]*avro.Decoder
-}
-
-func (d *avroDecoder) decode(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
-	id, datum, err := unframe(message.Value)
-	if err == nil && d.decoders[id] == nil {
-		err = d.addDecoder(ctx, id)
+func (s *Source) writerSchema(ctx context.Context, id uint32) (*avro.Schema, error) {
+	writer, err := s.registry.Schema(ctx, id)
+	if unusable, ok := errors.AsType[registry.Unusable](err); ok {
+		return nil, badMessage{reason: string(unusable), hint: "check --registry and --format"}
 	}
-	if err == nil {
-		err = appendDatum(d.decoders[id], batch, datum)
-	}
-	return rows.Put, rejectBad(batch, err)
-}
-
-func (d *avroDecoder) addDecoder(ctx context.Context, id uint32) error {
-	writer, err := writerSchema(ctx, d.registry, id)
-	if err != nil {
-		return err
-	}
-	if d.writers[id] == nil {
-		return source.ErrGuessWrong
-	}
-	d.decoders[id], err = avro.NewDecoder(writer, d.columns, d.options)
-	return err
+	return writer, err
 }

@@ -6,13 +6,6 @@ import (
 	"time"
 )
 
-// Compactable is a Topic from which compaction may remove messages, which leaves holes in its offsets. A tombstone stays for at
-// least State.TombstoneRetention after its arrival by the broker's clock, whatever time the message carries.
-type Compactable interface {
-	// ReadWithHoles is Read, and also tells onHole of the offsets that compaction has removed.
-	ReadWithHoles(ctx context.Context, r Range, onHole func(Gap) error, emit func([]Message) error) error
-}
-
 // compaction is the part of a position that tells whether a hole after it may have been an expired tombstone.
 type compaction struct {
 	// Time is when the load fixed its ends. Compaction could not have reached any later offset by then.

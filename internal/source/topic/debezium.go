@@ -18,10 +18,8 @@ const hintUntyped = "events without schemas do not say how decimals and times ar
 
 // debeziumFormat reads change events. It rewrites each event's row as plain JSON, for the JSON decoder, and takes the
 // types of the columns from the events' schemas if they have any.
-type debeziumFormat struct{ source *Source }
-
-func (f debeziumFormat) Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
-	types, untyped, err := f.types(ctx, scan)
+func (s *Source) debeziumFormat(ctx context.Context, request source.Request, scan Scan) (Layout, error) {
+	types, untyped, err := s.rowTypes(ctx, scan)
 	if err != nil {
 		return Layout{}, err
 	}
@@ -35,9 +33,9 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 		return Layout{}, err
 	}
 	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
-		f.source.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
+		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
-	conclusion, err := f.source.jsonFormat().conclude(request, func(observe func([]byte) error) error {
+	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
 		for _, t := range types {
 			if err := observe(nullsFor(t.Columns())); err != nil {
 				return err
@@ -46,7 +44,7 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 		if !untyped {
 			return nil
 		}
-		events := f.newEvents(request)
+		events := s.newEvents(request)
 		return scan(func(message *Message) error {
 			row, _, err := events.row(ctx, message)
 			if err == nil && row != nil {
@@ -59,7 +57,7 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 		return Layout{}, err
 	}
 	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
-		events, decoder := f.newEvents(request), conclusion.NewDecoder(to.Columns)
+		events, decoder := s.newEvents(request), conclusion.NewDecoder(to.Columns)
 		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			row, event, err := events.row(ctx, message)
 			switch bad := len(batch.Bad); {
@@ -79,9 +77,9 @@ func (f debeziumFormat) Discover(ctx context.Context, request source.Request, sc
 	}}, nil
 }
 
-// types returns the types of the events' rows, and whether any event has none.
-func (f debeziumFormat) types(ctx context.Context, scan Scan) (types []*connect.Type, untyped bool, err error) {
-	events := f.newEvents(source.Request{})
+// rowTypes returns the types of the events' rows, and whether any event has none.
+func (s *Source) rowTypes(ctx context.Context, scan Scan) (types []*connect.Type, untyped bool, err error) {
+	events := s.newEvents(source.Request{})
 	err = scan(func(message *Message) error {
 		event, err := events.open(ctx, message)
 		switch {
@@ -131,9 +129,9 @@ type events struct {
 	plain   []byte
 }
 
-func (f debeziumFormat) newEvents(request source.Request) *events {
+func (s *Source) newEvents(request source.Request) *events {
 	return &events{
-		unwrapper: f.source.newUnwrapper(), isAvro: f.source.options.format() == "avro",
+		unwrapper: s.newUnwrapper(), isAvro: s.options.format() == "avro",
 		request: request, matcher: request.Naming.Matcher(request.Known), untyped: map[string]*connect.Type{},
 	}
 }

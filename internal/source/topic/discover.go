@@ -46,13 +46,13 @@ func (s *Source) format() (Format, error) {
 	case s.state.Format != nil:
 		return s.state.Format, nil
 	case s.options.Envelope != "":
-		return debeziumFormat{s}, nil
+		return s.debeziumFormat, nil
 	case s.options.format() == "avro":
-		return avroFormat{s.registry, s.env.Limits.Row()}, nil
+		return s.avroFormat, nil
 	case s.options.format() == "raw":
-		return rawFormat{}, nil
+		return rawFormat, nil
 	default:
-		return s.jsonFormat(), nil
+		return s.jsonFormat, nil
 	}
 }
 
@@ -61,14 +61,14 @@ type partitionMessage struct {
 	message   Message
 }
 
-// discoverIn runs the format's Discover on a sample of the ranges, and on all of them if that is not enough. It also returns the
+// discoverIn runs the format on a sample of the ranges, and on all of them if that is not enough. It also returns the
 // first message that the format saw.
 func (s *Source) discoverIn(ctx context.Context, format Format, request source.Request, ranges []Range) (layout Layout, first *partitionMessage, err error) {
 	shown := ranges
 	if !request.Whole {
 		shown, request.Whole = sampleOf(ranges)
 	}
-	layout, err = format.Discover(ctx, request, func(visit func(*Message) error) error {
+	layout, err = format(ctx, request, func(visit func(*Message) error) error {
 		return s.scan(ctx, shown, func(partition int32, message *Message) error {
 			if first == nil {
 				first = &partitionMessage{partition, *message}

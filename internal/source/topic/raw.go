@@ -9,9 +9,7 @@ import (
 )
 
 // rawFormat stores each message's bytes in one column.
-type rawFormat struct{}
-
-func (rawFormat) Discover(context.Context, source.Request, Scan) (Layout, error) {
+func rawFormat(context.Context, source.Request, Scan) (Layout, error) {
 	value := schema.Schema{{Name: "value", Type: schema.Of(schema.Binary)}}
 	return Layout{Inputs: []schema.Input{{Columns: value}}, NewDecoder: func(to schema.Merged) Decoder {
 		at := to.Positions[0][0]

@@ -21,6 +21,9 @@ type Replicated interface {
 	Diverges(ctx context.Context, partition int32, offset int64, epoch int32) (at int64, diverges bool, err error)
 	// ReadableEnd returns how far Read can show the range to be complete. That is r.To, unless the last offsets give no message.
 	ReadableEnd(ctx context.Context, r Range) (int64, error)
+	// ReadWithHoles is Read, and also tells onHole of the offsets that compaction has removed. A tombstone stays for at least
+	// State.TombstoneRetention after its arrival by the broker's clock, whatever time the message carries.
+	ReadWithHoles(ctx context.Context, r Range, onHole func(Gap) error, emit func([]Message) error) error
 }
 
 // askEach calls ask for each partition of a Replicated topic, and returns the answers for which keep is true.

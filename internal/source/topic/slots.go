@@ -1,7 +1,7 @@
 package topic
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 )
 
@@ -68,8 +68,8 @@ func parentsFirst(partitions []Partition) (ordered []Partition) {
 			ordered = append(ordered, partition)
 		}
 	}
-	for _, partition := range slices.SortedFunc(slices.Values(partitions), func(a, b Partition) int { return cmp.Compare(a.ID, b.ID) }) {
-		visit(partition.ID)
+	for _, id := range slices.Sorted(maps.Keys(waiting)) {
+		visit(id)
 	}
 	return ordered
 }

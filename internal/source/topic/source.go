@@ -35,7 +35,8 @@ type Source struct {
 	detail  planDetail
 	layout  Layout
 	batcher *batcher
-	types   sync.Map
+	// types gives each schema one *connect.Type. Its keys are JSON schemas as strings, and *avro.Schema.
+	types sync.Map
 }
 
 // planDetail is the Detail of a source.Plan. It is stored with the stream, so that a resumed load reads up to the same ends.
@@ -162,7 +163,7 @@ func (s *Source) fetch(ctx context.Context, r Range, onGap, onHole func(Gap) err
 		onGap = onHole
 	}
 	for r.From < r.To {
-		if log, isCompactable := s.topic.(Compactable); isCompactable && onHole != nil {
+		if log, isReplicated := s.topic.(Replicated); isReplicated && onHole != nil {
 			err = log.ReadWithHoles(ctx, r, onHole, emit)
 		} else {
 			err = s.topic.Read(ctx, r, emit)

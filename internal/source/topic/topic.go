@@ -48,7 +48,7 @@ type State struct {
 	Partitions []Partition
 	// Compacted says that only compaction removes messages, so a missing one is no gap.
 	Compacted bool
-	// MayCompact says that the topic is Compactable, and that its settings do not rule compaction out.
+	// MayCompact says that the topic is Replicated, and that its settings do not rule compaction out.
 	MayCompact bool
 	// TombstoneRetention is how long compaction keeps a tombstone at least. It is negative if the service does not say.
 	TombstoneRetention time.Duration
@@ -102,13 +102,10 @@ type Gap struct {
 
 func (g Gap) Error() string { return fmt.Sprintf("offsets %d to %d are gone", g.From, g.Next-1) }
 
-// Format turns messages into rows. It never sees a tombstone.
-type Format interface {
-	// Discover finds the columns as source.Source's Discover does. scan visits all messages if request.Whole, and otherwise a
-	// sample; it need not be called. If a sample is not enough, Discover returns source.ErrGuessWrong and is called again with
-	// all messages.
-	Discover(ctx context.Context, request source.Request, scan Scan) (Layout, error)
-}
+// Format finds the columns of messages, as source.Source's Discover does, and how to turn them into rows. It never sees a
+// tombstone. scan visits all messages if request.Whole, and otherwise a sample; it need not be called. If a sample is not enough,
+// a Format returns source.ErrGuessWrong and is called again with all messages.
+type Format func(ctx context.Context, request source.Request, scan Scan) (Layout, error)
 
 // Scan visits messages one at a time. It adds the message's place to an error from visit.
 type Scan func(visit func(*Message) error) error

@@ -3,8 +3,6 @@ package topic
 import (
 	"bytes"
 	"context"
-	"errors"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
@@ -14,16 +12,12 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/connect"
-	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )
 
 // unwrapper decodes keys and change events to JSON, with their Connect type if they have a schema. It takes plain JSON, JSON with
 // an embedded schema, and Avro. It is for one goroutine.
 type unwrapper struct {
-	registry *registry.Client
-	// types is shared by a load, so that each schema has one *connect.Type. Its keys are JSON schemas as strings, and
-	// *avro.Schema.
-	types   *sync.Map
+	source  *Source
 	readers map[uint32]*avroReader
 	json    []byte
 	// lastText is the latest schema that came inside a message. The next message most likely has the same.
@@ -41,7 +35,7 @@ type avroReader struct {
 }
 
 func (s *Source) newUnwrapper() *unwrapper {
-	return &unwrapper{registry: s.registry, types: &s.types, readers: map[uint32]*avroReader{}}
+	return &unwrapper{source: s, readers: map[uint32]*avroReader{}}
 }
 
 // unwrap returns one well-formed JSON value, which holds until the next call.
@@ -49,10 +43,7 @@ func (u *unwrapper) unwrap(ctx context.Context, data []byte, isAvro bool) ([]byt
 	if isAvro {
 		return u.fromAvro(ctx, data)
 	}
-	if u.registry != nil && isFramed(data) {
-		data = data[frameSize:]
-	}
-	if data = bytes.TrimSpace(data); len(data) > 0 && utf8.Valid(data) {
+	if data = bytes.TrimSpace(u.source.skipSchemaID(data)); len(data) > 0 && utf8.Valid(data) {
 		if payload, text := u.split(data); payload != nil {
 			t, err := u.typeOf(text)
 			return payload, t, err
@@ -99,13 +90,13 @@ func (u *unwrapper) typeOf(text []byte) (*connect.Type, error) {
 	if bytes.Equal(text, u.lastText) {
 		return u.lastType, nil
 	}
-	known, found := u.types.Load(string(text))
+	known, found := u.source.types.Load(string(text))
 	if !found {
 		parsed, err := connect.Parse(text)
 		if err != nil {
 			return nil, badMessage{reason: "the schema in the message is malformed: " + err.Error()}
 		}
-		known, _ = u.types.LoadOrStore(string(text), parsed)
+		known, _ = u.source.types.LoadOrStore(string(text), parsed)
 	}
 	u.lastText = append(u.lastText[:0], text...)
 	u.lastType, _ = known.(*connect.Type)
@@ -140,23 +131,15 @@ func (u *unwrapper) fromAvro(ctx context.Context, data []byte) ([]byte, *connect
 }
 
 func (u *unwrapper) newReader(ctx context.Context, id uint32) (*avroReader, error) {
-	writer, err := writerSchema(ctx, u.registry, id)
+	writer, err := u.source.writerSchema(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	columns := writer.Columns().Settle()
 	reader := &avroReader{writer: writer, batch: rows.NewBatch(columns)}
 	reader.record = rows.Column{Type: schema.StructOf(columns...), Len: 1, Children: reader.batch.Columns}
-	known, _ := u.types.LoadOrStore(writer, connect.FromAvro(writer))
+	known, _ := u.source.types.LoadOrStore(writer, connect.FromAvro(writer))
 	reader.connectType, _ = known.(*connect.Type)
 	reader.decoder, err = avro.NewDecoder(writer, columns, convert.Options{Naming: schema.Naming{Keep: true}})
 	return reader, err
-}
-
-func writerSchema(ctx context.Context, from *registry.Client, id uint32) (*avro.Schema, error) {
-	writer, err := from.Schema(ctx, id)
-	if unusable, ok := errors.AsType[registry.Unusable](err); ok {
-		return nil, badMessage{reason: string(unusable), hint: "check --registry and --format"}
-	}
-	return writer, err
 }

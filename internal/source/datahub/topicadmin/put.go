@@ -47,13 +47,7 @@ func (t *Topic) Put(ctx context.Context, name string, input io.Reader, options P
 	if err := parser.each(ctx, name, spool.File, info.Schema.CheckRecord); err != nil {
 		return 0, err
 	}
-	producer, err := t.Handle.NewProducer(ctx, hub.ProducerConfig{})
-	if err != nil {
-		return 0, err
-	}
-	return t.send(ctx, producer, func(ctx context.Context, visit func(hub.Record) error) error {
-		return parser.each(ctx, name, spool.File, visit)
-	})
+	return t.send(ctx, parser, name, spool.File)
 }
 
 // copyUntil does not wait for a read of a terminal or a pipe once ctx has ended.
@@ -72,7 +66,11 @@ func copyUntil(ctx context.Context, to io.Writer, from io.Reader) error {
 }
 
 // send stops at the first record that fails for good.
-func (t *Topic) send(ctx context.Context, producer *hub.Producer, each func(context.Context, func(hub.Record) error) error) (stored int, err error) {
+func (t *Topic) send(ctx context.Context, parser *lineParser, name string, file io.ReadSeeker) (stored int, err error) {
+	producer, err := t.Handle.NewProducer(ctx, hub.ProducerConfig{})
+	if err != nil {
+		return 0, err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var failure error
@@ -84,7 +82,7 @@ func (t *Topic) send(ctx context.Context, producer *hub.Producer, each func(cont
 			stop()
 		}
 	}
-	err = each(ctx, func(record hub.Record) error { return producer.SendAsync(ctx, record, outcome) })
+	err = parser.each(ctx, name, file, func(record hub.Record) error { return producer.SendAsync(ctx, record, outcome) })
 	closeErr := producer.Close(ctx)
 	if err = cmp.Or(failure, err, closeErr); err == nil {
 		return stored, nil
