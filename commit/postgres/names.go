@@ -1,7 +1,7 @@
 package postgres
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // maxIdentifier is the length in bytes to which the server would silently cut a name.
@@ -17,22 +18,13 @@ const maxIdentifier = 63
 
 type tableName struct{ namespace, name string }
 
-// parseName reads SCHEMA.TABLE. Case is kept, and a part that holds a dot goes in double quotes.
+// parseName reads SCHEMA.TABLE.
 func parseName(text string) (tableName, error) {
-	const part = `("(?:[^"]|"")+"|[^".][^.]*)`
-	parts := regexp.MustCompile(`^` + part + `\.` + part + `$`).FindStringSubmatch(text)
-	if parts == nil {
+	parts := pgclient.SplitName(text)
+	if len(parts) != 2 {
 		return tableName{}, fault.New(fault.Usage, "%q is not the name of a table", text).WithHint("write SCHEMA.TABLE, such as public.orders")
 	}
-	for i := 1; i < len(parts); i++ {
-		if part := parts[i]; part[0] == '"' {
-			parts[i] = strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)
-		}
-		if err := checkIdentifier(parts[i]); err != nil {
-			return tableName{}, err
-		}
-	}
-	return tableName{namespace: parts[1], name: parts[2]}, nil
+	return tableName{namespace: parts[0], name: parts[1]}, cmp.Or(checkIdentifier(parts[0]), checkIdentifier(parts[1]))
 }
 
 func (n tableName) sql() string { return pgx.Identifier{n.namespace, n.name}.Sanitize() }

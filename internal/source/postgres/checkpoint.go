@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // startAgain is the hint that neither doubles nor misses a row, whatever the checkpoint says.
@@ -80,7 +81,7 @@ func (s *Source) isCheckpointOf(ctx context.Context, conn *pgx.Conn, checkpoint 
 	// A value that a user has set need not name the table. The address does, with "public" for a schema that was not given.
 	_, spelled, _ := strings.Cut(checkpoint.Source, "#")
 	for _, name := range []string{spelled, strings.TrimPrefix(spelled, "public.")} {
-		if splitName(name) == nil {
+		if pgclient.SplitName(name) == nil {
 			continue
 		}
 		if found, err := findTable(ctx, conn, name); !errors.Is(err, fault.NotFound) && !errors.Is(explain(ctx, err, ""), fault.Denied) {

@@ -35,7 +35,7 @@ func (o Options) Validate(address string, keys []string) error {
 		return fault.New(fault.Usage, "a postgres:// source needs either --source-table or --query")
 	case strings.ContainsRune(o.Table+o.Query+o.Cursor, 0):
 		return fault.New(fault.Usage, "PostgreSQL takes no NUL character in a name or a query")
-	case o.Table != "" && splitName(o.Table) == nil:
+	case o.Table != "" && pgclient.SplitName(o.Table) == nil:
 		return fault.New(fault.Usage, "%q is not a table's name", o.Table).WithHint(`write SCHEMA.NAME, with double quotes around a part that holds a dot`)
 	case o.Lookback != "" && o.Cursor == "":
 		return fault.New(fault.Usage, "--lookback goes with --cursor")
@@ -63,7 +63,7 @@ func (o Options) Relation() string {
 	if o.Query != "" {
 		return fmt.Sprintf("query-%.6x", sha256.Sum256([]byte(collapseSpace(o.statement()))))
 	}
-	parts := splitName(o.Table)
+	parts := pgclient.SplitName(o.Table)
 	if len(parts) == 1 {
 		parts = []string{"public", parts[0]}
 	}
@@ -82,22 +82,6 @@ func collapseSpace(query string) string {
 		}
 		return token
 	})
-}
-
-const tableName = `^(?:("(?:[^"]|"")+"|[^."][^.]*)\.)?("(?:[^"]|"")+"|[^."][^.]*)$`
-
-// splitName returns the one or two parts of a table's name without their quotes, or nil.
-func splitName(name string) (parts []string) {
-	match := regexp.MustCompile(tableName).FindStringSubmatch(name)
-	for _, part := range match[min(len(match), 1):] {
-		if strings.HasPrefix(part, `"`) {
-			part = strings.ReplaceAll(part[1:len(part)-1], `""`, `"`)
-		}
-		if part != "" {
-			parts = append(parts, part)
-		}
-	}
-	return parts
 }
 
 // lookback is microseconds if isTime, and otherwise the cursor's own unit.

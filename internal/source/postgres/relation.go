@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // relation is the table, view or query that is read.
@@ -40,7 +41,7 @@ type tableColumn struct {
 
 // findTable takes a name as it is spelled if there is such a table, and else in lower case, as SQL would.
 func findTable(ctx context.Context, conn *pgx.Conn, name string) (r relation, err error) {
-	parts := splitName(name)
+	parts := pgclient.SplitName(name)
 	err = conn.QueryRow(ctx, `
 		SELECT c.oid, format('%I.%I', nspname, relname), relkind IN ('r', 'p') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
@@ -57,7 +58,7 @@ func foldUnquoted(name string) []string {
 	for i := 0; i < len(pieces); i += 2 {
 		pieces[i] = strings.ToLower(pieces[i])
 	}
-	return splitName(strings.Join(pieces, `"`))
+	return pgclient.SplitName(strings.Join(pieces, `"`))
 }
 
 // openTable takes the snapshot, and describes the table as of that snapshot.
