@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/jackc/pgx/v5"
 
@@ -13,15 +12,15 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
-func (d *database) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
+func (d *database) Check(ctx context.Context, spec *commit.Spec, _ commit.Options) error {
 	if d.staging == "" && spec.Table.DataLocation == "" {
 		return fault.New(fault.Usage, "a load into PostgreSQL needs a place to stage its rows").WithHint("give a folder or %s with --staging", scheme.Remote())
 	}
-	_, err := d.check(ctx, spec, options)
+	_, err := d.check(ctx, spec)
 	return err
 }
 
-func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.Options) (found *layout, err error) {
+func (d *database) check(ctx context.Context, spec *commit.Spec) (found *layout, err error) {
 	if err := checkColumnNames(spec.Schema); err != nil {
 		return nil, err
 	}
@@ -30,7 +29,7 @@ func (d *database) check(ctx context.Context, spec *commit.Spec, options commit.
 		if err := tx.QueryRow(ctx, pgclient.IsReadOnly).Scan(&readOnly); err != nil || readOnly {
 			return cmp.Or(err, pgclient.ErrReadOnly(setting))
 		}
-		found, err = d.resolveLayout(ctx, tx, spec)
+		found, err = resolveLayout(ctx, tx, spec)
 		return err
 	})
 	return found, err
@@ -47,11 +46,8 @@ func checkCascade(ctx context.Context, tx pgx.Tx, table *relation, whole bool) e
 		SELECT conname::text, conrelid::regclass::text FROM pg_constraint
 		WHERE contype = 'f' AND confdeltype IN ('c', 'n', 'd') AND confrelid IN (TABLE family) AND NOT ($2 AND conrelid IN (TABLE family))
 		ORDER BY oid LIMIT 1`, table.oid, whole).Scan(&constraint, &other)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ignoreNoRows(err)
 	}
 	return fault.New(fault.Refused, "deleting rows of %s would cascade to %s, through the foreign key %q", table.name, other, constraint).
 		WithHint("load with --mode upsert, which updates rows in place, or change the key's ON DELETE action")

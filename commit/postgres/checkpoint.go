@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -44,7 +43,7 @@ func checkCheckpoint(ctx context.Context, tx pgx.Tx, tableUUID string, change *c
 	}
 	var current commit.Checkpoint
 	err := tx.QueryRow(ctx, `SELECT version FROM lakeload.checkpoints WHERE table_uuid = $1 AND name = $2`, tableUUID, change.Name).Scan(&current.Version)
-	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+	if ignoreNoRows(err) != nil {
 		return err
 	}
 	return change.CheckFrom(&current)

@@ -129,7 +129,7 @@ func (t *transfer) refuse(err error, batch *rows.Batch, row int) error {
 		return err
 	}
 	return fault.New(fault.Refused, "%s; the row is %s", value.Reason, t.rowText(batch, row)).
-		At(fmt.Sprintf("table %s, column %q", t.table.name, t.columns[value.Column].Name)).
+		At(t.table.place(t.columns[value.Column].Name)).
 		WithHint("mend the value and load again, or widen the column and run `loader stream retry %s`", t.job.StreamID)
 }
 
@@ -146,7 +146,7 @@ func (t *transfer) locateError(ctx context.Context, err error) error {
 	failure := pgclient.Explain(err, setting, fault.Refused).At("table " + t.table.name.String())
 	for _, b := range t.bindings {
 		if t.source == "" && b.column.Name == place[2] || t.source != "" && b.alias() == place[2] {
-			failure.Location += fmt.Sprintf(", column %q", b.column.Name)
+			failure.Location = t.table.place(b.column.Name)
 		}
 	}
 	line, _ := strconv.ParseInt(place[1], 10, 64)
@@ -228,14 +228,13 @@ func (c *chunks) Read(into []byte) (int, error) {
 			c.free <- c.current
 		}
 		var open bool
+		c.offset = 0
 		if c.current, open = <-c.full; !open {
-			c.offset = 0
 			if c.err != nil {
 				return 0, errors.New("the loader gave up")
 			}
 			return 0, io.EOF
 		}
-		c.offset = 0
 	}
 	n := copy(into, c.current[c.offset:])
 	c.offset += n

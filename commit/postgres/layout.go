@@ -61,13 +61,13 @@ func (l *layout) stored(b *binding) string {
 	return "t." + b.name()
 }
 
-func (d *database) resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
+func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
 	name, err := parseName(spec.Table.Name)
 	if err != nil {
 		return nil, err
 	}
 	l := &layout{}
-	switch l.table, err = d.find(ctx, tx, name); {
+	switch l.table, err = findTable(ctx, tx, name); {
 	case err != nil:
 		return nil, err
 	case l.table == nil && spec.Create:

@@ -118,11 +118,8 @@ func checkLabel(ctx context.Context, tx pgx.Tx, table *relation, label string) e
 	}
 	var holder string
 	err := tx.QueryRow(ctx, `SELECT stream_id FROM lakeload.ledger WHERE table_uuid = $1 AND label = $2 LIMIT 1`, table.uuid, label).Scan(&holder)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
 	if err != nil {
-		return err
+		return ignoreNoRows(err)
 	}
 	return commit.ErrLabelCommitted(table.name.String(), label, holder)
 }

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 
@@ -30,7 +29,7 @@ func (d *database) Scan(ctx context.Context, name, _ string, start func(schema.S
 		decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
 			if len(batch.Bad) > 0 {
 				stopped = fault.New(fault.Unsupported, "%s", batch.Bad[0].Reason).
-					At(fmt.Sprintf("table %s, column %q", table.name, batch.Bad[0].Column)).WithHint("read this table with SQL")
+					At(table.place(batch.Bad[0].Column)).WithHint("read this table with SQL")
 			} else {
 				stopped = emit(batch)
 			}

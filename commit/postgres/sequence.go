@@ -208,7 +208,8 @@ func (l *load) planSequence(ctx context.Context, s *sequence) (string, error) {
 	goal := next.Add(next, new(big.Int).Mul(steps, step))
 	switch after := new(big.Int).Add(goal, step); {
 	case !after.IsInt64() || after.Int64() > s.max || after.Int64() < s.min:
-		return "", fault.New(fault.Refused, "the sequence %s would run out: it has no value past the loaded id %d", s.name, s.furthest).At(l.placeOf(s)).
+		return "", fault.New(fault.Refused, "the sequence %s would run out: it has no value past the loaded id %d", s.name, s.furthest).
+			At(l.table.place(s.column.column.Name)).
 			WithHint("widen the sequence and its column, or to leave it alone %s", l.again(" --keep-sequences"))
 	case !s.mayMove:
 		return "", l.errNoRight(s)
@@ -244,12 +245,9 @@ func (l *load) again(flags string) string {
 	return "run `loader stream retry " + l.job.StreamID + flags + "`"
 }
 
-func (l *load) placeOf(s *sequence) string {
-	return fmt.Sprintf("table %s, column %q", l.table.name, s.column.column.Name)
-}
-
 func (l *load) errNoRight(s *sequence) error {
-	return fault.New(fault.Denied, "user %s may not advance the sequence %s past the loaded ids, so later inserts could repeat them", s.user, s.name).At(l.placeOf(s)).
+	return fault.New(fault.Denied, "user %s may not advance the sequence %s past the loaded ids, so later inserts could repeat them", s.user, s.name).
+		At(l.table.place(s.column.column.Name)).
 		WithHint("run in SQL: GRANT SELECT, UPDATE ON SEQUENCE %s TO %s; then %s; or to leave the sequence alone %s",
 			s.name, s.user, l.again(""), l.again(" --keep-sequences"))
 }

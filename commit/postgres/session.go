@@ -60,7 +60,7 @@ type plan struct {
 
 func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	spec := v.job.Spec
-	found, err := v.check(ctx, spec, v.job.Options)
+	found, err := v.check(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 	var err error
 	if p.intent.Create {
 		var rival *relation
-		if rival, err = p.create(ctx, tx, p.name, p.intent.TableUUID, p.job.Spec.Schema); rival != nil {
+		if rival, err = createTable(ctx, tx, p.name, p.intent.TableUUID, p.job.Spec.Schema); rival != nil {
 			return nil, errChanged("the table was created")
 		}
 	} else {
@@ -120,7 +120,7 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	columns, err := p.resolveLayout(ctx, tx, p.job.Spec)
+	columns, err := resolveLayout(ctx, tx, p.job.Spec)
 	switch {
 	case err != nil:
 		return nil, err
@@ -174,7 +174,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 // Preview writes only temporary tables, and locks nobody out.
 func (d *database) Preview(ctx context.Context, job *commit.Job) (counts commit.Counts, err error) {
 	err = d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		columns, err := d.resolveLayout(ctx, tx, job.Spec)
+		columns, err := resolveLayout(ctx, tx, job.Spec)
 		if err != nil {
 			return err
 		}

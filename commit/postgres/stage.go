@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -105,15 +104,7 @@ func (l *load) checkCast(ctx context.Context, b *binding) error {
 	if err != nil {
 		return ignoreNoRows(err)
 	}
-	return fault.New(fault.Refused, "%.200q does not fit the type %s: it would be rounded or cut", text, t.Declared).
-		At(fmt.Sprintf("table %s, column %q", l.table.name, b.column.Name))
-}
-
-func ignoreNoRows(err error) error {
-	if errors.Is(err, pgx.ErrNoRows) {
-		return nil
-	}
-	return err
+	return fault.New(fault.Refused, "%.200q does not fit the type %s: it would be rounded or cut", text, t.Declared).At(l.table.place(b.column.Name))
 }
 
 // touchedPartitions returns the condition on the rows of the leaf partitions that staged rows fall into.

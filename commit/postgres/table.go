@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -24,8 +25,13 @@ type relation struct {
 	columns     []pgcopy.Column
 }
 
-// find returns nil for a missing table.
-func (d *database) find(ctx context.Context, tx pgx.Tx, name tableName) (*relation, error) {
+// place names a column in an error.
+func (r *relation) place(column string) string {
+	return fmt.Sprintf("table %s, column %q", r.name, column)
+}
+
+// findTable returns nil for a missing table.
+func findTable(ctx context.Context, tx pgx.Tx, name tableName) (*relation, error) {
 	table := &relation{name: name}
 	var kind string
 	err := tx.QueryRow(ctx, `SELECT c.oid, relkind::text, (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -52,7 +58,7 @@ func (d *database) mustFind(ctx context.Context, tx pgx.Tx, text string) (*relat
 	if err != nil {
 		return nil, err
 	}
-	table, err := d.find(ctx, tx, name)
+	table, err := findTable(ctx, tx, name)
 	if err == nil && table == nil {
 		err = fault.New(fault.NotFound, "there is no table %s in %s", name, d.identity).WithHint("see the tables with `loader table list`")
 	}
@@ -118,7 +124,7 @@ func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 		return err
 	}
 	return d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		existing, err := d.create(ctx, tx, name, table.UUID, table.Schema)
+		existing, err := createTable(ctx, tx, name, table.UUID, table.Schema)
 		if existing != nil && existing.uuid != table.UUID {
 			return fault.New(fault.AlreadyExists, "table %s exists already", name)
 		}
@@ -126,12 +132,12 @@ func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 	})
 }
 
-// create makes a table, or returns the one that is there. Rivals for the name wait for the transaction to end.
-func (d *database) create(ctx context.Context, tx pgx.Tx, name tableName, tableUUID string, columns schema.Schema) (existing *relation, err error) {
+// createTable makes a table, or returns the one that is there. Rivals for the name wait for the transaction to end.
+func createTable(ctx context.Context, tx pgx.Tx, name tableName, tableUUID string, columns schema.Schema) (existing *relation, err error) {
 	if err := lockName(ctx, tx, "table "+name.sql()); err != nil {
 		return nil, err
 	}
-	if existing, err = d.find(ctx, tx, name); existing != nil || err != nil {
+	if existing, err = findTable(ctx, tx, name); existing != nil || err != nil {
 		return existing, err
 	}
 	script, err := createSchema(ctx, tx, name.namespace)
