@@ -49,7 +49,5 @@ func (t *tx) extendClaim(stream *Stream, owner string, ttl time.Duration) error 
 }
 
 func (s *sqlStore) ReleaseClaim(ctx context.Context, id, owner string) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`UPDATE lakeload_streams SET claim_owner = '', claim_until = 0 WHERE id = $1 AND claim_owner = $2`, id, owner)
-	})
+	return s.execVolatile(ctx, `UPDATE lakeload_streams SET claim_owner = '', claim_until = 0 WHERE id = $1 AND claim_owner = $2`, id, owner)
 }

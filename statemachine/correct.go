@@ -2,9 +2,6 @@ package statemachine
 
 import (
 	"context"
-
-	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // Finding is what a table says of a stream's commit.
@@ -31,7 +28,11 @@ func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) erro
 		case finding.Doubt != nil && (stream.State == Cancelled || stream.Files != FilesKept):
 			return nil // A table does not keep track of a stream that can no longer commit.
 		case finding.Doubt != nil:
-			return t.failInDoubt(stream, fault.From(finding.Doubt))
+			reason, err := t.storeFailure(id, finding.Doubt, true)
+			if err != nil {
+				return err
+			}
+			return t.enter(stream, CommitFailed, reason)
 		}
 		// The label is bound afresh, since a stream that failed has given it up.
 		err := t.exec(`UPDATE lakeload_streams SET result = $2, failure = NULL, cancel_requested = FALSE, cancel_reason = '', holds_by_uuid = NULL
@@ -44,15 +45,4 @@ func (s *sqlStore) Correct(ctx context.Context, id string, finding Finding) erro
 		}
 		return t.enter(stream, CommitSuccess, "the table has its commit, of which the state store had no record")
 	})
-}
-
-func (t *tx) failInDoubt(stream *Stream, why *fault.Error) error {
-	encoded, err := versioned.Marshal(why)
-	if err == nil {
-		err = t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = TRUE WHERE id = $1`, stream.ID, encoded)
-	}
-	if err != nil {
-		return err
-	}
-	return t.enter(stream, CommitFailed, why.Message)
 }

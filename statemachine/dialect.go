@@ -40,6 +40,9 @@ type dialect struct {
 	explain      func(error) *fault.Error
 }
 
+// clock is the SQL for the store's time.
+func (d *dialect) clock() string { return d.now + ` + (SELECT shift FROM lakeload_clock)` }
+
 func openSQLite(path string, create bool) (*sql.DB, *dialect, error) {
 	source := path
 	if path != ":memory:" {

@@ -53,10 +53,8 @@ func (s *sqlStore) RenewLease(ctx context.Context, id string, term int64, ttl ti
 }
 
 func (s *sqlStore) ReleaseLease(ctx context.Context, id string, term int64) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`UPDATE lakeload_streams SET lease_owner = '', lease_until = 0
-			WHERE id = $1 AND lease_term = $2 AND state = 'COMMIT_SUBMITTED'`, id, term)
-	})
+	return s.execVolatile(ctx, `UPDATE lakeload_streams SET lease_owner = '', lease_until = 0
+		WHERE id = $1 AND lease_term = $2 AND state = 'COMMIT_SUBMITTED'`, id, term)
 }
 
 func (s *sqlStore) RecordIntent(ctx context.Context, id string, term int64, tableUUID string, intent []byte) error {
@@ -88,14 +86,16 @@ func (s *sqlStore) Succeed(ctx context.Context, id string, term int64, tableUUID
 }
 
 func (s *sqlStore) Fail(ctx context.Context, id string, term int64, failure error, mayHaveApplied bool) error {
+	return s.end(ctx, id, term, CommitFailed, func(t *tx, _ *Stream) (string, error) { return t.storeFailure(id, failure, mayHaveApplied) })
+}
+
+func (t *tx) storeFailure(id string, failure error, mayHaveApplied bool) (reason string, err error) {
 	explained := fault.From(failure)
 	encoded, err := versioned.Marshal(explained)
 	if err != nil {
-		return fault.From(err)
+		return "", fault.From(err)
 	}
-	return s.end(ctx, id, term, CommitFailed, func(t *tx, _ *Stream) (string, error) {
-		return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
-	})
+	return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
 }
 
 func (s *sqlStore) ConfirmCancel(ctx context.Context, id string, term int64) error {

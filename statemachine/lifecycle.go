@@ -45,7 +45,7 @@ func checkNew(stream *Stream) error {
 }
 
 func (t *tx) insert(stream *Stream, reason string) (Stream, error) {
-	now, _, err := first(t, scanOne[int64], `SELECT `+t.clock())
+	now, _, err := first(t, scanOne[int64], `SELECT `+t.dialect.clock())
 	if err != nil {
 		return Stream{}, err
 	}

@@ -62,9 +62,7 @@ func Open(ctx context.Context, address string, options Options) (Store, error) {
 func (s *sqlStore) Close() error { return s.db.Close() }
 
 func (s *sqlStore) ShiftClock(ctx context.Context, by time.Duration) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`UPDATE lakeload_clock SET shift = shift + $1`, by.Microseconds())
-	})
+	return s.execVolatile(ctx, `UPDATE lakeload_clock SET shift = shift + $1`, by.Microseconds())
 }
 
 func errNoStore() *fault.Error {
@@ -111,15 +109,14 @@ func (s *sqlStore) upgrade(ctx context.Context, create bool) error {
 
 const noVersion = -1
 
-func (s *sqlStore) version(ctx context.Context) (version int, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		version, _, err = first(t, scanOne[int], `SELECT max(version_id) FROM `+versionTable)
+func (s *sqlStore) version(ctx context.Context) (int, error) {
+	return fetch(ctx, s, func(t *tx) (int, error) {
+		version, _, err := first(t, scanOne[int], `SELECT max(version_id) FROM `+versionTable)
 		if err != nil && s.dialect.missingTable(err) {
-			version, err = noVersion, nil
+			return noVersion, nil
 		}
-		return err
+		return version, err
 	})
-	return version, err
 }
 
 func (s *sqlStore) migrate(ctx context.Context, files fs.FS, from int) error {
@@ -145,9 +142,7 @@ func (s *sqlStore) createVersionTable(ctx context.Context) error {
 			return err
 		}
 	}
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`CREATE TABLE IF NOT EXISTS ` + versionTable + ` (id ` + s.dialect.versionKey + `,
-			version_id BIGINT NOT NULL UNIQUE, is_applied BOOLEAN NOT NULL, tstamp TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP);
-			INSERT INTO ` + versionTable + ` (version_id, is_applied) VALUES (0, TRUE) ON CONFLICT DO NOTHING`)
-	})
+	return s.execVolatile(ctx, `CREATE TABLE IF NOT EXISTS `+versionTable+` (id `+s.dialect.versionKey+`,
+		version_id BIGINT NOT NULL UNIQUE, is_applied BOOLEAN NOT NULL, tstamp TIMESTAMP NOT NULL DEFAULT CURRENT_TIMESTAMP);
+		INSERT INTO `+versionTable+` (version_id, is_applied) VALUES (0, TRUE) ON CONFLICT DO NOTHING`)
 }

@@ -19,23 +19,15 @@ type Filter struct {
 	Limit       int
 }
 
-func (s *sqlStore) Get(ctx context.Context, id string) (stream Stream, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		stream, err = t.get(id)
-		return err
-	})
-	return stream, err
+func (s *sqlStore) Get(ctx context.Context, id string) (Stream, error) {
+	return fetch(ctx, s, func(t *tx) (Stream, error) { return t.get(id) })
 }
 
-func (s *sqlStore) Peek(ctx context.Context, id string) (stream Stream, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		stream, err = t.peek(id)
-		return err
-	})
-	return stream, err
+func (s *sqlStore) Peek(ctx context.Context, id string) (Stream, error) {
+	return fetch(ctx, s, func(t *tx) (Stream, error) { return t.peek(id) })
 }
 
-func (s *sqlStore) List(ctx context.Context, filter Filter) (streams []Stream, err error) {
+func (s *sqlStore) List(ctx context.Context, filter Filter) ([]Stream, error) {
 	var args arguments
 	clauses := ` WHERE TRUE`
 	if filter.Target != "" {
@@ -60,28 +52,22 @@ func (s *sqlStore) List(ctx context.Context, filter Filter) (streams []Stream, e
 	if filter.Limit > 0 {
 		clauses += ` LIMIT ` + args.add(filter.Limit)
 	}
-	err = s.read(ctx, func(t *tx) error {
-		streams, err = all(t, scanStream, t.selectStreams(false)+clauses, args...)
-		return err
-	})
-	return streams, err
+	return fetch(ctx, s, func(t *tx) ([]Stream, error) { return all(t, scanStream, t.selectStreams(false)+clauses, args...) })
 }
 
-func (s *sqlStore) History(ctx context.Context, id string) (history []Transition, err error) {
+func (s *sqlStore) History(ctx context.Context, id string) ([]Transition, error) {
 	scan := func(row *sql.Rows) (step Transition, err error) {
 		var at int64
 		err = row.Scan(&step.From, &step.To, &step.Reason, &at)
 		step.At = fromMicros(at)
 		return step, err
 	}
-	err = s.read(ctx, func(t *tx) error {
-		if _, err = t.peek(id); err == nil {
-			history, err = all(t, scan, `SELECT from_state, to_state, reason, made_at FROM lakeload_history
-				WHERE stream_id = $1 ORDER BY step`, id)
+	return fetch(ctx, s, func(t *tx) ([]Transition, error) {
+		if _, err := t.peek(id); err != nil {
+			return nil, err
 		}
-		return err
+		return all(t, scan, `SELECT from_state, to_state, reason, made_at FROM lakeload_history WHERE stream_id = $1 ORDER BY step`, id)
 	})
-	return history, err
 }
 
 func (s *sqlStore) Recorded(ctx context.Context, ids []string) ([]string, error) {
@@ -90,16 +76,11 @@ func (s *sqlStore) Recorded(ctx context.Context, ids []string) ([]string, error)
 		var args arguments
 		query := `SELECT id FROM lakeload_streams WHERE id IN ` + list(&args, chunk) +
 			` AND state IN ` + list(&args, []State{CommitSuccess, CommitFailed, Cancelled})
-		err := s.read(ctx, func(t *tx) error {
-			found, err := all(t, scanOne[string], query, args...)
-			if err == nil {
-				recorded = append(recorded, found...)
-			}
-			return err
-		})
+		found, err := fetch(ctx, s, func(t *tx) ([]string, error) { return all(t, scanOne[string], query, args...) })
 		if err != nil {
 			return nil, err
 		}
+		recorded = append(recorded, found...)
 	}
 	return recorded, nil
 }

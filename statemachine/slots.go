@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
@@ -21,21 +20,14 @@ type Slot struct {
 	Attempt  int
 	Finished bool
 	// Files counts the files that the attempt finished with, and Summary is what it said of them.
-	Files                int
-	Summary              []byte
-	OpenedAt, FinishedAt time.Time
+	Files   int
+	Summary []byte
 }
 
-const selectSlots = `SELECT slot, attempt, files, summary, opened_at, finished_at FROM lakeload_slots WHERE stream_id = $1`
+const selectSlots = `SELECT slot, attempt, files, summary, finished_at IS NOT NULL FROM lakeload_slots WHERE stream_id = $1`
 
 func scanSlot(row *sql.Rows) (slot Slot, err error) {
-	var opened int64
-	var finished sql.NullInt64
-	err = row.Scan(&slot.Number, &slot.Attempt, &slot.Files, &slot.Summary, &opened, &finished)
-	slot.OpenedAt, slot.Finished = fromMicros(opened), finished.Valid
-	if finished.Valid {
-		slot.FinishedAt = fromMicros(finished.Int64)
-	}
+	err = row.Scan(&slot.Number, &slot.Attempt, &slot.Files, &slot.Summary, &slot.Finished)
 	return slot, err
 }
 
@@ -58,14 +50,13 @@ func (t *tx) slot(stream *Stream, number int) (Slot, error) {
 	return slot, err
 }
 
-func (s *sqlStore) Slots(ctx context.Context, id string) (slots []Slot, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		if _, err = t.peek(id); err == nil {
-			slots, err = t.slots(id)
+func (s *sqlStore) Slots(ctx context.Context, id string) ([]Slot, error) {
+	return fetch(ctx, s, func(t *tx) ([]Slot, error) {
+		if _, err := t.peek(id); err != nil {
+			return nil, err
 		}
-		return err
+		return t.slots(id)
 	})
-	return slots, err
 }
 
 func (s *sqlStore) OpenSlot(ctx context.Context, id string, slot int, replace bool) (attempt int, err error) {

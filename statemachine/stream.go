@@ -62,9 +62,9 @@ func (t *tx) selectStreams(payloads bool) string {
 		may_have_applied, lease_owner, lease_term, lease_until, claim_owner, claim_renewals, claim_until,
 		created_at, updated_at, commit_options, intent, result, failure, `
 	if payloads {
-		return columns + t.clock() + `, definition, source_position FROM lakeload_streams JOIN lakeload_payloads ON stream_id = id`
+		return columns + t.dialect.clock() + `, definition, source_position FROM lakeload_streams JOIN lakeload_payloads ON stream_id = id`
 	}
-	return columns + t.clock() + `, NULL, NULL FROM lakeload_streams`
+	return columns + t.dialect.clock() + `, NULL, NULL FROM lakeload_streams`
 }
 
 func scanStream(row *sql.Rows) (Stream, error) {

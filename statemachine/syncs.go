@@ -73,7 +73,7 @@ func (s *sqlStore) BeginSyncRun(ctx context.Context, run SyncRun, scheduled time
 		}
 		switch {
 		case open.ID != "":
-			err = t.exec(`UPDATE lakeload_sync_runs SET lease_owner = $2, lease_until = `+t.clock()+` + $3 WHERE id = $1`,
+			err = t.exec(`UPDATE lakeload_sync_runs SET lease_owner = $2, lease_until = `+t.dialect.clock()+` + $3 WHERE id = $1`,
 				open.ID, run.Owner, ttl.Microseconds())
 		case run.ID == "" || !scheduled.IsZero() && scheduled.UnixMicro() <= served:
 			return nil
@@ -93,7 +93,7 @@ func (t *tx) insertSyncRun(run SyncRun, servedUntil int64, ttl time.Duration) er
 		return err
 	}
 	return t.exec(`INSERT INTO lakeload_sync_runs (id, lake, sync_name, lease_owner, detail, lease_until)
-		VALUES ($1, $2, $3, $4, $5, `+t.clock()+` + $6)`, run.ID, run.Sync.Lake, run.Sync.Name, run.Owner, run.Detail, ttl.Microseconds())
+		VALUES ($1, $2, $3, $4, $5, `+t.dialect.clock()+` + $6)`, run.ID, run.Sync.Lake, run.Sync.Name, run.Owner, run.Detail, ttl.Microseconds())
 }
 
 // openSyncRun locks the run, so that its owner cannot renew or end it between this look and a takeover.
@@ -113,7 +113,7 @@ func (s *sqlStore) SaveSyncRun(ctx context.Context, run SyncRun, ttl time.Durati
 	}
 	return s.transact(ctx, level, func(t *tx) error {
 		_, saved, err := first(t, scanOne[string], `UPDATE lakeload_sync_runs
-			SET ended = $3, detail = coalesce($4, detail), lease_until = `+t.clock()+` + $5
+			SET ended = $3, detail = coalesce($4, detail), lease_until = `+t.dialect.clock()+` + $5
 			WHERE id = $1 AND lease_owner = $2 AND (NOT ended OR $3) RETURNING id`, run.ID, run.Owner, run.Ended, run.Detail, ttl.Microseconds())
 		if err == nil && !saved {
 			return fault.New(fault.Fenced, "another process took over run %s of sync %s", run.ID, run.Sync.Name)
@@ -122,7 +122,7 @@ func (s *sqlStore) SaveSyncRun(ctx context.Context, run SyncRun, ttl time.Durati
 	})
 }
 
-func (s *sqlStore) SyncRuns(ctx context.Context, sync SyncName, id string, limit int) (runs []SyncRun, err error) {
+func (s *sqlStore) SyncRuns(ctx context.Context, sync SyncName, id string, limit int) ([]SyncRun, error) {
 	var args arguments
 	conditions := ` WHERE lake IN ('', ` + args.add(sync.Lake) + `)`
 	if sync.Name != "" {
@@ -135,22 +135,16 @@ func (s *sqlStore) SyncRuns(ctx context.Context, sync SyncName, id string, limit
 		limit = math.MaxInt32
 	}
 	conditions += ` ORDER BY number DESC LIMIT ` + args.add(limit)
-	err = s.read(ctx, func(t *tx) error {
-		runs, err = all(t, scanSyncRun, t.selectSyncRuns()+conditions, args...)
-		return err
-	})
-	return runs, err
+	return fetch(ctx, s, func(t *tx) ([]SyncRun, error) { return all(t, scanSyncRun, t.selectSyncRuns()+conditions, args...) })
 }
 
 func (s *sqlStore) PruneSyncRuns(ctx context.Context, sync SyncName, age time.Duration) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`DELETE FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2 AND lease_until < (SELECT `+t.clock()+` - $3)
-			AND number < (SELECT max(number) FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2)`, sync.Lake, sync.Name, age.Microseconds())
-	})
+	return s.execVolatile(ctx, `DELETE FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2 AND lease_until < (SELECT `+s.dialect.clock()+` - $3)
+		AND number < (SELECT max(number) FROM lakeload_sync_runs WHERE lake = $1 AND sync_name = $2)`, sync.Lake, sync.Name, age.Microseconds())
 }
 
 func (t *tx) selectSyncRuns() string {
-	return `SELECT id, lake, sync_name, lease_owner, ended, detail, lease_until, ` + t.clock() + ` FROM lakeload_sync_runs`
+	return `SELECT id, lake, sync_name, lease_owner, ended, detail, lease_until, ` + t.dialect.clock() + ` FROM lakeload_sync_runs`
 }
 
 func scanSyncRun(row *sql.Rows) (run SyncRun, err error) {

@@ -46,6 +46,15 @@ func (s *sqlStore) read(ctx context.Context, work func(*tx) error) error {
 	})
 }
 
+// fetch is read for work that has a result.
+func fetch[T any](ctx context.Context, s *sqlStore, work func(*tx) (T, error)) (result T, err error) {
+	err = s.read(ctx, func(t *tx) (err error) {
+		result, err = work(t)
+		return err
+	})
+	return result, err
+}
+
 func (s *sqlStore) connect(ctx context.Context) (*sql.Conn, error) {
 	if s.dialect.timeout > 0 {
 		var cancel context.CancelFunc
@@ -74,6 +83,11 @@ func (s *sqlStore) transact(ctx context.Context, level mode, work func(*tx) erro
 		committed = err == nil
 		return err
 	})
+}
+
+// execVolatile is transact for one statement.
+func (s *sqlStore) execVolatile(ctx context.Context, statement string, args ...any) error {
+	return s.transact(ctx, volatile, func(t *tx) error { return t.exec(statement, args...) })
 }
 
 // change is transact for a call about one stream, which it locks first.
@@ -131,9 +145,6 @@ func (t *tx) exec(statement string, args ...any) error {
 	_, err := t.conn.ExecContext(ctx, statement, args...)
 	return err
 }
-
-// clock is the SQL for the store's time.
-func (t *tx) clock() string { return t.dialect.now + ` + (SELECT shift FROM lakeload_clock)` }
 
 func all[T any](t *tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	ctx, cancel := t.statementContext()
