@@ -62,14 +62,6 @@ func localError(verb, path string, err error) error {
 	return fault.New(code, "cannot %s: %w", verb, err).At(path).WithHint("%s", hint)
 }
 
-func (l local) Create(ctx context.Context, location string) (Upload, error) {
-	path, err := localPath(location)
-	if err != nil {
-		return nil, err
-	}
-	return newLocalUpload(ctx, l.disk, path)
-}
-
 func (l local) Open(ctx context.Context, location string) (Object, error) {
 	// Asking first keeps a named pipe from blocking the call.
 	if _, err := l.Stat(ctx, location); err != nil {

@@ -45,18 +45,22 @@ type localUpload struct {
 	err         error // the first failure, which sticks
 }
 
-func newLocalUpload(ctx context.Context, fsys disk.FS, path string) (Upload, error) {
+func (l local) Create(ctx context.Context, location string) (Upload, error) {
+	path, err := localPath(location)
+	if err != nil {
+		return nil, err
+	}
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	folder := filepath.Dir(path)
 	temporary := filepath.Join(folder, unfinishedPrefixOf(path)+rand.Text())
 	var file disk.File
-	err := retry.Policy{Tries: createAttempts}.Do(ctx, func() (err error) {
-		if err = disk.MakeFolder(fsys, folder); err != nil {
+	err = retry.Policy{Tries: createAttempts}.Do(ctx, func() (err error) {
+		if err = disk.MakeFolder(l.disk, folder); err != nil {
 			return localError("make the folder", folder, err)
 		}
-		if file, err = fsys.Create(temporary); err != nil {
+		if file, err = l.disk.Create(temporary); err != nil {
 			return localError("create", path, err)
 		}
 		return nil
@@ -64,7 +68,7 @@ func newLocalUpload(ctx context.Context, fsys disk.FS, path string) (Upload, err
 	if err != nil {
 		return nil, err
 	}
-	return &localUpload{ctx: ctx, disk: fsys, path: path, file: file}, nil
+	return &localUpload{ctx: ctx, disk: l.disk, path: path, file: file}, nil
 }
 
 func (u *localUpload) usable() error {

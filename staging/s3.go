@@ -174,12 +174,7 @@ func (s *s3Storage) Purge(ctx context.Context, location string) error {
 	if err := deleteBatch(ctx, []s3Place{p}); err != nil {
 		return err
 	}
-	return p.abortUploads(ctx, func(upload types.MultipartUpload) error {
-		if aws.ToString(upload.Key) != p.key {
-			return nil
-		}
-		return p.abort(ctx, upload)
-	})
+	return p.abortUploads(ctx, func(upload types.MultipartUpload) (bool, error) { return aws.ToString(upload.Key) == p.key, nil })
 }
 
 func (s *s3Storage) Tidy(ctx context.Context, folder string, before time.Time) error {
@@ -187,12 +182,12 @@ func (s *s3Storage) Tidy(ctx context.Context, folder string, before time.Time) e
 	if err != nil {
 		return err
 	}
-	return p.abortUploads(ctx, func(upload types.MultipartUpload) error { return p.abortIfOlder(ctx, upload, before) })
+	return p.abortUploads(ctx, func(upload types.MultipartUpload) (bool, error) { return p.startedBefore(ctx, upload, before) })
 }
 
-// abortUploads offers each unfinished upload whose key starts with the place's. If the server will not list or abort
-// them, that is no error: nobody can see them, a lifecycle rule can remove them, and trying again would never help.
-func (p s3Place) abortUploads(ctx context.Context, abort func(types.MultipartUpload) error) error {
+// abortUploads aborts the chosen ones of the unfinished uploads whose keys start with the place's. If the server will not list or
+// abort them, that is no error: nobody can see them, a lifecycle rule can remove them, and trying again would never help.
+func (p s3Place) abortUploads(ctx context.Context, choose func(types.MultipartUpload) (bool, error)) error {
 	for pages := s3.NewListMultipartUploadsPaginator(p.client, &s3.ListMultipartUploadsInput{Bucket: &p.bucket, Prefix: &p.key}); pages.HasMorePages(); {
 		page, err := pages.NextPage(ctx)
 		if replyOf(err).refusesTheCall() {
@@ -202,7 +197,10 @@ func (p s3Place) abortUploads(ctx context.Context, abort func(types.MultipartUpl
 			return p.explain(ctx, "list unfinished uploads", err)
 		}
 		for _, upload := range page.Uploads {
-			err := abort(upload)
+			chosen, err := choose(upload)
+			if chosen {
+				err = p.abort(ctx, upload.Key, upload.UploadId)
+			}
 			if reply := replyOf(err); err != nil && reply.code != "NoSuchUpload" && !reply.refusesTheCall() {
 				return p.explain(ctx, "abort an unfinished upload", err)
 			}
@@ -211,25 +209,22 @@ func (p s3Place) abortUploads(ctx context.Context, abort func(types.MultipartUpl
 	return nil
 }
 
-func (p s3Place) abortIfOlder(ctx context.Context, upload types.MultipartUpload, before time.Time) error {
+func (p s3Place) startedBefore(ctx context.Context, upload types.MultipartUpload, before time.Time) (bool, error) {
 	started := upload.Initiated
 	if started == nil {
 		// Some servers date only the parts. An upload that has none holds no data.
 		listed, err := p.client.ListParts(ctx, &s3.ListPartsInput{Bucket: &p.bucket, Key: upload.Key, UploadId: upload.UploadId})
 		if err != nil {
-			return err
+			return false, err
 		}
 		if started = aws.Time(time.Now()); len(listed.Parts) > 0 && listed.Parts[0].LastModified != nil {
 			started = listed.Parts[0].LastModified
 		}
 	}
-	if !started.Before(before) {
-		return nil
-	}
-	return p.abort(ctx, upload)
+	return started.Before(before), nil
 }
 
-func (p s3Place) abort(ctx context.Context, upload types.MultipartUpload) error {
-	_, err := p.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &p.bucket, Key: upload.Key, UploadId: upload.UploadId})
+func (p s3Place) abort(ctx context.Context, key, uploadID *string) error {
+	_, err := p.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &p.bucket, Key: key, UploadId: uploadID})
 	return err
 }

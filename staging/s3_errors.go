@@ -1,6 +1,7 @@
 package staging
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -41,11 +42,8 @@ func (r s3Reply) refusesTheCall() bool {
 	return r.code == "AccessDenied" || r.status == http.StatusNotImplemented || r.status == http.StatusMethodNotAllowed
 }
 
-// explain turns the SDK's error into one that names the setting at fault. It keeps nil.
+// explain turns the SDK's error into one that names the setting at fault.
 func (p s3Place) explain(ctx context.Context, verb string, err error) error {
-	if err == nil {
-		return nil
-	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -79,10 +77,7 @@ func (p s3Place) classify(verb string, err error) *fault.Error {
 	if sending, ok := errors.AsType[*url.Error](err); ok {
 		err = sending.Err
 	}
-	server := aws.ToString(settings.BaseEndpoint)
-	if server == "" {
-		server = "S3 in " + settings.Region
-	}
+	server := cmp.Or(aws.ToString(settings.BaseEndpoint), "S3 in "+settings.Region)
 	return fault.New(fault.Unavailable, "cannot %s: no good answer from %s: %w", verb, server, err).
 		WithHint("check AWS_ENDPOINT_URL, AWS_REGION and the network")
 }

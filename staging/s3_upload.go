@@ -153,7 +153,6 @@ func (u *s3Upload) Abort() {
 	if u.id != nil {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 		defer cancel()
-		// Tidy takes what this leaves.
-		_, _ = u.client.AbortMultipartUpload(ctx, &s3.AbortMultipartUploadInput{Bucket: &u.bucket, Key: &u.key, UploadId: u.id})
+		_ = u.abort(ctx, &u.key, u.id) // Tidy takes what this leaves.
 	}
 }

@@ -42,10 +42,7 @@ type rejects struct {
 
 // add skips a row of a batch that follows so many earlier rows, or refuses it if it is one too many.
 func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, earlier int64) error {
-	reject := Reject{Column: bad.Column, Reason: bad.Reason}
-	if batch.Origin != nil {
-		reject.Location = batch.Origin.Place(bad.Row)
-	}
+	reject := Reject{Location: placeOf(batch, bad.Row), Column: bad.Column, Reason: bad.Reason}
 	if reject.Location == "" {
 		reject.Location = fmt.Sprintf("slot %d, row %d", r.config.Slot, earlier+int64(bad.Row)+1)
 	}

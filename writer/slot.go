@@ -102,11 +102,7 @@ func (s *Slot) checkMemory(batch *rows.Batch) error {
 	if row < 0 {
 		return nil
 	}
-	err := ceiling.Refuse("the row", int64(batch.SizeOf(row, row+1)))
-	if batch.Origin != nil {
-		return err.At(batch.Origin.Place(row))
-	}
-	return err
+	return ceiling.Refuse("the row", int64(batch.SizeOf(row, row+1))).At(placeOf(batch, row))
 }
 
 // guard runs one call, and makes its error stick.

@@ -2,6 +2,7 @@
 package resource
 
 import (
+	"cmp"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -31,13 +32,7 @@ type Limits struct {
 
 // New fills in the defaults for a memory or a number of workers of 0.
 func New(memory int64, workers int, tempDir string) *Limits {
-	if memory == 0 {
-		memory = DefaultMemory
-	}
-	if workers == 0 {
-		workers = runtime.GOMAXPROCS(0)
-	}
-	return &Limits{Memory: memory, Workers: workers, TempDir: tempDir}
+	return &Limits{Memory: cmp.Or(memory, DefaultMemory), Workers: cmp.Or(workers, runtime.GOMAXPROCS(0)), TempDir: tempDir}
 }
 
 // Buffer returns the bytes that writers and joins may hold between them.
