@@ -50,3 +50,14 @@ func (l *Limits) ReadAhead() int64 { return l.Memory / 8 }
 // Hold records that the caller holds n more bytes, or fewer if n is negative. It reports whether all holders together
 // are now past Buffer, in which case the caller should flush or spill what it has.
 func (l *Limits) Hold(n int64) (over bool) { return l.held.Add(n) > l.Buffer() }
+
+// Shared returns the one T that belongs to these limits, such as a pool of workers. The first call creates it.
+func Shared[T any](l *Limits, create func() *T) *T {
+	key := (*T)(nil)
+	value, found := l.shared.Load(key)
+	if !found {
+		value, _ = l.shared.LoadOrStore(key, create())
+	}
+	shared, _ := value.(*T)
+	return shared
+}
