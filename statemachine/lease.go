@@ -53,10 +53,8 @@ func (s *sqlStore) RenewLease(ctx context.Context, id string, term int64, ttl ti
 }
 
 func (s *sqlStore) ReleaseLease(ctx context.Context, id string, term int64) error {
-	return s.transact(ctx, volatile, func(t *tx) error {
-		return t.exec(`UPDATE lakeload_streams SET lease_owner = '', lease_until = 0
-			WHERE id = $1 AND lease_term = $2 AND state = 'COMMIT_SUBMITTED'`, id, term)
-	})
+	return s.execVolatile(ctx, `UPDATE lakeload_streams SET lease_owner = '', lease_until = 0
+		WHERE id = $1 AND lease_term = $2 AND state = 'COMMIT_SUBMITTED'`, id, term)
 }
 
 func (s *sqlStore) RecordIntent(ctx context.Context, id string, term int64, tableUUID string, intent []byte) error {
@@ -88,14 +86,16 @@ func (s *sqlStore) Succeed(ctx context.Context, id string, term int64, tableUUID
 }
 
 func (s *sqlStore) Fail(ctx context.Context, id string, term int64, failure error, mayHaveApplied bool) error {
+	return s.end(ctx, id, term, CommitFailed, func(t *tx, _ *Stream) (string, error) { return t.storeFailure(id, failure, mayHaveApplied) })
+}
+
+func (t *tx) storeFailure(id string, failure error, mayHaveApplied bool) (reason string, err error) {
 	explained := fault.From(failure)
 	encoded, err := versioned.Marshal(explained)
 	if err != nil {
-		return fault.From(err)
+		return "", fault.From(err)
 	}
-	return s.end(ctx, id, term, CommitFailed, func(t *tx, _ *Stream) (string, error) {
-		return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
-	})
+	return explained.Message, t.exec(`UPDATE lakeload_streams SET failure = $2, may_have_applied = $3 WHERE id = $1`, id, encoded, mayHaveApplied)
 }
 
 func (s *sqlStore) ConfirmCancel(ctx context.Context, id string, term int64) error {
@@ -121,4 +121,49 @@ func (s *sqlStore) end(ctx context.Context, id string, term int64, final State, 
 		}
 		return t.move(stream, final, reason)
 	})
+}
+
+// Claim says that one load is at work on a stream, so that a second does not fence its writers.
+// It saves work; nothing that must be right depends on it.
+type Claim struct {
+	Owner string
+	// Renewals grows whenever the claim is taken or renewed, which shows a waiting rival that its owner is alive.
+	Renewals int64
+	Live     bool
+	// TTL tells Create for how long to take the claim. It is zero in a record that was read.
+	TTL time.Duration
+}
+
+func (s *sqlStore) Claim(ctx context.Context, id, owner string, ttl time.Duration) (claim Claim, taken bool, err error) {
+	err = s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
+		claim = stream.Claim
+		if taken = !claim.Live || claim.Owner == owner; !taken {
+			return nil
+		}
+		claim = Claim{Owner: owner, Renewals: claim.Renewals + 1, Live: true}
+		return t.extendClaim(stream, owner, ttl)
+	})
+	return claim, taken && err == nil, err
+}
+
+func (s *sqlStore) RenewClaim(ctx context.Context, id, owner string, ttl time.Duration) error {
+	return s.change(ctx, volatile, id, func(t *tx, stream *Stream) error {
+		if stream.Claim.Owner != owner {
+			return fault.New(fault.Fenced, "another load took over stream %s", id)
+		}
+		return t.extendClaim(stream, owner, ttl)
+	})
+}
+
+func (t *tx) extendClaim(stream *Stream, owner string, ttl time.Duration) error {
+	err := t.exec(`UPDATE lakeload_streams SET claim_owner = $2, claim_renewals = claim_renewals + 1, claim_until = $3 WHERE id = $1`,
+		stream.ID, owner, readAt(stream)+ttl.Microseconds())
+	if err != nil || stream.State.Final() {
+		return err
+	}
+	return t.touch(stream)
+}
+
+func (s *sqlStore) ReleaseClaim(ctx context.Context, id, owner string) error {
+	return s.execVolatile(ctx, `UPDATE lakeload_streams SET claim_owner = '', claim_until = 0 WHERE id = $1 AND claim_owner = $2`, id, owner)
 }

@@ -3,11 +3,13 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
@@ -24,8 +26,13 @@ type relation struct {
 	columns     []pgcopy.Column
 }
 
-// find returns nil for a missing table.
-func (d *database) find(ctx context.Context, tx pgx.Tx, name tableName) (*relation, error) {
+// place names a column in an error.
+func (r *relation) place(column string) string {
+	return fmt.Sprintf("table %s, column %q", r.name, column)
+}
+
+// findTable returns nil for a missing table.
+func findTable(ctx context.Context, tx pgx.Tx, name tableName) (*relation, error) {
 	table := &relation{name: name}
 	var kind string
 	err := tx.QueryRow(ctx, `SELECT c.oid, relkind::text, (SELECT oid FROM pg_database WHERE datname = current_database())
@@ -52,7 +59,7 @@ func (d *database) mustFind(ctx context.Context, tx pgx.Tx, text string) (*relat
 	if err != nil {
 		return nil, err
 	}
-	table, err := d.find(ctx, tx, name)
+	table, err := findTable(ctx, tx, name)
 	if err == nil && table == nil {
 		err = fault.New(fault.NotFound, "there is no table %s in %s", name, d.identity).WithHint("see the tables with `loader table list`")
 	}
@@ -92,6 +99,42 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 	return names, err
 }
 
+// Scan reads every column, generated ones too. An error of start or emit is returned as it is.
+func (d *database) Scan(ctx context.Context, name, _ string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	var stopped error
+	err := d.transact(ctx, beginRead, func(tx pgx.Tx) error {
+		table, err := d.mustFind(ctx, tx, name)
+		if err != nil {
+			return err
+		}
+		var columns schema.Schema
+		for _, column := range table.columns {
+			columns = append(columns, column.Field())
+		}
+		if stopped = start(columns); stopped != nil {
+			return stopped
+		}
+		decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
+			if len(batch.Bad) > 0 {
+				stopped = fault.New(fault.Unsupported, "%s", batch.Bad[0].Reason).
+					At(table.place(batch.Bad[0].Column)).WithHint("read this table with SQL")
+			} else {
+				stopped = emit(batch)
+			}
+			return stopped
+		})
+		list := join(table.columns, ", ", func(c pgcopy.Column) string { return c.Type.Readable(quote(c.Name)) })
+		if _, err := tx.Conn().PgConn().CopyTo(ctx, decoder, "COPY (SELECT "+list+" FROM "+table.name.sql()+") TO STDOUT (FORMAT binary)"); err != nil {
+			return err
+		}
+		return decoder.Close()
+	})
+	if stopped != nil {
+		return stopped
+	}
+	return err
+}
+
 func (d *database) PlanTable(_ context.Context, name string, columns schema.Schema, partitionBy string) (*commit.Table, error) {
 	if partitionBy != "" {
 		return nil, fault.New(fault.Usage, "--partition-by is for Iceberg tables, and %s is a PostgreSQL database", setting).
@@ -118,7 +161,7 @@ func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 		return err
 	}
 	return d.transact(ctx, beginWrite, func(tx pgx.Tx) error {
-		existing, err := d.create(ctx, tx, name, table.UUID, table.Schema)
+		existing, err := createTable(ctx, tx, name, table.UUID, table.Schema)
 		if existing != nil && existing.uuid != table.UUID {
 			return fault.New(fault.AlreadyExists, "table %s exists already", name)
 		}
@@ -126,12 +169,12 @@ func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 	})
 }
 
-// create makes a table, or returns the one that is there. Rivals for the name wait for the transaction to end.
-func (d *database) create(ctx context.Context, tx pgx.Tx, name tableName, tableUUID string, columns schema.Schema) (existing *relation, err error) {
+// createTable makes a table, or returns the one that is there. Rivals for the name wait for the transaction to end.
+func createTable(ctx context.Context, tx pgx.Tx, name tableName, tableUUID string, columns schema.Schema) (existing *relation, err error) {
 	if err := lockName(ctx, tx, "table "+name.sql()); err != nil {
 		return nil, err
 	}
-	if existing, err = d.find(ctx, tx, name); existing != nil || err != nil {
+	if existing, err = findTable(ctx, tx, name); existing != nil || err != nil {
 		return existing, err
 	}
 	script, err := createSchema(ctx, tx, name.namespace)
