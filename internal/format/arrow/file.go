@@ -9,20 +9,18 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
-
-	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
-// NewFile reads a file's footer. reserve is told of memory before it is taken.
-func NewFile(input io.ReaderAt, size int64, batch resource.Ceiling, reserve func(bytes int64) error) (*Reader, error) {
-	m := &messages{ceiling: batch, reserve: reserve, trusted: size}
+// openFile reads a file's footer, and has the messages come from where that says.
+func (m *messages) openFile(input io.ReaderAt, size int64) error {
+	m.trusted = size
 	footer, err := m.readFooter(input, size)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	schemaMessage, offsets, err := m.parseFooter(footer)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// Messages mostly follow one another, so small ones share a read.
 	var section *io.SectionReader
@@ -49,7 +47,7 @@ func NewFile(input io.ReaderAt, size int64, batch resource.Ceiling, reserve func
 		}
 		return message, err
 	}
-	return newReader(m)
+	return nil
 }
 
 // position returns where in the file a section's next read starts.

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/ipc"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -24,11 +24,13 @@ func Detect(head []byte) bool {
 // New returns the format of Arrow IPC files and streams.
 func New(env source.Env) format.Format { return format.NewTyped(env, open) }
 
+// input is one stream or file.
 type input struct {
 	io.Closer
-	reader *Reader
-	name   string
-	note   func(string)
+	messages *messages
+	decoder  *ipc.Reader
+	name     string
+	note     func(string)
 }
 
 func open(ctx context.Context, env source.Env, file format.File, reserve func(int64) error) (format.Input, error) {
@@ -37,35 +39,56 @@ func open(ctx context.Context, env source.Env, file format.File, reserve func(in
 		return nil, err
 	}
 	// The batch before is garbage, but may not be collected yet.
-	ceiling := env.Limits.Ceiling(2)
-	in := &input{Closer: stream, name: file.Name, note: env.Note}
-	if in.reader, err = NewStream(stream, ceiling, reserve); errors.Is(err, ErrFile) {
+	m := &messages{ceiling: env.Limits.Ceiling(2), reserve: reserve}
+	in := &input{Closer: stream, messages: m, name: file.Name, note: env.Note}
+	if err = m.openStream(stream); errors.Is(err, errFile) {
 		stream.Close()
 		var object staging.Object
 		if object, err = file.OpenAt(ctx); err != nil {
 			return nil, err
 		}
-		in.Closer = object
-		in.reader, err = NewFile(object, object.Size(), ceiling, reserve)
+		in.Closer, err = object, m.openFile(object, object.Size())
 	}
-	if err != nil {
-		in.Close()
-		return nil, err
+	if err == nil {
+		if in.decoder, err = ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(allocator{m})); err == nil {
+			return in, nil
+		}
+		err = m.explain(err)
 	}
-	return in, nil
+	in.Close()
+	return nil, err
 }
 
 func (a *input) Columns(bool) (schema.Schema, error) {
-	return convert.SchemaFromArrow(a.reader.Schema())
+	return convert.SchemaFromArrow(a.decoder.Schema())
 }
 
 func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
-	converter, err := convert.NewArrow(a.reader.Schema(), to.Columns, to.Options)
+	converter, err := convert.NewArrow(a.decoder.Schema(), to.Columns, to.Options)
 	if err != nil {
 		return err
 	}
-	err = a.reader.Read(ctx, func(record arrow.RecordBatch) error { return converter.Convert(record, emit) })
-	if err == nil && a.reader.Unclosed() {
+	for ctx.Err() == nil {
+		if !a.decoder.Next() {
+			return a.finish()
+		}
+		for _, column := range a.decoder.RecordBatch().Columns() {
+			if _, err := checkLengths(column.Data()); err != nil {
+				return err
+			}
+		}
+		if err := converter.Convert(a.decoder.RecordBatch(), emit); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// finish tells of a stream that lacks the mark at its end. The format allows that, but a stream whose writer stopped
+// between two batches looks the same.
+func (a *input) finish() error {
+	err := a.messages.explain(a.decoder.Err())
+	if err == nil && a.messages.unclosed {
 		a.note(a.name + " has no end-of-stream mark: if its writer did not finish, rows are missing")
 	}
 	return err

@@ -5,12 +5,10 @@
 package arrow
 
 import (
-	"context"
 	"errors"
 	"io"
 
 	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/lakeload/lakeload/internal/fault"
@@ -23,41 +21,6 @@ const (
 	// maxUnbacked bounds the elements or dictionary values that take no bytes, such as those of the null type.
 	maxUnbacked = 1 << 24
 )
-
-// Reader reads one stream or file.
-type Reader struct {
-	messages *messages
-	decoder  *ipc.Reader
-}
-
-func newReader(m *messages) (*Reader, error) {
-	decoder, err := ipc.NewReaderFromMessageReader(m, ipc.WithAllocator(allocator{m}))
-	if err != nil {
-		return nil, m.explain(err)
-	}
-	return &Reader{messages: m, decoder: decoder}, nil
-}
-
-// Schema returns the schema of the records.
-func (r *Reader) Schema() *arrow.Schema { return r.decoder.Schema() }
-
-// Read hands over the records in order. Each is valid during the call.
-func (r *Reader) Read(ctx context.Context, emit func(arrow.RecordBatch) error) error {
-	for ctx.Err() == nil {
-		if !r.decoder.Next() {
-			return r.messages.explain(r.decoder.Err())
-		}
-		for _, column := range r.decoder.RecordBatch().Columns() {
-			if _, err := checkLengths(column.Data()); err != nil {
-				return err
-			}
-		}
-		if err := emit(r.decoder.RecordBatch()); err != nil {
-			return err
-		}
-	}
-	return context.Cause(ctx)
-}
 
 // checkLengths refuses a dictionary, or a list's elements, longer than its buffers can be: such an array is read whole,
 // and not a piece at a time. It returns the bytes in the array's buffers.
@@ -83,10 +46,6 @@ func checkLengths(data arrow.ArrayData) (size int64, err error) {
 	}
 	return size, nil
 }
-
-// Unclosed reports whether a stream that was read to its end lacks the mark there. The format allows that, but a stream
-// whose writer stopped between two batches looks the same.
-func (r *Reader) Unclosed() bool { return r.messages.unclosed }
 
 // allocator gives the decoder memory for what it decompresses. It can refuse only by a panic, which the decoder recovers.
 type allocator struct{ messages *messages }

@@ -21,21 +21,21 @@ const (
 	trustedSize = 16 << 20
 )
 
-// ErrFile is NewStream's answer to the file format, whose dictionaries may follow the batches that need them.
-var ErrFile = errors.New("the Arrow data is in the file format")
+// errFile is openStream's answer to the file format, whose dictionaries may follow the batches that need them.
+var errFile = errors.New("the Arrow data is in the file format")
 
-// NewStream reads a stream's schema. reserve is told of memory before it is taken.
-func NewStream(input io.Reader, batch resource.Ceiling, reserve func(bytes int64) error) (*Reader, error) {
+// openStream has the messages come from a stream.
+func (m *messages) openStream(input io.Reader) error {
 	buffered := bufio.NewReader(input)
 	switch start, err := buffered.Peek(len(ipc.Magic)); {
 	case err != nil:
-		return nil, readError(err)
+		return readError(err)
 	case bytes.Equal(start, ipc.Magic):
-		return nil, ErrFile
+		return errFile
 	case bytes.HasPrefix(start, []byte("FEA1")):
-		return nil, fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
+		return fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
 	}
-	m := &messages{ceiling: batch, reserve: reserve, trusted: trustedSize}
+	m.trusted = trustedSize
 	m.next = func() (*ipc.Message, error) {
 		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 			m.unclosed = true
@@ -49,7 +49,7 @@ func NewStream(input io.Reader, batch resource.Ceiling, reserve func(bytes int64
 		}
 		return message, err
 	}
-	return newReader(m)
+	return nil
 }
 
 // checkEnd refuses data after the end-of-stream mark, such as a second stream, whose rows would be lost.
@@ -67,7 +67,8 @@ func checkEnd(rest io.ByteReader) error {
 type messages struct {
 	checker
 	// next returns io.EOF after the last message.
-	next    func() (*ipc.Message, error)
+	next func() (*ipc.Message, error)
+	// reserve is told of memory before it is taken.
 	reserve func(int64) error
 	ceiling resource.Ceiling
 	trusted int64
