@@ -20,7 +20,7 @@ func NewCaster(from, to schema.Schema, options Options) (*Caster, error) {
 }
 
 func newCaster(prefix string, from, to schema.Schema, options Options) (*Caster, error) {
-	positions, err := matchNames(prefix, from.Names(), to, options.Naming)
+	positions, err := options.Naming.Matcher(to).MatchAll(prefix, from.Names())
 	if err != nil {
 		return nil, err
 	}
@@ -31,14 +31,6 @@ func newCaster(prefix string, from, to schema.Schema, options Options) (*Caster,
 		}
 	}
 	return c, nil
-}
-
-func matchNames(prefix string, names []string, fields schema.Schema, naming schema.Naming) ([]int, error) {
-	positions, err := naming.Matcher(fields).Match(names)
-	if unknown := slices.Index(positions, -1); unknown >= 0 {
-		return nil, schema.UnknownColumn(prefix + names[unknown])
-	}
-	return positions, err
 }
 
 // Batch returns the same rows in the other schema, with nil for the columns that the input lacks.

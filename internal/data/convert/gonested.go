@@ -120,7 +120,7 @@ func newStructPlan(prefix string, from reflect.Type, to schema.Schema, options O
 	for i, field := range fields {
 		names[i] = field.Name
 	}
-	positions, err := matchNames(prefix, names, to, options.Naming)
+	positions, err := options.Naming.Matcher(to).MatchAll(prefix, names)
 	if err != nil {
 		return nil, err
 	}
@@ -199,13 +199,11 @@ func newNamedFields(prefix string, fields schema.Schema, options Options) *named
 func (n *namedFields) find(name string, given func(position int) bool) (int, error) {
 	position, found := n.positions[name]
 	if !found {
-		positions, err := n.matcher.Match([]string{name})
+		positions, err := n.matcher.MatchAll(n.prefix, []string{name})
 		if err != nil {
 			return 0, err
 		}
-		if position = positions[0]; position < 0 {
-			return 0, schema.UnknownColumn(n.prefix + name)
-		}
+		position = positions[0]
 		n.positions[name] = position
 	}
 	if given(position) {

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"slices"
 	"strings"
 	"unicode"
 
@@ -30,14 +31,12 @@ func (n Naming) NewName(input string) string {
 }
 
 func (n Naming) renamed(input string) (string, bool) {
-	if renamed, found := n.Renames[input]; found {
-		return renamed, true
+	for _, name := range []string{input, strings.TrimSpace(input)} {
+		if renamed, found := n.Renames[name]; found {
+			return renamed, true
+		}
 	}
-	renamed, found := n.Renames[strings.TrimSpace(input)]
-	if !found {
-		return input, false
-	}
-	return renamed, true
+	return input, false
 }
 
 // clean turns "Order Date", "orderDate" and "order-date" into "order_date".
@@ -131,13 +130,11 @@ func (m *Matcher) Match(inputs []string) ([]int, error) {
 	return positions, nil
 }
 
-// MatchAll is Match for input that may have no column of its own.
-func (m *Matcher) MatchAll(inputs []string) ([]int, error) {
+// MatchAll is Match for input that may have no column of its own. In messages, prefix leads to the fields.
+func (m *Matcher) MatchAll(prefix string, inputs []string) ([]int, error) {
 	positions, err := m.Match(inputs)
-	for i, position := range positions {
-		if position < 0 {
-			return nil, UnknownColumn(inputs[i])
-		}
+	if unknown := slices.Index(positions, -1); unknown >= 0 {
+		return nil, UnknownColumn(prefix + inputs[unknown])
 	}
 	return positions, err
 }

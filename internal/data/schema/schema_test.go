@@ -92,7 +92,7 @@ func TestMatch(t *testing.T) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	for _, names := range [][]string{{"A.B"}, {"order_date", "Order Date"}, {"id", "id"}, {"other"}} {
-		if _, err := matcher.MatchAll(names); !errors.Is(err, fault.SchemaMismatch) {
+		if _, err := matcher.MatchAll("", names); !errors.Is(err, fault.SchemaMismatch) {
 			t.Errorf("%q: got %v", names, err)
 		}
 	}

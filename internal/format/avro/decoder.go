@@ -2,7 +2,6 @@ package avro
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -94,11 +93,7 @@ func (b compiler) match(prefix string, fields []field, columns schema.Schema) ([
 	for i, f := range fields {
 		names[i] = f.name
 	}
-	positions, err := b.options.Naming.Matcher(columns).Match(names)
-	if unknown := slices.Index(positions, -1); unknown >= 0 {
-		return nil, schema.UnknownColumn(prefix + names[unknown])
-	}
-	return positions, err
+	return b.options.Naming.Matcher(columns).MatchAll(prefix, names)
 }
 
 func (b compiler) record(prefix string, fields []field, columns schema.Schema) (*record, error) {

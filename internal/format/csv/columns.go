@@ -86,7 +86,7 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	}
 	s.fields, s.columns = fields, append(s.columns, make([]*guess.Column, len(fields)-len(s.fields))...)
 	b := &binding{layout: l, config: config}
-	if b.present, err = s.request.Naming.Matcher(fields).MatchAll(names); err != nil {
+	if b.present, err = s.request.Naming.Matcher(fields).MatchAll("", names); err != nil {
 		return nil, err
 	}
 	findings := s.groupOf(l.delimiter).findings
@@ -164,7 +164,7 @@ func (s *discovery) conclude() (sure bool, err error) {
 func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error) {
 	b, names := &binding{layout: l, config: config}, s.namesOf(config, l)
 	var err error
-	if b.present, err = s.request.Naming.Matcher(s.fields).MatchAll(names); err != nil && (s.whole || !s.request.Grow) {
+	if b.present, err = s.request.Naming.Matcher(s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
 		return nil, fault.From(s.explain(err)).At(l.place)
 	}
 	for _, g := range s.groups {
