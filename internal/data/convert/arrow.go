@@ -59,7 +59,7 @@ func (a *Arrow) Convert(record arrow.RecordBatch, emit func(*rows.Batch) error) 
 	if !a.Reads(record.Schema()) {
 		return fault.New(fault.SchemaMismatch, "an Arrow record has other columns than the ones before it")
 	}
-	reader := &arrayReader{options: a.options}
+	reader := &arrayReader{options: a.options, dictionaries: map[arrow.ArrayData]*dictionary{}, entrySizeCache: map[arrow.ArrayData][]int{}}
 	for from, total := 0, int(record.NumRows()); from < total; {
 		batch, err := a.readBatch(reader, record, from, min(total-from, maxBatchRows))
 		if err != nil {
@@ -210,9 +210,6 @@ func (r *arrayReader) dictionary(path string, t schema.Type, data arrow.ArrayDat
 	}
 	if r.size(data, 0, data.Len()) > maxRowSize {
 		panic("a dictionary or a list view holds more than the limit of 1 GiB")
-	}
-	if r.dictionaries == nil {
-		r.dictionaries = map[arrow.ArrayData]*dictionary{}
 	}
 	r.dictionaries[data] = r.newDictionary(path, t, data, 0, data.Len())
 	return r.dictionaries[data]

@@ -1,8 +1,6 @@
 package convert
 
 import (
-	"unsafe"
-
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/decimal256"
@@ -53,7 +51,7 @@ func (s span) shared() *rows.Column {
 
 func withData[T any](s span, data []T) *rows.Column {
 	c := s.column()
-	c.Data = unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(data[0])))
+	c.Data = rows.View[byte](data)
 	return c
 }
 

@@ -3,7 +3,6 @@ package convert
 import (
 	"slices"
 	"sort"
-	"unsafe"
 
 	"github.com/apache/arrow-go/v18/arrow"
 
@@ -29,9 +28,7 @@ func buffer[T any](data arrow.ArrayData, index int) []T {
 	if data.Buffers()[index] == nil {
 		return nil
 	}
-	var zero T
-	raw := data.Buffers()[index].Bytes()
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(raw))), len(raw)/int(unsafe.Sizeof(zero)))
+	return rows.View[T](data.Buffers()[index].Bytes())
 }
 
 func values[T any](s span) []T { return buffer[T](s.data, 1)[s.from:s.to:s.to] }
@@ -214,9 +211,6 @@ func (r *arrayReader) entrySizes(data arrow.ArrayData) []int {
 	sizes := make([]int, data.Len())
 	for i := range sizes {
 		sizes[i] = r.size(data, i, i+1)
-	}
-	if r.entrySizeCache == nil {
-		r.entrySizeCache = map[arrow.ArrayData][]int{}
 	}
 	r.entrySizeCache[data] = sizes
 	return sizes

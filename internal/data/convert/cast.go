@@ -19,8 +19,6 @@ type Options struct {
 	Naming schema.Naming
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
-	// AssumeUTC converts between timestamps with and without a zone, taking those without one as UTC.
-	AssumeUTC bool
 	// LikeText is for files, whose types the user cannot choose: a value loads into any column that its text would load into,
 	// such as a number into a string column. Zone is then the time zone for converting between timestamps with and without a
 	// zone.
@@ -45,7 +43,7 @@ func NewCast(path string, from, to schema.Type, options Options) (Cast, error) {
 		return structCast(path, from, to, options)
 	case from.Kind.Nested() && from.Kind == to.Kind:
 		return repeatedCast(path, from, to, options)
-	case sameLayout(from, to, options):
+	case sameLayout(from, to):
 		return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
 			view := *src
 			view.Type = to
@@ -71,7 +69,7 @@ func mismatch(path, from string, to schema.Type) *fault.Error {
 }
 
 // sameLayout reports whether every value of one type is, bit for bit, the same value of the other.
-func sameLayout(from, to schema.Type, options Options) bool {
+func sameLayout(from, to schema.Type) bool {
 	switch from.Kind {
 	case schema.String:
 		return to.Kind == schema.Binary
@@ -79,8 +77,6 @@ func sameLayout(from, to schema.Type, options Options) bool {
 		return (to.Kind == schema.UUID || to.Kind == schema.Fixed) && rows.Width(from) == rows.Width(to)
 	case schema.Decimal:
 		return from.WidensTo(to) && rows.Width(from) == rows.Width(to)
-	case schema.Timestamp, schema.Timestamptz:
-		return options.AssumeUTC && (to.Kind == schema.Timestamp || to.Kind == schema.Timestamptz)
 	default:
 		return false
 	}

@@ -65,7 +65,7 @@ func (b boundField) valueText(value []byte) string {
 	}
 }
 
-// start returns the first moment of a partition of a time transform.
+// start returns the first moment of a partition by year, month or hour.
 func (t transform) start(value int32) time.Time {
 	epoch := time.Unix(0, 0).UTC()
 	switch t.name {
@@ -73,8 +73,6 @@ func (t transform) start(value int32) time.Time {
 		return epoch.AddDate(int(value), 0, 0)
 	case month:
 		return epoch.AddDate(0, int(value), 0)
-	case day:
-		return epoch.AddDate(0, 0, int(value))
 	default:
 		return time.Unix(int64(value)*3600, 0).UTC()
 	}

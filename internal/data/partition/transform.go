@@ -48,40 +48,30 @@ func (t transform) String() string {
 	return t.name
 }
 
-// resultType also reports whether the transform takes the source type at all.
-func (t transform) resultType(source schema.Type) (schema.Type, bool) {
-	kind := source.Kind
-	isTimestamp := kind == schema.Timestamp || kind == schema.Timestamptz
+// resultType also reports whether the transform takes the source type at all, and gives the hint for one that it does not.
+func (t transform) resultType(source schema.Type) (result schema.Type, fits bool, hint string) {
+	among := func(kinds ...schema.Kind) bool { return slices.Contains(kinds, source.Kind) }
 	switch t.name {
 	case year, month:
-		return schema.Of(schema.Int), isTimestamp || kind == schema.Date
+		return schema.Of(schema.Int), among(schema.Date, schema.Timestamp, schema.Timestamptz), "it needs a date or a timestamp"
 	case day:
-		return schema.Of(schema.Date), isTimestamp || kind == schema.Date
+		return schema.Of(schema.Date), among(schema.Date, schema.Timestamp, schema.Timestamptz), "it needs a date or a timestamp"
 	case hour:
-		return schema.Of(schema.Int), isTimestamp
+		return schema.Of(schema.Int), among(schema.Timestamp, schema.Timestamptz), "it needs a timestamp"
 	case bucket:
-		return schema.Of(schema.Int), !kind.Nested() && kind != schema.Boolean && kind != schema.Float && kind != schema.Double
+		fits = !source.Kind.Nested() && !among(schema.Boolean, schema.Float, schema.Double)
+		return schema.Of(schema.Int), fits, "it takes any plain type but boolean, float and double"
 	case truncate:
-		return source, kind == schema.Int || kind == schema.Long || kind == schema.Decimal || kind == schema.String || kind == schema.Binary
+		fits = among(schema.Int, schema.Long, schema.Decimal, schema.String, schema.Binary)
+		return source, fits, "it needs an int, long, decimal, string or binary"
 	default:
-		return source, !kind.Nested()
+		return source, !source.Kind.Nested(), "choose a column of a plain type"
 	}
 }
 
 // granularity ranks the time transforms from fine to coarse. It is 0 for the others.
 func (t transform) granularity() int {
-	switch t.name {
-	case hour:
-		return 1
-	case day:
-		return 2
-	case month:
-		return 3
-	case year:
-		return 4
-	default:
-		return 0
-	}
+	return 1 + slices.Index([]string{hour, day, month, year}, t.name)
 }
 
 // determines reports whether rows that share a value of t also share a value of other.
@@ -124,27 +114,12 @@ func bind(sourceID int, transformText string, columns schema.Schema) (boundField
 	if path == nil {
 		return boundField{}, fault.New(fault.SchemaMismatch, "a partition comes from field id %d, which is not a column of the table", sourceID)
 	}
-	result, fits := t.resultType(source)
+	result, fits, hint := t.resultType(source)
 	if !fits {
 		return boundField{}, fault.New(fault.Usage, "the %s transform does not take column %q, which is %s", t.name, name, source).
-			WithHint("%s", t.typeHint())
+			WithHint("%s", hint)
 	}
 	return boundField{transform: t, path: path, column: name, source: source, result: result}, nil
-}
-
-func (t transform) typeHint() string {
-	switch t.name {
-	case year, month, day:
-		return "it needs a date or a timestamp"
-	case hour:
-		return "it needs a timestamp"
-	case bucket:
-		return "it takes any plain type but boolean, float and double"
-	case truncate:
-		return "it needs an int, long, decimal, string or binary"
-	default:
-		return "choose a column of a plain type"
-	}
 }
 
 // locate finds a field among the columns and inside their structs.

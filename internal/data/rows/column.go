@@ -89,6 +89,12 @@ func Values[T Scalar](c *Column) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), c.Len)
 }
 
+// View returns the memory of a slice as values of another type, with no spare capacity. Neither type may hold pointers.
+func View[To, From any](from []From) []To {
+	var to To
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(from))), len(from)*int(unsafe.Sizeof(from[0]))/int(unsafe.Sizeof(to)))
+}
+
 // Append adds a fixed-width value.
 func Append[T Scalar](c *Column, value T) {
 	at, width := len(c.Data), int(unsafe.Sizeof(value))

@@ -64,31 +64,23 @@ func parseLogicalType(t *thrift) annotation {
 	return a
 }
 
-func convertedAnnotation(converted, precision, scale int) annotation {
-	switch converted {
-	case 0:
-		return annotation{kind: logicalString}
-	case 1, 2:
-		return annotation{kind: logicalMap}
-	case 3:
-		return annotation{kind: logicalList}
-	case 4:
-		return annotation{kind: logicalEnum}
-	case 5:
-		return annotation{kind: logicalDecimal, precision: precision, scale: scale}
-	case 6:
-		return annotation{kind: logicalDate}
-	case 7, 8:
-		return annotation{kind: logicalTime, unit: unitMillis + converted - 7}
-	case 9, 10:
-		return annotation{kind: logicalTimestamp, unit: unitMillis + converted - 9, utc: true, converted: true}
-	case 11, 12, 13, 14:
-		return annotation{kind: logicalInteger, bits: 8 << (converted - 11), unsigned: true}
-	case 19:
-		return annotation{kind: logicalJSON}
-	case 21:
-		return annotation{kind: logicalInterval}
-	default:
-		return annotation{}
-	}
+// convertedTypes has the meaning of each ConvertedType that changes how a value is read.
+var convertedTypes = map[int]annotation{
+	0:  {kind: logicalString},
+	1:  {kind: logicalMap},
+	2:  {kind: logicalMap},
+	3:  {kind: logicalList},
+	4:  {kind: logicalEnum},
+	5:  {kind: logicalDecimal},
+	6:  {kind: logicalDate},
+	7:  {kind: logicalTime, unit: unitMillis},
+	8:  {kind: logicalTime, unit: unitMicros},
+	9:  {kind: logicalTimestamp, unit: unitMillis, utc: true, converted: true},
+	10: {kind: logicalTimestamp, unit: unitMicros, utc: true, converted: true},
+	11: {kind: logicalInteger, bits: 8, unsigned: true},
+	12: {kind: logicalInteger, bits: 16, unsigned: true},
+	13: {kind: logicalInteger, bits: 32, unsigned: true},
+	14: {kind: logicalInteger, bits: 64, unsigned: true},
+	19: {kind: logicalJSON},
+	21: {kind: logicalInterval},
 }

@@ -2,7 +2,6 @@ package decode
 
 import (
 	"encoding/binary"
-	"unsafe"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 )
@@ -104,10 +103,6 @@ func readDeltas[T uint32 | uint64](d *deltas, to []T) error {
 	return nil
 }
 
-func viewAs[T uint32 | uint64](data []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(T(0))))
-}
-
 type deltaIntegers struct {
 	deltas
 	width int
@@ -118,9 +113,9 @@ func (d *deltaIntegers) valueSize() int { return d.width }
 func (d *deltaIntegers) read(to *rows.Column, n int) error {
 	var added []byte
 	if to.Data, added = extended(to.Data, n*d.width); d.width == 4 {
-		return readDeltas(&d.deltas, viewAs[uint32](added))
+		return readDeltas(&d.deltas, rows.View[uint32](added))
 	}
-	return readDeltas(&d.deltas, viewAs[uint64](added))
+	return readDeltas(&d.deltas, rows.View[uint64](added))
 }
 
 // deltaLengths reads DELTA_LENGTH_BYTE_ARRAY: all lengths, then all bytes.

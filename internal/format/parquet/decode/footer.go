@@ -134,7 +134,8 @@ func parseElement(t *thrift) element {
 		t.fail(errMalformed)
 	}
 	if e.annotation.kind == logicalNone {
-		e.annotation = convertedAnnotation(converted, precision, scale)
+		e.annotation = convertedTypes[converted]
+		e.annotation.precision, e.annotation.scale = precision, scale
 	}
 	return e
 }

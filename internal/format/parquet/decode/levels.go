@@ -113,9 +113,9 @@ func spread(column *rows.Column, null []bool, values int) {
 	case 1:
 		spreadWords(data, null, values)
 	case 4:
-		spreadWords(viewAs[uint32](data), null, values)
+		spreadWords(rows.View[uint32](data), null, values)
 	case 8:
-		spreadWords(viewAs[uint64](data), null, values)
+		spreadWords(rows.View[uint64](data), null, values)
 	default:
 		for i := len(null) - 1; i >= values; i-- {
 			if place := data[i*width:][:width]; null[i] {

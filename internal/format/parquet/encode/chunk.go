@@ -180,9 +180,9 @@ func (c *chunk) index(s *scratch, v *values, only bool) uint {
 func (c *chunk) probeDeltas(v *values) deltaProbe {
 	switch {
 	case c.group.layout.delta && c.leaf.physical == typeInt32:
-		return probeDeltas(view[int32](v.data))
+		return probeDeltas(rows.View[int32](v.data))
 	case c.group.layout.delta && c.leaf.physical == typeInt64:
-		return probeDeltas(view[int64](v.data))
+		return probeDeltas(rows.View[int64](v.data))
 	default:
 		return deltaProbe{}
 	}
@@ -193,9 +193,9 @@ func (c *chunk) appendValues(out []byte, v *values) (encoding, []byte) {
 	case !c.probeDeltas(v).worthwhile:
 		return encodingPlain, v.appendPlain(out, c.leaf)
 	case c.leaf.physical == typeInt32:
-		return encodingDelta, appendDeltas(out, view[int32](v.data))
+		return encodingDelta, appendDeltas(out, rows.View[int32](v.data))
 	default:
-		return encodingDelta, appendDeltas(out, view[int64](v.data))
+		return encodingDelta, appendDeltas(out, rows.View[int64](v.data))
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
 )
 
 // dictionarySample is the most values that are indexed before deciding whether to keep a new dictionary.
@@ -85,9 +87,9 @@ func (d *dictionary) indexRange(column *leaf, v *values, from int, indexes []uin
 	case column.physical == typeBytes || column.physical == typeFixed:
 		return d.indexArrays(v, from, indexes)
 	case column.stored == 4:
-		return indexNumbers(d, view[uint32](v.data)[from:], indexes)
+		return indexNumbers(d, rows.View[uint32](v.data)[from:], indexes)
 	default:
-		return indexNumbers(d, view[uint64](v.data)[from:], indexes)
+		return indexNumbers(d, rows.View[uint64](v.data)[from:], indexes)
 	}
 }
 
@@ -109,14 +111,14 @@ func indexNumbers[T uint32 | uint64](d *dictionary, numbers []T, indexes []uint3
 		if d.full(0) {
 			return false
 		}
-		d.data = append(grow(d.data, 8), bytesOf(numbers[done:done+1])...)
-		d.claim(free, func(entry int) uint64 { return mix(uint64(view[T](d.data)[entry]), d.multiplier) })
+		d.data = append(grow(d.data, 8), rows.View[byte](numbers[done:done+1])...)
+		d.claim(free, func(entry int) uint64 { return mix(uint64(rows.View[T](d.data)[entry]), d.multiplier) })
 	}
 }
 
 // findNumbers indexes numbers up to the first new one, and returns how many those are and the new one's slot.
 func findNumbers[T uint32 | uint64](d *dictionary, numbers []T, indexes []uint32) (found, free int) {
-	slots, entries, multiplier, shift := d.slots, view[T](d.data), d.multiplier, d.shift&63
+	slots, entries, multiplier, shift := d.slots, rows.View[T](d.data), d.multiplier, d.shift&63
 	indexes = indexes[:len(numbers)]
 	for i, number := range numbers {
 		for at := int(mix(uint64(number), multiplier) >> shift); ; at = (at + 1) & (len(slots) - 1) {

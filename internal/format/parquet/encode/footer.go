@@ -2,6 +2,7 @@ package encode
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
@@ -91,8 +92,7 @@ func (t *thrift) schemaElement(field schema.Field) {
 	} else if kind.Nested() {
 		t.i32(5, 1)
 	}
-	converted, logical := annotations(kind)
-	if converted >= 0 {
+	if converted, found := convertedTypes[kind]; found {
 		t.i32(6, converted)
 	}
 	if kind == schema.Decimal {
@@ -100,36 +100,20 @@ func (t *thrift) schemaElement(field schema.Field) {
 		t.i32(8, field.Type.Precision)
 	}
 	t.i32(9, field.ID)
-	if logical > 0 {
+	if logical, found := logicalTypes[kind]; found {
 		t.child(10, func() { t.child(logical, func() { t.logicalParameters(field.Type) }) })
 	}
 }
 
-// annotations returns a kind's ConvertedType, or -1, and its member of the LogicalType union, or 0.
-// The converted types of times mean UTC, so local ones have none.
-func annotations(kind schema.Kind) (converted, logical int) {
-	switch kind {
-	case schema.String:
-		return 0, 1
-	case schema.Map:
-		return 1, 2
-	case schema.List:
-		return 3, 3
-	case schema.Decimal:
-		return 5, 5
-	case schema.Date:
-		return 6, 6
-	case schema.Time:
-		return -1, 7
-	case schema.Timestamp:
-		return -1, 8
-	case schema.Timestamptz:
-		return 10, 8
-	case schema.UUID:
-		return -1, 14
-	default:
-		return -1, 0
-	}
+// convertedTypes has each kind's ConvertedType. Those of times mean UTC, so local ones have none.
+var convertedTypes = map[schema.Kind]int{
+	schema.String: 0, schema.Map: 1, schema.List: 3, schema.Decimal: 5, schema.Date: 6, schema.Timestamptz: 10,
+}
+
+// logicalTypes has each kind's member of the LogicalType union.
+var logicalTypes = map[schema.Kind]int{
+	schema.String: 1, schema.Map: 2, schema.List: 3, schema.Decimal: 5, schema.Date: 6,
+	schema.Time: 7, schema.Timestamp: 8, schema.Timestamptz: 8, schema.UUID: 14,
 }
 
 func (t *thrift) logicalParameters(of schema.Type) {
@@ -191,19 +175,15 @@ func (t *thrift) columnMetadata(c *chunkSummary, start int64, codec codec) {
 }
 
 func (t *thrift) encodings(c *chunkSummary) {
-	used := [encodingDictionary + 1]bool{encodingRLE: true}
-	count := 1
+	used := []encoding{encodingRLE}
 	for _, pages := range c.pages {
-		if !used[pages.encoding] {
-			used[pages.encoding] = true
-			count++
-		}
+		used = append(used, pages.encoding)
 	}
-	t.list(2, thriftI32, count)
-	for encoding, isUsed := range used {
-		if isUsed {
-			t.number(int64(encoding))
-		}
+	slices.Sort(used)
+	used = slices.Compact(used)
+	t.list(2, thriftI32, len(used))
+	for _, encoding := range used {
+		t.number(int64(encoding))
 	}
 }
 

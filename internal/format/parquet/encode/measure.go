@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
@@ -23,13 +24,13 @@ func (s *stats) measure(column *leaf, v *values) {
 			s.upper[0] = 1
 		}
 	case typeInt32:
-		measureIntegers(s, view[int32](v.data))
+		measureIntegers(s, rows.View[int32](v.data))
 	case typeInt64:
-		measureIntegers(s, view[int64](v.data))
+		measureIntegers(s, rows.View[int64](v.data))
 	case typeFloat:
-		measureFloats(s, view[float32](v.data))
+		measureFloats(s, rows.View[float32](v.data))
 	case typeDouble:
-		measureFloats(s, view[float64](v.data))
+		measureFloats(s, rows.View[float64](v.data))
 	default:
 		s.measureArrays(column, v)
 	}
@@ -40,7 +41,7 @@ func measureIntegers[T integer](s *stats, numbers []T) {
 	for _, number := range numbers {
 		lower, upper = min(lower, number), max(upper, number)
 	}
-	s.lower, s.upper = bytesOf([]T{lower}), bytesOf([]T{upper})
+	s.lower, s.upper = rows.View[byte]([]T{lower}), rows.View[byte]([]T{upper})
 }
 
 func measureFloats[T float32 | float64](s *stats, numbers []T) {
@@ -65,7 +66,7 @@ func measureFloats[T float32 | float64](s *stats, numbers []T) {
 	if upper == 0 {
 		upper = 0
 	}
-	s.lower, s.upper = bytesOf([]T{lower}), bytesOf([]T{upper})
+	s.lower, s.upper = rows.View[byte]([]T{lower}), rows.View[byte]([]T{upper})
 }
 
 // measureArrays compares in full only the values whose first eight bytes do not lie between those of the bounds.

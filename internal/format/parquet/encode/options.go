@@ -81,20 +81,12 @@ func (p *properties) flag(name string, fallback bool) bool {
 
 func (p *properties) codec() codec {
 	const name = "write.parquet.compression-codec"
-	switch p.text(name) {
-	case "", "zstd":
-		return codecZstd
-	case "snappy":
-		return codecSnappy
-	case "gzip":
-		return codecGzip
-	case "brotli":
-		return codecBrotli
-	case "lz4", "lz4_raw":
-		return codecLZ4
-	case "uncompressed", "none":
-	default:
+	found, known := map[string]codec{
+		"": codecZstd, "zstd": codecZstd, "snappy": codecSnappy, "gzip": codecGzip, "brotli": codecBrotli,
+		"lz4": codecLZ4, "lz4_raw": codecLZ4, "uncompressed": codecNone, "none": codecNone,
+	}[p.text(name)]
+	if !known {
 		p.refuse(name, "zstd, snappy, gzip, brotli, lz4 or uncompressed")
 	}
-	return codecNone
+	return found
 }

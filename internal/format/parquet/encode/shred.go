@@ -51,7 +51,7 @@ func (d *rawPage) shred(column *leaf, depth int, c *rows.Column, from, to int, a
 	step := &column.steps[depth]
 	var nulls []byte
 	if c != nil && from < len(c.Null) {
-		nulls = bytesOf(c.Null[from:min(to, len(c.Null))])
+		nulls = rows.View[byte](c.Null[from:min(to, len(c.Null))])
 	}
 	switch hasNulls := c == nil || bytes.IndexByte(nulls, 1) >= 0; {
 	case !hasNulls:

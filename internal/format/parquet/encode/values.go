@@ -22,16 +22,6 @@ type values struct {
 	ends []int32
 }
 
-func view[T any](data []byte) []T {
-	var zero T
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/int(unsafe.Sizeof(zero)))
-}
-
-func bytesOf[T any](numbers []T) []byte {
-	var zero T
-	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(numbers))), len(numbers)*int(unsafe.Sizeof(zero)))
-}
-
 // grow makes room for n more elements by doubling. append grows a large slice in small steps, copying it each time.
 func grow[T any](slice []T, n int) []T {
 	if cap(slice)-len(slice) >= n {
@@ -83,9 +73,9 @@ func (v *values) addPresent(c *rows.Column, width, from int, nulls []byte) {
 	case width == 1:
 		addPresentNumbers(v, c.Data[from:], nulls)
 	case width == 4:
-		addPresentNumbers(v, view[int32](c.Data)[from:], nulls)
+		addPresentNumbers(v, rows.View[int32](c.Data)[from:], nulls)
 	case width == 8:
-		addPresentNumbers(v, view[int64](c.Data)[from:], nulls)
+		addPresentNumbers(v, rows.View[int64](c.Data)[from:], nulls)
 	case width == 0 && v.addPresentArrays(c, from, nulls):
 	default:
 		for i, null := range nulls {
@@ -100,7 +90,7 @@ func (v *values) addPresent(c *rows.Column, width, from int, nulls []byte) {
 func addPresentNumbers[T byte | integer](v *values, numbers []T, nulls []byte) {
 	width := int(unsafe.Sizeof(numbers[0]))
 	data, added := extend(v.data, len(nulls)*width)
-	out, count := view[T](added), 0
+	out, count := rows.View[T](added), 0
 	for i, number := range numbers[:len(nulls)] {
 		out[count] = number
 		count += int(nulls[i] ^ 1)
@@ -134,8 +124,8 @@ func (v *values) toPhysical(column *leaf) {
 	switch {
 	case column.Type.Kind != schema.Decimal:
 	case column.physical == typeInt32:
-		narrow := view[int32](v.data)
-		for i, wide := range view[int64](v.data) {
+		narrow := rows.View[int32](v.data)
+		for i, wide := range rows.View[int64](v.data) {
 			narrow[i] = int32(wide)
 		}
 		v.data = v.data[:4*v.count]
