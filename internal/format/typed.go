@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
@@ -136,4 +137,94 @@ func locate(err error, file File) error {
 	default:
 		return err
 	}
+}
+
+// turn keeps a file's batches behind those of the files before it. Until its turn a file may use an allowance of memory,
+// so a small one has its first batch ready by then, and a large one waits.
+type turn struct {
+	// ready is closed when every earlier file has been handed over, and done when this one has.
+	ready, done chan struct{}
+	allowance   int64
+	spent       atomic.Int64
+}
+
+func (t *turn) wait(ctx context.Context) error {
+	select {
+	case <-t.ready:
+	case <-ctx.Done():
+	}
+	return context.Cause(ctx)
+}
+
+// reserve waits for the file's turn if the bytes take it past its allowance. Any goroutine may call it.
+func (t *turn) reserve(ctx context.Context, bytes int64) error {
+	if t.spent.Add(bytes) <= t.allowance {
+		return nil
+	}
+	return t.wait(ctx)
+}
+
+// finish lets a file's error take effect in its turn, so the first fault in the input is the one reported.
+func (t *turn) finish(ctx context.Context, readErr error) error {
+	if err := t.wait(ctx); err != nil {
+		return err
+	}
+	if readErr == nil {
+		close(t.done)
+	}
+	return readErr
+}
+
+// Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.
+func (f *typed) Discover(ctx context.Context, files []File, request source.Request) ([]schema.Input, error) {
+	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row()}
+	f.assumed = nil
+	if sample := Spread(files); !request.Whole && len(sample) < len(files) {
+		if inputs, alike, err := f.schemas(ctx, sample); err == nil && alike && len(inputs) > 0 {
+			f.assumed = inputs[0].Columns
+			return inputs, nil
+		}
+	}
+	inputs, _, err := f.schemas(ctx, files)
+	return inputs, err
+}
+
+// schemas leaves out a file that brings no new column or type, so that memory does not grow with the number of files.
+func (f *typed) schemas(ctx context.Context, files []File) (inputs []schema.Input, alike bool, err error) {
+	var previous schema.Schema
+	seen, next, alike := map[string]bool{}, 0, true
+	err = parallel.Ordered(ctx, f.filesAtOnce(), 2*f.filesAtOnce(), func(ctx context.Context, submit func(func() (schema.Schema, error)) error) error {
+		for _, file := range files {
+			if err := submit(func() (schema.Schema, error) { return f.columnsOf(ctx, file) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	}, func(columns schema.Schema) error {
+		if !columns.Equal(previous) {
+			before := len(seen)
+			for i := range columns {
+				seen[columns[i:i+1].String()] = true
+			}
+			if alike = next == 0; len(seen) > before {
+				inputs = append(inputs, schema.Input{Place: files[next].Name, Columns: columns})
+			}
+		}
+		previous, next = columns, next+1
+		return nil
+	})
+	return inputs, alike, err
+}
+
+func (f *typed) columnsOf(ctx context.Context, file File) (schema.Schema, error) {
+	in, err := f.open(ctx, f.env, file, func(int64) error { return nil })
+	if err != nil {
+		return nil, locate(err, file)
+	}
+	defer in.Close()
+	columns, err := in.Columns(false)
+	if err != nil {
+		return nil, locate(err, file)
+	}
+	return columns, nil
 }
