@@ -21,21 +21,21 @@ const (
 	trustedSize = 16 << 20
 )
 
-// ErrFile is NewStream's answer to the file format, whose dictionaries may follow the batches that need them.
-var ErrFile = errors.New("the Arrow data is in the file format")
+// errFile is openStream's answer to the file format, whose dictionaries may follow the batches that need them.
+var errFile = errors.New("the Arrow data is in the file format")
 
-// NewStream reads a stream's schema. reserve is told of memory before it is taken.
-func NewStream(input io.Reader, batch resource.Ceiling, reserve func(bytes int64) error) (*Reader, error) {
+// openStream has the messages come from a stream.
+func (m *messages) openStream(input io.Reader) error {
 	buffered := bufio.NewReader(input)
 	switch start, err := buffered.Peek(len(ipc.Magic)); {
 	case err != nil:
-		return nil, readError(err)
+		return readError(err)
 	case bytes.Equal(start, ipc.Magic):
-		return nil, ErrFile
+		return errFile
 	case bytes.HasPrefix(start, []byte("FEA1")):
-		return nil, fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
+		return fault.New(fault.Unsupported, "the file is in Feather version 1").WithHint("write it again as Feather version 2, which is Arrow IPC")
 	}
-	m := &messages{ceiling: batch, reserve: reserve, trusted: trustedSize}
+	m.trusted = trustedSize
 	m.next = func() (*ipc.Message, error) {
 		if _, err := buffered.Peek(1); errors.Is(err, io.EOF) {
 			m.unclosed = true
@@ -49,7 +49,7 @@ func NewStream(input io.Reader, batch resource.Ceiling, reserve func(bytes int64
 		}
 		return message, err
 	}
-	return newReader(m)
+	return nil
 }
 
 // checkEnd refuses data after the end-of-stream mark, such as a second stream, whose rows would be lost.
@@ -67,7 +67,8 @@ func checkEnd(rest io.ByteReader) error {
 type messages struct {
 	checker
 	// next returns io.EOF after the last message.
-	next    func() (*ipc.Message, error)
+	next func() (*ipc.Message, error)
+	// reserve is told of memory before it is taken.
 	reserve func(int64) error
 	ceiling resource.Ceiling
 	trusted int64
@@ -168,4 +169,66 @@ func (m *messages) readBytes(input io.Reader, to []byte, n int64) ([]byte, error
 		n -= int64(step)
 	}
 	return to, nil
+}
+
+// openFile reads a file's footer, and has the messages come from where that says.
+func (m *messages) openFile(input io.ReaderAt, size int64) error {
+	m.trusted = size
+	footer, err := m.readFooter(input, size)
+	if err != nil {
+		return err
+	}
+	schemaMessage, offsets, err := m.parseFooter(footer)
+	if err != nil {
+		return err
+	}
+	// Messages mostly follow one another, so small ones share a read.
+	var section *io.SectionReader
+	buffered := bufio.NewReaderSize(nil, int(min(size, 256<<10)))
+	m.next = func() (*ipc.Message, error) {
+		if first := schemaMessage; first != nil {
+			schemaMessage = nil
+			return ipc.NewMessage(memory.NewBufferBytes(first), memory.NewBufferBytes(nil)), nil
+		}
+		if len(offsets) == 0 {
+			return nil, io.EOF
+		}
+		offset := offsets[0]
+		if offsets = offsets[1:]; offset < int64(len(ipc.Magic)) || offset >= size {
+			return nil, damaged("a batch lies outside the file")
+		}
+		if section == nil || position(section)-int64(buffered.Buffered()) != offset {
+			section = io.NewSectionReader(input, offset, size-offset)
+			buffered.Reset(section)
+		}
+		message, err := m.read(buffered)
+		if errors.Is(err, io.EOF) {
+			err = damaged("its footer lists a batch that is not there")
+		}
+		return message, err
+	}
+	return nil
+}
+
+// position returns where in the file a section's next read starts.
+func position(section *io.SectionReader) int64 {
+	_, start, _ := section.Outer()
+	read, _ := section.Seek(0, io.SeekCurrent)
+	return start + read
+}
+
+func (m *messages) readFooter(input io.ReaderAt, size int64) ([]byte, error) {
+	trailerSize := int64(4 + len(ipc.Magic))
+	trailer, err := m.readBytes(io.NewSectionReader(input, max(size-trailerSize, 0), trailerSize), nil, trailerSize)
+	if err != nil {
+		return nil, err
+	}
+	if !bytes.HasSuffix(trailer, ipc.Magic) {
+		return nil, readError(io.EOF)
+	}
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	if length > min(size-trailerSize, maxMetadataSize) {
+		return nil, damaged("its footer claims %d bytes", length)
+	}
+	return m.readBytes(io.NewSectionReader(input, size-trailerSize-length, length), nil, length)
 }
