@@ -10,8 +10,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -87,7 +89,7 @@ func TestCatalogLayoutOfPyIceberg(t *testing.T) {
 
 func TestCatalogBehindAPooler(t *testing.T) {
 	database, warehouse := services.Postgres(t), t.TempDir()
-	f := newFixture(t, Config{Catalog: services.PgBouncer(t, database), Warehouse: warehouse}, pyiceberg.SQL(database, warehouse), "shop.orders")
+	f := newFixture(t, catalog.Config{Address: services.PgBouncer(t, database), Warehouse: warehouse}, pyiceberg.SQL(database, warehouse), "shop.orders")
 	f.run(rowsOf("1,nut"))
 	f.run(rowsOf("2,bolt"))
 	f.wantRows("1,nut", "2,bolt")
@@ -112,17 +114,17 @@ func TestAwkwardNamesAndFolders(t *testing.T) {
 
 func TestOpenCreatesNothingUnlessAsked(t *testing.T) {
 	folder := filepath.Join(t.TempDir(), "lake")
-	_, err := Open(t.Context(), Config{Catalog: filepath.Join(folder, "catalog.db")})
+	_, err := Open(t.Context(), catalog.Config{Address: filepath.Join(folder, "catalog.db")}, resource.New(0, 0, ""))
 	testkit.WantError(t, err, fault.NotFound, "no Iceberg catalog")
 	if _, err := os.Stat(folder); err == nil {
 		t.Error("the folder was made")
 	}
 	database := services.Postgres(t)
 	for range 2 {
-		_, err = Open(t.Context(), Config{Catalog: database})
+		_, err = Open(t.Context(), catalog.Config{Address: database}, resource.New(0, 0, ""))
 		testkit.WantError(t, err, fault.NotFound, "no Iceberg catalog")
 	}
-	_, err = Open(t.Context(), Config{Catalog: strings.Replace(database, services.PostgresPassword, "wrong-secret", 1)})
+	_, err = Open(t.Context(), catalog.Config{Address: strings.Replace(database, services.PostgresPassword, "wrong-secret", 1)}, resource.New(0, 0, ""))
 	testkit.WantError(t, err, fault.Denied, "--catalog")
 	testkit.Equal(t, "the secret showing", strings.Contains(err.Error(), "wrong-secret"), false)
 }
@@ -179,7 +181,7 @@ func TestRacingCreatorsAllLand(t *testing.T) {
 		}
 		testkit.Equal(t, "the number that created the table", winners, 1)
 		f.wantRows(want...)
-		if !strings.HasPrefix(f.config.Catalog, "http") { // The REST server leaves the metadata of lost commits.
+		if !strings.HasPrefix(f.config.Address, "http") { // The REST server leaves the metadata of lost commits.
 			f.wantTidy()
 			testkit.Equal(t, "the folders in the namespace", len(testkit.Must(os.ReadDir(filepath.Join(f.config.Warehouse, "shop")))), 1)
 		}

@@ -33,9 +33,9 @@ func (v *view) catchUp(ctx context.Context) (commit.Plan, error) {
 		}
 		var r *round
 		var err error
-		if v.table != nil && v.producer.contention.starved() && v.table.turnHolder() == "" {
+		if v.table != nil && v.contention.starved() && v.table.turnHolder() == "" {
 			err = v.takeTurn(ctx)
-		} else if r, err = v.prepare(ctx); err == nil && (v.producer.contention.since.IsZero() || v.table == nil || readings >= maxReadings) {
+		} else if r, err = v.prepare(ctx); err == nil && (v.contention.since.IsZero() || v.table == nil || readings >= maxReadings) {
 			return v.finish(ctx, r)
 		}
 		if err != nil {
@@ -66,7 +66,7 @@ func (v *view) prepare(ctx context.Context) (*round, error) {
 			r.draft.discard(context.WithoutCancel(ctx))
 		}
 	}
-	v.producer.contention.longestPlan = max(v.producer.contention.longestPlan, time.Since(began))
+	v.contention.longestPlan = max(v.contention.longestPlan, time.Since(began))
 	return r, v.lake.conflictIfChanged(ctx, v.table, err)
 }
 
@@ -77,7 +77,7 @@ func (v *view) finish(ctx context.Context, r *round) (commit.Plan, error) {
 		return nil, v.lake.conflictIfChanged(ctx, v.table, err)
 	}
 	v.attempts = append(v.attempts, r.draft)
-	e := &v.producer.contention
+	e := &v.contention
 	if e.attempts++; e.since.IsZero() {
 		e.since = time.Now()
 	}

@@ -2,17 +2,15 @@ package iceberg
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 const (
@@ -26,6 +24,7 @@ const (
 type bin struct {
 	inputs  []*liveFile
 	size    int64
+	prefix  string
 	outputs []datafile.File
 }
 
@@ -83,16 +82,15 @@ func (t *table) rewriteBins(ctx context.Context, producer *producer) ([]*bin, er
 	}
 	bins, options := t.pack(files), t.readOptions(t.columns)
 	options.Serial, options.Copies = len(bins) >= t.limits.Workers, compactCopies
-	group, ctx := errgroup.WithContext(ctx)
-	if group.SetLimit(1); options.Serial {
-		group.SetLimit(max(t.limits.Workers, 1))
-		options.Gate = read.Gate{AtOnce: t.limits.Workers, Mutex: new(sync.Mutex)}
+	atOnce := 1
+	if options.Serial {
+		atOnce = t.limits.Workers
+		options.Gate = read.Gate{AtOnce: atOnce, Mutex: new(sync.Mutex)}
 	}
 	for _, b := range bins {
-		prefix := producer.newName(producer.dataFolder(t), "part")
-		group.Go(func() error { return t.rewriteBin(ctx, b, prefix, options) })
+		b.prefix = producer.newName(producer.dataFolder(t), "part")
 	}
-	return bins, group.Wait()
+	return bins, parallel.Each(ctx, atOnce, bins, func(ctx context.Context, b *bin) error { return t.rewriteBin(ctx, b, options) })
 }
 
 // pack fills bins with files in their order of age, which keeps rows that were loaded together side by side.
@@ -120,8 +118,8 @@ func (t *table) pack(files []*liveFile) (bins []*bin) {
 	return slices.DeleteFunc(bins, func(b *bin) bool { return len(b.inputs) == 1 && !mustGo(b.inputs[0]) })
 }
 
-func (t *table) rewriteBin(ctx context.Context, b *bin, prefix string, options read.Options) (err error) {
-	out := t.newFiles(prefix, t.columns, t.DefaultSpec().Spec)
+func (t *table) rewriteBin(ctx context.Context, b *bin, options read.Options) (err error) {
+	out := t.newFiles(b.prefix, t.columns, t.DefaultSpec().Spec)
 	defer out.Abort()
 	for _, file := range b.inputs {
 		if err := read.Live(ctx, t.Storage, file.Live, options, func(batch *rows.Batch, _ []int64) error { return out.Write(ctx, batch) }); err != nil {
@@ -162,7 +160,7 @@ func (d *draft) replaceBins(ctx context.Context, bins []*bin, cache *manifestCac
 		return false, nil
 	}
 	d.snapshot.Summary[summaryOperation] = "replace"
-	if err := d.add(ctx, outputs); err != nil {
+	if err := d.add(ctx, each(outputs)); err != nil {
 		return false, err
 	}
 	return true, d.carry(ctx, parent, mergeFrom)
@@ -170,13 +168,9 @@ func (d *draft) replaceBins(ctx context.Context, bins []*bin, cache *manifestCac
 
 // sameRows reports whether a file is still in the table, with the deletes that it was read with.
 func sameRows(then, now *liveFile) bool {
-	return now != nil && maps.Equal(deleteLocations(then), deleteLocations(now))
-}
-
-func deleteLocations(file *liveFile) map[string]bool {
-	locations := make(map[string]bool, len(file.Deletes))
-	for _, deletes := range file.Deletes {
-		locations[deletes.Location] = true
+	if now == nil {
+		return false
 	}
-	return locations
+	further, onlyGrew := furtherDeletes(then.Deletes, now.Deletes)
+	return onlyGrew && len(further) == 0
 }

@@ -26,10 +26,6 @@ type producer struct {
 	folder     string
 	mark       string
 	named      int
-
-	// Only a stream's commit uses kept and contention.
-	kept       *kept
-	contention contention
 }
 
 // actionFolderPrefix starts the folder of an action: a commit that belongs to no stream, such as a rollback.
@@ -148,18 +144,3 @@ func (d *draft) finish(ctx context.Context) (catalog.Commit, error) {
 
 // discard deletes what only this attempt wrote. It must be certain never to land. What stays is an orphan.
 func (d *draft) discard(ctx context.Context) { _ = d.table.Storage.Delete(ctx, d.written...) }
-
-// attempts are the drafts of one producer that were made ready to send.
-type attempts []*draft
-
-// discardLost discards the drafts that can no longer land, since another commit has taken their sequence number or
-// created the table. The caller must know that none of them has landed, which takes a trace once snapshots may have expired.
-func (a *attempts) discardLost(ctx context.Context, now *table) {
-	*a = slices.DeleteFunc(*a, func(d *draft) bool {
-		lost := now.UUID == d.table.UUID && now.LastSequence >= d.snapshot.Sequence || now.UUID != d.table.UUID && d.base == nil
-		if lost {
-			d.discard(ctx)
-		}
-		return lost
-	})
-}

@@ -80,7 +80,7 @@ func (r *round) join(ctx context.Context, files []*liveFile, onlyCount bool, gua
 	if holds, err := r.joinHolds(ctx, files); err != nil {
 		return change, err
 	} else if holds {
-		if r.joined = r.kept.joined; guard != nil {
+		if r.joined = r.fitted.lastJoin; guard != nil {
 			err = guard(r.joined.change)
 		}
 		return r.joined.change, err
@@ -102,8 +102,8 @@ func (r *round) join(ctx context.Context, files []*liveFile, onlyCount bool, gua
 		return change, err
 	}
 	r.joined = newJoined(change, described)
-	r.kept.joined = r.joined
-	r.producer.contention.joins++
+	r.fitted.lastJoin = r.joined
+	r.contention.joins++
 	return change, nil
 }
 

@@ -13,7 +13,7 @@ import (
 // through returns the fixture of a process that reaches the catalog at another address.
 func (f *fixture) through(address string) *fixture {
 	config := f.config
-	config.Catalog = address
+	config.Address = address
 	return newFixture(f.t, config, f.py, f.name)
 }
 
@@ -31,7 +31,7 @@ func (f *fixture) createAndAppend(arm func()) {
 
 func TestCommitsApplyOnceWhateverBecomesOfTheirRequests(t *testing.T) {
 	f := onREST(t)
-	network, namespace := proxy.NewHTTP(t, f.config.Catalog, nil), strings.TrimSuffix(f.name, "orders")
+	network, namespace := proxy.NewHTTP(t, f.config.Address, nil), strings.TrimSuffix(f.name, "orders")
 	isCommit := func(r *http.Request) bool {
 		return r.Method == http.MethodPost && strings.Contains(r.URL.Path, "/tables/")
 	}
@@ -48,7 +48,7 @@ func TestCommitsApplyOnceWhateverBecomesOfTheirRequests(t *testing.T) {
 func TestCommitsApplyOnceWhenPostgresIsCutOff(t *testing.T) {
 	for _, action := range []proxy.Action{proxy.CutBefore, proxy.CutAfter} {
 		f := onPostgres(t)
-		network := proxy.NewTCP(t, f.config.Catalog, nil)
+		network := proxy.NewTCP(t, f.config.Address, nil)
 		f.through(network.URL).createAndAppend(func() { network.SetRule(proxy.At(".metadata.json", 1, action)) })
 		testkit.Equal(t, "the faults", network.Faults.Load(), 2)
 		f.wantRows("1,a", "2,b")

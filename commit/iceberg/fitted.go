@@ -18,7 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
-// fitted is a job whose files and field ids suit the table. It also keeps the work that does not depend on the table's head.
+// fitted is a job whose files and field ids suit the table. It also keeps the work that a later attempt may reuse.
 type fitted struct {
 	// tableUUID, ids and specID are what it was fitted to.
 	tableUUID string
@@ -40,6 +40,10 @@ type fitted struct {
 	// partitions are those that the job's files are in, with the types of partitionColumns.
 	partitions       *partition.Set
 	partitionColumns schema.Schema
+
+	// lastJoin and manifests depend on the table's head, and may serve for a later one. lastJoin is nil until a join has finished.
+	lastJoin  *joined
+	manifests manifestCache
 }
 
 func (f *fitted) close() {
@@ -84,6 +88,7 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 		job.Spec, job.Files = renumberSpec(*spec, t, fit), func(context.Context) iter.Seq2[datafile.File, error] { return each(files) }
 		f.job, f.rewritten = &job, true
 	}
+	f.manifests.statsOf = decidingColumns(f.job.Spec, t)
 	s.fitted = f
 	return nil
 }

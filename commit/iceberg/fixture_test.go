@@ -13,12 +13,14 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/pyiceberg"
@@ -35,22 +37,22 @@ type fixture struct {
 	*lake
 	t      testing.TB
 	ctx    context.Context
-	config Config
+	config catalog.Config
 	py     pyiceberg.Catalog
 	name   string
 }
 
-func newFixture(t testing.TB, config Config, py pyiceberg.Catalog, name string) *fixture {
+func newFixture(t testing.TB, config catalog.Config, py pyiceberg.Catalog, name string) *fixture {
 	t.Helper()
 	config.Create = true
-	opened, err := Open(t.Context(), config)
+	opened, err := Open(t.Context(), config, resource.New(0, 0, ""))
 	testkit.Check(t, err)
 	t.Cleanup(func() { opened.Close() })
 	return &fixture{lake: opened.(*lake), t: t, ctx: t.Context(), config: config, py: py, name: name}
 }
 
 func embeddedIn(t testing.TB, folder string) *fixture {
-	config := Config{Catalog: filepath.Join(folder, "catalog.db"), Warehouse: filepath.Join(folder, "warehouse")}
+	config := catalog.Config{Address: filepath.Join(folder, "catalog.db"), Warehouse: filepath.Join(folder, "warehouse")}
 	return newFixture(t, config, pyiceberg.Lake(folder), "shop.orders")
 }
 
@@ -58,13 +60,13 @@ func embedded(t testing.TB) *fixture { return embeddedIn(t, t.TempDir()) }
 
 func onPostgres(t testing.TB) *fixture {
 	database, warehouse := services.Postgres(t), t.TempDir()
-	return newFixture(t, Config{Catalog: database, Warehouse: warehouse}, pyiceberg.SQL(database, "file://"+warehouse), "shop.orders")
+	return newFixture(t, catalog.Config{Address: database, Warehouse: warehouse}, pyiceberg.SQL(database, "file://"+warehouse), "shop.orders")
 }
 
 func onREST(t testing.TB) *fixture {
 	server := services.RESTCatalog(t)
 	server.S3.Setenv(t)
-	return newFixture(t, Config{Catalog: server.URL}, pyiceberg.REST(server.URL).WithS3(server.S3), server.Namespace+".orders")
+	return newFixture(t, catalog.Config{Address: server.URL}, pyiceberg.REST(server.URL).WithS3(server.S3), server.Namespace+".orders")
 }
 
 func eachCatalog(t *testing.T, test func(*testing.T, *fixture)) {

@@ -18,7 +18,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 	"github.com/lakeload/lakeload/internal/option"
-	"github.com/lakeload/lakeload/internal/sys/disk"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -28,22 +27,6 @@ var Capabilities = commit.Capabilities{
 	Kind: option.Iceberg, Snapshots: true, Rollback: true, Maintenance: true, Properties: true, AdoptsFiles: true, JoinsInProcess: true,
 }
 
-// Config says where the tables are.
-type Config struct {
-	// Catalog is the path of a SQLite file, a postgres:// URL or an http(s):// URL.
-	Catalog string
-	// CatalogName is that of a SQL catalog within its database. Empty means "default".
-	CatalogName string
-	// Warehouse is where a SQL catalog puts new tables. A REST catalog is asked for the warehouse of that name.
-	Warehouse string
-	// Create allows making a SQL catalog that is not there.
-	Create bool
-	// Limits may be nil, for the defaults.
-	Limits *resource.Limits
-	// Disk is nil except in tests.
-	Disk disk.FS
-}
-
 // lake is a catalog and its tables.
 type lake struct {
 	catalog catalog.Catalog
@@ -51,17 +34,12 @@ type lake struct {
 }
 
 // Open opens a catalog.
-func Open(ctx context.Context, config Config) (commit.Target, error) {
-	opened, err := catalog.Open(ctx, catalog.Config{
-		Address: config.Catalog, Name: config.CatalogName, Warehouse: config.Warehouse, Create: config.Create, Disk: config.Disk,
-	})
+func Open(ctx context.Context, config catalog.Config, limits *resource.Limits) (commit.Target, error) {
+	opened, err := catalog.Open(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	if config.Limits == nil {
-		config.Limits = resource.New(0, 0, "")
-	}
-	return New(opened, config.Limits), nil
+	return New(opened, limits), nil
 }
 
 // New returns the target for a catalog that is open, which it closes.

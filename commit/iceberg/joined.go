@@ -45,7 +45,7 @@ func (j *joined) account(files []datafile.Live) {
 
 // joinHolds reports whether the last join is right for the table's present files. It reads only what rivals changed.
 func (r *round) joinHolds(ctx context.Context, files []*liveFile) (bool, error) {
-	j, table := r.kept.joined, r.draft.table.forMerge(nil)
+	j, table := r.fitted.lastJoin, r.draft.table.forMerge(nil)
 	if j == nil || !table.Extends(j.shape) {
 		return false, nil
 	}

@@ -73,8 +73,8 @@ func (d *draft) writeAddition(ctx context.Context, files iter.Seq2[datafile.File
 }
 
 // add adds files for this attempt alone.
-func (d *draft) add(ctx context.Context, files []datafile.File) error {
-	added, err := d.writeAddition(ctx, each(files))
+func (d *draft) add(ctx context.Context, files iter.Seq2[datafile.File, error]) error {
+	added, err := d.writeAddition(ctx, files)
 	if err == nil {
 		d.include(added)
 	}

@@ -15,7 +15,6 @@ import (
 type round struct {
 	*session
 	draft *draft
-	kept  *kept
 	// parent is the table's files at its head, with those that the job drops.
 	parent *contents
 	// preview says that only the counts are wanted.
@@ -59,8 +58,7 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 	if err := s.fitStaged(ctx, d.table, fit); err != nil {
 		return nil, err
 	}
-	r.kept = s.producer.keptFor(s.fitted, d.table)
-	if r.parent, err = r.kept.manifests.contents(ctx, d); err != nil {
+	if r.parent, err = s.fitted.manifests.contents(ctx, d); err != nil {
 		return nil, err
 	}
 	spec := s.job.Spec

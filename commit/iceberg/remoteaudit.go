@@ -5,12 +5,11 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakeload/lakeload/commit/iceberg/manifest"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 func errUnexpected(format string, args ...any) error {
@@ -21,21 +20,16 @@ func errUnexpected(format string, args ...any) error {
 func (j *remoteJoin) liveRowsOf(ctx context.Context, table merge.Table, wanted func(location string) bool) (map[string]int64, error) {
 	t, counts := j.round.draft.table, map[string]int64{}
 	var mutex sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxReads / 4)
-	for _, file := range table.Files {
+	return counts, parallel.Each(ctx, maxReads/4, table.Files, func(ctx context.Context, file datafile.Live) error {
 		if !wanted(file.Location) {
-			continue
+			return nil
 		}
-		group.Go(func() error {
-			count, err := t.liveRows(ctx, file, t.readOptions(nil))
-			mutex.Lock()
-			defer mutex.Unlock()
-			counts[file.Location] = count
-			return err
-		})
-	}
-	return counts, group.Wait()
+		count, err := t.liveRows(ctx, file, t.readOptions(nil))
+		mutex.Lock()
+		defer mutex.Unlock()
+		counts[file.Location] = count
+		return err
+	})
 }
 
 // lostRows counts the rows that Trino took from each of the real table's files: by a delete file, or with the whole file.

@@ -13,22 +13,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
-// kept is the work of earlier attempts that depends on the table's head, and may serve for a later one.
-type kept struct {
-	fitted *fitted
-	// joined is nil until a join has finished.
-	joined    *joined
-	manifests manifestCache
-}
-
-// keptFor starts afresh if the job had to be fitted to the table again.
-func (a *producer) keptFor(f *fitted, t *table) *kept {
-	if a.kept == nil || a.kept.fitted != f {
-		a.kept = &kept{fitted: f, manifests: manifestCache{statsOf: decidingColumns(f.job.Spec, t)}}
-	}
-	return a.kept
-}
-
 // decidingColumns returns the ids of the columns whose bounds tell which of the table's files a job concerns.
 func decidingColumns(spec *commit.Spec, t *table) []int {
 	ids := slices.Clone(spec.Keys)

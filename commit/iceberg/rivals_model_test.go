@@ -92,7 +92,7 @@ func TestUpsertsAmongRandomRivalsMatchAMap(t *testing.T) {
 			for range 8 {
 				s, apply := r.randomUpsert(1 + r.IntN(6))
 				c := r.contend(s, []int64{0, 1 << 10}[r.IntN(2)])
-				c.session.producer.contention.turns = maxTurns
+				c.session.contention.turns = maxTurns
 				plan := c.attempt()
 				for range 1 + r.IntN(3) {
 					r.randomRival()

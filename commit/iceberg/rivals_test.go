@@ -135,7 +135,7 @@ func TestAJoinIsKeptUnlessARivalTouchesItsRowsOrItsFiles(t *testing.T) {
 				c.attempt()
 				test.rival(f)
 				plan := c.attempt()
-				kept := c.session.producer.contention.joins == 1
+				kept := c.session.contention.joins == 1
 				testkit.Equal(t, "whether the join is kept", kept, slices.Contains(test.keptIn, mode))
 				if kept {
 					testkit.Equal(t, "the data files written", countWith(c.created, ".parquet"), 0)
@@ -155,7 +155,7 @@ func TestAJoinIsKeptWhenARivalAddsAColumn(t *testing.T) {
 	c.attempt()
 	f.run(stream{columns: "id long, name string, size int", rows: []string{"3,r,9"}})
 	c.send(c.attempt())
-	testkit.Equal(t, "the joins", c.session.producer.contention.joins, 1)
+	testkit.Equal(t, "the joins", c.session.contention.joins, 1)
 	f.wantRows("1,x,NULL", "2,b,NULL", "3,r,9", "5,y,NULL")
 }
 

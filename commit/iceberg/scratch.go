@@ -88,13 +88,7 @@ func (s scratchSpace) createOver(ctx context.Context, name catalog.Name, columns
 	if err != nil {
 		return err
 	}
-	return s.create(ctx, name, empty, func(d *draft) error {
-		added, err := d.writeAddition(ctx, files)
-		if err == nil {
-			d.include(added)
-		}
-		return err
-	})
+	return s.create(ctx, name, empty, func(d *draft) error { return d.add(ctx, files) })
 }
 
 // createLike makes a table with the shape of a real one, and the files of some of its manifests.

@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/catalog"
@@ -17,8 +18,10 @@ type session struct {
 	// stagedSummary is nil until the staged files were listed once.
 	stagedSummary *stagedSummary
 	// fitted is the job as the last round's table needed it.
-	fitted   *fitted
-	attempts attempts
+	fitted *fitted
+	// attempts are the drafts that were made ready to send.
+	attempts   []*draft
+	contention contention
 	// unlisted says that checkUnlisted has passed.
 	unlisted bool
 }
@@ -52,8 +55,20 @@ func (s *session) Load(ctx context.Context) (commit.View, error) {
 		}
 		s.unlisted = true
 	}
-	s.attempts.discardLost(ctx, t)
+	s.discardLost(ctx, t)
 	return v, nil
+}
+
+// discardLost discards the drafts that can no longer land, since another commit has taken their sequence number or
+// created the table. The caller must know that none of them has landed, which takes a trace once snapshots may have expired.
+func (s *session) discardLost(ctx context.Context, now *table) {
+	s.attempts = slices.DeleteFunc(s.attempts, func(d *draft) bool {
+		lost := now.UUID == d.table.UUID && now.LastSequence >= d.snapshot.Sequence || now.UUID != d.table.UUID && d.base == nil
+		if lost {
+			d.discard(ctx)
+		}
+		return lost
+	})
 }
 
 // view is one round's reading of the table.

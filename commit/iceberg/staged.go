@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
+	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/staging"
 )
 
@@ -54,24 +55,20 @@ func (s *session) checkStaged(ctx context.Context) (err error) {
 	if len(sizes) > maxReads && time.Since(s.stagedSummary.checked) < time.Minute {
 		return nil
 	}
-	seen := map[string]bool{}
+	unconfirmed := maps.Clone(sizes)
 	if len(sizes) > listAbove {
 		// The listing only saves requests. Each file that it does not confirm, for any reason, is checked on its own below.
 		_ = storage.List(ctx, s.job.Spec.Folder, func(info staging.Info) error {
 			if size, staged := sizes[info.Location]; staged && size == info.Size {
-				seen[info.Location] = true
+				delete(unconfirmed, info.Location)
 			}
 			return nil
 		})
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(maxReads)
-	for location, size := range sizes {
-		if !seen[location] {
-			group.Go(func() error { return checkSize(ctx, storage, location, size) })
-		}
-	}
-	if err = group.Wait(); err == nil {
+	err = parallel.Each(ctx, maxReads, slices.Collect(maps.Keys(unconfirmed)), func(ctx context.Context, location string) error {
+		return checkSize(ctx, storage, location, sizes[location])
+	})
+	if err == nil {
 		s.stagedSummary.checked = time.Now()
 	}
 	return err

@@ -64,7 +64,7 @@ func (t *table) checkTurn(streamID string) error {
 
 // takeTurn commits the property alone, which is quicker than any rival's commit.
 func (v *view) takeTurn(ctx context.Context) error {
-	e := &v.producer.contention
+	e := &v.contention
 	end := time.Now().Add(min(shortestTurn+3*e.longestPlan, longestTurn))
 	turn := map[string]string{turnProperty: v.job.StreamID + " until " + end.UTC().Format(time.RFC3339)}
 	if err := v.lake.changeProperties(ctx, v.table, turn, nil); err != nil {
@@ -79,7 +79,7 @@ func (v *view) takeTurn(ctx context.Context) error {
 
 // endTurn serves a job that gives up. Otherwise its commit ends the turn, or time does.
 func (s *session) endTurn(ctx context.Context) {
-	if s.producer.contention.turns == 0 {
+	if s.contention.turns == 0 {
 		return
 	}
 	if t, _ := s.lake.find(ctx, s.job.Spec.Table.Name); t != nil && t.turnHolder() == s.job.StreamID {

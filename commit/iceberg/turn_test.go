@@ -24,7 +24,7 @@ func (f *fixture) starve(s stream) (*contender, commit.View) {
 func TestRivalsWaitForACommitWhoseWorkTheyKeepVoiding(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		c, view := f.starve(upsert(commit.CopyOnWrite, "1,x"))
-		c.session.producer.contention.longestPlan = time.Minute // so that the turn outlasts a slow test
+		c.session.contention.longestPlan = time.Minute // so that the turn outlasts a slow test
 		plan := testkit.Must(view.Plan(f.ctx))
 		rival := f.Begin(f.stage(upsert(commit.CopyOnWrite, "2,last")))
 		defer rival.Close()
@@ -45,7 +45,7 @@ func TestACommitThatHasLostForLongTakesATurn(t *testing.T) {
 		c.attempt()
 	}
 	testkit.Equal(t, "the holder at first", f.table().turnHolder(), "")
-	c.session.producer.contention.since = time.Now().Add(-2 * patience)
+	c.session.contention.since = time.Now().Add(-2 * patience)
 	plan := c.attempt()
 	testkit.Equal(t, "the holder", f.table().turnHolder(), c.session.job.StreamID)
 	c.send(plan)
@@ -58,7 +58,7 @@ func TestATurnEndsWhenItsLoadFails(t *testing.T) {
 	f.run(rowsOf("1,twice"))
 	_, err := oneRound(f.ctx, c.session)
 	testkit.WantError(t, err, fault.Refused, "several rows")
-	testkit.Equal(t, "the turns", c.session.producer.contention.turns, 1)
+	testkit.Equal(t, "the turns", c.session.contention.turns, 1)
 	testkit.Equal(t, "the property", f.table().Properties[turnProperty], "")
 }
 

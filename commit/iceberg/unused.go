@@ -116,16 +116,14 @@ func (t *table) unused(ctx context.Context, files []staging.Info, gone expired, 
 		return nil, err
 	}
 	return slices.DeleteFunc(files, func(file staging.Info) bool {
-		if location := released[fileKey(file.Location)]; location != "" && sameLocation(location, file.Location) {
+		if location := released[fileKey(file.Location)]; location != "" && plainLocation(location) == plainLocation(file.Location) {
 			return false
 		}
 		return !t.isOrphan(file, cutoff) || slices.ContainsFunc(foreign, func(folder string) bool { return isWithin(file.Location, folder) })
 	}), nil
 }
 
-// sameLocation is stricter than fileKey: it errs towards two locations being different files.
-func sameLocation(a, b string) bool { return plainLocation(a) == plainLocation(b) }
-
+// plainLocation is stricter than fileKey: it errs towards two locations being different files.
 func plainLocation(location string) string {
 	return path.Clean("/" + strings.TrimPrefix(scheme.Canonical(location), "file:"))
 }

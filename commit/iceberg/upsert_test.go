@@ -79,7 +79,7 @@ func (f *fixture) deleteByEquality(key string, lines ...string) {
 		files = append(files, file)
 	}
 	d := producer.newDraft(t, t, nil)
-	testkit.Check(f.t, d.add(f.ctx, files))
+	testkit.Check(f.t, d.add(f.ctx, each(files)))
 	testkit.Check(f.t, d.carryAll(f.ctx))
 	testkit.Check(f.t, f.catalog.Commit(f.ctx, testkit.Must(d.finish(f.ctx))))
 }

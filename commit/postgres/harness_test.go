@@ -16,6 +16,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -54,10 +55,9 @@ func harnessAt(t *testing.T, url, setUp string) *harness {
 
 func icebergHarness(t *testing.T) *harness {
 	dir := t.TempDir()
-	opened, err := iceberg.Open(t.Context(), iceberg.Config{
-		Catalog: filepath.Join(dir, "catalog.db"), CatalogName: "default", Warehouse: filepath.Join(dir, "warehouse"), Create: true,
-		Limits: resource.New(0, 2, t.TempDir()),
-	})
+	opened, err := iceberg.Open(t.Context(), catalog.Config{
+		Address: filepath.Join(dir, "catalog.db"), Name: "default", Warehouse: filepath.Join(dir, "warehouse"), Create: true,
+	}, resource.New(0, 2, t.TempDir()))
 	return harnessOf(t, opened, err)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg"
+	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -55,9 +56,7 @@ func openPostgres(ctx context.Context, c Config, limits *resource.Limits, _ bool
 }
 
 func openIceberg(ctx context.Context, c Config, limits *resource.Limits, create bool) (commit.Target, error) {
-	return iceberg.Open(ctx, iceberg.Config{
-		Catalog: c.Catalog, CatalogName: c.CatalogName, Warehouse: c.Warehouse, Create: create, Limits: limits, Disk: c.Disk,
-	})
+	return iceberg.Open(ctx, catalog.Config{Address: c.Catalog, Name: c.CatalogName, Warehouse: c.Warehouse, Create: create, Disk: c.Disk}, limits)
 }
 
 // Capabilities says what the client's target can do. It does no I/O.

@@ -83,8 +83,9 @@ func conflict(name Name) error {
 type Config struct {
 	// Address is the path of a SQLite file, a postgres:// URL or an http(s):// URL.
 	Address string
-	// Name is that of a SQL catalog within its database.
-	Name      string
+	// Name is that of a SQL catalog within its database. Empty means "default".
+	Name string
+	// Warehouse is where a SQL catalog puts new tables. A REST catalog is asked for the warehouse of that name.
 	Warehouse string
 	// Create allows making a SQL catalog that is not there.
 	Create bool

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // A candidate is a staged row as a record: its mark, its number, its place in input order, its key and its order value.
@@ -34,7 +35,7 @@ func (w *work) choose(ctx context.Context) error {
 	}
 	w.progress(int64(w.stagedRows), "choosing one row for each key among %d", w.stagedRows)
 	w.candidates = w.newSorter()
-	if err := forEach(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readCandidates); err != nil {
+	if err := parallel.Each(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readCandidates); err != nil {
 		return err
 	}
 	if err := w.candidates.Sort(); err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // ProveDistinct reports true only if no key is staged twice. It compares hashes, and does not try if they would not
@@ -26,7 +27,7 @@ func ProveDistinct(ctx context.Context, config Config, columns schema.Schema) (b
 		return false, nil
 	}
 	hashes := make([]uint64, w.stagedRows)
-	err = forEach(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), func(ctx context.Context, p piece) error {
+	err = parallel.Each(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), func(ctx context.Context, p piece) error {
 		var key []byte
 		return w.readStaged(ctx, p, w.columns, func(batch *rows.Batch, first uint64) error {
 			for row := range batch.Len {

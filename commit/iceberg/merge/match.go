@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // match searches the files that no earlier round has, and returns all of this round's.
@@ -76,7 +77,7 @@ func (w *work) search(ctx context.Context, files tableFiles, matches *spill.Sort
 		s.tableKeys = w.newSorter()
 		defer s.tableKeys.Close()
 	}
-	if err := forEach(ctx, w.Limits.Workers, cut(searched, w.Limits.Workers), s.searchPiece); err != nil {
+	if err := parallel.Each(ctx, w.Limits.Workers, cut(searched, w.Limits.Workers), s.searchPiece); err != nil {
 		return err
 	}
 	if s.tableKeys == nil || len(searched) == 0 {

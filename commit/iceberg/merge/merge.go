@@ -26,8 +26,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
@@ -246,24 +244,4 @@ func (w *work) progress(rows int64, format string, args ...any) {
 	if w.Job.Progress != nil && rows >= 1_000_000 {
 		w.Job.Progress(fmt.Sprintf(format, args...))
 	}
-}
-
-// forEach works through items on several goroutines, and stops at the first error.
-func forEach[T any](ctx context.Context, workers int, items []T, do func(context.Context, T) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range min(max(workers, 1), len(items)) {
-		group.Go(func() error {
-			for i := taken.Add(1); i <= int64(len(items)); i = taken.Add(1) {
-				if err := context.Cause(groupCtx); err != nil {
-					return err
-				}
-				if err := do(groupCtx, items[i-1]); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

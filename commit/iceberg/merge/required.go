@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // mayLackRequired reports whether a staged file's statistics leave room for a NULL in a required column.
@@ -31,7 +32,7 @@ func (w *work) checkRequired(ctx context.Context, files tableFiles) error {
 	}
 	r := w.narrow(required...)
 	optional := datafile.KeyedSchema(r.columns)[:len(r.columns)]
-	return forEach(ctx, w.Limits.Workers, w.incomplete, func(ctx context.Context, file numberedFile) error {
+	return parallel.Each(ctx, w.Limits.Workers, w.incomplete, func(ctx context.Context, file numberedFile) error {
 		facts := w.facts.Scan(2*file.first, 2*file.end())
 		return w.readStaged(ctx, whole(file, len(w.incomplete)), optional, func(batch *rows.Batch, first uint64) error {
 			for facts.Valid() && facts.Key() < 2*(first+uint64(batch.Len)) {

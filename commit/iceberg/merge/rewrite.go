@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // output is what became of one table file.
@@ -39,7 +40,7 @@ func (w *applying) rewriteAll(ctx context.Context) error {
 	// Each rewrite holds a row group for reading and one for writing, and already encodes on several cores.
 	const bytesPerRewrite = 64 << 20
 	atOnce := min(len(pending), w.Limits.Workers, int(w.Limits.Memory/2/bytesPerRewrite))
-	return forEach(ctx, atOnce, pending, func(ctx context.Context, file *tableFile) error {
+	return parallel.Each(ctx, atOnce, pending, func(ctx context.Context, file *tableFile) error {
 		r := &rewrite{applying: w, file: file, atOnce: atOnce, edited: rows.NewBatch(w.columns), scratch: rows.NewBatch(w.columns)}
 		if err := r.run(ctx); err != nil {
 			return err

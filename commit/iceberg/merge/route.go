@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -52,7 +53,7 @@ func (w *work) write(ctx context.Context, touched tableFiles) (*written, error) 
 		defer l.out.Abort()
 	}
 	round.strays, round.laneCount = lanes[0].out, len(lanes)
-	if err := forEach(ctx, len(lanes), lanes, func(ctx context.Context, l *lane) error { return l.route(ctx) }); err != nil {
+	if err := parallel.Each(ctx, len(lanes), lanes, func(ctx context.Context, l *lane) error { return l.route(ctx) }); err != nil {
 		return nil, err
 	}
 	if err := round.rewriteAll(ctx); err != nil {

@@ -15,7 +15,6 @@ const (
 	PreviousVersionsMax   = "write.metadata.previous-versions-max"
 	TargetFileSize        = "write.target-file-size-bytes"
 	DataPath              = "write.data.path"
-	MergeMode             = "write.merge.mode"
 	GCEnabled             = "gc.enabled"
 	MaxSnapshotAge        = "history.expire.max-snapshot-age-ms"
 	MinSnapshotsToKeep    = "history.expire.min-snapshots-to-keep"
