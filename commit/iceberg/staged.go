@@ -3,12 +3,22 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/merge"
+	"github.com/lakeload/lakeload/internal/data/datafile"
+	"github.com/lakeload/lakeload/internal/data/datafile/read"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -84,4 +94,151 @@ func checkSize(ctx context.Context, storage staging.Storage, location string, si
 	default:
 		return err
 	}
+}
+
+// fitted is a job whose files and field ids suit the table. It also keeps the work that a later attempt may reuse.
+type fitted struct {
+	// tableUUID, ids and specID are what it was fitted to.
+	tableUUID string
+	ids       map[int]int
+	specID    int
+
+	job *commit.Job
+	// rewritten says that the job's files are copies of the staged ones.
+	rewritten bool
+	// folder takes the data files that the session writes.
+	folder string
+
+	// added is in manifests that follow addedMetrics.
+	added        *addition
+	addedMetrics encode.Metrics
+
+	builtIn *merge.Merger
+	remote  *remote
+	// partitions are those that the job's files are in, with the types of partitionColumns.
+	partitions       *partition.Set
+	partitionColumns schema.Schema
+
+	// lastJoin and manifests depend on the table's head, and may serve for a later one. lastJoin is nil until a join has finished.
+	lastJoin  *joined
+	manifests manifestCache
+}
+
+func (f *fitted) close() {
+	if f != nil && f.builtIn != nil {
+		f.builtIn.Close()
+	}
+	if f != nil && f.remote != nil {
+		f.remote.Close()
+	}
+}
+
+// fitStaged sets s.fitted. The staged files serve as they are unless a rival has changed what their field ids mean,
+// or where or how the table keeps its files.
+func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
+	if f := s.fitted; f != nil && f.tableUUID == t.UUID && f.specID == t.DefaultSpecID && maps.Equal(f.ids, fit.ids) {
+		return nil
+	}
+	s.fitted.close()
+	s.fitted = nil
+	spec := s.job.Spec
+	rival, keyed := t.UUID != spec.Table.UUID, len(spec.Keys) > 0
+	samePartitions := slices.EqualFunc(spec.Table.Partition.Fields, t.DefaultSpec().Fields, func(staged, current partition.Field) bool {
+		return staged.Transform == current.Transform && (fit.ids[staged.SourceID] == current.SourceID || staged.Transform == partition.Void)
+	})
+	if spec.Dynamic && !samePartitions {
+		return fault.New(fault.Refused, "the table is no longer partitioned as the stream found it, so a dynamic OVERWRITE would replace other rows").
+			At(t.place()).WithHint(loadAgain)
+	}
+	f := &fitted{tableUUID: t.UUID, ids: fit.ids, specID: t.DefaultSpecID, job: s.job, folder: spec.Folder}
+	if rival {
+		f.folder = s.producer.dataFolder(t)
+	}
+	// An APPEND may add files of a spec that is no longer the default.
+	stagedSpec := spec.Table.Partition.ID
+	specServes := !rival && (stagedSpec == t.DefaultSpecID || spec.Operation == commit.Append && t.Spec(stagedSpec) != nil)
+	if fit.renumbered() || !keyed && !specServes {
+		files, err := s.rewriteStaged(ctx, t, fit, s.producer.newName(f.folder, "copy"))
+		if err != nil {
+			return err
+		}
+		job := *s.job
+		job.Spec, job.Files = renumberSpec(*spec, t, fit), func(context.Context) iter.Seq2[datafile.File, error] { return each(files) }
+		f.job, f.rewritten = &job, true
+	}
+	f.manifests.statsOf = decidingColumns(f.job.Spec, t)
+	s.fitted = f
+	return nil
+}
+
+// rewriteStaged copies the staged rows, in order, into files with the table's field ids and partitions.
+func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix string) ([]datafile.File, error) {
+	if s.job.Progress != nil {
+		s.job.Progress(fmt.Sprintf("%s changed meanwhile: writing the %d staged rows again", t.name, s.stagedSummary.rows))
+	}
+	from, to, spec := fit.staged, fit.mapped(), t.DefaultSpec().Spec
+	if len(s.job.Spec.Keys) > 0 {
+		from, to, spec = datafile.KeyedSchema(from), datafile.KeyedSchema(to), partition.Spec{}
+	} else {
+		to = withMissing(to, t.columns)
+	}
+	out, options := t.newFiles(prefix, to, spec), t.readOptions(from)
+	defer out.Abort()
+	columns := make([]*rows.Column, len(to))
+	for file, err := range s.job.Files(ctx) {
+		if err == nil {
+			err = read.Live(ctx, s.stagedSummary.storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
+				copy(columns, batch.Columns)
+				return out.Write(ctx, &rows.Batch{Len: batch.Len, Columns: columns})
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return out.Finish(ctx)
+}
+
+// withMissing adds the table's other columns, since its partitions may depend on them.
+func withMissing(columns, inTable schema.Schema) schema.Schema {
+	index := indexFields(columns)
+	for _, column := range inTable {
+		if _, found := index.byID[column.ID]; !found {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// renumberSpec returns the spec that the stream would have had with the table's field ids.
+func renumberSpec(spec commit.Spec, t *table, fit *fit) *commit.Spec {
+	renumber := func(ids []int) (renumbered []int) {
+		for _, id := range ids {
+			renumbered = append(renumbered, fit.ids[id])
+		}
+		return renumbered
+	}
+	spec.Table, spec.Schema = *t.describe(), fit.mapped()
+	spec.Keys, spec.UpdateColumns = renumber(spec.Keys), renumber(spec.UpdateColumns)
+	spec.OrderBy, spec.SoftDelete = fit.ids[spec.OrderBy], fit.ids[spec.SoftDelete]
+	spec.Filter = slices.Clone(spec.Filter)
+	for i := range spec.Filter {
+		spec.Filter[i].SourceID = fit.ids[spec.Filter[i].SourceID]
+	}
+	if spec.Replace != nil {
+		spec.Replace = &commit.Replace{Column: fit.ids[spec.Replace.Column], Values: spec.Replace.Values}
+	}
+	return &spec
+}
+
+// addition returns the manifests of the job's own files. The first round writes them, and they outlive its attempt.
+func (f *fitted) addition(ctx context.Context, d *draft) (_ *addition, err error) {
+	if metrics := encode.NewMetrics(d.table.columns, d.table.Properties); f.added == nil || !maps.Equal(metrics, f.addedMetrics) {
+		before := len(d.written)
+		if f.added, err = d.writeAddition(ctx, f.job.Files(ctx)); err != nil {
+			return nil, err
+		}
+		d.written, f.addedMetrics = d.written[:before], metrics
+	}
+	return f.added, nil
 }

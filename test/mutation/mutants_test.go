@@ -32,7 +32,7 @@ var mutants = []mutant{
 		caughtBy: simulation, saying: anyPromise,
 	},
 	{
-		name: "pinned head", file: iceberg + "metadata/requirement.go",
+		name: "pinned head", file: iceberg + "metadata/update.go",
 		old: "t.RequireRef(Main),", new: "",
 		caughtBy: simulation, saying: "a rival's change is lost",
 	},

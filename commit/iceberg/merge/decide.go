@@ -5,12 +5,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // traits are what is known of a winner and of the table's row for its key.
@@ -226,4 +228,52 @@ func (w *work) duplicateKey(ctx context.Context, d decision) error {
 func DuplicateKey(key, file string) error {
 	return fault.New(fault.Refused, "the table has several rows with the key %s", key).At(file).
 		WithHint("choose key columns that tell the rows apart, or remove the duplicates with an OVERWRITE that has --key")
+}
+
+// mayLackRequired reports whether a staged file's statistics leave room for a NULL in a required column.
+// Writers allow one in a delete and in a row with update columns, since only the match tells whether it is stored.
+func (r *roles) mayLackRequired(file *datafile.File) bool {
+	for i, field := range r.columns {
+		filled := func(stats datafile.Stats) bool { return stats.ID == field.ID && stats.Nulls == 0 }
+		if field.Required && i != r.flag && !slices.Contains(r.keys, i) && !slices.ContainsFunc(file.Columns, filled) {
+			return true
+		}
+	}
+	return false
+}
+
+// checkRequired refuses a job that would store a NULL in a required column.
+func (w *work) checkRequired(ctx context.Context, files tableFiles) error {
+	var required []int
+	for i, field := range w.columns {
+		if field.Required && i != w.flag {
+			required = append(required, i)
+		}
+	}
+	r := w.narrow(required...)
+	optional := datafile.KeyedSchema(r.columns)[:len(r.columns)]
+	return parallel.Each(ctx, w.Limits.Workers, w.incomplete, func(ctx context.Context, file numberedFile) error {
+		facts := w.facts.Scan(2*file.first, 2*file.end())
+		return w.readStaged(ctx, whole(file, len(w.incomplete)), optional, func(batch *rows.Batch, first uint64) error {
+			for facts.Valid() && facts.Key() < 2*(first+uint64(batch.Len)) {
+				d := nextDecision(facts, files)
+				if w.actionOf(d)&(insert|change) == 0 {
+					continue
+				}
+				row := int(d.number - first)
+				for i, field := range r.columns {
+					if field.Required && batch.Columns[i].IsNull(row) && w.takes(d, w.columns.IndexOfID(field.ID), true) {
+						return LackingValue(r.keyText(batch, row), field.Name)
+					}
+				}
+			}
+			return facts.Err()
+		})
+	})
+}
+
+// LackingValue refuses a row without a value for a required column.
+func LackingValue(key, column string) error {
+	return fault.New(fault.Refused, "column %q is required, but the new row with the key %s has no value for it", column, key).
+		WithHint("a row whose key the table lacks must have every required column")
 }
