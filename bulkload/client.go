@@ -91,15 +91,11 @@ func (c *Client) Close() error { return public(c.engine.Close()) }
 // CreateStream creates a stream, or resumes the one that holds the label. If that one has committed, it is returned
 // together with ErrAlreadyCommitted, and its Commit gives the result again.
 func (c *Client) CreateStream(ctx context.Context, options StreamOptions) (*Stream, error) {
-	resolved, err := options.resolve()
+	given, err := options.given()
 	if err != nil {
 		return nil, public(err)
 	}
-	found, err := c.engine.TableState(ctx, resolved.Table, resolved.Checkpoint)
-	if err != nil {
-		return nil, public(err)
-	}
-	stream, _, err := c.engine.CreateStream(ctx, found, resolved)
+	stream, err := c.engine.CreateShared(ctx, given, options.CheckpointSource, nil)
 	if errors.Is(err, ErrAlreadyCommitted) {
 		return &Stream{engine: stream, logger: c.logger}, public(err)
 	}

@@ -1,10 +1,8 @@
 package bulkload
 
 import (
-	"cmp"
 	"time"
 
-	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option"
 )
 
@@ -94,16 +92,16 @@ type StreamOptions struct {
 	_ growable
 }
 
-func (o StreamOptions) resolve() (engine.StreamOptions, error) {
+func (o StreamOptions) given() (option.Set, error) {
 	given, err := option.From(o)
 	if err != nil {
-		return engine.StreamOptions{}, err
+		return given, err
 	}
 	columns, err := o.Schema.resolve()
-	if err = cmp.Or(err, given.Put(option.Named("schema"), columns)); err != nil {
-		return engine.StreamOptions{}, err
+	if err == nil {
+		err = given.Put(option.Named("schema"), columns)
 	}
-	return engine.SharedOptionsOf(given, o.CheckpointSource)
+	return given, err
 }
 
 // CommitOptions go with a stream's COPY job. Except for TimeLimit, those of the call that submits it count.

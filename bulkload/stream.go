@@ -103,7 +103,7 @@ func (s *Stream) SetCheckpoint(ctx context.Context, value json.RawMessage) error
 func (s *Stream) OpenWriter(ctx context.Context, slot int, options ...WriterOption) (*Writer, error) {
 	opened, err := s.engine.OpenWriter(ctx, slot, engine.WriterOptions{
 		Replace: slices.ContainsFunc(options, func(o WriterOption) bool { return o.replace }),
-		Note:    func(text string) { s.logger.Info(bridge.Spelling.Text(text), "stream", s.ID(), "slot", slot) },
+		Note:    func(text string) { s.logger.Info(text, "stream", s.ID(), "slot", slot) },
 	})
 	if err != nil {
 		return nil, public(err)

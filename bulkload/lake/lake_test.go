@@ -100,6 +100,15 @@ func TestErrorsNameFields(t *testing.T) {
 	}
 }
 
+func TestALoadEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	_, err := lake.Load(ctx, open(t), lake.LoadOptions{Table: orders, Stdin: strings.NewReader("id\n1\n")}, "-")
+	if refusal, ok := errors.AsType[*bulkload.Error](err); !ok || refusal.Code != "interrupted" || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("got %#v", err)
+	}
+}
+
 func TestAScanEndsWithItsLoopOrItsError(t *testing.T) {
 	ctx, client := t.Context(), open(t)
 	for range 3 {

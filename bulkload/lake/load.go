@@ -13,9 +13,11 @@ package lake
 
 import (
 	"context"
+	"errors"
 
 	"github.com/lakeload/lakeload/bulkload"
 	"github.com/lakeload/lakeload/bulkload/internal/bridge"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
 )
@@ -72,9 +74,15 @@ func Load(ctx context.Context, client *bulkload.Client, options LoadOptions, sou
 		return LoadResult{Status: Failed}, bridge.Public(err)
 	}
 	opened, logger := bridge.Client(client)
-	observer := &load.Observer{OnNote: func(note string) { logger.Info(bridge.Spelling.Text(note), "table", options.Table) }}
+	observer := &load.Observer{OnNote: func(note string) { logger.Info(note, "table", options.Table) }}
 	report := load.Run(ctx, opened, load.Options{Sources: sources, Given: given, Stdin: options.Stdin}, observer)
-	return resultOf(report.Spelled(bridge.Spelling)), bridge.Public(report.Err())
+	if err = report.Err(); err != nil && ctx.Err() != nil {
+		if report.Error.Code == fault.Internal {
+			report.Error.Code = fault.Interrupted
+		}
+		err = errors.Join(err, ctx.Err())
+	}
+	return resultOf(report), bridge.Public(err)
 }
 
 func resultOf(report load.Report) LoadResult {

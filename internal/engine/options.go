@@ -12,7 +12,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
-	"github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -70,20 +69,6 @@ func OptionsOf(given option.Set) (StreamOptions, error) {
 	return options, options.Validate()
 }
 
-// SharedOptionsOf is OptionsOf for a stream that any process may fill and commit.
-func SharedOptionsOf(given option.Set, checkpointSource string) (StreamOptions, error) {
-	options, err := OptionsOf(given)
-	if err != nil {
-		return options, err
-	}
-	sums, err := stored.StreamFingerprints(given, checkpointSource)
-	options.CheckpointSource, options.Fingerprint, options.Aliases = checkpointSource, sums[0], sums[1:]
-	options.Defaults = given.Where(func(o *option.Option) bool {
-		return o.Stage&(option.Read|option.Commit) != 0 && !option.Binds(stored.Read{}, o) && !option.Binds(options.Commit, o)
-	})
-	return options, err
-}
-
 // Validate reports the options that do not go together, whatever the table holds.
 func (o StreamOptions) Validate() error {
 	if err := CheckTableName(o.Table); err != nil {
@@ -128,10 +113,10 @@ func CheckTableName(name string) error {
 		return fault.New(fault.Usage, "no table is named").WithHint("name one with --table, like shop.orders").About("table")
 	}
 	if strings.Contains(name, "://") && fault.Redact(name) != name {
-		return fault.New(fault.Usage, "an address stands in place of the table's name").WithHint("write NAMESPACE.NAME, like shop.orders")
+		return fault.New(fault.Usage, "an address stands in place of the table's name").WithHint("write NAMESPACE.NAME, like shop.orders").About("table")
 	}
 	if !strings.Contains(name, ".") || strings.HasPrefix(name, ".") || strings.HasSuffix(name, ".") || !isPlainText(name) {
-		return fault.New(fault.Usage, "%q is not a table's name", name).WithHint("write NAMESPACE.NAME, like shop.orders")
+		return fault.New(fault.Usage, "%q is not a table's name", name).WithHint("write NAMESPACE.NAME, like shop.orders").About("table")
 	}
 	return nil
 }

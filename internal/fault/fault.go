@@ -52,14 +52,19 @@ type Error struct {
 	cause error
 }
 
-// New formats the message as fmt.Errorf does, so %w keeps a cause. A Usage error is about the first flag that it names.
+// New formats the message as fmt.Errorf does, so %w keeps a cause.
+// The error is about the first flag in the format, or else about its cause's option.
 func New(code Code, format string, args ...any) *Error {
 	cause := fmt.Errorf(format, args...)
 	e := &Error{Code: code, Message: cause.Error(), cause: cause}
-	// What stands in quotes is the user's own text.
-	if ours, _, _ := strings.Cut(e.Message, `"`); code == Usage {
-		_, flag, _ := strings.Cut(ours, "--")
-		e.Option = strings.TrimSuffix(flag, strings.TrimLeft(flag, "abcdefghijklmnopqrstuvwxyz-"))
+	// The arguments of a Usage error are our own words too, apart from what stands in quotes.
+	if code == Usage {
+		format, _, _ = strings.Cut(e.Message, `"`)
+	}
+	_, flag, _ := strings.Cut(format, "--")
+	e.Option = strings.TrimSuffix(flag, strings.TrimLeft(flag, "abcdefghijklmnopqrstuvwxyz-"))
+	if inner, wraps := errors.AsType[*Error](cause); wraps && e.Option == "" {
+		e.Option = inner.Option
 	}
 	return e
 }

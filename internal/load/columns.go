@@ -35,7 +35,7 @@ func rulesOf(given option.Set, operation commit.Operation) (columnRules, error) 
 		}
 		parsed, err := schema.ParseType(typeName)
 		if err != nil {
-			return rules, asUsage(fault.From(err).At("--type " + override))
+			return rules, asUsage(fault.From(err).At("--type " + override).About("type"))
 		}
 		rules.types[name] = parsed
 	}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/statemachine"
 	"github.com/lakeload/lakeload/writer"
 )
@@ -131,13 +129,4 @@ func (r Report) Err() error {
 		return nil
 	}
 	return r.Error
-}
-
-// Spelled returns the report with options named as a front end names them.
-func (r Report) Spelled(spelling option.Spelling) Report {
-	r.Error, r.Notes = spelling.Error(r.Error), slices.Clone(r.Notes)
-	for i, note := range r.Notes {
-		r.Notes[i] = spelling.Text(note)
-	}
-	return r
 }

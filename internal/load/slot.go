@@ -15,22 +15,14 @@ import (
 // CreateStream creates a stream whose slots are filled by WriteSlot, or returns the one that holds the label, as
 // engine.Client's CreateStream does. The options about reading are kept with it, as each slot's defaults.
 func CreateStream(ctx context.Context, client *engine.Client, given option.Set) (*engine.Stream, error) {
-	resolved, err := engine.SharedOptionsOf(given, "")
+	if _, err := rulesOf(given, (&Options{Given: given}).Operation()); err != nil {
+		return nil, err
+	}
+	attached, err := json.Marshal(attachment{Read: option.Into[stored.Read](given)})
 	if err != nil {
 		return nil, err
 	}
-	if _, err := rulesOf(given, resolved.Operation); err != nil {
-		return nil, err
-	}
-	if resolved.Attachment, err = json.Marshal(attachment{Read: option.Into[stored.Read](given)}); err != nil {
-		return nil, err
-	}
-	found, err := client.TableState(ctx, resolved.Table, "")
-	if err != nil {
-		return nil, err
-	}
-	stream, _, err := client.CreateStream(ctx, found, resolved)
-	return stream, err
+	return client.CreateShared(ctx, given, "", attached)
 }
 
 // Slot is a slot that is held for input that has begun. Its stream cannot commit until it, or a later try, is filled.

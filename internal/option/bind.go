@@ -3,6 +3,8 @@ package option
 import (
 	"iter"
 	"reflect"
+
+	"github.com/lakeload/lakeload/internal/fault"
 )
 
 // fields yields the fields of a struct that are tagged `option:"NAME"`, and those of the untagged structs within it.
@@ -52,6 +54,9 @@ func From(structure any) (s Set, err error) {
 			err = s.Add(o, value.String())
 		default:
 			err = s.Put(o, value.Convert(o.Type.Go).Interface())
+		}
+		if err != nil && o.Type.Name == Share.Name {
+			return Set{}, fault.New(fault.Usage, "--%s must be from 0 to 1, like new(0.1) for 10%%", name)
 		}
 		if err != nil {
 			return Set{}, err

@@ -42,6 +42,8 @@ func TestAFrontEndRespellsOptionsAndNothingElse(t *testing.T) {
 		testkit.Equal(t, message, spelling.Text(message), want)
 	}
 	testkit.Equal(t, "the option", spelling.Error(fault.New(fault.Usage, "an upsert needs --key")).Option, "RecordKeys")
+	row := fault.New(fault.Refused, "failing row contains %s", "(1, git push --force)").WithHint("its columns are %s", "id, --key")
+	testkit.Equal(t, "an error with a user's text", spelling.Error(row).Error(), row.Error())
 	testkit.Equal(t, "the option in a user's text", fault.New(fault.Usage, "%q is wrong", "--key").Option, "")
 }
 
@@ -49,15 +51,16 @@ func TestANewRowIsFingerprintedAndStored(t *testing.T) {
 	var text []byte
 	t.Run("with the row", func(t *testing.T) {
 		option.AddRow(t, &option.Option{Name: "leave-out", Type: option.Names, Stage: option.Read})
-		without, with := options.Of(t, "table=a.b"), options.Of(t, "table=a.b", "leave-out=x,y")
+		without := options.Of(t, "table=a.b", "schema=id long", "label=l")
+		with := options.Of(t, "leave-out=x,y").Over(without)
 		if testkit.Must(stored.LoadFingerprint(with, "", "")) == testkit.Must(stored.LoadFingerprint(without, "", "")) {
 			t.Error("a load's fingerprint leaves it out")
 		}
-		plain, shaped := testkit.Must(engine.SharedOptionsOf(without, "")), testkit.Must(engine.SharedOptionsOf(with, ""))
-		if plain.Fingerprint == shaped.Fingerprint || len(shaped.Aliases) > 0 {
-			t.Error("a stream's fingerprint leaves it out")
-		}
-		text = testkit.Must(json.Marshal(shaped.Defaults))
+		client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+		defer client.Close()
+		text = testkit.Must(json.Marshal(testkit.Must(client.CreateShared(t.Context(), with, "", nil)).Defaults()))
+		_, err := client.CreateShared(t.Context(), without, "", nil)
+		testkit.WantError(t, err, fault.LabelConflict)
 		var read option.Set
 		testkit.Check(t, json.Unmarshal(text, &read))
 		testkit.Equal(t, "the stored value", read.List("leave-out"), []string{"x", "y"})

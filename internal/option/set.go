@@ -5,6 +5,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
@@ -32,7 +33,9 @@ func (s *Set) Add(o *Option, text string) error {
 	value, err := o.Type.parse(text)
 	switch {
 	case err != nil && o.Type.Go == Columns.Go:
-		return fault.New(fault.Usage, "--%s: %w", o.Name, err)
+		mistake := fault.From(err).About(o.Name)
+		mistake.Code, mistake.Location = fault.Usage, "--"+o.Name+strings.TrimPrefix(mistake.Location, "schema")
+		return mistake
 	case err != nil:
 		return o.errInvalid()
 	case o.Type.IsList():
@@ -112,6 +115,11 @@ func (s Set) Where(test func(*Option) bool) Set {
 	values := maps.Clone(s.values)
 	maps.DeleteFunc(values, func(name string, _ any) bool { return Find(name) == nil || !s.Has(name) || !test(Find(name)) })
 	return Set{values}
+}
+
+// Contradicts reports whether the set gives an option a value that differs in effect from another set's.
+func (s Set) Contradicts(other Set, o *Option) bool {
+	return s.values[o.Name] != nil && (s.Has(o.Name) || other.Has(o.Name)) && !reflect.DeepEqual(s.values[o.Name], other.values[o.Name])
 }
 
 // Check refuses an option that does not suit a kind of source, or of target.

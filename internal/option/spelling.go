@@ -36,9 +36,9 @@ func CamelCase(words string) (name string) {
 }
 
 // mentions finds each flag with the word after it. Its first choices match what must stay as it is: a user's text in
-// quotes, and a command to paste, which stands between backticks or runs to the end of its clause.
+// quotes, a list of columns, and a command to paste, between backticks or to the end of its clause.
 var mentions = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|\bloader (?:'[^']*'|[^';])*|(^|[\s(])--([a-z]+(?:-[a-z]+)*)\b(?:(=| )([\w'][\w-]*=?))?`)
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|columns are .*|\bloader (?:'[^']*'|[^';])*|(^|[\s(])--([a-z]+(?:-[a-z]+)*)\b(?:(=| )([\w'][\w-]*=?))?`)
 })
 
 // Text rewrites the flags in a message.
@@ -70,7 +70,10 @@ func (s Spelling) Error(err *fault.Error) *fault.Error {
 		return nil
 	}
 	spelled := *err
-	spelled.Message, spelled.Hint = s.Text(err.Message), s.Text(err.Hint)
+	// A message about no option may quote a server or a row, in which a flag is just text.
+	if spelled.Hint = s.Text(err.Hint); err.Option != "" || err.Code == fault.Usage {
+		spelled.Message = s.Text(err.Message)
+	}
 	if strings.HasPrefix(err.Location, "--") {
 		spelled.Location = s.Text(err.Location)
 	}

@@ -74,7 +74,7 @@ func (t Type) IsList() bool { return t.Go == List.Go }
 // IsSwitch reports whether a value is true or false.
 func (t Type) IsSwitch() bool { return t.Go == Switch.Go }
 
-func parseNumber(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) }
+func parseNumber(text string) (int64, error) { return strconv.ParseInt(text, 0, 64) }
 
 func parseNames(text string) ([]string, error) {
 	records, err := csv.NewReader(strings.NewReader(text)).ReadAll()

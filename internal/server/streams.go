@@ -203,7 +203,8 @@ func (s *Server) commit(x *exchange, given option.Set, stream *engine.Stream) er
 		report.Status = load.AlreadyCommitted
 	}
 	x.err = err
-	x.sendJSON(status, report.Spelled(params.Spelling))
+	report.Error = params.Spelling.Error(report.Error)
+	x.sendJSON(status, report)
 	return nil
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
-	"github.com/lakeload/lakeload/internal/server/params"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -43,7 +42,7 @@ func (s *Server) uploadSlot(x *exchange, given option.Set) error {
 		return cmp.Or(refused, err)
 	}
 	reply := uploaded{Status: "staged", StreamID: stream.ID()}
-	observer := &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, params.Spelling.Text(note)) }}
+	observer := &load.Observer{OnNote: func(note string) { reply.Notes = append(reply.Notes, note) }}
 	held, err := load.HoldSlot(x.Context(), s.client, stream, slot, given.Has("replace"), observer)
 	if err == nil {
 		defer held.Close()

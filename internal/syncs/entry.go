@@ -117,7 +117,7 @@ func (p *parser) entry(node *yaml.Node, defaults load.Options) Entry {
 		p.report(p.file.Errorf(node, "each of the tables needs the keys table and source"))
 	default:
 		if err := options.Validate(); err != nil {
-			p.report(settings.Spelling.Error(fault.From(err)).At(p.file.Place(node)))
+			p.report(p.file.Mistake(node, err))
 		}
 	}
 	return entry

@@ -72,7 +72,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		}
 		report = e.giveUp(ctx, report, *result)
 	}
-	result.Report = report.Spelled(settings.Spelling)
+	result.Report, result.Error = report, settings.Spelling.Error(report.Error)
 	return nil
 }
 

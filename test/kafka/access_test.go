@@ -105,14 +105,14 @@ func TestWrongUsage(t *testing.T) {
 		"kafka://u:hush@" + host + "/orders":          "takes no credentials",
 		s.address + "?password=hush":                  "other than tls and sasl",
 		s.address + "?sasl=gssapi":                    "sasl=plain",
-		s.address + " a.csv":                          "only source",
+		s.address + " a.csv":                          "only one of its load",
 		s.address + " --format csv":                   "json, avro or raw",
 		s.address + " --format avro":                  "--registry",
 		s.address + " --registry u:hush@" + host:      "--registry takes",
 		s.address + " --from yesterday":               "--from takes",
 		s.address + " --from latest --mode overwrite": "whole source",
 		s.address + " --on-gap ignore":                "fail or skip",
-		s.address + " --no-header":                    "flags for files",
+		s.address + " --no-header":                    "is for files, and not for topics",
 		"a.csv --meta-columns":                        "is for topics",
 	} {
 		running := s.start(append([]string{"load", "--table", table, "--json"}, strings.Fields(arguments)...)...)

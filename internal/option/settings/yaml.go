@@ -41,9 +41,15 @@ func (f *File) Add(given *option.Set, o *option.Option, node *yaml.Node) error {
 		err = given.Add(o, texts[0])
 	}
 	if err != nil {
-		return Spelling.Error(fault.From(err)).At(f.Place(node))
+		return f.Mistake(node, err)
 	}
 	return nil
+}
+
+// Mistake places an error about options at a node, and names them as keys.
+func (f *File) Mistake(node *yaml.Node, err error) error {
+	spelled := Spelling.Error(fault.From(err))
+	return spelled.At(strings.TrimSuffix(f.Place(node)+": "+spelled.Location, ": "))
 }
 
 // Texts is Text for a single value or, if it may be one, a list.

@@ -85,6 +85,7 @@ func (r *Reader) set(known *option.Option, values []string, whole bool) (err err
 	// A route's own options are in no table for the spelling to find.
 	named := fault.From(err).About(Name(known))
 	named.Message = strings.Replace(named.Message, "--"+known.Name, "option "+Name(known), 1)
+	named.Location = strings.TrimPrefix(named.Location, "--")
 	return named
 }
 

@@ -41,7 +41,7 @@ func TestOnlySilenceEndsARequest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				done := make(chan struct{})
-				send := serveInMemory(t, func(w http.ResponseWriter, _ *http.Request) {
+				send := serveInMemory(t, func(w http.ResponseWriter, _ *http.Request) { //nolint:bodyclose // It returns a function, whose response is closed below.
 					if c.serve(w); c.silent {
 						<-done
 					}
