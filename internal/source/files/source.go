@@ -10,9 +10,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/zeebo/xxh3"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -230,24 +230,21 @@ func (s *files) each(ctx context.Context, list []*file, visit func(*file, contex
 	if slices.ContainsFunc(list, func(f *file) bool { return f.remote != nil }) {
 		workers = remoteRequests
 	}
-	var group errgroup.Group
+	var group sync.WaitGroup
 	errs, share := make([]error, workers), (len(list)+workers-1)/workers
 	for worker := range workers {
-		group.Go(func() error {
+		group.Go(func() {
 			for _, f := range list[min(worker*share, len(list)):min((worker+1)*share, len(list))] {
 				if errs[worker] = context.Cause(ctx); errs[worker] == nil {
 					errs[worker] = visit(f, ctx)
 				}
 				if errs[worker] != nil {
-					break
+					return
 				}
 			}
-			return errs[worker]
 		})
 	}
-	if group.Wait() == nil {
-		return nil
-	}
+	group.Wait()
 	return cmp.Or(errs...)
 }
 
