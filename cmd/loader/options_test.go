@@ -156,6 +156,9 @@ func TestEveryOptionIsTheSameThroughEveryFrontEnd(t *testing.T) {
 				if o.Type.Name != option.List.Name && (o.Type.Name != option.Text.Name || o.Type.Choices != nil) {
 					wrong = append(wrong, `-"`)
 				}
+				if o.Type.Name == option.Number.Name {
+					wrong = append(wrong, "-1")
+				}
 				for _, text := range wrong {
 					_, err := front.give(t, o, text)
 					testkit.WantError(t, err, fault.Usage, front.spell(o))

@@ -85,7 +85,7 @@ func TestShortRecordsOfAWideTableMakeSmallBatches(t *testing.T) {
 
 func TestOptions(t *testing.T) {
 	for flag, options := range map[string]Options{
-		"--delimiter": {Delimiter: `"`}, "--skip-rows": {SkipRows: new(-1)}, "--encoding": {Encoding: "klingon"},
+		"--delimiter": {Delimiter: `"`}, "--encoding": {Encoding: "klingon"},
 		"--date-format": {DateFormat: "DD/DD/YYYY"}, "--timezone": {Timezone: "Local"}, "--max-record-size": {MaxRecordSize: 1 << 40},
 	} {
 		err := options.Validate()

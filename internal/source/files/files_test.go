@@ -51,7 +51,7 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 
 func TestWrongOptions(t *testing.T) {
 	for part, options := range map[string]Options{
-		"no format": {Format: "xml"}, "cannot be": {Incremental: true, OnChanged: "x"}, "needs --incremental": {OnChanged: Skip},
+		"no format": {Format: "xml"}, "needs --incremental": {OnChanged: Skip},
 		"needs --file-column": {Incremental: true, OnChanged: Replace}, "standard input": {Incremental: true},
 	} {
 		(&loader{t: t, Options: options}).refuse(fault.Usage, part, "-")
