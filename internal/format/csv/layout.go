@@ -112,7 +112,11 @@ func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview,
 		if s != nil || all {
 			return s, nil
 		}
-		// The whole head is empty rows.
+		// The whole head is empty rows. One that does not end in it may have values further on.
+		if !bytes.ContainsAny(head, "\r\n") {
+			return nil, fault.New(fault.Limit, "the line starts with more than the limit of %d KiB of empty fields or white space", len(head)>>10).
+				At(reader.Place()).WithHint("remove them")
+		}
 		if err := reader.SkipLines(max(1, bytes.Count(head, []byte("\n")), bytes.Count(head, []byte("\r"))-1)); err != nil {
 			return nil, err
 		}

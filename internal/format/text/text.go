@@ -68,6 +68,12 @@ func (r refusal) Read(context.Context, []format.File, schema.Schema, func(int, *
 	return r.err
 }
 
+// IsBlank reports whether the start of a file is all white space.
+func IsBlank(head []byte) bool {
+	text := blocks.DecodeHead(head)
+	return jsonscan.Space(text, 0) == len(text)
+}
+
 // LooksLikeJSON reports whether a file that starts with head, in any encoding that can be detected, holds JSON objects.
 // A CSV header such as "[id],[name]" does not.
 func LooksLikeJSON(head []byte) bool {

@@ -60,3 +60,15 @@ func TestNoTwoFormatsShareANameOrAMediaType(t *testing.T) {
 		}
 	}
 }
+
+func TestLeadingWhiteSpaceHidesNoRow(t *testing.T) {
+	const row = `{"a":1}`
+	spaces, lines := strings.Repeat(" ", 70_000), strings.Repeat("\n", 5000)
+	wide := "\xff\xfe" + strings.Join(strings.Split(lines+row, ""), "\x00") + "\x00"
+	for _, content := range []string{spaces + row, lines + row, spaces[:headSize] + row, gz(lines + "[" + row + "]"), wide, lines + "a\n1\n"} {
+		inFolder(t, "file", content)
+		(&loader{t: t}).expect("1", "file")
+	}
+	write("file", spaces+"a\n1\n")
+	(&loader{t: t}).refuse(fault.Limit, "white space", "file")
+}

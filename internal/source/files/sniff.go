@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -70,10 +71,18 @@ func (f *file) kindOf(all io.ReaderAt, named *fileFormat) (found kind, err error
 	buffer, _ := headBuffers.Get().(*[headSize]byte)
 	defer headBuffers.Put(buffer)
 	n, err := all.ReadAt(buffer[:], 0)
+	var content io.Reader = io.NewSectionReader(all, headSize, f.size-headSize)
 	if found.compression = compressionOf(buffer[:n]); found.compression != plain {
-		content, release := f.decompress(found.compression, io.NewSectionReader(all, 0, f.size))
+		var release func()
+		content, release = f.decompress(found.compression, io.NewSectionReader(all, 0, f.size))
 		defer release()
 		n, err = io.ReadFull(content, buffer[:])
+	}
+	// White space tells no format, so what follows takes its place. The very start stays, since it tells the encoding.
+	for named == nil && err == nil && text.IsBlank(buffer[:n]) {
+		const start = 16
+		n, err = io.ReadFull(content, buffer[start:])
+		n += start
 	}
 	if err != nil && err != io.EOF && err != io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped one is a broken connection
 		return found, err
