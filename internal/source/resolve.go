@@ -2,11 +2,7 @@ package source
 
 import (
 	"context"
-	"math"
-	"strconv"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
@@ -22,18 +18,17 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	if err != nil {
 		return nil, err
 	}
-	digits := map[string]*schema.Digits{}
+	values := map[string]*schema.Values{}
 	for _, conflict := range merged.Conflicts {
 		if conflict.Unmeasured {
-			digits[conflict.Path] = new(schema.Digits)
+			values[conflict.Path] = new(schema.Values)
 		}
 	}
-	if again, can := from.(Rereader); can && len(digits) > 0 {
-		err := again.Reread(ctx, request, func(own schema.Schema, batch *rows.Batch) { measure(digits, "", merged.Columns, own, batch.Columns) })
-		if err != nil {
+	if measurer, can := from.(Measurer); can && len(values) > 0 {
+		if err := measurer.Measure(ctx, request, merged.Columns.Settle(), values); err != nil {
 			return nil, err
 		}
-		if merged, err = request.Mapping.Merge(request.Expected(), request.Grow, inputs, digits); err != nil {
+		if merged, err = request.Mapping.Merge(request.Expected(), request.Grow, inputs, values); err != nil {
 			return nil, err
 		}
 	}
@@ -41,46 +36,8 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	return merged.Columns, from.Bind(ctx, request, merged)
 }
 
-// Rereader is a Source whose input can be read an extra time, so that the values of numbers can decide their type.
-type Rereader interface {
-	// Reread shows all rows after Discover. Each batch comes with columns that hold its values unaltered, as text if
-	// need be, and that the request's mapping has named.
-	Reread(ctx context.Context, request Request, visit func(columns schema.Schema, batch *rows.Batch)) error
-}
-
-// measure adds the values to the digits, which are by path in merged. The values are in columns of their own.
-func measure(digits map[string]*schema.Digits, prefix string, merged, own schema.Schema, values []*rows.Column) {
-	matcher := schema.Naming{Keep: true}.Matcher(merged)
-	for i, column := range values {
-		at, _ := matcher.Find(own[i].Name)
-		if column == nil || at < 0 {
-			continue
-		}
-		if path := prefix + merged[at].Name; column.Type.Kind.Nested() {
-			measure(digits, path+".", merged[at].Type.Fields, own[i].Type.Fields, column.Children)
-		} else if d := digits[path]; d != nil {
-			measureNumbers(d, column)
-		}
-	}
-}
-
-func measureNumbers(d *schema.Digits, column *rows.Column) {
-	var text []byte
-	for row := range column.Len {
-		if column.IsNull(row) {
-			continue
-		}
-		text = scalar.AppendText(text[:0], column, row)
-		n, length := scalar.ScanNumber(text)
-		if length < len(text) {
-			d.NonFinite = true
-			continue
-		}
-		value, held := n.Double(text)
-		if n.Form&^scalar.Negative == 0 && math.Abs(value) >= 1<<53 {
-			// A double can print as a whole number that it is only near to.
-			held = strconv.FormatFloat(value, 'f', 0, 64) == string(text)
-		}
-		d.Whole, d.Scale, d.PastDouble = max(d.Whole, n.Digits+n.Exponent), max(d.Scale, -n.Exponent), d.PastDouble || !held
-	}
+// Measurer is a Source whose input can be read an extra time, so that a column's values can decide its type.
+type Measurer interface {
+	// Measure fills in the values, which are by path in the merged columns. It comes after Discover.
+	Measure(ctx context.Context, request Request, merged schema.Schema, values map[string]*schema.Values) error
 }

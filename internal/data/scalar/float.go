@@ -109,12 +109,16 @@ func NonFinite(text []byte) (value float64, ok bool) {
 func appendFloat(c *rows.Column, text []byte) error {
 	value, special := NonFinite(text)
 	if !special {
-		if _, length := ScanNumber(text); length == 0 || length < len(text) {
+		n, length := ScanNumber(text)
+		if length == 0 || length < len(text) {
 			return errSyntax
 		}
 		var err error
 		if value, err = strconv.ParseFloat(view(text), 8*rows.Width(c.Type)); err != nil {
 			return errRange
+		}
+		if c.Type.Exact && !n.keptBy(value, text) {
+			return errRounded
 		}
 	}
 	if c.Type.Kind == schema.Float {
@@ -123,6 +127,16 @@ func appendFloat(c *rows.Column, text []byte) error {
 		rows.Append(c, value)
 	}
 	return nil
+}
+
+// keptBy reports whether the float or double nearest to the number stands for it. A whole number must be met exactly.
+func (n Number) keptBy(value float64, text []byte) bool {
+	double, faithful := n.Double(text)
+	if !faithful || double == value || n.Form&^Negative == 0 {
+		return faithful && double == value
+	}
+	shortest, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'e', -1, 32), 64)
+	return shortest == double || n.printedBy(math.Abs(value), text)
 }
 
 func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }

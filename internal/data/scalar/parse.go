@@ -62,6 +62,7 @@ var (
 	errRange     = errors.New("it is out of range")
 	errFraction  = errors.New("it has a fraction")
 	errScale     = errors.New("it has too many digits after the point")
+	errRounded   = errors.New("it would be rounded")
 	errNanos     = errors.New("it is finer than a microsecond")
 	errNoOffset  = errors.New("it has no offset from UTC")
 	errHasOffset = errors.New("it has an offset from UTC, which the column cannot keep")
@@ -82,6 +83,8 @@ func Refusal(text []byte, t schema.Type, cause error) *Error {
 	switch {
 	case errors.Is(cause, errNanos):
 		refusal.Hint = "cut it with --truncate-nanos"
+	case errors.Is(cause, errRounded):
+		refusal.Hint = "choose the column's type with --type: a decimal keeps every digit, and a float or a double rounds"
 	case errors.Is(cause, errNoOffset):
 		refusal.Hint, refusal.NeedsZone = "say where the clock was with --timezone, such as UTC or Europe/Berlin", true
 	case errors.Is(cause, errHasOffset) && t.Kind == schema.Timestamp:

@@ -56,19 +56,19 @@ type Conflict struct {
 	// Other is its type at Place.
 	Other Type
 	Place string
-	// Unmeasured says that it is a string only because the digits of its numbers are not known.
+	// Unmeasured says that its values, which are not known, could give it another type.
 	Unmeasured bool
 }
 
 // Merge maps the inputs onto the known columns. With grow they may add columns, at any depth, and make Iceberg's safe
 // widenings. Apart from those a known type stays, and each value must fit it. A new column's type is what Unify gives,
-// with the digits that are there for its path.
-func (m Mapping) Merge(known Schema, grow bool, inputs []Input, digits map[string]*Digits) (merged Merged, err error) {
+// with the values that are there for its path.
+func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[string]*Values) (merged Merged, err error) {
 	parts := make([]part, len(inputs))
 	for i := range inputs {
 		parts[i] = part{StructOf(inputs[i].Columns...), &inputs[i]}
 	}
-	state := merger{grow: grow, digits: digits}
+	state := merger{grow: grow, values: values}
 	merged.Columns, merged.Positions, err = state.fields(m, known.Clone(), parts, "")
 	merged.Conflicts = state.conflicts
 	return merged, err
@@ -88,13 +88,13 @@ type part struct {
 
 type merger struct {
 	grow      bool
-	digits    map[string]*Digits
+	values    map[string]*Values
 	conflicts []Conflict
 }
 
 // fields merges structs into the known fields, which it changes.
 func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix string) (_ Schema, positions [][]int, err error) {
-	parts, chosen := map[int][]part{}, map[int]Type{}
+	parts, chosen, shared := map[int][]part{}, map[int]Type{}, map[int]bool{}
 	for _, s := range structs {
 		before := len(known)
 		var own []int
@@ -103,6 +103,7 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 		}
 		for i, position := range own {
 			if s.input.Derived && position < before {
+				shared[position] = known[position].Type.Kind == Unknown
 				continue
 			}
 			parts[position] = append(parts[position], part{s.Fields[i].Type, s.input})
@@ -117,6 +118,8 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 			known[i].Type = t
 		} else if known[i].Type, err = m.merge(mapping.Naming.Nested(), known[i].Type, parts[i], prefix+known[i].Name); err != nil {
 			return nil, nil, err
+		} else if shared[i] {
+			known[i].Type.makeExact()
 		}
 	}
 	return known, positions, nil
@@ -151,9 +154,7 @@ func (m *merger) merge(naming Naming, known Type, parts []part, path string) (_ 
 		return known, nil
 	}
 	if known.Kind == Unknown {
-		if known, err = m.newType(parts, path); err != nil || !known.Kind.Nested() {
-			return known, err
-		}
+		return m.newType(naming, parts, path)
 	}
 	for _, p := range parts {
 		if m.grow && known.WidensTo(p.Type) {
@@ -175,32 +176,49 @@ func (m *merger) merge(naming Naming, known Type, parts []part, path string) (_ 
 	return known, err
 }
 
-// newType returns a nested type empty, for merge to fill.
-func (m *merger) newType(parts []part, path string) (Type, error) {
-	common := m.unify(parts, path)
-	switch common.Kind {
-	case Unknown:
-		at := 1
-		for m.unify(parts[:at+1], path).Kind != Unknown {
-			at++
-		}
-		return common, fault.New(fault.SchemaMismatch, "column %q is %s here, but %s earlier in the input, and no type holds both exactly", path, parts[at].Type, parts[at-1].Type).
-			At(parts[at].input.Place).WithHint("choose its type with --type or --schema, or load the two parts separately")
-	case Struct:
-		return StructOf(), nil
-	case List:
-		return ListOf(Type{}), nil
-	case Map:
-		return MapOf(Type{}, Type{}), nil
+func (m *merger) newType(naming Naming, parts []part, path string) (_ Type, err error) {
+	values := m.values[path]
+	common := unify(parts, values)
+	// Measuring is worth a reading only if some values would give another type.
+	unmeasured := values == nil && !common.Equal(unify(parts, &Values{Misspelled: true, NotUTF8: true}))
+	at := slices.IndexFunc(parts, func(p part) bool { return p.Kind != common.Kind || !p.Kind.Nested() && !p.Equal(common) })
+	if common.Kind == Unknown {
+		return common, noCommonType(parts, path)
 	}
-	if at := slices.IndexFunc(parts, func(p part) bool { return !p.Equal(common) }); at >= 0 {
-		unmeasured := common.Kind == String && m.digits[path] == nil && !slices.ContainsFunc(parts, func(p part) bool { return numbers&(1<<p.Kind) == 0 })
+	if common.Kind.Nested() {
+		hollow := map[Kind]Type{Struct: StructOf(), List: ListOf(Type{}), Map: MapOf(Type{}, Type{})}[common.Kind]
+		if common, err = m.merge(naming, hollow, slices.Clone(parts), path); at >= 0 {
+			common.makeExact()
+		}
+	}
+	if at >= 0 {
 		m.conflicts = append(m.conflicts, Conflict{Path: path, Common: common, Other: parts[at].Type, Place: parts[at].input.Place, Unmeasured: unmeasured})
 	}
-	return common, nil
+	return common, err
 }
 
-func (m *merger) unify(parts []part, path string) Type {
+func noCommonType(parts []part, path string) error {
+	parts = slices.DeleteFunc(parts, func(p part) bool { return p.input.Guessed })
+	at, hint := 1, "choose its type with --type or --schema, or load the two parts separately"
+	for unify(parts[:at+1], nil).Kind != Unknown {
+		at++
+	}
+	if parts[at].Kind.Nested() || parts[at-1].Kind.Nested() {
+		hint = "load the two parts into separate tables, or one after the other with --rename and --evolve"
+	}
+	return fault.New(fault.SchemaMismatch, "column %q is %s here, but %s earlier in the input, and no type holds both exactly", path, parts[at].Type, parts[at-1].Type).
+		At(parts[at].input.Place).WithHint("%s", hint)
+}
+
+// makeExact is for a new column that takes values which had no say in its type.
+func (t *Type) makeExact() {
+	t.Exact = t.Kind == Float || t.Kind == Double
+	for i := range t.Fields {
+		t.Fields[i].Type.makeExact()
+	}
+}
+
+func unify(parts []part, values *Values) Type {
 	var declared, guessed []Type
 	strict := false
 	for _, p := range parts {
@@ -210,7 +228,7 @@ func (m *merger) unify(parts []part, path string) Type {
 			declared = append(declared, p.Type)
 		}
 	}
-	if common, direct := Unify(declared, guessed, m.digits[path]); direct || !strict {
+	if common, direct := Unify(declared, guessed, values); direct || !strict {
 		return common
 	}
 	return Type{}

@@ -63,7 +63,7 @@ func TestMergeSaysWhereColumnsGoAndWhichDisagree(t *testing.T) {
 	merged := testkit.Must(swap.Merge(parse(t, "a int, b int"), true, parts, nil))
 	testkit.Equal(t, "positions", fmt.Sprint(merged.Positions), "[[1 2] [2 0]]")
 	testkit.Equal(t, "conflicts", fmt.Sprint(merged.Conflicts), "[{n.element string long part 1 true}]")
-	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Digits{"n.element": {}}))
+	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Values{"n.element": {}}))
 	testkit.Equal(t, "measured conflicts", fmt.Sprint(merged.Conflicts), "[{n.element double long part 1 false}]")
 }
 
@@ -76,7 +76,7 @@ func TestUnify(t *testing.T) {
 	}
 	for _, c := range []struct {
 		declared, guessed string
-		digits            *schema.Digits
+		values            *schema.Values
 		want              string
 	}{
 		{declared: "int long", want: "long"},
@@ -84,17 +84,19 @@ func TestUnify(t *testing.T) {
 		{declared: "int decimal(3,2) decimal(13,1)", want: "decimal(14,2)"},
 		{declared: "decimal(3,2)", guessed: "long", want: "decimal(21,2)"},
 		{declared: "long double", want: "string"},
-		{declared: "int long float", digits: &schema.Digits{Whole: 3, Scale: 1}, want: "double"},
-		{declared: "long double", digits: &schema.Digits{Whole: 19, Scale: 1, PastDouble: true}, want: "decimal(38,1)"},
-		{declared: "long double", digits: &schema.Digits{Whole: 19, Scale: 20, PastDouble: true}, want: "string"},
-		{declared: "long double", digits: &schema.Digits{Whole: 19, PastDouble: true, NonFinite: true}, want: "string"},
-		{declared: "decimal(3,2) double", digits: &schema.Digits{Whole: 1, Scale: 4}, want: "decimal(38,4)"},
-		{declared: "decimal(3,2) double", digits: &schema.Digits{NonFinite: true}, want: "double"},
-		{declared: "decimal(38,0) decimal(38,9)", digits: &schema.Digits{Whole: 5, Scale: 9}, want: "decimal(38,9)"},
+		{declared: "int long float", values: &schema.Values{Digits: schema.Digits{Whole: 3, Scale: 1}}, want: "double"},
+		{declared: "long double", values: &schema.Values{Digits: schema.Digits{Whole: 19, Scale: 1, PastDouble: true}}, want: "decimal(38,1)"},
+		{declared: "long double", values: &schema.Values{Digits: schema.Digits{Whole: 19, Scale: 20, PastDouble: true}}, want: "string"},
+		{declared: "long double", values: &schema.Values{Digits: schema.Digits{Whole: 19, PastDouble: true, NonFinite: true}}, want: "string"},
+		{declared: "decimal(3,2) double", values: &schema.Values{Digits: schema.Digits{Whole: 1, Scale: 4}}, want: "decimal(38,4)"},
+		{declared: "decimal(3,2) double", values: &schema.Values{Digits: schema.Digits{NonFinite: true}}, want: "double"},
+		{declared: "decimal(38,0) decimal(38,9)", values: &schema.Values{Digits: schema.Digits{Whole: 5, Scale: 9}}, want: "decimal(38,9)"},
 		{declared: "date timestamp", want: "timestamp"},
 		{declared: "date timestamptz", guessed: "timestamp", want: "timestamptz"},
 		{declared: "uuid string", want: "string"},
-		{declared: "uuid string fixed[2]", want: "binary"},
+		{declared: "uuid string fixed[2]", values: &schema.Values{NotUTF8: true}, want: "string"},
+		{declared: "uuid binary", values: &schema.Values{}, want: "string"},
+		{declared: "uuid binary", values: &schema.Values{NotUTF8: true}, want: "binary"},
 		{declared: "fixed[1] fixed[2]", want: "binary"},
 		{declared: "binary", guessed: "string", want: "string"},
 		{declared: "uuid", guessed: "string", want: "uuid"},
@@ -103,13 +105,13 @@ func TestUnify(t *testing.T) {
 		{declared: "boolean long", want: "string"},
 		{declared: "list<int>", guessed: "string", want: "list<int>"},
 		{declared: "long", guessed: "list<long>", want: "string"},
-		{declared: "list<int>", guessed: "long", want: "unknown"},
+		{declared: "list<int>", guessed: "long", want: "list<int>"},
 		{declared: "list<int> string", want: "unknown"},
 	} {
 		declared := types(c.declared)
 		for range declared {
 			declared = append(declared[1:], declared[0])
-			if got, _ := schema.Unify(declared, types(c.guessed), c.digits); got.String() != c.want {
+			if got, _ := schema.Unify(declared, types(c.guessed), c.values); got.String() != c.want {
 				t.Errorf("%s and the guessed %q: got %s, want %s", declared, c.guessed, got, c.want)
 			}
 		}

@@ -70,6 +70,8 @@ type Type struct {
 	Precision int  `json:"precision,omitempty"`
 	Scale     int  `json:"scale,omitempty"`
 	Length    int  `json:"length,omitempty"`
+	// Exact makes a float or a double refuse text that it would round. It holds for one load, and is no part of the type.
+	Exact bool `json:"-"`
 	// Fields are a struct's fields, a list's "element", or a map's "key" and "value".
 	Fields []Field `json:"fields,omitempty"`
 }

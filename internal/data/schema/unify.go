@@ -26,8 +26,8 @@ func (s kindSet) within(allowed kindSet) bool { return s&^allowed == 0 }
 // file, and some that were guessed from text. Their order does not matter. Of a nested type only the kind counts.
 //
 // The result is of kind Unknown if no type will do. direct is false if some values must be read as their text, or on
-// a time zone's clock. digits may be nil, and then numbers that only their values could bring together are strings.
-func Unify(declared, guessed []Type, digits *Digits) (common Type, direct bool) {
+// a time zone's clock. values may be nil, and then the result is the type to read and measure them with.
+func Unify(declared, guessed []Type, values *Values) (common Type, direct bool) {
 	all := slices.DeleteFunc(slices.Concat(declared, guessed), func(t Type) bool { return t.Kind == Unknown })
 	if len(all) == 0 {
 		return Type{}, true
@@ -37,15 +37,16 @@ func Unify(declared, guessed []Type, digits *Digits) (common Type, direct bool) 
 	case !slices.ContainsFunc(all, func(t Type) bool { return t.Kind != last.Kind || !t.Kind.Nested() && !t.Equal(last) }):
 		return last, true
 	case kinds.within(numbers):
-		common = unifyNumbers(all, digits)
+		common = unifyNumbers(all, values)
 		return common, common.Kind != String
 	case kinds.within(1<<Date | 1<<Timestamp | 1<<Timestamptz):
 		return last, last.Kind != Timestamptz
 	case kindsOf(guessed) != 0:
-		return unifyWithText(declared, guessed), false
+		return unifyWithText(declared, guessed, values), false
 	case kinds.within(1<<String | 1<<UUID):
 		return Of(String), true
-	case kinds.within(1<<String | 1<<UUID | rawBytes):
+	// Beside strings a UUID is always text, or it would differ from the string that spells it.
+	case kinds.within(1<<String | rawBytes), kinds.within(1<<UUID|rawBytes) && values != nil && values.NotUTF8:
 		return Of(Binary), true
 	case kinds&nested != 0:
 		return Type{}, false
@@ -54,25 +55,22 @@ func Unify(declared, guessed []Type, digits *Digits) (common Type, direct bool) 
 	}
 }
 
-// unifyWithText lets a declared type stand where no guess could have found it. Text spells a time of day, a UUID or
-// any nested value as a string, and a map as an object.
-func unifyWithText(declared, guessed []Type) Type {
-	stated, _ := Unify(declared, nil, nil)
-	spelled := kindSet(1<<String) | 1<<stated.Kind
-	if stated.Kind == Map {
-		spelled |= 1 << Struct
-	}
-	switch {
-	case (stated.Kind == Time || stated.Kind == UUID || stated.Kind.Nested()) && kindsOf(guessed).within(spelled):
+// unifyWithText lets a type stand that text can spell only as a string: a time of day, a UUID or a nested value.
+// A declared nested type stands in any case, since it cannot be read as text.
+func unifyWithText(declared, guessed []Type, values *Values) Type {
+	if kindsOf(declared)&nested != 0 {
+		stated, _ := Unify(declared, nil, nil)
 		return stated
-	case kindsOf(declared)&nested != 0:
-		return Type{}
-	default:
-		return Of(String)
 	}
+	specific := slices.DeleteFunc(slices.Clone(guessed), func(t Type) bool { return t.Kind == String })
+	common, _ := Unify(append(specific, declared...), nil, nil)
+	if (common.Kind == Time || common.Kind == UUID || common.Kind.Nested()) && (values == nil || !values.Misspelled) {
+		return common
+	}
+	return Of(String)
 }
 
-func unifyNumbers(types []Type, measured *Digits) Type {
+func unifyNumbers(types []Type, measured *Values) Type {
 	kinds, whole, scale := kindsOf(types), 0, 0
 	for _, t := range types {
 		whole, scale = max(whole, wholeDigits(t)), max(scale, t.Scale)
@@ -87,8 +85,8 @@ func unifyNumbers(types []Type, measured *Digits) Type {
 	case measured == nil:
 		return Of(String)
 	}
-	digits := *measured
-	digits.Fraction = true
+	digits := measured.Digits
+	digits.Fraction, digits.Scale = true, max(digits.Scale, scale)
 	// A decimal stays exact if it can.
 	digits.PastDouble = digits.PastDouble || kinds&(1<<Decimal) != 0 && !digits.NonFinite
 	return digits.Type()
@@ -104,6 +102,13 @@ func wholeDigits(t Type) int {
 	default:
 		return t.Precision - t.Scale
 	}
+}
+
+// Values sums up the values of a column whose types alone do not decide.
+type Values struct {
+	Digits
+	// Misspelled says that some string is no value of the other inputs' type, and NotUTF8 that some bytes are no text.
+	Misspelled, NotUTF8 bool
 }
 
 // Digits sums up the values of a column of numbers.

@@ -108,11 +108,11 @@ func guessFolders(list []*file) schema.Schema {
 
 // unifyFolders lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.
 func unifyFolders(a, b schema.Type, wide bool) schema.Type {
-	var digits *schema.Digits
+	var values *schema.Values
 	if !wide {
-		digits = new(schema.Digits)
+		values = new(schema.Values)
 	}
-	if common, direct := schema.Unify(nil, []schema.Type{a, b}, digits); direct {
+	if common, direct := schema.Unify(nil, []schema.Type{a, b}, values); direct {
 		return common
 	}
 	return schema.Of(schema.String)

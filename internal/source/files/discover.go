@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
-	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
@@ -22,6 +22,8 @@ type group struct {
 	inputs []format.File
 	// columns are what the format discovered.
 	columns []schema.Input
+	// typeNotes explain guessed types. They wait, since another format may overrule the guess.
+	typeNotes []string
 }
 
 func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.Input, error) {
@@ -52,7 +54,15 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 	request.Whole = request.Whole || s.formatsShareTypes(request)
 	for i := range s.discovered {
 		g := &s.discovered[i]
-		s.formats[g.format] = s.newFormat(g.format)
+		env := s.env
+		env.Note = func(note string) {
+			if s.formatsShareTypes(request) && strings.HasPrefix(note, `column "`) {
+				g.typeNotes = append(g.typeNotes, note)
+			} else {
+				s.env.Note(note)
+			}
+		}
+		s.formats[g.format] = s.newFormat(g.format, env)
 		if g.columns, err = s.formats[g.format].Discover(ctx, g.inputs, request); err != nil {
 			return nil, err
 		}
@@ -69,25 +79,6 @@ func (s *files) formatsShareTypes(request source.Request) bool {
 	return len(s.discovered) > 1 && (request.Grow || len(request.Transient) > 0)
 }
 
-// Reread implements source.Rereader. Each format is read into the columns that its files alone would get.
-func (s *files) Reread(ctx context.Context, request source.Request, visit func(schema.Schema, *rows.Batch)) error {
-	for _, g := range s.discovered {
-		own, err := request.Merge(g.columns...)
-		if err != nil {
-			return err
-		}
-		columns := own.Columns.Settle()
-		err = s.formats[g.format].Read(ctx, g.inputs, columns, func(_ int, batch *rows.Batch) error {
-			visit(columns, batch)
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merged) error {
 	for _, c := range to.Conflicts {
 		s.env.Note(fmt.Sprintf("column %q is loaded as %s to suit all files, though in %s it is %s", c.Path, c.Common, c.Place, c.Other))
@@ -96,8 +87,16 @@ func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merg
 	settled := request
 	settled.Known, settled.Transient, settled.Grow = to.Columns, nil, false
 	for _, g := range s.discovered {
+		for _, note := range g.typeNotes {
+			if !slices.ContainsFunc(to.Conflicts, func(c schema.Conflict) bool {
+				guessed, about := strings.CutPrefix(note, fmt.Sprintf("column %q is a ", c.Path))
+				return about && !strings.HasPrefix(guessed, c.Common.String())
+			}) {
+				s.env.Note(note)
+			}
+		}
 		if g.format.isText() && s.formatsShareTypes(request) {
-			s.formats[g.format] = s.newFormat(g.format)
+			s.formats[g.format] = s.newFormat(g.format, s.env)
 			if _, err := s.formats[g.format].Discover(ctx, g.inputs, settled); err != nil {
 				return err
 			}

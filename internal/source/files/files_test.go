@@ -176,7 +176,7 @@ func TestMixedFormatsAlterNoValue(t *testing.T) {
 			t.Errorf("%s: got %s with the notes %q, want %s", c.files, l.columns, l.notes, want)
 		}
 	}
-	(&loader{t: t}).refuse(fault.SchemaMismatch, "inner.parquet", "small.csv", "inner.parquet")
+	(&loader{t: t}).expect(`!x; [{"y":9007199254740993}]`, "small.csv", "inner.parquet")
 }
 
 func TestHiveFoldersAndTheFileColumn(t *testing.T) {

@@ -41,11 +41,11 @@ func (f *fileFormat) name() string { return strings.Fields(f.names)[0] }
 
 func (f *fileFormat) isText() bool { return f.newText != nil }
 
-func (s *files) newFormat(f *fileFormat) format.Format {
+func (s *files) newFormat(f *fileFormat, env source.Env) format.Format {
 	if f.isText() {
-		return f.newText(s.options.Text, s.env)
+		return f.newText(s.options.Text, env)
 	}
-	return f.newTyped(s.env)
+	return f.newTyped(env)
 }
 
 // formatNamed looks up a value of --format. It returns nil if each file's content is to tell.

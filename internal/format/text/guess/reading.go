@@ -31,7 +31,7 @@ type Reading struct {
 // Reading returns how to read the concluded column into the given type: its own, unless other input has changed it.
 func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
 	r := Reading{kind: into.Kind, sampled: !whole, forms: scalar.Negative, rules: rules, finding: f}
-	r.checksNumbers = r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
+	r.checksNumbers = into.Exact || r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
 	if r.sampled && f.concluded.Kind == schema.Unknown {
 		r.kind = schema.Unknown
 	}
