@@ -198,7 +198,10 @@ func (m *merger) newType(naming Naming, parts []part, path string) (_ Type, err 
 }
 
 func noCommonType(parts []part, path string) error {
-	parts = slices.DeleteFunc(parts, func(p part) bool { return p.input.Guessed })
+	// Text suits any declared type, so the message names two of those if they disagree.
+	if declared := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.input.Guessed }); len(declared) > 1 && unify(declared, nil).Kind == Unknown {
+		parts = declared
+	}
 	at, hint := 1, "choose its type with --type or --schema, or load the two parts separately"
 	for unify(parts[:at+1], nil).Kind != Unknown {
 		at++
