@@ -29,8 +29,10 @@ SEQUENTIAL = ./commit/iceberg/metadata ./tools/... ./internal/fault ./internal/s
 	./internal/testkit/pyiceberg ./internal/testkit/randomrows
 CONCURRENT = $(filter-out $(shell go list -e $(PROGRAM) $(SEQUENTIAL)),$(shell go list -e $(SLOW) ./...))
 # SQLite is C turned into Go. The detector cannot see its memory, and would only make it many times slower.
-# It would also wait a second whenever a process ends.
-RACE_TEST = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -gcflags='modernc.org/...=-race=false'
+# Its driver keeps the detector, or the linker could take the driver's copy of sync.Map, whose locking it would not see.
+# The detector would also wait a second whenever a process ends.
+RACE_TEST = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -gcflags='modernc.org/...=-race=false' \
+	-gcflags=modernc.org/sqlite= -gcflags=modernc.org/sqlite/vtab=
 
 # The work of these is done by other processes.
 test-program:

@@ -31,7 +31,7 @@ func TestALabelThatAReleasedJobStoredIsKnown(t *testing.T) {
 	} {
 		l := newLake(t)
 		stored, _, err := l.outside.CreateStream(t.Context(), engine.TableState{}, engine.StreamOptions{
-			Table: orders, Operation: commit.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint,
+			Table: orders, Operation: commit.Append, Schema: parsed, Label: "night", Fingerprint: fingerprint, Rejects: options.Rejects,
 		})
 		testkit.Check(t, err)
 		options.Table, options.Label, options.Schema = orders, "night", columns

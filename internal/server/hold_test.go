@@ -72,7 +72,8 @@ func TestALabelWithAnotherFingerprintIsAConflict(t *testing.T) {
 		t.Errorf("the same fingerprint gave %s, and then %s", stream, again)
 	}
 	r.call("POST /v1/streams", options("b")).want(409, "error.code", "label_conflict")
-	r.call("POST /v1/streams", options("")).want(409, "error.code", "label_conflict")
+	r.call("POST /v1/streams", options("")).want(400, "error.option", "fingerprint")
+	r.call("POST /v1/streams", `{"table": "shop.orders", "schema": "id long", "label": "day"}`).want(409, "error.code", "label_conflict")
 	r.call("POST "+stream+"/cancel", "").want(200)
 	r.create(options("b"))
 }

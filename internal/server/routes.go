@@ -70,13 +70,13 @@ func (s *Server) routes() []route {
 	}
 }
 
-var limitOptions = []*option.Option{params.Own("limit", option.Positive, "give at most this many, up to 1000 (default 100)")}
+var limitOptions = []*option.Option{params.Own("limit", option.Number, "give at most this many, up to 1000 (default 100)")}
 
 func limitOf(given option.Set) (int, error) {
 	list := struct {
 		Limit int `option:"limit"`
 	}{100}
-	if given.Fill(&list); list.Limit > maxListed {
+	if given.Fill(&list); list.Limit < 1 || list.Limit > maxListed {
 		return 0, fault.New(fault.Usage, "limit must be from 1 to %d", maxListed).About("limit")
 	}
 	return list.Limit, nil

@@ -26,14 +26,17 @@ import (
 	"github.com/apache/arrow/go/v15/arrow"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/bulkload/lake"
 )
 
-func _(ctx context.Context, record arrow.Record) {
+var _ = lake.Load
+
+func _(ctx context.Context, client *bulkload.Client, record arrow.Record) {{
 %s
-}
+}}
 `
 
-var declaration = regexp.MustCompile(`(?m)^([\w, ]+) :=`)
+var declaration = regexp.MustCompile(`(?m)^(\w+(?:, \w+)*) :=`)
 
 // goFile returns a block as a library, which is compiled without the cost of linking.
 func goFile(page manual.Page, block manual.Block) string {

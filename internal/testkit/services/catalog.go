@@ -136,6 +136,15 @@ func RESTCatalog(t testing.TB) RESTServer {
 	t.Helper()
 	server, err := sharedREST()
 	check(t, err)
-	server.Namespace = uniqueName()
+	server.newNamespace(t)
 	return server
+}
+
+// newNamespace gives a test a namespace, whose tables go when the test ends. A search for a renamed table reads every
+// table of the catalog, and would fail on one whose folder has gone with its test.
+func (c *Catalog) newNamespace(t testing.TB) {
+	c.Namespace = uniqueName()
+	t.Cleanup(func() {
+		check(t, execute(c.DatabaseURL, "delete from iceberg_tables where table_namespace like '"+c.Namespace+"%'"))
+	})
 }

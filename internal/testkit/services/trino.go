@@ -69,7 +69,7 @@ func Trino(t testing.TB) TrinoCluster {
 	t.Helper()
 	cluster, err := sharedTrino()
 	check(t, err)
-	cluster.Namespace = uniqueName()
+	cluster.newNamespace(t)
 	cluster.StartWorker(t)
 	return cluster
 }
