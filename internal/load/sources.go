@@ -59,8 +59,8 @@ func (o *Options) checkSources() error {
 	if strings.Contains(o.Given.Text("table")+o.Given.Text("source-table"), "://") {
 		return fault.New(fault.Usage, "--table and --source-table take a table's name, and not an address")
 	}
-	valid := fault.Address{Setting: "a source", Want: "a path", Paths: true}
-	for _, t := range sourceTypes {
+	valid := fault.Address{Setting: "a source", Want: "a path, or " + scheme.Remote(), Paths: true, Schemes: scheme.Storage()}
+	for _, t := range sourceTypes[1:] {
 		valid.Schemes, valid.Want = append(valid.Schemes, t.schemes...), valid.Want+", or "+t.schemes[0]+"://…"
 	}
 	for _, address := range o.Sources {
