@@ -59,8 +59,8 @@ func formatNamed(name string) (named *fileFormat, known bool) {
 	return nil, name == "" || name == "auto"
 }
 
-// FormatNames lists the formats for a message, as "a, b or c".
-func FormatNames() string {
+// formatNames lists the formats for a message, as "a, b or c".
+func formatNames() string {
 	var names []string
 	for _, f := range fileFormats {
 		names = append(names, f.name())

@@ -111,5 +111,5 @@ func formatOf(name string, head []byte, named *fileFormat) (*fileFormat, error) 
 			WithHint("check that the download worked, or export the data as CSV")
 	}
 	return nil, fault.New(fault.BadInput, "this is a binary file of no format that can be loaded").At(name).
-		WithHint("convert it to %s, or if it is one of those say so with --format", FormatNames())
+		WithHint("convert it to %s, or if it is one of those say so with --format", formatNames())
 }

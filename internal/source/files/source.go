@@ -132,7 +132,7 @@ func (s *files) validate() error {
 	case len(s.addresses) == 0 || slices.Contains(s.addresses, ""):
 		return fault.New(fault.Usage, "a source is missing or empty").WithHint("name a file, a folder or a pattern, or - for standard input")
 	case !knownFormat:
-		return fault.New(fault.Usage, "files have no format %q", o.Format).About("format").WithHint("use %s", FormatNames())
+		return fault.New(fault.Usage, "files have no format %q", o.Format).About("format").WithHint("use %s", formatNames())
 	case o.OnChanged != "" && o.OnChanged != Fail && !o.Incremental:
 		return fault.New(fault.Usage, "--on-changed needs --incremental")
 	case o.OnChanged == Replace && o.FileColumn == "":

@@ -2,7 +2,6 @@ package fanout
 
 import (
 	"encoding/binary"
-	"unsafe"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 )
@@ -13,16 +12,8 @@ const headerBytes = 16
 
 func aligned(n int) int { return (n + 7) &^ 7 }
 
-func cast[To, From any](from []From) []To {
-	var (
-		source From
-		target To
-	)
-	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(from))), len(from)*int(unsafe.Sizeof(source))/int(unsafe.Sizeof(target)))
-}
-
 func buffers(c *rows.Column) [3][]byte {
-	return [3][]byte{cast[byte](c.Null), cast[byte](c.Offsets), c.Data}
+	return [3][]byte{rows.View[byte](c.Null), rows.View[byte](c.Offsets), c.Data}
 }
 
 // marshal packs a batch that has and owns every column.
@@ -72,7 +63,7 @@ func viewColumns(rest []byte, columns []*rows.Column) []byte {
 			}
 		}
 		c.Len = int(binary.LittleEndian.Uint32(header))
-		c.Null, c.Offsets, c.Data = cast[bool](parts[0]), cast[int32](parts[1]), parts[2]
+		c.Null, c.Offsets, c.Data = rows.View[bool](parts[0]), rows.View[int32](parts[1]), parts[2]
 		rest = viewColumns(rest, c.Children)
 	}
 	return rest
