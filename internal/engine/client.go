@@ -40,6 +40,8 @@ type Client struct {
 
 	mu     sync.Mutex
 	closed bool
+	// marked says that this client has marked the lake. It is kept here since lake is read without the lock.
+	marked bool
 	store  statemachine.Store
 	target commit.Target
 	// readOnlyTarget was opened before a call needed to create things, and may still be in use.
@@ -106,11 +108,11 @@ func (c *Client) prepare(ctx context.Context, address string, need access) error
 	if need != create {
 		return c.lake.checkHas(address)
 	}
-	if c.driver.dataInLake {
+	if c.driver.dataInLake && !c.marked {
 		if err := c.lake.mark(ctx, c.ownStorage()); err != nil {
 			return err
 		}
-		c.lake.marked = true
+		c.marked = true
 	}
 	if address == "" || isURL(address) {
 		return nil
