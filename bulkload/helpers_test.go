@@ -114,7 +114,7 @@ func (l *lake) wantState(stream *bulkload.Stream, want bulkload.State) {
 func (l *lake) wantIDs(want string) {
 	l.t.Helper()
 	var ids []string
-	err := l.outside.Scan(l.t.Context(), orders, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	err := l.outside.Scan(l.t.Context(), orders, rows.Selection{}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		for row := range batch.Len {
 			ids = append(ids, string(scalar.AppendText(nil, batch.Columns[0], row)))
 		}

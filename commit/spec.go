@@ -58,8 +58,8 @@ type Spec struct {
 	// Table is the table as the stream found it, or with Create as it would make it.
 	Table  Table `json:"table"`
 	Create bool  `json:"create,omitempty"`
-	// Schema is that of the staged rows. Where it has more or wider columns than Table.Schema,
-	// the commit evolves the table.
+	// Schema is that of the staged rows. Where a field is new, or has another name, type or origin than the one with its id
+	// in Table.Schema, the commit changes the table. It fails if a stored value would not convert exactly.
 	Schema schema.Schema `json:"schema"`
 	// Folder holds the staged files and whatever the COPY job writes for this stream, and nothing else.
 	// A retry shares the folder of the stream that it adopts.
@@ -167,6 +167,8 @@ type Result struct {
 	Since int64 `json:"since,omitempty"`
 	// CommittedBy is set if the commit is that of another stream with the same origin, as a restored store may find.
 	CommittedBy string `json:"committed_by,omitempty"`
+	// SchemaChanges is empty for a commit that created the table.
+	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
 }
 
 // Committer returns the id under which the table knows the commit of the stream that has this result.

@@ -49,13 +49,23 @@ type Target interface {
 	// Unlike History it also knows those whose snapshots have expired.
 	LoadsAfter(ctx context.Context, table, streamID string) ([]string, error)
 	// Scan reads a table. It calls start once, with the schema, and then emit for each batch, one at a time.
-	// An empty snapshot id means the current state.
-	Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error
+	Scan(ctx context.Context, table string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error
 	// Rollback returns the table and its checkpoints to what they were before a stream's commit.
 	Rollback(ctx context.Context, table, streamID string) (RolledBack, error)
 	Maintain(ctx context.Context, table string, options Maintenance) (Maintained, error)
 
 	Close() error
+}
+
+// Alteration is a change to a table that loads no row.
+type Alteration struct {
+	// Table is the table as the caller found it.
+	Table Table
+	// Schema is the columns afterwards. They relate to the table's as a Spec's do, and a field that is left out is dropped.
+	Schema schema.Schema
+	// PartitionBy, if set, is how later rows are partitioned. Empty means not at all.
+	PartitionBy *string
+	Properties  map[string]string
 }
 
 // Snapshot is one commit of a table.
@@ -68,6 +78,8 @@ type Snapshot struct {
 	StreamID string  `json:"stream_id,omitempty"`
 	Label    string  `json:"label,omitempty"`
 	Counts   *Counts `json:"counts,omitempty"`
+	// SchemaChanges is what it did to the columns, as far as Lakeload made it.
+	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
 	// Rows, Files and Bytes are the table's totals after it, or -1 where they are not known.
 	Rows  int64 `json:"rows"`
 	Files int64 `json:"files"`

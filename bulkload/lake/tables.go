@@ -35,7 +35,7 @@ func Scan(ctx context.Context, client *bulkload.Client, table string, options Sc
 		go func() {
 			defer close(records)
 			var to *arrow.Schema
-			err = opened.Scan(ctx, table, options.Snapshot, func(columns schema.Schema) error {
+			err = opened.Scan(ctx, table, rows.Selection{SnapshotID: options.Snapshot}, func(columns schema.Schema) error {
 				to = convert.SchemaToArrow(columns)
 				return nil
 			}, func(batch *rows.Batch) error {

@@ -38,7 +38,7 @@ in CSV a NULL is an empty field and the empty string is "".`,
 				return fault.New(fault.Usage, "--limit cannot be negative")
 			}
 			limited, started := cmd.Flags().Changed("limit"), false
-			err = client.Scan(cmd.Context(), args[0], given.Text("snapshot"), func(columns schema.Schema) error {
+			err = client.Scan(cmd.Context(), args[0], rows.Selection{SnapshotID: given.Text("snapshot")}, func(columns schema.Schema) error {
 				started, a.printed = true, true
 				return printer.start(columns)
 			}, func(batch *rows.Batch) error {

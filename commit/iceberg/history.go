@@ -85,15 +85,16 @@ func rowCount(s *metadata.Snapshot) int64 {
 	return total - deleted
 }
 
-func (l *lake) Scan(ctx context.Context, name, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+func (l *lake) Scan(ctx context.Context, name string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	t, err := l.load(ctx, name)
 	if err != nil {
 		return err
 	}
-	snapshot, columns, err := t.asOf(snapshotID)
+	snapshot, columns, err := t.asOf(part.SnapshotID)
 	if err != nil {
 		return err
 	}
+	columns = slices.DeleteFunc(slices.Clone(columns), func(column schema.Field) bool { return !part.Has(column.ID) })
 	listed, err := t.contents(ctx, snapshot)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ func TestARowThatMemoryHasNoRoomForIsRefused(t *testing.T) {
 		"beside a deletion": {load(upsert(commit.MergeOnRead, "2,b")), "", 64},
 		"in a compaction":   {func(f *fixture) error { return f.compact(f.ctx, f.table(), &commit.Maintained{}) }, "4.0 MiB", 81},
 		"in a scan": {func(f *fixture) error {
-			return f.Scan(f.ctx, f.name, "", func(schema.Schema) error { return nil }, func(*rows.Batch) error { return nil })
+			return f.Scan(f.ctx, f.name, rows.Selection{}, func(schema.Schema) error { return nil }, func(*rows.Batch) error { return nil })
 		}, "5.3 MiB", 69},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -100,13 +101,14 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 }
 
 // Scan reads every column, generated ones too. An error of start or emit is returned as it is.
-func (d *database) Scan(ctx context.Context, name, _ string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+func (d *database) Scan(ctx context.Context, name string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	var stopped error
 	err := d.transact(ctx, beginRead, func(tx pgx.Tx) error {
 		table, err := d.mustFind(ctx, tx, name)
 		if err != nil {
 			return err
 		}
+		table.columns = slices.DeleteFunc(table.columns, func(column pgcopy.Column) bool { return !part.Has(column.Number) })
 		var columns schema.Schema
 		for _, column := range table.columns {
 			columns = append(columns, column.Field())

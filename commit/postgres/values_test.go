@@ -100,7 +100,7 @@ func TestScanRefusesWhatItCannotShow(t *testing.T) {
 	for i, value := range []string{"'infinity'::date", "'-infinity'::timestamptz", "'NaN'::numeric(5,2)", "'{{1},{2}}'::int[]", "'[0:0]={1}'::int[]", "'24:00'::time"} {
 		name := fmt.Sprint("public.t", i)
 		h.exec("CREATE TABLE " + name + " AS SELECT " + value + " AS v")
-		err := h.target.Scan(t.Context(), name, "", func(schema.Schema) error { return nil }, func(*rows.Batch) error { return nil })
+		err := h.target.Scan(t.Context(), name, rows.Selection{}, func(schema.Schema) error { return nil }, func(*rows.Batch) error { return nil })
 		if !errors.Is(err, fault.Unsupported) {
 			t.Errorf("%s: got %v", value, err)
 		}

@@ -252,7 +252,7 @@ func (j *judge) checkRows() {
 		return
 	}
 	var found []string
-	err := j.world.connect(nil).target.Scan(always, tableName, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	err := j.world.connect(nil).target.Scan(always, tableName, rows.Selection{}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		found = append(found, randomrows.Lines(batch)...)
 		return nil
 	})

@@ -20,9 +20,11 @@ type StreamOptions struct {
 	Table     string           `option:"table"`
 	Operation commit.Operation `option:"mode"`
 	// Schema creates a missing table. With Evolve, it adds to and widens an existing one.
-	Schema      schema.Schema `option:"schema"`
-	Evolve      bool          `option:"evolve"`
-	PartitionBy string        `option:"partition-by"`
+	Schema schema.Schema `option:"schema"`
+	Evolve bool          `option:"evolve"`
+	// Resolved says that Schema is the table's own, by field id, as the commit is to leave it.
+	Resolved    bool
+	PartitionBy string `option:"partition-by"`
 
 	PartitionSpecs []string `option:"partition"`
 	Dynamic        bool     `option:"dynamic"`

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -14,10 +15,11 @@ type Result struct {
 	State      statemachine.State
 	SnapshotID string
 	// Read counts the rows given to the slots that are finished, the Rejected ones too.
-	Read     int64
-	Rejected int64
-	Counts   commit.Counts
-	Files    int
+	Read          int64
+	Rejected      int64
+	Counts        commit.Counts
+	Files         int
+	SchemaChanges []schema.Change
 	// Checkpoint is nil unless the stream moves one.
 	Checkpoint *commit.CheckpointChange
 }
@@ -79,6 +81,7 @@ func (s *Stream) result(ctx context.Context, record statemachine.Stream) (Result
 		return result, err
 	}
 	result.SnapshotID, result.Counts, result.Files = applied.SnapshotID, applied.Counts, applied.Files
+	result.SchemaChanges = applied.SchemaChanges
 	return result, nil
 }
 

@@ -46,6 +46,8 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 // streamColumns returns the table's columns with those that the stream adds, which have no ids yet.
 func streamColumns(table *commit.Table, options StreamOptions) (columns schema.Schema, err error) {
 	switch {
+	case table != nil && options.Resolved:
+		columns = options.Schema
 	case table != nil:
 		if columns, err = asGiven.Merge(table.Schema, options.Schema, options.Evolve); err != nil {
 			return nil, err

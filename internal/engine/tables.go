@@ -77,15 +77,15 @@ func (c *Client) History(ctx context.Context, table string) ([]commit.Snapshot, 
 }
 
 // Scan reads a table, as commit.Target's Scan does.
-func (c *Client) Scan(ctx context.Context, table, snapshotID string, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
-	if snapshotID != "" && !c.driver.Snapshots {
+func (c *Client) Scan(ctx context.Context, table string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
+	if part.SnapshotID != "" && !c.driver.Snapshots {
 		return c.errUnsupported("--snapshot").WithHint("leave it out")
 	}
 	from, err := c.openFor(ctx, table, read)
 	if err != nil {
 		return err
 	}
-	return from.Scan(ctx, table, snapshotID, start, emit)
+	return from.Scan(ctx, table, part, start, emit)
 }
 
 // Rollback returns a table and its checkpoints to what they were before a commit, named by its stream's id or label.

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -54,7 +55,7 @@ func TestWhatATargetCannotDoIsRefusedBeforeConnecting(t *testing.T) {
 	testkit.WantError(t, err, fault.Usage, "rollback is for Iceberg tables")
 	_, err = client.Maintain(ctx, "public.t", commit.Maintenance{})
 	testkit.WantError(t, err, fault.Usage, "maintenance is for Iceberg tables")
-	testkit.WantError(t, client.Scan(ctx, "public.t", "1", nil, nil), fault.Usage, "--snapshot is for Iceberg tables")
+	testkit.WantError(t, client.Scan(ctx, "public.t", rows.Selection{SnapshotID: "1"}, nil, nil), fault.Usage, "--snapshot is for Iceberg tables")
 }
 
 func TestOnlyADatabaseReservesNames(t *testing.T) {

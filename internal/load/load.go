@@ -200,6 +200,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		return nil, nil, err
 	}
 	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
+	options.Resolved = true
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err

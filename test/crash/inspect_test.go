@@ -39,7 +39,7 @@ type content struct {
 func (s *site) content(client *engine.Client) (found content) {
 	s.t.Helper()
 	var lines []string
-	err := client.Scan(s.t.Context(), s.table(), "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	err := client.Scan(s.t.Context(), s.table(), rows.Selection{}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, randomrows.Lines(batch)...)
 		return nil
 	})

@@ -112,6 +112,7 @@ type Field struct {
 	HasDefault bool `json:"has_default,omitempty"`
 	// Native is the target's own name for the type where that is not Iceberg's, such as "jsonb" or "smallint".
 	Native string `json:"native,omitempty"`
+	Origin Origin `json:"origin,omitzero"`
 }
 
 // Schema is a table's columns, in order. Treat it as immutable; Clone before changing one.

@@ -181,7 +181,7 @@ func (r *run) maintain() {
 
 func (r *run) verify() {
 	var scanned []string
-	r.check(r.admin.Scan(r.t.Context(), r.Table, "", func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	r.check(r.admin.Scan(r.t.Context(), r.Table, rows.Selection{}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		scanned = append(scanned, randomrows.Lines(batch)...)
 		return nil
 	}))

@@ -11,13 +11,13 @@ import (
 
 // Scanner is a target or a client.
 type Scanner interface {
-	Scan(ctx context.Context, table, snapshotID string, begin func(schema.Schema) error, emit func(*rows.Batch) error) error
+	Scan(ctx context.Context, table string, part rows.Selection, begin func(schema.Schema) error, emit func(*rows.Batch) error) error
 }
 
 // Scan reads a table with our own reader, and returns its sorted lines. spell is Lines, or made by Joined.
 func Scan(t testing.TB, from Scanner, table, snapshotID string, spell func(...*rows.Batch) []string) (lines []string) {
 	t.Helper()
-	testkit.Check(t, from.Scan(t.Context(), table, snapshotID, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+	testkit.Check(t, from.Scan(t.Context(), table, rows.Selection{SnapshotID: snapshotID}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
 		lines = append(lines, spell(batch)...)
 		return nil
 	}))

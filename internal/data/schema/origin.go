@@ -1,0 +1,53 @@
+package schema
+
+import "maps"
+
+// Origin is what a table remembers about where a field came from. The zero value is that of a declared field, and so of
+// every field that the table has no record of.
+type Origin struct {
+	// Guessed says that the type was chosen by looking at values, so that later values may make it grow.
+	Guessed bool `json:"guessed,omitempty"`
+	// Untyped says that the field had no value to guess from, and is a string only for want of one. Any writer may have
+	// filled it since, so only the table's rows prove it empty.
+	Untyped bool `json:"untyped,omitempty"`
+	// InputName is the input's name that the field stands for.
+	InputName string `json:"input_name,omitempty"`
+	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
+	// identity for the field, or "".
+	Sources map[string]string `json:"sources,omitempty"`
+}
+
+// Equal reports whether two origins say the same.
+func (o Origin) Equal(other Origin) bool {
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
+}
+
+// IsZero reports whether there is nothing to remember.
+func (o Origin) IsZero() bool { return o.Equal(Origin{}) }
+
+// Rebase applies what a stream changed, from before to o, to the table's current origin, which rivals may have changed too.
+func (o Origin) Rebase(before, current Origin) Origin {
+	if o.Guessed != before.Guessed {
+		current.Guessed = o.Guessed
+	}
+	if o.Untyped != before.Untyped {
+		current.Untyped = o.Untyped
+	}
+	if o.InputName != before.InputName {
+		current.InputName = o.InputName
+	}
+	for address, identity := range o.Sources {
+		if earlier, found := before.Sources[address]; !found || earlier != identity {
+			current = current.From(address, identity)
+		}
+	}
+	return current
+}
+
+// From returns the origin with one more source. The map is copied, since clones of a schema share it.
+func (o Origin) From(address, identity string) Origin {
+	sources := map[string]string{}
+	maps.Copy(sources, o.Sources)
+	sources[address], o.Sources = identity, sources
+	return o
+}
