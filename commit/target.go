@@ -26,6 +26,13 @@ type Target interface {
 	PlanTable(ctx context.Context, name string, columns schema.Schema, partitionBy string) (*Table, error)
 	// CreateTable creates a planned table, empty, and its namespace if need be.
 	CreateTable(ctx context.Context, table *Table) error
+	// Alter changes a table in one commit, which its History shows, and returns what that did to the columns. It fails,
+	// and changes nothing, if a stored value would not convert exactly or the table is no longer the one that was found.
+	Alter(ctx context.Context, change Alteration) ([]schema.Change, error)
+	// Rename gives a table a name that is free, creating its namespace if need be. It keeps its UUID, and so its labels and checkpoints.
+	Rename(ctx context.Context, table *Table, to string) error
+	// Drop removes a table, unless another has taken its name. With purge it also deletes the files that are the table's alone.
+	Drop(ctx context.Context, table *Table, purge bool) (Swept, error)
 	// Check refuses a stream that could never commit here, before any row is staged.
 	Check(ctx context.Context, spec *Spec, options Options) error
 
