@@ -2,8 +2,57 @@ package schema
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
+
+// Lookup finds the field that a user's dotted path means, such as "o.p", "items.price" or "items.element.price", in the
+// input's spelling or the table's. A name that holds a dot wins over a nested field. The field points into the columns,
+// and is nil if there is none. The path that is returned is the one that Walk gives.
+func (n Naming) Lookup(columns Schema, path string) (field *Field, walked string, err error) {
+	matcher := n.Matcher(columns)
+	_, renamed := n.renamed(path)
+	literal := renamed || slices.ContainsFunc(columns, func(f Field) bool { return f.Name == path || f.Origin.InputName == path })
+	for dot := strings.LastIndexByte(path, '.'); dot >= 0 && !literal; dot = strings.LastIndexByte(path[:dot], '.') {
+		parent, err := matcher.Find(path[:dot])
+		if err != nil {
+			return nil, "", err
+		}
+		if parent < 0 {
+			continue
+		}
+		if field, walked, err = n.Nested().lookupInside(columns[parent].Type, path[dot+1:]); field != nil || err != nil {
+			return field, columns[parent].Name + "." + walked, err
+		}
+	}
+	index, err := matcher.Find(path)
+	if index < 0 {
+		return nil, "", err
+	}
+	return &columns[index], columns[index].Name, nil
+}
+
+// lookupInside lets a path leave out a list's "element" and a map's "value".
+func (n Naming) lookupInside(parent Type, path string) (*Field, string, error) {
+	if !parent.Kind.Nested() {
+		return nil, "", nil
+	}
+	if parent.Kind == Struct {
+		return n.Lookup(parent.Fields, path)
+	}
+	// The short path goes first, since a struct in a list may have a field named "element".
+	last := parent.Fields[len(parent.Fields)-1]
+	if last.Type.Kind == Struct {
+		if field, walked, err := n.Lookup(last.Type.Fields, path); field != nil || err != nil {
+			return field, last.Name + "." + walked, err
+		}
+	}
+	if field, walked, err := n.Lookup(parent.Fields, path); field != nil || err != nil || last.Type.Kind == Struct {
+		return field, walked, err
+	}
+	field, walked, err := n.lookupInside(last.Type, path)
+	return field, last.Name + "." + walked, err
+}
 
 // WalkPaths is Walk that also gives each field's short path, by which Iceberg finds it too. That leaves out
 // "element" and "value" where they are structs.
