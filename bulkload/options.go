@@ -30,6 +30,30 @@ const (
 	MergeOnRead MergeMode = "merge-on-read"
 )
 
+// Missing is what an Upsert does with a column that its rows lack.
+type Missing string
+
+// The ways to treat a missing column.
+const (
+	// MissingFail refuses the rows.
+	MissingFail Missing = "fail"
+	// MissingNull stores NULL.
+	MissingNull Missing = "null"
+	// MissingKeep leaves the value that the key had.
+	MissingKeep Missing = "keep"
+)
+
+// NullKeys is what becomes of a row whose record key holds NULL.
+type NullKeys string
+
+// The ways to treat NULL in a key.
+const (
+	// NullKeysFail makes it a bad row.
+	NullKeysFail NullKeys = "fail"
+	// NullKeysMatch makes NULL equal NULL, and no value.
+	NullKeysMatch NullKeys = "match"
+)
+
 // growable keeps callers from comparing a struct or listing its values without names, so that it can gain any field.
 type growable [0]func()
 
@@ -60,6 +84,10 @@ type StreamOptions struct {
 	OrderBy string `option:"order-by"`
 	// UpdateColumns are the only columns that an Upsert changes in a matched row, and that its rows need have.
 	UpdateColumns []string `option:"update-columns"`
+	// Missing says what an Upsert does with a column that its rows lack. The default is MissingFail.
+	Missing Missing `option:"missing"`
+	// NullKeys says whether a record key may hold NULL. The default is NullKeysFail.
+	NullKeys NullKeys `option:"null-keys"`
 	// SoftDelete is a boolean column that a delete sets, in place of removing the row, and that a later row clears.
 	SoftDelete string `option:"soft-delete"`
 	// MergeMode overrides the table's write.merge.mode for this stream.

@@ -68,6 +68,8 @@ type Spec struct {
 	// Keys make the staged files keyed ones (see datafile.KeyedSchema), which are neither partitioned nor committed.
 	Keys    []int `json:"keys,omitempty"`
 	OrderBy int   `json:"order_by,omitempty"`
+	// NullKeys lets a key hold NULL, which then equals NULL and no value.
+	NullKeys bool `json:"null_keys,omitempty"`
 	// UpdateColumns, if not empty, are the only columns that change in a matched row. OrderBy is among them.
 	UpdateColumns []int `json:"update_columns,omitempty"`
 	// SoftDelete is a boolean column that a delete sets and a put clears. Its staged values mean nothing.

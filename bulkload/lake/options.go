@@ -32,6 +32,10 @@ type LoadOptions struct {
 	OrderBy string `option:"order-by"`
 	// UpdateColumns is --update-columns: change only these COLUMNS in matched rows.
 	UpdateColumns []string `option:"update-columns"`
+	// Missing is --missing: ACTION for a column that an upsert's input lacks: fail, null or keep (default: null if this source had it before, or else fail).
+	Missing string `option:"missing"`
+	// NullKeys is --null-keys: ACTION for a key that holds NULL: fail (default), or match, so that NULL equals NULL.
+	NullKeys string `option:"null-keys"`
 	// SoftDelete is --soft-delete: boolean COLUMN that a delete sets, in place of removing the row.
 	SoftDelete string `option:"soft-delete"`
 	// MergeMode is --merge-mode: MODE: copy-on-write or merge-on-read (default: the table's).

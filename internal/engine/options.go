@@ -34,6 +34,8 @@ type StreamOptions struct {
 	UpdateColumns []string         `option:"update-columns"`
 	SoftDelete    string           `option:"soft-delete"`
 	MergeMode     commit.MergeMode `option:"merge-mode"`
+	Missing       string           `option:"missing"`
+	NullKeys      string           `option:"null-keys"`
 
 	Writers       int    `option:"writers"`
 	MaxBadRows    int64  `option:"max-bad-rows"`
@@ -85,6 +87,8 @@ func (o StreamOptions) Validate() error {
 		{o.Operation == commit.Append && len(o.RecordKeys) > 0, "--key goes with --mode upsert or overwrite"},
 		{o.OrderBy != "" && len(o.RecordKeys) == 0, "--order-by needs --key, with --mode upsert or overwrite"},
 		{len(o.UpdateColumns) > 0 && !upsert, "--update-columns goes with --mode upsert"},
+		{o.Missing != "" && !upsert, "--missing goes with --mode upsert"},
+		{o.NullKeys != "" && len(o.RecordKeys) == 0, "--null-keys needs --key, with --mode upsert or overwrite"},
 		{o.SoftDelete != "" && !upsert, "--soft-delete goes with --mode upsert"},
 		{o.MergeMode != "" && !upsert, "--merge-mode goes with --mode upsert"},
 		{o.Dynamic && !overwrite, "--dynamic goes with --mode overwrite"},

@@ -31,6 +31,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
 	spec.Table.Head = nil
+	spec.NullKeys = options.NullKeys == "match"
 	if options.Dynamic && !table.Partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", table.Name).
 			WithHint("leave it out to replace the whole table")

@@ -20,6 +20,8 @@ var table = []Group{
 		{"key", Names, Stream, Any, HTTP, "`COLUMNS` that identify a row"},
 		{"order-by", Text, Stream, Any, HTTP, "`COLUMN` whose greatest value wins among the rows of a key (default: the last row)"},
 		{"update-columns", Names, Stream, Any, HTTP, "change only these `COLUMNS` in matched rows"},
+		{"missing", OneOf("fail", "null", "keep"), Stream, Any, HTTP, "`ACTION` for a column that an upsert's input lacks: fail, null or keep (default: null if this source had it before, or else fail)"},
+		{"null-keys", OneOf("fail", "match"), Stream, Any, HTTP, "`ACTION` for a key that holds NULL: fail (default), or match, so that NULL equals NULL"},
 		{"soft-delete", Text, Stream, Any, HTTP, "boolean `COLUMN` that a delete sets, in place of removing the row"},
 		{"merge-mode", OneOf("copy-on-write", "merge-on-read"), Stream, Iceberg, HTTP, "`MODE`: copy-on-write or merge-on-read (default: the table's)"},
 		{"partition", List, Stream, Any, HTTP, "load only this partition: `VALUES` like 'region=eu,day(ts)=2026-12-24'"},
