@@ -17,6 +17,18 @@ type Result struct {
 	Files int
 	// Checkpoint is the value that the commit stored, if it stored one.
 	Checkpoint json.RawMessage
+	// SchemaChanges is what the commit did to an existing table's columns.
+	SchemaChanges []SchemaChange
+}
+
+// SchemaChange is one change to a table's columns.
+type SchemaChange struct {
+	// Kind is "added", "dropped", "renamed" or "retyped".
+	Kind string
+	// Column is the field's dotted path.
+	Column string
+	// From and To are types, or for a rename names.
+	From, To string
 }
 
 // Counts account for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected.
@@ -44,6 +56,9 @@ func publicResult(result engine.Result) Result {
 			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deletes: counts.Deletes,
 			Superseded: counts.Superseded, Rejected: result.Rejected, Deleted: counts.Deleted,
 		},
+	}
+	for _, change := range result.SchemaChanges {
+		converted.SchemaChanges = append(converted.SchemaChanges, SchemaChange(change))
 	}
 	if result.Checkpoint != nil && converted.State == CommitSuccess {
 		converted.Checkpoint = result.Checkpoint.Value

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/load"
 )
 
@@ -19,6 +20,7 @@ func (a *app) printReport(report load.Report) error {
 		}
 		if line := outcome(report); line != "" {
 			fmt.Fprintln(out, line)
+			printSchemaChanges(out, "  ", report.SchemaChanges)
 		}
 	})
 	return report.Err()
@@ -41,6 +43,12 @@ func outcome(report load.Report) string {
 		return fmt.Sprintf("dry run, so nothing was changed. For %s: %s", table, rowCounts(report.Rows))
 	default:
 		return ""
+	}
+}
+
+func printSchemaChanges(out io.Writer, prefix string, changes []schema.Change) {
+	for _, change := range changes {
+		fmt.Fprintln(out, printable(prefix+change.String()))
 	}
 }
 

@@ -157,6 +157,7 @@ func (a *app) printSyncedTable(run syncs.Run, table syncs.TableResult) {
 		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(a.explain(table.Error).Error()), printable(table.NextCommand))
 	case !a.json:
 		fmt.Fprintf(a.stdout, "%s: %s\n", run.Sync, outcome(table.Report))
+		printSchemaChanges(a.stdout, "  ", table.SchemaChanges)
 	}
 }
 

@@ -58,6 +58,9 @@ func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 	}
 	table.print(out)
 	for _, result := range status.Tables {
+		printSchemaChanges(out, "  "+result.Table+": ", result.SchemaChanges)
+	}
+	for _, result := range status.Tables {
 		if result.Error != nil {
 			fmt.Fprintf(out, "\n  %s: %s\n    then run: %s\n", printable(result.Table), printableLines(a.explain(result.Error).Error()), printable(result.NextCommand))
 		}
@@ -108,4 +111,9 @@ func printSyncRuns(out io.Writer, runs []syncs.Run) {
 		table.add(run.ID, run.Sync, clock(run.Started), took, run.Trigger, string(run.Status), number(rows), strings.Join(failed, ", "))
 	}
 	table.print(out)
+	for _, run := range runs {
+		for _, result := range run.Tables {
+			printSchemaChanges(out, "run "+run.ID+", "+result.Table+": ", result.SchemaChanges)
+		}
+	}
 }

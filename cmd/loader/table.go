@@ -156,4 +156,7 @@ func printHistory(out io.Writer, history []commit.Snapshot) {
 		table.add(clock(snapshot.Time), snapshot.ID, operation, counts[0], counts[1], counts[2], number(snapshot.Rows), snapshot.StreamID, snapshot.Label)
 	}
 	table.print(out)
+	for _, snapshot := range history {
+		printSchemaChanges(out, clock(snapshot.Time)+"  ", snapshot.SchemaChanges)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
@@ -71,7 +72,7 @@ func (r *run) preview(ctx context.Context, scratch *engine.Client, found engine.
 	if spec := stream.Spec(); spec.Create {
 		report.Columns = Columns(spec.Schema, nil)
 	} else {
-		report.Columns = Columns(spec.Schema, spec.Table.Schema)
+		report.Columns, report.SchemaChanges = Columns(spec.Schema, spec.Table.Schema), schema.Diff(spec.Table.Schema, spec.Schema)
 	}
 	if err == nil && result.Rejected > r.options.MaxBadRows {
 		err = fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).

@@ -37,6 +37,8 @@ type Report struct {
 	Files      int                `json:"files"`
 	Checkpoint Checkpoint         `json:"checkpoint"`
 	Notes      []string           `json:"notes,omitempty"`
+	// SchemaChanges is what the commit did to an existing table's columns, or in a dry run would do.
+	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
 	// Skipped counts the files that --on-changed skip passed over, or the messages that --on-gap skip did.
 	Skipped int64 `json:"skipped,omitempty"`
 	// Columns and BadRows are filled by a dry run. BadRows holds only the first few.
@@ -71,7 +73,7 @@ type Column struct {
 	Type     string `json:"type"`
 	Required bool   `json:"required"`
 	Doc      string `json:"doc,omitempty"`
-	// Change is "added" or "widened" for a column that a load would change.
+	// Change is "added", "widened" or "renamed" for a column that a load would change.
 	Change string `json:"change,omitempty"`
 }
 
@@ -84,6 +86,8 @@ func Columns(now, before schema.Schema) []Column {
 			columns[i].Change = "added"
 		} else if !before[index].Type.Equal(field.Type) {
 			columns[i].Change = "widened"
+		} else if before[index].Name != field.Name {
+			columns[i].Change = "renamed"
 		}
 	}
 	return columns
@@ -94,6 +98,7 @@ func NewReport(table string, result engine.Result, err error) Report {
 	counts := result.Counts
 	report := Report{
 		Status: Committed, Table: table, StreamID: result.StreamID, State: result.State, SnapshotID: result.SnapshotID, Files: result.Files,
+		SchemaChanges: result.SchemaChanges,
 		Rows: Rows{
 			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deleted: counts.Deleted,
 			Superseded: counts.Superseded, Rejected: result.Rejected, Deletes: counts.Deletes,

@@ -137,6 +137,8 @@ func (e *execution) conclude(ctx context.Context) {
 		e.run.Status, event = Failed, eventFailure
 	} else if failing(e.before) && !e.othersFailing() {
 		event = eventRecovery
+	} else if len(schemaChanges(e.run)) > 0 {
+		event = eventSchemaChange
 	}
 	if event == "" || e.sync.webhook == "" {
 		return

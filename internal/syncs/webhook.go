@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	eventFailure  = "failure"
-	eventRecovery = "recovery"
+	eventFailure      = "failure"
+	eventRecovery     = "recovery"
+	eventSchemaChange = "schema_change"
 
 	webhookTries   = 3
 	webhookTimeout = 10 * time.Second
@@ -37,21 +38,37 @@ type alert struct {
 // chatText keeps a value in an error from becoming a link or a mention.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
 
-func alertText(run Run) string {
-	failures := run.Failures()
-	if len(failures) == 0 {
-		return fmt.Sprintf("Lakeload: sync %s has recovered.", run.Sync)
-	}
-	text := fmt.Sprintf("Lakeload: sync %s failed for %d of %d tables.", run.Sync, len(failures), len(run.Tables))
+func alertText(event string, run Run) string {
+	failures, changes := run.Failures(), schemaChanges(run)
+	text := "Lakeload: sync " + run.Sync + map[string]string{
+		eventFailure:      fmt.Sprintf(" failed for %d of %d tables.", len(failures), len(run.Tables)),
+		eventRecovery:     " has recovered.",
+		eventSchemaChange: " has changed columns to follow its sources.",
+	}[event]
 	for _, table := range failures[:min(len(failures), maxListed)] {
 		text += fmt.Sprintf("\n• %s: %.*s\n  then run: %s", table.Table, maxReason, table.Error.Error(), table.NextCommand)
+	}
+	for _, change := range changes[:min(len(changes), maxListed)] {
+		text += fmt.Sprintf("\n• %.*s", maxReason, change)
+	}
+	if len(changes) > maxListed {
+		text += fmt.Sprintf("\n• and %d more changes of columns", len(changes)-maxListed)
 	}
 	return chatText.Replace(text)
 }
 
+func schemaChanges(run Run) (lines []string) {
+	for _, table := range run.Tables {
+		for _, change := range table.SchemaChanges {
+			lines = append(lines, table.Table+": "+change.String())
+		}
+	}
+	return lines
+}
+
 // callWebhook also calls after a timeout has ended ctx. Its error holds no part of the address.
 func callWebhook(ctx context.Context, address, event string, run Run) error {
-	body, err := json.Marshal(alert{Text: alertText(run), Event: event, Sync: run.Sync, Status: run.Status, Run: run})
+	body, err := json.Marshal(alert{Text: alertText(event, run), Event: event, Sync: run.Sync, Status: run.Status, Run: run})
 	if err != nil {
 		return err
 	}
