@@ -20,6 +20,8 @@ type Capabilities struct {
 	AdoptsFiles bool
 	// JoinsInProcess says that rows with record keys are joined within this process's memory, unless an engine is named.
 	JoinsInProcess bool
+	// NativeTypes says that a new column gets the PostgreSQL type that its Native names.
+	NativeTypes bool
 	// ReservedNames are patterns, as for path.Match, of the namespaces and tables that hold the target's or Lakeload's own records.
 	ReservedNames []string
 }

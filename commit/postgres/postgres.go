@@ -37,6 +37,7 @@ const (
 // Capabilities are those of every PostgreSQL target. The same database may be a state store or a SQL catalog too.
 var Capabilities = commit.Capabilities{
 	Kind:          option.PostgreSQL,
+	NativeTypes:   true,
 	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
 }
 
