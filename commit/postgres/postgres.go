@@ -38,6 +38,7 @@ const (
 var Capabilities = commit.Capabilities{
 	Kind:          option.PostgreSQL,
 	NativeTypes:   true,
+	NativeTypes:   true,
 	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
 }
 

@@ -18,6 +18,8 @@ type Request struct {
 	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
+	// NativeTypes says that the target keeps PostgreSQL's own types, and JSON as documents.
+	NativeTypes bool
 }
 
 // Expected returns the known columns, followed by the transient ones, which have no type yet.

@@ -111,8 +111,10 @@ type Field struct {
 	// HasDefault says that the target fills the column in when the input lacks it, even if it is required.
 	HasDefault bool `json:"has_default,omitempty"`
 	// Native is the target's own name for the type where that is not Iceberg's, such as "jsonb" or "smallint".
-	Native string `json:"native,omitempty"`
-	Origin Origin `json:"origin,omitzero"`
+	// Where it names a domain, NativeBase is the type under that.
+	Native     string `json:"native,omitempty"`
+	NativeBase string `json:"native_base,omitempty"`
+	Origin     Origin `json:"origin,omitzero"`
 }
 
 // Schema is a table's columns, in order. Treat it as immutable; Clone before changing one.
