@@ -22,8 +22,6 @@ type Capabilities struct {
 	JoinsInProcess bool
 	// NativeTypes says that a new column gets the PostgreSQL type that its Native names.
 	NativeTypes bool
-	// NativeTypes says that a column can have the PostgreSQL type that its field's Native names.
-	NativeTypes bool
 	// ReservedNames are patterns, as for path.Match, of the namespaces and tables that hold the target's or Lakeload's own records.
 	ReservedNames []string
 }

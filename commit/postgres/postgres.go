@@ -38,7 +38,6 @@ const (
 var Capabilities = commit.Capabilities{
 	Kind:          option.PostgreSQL,
 	NativeTypes:   true,
-	NativeTypes:   true,
 	ReservedNames: []string{"lakeload", "lakeload_*", "pg_catalog", "iceberg_tables", "iceberg_namespace_properties"},
 }
 

@@ -233,6 +233,6 @@ func (r *run) request(found engine.TableState) (source.Request, error) {
 		}
 	}
 	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
-	request.Whole, request.NativeTypes = r.whole, r.client.Capabilities().NativeTypes
+	request.Whole, request.Documents = r.whole, r.client.Capabilities().NativeTypes
 	return request, err
 }

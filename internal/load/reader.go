@@ -34,7 +34,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 	}
 	env := source.Env{
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
-		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(), NativeTypes: client.Capabilities().NativeTypes,
+		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
 	if stream.Table != "" {
 		env.Overwrite = options.replacesTable()

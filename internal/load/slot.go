@@ -90,7 +90,7 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	request.NativeTypes = s.client.Capabilities().NativeTypes
+	request.Documents = s.client.Capabilities().NativeTypes
 	if err := r.fillWithAll(ctx, stream, s.writer, plan, request); !errors.Is(err, source.ErrGuessWrong) {
 		return err
 	}

@@ -27,7 +27,7 @@ type storedRequest struct {
 	Naming        storedNaming           `json:"naming"`
 	Whole         bool                   `json:"whole,omitempty"`
 	TruncateNanos bool                   `json:"truncate_nanos,omitempty"`
-	NativeTypes   bool                   `json:"native_types,omitempty"`
+	Documents     bool                   `json:"documents,omitempty"`
 }
 
 type storedNaming struct {
@@ -36,11 +36,11 @@ type storedNaming struct {
 }
 
 func storeRequest(r source.Request) *storedRequest {
-	return &storedRequest{Known: r.Expected(), Grow: r.Grow, Types: r.Types, Naming: storedNaming(r.Naming), Whole: r.Whole, TruncateNanos: r.TruncateNanos, NativeTypes: r.NativeTypes}
+	return &storedRequest{Known: r.Expected(), Grow: r.Grow, Types: r.Types, Naming: storedNaming(r.Naming), Whole: r.Whole, TruncateNanos: r.TruncateNanos, Documents: r.Documents}
 }
 
 func (s *storedRequest) request() source.Request {
-	r := source.Request{Grow: s.Grow, Mapping: schema.Mapping{Naming: schema.Naming(s.Naming), Types: s.Types}, Whole: s.Whole, TruncateNanos: s.TruncateNanos, NativeTypes: s.NativeTypes}
+	r := source.Request{Grow: s.Grow, Mapping: schema.Mapping{Naming: schema.Naming(s.Naming), Types: s.Types}, Whole: s.Whole, TruncateNanos: s.TruncateNanos, Documents: s.Documents}
 	for _, field := range s.Known {
 		if field.Type.Kind == schema.Unknown {
 			r.Transient = append(r.Transient, field.Name)

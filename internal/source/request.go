@@ -18,8 +18,8 @@ type Request struct {
 	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
-	// NativeTypes says that the target keeps PostgreSQL's own types, and JSON as documents.
-	NativeTypes bool
+	// Documents says that the target keeps a nested value as one JSON document, unless it is a list of scalars.
+	Documents bool
 }
 
 // Expected returns the known columns, followed by the transient ones, which have no type yet.

@@ -92,8 +92,6 @@ type Env struct {
 	Upsert bool
 	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
 	Overwrite bool
-	// NativeTypes is that of the Request to come.
-	NativeTypes bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *time.Location
 }
