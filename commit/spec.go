@@ -72,9 +72,14 @@ type Spec struct {
 	NullKeys bool `json:"null_keys,omitempty"`
 	// UpdateColumns, if not empty, are the only columns that change in a matched row. OrderBy is among them.
 	UpdateColumns []int `json:"update_columns,omitempty"`
+	// A put may lack the columns that are Kept, which leaves the value that its key had, or Nulled, which stores NULL.
+	Kept   []int `json:"kept,omitempty"`
+	Nulled []int `json:"nulled,omitempty"`
 	// SoftDelete is a boolean column that a delete sets and a put clears. Its staged values mean nothing.
-	SoftDelete int       `json:"soft_delete,omitempty"`
-	MergeMode  MergeMode `json:"merge_mode,omitempty"`
+	SoftDelete int `json:"soft_delete,omitempty"`
+	// OnlyTombstones says that the source has no other deletes. A soft-deleted row's order value then beats no staged row.
+	OnlyTombstones bool      `json:"only_tombstones,omitempty"`
+	MergeMode      MergeMode `json:"merge_mode,omitempty"`
 
 	Filter  partition.Filter `json:"filter,omitempty"`
 	Dynamic bool             `json:"dynamic,omitempty"`

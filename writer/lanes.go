@@ -33,8 +33,9 @@ type lanes struct {
 	absent []int
 	good   []int32
 	kept   *rows.Batch
-	// keying holds the columns that end a keyed file.
-	keying *rows.Batch
+	// keying holds the columns that end a keyed file, but for the last, which omissions makes.
+	keying    *rows.Batch
+	omissions *omissions
 }
 
 type lane struct {
@@ -54,7 +55,7 @@ func newLanes(lifetime context.Context, config SlotConfig, prefix string) *lanes
 	}
 	if len(spec.Keys) > 0 {
 		l.files.Schema, l.files.Partition = datafile.KeyedSchema(spec.Schema), partition.Spec{}
-		l.keying = rows.NewBatch(l.files.Schema[len(spec.Schema):])
+		l.keying, l.omissions = rows.NewBatch(l.files.Schema[len(spec.Schema):len(l.files.Schema)-1]), newOmissions(spec)
 	}
 	return l
 }
@@ -80,11 +81,16 @@ func (l *lanes) write(ctx context.Context, batch *rows.Batch) error {
 	if err != nil {
 		return err
 	}
+	var omitted *rows.Column
+	if l.keying != nil {
+		omitted = l.omissions.of(batch)
+	}
 	if len(batch.Bad) > 0 {
 		l.dropBad(batch)
 	}
 	if l.keying != nil {
 		l.addKeying(batch)
+		batch.Columns = append(batch.Columns, omitted)
 	}
 	l.rows += int64(batch.Len)
 	return lane.write(ctx, l.files.Schema, batch)

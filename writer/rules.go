@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/partition"
@@ -36,6 +35,10 @@ const (
 type columnRule struct {
 	schema.Field
 	role role
+	// kept and nulled say that a put may lack the column; see commit.Spec. nullKey says that it is a key that may be NULL.
+	kept, nulled, nullKey bool
+	// upsert says that the stream is one.
+	upsert bool
 	// constant repeats the value that the partition filter fixes, if it does.
 	constant *rows.Column
 	// hasRequiredParts says that a value, if there is one, must be looked into.
@@ -56,7 +59,7 @@ type rules struct {
 func newRules(spec *commit.Spec, note func(string)) (*rules, error) {
 	r := &rules{spec: spec, note: note}
 	for _, field := range spec.Schema {
-		rule := columnRule{Field: field, role: roleOf(spec, field.ID), hasRequiredParts: hasRequiredParts(field.Type)}
+		rule := newColumnRule(spec, field)
 		if value, fixed := spec.Filter.Constant(field.ID); fixed {
 			rule.constant = rows.NewColumn(field.Type)
 			if err := rule.constant.AppendSingle(value); err != nil {
@@ -73,6 +76,14 @@ func newRules(spec *commit.Spec, note func(string)) (*rules, error) {
 		r.terms = append(r.terms, checker)
 	}
 	return r, nil
+}
+
+func newColumnRule(spec *commit.Spec, field schema.Field) columnRule {
+	return columnRule{
+		Field: field, role: roleOf(spec, field.ID), hasRequiredParts: hasRequiredParts(field.Type),
+		kept: slices.Contains(spec.Kept, field.ID), nulled: slices.Contains(spec.Nulled, field.ID),
+		nullKey: spec.NullKeys && !field.Required && slices.Contains(spec.Keys, field.ID), upsert: spec.Operation == commit.Upsert,
+	}
 }
 
 func roleOf(spec *commit.Spec, id int) role {
@@ -147,89 +158,10 @@ func rejectDeletes(batch *rows.Batch, spec *commit.Spec) {
 	}
 }
 
-// firstNeeding returns the first row that is not bad and must give a column, or -1.
-func firstNeeding(batch *rows.Batch, column *columnRule, bad []rows.BadRow) int {
-	for row := 0; row < batch.Len && column.role != spare; row++ {
-		if len(bad) > 0 && bad[0].Row == row {
-			bad = bad[1:]
-		} else if column.needs(batch.Mark(row)) {
-			return row
-		}
-	}
-	return -1
-}
-
-func (r *rules) checkMissing(batch *rows.Batch, scope scope) error {
-	var lacking []string
-	unread := batch.Bad
-	for i := range r.columns {
-		column := &r.columns[i]
-		if batch.Columns[i] != nil {
-			continue
-		}
-		if column.constant != nil {
-			batch.Columns[i] = column.repeated(batch.Len)
-			continue
-		}
-		row := firstNeeding(batch, column, unread)
-		switch what := column.whyNeeded(); {
-		case row < 0:
-		case column.role == stored && r.spec.Operation == commit.Upsert:
-			lacking = append(lacking, fmt.Sprintf("%q", column.Name))
-		case what == "":
-			r.noteMissing(column)
-		case scope == oneRow:
-			batch.Bad = append(batch.Bad, rows.BadRow{Row: row, Column: column.Name, Reason: "the row lacks this column, which is " + what})
-			return nil
-		default:
-			return fault.New(fault.SchemaMismatch, "the input lacks column %q, which is %s", column.Name, what).
-				At(placeOf(batch, row)).WithHint("add it, or map another column to it with --rename OLD=NEW")
-		}
-	}
-	if len(lacking) == 0 {
-		return nil
-	}
-	return fault.New(fault.SchemaMismatch, "the input lacks %s, which the UPSERT would change in matched rows", strings.Join(lacking, ", ")).
-		At(placeOf(batch, 0)).WithHint("give every column, or name those to change with --update-columns")
-}
-
 // placeOf names the place of a row, if the batch knows it.
 func placeOf(batch *rows.Batch, row int) string {
 	if batch.Origin == nil {
 		return ""
 	}
 	return batch.Origin.Place(row)
-}
-
-// whyNeeded is empty for a column that the table can fill in.
-func (c *columnRule) whyNeeded() string {
-	switch {
-	case c.role == recordKey:
-		return "a record key"
-	case c.role == orderValue:
-		return "the order column"
-	case c.Required && !c.HasDefault:
-		return "required"
-	default:
-		return ""
-	}
-}
-
-func (c *columnRule) repeated(n int) *rows.Column {
-	for c.constant.Len < n {
-		c.constant.AppendRange(c.constant.Slice(0, 1), 0, 1)
-	}
-	return c.constant.Slice(0, n)
-}
-
-func (r *rules) noteMissing(column *columnRule) {
-	if column.noted || r.note == nil {
-		return
-	}
-	column.noted = true
-	filler := "NULL"
-	if column.HasDefault {
-		filler = "its default"
-	}
-	r.note(fmt.Sprintf("the input lacks column %q, which gets %s", column.Name, filler))
 }

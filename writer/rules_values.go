@@ -16,8 +16,8 @@ const nullInRequired = "the value is NULL, but the column is required"
 func (c *columnRule) checkValues(batch *rows.Batch, i int) {
 	column := batch.Columns[i]
 	reject := func(row int, reason string) {
-		if c.needs(batch.Mark(row)) {
-			batch.Bad = append(batch.Bad, rows.BadRow{Row: row, Column: c.Name, Reason: reason})
+		if c.needs(batch.Mark(row)) && (!c.kept || !column.IsOmitted(row)) {
+			batch.Bad = append(batch.Bad, rows.BadRow{Row: row, Column: c.Name, Reason: reason, Hint: c.hintAtNull(column, row)})
 		}
 	}
 	if reason := c.whyNotNull(); reason != "" {
@@ -41,7 +41,7 @@ func (c *columnRule) checkValues(batch *rows.Batch, i int) {
 
 func (c *columnRule) whyNotNull() string {
 	switch {
-	case c.role == recordKey:
+	case c.role == recordKey && !c.nullKey:
 		return "the record key is NULL"
 	case c.role == orderValue:
 		return "the order value is NULL"

@@ -87,6 +87,9 @@ func (r *slotRig) expect(skipped string, want ...string) writer.Staged {
 	var got []string
 	for _, file := range staged.Files {
 		options := read.Options{Schema: datafile.KeyedSchema(r.config.Spec.Schema)}
+		if len(r.config.Spec.Kept) == 0 {
+			options.Schema = options.Schema[:len(options.Schema)-1]
+		}
 		if len(r.config.Spec.Keys) == 0 {
 			options.Schema = options.Schema[:len(r.config.Spec.Schema)]
 		}

@@ -151,7 +151,7 @@ func parseRows(t testing.TB, columns schema.Schema, lines []string, keyed bool) 
 	for i, line := range lines {
 		line, deletes := strings.CutPrefix(line, "del ")
 		if keyed {
-			line += map[bool]string{false: ",0", true: ",1"}[deletes] + ",0,0," + formatID(int64(i))
+			line += map[bool]string{false: ",0", true: ",1"}[deletes] + ",0,0," + formatID(int64(i)) + ",NULL"
 		}
 		for j, value := range strings.Split(line, ",") {
 			if value == "NULL" {

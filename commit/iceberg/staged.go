@@ -220,6 +220,7 @@ func renumberSpec(spec commit.Spec, t *table, fit *fit) *commit.Spec {
 	}
 	spec.Table, spec.Schema = *t.describe(), fit.mapped()
 	spec.Keys, spec.UpdateColumns = renumber(spec.Keys), renumber(spec.UpdateColumns)
+	spec.Kept, spec.Nulled = renumber(spec.Kept), renumber(spec.Nulled)
 	spec.OrderBy, spec.SoftDelete = fit.ids[spec.OrderBy], fit.ids[spec.SoftDelete]
 	spec.Filter = slices.Clone(spec.Filter)
 	for i := range spec.Filter {

@@ -186,6 +186,7 @@ func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
 			rows.Append(keying[1], int64(0))
 			rows.Append(keying[2], int32(len(s.files)))
 			rows.Append(keying[3], int64(row))
+			keying[4].AppendNull()
 		}
 		batch = &rows.Batch{Len: batch.Len, Columns: slices.Concat(batch.Columns, keying)}
 	}

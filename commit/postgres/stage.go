@@ -22,8 +22,8 @@ const (
 	routingTable = "pg_temp.lakeload_routing"
 )
 
-// keyingColumns name the columns that end a keyed staged file. The last three give the input order.
-const keyingColumns = "mark, sequence, slot, position"
+// keyingColumns name the columns that end a keyed staged file.
+const keyingColumns = "mark, sequence, slot, position, omitted"
 
 // stage copies the rows to a temporary table, and leaves in l.source one that has them in their final types.
 // It has no domains or constraints, since a delete has no value for most columns.
@@ -36,7 +36,7 @@ func (l *load) stage(ctx context.Context) error {
 		return b.alias() + " " + b.wire().Name
 	})
 	_, err := l.exec(ctx, "CREATE TEMP TABLE "+stagedTable+" ("+columns+
-		", mark integer DEFAULT 0, sequence bigint, slot integer, position bigint, shape integer) ON COMMIT DROP")
+		", mark integer DEFAULT 0, sequence bigint, slot integer, position bigint, omitted text, shape integer) ON COMMIT DROP")
 	for _, run := range l.runs {
 		if err == nil {
 			err = l.copyToStage(ctx, run)

@@ -117,7 +117,7 @@ var encoded sync.Map
 func (w *world) encode(l *load) parquetFile {
 	fields, values := l.spec.Schema, l.row()
 	if len(l.spec.Keys) > 0 {
-		fields, values = datafile.KeyedSchema(fields), values+", 0, 0, 0, 0"
+		fields, values = datafile.KeyedSchema(fields), values+", 0, 0, 0, 0, 00"
 	}
 	if known, found := encoded.Load(values); found {
 		return known.(parquetFile)

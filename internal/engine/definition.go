@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
@@ -27,12 +28,27 @@ type definition struct {
 	Defaults   option.Set         `json:"defaults,omitzero"`
 }
 
-// FormatVersion keeps the first release, which would ignore Defaults, from a stream that has any.
+// FormatVersion keeps the first release from a stream that it would misread. It would ignore Defaults, store NULL for
+// a value to keep, insert a NULL key again, and drop a rename.
 func (d definition) FormatVersion() int {
-	if d.Defaults.IsZero() {
-		return 1
+	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept) > 0 || d.Spec.NullKeys || altersColumns(d.Spec)) {
+		return 2
 	}
-	return 2
+	return 1
+}
+
+// altersColumns reports whether a stream does more to its table's columns than add some and make Iceberg's widenings.
+func altersColumns(spec *commit.Spec) (alters bool) {
+	before := map[int]schema.Field{}
+	spec.Table.Schema.Walk(func(_ string, field *schema.Field) { before[field.ID] = *field })
+	spec.Schema.Walk(func(_ string, field *schema.Field) {
+		if old, found := before[field.ID]; found {
+			from, to := old.Type, field.Type
+			sameType := from.Kind == to.Kind && to.Kind.Nested() || from.Equal(to)
+			alters = alters || old.Name != field.Name || !from.WidensTo(to) && (!sameType || old.Native != field.Native)
+		}
+	})
+	return alters
 }
 
 // slotSummary is what the state store keeps of a finished slot, besides its files.

@@ -36,6 +36,13 @@ type StreamOptions struct {
 	MergeMode     commit.MergeMode `option:"merge-mode"`
 	Missing       string           `option:"missing"`
 	NullKeys      string           `option:"null-keys"`
+	// Supplier is the address of the topic or source table, as in schema.Origin. By default, the columns that it has supplied
+	// may be missing, and then get NULL.
+	Supplier string
+	// Dropped names missing columns that keep their values where they would get NULL.
+	Dropped []string
+	// OnlyTombstones says that the source has no other deletes.
+	OnlyTombstones bool
 
 	Writers       int    `option:"writers"`
 	MaxBadRows    int64  `option:"max-bad-rows"`

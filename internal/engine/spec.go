@@ -32,6 +32,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
 	spec.Table.Head = nil
 	spec.NullKeys = options.NullKeys == "match"
+	spec.OnlyTombstones = options.OnlyTombstones && options.SoftDelete != "" && options.OrderBy != ""
 	if options.Dynamic && !table.Partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", table.Name).
 			WithHint("leave it out to replace the whole table")
@@ -41,7 +42,11 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 			return nil, err
 		}
 	}
-	return spec, bindColumns(spec, options)
+	if err := bindColumns(spec, options); err != nil {
+		return nil, err
+	}
+	bindMissing(spec, options)
+	return spec, nil
 }
 
 // streamColumns returns the table's columns with those that the stream adds, which have no ids yet.

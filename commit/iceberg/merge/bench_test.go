@@ -20,6 +20,8 @@ func counting(columns schema.Schema, first, step int64, n int) *rows.Batch {
 			switch id := columns[i].ID; {
 			case i == 0, id == datafile.RowID:
 				rows.Append(column, first+step*int64(batch.Len))
+			case id == datafile.OmittedID:
+				column.AppendNull()
 			case id >= datafile.MarkID:
 				column.AppendBytes(make([]byte, rows.Width(column.Type)))
 			case column.Type.Kind == schema.String:

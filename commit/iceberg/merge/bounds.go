@@ -15,13 +15,15 @@ import (
 
 // keySet tells from a file's or a row group's statistics whether it may hold one of some keys.
 type keySet struct {
-	fields schema.Schema
-	key    func(i uint64) []byte
-	sorted []spill.Ref
+	keyForm
+	// hasNull marks the columns in which some key is NULL.
+	hasNull []bool
+	key     func(i uint64) []byte
+	sorted  []spill.Ref
 }
 
-// newKeySet sorts n keys of the fields, each in sortable form.
-func newKeySet(fields schema.Schema, n int, key func(i uint64) []byte) *keySet {
+// newKeySet sorts n keys.
+func newKeySet(form keyForm, n int, key func(i uint64) []byte) *keySet {
 	var shared []byte
 	for i := range uint64(n) {
 		if i == 0 {
@@ -44,11 +46,22 @@ func newKeySet(fields schema.Schema, n int, key func(i uint64) []byte) *keySet {
 			from = to
 		}
 	}
-	return &keySet{fields: fields, key: key, sorted: refs}
+	hasNull := make([]bool, len(form.fields))
+	for i := 0; form.nullable && i < n; i++ {
+		for column, rest := 0, key(uint64(i)); column < len(hasNull); column++ {
+			hasNull[column] = hasNull[column] || rest[0] == keyIsNull
+			_, rest = form.cut(rest, column)
+		}
+	}
+	return &keySet{keyForm: form, hasNull: hasNull, key: key, sorted: refs}
 }
 
-// span is a column's bounds in sortable form. Each is nil if it is not known.
-type span struct{ lower, upper []byte }
+// span is the bounds of a column's values in the keys' form. Each is nil if it is not known.
+type span struct {
+	lower, upper []byte
+	// noNulls is false if it is not known.
+	noNulls bool
+}
 
 func (s *keySet) mayBeInFile(file *datafile.File) bool {
 	spans := make([]span, len(s.fields))
@@ -56,10 +69,13 @@ func (s *keySet) mayBeInFile(file *datafile.File) bool {
 		i := s.fields.IndexOfID(stats.ID)
 		switch {
 		case i < 0:
-		case stats.Nulls == file.Rows:
+		case stats.Nulls == file.Rows && !s.hasNull[i]:
 			return false
+		case stats.Nulls == file.Rows:
+			spans[i] = span{upper: []byte{keyIsNull}}
 		case s.fields[i].Type.Kind != schema.UUID: // Java merges the row groups' bounds for UUIDs as signed numbers
-			spans[i] = spanOf(s.fields[i].Type, stats.Lower, stats.Upper)
+			spans[i] = s.spanOf(i, stats.Lower, stats.Upper)
+			spans[i].noNulls = stats.Nulls == 0
 		}
 	}
 	return s.mayBeWithin(spans)
@@ -70,14 +86,20 @@ func (s *keySet) mayBeInGroup(group read.Group, columns ...int) bool {
 	spans := make([]span, len(s.fields))
 	for i, column := range columns {
 		lower, upper := group.Bounds(column)
-		spans[i] = spanOf(s.fields[i].Type, lower, upper)
+		spans[i] = s.spanOf(i, lower, upper)
 	}
 	return s.mayBeWithin(spans)
 }
 
 func (s *keySet) mayBeWithin(spans []span) bool {
 	// A key within all spans lies between the joined lower bounds and the joined upper ones.
-	lower, upper := joinBounds(spans, func(s span) []byte { return s.lower }), joinBounds(spans, func(s span) []byte { return s.upper })
+	lower := joinBounds(spans, func(i int) []byte {
+		if s.hasNull[i] && !spans[i].noNulls {
+			return []byte{keyIsNull}
+		}
+		return spans[i].lower
+	})
+	upper := joinBounds(spans, func(i int) []byte { return spans[i].upper })
 	first := sort.Search(len(s.sorted), func(i int) bool { return bytes.Compare(s.key(s.sorted[i].Value), lower) >= 0 })
 	const patience = 4096
 	for tried, ref := range s.sorted[first:] {
@@ -92,11 +114,14 @@ func (s *keySet) mayBeWithin(spans []span) bool {
 	return false
 }
 
-func spanOf(t schema.Type, lower, upper []byte) span {
+func (f keyForm) spanOf(field int, lower, upper []byte) span {
 	sortable := func(bound []byte) []byte {
-		column := rows.NewColumn(t)
+		column := rows.NewColumn(f.fields[field].Type)
 		if bound == nil || column.AppendSingle(bound) != nil {
 			return nil
+		}
+		if f.nullable {
+			return appendSortable([]byte{keyHasValue}, column, 0)
 		}
 		return appendSortable(nil, column, 0)
 	}
@@ -107,12 +132,12 @@ func spanOf(t schema.Type, lower, upper []byte) span {
 	return s
 }
 
-func joinBounds(spans []span, bound func(span) []byte) (joined []byte) {
-	for _, s := range spans {
-		if bound(s) == nil {
+func joinBounds(spans []span, bound func(i int) []byte) (joined []byte) {
+	for i := range spans {
+		if bound(i) == nil {
 			break
 		}
-		joined = append(joined, bound(s)...)
+		joined = append(joined, bound(i)...)
 	}
 	return joined
 }
@@ -120,8 +145,11 @@ func joinBounds(spans []span, bound func(span) []byte) (joined []byte) {
 func (s *keySet) within(key []byte, spans []span) bool {
 	for i, bounds := range spans {
 		var value []byte
-		value, key = cutSortable(key, s.fields[i].Type)
-		if bytes.Compare(value, bounds.lower) < 0 || bounds.upper != nil && bytes.Compare(value, bounds.upper) > 0 {
+		if value, key = s.cut(key, i); s.nullable && value[0] == keyIsNull {
+			if bounds.noNulls {
+				return false
+			}
+		} else if bytes.Compare(value, bounds.lower) < 0 || bounds.upper != nil && bytes.Compare(value, bounds.upper) > 0 {
 			return false
 		}
 	}

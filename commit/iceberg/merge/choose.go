@@ -6,29 +6,28 @@ import (
 	"context"
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
-// A candidate is a staged row as a record: its mark, its number, its place in input order, its key and its order value.
+// A candidate is a staged row as a record: its place in input order, its mark, its number, its key and its order value.
 // It is sorted by its key's hash, with tombstones first, so that what they void is known before any row competes.
+// If the job folds, the rows of a hash are in input order instead, and each record ends with what its row omits.
 type candidate []byte
 
 const (
-	numberAt = 1
-	placeAt  = numberAt + 8
-	keyAt    = placeAt + 8 + 4 + 8
+	markAt   = 8 + 4 + 8
+	numberAt = markAt + 1
+	keyAt    = numberAt + 8
 )
 
-func (c candidate) mark() rows.Mark { return rows.Mark(c[0]) }
+func (c candidate) place() []byte   { return c[:markAt] }
+func (c candidate) mark() rows.Mark { return rows.Mark(c[markAt]) }
 func (c candidate) number() uint64  { return binary.LittleEndian.Uint64(c[numberAt:]) }
-func (c candidate) place() []byte   { return c[placeAt:keyAt] }
 
 // choose finds the winner of each staged key.
 func (w *work) choose(ctx context.Context) error {
@@ -36,13 +35,33 @@ func (w *work) choose(ctx context.Context) error {
 		return nil
 	}
 	w.progress(int64(w.stagedRows), "choosing one row for each key among %d", w.stagedRows)
-	w.candidates = w.newSorter()
+	if w.candidates = w.newSorter(); w.folds {
+		w.candidates.Ties = markAt
+	}
 	if err := parallel.Each(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), w.readCandidates); err != nil {
 		return err
 	}
 	if err := w.candidates.Sort(); err != nil {
 		return err
 	}
+	if !w.folds {
+		return w.findWinners(ctx)
+	}
+	gifts, err := w.findGifts(ctx)
+	if err != nil {
+		return err
+	}
+	if gifts == nil {
+		return w.findWinners(ctx)
+	}
+	defer gifts.Close()
+	if err := w.findWinners(ctx); err != nil {
+		return err
+	}
+	return w.inherit(ctx, gifts)
+}
+
+func (w *work) findWinners(ctx context.Context) error {
 	parts := 0
 	err := w.eachPart(ctx, func() (bool, error) {
 		if parts++; parts == 1 && w.winners.size() > w.partSize() {
@@ -85,7 +104,11 @@ func (w *work) readCandidates(ctx context.Context, p piece) error {
 	r := w.narrow()
 	var page spill.Page
 	var key, record []byte
-	return w.readStaged(ctx, p, datafile.KeyedSchema(r.columns), func(batch *rows.Batch, first uint64) error {
+	keyed := datafile.KeyedSchema(r.columns)
+	if len(w.keptAt) == 0 {
+		keyed = keyed[:len(keyed)-1]
+	}
+	return w.readStaged(ctx, p, keyed, func(batch *rows.Batch, first uint64) error {
 		trailer := batch.Columns[len(r.columns):]
 		marks, sequences := rows.Values[int32](trailer[0]), rows.Values[int64](trailer[1])
 		slots, slotRows := rows.Values[int32](trailer[2]), rows.Values[int64](trailer[3])
@@ -94,11 +117,11 @@ func (w *work) readCandidates(ctx context.Context, p piece) error {
 			if key, whole = r.appendKey(key[:0], batch, row); !whole || uint32(marks[row]) > uint32(rows.Tombstone) {
 				return fault.New(fault.Internal, "a staged row has no key, or an unknown mark").At(p.Location)
 			}
-			record = binary.LittleEndian.AppendUint64(append(record[:0], byte(marks[row])), first+uint64(row))
-			record = appendInt64(appendInt32(appendInt64(record, sequences[row]), slots[row]), slotRows[row])
-			record = r.appendKeyAndOrder(record, key, batch, row)
+			record = appendInt64(appendInt32(appendInt64(record[:0], sequences[row]), slots[row]), slotRows[row])
+			record = binary.LittleEndian.AppendUint64(append(record, byte(marks[row])), first+uint64(row))
+			record = w.appendOmitted(r.appendKeyAndOrder(record, key, batch, row), batch, row)
 			sortKey := w.hash(key) << 1
-			if rows.Mark(marks[row]) != rows.Tombstone {
+			if w.folds || rows.Mark(marks[row]) != rows.Tombstone {
 				sortKey++
 			}
 			if err := w.candidates.Put(&page, sortKey, record); err != nil {
@@ -113,7 +136,7 @@ func (w *work) readCandidates(ctx context.Context, p piece) error {
 // until it has gone through all or visit wants no more.
 func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)) error {
 	budget := w.partSize()
-	var current contest
+	current := contest{suffix: w.omittedSize()}
 	for cursor := w.candidates.Scan(0, math.MaxUint64); ; {
 		w.winners.reset(w.Limits, min(int64(w.stagedRows), budget/winnerSize))
 		for cursor.Valid() && w.winners.size() <= budget {
@@ -126,7 +149,7 @@ func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)
 		if err := cmp.Or(cursor.Err(), context.Cause(ctx)); err != nil {
 			return err
 		}
-		w.winners.index(w.keyFields())
+		w.winners.index(w.keyForm())
 		if more, err := visit(); err != nil || !more || !cursor.Valid() {
 			return err
 		}
@@ -134,7 +157,11 @@ func (w *work) eachPart(ctx context.Context, visit func() (more bool, err error)
 }
 
 // contest folds the candidates that share a hash, which nearly always have one key.
-type contest struct{ leaders []leader }
+type contest struct {
+	leaders []leader
+	// suffix is how many bytes follow the candidate in a record.
+	suffix int
+}
 
 // leader is the best row of a key so far.
 type leader struct {
@@ -148,7 +175,8 @@ func (l *leader) voids() bool { return len(l.cut) > 0 }
 // run folds the candidates with a hash, if the cursor stands on the first of them, and leaves it behind them.
 func (c *contest) run(candidates *spill.Cursor, hash uint64) {
 	for c.leaders = c.leaders[:0]; candidates.Valid() && candidates.Key()>>1 == hash; candidates.Next() {
-		c.enter(candidates.Payload())
+		record := candidates.Payload()
+		c.enter(record[:len(record)-c.suffix])
 	}
 }
 
@@ -178,7 +206,7 @@ func (l *leader) yieldsTo(next candidate, byOrder int) bool {
 	switch {
 	case bytes.Compare(next.place(), l.cut) < 0:
 		return false
-	case l.best.mark() == rows.Tombstone:
+	case l.best.mark() == rows.Tombstone, next.mark() == rows.Tombstone:
 		return true
 	case byOrder != 0:
 		return byOrder > 0
@@ -192,39 +220,4 @@ func (l *leader) take(next candidate) {
 	if next.mark() == rows.Tombstone {
 		l.cut = append(l.cut[:0], next.place()...)
 	}
-}
-
-// ProveDistinct reports true only if no key is staged twice. It compares hashes, and does not try if they would not
-// fit in memory, so false proves nothing.
-func ProveDistinct(ctx context.Context, config Config, columns schema.Schema) (bool, error) {
-	all, err := resolveRoles(config.Job.Spec, columns)
-	if err != nil {
-		return false, err
-	}
-	w := &work{Config: config, roles: all.narrow(), hasher: newHasher(64)}
-	if err := w.listStaged(ctx); err != nil {
-		return false, err
-	}
-	const hashSize = 8
-	size := hashSize * int64(w.stagedRows)
-	defer w.Limits.Hold(-size)
-	if over := w.Limits.Hold(size); over {
-		return false, nil
-	}
-	hashes := make([]uint64, w.stagedRows)
-	err = parallel.Each(ctx, w.Limits.Workers, cut(w.staged, w.Limits.Workers), func(ctx context.Context, p piece) error {
-		var key []byte
-		return w.readStaged(ctx, p, w.columns, func(batch *rows.Batch, first uint64) error {
-			for row := range batch.Len {
-				key, _ = w.appendKey(key[:0], batch, row)
-				hashes[first+uint64(row)] = w.hash(key)
-			}
-			return nil
-		})
-	})
-	if err != nil {
-		return false, err
-	}
-	slices.Sort(hashes)
-	return len(slices.Compact(hashes)) == len(hashes), nil
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/sys/parallel"
 )
 
 // traits are what is known of a winner and of the table's row for its key.
@@ -26,14 +25,14 @@ const (
 	wasFlagged
 )
 
-// A fact's payload is traits and, unless it is a winner's own, a table row's number. Its key is 2n for the winner with
-// the staged number n, and 2n+1 for its matches. The rows that a Replace removes come after all of those.
+// A fact's payload is traits and, unless it is a winner's own, a table row's number and perhaps its order value. Its key
+// is 2n for the winner with the staged number n, and 2n+1 for its matches. The rows that a Replace removes come after all of those.
 func (w *work) replacedKey() uint64 { return 2 * w.stagedRows }
 
-func addFact(page *spill.Page, key, tableRow uint64, t traits) {
+func addFact(page *spill.Page, key, tableRow uint64, t traits, order ...byte) {
 	payload := [1 + 8]byte{byte(t)}
 	binary.LittleEndian.PutUint64(payload[1:], tableRow)
-	page.Add(key, payload[:])
+	page.Add(key, append(payload[:], order...))
 }
 
 func readFact(payload []byte) (tableRow uint64, t traits) {
@@ -65,12 +64,18 @@ type match struct {
 	traits   traits
 }
 
-// addTo records the match for the winner with a staged number and an order value.
-func (m match) addTo(page *spill.Page, number uint64, order []byte, voids bool) {
+// addMatch records a match for the winner with a staged number and an order value.
+func (w *work) addMatch(page *spill.Page, m match, number uint64, order []byte, voids bool) {
+	if m.traits&wasFlagged != 0 && w.Job.Spec.OnlyTombstones {
+		m.order = nil
+	}
 	if !voids && len(m.order) > 0 && bytes.Compare(order, m.order) < 0 {
 		m.traits |= loses
 	}
-	addFact(page, 2*number+1, m.tableRow, m.traits)
+	if w.inheritances == nil {
+		m.order = nil
+	}
+	addFact(page, 2*number+1, m.tableRow, m.traits, m.order...)
 }
 
 // decision is a winner with its match.
@@ -80,6 +85,8 @@ type decision struct {
 	// file is nil if the table lacks the key, and other unless it has the key twice.
 	file, other *tableFile
 	tableRow    uint64
+	// tableOrder is there only if some winner inherits, since its donors may lose where it does not.
+	tableOrder []byte
 }
 
 // nextDecision reads the facts of the winner that the cursor stands on. Matches count only in the given files.
@@ -89,6 +96,9 @@ func nextDecision(facts *spill.Cursor, files tableFiles) decision {
 		tableRow, t := readFact(facts.Payload())
 		if file := files.holding(tableRow); file != nil {
 			d.file, d.other, d.tableRow, d.traits = file, d.file, tableRow, d.traits|t
+			if order := facts.Payload()[1+8:]; len(order) > 0 {
+				d.tableOrder = slices.Clone(order)
+			}
 		}
 	}
 	return d
@@ -115,22 +125,10 @@ func (w *work) actionOf(d decision) action {
 		return remove
 	case d.file == nil:
 		return insert
-	case w.mode == commit.MergeOnRead && d.traits&deletes == 0 && (!w.partial || d.traits&voids != 0):
+	case w.mode == commit.MergeOnRead && d.traits&deletes == 0 && (!w.partial || w.startsAfresh(d)):
 		return remove | insert // nothing of the old row is needed, so it is not read
 	default:
 		return change
-	}
-}
-
-// takes reports whether a row that is inserted or changed gets a column's value from the staged row.
-func (r *roles) takes(d decision, column int, isNull bool) bool {
-	switch {
-	case d.file == nil:
-		return true
-	case d.traits&deletes != 0:
-		return column == r.flag || column == r.order && !isNull
-	default:
-		return r.updated[column] || d.traits&voids != 0
 	}
 }
 
@@ -228,52 +226,4 @@ func (w *work) duplicateKey(ctx context.Context, d decision) error {
 func DuplicateKey(key, file string) error {
 	return fault.New(fault.Refused, "the table has several rows with the key %s", key).At(file).
 		WithHint("choose key columns that tell the rows apart, or remove the duplicates with an OVERWRITE that has --key")
-}
-
-// mayLackRequired reports whether a staged file's statistics leave room for a NULL in a required column.
-// Writers allow one in a delete and in a row with update columns, since only the match tells whether it is stored.
-func (r *roles) mayLackRequired(file *datafile.File) bool {
-	for i, field := range r.columns {
-		filled := func(stats datafile.Stats) bool { return stats.ID == field.ID && stats.Nulls == 0 }
-		if field.Required && i != r.flag && !slices.Contains(r.keys, i) && !slices.ContainsFunc(file.Columns, filled) {
-			return true
-		}
-	}
-	return false
-}
-
-// checkRequired refuses a job that would store a NULL in a required column.
-func (w *work) checkRequired(ctx context.Context, files tableFiles) error {
-	var required []int
-	for i, field := range w.columns {
-		if field.Required && i != w.flag {
-			required = append(required, i)
-		}
-	}
-	r := w.narrow(required...)
-	optional := datafile.KeyedSchema(r.columns)[:len(r.columns)]
-	return parallel.Each(ctx, w.Limits.Workers, w.incomplete, func(ctx context.Context, file numberedFile) error {
-		facts := w.facts.Scan(2*file.first, 2*file.end())
-		return w.readStaged(ctx, whole(file, len(w.incomplete)), optional, func(batch *rows.Batch, first uint64) error {
-			for facts.Valid() && facts.Key() < 2*(first+uint64(batch.Len)) {
-				d := nextDecision(facts, files)
-				if w.actionOf(d)&(insert|change) == 0 {
-					continue
-				}
-				row := int(d.number - first)
-				for i, field := range r.columns {
-					if field.Required && batch.Columns[i].IsNull(row) && w.takes(d, w.columns.IndexOfID(field.ID), true) {
-						return LackingValue(r.keyText(batch, row), field.Name)
-					}
-				}
-			}
-			return facts.Err()
-		})
-	})
-}
-
-// LackingValue refuses a row without a value for a required column.
-func LackingValue(key, column string) error {
-	return fault.New(fault.Refused, "column %q is required, but the new row with the key %s has no value for it", column, key).
-		WithHint("a row whose key the table lacks must have every required column")
 }

@@ -98,6 +98,7 @@ type stagedRow struct {
 	row
 	mark     rows.Mark
 	sequence int64
+	omitted  *rows.Column
 }
 
 // lake is a table without a catalog.
@@ -180,7 +181,7 @@ func (l *lake) stage(spec commit.Spec, slots ...[]stagedRow) *commit.Job {
 		var list []row
 		for i, s := range staged {
 			list = append(list, append(slices.Clone(s.row), cellOf(schema.Int, int32(s.mark)), cellOf(schema.Long, s.sequence),
-				cellOf(schema.Int, int32(slot)), cellOf(schema.Long, int64(i))))
+				cellOf(schema.Int, int32(slot)), cellOf(schema.Long, int64(i)), s.omitted))
 		}
 		files = append(files, l.write("staged", keyed, partition.Spec{}, batchOf(keyed, list))...)
 	}

@@ -65,23 +65,46 @@ func appendTerminated(dst, value []byte) []byte {
 	return append(append(dst, value...), 0, 0)
 }
 
-// cutSortable splits the first column off a key.
-func cutSortable(key []byte, t schema.Type) (value, rest []byte) {
-	length := rows.Width(t)
-	if length == 0 {
-		length = bytes.Index(key, terminator) + len(terminator)
-	}
-	return key[:length], key[length:]
+// keyForm is the form of a key: its columns' sortable values, joined. If they may be NULL, each starts with a tag.
+type keyForm struct {
+	fields   schema.Schema
+	nullable bool
 }
 
-// appendKey adds a row's key. A key that holds a NULL equals no other, and is not whole.
+const (
+	keyIsNull byte = iota
+	keyHasValue
+)
+
+// cut splits a column off the start of a key.
+func (f keyForm) cut(key []byte, column int) (value, rest []byte) {
+	tag := 0
+	if f.nullable {
+		if tag = 1; key[0] == keyIsNull {
+			return key[:tag], key[tag:]
+		}
+	}
+	length := rows.Width(f.fields[column].Type)
+	if length == 0 {
+		length = bytes.Index(key[tag:], terminator) + len(terminator)
+	}
+	return key[:tag+length], key[tag+length:]
+}
+
+// appendKey adds a row's key. Unless NULLs match, a key that holds one equals no other, and is not whole.
 func (r *roles) appendKey(dst []byte, batch *rows.Batch, row int) (_ []byte, whole bool) {
 	for _, index := range r.keys {
-		column := batch.Columns[index]
-		if column.IsNull(row) {
-			return dst, false
+		switch column := batch.Columns[index]; {
+		case column.IsNull(row):
+			if !r.nullKeys {
+				return dst, false
+			}
+			dst = append(dst, keyIsNull)
+		case r.nullKeys:
+			dst = appendSortable(append(dst, keyHasValue), column, row)
+		default:
+			dst = appendSortable(dst, column, row)
 		}
-		dst = appendSortable(dst, column, row)
 	}
 	return dst, true
 }

@@ -96,7 +96,7 @@ func (s *search) pruneByReplace() {
 	for i, value := range values {
 		s.replaced[value], keys[i] = true, appendTerminated(nil, []byte(value))
 	}
-	s.replacedSet = newKeySet(schema.Schema{s.columns[s.replace]}, len(keys), func(i uint64) []byte { return keys[i] })
+	s.replacedSet = newKeySet(keyForm{fields: schema.Schema{s.columns[s.replace]}}, len(keys), func(i uint64) []byte { return keys[i] })
 	for _, file := range s.files {
 		file.mayReplace = s.replacedSet.mayBeInFile(&file.File)
 	}
@@ -170,7 +170,7 @@ func (s *search) join(ctx context.Context) error {
 		return keys.Err()
 	}
 	candidates := s.candidates.Scan(keys.Key()<<1, math.MaxUint64)
-	var current contest
+	current := contest{suffix: s.omittedSize()}
 	var page spill.Page
 	for n := 0; keys.Valid() && candidates.Valid(); n++ {
 		if n%(1<<16) == 0 && ctx.Err() != nil {
@@ -184,7 +184,7 @@ func (s *search) join(ctx context.Context) error {
 			for _, l := range current.leaders {
 				if own, order := splitKeyAndOrder(l.best[keyAt:]); bytes.Equal(own, key) {
 					found := match{tableRow: binary.LittleEndian.Uint64(record[1:]), order: tableOrder, traits: traits(record[0])}
-					found.addTo(&page, l.best.number(), order, l.voids())
+					s.addMatch(&page, found, l.best.number(), order, l.voids())
 				}
 			}
 			if err := s.matches.AddIfFull(&page); err != nil {

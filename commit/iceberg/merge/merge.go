@@ -4,7 +4,8 @@
 // Staged rows are numbered across their files, and so are the table's. Each step leaves records in a spill.Sorter,
 // ordered as the next step needs them, so that none needs more than its share of memory:
 //
-//  1. choose: the staged keys, ordered by hash, are folded into one winner for each key.
+//  1. choose: the staged keys, ordered by hash, give one winner for each key. If the job folds, the values that winners
+//     inherit from earlier rows are then read, and ordered by winner.
 //  2. match: the keys of the table files that may hold a winner are looked up. If the winners do not fit in memory,
 //     the table's keys that pass a filter are ordered by hash too, and are looked up on disk.
 //  3. decide: winners and matches, ordered by staged row, give the counts and each row's action. Nothing is written yet.
@@ -191,6 +192,9 @@ func (m *Merger) Close() {
 		if w.candidates != nil {
 			w.candidates.Close()
 		}
+		if w.inheritances != nil {
+			w.inheritances.Close()
+		}
 	}
 	m.work = nil
 }
@@ -211,6 +215,8 @@ type work struct {
 	// candidates are the staged keys by hash. They are kept only if winners cannot hold every key at once.
 	candidates *spill.Sorter
 	winners    winners
+	// inheritances is nil unless a winner gets something from an earlier row of its key.
+	inheritances *spill.Sorter
 	// allWinners covers every part of the winners, if there are several.
 	allWinners hashFilter
 	// facts are the winners, and the matches in every table file that any round has met.

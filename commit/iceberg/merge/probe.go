@@ -75,7 +75,7 @@ func (p *probe) lookUp(batch *rows.Batch, positions []int64) {
 			p.record = r.appendOrder(p.record[:0], batch, l.row)
 			_, order := p.winners.keyAndOrder(entry)
 			found := match{tableRow: p.file.first + uint64(positions[l.row]), order: p.record, traits: r.flagOf(batch, l.row)}
-			found.addTo(&p.found, entry.number, order, entry.voids)
+			p.addMatch(&p.found, found, entry.number, order, entry.voids)
 		}
 	}
 }

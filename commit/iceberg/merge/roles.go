@@ -22,6 +22,10 @@ type roles struct {
 	// updated marks the columns that a put changes in a matched row. partial says that there are others.
 	updated []bool
 	partial bool
+	// folds and nullKeys are the job's.
+	folds, nullKeys bool
+	// keptAt has the position in the job's schema of each column that a put may omit. keptBit has each column's index in that.
+	keptAt, keptBit []int
 }
 
 func resolveRoles(spec *commit.Spec, columns schema.Schema) (roles, error) {
@@ -38,20 +42,20 @@ func resolveRoles(spec *commit.Spec, columns schema.Schema) (roles, error) {
 		}
 		return index
 	}
-	r := roles{columns: columns, order: find(spec.OrderBy), flag: find(spec.SoftDelete), replace: none}
+	r := roles{columns: columns, order: find(spec.OrderBy), flag: find(spec.SoftDelete), replace: none, folds: spec.Folds(), nullKeys: spec.NullKeys}
 	for _, id := range spec.Keys {
 		r.keys = append(r.keys, find(id))
 	}
 	if spec.Replace != nil && spec.Operation != commit.Overwrite {
 		r.replace = find(spec.Replace.Column)
 	}
-	r.updated = make([]bool, len(columns))
+	r.updated, r.keptBit = make([]bool, len(columns)), slices.Repeat([]int{none}, len(columns))
 	for i, field := range columns {
-		if len(spec.UpdateColumns) == 0 {
-			r.updated[i] = spec.Schema.IndexOfID(field.ID) >= 0
+		r.updated[i] = spec.Updates(field.ID) || slices.Contains(r.keys, i)
+		if slices.Contains(spec.Kept, field.ID) {
+			r.keptBit[i], r.keptAt = len(r.keptAt), append(r.keptAt, spec.Schema.IndexOfID(field.ID))
 		}
-		r.updated[i] = r.updated[i] || i == r.order || i == r.flag || slices.Contains(r.keys, i) || slices.Contains(spec.UpdateColumns, field.ID)
-		r.partial = r.partial || !r.updated[i]
+		r.partial = r.partial || !r.updated[i] || r.keptBit[i] != none
 	}
 	return r, missing
 }
@@ -61,7 +65,7 @@ func (r roles) narrow(more ...int) roles {
 	kept := slices.Concat(r.keys, []int{r.order}, more)
 	slices.Sort(kept)
 	kept = slices.DeleteFunc(slices.Compact(kept), func(index int) bool { return index == none })
-	narrowed := roles{order: slices.Index(kept, r.order), flag: slices.Index(kept, r.flag), replace: slices.Index(kept, r.replace)}
+	narrowed := roles{order: slices.Index(kept, r.order), flag: slices.Index(kept, r.flag), replace: slices.Index(kept, r.replace), nullKeys: r.nullKeys}
 	for _, index := range kept {
 		narrowed.columns = append(narrowed.columns, r.columns[index])
 	}
@@ -71,12 +75,12 @@ func (r roles) narrow(more ...int) roles {
 	return narrowed
 }
 
-func (r roles) keyFields() schema.Schema {
+func (r roles) keyForm() keyForm {
 	fields := make(schema.Schema, len(r.keys))
 	for i, index := range r.keys {
 		fields[i] = r.columns[index]
 	}
-	return fields
+	return keyForm{fields: fields, nullable: r.nullKeys}
 }
 
 // keyText names a row in a message: order_id=7, region="eu".

@@ -100,8 +100,10 @@ type lane struct {
 	page     spill.Page
 	edit     []byte
 	inserted []int32
-	gathered *rows.Batch
-	flags    *rows.Column
+	winner   *heir
+	// completed holds the rows to insert up to the last one that inherits, and inserted lists those after it.
+	gathered, completed *rows.Batch
+	flags               *rows.Column
 }
 
 // lanes returns at least one, and more only where each has enough rows to make files of some size.
@@ -129,8 +131,9 @@ func (l *lane) route(ctx context.Context) (err error) {
 	if l.kept && !slices.ContainsFunc(l.touched, func(f *tableFile) bool { return f.output == nil && f.changed > 0 }) {
 		return l.routeRemovals()
 	}
-	l.gathered = rows.NewBatch(l.columns)
-	optional := datafile.KeyedSchema(l.columns)[:len(l.columns)]
+	l.gathered, l.completed = rows.NewBatch(l.columns), rows.NewBatch(l.columns)
+	l.winner = l.newHeir(l.sources[0].first, l.sources[len(l.sources)-1].end())
+	optional := l.stagedColumns(l.columns)
 	for _, file := range l.sources {
 		err = l.readStaged(ctx, whole(file, l.laneCount), optional, func(batch *rows.Batch, first uint64) error { return l.routeBatch(ctx, batch, first) })
 		if err != nil {
@@ -164,23 +167,52 @@ func (l *lane) routeBatch(ctx context.Context, batch *rows.Batch, first uint64) 
 		if l.flag != none {
 			rows.Values[bool](l.flags)[row] = d.traits&deletes != 0
 		}
+		if err := l.winner.moveTo(d, batch, row); err != nil {
+			return err
+		}
 		if a&insert != 0 && !l.kept {
-			l.inserted = append(l.inserted, int32(row))
+			if !l.winner.inherits {
+				l.inserted = append(l.inserted, int32(row))
+			} else if err := l.complete(ctx, batch, row); err != nil {
+				return err
+			}
 		}
 		if a&(remove|change) == 0 || d.file.output != nil {
 			continue
 		}
 		if l.edit = l.edit[:0]; a == change {
-			l.makeEdit(batch, row, d)
+			l.edit = l.winner.appendEdit(l.edit, batch, row)
 		}
 		if err := l.edits.Put(&l.page, d.tableRow, l.edit); err != nil {
 			return err
 		}
 	}
-	if err := cmp.Or(l.facts.Err(), l.edits.Add(&l.page)); err != nil || len(l.inserted) == 0 {
+	if err := cmp.Or(l.facts.Err(), l.edits.Add(&l.page)); err != nil {
 		return err
 	}
-	return l.out.Write(ctx, gather(l.gathered, batch, l.inserted))
+	if err := l.writeCompleted(ctx); err != nil || len(l.inserted) == 0 {
+		return err
+	}
+	return l.out.Write(ctx, gather(l.gathered, &rows.Batch{Len: batch.Len, Columns: batch.Columns[:len(l.columns)]}, l.inserted))
+}
+
+// complete inserts a row that inherits, in its place among the others. It may be far larger than the staged one.
+func (l *lane) complete(ctx context.Context, batch *rows.Batch, row int) error {
+	const mostBytes = 1 << 20
+	for i, column := range l.completed.Columns {
+		column.AppendRows(batch.Columns[i], l.inserted)
+	}
+	l.completed.Len, l.inserted = l.completed.Len+len(l.inserted), l.inserted[:0]
+	l.edit = l.winner.appendEdit(l.edit[:0], batch, row)
+	if applyEdit(l.completed, l.edit, batch, row); l.completed.Size() < mostBytes {
+		return nil
+	}
+	return l.writeCompleted(ctx)
+}
+
+func (l *lane) writeCompleted(ctx context.Context) error {
+	defer l.completed.Reset()
+	return l.out.Write(ctx, l.completed)
 }
 
 // withOwnFlags swaps the soft-delete column, whose staged values mean nothing, for one that the lane fills in.
@@ -193,14 +225,4 @@ func (l *lane) withOwnFlags(batch *rows.Batch) *rows.Batch {
 	swapped := &rows.Batch{Len: batch.Len, Columns: slices.Clone(batch.Columns)}
 	swapped.Columns[l.flag] = l.flags
 	return swapped
-}
-
-func (l *lane) makeEdit(batch *rows.Batch, row int, d decision) {
-	for i, column := range batch.Columns {
-		if l.takes(d, i, column.IsNull(row)) {
-			l.edit = appendValue(l.edit, column, row)
-		} else {
-			l.edit = append(l.edit, tagKeep)
-		}
-	}
 }

@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
@@ -64,7 +63,7 @@ func (w *winners) keyAndOrder(entry *winner) (key, order []byte) {
 }
 
 // index prepares for mayBeIn, sift and find.
-func (w *winners) index(keyFields schema.Schema) {
+func (w *winners) index(form keyForm) {
 	const sampleSize = 1024
 	w.limits.Hold(w.size() - w.held)
 	w.held = w.size()
@@ -72,8 +71,8 @@ func (w *winners) index(keyFields schema.Schema) {
 		key, _ := w.keyAndOrder(&w.entries[i])
 		return key
 	}
-	w.sample = newKeySet(keyFields, min(len(w.entries), sampleSize), key)
-	w.all = sync.OnceValue(func() *keySet { return newKeySet(keyFields, len(w.entries), key) })
+	w.sample = newKeySet(form, min(len(w.entries), sampleSize), key)
+	w.all = sync.OnceValue(func() *keySet { return newKeySet(form, len(w.entries), key) })
 	sizeBits := bits.Len(uint(len(w.entries)))
 	w.filter, w.directory = newHashFilter(uint64(len(w.entries)), math.MaxInt64), w.directory[:0]
 	w.filter.add(w.entries)

@@ -31,6 +31,8 @@ func stagedName(id int) string {
 		return "slot"
 	case datafile.RowID:
 		return "row_in_slot"
+	case datafile.OmittedID:
+		return "omitted"
 	default:
 		return fmt.Sprint("_lakeload_c", id) // Trino skips row groups by name, so this must be none of the user's.
 	}

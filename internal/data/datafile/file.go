@@ -73,7 +73,20 @@ const (
 	SequenceID = 2147483401
 	SlotID     = 2147483402
 	RowID      = 2147483403
+	OmittedID  = 2147483404
 )
+
+// The characters of OmittedField.
+const (
+	Given   = '0'
+	Omitted = '1'
+)
+
+// OmittedField says which values a staged row omits, by a character for each of the stream's columns, in their order.
+// It is NULL, or not in the file, if the row omits none that matters.
+func OmittedField() schema.Field {
+	return schema.Field{ID: OmittedID, Name: "_lakeload_omitted", Type: schema.Of(schema.String)}
+}
 
 // JoinCopies is how many times its size a row takes in a join. The join holds the staged row and the table's row, each as a page
 // and as values, and the merged row. The rest is the garbage collector's slack.
@@ -81,7 +94,8 @@ const JoinCopies = 16
 
 // KeyedSchema is the schema of the files that a stream with record keys stages. They are not table files:
 // the COPY job picks one row per key from them. The stream's columns come first, optional at the top level since a
-// delete has few of them. Then come the rows.Mark, and the three numbers that, compared in turn, give the input order.
+// delete has few of them. Then come the rows.Mark, the three numbers that, compared in turn, give the input order,
+// and OmittedField.
 func KeyedSchema(columns schema.Schema) schema.Schema {
 	keyed := columns.Clone()
 	for i := range keyed {
@@ -92,5 +106,6 @@ func KeyedSchema(columns schema.Schema) schema.Schema {
 		schema.Field{ID: SequenceID, Name: "_lakeload_sequence", Type: schema.Of(schema.Long), Required: true},
 		schema.Field{ID: SlotID, Name: "_lakeload_slot", Type: schema.Of(schema.Int), Required: true},
 		schema.Field{ID: RowID, Name: "_lakeload_row", Type: schema.Of(schema.Long), Required: true},
+		OmittedField(),
 	)
 }

@@ -34,7 +34,10 @@ type Column struct {
 	Type schema.Type
 	Len  int
 	// Null marks the NULL rows. It may be shorter than Len: rows past its end are not NULL.
-	Null     []bool
+	Null []bool
+	// Omitted marks, in the same way, the NULLs of rows that gave no value at all, such as a JSON object without the key.
+	// An upsert can keep the value that such a row's key had. Only a Slice has it too, and no copy.
+	Omitted  []bool
 	Data     []byte
 	Offsets  []int32
 	Children []*Column
@@ -185,11 +188,20 @@ func (c *Column) AppendNull() {
 	}
 }
 
+// AppendOmitted adds the NULL of a row that gave no value.
+func (c *Column) AppendOmitted() {
+	c.Omitted = append(append(c.Omitted, make([]bool, c.Len-len(c.Omitted))...), true)
+	c.AppendNull()
+}
+
+// IsOmitted reports whether row i gave no value.
+func (c *Column) IsOmitted(i int) bool { return i < len(c.Omitted) && c.Omitted[i] }
+
 // Truncate keeps the first n rows and the buffers' capacity. It also drops the parts of a nested value that was begun and not
 // closed. It must not be used on a view.
 func (c *Column) Truncate(n int) {
 	c.Len = n
-	c.Null = c.Null[:min(n, len(c.Null))]
+	c.Null, c.Omitted = c.Null[:min(n, len(c.Null))], c.Omitted[:min(n, len(c.Omitted))]
 	childRows := n
 	if c.Offsets != nil {
 		c.Offsets = c.Offsets[:n+1]

@@ -11,6 +11,7 @@ func (c *Column) Slice(from, to int) *Column {
 	view := *c
 	view.Len = to - from
 	view.Null = c.Null[min(from, len(c.Null)):min(to, len(c.Null))]
+	view.Omitted = c.Omitted[min(from, len(c.Omitted)):min(to, len(c.Omitted))]
 	switch {
 	case c.Offsets != nil:
 		view.Offsets = c.Offsets[from : to+1]

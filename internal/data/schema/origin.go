@@ -15,11 +15,14 @@ type Origin struct {
 	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
 	// identity for the field, or "".
 	Sources map[string]string `json:"sources,omitempty"`
+	// UpdatedWith is the --update-columns of the upsert that added the column. Upserts that evolve update it unasked.
+	UpdatedWith string `json:"updated_with,omitempty"`
 }
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
-	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName &&
+		o.UpdatedWith == other.UpdatedWith && maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -35,6 +38,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName
+	}
+	if o.UpdatedWith != before.UpdatedWith {
+		current.UpdatedWith = o.UpdatedWith
 	}
 	for address, identity := range o.Sources {
 		if earlier, found := before.Sources[address]; !found || earlier != identity {

@@ -81,7 +81,7 @@ func (r *record) read(c *cursor, columns []*rows.Column) {
 	}
 	for _, position := range r.lacking {
 		if columns[position] != nil {
-			columns[position].AppendNull()
+			columns[position].AppendOmitted()
 		}
 	}
 }

@@ -18,6 +18,9 @@ import (
 // in guessing, while a value after a bad one may still show that a guess was wrong.
 type Decoder struct {
 	*Conclusion
+	// MarkOmitted tells a record that has no key for a column from one that has null, which only an upsert needs.
+	MarkOmitted bool
+
 	plan    *plan
 	scratch []byte
 	// room is what the elements of the record's lists may still take.
@@ -118,7 +121,11 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 		}
 	}
 	for i := 0; filled < len(columns) && i < len(columns); i++ {
-		if c := columns[i]; c != nil && c.Len == row {
+		switch c := columns[i]; {
+		case c == nil || c.Len != row:
+		case d.MarkOmitted && depth == 0:
+			c.AppendOmitted()
+		default:
 			c.AppendNull()
 		}
 	}

@@ -152,6 +152,7 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 }
 
 func (f *Format) fill(frames framing, decoder *Decoder, out *blocks.Output) (err error) {
+	decoder.MarkOmitted = f.options.Upsert
 	appendRecord := decoder.Append
 	if out.Block.Valid() {
 		appendRecord = decoder.appendValid

@@ -87,9 +87,12 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 	positions := d.positions[record.SchemaVersion]
 	for i, value := range record.Values {
 		switch {
-		case value == nil:
 		case i >= len(positions):
-			return rows.Put, fieldsChanged()
+			if value != nil {
+				return rows.Put, fieldsChanged()
+			}
+		case value == nil:
+			batch.Columns[positions[i]].AppendNull()
 		default:
 			if err := d.append(batch.Columns[positions[i]], value); err != nil {
 				message.Value = d.text(record)

@@ -58,6 +58,7 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	}
 	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
 		events, decoder := s.newEvents(request), conclusion.NewDecoder(to.Columns)
+		decoder.MarkOmitted = s.env.Upsert
 		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			row, event, err := events.row(ctx, message)
 			switch bad := len(batch.Bad); {

@@ -21,6 +21,7 @@ func (s *Source) jsonFormat(_ context.Context, request source.Request, scan Scan
 	}
 	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
 		decoder := conclusion.NewDecoder(to.Columns)
+		decoder.MarkOmitted = s.env.Upsert
 		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			content, bad := s.skipSchemaID(message.Value), len(batch.Bad)
 			if isFramed(content) {

@@ -50,7 +50,8 @@ func (c *chunk) hasKeys(deleted *deletion, trustBlanks bool) bool {
 			continue
 		}
 		plain, err := deleted.beforeType.Field(string(name)).Plain(nil, value)
-		if value[0] == 'n' || connect.IsUnavailable(value) || !trustBlanks && err == nil && connect.IsBlank(plain) {
+		mayBeNull := trustBlanks && c.source.options.NullKeys == "match"
+		if value[0] == 'n' && !mayBeNull || connect.IsUnavailable(value) || !trustBlanks && err == nil && connect.IsBlank(plain) {
 			return false
 		}
 		found++

@@ -19,6 +19,7 @@ type Options struct {
 	OnGap       string `option:"on-gap"`
 	Registry    string `option:"registry"`
 	Format      string `option:"format"`
+	NullKeys    string `option:"null-keys"`
 	Text        text.Options
 }
 

@@ -24,11 +24,11 @@ func rawFormat(context.Context, source.Request, Scan) (Layout, error) {
 	}}, nil
 }
 
-// EndRow ends a row with NULL in the columns that have no value for it yet.
+// EndRow ends a row, which omits the columns that have no value for it yet.
 func EndRow(batch *rows.Batch) {
 	for _, column := range batch.Columns {
 		if column != nil && column.Len == batch.Len {
-			column.AppendNull()
+			column.AppendOmitted()
 		}
 	}
 	batch.Len++

@@ -11,6 +11,7 @@ type Cursor struct {
 	// heap holds the sources that have a record left, the one with the least key first.
 	heap []*source
 	to   uint64
+	ties int
 	err  error
 	// large is nil if the cursor leaves places as they are, and fetched is the last payload that it read from there.
 	large   *run
@@ -41,7 +42,7 @@ func (s *Sorter) cursor(runs []*run, from, to uint64) *Cursor {
 		first = sort.Search(len(r.blocks), func(i int) bool { return r.blocks[i].lastKey >= from })
 		sources = append(sources, &source{file: r.file.File, blocks: r.blocks[first:]})
 	}
-	c := &Cursor{to: to}
+	c := &Cursor{to: to, ties: s.Ties}
 	for _, src := range sources {
 		found := c.advance(src)
 		for found && src.key < from {
@@ -99,14 +100,18 @@ func (src *source) warm() {
 func (c *Cursor) sink(i int) {
 	for heap := c.heap; ; {
 		least := 2*i + 1
-		if least+1 < len(heap) && heap[least+1].key < heap[least].key {
+		if least+1 < len(heap) && c.before(heap[least+1], heap[least]) {
 			least++
 		}
-		if least >= len(heap) || heap[i].key <= heap[least].key {
+		if least >= len(heap) || !c.before(heap[least], heap[i]) {
 			return
 		}
 		heap[i], heap[least], i = heap[least], heap[i], least
 	}
+}
+
+func (c *Cursor) before(a, b *source) bool {
+	return a.key < b.key || a.key == b.key && string(a.payload[:c.ties]) < string(b.payload[:c.ties])
 }
 
 // Valid reports whether the cursor stands on a record.

@@ -68,8 +68,8 @@ func (r *run) fill(records *Cursor) error {
 
 func (r *run) close() { r.file.Close() }
 
-// A payload of more than a block lies in a file of its own, and its record has only the place. Otherwise each run that a
-// Cursor merges would hold one, and each step of sorting copy it.
+// A payload of more than a block lies in a file of its own, and its record has only the place, after the bytes that break
+// ties. Otherwise each run that a Cursor merges would hold one, and each step of sorting copy it.
 const placeSize = 8 + 8
 
 // Put adds a record by way of a page, which must be given to Add in the end. It copies no large payload.
@@ -97,7 +97,7 @@ func (s *Sorter) store(payload []byte) (place []byte, err error) {
 	if _, err := s.large.file.WriteAt(payload, s.largeSize); err != nil {
 		return nil, diskError(err)
 	}
-	place = binary.LittleEndian.AppendUint64(make([]byte, 0, placeSize), uint64(s.largeSize))
+	place = binary.LittleEndian.AppendUint64(append(make([]byte, 0, s.Ties+placeSize), payload[:s.Ties]...), uint64(s.largeSize))
 	s.largeSize += int64(len(payload))
 	return binary.LittleEndian.AppendUint64(place, uint64(len(payload))), nil
 }
@@ -108,7 +108,7 @@ func (c *Cursor) fetch() {
 		return
 	}
 	src := c.heap[0]
-	offset, size := binary.LittleEndian.Uint64(src.payload), int(binary.LittleEndian.Uint64(src.payload[8:]))
+	offset, size := binary.LittleEndian.Uint64(src.payload[c.ties:]), int(binary.LittleEndian.Uint64(src.payload[c.ties+8:]))
 	c.fetched = slices.Grow(c.fetched[:0], size)[:size]
 	if _, err := c.large.file.ReadAt(c.fetched, int64(offset)); err != nil {
 		c.err = diskError(err)

@@ -2,6 +2,7 @@
 package spill
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"math"
@@ -41,11 +42,14 @@ func parseRecord(data []byte) (key uint64, payload, rest []byte, apart bool) {
 	return binary.LittleEndian.Uint64(data), data[start:end], data[end:], length&1 != 0
 }
 
-// Sorter orders records by a number. Records with one key come in no set order.
+// Sorter orders records by a number. Records with one key come in no set order, unless Ties is set.
 //
 // It is either being filled or being read: any number of goroutines may Add, then one calls Sort, then any number
 // may Scan. After that it may be filled further.
 type Sorter struct {
+	// Ties is how many leading bytes of their payloads order the records with one key. It is set before the first Add.
+	Ties int
+
 	limits *resource.Limits
 	budget int64
 
@@ -120,7 +124,20 @@ func (s *Sorter) sortPages() {
 			refs = append(refs, ref)
 		}
 	}
-	s.refs = SortRefs(refs)
+	if s.refs = SortRefs(refs); s.Ties == 0 {
+		return
+	}
+	records := source{pages: s.pages}
+	leading := func(ref Ref) []byte {
+		_, payload, _, _ := parseRecord(records.record(ref))
+		return payload[:s.Ties]
+	}
+	for from, to := 0, 1; from < len(s.refs); to++ {
+		if to == len(s.refs) || s.refs[to].Key != s.refs[from].Key {
+			slices.SortFunc(s.refs[from:to], func(a, b Ref) int { return bytes.Compare(leading(a), leading(b)) })
+			from = to
+		}
+	}
 }
 
 // offsetBits splits a Ref's Value into a page and an offset in it.
