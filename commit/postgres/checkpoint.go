@@ -62,7 +62,8 @@ func markOverwritten(ctx context.Context, tx pgx.Tx, tableUUID string, own *comm
 	marked, err := tx.Exec(ctx, `UPDATE lakeload.checkpoints SET version = version || $3 WHERE table_uuid = $1 AND name <> $2 AND version NOT LIKE '%' || $3`,
 		tableUUID, spared, overwrittenSuffix)
 	if marked.RowsAffected() > 0 {
-		_, err = tx.Exec(ctx, `UPDATE lakeload.format SET version = 2 WHERE version < 2`)
+		// The table has no replica identity, so a publication of all tables would refuse an UPDATE.
+		_, err = tx.Exec(ctx, `INSERT INTO lakeload.format SELECT 2 WHERE NOT EXISTS (SELECT FROM lakeload.format WHERE version >= 2)`)
 	}
 	return err
 }

@@ -20,9 +20,18 @@ import (
 type binding struct {
 	field  schema.Field
 	column pgcopy.Column
-	// added says that the table does not have the column yet.
+	// added says that the table does not have the column yet. Otherwise found is the column as it is now.
 	added bool
+	found pgcopy.Column
+	// began is the field as the stream found it, or nil if the table did not have it then.
+	began *schema.Field
+	// unevolved is the SQL for the column's values in a preview, which leaves the table as it is.
+	unevolved string
 }
+
+func (b *binding) renamed() bool { return !b.added && b.column.Name != b.found.Name }
+
+func (b *binding) retyped() bool { return !b.added && b.column.Type.Declared != b.found.Type.Declared }
 
 func (b *binding) name() string { return quote(b.column.Name) }
 
@@ -43,8 +52,8 @@ type layout struct {
 	// missing says that the table has yet to be created.
 	missing  bool
 	bindings []*binding
-	// evolution is the SQL that adds and widens columns, if any need it.
-	evolution string
+	// dropped says that an alteration has dropped columns.
+	dropped bool
 	// removal is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
 	removal string
 }
@@ -61,7 +70,7 @@ func (l *layout) stored(b *binding) string {
 	if b.added {
 		return "NULL::" + b.column.Type.Name
 	}
-	return "t." + b.name()
+	return cmp.Or(b.unevolved, "t."+b.name())
 }
 
 func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, error) {
@@ -82,7 +91,7 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", name).WithHint("leave it out to replace the whole table")
 	}
 	for _, field := range spec.Schema {
-		if err := l.bind(spec, field); err != nil {
+		if err := l.bind(ctx, tx, spec, field); err != nil {
 			return nil, err
 		}
 	}
@@ -90,56 +99,6 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 		err = checkCascade(ctx, tx, l.table, l.removal == everyRow && !spec.Dynamic)
 	}
 	return l, err
-}
-
-// bind follows a column that the stream began with by its number, and finds any other by its name.
-func (l *layout) bind(spec *commit.Spec, field schema.Field) error {
-	columns := l.table.columns
-	at := slices.IndexFunc(columns, func(c pgcopy.Column) bool { return c.Name == field.Name })
-	original := spec.Table.Schema.IndexOfID(field.ID)
-	known := original >= 0 && !spec.Create
-	if known && at < 0 {
-		at = slices.IndexFunc(columns, func(c pgcopy.Column) bool { return c.Number == field.ID })
-	}
-	b := &binding{field: field}
-	switch {
-	case at < 0 && (l.missing || original < 0):
-		b.column, b.added = pgcopy.Column{Name: field.Name, Type: pgcopy.TypeFor(field.Type)}, true
-		if !l.missing {
-			l.evolution += "ALTER TABLE " + l.table.name.sql() + " ADD COLUMN " + defineColumn(field) + ";" + commentOn(l.table.name, field)
-		}
-	case at < 0, columns[at].Generated, known && columns[at].Number != field.ID:
-		return fault.New(fault.SchemaMismatch, "table %s no longer has the column %q that the stream began with", l.table.name, field.Name).
-			WithHint("load the input again, for the table as it is now")
-	default:
-		b.column = columns[at]
-		if known && widens(spec.Table.Schema[original].Type, field.Type) {
-			l.widen(b)
-		}
-	}
-	if !new(pgcopy.Encoder).Add(field.Type, b.wire()) {
-		return fault.New(fault.SchemaMismatch, "column %q of table %s is %s, but its rows were staged as %s", b.column.Name, l.table.name, b.column.Type.Declared, field.Type).
-			WithHint("load the input again, for the table as it is now")
-	}
-	l.bindings = append(l.bindings, b)
-	return nil
-}
-
-func widens(from, to schema.Type) bool {
-	if from.Kind == schema.List && to.Kind == schema.List {
-		from, to = from.Fields[0].Type, to.Fields[0].Type
-	}
-	return from.WidensTo(to)
-}
-
-// widen leaves a domain alone, since a plain type would lose its constraints. Each value must then fit it.
-func (l *layout) widen(b *binding) {
-	current := b.column.Type
-	if current.OID != current.Base || current.Scalar().OID != current.Scalar().Base || !widens(current.Schema(), b.field.Type) {
-		return
-	}
-	b.column.Type = pgcopy.TypeFor(b.field.Type)
-	l.evolution += "ALTER TABLE " + l.table.name.sql() + " ALTER COLUMN " + b.name() + " TYPE " + b.column.Type.Declared + ";"
 }
 
 func (d *database) Check(ctx context.Context, spec *commit.Spec, _ commit.Options) error {

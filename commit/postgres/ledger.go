@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -218,6 +219,9 @@ func (d *database) History(ctx context.Context, name string) (history []commit.S
 			}
 			snapshot.Time = snapshot.Time.UTC()
 			err := versioned.Unmarshal(encoded, &result, "the ledger's row of stream "+snapshot.StreamID)
+			if snapshot.SchemaChanges = result.SchemaChanges; strings.EqualFold(snapshot.Operation, string(alteration)) {
+				snapshot.StreamID, snapshot.Counts = "", nil
+			}
 			return snapshot, err
 		})
 		return err

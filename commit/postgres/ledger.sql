@@ -36,6 +36,7 @@ CREATE TABLE lakeload.checkpoints (
     PRIMARY KEY (table_uuid, name)
 );
 
+-- A row whose name is empty holds what its table remembers of its columns, as JSON.
 CREATE TABLE lakeload.checkpoint_log (
     table_uuid text NOT NULL,
     name       text NOT NULL,

@@ -20,6 +20,8 @@ type load struct {
 	*layout
 	tx      pgx.Tx
 	preview bool
+	// created says that this transaction has created the table.
+	created bool
 
 	// runs are the staged files in order, cut wherever the set of absent columns changes, and shapes are those sets.
 	runs   []run
@@ -44,6 +46,44 @@ type run struct {
 func (l *load) keyed() bool { return len(l.job.Spec.Keys) > 0 }
 
 func (l *load) run(ctx context.Context) error {
+	if !l.created || !l.keyed() {
+		return l.fill(ctx)
+	}
+	if err := l.identifyByRow(ctx); err != nil {
+		return err
+	}
+	if err := l.fill(ctx); err != nil {
+		return err
+	}
+	return l.addKey(ctx)
+}
+
+// evolve changes the table's columns, but leaves their types until the old rows are gone if none of those stays.
+func (l *load) evolve(ctx context.Context) (err error) {
+	switch {
+	case !l.evolves():
+		return nil
+	case l.preview:
+		if err = l.retype(ctx); err == nil {
+			l.removal, err = l.removalCondition(l.job.Spec)
+		}
+		return err
+	}
+	if err := l.renameAndAdd(ctx, l.tx); err != nil || l.job.Spec.ReplacesTable() {
+		return err
+	}
+	return l.retype(ctx)
+}
+
+func (l *load) retype(ctx context.Context) error {
+	work := retyping{layout: l.layout, tx: l.tx, tempDir: l.limits.TempDir, preview: l.preview, emptied: l.job.Spec.ReplacesTable(), proveUntyped: true}
+	return work.run(ctx)
+}
+
+func (l *load) fill(ctx context.Context) error {
+	if err := l.evolve(ctx); err != nil {
+		return err
+	}
 	if err := l.listFiles(ctx); err != nil {
 		return err
 	}
@@ -59,6 +99,11 @@ func (l *load) run(ctx context.Context) error {
 	}
 	if err := l.remove(ctx); err != nil || l.preview {
 		return err
+	}
+	if l.job.Spec.ReplacesTable() {
+		if err := l.retype(ctx); err != nil {
+			return err
+		}
 	}
 	if l.source != "" {
 		return l.apply(ctx)

@@ -71,7 +71,7 @@ func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	p := &plan{session: v.session, name: found.table.name, lock: "ROW EXCLUSIVE"}
 	p.intent = commit.Intent{TableUUID: found.table.uuid, Create: found.missing, Sequence: v.entry.attempt + 1}
 	// The strongest lock that the commit needs is taken at once: rivals that both went on from a weaker one would deadlock.
-	if found.evolution != "" {
+	if found.evolves() {
 		p.lock = "ACCESS EXCLUSIVE"
 	} else if spec.Operation != commit.Append || spec.Replace != nil {
 		p.lock = "SHARE ROW EXCLUSIVE"
@@ -126,10 +126,8 @@ func (p *plan) takeTable(ctx context.Context, tx pgx.Tx) (*layout, error) {
 		return nil, err
 	case columns.table.uuid != p.intent.TableUUID:
 		return nil, errChanged("the table was replaced")
-	case columns.evolution != "":
-		_, err = tx.Exec(ctx, columns.evolution)
 	}
-	return columns, err
+	return columns, nil
 }
 
 func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.Result, error) {
@@ -147,7 +145,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 			return nil, err
 		}
 	}
-	work := &load{session: p.session, layout: columns, tx: tx}
+	work := &load{session: p.session, layout: columns, tx: tx, created: p.intent.Create}
 	if err := work.run(ctx); err != nil {
 		return nil, err
 	}
@@ -161,10 +159,14 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 			return nil, err
 		}
 	}
+	changes, err := columns.record(ctx, tx, p.intent.Create)
+	if err != nil {
+		return nil, err
+	}
 	if err := register(ctx, tx, table.name, table.uuid); err != nil {
 		return nil, err
 	}
-	result := &commit.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true}
+	result := &commit.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true, SchemaChanges: changes}
 	if err := completeEntry(ctx, tx, p.job, table, result); err != nil {
 		return nil, err
 	}
@@ -183,7 +185,12 @@ func (d *database) Preview(ctx context.Context, job *commit.Job) (counts commit.
 		if counts = work.counts; err != nil {
 			return err
 		}
-		return work.advanceSequences(ctx)
+		if err := work.advanceSequences(ctx); err != nil {
+			return err
+		}
+		// Temporary functions would outlive a commit.
+		_, err = tx.Exec(ctx, "ROLLBACK AND CHAIN")
+		return err
 	})
 	return counts, err
 }

@@ -86,17 +86,24 @@ func (l *load) cast(ctx context.Context) error {
 	return err
 }
 
-// checkCast looks for a value that the column's precision would round, as interval(0) and money do.
-func (l *load) checkCast(ctx context.Context, b *binding) error {
+// roundedBy returns the condition on a text that a type's precision would round, as interval(0) and money do. It is empty
+// for a type that never rounds.
+func roundedBy(t pgcopy.Type, value string) string {
 	const moneyOID = 790
-	t, value := b.column.Type, b.alias()
-	var changed string
 	switch {
 	case t.Base == moneyOID:
-		changed = fmt.Sprintf(`%s::money::numeric <> coalesce(substring(%[1]s FROM '^\s*([-+]?[0-9]*[.][0-9]+)\s*$')::numeric, %[1]s::money::numeric)`, value)
+		return fmt.Sprintf(`%s::money::numeric <> coalesce(substring(%[1]s FROM '^\s*([-+]?[0-9]*[.][0-9]+)\s*$')::numeric, %[1]s::money::numeric)`, value)
 	case t.Scalar().Modifier >= 0 && t.Scalar().Base != pgtype.BitOID:
-		changed = fmt.Sprintf("%s::%s::text <> %[1]s::%[2]s::%s::text", value, t.Name, t.Declared)
+		return fmt.Sprintf("%s::%s::text <> %[1]s::%[2]s::%s::text", value, t.Name, t.Declared)
 	default:
+		return ""
+	}
+}
+
+func (l *load) checkCast(ctx context.Context, b *binding) error {
+	t, value := b.column.Type, b.alias()
+	changed := roundedBy(t, value)
+	if changed == "" {
 		return nil
 	}
 	var text string

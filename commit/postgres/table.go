@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
@@ -30,6 +31,16 @@ type relation struct {
 // place names a column in an error.
 func (r *relation) place(column string) string {
 	return fmt.Sprintf("table %s, column %q", r.name, column)
+}
+
+// fieldsOf describes the columns that can be written.
+func fieldsOf(columns []pgcopy.Column) (fields schema.Schema) {
+	for _, column := range columns {
+		if !column.Generated {
+			fields = append(fields, column.Field())
+		}
+	}
+	return fields
 }
 
 // findTable returns nil for a missing table.
@@ -74,12 +85,8 @@ func (d *database) Describe(ctx context.Context, name string) (described *commit
 			return err
 		}
 		described = &commit.Table{Name: name, UUID: table.uuid, DataLocation: d.staging, LastFieldID: pgcopy.LastFieldID, Partitioned: table.partitioned}
-		for _, column := range table.columns {
-			if !column.Generated {
-				described.Schema = append(described.Schema, column.Field())
-			}
-		}
-		return nil
+		described.Schema, err = withOrigins(ctx, tx, table)
+		return err
 	})
 	return described, err
 }
@@ -103,7 +110,7 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 // Scan reads every column, generated ones too. An error of start or emit is returned as it is.
 func (d *database) Scan(ctx context.Context, name string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	var stopped error
-	err := d.transact(ctx, beginRead, func(tx pgx.Tx) error {
+	err := d.transact(ctx, beginRead+";"+fixedText, func(tx pgx.Tx) error {
 		table, err := d.mustFind(ctx, tx, name)
 		if err != nil {
 			return err
@@ -149,7 +156,7 @@ func (d *database) PlanTable(_ context.Context, name string, columns schema.Sche
 		return nil, err
 	}
 	columns = columns.Clone()
-	columns.Walk(func(_ string, field *schema.Field) { field.ID, field.HasDefault, field.Native = 0, false, "" })
+	columns.Walk(func(_ string, field *schema.Field) { field.ID, field.HasDefault = 0, false })
 	columns = columns.AssignIDs(0)
 	return &commit.Table{Name: name, UUID: uuid.NewString(), DataLocation: d.staging, Schema: columns, LastFieldID: columns.MaxID()}, checkColumnNames(columns)
 }
@@ -183,7 +190,15 @@ func createTable(ctx context.Context, tx pgx.Tx, name tableName, tableUUID strin
 	if err != nil {
 		return nil, err
 	}
-	script += "CREATE TABLE " + name.sql() + " (" + join(columns, ", ", defineColumn) + ");" +
+	definitions := make([]string, len(columns))
+	for i, field := range columns {
+		chosen, err := typeOf(ctx, tx, field)
+		if err != nil {
+			return nil, err
+		}
+		definitions[i] = defineColumn(field, chosen)
+	}
+	script += "CREATE TABLE " + name.sql() + " (" + strings.Join(definitions, ", ") + ");" +
 		join(columns, "", func(field schema.Field) string { return commentOn(name, field) })
 	_, err = tx.Exec(ctx, script)
 	if state := pgclient.State(err); state == "23505" || state == "42P06" || state == "42P07" {
@@ -204,8 +219,8 @@ func createSchema(ctx context.Context, tx pgx.Tx, namespace string) (string, err
 	return "CREATE SCHEMA " + quote(namespace) + ";", nil
 }
 
-func defineColumn(field schema.Field) string {
-	definition := quote(field.Name) + " " + pgcopy.TypeFor(field.Type).Declared
+func defineColumn(field schema.Field, t pgcopy.Type) string {
+	definition := quote(field.Name) + " " + t.Declared
 	if field.Required {
 		definition += " NOT NULL"
 	}

@@ -37,7 +37,7 @@ func (c Column) Field() schema.Field {
 		field.Type.Fields[0].ID = MaxColumns + c.Number
 	}
 	if TypeFor(field.Type).Declared != c.Type.Declared {
-		field.Native = c.Type.Declared
+		field.Native, field.NativeBase = c.Type.Declared, c.Type.Under
 	}
 	return field
 }
@@ -71,22 +71,31 @@ func Columns(ctx context.Context, db Querier, table uint32) ([]Column, error) {
 
 // ResultColumns describes the columns of a query's result.
 func ResultColumns(ctx context.Context, db Querier, fields []pgconn.FieldDescription) ([]Column, error) {
-	oids := make([]uint32, len(fields))
+	oids, modifiers := make([]uint32, len(fields)), make([]int32, len(fields))
 	for i, field := range fields {
-		oids[i] = field.DataTypeOID
+		oids[i], modifiers[i] = field.DataTypeOID, field.TypeModifier
 	}
 	types, err := readTypes(ctx, db, `SELECT unnest($1::oid[])`, oids)
-	columns := make([]Column, len(fields))
-	for i, field := range fields {
-		columns[i] = Column{Number: i + 1, Name: field.Name, Type: types.resolve(field.DataTypeOID, field.TypeModifier)}
+	if err != nil {
+		return nil, err
 	}
-	return columns, err
+	found, _ := db.Query(ctx, `SELECT n, format_type(oid, modifier) FROM unnest($1::oid[], $2::int[]) WITH ORDINALITY AS f (oid, modifier, n) ORDER BY n`, oids, modifiers)
+	return pgx.CollectRows(found, func(row pgx.CollectableRow) (c Column, err error) {
+		var declared string
+		if err := row.Scan(&c.Number, &declared); err != nil {
+			return c, err
+		}
+		field := fields[c.Number-1]
+		c.Name, c.Type = field.Name, types.resolve(field.DataTypeOID, field.TypeModifier)
+		c.Type.Declared = declared
+		return c, nil
+	})
 }
 
 // typeRow is a row of pg_type. Inner is a domain's base type or an array's element.
 type typeRow struct {
 	OID                                      uint32
-	Name                                     string
+	Name, Under                              string
 	Inner                                    uint32
 	Modifier                                 int32
 	Domain, Array, Enum, NotNull, HasDefault bool
@@ -99,7 +108,7 @@ func readTypes(ctx context.Context, db Querier, oids string, argument any) (type
 	found, _ := db.Query(ctx, `
 		WITH RECURSIVE used (oid) AS (`+oids+`
 			UNION SELECT CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END FROM used JOIN pg_type USING (oid))
-		SELECT oid, format_type(oid, -1), CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, typtypmod,
+		SELECT oid, format_type(oid, -1), format_type(typbasetype, typtypmod), CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, typtypmod,
 			typtype = 'd', typinput = 'array_in'::regproc, typtype = 'e', typnotnull, typdefault IS NOT NULL
 		FROM used JOIN pg_type USING (oid)`, argument)
 	all, err := pgx.CollectRows(found, pgx.RowToStructByPos[typeRow])
@@ -112,15 +121,17 @@ func readTypes(ctx context.Context, db Querier, oids string, argument any) (type
 
 func (types typeRows) resolve(oid uint32, modifier int32) Type {
 	row := types[oid]
-	declared := row.Name
+	declared, under := row.Name, ""
 	for ; row.Domain; row = types[row.Inner] {
-		modifier = max(modifier, row.Modifier)
+		modifier, under = max(modifier, row.Modifier), row.Under
 	}
-	resolved := Type{OID: oid, Base: row.OID, Name: row.Name, Declared: declared, Modifier: modifier, Enum: row.Enum}
+	resolved := Type{OID: oid, Base: row.OID, Name: row.Name, Declared: declared, Under: under, Modifier: modifier, Enum: row.Enum}
 	if row.Array {
 		// An array's modifier is its elements'. An array of arrays, which a domain makes possible, stays text.
 		if element := types.resolve(row.Inner, modifier); element.Element == nil {
-			resolved.Element = &element
+			if resolved.Element = &element; element.Under != "" {
+				resolved.Under = element.Under + "[]"
+			}
 		}
 	}
 	return resolved

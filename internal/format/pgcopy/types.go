@@ -17,6 +17,8 @@ type Type struct {
 	OID, Base uint32
 	// Name is Base's name in SQL, without a modifier. Declared is the whole type's, as in "varchar(20)".
 	Name, Declared string
+	// Under is Declared with the domains taken off, or empty if it has none.
+	Under string
 	// Modifier is the length or precision in the server's encoding, or -1.
 	Modifier int32
 	Enum     bool
@@ -105,6 +107,21 @@ func (t Type) textual() bool {
 	default:
 		return t.Enum
 	}
+}
+
+// Collatable reports whether the type is a built-in one that has a collation.
+func (t Type) Collatable() bool {
+	return t.Base == pgtype.TextOID || t.Base == pgtype.VarcharOID || t.Base == pgtype.BPCharOID
+}
+
+// GrowsTo reports whether another type is a longer varchar, or an integer for a smallint, which no schema type shows.
+func (t Type) GrowsTo(to Type) bool {
+	if (t.Element == nil) != (to.Element == nil) {
+		return false
+	}
+	from, to := t.Scalar(), to.Scalar()
+	return from.Base == pgtype.Int2OID && to.Base == pgtype.Int4OID || from.Base == pgtype.VarcharOID &&
+		(to.Base == pgtype.TextOID || to.Base == pgtype.VarcharOID && uint32(to.Modifier) >= uint32(from.Modifier))
 }
 
 // Binary reports whether an Encoder can write the type. Others must travel as Text, for the server to cast.

@@ -1,0 +1,148 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
+	"github.com/lakeload/lakeload/internal/sys/versioned"
+)
+
+// originRecord is what a table remembers of its columns. It is the table's nameless row in lakeload.checkpoint_log:
+// a table of its own would need the owner of an existing ledger, to create it and to grant it to every user.
+type originRecord struct {
+	// OID and WrittenBy are the table's and the row's xmin. A dump and restore changes them, and renumbers the columns.
+	OID       uint32         `json:"oid"`
+	WrittenBy int64          `json:"written_by"`
+	Columns   []columnOrigin `json:"columns"`
+}
+
+type columnOrigin struct {
+	Number int    `json:"number"`
+	Name   string `json:"name"`
+	// The origins are void once the column has another type.
+	Type    string        `json:"type"`
+	Origin  schema.Origin `json:"origin,omitzero"`
+	Element schema.Origin `json:"element,omitzero"`
+}
+
+func originsIn(field schema.Field) columnOrigin {
+	found := columnOrigin{Origin: field.Origin}
+	if field.Type.Kind == schema.List {
+		found.Element = field.Type.Fields[0].Origin
+	}
+	return found
+}
+
+func (c columnOrigin) equal(other columnOrigin) bool {
+	return c.Origin.Equal(other.Origin) && c.Element.Equal(other.Element)
+}
+
+// readOrigins returns the origins of a table's columns, by number.
+func readOrigins(ctx context.Context, tx pgx.Tx, table *relation) (map[int]columnOrigin, error) {
+	if exists, err := ledgerExists(ctx, tx); !exists {
+		return nil, err
+	}
+	var encoded []byte
+	var writtenBy int64
+	err := tx.QueryRow(ctx, `SELECT entry, xmin::text::bigint FROM lakeload.checkpoint_log WHERE table_uuid = $1 AND name = ''`, table.uuid).Scan(&encoded, &writtenBy)
+	if err != nil {
+		return nil, ignoreNoRows(err)
+	}
+	var record originRecord
+	if err := versioned.Unmarshal(encoded, &record, "the record of the columns of "+table.name.String()); err != nil {
+		return nil, err
+	}
+	restored := record.OID != table.oid || record.WrittenBy != writtenBy
+	origins := map[int]columnOrigin{}
+	for _, stored := range record.Columns {
+		at := slices.IndexFunc(table.columns, func(c pgcopy.Column) bool {
+			return restored && c.Name == stored.Name || !restored && c.Number == stored.Number
+		})
+		if at >= 0 && table.columns[at].Type.Declared == stored.Type {
+			origins[table.columns[at].Number] = stored
+		}
+	}
+	return origins, nil
+}
+
+// withOrigins returns the columns that can be written, with what the table remembers of them.
+func withOrigins(ctx context.Context, tx pgx.Tx, table *relation) (schema.Schema, error) {
+	origins, err := readOrigins(ctx, tx, table)
+	fields := fieldsOf(table.columns)
+	for i, field := range fields {
+		if fields[i].Origin = origins[field.ID].Origin; field.Type.Kind == schema.List {
+			field.Type.Fields[0].Origin = origins[field.ID].Element
+		}
+	}
+	return fields, err
+}
+
+// storeOrigins applies the stream's changes to the origins. columns are the table's now that it has evolved.
+func (l *layout) storeOrigins(ctx context.Context, tx pgx.Tx, columns []pgcopy.Column, created bool) error {
+	if !l.evolves() && !l.dropped && !slices.ContainsFunc(l.bindings, func(b *binding) bool { return !originsIn(b.field).equal(b.originsBefore()) }) {
+		return nil
+	}
+	if err := lockName(ctx, tx, "origins "+l.table.uuid); err != nil {
+		return err
+	}
+	current, err := readOrigins(ctx, tx, l.table)
+	if err != nil {
+		return err
+	}
+	record := originRecord{OID: l.table.oid}
+	for _, column := range columns {
+		origins := current[column.Number]
+		if at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == column.Name }); at >= 0 {
+			origins = l.bindings[at].rebase(origins, created)
+		}
+		if origins.Number, origins.Name, origins.Type = column.Number, column.Name, column.Type.Declared; !origins.equal(columnOrigin{}) {
+			record.Columns = append(record.Columns, origins)
+		}
+	}
+	if len(record.Columns) == 0 && len(current) == 0 {
+		return nil
+	}
+	if err := tx.QueryRow(ctx, `SELECT txid_current() % 4294967296`).Scan(&record.WrittenBy); err != nil {
+		return err
+	}
+	encoded, err := versioned.Marshal(record)
+	if err == nil {
+		_, err = tx.Exec(ctx, `INSERT INTO lakeload.checkpoint_log VALUES ($1, '', 0, $2)
+			ON CONFLICT (table_uuid, name, number) DO UPDATE SET entry = $2`, l.table.uuid, encoded)
+	}
+	return err
+}
+
+func (b *binding) originsBefore() columnOrigin {
+	if b.began == nil {
+		return columnOrigin{}
+	}
+	return originsIn(*b.began)
+}
+
+// rebase returns a column's origins after the commit. Only the stream that gave a column its type can call that a guess.
+func (b *binding) rebase(current columnOrigin, created bool) columnOrigin {
+	wanted, before := originsIn(b.field), b.originsBefore()
+	typed := created || b.added || b.retyped()
+	apply := func(wanted, before, current schema.Origin) schema.Origin {
+		next := wanted.Rebase(before, current)
+		if typed {
+			next.Guessed, next.Untyped = wanted.Guessed, wanted.Untyped
+		} else {
+			next.Guessed, next.Untyped = current.Guessed && wanted.Guessed, current.Untyped && wanted.Untyped
+		}
+		return next
+	}
+	next := columnOrigin{Origin: apply(wanted.Origin, before.Origin, current.Origin)}
+	if b.column.Type.Element != nil {
+		next.Element = apply(wanted.Element, before.Element, current.Element)
+	} else if b.field.Type.Kind.Nested() {
+		// A jsonb takes any value, so nothing of it is a guess.
+		next.Origin.Guessed = false
+	}
+	return next
+}

@@ -1,0 +1,54 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
+)
+
+// identifyByRow lets a publication carry the changes of a new table that has record keys, with or without a primary key.
+func (l *load) identifyByRow(ctx context.Context) error {
+	_, err := l.exec(ctx, "ALTER TABLE "+l.table.name.sql()+" REPLICA IDENTITY FULL")
+	return err
+}
+
+// addKey gives the table that an UPSERT has created and filled its key. An index is built faster than it is kept up.
+func (l *load) addKey(ctx context.Context) error {
+	if l.job.Spec.Operation != commit.Upsert {
+		return nil
+	}
+	table, columns := l.table.name.sql(), join(l.keys(), ", ", (*binding).name)
+	statement := "ALTER TABLE " + table + " ADD PRIMARY KEY (" + columns + "), REPLICA IDENTITY DEFAULT"
+	if l.job.Spec.NullKeys {
+		var version int
+		if err := l.query(ctx, "SELECT current_setting('server_version_num')::int", &version); err != nil {
+			return err
+		}
+		statement = uniqueWithNulls(table, l.keys(), version)
+	}
+	refusal, err := attempt(ctx, l.tx, func() error {
+		_, err := l.exec(ctx, statement)
+		return err
+	})
+	// Keys that are too long or too many for an index are still keys.
+	if state := pgclient.State(refusal); state == "54000" || state == "54011" {
+		if l.job.Progress != nil {
+			l.job.Progress("the table gets no index on its key: " + pgclient.Explain(refusal, setting, "").Message)
+		}
+		return err
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return err
+}
+
+// uniqueWithNulls returns the statement for a unique index in which NULL equals NULL. Before PostgreSQL 15 only the
+// elements of arrays compare so.
+func uniqueWithNulls(table string, keys []*binding, version int) string {
+	if version < 150000 {
+		return "CREATE UNIQUE INDEX ON " + table + " (" + join(keys, ", ", func(b *binding) string { return "(ARRAY[" + b.name() + "])" }) + ")"
+	}
+	return "CREATE UNIQUE INDEX ON " + table + " (" + join(keys, ", ", (*binding).name) + ") NULLS NOT DISTINCT"
+}
