@@ -10,8 +10,11 @@ import (
 type Filter struct {
 	Target string
 	Table  string
-	States []State
-	Series string
+	// TableUUID follows a table through renames.
+	TableUUID string
+	Label     string
+	States    []State
+	Series    string
 	// After selects the streams that were created after the one with this id.
 	After string
 	// Uncollected leaves out streams whose files were collected or adopted.
@@ -38,6 +41,12 @@ func (s *sqlStore) List(ctx context.Context, filter Filter) ([]Stream, error) {
 	}
 	if len(filter.States) > 0 {
 		clauses += ` AND state IN ` + list(&args, filter.States)
+	}
+	if filter.TableUUID != "" {
+		clauses += ` AND table_uuid = ` + args.add(filter.TableUUID)
+	}
+	if filter.Label != "" {
+		clauses += ` AND label = ` + args.add(storable(filter.Label))
 	}
 	if filter.Series != "" {
 		clauses += ` AND series = ` + args.add(filter.Series)

@@ -17,11 +17,12 @@ import (
 )
 
 func newTable(a *app) *cobra.Command {
-	return parent("table", "Create, inspect, roll back and maintain tables",
+	return parent("table", "Create, inspect, change, roll back and maintain tables",
 		`  loader table list
   loader table history shop.orders
   loader table rollback shop.orders --before orders-2026-12-25`,
-		newTableCreate(a), newTableList(a), newTableShow(a), newTableHistory(a), newTableRollback(a), newTableMaintain(a))
+		newTableCreate(a), newTableList(a), newTableShow(a), newTableHistory(a),
+		newTableRename(a), newTableDrop(a), newTableRollback(a), newTableMaintain(a))
 }
 
 func newTableCreate(a *app) *cobra.Command {

@@ -97,7 +97,7 @@ func (l *lake) PlanTable(ctx context.Context, tableName string, columns schema.S
 	if err != nil {
 		return nil, err
 	}
-	if draft, err = l.catalog.Place(ctx, name, draft); err != nil {
+	if draft, err = l.place(ctx, name, draft); err != nil {
 		return nil, err
 	}
 	planned.UUID, planned.Location, planned.Properties = draft.UUID, draft.Location, draft.Properties

@@ -35,6 +35,11 @@ type Catalog interface {
 	Register(ctx context.Context, name Name, file string) error
 	// Unregister forgets a table, if there is one, and deletes none of its files.
 	Unregister(ctx context.Context, name Name) error
+	// Rename asks once for a table to get a name that is free, in a namespace that is made if need be. Like Drop, it may
+	// be refused with ErrConflict for any change since the table was read, and after another error it may have applied.
+	Rename(ctx context.Context, from, to Name, read *Table) error
+	// Drop is Unregister for a table that was read.
+	Drop(ctx context.Context, name Name, read *Table) error
 	Close() error
 }
 

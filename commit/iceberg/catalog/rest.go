@@ -144,7 +144,7 @@ func (c *restCatalog) Commit(ctx context.Context, commit Commit) error {
 	}
 	var answer loaded
 	err = c.client.callOnce(ctx, http.MethodPost, server.table(commit.Name), map[string]any{
-		"identifier":   map[string]any{"namespace": commit.Name.Namespace, "name": commit.Name.Table},
+		"identifier":   commit.Name.identifier(),
 		"requirements": commit.Requirements, "updates": commit.Updates,
 	}, &answer)
 	switch {
@@ -154,10 +154,8 @@ func (c *restCatalog) Commit(ctx context.Context, commit Commit) error {
 	case refused(err, http.StatusConflict), refused(err, http.StatusNotFound) && commit.Base != nil,
 		refused(err, http.StatusBadRequest) && c.changedSince(ctx, commit):
 		return conflict(commit.Name)
-	case c.client.renewAfter(err):
-		return fault.New(fault.Unavailable, "the catalog's token expired before the commit")
 	}
-	return err
+	return c.againIfRenewed(err)
 }
 
 // changedSince tells a conflict from a bad request. No requirement covers the last sequence number or the snapshots that

@@ -205,14 +205,18 @@ func (c *sqlCatalog) Unregister(ctx context.Context, name Name) error {
 	return err
 }
 
-func (c *sqlCatalog) insert(ctx context.Context, name Name, file string) (changed int64, err error) {
+func (c *sqlCatalog) createNamespace(ctx context.Context, name Name) error {
 	keys, err := c.db.texts(ctx, `SELECT property_key FROM iceberg_namespace_properties WHERE catalog_name = $1 AND namespace = $2`,
 		c.name, name.namespace())
 	if err == nil && len(keys) == 0 {
 		_, err = c.db.write(ctx, `INSERT INTO iceberg_namespace_properties (catalog_name, namespace, property_key, property_value)
 			VALUES ($1, $2, 'exists', 'true') ON CONFLICT DO NOTHING`, c.name, name.namespace())
 	}
-	if err != nil {
+	return err
+}
+
+func (c *sqlCatalog) insert(ctx context.Context, name Name, file string) (changed int64, err error) {
+	if err := c.createNamespace(ctx, name); err != nil {
 		return 0, err
 	}
 	columns, values := `catalog_name, table_namespace, table_name, metadata_location`, `$1, $2, $3, $4`

@@ -55,15 +55,7 @@ func Create(uuid, location string, first *Schema, lastColumnID int, spec *Spec) 
 	return slices.Concat([]Update{
 		newUpdate("assign-uuid", map[string]any{"uuid": uuid}, func(t *Table) error { t.UUID = uuid; return nil }),
 		newUpdate("upgrade-format-version", map[string]any{"format-version": FormatVersion}, nothing),
-	}, SetSchema(first, lastColumnID), []Update{
-		newUpdate("add-spec", map[string]any{"spec": spec}, func(t *Table) error {
-			t.Specs = append(t.Specs, spec)
-			for _, field := range spec.Fields {
-				t.LastPartitionID = max(t.LastPartitionID, field.ID)
-			}
-			return nil
-		}),
-		newUpdate("set-default-spec", map[string]any{"spec-id": lastAdded}, func(t *Table) error { t.DefaultSpecID = spec.ID; return nil }),
+	}, SetSchema(first, lastColumnID), SetSpec(spec), []Update{
 		newUpdate("add-sort-order", map[string]any{"sort-order": unsorted}, func(t *Table) error {
 			t.others["sort-orders"] = json.RawMessage("[" + string(unsorted) + "]")
 			return nil
