@@ -1,13 +1,9 @@
 package main
 
 import (
-	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -59,14 +55,16 @@ rows always go, and one that a view or a foreign key depends on is refused.`,
 				return err
 			}
 			hasFiles := client.Capabilities().AdoptsFiles
-			question := "drop table " + table.Name + " and delete its rows for good?"
+			question := "Drop table " + table.Name + " and delete its rows for good?"
 			if hasFiles && !purge {
-				question = "drop table " + table.Name + ", leaving its files in " + table.Location + "?"
+				question = "Drop table " + table.Name + ", leaving its files in " + table.Location + "?"
 			}
-			if !yes {
-				if err := a.confirm(cmd.Context(), question); err != nil {
-					return err
-				}
+			switch {
+			case yes:
+			case !a.onTerminal():
+				return fault.New(fault.Usage, "table %s was not dropped, since there is no terminal on which to ask first", table.Name).WithHint("to drop it, add --yes")
+			case !a.confirm(cmd.Context(), question):
+				return fault.New(fault.Cancelled, "table %s was not dropped", table.Name).WithHint("answer yes, or give --yes")
 			}
 			swept, err := client.DropTable(cmd.Context(), table, purge)
 			if err != nil {
@@ -82,27 +80,11 @@ rows always go, and one that a view or a foreign key depends on is refused.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete the files that are this table's alone")
-	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask first")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
 	return cmd
 }
 
-// confirm asks a question on the terminal, and returns an error unless the answer is yes.
-func (a *app) confirm(ctx context.Context, question string) error {
-	if file, ok := a.stdin.(*os.File); !ok || !term.IsTerminal(int(file.Fd())) {
-		return fault.New(fault.Usage, "there is no terminal on which to ask: %s", question).WithHint("to go ahead, add --yes")
-	}
-	fmt.Fprintf(a.stderr, "%s [y/N] ", printable(question))
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n') // No answer means no.
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if slices.Contains([]string{"y", "yes"}, answer) {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	return fault.New(fault.Cancelled, "nothing was changed")
+func (a *app) onTerminal() bool {
+	file, ok := a.stdin.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

@@ -68,6 +68,8 @@ func (s *Stream) result(ctx context.Context, record statemachine.Stream) (Result
 	switch {
 	case record.State == statemachine.CommitFailed:
 		return result, withRetryHint(record)
+	case record.State == statemachine.Cancelled && record.CancelReason != "":
+		return result, fault.New(fault.Cancelled, "%v (%s)", errCancelled(s.id), record.CancelReason)
 	case record.State == statemachine.Cancelled:
 		return result, errCancelled(s.id)
 	case record.State != statemachine.CommitSuccess:
