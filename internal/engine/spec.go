@@ -65,7 +65,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 			return nil, err
 		}
 	}
-	return columns, columns.Validate()
+	return columns.AwaitClaims(), columns.Validate()
 }
 
 // checkPartitionBy lets the command that created a table run again, and stops one that expects another layout.

@@ -50,7 +50,7 @@ func (c *Client) CreateTable(ctx context.Context, name string, columns schema.Sc
 	if err != nil {
 		return nil, err
 	}
-	table, err := into.PlanTable(ctx, name, columns, partitionBy)
+	table, err := into.PlanTable(ctx, name, columns.AwaitClaims(), partitionBy)
 	if err != nil {
 		return nil, err
 	}

@@ -90,7 +90,7 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		}
 	}
 	for from, to := range r.naming.Renames {
-		if index, _ := matcher.Find(from); index < 0 {
+		if field, _, _ := r.naming.Lookup(discovered, from); field == nil {
 			return errRenameUnused(from, to)
 		}
 	}

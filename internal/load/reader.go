@@ -23,6 +23,7 @@ type reader struct {
 	overwrite bool
 	// ownRenames says that a slot was given its renames. Those of its stream may be meant for other slots.
 	ownRenames bool
+	unrelated  *unrelatedInput
 }
 
 // openReader is given the options of a load, or for a single slot only the operation and the keys.
@@ -46,14 +47,14 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		}
 	}
 	opened, err := options.openSource(env)
-	return reader{source: opened, rules: rules, observer: observer, overwrite: env.Overwrite}, err
+	return reader{source: opened, rules: rules, observer: observer, overwrite: env.Overwrite, unrelated: &unrelatedInput{}}, err
 }
 
 func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {
 	if request.Whole {
 		r.observer.step("scanning the whole input for its types")
 	}
-	columns, err := source.Resolve(ctx, r.source, request)
+	columns, err := source.Resolve(ctx, r.source, r.unrelated.watch(request))
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +65,9 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, sourceSlots ...int) error {
 	for _, sourceSlot := range sourceSlots {
 		err := r.source.Read(ctx, sourceSlot, func(batch *rows.Batch) error {
+			if err := r.unrelated.check(batch); err != nil {
+				return err
+			}
 			projected, err := columns.apply(batch)
 			if err != nil {
 				return err

@@ -24,10 +24,9 @@ type renameWatch struct {
 
 func watchRenames(naming schema.Naming, discovered schema.Schema, slots int) *renameWatch {
 	w := &renameWatch{renames: naming.Renames, unseen: map[string]int{}, unreadSlots: slots}
-	matcher := naming.Matcher(discovered)
 	for from := range naming.Renames {
-		if index, _ := matcher.Find(from); index >= 0 {
-			w.unseen[from] = index
+		if field, path, _ := naming.Lookup(discovered, from); field != nil && field.Name == path {
+			w.unseen[from] = discovered.Index(path)
 		}
 	}
 	return w

@@ -18,6 +18,8 @@ type Request struct {
 	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
+	// Merged, if set, is told where the inputs' columns went.
+	Merged func([]schema.Input, schema.Merged)
 	// Documents says that the target keeps a nested value as one JSON document, unless it is a list of scalars.
 	Documents bool
 }

@@ -33,6 +33,9 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 		}
 	}
 	merged.Columns = merged.Columns.Settle()
+	if request.Merged != nil {
+		request.Merged(inputs, merged)
+	}
 	return merged.Columns, from.Bind(ctx, request, merged)
 }
 

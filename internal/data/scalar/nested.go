@@ -3,6 +3,7 @@ package scalar
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
@@ -165,7 +166,8 @@ func (o Options) fieldOf(fields schema.Schema, rawKey []byte) int {
 	if !ok {
 		return -1
 	}
-	if position := fields.Index(string(name)); position >= 0 {
+	renamed := func(field schema.Field) bool { return field.RenamedFrom != nil }
+	if position := fields.Index(string(name)); position >= 0 && !slices.ContainsFunc(fields, renamed) {
 		return position
 	}
 	position, err := o.Naming.Nested().Matcher(fields).Find(string(name))

@@ -36,6 +36,10 @@ type Input struct {
 	// Derived says that the source adds these columns to the rows, as from a file's path. They are always allowed, and
 	// never change the type of a column that is there already.
 	Derived bool
+	// Declared says that the names are those of columns, as in --schema, so they claim none.
+	Declared bool
+	// Meta says that the columns tell where the rows came from. Unlike Derived ones, they follow an input's rules.
+	Meta bool
 	// KeepRequired lets a new column be required. Otherwise it is optional.
 	KeepRequired bool
 }
@@ -71,12 +75,15 @@ func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[strin
 	state := merger{grow: grow, values: values}
 	merged.Columns, merged.Positions, err = state.fields(m, known.Clone(), parts, "")
 	merged.Conflicts = state.conflicts
+	for _, column := range merged.Columns {
+		m.Naming.Inside(column).markRenames(column.Type)
+	}
 	return merged, err
 }
 
-// Merge is Mapping.Merge for one input.
+// Merge is Mapping.Merge for one list of declared columns.
 func (n Naming) Merge(known, input Schema, grow bool) (Schema, error) {
-	merged, err := Mapping{Naming: n}.Merge(known, grow, []Input{{Columns: input}}, nil)
+	merged, err := Mapping{Naming: n}.Merge(known, grow, []Input{{Columns: input, Declared: true}}, nil)
 	return merged.Columns, err
 }
 
@@ -116,7 +123,7 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 	for i := range known {
 		if t, found := chosen[i]; found {
 			known[i].Type = t
-		} else if known[i].Type, err = m.merge(mapping.Naming.Nested(), known[i].Type, parts[i], prefix+known[i].Name); err != nil {
+		} else if known[i].Type, err = m.merge(mapping.Naming.Inside(known[i]), known[i].Type, parts[i], prefix+known[i].Name); err != nil {
 			return nil, nil, err
 		} else if shared[i] {
 			known[i].Type.makeExact()
@@ -127,7 +134,8 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 
 // match returns the position of each of a struct's fields, after adding those that are new, without a type.
 func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Schema, []int, error) {
-	positions, err := naming.Matcher(known).Match(Schema(s.Fields).Names())
+	naming, matcher := s.input.matcher(naming, prefix, known)
+	positions, err := matcher.Match(Schema(s.Fields).Names())
 	added := map[string]string{}
 	for i, position := range positions {
 		if position >= 0 {
@@ -144,7 +152,10 @@ func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Sche
 		added[name], positions[i] = field.Name, len(known)
 		known = append(known, Field{Name: name, Doc: field.Doc, Required: field.Required && s.input.KeepRequired})
 	}
-	return known, positions, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return known, positions, s.input.claim(naming, prefix, known, s.Fields, positions)
 }
 
 // merge returns the type of one column or field, which is Unknown in known if it is new.
@@ -171,7 +182,7 @@ func (m *merger) merge(naming Naming, known Type, parts []part, path string) (_ 
 		for j, p := range parts {
 			inner[j] = part{p.Fields[i].Type, p.input}
 		}
-		known.Fields[i].Type, err = m.merge(naming, known.Fields[i].Type, inner, path+"."+known.Fields[i].Name)
+		known.Fields[i].Type, err = m.merge(naming.InPart(known.Fields[i].Name), known.Fields[i].Type, inner, path+"."+known.Fields[i].Name)
 	}
 	return known, err
 }

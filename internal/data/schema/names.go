@@ -12,11 +12,11 @@ import (
 type Naming struct {
 	// Keep gives new columns the input's names as they are, instead of lower case with underscores.
 	Keep bool
-	// Renames maps top-level names of the input to names in the table.
+	// Renames maps names of the input, or dotted paths to its nested fields, to names in the table.
 	Renames map[string]string
 }
 
-// Nested returns the naming for the fields inside a column, where renames do not apply.
+// Nested returns the naming for the fields inside a column that Merge has returned, which know their own renames.
 func (n Naming) Nested() Naming { return Naming{Keep: n.Keep} }
 
 // NewName returns the name that a new column gets.
@@ -79,6 +79,11 @@ type Matcher struct {
 	fields Schema
 	exact  map[string]int
 	loose  map[string][]int
+	// renamed has the fields by their RenamedFrom.
+	renamed map[string]int
+	// ofInput says that the names are an input's, and prefix leads to the fields in messages.
+	ofInput bool
+	prefix  string
 }
 
 // Matcher prepares to match names against the fields of a schema or a struct.
@@ -88,29 +93,78 @@ func (n Naming) Matcher(fields Schema) *Matcher {
 		m.exact[field.Name] = i
 		folded := fold(field.Name)
 		m.loose[folded] = append(m.loose[folded], i)
+		for _, from := range field.RenamedFrom {
+			if m.renamed == nil {
+				m.renamed = map[string]int{}
+			}
+			m.renamed[from] = i
+		}
 	}
+	return m
+}
+
+// InputMatcher is Matcher for finding a load's columns. A field that is kept for one name of the input takes no other, not
+// even its own. In messages, prefix leads to the fields.
+func (n Naming) InputMatcher(prefix string, fields Schema) *Matcher {
+	m := n.Matcher(fields)
+	m.ofInput, m.prefix = true, prefix
 	return m
 }
 
 // Find returns the position of the field that a name means, or -1. It matches exactly, then as a new column would be
 // named, and then ignoring case, spaces and separators.
 func (m *Matcher) Find(input string) (int, error) {
-	name, _ := m.naming.renamed(input)
+	for _, from := range []string{input, strings.TrimSpace(input)} {
+		if index, found := m.renamed[from]; found {
+			return index, nil
+		}
+	}
+	name, renamed := m.naming.renamed(input)
+	strict := m.ofInput && !renamed
 	if index, found := m.exact[name]; found {
+		if strict && !m.naming.admits(&m.fields[index], name) {
+			return -1, m.naming.errClaimed(m.prefix, m.fields, index, input)
+		}
 		return index, nil
 	}
-	if index, found := m.exact[m.naming.NewName(input)]; found {
+	newName, alike := m.naming.NewName(input), m.loose[fold(name)]
+	if index, found := m.exact[newName]; found && !slices.Contains(alike, index) {
+		alike = []int{index}
+	}
+	candidates := m.admitting(alike, name)
+	if len(candidates) == 0 && !strict {
+		candidates = m.filter(alike, func(f *Field) bool { return Essence(f.Name) == Essence(name) })
+	}
+	if index, found := m.exact[newName]; found && slices.Contains(candidates, index) {
 		return index, nil
 	}
-	switch candidates := m.loose[fold(name)]; len(candidates) {
+	switch len(candidates) {
 	case 0:
+		if taken := m.filter(alike, func(f *Field) bool { return Lower(f.Name) == Lower(newName) }); strict && len(taken) > 0 {
+			return -1, m.naming.errClaimed(m.prefix, m.fields, taken[0], input)
+		}
 		return -1, nil
 	case 1:
 		return candidates[0], nil
 	default:
-		return -1, fault.New(fault.SchemaMismatch, "%q could mean column %q or %q", input, m.fields[candidates[0]].Name, m.fields[candidates[1]].Name).
+		return -1, fault.New(fault.SchemaMismatch, "%q could mean column %q or %q", m.prefix+input, m.fields[candidates[0]].Name, m.fields[candidates[1]].Name).
 			WithHint("say which with --rename")
 	}
+}
+
+// admitting returns those of the positions whose fields may take a name. One that is kept for the name's signs wins.
+func (m *Matcher) admitting(positions []int, name string) []int {
+	positions = m.filter(positions, func(f *Field) bool { return m.naming.admits(f, name) })
+	if len(positions) > 1 && hasSigns(name) {
+		if kept := m.filter(positions, func(f *Field) bool { return f.Origin.InputName != "" }); len(kept) > 0 {
+			return kept
+		}
+	}
+	return positions
+}
+
+func (m *Matcher) filter(positions []int, keep func(*Field) bool) []int {
+	return slices.DeleteFunc(slices.Clone(positions), func(i int) bool { return !keep(&m.fields[i]) })
 }
 
 // Match returns for each name the position of its field, or -1. Two names for one field are an error.
@@ -123,7 +177,7 @@ func (m *Matcher) Match(inputs []string) ([]int, error) {
 			return nil, err
 		}
 		if first, clash := taken[position]; clash && position >= 0 {
-			return nil, NameClash(first, input, m.fields[position].Name)
+			return nil, NameClash(m.prefix+first, m.prefix+input, m.prefix+m.fields[position].Name)
 		}
 		positions[i], taken[position] = position, input
 	}

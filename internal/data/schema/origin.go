@@ -12,6 +12,8 @@ type Origin struct {
 	Untyped bool `json:"untyped,omitempty"`
 	// InputName is the input's name that the field stands for.
 	InputName string `json:"input_name,omitempty"`
+	// Unclaimed says that the field was declared without an InputName, and gets that of the first input to fill it.
+	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
 	// identity for the field, or "".
 	Sources map[string]string `json:"sources,omitempty"`
@@ -19,7 +21,8 @@ type Origin struct {
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
-	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && o.Unclaimed == other.Unclaimed &&
+		maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -35,6 +38,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName
+	}
+	if o.Unclaimed != before.Unclaimed {
+		current.Unclaimed = o.Unclaimed
 	}
 	for address, identity := range o.Sources {
 		if earlier, found := before.Sources[address]; !found || earlier != identity {

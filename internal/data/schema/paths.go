@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 )
@@ -11,8 +12,7 @@ import (
 // and is nil if there is none. The path that is returned is the one that Walk gives.
 func (n Naming) Lookup(columns Schema, path string) (field *Field, walked string, err error) {
 	matcher := n.Matcher(columns)
-	_, renamed := n.renamed(path)
-	literal := renamed || slices.ContainsFunc(columns, func(f Field) bool { return f.Name == path || f.Origin.InputName == path })
+	literal := slices.ContainsFunc(columns, func(f Field) bool { return f.Name == path || f.Origin.InputName == path })
 	for dot := strings.LastIndexByte(path, '.'); dot >= 0 && !literal; dot = strings.LastIndexByte(path[:dot], '.') {
 		parent, err := matcher.Find(path[:dot])
 		if err != nil {
@@ -21,7 +21,7 @@ func (n Naming) Lookup(columns Schema, path string) (field *Field, walked string
 		if parent < 0 {
 			continue
 		}
-		if field, walked, err = n.Nested().lookupInside(columns[parent].Type, path[dot+1:]); field != nil || err != nil {
+		if field, walked, err = n.Inside(columns[parent]).lookupInside(columns[parent].Type, path[dot+1:]); field != nil || err != nil {
 			return field, columns[parent].Name + "." + walked, err
 		}
 	}
@@ -40,18 +40,75 @@ func (n Naming) lookupInside(parent Type, path string) (*Field, string, error) {
 	if parent.Kind == Struct {
 		return n.Lookup(parent.Fields, path)
 	}
-	// The short path goes first, since a struct in a list may have a field named "element".
 	last := parent.Fields[len(parent.Fields)-1]
-	if last.Type.Kind == Struct {
-		if field, walked, err := n.Lookup(last.Type.Fields, path); field != nil || err != nil {
+	head, rest, deeper := strings.Cut(path, ".")
+	part := Schema(parent.Fields).Index(head)
+	// The short path goes first, since a struct in a list may have a field named "element".
+	if part < 0 || last.Type.Kind == Struct {
+		if field, walked, err := n.InPart(last.Name).lookupInside(last.Type, path); field != nil || err != nil || part < 0 {
 			return field, last.Name + "." + walked, err
 		}
 	}
-	if field, walked, err := n.Lookup(parent.Fields, path); field != nil || err != nil || last.Type.Kind == Struct {
-		return field, walked, err
+	if !deeper {
+		return &parent.Fields[part], head, nil
 	}
-	field, walked, err := n.lookupInside(last.Type, path)
-	return field, last.Name + "." + walked, err
+	field, walked, err := n.InPart(head).lookupInside(parent.Fields[part].Type, rest)
+	return field, head + "." + walked, err
+}
+
+// Inside returns the naming for what a column, or a struct's field, holds. It has the renames whose paths lead there.
+func (n Naming) Inside(parent Field) Naming {
+	inside := n.Nested()
+	for from, to := range n.Renames {
+		for dot := strings.LastIndexByte(from, '.'); dot >= 0; dot = strings.LastIndexByte(from[:dot], '.') {
+			if index, _ := n.Matcher(Schema{parent}).Find(from[:dot]); index < 0 {
+				continue
+			}
+			if inside.Renames == nil {
+				inside.Renames = map[string]string{}
+			}
+			// The new name may be written as a path too.
+			name, found := strings.CutPrefix(to, from[:dot+1])
+			if !found {
+				name = strings.TrimPrefix(to, parent.Name+".")
+			}
+			inside.Renames[from[dot+1:]] = name
+		}
+	}
+	return inside
+}
+
+// InPart returns the naming for a list's "element" or a map's "value", which paths may leave out.
+func (n Naming) InPart(name string) Naming {
+	inside := Naming{Keep: n.Keep, Renames: maps.Clone(n.Renames)}
+	for from, to := range n.Renames {
+		if rest, found := strings.CutPrefix(from, name+"."); found {
+			inside.Renames[rest] = strings.TrimPrefix(to, name+".")
+		}
+	}
+	return inside
+}
+
+// markRenames fills in the RenamedFrom of the fields inside a type, for readers that see only the type.
+func (n Naming) markRenames(parent Type) {
+	if len(n.Renames) == 0 {
+		return
+	}
+	if parent.Kind != Struct {
+		for _, part := range parent.Fields {
+			n.InPart(part.Name).markRenames(part.Type)
+		}
+		return
+	}
+	matcher := n.Matcher(parent.Fields)
+	for from := range n.Renames {
+		if index, _ := matcher.Find(from); index >= 0 {
+			parent.Fields[index].RenamedFrom = append(slices.Clip(parent.Fields[index].RenamedFrom), from)
+		}
+	}
+	for _, field := range parent.Fields {
+		n.Inside(field).markRenames(field.Type)
+	}
 }
 
 // WalkPaths is Walk that also gives each field's short path, by which Iceberg finds it too. That leaves out

@@ -115,6 +115,8 @@ type Field struct {
 	Native     string `json:"native,omitempty"`
 	NativeBase string `json:"native_base,omitempty"`
 	Origin     Origin `json:"origin,omitzero"`
+	// RenamedFrom has the input's names that --rename sends to a nested field. It holds for one load.
+	RenamedFrom []string `json:"-"`
 }
 
 // Schema is a table's columns, in order. Treat it as immutable; Clone before changing one.

@@ -65,7 +65,7 @@ func (s *discovery) namesOf(config *blocks.Config, l *layout) []string {
 	known := s.request.Expected()
 	if s.options.NoHeader && len(known) == len(l.names) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
 		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
-		return known.Names()
+		return known.InputNames()
 	}
 	return slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name == "" })
 }
@@ -77,10 +77,11 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	for i, name := range names {
 		input[i].Name = name
 	}
-	fields, err := s.request.Naming.Merge(s.fields, input, s.request.Grow)
+	merged, err := schema.Mapping{Naming: s.request.Naming}.Merge(s.fields, s.request.Grow, []schema.Input{{Columns: input}}, nil)
 	if err != nil {
 		return nil, s.explain(err)
 	}
+	fields := merged.Columns
 	if len(fields) > schema.MaxColumns {
 		return nil, tooManyColumns()
 	}
@@ -164,7 +165,7 @@ func (s *discovery) conclude() (sure bool, err error) {
 func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error) {
 	b, names := &binding{layout: l, config: config}, s.namesOf(config, l)
 	var err error
-	if b.present, err = s.request.Naming.Matcher(s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
+	if b.present, err = s.request.Naming.InputMatcher("", s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
 		return nil, fault.From(s.explain(err)).At(l.place)
 	}
 	for _, g := range s.groups {

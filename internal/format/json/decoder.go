@@ -102,7 +102,7 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 		} else {
 			c := columns[k.position]
 			if filled++; c.Len > row {
-				d.fail(p, repeated(p, k))
+				d.fail(p, d.repeated(p, k))
 				c.Truncate(row)
 				filled--
 			}
@@ -144,8 +144,11 @@ func (d *Decoder) lookUp(p *plan, text []byte, at int) (*key, int) {
 }
 
 // repeated explains a second value for a field. The same key twice is a bad row; two keys are a clash of names.
-func repeated(parent *plan, second *key) error {
+func (d *Decoder) repeated(parent *plan, second *key) error {
 	if first := second.plan.filledBy; first.name != second.name {
+		if second.plan.node.joined && !d.whole {
+			return source.ErrGuessWrong
+		}
 		return schema.NameClash(parent.node.pathTo(first.name), parent.node.pathTo(second.name), second.plan.node.Column.Path)
 	}
 	return scalar.RepeatedKey([]byte(second.name))

@@ -101,6 +101,7 @@ func unescape(raw []byte, escaped bool, scratch *[]byte) (content []byte, ok boo
 }
 
 func (g *Guesser) object(n *node, text []byte, at int) int {
+	n.objects++
 	at, more := jsonscan.Open(text, at, '}')
 	for expected := &n.first; more; {
 		var raw []byte
@@ -112,6 +113,7 @@ func (g *Guesser) object(n *node, text []byte, at int) int {
 		if field == nil {
 			at = jsonscan.Value(text, at, 0)
 		} else {
+			n.see(field)
 			*expected, expected = field, &field.next
 			at = g.value(field, text, at)
 		}
@@ -135,7 +137,8 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 		return nil
 	}
 	field, added := parent.add(name, &column)
-	if field.key, parent.byKey[string(key)] = string(raw), field; added {
+	parent.link(seenKey{key: string(key)}, field)
+	if field.key = string(raw); added {
 		g.fields++
 		g.err = g.checkWidth()
 	}
@@ -145,6 +148,7 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 // Conclude returns what follows from the records seen; whole says that they were all that there are.
 // It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
+	g.root.joinSpellings()
 	guess.Settle(g.rules, g.root.findings(nil), false)
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err

@@ -84,7 +84,7 @@ func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
 	case schema.List:
 		element := n.element
 		if element == nil {
-			element = c.unseen((&node{Finding: guess.Finding{Column: n.Column}}).elementNode().Column)
+			element = c.unseen((&node{Finding: guess.Finding{Column: n.Column}}).elementNode().Column, n.naming.InPart("element"))
 		}
 		p.parts, p.itemSize = []*plan{c.newPlan(element, into.Fields[0].Type)}, int64(rows.LeastSize(into.Fields[0].Type))
 	default:
@@ -93,8 +93,8 @@ func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
 }
 
 // unseen returns a node for a column of which no value was seen.
-func (c *Conclusion) unseen(column *guess.Column) *node {
-	n := &node{Finding: guess.Finding{Column: column}}
+func (c *Conclusion) unseen(column *guess.Column, naming schema.Naming) *node {
+	n := &node{Finding: guess.Finding{Column: column}, names: names{naming: naming}}
 	guess.Settle(c.rules, n.findings(nil), false)
 	_ = n.conclude(c.rules) // no evidence, so no doubt
 	return n
@@ -108,10 +108,13 @@ func (c *Conclusion) learn(p *plan, raw, name string) (*key, error) {
 		if err != nil {
 			return nil, err
 		}
+		if !c.whole && p.node.wouldClaim(fieldName, name) {
+			return nil, source.ErrGuessWrong
+		}
 		position, found := p.positions[fieldName]
 		known := found && position < len(p.node.Column.Type.Fields) && column.Type.Kind != schema.Unknown
 		if field = p.node.byName[fieldName]; field == nil && known {
-			field = c.unseen(&column)
+			field = c.unseen(&column, p.node.naming.Inside(p.node.Column.Type.Fields[position]))
 			field.name = fieldName
 		}
 	}

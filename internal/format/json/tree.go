@@ -21,6 +21,7 @@ type treeConfig struct {
 // node gathers the evidence of the records, or of one place inside them.
 type node struct {
 	guess.Finding
+	names
 	name string
 	// fields are in the order in which they were first seen. Several keys may lead to one.
 	fields  []*node
@@ -35,7 +36,7 @@ type node struct {
 }
 
 func (s *treeConfig) newRoot() *node {
-	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}}
+	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}, names: names{naming: s.request.Naming}}
 }
 
 func (n *node) pathTo(name string) string {
@@ -47,15 +48,12 @@ func (n *node) pathTo(name string) string {
 
 // identify returns the column that a key of a node's objects means.
 func (s *treeConfig) identify(parent *node, key string) (name string, column guess.Column, err error) {
-	naming, known, top := s.request.Naming, parent.Column.Type.Fields, parent.Column.Path == ""
-	if !top {
-		naming = naming.Nested()
-	}
+	naming, known, top := parent.naming, parent.Column.Type.Fields, parent.Column.Path == ""
 	field, position := schema.Field{Name: naming.NewName(key)}, -1
 	if len(known) > 0 {
 		matcher, found := s.matchers.Load(&known[0])
 		if !found {
-			matcher, _ = s.matchers.LoadOrStore(&known[0], naming.Matcher(known))
+			matcher, _ = s.matchers.LoadOrStore(&known[0], naming.InputMatcher(parent.pathTo(""), known))
 		}
 		if position, err = matcher.(*schema.Matcher).Find(key); err != nil { //nolint:forcetypeassert // nothing else is stored
 			return "", column, err
@@ -83,7 +81,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 	if n.byName == nil {
 		n.byName, n.byKey = map[string]*node{}, map[string]*node{}
 	}
-	field = &node{Finding: guess.Finding{Column: column}, name: name}
+	field = &node{Finding: guess.Finding{Column: column}, name: name, names: n.namesOf(name)}
 	n.fields, n.byName[name] = append(n.fields, field), field
 	return field, true
 }
@@ -95,7 +93,7 @@ func (n *node) elementNode() *node {
 		if n.Column.Type.Kind == schema.List {
 			column.Type = n.Column.Type.Fields[0].Type
 		}
-		n.element = &node{Finding: guess.Finding{Column: column}, name: "element"}
+		n.element = &node{Finding: guess.Finding{Column: column}, name: "element", names: names{naming: n.naming.InPart("element")}}
 	}
 	return n.element
 }
@@ -108,12 +106,10 @@ func (n *node) join(later *node, place string) (added int) {
 	}
 	for _, field := range later.fields {
 		mine, isNew := n.add(field.name, field.Column)
+		n.joinKeys(mine, field, place)
 		if added += mine.join(field, place); isNew {
 			added++
 		}
-	}
-	for key, field := range later.byKey {
-		n.byKey[key] = n.byName[field.name]
 	}
 	if later.element != nil {
 		added += n.elementNode().join(later.element, place)
@@ -171,5 +167,5 @@ func (n *node) concludeFields(rules *guess.Rules) error {
 			n.concluded.Fields = append(n.concluded.Fields, schema.Field{Name: field.name, Type: field.concluded})
 		}
 	}
-	return nil
+	return n.claim()
 }

@@ -34,7 +34,7 @@ func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema
 		return nil, s.explainNoColumns(ctx, layout, first)
 	}
 	if s.layout = layout; s.options.MetaColumns {
-		return append(slices.Clip(layout.Inputs), schema.Input{Columns: metaColumns()}), nil
+		return append(slices.Clip(layout.Inputs), schema.Input{Columns: metaColumns(), Meta: true}), nil
 	}
 	return layout.Inputs, nil
 }
