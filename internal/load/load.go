@@ -192,6 +192,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if err != nil {
 		return nil, nil, err
 	}
+	supplied := watchSupplied(&request)
 	columns, err := r.discover(ctx, request)
 	if errors.Is(err, source.ErrNoRows) {
 		return nil, nil, nil
@@ -201,6 +202,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	}
 	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
 	options.Resolved = true
+	r.recordSupplied(&options, supplied)
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err

@@ -59,6 +59,8 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
 	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)
+	} else {
+		projected.markerOptional = r.readsTopic()
 	}
 	r.observer.restart(r.plan.Size)
 	r.observer.step("")

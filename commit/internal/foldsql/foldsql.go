@@ -52,7 +52,7 @@ func (f Fold) Winners(staged string) string {
 	ages := []string{"*", fmt.Sprintf("coalesce(min(CASE WHEN %s THEN age END) %s - 1, count(*) %[2]s) AS span", removes, all), "count(*) " + all + " AS applied"}
 	// Only the winner looks other rows up, since each look-up takes a step for every row in between.
 	at := func(value, age string) string {
-		return fmt.Sprintf("nth_value(%s, CASE WHEN age = 1 THEN %s END) %s", value, age, all)
+		return fmt.Sprintf("nth_value(%s, CASE WHEN age = 1 THEN CAST(%s AS integer) END) %s", value, age, all)
 	}
 	rank := "CAST(NULL AS integer)"
 	if f.Spec.OrderBy != 0 {

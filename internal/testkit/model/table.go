@@ -87,7 +87,26 @@ func (l load) applyTo(before table) (table, bulkload.Counts) {
 			l.put(after, winner.row, &counts)
 		}
 	}
+	if l.options.SoftDelete != "" || l.options.Missing == bulkload.MissingKeep {
+		after = l.applyInTurn(before)
+	}
 	return after, counts
+}
+
+// applyInTurn takes each row as a load of its own, except that a delete goes on beating older rows.
+func (l load) applyInTurn(before table) table {
+	after, rivals := maps.Clone(before), maps.Clone(before)
+	for _, c := range l.input {
+		if !l.beats(c.row, rivals[c.key()]) {
+			continue
+		}
+		if rivals[c.key()] = c.row; c.deletes {
+			l.delete(after, c.row, &bulkload.Counts{})
+		} else {
+			l.put(after, c.row, &bulkload.Counts{})
+		}
+	}
+	return after
 }
 
 func (l load) winners() map[key]change {
