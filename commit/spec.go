@@ -76,6 +76,9 @@ type Spec struct {
 	SoftDelete int       `json:"soft_delete,omitempty"`
 	MergeMode  MergeMode `json:"merge_mode,omitempty"`
 
+	// AsUpsert makes an OVERWRITE leave what an UPSERT would leave in an empty table.
+	AsUpsert bool `json:"as_upsert,omitempty"`
+
 	Filter  partition.Filter `json:"filter,omitempty"`
 	Dynamic bool             `json:"dynamic,omitempty"`
 	// Replace removes some of the table's rows before an APPEND or UPSERT applies.
@@ -84,6 +87,9 @@ type Spec struct {
 
 // Origin returns the id of the stream that staged the files. Of it and all its retries, at most one applies.
 func (s *Spec) Origin() string { return s.Folder[strings.LastIndexAny(s.Folder, `/\`)+1:] }
+
+// Upserts reports whether the stream's rows are puts and deletes of their keys.
+func (s *Spec) Upserts() bool { return s.Operation == Upsert || s.AsUpsert }
 
 // ReplacesTable reports whether the stream is an OVERWRITE of the whole table.
 func (s *Spec) ReplacesTable() bool {

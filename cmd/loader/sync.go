@@ -124,19 +124,29 @@ One table's failure does not stop the others. Exit status: 0 all loaded, 4 some 
 failed, 3 the sync is running already or a commit's outcome is not yet known.`,
 		Example: `  loader sync run nightly
   loader sync run nightly --table shop.orders
-  loader sync run nightly --label 2026-12-25 --json`,
+  loader sync run nightly --label 2026-12-25 --json
+  loader sync run nightly --table shop.orders --full-refresh`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: a.withSyncs(func(cmd *cobra.Command, client *engine.Client, chosen []*syncs.Sync) error {
 			if len(request.Tables) > 0 && len(chosen) > 1 {
 				return fault.New(fault.Usage, "--table needs the name of its sync")
 			}
 			runner := &syncs.Runner{Client: client, Log: slog.New(syncNotes{a: a}), Watch: a.watch, OnTable: a.printSyncedTable, Settings: a.flagArguments()}
+			// Each run checks its own sync, which for the later ones would come after changes to other tables.
+			for _, sync := range chosen[1:] {
+				if err := runner.Check(cmd.Context(), sync, request); err != nil {
+					return a.printSyncVerdict([]syncs.Run{}, err)
+				}
+			}
 			runs := []syncs.Run{}
 			var stopped error
 			for _, sync := range chosen {
 				run, err := runner.Run(cmd.Context(), sync, request)
 				if stopped = cmp.Or(stopped, err); run.ID != "" {
 					runs = append(runs, run)
+				}
+				if len(runs) == 0 && errors.Is(err, fault.Refused) {
+					break
 				}
 				if cmd.Context().Err() != nil {
 					stopped = cmp.Or(stopped, cmd.Context().Err())
@@ -148,6 +158,8 @@ failed, 3 the sync is running already or a commit's outcome is not yet known.`,
 	}
 	cmd.Flags().StringArrayVarP(&request.Tables, "table", "t", nil, "load only the sync's table of this `NAME` (repeatable)")
 	cmd.Flags().StringVar(&request.Label, "label", "", "`TEXT` that makes the run happen once: run again, it loads only the tables that failed")
+	cmd.Flags().BoolVar(&request.FullRefresh, "full-refresh", false, "overwrite each table from its whole source, and set its checkpoint")
+	cmd.Flags().BoolVar(&request.Force, "force", false, "let a full refresh remove the rows of other entries, or of messages that a topic has lost")
 	return cmd
 }
 

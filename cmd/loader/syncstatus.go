@@ -40,7 +40,7 @@ func newSyncStatus(a *app) *cobra.Command {
 func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 	fmt.Fprintf(out, "%s: %s, %s\n", status.Name, strings.ReplaceAll(status.State, "_", " "), nextRun(status.Next, status.Timezone))
 	if last := status.Last; last != nil {
-		fmt.Fprintf(out, "  last run %s (%s): %s\n", clock(last.Started), last.Trigger, last.Status)
+		fmt.Fprintf(out, "  last run %s (%s): %s\n", clock(last.Started), trigger(*last), last.Status)
 		if last.Status == syncs.Interrupted {
 			fmt.Fprintf(out, "  its process has gone; a server finishes it, and so does: %s\n", shell.Extend("loader sync run "+status.Name, a.flagArguments()))
 		}
@@ -65,6 +65,13 @@ func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 			fmt.Fprintf(out, "\n  %s: %s\n    then run: %s\n", printable(result.Table), printableLines(a.explain(result.Error).Error()), printable(result.NextCommand))
 		}
 	}
+}
+
+func trigger(run syncs.Run) string {
+	if run.FullRefresh {
+		return "full refresh"
+	}
+	return run.Trigger
 }
 
 func newSyncRuns(a *app) *cobra.Command {
@@ -108,7 +115,7 @@ func printSyncRuns(out io.Writer, runs []syncs.Run) {
 				rows += result.Rows.Read
 			}
 		}
-		table.add(run.ID, run.Sync, clock(run.Started), took, run.Trigger, string(run.Status), number(rows), strings.Join(failed, ", "))
+		table.add(run.ID, run.Sync, clock(run.Started), took, trigger(run), string(run.Status), number(rows), strings.Join(failed, ", "))
 	}
 	table.print(out)
 	for _, run := range runs {

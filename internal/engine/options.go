@@ -37,6 +37,9 @@ type StreamOptions struct {
 	Missing       string           `option:"missing"`
 	NullKeys      string           `option:"null-keys"`
 
+	// AsUpsert makes an OVERWRITE leave what an UPSERT with these options would leave in an empty table.
+	AsUpsert bool
+
 	Writers       int    `option:"writers"`
 	MaxBadRows    int64  `option:"max-bad-rows"`
 	Rejects       string `option:"rejects"`
@@ -78,7 +81,7 @@ func (o StreamOptions) Validate() error {
 	if err := CheckTableName(o.Table); err != nil {
 		return err
 	}
-	upsert, overwrite := o.Operation == commit.Upsert, o.Operation == commit.Overwrite
+	upsert, overwrite := o.Operation == commit.Upsert || o.AsUpsert, o.Operation == commit.Overwrite
 	for _, rule := range []struct {
 		broken  bool
 		message string

@@ -30,7 +30,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 		return nil, err
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
-	spec.Table.Head = nil
+	spec.Table.Head, spec.AsUpsert = nil, options.AsUpsert
 	spec.NullKeys = options.NullKeys == "match"
 	if options.Dynamic && !table.Partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", table.Name).

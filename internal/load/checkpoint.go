@@ -2,14 +2,11 @@ package load
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
 // tableState looks at the table and at the load's checkpoint, whose name it may have to settle first.
@@ -24,8 +21,7 @@ func (r *run) tableState(ctx context.Context) (engine.TableState, error) {
 	}
 	all, err := r.client.Checkpoints(ctx, r.options.Table)
 	// An overwrite is also the way on from a damaged checkpoint.
-	damaged := (errors.Is(err, fault.Unsupported) || errors.Is(err, fault.NotFound)) && !errors.Is(err, versioned.ErrNewer)
-	if err != nil && (!damaged || !r.overwrite) {
+	if err != nil && (!isDamaged(err) || !r.overwrite) {
 		return found, err
 	}
 	if locates {
@@ -34,7 +30,8 @@ func (r *run) tableState(ctx context.Context) (engine.TableState, error) {
 		}
 	}
 	ours := slices.DeleteFunc(slices.Clone(all), func(c commit.Checkpoint) bool { return c.Source != r.options.CheckpointSource })
-	if r.overwrite && r.named == "" && len(ours) == 1 {
+	// A refresh must set the checkpoint that its entry's next load reads.
+	if r.overwrite && r.named == "" && r.refresh == nil && len(ours) == 1 {
 		r.options.Checkpoint = ours[0].Name
 	}
 	at := slices.IndexFunc(all, func(c commit.Checkpoint) bool { return c.Name == r.options.Checkpoint })

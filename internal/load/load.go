@@ -49,6 +49,8 @@ type run struct {
 	plan *source.Plan
 	// plannedFrom is the version of the checkpoint that plan starts from.
 	plannedFrom string
+	// refresh is nil for an ordinary load.
+	refresh *Refresh
 	// whole says that a guess from a sample has proved wrong.
 	whole bool
 }
@@ -78,7 +80,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	}
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
-	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, wait: waitOptions(options.Given, observer)}
+	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, refresh: options.refresh, wait: waitOptions(options.Given, observer)}
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}
@@ -102,6 +104,9 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	defer r.source.Close()
 	if options.Given.Has("dry-run") {
 		return r.dryRun(ctx)
+	}
+	if err := r.checkRefresh(ctx, options); err != nil {
+		return Report{}, err
 	}
 	if r.options.Label != "" && options.readsFixedInput() {
 		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
@@ -132,6 +137,9 @@ func (r *run) fingerprint(ctx context.Context) error {
 // start looks at the table, and resumes the label's stream or makes a new one.
 func (r *run) start(ctx context.Context) (Report, error) {
 	found, err := r.tableState(ctx)
+	if err == nil {
+		err = r.dropOverwritten(ctx, found)
+	}
 	if err != nil {
 		return Report{}, err
 	}

@@ -30,6 +30,9 @@ type Options struct {
 	Upload *files.Upload
 	// ReadLimits, if set, are the source's in place of the client's, for a process that reads many sources at once.
 	ReadLimits *resource.Limits
+
+	// refresh is set by ForRefresh.
+	refresh *Refresh
 }
 
 // Operation returns what the load does to its table.
@@ -63,6 +66,9 @@ func (o *Options) streamOptions() (engine.StreamOptions, error) {
 			WithHint("overwrite the whole table; to change only some rows of an incremental load's table, use --mode upsert")
 	}
 	_, err = rulesOf(o.Given, options.Operation)
+	if o.becomesOverwrite() {
+		options.Operation, options.AsUpsert = commit.Overwrite, options.Operation == commit.Upsert
+	}
 	return options, err
 }
 
@@ -88,7 +94,7 @@ func (o *Options) KeepsCheckpoint() bool {
 
 // readsFixedInput reports whether two runs with one fingerprint read the same rows.
 func (o *Options) readsFixedInput() bool {
-	return o.sourceType().kind == option.Files && (!o.Given.Has("incremental") || o.Operation() == commit.Overwrite)
+	return o.sourceType().kind == option.Files && (!o.Given.Has("incremental") || o.Operation() == commit.Overwrite || o.becomesOverwrite())
 }
 
 // Validate reports the mistakes that show without reading any input or table.

@@ -29,6 +29,9 @@ type reader struct {
 // openReader is given the options of a load, or for a single slot only the operation and the keys.
 func openReader(client *engine.Client, options *Options, stream engine.StreamOptions, observer *Observer) (reader, error) {
 	operation := stream.Operation
+	if stream.AsUpsert {
+		operation = commit.Upsert
+	}
 	rules, err := rulesOf(options.Given, operation)
 	if err != nil {
 		return reader{}, err
@@ -38,7 +41,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
 	if stream.Table != "" {
-		env.Overwrite = options.replacesTable()
+		env.Overwrite = options.replacesTable() || options.becomesOverwrite()
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
 			if found, err := client.TableState(ctx, stream.Table, ""); err != nil || found.Table == nil {
 				return nil, err

@@ -55,6 +55,8 @@ func (s *Server) listRuns(x *exchange, given option.Set) error {
 var runOptions = []*option.Option{
 	params.Own("tables", option.Names, "load only these of the sync's tables"),
 	params.Own("label", option.Text, "two runs with the same label load once"),
+	params.Own("full-refresh", option.Switch, "overwrite each table from its whole source, and set its checkpoint"),
+	params.Own("force", option.Switch, "let a full refresh remove rows that its source cannot bring back"),
 }
 
 func (s *Server) startRun(x *exchange, given option.Set) error {

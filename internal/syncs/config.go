@@ -53,6 +53,8 @@ type Sync struct {
 	webhook string
 	// file is the path of the configuration, for the commands that errors suggest.
 	file string
+	// inFile has all the syncs of that file.
+	inFile []*Sync
 }
 
 // Next returns the first scheduled time after a moment, or the zero time if there is none.
@@ -84,6 +86,9 @@ func Parse(file *settings.File) ([]*Sync, error) {
 	})
 	if len(p.mistakes) > 0 {
 		return nil, p.summary()
+	}
+	for _, sync := range all {
+		sync.inFile = all
 	}
 	return all, nil
 }

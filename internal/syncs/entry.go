@@ -32,14 +32,6 @@ type Entry struct {
 
 func (e Entry) operation() commit.Operation { return e.options.Operation() }
 
-// operationOf is empty for a result whose entry has left the file.
-func (s *Sync) operationOf(result TableResult) commit.Operation {
-	if at := slices.IndexFunc(s.Entries, result.isFor); at >= 0 {
-		return s.Entries[at].operation()
-	}
-	return ""
-}
-
 // options reads the keys of a table or of the defaults, and reports whether there was no mistake among them.
 // The sources are nil unless the key source stands there.
 func (p *parser) options(mapping *yaml.Node) (options load.Options, sound bool) {

@@ -45,9 +45,20 @@ type Run struct {
 	Scheduled time.Time `json:"scheduled_at,omitzero"`
 	Started   time.Time `json:"started_at"`
 	Finished  time.Time `json:"finished_at,omitzero"`
+	// FullRefresh and Force are as the run was asked for.
+	FullRefresh bool `json:"full_refresh,omitempty"`
+	Force       bool `json:"force,omitempty"`
 	// Tables lacks those that a manual run left out.
 	Tables       []TableResult `json:"tables"`
 	WebhookError string        `json:"webhook_error,omitempty"`
+}
+
+// FormatVersion keeps the first release from finishing a full refresh as if it were an ordinary run.
+func (r Run) FormatVersion() int {
+	if r.FullRefresh && r.Finished.IsZero() {
+		return 2
+	}
+	return 1
 }
 
 // TableResult is what a run did with one entry.

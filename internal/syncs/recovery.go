@@ -17,7 +17,11 @@ import (
 
 // labelSuffix returns the end of a table's label: the scheduled time, the label that was asked for, or else the run's id.
 func (r Run) labelSuffix(result TableResult) string {
-	return strings.TrimPrefix(result.Label, labelOf(r.Sync, result.Source, ""))
+	suffix := strings.TrimPrefix(result.Label, labelOf(r.Sync, result.Source, ""))
+	if r.FullRefresh {
+		return strings.TrimSuffix(suffix, refreshSuffix)
+	}
+	return suffix
 }
 
 // labelled reports whether the run was asked for with a label.
@@ -37,7 +41,7 @@ const againSuffix = "-again"
 // twice: if another entry appends to the same table, if this entry appends on every run, or if the user may repeat the labelled
 // run.
 func (r *Runner) nextCommand(sync *Sync, run Run, result TableResult) string {
-	words := []string{"loader", "sync", "run", sync.Name, "--table", result.Table}
+	words := []string{"sync", "run", sync.Name, "--table", result.Table}
 	shared := slices.ContainsFunc(sync.Entries, func(e Entry) bool {
 		return !result.isFor(e) && e.Table == result.Table && e.operation() == commit.Append
 	})
@@ -45,18 +49,30 @@ func (r *Runner) nextCommand(sync *Sync, run Run, result TableResult) string {
 	// Under a label that is taken or overtaken, this entry would only fail again. An overtaken append keeps its label all the
 	// same, since a new one would double rows.
 	switch unusable := result.Error.Code == fault.LabelConflict || result.Error.Code == fault.Overtaken && !adds; {
+	case run.FullRefresh:
+		// A refresh doubles no rows, so it needs no label.
+		if words = append(words, "--full-refresh"); run.Force {
+			words = append(words, "--force")
+		}
+	case sync.needsRefresh(result):
+		words = append(words, "--full-refresh")
 	case shared, !unusable && (adds || run.labelled(result)):
 		words = append(words, "--label", run.labelSuffix(result))
 	case adds:
 		words = append(words, "--label", run.ID+againSuffix)
 	}
 	if inDoubt(result.Report) {
-		words = []string{"loader", "stream", "commit", result.StreamID}
+		words = []string{"stream", "commit", result.StreamID}
 	}
-	if absolute, err := filepath.Abs(sync.file); err == nil && sync.file != settings.DefaultFile {
+	return shell.Extend(sync.command(words...), r.Settings)
+}
+
+// command spells a command of the program that finds the sync's file.
+func (s *Sync) command(words ...string) string {
+	if absolute, err := filepath.Abs(s.file); err == nil && s.file != settings.DefaultFile {
 		words = append(words, "--config", absolute)
 	}
-	return shell.Extend(shell.Join(words...), r.Settings)
+	return "loader " + shell.Join(words...)
 }
 
 // lastStream returns a result's stream or, if that was retried, the latest retry. It returns nil if the stream cannot be read.
@@ -101,7 +117,7 @@ func (e *execution) recovers(result TableResult) bool {
 // overwrote reports whether this run has replaced rows of a result's table, so that what earlier runs added may be gone.
 func (e *execution) overwrote(result TableResult) bool {
 	return slices.ContainsFunc(e.run.Tables, func(t TableResult) bool {
-		return t.Table == result.Table && t.Status == load.Committed && e.sync.operationOf(t) == commit.Overwrite
+		return t.Table == result.Table && t.Status == load.Committed && e.operationOf(t) == commit.Overwrite
 	})
 }
 
@@ -110,6 +126,9 @@ func (e *execution) overwrote(result TableResult) bool {
 // failed one, it is any commit of the entry after that failure.
 func (e *execution) equivalentCommit(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) (string, error) {
 	labelled := e.run.labelled(result)
+	if e.run.FullRefresh {
+		return "", nil
+	}
 	if !entry.appendsEveryRun() || e.run.Trigger != triggerManual || e.overwrote(result) || inDoubt(earlier.Report) || !labelled && earlier.Error == nil && !earlier.Belated {
 		return "", nil
 	}

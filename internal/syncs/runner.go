@@ -45,6 +45,9 @@ type Request struct {
 	Tables []string `json:"tables,omitempty" option:"tables"`
 	// Label stands in the loads' labels for the run's id, so that two runs with the same one load once.
 	Label string `json:"label,omitempty" option:"label"`
+	// FullRefresh overwrites each table from its whole source. Force lets it remove rows that the source cannot bring back.
+	FullRefresh bool `json:"full_refresh,omitempty" option:"full-refresh"`
+	Force       bool `json:"force,omitempty" option:"force"`
 }
 
 func (r *Runner) clock() Clock {
@@ -72,6 +75,9 @@ func (r *Runner) log() *slog.Logger {
 // sync. It first finishes a run whose process has died. If that run was the same request, made within resumeWindow, Run returns
 // it and starts no other.
 func (r *Runner) Run(ctx context.Context, sync *Sync, request Request) (Run, error) {
+	if err := r.Check(ctx, sync, request); err != nil {
+		return Run{}, err
+	}
 	wanted, err := r.newRun(sync, request, time.Time{})
 	if err != nil {
 		return Run{}, err
@@ -89,7 +95,8 @@ func (r *Runner) Run(ctx context.Context, sync *Sync, request Request) (Run, err
 }
 
 func sameWork(a, b Run) bool {
-	return a.Trigger == b.Trigger && slices.EqualFunc(a.Tables, b.Tables, func(x, y TableResult) bool { return x.Table == y.Table && x.Source == y.Source })
+	return a.Trigger == b.Trigger && a.FullRefresh == b.FullRefresh && a.Force == b.Force &&
+		slices.EqualFunc(a.Tables, b.Tables, func(x, y TableResult) bool { return x.Table == y.Table && x.Source == y.Source })
 }
 
 func startedRecently(run Run, now time.Time) bool {
@@ -153,6 +160,9 @@ func (r *Runner) newRun(sync *Sync, request Request, scheduled time.Time) (Run, 
 	if len(request.Label) > maxRunLabel || strings.ContainsFunc(request.Label, unicode.IsControl) {
 		return Run{}, fault.New(fault.Usage, "a run's label is at most %d bytes of text, without control characters", maxRunLabel)
 	}
+	if request.Force && !request.FullRefresh {
+		return Run{}, fault.New(fault.Usage, "--force goes with --full-refresh")
+	}
 	for _, table := range request.Tables {
 		if !slices.ContainsFunc(sync.Entries, func(e Entry) bool { return e.Table == table }) {
 			return Run{}, fault.New(fault.Usage, "sync %s has no table %q", sync.Name, table).WithHint("list its tables with: loader sync check")
@@ -162,10 +172,13 @@ func (r *Runner) newRun(sync *Sync, request Request, scheduled time.Time) (Run, 
 	if err != nil {
 		return Run{}, err
 	}
-	run := Run{ID: id.String(), Sync: sync.Name, Status: Running, Trigger: triggerManual, Scheduled: scheduled}
+	run := Run{ID: id.String(), Sync: sync.Name, Status: Running, Trigger: triggerManual, Scheduled: scheduled, FullRefresh: request.FullRefresh, Force: request.Force}
 	suffix := cmp.Or(request.Label, run.ID)
 	if !scheduled.IsZero() {
 		run.Trigger, suffix = triggerSchedule, scheduled.UTC().Format(time.RFC3339)
+	}
+	if run.FullRefresh {
+		suffix += refreshSuffix
 	}
 	for _, entry := range sync.Entries {
 		if len(request.Tables) == 0 || slices.Contains(request.Tables, entry.Table) {

@@ -130,6 +130,9 @@ func (s *Scheduler) execute(taken *execution) error {
 // Start begins a manual run and returns it at once. It gives Busy if the sync has a run that has not ended.
 func (s *Scheduler) Start(ctx context.Context, name string, request Request) (Run, error) {
 	sync, err := Find(s.syncs, name)
+	if err == nil {
+		err = s.runner.Check(ctx, sync, request)
+	}
 	if err != nil {
 		return Run{}, err
 	}

@@ -72,7 +72,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		}
 		report = e.giveUp(ctx, report, *result)
 	}
-	result.Report, result.Error = report, settings.Spelling.Error(report.Error)
+	result.Report, result.Error = report, settings.Spelling.Error(e.sync.offerRefresh(result.Table, report.Error))
 	return nil
 }
 
@@ -84,8 +84,8 @@ func (e *execution) heldBack(result *TableResult) bool {
 		if earlier.Table != result.Table || earlier.Error == nil {
 			continue
 		}
-		operation := e.sync.operationOf(earlier)
-		inOrder := operation != commit.Append || e.sync.operationOf(*result) != commit.Append
+		operation := e.operationOf(earlier)
+		inOrder := operation != commit.Append || e.operationOf(*result) != commit.Append
 		if operation == commit.Overwrite || inDoubt(earlier.Report) || inOrder && strings.Contains(earlier.NextCommand, " --label ") {
 			return true
 		}
@@ -102,7 +102,7 @@ func inDoubt(report load.Report) bool {
 
 // attempt is one try at a table. A commit that was sent comes first, since it needs no source and must not be overtaken.
 func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) load.Report {
-	client, options := e.runner.Client, entry.options
+	client, options := e.runner.Client, e.run.optionsOf(e.sync, entry)
 	observer, stop := &load.Observer{}, func() {}
 	if e.runner.Watch != nil {
 		observer, stop = e.runner.Watch()
@@ -125,6 +125,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 		// A command that is run again at once asks how its load ended, and not for the same rows a second time.
 		// One with a label of its own says for itself whether it is a repeat.
 		repeats := e.run.labelSuffix(result) == e.run.ID && e.run.Started.Sub(earlier.UnknownSince) < resumeWindow && !e.overwrote(result)
+		repeats = repeats && !e.run.FullRefresh
 		if sent && report.Error == nil && repeats {
 			return report
 		}

@@ -45,6 +45,8 @@ type planDetail struct {
 	End   position `json:"end"`
 	// Watched is the position that the load starts from. It is set only if a compacted offset after it may have been a delete.
 	Watched *position `json:"watched,omitempty"`
+	// Beginning, if set, replaces the checkpoint's log.
+	Beginning *beginning `json:"beginning,omitempty"`
 }
 
 // Open does no I/O. Closing the source closes the topic, and so does an error.
@@ -82,7 +84,7 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source
 			return plan, err
 		}
 	}
-	starts, moved, err := s.starts(ctx, last)
+	starts, moved, skipped, err := s.starts(ctx, last)
 	if err != nil {
 		return plan, err
 	}
@@ -91,7 +93,7 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source
 		return plan, err
 	}
 	ranges := groupByLineage(s.state.Partitions, starts)
-	s.detail = planDetail{Slots: packSlots(ranges, len(s.env.Keys) > 0), End: endOf(s.state, starts)}
+	s.detail = planDetail{Slots: packSlots(ranges, len(s.env.Keys) > 0), End: endOf(s.state, starts), Beginning: beginningOf(last, starts, skipped)}
 	if s.detail.End.Epochs, err = s.epochsOf(ctx, s.detail.End, last); err != nil {
 		return plan, err
 	}
@@ -104,17 +106,17 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (plan source
 	return plan, err
 }
 
-// starts says where each partition is read from, and whether the checkpoint must be stored even if nothing is read.
-// from is zero if there is no checkpoint.
-func (s *Source) starts(ctx context.Context, from position) (starts map[int32]int64, moved bool, err error) {
+// starts says where each partition is read from, whether the checkpoint must be stored even if nothing is read, and whether a
+// gap is skipped. from is zero if there is no checkpoint.
+func (s *Source) starts(ctx context.Context, from position) (starts map[int32]int64, moved, skipped bool, err error) {
 	if from.Offsets == nil {
 		starts, err = s.firstStarts(ctx)
 		// Otherwise the next load would start from a later "latest", or find a gap in what was skipped on purpose.
-		return starts, !s.options.fromEarliest(), err
+		return starts, !s.options.fromEarliest(), false, err
 	}
-	starts, moved, err = s.nextStarts(ctx, from)
+	starts, skipped, err = s.nextStarts(ctx, from)
 	unrecorded := func(p Partition) bool { return p.Closed && !slices.Contains(from.Finished, p.ID) }
-	return starts, moved || slices.ContainsFunc(s.state.Partitions, unrecorded), err
+	return starts, skipped || slices.ContainsFunc(s.state.Partitions, unrecorded), skipped, err
 }
 
 // Restore implements source.Source.
@@ -145,7 +147,11 @@ func (s *Source) Position(ctx context.Context) (commit.CheckpointChange, error) 
 		return commit.CheckpointChange{}, err
 	}
 	value, err := json.Marshal(s.detail.End)
-	return commit.CheckpointChange{Value: value}, err
+	change := commit.CheckpointChange{Value: value, ClearLog: s.detail.Beginning != nil}
+	if change.ClearLog && err == nil {
+		change.Entry, err = json.Marshal(s.detail.Beginning)
+	}
+	return change, err
 }
 
 // Close implements source.Source.
