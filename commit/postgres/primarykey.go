@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 
-	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
@@ -15,7 +14,7 @@ func (l *load) identifyByRow(ctx context.Context) error {
 
 // addKey gives the table that an UPSERT has created and filled its key. An index is built faster than it is kept up.
 func (l *load) addKey(ctx context.Context) error {
-	if l.job.Spec.Operation != commit.Upsert {
+	if !l.job.Spec.Upserts() {
 		return nil
 	}
 	table, columns := l.table.name.sql(), join(l.keys(), ", ", (*binding).name)
