@@ -5,35 +5,32 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
-	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
 func (l *lake) Check(ctx context.Context, spec *commit.Spec, options commit.Options) error {
-	if err := checkSpec(spec); err != nil {
+	if err := l.checkColumns(ctx, spec); err != nil {
 		return err
 	}
-	if err := l.checkNewColumns(ctx, spec); err != nil {
+	if err := checkSpec(spec); err != nil {
 		return err
 	}
 	return l.checkEngine(ctx, spec, options.Engine)
 }
 
-// checkNewColumns reads the table again, since a stream knows only the partition spec that is in force.
+// checkColumns reads the table again, since a stream knows neither its history nor its earlier partition specs.
 // PlanTable has checked a new table, and the commit checks again.
-func (l *lake) checkNewColumns(ctx context.Context, spec *commit.Spec) error {
-	if spec.Schema.MaxID() <= spec.Table.LastFieldID {
+func (l *lake) checkColumns(ctx context.Context, spec *commit.Spec) error {
+	if spec.Schema.Equal(spec.Table.Schema) {
 		return nil
 	}
 	t, err := l.find(ctx, spec.Table.Name)
-	if t == nil {
+	if t == nil || t.UUID != spec.Table.UUID {
 		return err
 	}
-	if err := metadata.CheckNames(spec.Table.Schema, spec.Schema, t.Specs); err != nil {
-		return fault.From(err).At(t.place())
-	}
-	return nil
+	_, _, err = l.evolveFor(ctx, spec, nil, t, &conversion{})
+	return l.conflictIfChanged(ctx, t, err)
 }
 
 // checkSpec needs only the table as the stream found it.

@@ -3,7 +3,6 @@ package iceberg
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
@@ -11,6 +10,8 @@ import (
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/staging"
+	"github.com/lakeload/lakeload/writer"
 )
 
 const (
@@ -33,7 +34,9 @@ type bin struct {
 func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintained) error {
 	producer := newActionProducer(compactAction)
 	var bins []*bin
+	var planned *table
 	err := l.persistOn(ctx, first, func(t *table) (err error) {
+		planned = t
 		bins, err = t.rewriteBins(ctx, producer)
 		return err
 	})
@@ -49,6 +52,9 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 		}
 		if err := t.checkTurn(""); err != nil {
 			return err
+		}
+		if t.revives(planned) {
+			bins = nil
 		}
 		d := producer.actionDraft(t, compactAction)
 		needed, err := d.replaceBins(ctx, bins, &cache)
@@ -80,31 +86,30 @@ func (t *table) rewriteBins(ctx context.Context, producer *producer) ([]*bin, er
 	if err != nil {
 		return nil, err
 	}
-	bins, options := t.pack(files), t.readOptions(t.columns)
-	options.Serial, options.Copies = len(bins) >= t.limits.Workers, compactCopies
-	atOnce := 1
-	if options.Serial {
-		atOnce = t.limits.Workers
-		options.Gate = read.Gate{AtOnce: atOnce, Mutex: new(sync.Mutex)}
-	}
+	bins := t.compactionBins(files)
 	for _, b := range bins {
 		b.prefix = producer.newName(producer.dataFolder(t), "part")
 	}
-	return bins, parallel.Each(ctx, atOnce, bins, func(ctx context.Context, b *bin) error { return t.rewriteBin(ctx, b, options) })
+	return bins, t.writeBins(ctx, bins, t.readOptions(t.columns), newConverter(t.columns, t.columns))
 }
 
-// pack fills bins with files in their order of age, which keeps rows that were loaded together side by side.
-func (t *table) pack(files []*liveFile) (bins []*bin) {
-	fileSize, open, listed := t.Number(metadata.TargetFileSize, defaultFileSize), map[partitionKey]*bin{}, map[string]int{}
+func (t *table) compactionBins(files []*liveFile) []*bin {
+	fileSize, listed := t.Number(metadata.TargetFileSize, defaultFileSize), map[string]int{}
 	mustGo := func(file *liveFile) bool { return len(file.Deletes) > 0 || file.SpecID != t.DefaultSpecID }
 	for _, file := range files {
 		listed[file.Location]++
 	}
+	// Dropping a file that was added twice would drop both of its entries.
+	bins := t.pack(slices.DeleteFunc(files, func(file *liveFile) bool {
+		return file.Format != "" || listed[file.Location] > 1 || file.Size >= fileSize/2 && !mustGo(file)
+	}))
+	return slices.DeleteFunc(bins, func(b *bin) bool { return len(b.inputs) == 1 && !mustGo(b.inputs[0]) })
+}
+
+// pack fills bins with files in their order of age, which keeps rows that were loaded together side by side.
+func (t *table) pack(files []*liveFile) (bins []*bin) {
+	fileSize, open := t.Number(metadata.TargetFileSize, defaultFileSize), map[partitionKey]*bin{}
 	for _, file := range files {
-		// Dropping a file that was added twice would drop both of its entries.
-		if file.Format != "" || listed[file.Location] > 1 || file.Size >= fileSize/2 && !mustGo(file) {
-			continue
-		}
 		key := partitionOf(&file.File)
 		if file.SpecID != t.DefaultSpecID {
 			key.values = "" // Its rows are split afresh anyway.
@@ -115,24 +120,38 @@ func (t *table) pack(files []*liveFile) (bins []*bin) {
 		}
 		open[key].inputs, open[key].size = append(open[key].inputs, file), open[key].size+file.Size
 	}
-	return slices.DeleteFunc(bins, func(b *bin) bool { return len(b.inputs) == 1 && !mustGo(b.inputs[0]) })
+	return bins
 }
 
-func (t *table) rewriteBin(ctx context.Context, b *bin, options read.Options) (err error) {
-	out := t.newFiles(b.prefix, t.columns, t.DefaultSpec().Spec)
-	defer out.Abort()
-	for _, file := range b.inputs {
-		if err := read.Live(ctx, t.Storage, file.Live, options, func(batch *rows.Batch, _ []int64) error { return out.Write(ctx, batch) }); err != nil {
+// writeBins sets the bins' outputs. The converter takes what the options read to the table's columns.
+func (t *table) writeBins(ctx context.Context, bins []*bin, options read.Options, change converter) error {
+	options.Copies = compactCopies
+	return parallel.Each(ctx, t.shareOut(&options, len(bins)), bins, func(ctx context.Context, b *bin) (err error) {
+		out := t.newFiles(b.prefix, t.columns, t.DefaultSpec().Spec)
+		defer out.Abort()
+		for _, file := range b.inputs {
+			if err := copyRows(ctx, t.Storage, file.Live, options, change, out); err != nil {
+				return err
+			}
+		}
+		b.outputs, err = out.Finish(ctx)
+		return err
+	})
+}
+
+func copyRows(ctx context.Context, storage staging.Storage, file datafile.Live, options read.Options, change converter, out *writer.Files) error {
+	return read.Live(ctx, storage, file, options, func(batch *rows.Batch, _ []int64) error {
+		converted, err := change(batch)
+		if err != nil {
 			return err
 		}
-	}
-	b.outputs, err = out.Finish(ctx)
-	return err
+		return out.Write(ctx, converted)
+	})
 }
 
 // replaceBins fills the draft, and reports whether it is worth committing.
 func (d *draft) replaceBins(ctx context.Context, bins []*bin, cache *manifestCache) (needed bool, err error) {
-	parent, err := cache.contents(ctx, d)
+	parent, err := cache.contents(ctx, d.table, d)
 	if err != nil {
 		return false, err
 	}

@@ -23,6 +23,9 @@ type contents struct {
 	dropped map[string]bool
 	// touched has the same locations, by that of the manifest that lists them.
 	touched map[string][]string
+	// files, unless it is nil, are the data files as a conversion has left them. copies are those of them that it wrote.
+	files  []*liveFile
+	copies []datafile.File
 	// cache is nil unless further attempts may follow.
 	cache *manifestCache
 }
@@ -31,8 +34,11 @@ type contents struct {
 type liveFile struct {
 	datafile.Live
 	sequence int64
+	// manifest is empty for a conversion's copy.
 	manifest string
 }
+
+func byAge(a, b *liveFile) int { return cmp.Compare(a.sequence, b.sequence) }
 
 // contents reads a snapshot's manifest list. A nil snapshot has no files.
 func (t *table) contents(ctx context.Context, snapshot *metadata.Snapshot) (*contents, error) {
@@ -80,11 +86,22 @@ func visitEntries(ctx context.Context, manifests []manifest.File, liveEntries fu
 	})
 }
 
-func (t *table) liveEntries(ctx context.Context, m manifest.File) (entries []*manifest.Entry, err error) {
+// readLocations visits the locations of live files. It suits manifests of any age, whatever types their partitions had.
+func (t *table) readLocations(ctx context.Context, manifests []manifest.File, visit func(location string) error) error {
+	return visitEntries(ctx, manifests, func(ctx context.Context, m manifest.File) ([]*manifest.Entry, error) {
+		return t.readLive(ctx, m, &manifest.Layout{})
+	}, func(_ *manifest.File, entry *manifest.Entry) error { return visit(entry.Location) })
+}
+
+func (t *table) liveEntries(ctx context.Context, m manifest.File) ([]*manifest.Entry, error) {
 	layout, err := t.layout(m.SpecID)
 	if err != nil {
 		return nil, err
 	}
+	return t.readLive(ctx, m, layout)
+}
+
+func (t *table) readLive(ctx context.Context, m manifest.File, layout *manifest.Layout) (entries []*manifest.Entry, err error) {
 	err = manifest.Read(ctx, t.Storage, m, layout, func(entry *manifest.Entry) error {
 		if entry.Status != manifest.Deleted {
 			entries = append(entries, entry)
@@ -98,8 +115,16 @@ func (c *contents) manifestsOf(content manifest.Content) []manifest.File {
 	return slices.DeleteFunc(slices.Clone(c.manifests), func(m manifest.File) bool { return m.Content != content })
 }
 
-// walk visits every data file. It may be called once, and files may be dropped during or after it.
+// walk visits every data file. It may be called once, besides a conversion's, and files may be dropped during or after it.
 func (c *contents) walk(ctx context.Context, visit func(*liveFile) error) error {
+	if c.files != nil {
+		for _, file := range c.files {
+			if err := visit(file); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	c.deletes = newDeleteIndex()
 	err := visitEntries(ctx, c.manifestsOf(manifest.Deletes), c.liveEntries, func(from *manifest.File, entry *manifest.Entry) error {
 		c.deletes.add(entry, from.Location, c.table.Spec(entry.SpecID).Partitioned())
@@ -121,7 +146,7 @@ func (c *contents) collect(ctx context.Context) (files []*liveFile, err error) {
 		files = append(files, file)
 		return nil
 	})
-	slices.SortStableFunc(files, func(a, b *liveFile) int { return cmp.Compare(a.sequence, b.sequence) })
+	slices.SortStableFunc(files, byAge)
 	return files, err
 }
 

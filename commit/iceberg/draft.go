@@ -26,6 +26,7 @@ type producer struct {
 	folder     string
 	mark       string
 	named      int
+	conversion conversion
 }
 
 // actionFolderPrefix starts the folder of an action: a commit that belongs to no stream, such as a rollback.

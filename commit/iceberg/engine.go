@@ -17,11 +17,11 @@ type engine interface {
 	Plan(ctx context.Context, table merge.Table) (merge.Change, error)
 }
 
-// engine returns the engine that the job names, or else the built-in one. A preview and a commit that creates its table
-// always get the built-in one, since Trino needs a table to copy and files that it can reach.
+// engine returns the engine that the job names, or else the built-in one. A preview and a commit that creates or converts
+// its table always get the built-in one, since Trino needs a table to copy and files that it can reach.
 func (r *round) engine() (engine, error) {
 	f := r.fitted
-	if r.job.Options.Engine == "" || r.preview || r.draft.base == nil {
+	if r.job.Options.Engine == "" || r.preview || r.draft.base == nil || len(r.parent.dropped) > 0 {
 		return r.merger(), nil
 	}
 	if f.remote == nil {
@@ -128,12 +128,13 @@ func (r *round) dropNamed(files []*liveFile, locations []string) error {
 	for _, location := range locations {
 		named[location] = true
 	}
+	before := len(r.parent.dropped)
 	for _, file := range files {
 		if named[file.Location] {
 			r.parent.drop(file)
 		}
 	}
-	if len(r.parent.dropped) != len(named) {
+	if len(r.parent.dropped)-before != len(named) {
 		return fault.New(fault.Internal, "the join replaced a file that the table does not have")
 	}
 	return nil

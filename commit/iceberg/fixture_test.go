@@ -83,6 +83,8 @@ type stream struct {
 	operation commit.Operation
 	// columns create the table, or evolve it.
 	columns, partitionBy string
+	// edits change the stream's columns: see edited.
+	edits string
 	// rows are like "1,nut" or "2,NULL". In a keyed stream a leading "del " makes one a delete.
 	rows  []string
 	batch *rows.Batch
@@ -115,6 +117,7 @@ func (f *fixture) spec(s stream, id string) *commit.Spec {
 		grown := testkit.Must(schema.Naming{Keep: true}.Merge(described.Schema, testkit.Must(schema.Parse(s.columns)), true))
 		spec.Schema = grown.AssignIDs(described.LastFieldID)
 	}
+	spec.Schema = edited(spec.Schema, s.edits).AssignIDs(max(described.LastFieldID, spec.Schema.MaxID()))
 	if s.keyed {
 		spec.Keys = []int{spec.Schema[0].ID}
 	}
@@ -122,6 +125,25 @@ func (f *fixture) spec(s stream, id string) *commit.Spec {
 		spec.Filter = testkit.Must(partition.ParseFilter([]string{s.filter}, spec.Schema))
 	}
 	return spec
+}
+
+// edited applies edits like "p=double; o.a>b; p?; q??": a retype, a rename, and marks of a guessed and an untyped field.
+func edited(columns schema.Schema, edits string) schema.Schema {
+	columns = columns.Clone()
+	for edit := range strings.SplitSeq(edits, "; ") {
+		columns.Walk(func(path string, field *schema.Field) {
+			switch rest, found := strings.CutPrefix(edit, path); {
+			case !found || rest == "":
+			case rest[0] == '=':
+				field.Type, field.Origin.Untyped = testkit.Must(schema.ParseType(rest[1:])), false
+			case rest[0] == '>':
+				field.Name = rest[1:]
+			case rest[0] == '?':
+				field.Origin.Guessed, field.Origin.Untyped = true, rest == "??"
+			}
+		})
+	}
+	return columns
 }
 
 func (f *fixture) stage(s stream) *commit.Job {

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"time"
@@ -69,7 +70,9 @@ func describeSnapshot(s *metadata.Snapshot) commit.Snapshot {
 	}
 	var result commit.Result
 	if text, found := s.Summary[summaryResult]; found && versioned.Unmarshal([]byte(text), &result, "a result") == nil {
-		described.Counts = &result.Counts
+		described.Counts, described.SchemaChanges = &result.Counts, result.SchemaChanges
+	} else if text, found := s.Summary[summaryChanges]; found {
+		_ = json.Unmarshal([]byte(text), &described.SchemaChanges) // The rest is still worth showing.
 	}
 	return described
 }
@@ -90,11 +93,11 @@ func (l *lake) Scan(ctx context.Context, name string, part rows.Selection, start
 	if err != nil {
 		return err
 	}
-	snapshot, columns, err := t.asOf(part.SnapshotID)
+	snapshot, t, err := l.asOf(t, part.SnapshotID)
 	if err != nil {
 		return err
 	}
-	columns = slices.DeleteFunc(slices.Clone(columns), func(column schema.Field) bool { return !part.Has(column.ID) })
+	columns := slices.DeleteFunc(slices.Clone(t.columns), func(column schema.Field) bool { return !part.Has(column.ID) })
 	listed, err := t.contents(ctx, snapshot)
 	if err != nil {
 		return err
@@ -115,10 +118,10 @@ func (l *lake) Scan(ctx context.Context, name string, part rows.Selection, start
 	return nil
 }
 
-// asOf returns a snapshot with the columns that the table had then, or for no id the present ones.
-func (t *table) asOf(snapshotID string) (*metadata.Snapshot, schema.Schema, error) {
+// asOf returns a snapshot and the table with the columns that it had then, or for no id the present ones.
+func (l *lake) asOf(t *table, snapshotID string) (*metadata.Snapshot, *table, error) {
 	if snapshotID == "" {
-		return t.Head(), t.columns, nil
+		return t.Head(), t, nil
 	}
 	id, err := strconv.ParseInt(snapshotID, 10, 64)
 	snapshot := t.Snapshot(id)
@@ -127,8 +130,8 @@ func (t *table) asOf(snapshotID string) (*metadata.Snapshot, schema.Schema, erro
 			WithHint("list its snapshots with: loader table history %s", shell.Join(t.name.String()))
 	}
 	if snapshot.SchemaID == nil || t.Schema(*snapshot.SchemaID) == nil {
-		return snapshot, t.columns, nil
+		return snapshot, t, nil
 	}
-	columns, err := t.Schema(*snapshot.SchemaID).Columns()
-	return snapshot, columns, err
+	then, err := l.withSchema(t, t.Schema(*snapshot.SchemaID))
+	return snapshot, then, err
 }

@@ -8,6 +8,7 @@ package iceberg
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
@@ -137,7 +138,14 @@ func (l *lake) plannedTable(ctx context.Context, planned *commit.Table) (*table,
 		return nil, nil, err
 	}
 	updates := metadata.Create(draft.UUID, draft.Location, draft.Schema, planned.Schema.MaxID(), draft.Spec)
-	updates = append(updates, metadata.ChangeProperties(draft.Properties, nil)...)
+	properties := map[string]string{}
+	maps.Copy(properties, draft.Properties)
+	if origins, err := encodeOrigins(planned.Schema); err != nil {
+		return nil, nil, err
+	} else if origins != "" {
+		properties[originsProperty] = origins
+	}
+	updates = append(updates, metadata.ChangeProperties(properties, nil)...)
 	created, err := metadata.Empty().Apply(updates, 0)
 	if err != nil {
 		return nil, nil, err

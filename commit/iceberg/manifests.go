@@ -122,6 +122,10 @@ func (c *contents) toRewrite(mergeThreshold int) map[manifestKind][]manifest.Fil
 
 // carry brings the parent's files into the snapshot, but for those that were dropped.
 func (d *draft) carry(ctx context.Context, parent *contents, mergeThreshold int) error {
+	copies := slices.DeleteFunc(slices.Clone(parent.copies), func(file datafile.File) bool { return parent.dropped[file.Location] })
+	if err := d.add(ctx, each(copies)); err != nil {
+		return err
+	}
 	if parent.dropIdleDeletes(); parent.cache != nil {
 		d.reuseRewritten(parent)
 	}
@@ -148,11 +152,16 @@ func (d *draft) rewrite(ctx context.Context, kind manifestKind, manifests []mani
 	if err != nil {
 		return err
 	}
-	err = d.table.readManifests(ctx, manifests, func(_ *manifest.File, entry *manifest.Entry) error {
+	err = parent.table.readManifests(ctx, manifests, func(_ *manifest.File, entry *manifest.Entry) error {
 		entry.Status = manifest.Existing
 		if parent.dropped[entry.Location] {
 			entry.Status, entry.SnapshotID = manifest.Deleted, d.snapshot.ID
 			result.removed.add(&entry.File)
+		}
+		if parent.table != d.table {
+			if err := d.retypeEntry(entry, parent.table); err != nil {
+				return err
+			}
 		}
 		return writer.Add(ctx, entry)
 	})

@@ -3,6 +3,7 @@ package iceberg
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
@@ -21,9 +22,12 @@ func (r *round) overwrite(ctx context.Context) error {
 		incoming = r.counts.Inserted
 	}
 	if incoming == 0 && r.job.Spec.Dynamic {
-		return nil
+		return r.convert(ctx, nil)
 	}
 	replaced, err := r.replacedPartitions(ctx)
+	if err == nil && replaced != nil {
+		err = r.convertOutside(ctx, replaced)
+	}
 	if err != nil {
 		return err
 	}
@@ -35,6 +39,16 @@ func (r *round) overwrite(ctx context.Context) error {
 		return commit.ErrEmptyOverwrite
 	}
 	return r.job.Options.CheckShrink(kept+r.counts.Deleted, kept+incoming)
+}
+
+// convertOutside leaves the replaced files as they are, unless it takes a conversion to tell which those are.
+func (r *round) convertOutside(ctx context.Context, replaced *partition.Set) error {
+	if slices.ContainsFunc(r.evolution.retypes, func(retyped *retype) bool { return retyped.keepsID }) {
+		return r.convert(ctx, nil)
+	}
+	return r.convert(ctx, func(file *liveFile) bool {
+		return replaced.Classify(r.draft.table.Spec(file.SpecID).Spec, &file.File) == partition.Inside
+	})
 }
 
 func (r *round) keepOnePerKey(ctx context.Context) error {

@@ -3,9 +3,9 @@ package iceberg
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
@@ -14,7 +14,8 @@ import (
 // round is the work of planning a job against one reading of its table.
 type round struct {
 	*session
-	draft *draft
+	draft     *draft
+	evolution *evolution
 	// parent is the table's files at its head, with those that the job drops.
 	parent *contents
 	// preview says that only the counts are wanted.
@@ -44,86 +45,82 @@ func (l *lake) Preview(ctx context.Context, job *commit.Job) (counts commit.Coun
 
 // decide makes every check, and settles which files the job adds and drops. The table is nil if there is none.
 func (s *session) decide(ctx context.Context, found *table, preview bool) (*round, error) {
-	d, fit, err := s.startDraft(ctx, found)
+	spec := s.job.Spec
+	t, creation, err := s.tableFor(ctx, found)
 	if err != nil {
 		return nil, err
 	}
-	r := &round{session: s, draft: d, preview: preview}
-	if err := cmp.Or(d.table.checkLabel(s.job), d.table.checkCheckpoint(s.job.MovesOn())); err != nil {
+	if err := cmp.Or(t.checkLabel(s.job), t.checkCheckpoint(s.job.MovesOn())); err != nil {
 		return nil, err
 	}
 	if err := s.checkStaged(ctx); err != nil {
 		return nil, err
 	}
+	fit, e, err := s.lake.evolveFor(ctx, spec, s.stagedSummary.filled, t, &s.producer.conversion)
+	if err != nil {
+		return nil, err
+	}
+	d := s.producer.newDraft(found, e.after, append(creation, e.updates...))
+	r := &round{session: s, draft: d, evolution: e, preview: preview}
 	if err := s.fitStaged(ctx, d.table, fit); err != nil {
 		return nil, err
 	}
-	if r.parent, err = s.fitted.manifests.contents(ctx, d); err != nil {
+	if r.parent, err = s.fitted.manifests.contents(ctx, e.reader(), d); err != nil {
 		return nil, err
 	}
-	spec := s.job.Spec
 	if len(spec.Keys) == 0 {
 		r.counts.Inserted = s.stagedSummary.rows
 	}
-	switch {
-	case spec.Operation == commit.Overwrite:
-		err = r.overwrite(ctx)
-	case len(spec.Keys) > 0 || spec.Replace != nil:
+	if spec.Operation == commit.Overwrite {
+		return r, r.overwrite(ctx)
+	}
+	if err = r.convert(ctx, nil); err == nil && (len(spec.Keys) > 0 || spec.Replace != nil) {
 		err = r.merge(ctx)
 	}
 	return r, err
 }
 
-// startDraft checks the table's identity and schema. The draft has the updates that create or evolve the table.
-func (s *session) startDraft(ctx context.Context, found *table) (_ *draft, _ *fit, err error) {
-	spec := s.job.Spec
-	var updates []metadata.Update
-	t := found
-	switch {
+// tableFor checks the table's identity. If there is none, it returns the planned one and the updates that create it.
+func (s *session) tableFor(ctx context.Context, found *table) (*table, []metadata.Update, error) {
+	switch spec := s.job.Spec; {
 	case found == nil && spec.Create:
-		if t, updates, err = s.lake.plannedTable(ctx, &spec.Table); err != nil {
-			return nil, nil, err
-		}
+		return s.lake.plannedTable(ctx, &spec.Table)
 	case found == nil:
 		return nil, nil, fault.New(fault.NotFound, "table %s was dropped or renamed since the stream began", spec.Table.Name).WithHint(loadAgain)
 	case found.UUID != spec.Table.UUID && !spec.Create:
 		return nil, nil, fault.New(fault.Refused, "table %s was dropped and created again since the stream began", spec.Table.Name).WithHint(loadAgain)
 	}
-	fit, err := fitSchema(spec, t)
-	if err != nil {
-		return nil, nil, err
-	}
-	if !fit.columns.Equal(t.columns) {
-		var evolution []metadata.Update
-		if t, evolution, err = s.lake.evolve(t, fit); err != nil {
-			return nil, nil, err
-		}
-		updates = append(updates, evolution...)
-	}
-	return s.producer.newDraft(found, t, updates), fit, nil
+	return found, nil, nil
 }
 
 const loadAgain = "run the load again as a new stream"
 
-// evolve returns the table with the fit's columns, and the updates that make it so.
-func (l *lake) evolve(t *table, fit *fit) (*table, []metadata.Update, error) {
-	evolved, err := metadata.NewSchema(t.NextSchemaID(), fit.columns, t.CurrentSchema())
+// evolveFor plans what a stream does to the table's columns.
+func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]bool, t *table, c *conversion) (*fit, *evolution, error) {
+	fit, err := fitSchema(spec, filled, t)
 	if err != nil {
 		return nil, nil, err
 	}
-	updates := metadata.SetSchema(evolved, max(t.LastColumnID, fit.columns.MaxID()))
-	if mapping, found := t.Properties[metadata.NameMappingProperty]; found {
-		if mapping, err = metadata.ExtendNameMapping(mapping, fit.columns); err != nil {
-			return nil, nil, err
-		}
-		updates = append(updates, metadata.ChangeProperties(map[string]string{metadata.NameMappingProperty: mapping}, nil)...)
-	}
-	after, err := t.Apply(updates, 0)
+	e, err := l.evolve(t, fit)
 	if err != nil {
 		return nil, nil, err
 	}
-	t, err = l.newTable(t.name, &catalog.Table{Table: after, File: t.File, Storage: t.Storage})
-	return t, updates, err
+	return fit, e, e.checkOthers(ctx, c, spec.ReplacesTable())
+}
+
+// convert gives the table's files the commit's types. A preview writes them only if its counts depend on those.
+func (r *round) convert(ctx context.Context, goes func(*liveFile) bool) error {
+	spec, e, deciding := r.fitted.job.Spec, r.evolution, r.fitted.manifests.statsOf
+	counted := spec.Operation != commit.Append || spec.Replace != nil
+	decides := slices.ContainsFunc(e.retypes, func(retyped *retype) bool {
+		id := cmp.Or(e.newIDs[retyped.id], retyped.id)
+		return id == spec.OrderBy || id == spec.SoftDelete || slices.Contains(deciding, id)
+	})
+	options := convertOptions{folder: r.fitted.folder, goes: goes, dry: r.preview && (!counted || !decides && !e.allStale), progress: r.job.Progress}
+	if counted {
+		options.statsOf = deciding
+	}
+	return r.draft.convert(ctx, e, r.parent, options)
 }
 
 // writeManifests stores the manifests of what was decided, unless an earlier attempt has.
@@ -154,6 +151,9 @@ func (r *round) write(ctx context.Context) (*plan, error) {
 	p.result = commit.Result{
 		TableUUID: d.table.UUID, SnapshotID: formatID(d.snapshot.ID), Sequence: d.snapshot.Sequence,
 		Counts: r.counts, Files: d.added.files(), Rewritten: r.fitted.rewritten || len(r.job.Spec.Keys) > 0,
+	}
+	if d.base != nil {
+		p.result.SchemaChanges = r.evolution.changes
 	}
 	err := r.record(ctx, &p.result)
 	if err == nil {

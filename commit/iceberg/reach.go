@@ -88,8 +88,8 @@ func (t *table) reach(ctx context.Context, snapshots []*metadata.Snapshot, found
 	for _, snapshot := range snapshots {
 		found.add(snapshot.ManifestList)
 	}
-	return t.readManifests(ctx, manifests, func(_ *manifest.File, entry *manifest.Entry) error {
-		found.add(entry.Location)
+	return t.readLocations(ctx, manifests, func(location string) error {
+		found.add(location)
 		return nil
 	})
 }

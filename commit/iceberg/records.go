@@ -23,6 +23,8 @@ const (
 	lostPrefix       = "lakeload.lost."       // and a snapshot's id: another engine rolled back past it
 	receiptsPrefix   = "lakeload.receipts."   // and a sequence number: the receipts of the commits from there on
 	horizonProperty  = "lakeload.horizon"
+	originsProperty  = "lakeload.origins"   // an originRecord
+	lineageProperty  = "lakeload.field-ids" // a lineage
 )
 
 // formatProperty is for a later release that changes what these properties or the summaries mean. None means 1.
@@ -44,6 +46,8 @@ const (
 	summaryOrigin = "lakeload.retry-of"
 	// summaryAction names a commit that belongs to no stream: a fence, a rollback or maintenance.
 	summaryAction = "lakeload.action"
+	// summaryChanges is what an action did to the columns.
+	summaryChanges = "lakeload.schema-changes"
 	// summaryFirst marks a snapshot that never had a parent. PyIceberg erases the link to a parent that expires.
 	summaryFirst = "lakeload.first"
 	// summaryCheckpoint names the checkpoint that the commit changed, and summaryBefore is its earlier header, if any.
@@ -52,7 +56,7 @@ const (
 )
 
 func isRecord(property string) bool {
-	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, "lakeload.turn"}
+	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, originsProperty, lineageProperty, "lakeload.turn"}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
 }
 

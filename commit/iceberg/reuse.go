@@ -2,7 +2,6 @@ package iceberg
 
 import (
 	"context"
-	"crypto/sha256"
 	"slices"
 	"sync"
 
@@ -31,15 +30,15 @@ func decidingColumns(spec *commit.Spec, t *table) []int {
 // manifestCache keeps what one producer has read and rewritten of a table's manifests, which never change. A further
 // attempt then reads and writes only for those that rivals added, however large the table or the commit.
 type manifestCache struct {
-	// columns are the table's, on which the form of partition values depends.
-	columns schema.Schema
+	// read and written are the table's columns before and after the commit, on which the form of partition values depends.
+	read, written schema.Schema
 	// statsOf are the ids of the columns whose statistics the producer needs. The others take most of an entry's memory.
 	statsOf []int
 	// keeping is set by the second reading, since most commits need only one.
 	keeping   bool
 	rewritten []*rewritten
-	// liveRows are by the digest of the identity of a file that has deletes.
-	liveRows map[[sha256.Size]byte]int64
+	// liveRows are those of files that have deletes.
+	liveRows map[fileIdentity]int64
 
 	mutex   sync.Mutex
 	entries map[string]cachedManifest
@@ -59,15 +58,15 @@ type rewritten struct {
 	removed   totals
 }
 
-// contents reads the files of a draft's parent.
-func (c *manifestCache) contents(ctx context.Context, d *draft) (*contents, error) {
-	parent, err := d.table.contents(ctx, d.parent)
+// contents reads the files of a draft's parent, with a table's types.
+func (c *manifestCache) contents(ctx context.Context, t *table, d *draft) (*contents, error) {
+	parent, err := t.contents(ctx, d.parent)
 	if err != nil {
 		return nil, err
 	}
-	if c.keeping = c.columns != nil; !c.columns.Equal(d.table.columns) {
-		c.columns, c.rewritten, c.entries, c.size = d.table.columns, nil, map[string]cachedManifest{}, 0
-		c.liveRows = map[[sha256.Size]byte]int64{}
+	if c.keeping = c.read != nil; !c.read.Equal(t.columns) || !c.written.Equal(d.table.columns) {
+		c.read, c.written, c.rewritten, c.entries, c.size = t.columns, d.table.columns, nil, map[string]cachedManifest{}, 0
+		c.liveRows = map[fileIdentity]int64{}
 	}
 	listed := make(map[string]bool, len(parent.manifests))
 	for _, m := range parent.manifests {
@@ -128,8 +127,7 @@ func (c *contents) liveRows(ctx context.Context, file *liveFile, options read.Op
 	if len(file.Deletes) == 0 {
 		return file.Rows, nil
 	}
-	// An identity lists every delete file, and some apply to the whole table.
-	identity := sha256.Sum256([]byte(file.Identity()))
+	identity := file.identity()
 	if count, found := c.cache.liveRows[identity]; found {
 		return count, nil
 	}

@@ -8,12 +8,12 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/commit/iceberg/merge"
 	"github.com/lakeload/lakeload/internal/data/datafile"
-	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -28,6 +28,8 @@ type stagedSummary struct {
 	storage staging.Storage
 	sizes   map[string]int64
 	rows    int64
+	// filled has the ids of the fields that the files' counts show to have a value.
+	filled map[int]bool
 	// checked is when all were last found.
 	checked time.Time
 }
@@ -37,7 +39,7 @@ func (s *session) summarizeStaged(ctx context.Context) (*stagedSummary, error) {
 	if err != nil {
 		return nil, err
 	}
-	taken := &stagedSummary{storage: storage, sizes: map[string]int64{}}
+	taken := &stagedSummary{storage: storage, sizes: map[string]int64{}, filled: map[int]bool{}}
 	for file, err := range s.job.Files(ctx) {
 		if err != nil {
 			return nil, err
@@ -46,6 +48,11 @@ func (s *session) summarizeStaged(ctx context.Context) (*stagedSummary, error) {
 			return nil, fault.New(fault.Internal, "the stream lists a staged file twice").At(file.Location)
 		}
 		taken.sizes[file.Location], taken.rows = file.Size, taken.rows+file.Rows
+		for _, stats := range file.Columns {
+			if counted(&stats) && stats.Values > stats.Nulls {
+				taken.filled[stats.ID] = true
+			}
+		}
 	}
 	return taken, nil
 }
@@ -98,10 +105,9 @@ func checkSize(ctx context.Context, storage staging.Storage, location string, si
 
 // fitted is a job whose files and field ids suit the table. It also keeps the work that a later attempt may reuse.
 type fitted struct {
-	// tableUUID, ids and specID are what it was fitted to.
-	tableUUID string
-	ids       map[int]int
-	specID    int
+	// table and fit are what it was fitted to.
+	table *table
+	fit   *fit
 
 	job *commit.Job
 	// rewritten says that the job's files are copies of the staged ones.
@@ -133,10 +139,16 @@ func (f *fitted) close() {
 	}
 }
 
-// fitStaged sets s.fitted. The staged files serve as they are unless a rival has changed what their field ids mean,
-// or where or how the table keeps its files.
+func (f *fitted) serves(t *table, fit *fit) bool {
+	return f.table.UUID == t.UUID && f.table.DefaultSpecID == t.DefaultSpecID && !t.revives(f.table) &&
+		maps.Equal(f.fit.ids, fit.ids) && maps.Equal(f.fit.converted, fit.converted)
+}
+
+// fitStaged sets s.fitted. The staged files serve as they are unless the table has other field ids or types for them,
+// or a rival has changed where or how the table keeps its files.
 func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
-	if f := s.fitted; f != nil && f.tableUUID == t.UUID && f.specID == t.DefaultSpecID && maps.Equal(f.ids, fit.ids) {
+	if f := s.fitted; f != nil && f.serves(t, fit) {
+		f.table = t
 		return nil
 	}
 	s.fitted.close()
@@ -150,20 +162,24 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 		return fault.New(fault.Refused, "the table is no longer partitioned as the stream found it, so a dynamic OVERWRITE would replace other rows").
 			At(t.place()).WithHint(loadAgain)
 	}
-	f := &fitted{tableUUID: t.UUID, ids: fit.ids, specID: t.DefaultSpecID, job: s.job, folder: spec.Folder}
+	f := &fitted{table: t, fit: fit, job: s.job, folder: spec.Folder}
 	if rival {
 		f.folder = s.producer.dataFolder(t)
 	}
 	// An APPEND may add files of a spec that is no longer the default.
 	stagedSpec := spec.Table.Partition.ID
 	specServes := !rival && (stagedSpec == t.DefaultSpecID || spec.Operation == commit.Append && t.Spec(stagedSpec) != nil)
-	if fit.renumbered() || !keyed && !specServes {
+	if !fit.asStaged() || !keyed && !specServes {
+		fittedSpec, err := renumberSpec(*spec, t, fit)
+		if err != nil {
+			return err
+		}
 		files, err := s.rewriteStaged(ctx, t, fit, s.producer.newName(f.folder, "copy"))
 		if err != nil {
 			return err
 		}
 		job := *s.job
-		job.Spec, job.Files = renumberSpec(*spec, t, fit), func(context.Context) iter.Seq2[datafile.File, error] { return each(files) }
+		job.Spec, job.Files = fittedSpec, func(context.Context) iter.Seq2[datafile.File, error] { return each(files) }
 		f.job, f.rewritten = &job, true
 	}
 	f.manifests.statsOf = decidingColumns(f.job.Spec, t)
@@ -174,7 +190,7 @@ func (s *session) fitStaged(ctx context.Context, t *table, fit *fit) error {
 // rewriteStaged copies the staged rows, in order, into files with the table's field ids and partitions.
 func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix string) ([]datafile.File, error) {
 	if s.job.Progress != nil {
-		s.job.Progress(fmt.Sprintf("%s changed meanwhile: writing the %d staged rows again", t.name, s.stagedSummary.rows))
+		s.job.Progress(fmt.Sprintf("writing the %d staged rows again, to suit %s", s.stagedSummary.rows, t.name))
 	}
 	from, to, spec := fit.staged, fit.mapped(), t.DefaultSpec().Spec
 	if len(s.job.Spec.Keys) > 0 {
@@ -184,13 +200,17 @@ func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix 
 	}
 	out, options := t.newFiles(prefix, to, spec), t.readOptions(from)
 	defer out.Abort()
-	columns := make([]*rows.Column, len(to))
+	exact := newConverter(renumbered(from, fit.ids), to)
+	change := func(batch *rows.Batch) (*rows.Batch, error) {
+		converted, err := exact(batch)
+		if err != nil {
+			return nil, errChanged(t, "%s", fault.From(err).Message)
+		}
+		return converted, nil
+	}
 	for file, err := range s.job.Files(ctx) {
 		if err == nil {
-			err = read.Live(ctx, s.stagedSummary.storage, datafile.Live{File: file}, options, func(batch *rows.Batch, _ []int64) error {
-				copy(columns, batch.Columns)
-				return out.Write(ctx, &rows.Batch{Len: batch.Len, Columns: columns})
-			})
+			err = copyRows(ctx, s.stagedSummary.storage, datafile.Live{File: file}, options, change, out)
 		}
 		if err != nil {
 			return nil, err
@@ -199,36 +219,64 @@ func (s *session) rewriteStaged(ctx context.Context, t *table, fit *fit, prefix 
 	return out.Finish(ctx)
 }
 
+func errChanged(t *table, format string, args ...any) error {
+	return mismatch("the table changed since the stream began, and its "+format, args...).At(t.place()).WithHint(loadAgain)
+}
+
 // withMissing adds the table's other columns, since its partitions may depend on them.
 func withMissing(columns, inTable schema.Schema) schema.Schema {
-	index := indexFields(columns)
+	present := fieldsByID(columns)
 	for _, column := range inTable {
-		if _, found := index.byID[column.ID]; !found {
+		if present[column.ID] == nil {
 			columns = append(columns, column)
 		}
 	}
 	return columns
 }
 
-// renumberSpec returns the spec that the stream would have had with the table's field ids.
-func renumberSpec(spec commit.Spec, t *table, fit *fit) *commit.Spec {
+// renumberSpec returns the spec that the stream would have had with the table's field ids and types.
+func renumberSpec(spec commit.Spec, t *table, fit *fit) (_ *commit.Spec, err error) {
 	renumber := func(ids []int) (renumbered []int) {
 		for _, id := range ids {
 			renumbered = append(renumbered, fit.ids[id])
 		}
 		return renumbered
 	}
+	if spec.Filter, err = fitFilter(&spec, t, fit); err != nil {
+		return nil, err
+	}
 	spec.Table, spec.Schema = *t.describe(), fit.mapped()
 	spec.Keys, spec.UpdateColumns = renumber(spec.Keys), renumber(spec.UpdateColumns)
 	spec.OrderBy, spec.SoftDelete = fit.ids[spec.OrderBy], fit.ids[spec.SoftDelete]
-	spec.Filter = slices.Clone(spec.Filter)
-	for i := range spec.Filter {
-		spec.Filter[i].SourceID = fit.ids[spec.Filter[i].SourceID]
-	}
 	if spec.Replace != nil {
 		spec.Replace = &commit.Replace{Column: fit.ids[spec.Replace.Column], Values: spec.Replace.Values}
 	}
-	return &spec
+	return &spec, nil
+}
+
+// fitFilter refuses an OVERWRITE whose partitions would hold other rows now: another type has other buckets and ranges.
+func fitFilter(spec *commit.Spec, t *table, fit *fit) (_ partition.Filter, err error) {
+	from, to := fieldsByID(fit.staged), fieldsByID(fit.columns)
+	errMoved := func(id int) error {
+		return errChanged(t, "column %q is %s now, so the OVERWRITE would replace other rows", from[id].Name, to[fit.ids[id]].Type)
+	}
+	regroups := func(transform string) bool { return strings.Contains(transform, "[") }
+	for _, field := range spec.Table.Partition.Fields {
+		if spec.Dynamic && fit.converted[field.SourceID] && regroups(field.Transform) {
+			return nil, errMoved(field.SourceID)
+		}
+	}
+	filter := slices.Clone(spec.Filter)
+	for i, term := range filter {
+		id := term.SourceID
+		if fit.converted[id] && term.Transform == partition.Identity {
+			filter[i].Value, err = convertSingle(term.Value, from[id].Type, to[fit.ids[id]].Type)
+		}
+		if filter[i].SourceID = fit.ids[id]; err != nil || fit.converted[id] && regroups(term.Transform) {
+			return nil, errMoved(id)
+		}
+	}
+	return filter, nil
 }
 
 // addition returns the manifests of the job's own files. The first round writes them, and they outlive its attempt.

@@ -150,8 +150,8 @@ func (t *table) writtenFor(ctx context.Context, snapshot *metadata.Snapshot) (fi
 			adding = append(adding, m)
 		}
 	}
-	return used, t.readManifests(ctx, adding, func(_ *manifest.File, entry *manifest.Entry) error {
-		used.add(entry.Location)
+	return used, t.readLocations(ctx, adding, func(location string) error {
+		used.add(location)
 		return nil
 	})
 }

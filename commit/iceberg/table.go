@@ -26,7 +26,8 @@ import (
 // table is one reading of a table, or the table as a commit will leave it. It is safe for concurrent use.
 type table struct {
 	*catalog.Table
-	name    catalog.Name
+	name catalog.Name
+	// columns have no origins.
 	columns schema.Schema
 	limits  *resource.Limits
 
@@ -73,7 +74,7 @@ func (t *table) describe() *commit.Table {
 	spec := t.DefaultSpec().Spec
 	described := &commit.Table{
 		Name: t.name.String(), UUID: t.UUID, Location: t.Location, DataLocation: t.DataFolder(),
-		Schema: t.columns, LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
+		Schema: t.withOrigins(), LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
 	}
 	maps.DeleteFunc(described.Properties, func(name, _ string) bool {
 		// The mode of a column named "password" is no secret. It is what keeps the column's values out of manifests.
@@ -121,6 +122,15 @@ func (t *table) readOptions(columns schema.Schema) read.Options {
 	return read.Options{
 		Schema: columns, NameMapping: t.Properties[metadata.NameMappingProperty], Limits: t.limits, NoPositions: true, Deletes: &read.DeleteCache{},
 	}
+}
+
+// shareOut returns how many of some files to read at once, and sets the options for that.
+func (t *table) shareOut(options *read.Options, files int) (atOnce int) {
+	if options.Serial = files >= t.limits.Workers; !options.Serial {
+		return 1
+	}
+	options.Gate = read.Gate{AtOnce: t.limits.Workers, Mutex: new(sync.Mutex)}
+	return t.limits.Workers
 }
 
 func (t *table) newFiles(prefix string, columns schema.Schema, spec partition.Spec) *writer.Files {

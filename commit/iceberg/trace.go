@@ -158,8 +158,8 @@ func (t *table) checkUnlisted(ctx context.Context, streamID string, spec *commit
 	}
 	folder := "/" + spec.Origin() + "/"
 	manifests = slices.DeleteFunc(manifests, func(m manifest.File) bool { return m.Sequence <= start })
-	return t.readManifests(ctx, manifests, func(_ *manifest.File, entry *manifest.Entry) error {
-		if strings.Contains(entry.Location, folder) {
+	return t.readLocations(ctx, manifests, func(location string) error {
+		if strings.Contains(location, folder) {
 			return t.errUntraceable("the table lists files of stream %s but has no record of its commit", streamID)
 		}
 		return nil

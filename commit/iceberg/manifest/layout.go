@@ -15,11 +15,12 @@ import (
 	"github.com/lakeload/lakeload/internal/format/parquet/encode"
 )
 
-// Layout is the form of the manifests of one partition spec.
+// Layout is the form of the manifests of one partition spec. The zero value reads any manifest, without its partition values.
 type Layout struct {
 	Spec partition.Spec
+	// Types are those of the spec's fields.
+	Types []schema.Type
 
-	types      []schema.Type
 	names      []string
 	schemaText string
 	header     map[string][]byte
@@ -42,9 +43,9 @@ func NewLayout(table *metadata.Table, specID int, columns schema.Schema) (*Layou
 		if err != nil {
 			return nil, err
 		}
-		l.types, l.names = append(l.types, resultType), append(l.names, plainName(field.ID))
+		l.Types, l.names = append(l.Types, resultType), append(l.names, plainName(field.ID))
 	}
-	schemaText, err := json.Marshal(entrySchema(l.Spec, l.types))
+	schemaText, err := json.Marshal(entrySchema(l.Spec, l.Types))
 	if err != nil {
 		return nil, err
 	}
@@ -92,7 +93,7 @@ func (l *Layout) decode(read map[string]any) (values [][]byte, err error) {
 		if err != nil {
 			return nil, err
 		}
-		column := rows.NewColumn(l.types[i])
+		column := rows.NewColumn(l.Types[i])
 		if err := column.AppendSingle(single); err != nil {
 			return nil, err
 		}

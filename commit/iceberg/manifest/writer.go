@@ -69,7 +69,7 @@ func (w *Writer) start() (err error) {
 	}
 	w.current = File{SpecID: w.Layout.Spec.ID, Content: w.Content, SnapshotID: w.SnapshotID, Sequence: Inherit, MinSequence: Inherit}
 	w.partitions = nil
-	for _, resultType := range w.Layout.types {
+	for _, resultType := range w.Layout.Types {
 		w.partitions = append(w.partitions, rows.NewColumn(resultType))
 	}
 	w.out, err = newContainer(w.Layout.schemaText, header)

@@ -14,10 +14,12 @@ import (
 // IndexByName, TypeUtil.indexByLowerCaseName, AvroSchemaUtil and PartitionSpec.Builder. Java binds every spec that a
 // table has ever had to its current schema, so specs must hold them all.
 //
-// A fault among the columns of before is not ours, and is let be. For a new table before is nil.
+// A fault among the columns of before is not ours, and is let be while they keep their names. For a new table before is nil.
 func CheckNames(before, after schema.Schema, specs []*Spec) error {
 	c := &nameCheck{old: map[int]bool{}, paths: map[string]namedField{}, lower: map[string]namedField{}}
-	before.Walk(func(_ string, field *schema.Field) { c.old[field.ID] = true })
+	earlier := map[int]string{}
+	before.Walk(func(path string, field *schema.Field) { earlier[field.ID] = path })
+	after.Walk(func(path string, field *schema.Field) { c.old[field.ID] = earlier[field.ID] == path })
 	after.Walk(func(path string, field *schema.Field) {
 		c.claim(c.paths, path, namedField{path, field}, "they have the same dotted path")
 	})
@@ -135,11 +137,32 @@ func extendMapping(mapped []mappedField, columns schema.Schema) []mappedField {
 		position, found := positions[column.ID]
 		if !found {
 			position = len(mapped)
-			mapped = append(mapped, mappedField{ID: &column.ID, Names: []string{column.Name}})
+			mapped = append(mapped, mappedField{ID: &column.ID})
+		}
+		if !slices.Contains(mapped[position].Names, column.Name) {
+			mapped[position].Names = append(mapped[position].Names, column.Name)
 		}
 		mapped[position].Fields = extendMapping(mapped[position].Fields, column.Type.Fields)
 	}
 	return mapped
+}
+
+// TakesNames reports whether a name mapping gives the name of one of the columns, or of a field in one, to another.
+func TakesNames(mapping string, columns schema.Schema) bool {
+	var fields []mappedField
+	return json.Unmarshal([]byte(mapping), &fields) == nil && takesNames(fields, columns)
+}
+
+func takesNames(mapped []mappedField, columns schema.Schema) bool {
+	byName := make(map[string]int, len(columns))
+	byID := make(map[int]schema.Schema, len(columns))
+	for _, column := range columns {
+		byName[column.Name], byID[column.ID] = column.ID, column.Type.Fields
+	}
+	return slices.ContainsFunc(mapped, func(field mappedField) bool {
+		return field.ID != nil && (takesNames(field.Fields, byID[*field.ID]) ||
+			slices.ContainsFunc(field.Names, func(name string) bool { return byName[name] != 0 && byName[name] != *field.ID }))
+	})
 }
 
 // yieldPaths takes from dropped and renamed fields the dotted paths that columns have now. Java allows a path one id.

@@ -1,6 +1,7 @@
 package metadata
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -151,6 +152,21 @@ func NewSchema(id int, columns schema.Schema, earlier *Schema) (*Schema, error) 
 	whole["schema-id"] = id
 	raw, err := json.Marshal(whole)
 	return &Schema{ID: id, raw: raw}, err
+}
+
+// Renumbered returns the schema with other ids for its identifier fields, to be the earlier one of NewSchema.
+func (s *Schema) Renumbered(newIDs map[int]int) *Schema {
+	identifiers := s.Identifiers()
+	if len(identifiers) == 0 {
+		return s
+	}
+	for i, id := range identifiers {
+		identifiers[i] = cmp.Or(newIDs[id], id)
+	}
+	whole := membersOf(s.raw)
+	whole["identifier-field-ids"] = identifiers
+	raw, _ := json.Marshal(whole) // It has only numbers, and text that was parsed as JSON.
+	return &Schema{ID: s.ID, raw: raw}
 }
 
 // membersOf takes apart an object that was parsed before. No text gives no members.

@@ -63,3 +63,15 @@ func (s *Spec) fieldsJSON() []specFieldJSON {
 	}
 	return fields
 }
+
+// SortFields returns the source and the transform of each field of every sort order that the table has had.
+func (t *Table) SortFields() (fields []partition.Field) {
+	var orders []specJSON
+	_ = json.Unmarshal(t.others["sort-orders"], &orders) // What no engine can read names no field.
+	for _, order := range orders {
+		for _, field := range order.Fields {
+			fields = append(fields, partition.Field(field))
+		}
+	}
+	return fields
+}

@@ -1,0 +1,128 @@
+package iceberg
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/partition"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// checkBound refuses columns with which other engines could not open the table.
+//
+// Java binds every partition spec and sort order that a table ever had to its current schema, and none can be removed.
+// So a field that one names can neither go nor get a new id. It is retyped under its own id, and no old file stays.
+func (e *evolution) checkBound(columns schema.Schema) error {
+	t, bound := e.before, e.before.SortFields()
+	for _, spec := range t.Specs {
+		bound = append(bound, spec.Fields...)
+	}
+	identifiers, after := t.CurrentSchema().Identifiers(), fieldsByID(columns)
+	var err error
+	t.columns.Walk(func(path string, field *schema.Field) {
+		isSource := func(f partition.Field) bool { return f.SourceID == field.ID }
+		switch now := after[field.ID]; {
+		case now == nil && slices.ContainsFunc(bound, isSource):
+			err = errBound("the table is or was partitioned or sorted by column %q, so other engines could not open it without", path).
+				WithHint("keep the column, or load the rows into a new table")
+		case slices.Contains(identifiers, field.ID) && (now == nil || now.Type.Kind.Nested() || now.Type.Kind == schema.Float || now.Type.Kind == schema.Double):
+			err = errBound("column %q is one of the table's identifier fields, which cannot be dropped, nested or floating-point", path).
+				WithHint("make it a decimal or a string, or change the identifier fields with the engine that set them")
+		}
+	})
+	for _, r := range e.retypes {
+		for _, field := range bound {
+			if field.SourceID != r.id {
+				continue
+			}
+			r.keepsID = true
+			if _, unfit := field.ResultType(columns); unfit != nil {
+				err = errBound("the table is or was partitioned or sorted by %s of column %q, which therefore cannot become %s", field.Transform, r.path, r.to).
+					WithHint("%s", boundHint(field.Transform, r))
+			}
+		}
+	}
+	return err
+}
+
+func errBound(format string, args ...any) *fault.Error {
+	return fault.New(fault.Refused, format, args...)
+}
+
+func boundHint(transform string, r *retype) string {
+	if r.to.Kind == schema.Double && (strings.HasPrefix(transform, "bucket") || strings.HasPrefix(transform, "truncate")) {
+		return "make it a decimal instead, in a load with --evolve --type " + shell.Join(r.path+"=decimal(38,9)")
+	}
+	return "load the rows into a new table"
+}
+
+// checkOthers stops a load from taking a column's values away from other engines. Our rollback brings the old field back
+// with the old files. Their rollbacks, tags and branches would show the old files under the new schema.
+//
+// A field without values has nothing to lose. An OVERWRITE of the whole table is meant to lose the old rows, and goes
+// ahead unless a tag or a branch keeps them.
+func (e *evolution) checkOthers(ctx context.Context, c *conversion, replacing bool) error {
+	if len(e.retypes) == 0 {
+		return nil
+	}
+	t, reason := e.before, e.before.otherEngines()
+	var kept []*metadata.Snapshot
+	for _, name := range slices.Sorted(maps.Keys(t.Refs)) {
+		if ref := t.Refs[name]; name != metadata.Main {
+			reason, kept = fmt.Sprintf("the %s %q", ref.Type, name), append(kept, t.Snapshot(ref.SnapshotID))
+		}
+	}
+	if reason != "" && !replacing {
+		kept = append(kept, t.Head())
+	}
+	for _, snapshot := range kept {
+		r, err := c.firstFilled(ctx, e, snapshot)
+		if err != nil {
+			return err
+		}
+		if r != nil && r.presumedEmpty && snapshot == t.Head() && !replacing {
+			return e.errNotEmpty(r)
+		} else if r != nil {
+			return fault.New(fault.Refused, "column %q must change from %s to %s, which rewrites the table's files; the table has %s, and "+
+				"other engines' rollbacks, tags and branches would not bring the old column back", r.path, r.from, r.to, reason).
+				At(t.place()).WithHint("to go ahead, run `%s`, then load again", e.retypeCommand(r.path, r.to))
+		}
+	}
+	return nil
+}
+
+// otherEngines names a sign, among the snapshots that have not expired, that another engine changes the table.
+func (t *table) otherEngines() string {
+	current := map[int64]bool{}
+	for ancestor := range t.Ancestry(t.Head()) {
+		current[ancestor.ID] = true
+	}
+	for _, snapshot := range t.Snapshots {
+		switch stream := snapshot.Summary[summaryStream]; {
+		case stream == "" && snapshot.Summary[summaryAction] == "":
+			return "commits of another engine"
+		case stream != "" && !current[snapshot.ID] && !t.markedUndone(stream) && t.lost(snapshot.ID, snapshot.Sequence):
+			return "been rolled back by another engine"
+		}
+	}
+	return ""
+}
+
+func (e *evolution) retypeCommand(path string, to schema.Type) string {
+	return shell.Join("loader", "table", "alter", e.before.name.String(), "--retype", path+"="+to.String())
+}
+
+func (e *evolution) errNotEmpty(r *retype) error {
+	err := mismatch("column %q was to become %s since it had never held a value, but it holds one", r.path, r.to).At(e.before.place())
+	if !fieldsByID(e.before.withOrigins())[r.id].Origin.Untyped {
+		return err.WithHint(loadAgain)
+	}
+	return err.WithHint("keep it as text with `%s`, or convert its values with `%s`; then load again",
+		e.retypeCommand(r.path, r.from), e.retypeCommand(r.path, r.to))
+}

@@ -1,0 +1,110 @@
+package iceberg
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// fitType settles a field whose type is not the same in the stream and the table. known is nil if the stream adds it.
+// It only chooses a type. Whether each value converts exactly is found when the files are written again.
+func (f *fitter) fitType(staged, known, column *schema.Field, path string) *fault.Error {
+	asked := known != nil && ownType(known.Type) != ownType(staged.Type)
+	switch from, to := staged.Type, column.Type; {
+	case asked && (f.altering || f.replacing || ownType(known.Type) == ownType(to)):
+		f.presumedEmpty[column.ID] = known.Origin.Untyped && !f.altering
+		f.takeType(column, from)
+	case f.altering && known != nil:
+	case staged.Origin.Untyped:
+		f.converted[staged.ID] = true
+	case column.Origin.Untyped:
+		f.presumedEmpty[column.ID] = true
+		f.takeType(column, from)
+	case from.WidensTo(to):
+		staged.Type = to
+	case to.WidensTo(from) && !f.rival:
+		column.Type = from
+	default:
+		common, sameKind := grown(from, to)
+		// A type that a rival has declared stays, unless it was declared already when the stream set out to change it.
+		mayGrow := !f.rival && (column.Origin.Guessed && (staged.Origin.Guessed || asked) || asked && !known.Origin.Guessed)
+		switch {
+		case mayGrow && sameKind:
+			column.Type = common
+		case mayGrow && asked && from.Kind == schema.String && !to.Kind.Nested():
+			column.Type = from
+		case known == nil && (!sameKind || !common.Equal(to)):
+			return mismatch("its column %q is %s, while the stream's is %s", path, to, from)
+		}
+		if !from.Equal(column.Type) {
+			f.converted[staged.ID] = true
+		}
+	}
+	return nil
+}
+
+func (f *fitter) takeType(column *schema.Field, staged schema.Type) {
+	column.Type = staged
+	column.Type.Fields = f.newFields(staged.Fields)
+}
+
+// grown returns the type that two numbers, or a date and a timestamp, both grow to.
+func grown(a, b schema.Type) (common schema.Type, sameKind bool) {
+	both := func(kinds ...schema.Kind) bool {
+		return slices.Contains(kinds, a.Kind) && slices.Contains(kinds, b.Kind)
+	}
+	if both(schema.Date, schema.Timestamp) {
+		return schema.Of(schema.Timestamp), true
+	}
+	if !both(schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal) {
+		return common, false
+	}
+	// Where the types alone promise no exact one, the values may still fit this.
+	switch common, direct := schema.Unify([]schema.Type{a, b}, nil, nil); {
+	case direct:
+		return common, true
+	case a.Kind == schema.Decimal || b.Kind == schema.Decimal:
+		return schema.DecimalOf(schema.MaxPrecision, max(a.Scale, b.Scale)), true
+	default:
+		return schema.Of(schema.Double), true
+	}
+}
+
+// mergedOrigin returns what the table remembers of a field after the commit.
+func mergedOrigin(staged, known, column *schema.Field) schema.Origin {
+	ours, theirs := staged.Origin, column.Origin
+	if known == nil {
+		merged := ours.Rebase(schema.Origin{}, theirs)
+		merged.InputName, merged.Untyped = cmp.Or(theirs.InputName, ours.InputName), ours.Untyped && theirs.Untyped
+		merged.Guessed = theirs.Guessed && (ours.Guessed || !theirs.Untyped)
+		return merged
+	}
+	merged := ours.Rebase(known.Origin, theirs)
+	merged.Untyped = merged.Untyped && ours.Untyped
+	return merged
+}
+
+// checkRoles refuses a rival's change of type after which a column cannot play its part in the stream.
+func (f *fitter) checkRoles(spec *commit.Spec) *fault.Error {
+	for _, staged := range f.staged {
+		if !f.converted[staged.ID] {
+			continue
+		}
+		to := f.columns[f.columns.IndexOfID(f.ids[staged.ID])].Type
+		unfit := staged.ID == spec.SoftDelete || spec.Replace != nil && staged.ID == spec.Replace.Column
+		if slices.Contains(spec.Keys, staged.ID) {
+			unfit = to.Kind.Nested() || to.Kind == schema.Float || to.Kind == schema.Double
+		}
+		// Numbers and text are not in the same order.
+		if _, sameKind := grown(staged.Type, to); staged.ID == spec.OrderBy && !sameKind && (!staged.Origin.Untyped || to.Kind.Nested()) {
+			unfit = true
+		}
+		if unfit {
+			return mismatch("its column %q, by which the stream chooses rows, is %s, while the stream's is %s", staged.Name, to, staged.Type)
+		}
+	}
+	return nil
+}
