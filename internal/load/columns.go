@@ -79,14 +79,14 @@ func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (sou
 func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) error {
 	matcher := r.naming.Matcher(discovered)
 	for name, wanted := range r.types {
-		index, err := matcher.Find(name)
+		field, path, err := r.naming.Lookup(discovered, name)
 		switch {
 		case err != nil:
 			return err
-		case index < 0:
+		case field == nil:
 			return fault.New(fault.SchemaMismatch, "--type names column %q, which the input does not have", name)
-		case discovered[index].Type.String() != wanted.String():
-			note("column " + discovered[index].Name + " is " + discovered[index].Type.String() + " already, which wins over --type")
+		case field.Type.String() != wanted.String():
+			note("column " + path + " is " + field.Type.String() + " already, which wins over --type")
 		}
 	}
 	for from, to := range r.naming.Renames {

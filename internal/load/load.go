@@ -188,15 +188,18 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
-	request, err := r.request(found)
+	request, err := r.request(ctx, found)
 	if err != nil {
 		return nil, nil, err
 	}
 	columns, err := r.discover(ctx, request)
-	if errors.Is(err, source.ErrNoRows) {
+	switch {
+	case errors.Is(err, source.ErrNoRows):
 		return nil, nil, nil
-	}
-	if err != nil {
+	case errors.Is(err, source.ErrGuessWrong) && !r.whole:
+		r.whole = true
+		return nil, nil, errStartOver
+	case err != nil:
 		return nil, nil, err
 	}
 	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
@@ -218,7 +221,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 }
 
 // request says which columns are settled: the table's, then those of --schema.
-func (r *run) request(found engine.TableState) (source.Request, error) {
+func (r *run) request(ctx context.Context, found engine.TableState) (source.Request, error) {
 	known, grow := r.options.Schema, r.options.Evolve || r.options.Schema == nil
 	if found.Table != nil {
 		var err error
@@ -226,13 +229,17 @@ func (r *run) request(found engine.TableState) (source.Request, error) {
 		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, r.options.Schema, grow); err != nil {
 			return source.Request{}, err
 		}
-		for _, given := range r.options.Schema {
-			if index := known.Index(given.Name); index >= 0 && known[index].Type.Kind != given.Type.Kind {
-				r.observer.note("the table's column " + given.Name + " is " + known[index].Type.String() + ", which wins over --schema")
-			}
-		}
 	}
 	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
 	request.Whole, request.Documents = r.whole, r.client.Capabilities().NativeTypes
+	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
+		return request, err
+	}
+	request.Known, err = declareTypes(request, r.options.Schema)
+	for _, given := range r.options.Schema {
+		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {
+			r.observer.note("the table's column " + given.Name + " is " + request.Known[index].Type.String() + ", which wins over --schema")
+		}
+	}
 	return request, err
 }

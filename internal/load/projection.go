@@ -16,10 +16,11 @@ type projection struct {
 	deleting   func(value []byte) bool
 	// renames may be nil.
 	renames *renameWatch
+	misfits *misfits
 }
 
 func (r columnRules) project(discovered, stream schema.Schema) (projection, error) {
-	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker}
+	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker, misfits: newMisfits(discovered)}
 	positions := make(map[string]int, len(discovered))
 	for i, field := range discovered {
 		positions[field.Name] = i + 1
@@ -41,6 +42,9 @@ func (r columnRules) project(discovered, stream schema.Schema) (projection, erro
 func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	p.renames.see(in)
 	out := *in
+	if err := p.misfits.check(&out); err != nil {
+		return nil, err
+	}
 	out.Columns = make([]*rows.Column, len(p.from))
 	for i, from := range p.from {
 		if from >= 0 {

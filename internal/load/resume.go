@@ -96,7 +96,7 @@ func (r *run) restore(ctx context.Context, found engine.TableState, stream *engi
 	if err := found.Check(r.options); err != nil {
 		return nil, err
 	}
-	plan, request := source.Plan(*attached.Plan), attached.Request.request()
+	plan, request := source.Plan(*attached.Plan), r.withTable(ctx, attached.Request.request(), found)
 	if err := r.source.Restore(ctx, r.from(found), plan); err != nil {
 		return nil, err
 	}

@@ -91,6 +91,9 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 		return err
 	}
 	request.Documents = s.client.Capabilities().NativeTypes
+	if request.Known, err = declareTypes(request, nil); err != nil {
+		return err
+	}
 	if err := r.fillWithAll(ctx, stream, s.writer, plan, request); !errors.Is(err, source.ErrGuessWrong) {
 		return err
 	}
@@ -111,7 +114,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err != nil {
 		return err
 	}
-	if r.ownRenames {
+	if projected.misfits.fixed = stream.Spec().Table.Name; r.ownRenames {
 		projected.renames = watchRenames(r.rules.naming, columns, plan.Slots)
 	}
 	all := make([]int, plan.Slots)

@@ -56,6 +56,8 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	if err != nil {
 		return err
 	}
+	_, measures := r.source.(source.Measurer)
+	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
 	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)

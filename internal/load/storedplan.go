@@ -36,6 +36,8 @@ type storedNaming struct {
 }
 
 func storeRequest(r source.Request) *storedRequest {
+	// Without a table, fields that await a type keep the one that they have.
+	r.Table = nil
 	return &storedRequest{Known: r.Expected(), Grow: r.Grow, Types: r.Types, Naming: storedNaming(r.Naming), Whole: r.Whole, TruncateNanos: r.TruncateNanos, Documents: r.Documents}
 }
 

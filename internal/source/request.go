@@ -14,6 +14,8 @@ type Request struct {
 	// Without it, a column that Known lacks is an error.
 	Grow bool
 	schema.Mapping
+	// Table answers from the table's rows. It is nil if there is no table, or if its columns cannot change.
+	Table schema.Stored
 	// Whole asks for the answer that reading all of the input gives, and not a sample's.
 	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
@@ -22,9 +24,15 @@ type Request struct {
 	Documents bool
 }
 
-// Expected returns the known columns, followed by the transient ones, which have no type yet.
+// Expected returns the known columns, followed by the transient ones. Those have no type yet, and nor have the known fields
+// that await one.
 func (r Request) Expected() schema.Schema {
-	expected := slices.Clip(r.Known)
+	expected := r.Known.Clone()
+	expected.Walk(func(_ string, field *schema.Field) {
+		if r.Table != nil && field.AwaitsType() {
+			field.Type = schema.Type{}
+		}
+	})
 	for _, name := range r.Transient {
 		expected = append(expected, schema.Field{Name: name})
 	}
@@ -38,7 +46,16 @@ func (r Request) Stored(columns schema.Schema) schema.Schema {
 
 // Merge maps inputs onto the expected columns. Those that hold only NULLs are still of kind Unknown.
 func (r Request) Merge(inputs ...schema.Input) (schema.Merged, error) {
-	return r.Mapping.Merge(r.Expected(), r.Grow, inputs, nil)
+	return r.Mapping.Merge(r.Expected(), r.Grow, inputs, nil, r.Table)
+}
+
+// ChoosesTypes reports whether the input may give any column its type.
+func (r Request) ChoosesTypes() bool {
+	chooses := r.Grow || slices.ContainsFunc(r.Known, func(column schema.Field) bool {
+		return column.WasGuessed() && column.Type.Kind == schema.Decimal && r.Compares(column)
+	})
+	r.Expected().Walk(func(_ string, field *schema.Field) { chooses = chooses || field.Type.Kind == schema.Unknown })
+	return chooses
 }
 
 // NoColumns reports whether neither the request nor the inputs have a column.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
@@ -24,16 +25,57 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 			values[conflict.Path] = new(schema.Values)
 		}
 	}
+	for path, grows := range merged.Unmeasured {
+		// If the type may well stay, a value that does not fit asks for the whole input.
+		if grows || request.Whole {
+			values[path] = new(schema.Values)
+		}
+	}
 	if measurer, can := from.(Measurer); can && len(values) > 0 {
 		if err := measurer.Measure(ctx, request, merged.Columns.Settle(), values); err != nil {
 			return nil, err
 		}
-		if merged, err = request.Mapping.Merge(request.Expected(), request.Grow, inputs, values); err != nil {
+		if merged, err = request.Mapping.Merge(request.Expected(), request.Grow, inputs, values, request.Table); err != nil {
 			return nil, err
 		}
 	}
 	merged.Columns = merged.Columns.Settle()
+	known, err := request.withoutFilled(merged.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if known != nil {
+		request.Known = known
+		return Resolve(ctx, from, request)
+	}
 	return merged.Columns, from.Bind(ctx, request, merged)
+}
+
+// withoutFilled looks in the table for values of the fields that are to take their first type. Any writer may have filled
+// one, which is then a guessed string. It returns the known columns with that mended, or nil if there is nothing to mend.
+func (r Request) withoutFilled(merged schema.Schema) (schema.Schema, error) {
+	awaiting := map[int]bool{}
+	r.Known.Walk(func(_ string, field *schema.Field) { awaiting[field.ID] = field.ID != 0 && field.AwaitsType() })
+	var typed []schema.Field
+	merged.Walk(func(_ string, field *schema.Field) {
+		if awaiting[field.ID] && field.Type.Kind != schema.String {
+			typed = append(typed, *field)
+		}
+	})
+	if len(typed) == 0 {
+		return nil, nil
+	}
+	filled, err := r.Table.Misfits(typed)
+	if len(filled) == 0 || err != nil {
+		return nil, err
+	}
+	known := r.Known.Clone()
+	known.Walk(func(_ string, field *schema.Field) {
+		if slices.Contains(filled, field.ID) {
+			field.Origin.Untyped, field.Origin.Fieldless = false, false
+		}
+	})
+	return known, nil
 }
 
 // Measurer is a Source whose input can be read an extra time, so that a column's values can decide its type.

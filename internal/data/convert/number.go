@@ -33,7 +33,10 @@ func numberCast(from schema.Kind) valueFunc {
 	}
 }
 
-func doesNotFit(value any, t schema.Type) error { return fmt.Errorf("%v does not fit %s", value, t) }
+func doesNotFit(value any, t schema.Type) error {
+	text := fmt.Append(nil, value)
+	return &scalar.Error{Reason: fmt.Sprintf("%s does not fit %s", text, t), Wider: scalar.Wider(text, t)}
+}
 
 func putInt(dst *rows.Column, value int64) error {
 	switch dst.Type.Kind {
@@ -47,6 +50,9 @@ func putInt(dst *rows.Column, value int64) error {
 	case schema.Float:
 		rows.Append(dst, float32(value))
 	case schema.Double:
+		if dst.Type.Exact && (value > 1<<53 || value < -1<<53) {
+			return scalar.Parse(dst, strconv.AppendInt(nil, value, 10))
+		}
 		rows.Append(dst, float64(value))
 	default:
 		return putDecimal(dst, decimal128.FromI64(value), 0)
@@ -96,7 +102,11 @@ func putDecimal(dst *rows.Column, unscaled decimal128.Num, scale int) error {
 
 // putNearest rounds only once, by dividing two doubles that are exact or else by parsing the digits.
 func putNearest(dst *rows.Column, unscaled decimal128.Num, scale int) error {
-	if small, ok := toInt64(unscaled); ok && dst.Type.Kind == schema.Double && small > -1<<53 && small < 1<<53 && scale <= 22 {
+	limit := int64(1 << 53)
+	if dst.Type.Exact {
+		limit = 1e15 // a double keeps any 15 digits
+	}
+	if small, ok := toInt64(unscaled); ok && dst.Type.Kind == schema.Double && small > -limit && small < limit && scale <= 22 {
 		rows.Append(dst, float64(small)/math.Pow10(scale))
 		return nil
 	}

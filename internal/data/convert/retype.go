@@ -98,6 +98,14 @@ func exactValue(from, to schema.Type) valueFunc {
 			var text [48]byte
 			return scalar.Parse(dst, scalar.AppendText(text[:0], src, i))
 		}
+	case from.Kind == schema.String && to.Kind == schema.Struct:
+		// This is how a column holds empty objects until a key comes.
+		return func(dst, src *rows.Column, i int) error {
+			if string(bytes.Join(bytes.Fields(src.Bytes(i)), nil)) != "{}" {
+				return errCode
+			}
+			return scalar.Parse(dst, src.Bytes(i))
+		}
 	case from.Kind == schema.Fixed && to.Kind == schema.UUID, from.Kind == schema.UUID && to.Kind == schema.Fixed:
 		return func(dst, src *rows.Column, i int) error { return putBytes(dst, src.Bytes(i)) }
 	default:

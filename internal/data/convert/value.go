@@ -16,7 +16,7 @@ const microsPerDay = 24 * 60 * 60 * 1_000_000
 
 var (
 	errNotUTF8     = errors.New("the text is not valid UTF-8")
-	errNotMidnight = errors.New("the value has a time of day, which a date cannot hold")
+	errNotMidnight = &scalar.Error{Reason: "the value has a time of day, which a date cannot hold", Wider: "timestamp"}
 	errTimeRange   = errors.New("the value is too far from 1970 for its column")
 	errTimeOfDay   = errors.New("the value is not a time of day, from 00:00:00 up to 24:00:00")
 	errNanos       = fault.New(fault.BadRow, "the value has nanoseconds, and the column holds microseconds").
@@ -26,7 +26,7 @@ var (
 // badRow keeps the hint of an error that has one.
 func badRow(row int, path string, err error) rows.BadRow {
 	if refused, ok := errors.AsType[*scalar.Error](err); ok {
-		return rows.BadRow{Row: row, Column: path + refused.Path, Reason: refused.Reason, Hint: refused.Hint}
+		return rows.BadRow{Row: row, Column: path + refused.Path, Reason: refused.Reason, Hint: refused.Hint, Wider: refused.Wider}
 	}
 	explained := fault.From(err)
 	return rows.BadRow{Row: row, Column: path, Reason: explained.Message, Hint: explained.Hint}

@@ -39,6 +39,8 @@ type BadRow struct {
 	Reason string
 	// Hint is the way out, if there is one besides mending or skipping the row.
 	Hint string
+	// Wider names a type that would hold the value as it is, if all that is wrong is the column's type.
+	Wider string
 }
 
 // Origin is asked only about bad rows, in rising order.

@@ -38,6 +38,11 @@ func (n Number) Double(text []byte) (value float64, faithful bool) {
 		faithful = n.Digits == 0 || n.Digits <= safeDigits && value >= 0x1p-1022 && value <= math.MaxFloat64
 	}
 	faithful = faithful || n.printedBy(value, text)
+	if faithful && value > 1<<53 && n.Form&^Negative == 0 {
+		// Readers show a double by its shortest digits, and so does a later change to a decimal.
+		var shortest [48]byte
+		faithful = bytes.HasSuffix(text, strconv.AppendFloat(shortest[:0], value, 'f', -1, 64))
+	}
 	if n.Form&Negative != 0 {
 		value = -value
 	}

@@ -41,6 +41,8 @@ type Error struct {
 	Reason string
 	// Hint is the way out, if there is one besides mending the value.
 	Hint string
+	// Wider is rows.BadRow's.
+	Wider string
 	// NeedsZone says that the text would do if Options had a Zone.
 	NeedsZone bool
 }
@@ -76,7 +78,7 @@ var (
 
 // Refusal explains that a text is no value of a type. The cause may be nil.
 func Refusal(text []byte, t schema.Type, cause error) *Error {
-	refusal := &Error{Reason: fmt.Sprintf("%s is not a valid %.80s", Quote(text), t)}
+	refusal := &Error{Reason: fmt.Sprintf("%s is not a valid %.80s", Quote(text), t), Wider: widerFor(text, t, cause)}
 	if cause != nil && !errors.Is(cause, errSyntax) {
 		refusal.Reason += ": " + cause.Error()
 	}

@@ -6,23 +6,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
-// Mapping is what the user has said about how the input's columns become the table's.
-type Mapping struct {
-	Naming Naming
-	// Types gives the type of a new top-level column, by its name in the table or in the input.
-	Types map[string]Type
-	// Transient names columns that the table lacks, and that are read but never stored, such as a delete marker.
-	Transient []string
-}
-
-// TypeFor returns the type that was chosen for a column. None applies once a table has numbered the column.
-func (m Mapping) TypeFor(column Field, inputName string) (chosen Type, found bool) {
-	if chosen, found = m.Types[column.Name]; !found {
-		chosen, found = m.Types[inputName]
-	}
-	return chosen, found && column.ID == 0
-}
-
 // Input is the columns of one part of a load's input, such as a file, under the input's own names.
 type Input struct {
 	// Place names the part in messages. It may be empty.
@@ -31,10 +14,12 @@ type Input struct {
 	Columns Schema
 	// Guessed says that the types were guessed from text.
 	Guessed bool
+	// Digits has, by path in the table, the numbers for which text asks a guessed type to grow.
+	Digits map[string]Digits
 	// Strict says that the values cannot be read as their text, so only a direct common type will do.
 	Strict bool
 	// Derived says that the source adds these columns to the rows, as from a file's path. They are always allowed, and
-	// never change the type of a column that is there already.
+	// have no say in the type of a column that another input has.
 	Derived bool
 	// KeepRequired lets a new column be required. Otherwise it is optional.
 	KeepRequired bool
@@ -47,6 +32,9 @@ type Merged struct {
 	// Positions has, for each column of each input, its position in Columns.
 	Positions [][]int
 	Conflicts []Conflict
+	// Unmeasured has the paths of the guessed fields that the input's values, which are not known, could make grow.
+	// It is true for those that surely grow.
+	Unmeasured map[string]bool
 }
 
 // Conflict is a new column, or a field in one, whose type is not the same in all inputs.
@@ -60,23 +48,23 @@ type Conflict struct {
 	Unmeasured bool
 }
 
-// Merge maps the inputs onto the known columns. With grow they may add columns, at any depth, and make Iceberg's safe
-// widenings. Apart from those a known type stays, and each value must fit it. A new column's type is what Unify gives,
-// with the values that are there for its path.
-func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[string]*Values) (merged Merged, err error) {
-	parts := make([]part, len(inputs))
-	for i := range inputs {
-		parts[i] = part{StructOf(inputs[i].Columns...), &inputs[i]}
-	}
-	state := merger{grow: grow, values: values}
-	merged.Columns, merged.Positions, err = state.fields(m, known.Clone(), parts, "")
-	merged.Conflicts = state.conflicts
+// Merge maps the inputs onto the known columns. With grow they may add columns, at any depth, make Iceberg's safe
+// widenings, and let guessed types grow. Apart from those a known type stays, and each value must fit it. The type of a new
+// column, or of one of kind Unknown, is what Unify gives, with the values that are there for its path.
+// stored is nil if there is no table.
+func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[string]*Values, stored Stored) (Merged, error) {
+	merged, err := (&merger{grow: grow, values: values, stored: stored}).run(m, known, inputs)
+	merged.Columns.Walk(func(_ string, field *Field) {
+		if field.WasGuessed() && field.Type.Kind == Double {
+			field.Type.Exact = true
+		}
+	})
 	return merged, err
 }
 
-// Merge is Mapping.Merge for one input.
+// Merge is Mapping.Merge for one list of columns without values, so no guessed type grows.
 func (n Naming) Merge(known, input Schema, grow bool) (Schema, error) {
-	merged, err := Mapping{Naming: n}.Merge(known, grow, []Input{{Columns: input}}, nil)
+	merged, err := (&merger{grow: grow, keepsGuesses: true}).run(Mapping{Naming: n}, known, []Input{{Columns: input}})
 	return merged.Columns, err
 }
 
@@ -84,29 +72,47 @@ func (n Naming) Merge(known, input Schema, grow bool) (Schema, error) {
 type part struct {
 	Type
 	input *Input
+	// guessed says that the input's values chose the type.
+	guessed bool
+}
+
+func (p part) field(i int) part {
+	return part{p.Fields[i].Type, p.input, p.guessed || p.input.Derived && p.Fields[i].Origin.Guessed}
 }
 
 type merger struct {
-	grow      bool
-	values    map[string]*Values
-	conflicts []Conflict
+	grow, keepsGuesses bool
+	values             map[string]*Values
+	stored             Stored
+	conflicts          []Conflict
+	unmeasured         map[string]bool
+}
+
+func (m *merger) run(mapping Mapping, known Schema, inputs []Input) (merged Merged, err error) {
+	parts := make([]part, len(inputs))
+	for i := range inputs {
+		parts[i] = part{StructOf(inputs[i].Columns...), &inputs[i], inputs[i].Guessed}
+	}
+	m.unmeasured = map[string]bool{}
+	merged.Columns, merged.Positions, err = m.fields(mapping, known.Clone(), parts, "")
+	merged.Conflicts, merged.Unmeasured = m.conflicts, m.unmeasured
+	return merged, err
 }
 
 // fields merges structs into the known fields, which it changes.
 func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix string) (_ Schema, positions [][]int, err error) {
-	parts, chosen, shared := map[int][]part{}, map[int]Type{}, map[int]bool{}
+	parts, chosen, shared, inputNames := map[int][]part{}, map[int]Type{}, map[int]bool{}, map[int]string{}
 	for _, s := range structs {
-		before := len(known)
 		var own []int
 		if known, own, err = m.match(mapping.Naming, known, s, prefix); err != nil {
 			return nil, nil, fault.From(err).At(s.input.Place)
 		}
 		for i, position := range own {
-			if s.input.Derived && position < before {
+			if s.input.Derived && len(parts[position]) > 0 {
 				shared[position] = known[position].Type.Kind == Unknown
 				continue
 			}
-			parts[position] = append(parts[position], part{s.Fields[i].Type, s.input})
+			parts[position], inputNames[position] = append(parts[position], s.field(i)), s.Fields[i].Name
 			if t, found := mapping.TypeFor(known[position], s.Fields[i].Name); found {
 				chosen[position] = t
 			}
@@ -114,12 +120,13 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 		positions = append(positions, own)
 	}
 	for i := range known {
+		field := &known[i]
 		if t, found := chosen[i]; found {
-			known[i].Type = t
-		} else if known[i].Type, err = m.merge(mapping.Naming.Nested(), known[i].Type, parts[i], prefix+known[i].Name); err != nil {
+			field.Declare(t)
+		} else if err = m.merge(mapping.Inside(*field, inputNames[i]), field, parts[i], prefix+field.Name, mapping.Compares(*field)); err != nil {
 			return nil, nil, err
 		} else if shared[i] {
-			known[i].Type.makeExact()
+			field.Type.makeExact()
 		}
 	}
 	return known, positions, nil
@@ -147,54 +154,72 @@ func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Sche
 	return known, positions, err
 }
 
-// merge returns the type of one column or field, which is Unknown in known if it is new.
-func (m *merger) merge(naming Naming, known Type, parts []part, path string) (_ Type, err error) {
+// merge gives one column or field its type, which is Unknown if it has none yet. inner is the mapping for its parts.
+func (m *merger) merge(inner Mapping, field *Field, parts []part, path string, compared bool) (err error) {
 	parts = slices.DeleteFunc(parts, func(p part) bool { return p.Kind == Unknown })
-	if len(parts) == 0 {
-		return known, nil
-	}
-	if known.Kind == Unknown {
-		return m.newType(naming, parts, path)
+	switch {
+	case len(parts) == 0:
+		return nil
+	case field.Type.Kind == Unknown:
+		return m.newType(inner, field, parts, path)
+	case field.Type.Kind.Nested():
+		return m.mergeNested(inner, &field.Type, parts, path)
+	case field.WasGuessed() && field.Type.Kind != String && !m.keepsGuesses:
+		grown, err := m.grown(*field, parts, path, compared)
+		field.setType(grown)
+		return err
 	}
 	for _, p := range parts {
-		if m.grow && known.WidensTo(p.Type) {
-			known = p.Type
+		if m.grow && !p.input.Derived && field.Type.WidensTo(p.Type) {
+			field.Type = p.Type
 		}
 	}
-	parts = slices.DeleteFunc(parts, func(p part) bool { return p.Kind != known.Kind })
-	if known.Kind == Struct {
-		known.Fields, _, err = m.fields(Mapping{Naming: naming}, known.Fields, parts, path+".")
-		return known, err
-	}
-	for i := 0; i < len(known.Fields) && err == nil; i++ {
-		inner := make([]part, len(parts))
-		for j, p := range parts {
-			inner[j] = part{p.Fields[i].Type, p.input}
-		}
-		known.Fields[i].Type, err = m.merge(naming, known.Fields[i].Type, inner, path+"."+known.Fields[i].Name)
-	}
-	return known, err
+	return nil
 }
 
-func (m *merger) newType(naming Naming, parts []part, path string) (_ Type, err error) {
+func (m *merger) mergeNested(mapping Mapping, known *Type, parts []part, path string) (err error) {
+	parts = slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.Kind != known.Kind })
+	if known.Kind == Struct {
+		known.Fields, _, err = m.fields(mapping, known.Fields, parts, path+".")
+		return err
+	}
+	for i := 0; i < len(known.Fields) && err == nil; i++ {
+		item, inner := &known.Fields[i], make([]part, len(parts))
+		for j, p := range parts {
+			inner[j] = p.field(i)
+		}
+		if t, found := mapping.TypeFor(*item, item.Name); found {
+			item.Declare(t)
+		} else {
+			err = m.merge(mapping.InsideItem(*item), item, inner, path+"."+item.Name, false)
+		}
+	}
+	return err
+}
+
+func (m *merger) newType(inner Mapping, field *Field, parts []part, path string) (err error) {
 	values := m.values[path]
 	common := unify(parts, values)
 	// Measuring is worth a reading only if some values would give another type.
 	unmeasured := values == nil && !common.Equal(unify(parts, &Values{Misspelled: true, NotUTF8: true}))
 	at := slices.IndexFunc(parts, func(p part) bool { return p.Kind != common.Kind || !p.Kind.Nested() && !p.Equal(common) })
 	if common.Kind == Unknown {
-		return common, noCommonType(parts, path)
+		return noCommonType(parts, path)
 	}
 	if common.Kind.Nested() {
-		hollow := map[Kind]Type{Struct: StructOf(), List: ListOf(Type{}), Map: MapOf(Type{}, Type{})}[common.Kind]
-		if common, err = m.merge(naming, hollow, slices.Clone(parts), path); at >= 0 {
+		// A field that takes its first type takes its parts with it.
+		grow := m.grow
+		common, m.grow = map[Kind]Type{Struct: StructOf(), List: ListOf(Type{}), Map: MapOf(Type{}, Type{})}[common.Kind], true
+		if err, m.grow = m.mergeNested(inner, &common, parts, path), grow; at >= 0 {
 			common.makeExact()
 		}
 	}
 	if at >= 0 {
 		m.conflicts = append(m.conflicts, Conflict{Path: path, Common: common, Other: parts[at].Type, Place: parts[at].input.Place, Unmeasured: unmeasured})
 	}
-	return common, err
+	field.Declare(common)
+	field.Origin.Guessed = !slices.ContainsFunc(parts, func(p part) bool { return !p.guessed })
+	return err
 }
 
 func noCommonType(parts []part, path string) error {
@@ -241,8 +266,9 @@ func unify(parts []part, values *Values) Type {
 func (s Schema) Settle() Schema {
 	settled := s.Clone()
 	settled.Walk(func(_ string, field *Field) {
-		if field.Type.Kind == Unknown || field.Type.Kind == Struct && len(field.Type.Fields) == 0 {
-			field.Type = Of(String)
+		if empty := field.Type.Kind == Struct && len(field.Type.Fields) == 0; empty || field.Type.Kind == Unknown {
+			empty = empty || field.Origin.Fieldless
+			field.Type, field.Origin.Guessed, field.Origin.Untyped, field.Origin.Fieldless = Of(String), true, !empty, empty
 		}
 	})
 	return settled

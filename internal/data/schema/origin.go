@@ -10,6 +10,8 @@ type Origin struct {
 	// Untyped says that the field had no value to guess from, and is a string only for want of one. Any writer may have
 	// filled it since, so only the table's rows prove it empty.
 	Untyped bool `json:"untyped,omitempty"`
+	// Fieldless says that the field has held only empty objects, and is a string since a struct needs a field.
+	Fieldless bool `json:"fieldless,omitempty"`
 	// InputName is the input's name that the field stands for.
 	InputName string `json:"input_name,omitempty"`
 	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
@@ -19,7 +21,8 @@ type Origin struct {
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
-	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless &&
+		o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -32,6 +35,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.Untyped != before.Untyped {
 		current.Untyped = o.Untyped
+	}
+	if o.Fieldless != before.Fieldless {
+		current.Fieldless = o.Fieldless
 	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName

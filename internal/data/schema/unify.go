@@ -9,6 +9,7 @@ const (
 	integers kindSet = 1<<Int | 1<<Long
 	floats   kindSet = 1<<Float | 1<<Double
 	numbers          = integers | floats | 1<<Decimal
+	moments  kindSet = 1<<Date | 1<<Timestamp | 1<<Timestamptz
 	rawBytes kindSet = 1<<Fixed | 1<<Binary
 	nested   kindSet = 1<<Struct | 1<<List | 1<<Map
 )
@@ -39,7 +40,7 @@ func Unify(declared, guessed []Type, values *Values) (common Type, direct bool) 
 	case kinds.within(numbers):
 		common = unifyNumbers(all, values)
 		return common, common.Kind != String
-	case kinds.within(1<<Date | 1<<Timestamp | 1<<Timestamptz):
+	case kinds.within(moments):
 		return last, last.Kind != Timestamptz
 	case kindsOf(guessed) != 0:
 		return unifyWithText(declared, guessed, values), false
@@ -119,6 +120,26 @@ type Digits struct {
 	Fraction, NonFinite bool
 	// PastLong and PastDouble say that the type cannot hold some value.
 	PastLong, PastDouble bool
+}
+
+// Join sums up the numbers of both.
+func (d Digits) Join(other Digits) Digits {
+	return Digits{
+		Whole: max(d.Whole, other.Whole), Scale: max(d.Scale, other.Scale), Fraction: d.Fraction || other.Fraction,
+		NonFinite: d.NonFinite || other.NonFinite, PastLong: d.PastLong || other.PastLong, PastDouble: d.PastDouble || other.PastDouble,
+	}
+}
+
+// Fit reports whether a long, a double or a decimal takes every value as it was written.
+func (d Digits) Fit(t Type) bool {
+	switch t.Kind {
+	case Long:
+		return d.Type().Kind == Long
+	case Decimal:
+		return !d.NonFinite && d.Scale <= t.Scale && d.Whole <= wholeDigits(t)
+	default:
+		return !d.PastDouble
+	}
 }
 
 // Type returns the first of long, double, decimal and string that holds every value.

@@ -89,10 +89,10 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	if b.present, err = s.request.Naming.Matcher(fields).MatchAll("", names); err != nil {
 		return nil, err
 	}
-	findings := s.groupOf(l.delimiter).findings
+	root, findings := guess.Root(s.request), s.groupOf(l.delimiter).findings
 	for i, position := range b.present {
 		if s.columns[position] == nil {
-			s.columns[position] = new(guess.TopLevel(s.request, fields[position], names[i]))
+			s.columns[position] = new(root.Field(fields[position], names[i]))
 		}
 		if findings[position] == nil {
 			findings[position] = &guess.Finding{Column: s.columns[position], Place: l.file}

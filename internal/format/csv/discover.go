@@ -62,6 +62,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 			input.Columns = append(input.Columns, schema.Field{Name: column.InputName, Type: s.fields[position].Type})
 		}
 		for _, finding := range s.findingsOf(position) {
+			finding.Measured(&input)
 			for _, note := range finding.Notes(s.rules) {
 				f.config.Note(note, "%s", note)
 			}

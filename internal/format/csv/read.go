@@ -149,7 +149,7 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 			return row, err
 		}
 		column.AppendNull()
-		out.Bad = append(out.Bad, rows.BadRow{Row: out.Len + row, Column: s.pathOf(field) + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint})
+		out.Bad = append(out.Bad, rows.BadRow{Row: out.Len + row, Column: s.pathOf(field) + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint, Wider: refusal.Wider})
 	}
 	return row, nil
 }

@@ -67,6 +67,7 @@ func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 		}
 	case d.bad.Reason != "":
 		batch.Reject(d.bad.Column, d.bad.Reason, d.bad.Hint)
+		batch.Bad[len(batch.Bad)-1].Wider = d.bad.Wider
 	default:
 		batch.Len++
 	}
@@ -78,7 +79,7 @@ func (d *Decoder) fail(p *plan, err error) {
 	if refusal, isBadValue := errors.AsType[*scalar.Error](err); !isBadValue && d.err == nil {
 		d.err = err
 	} else if isBadValue && d.bad.Reason == "" {
-		d.bad = rows.BadRow{Column: p.node.Column.Path + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint}
+		d.bad = rows.BadRow{Column: p.node.Column.Path + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint, Wider: refusal.Wider}
 	}
 }
 

@@ -168,6 +168,9 @@ func (c *Conclusion) Inputs() []schema.Input {
 			input.Columns = append(input.Columns, field)
 		}
 	}
+	for _, finding := range c.root.findings(nil) {
+		finding.Measured(&input)
+	}
 	return []schema.Input{input}
 }
 

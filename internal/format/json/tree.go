@@ -35,7 +35,9 @@ type node struct {
 }
 
 func (s *treeConfig) newRoot() *node {
-	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}}
+	root := guess.Root(s.request)
+	root.Type = schema.StructOf(s.expected...)
+	return &node{Finding: guess.Finding{Column: &root}}
 }
 
 func (n *node) pathTo(name string) string {
@@ -47,10 +49,7 @@ func (n *node) pathTo(name string) string {
 
 // identify returns the column that a key of a node's objects means.
 func (s *treeConfig) identify(parent *node, key string) (name string, column guess.Column, err error) {
-	naming, known, top := s.request.Naming, parent.Column.Type.Fields, parent.Column.Path == ""
-	if !top {
-		naming = naming.Nested()
-	}
+	naming, known := parent.Column.Inner.Naming, parent.Column.Type.Fields
 	field, position := schema.Field{Name: naming.NewName(key)}, -1
 	if len(known) > 0 {
 		matcher, found := s.matchers.Load(&known[0])
@@ -69,10 +68,7 @@ func (s *treeConfig) identify(parent *node, key string) (name string, column gue
 	case field.Name == "":
 		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").WithHint("give it one with --rename =NAME")
 	}
-	if top {
-		return field.Name, guess.TopLevel(s.request, field, key), nil
-	}
-	return field.Name, guess.Column{Path: parent.pathTo(field.Name), Type: field.Type, Grows: parent.Column.Grows}, nil
+	return field.Name, parent.Column.Field(field, key), nil
 }
 
 // add returns the field of this name, and reports whether it is new.
@@ -91,11 +87,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 // elementNode returns the node for the elements of this node's arrays.
 func (n *node) elementNode() *node {
 	if n.element == nil {
-		column := &guess.Column{Path: n.pathTo("element"), Grows: n.Column.Grows}
-		if n.Column.Type.Kind == schema.List {
-			column.Type = n.Column.Type.Fields[0].Type
-		}
-		n.element = &node{Finding: guess.Finding{Column: column}, name: "element"}
+		n.element = &node{Finding: guess.Finding{Column: new(n.Column.Element())}, name: "element"}
 	}
 	return n.element
 }

@@ -3,6 +3,7 @@ package datahub
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -94,6 +95,9 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 			if err := d.append(batch.Columns[positions[i]], value); err != nil {
 				message.Value = d.text(record)
 				batch.Reject(d.columns[positions[i]].Name, err.Error(), "")
+				if refusal, ok := errors.AsType[*scalar.Error](err); ok {
+					batch.Bad[len(batch.Bad)-1].Wider = refusal.Wider
+				}
 				return rows.Put, nil
 			}
 		}

@@ -95,7 +95,7 @@ func guessFolders(list []*file) schema.Schema {
 		for name, value := range f.folderValues() {
 			at := fields.Index(name)
 			if at < 0 {
-				at, fields = len(fields), append(fields, schema.Field{Name: name})
+				at, fields = len(fields), append(fields, schema.Field{Name: name, Origin: schema.Origin{Guessed: true}})
 			}
 			if value != hiveNull && value != "" {
 				wide[name] = wide[name] || len(value) > 15
@@ -103,7 +103,7 @@ func guessFolders(list []*file) schema.Schema {
 			}
 		}
 	}
-	return fields.Settle()
+	return fields
 }
 
 // unifyFolders lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.

@@ -76,7 +76,7 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 
 // formatsShareTypes reports whether several formats decide on types together.
 func (s *files) formatsShareTypes(request source.Request) bool {
-	return len(s.discovered) > 1 && (request.Grow || len(request.Transient) > 0)
+	return len(s.discovered) > 1 && request.ChoosesTypes()
 }
 
 func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merged) error {
@@ -85,7 +85,7 @@ func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merg
 	}
 	// Text is parsed straight into the columns, so it must learn those that other formats have changed.
 	settled := request
-	settled.Known, settled.Transient, settled.Grow = to.Columns, nil, false
+	settled.Known, settled.Transient, settled.Grow, settled.Table, settled.Compared = to.Columns, nil, false, nil, nil
 	for _, g := range s.discovered {
 		for _, note := range g.typeNotes {
 			if !slices.ContainsFunc(to.Conflicts, func(c schema.Conflict) bool {

@@ -16,6 +16,13 @@ import (
 // its values unaltered, as text if need be.
 func (s *files) Measure(ctx context.Context, request source.Request, merged schema.Schema, values map[string]*schema.Values) error {
 	m := measurer{values, scalar.Options{TruncateNanos: request.TruncateNanos, Zone: s.env.Zone, Naming: request.Naming, Row: s.env.Limits.Row()}}
+	// A guessed type that is to grow could refuse the very values that make it.
+	request.Known, request.Transient = request.Expected(), nil
+	request.Known.Walk(func(path string, field *schema.Field) {
+		if values[path] != nil {
+			field.Type = schema.Type{}
+		}
+	})
 	for _, g := range s.discovered {
 		own, err := request.Merge(g.columns...)
 		if err != nil {
@@ -61,16 +68,18 @@ func (m measurer) measure(prefix string, merged, own schema.Schema, columns []*r
 }
 
 func (m measurer) measureColumn(v *schema.Values, column *rows.Column, into schema.Type) {
+	isBytes := column.Type.Kind == schema.Fixed || column.Type.Kind == schema.Binary
+	if !isBytes && (into.Kind == schema.String || into.Kind >= schema.Int && into.Kind <= schema.Decimal) {
+		scalar.Measure(&v.Digits, column)
+		return
+	}
 	var text []byte
 	parsed := rows.NewColumn(into)
 	for row := range column.Len {
 		switch kind := column.Type.Kind; {
 		case column.IsNull(row):
-		case kind == schema.Fixed || kind == schema.Binary:
+		case isBytes:
 			v.NotUTF8 = v.NotUTF8 || !utf8.Valid(column.Bytes(row))
-		case into.Kind == schema.String:
-			text = scalar.AppendText(text[:0], column, row)
-			measureNumber(&v.Digits, text)
 		case kind == schema.String && !v.Misspelled:
 			value := bytes.TrimSpace(column.Bytes(row))
 			if plain, ok := spelling.PlainClock(text[:0], value); ok && into.Kind == schema.Time {
@@ -80,16 +89,4 @@ func (m measurer) measureColumn(v *schema.Values, column *rows.Column, into sche
 			parsed.Truncate(0)
 		}
 	}
-}
-
-func measureNumber(d *schema.Digits, text []byte) {
-	// A whole double prints with a digit after the point, which it does not need.
-	text = bytes.TrimSuffix(text, []byte(".0"))
-	n, length := scalar.ScanNumber(text)
-	if length < len(text) {
-		d.NonFinite = true
-		return
-	}
-	_, held := n.Double(text)
-	d.Whole, d.Scale, d.PastDouble = max(d.Whole, n.Digits+n.Exponent), max(d.Scale, -n.Exponent), d.PastDouble || !held
 }

@@ -32,6 +32,10 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	if err != nil {
 		return Layout{}, err
 	}
+	for _, position := range slices.Concat(merged.Positions...) {
+		// Their values have types of their own, whatever JSON they are rewritten as.
+		merged.Columns[position : position+1].Walk(func(_ string, field *schema.Field) { field.Declare(field.Type) })
+	}
 	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
 		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
@@ -56,7 +60,11 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	if err != nil {
 		return Layout{}, err
 	}
-	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
+	inputs := typed
+	if untyped {
+		inputs = conclusion.Inputs()
+	}
+	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {
 		events, decoder := s.newEvents(request), conclusion.NewDecoder(to.Columns)
 		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			row, event, err := events.row(ctx, message)

@@ -117,6 +117,8 @@ func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syn
 	}
 	e.values++
 	switch kind := column.Type.Kind; {
+	case column.WasGuessed:
+		e.observeAgain(rules, column, text, syntax)
 	case isNumeric(kind):
 		e.observeNumber(rules, column, text, syntax)
 	case isDated(kind):

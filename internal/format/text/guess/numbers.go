@@ -35,7 +35,7 @@ func (d digits) join(other digits) digits {
 func (e *Evidence) observePlain(rules *Rules, column *Column, text []byte, syntax Syntax) bool {
 	n, end := scalar.ScanPlain(text, 0)
 	switch {
-	case end != len(text) || !column.guessed():
+	case end != len(text) || !column.judgesSpelling():
 		return false
 	case n.Exponent == 0 && n.Digits <= doubleDigits:
 		e.byPoint.whole, e.byComma.whole = max(e.byPoint.whole, n.Digits), max(e.byComma.whole, n.Digits)
@@ -75,7 +75,7 @@ func (e *Evidence) addNumber(byPoint, byComma digits, shown signs) bool {
 }
 
 func (e *Evidence) observeRegional(rules *Rules, column *Column, text []byte) bool {
-	if len(text) == 0 || text[len(text)-1]-'0' > 9 || column.guessed() && isAddress(text) {
+	if len(text) == 0 || text[len(text)-1]-'0' > 9 || column.judgesSpelling() && isAddress(text) {
 		return false
 	}
 	var shown signs
@@ -143,7 +143,7 @@ func (d *digits) measure(column *Column, text []byte, syntax Syntax) bool {
 	switch {
 	case length == 0 || length < len(text):
 		return false
-	case !column.guessed():
+	case !column.judgesSpelling():
 		*d = measureAgainst(column, n, text)
 	case syntax == Field && isCode(n, text):
 		return false

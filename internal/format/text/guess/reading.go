@@ -90,12 +90,17 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 		}
 	}
 	shown := Evidence{text: unquoted, ambiguity: unquoted}
-	if r.sampled {
-		if shown.Observe(r.rules, r.finding.Column, text, syntax); r.changedBy(&shown) {
+	if r.sampled || r.finding.Column.WasGuessed {
+		if shown.Observe(r.rules, r.finding.Column, text, syntax); r.sampled && r.changedBy(&shown) {
 			return source.ErrGuessWrong
 		}
 	}
-	err := r.convert(c, trimmed, syntax)
+	var err error
+	if r.finding.Column.WasGuessed {
+		err = r.appendAgain(c, &shown, trimmed, syntax)
+	} else {
+		err = r.convert(c, trimmed, syntax)
+	}
 	if err == nil {
 		return nil
 	}
@@ -152,10 +157,16 @@ func (r *Reading) convertNumber(c *rows.Column, text []byte) error {
 	if _, special := scalar.NonFinite(text); special || ok && bytes.Equal(plain, text) {
 		return r.rules.Scalar.Parse(c, text)
 	}
-	if ok && r.rules.Scalar.Parse(c, bytes.Clone(plain)) == nil {
-		return nil
+	wider := ""
+	if ok {
+		refusal, refused := errors.AsType[*scalar.Error](r.rules.Scalar.Parse(c, bytes.Clone(plain)))
+		if !refused {
+			return nil
+		}
+		wider = refusal.Wider
 	}
 	refusal := scalar.Refusal(text, c.Type, nil)
+	refusal.Wider = wider
 	if !ok && bytes.ContainsAny(text, ".,") && IsValue(&Rules{}, text) {
 		refusal.Reason += ": the column's decimal mark is " + scalar.Quote([]byte{byte(r.finding.mark)})
 		refusal.Hint = "--decimal-comma and --decimal-comma=false choose the mark"

@@ -53,21 +53,59 @@ const (
 type Column struct {
 	// Path names the column in messages.
 	Path string
-	// InputName is what the input first calls a top-level column.
+	// InputName is what the input first calls the column.
 	InputName string
 	// Type is of kind Unknown if it is to be guessed.
 	Type schema.Type
 	// Grows lets a known type widen, or gain fields.
 	Grows bool
+	// WasGuessed says that an earlier load guessed the type, which is a boolean, a number or a date.
+	WasGuessed bool
+	// Compared says that the column is a key or the order, and so is never guessed to be a double.
+	Compared bool
+	// Inner is the mapping for the column's parts.
+	Inner schema.Mapping
 }
 
-// TopLevel describes a column of the table, or a new one that has only its name, that the input calls inputName.
-func TopLevel(request source.Request, field schema.Field, inputName string) Column {
-	if chosen, found := request.TypeFor(field, inputName); found {
-		return Column{Path: field.Name, InputName: inputName, Type: chosen}
-	}
-	return Column{Path: field.Name, InputName: inputName, Type: field.Type, Grows: request.Grow}
+// Root describes the rows, whose fields are the columns.
+func Root(request source.Request) Column { return Column{Grows: request.Grow, Inner: request.Mapping} }
+
+// Field describes a field of this column that the input calls inputName. A new one has only its name.
+func (c *Column) Field(field schema.Field, inputName string) Column {
+	column := c.part(field, inputName)
+	column.Inner, column.Compared = c.Inner.Inside(field, inputName), c.Inner.Compares(field)
+	column.Grows = column.Grows || column.Compared && column.WasGuessed && field.Type.Kind == schema.Decimal
+	return column
 }
+
+// Element describes the elements of this column's arrays.
+func (c *Column) Element() Column {
+	field := schema.Field{Name: "element"}
+	if c.Type.Kind == schema.List {
+		field = c.Type.Fields[0]
+	}
+	column := c.part(field, field.Name)
+	column.Inner = c.Inner.InsideItem(field)
+	return column
+}
+
+func (c *Column) part(field schema.Field, inputName string) Column {
+	column := Column{Path: field.Name, InputName: inputName, Type: field.Type}
+	if c.Path != "" {
+		column.Path = c.Path + "." + field.Name
+	}
+	if chosen, found := c.Inner.TypeFor(field, inputName); found {
+		column.Type = chosen
+		return column
+	}
+	kind := field.Type.Kind
+	column.Grows = c.Grows || kind == schema.Unknown
+	column.WasGuessed = field.WasGuessed() && (kind == schema.Boolean || isNumeric(kind) || isDated(kind))
+	return column
+}
+
+// judgesSpelling reports whether the way that a number is written counts, so that 007 is none.
+func (c *Column) judgesSpelling() bool { return c.guessed() || c.WasGuessed }
 
 func (c *Column) guessed() bool { return c.Type.Kind == schema.Unknown }
 

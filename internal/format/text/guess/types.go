@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // shape is the evidence that is left once the spelling is settled.
@@ -25,6 +26,8 @@ func (s shape) join(other shape) shape {
 // typeOf returns a guessed struct or list without its fields. Once it says string, no more evidence changes that.
 func (s shape) typeOf(column *Column) schema.Type {
 	switch {
+	case column.WasGuessed && column.Grows:
+		return s.grown(column.Type, column.Compared)
 	case !column.guessed():
 		return s.digits.widen(column.Type)
 	case s.kinds == 0:
@@ -36,7 +39,7 @@ func (s shape) typeOf(column *Column) schema.Type {
 	case s.kinds == sawArray:
 		return schema.Of(schema.List)
 	case s.kinds&^numbers == 0:
-		return s.digits.numberType(s.kinds&sawNonFinite != 0)
+		return s.sum().Join(schema.Digits{PastDouble: column.Compared}).Type()
 	case s.kinds&^moments != 0:
 		return schema.Of(schema.String)
 	case s.kinds&sawOffsetTime != 0:
@@ -54,8 +57,9 @@ func (s shape) provisional() bool {
 	return s.kinds == sawNumber && !s.digits.fraction && !s.digits.pastDouble && s.digits.whole > schema.MaxPrecision
 }
 
-func (d digits) numberType(nonFinite bool) schema.Type {
-	return schema.Digits{Whole: d.whole, Scale: d.scale, Fraction: d.fraction, NonFinite: nonFinite, PastLong: d.pastLong, PastDouble: d.pastDouble}.Type()
+func (s shape) sum() schema.Digits {
+	d := s.digits
+	return schema.Digits{Whole: d.whole, Scale: d.scale, Fraction: d.fraction, NonFinite: s.kinds&sawNonFinite != 0, PastLong: d.pastLong, PastDouble: d.pastDouble}
 }
 
 func (d digits) widen(known schema.Type) schema.Type {
@@ -87,6 +91,10 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 			return concluded, finding.ambiguity
 		}
 	}
+	if column.guessed() && concluded.Kind == schema.String && all.kinds&^numbers == 0 && all.sum().Type().Kind == schema.Double {
+		return concluded, fault.New(fault.Ambiguous, "rows are compared by column %q, whose numbers no decimal holds", column.Path).
+			WithHint("choose its type, as with --type %s for an order or --type %s for a key", shell.Join(column.Path+"=double"), shell.Join(column.Path+"=string"))
+	}
 	if column.guessed() && concluded.Kind == schema.Timestamptz && all.kinds != sawOffsetTime && rules.Scalar.Zone == nil {
 		return concluded, fault.New(fault.Ambiguous, "column %q has times with an offset from UTC and times without one", column.Path).
 			WithHint("say where the clock was with --timezone, such as UTC or Europe/Berlin")
@@ -111,6 +119,8 @@ func (f *Finding) typeNote(rules *Rules) string {
 		return ""
 	case kind == schema.Timestamp && rules.Scalar.Zone != nil:
 		return "has no offsets, so it is a timestamp that keeps its clock times; --timezone applies to it with --type " + f.Column.Path + "=timestamptz"
+	case kind == schema.Decimal && f.Column.Compared:
+		return fmt.Sprintf("is a %s, since rows are compared by it", f.concluded)
 	case kind == schema.Decimal:
 		return fmt.Sprintf("is a %s, since a long or a double would lose digits", f.concluded)
 	case kind != schema.String || e.kinds == 0:

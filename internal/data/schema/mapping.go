@@ -1,0 +1,63 @@
+package schema
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Mapping is what the user has said about how the input's columns become the table's.
+type Mapping struct {
+	Naming Naming
+	// Types gives the type of a new field, by its name or dotted path in the table or in the input.
+	Types map[string]Type
+	// Transient names columns that the table lacks, and that are read but never stored, such as a delete marker.
+	Transient []string
+	// Compared names the key and order columns. No guess makes one a double, which would equate numbers that differ.
+	Compared []string
+}
+
+// TypeFor returns the type that was chosen for a field. None applies once a table has numbered the field.
+func (m Mapping) TypeFor(column Field, inputName string) (chosen Type, found bool) {
+	if chosen, found = m.Types[column.Name]; !found {
+		chosen, found = m.Types[inputName]
+	}
+	return chosen, found && column.ID == 0
+}
+
+// Compares reports whether a column is a key or the column to order by.
+func (m Mapping) Compares(column Field) bool {
+	return slices.ContainsFunc(m.Compared, func(name string) bool {
+		index, _ := Naming{Keep: true}.Matcher(Schema{column}).Find(name)
+		return index == 0
+	})
+}
+
+// Inside returns the mapping for the parts of a field.
+func (m Mapping) Inside(field Field, inputName string) Mapping {
+	inner := Mapping{Naming: m.Naming.Nested()}
+	for path, chosen := range m.Types {
+		for dot := strings.LastIndexByte(path, '.'); dot >= 0; dot = strings.LastIndexByte(path[:dot], '.') {
+			if head := path[:dot]; head == field.Name || head == inputName || m.Naming.NewName(head) == field.Name {
+				if inner.Types == nil {
+					inner.Types = map[string]Type{}
+				}
+				rest := path[dot+1:]
+				if inner.Types[rest] = chosen; !strings.Contains(rest, ".") {
+					inner.Types[inner.Naming.NewName(rest)] = chosen
+				}
+			}
+		}
+	}
+	return inner
+}
+
+// InsideItem is Inside for a list's element or a part of a map, which a path may leave out.
+func (m Mapping) InsideItem(item Field) Mapping {
+	if len(m.Types) > 0 {
+		spelled := m.Inside(item, item.Name).Types
+		m.Types = maps.Clone(m.Types)
+		maps.Copy(m.Types, spelled)
+	}
+	return m
+}
