@@ -77,7 +77,6 @@ func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (sou
 
 // checkUsed catches a --type or --rename that a typing mistake has left without effect.
 func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) error {
-	matcher := r.naming.Matcher(discovered)
 	for name, wanted := range r.types {
 		field, path, err := r.naming.Lookup(discovered, name)
 		switch {
@@ -90,7 +89,7 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		}
 	}
 	for from, to := range r.naming.Renames {
-		if index, _ := matcher.Find(from); index < 0 {
+		if field, _, _ := r.naming.Lookup(discovered, from); field == nil {
 			return errRenameUnused(from, to)
 		}
 	}

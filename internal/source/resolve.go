@@ -48,6 +48,9 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 		request.Known = known
 		return Resolve(ctx, from, request)
 	}
+	if request.Merged != nil {
+		request.Merged(inputs, merged)
+	}
 	return merged.Columns, from.Bind(ctx, request, merged)
 }
 

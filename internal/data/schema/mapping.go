@@ -34,11 +34,11 @@ func (m Mapping) Compares(column Field) bool {
 }
 
 // Inside returns the mapping for the parts of a field.
-func (m Mapping) Inside(field Field, inputName string) Mapping {
-	inner := Mapping{Naming: m.Naming.Nested()}
+func (m Mapping) Inside(field Field) Mapping {
+	inner := Mapping{Naming: m.Naming.Inside(field)}
 	for path, chosen := range m.Types {
 		for dot := strings.LastIndexByte(path, '.'); dot >= 0; dot = strings.LastIndexByte(path[:dot], '.') {
-			if head := path[:dot]; head == field.Name || head == inputName || m.Naming.NewName(head) == field.Name {
+			if index, _ := m.Naming.Matcher(Schema{field}).Find(path[:dot]); index == 0 {
 				if inner.Types == nil {
 					inner.Types = map[string]Type{}
 				}
@@ -55,9 +55,10 @@ func (m Mapping) Inside(field Field, inputName string) Mapping {
 // InsideItem is Inside for a list's element or a part of a map, which a path may leave out.
 func (m Mapping) InsideItem(item Field) Mapping {
 	if len(m.Types) > 0 {
-		spelled := m.Inside(item, item.Name).Types
+		spelled := m.Inside(item).Types
 		m.Types = maps.Clone(m.Types)
 		maps.Copy(m.Types, spelled)
 	}
+	m.Naming = m.Naming.InPart(item.Name)
 	return m
 }

@@ -21,6 +21,10 @@ type Input struct {
 	// Derived says that the source adds these columns to the rows, as from a file's path. They are always allowed, and
 	// have no say in the type of a column that another input has.
 	Derived bool
+	// Declared says that the names are those of columns, as in --schema, so they claim none.
+	Declared bool
+	// Meta says that the columns tell where the rows came from. Unlike Derived ones, they follow an input's rules.
+	Meta bool
 	// KeepRequired lets a new column be required. Otherwise it is optional.
 	KeepRequired bool
 }
@@ -62,9 +66,9 @@ func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[strin
 	return merged, err
 }
 
-// Merge is Mapping.Merge for one list of columns without values, so no guessed type grows.
+// Merge is Mapping.Merge for one list of declared columns. They have no values, so no guessed type grows.
 func (n Naming) Merge(known, input Schema, grow bool) (Schema, error) {
-	merged, err := (&merger{grow: grow, keepsGuesses: true}).run(Mapping{Naming: n}, known, []Input{{Columns: input}})
+	merged, err := (&merger{grow: grow, keepsGuesses: true}).run(Mapping{Naming: n}, known, []Input{{Columns: input, Declared: true}})
 	return merged.Columns, err
 }
 
@@ -96,12 +100,15 @@ func (m *merger) run(mapping Mapping, known Schema, inputs []Input) (merged Merg
 	m.unmeasured = map[string]bool{}
 	merged.Columns, merged.Positions, err = m.fields(mapping, known.Clone(), parts, "")
 	merged.Conflicts, merged.Unmeasured = m.conflicts, m.unmeasured
+	for _, column := range merged.Columns {
+		mapping.Naming.Inside(column).markRenames(column.Type)
+	}
 	return merged, err
 }
 
 // fields merges structs into the known fields, which it changes.
 func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix string) (_ Schema, positions [][]int, err error) {
-	parts, chosen, shared, inputNames := map[int][]part{}, map[int]Type{}, map[int]bool{}, map[int]string{}
+	parts, chosen, shared := map[int][]part{}, map[int]Type{}, map[int]bool{}
 	for _, s := range structs {
 		var own []int
 		if known, own, err = m.match(mapping.Naming, known, s, prefix); err != nil {
@@ -112,7 +119,7 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 				shared[position] = known[position].Type.Kind == Unknown
 				continue
 			}
-			parts[position], inputNames[position] = append(parts[position], s.field(i)), s.Fields[i].Name
+			parts[position] = append(parts[position], s.field(i))
 			if t, found := mapping.TypeFor(known[position], s.Fields[i].Name); found {
 				chosen[position] = t
 			}
@@ -123,7 +130,7 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 		field := &known[i]
 		if t, found := chosen[i]; found {
 			field.Declare(t)
-		} else if err = m.merge(mapping.Inside(*field, inputNames[i]), field, parts[i], prefix+field.Name, mapping.Compares(*field)); err != nil {
+		} else if err = m.merge(mapping.Inside(*field), field, parts[i], prefix+field.Name, mapping.Compares(*field)); err != nil {
 			return nil, nil, err
 		} else if shared[i] {
 			field.Type.makeExact()
@@ -134,7 +141,8 @@ func (m *merger) fields(mapping Mapping, known Schema, structs []part, prefix st
 
 // match returns the position of each of a struct's fields, after adding those that are new, without a type.
 func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Schema, []int, error) {
-	positions, err := naming.Matcher(known).Match(Schema(s.Fields).Names())
+	naming, matcher := s.input.matcher(naming, prefix, known)
+	positions, err := matcher.Match(Schema(s.Fields).Names())
 	added := map[string]string{}
 	for i, position := range positions {
 		if position >= 0 {
@@ -151,7 +159,10 @@ func (m *merger) match(naming Naming, known Schema, s part, prefix string) (Sche
 		added[name], positions[i] = field.Name, len(known)
 		known = append(known, Field{Name: name, Doc: field.Doc, Required: field.Required && s.input.KeepRequired})
 	}
-	return known, positions, err
+	if err != nil {
+		return nil, nil, err
+	}
+	return known, positions, s.input.claim(naming, prefix, known, s.Fields, positions)
 }
 
 // merge gives one column or field its type, which is Unknown if it has none yet. inner is the mapping for its parts.

@@ -73,7 +73,7 @@ func Root(request source.Request) Column { return Column{Grows: request.Grow, In
 // Field describes a field of this column that the input calls inputName. A new one has only its name.
 func (c *Column) Field(field schema.Field, inputName string) Column {
 	column := c.part(field, inputName)
-	column.Inner, column.Compared = c.Inner.Inside(field, inputName), c.Inner.Compares(field)
+	column.Inner, column.Compared = c.Inner.Inside(field), c.Inner.Compares(field)
 	column.Grows = column.Grows || column.Compared && column.WasGuessed && field.Type.Kind == schema.Decimal
 	return column
 }
