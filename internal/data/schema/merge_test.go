@@ -63,7 +63,7 @@ func TestMergeSaysWhereColumnsGoAndWhichDisagree(t *testing.T) {
 	merged := testkit.Must(swap.Merge(parse(t, "a int, b int"), true, parts, nil, nil))
 	testkit.Equal(t, "positions", fmt.Sprint(merged.Positions), "[[1 2] [2 0]]")
 	testkit.Equal(t, "conflicts", fmt.Sprint(merged.Conflicts), "[{n.element string long part 1 true}]")
-	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Values{"n.element": {}}))
+	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Values{"n.element": {}}, nil))
 	testkit.Equal(t, "measured conflicts", fmt.Sprint(merged.Conflicts), "[{n.element double long part 1 false}]")
 }
 
