@@ -36,7 +36,9 @@ type node struct {
 }
 
 func (s *treeConfig) newRoot() *node {
-	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}, names: names{naming: s.request.Naming}}
+	root := guess.Root(s.request)
+	root.Type = schema.StructOf(s.expected...)
+	return &node{Finding: guess.Finding{Column: &root}, names: names{naming: s.request.Naming}}
 }
 
 func (n *node) pathTo(name string) string {
@@ -48,7 +50,7 @@ func (n *node) pathTo(name string) string {
 
 // identify returns the column that a key of a node's objects means.
 func (s *treeConfig) identify(parent *node, key string) (name string, column guess.Column, err error) {
-	naming, known, top := parent.naming, parent.Column.Type.Fields, parent.Column.Path == ""
+	naming, known := parent.naming, parent.Column.Type.Fields
 	field, position := schema.Field{Name: naming.NewName(key)}, -1
 	if len(known) > 0 {
 		matcher, found := s.matchers.Load(&known[0])
@@ -67,10 +69,7 @@ func (s *treeConfig) identify(parent *node, key string) (name string, column gue
 	case field.Name == "":
 		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").WithHint("give it one with --rename =NAME")
 	}
-	if top {
-		return field.Name, guess.TopLevel(s.request, field, key), nil
-	}
-	return field.Name, guess.Column{Path: parent.pathTo(field.Name), Type: field.Type, Grows: parent.Column.Grows}, nil
+	return field.Name, parent.Column.Field(field, key), nil
 }
 
 // add returns the field of this name, and reports whether it is new.
@@ -89,11 +88,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 // elementNode returns the node for the elements of this node's arrays.
 func (n *node) elementNode() *node {
 	if n.element == nil {
-		column := &guess.Column{Path: n.pathTo("element"), Grows: n.Column.Grows}
-		if n.Column.Type.Kind == schema.List {
-			column.Type = n.Column.Type.Fields[0].Type
-		}
-		n.element = &node{Finding: guess.Finding{Column: column}, name: "element", names: names{naming: n.naming.InPart("element")}}
+		n.element = &node{Finding: guess.Finding{Column: new(n.Column.Element())}, name: "element", names: names{naming: n.naming.InPart("element")}}
 	}
 	return n.element
 }
