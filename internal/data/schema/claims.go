@@ -168,3 +168,8 @@ func (s Schema) awaitClaims(parent Kind) {
 		Schema(s[i].Type.Fields).awaitClaims(s[i].Type.Kind)
 	}
 }
+
+// Clashes reports whether two streams have claimed one field for names that may not share it.
+func (o Origin) Clashes(rival Origin) bool {
+	return o.InputName != "" && rival.InputName != "" && fold(o.InputName) == fold(rival.InputName) && Essence(o.InputName) != Essence(rival.InputName)
+}
