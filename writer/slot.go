@@ -28,6 +28,8 @@ type SlotConfig struct {
 	BadRows *atomic.Int64
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
+	// CheckValues is nil if the target takes every value of its types.
+	CheckValues commit.ValueCheck
 	// Note and OnBadRow, if not nil, are told of each missing column once, and of each bad row that is skipped.
 	Note     func(text string)
 	OnBadRow func(Reject)
@@ -129,6 +131,9 @@ func (s *Slot) write(ctx context.Context, batch *rows.Batch, scope scope) error 
 	}
 	checked, err := s.rules.check(batch, scope)
 	if err != nil {
+		return err
+	}
+	if err := s.checkWithTarget(ctx, checked, scope); err != nil {
 		return err
 	}
 	for _, bad := range checked.Bad {

@@ -4,12 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
@@ -78,6 +81,47 @@ func TestNothingIsRoundedOrCut(t *testing.T) {
 		h.begin(commit.Append, name, "").write("1|~", "2|"+c.staged).fails(fault.Refused, c.phrase)
 		h.holds(name)
 	}
+}
+
+func (s *stream) refuses(lines ...string) (found []string) {
+	batch := rows.NewBatch(s.spec.Schema)
+	for _, line := range lines {
+		for i, value := range strings.Split(line, "|") {
+			testkit.Check(s, scalar.Parse(batch.Columns[i], []byte(value)))
+		}
+		batch.Len++
+	}
+	bad, err := s.target.(commit.ValueChecker).CheckValues(&s.spec)(s.Context(), batch, true) //nolint:forcetypeassert // a panic fails the test
+	testkit.Check(s, err)
+	for _, row := range bad {
+		found = append(found, fmt.Sprint(row.Row, " ", row.Column))
+	}
+	return found
+}
+
+func TestWhatTheServerWouldRefuseIsFoundBeforeStaging(t *testing.T) {
+	h := newHarness(t, ownTypes)
+	var random string
+	for i := range 1000 {
+		random += fmt.Sprintf("%x", uint32(i*2654435761))
+	}
+	var definitions, good, bad, want []string
+	for i, c := range [][3]string{
+		{"text", "a", "a\x00b"}, {"text[]", `["a"]`, `["a","\u0000"]`}, {"varchar(3)", "äöü", "abcd"}, {"smallint", "32767", "32768"},
+		{"numeric(40,39)", "1.5", "12"}, {"numeric(40,2)", "NaN", "Infinity"}, {"numeric", "1e9", "x"}, {"time(0)", "10:00:00", "10:00:00.5"},
+		{"mood", "it's ok", "glad"}, {"mood[]", `["sad",null]`, `["sad","glad"]`}, {"cents", "0", "-1"}, {"span", "1 s", "0.5 s"},
+		{"json", `"\u0000"`, "{"}, {"jsonb", `"\\u0000"`, `{"a":"\u0000"}`}, {"jsonb", `"\ud83d\ude00"`, `"\ud83d"`}, {"jsonb", "[1e1000]", "[1e999999]"},
+		{"jsonb", "1", "NaN"}, {"inet", "::1", "nowhere"}, {"interval", "1 day", "soon"}, {"interval(0)[]", `["1 s"]`, `["0.5 s"]`},
+		{"bit(2)", "10", "101"}, {"int4range", "[1,5)", "[5,1)"}, {"pair", "(,)", "(x,y)"}, {"tsvector", "a b", "'a"}, {"name", "a", strings.Repeat("n", 64)},
+		{"text UNIQUE", strings.Repeat("a", 5000), random},
+	} {
+		definitions, good, bad = append(definitions, fmt.Sprintf("c%d %s", i, c[0])), append(good, c[1]), append(bad, c[2])
+		want = append(want, fmt.Sprint("1 c", i))
+	}
+	h.exec("CREATE TABLE t (" + strings.Join(definitions, ", ") + ")")
+	s, line := h.begin(commit.Append, "public.t", ""), strings.Join(good, "|")
+	randomrows.EqualLines(t, s.refuses(line, strings.Join(bad, "|"), line), want)
+	s.write(line).commits(commit.Counts{Inserted: 1})
 }
 
 func TestFarPastDoesNotBecomeInfinity(t *testing.T) {

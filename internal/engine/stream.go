@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/lakeload/lakeload/commit"
@@ -29,6 +30,9 @@ type Stream struct {
 	// created and submitted say that this handle created the stream, and submitted its job.
 	created   bool
 	submitted atomic.Bool
+
+	checkOnce sync.Once
+	check     commit.ValueCheck
 }
 
 // AttachStream returns a handle on an existing stream.

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/writer"
@@ -79,11 +80,21 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 	w.staging = writer.NewSlot(w.lifetime, writer.SlotConfig{
 		Storage: storage, Target: s.client.Capabilities(), Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
 		MaxBadRows: s.def.MaxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
-		Note: options.Note, OnBadRow: options.OnBadRow,
+		Note: options.Note, OnBadRow: options.OnBadRow, CheckValues: s.valueCheck(),
 	})
 	context.AfterFunc(w.lifetime, w.release)
 	s.client.writers.add(w)
 	return w, nil
+}
+
+// valueCheck is shared by the stream's writers, so that it reads the table once.
+func (s *Stream) valueCheck() commit.ValueCheck {
+	s.checkOnce.Do(func() {
+		if checker, checks := s.target.(commit.ValueChecker); checks {
+			s.check = checker.CheckValues(s.def.Spec)
+		}
+	})
+	return s.check
 }
 
 // Reopen gives the attempt up for a new one, so that the slot's input can be read again from its start.

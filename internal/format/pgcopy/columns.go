@@ -2,6 +2,7 @@ package pgcopy
 
 import (
 	"context"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -63,7 +64,7 @@ func Columns(ctx context.Context, db Querier, table uint32) ([]Column, error) {
 		err = row.Scan(&c.Number, &c.Name, &declared.OID, &declared.Modifier, &declared.Declared, &c.NotNull,
 			&c.HasDefault, &c.Generated, &c.Identity, &c.Comment, &c.Collation)
 		c.Type = types.resolve(declared.OID, declared.Modifier)
-		c.Type.Declared = declared.Declared
+		c.Type.declare(declared.Declared)
 		c.NotNull, c.HasDefault = c.NotNull || types[declared.OID].NotNull, c.HasDefault || types[declared.OID].HasDefault
 		return c, err
 	})
@@ -87,7 +88,7 @@ func ResultColumns(ctx context.Context, db Querier, fields []pgconn.FieldDescrip
 		}
 		field := fields[c.Number-1]
 		c.Name, c.Type = field.Name, types.resolve(field.DataTypeOID, field.TypeModifier)
-		c.Type.Declared = declared
+		c.Type.declare(declared)
 		return c, nil
 	})
 }
@@ -117,6 +118,14 @@ func readTypes(ctx context.Context, db Querier, oids string, argument any) (type
 		types[row.OID] = row
 	}
 	return types, err
+}
+
+// declare takes the type's whole name, which also has the modifier of an array's elements.
+func (t *Type) declare(name string) {
+	t.Declared = name
+	if element, isArray := strings.CutSuffix(name, "[]"); isArray && t.Element != nil {
+		t.Element.Declared = element
+	}
 }
 
 func (types typeRows) resolve(oid uint32, modifier int32) Type {

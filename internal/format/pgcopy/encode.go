@@ -26,6 +26,7 @@ const (
 	microsPerDay = 86_400_000_000
 	epochMicros  = epochDays * microsPerDay
 	firstDay     = -2440588
+	lastDay      = 2145042905
 	nullLength   = math.MaxUint32
 )
 
@@ -64,8 +65,7 @@ func (e *Encoder) AppendRow(dst []byte, columns []*rows.Column, row int) ([]byte
 		if column := columns[i]; column.IsNull(row) {
 			dst = binary.BigEndian.AppendUint32(dst, nullLength)
 		} else if dst, err = write(dst, column, row); err != nil {
-			value := scalar.Quote(scalar.AppendText(nil, column, row))
-			return nil, &ValueError{Column: i, Reason: fmt.Sprintf("%s does not fit the type %s: %v", value, e.types[i].Declared, err)}
+			return nil, &ValueError{Column: i, Reason: Misfit(scalar.AppendText(nil, column, row), e.types[i], err.Error())}
 		}
 	}
 	return dst, nil
@@ -158,7 +158,7 @@ func integerAppender(from schema.Kind, to uint32) appender {
 // appendDate checks the range, since far enough back a date would wrap round or read as -infinity.
 func appendDate(dst []byte, c *rows.Column, i int) ([]byte, error) {
 	days := rows.Values[int32](c)[i]
-	if days < firstDay {
+	if days < firstDay || days > lastDay {
 		return nil, errRange
 	}
 	return append32(dst, uint32(days-epochDays)), nil

@@ -27,12 +27,21 @@ const (
 	maxWholeDigits = 131072
 )
 
-var errNumber = errors.New("it is not a number")
+var (
+	errNumber   = errors.New("it is not a number")
+	errOverflow = errors.New("it would overflow")
+)
+
+// numericLimit is how many digits a column allows before and after the point. Either may be negative.
+type numericLimit struct {
+	whole, scale int
+	bounded      bool
+}
 
 func numericAppender(from schema.Type, to Type) appender {
-	_, scale, bounded := to.numeric()
-	if !bounded {
-		scale = maxScale
+	limit := numericLimit{whole: maxWholeDigits, scale: maxScale}
+	if precision, scale, bounded := to.numeric(); bounded {
+		limit = numericLimit{precision - scale, scale, true}
 	}
 	switch from.Kind {
 	case schema.Decimal:
@@ -42,11 +51,11 @@ func numericAppender(from schema.Type, to Type) appender {
 			if digits[0] == '-' {
 				digits, sign = digits[1:], negative
 			}
-			return appendNumeric(dst, sign, digits, from.Scale, scale)
+			return appendNumeric(dst, sign, digits, from.Scale, limit)
 		}
 	case schema.String:
 		return func(dst []byte, c *rows.Column, i int) ([]byte, error) {
-			return appendNumeral(dst, bytes.TrimSpace(c.Bytes(i)), scale)
+			return appendNumeral(dst, bytes.TrimSpace(c.Bytes(i)), limit)
 		}
 	default:
 		return nil
@@ -60,13 +69,16 @@ func appendUnscaled(dst []byte, value decimal128.Num) []byte {
 	return append(dst, value.BigInt().String()...)
 }
 
-func appendNumeral(dst, text []byte, allowedScale int) ([]byte, error) {
+func appendNumeral(dst, text []byte, limit numericLimit) ([]byte, error) {
 	if value, special := scalar.NonFinite(text); special {
 		sign := notANumber
 		if math.IsInf(value, 1) {
 			sign = infinity
 		} else if math.IsInf(value, -1) {
 			sign = negativeInfinity
+		}
+		if sign != notANumber && limit.bounded {
+			return nil, errOverflow
 		}
 		return append64(dst, uint64(sign)<<16), nil
 	}
@@ -89,11 +101,11 @@ func appendNumeral(dst, text []byte, allowedScale int) ([]byte, error) {
 	if len(digits) == 0 || bytes.ContainsFunc(digits, func(r rune) bool { return r < '0' || r > '9' }) {
 		return nil, errNumber
 	}
-	return appendNumeric(dst, sign, digits, len(fraction)-int(exponent), allowedScale)
+	return appendNumeric(dst, sign, digits, len(fraction)-int(exponent), limit)
 }
 
-// appendNumeric appends digits × 10^-scale, unless it has a digit other than zero past allowedScale.
-func appendNumeric(dst []byte, sign int, digits []byte, scale, allowedScale int) ([]byte, error) {
+// appendNumeric appends digits × 10^-scale, unless it has a digit other than zero past the limit.
+func appendNumeric(dst []byte, sign int, digits []byte, scale int, limit numericLimit) ([]byte, error) {
 	shown := min(max(scale, 0), maxScale)
 	for len(digits) > 0 && digits[len(digits)-1] == '0' {
 		digits, scale = digits[:len(digits)-1], scale-1
@@ -105,10 +117,12 @@ func appendNumeric(dst []byte, sign int, digits []byte, scale, allowedScale int)
 	switch {
 	case len(digits) == 0:
 		return append64(dst, uint64(shown)), nil
-	case scale > allowedScale:
+	case scale > limit.scale:
 		return nil, errRounding
 	case power >= maxWholeDigits:
 		return nil, errRange
+	case power >= limit.whole:
+		return nil, errOverflow
 	}
 	start, weight := len(dst), power>>2
 	dst = append64(dst, uint64(uint16(weight))<<32|uint64(sign)<<16|uint64(shown))
