@@ -8,7 +8,7 @@ import "slices"
 // A row applies unless an earlier one, or the table's, has a greater order value. The first one to apply to a key that has
 // no row gives all its values, and any other only those that it Updates and does not omit.
 func (s *Spec) Folds() bool {
-	return s.Operation == Upsert && (s.SoftDelete != 0 || len(s.Kept) > 0 || len(s.Nulled) > 0 && len(s.UpdateColumns) > 0)
+	return s.Upserts() && (s.SoftDelete != 0 || len(s.Kept) > 0 || len(s.Nulled) > 0 && len(s.UpdateColumns) > 0)
 }
 
 // Updates reports whether a put changes a column in a matched row.

@@ -82,7 +82,7 @@ func newColumnRule(spec *commit.Spec, field schema.Field) columnRule {
 	return columnRule{
 		Field: field, role: roleOf(spec, field.ID), hasRequiredParts: hasRequiredParts(field.Type),
 		kept: slices.Contains(spec.Kept, field.ID), nulled: slices.Contains(spec.Nulled, field.ID),
-		nullKey: spec.NullKeys && !field.Required && slices.Contains(spec.Keys, field.ID), upsert: spec.Operation == commit.Upsert,
+		nullKey: spec.NullKeys && !field.Required && slices.Contains(spec.Keys, field.ID), upsert: spec.Upserts(),
 	}
 }
 
@@ -123,7 +123,7 @@ func (r *rules) check(in *rows.Batch, scope scope) (*rows.Batch, error) {
 	columns, bad := append(batch.Columns[:0], in.Columns...), append(batch.Bad[:0], in.Bad...)
 	*batch = *in
 	batch.Columns, batch.Bad = columns, bad
-	if r.spec.Operation != commit.Upsert {
+	if !r.spec.Upserts() {
 		rejectDeletes(batch, r.spec)
 	}
 	sortBad(batch)

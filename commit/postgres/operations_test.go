@@ -50,8 +50,6 @@ func TestRandomLoadsAgreeWithIceberg(t *testing.T) {
 			counts, failure := h.run(s.submit())
 			if failure != nil && failure.Code != fault.Refused {
 				t.Fatalf("step %d: %v", step, failure)
-			} else if failure != nil {
-				t.Log(step, failure)
 			}
 			outcomes = append(outcomes, fmt.Sprintf("%+v, refused: %v", counts, failure != nil))
 		}

@@ -31,7 +31,7 @@ type definition struct {
 // FormatVersion keeps the first release from a stream that it would misread. It would ignore Defaults, store NULL for
 // a value to keep, insert a NULL key again, and drop a rename.
 func (d definition) FormatVersion() int {
-	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept) > 0 || d.Spec.NullKeys || altersColumns(d.Spec)) {
+	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || altersColumns(d.Spec)) {
 		return 2
 	}
 	return 1

@@ -11,7 +11,7 @@ import (
 // bindMissing decides, for each column that an UPSERT changes, what a put that lacks it does.
 // It first adds to the update columns those that --evolve brought.
 func bindMissing(spec *commit.Spec, options StreamOptions) {
-	if spec.Operation != commit.Upsert {
+	if !spec.Upserts() {
 		return
 	}
 	listed := strings.ToLower(strings.Join(slices.Sorted(slices.Values(options.UpdateColumns)), ","))

@@ -30,7 +30,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 		return nil, err
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
-	spec.Table.Head = nil
+	spec.Table.Head, spec.AsUpsert = nil, options.AsUpsert
 	spec.NullKeys = options.NullKeys == "match"
 	spec.OnlyTombstones = options.OnlyTombstones && options.SoftDelete != "" && options.OrderBy != ""
 	if options.Dynamic && !table.Partitioned {

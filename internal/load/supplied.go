@@ -26,8 +26,12 @@ func watchSupplied(request *source.Request) suppliedColumns {
 }
 
 func (r *run) readsTopic() bool {
-	_, isTopic := r.source.(*topic.Source)
-	return isTopic
+	switch r.source.(type) {
+	case *topic.Source, fromStart:
+		return true
+	default:
+		return false
+	}
 }
 
 // recordSupplied has the table remember which columns a topic gave, so that later messages may lack them.
