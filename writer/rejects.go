@@ -25,6 +25,8 @@ type Reject struct {
 	Text string `json:"text"`
 	// Bytes repeats a Text that is not UTF-8, which a JSON string cannot hold.
 	Bytes []byte `json:"text_base64,omitempty"`
+	// Hint is the way to load the row, if there is one.
+	Hint string `json:"-"`
 }
 
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
@@ -42,7 +44,7 @@ type rejects struct {
 
 // add skips a row of a batch that follows so many earlier rows, or refuses it if it is one too many.
 func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, earlier int64) error {
-	reject := Reject{Location: placeOf(batch, bad.Row), Column: bad.Column, Reason: bad.Reason}
+	reject := Reject{Location: placeOf(batch, bad.Row), Column: bad.Column, Reason: bad.Reason, Hint: bad.Hint}
 	if reject.Location == "" {
 		reject.Location = fmt.Sprintf("slot %d, row %d", r.config.Slot, earlier+int64(bad.Row)+1)
 	}

@@ -3,7 +3,9 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"strings"
 	"sync"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -75,8 +77,13 @@ func (r *run) preview(ctx context.Context, scratch *engine.Client, found engine.
 		report.Columns, report.SchemaChanges = Columns(spec.Schema, spec.Table.Schema), schema.Diff(spec.Table.Schema, spec.Schema)
 	}
 	if err == nil && result.Rejected > r.options.MaxBadRows {
+		hint := badRows[0].Hint
+		// If a flag would load the row, to set it aside would lose a valid one.
+		if !strings.Contains(hint, "--") {
+			hint = fmt.Sprintf("mend them, or set them aside with --max-bad-rows %d --rejects FILE", result.Rejected)
+		}
 		err = fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).
-			At(badRows[0].Location).WithHint("mend them, or set them aside with --max-bad-rows %d --rejects FILE", result.Rejected)
+			At(badRows[0].Location).WithHint("%s", hint)
 	}
 	return report, err
 }

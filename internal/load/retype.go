@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -104,11 +105,10 @@ func (m *misfits) check(batch *rows.Batch) error {
 		case field == nil:
 		case field.WasGuessed() && bad.Wider != "":
 			return m.stop(batch, *bad, field.Type)
-		case bad.Hint != "":
-		case bad.Wider != "":
+		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)
 		case field.WasGuessed() && field.Type.Kind != schema.String:
-			bad.Hint = "if it stands for a missing value, name it with --null; to keep it, change the column " + m.retype(bad.Column, "string")
+			bad.Hint = cmp.Or(bad.Hint, "if it stands for a missing value, name it with --null") + "; to keep it as text, change the column " + m.retype(bad.Column, "string")
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
@@ -20,6 +21,7 @@ type tableValues struct {
 	scan     func(ids []int, start func(schema.Schema) error, emit func(*rows.Batch) error) error
 	columns  schema.Schema
 	replaced bool
+	note     func(string)
 	// digits keeps each answer, since a load may find its columns more than once.
 	digits map[int]schema.Digits
 }
@@ -33,7 +35,7 @@ func (r *run) storedIn(ctx context.Context, table *commit.Table) schema.Stored {
 		r.observer.step("reading the table's values before a type changes")
 		return r.client.Scan(ctx, r.options.Table, rows.Selection{Columns: ids}, start, emit)
 	}
-	return &tableValues{scan: scan, columns: table.Schema, replaced: r.overwrite, digits: map[int]schema.Digits{}}
+	return &tableValues{scan: scan, columns: table.Schema, replaced: r.overwrite, note: r.observer.note, digits: map[int]schema.Digits{}}
 }
 
 func (t *tableValues) Replaced() bool { return t.replaced }
@@ -60,6 +62,9 @@ func (t *tableValues) Misfits(retyped []schema.Field) (ids []int, err error) {
 		} else {
 			_, err := convert.NewRetype(old.Name, old.Type, wanted.Type)(values)
 			fits = err == nil
+		}
+		if !fits && old.AwaitsType() {
+			t.note(fmt.Sprintf("column %q holds values already, so it stays a string", old.Name))
 		}
 		if !fits {
 			ids = append(ids, old.ID)

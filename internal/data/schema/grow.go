@@ -36,6 +36,15 @@ func (f *Field) setType(t Type) {
 	}
 }
 
+// Unrounded returns a copy in which each guessed double refuses a number that it would round.
+func (s Schema) Unrounded() Schema {
+	exact := s.Clone()
+	exact.Walk(func(_ string, field *Field) {
+		field.Type.Exact = field.Type.Exact || field.WasGuessed() && field.Type.Kind == Double
+	})
+	return exact
+}
+
 // RetypeFlags spells the options that change the type of a table's field.
 func RetypeFlags(path, to string) string {
 	return "--type " + shell.Join(path+"="+to) + " --evolve"
@@ -128,7 +137,8 @@ func (m *merger) grownByValues(field Field, parts []part, path string, compared 
 
 func errOtherKind(path string, known Type, p part, to Type) error {
 	err := fault.New(fault.SchemaMismatch, "column %q was guessed to be %s, but the input needs it to be %s", path, known, p.Type).At(p.input.Place)
-	if p.input.Guessed || p.Kind != String {
+	converts := p.Kind == String || p.Kind == Timestamptz && known.Kind == Timestamp || known.Kind == Boolean && (p.Kind == Int || p.Kind == Long)
+	if p.input.Guessed || !converts {
 		return err.WithHint("change it with %s", RetypeFlags(path, to.String()))
 	}
 	return err.WithHint("change it with %s, or convert the input with --type %s", RetypeFlags(path, to.String()), shell.Join(path+"="+known.String()))

@@ -58,11 +58,7 @@ type Conflict struct {
 // stored is nil if there is no table.
 func (m Mapping) Merge(known Schema, grow bool, inputs []Input, values map[string]*Values, stored Stored) (Merged, error) {
 	merged, err := (&merger{grow: grow, values: values, stored: stored}).run(m, known, inputs)
-	merged.Columns.Walk(func(_ string, field *Field) {
-		if field.WasGuessed() && field.Type.Kind == Double {
-			field.Type.Exact = true
-		}
-	})
+	merged.Columns = merged.Columns.Unrounded()
 	return merged, err
 }
 

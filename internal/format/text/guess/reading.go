@@ -32,7 +32,7 @@ type Reading struct {
 func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
 	r := Reading{kind: into.Kind, sampled: !whole, forms: scalar.Negative, rules: rules, finding: f}
 	r.checksNumbers = into.Exact || r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
-	if r.sampled && f.concluded.Kind == schema.Unknown {
+	if f.concluded.Kind == schema.Unknown {
 		r.kind = schema.Unknown
 	}
 	if whole || f.markHolds {
@@ -81,7 +81,8 @@ func (r *Reading) appendWithComma(c *rows.Column, text []byte) bool {
 func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) error {
 	trimmed := text
 	if syntax == Field {
-		if trimmed = bytes.TrimSpace(text); c.Type.Kind == schema.String && len(trimmed) == 0 {
+		// A column without a type must stay empty to take one later, also in a file that quotes every field.
+		if trimmed = bytes.TrimSpace(text); c.Type.Kind == schema.String && len(trimmed) == 0 && len(text) > 0 {
 			c.AppendBytes(text)
 			return nil
 		} else if len(trimmed) == 0 {

@@ -1,0 +1,294 @@
+package load
+
+import (
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+// Each line of a script is one load: INPUT | OPTIONS | what its error or its notes must say. An error starts with "!".
+// The last line is the table's columns, and then its rows in sorted order.
+//
+// In an input ";" ends a line, and " + " a file. "TYPES: " before a CSV makes it a Parquet file of those types, and
+// "NAME/ " puts it in that folder. "…" stands for enough rows to end the sample. The option "slot" loads through a stream.
+var flatScripts = map[string]string{
+	"a long becomes a double": `
+		{"p":5}
+		{"p":3.7} | max-bad-rows=9 | !line 1: in column "p", "3.7" does not fit the column's guessed type, long; let the column grow with --evolve
+		p;5.0 | | !--evolve
+		{"p":3.7} | evolve
+		p double | 3.7;5.0`,
+	"stored longs decide": `
+		p;9007199254740993
+		p;1.5 | evolve
+		p;0.25 | | !--evolve
+		p;0.50
+		p;0.25 | evolve
+		p decimal(38,2) | 0.25;0.50;1.50;9007199254740993.00`,
+	"a double becomes a decimal": `
+		p;1.25
+		p;9007199254740993 | max-bad-rows=9 | !--evolve
+		p;1152921504606846976 | | !--evolve
+		p;9007199254740993 | evolve
+		p decimal(38,2) | 1.25;9007199254740993.00`,
+	"long whole numbers": `
+		p;1
+		p;10000000000000000000 | evolve
+		p;1.5 | evolve
+		p double | 1.0;1.5;1e+19`,
+	"no number holds all": `
+		p;NaN;1.5
+		p;9007199254740993 | evolve | !--type p=string --evolve
+		p;9007199254740993 | evolve type=p=string
+		p string | 1.5;9007199254740993;NaN`,
+	"a date becomes a timestamp": `
+		d;2026-01-31
+		d;2026-02-01 00:00 | | !--evolve
+		d;20260201 | evolve | !--type d=string --evolve
+		d;2026-02-01 10:00 | evolve
+		d;2026-02-01T10:00+02:00 | evolve timezone=UTC | !--type d=timestamp --timezone ZONE
+		d;2026-02-01T10:00+02:00 | evolve timezone=UTC type=d=timestamp
+		d timestamp | 2026-01-31T00:00:00;2026-02-01T08:00:00;2026-02-01T10:00:00`,
+	"codes": `
+		zip;12345
+		zip;01234 | evolve max-bad-rows=9 | !--type zip=string --evolve
+		{"zip":"7"} | | !--type zip=string --evolve
+		zip;01234 | type=zip=string | !--type zip=string --evolve
+		zip;01234 | evolve type=zip=string
+		zip;5
+		zip string | 01234;12345;5`,
+	"a key's code": `
+		{"k":7,"v":1} | mode=upsert key=k
+		{"k":"007","v":2} | mode=upsert key=k | !--type k=string --evolve
+		{"k":"007","v":2} | mode=upsert key=k evolve type=k=string
+		k string, v long | 007,2;7,1`,
+	"a confirmed type converts": `
+		n,b;1,true
+		n,b;2,1 | | !--type b=boolean
+		n,b;007,yes | type=n=long type=b=boolean
+		n,b;008,0
+		n long, b boolean | 1,true;7,true;8,false`,
+	"stray text is a bad row": `
+		n;1
+		n;2;n/a | | !--null; to keep it as text, change the column with --type n=string --evolve
+		n;2.5;n/a | evolve max-bad-rows=1
+		n double | 1.0;2.5`,
+	"first values": `
+		id,ver,op | mode=upsert key=id order-by=ver
+		id,ver,op;1,10,0;1,9,0;2,1,0;2,2,1 | mode=upsert key=id order-by=ver delete-when=op=1
+		id long, ver long, op long | 1,10,0`,
+	"first values in several formats": `
+		a,b;1,
+		a,b;2,3 + {"a":3,"b":1.5}
+		a long, b double | 1,;2,3.0;3,1.5`,
+	"a file that quotes every field": `
+		"a","b";"1",""
+		"a","b";"2","3"
+		a long, b long | 1,;2,3`,
+	"a column that a stream filled": `
+		a,b;1,
+		a,b;2,x | slot
+		a,b;3,4
+		a long, b string | 1,;2,x;3,4`,
+	"a stream alters nothing": `
+		n,x;1,1.5
+		n,x;007,2 | slot | !--retype n=string
+		n,x;2,9007199254740993 | slot max-bad-rows=1 | !--retype 'x=decimal(38,0)'
+		n,x;007,2 | slot type=n=long
+		n long, x double | 1,1.5;7,2.0`,
+	"keys and orders are never doubles": `
+		k,o;1,1 | mode=upsert key=k order-by=o
+		k,o;1.5,2.5 | mode=upsert key=k order-by=o evolve
+		k,o;1,1.25 | mode=upsert key=k order-by=o
+		k decimal(38,1), o decimal(38,2) | 1.0,1.25;1.5,2.50`,
+	"nor in a first load": `
+		k,o;1,1e300 | mode=upsert key=k order-by=o | !--type o=double
+		k,o;1.5,2.5 | mode=upsert key=k order-by=o
+		k decimal(38,1), o decimal(38,1) | 1.5,2.5`,
+	"declared types": `
+		a,b,c;1,9007199254740993,2026-01-01 | schema=a:int,b:long,c:date
+		a;4.75 | evolve | !widen the column with --type 'a=decimal(38,2)' --evolve
+		a;3000000000 | dry-run | !--type a=long --evolve
+		c;2026-01-01 10:00 | | !--type c=timestamp --evolve
+		a;4.75 | evolve type=a=decimal(38,2) type=c=timestamp
+		b;007 | evolve type=b=double | b is long already, which wins over --type
+		b;8 | evolve type=b=int | wins over --type
+		a decimal(38,2), b long, c timestamp | ,7,;,8,;1.00,9007199254740993,2026-01-01T00:00:00;4.75,,`,
+	"an overwrite": `
+		a,b;9007199254740993,true
+		a,b;1.5,7 | mode=overwrite evolve | !--type b=string --evolve
+		a,b;1.5,7 | mode=overwrite evolve type=b=int
+		a double, b int | 1.5,7`,
+	"typed files": `
+		a,b;1.5,1
+		a:long,b:int: a,b;2,2
+		a:long: a;9007199254740993 | max-bad-rows=1 | !row 1: in column "a"
+		b:double: b;2.5 | max-bad-rows=1 | !--evolve
+		b:string: b;007 | evolve | !--type b=string --evolve
+		a:long,b:double: a,b;9007199254740993,2.5 | evolve
+		a decimal(38,1), b double | 1.5,1.0;2.0,2.0;9007199254740993.0,2.5`,
+	"a typed file declares": `
+		a,b;1,
+		b:int: b;2
+		b;2.5 | evolve | !--type 'b=decimal(38,1)'
+		a long, b int | ,2;1,`,
+	"folders": `
+		z=1/ a;1
+		z=01/ a;2 | | !--type z=string --evolve
+		z=1.5/ a;2 | evolve
+		a long, z double | 1,1.0;2,1.5`,
+}
+
+var icebergScripts = map[string]string{
+	"values after the sample": `
+		pad,n,u;x,9007199254740993,
+		pad,n,u;x,1.5,;…;x,1.25,7 | evolve
+		pad string, n decimal(38,2), u long | x,1.25,7;x,1.50,;x,9007199254740993.00,`,
+	"first nested values": `
+		{"amt":null,"o":null,"l":[],"m":[null],"e":{},"s":{"x":null}}
+		{"amt":9.5,"o":{"b":2},"l":[{"k":1}],"m":[true],"e":{"f":1},"s":{"x":"2026-01-01"}}
+		amt double, o struct<b long>, l list<struct<k long>>, m list<boolean>, e struct<f long>, s struct<x date> | ,,[],[null],{"f":null},{"x":null};9.5,{"b":2},[{"k":1}],[true],{"f":1},{"x":"2026-01-01"}`,
+	"empty objects and then a number": `
+		{"e":{}}
+		{"e":5}
+		e string | 5;{}`,
+	"nested growth": `
+		{"o":{"p":1},"l":[{"q":9007199254740993}]}
+		{"o":{"p":"01"}} | evolve | !--type o.p=string --evolve
+		{"o":{"p":1.5},"l":[{"q":0.5}]} | evolve
+		o struct<p double>, l list<struct<q decimal(38,1)>> | {"p":1.0},[{"q":9007199254740993.0}];{"p":1.5},[{"q":0.5}]`,
+	"nested paths": `
+		{"o":{"unitPrice":1},"l":[{"a":1,"b":2,"c":3}],"n":[1]} | type=o.unitPrice=double type=l.a=int type=l.element.b=string type=n.element=int
+		{"o":{"unitPrice":9007199254740993}} | evolve type=l.c=string
+		{"o":{}} | type=o.x=long | !--type names column "o.x"
+		o struct<unit_price double>, l list<struct<a int, b string, c string>>, n list<int> | {"unit_price":1.0},[{"a":1,"b":"2","c":"3"}],[1];{"unit_price":9.007199254740992e+15},,`,
+	"a partition column": `
+		a,p | partition-by=p
+		a,p;1,5
+		a long, p long | 1,5`,
+}
+
+func TestTypesFollowTheInput(t *testing.T) {
+	lake := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer lake.Close()
+	database := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir(), Database: services.Postgres(t)}))
+	defer database.Close()
+	tables := 0
+	run := func(target string, client *engine.Client, scripts map[string]string) {
+		for name, script := range scripts {
+			tables++
+			t.Run(target+"/"+name, func(t *testing.T) {
+				site := typesSite{t: t, client: client, table: fmt.Sprintf("public.t%d", tables)}
+				lines := strings.Split(strings.TrimSpace(script), "\n")
+				for _, line := range lines[:len(lines)-1] {
+					site.load(strings.TrimSpace(line))
+				}
+				testkit.Equal(t, "the table", site.read(), strings.TrimSpace(lines[len(lines)-1]))
+			})
+		}
+	}
+	run("Iceberg", lake, flatScripts)
+	run("Iceberg", lake, icebergScripts)
+	run("PostgreSQL", database, flatScripts)
+}
+
+type typesSite struct {
+	t      *testing.T
+	client *engine.Client
+	table  string
+}
+
+func (s typesSite) load(line string) {
+	parts := strings.Split(line+"||", "|")
+	flags := strings.Fields(parts[1])
+	slot := slices.Contains(flags, "slot")
+	flags = append(slices.DeleteFunc(flags, func(flag string) bool { return flag == "slot" }), "table="+s.table)
+	given := Options{Sources: []string{s.files(strings.TrimSpace(parts[0]))}, Given: options.Of(s.t, flags...)}
+	var report Report
+	if slot {
+		stream := testkit.Must(CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...)))
+		defer stream.Close()
+		if err := WriteSlot(s.t.Context(), s.client, stream, 0, given, &Observer{}); err != nil {
+			report.Error = Explain(err)
+		} else {
+			report = Commit(s.t.Context(), stream, options.Of(s.t), &Observer{})
+		}
+	} else {
+		report = Run(s.t.Context(), s.client, given, &Observer{})
+	}
+	said := strings.Join(report.Notes, "\n")
+	if report.Error != nil {
+		said = fmt.Sprintf("%s: %s; %s", report.Error.Location, report.Error.Message, report.Error.Hint)
+	}
+	if want, fails := strings.CutPrefix(strings.TrimSpace(parts[2]), "!"); fails != (report.Error != nil) || !strings.Contains(said, want) {
+		s.t.Fatalf("%s\nsaid: %s", line, said)
+	}
+}
+
+// files returns a folder that holds the input.
+func (s typesSite) files(input string) string {
+	folder := s.t.TempDir()
+	for i, content := range strings.Split(input, " + ") {
+		name := fmt.Sprint(i)
+		if inner, rest, found := strings.Cut(content, "/ "); found {
+			name, content = filepath.Join(inner, name), rest
+		}
+		content = strings.Replace(content, "…", strings.Repeat(strings.Repeat("…", 30_000)+",,;", 30), 1)
+		content = strings.ReplaceAll(content, ";", "\n") + "\n"
+		if types, rest, found := strings.Cut(content, ": "); found {
+			content = s.parquet(types, rest)
+		}
+		testkit.WriteFile(s.t, folder, name, content)
+	}
+	return folder
+}
+
+func (s typesSite) parquet(types, csv string) string {
+	folder := s.t.TempDir()
+	scratch := testkit.Must(engine.Open(engine.Config{Lake: folder}))
+	defer scratch.Close()
+	given := Options{Sources: []string{"-"}, Stdin: strings.NewReader(csv), Given: options.Of(s.t, "table=a.b", "schema="+types)}
+	testkit.Check(s.t, Run(s.t.Context(), scratch, given, &Observer{}).Err())
+	var content []byte
+	testkit.Check(s.t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".parquet") {
+			content = testkit.ReadFile(s.t, path)
+		}
+		return err
+	}))
+	return string(content)
+}
+
+// read leaves out the rows that only fill the sample.
+func (s typesSite) read() string {
+	var columns schema.Schema
+	var lines []string
+	testkit.Check(s.t, s.client.Scan(s.t.Context(), s.table, rows.Selection{}, func(found schema.Schema) error {
+		columns = found
+		return nil
+	}, func(batch *rows.Batch) error {
+		for row := range batch.Len {
+			values := make([]string, len(batch.Columns))
+			for i, column := range batch.Columns {
+				values[i] = string(scalar.AppendText(nil, column, row))
+			}
+			if !strings.HasPrefix(values[0], "…") {
+				lines = append(lines, strings.Join(values, ","))
+			}
+		}
+		return nil
+	}))
+	slices.Sort(lines)
+	return strings.ReplaceAll(columns.String(), " not null", "") + " | " + strings.Join(lines, ";")
+}
