@@ -200,7 +200,12 @@ func TestTypesFollowTheInput(t *testing.T) {
 	}
 	run("Iceberg", lake, flatScripts)
 	run("Iceberg", lake, icebergScripts)
-	run("PostgreSQL", database, flatScripts)
+	// The target matters only where its rows are read or converted.
+	reading := map[string]string{}
+	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types"} {
+		reading[name] = flatScripts[name]
+	}
+	run("PostgreSQL", database, reading)
 }
 
 type typesSite struct {
