@@ -3,6 +3,7 @@ package e2e
 import "testing"
 
 func onBothTargets(t *testing.T, test func(s *site)) {
+	t.Parallel()
 	siteKinds{"Iceberg": onLake, "PostgreSQL": onPostgres}.each(t, func(t *testing.T, newSite func(*testing.T) *site) { test(newSite(t)) })
 }
 
