@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/bulkload"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/testkit"
 )
 
@@ -54,7 +55,7 @@ func TestCancellingOrRollingBackFreesALabel(t *testing.T) {
 	testkit.Check(t, err)
 	l.commit(l.fill(l.create(options), 0, 2))
 
-	_, err = l.outside.Rollback(t.Context(), orders, "night-7")
+	_, err = l.outside.Rollback(t.Context(), orders, commit.Rollback{Before: "night-7"})
 	testkit.Check(t, err)
 	l.wantIDs("")
 	l.commit(l.fill(l.create(options), 0, 3))

@@ -57,8 +57,8 @@ type Target interface {
 	LoadsAfter(ctx context.Context, table, streamID string) ([]string, error)
 	// Scan reads a table. It calls start once, with the schema, and then emit for each batch, one at a time.
 	Scan(ctx context.Context, table string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error
-	// Rollback returns the table and its checkpoints to what they were before a stream's commit.
-	Rollback(ctx context.Context, table, streamID string) (RolledBack, error)
+	// Rollback returns the table and its checkpoints to what they were at another time.
+	Rollback(ctx context.Context, table string, to Rollback) (RolledBack, error)
 	Maintain(ctx context.Context, table string, options Maintenance) (Maintained, error)
 
 	Close() error
@@ -126,12 +126,31 @@ type Swept struct {
 	Bytes int64 `json:"bytes"`
 }
 
+// Rollback names a state of a table, in one of two ways.
+type Rollback struct {
+	// Before is the first commit to undo, by the id of its stream or its snapshot.
+	Before string
+	// Snapshot is the id of the one to return to, which may itself have been undone.
+	Snapshot string
+	// DryRun changes nothing.
+	DryRun bool
+}
+
 // RolledBack is the outcome of a rollback.
 type RolledBack struct {
+	// SnapshotID is empty after a dry run, and if the table was in that state already.
 	SnapshotID string `json:"snapshot_id"`
+	DryRun     bool   `json:"dry_run,omitempty"`
 	// Streams are those that it undid, and Others counts the undone commits of other engines.
 	Streams []string `json:"undone_streams"`
 	Others  int      `json:"undone_others"`
+	// RedoneStreams and RedoneOthers are the same for the commits that it brought back.
+	RedoneStreams []string `json:"redone_streams"`
+	RedoneOthers  int      `json:"redone_others"`
+	// Undone and Redone are all those commits and the alters among them, oldest first.
+	Undone        []Snapshot      `json:"undone,omitempty"`
+	Redone        []Snapshot      `json:"redone,omitempty"`
+	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
 }
 
 // Maintenance says what Maintain may remove.

@@ -95,9 +95,7 @@ func resultOf(report load.Report) LoadResult {
 			Superseded: rows.Superseded, Rejected: rows.Rejected, Deleted: rows.Deleted,
 		},
 	}}
-	for _, change := range report.SchemaChanges {
-		result.SchemaChanges = append(result.SchemaChanges, bulkload.SchemaChange(change))
-	}
+	result.SchemaChanges = publicChanges(report.SchemaChanges)
 	for _, c := range report.Columns {
 		result.Columns = append(result.Columns, bulkload.Column{ID: c.ID, Name: c.Name, Type: c.Type, Required: c.Required, Doc: c.Doc})
 	}

@@ -54,23 +54,6 @@ func Scan(ctx context.Context, client *bulkload.Client, table string, options Sc
 	}
 }
 
-// RollbackResult says what a rollback undid.
-type RollbackResult struct {
-	// SnapshotID is the snapshot that the rollback made.
-	SnapshotID string
-	// Streams are the ids of the undone loads, and Others counts the undone commits of other engines.
-	Streams []string
-	Others  int
-}
-
-// Rollback undoes a load, named by its stream's id or its label, and every commit after it. The table's checkpoints go
-// back with it, and the labels of the undone loads can be used again.
-func Rollback(ctx context.Context, client *bulkload.Client, table, before string) (RollbackResult, error) {
-	opened, _ := bridge.Client(client)
-	undone, err := opened.Rollback(ctx, table, before)
-	return RollbackResult{SnapshotID: undone.SnapshotID, Streams: undone.Streams, Others: undone.Others}, bridge.Public(err)
-}
-
 // MaintainResult says what maintenance did.
 type MaintainResult struct {
 	// FilesCompacted were replaced by FilesWritten.

@@ -41,6 +41,9 @@ func addOptions(flags *pflag.FlagSet, stages option.Stage) *option.Set {
 	return given
 }
 
+// mayBeEmptyKey marks a flag for which an empty value means something.
+const mayBeEmptyKey = "may-be-empty"
+
 // refuseEmpty does for a command's own flags what a set does for options.
 func refuseEmpty(cmd *cobra.Command) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
@@ -48,7 +51,7 @@ func refuseEmpty(cmd *cobra.Command) (err error) {
 		if list, isList := flag.Value.(pflag.SliceValue); isList {
 			values = list.GetSlice()
 		}
-		if _, isOption := flag.Value.(*optionFlag); !isOption && (len(values) == 0 || slices.Contains(values, "")) {
+		if _, isOption := flag.Value.(*optionFlag); !isOption && flag.Annotations[mayBeEmptyKey] == nil && (len(values) == 0 || slices.Contains(values, "")) {
 			err = option.ErrEmpty(flag.Name)
 		}
 	})

@@ -5,14 +5,12 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 )
 
@@ -22,7 +20,7 @@ func newTable(a *app) *cobra.Command {
   loader table history shop.orders
   loader table rollback shop.orders --before orders-2026-12-25`,
 		newTableCreate(a), newTableList(a), newTableShow(a), newTableHistory(a),
-		newTableRename(a), newTableDrop(a), newTableRollback(a), newTableMaintain(a))
+		newTableAlter(a), newTableRename(a), newTableDrop(a), newTableRollback(a), newTableMaintain(a))
 }
 
 func newTableCreate(a *app) *cobra.Command {
@@ -40,13 +38,9 @@ func newTableCreate(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			properties := map[string]string{}
-			for _, pair := range pairs {
-				key, value, found := strings.Cut(pair, "=")
-				if !found || key == "" {
-					return fault.New(fault.Usage, "--property takes KEY=VALUE")
-				}
-				properties[key] = value
+			properties, err := parseProperties(pairs)
+			if err != nil {
+				return err
 			}
 			table, err := client.CreateTable(cmd.Context(), args[0], parsed, partitionBy, properties)
 			if err != nil {

@@ -78,7 +78,7 @@ func TestAnotherEnginesRollbackIsNoticedAlsoAfterExpiry(t *testing.T) {
 	f.python(`table.manage_snapshots().rollback_to_snapshot(int(args[0])).commit()`, first.SnapshotID)
 	_, err := f.try(begun)
 	testkit.WantError(t, err, fault.CheckpointMoved, `"files"`)
-	_, err = f.Rollback(f.ctx, f.name, second.StreamID)
+	_, err = f.Rollback(f.ctx, f.name, commit.Rollback{Before: second.StreamID})
 	testkit.WantError(t, err, fault.Refused, "another engine")
 	testkit.Equal(t, "being undone in the history", testkit.Must(f.History(f.ctx, f.name))[1].Undone, true)
 	for range 2 {
@@ -105,7 +105,7 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		inFlight := f.stage(rowsOf("5,e"))
 		_, plan := f.plan(inFlight)
 
-		rolledBack := testkit.Must(f.Rollback(f.ctx, f.name, second.StreamID))
+		rolledBack := testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: second.StreamID}))
 		testkit.Equal(t, "what was undone", fmt.Sprint(rolledBack.Streams, rolledBack.Others), fmt.Sprint([]string{second.StreamID, third.StreamID}, 1))
 		f.wantRows("1,a")
 		f.wantTotals()
@@ -113,7 +113,7 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		testkit.Equal(t, "the version", testkit.Must(f.Checkpoints(f.ctx, f.name))[0].Version, version)
 		testkit.Equal(t, "the fate of a commit in flight", f.fate(inFlight, plan.Intent()), commit.Dead)
 		testkit.Equal(t, "the refs", len(f.table().Refs), 1)
-		_, err := f.Rollback(f.ctx, f.name, third.StreamID)
+		_, err := f.Rollback(f.ctx, f.name, commit.Rollback{Before: third.StreamID})
 		testkit.WantError(t, err, fault.Refused, "undone already")
 
 		f.run(f.advancing(6, "6,f"))
@@ -122,14 +122,14 @@ func TestRollbackRestoresRowsAndCheckpoints(t *testing.T) {
 		testkit.Equal(t, "the standings", [3]commit.Status{f.standing(first), f.standing(second), f.standing(third)}, [3]commit.Status{commit.InEffect, commit.Undone, commit.Undone})
 		f.wantRows("1,a", "6,f")
 		f.wantCheckpoint("6 [file1 file6]")
-		_, err = f.Rollback(f.ctx, f.name, first.StreamID)
+		_, err = f.Rollback(f.ctx, f.name, commit.Rollback{Before: first.StreamID})
 		testkit.WantError(t, err, fault.NotFound, "expired")
 	})
 }
 
 func TestRollbackOfTheFirstCommitEmptiesTheTable(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
-		testkit.Must(f.Rollback(f.ctx, f.name, f.run(f.advancing(1, "1,a")).StreamID))
+		testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: f.run(f.advancing(1, "1,a")).StreamID}))
 		f.wantRows()
 		f.wantCheckpoint("")
 		f.run(rowsOf("2,b"))
@@ -141,7 +141,7 @@ func TestRollbackDoesNotTakeAnExpiredParentForNone(t *testing.T) {
 	f := embedded(t)
 	first, second := f.run(rowsOf("1,a")), f.run(rowsOf("2,b"))
 	f.python(`table.maintenance.expire_snapshots().by_id(int(args[0])).commit()`, first.SnapshotID)
-	_, err := f.Rollback(f.ctx, f.name, second.StreamID)
+	_, err := f.Rollback(f.ctx, f.name, commit.Rollback{Before: second.StreamID})
 	testkit.WantError(t, err, fault.Refused, "before it has expired")
 }
 
@@ -150,7 +150,7 @@ func TestRollbackLosesToAnExpiryOfItsParent(t *testing.T) {
 		f.run(rowsOf("1,a"))
 		second := f.run(overwrite("", "2,b"))
 		f.beforeCommit(func() { f.another().maintain(keepNothing) })
-		_, err := f.Rollback(f.ctx, f.name, second.StreamID)
+		_, err := f.Rollback(f.ctx, f.name, commit.Rollback{Before: second.StreamID})
 		testkit.WantError(t, err, fault.Refused, "before it has expired")
 		f.wantRows("2,b")
 	})
@@ -163,7 +163,7 @@ func TestAnotherEngineMayBringBackWhatARollbackUndid(t *testing.T) {
 		from       committed
 		checkpoint string
 	}{{second, "1 [file1] stale"}, {first, "null [] stale"}} {
-		testkit.Must(f.Rollback(f.ctx, f.name, undo.from.StreamID))
+		testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: undo.from.StreamID}))
 		begun := f.stage(f.advancing(2, "2,b"))
 		f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, second.SnapshotID)
 		_, err := f.try(begun)
@@ -189,7 +189,7 @@ func TestARefusalAfterALostReplyDoesNotSettleARollback(t *testing.T) {
 		answer, answers = answers[0], answers[1:]
 		return answer
 	}}
-	_, err := f.Rollback(f.ctx, f.name, only.StreamID)
+	_, err := f.Rollback(f.ctx, f.name, commit.Rollback{Before: only.StreamID})
 	testkit.WantError(t, err, fault.OutcomeUnknown, "credentials")
 	testkit.Check(t, late())
 	f.wantRows()

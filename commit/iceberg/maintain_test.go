@@ -99,7 +99,7 @@ func TestChoresSurviveLostReplies(t *testing.T) {
 	testkit.Check(t, f.CreateTable(f.ctx, &f.spec(stream{}, "").Table))
 	f.run(rowsOf("1,a"))
 	f.run(rowsOf("2,b"))
-	testkit.Equal(t, "the streams undone", len(testkit.Must(f.Rollback(f.ctx, f.name, f.run(rowsOf("3,c")).StreamID)).Streams), 1)
+	testkit.Equal(t, "the streams undone", len(testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: f.run(rowsOf("3,c")).StreamID})).Streams), 1)
 	done := f.maintain(keepNothing)
 	testkit.Equal(t, "what was done", [2]int{done.FilesCompacted, done.SnapshotsExpired}, [2]int{2, 4})
 	f.wantRows("1,a", "2,b")
@@ -190,7 +190,7 @@ func TestRandomHistoriesMatchAModel(t *testing.T) {
 				undos = nil
 			case choice == 2 && len(undos) > 0:
 				back := random.IntN(len(undos))
-				testkit.Must(f.Rollback(f.ctx, f.name, undos[back].stream))
+				testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: undos[back].stream}))
 				model, undos = undos[back].before, undos[:back]
 			default:
 				before := maps.Clone(model)

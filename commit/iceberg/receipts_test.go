@@ -151,7 +151,7 @@ func TestAnUndoneCommitThatAnotherEngineBringsBackOutlivesItsSnapshot(t *testing
 	job := f.stage(f.advancing(2, "2,b"))
 	job.Label = "night"
 	revived := f.commit(job)
-	testkit.Must(f.Rollback(f.ctx, f.name, revived.StreamID))
+	testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: revived.StreamID}))
 	f.python(`table.manage_snapshots().set_current_snapshot(int(args[0])).commit()`, revived.SnapshotID)
 	f.run(rowsOf("3,c"))
 	f.python(`table.maintenance.expire_snapshots().by_ids([int(args[0])]).commit()`, revived.SnapshotID)

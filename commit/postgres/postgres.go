@@ -104,7 +104,7 @@ func (d *database) Close() error {
 	return nil
 }
 
-func (d *database) Rollback(context.Context, string, string) (commit.RolledBack, error) {
+func (d *database) Rollback(context.Context, string, commit.Rollback) (commit.RolledBack, error) {
 	return commit.RolledBack{}, errors.ErrUnsupported
 }
 

@@ -85,7 +85,7 @@ func (c *client) retry(ctx context.Context, id string) error {
 
 func (c *client) rollBack(ctx context.Context, id string) error {
 	c.catalog.undoes = id
-	_, err := c.target.Rollback(ctx, tableName, id)
+	_, err := c.target.Rollback(ctx, tableName, commit.Rollback{Before: id})
 	return err
 }
 

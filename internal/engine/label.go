@@ -21,12 +21,22 @@ func (c *Client) LabelHolder(ctx context.Context, found TableState, options Stre
 		return nil, err
 	}
 	record, err := back.store.FindLabel(ctx, back.target.Identity(), options.Table, found.tableUUID(), options.Label)
-	if errors.Is(err, fault.NotFound) || err == nil && !record.HoldsLabel {
+	if errors.Is(err, fault.NotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	if record.HoldsLabel {
+		if stream, err := c.confirmHolder(ctx, back, found, options, record); stream != nil || err != nil {
+			return stream, err
+		}
+	}
+	return c.redoneHolder(ctx, back, found, options)
+}
+
+// confirmHolder asks the table about the stream to which the store gives a label. It returns nil if the label is free.
+func (c *Client) confirmHolder(ctx context.Context, back backend, found TableState, options StreamOptions, record statemachine.Stream) (*Stream, error) {
 	stream, err := c.newStream(back, record)
 	if err != nil {
 		return nil, err
@@ -46,6 +56,29 @@ func (c *Client) LabelHolder(ctx context.Context, found TableState, options Stre
 		}
 	}
 	return stream, checkHolder(record, options)
+}
+
+// redoneHolder finds a stream whose label a rollback freed, and whose commit has been brought back since.
+func (c *Client) redoneHolder(ctx context.Context, back backend, found TableState, options StreamOptions) (*Stream, error) {
+	if found.Table == nil || !c.driver.Rollback {
+		return nil, nil
+	}
+	earlier, err := back.store.List(ctx, statemachine.Filter{
+		Target: back.target.Identity(), TableUUID: found.Table.UUID, Label: options.Label, States: []statemachine.State{statemachine.CommitSuccess},
+	})
+	for _, listed := range earlier {
+		record, err := back.store.Get(ctx, listed.ID)
+		if err != nil {
+			return nil, err
+		}
+		switch status, err := commitStatus(ctx, back, options.Table, record); {
+		case err != nil:
+			return nil, err
+		case status == commit.InEffect:
+			return c.confirmHolder(ctx, back, found, options, record)
+		}
+	}
+	return nil, err
 }
 
 func checkHolder(holder statemachine.Stream, options StreamOptions) error {

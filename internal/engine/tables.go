@@ -88,38 +88,52 @@ func (c *Client) Scan(ctx context.Context, table string, part rows.Selection, st
 	return from.Scan(ctx, table, part, start, emit)
 }
 
-// Rollback returns a table and its checkpoints to what they were before a commit, named by its stream's id or label.
-// That frees the labels of the streams that it undoes.
-func (c *Client) Rollback(ctx context.Context, table, before string) (commit.RolledBack, error) {
-	if !c.driver.Rollback {
+// Rollback moves a table and its checkpoints to another state. Before may also be a label. The labels of the streams
+// that it undoes are free afterwards, and those of the streams that it redoes are held again.
+func (c *Client) Rollback(ctx context.Context, table string, to commit.Rollback) (commit.RolledBack, error) {
+	switch {
+	case !c.driver.Rollback:
 		return commit.RolledBack{}, c.errUnsupported("rollback")
+	case to.Before != "" && to.Snapshot != "":
+		return commit.RolledBack{}, fault.New(fault.Usage, "--before and --to both say where to go").WithHint("keep one of them")
+	case to.Before == "" && to.Snapshot == "":
+		return commit.RolledBack{}, fault.New(fault.Usage, "the load to undo is not named, nor a snapshot to return to").
+			WithHint("give --before a stream's id or label, or --to a snapshot, as in: loader table history %s", shell.Join(table))
 	}
-	// An empty name would match every load that has no label.
-	if before == "" {
-		return commit.RolledBack{}, fault.New(fault.Usage, "the load to undo is not named").
-			WithHint("name a stream's id or label, as in: loader table history %s", shell.Join(table))
+	need := change
+	if to.DryRun {
+		need = read
 	}
-	into, err := c.openFor(ctx, table, change)
+	into, err := c.openFor(ctx, table, need)
+	if err == nil && to.Before != "" {
+		to.Before, err = c.commitNamed(ctx, into, table, to.Before)
+	}
 	if err != nil {
 		return commit.RolledBack{}, err
 	}
-	history, err := into.History(ctx, table)
+	return into.Rollback(ctx, table, to)
+}
+
+// commitNamed returns the id of the stream that has a label, and any other name as it is.
+func (c *Client) commitNamed(ctx context.Context, from commit.Target, table, name string) (string, error) {
+	history, err := from.History(ctx, table)
 	if err != nil {
-		return commit.RolledBack{}, err
+		return "", err
 	}
-	streamID := before
 	for _, snapshot := range slices.Backward(history) {
-		if snapshot.Label == before && !snapshot.Undone {
-			return into.Rollback(ctx, table, snapshot.StreamID)
+		if snapshot.Label == name && !snapshot.Undone {
+			return snapshot.StreamID, nil
 		}
 	}
 	// The snapshot is expired or undone, or the name is an id. The target says which, given the stream.
-	if stream, err := c.AttachLabel(ctx, table, before); err == nil {
-		streamID = stream.id
-	} else if !errors.Is(err, fault.NotFound) {
-		return commit.RolledBack{}, err
+	switch stream, err := c.AttachLabel(ctx, table, name); {
+	case err == nil:
+		return stream.id, nil
+	case errors.Is(err, fault.NotFound):
+		return name, nil
+	default:
+		return "", err
 	}
-	return into.Rollback(ctx, table, streamID)
 }
 
 // MaintenanceOf returns the given options of maintenance, with their defaults.

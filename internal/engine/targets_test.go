@@ -51,7 +51,7 @@ func TestWhatATargetCannotDoIsRefusedBeforeConnecting(t *testing.T) {
 	client := testkit.Must(Open(Config{Lake: t.TempDir(), Database: database}))
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err := client.Rollback(ctx, "public.t", "label")
+	_, err := client.Rollback(ctx, "public.t", commit.Rollback{Before: "label"})
 	testkit.WantError(t, err, fault.Usage, "rollback is for Iceberg tables")
 	_, err = client.Maintain(ctx, "public.t", commit.Maintenance{})
 	testkit.WantError(t, err, fault.Usage, "maintenance is for Iceberg tables")

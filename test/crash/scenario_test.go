@@ -181,7 +181,7 @@ func TestRollback(t *testing.T) {
 	crashScenario(t, onLake, []string{"catalog.db", "/warehouse/"}, func(s *site) scenario {
 		s.load(appending)
 		rollBack := func(ctx context.Context, client *engine.Client) error {
-			_, err := client.Rollback(ctx, s.table(), appending.label)
+			_, err := client.Rollback(ctx, s.table(), commit.Rollback{Before: appending.label})
 			return err
 		}
 		return scenario{work: rollBack, old: afterAppend, new: afterFirst, final: afterAppend, carryOn: func(client *engine.Client, found content) {

@@ -130,7 +130,7 @@ func TestTrinoSharesATable(t *testing.T) {
 	s.wantRows(want...)
 
 	// Java's expiry must not take the files that the undone OVERWRITE removed.
-	testkit.Must(s.Rollback(ctx, s.table, s.load(engine.StreamOptions{Operation: commit.Overwrite}, "7,g").StreamID))
+	testkit.Must(s.Rollback(ctx, s.table, commit.Rollback{Before: s.load(engine.StreamOptions{Operation: commit.Overwrite}, "7,g").StreamID}))
 	s.query("alter table TABLE_NAME execute expire_snapshots(retention_threshold => '0s')")
 	s.query("alter table TABLE_NAME execute remove_orphan_files(retention_threshold => '0s')")
 	testkit.Equal(t, "the snapshots", len(testkit.Must(s.History(ctx, s.table))), 1)
