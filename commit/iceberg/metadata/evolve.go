@@ -42,7 +42,8 @@ func (s *Schema) Identifiers() []int {
 }
 
 // UseSpec makes later rows be partitioned by some fields. A field that an earlier spec had keeps its id and name, and
-// any other gets ones that no spec has had, since engines gather the fields of all specs in one struct.
+// any other gets ones that no spec has had, since engines gather the fields of all specs in one struct. Nor does it get
+// a name that another column has had, which Java would refuse once a rollback brought that column back.
 func (t *Table) UseSpec(fields []partition.Field) []Update {
 	spec, lastID := &Spec{Spec: partition.Spec{Fields: slices.Clone(fields)}}, max(t.LastPartitionID, FirstPartitionFieldID-1)
 	var known []partition.Field
@@ -57,7 +58,7 @@ func (t *Table) UseSpec(fields []partition.Field) []Update {
 			continue
 		}
 		lastID++
-		if field.ID = lastID; slices.ContainsFunc(known, func(old partition.Field) bool { return schema.AvroName(old.Name) == schema.AvroName(field.Name) }) {
+		if field.ID = lastID; t.namedOtherColumn(field) || slices.ContainsFunc(known, func(old partition.Field) bool { return schema.AvroName(old.Name) == schema.AvroName(field.Name) }) {
 			field.Name += "_" + strconv.Itoa(field.ID)
 		}
 		spec.Fields[i] = field
@@ -66,6 +67,14 @@ func (t *Table) UseSpec(fields []partition.Field) []Update {
 		return []Update{SetDefaultSpec(t.Specs[at].ID)}
 	}
 	return SetSpec(spec)
+}
+
+func (t *Table) namedOtherColumn(level partition.Field) (named bool) {
+	for _, old := range t.Schemas {
+		columns, _ := old.Columns() // A schema that cannot be read cannot come back.
+		columns.Walk(func(path string, field *schema.Field) { named = named || path == level.Name && field.ID != level.SourceID })
+	}
+	return named
 }
 
 // SetSpec adds a partition spec that the table has never had, and makes it the default.
@@ -85,9 +94,4 @@ func SetSpec(spec *Spec) []Update {
 // SetDefaultSpec makes one of the table's specs the default.
 func SetDefaultSpec(id int) Update {
 	return newUpdate("set-default-spec", map[string]any{"spec-id": id}, func(t *Table) error { t.DefaultSpecID = id; return nil })
-}
-
-// RequireSpecs is the further requirement of a commit that adds a partition spec.
-func (t *Table) RequireSpecs() Requirement {
-	return Requirement{"type": "assert-last-assigned-partition-id", "last-assigned-partition-id": t.LastPartitionID}
 }
