@@ -40,6 +40,7 @@ func (l *lake) Alter(ctx context.Context, change commit.Alteration) (changes []s
 		if d, changes, err = l.alterDraft(ctx, producer, set, change); err != nil {
 			return nil, err
 		}
+		d.snapshot.Summary[summaryAction] = alterAction
 		d.base, d.updates = t, append(settings, d.updates...)
 		if change.PartitionBy != nil {
 			err = l.repartition(d, *change.PartitionBy)
@@ -93,12 +94,8 @@ func (l *lake) checkProperties(t *table, change commit.Alteration) error {
 	if _, err := encode.NewLayout(change.Schema.AssignIDs(t.LastColumnID), settings, l.limits); err != nil {
 		return err
 	}
-	for _, operation := range []commit.Operation{commit.Upsert, commit.Append} {
-		if _, err := merge.Mode(&commit.Spec{Operation: operation}, change.Properties); err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err := merge.Mode(&commit.Spec{Operation: commit.Upsert}, change.Properties)
+	return err
 }
 
 func checkProperty(name, value string, columns schema.Schema) error {

@@ -43,7 +43,8 @@ func (l *lake) Rollback(ctx context.Context, name string, to commit.Rollback) (m
 		moved.SnapshotID = formatID(producer.snapshotID)
 		d := producer.newDraft(t, after, updates)
 		d.snapshot.Summary[summaryAction] = rollbackAction
-		if err := errors.Join(d.noteChanges(moved.SchemaChanges), d.follow(r)); err != nil {
+		d.noteChanges(moved.SchemaChanges)
+		if err := d.follow(r); err != nil {
 			return nil, err
 		}
 		return d, d.carryAll(ctx)

@@ -13,68 +13,6 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
-// summaryShape is a shapeChange. Iceberg ties only the rows to a snapshot, so a rollback learns the rest from this.
-const summaryShape = "lakeload.shape"
-
-// shapeChange is what a commit of ours changed beside the rows. Each pair is the value before and after, or nil for none.
-type shapeChange struct {
-	Schema     *[2]int                   `json:"schema,omitempty"`
-	Spec       *[2]int                   `json:"spec,omitempty"`
-	Properties map[string][2]*string     `json:"properties,omitempty"`
-	Origins    map[int][2]*schema.Origin `json:"origins,omitempty"`
-}
-
-// noteShape records how the draft's table differs from the one that was read.
-func (d *draft) noteShape() error {
-	before, after := d.base, d.table
-	if before == nil || before == after || d.snapshot.Summary[summaryAction] == rollbackAction {
-		return nil
-	}
-	change := shapeChange{
-		Properties: differences(before.restorable(), after.restorable(), func(a, b string) bool { return a == b }),
-		Origins:    differences(originsByID(before.columns), originsByID(after.columns), schema.Origin.Equal),
-	}
-	if before.CurrentSchemaID != after.CurrentSchemaID {
-		change.Schema = &[2]int{before.CurrentSchemaID, after.CurrentSchemaID}
-	}
-	if before.DefaultSpecID != after.DefaultSpecID {
-		change.Spec = &[2]int{before.DefaultSpecID, after.DefaultSpecID}
-	}
-	text, err := versioned.Marshal(change)
-	d.snapshot.Summary[summaryShape] = string(text)
-	return err
-}
-
-// restorable returns the settings that a rollback brings back. A secret is not copied into the history.
-func (t *table) restorable() map[string]string {
-	settings := maps.Clone(t.Properties)
-	maps.DeleteFunc(settings, func(name, _ string) bool { return isOurs(name) || isSecret(name) })
-	return settings
-}
-
-func originsByID(columns schema.Schema) map[int]schema.Origin {
-	origins := map[int]schema.Origin{}
-	columns.Walk(func(_ string, field *schema.Field) { origins[field.ID] = field.Origin })
-	return origins
-}
-
-func differences[K comparable, V any](before, after map[K]V, equal func(a, b V) bool) map[K][2]*V {
-	pairs := map[K][2]*V{}
-	for key, old := range before {
-		if value, kept := after[key]; !kept {
-			pairs[key] = [2]*V{&old, nil}
-		} else if !equal(old, value) {
-			pairs[key] = [2]*V{&old, &value}
-		}
-	}
-	for key, value := range after {
-		if _, had := before[key]; !had {
-			pairs[key] = [2]*V{nil, &value}
-		}
-	}
-	return pairs
-}
-
 // shapes are the changes of a table's snapshots, by snapshot id.
 type shapes struct {
 	*table
@@ -109,7 +47,7 @@ func (t *table) shapes() (*shapes, error) {
 			continue
 		}
 		before, after := s.columnsOf(change.Schema[0]), s.columnsOf(change.Schema[1])
-		had := originsByID(before)
+		had := fieldsByID(before)
 		after.Walk(func(path string, field *schema.Field) {
 			if _, old := had[field.ID]; !old && !added[path] {
 				s.withdrawn[field.ID] = true
@@ -165,27 +103,31 @@ func reads(columns, written schema.Schema) bool {
 }
 
 // withAdded returns earlier columns, followed by those of now that were merely added and whose names are free.
-// So are the sources of partition fields, without which some engines cannot read the specs.
+// A field that a partition spec or a sort order names stays in any case, since Java binds them all to the current schema.
 func (s *shapes) withAdded(then, now schema.Schema) schema.Schema {
 	for _, field := range now {
-		partitions := slices.ContainsFunc(s.Specs, func(spec *metadata.Spec) bool {
-			return slices.ContainsFunc(spec.Fields, func(level partition.Field) bool { return level.SourceID == field.ID })
-		})
-		if at := then.IndexOfID(field.ID); at >= 0 {
-			if kind := field.Type.Kind; kind.Nested() && kind == then[at].Type.Kind {
-				then[at].Type.Fields = s.withAdded(then[at].Type.Fields, field.Type.Fields)
+		taken := slices.ContainsFunc(then, func(old schema.Field) bool { return schema.Lower(old.Name) == schema.Lower(field.Name) })
+		switch at := then.IndexOfID(field.ID); {
+		case at >= 0 && field.Type.Kind.Nested() && field.Type.Kind == then[at].Type.Kind:
+			then[at].Type.Fields = s.withAdded(then[at].Type.Fields, field.Type.Fields)
+		case at < 0 && (s.isBound(field) || !taken && !s.withdrawn[field.ID]):
+			if field.Required = false; taken {
+				field.Name += "_" + strconv.Itoa(field.ID)
 			}
-		} else if (partitions || !s.withdrawn[field.ID]) && !slices.ContainsFunc(then, func(old schema.Field) bool { return schema.Lower(old.Name) == schema.Lower(field.Name) }) {
-			field.Required = false
 			then = append(then, field)
 		}
 	}
 	return then
 }
 
+func (s *shapes) isBound(field schema.Field) bool {
+	parts := fieldsByID(schema.Schema{field})
+	return slices.ContainsFunc(s.boundFields(), func(level partition.Field) bool { return parts[level.SourceID] != nil })
+}
+
 // replay returns the default spec, the properties and the origins at the route's end.
 func (s *shapes) replay(r route) (specID int, properties map[string]*string, origins map[int]schema.Origin) {
-	specID, properties, origins = s.DefaultSpecID, map[string]*string{}, originsByID(s.columns)
+	specID, properties, origins = s.DefaultSpecID, map[string]*string{}, originsByID(s.withOrigins())
 	take := func(change shapeChange, side int) {
 		if change.Spec != nil && s.Spec(change.Spec[side]) != nil {
 			specID = change.Spec[side]
@@ -223,9 +165,8 @@ func (l *lake) restoreShape(t *table, r route) (_ *table, updates []metadata.Upd
 	specID, properties, origins := s.replay(r)
 	columns.Walk(func(_ string, field *schema.Field) { field.Origin = origins[field.ID] })
 	if !columns.Equal(t.columns) {
-		if _, err := partition.NewSet(t.Spec(specID).Spec, columns); err != nil {
-			return nil, nil, fault.New(fault.Refused, "cannot roll back: another engine has since partitioned the table by a column that would go").At(t.place()).
-				WithHint("first change that with loader table alter --partition-by")
+		if err := t.checkRestored(columns); err != nil {
+			return nil, nil, err
 		}
 		restored, err := metadata.NewSchema(t.NextSchemaID(), columns, t.Schema(schemaID))
 		if err != nil {
@@ -244,24 +185,66 @@ func (l *lake) restoreShape(t *table, r route) (_ *table, updates []metadata.Upd
 	return after, append(updates, settings...), err
 }
 
-// updated returns a table as it is after some updates.
-func (l *lake) updated(t *table, updates []metadata.Update) (*table, error) {
-	after, err := t.Apply(updates, 0)
-	if err != nil {
-		return nil, err
+// checkRestored refuses columns with which other engines could not open the table.
+func (t *table) checkRestored(columns schema.Schema) error {
+	err, restored := metadata.CheckNames(t.columns, columns, t.Specs), fieldsByID(columns)
+	for _, level := range t.boundFields() {
+		if _, unfit := level.ResultType(columns); unfit != nil && restored[level.SourceID] != nil {
+			err = fault.New(fault.Refused, "the table has since been partitioned or sorted by %s of column %q, which the old type does not allow",
+				level.Transform, restored[level.SourceID].Name)
+		}
 	}
-	return l.newTable(t.name, &catalog.Table{Table: after, File: t.File, Storage: t.Storage})
+	if err == nil {
+		return nil
+	}
+	return fault.New(fault.Refused, "cannot bring the old columns back: %s", fault.From(err).Message).At(t.place()).
+		WithHint("read the old rows with loader scan --snapshot, and load them into a new table")
+}
+
+// restoreProperties returns the updates for some properties, nil being none, and for those that describe the columns.
+func (t *table) restoreProperties(columns schema.Schema, wanted map[string]*string) ([]metadata.Update, error) {
+	properties := maps.Clone(t.Properties)
+	if !columns.Equal(t.columns) {
+		set, unset, err := t.followColumns(columns)
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(properties, set)
+		maps.DeleteFunc(properties, func(name, _ string) bool { return slices.Contains(unset, name) })
+	}
+	origins, err := encodeOrigins(columns)
+	if wanted[originsProperty] = nil; origins != "" {
+		wanted[originsProperty] = &origins
+	}
+	for name, value := range wanted {
+		if delete(properties, name); value != nil {
+			properties[name] = *value
+		}
+	}
+	// A mapping of that time lacks the columns that stay.
+	if mapping := wanted[metadata.NameMappingProperty]; mapping != nil && err == nil {
+		properties[metadata.NameMappingProperty], err = metadata.ExtendNameMapping(*mapping, columns)
+	}
+	set, unset := map[string]string{}, []string(nil)
+	for name, pair := range differences(t.Properties, properties, sameText) {
+		if pair[1] == nil {
+			unset = append(unset, name)
+		} else {
+			set[name] = *pair[1]
+		}
+	}
+	return metadata.ChangeProperties(set, unset), err
 }
 
 // changesByName is schema.Diff for columns among which a retyped one may have another id.
 func changesByName(before, after schema.Schema) []schema.Change {
-	ids, kept, matched := map[string]int{}, originsByID(after), after.Clone()
+	ids, kept, matched := map[string]int{}, fieldsByID(after), after.Clone()
 	before.Walk(func(path string, field *schema.Field) {
 		if _, stays := kept[field.ID]; !stays {
 			ids[strings.ToLower(path)] = field.ID
 		}
 	})
-	had := originsByID(before)
+	had := fieldsByID(before)
 	matched.Walk(func(path string, field *schema.Field) {
 		if _, old := had[field.ID]; !old && ids[strings.ToLower(path)] != 0 {
 			field.ID = ids[strings.ToLower(path)]

@@ -35,7 +35,7 @@ func (e Edits) Apply(columns Schema) (Schema, error) {
 	if err := cmp.Or(checkLeft(ed.after, ""), ed.after.Validate()); err != nil {
 		return nil, err
 	}
-	return ed.after, nil
+	return ed.after.AwaitClaims(), nil
 }
 
 const dropFlag = "--drop-column"
@@ -59,6 +59,12 @@ type place struct {
 func (ed *editor) find(path string) (found place, _ error) {
 	for _, columns := range []Schema{ed.before, ed.after} {
 		field, walked, err := Naming{Keep: true}.Lookup(columns, path)
+		// The table's own spelling wins over that of any input.
+		columns.Walk(func(exact string, named *Field) {
+			if exact == path && walked != path {
+				field, walked, err = named, exact, nil
+			}
+		})
 		if err != nil {
 			return found, fault.From(err).WithHint("spell it as loader table show does")
 		}
@@ -137,7 +143,7 @@ func (ed *editor) rename(text string) error {
 	}
 	if name != found.Name {
 		// Input finds the field by its new name from now on.
-		found.Name, found.Origin.InputName = name, ""
+		found.Name, found.Origin.InputName, found.Origin.Unclaimed = name, "", true
 	}
 	return found.checkNamed("rename")
 }
