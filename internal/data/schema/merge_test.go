@@ -46,7 +46,7 @@ func TestMerge(t *testing.T) {
 	} {
 		known := parse(t, c.known).AssignIDs(0)
 		before := known.Clone()
-		merged, err := c.mapping.Merge(known, c.grow, inputs(t, c.input), nil)
+		merged, err := c.mapping.Merge(known, c.grow, inputs(t, c.input), nil, nil)
 		got := merged.Columns.String()
 		if err != nil {
 			got = fault.From(err).Location + ": " + fault.From(err).Message
@@ -60,10 +60,10 @@ func TestMerge(t *testing.T) {
 func TestMergeSaysWhereColumnsGoAndWhichDisagree(t *testing.T) {
 	swap := schema.Mapping{Naming: schema.Naming{Renames: map[string]string{"a": "b", "b": "a"}}}
 	parts := inputs(t, "a int, n list<long>; N list<double>, b int")
-	merged := testkit.Must(swap.Merge(parse(t, "a int, b int"), true, parts, nil))
+	merged := testkit.Must(swap.Merge(parse(t, "a int, b int"), true, parts, nil, nil))
 	testkit.Equal(t, "positions", fmt.Sprint(merged.Positions), "[[1 2] [2 0]]")
 	testkit.Equal(t, "conflicts", fmt.Sprint(merged.Conflicts), "[{n.element string long part 1 true}]")
-	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Values{"n.element": {}}))
+	merged = testkit.Must(swap.Merge(nil, true, parts, map[string]*schema.Values{"n.element": {}}, nil))
 	testkit.Equal(t, "measured conflicts", fmt.Sprint(merged.Conflicts), "[{n.element double long part 1 false}]")
 }
 
