@@ -174,7 +174,7 @@ func (d *draft) markOverwritten(streamID string) error {
 		if err != nil {
 			return err
 		}
-		if d.table.overwritten(header) {
+		if d.snapshot.Summary[summaryOverwrote] = "true"; d.table.overwritten(header) {
 			continue
 		}
 		header.OverwrittenBy = streamID
@@ -201,9 +201,8 @@ func (d *draft) changeCheckpoint(change *commit.CheckpointChange) error {
 		d.snapshot.Summary[summaryBefore] = d.table.Properties[property]
 	}
 	if change.Value == nil {
-		if before != nil {
-			d.unset = append(d.unset, property)
-		}
+		d.snapshot.Summary[summaryRemoved] = "true"
+		d.remove(property)
 		delete(d.set, property)
 		return nil
 	}
@@ -231,8 +230,8 @@ func (t *table) unreachableLog(expiring map[int64]bool) (properties []string) {
 		headers = append(headers, t.Properties[checkpointPrefix+name])
 	}
 	for _, snapshot := range t.Snapshots {
-		if before, found := snapshot.Summary[summaryBefore]; found && !expiring[snapshot.ID] {
-			headers = append(headers, before)
+		if !expiring[snapshot.ID] {
+			headers = slices.AppendSeq(headers, maps.Values(displacedHeaders(snapshot)))
 		}
 	}
 	reachable := map[string]bool{}

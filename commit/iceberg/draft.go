@@ -119,6 +119,9 @@ func (d *draft) finish(ctx context.Context) (catalog.Commit, error) {
 	if err := d.ensureManifest(ctx); err != nil {
 		return catalog.Commit{}, err
 	}
+	if err := d.noteShape(); err != nil {
+		return catalog.Commit{}, err
+	}
 	d.summarize()
 	if d.parent != nil {
 		d.snapshot.ParentID = &d.parent.ID

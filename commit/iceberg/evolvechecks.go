@@ -19,10 +19,7 @@ import (
 // Java binds every partition spec and sort order that a table ever had to its current schema, and none can be removed.
 // So a field that one names can neither go nor get a new id. It is retyped under its own id, and no old file stays.
 func (e *evolution) checkBound(columns schema.Schema) error {
-	t, bound := e.before, e.before.SortFields()
-	for _, spec := range t.Specs {
-		bound = append(bound, spec.Fields...)
-	}
+	t, bound := e.before, e.before.boundFields()
 	identifiers, after := t.CurrentSchema().Identifiers(), fieldsByID(columns)
 	var err error
 	t.columns.Walk(func(path string, field *schema.Field) {
@@ -49,6 +46,15 @@ func (e *evolution) checkBound(columns schema.Schema) error {
 		}
 	}
 	return err
+}
+
+// boundFields returns the fields of every partition spec and sort order that the table has had.
+func (t *table) boundFields() []partition.Field {
+	bound := t.SortFields()
+	for _, spec := range t.Specs {
+		bound = append(bound, spec.Fields...)
+	}
+	return bound
 }
 
 func errBound(format string, args ...any) *fault.Error {

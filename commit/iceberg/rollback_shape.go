@@ -3,9 +3,9 @@ package iceberg
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/lakeload/lakeload/commit/iceberg/catalog"
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"

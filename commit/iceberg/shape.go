@@ -2,14 +2,8 @@ package iceberg
 
 import (
 	"maps"
-	"slices"
-	"strings"
 
-	"github.com/lakeload/lakeload/commit/iceberg/catalog"
-	"github.com/lakeload/lakeload/commit/iceberg/metadata"
-	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
@@ -76,4 +70,3 @@ func differences[K comparable, V any](before, after map[K]V, equal func(a, b V) 
 	}
 	return pairs
 }
-

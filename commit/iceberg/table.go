@@ -70,16 +70,18 @@ var secretName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)secret|passw|token|credential|private|signature|(access|api|account|sse|encryption)[-._]?key`)
 })
 
+func isSecret(property string) bool {
+	// The mode of a column named "password" is no secret. It is what keeps the column's values out of manifests.
+	return secretName().MatchString(property) && !strings.HasPrefix(property, encode.MetricsPrefix)
+}
+
 func (t *table) describe() *commit.Table {
 	spec := t.DefaultSpec().Spec
 	described := &commit.Table{
 		Name: t.name.String(), UUID: t.UUID, Location: t.Location, DataLocation: t.DataFolder(),
 		Schema: t.withOrigins(), LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
 	}
-	maps.DeleteFunc(described.Properties, func(name, _ string) bool {
-		// The mode of a column named "password" is no secret. It is what keeps the column's values out of manifests.
-		return secretName().MatchString(name) && !strings.HasPrefix(name, encode.MetricsPrefix)
-	})
+	maps.DeleteFunc(described.Properties, func(name, _ string) bool { return isSecret(name) })
 	if head := t.Head(); head != nil {
 		described.Head = new(describeSnapshot(head))
 	}

@@ -72,7 +72,9 @@ func (t *Table) UseSpec(fields []partition.Field) []Update {
 func (t *Table) namedOtherColumn(level partition.Field) (named bool) {
 	for _, old := range t.Schemas {
 		columns, _ := old.Columns() // A schema that cannot be read cannot come back.
-		columns.Walk(func(path string, field *schema.Field) { named = named || path == level.Name && field.ID != level.SourceID })
+		columns.Walk(func(path string, field *schema.Field) {
+			named = named || path == level.Name && field.ID != level.SourceID
+		})
 	}
 	return named
 }

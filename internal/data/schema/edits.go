@@ -157,16 +157,21 @@ func (ed *editor) retype(text string) error {
 	if err != nil {
 		return err
 	}
+	if found.parent != nil {
+		// An array's native type names that of its elements.
+		found.parent.Native, found.parent.NativeBase = "", ""
+	}
 	return declare(found.Field, wanted, found.path)
 }
 
 // declare gives a field a type. The parts of a nested one stay the fields that they are.
 func declare(field *Field, wanted Type, path string) error {
-	field.Origin.Guessed, field.Origin.Untyped, field.Native, field.NativeBase = false, false, "", ""
+	field.Native, field.NativeBase = "", ""
 	if wanted.Kind != field.Type.Kind || !wanted.Kind.Nested() {
-		field.Type = wanted
+		field.Declare(wanted)
 		return nil
 	}
+	field.Declare(field.Type)
 	parts := Schema(wanted.Fields)
 	for i := range field.Type.Fields {
 		part := &field.Type.Fields[i]
