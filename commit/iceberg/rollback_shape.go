@@ -161,6 +161,12 @@ func (l *lake) restoreShape(t *table, r route) (_ *table, updates []metadata.Upd
 	if then == nil {
 		return nil, nil, fault.New(fault.Refused, "cannot roll back: another engine has removed the columns of that time, schema %d", schemaID).At(t.place())
 	}
+	for _, snapshot := range r.redone {
+		// Any field that a redone commit had, and its successors lack, was dropped or replaced.
+		if s.reshapes(snapshot) {
+			s.columnsOf(s.changes[snapshot.ID].Schema[0]).Walk(func(_ string, field *schema.Field) { s.withdrawn[field.ID] = true })
+		}
+	}
 	columns := s.withAdded(then, t.columns.Clone())
 	specID, properties, origins := s.replay(r)
 	columns.Walk(func(_ string, field *schema.Field) { field.Origin = origins[field.ID] })

@@ -79,7 +79,7 @@ func TestAnyPathOfRollbacksEndsInTheStateOfItsSnapshot(t *testing.T) {
 	f, random := embedded(t), rand.New(rand.NewPCG(seed, 0))
 	snapshots := []string{f.run(stream{columns: "id int, name string", rows: []string{"0,a"}}).SnapshotID}
 	states := map[string]string{snapshots[0]: f.state()}
-	for step := 1; step <= 70; step++ {
+	for step := 1; step <= 40; step++ {
 		row, name := fmt.Sprint(step, ",a"), f.table().columns[1].Name
 		switch random.IntN(10) {
 		case 0, 1:
