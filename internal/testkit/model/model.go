@@ -158,7 +158,7 @@ func (r *run) rollback() {
 	}
 	first := max(0, len(r.undoable)-1-r.IntN(3))
 	r.t.Logf("rollback of %d loads", len(r.undoable)-first)
-	done, err := r.admin.Rollback(r.t.Context(), r.Table, r.undoable[first].streamID)
+	done, err := r.admin.Rollback(r.t.Context(), r.Table, commit.Rollback{Before: r.undoable[first].streamID})
 	r.check(err)
 	if len(done.Streams) != len(r.undoable)-first {
 		r.t.Fatalf("the rollback undid %q", done.Streams)
