@@ -41,6 +41,8 @@ type Table struct {
 	// Schema leaves out the columns that cannot be written: virtual, hidden and generated ones.
 	Schema      schema.Schema `json:"schema"`
 	LastFieldID int           `json:"last_field_id"`
+	// Generated are the columns that the table computes itself. Input may have them, and its values are left out.
+	Generated schema.Schema `json:"generated,omitempty"`
 	// Partition is how writers must split their files. A PostgreSQL table has none, even if it is partitioned.
 	Partition partition.Spec `json:"partition"`
 	// Partitioned says whether the table has partitions that a dynamic OVERWRITE could replace.

@@ -41,7 +41,7 @@ func errNilRecord() error { return fault.New(fault.Usage, "the Arrow record is n
 
 func (s *Slot) writeArrow(ctx context.Context, record arrow.RecordBatch, mark rows.Mark) (err error) {
 	if s.arrow == nil || !s.arrow.Reads(record.Schema()) {
-		if s.arrow, err = convert.NewArrow(record.Schema(), s.config.Spec.Schema, s.convertOptions()); err != nil {
+		if s.arrow, err = convert.NewArrow(record.Schema(), s.config.Spec.InputSchema(), s.convertOptions()); err != nil {
 			return err
 		}
 	}
@@ -66,7 +66,7 @@ func (s *Slot) convertOptions() convert.Options {
 
 func (s *Slot) goValues() *convert.Values {
 	if s.values == nil {
-		s.values = convert.NewValues(s.config.Spec.Schema, s.convertOptions())
+		s.values = convert.NewValues(s.config.Spec.InputSchema(), s.convertOptions())
 	}
 	return s.values
 }

@@ -52,7 +52,8 @@ type Slot struct {
 	lanes   *lanes
 	rejects *rejects
 	// given counts the rows of all earlier calls, good and bad.
-	given int64
+	given          int64
+	notedGenerated map[string]bool
 
 	arrow  *convert.Arrow
 	values *convert.Values
@@ -73,6 +74,7 @@ func NewSlot(lifetime context.Context, config SlotConfig) *Slot {
 	}
 	prefix := fmt.Sprintf("%s/slot-%d-%d", config.Spec.Folder, config.Slot, config.Attempt)
 	s := &Slot{config: config, lanes: newLanes(lifetime, config, prefix), rejects: &rejects{lifetime: lifetime, config: config, location: prefix + "-rejects.jsonl"}}
+	s.notedGenerated = map[string]bool{}
 	s.rules, s.err = newRules(config.Spec, config.Note)
 	return s
 }
@@ -129,6 +131,7 @@ func (s *Slot) write(ctx context.Context, batch *rows.Batch, scope scope) error 
 	if batch.Len == 0 {
 		return nil
 	}
+	batch = s.withoutGenerated(batch)
 	checked, err := s.rules.check(batch, scope)
 	if err != nil {
 		return err

@@ -85,6 +85,11 @@ func (d *database) Describe(ctx context.Context, name string) (described *commit
 			return err
 		}
 		described = &commit.Table{Name: name, UUID: table.uuid, DataLocation: d.staging, LastFieldID: pgcopy.LastFieldID, Partitioned: table.partitioned}
+		for _, column := range table.columns {
+			if column.Generated {
+				described.Generated = append(described.Generated, column.Field())
+			}
+		}
 		described.Schema, err = withOrigins(ctx, tx, table)
 		return err
 	})

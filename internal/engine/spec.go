@@ -50,7 +50,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 	case table != nil && options.Resolved:
 		columns = options.Schema
 	case table != nil:
-		if columns, err = asGiven.Merge(table.Schema, options.Schema, options.Evolve); err != nil {
+		if columns, err = asGiven.Merge(table.Schema, table.Writable(options.Schema), options.Evolve); err != nil {
 			return nil, err
 		}
 	case len(options.Schema) == 0:

@@ -82,14 +82,16 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		switch {
 		case err != nil:
 			return err
+		case field == nil && r.isInDocument(discovered, "--type", name, note):
 		case field == nil:
 			return fault.New(fault.SchemaMismatch, "--type names column %q, which the input does not have", name)
+		case field.TakesDocument(wanted):
 		case field.Type.String() != wanted.String():
 			note("column " + path + " is " + field.Type.String() + " already, which wins over --type")
 		}
 	}
 	for from, to := range r.naming.Renames {
-		if field, _, _ := r.naming.Lookup(discovered, from); field == nil {
+		if field, _, _ := r.naming.Lookup(discovered, from); field == nil && !r.isInDocument(discovered, "--rename", from, note) {
 			return errRenameUnused(from, to)
 		}
 	}

@@ -234,7 +234,7 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	if found.Table != nil {
 		var err error
 		grow = r.options.Evolve
-		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, r.options.Schema, grow); err != nil {
+		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, found.Table.Writable(r.options.Schema), grow); err != nil {
 			return source.Request{}, err
 		}
 	}
@@ -243,6 +243,7 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
 		return request, err
 	}
+	passGenerated(&request, found.Table.Generated)
 	request.Known, err = declareTypes(request, r.options.Schema)
 	for _, given := range r.options.Schema {
 		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {

@@ -90,6 +90,7 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	passGenerated(&request, spec.Table.Generated)
 	request.Documents = s.client.Capabilities().NativeTypes
 	if request.Known, err = declareTypes(request, nil); err != nil {
 		return err
@@ -110,7 +111,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream.Spec().Schema)
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 
 // stage fills the slots that are not finished.
 func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
-	projected, err := r.rules.project(columns, stream.Spec().Schema)
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,10 @@ type Request struct {
 	Merged func([]schema.Input, schema.Merged)
 	// Documents says that the target keeps a nested value as one JSON document, unless it is a list of scalars.
 	Documents bool
+	// QuotedDocuments says that a JSON string for a JSON column holds a document's text, as Debezium sends it.
+	QuotedDocuments bool
+	// Generated names the transient columns that the table computes itself, which no input needs to have.
+	Generated []string
 }
 
 // Expected returns the known columns, followed by the transient ones. Those have no type yet, and nor have the known fields

@@ -200,7 +200,7 @@ func newCaster(prefix string, from, to schema.Schema, options Options) (*Caster,
 	}
 	c := &Caster{width: len(to), positions: positions, casts: make([]Cast, len(from))}
 	for i, position := range positions {
-		if c.casts[i], err = NewCast(prefix+to[position].Name, from[i].Type, to[position].Type, options); err != nil {
+		if c.casts[i], err = fieldCast(prefix+to[position].Name, from[i].Type, to[position], options); err != nil {
 			return nil, err
 		}
 	}

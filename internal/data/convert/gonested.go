@@ -127,7 +127,9 @@ func newStructPlan(prefix string, from reflect.Type, to schema.Schema, options O
 	plan := make(structPlan, len(fields))
 	for i, position := range positions {
 		plan[i] = plannedField{index: fields[i].Index, position: position, path: prefix + to[position].Name}
-		if plan[i].add, err = compile(plan[i].path, fields[i].Type, to[position].Type, options); err != nil {
+		if plan[i].add, err = compile(plan[i].path, fields[i].Type, to[position].Type, options); to[position].HoldsJSON() {
+			plan[i].add = orDocument(to[position], dynamic(plan[i].path, to[position].Type, options))
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -189,7 +191,7 @@ func newNamedFields(prefix string, fields schema.Schema, options Options) *named
 		givenAs: make([]string, len(fields)),
 	}
 	for _, field := range fields {
-		n.add = append(n.add, dynamic(prefix+field.Name, field.Type, options))
+		n.add = append(n.add, orDocument(field, dynamic(prefix+field.Name, field.Type, options)))
 	}
 	return n
 }

@@ -17,3 +17,13 @@ func (f Field) AsDocument() Field {
 	f.Origin.Guessed, f.Origin.Untyped = false, false
 	return f
 }
+
+// NeedsDocument reports whether PostgreSQL holds values of the type as JSON: all that nest, but for lists of scalars.
+func (t Type) NeedsDocument() bool {
+	return t.Kind.Nested() && (t.Kind != List || t.Fields[0].Type.Kind.Nested())
+}
+
+// TakesDocument reports whether the field stores values of a nested type as their JSON.
+func (f Field) TakesDocument(from Type) bool {
+	return from.Kind.Nested() && f.Type.Kind == String && f.HoldsJSON()
+}

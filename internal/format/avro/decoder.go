@@ -104,7 +104,7 @@ func (b compiler) record(prefix string, fields []field, columns schema.Schema) (
 	b.options.Naming = b.options.Naming.Nested()
 	r, filled := &record{positions: positions}, make([]bool, len(columns))
 	for i, position := range positions {
-		read, err := b.compile(prefix+columns[position].Name, fields[i].node, columns[position].Type)
+		read, err := b.field(prefix+columns[position].Name, fields[i].node, columns[position])
 		if err != nil {
 			return nil, err
 		}

@@ -157,6 +157,9 @@ func (d *Decoder) repeated(parent *plan, second *key) error {
 
 // value appends exactly one value to the column, unless the text is malformed.
 func (d *Decoder) value(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
+	if p.document {
+		return d.document(p, c, text, at, depth)
+	}
 	var err error
 	switch first := jsonscan.Peek(text, at); first {
 	case '"':

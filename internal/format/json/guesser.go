@@ -63,6 +63,9 @@ func (g *Guesser) Observe(record []byte) error {
 
 // value takes well-formed text, and returns the position after the value.
 func (g *Guesser) value(n *node, text []byte, at int) int {
+	if n.content != scalars && g.takesWhole(n, text, at) {
+		return jsonscan.Value(text, at, 0)
+	}
 	kind := n.Column.Type.Kind
 	switch first := text[at]; {
 	case first == '{' && (kind == schema.Unknown || kind == schema.Struct):
@@ -139,6 +142,9 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 	field, added := parent.add(name, &column)
 	parent.link(seenKey{key: string(key)}, field)
 	if field.key = string(raw); added {
+		if parent == g.root {
+			field.content = g.contentOf(&column)
+		}
 		g.fields++
 		g.err = g.checkWidth()
 	}
@@ -149,6 +155,7 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 // It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	g.root.joinSpellings()
+	g.root.forgetDocuments()
 	guess.Settle(g.rules, g.root.findings(nil), false)
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err

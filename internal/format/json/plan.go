@@ -23,6 +23,8 @@ type plan struct {
 	onlyEmpty bool
 	// dated marks the columns whose usual values are JSON strings, though they are no strings.
 	dated bool
+	// document marks a column that takes any value as it is written.
+	document bool
 	// filledBy is the key that brought the latest value.
 	filledBy *key
 
@@ -126,7 +128,7 @@ func (c *Conclusion) learn(p *plan, raw, name string) (*key, error) {
 		return nil, c.errUnseen()
 	}
 	if p.parts[position] == nil {
-		p.parts[position] = c.newPlan(field, p.fields[position].Type)
+		p.parts[position] = c.fieldPlan(field, p.fields[position])
 	}
 	p.keys[raw] = newKey(raw, name, position, p.parts[position])
 	return p.keys[raw], nil

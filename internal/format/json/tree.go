@@ -22,7 +22,8 @@ type treeConfig struct {
 type node struct {
 	guess.Finding
 	names
-	name string
+	name    string
+	content content
 	// fields are in the order in which they were first seen. Several keys may lead to one.
 	fields  []*node
 	byName  map[string]*node
@@ -95,12 +96,17 @@ func (n *node) elementNode() *node {
 
 // join adds the evidence of later records, and returns how many fields are new.
 func (n *node) join(later *node, place string) (added int) {
-	n.Evidence.Join(&later.Evidence)
+	if n.Evidence.Join(&later.Evidence); n.content == undecided {
+		n.content = later.content
+	}
 	if n.Place == "" {
 		n.Place = place
 	}
 	for _, field := range later.fields {
 		mine, isNew := n.add(field.name, field.Column)
+		if isNew {
+			mine.content = field.content
+		}
 		n.joinKeys(mine, field, place)
 		if added += mine.join(field, place); isNew {
 			added++
@@ -126,6 +132,10 @@ func (n *node) findings(list []*guess.Finding) []*guess.Finding {
 
 // conclude sets the type of the node and of all below it. Where values are of mixed types it drops what is below.
 func (n *node) conclude(rules *guess.Rules) (err error) {
+	if n.content == documents {
+		n.concluded = n.documentType()
+		return nil
+	}
 	if n.concluded, err = guess.Conclude(rules, n.Column, &n.Finding); err != nil {
 		return err
 	}

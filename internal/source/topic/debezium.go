@@ -39,6 +39,7 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
 		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
+	request.QuotedDocuments = true
 	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
 		for _, t := range types {
 			if err := observe(nullsFor(t.Columns())); err != nil {

@@ -61,7 +61,8 @@ func (s *Source) guessJSON(request source.Request, show func(observe func([]byte
 	}
 	// The writer refuses input that lacks such a column. Scan all messages before concluding that it is missing.
 	mustHave := func(field schema.Field) bool {
-		return (field.Required || s.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
+		return (field.Required || s.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix) &&
+			!slices.Contains(request.Generated, field.Name)
 	}
 	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Expected(), mustHave)) {
 		return nil, source.ErrGuessWrong
