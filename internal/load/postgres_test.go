@@ -1,0 +1,118 @@
+package load
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/options"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+)
+
+// postgresSite is a database that is the target of loads, and may be their source.
+type postgresSite struct {
+	*testing.T
+	url    string
+	client *engine.Client
+	conn   *pgx.Conn
+}
+
+func newPostgresSite(t *testing.T, setUp string) postgresSite {
+	s := postgresSite{T: t, url: services.Postgres(t)}
+	s.client = testkit.Must(engine.Open(engine.Config{Lake: t.TempDir(), Database: s.url, Staging: t.TempDir()}))
+	s.conn = testkit.Must(pgx.Connect(t.Context(), s.url))
+	t.Cleanup(func() { _, _ = s.client.Close(), s.conn.Close(context.Background()) })
+	testkit.Must(s.conn.Exec(t.Context(), setUp))
+	return s
+}
+
+// load takes text, or the site's own address.
+func (s postgresSite) load(table, input string, given ...string) Report {
+	s.Helper()
+	load := Options{Sources: []string{"-"}, Stdin: strings.NewReader(input), Given: options.Of(s.T, append(given, "table=public."+table)...)}
+	if input == s.url {
+		load.Sources[0] = input
+	}
+	report := Run(s.Context(), s.client, load, &Observer{})
+	if report.Error != nil {
+		s.Fatalf("%s: %v", input, report.Error)
+	}
+	return report
+}
+
+func (s postgresSite) shows(query, want string) {
+	s.Helper()
+	var got string
+	testkit.Check(s, s.conn.QueryRow(s.Context(), "SELECT string_agg(v::text, ' | ') FROM ("+query+") AS q (v)", pgx.QueryExecModeExec).Scan(&got))
+	testkit.Equal(s, query, got, want)
+}
+
+func (s postgresSite) hasTypes(table, want string) {
+	s.Helper()
+	s.shows("SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '"+table+"'::regclass AND attnum > 0 ORDER BY attnum", want)
+}
+
+func TestDocumentsAreKeptHoweverTheInputIsCut(t *testing.T) {
+	s := newPostgresSite(t, "")
+	for i, c := range []struct{ values, column, want string }{
+		{`{"A b":1.10,"+1":1,"-1":"03/04/2026"}; {"":12345678901234567890}; "123"; 5; {}; [NaN]`, "jsonb",
+			`{"+1": 1, "-1": "03/04/2026", "A b": 1.10} | {"": 12345678901234567890} | "123" | 5 | {} | ["NaN"]`},
+		{`null; {"a":null}`, "jsonb", `{"a": null}`},
+		{`[]; [null]; [1,{"a":1}]; "x"`, "jsonb", `[] | [null] | [1, {"a": 1}] | "x"`},
+		{`[]; {"a":1}`, "jsonb", `[] | {"a": 1}`},
+		{`[]; [1]`, "bigint[]", `{} | {1}`},
+		{`"x"; {"a":1}`, "text", `x | {"a":1}`},
+	} {
+		whole, cut, lines := fmt.Sprint("whole", i), fmt.Sprint("cut", i), ""
+		for id, value := range strings.Split(c.values, "; ") {
+			line := fmt.Sprintf(`{"id":%d,"doc":%s}`+"\n", id, value)
+			lines += line
+			s.load(cut, line)
+		}
+		s.load(whole, lines)
+		for _, table := range []string{whole, cut} {
+			s.hasTypes(table, "bigint | "+c.column)
+			s.shows("SELECT doc FROM "+table+" ORDER BY id", c.want)
+		}
+	}
+}
+
+func TestWhatEachInputMeansInAJSONColumn(t *testing.T) {
+	s := newPostgresSite(t, "CREATE DOMAIN document AS json; CREATE TABLE t (id serial, doc document, docs jsonb[])")
+	s.load("t", `{"doc":"hello","docs":["1",{"a":1}]}`+"\n"+`{"doc":{"b": 1,  "b":2}}`, "type=doc.b=double")
+	s.load("t", "doc,docs\n123,\n", "format=csv")
+	s.shows("SELECT concat(doc, docs[1], docs[2]) FROM t ORDER BY id", `"hello""1"{"a": 1} | {"b": 1,  "b":2} | 123`)
+	s.load("declared", `{"o":{"A":1,"b":2}}`, "schema=o struct<a long, c long>")
+	s.shows("TABLE declared", `{"A": 1, "b": 2}`)
+}
+
+func TestTheServerFillsGeneratedColumns(t *testing.T) {
+	s := newPostgresSite(t, `CREATE TABLE a (id int PRIMARY KEY, twice int GENERATED ALWAYS AS (2 * id) STORED); CREATE TABLE b (LIKE a INCLUDING ALL);
+		INSERT INTO a VALUES (1)`)
+	for input, given := range map[string][]string{s.url: {"source-table=a"}, "id,twice\n2,0\n": nil, `{"id":3,"twice":0}`: {"evolve=true"}} {
+		if notes := fmt.Sprint(s.load("b", input, append(given, "mode=upsert", "key=id")...).Notes); !strings.Contains(notes, `generates column "twice"`) {
+			t.Errorf("the notes are %s", notes)
+		}
+	}
+	testkit.Equal(t, "the notes", len(s.load("b", `{"id":4}`, "mode=upsert", "key=id").Notes), 0)
+	s.shows("SELECT twice FROM b ORDER BY id", "2 | 4 | 6 | 8")
+}
+
+func TestARefusedValueIsABadRow(t *testing.T) {
+	s := newPostgresSite(t, "CREATE TABLE t (id int, v varchar(3), at inet); INSERT INTO t VALUES (9)")
+	input := `{"id":1,"v":"a\u0000b"}` + "\n" + `{"id":2,"v":"abcd"}` + "\n" + `{"id":3,"at":"here"}` + "\n" + `{"id":4,"v":"ok","at":"::1"}` + "\n" + `{"id":9,"v":"long","op":"d"}`
+	given := []string{"table=public.t", "mode=upsert", "key=id", "delete-when=op=d"}
+	refused := Run(t.Context(), s.client, Options{Sources: []string{"-"}, Stdin: strings.NewReader(input), Given: options.Of(t, append(given, "max-bad-rows=2")...)}, &Observer{})
+	if refused.Error == nil || !strings.Contains(refused.Error.Error(), `line 3, column "at"`) {
+		t.Fatalf("got %v", refused.Error)
+	}
+	s.load("t", input, append(given[1:], "max-bad-rows=3")...)
+	s.shows("SELECT t FROM t", "(4,ok,::1)")
+	s.load("fresh", `{"v":"a\u0000b","o":{}}`+"\n"+`{"v":"a","o":{"k":"\u0000"}}`+"\n"+`{"v":"b"}`, "max-bad-rows=2")
+	s.shows("SELECT v FROM fresh", "b")
+}
