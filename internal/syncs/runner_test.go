@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -36,6 +37,21 @@ func TestTheWebhookHearsOfFailureAndRecovery(t *testing.T) {
 	r.run(runner, Request{Tables: []string{"shop.b"}})
 	r.run(runner, Request{})
 	r.equal([]any{(<-r.alerts).Event, len(r.alerts)}, []any{eventRecovery, 0})
+}
+
+func TestTheWebhookAndTheHistoryTellOfChangedColumns(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, `tables: [{table: shop.a, source: a.csv, evolve: true}]`)
+	runner := r.process()
+	for _, input := range []string{"id\n1\n", "id,note\n2,x\n", "id,note\n3,y\n"} {
+		r.write("a.csv", input)
+		r.run(runner, Request{})
+	}
+	sent := <-r.alerts
+	r.equal([]any{sent.Event, sent.Status, len(r.alerts)}, []any{eventSchemaChange, Succeeded, 0})
+	r.equal(sent.Text, "Lakeload: sync "+r.sync.Name+" has changed columns to follow its sources.\n• shop.a: added column note (string)")
+	runs := testkit.Must(runner.Runs(t.Context(), r.sync.Name, 0))
+	r.equal(runs[1].Tables[0].SchemaChanges, []schema.Change{{Kind: schema.Added, Column: "note", To: "string"}})
 }
 
 func TestAFailedWebhookKeepsItsAddressSecret(t *testing.T) {
