@@ -68,7 +68,7 @@ func newTextStory(d dice, topic bool) story {
 			if serial++; s.mode != "upsert" {
 				r.members[0].value = value{kind: number, text: strconv.Itoa(serial)}
 			}
-			if r.deletes && topic && !s.ordered && r.get("id").kind != null && d.oneIn(3) {
+			if r.deletes && topic && !s.ordered && slices.Contains(smallKeys.spellings, r.get("id").text) && d.oneIn(3) {
 				r.tombstone, r.members = true, r.members[:1]
 			}
 			b.rows = append(b.rows, r)
