@@ -85,10 +85,10 @@ func TestNamesWithOtherSignsShareNoColumnHoweverTheInputIsCut(t *testing.T) {
 		{postgres, "id,Margin\n1,5000\n", "id,Margin %\n2,12\n", "id long, margin long, margin_2 long; 1, 5000, NULL; 2, NULL, 12"},
 		{iceberg, "id,Margin %\n1,12\n", `{"id":2,"margin":5000}`, "id long, margin long, margin_2 long; 1, 12, NULL; 2, NULL, 5000"},
 		{iceberg, `{"id":1,"Price ($)":3}`, `{"id":2,"Price (€)":4}`, "id long, price long, price_2 long; 1, 3, NULL; 2, NULL, 4"},
-		{iceberg, `{"l":[{"+1":3}]}`, `{"l":[{"-1":4}]}`, "l list<struct<1 long, 1_2 long>>; [{3, NULL}]; [{NULL, 4}]"},
+		{iceberg, `{"l":[{"+1":3}]}`, `{"l":[{"-1":4}]}`, "l list<struct<1 long, 1_2 long>>; [(3, NULL)]; [(NULL, 4)]"},
 		{
 			iceberg, arrowFile(`o struct<"C#" long>`, `{"C#":3}`), arrowFile(`o struct<"C++" long>`, `{"C++":4}`),
-			"o struct<c long, c_2 long>; {3, NULL}; {NULL, 4}",
+			"o struct<c long, c_2 long>; (3, NULL); (NULL, 4)",
 		},
 	} {
 		l, cut, whole := c.lake, fmt.Sprint("cut", i), fmt.Sprint("whole", i)
@@ -144,9 +144,9 @@ func TestNamesInOneLoad(t *testing.T) {
 		{`{"userId":1}` + "\n" + `{"userid":2}`, nil, "user_id long; 1; 2"},
 		{`{"a_b":1}` + "\n" + `{"ab":2,"a_b":3}`, nil, "a_b long, ab long; 1, NULL; 3, 2"},
 		{`{"C":1}` + "\n" + `{"C#":2}` + "\n" + `{"c":3}`, []string{"names=keep"}, `C long, "C#" long; 1, NULL; 3, NULL; NULL, 2`},
-		{`{"O":{"a":1,"b":2}}`, []string{"rename=O.a=O.b", "rename=o.b=a"}, "o struct<b long, a long>; {1, 2}"},
-		{`{"l":[{"Old":{"x":1}}]}`, []string{"rename=l.Old=new", "rename=l.element.Old.x=y"}, "l list<struct<new struct<y long>>>; [{{1}}]"},
-		{"o\n\"{\"\"p\"\":1}\"\n", []string{"schema=o struct<q long>", "rename=o.p=q"}, "o struct<q long>; {1}"},
+		{`{"O":{"a":1,"b":2}}`, []string{"rename=O.a=O.b", "rename=o.b=a"}, "o struct<b long, a long>; (1, 2)"},
+		{`{"l":[{"Old":{"x":1}}]}`, []string{"rename=l.Old=new", "rename=l.element.Old.x=y"}, "l list<struct<new struct<y long>>>; [((1))]"},
+		{"o\n\"{\"\"p\"\":1}\"\n", []string{"schema=o struct<q long>", "rename=o.p=q"}, "o struct<q long>; (1)"},
 		{"o.p\n1\n", []string{"rename=o.p=q"}, "q long; 1"},
 	} {
 		table := fmt.Sprint("t", i)
