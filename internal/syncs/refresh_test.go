@@ -65,6 +65,22 @@ func TestAFullRefreshOfFilesSetsTheirCheckpoint(t *testing.T) {
 	})
 }
 
+func TestAFullRefreshThatIsCutOffIsFinishedAsOne(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, twoTables)
+	r.write("b.csv", "id\n1\n")
+	r.run(r.process(), Request{})
+	runner, reached, release := r.stalled(1)
+	scheduler := NewScheduler(runner, []*Sync{r.sync})
+	started := testkit.Must(scheduler.Start(t.Context(), "nightly", refresh))
+	<-reached
+	scheduler.halt(errShutdown)
+	release()
+	scheduler.working.Wait()
+	run := r.expect(r.process(), refresh, "committed committed", "shop.a", "1", "shop.b", "1")
+	r.equal(run.ID, started.ID)
+}
+
 func TestAFullRefreshOfASharedTableNeedsForceAndThenLoadsEveryEntry(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, `defaults: {table: shop.t, incremental: true}, tables: [{table: shop.own, source: a.csv},
