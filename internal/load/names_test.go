@@ -153,6 +153,10 @@ func TestNamesInOneLoad(t *testing.T) {
 		l.must(table, c.content, c.given...)
 		testkit.Equal(t, c.content, l.show(table), c.want)
 	}
+	languages := []string{`{"C":1}` + "\n" + `{"C#":2}` + "\n" + `{"C++":3}`}
+	first := hinted(t, l.load("c", languages), "rename")
+	l.must("c", languages[0], first, hinted(t, l.load("c", languages, first), "rename"))
+	testkit.Equal(t, "after two hints", l.show("c"), "c long, c_2 long, c_3 long; 1, NULL, NULL; NULL, 2, NULL; NULL, NULL, 3")
 	testkit.WantError(t, l.load("typo", []string{`{"o":{"p":1}}`}, "rename=o.x=y"), fault.SchemaMismatch, "matches no column")
 }
 

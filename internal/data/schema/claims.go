@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -101,8 +102,8 @@ func (n Naming) errClaimed(prefix string, fields Schema, position int, input str
 	if _, found := n.claimant(field); found {
 		first = field.Origin.InputName
 	}
-	free := field.Name
-	for number := 2; slices.ContainsFunc(fields, func(f Field) bool { return fold(f.Name) == fold(free) }); number++ {
+	free, taken := field.Name, slices.AppendSeq(fields.Names(), maps.Values(n.Renames))
+	for number := 2; slices.ContainsFunc(taken, func(name string) bool { return fold(name) == fold(free) }); number++ {
 		free = field.Name + "_" + strconv.Itoa(number)
 	}
 	return fault.New(fault.SchemaMismatch, "%q and %q would both be column %q", prefix+first, prefix+input, prefix+field.Name).
