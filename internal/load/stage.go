@@ -52,7 +52,7 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 
 // stage fills the slots that are not finished.
 func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
-	projected, err := r.rules.project(columns, stream.Spec().Schema)
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
 	if err != nil {
 		return err
 	}
@@ -61,6 +61,8 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
 	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)
+	} else {
+		projected.markerOptional = r.readsTopic()
 	}
 	r.observer.restart(r.plan.Size)
 	r.observer.step("")

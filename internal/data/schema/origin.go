@@ -19,12 +19,14 @@ type Origin struct {
 	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
 	// identity for the field, or "".
 	Sources map[string]string `json:"sources,omitempty"`
+	// UpdatedWith is the --update-columns of the upsert that added the column. Upserts that evolve update it unasked.
+	UpdatedWith string `json:"updated_with,omitempty"`
 }
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
 	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless &&
-		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && maps.Equal(o.Sources, other.Sources)
+		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -43,6 +45,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName
+	}
+	if o.UpdatedWith != before.UpdatedWith {
+		current.UpdatedWith = o.UpdatedWith
 	}
 	if o.Unclaimed != before.Unclaimed {
 		current.Unclaimed = o.Unclaimed

@@ -21,6 +21,7 @@ func (s *Source) jsonFormat(_ context.Context, request source.Request, scan Scan
 	}
 	return Layout{Inputs: conclusion.Inputs(), NewDecoder: func(to schema.Merged) Decoder {
 		decoder := conclusion.NewDecoder(to.Columns)
+		decoder.MarkOmitted = s.env.Upsert
 		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			content, bad := s.skipSchemaID(message.Value), len(batch.Bad)
 			if isFramed(content) {
@@ -61,7 +62,8 @@ func (s *Source) guessJSON(request source.Request, show func(observe func([]byte
 	}
 	// The writer refuses input that lacks such a column. Scan all messages before concluding that it is missing.
 	mustHave := func(field schema.Field) bool {
-		return (field.Required || s.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix)
+		return (field.Required || s.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix) &&
+			!slices.Contains(request.Generated, field.Name)
 	}
 	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Expected(), mustHave)) {
 		return nil, source.ErrGuessWrong
