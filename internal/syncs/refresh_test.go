@@ -56,12 +56,12 @@ func TestAFullRefreshOfFilesSetsTheirCheckpoint(t *testing.T) {
 		stopped := r.expect(runner, Request{}, "failed failed").Tables[0]
 		r.equal(strings.Contains(stopped.Error.Hint, "`loader sync run nightly --table public.log --full-refresh --config "), true)
 
-		const log, last = `1, "c", NULL; 1, "changed", 5; 2, "b", 6; 2, "x", NULL`, `1, "c", false, 5; 2, "b", true, 6`
+		const log, last = `1, "c", NULL; 1, "changed", 5; 2, "b", 6; 2, "x", NULL`, "1, false, 5; 2, true, 6"
 		labelled := Request{FullRefresh: true, Label: "again"}
 		r.equal(r.expect(runner, labelled, "committed committed", "public.log", log, "public.last", last).FullRefresh, true)
 		r.expect(runner, labelled, "already_committed already_committed")
 		r.write("in/3.csv", "id,v\n3,d\n")
-		r.expect(runner, Request{Label: "again"}, "committed committed", "public.log", log+`; 3, "d", NULL`, "public.last", last+`; 3, "d", false, NULL`)
+		r.expect(runner, Request{Label: "again"}, "committed committed", "public.log", log+`; 3, "d", NULL`, "public.last", last+"; 3, false, NULL")
 	})
 }
 
