@@ -29,6 +29,10 @@ func (l *lake) Alter(ctx context.Context, change commit.Alteration) (changes []s
 	if err := l.checkProperties(first, change); err != nil {
 		return nil, err
 	}
+	// The commit checks this too, but with a hint for loads.
+	if err := metadata.CheckNames(change.Table.Schema, change.Schema.AssignIDs(first.LastColumnID), first.Specs); err != nil {
+		return nil, fault.From(err).At(first.place()).WithHint("choose another name")
+	}
 	producer := newActionProducer(alterAction)
 	err = l.commitAction(ctx, first, producer, func(t *table) (d *draft, err error) {
 		// Rewritten files follow the new properties.

@@ -24,10 +24,18 @@ func (l *lake) Drop(ctx context.Context, found *commit.Table, purge bool) (swept
 	err = persist(ctx, func() error {
 		t, err := l.loadSame(ctx, found)
 		if dropped != nil && errors.Is(err, fault.NotFound) {
-			return nil
+			// It may have been renamed instead.
+			left, err := l.unshared(ctx, dropped, files)
+			if err == nil {
+				files = left
+			}
+			return err
 		}
 		if err == nil && purge {
 			files, err = l.ownFiles(ctx, t)
+		}
+		if err == nil {
+			files, err = l.unshared(ctx, t, files)
 		}
 		if err != nil {
 			return l.conflictIfChanged(ctx, t, err)
@@ -38,31 +46,15 @@ func (l *lake) Drop(ctx context.Context, found *commit.Table, purge bool) (swept
 	if err != nil || !purge {
 		return swept, unknownIf(dropped != nil, err, "see whether loader table list still shows the table")
 	}
-	if err := l.purge(ctx, dropped, files, &swept); err != nil {
+	if err = removeFiles(ctx, dropped.Storage, files, &swept); err == nil {
+		// Only empty folders go, since an unfinished upload may be another table's.
+		err = dropped.Storage.Tidy(ctx, dropped.Location, time.Time{})
+	}
+	if err != nil {
 		return swept, fault.New(fault.From(err).Code, "table %s is dropped, but not all its files are deleted: %s", found.Name, fault.From(err).Message).
 			WithHint("what is left lies in %s", dropped.Location)
 	}
 	return swept, nil
-}
-
-func (l *lake) purge(ctx context.Context, t *table, files []staging.Info, swept *commit.Swept) error {
-	// A table that is gone from its name may have been renamed, just before the drop.
-	others, err := l.sharingTables(ctx, t)
-	if err != nil {
-		return err
-	}
-	for _, other := range others {
-		used, err := other.usedFiles(ctx)
-		if err != nil {
-			return err
-		}
-		files = slices.DeleteFunc(files, func(file staging.Info) bool { return other.UUID == t.UUID || used[fileKey(file.Location)] != "" })
-	}
-	if err := removeFiles(ctx, t.Storage, files, swept); err != nil {
-		return err
-	}
-	// Only empty folders go, since an unfinished upload may be another table's.
-	return t.Storage.Tidy(ctx, t.Location, time.Time{})
 }
 
 // ownFiles returns the files in the table's folders that it lists, or that were written for it.
@@ -108,8 +100,11 @@ func (t *table) inProducerFolder(location string) bool {
 	})
 }
 
-// sharingTables returns the catalog's tables that may list files in a table's folders.
-func (l *lake) sharingTables(ctx context.Context, t *table) (sharing []*table, _ error) {
+// unshared leaves out those of a table's files that another table of the catalog lists.
+func (l *lake) unshared(ctx context.Context, t *table, files []staging.Info) ([]staging.Info, error) {
+	if len(files) == 0 {
+		return nil, nil
+	}
 	names, err := l.Tables(ctx)
 	if err != nil {
 		return nil, err
@@ -119,15 +114,23 @@ func (l *lake) sharingTables(ctx context.Context, t *table) (sharing []*table, _
 		case errors.Is(err, fault.Unsupported), errors.Is(err, fault.Denied), errors.Is(err, fault.Usage):
 		case err != nil:
 			return nil, err
-		case other != nil && other.mayList(t):
-			sharing = append(sharing, other)
+		case other == nil, name == t.name.String() && other.UUID == t.UUID:
+		case other.UUID == t.UUID:
+			return nil, nil // It is the same table under a second name.
+		case other.mayList(t):
+			used, err := other.usedFiles(ctx)
+			if err != nil {
+				return nil, err
+			}
+			files = slices.DeleteFunc(files, func(file staging.Info) bool { return used[fileKey(file.Location)] != "" })
 		}
 	}
-	return sharing, nil
+	return files, nil
 }
 
+// mayList spares a purge from reading the manifests of tables that show no sign of having others' files.
 func (t *table) mayList(owner *table) bool {
-	if _, adopts := t.Properties[metadata.NameMappingProperty]; adopts || t.UUID == owner.UUID || !t.Flag(metadata.GCEnabled, true) {
+	if _, adopts := t.Properties[metadata.NameMappingProperty]; adopts || !t.Flag(metadata.GCEnabled, true) {
 		return true
 	}
 	return slices.ContainsFunc(t.listedFolders(), func(ours string) bool {

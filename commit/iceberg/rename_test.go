@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
 
 func (f *fixture) drop(purge bool) commit.Swept {
@@ -66,8 +67,13 @@ catalog.register_table("shop.twin", table.metadata_location)`, outside)
 	testkit.Equal(t, "the files purged beside a twin", f.drop(true).Files, 0)
 	twin.wantRows("1,a", "2,b")
 
+	lent := strings.TrimPrefix(twin.filesIn(twin.run(rowsOf("4,d")).Spec.Folder)[0], "file://")
+	f.run(rowsOf("5,e"))
+	f.python(`import pyarrow.parquet
+pyarrow.parquet.write_table(pa.table({"id": [4], "name": ["d"]}), args[0] + ".copy")
+table.add_files([args[0] + ".copy"])`, lent)
 	twin.drop(true)
-	f.run(rowsOf("3,c"))
-	testkit.Equal(t, "what is left", f.filesIn(folder), []string{notes})
+	testkit.Equal(t, "what is left", randomrows.Sorted(f.filesIn(folder)), []string{lent + ".copy", notes})
+	f.wantRows("4,d", "5,e")
 	testkit.Must(os.Stat(outside))
 }

@@ -125,7 +125,7 @@ func (t *table) routeTo(wanted commit.Rollback) (r route, err error) {
 	return r, nil
 }
 
-func isFirst(s *metadata.Snapshot) bool { return s.Summary[summaryFirst] != "" || s.Sequence == 1 }
+func isFirst(s *metadata.Snapshot) bool { return s.Summary[summaryFirst] != "" }
 
 func siblings(a, b *metadata.Snapshot) bool {
 	return isFirst(a) && isFirst(b) || a.ParentID != nil && b.ParentID != nil && *a.ParentID == *b.ParentID

@@ -164,7 +164,7 @@ func TestAnAlterRefusesWhatWouldSpoilTheTable(t *testing.T) {
 			t.Errorf("%s: got %v", pair, err)
 		}
 	}
-	for _, edits := range []schema.Edits{{Add: []string{"ID int"}}, {Rename: []string{"name=ID"}}, {Rename: []string{"name=__filename"}}} {
+	for _, edits := range []schema.Edits{{Add: []string{`"a b" int, a_x20b int`}}, {Rename: []string{"name=ID"}}, {Rename: []string{"name=__filename"}}} {
 		testkit.WantError(t, f.tryEdit(edits, commit.Alteration{}), fault.SchemaMismatch)
 	}
 	testkit.Equal(t, "the metadata", f.table().File, before)

@@ -54,7 +54,12 @@ func (c *Client) records(ctx context.Context, filter statemachine.Filter) ([]sta
 
 // LatestCommit returns the newest stream of a series that has committed, or the zero value.
 func (c *Client) LatestCommit(ctx context.Context, table, series string) (statemachine.Stream, error) {
-	records, err := c.records(ctx, statemachine.Filter{Table: table, Series: series, States: []statemachine.State{statemachine.CommitSuccess}, Limit: 1})
+	// An earlier table of this name has other rows.
+	found, err := c.tableState(ctx, table, "")
+	if found.Table == nil {
+		return statemachine.Stream{}, err
+	}
+	records, err := c.records(ctx, statemachine.Filter{TableUUID: found.Table.UUID, Series: series, States: []statemachine.State{statemachine.CommitSuccess}, Limit: 1})
 	if len(records) > 0 {
 		return records[0], nil
 	}

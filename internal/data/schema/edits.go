@@ -228,8 +228,8 @@ func (ed *editor) add(text string) error {
 
 func appendFields(into *[]Field, added Schema, prefix string) error {
 	for _, field := range added {
-		if at := Schema(*into).Index(field.Name); at >= 0 {
-			return fault.New(fault.AlreadyExists, "the table has a column %q already, of type %s", prefix+field.Name, (*into)[at].Type).
+		if at := slices.IndexFunc(*into, func(old Field) bool { return Lower(old.Name) == Lower(field.Name) }); at >= 0 {
+			return fault.New(fault.AlreadyExists, "the table has a column %q already, of type %s", prefix+(*into)[at].Name, (*into)[at].Type).
 				WithHint("leave it out, or change its type with --retype")
 		}
 		if field.Required {

@@ -30,7 +30,7 @@ func TestEditsApplyAtOnceOrAreRefused(t *testing.T) {
 		"retype a":                       "takes COLUMN=TYPE",
 		"rename a=b":                     `"b" already`,
 		"rename o.x=l.x":                 "cannot move",
-		"add a int":                      `"a" already`,
+		"add A int":                      `"a" already`,
 		"add c int not null":             "cannot be not null",
 		"add a.c int":                    "can have no fields",
 	} {
