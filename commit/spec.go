@@ -41,6 +41,8 @@ type Table struct {
 	// Schema leaves out the columns that cannot be written: virtual, hidden and generated ones.
 	Schema      schema.Schema `json:"schema"`
 	LastFieldID int           `json:"last_field_id"`
+	// Generated are the columns that the table computes itself. Input may have them, and its values are left out.
+	Generated schema.Schema `json:"generated,omitempty"`
 	// Partition is how writers must split their files. A PostgreSQL table has none, even if it is partitioned.
 	Partition partition.Spec `json:"partition"`
 	// Partitioned says whether the table has partitions that a dynamic OVERWRITE could replace.
@@ -72,9 +74,14 @@ type Spec struct {
 	NullKeys bool `json:"null_keys,omitempty"`
 	// UpdateColumns, if not empty, are the only columns that change in a matched row. OrderBy is among them.
 	UpdateColumns []int `json:"update_columns,omitempty"`
+	// A put may lack the columns that are Kept, which leaves the value that its key had, or Nulled, which stores NULL.
+	Kept   []int `json:"kept,omitempty"`
+	Nulled []int `json:"nulled,omitempty"`
 	// SoftDelete is a boolean column that a delete sets and a put clears. Its staged values mean nothing.
-	SoftDelete int       `json:"soft_delete,omitempty"`
-	MergeMode  MergeMode `json:"merge_mode,omitempty"`
+	SoftDelete int `json:"soft_delete,omitempty"`
+	// OnlyTombstones says that the source has no other deletes. A soft-deleted row's order value then beats no staged row.
+	OnlyTombstones bool      `json:"only_tombstones,omitempty"`
+	MergeMode      MergeMode `json:"merge_mode,omitempty"`
 
 	// AsUpsert makes an OVERWRITE leave what an UPSERT would leave in an empty table.
 	AsUpsert bool `json:"as_upsert,omitempty"`

@@ -247,6 +247,7 @@ func renumberSpec(spec commit.Spec, t *table, fit *fit) (_ *commit.Spec, err err
 	}
 	spec.Table, spec.Schema = *t.describe(), fit.mapped()
 	spec.Keys, spec.UpdateColumns = renumber(spec.Keys), renumber(spec.UpdateColumns)
+	spec.Kept, spec.Nulled = renumber(spec.Kept), renumber(spec.Nulled)
 	spec.OrderBy, spec.SoftDelete = fit.ids[spec.OrderBy], fit.ids[spec.SoftDelete]
 	if spec.Replace != nil {
 		spec.Replace = &commit.Replace{Column: fit.ids[spec.Replace.Column], Values: spec.Replace.Values}

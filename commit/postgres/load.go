@@ -31,6 +31,7 @@ type load struct {
 
 	// source is the temporary table that holds the rows to apply, if they do not go straight into the table.
 	source string
+	stagedKeys
 	counts commit.Counts
 	// growth is by how many rows the staged ones make the table grow, and purged how many they delete for good.
 	growth, purged int64

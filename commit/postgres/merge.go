@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 
@@ -34,7 +33,7 @@ func (l *load) keyList(row string) string {
 
 // sameKey joins the table's row t to a winner w.
 func (l *load) sameKey() string {
-	return join(l.keys(), " AND ", func(b *binding) string { return l.stored(b) + " = w." + b.alias() })
+	return join(l.keys(), " AND ", func(b *binding) string { return l.equal(b, l.stored(b), "w."+b.alias()) })
 }
 
 // byteOrder makes strings compare as they do on every other target, whatever the column's collation.
@@ -48,6 +47,10 @@ func byteOrder(b *binding) string {
 // winners is the query for one row of each key. A key's last tombstone voids the rows before it and the table's,
 // and wins only if nothing follows it.
 func (l *load) winners() string {
+	if l.fold != nil {
+		return l.fold.Winners(l.source)
+	}
+	sameKey := join(l.keys(), " AND ", func(b *binding) string { return l.equal(b, "s."+b.alias(), "cut."+b.alias()) })
 	order := ""
 	if b := l.byID(l.job.Spec.OrderBy); b != nil {
 		order = "s." + b.alias() + byteOrder(b) + " DESC,"
@@ -56,37 +59,61 @@ func (l *load) winners() string {
 		SELECT DISTINCT ON (%[1]s) s.*, cut.mark IS NOT NULL AS voids
 		FROM %[2]s AS s LEFT JOIN (
 			SELECT DISTINCT ON (%[1]s) %[1]s, %[3]s FROM %[2]s AS s WHERE mark = 2 ORDER BY %[1]s, sequence DESC, slot DESC, position DESC
-		) AS cut ON (%[1]s) = (%[4]s)
+		) AS cut ON %[4]s
 		WHERE cut.mark IS NULL OR (s.sequence, s.slot, s.position) >= (cut.sequence, cut.slot, cut.position)
 		ORDER BY %[1]s, s.mark = 2, %[5]s s.sequence DESC, s.slot DESC, s.position DESC`,
-		l.keyList("s"), l.source, keyingColumns, l.keyList("cut"), order)
+		l.keyList("s"), l.source, keyingColumns, sameKey, order)
+}
+
+// matches reports whether the winners meet rows of the table.
+func (l *load) matches() bool { return l.job.Spec.Operation == commit.Upsert && !l.missing }
+
+// loses is true, and never NULL, if the table's row t beats an order value.
+func (l *load) loses(value string) string {
+	spec := l.job.Spec
+	b := l.byID(spec.OrderBy)
+	if b == nil || !l.matches() {
+		return "false"
+	}
+	condition := l.stored(b) + " > " + value + byteOrder(b)
+	if kind := b.field.Type.Kind; kind == schema.Float || kind == schema.Double || b.column.Type.Base == pgtype.NumericOID {
+		condition += " AND " + l.stored(b) + " <> 'NaN'"
+	}
+	if spec.OnlyTombstones {
+		condition += " AND " + l.stored(l.byID(spec.SoftDelete)) + " IS NOT TRUE"
+	}
+	return "((" + condition + ") IS TRUE)"
 }
 
 // decide leaves in l.source each key's winner, with what the table has for that key, and counts what they will do.
+// A winner is fresh if nothing of the table's row is to stay.
 func (l *load) decide(ctx context.Context) error {
+	if err := l.inspectKeys(ctx); err != nil {
+		return err
+	}
 	spec := l.job.Spec
-	matched, loses, flagged, match := "false", "false", "false", ""
-	if spec.Operation == commit.Upsert && !l.missing {
+	matched, loses, flagged, fresh, match := "false", "false", "false", "w.voids", ""
+	if l.matches() {
 		matched, match = "t.ctid IS NOT NULL", " LEFT JOIN "+l.table.name.sql()+" AS t ON "+l.sameKey()
 		if l.removal != "" {
 			match += " AND (" + l.removal + ") IS NOT TRUE"
 		}
 		if b := l.byID(spec.OrderBy); b != nil {
-			loses = "NOT w.voids AND " + l.stored(b) + " > w." + b.alias() + byteOrder(b)
-			if kind := b.field.Type.Kind; kind == schema.Float || kind == schema.Double || b.column.Type.Base == pgtype.NumericOID {
-				loses += " AND " + l.stored(b) + " <> 'NaN'"
-			}
+			loses = "NOT w.voids AND " + l.loses("w."+b.alias())
 		}
 		if b := l.byID(spec.SoftDelete); b != nil {
 			flagged = l.stored(b)
 		}
 	}
+	if l.fold != nil {
+		fresh = l.fold.Fresh("w")
+	}
 	l.report("matching %d rows on their keys", l.staged)
 	_, err := l.exec(ctx, fmt.Sprintf(`ANALYZE %[1]s (%[2]s, mark);
 		CREATE TEMP TABLE %[3]s ON COMMIT DROP AS
-		SELECT w.*, %[4]s AS matched, (%[5]s) IS TRUE AS loses, (%[6]s) IS TRUE AS flagged FROM (%[7]s) AS w%[8]s;
-		DROP TABLE %[1]s; ANALYZE %[3]s (%[2]s, mark, shape, voids, matched, loses)`,
-		l.source, join(l.keys(), ", ", (*binding).alias), decidedTable, matched, loses, flagged, l.winners(), match))
+		SELECT w.*, %[4]s AS matched, %[5]s AS loses, (%[6]s) IS TRUE AS flagged, %[9]s AS fresh FROM (%[7]s) AS w%[8]s;
+		DROP TABLE %[1]s; ANALYZE %[3]s (%[2]s, mark, shape, fresh, matched, loses)`,
+		l.source, join(l.keys(), ", ", (*binding).alias), decidedTable, matched, loses, flagged, l.winners(), match, fresh))
 	if err != nil {
 		return err
 	}
@@ -94,12 +121,17 @@ func (l *load) decide(ctx context.Context) error {
 	if err := l.checkUnique(ctx); err != nil {
 		return err
 	}
+	if l.fold != nil {
+		if err := l.reshape(ctx); err != nil {
+			return err
+		}
+	}
 	return l.count(ctx)
 }
 
 func (l *load) checkUnique(ctx context.Context) error {
 	describe := join(l.keys(), " || ', ' || ", func(b *binding) string {
-		return pgclient.Literal(b.column.Name+"=") + " || left(to_json(w." + b.alias() + ")::text, 200)"
+		return pgclient.Literal(b.column.Name+"=") + " || coalesce(left(to_json(w." + b.alias() + ")::text, 200), 'null')"
 	})
 	var key string
 	err := l.query(ctx, "SELECT "+describe+" FROM "+decidedTable+" AS w WHERE matched GROUP BY "+l.keyList("w")+" HAVING count(*) > 1 LIMIT 1", &key)
@@ -124,138 +156,4 @@ func (l *load) count(ctx context.Context) error {
 		l.growth, l.purged = c.Inserted-deletesMatched, deletesMatched
 	}
 	return err
-}
-
-// apply changes the table from l.source. Deletes go first and inserts last, which frees unique values before they are reused.
-func (l *load) apply(ctx context.Context) error {
-	if l.counts.Deletes > 0 {
-		if err := l.applyDeletes(ctx); err != nil {
-			return err
-		}
-	}
-	var inserted int64
-	for shape := 0; shape < len(l.shapes) && l.counts.Updated > 0; shape++ {
-		if err := l.applyUpdates(ctx, shape); err != nil {
-			return err
-		}
-	}
-	for shape := range l.shapes {
-		count, err := l.exec(ctx, l.insert(shape))
-		if err != nil {
-			return err
-		}
-		inserted += count
-	}
-	return l.expect("inserted", inserted, l.growth+l.purged)
-}
-
-func (l *load) applyDeletes(ctx context.Context) error {
-	where := " WHERE " + l.sameKey() + " AND " + isDelete + " AND " + changes
-	flag := l.byID(l.job.Spec.SoftDelete)
-	if flag == nil {
-		deleted, err := l.exec(ctx, "DELETE FROM "+l.table.name.sql()+" AS t USING "+decidedTable+" AS w"+where)
-		if err != nil {
-			return err
-		}
-		return l.expect("deleted", deleted, l.purged)
-	}
-	set := []assignment{{flag, "true"}}
-	if b := l.byID(l.job.Spec.OrderBy); b != nil {
-		set = append(set, assignment{b, fmt.Sprintf("coalesce(w.%s, t.%s)", b.alias(), b.name())})
-	}
-	return l.update(ctx, set, where)
-}
-
-// assignment is a column and the SQL for its new value.
-type assignment struct {
-	*binding
-	value string
-}
-
-const toDefault = "DEFAULT"
-
-func (l *load) update(ctx context.Context, set []assignment, where string) error {
-	if len(set) == 0 {
-		return nil
-	}
-	list := join(set, ", ", func(a assignment) string { return a.name() + " = " + a.value })
-	updated, err := l.exec(ctx, "UPDATE "+l.table.name.sql()+" AS t SET "+list+" FROM "+decidedTable+" AS w"+where)
-	if err != nil {
-		return err
-	}
-	return l.checkUpdated(ctx, set, where, updated)
-}
-
-// value is the SQL for what a winner w stores in a column.
-func (l *load) value(b *binding) string {
-	if b.field.ID == l.job.Spec.SoftDelete {
-		return isDelete
-	}
-	return "w." + b.alias()
-}
-
-// applyUpdates changes the columns that a put gives and the stream updates. After a tombstone nothing of the old
-// row stays, save its identity.
-func (l *load) applyUpdates(ctx context.Context, shape int) error {
-	spec := l.job.Spec
-	where := fmt.Sprintf(" WHERE %s AND %s AND %s AND w.shape = %d", l.sameKey(), isPut, changes, shape)
-	var some, all []assignment
-	for _, b := range l.bindings {
-		id := b.field.ID
-		absent := slices.Contains(l.shapes[shape], id)
-		updated := len(spec.UpdateColumns) == 0 || slices.Contains(spec.UpdateColumns, id) || id == spec.SoftDelete || id == spec.OrderBy
-		switch put := (assignment{b, l.value(b)}); {
-		case slices.Contains(spec.Keys, id), absent && b.column.Identity != "":
-		case absent:
-			all = append(all, assignment{b, toDefault})
-		case b.column.Identity == "a" && updated:
-			if err := l.checkIdentity(ctx, b, where); err != nil {
-				return err
-			}
-		case b.column.Identity == "a":
-		case updated:
-			some, all = append(some, put), append(all, put)
-		default:
-			all = append(all, put)
-		}
-	}
-	if len(some) == len(all) {
-		return l.update(ctx, all, where)
-	}
-	if err := l.update(ctx, some, where+" AND NOT w.voids"); err != nil {
-		return err
-	}
-	return l.update(ctx, all, where+" AND w.voids")
-}
-
-// checkIdentity refuses a new value for a column that is GENERATED ALWAYS AS IDENTITY, which no UPDATE can set.
-func (l *load) checkIdentity(ctx context.Context, b *binding, where string) error {
-	var stored, staged string
-	err := l.query(ctx, fmt.Sprintf("SELECT t.%[1]s::text, quote_nullable(w.%[2]s) FROM %[3]s AS t, %[4]s AS w%[5]s AND t.%[1]s IS DISTINCT FROM w.%[2]s LIMIT 1",
-		b.name(), b.alias(), l.table.name.sql(), decidedTable, where), &stored, &staged)
-	if err != nil {
-		return ignoreNoRows(err)
-	}
-	return fault.New(fault.Refused, "column %q is GENERATED ALWAYS AS IDENTITY, so a row's %s cannot become %s", b.column.Name, stored, staged).
-		WithHint("leave the column out of the input, or make it the key")
-}
-
-func (l *load) insert(shape int) string {
-	given := l.given(shape)
-	statement := "INSERT INTO " + l.table.name.sql()
-	if len(given) > 0 {
-		statement += " (" + join(given, ", ", (*binding).name) + ") OVERRIDING SYSTEM VALUE"
-	}
-	statement += fmt.Sprintf(" SELECT %s FROM %s AS w WHERE w.shape = %d", join(given, ", ", l.value), l.source, shape)
-	if !l.keyed() {
-		return statement
-	}
-	if statement += " AND NOT w.matched"; l.job.Spec.SoftDelete == 0 {
-		statement += " AND " + isPut
-	}
-	// Where the table numbers the rows, it does so in input order.
-	if len(given) < len(l.bindings) {
-		statement += " ORDER BY w.sequence, w.slot, w.position"
-	}
-	return statement
 }

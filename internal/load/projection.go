@@ -14,6 +14,8 @@ type projection struct {
 	marker     int
 	markerName string
 	deleting   func(value []byte) bool
+	// markerOptional says that input without the marker has no deletes, and is no sign of a mistake.
+	markerOptional bool
 	// renames may be nil.
 	renames *renameWatch
 	misfits *misfits
@@ -56,7 +58,7 @@ func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	}
 	marker := in.Columns[p.marker]
 	if marker == nil {
-		if in.Marks != nil {
+		if in.Marks != nil || p.markerOptional {
 			return &out, nil
 		}
 		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName)

@@ -19,8 +19,11 @@ type unrelatedInput struct {
 
 // watch returns the request with a hook that judges the input's columns.
 func (u *unrelatedInput) watch(request source.Request) source.Request {
-	known, whole := request.Known, request.Whole
+	known, whole, earlier := request.Known, request.Whole, request.Merged
 	request.Merged = func(inputs []schema.Input, merged schema.Merged) {
+		if earlier != nil {
+			earlier(inputs, merged)
+		}
 		var own []int
 		for i, input := range inputs {
 			if !input.Derived && !input.Meta {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/internal/foldsql"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -31,6 +32,8 @@ func stagedName(id int) string {
 		return "slot"
 	case datafile.RowID:
 		return "row_in_slot"
+	case datafile.OmittedID:
+		return "omitted"
 	default:
 		return fmt.Sprint("_lakeload_c", id) // Trino skips row groups by name, so this must be none of the user's.
 	}
@@ -43,6 +46,7 @@ type rules struct {
 	// highestMark is at least that of every staged row, and repeats says that a key may be staged twice.
 	highestMark rows.Mark
 	repeats     bool
+	nullKeys    []int
 }
 
 const (
@@ -70,10 +74,21 @@ func (r rules) eachKey(separator string, spell func(id int) string) string {
 // and Iceberg's Java library orders UUIDs otherwise than Parquet does.
 func (r rules) sameKey() string {
 	return r.eachKey(" AND ", func(id int) string {
-		if kind := r.field(id).Type.Kind; kind == schema.Fixed || kind == schema.UUID {
-			return fmt.Sprintf("to_hex(CAST(%s AS varbinary)) = to_hex(CAST(%s AS varbinary))", r.stored(id), incoming(id))
+		kind := r.field(id).Type.Kind
+		asText := func(value string) string {
+			if kind == schema.Fixed || kind == schema.UUID || kind == schema.Binary {
+				return "to_hex(CAST(" + value + " AS varbinary))"
+			}
+			return "CAST(" + value + " AS varchar)"
 		}
-		return r.stored(id) + " = " + incoming(id)
+		switch {
+		case slices.Contains(r.nullKeys, id): // IS NOT DISTINCT FROM would make it a cross join.
+			return fmt.Sprintf("coalesce('=' || %s, '') = coalesce('=' || %s, '')", asText(r.stored(id)), asText(incoming(id)))
+		case kind == schema.Fixed, kind == schema.UUID:
+			return asText(r.stored(id)) + " = " + asText(incoming(id))
+		default:
+			return r.stored(id) + " = " + incoming(id)
+		}
 	})
 }
 
@@ -89,10 +104,20 @@ func (r rules) ranked(value string) string {
 	}
 }
 
+func (r rules) fold() foldsql.Fold {
+	fold := foldsql.Fold{
+		Spec: r.spec, Name: stagedName, Place: []string{"sequence_number", "slot", "row_in_slot"}, Ranked: r.ranked, Loses: r.loses, Repeats: r.repeats,
+	}
+	for _, field := range r.columns {
+		fold.Columns = append(fold.Columns, field.ID)
+	}
+	return fold
+}
+
 // winners selects one staged row for each key. Its column voids says that the key had a tombstone.
 func (r rules) winners(staged string) string {
-	if !r.repeats {
-		return fmt.Sprintf("(SELECT *, mark = %d AS voids FROM %s) s", rows.Tombstone, staged)
+	if !r.repeats || r.spec.Folds() {
+		return "(" + r.fold().Winners(staged) + ") s"
 	}
 	byKey, order := "PARTITION BY "+r.eachKey(", ", stagedName), latestFirst
 	if r.spec.OrderBy != 0 {
@@ -110,13 +135,21 @@ func (r rules) winners(staged string) string {
 	return fmt.Sprintf("(SELECT * FROM (SELECT *, row_number() OVER (%s ORDER BY %s) AS place FROM (%s)) WHERE place = 1) s", byKey, order, contenders)
 }
 
-// wins is never NULL, and is true without a match. No value is less than a stored NULL or NaN, so those lose.
+// loses says that the table's row beats an order value. No value is less than a stored NULL or NaN, so those never do.
+func (r rules) loses(value string) string {
+	condition := r.ranked(value) + " < " + r.ranked(r.stored(r.spec.OrderBy))
+	if r.spec.OnlyTombstones {
+		condition += " AND " + r.wasLive()
+	}
+	return "coalesce(" + condition + ", false)"
+}
+
+// wins is never NULL, and is true without a match.
 func (r rules) wins() string {
-	id := r.spec.OrderBy
-	if id == 0 {
+	if r.spec.OrderBy == 0 {
 		return "true"
 	}
-	return fmt.Sprintf("(s.voids OR NOT coalesce(%s < %s, false))", r.ranked(incoming(id)), r.ranked(r.stored(id)))
+	return "(s.voids OR NOT " + r.loses(incoming(r.spec.OrderBy)) + ")"
 }
 
 // removes says that a winner leaves no row for its key.
@@ -147,26 +180,21 @@ func (r rules) inserted(id int) string {
 
 // updated is a column's value in a matched row that stays.
 func (r rules) updated(id int) string {
-	spec := r.spec
-	var takes []string
-	switch {
+	var takes string
+	switch spec := r.spec; {
 	case id == spec.SoftDelete, slices.Contains(spec.Keys, id):
 		return r.inserted(id)
-	case id == spec.OrderBy && spec.SoftDelete != 0:
-		return fmt.Sprintf("coalesce(%s, %s)", incoming(id), r.stored(id))
-	case id == spec.OrderBy, slices.Contains(spec.UpdateColumns, id), len(spec.UpdateColumns) == 0 && spec.Schema.IndexOfID(id) >= 0:
+	case spec.Folds():
+		fold := r.fold()
+		takes = fold.Fresh("s") + " OR " + fold.Replaces("s", id)
+	case spec.Updates(id):
+		return incoming(id)
 	case r.highestMark == rows.Tombstone:
-		takes = append(takes, "s.voids")
+		takes = "s.voids"
 	default:
 		return r.stored(id)
 	}
-	if spec.SoftDelete != 0 {
-		takes = append(takes, "NOT "+deletes)
-	}
-	if len(takes) == 0 {
-		return incoming(id)
-	}
-	return fmt.Sprintf("IF(%s, %s, %s)", strings.Join(takes, " AND "), incoming(id), r.stored(id))
+	return fmt.Sprintf("IF(%s, %s, %s)", takes, incoming(id), r.stored(id))
 }
 
 // lacking is the id of a required column that a winner would leave NULL, or else NULL.

@@ -134,13 +134,14 @@ func (g *generator) upsert(modes []bulkload.MergeMode) load {
 	options := bulkload.StreamOptions{
 		Operation: bulkload.Upsert, RecordKeys: recordKeys, OrderBy: pick(g, "", "seq"),
 		SoftDelete: pick(g, "", "", "gone"), MergeMode: pick(g, modes...),
-		UpdateColumns: pick(g, nil, nil, nil, []string{"qty"}, []string{"region", "note"}),
+		UpdateColumns: pick(g, nil, nil, nil, []string{"qty"}, []string{"region", "note"}), Missing: pick(g, "", "", bulkload.MissingKeep),
 	}
 	input, deletes := g.input(options.OrderBy != ""), pick(g, 2, 5, 1000)
 	for i := range input {
 		input[i].deletes = g.oneIn(deletes)
 		for _, name := range otherColumns {
 			needed := !input[i].deletes && (options.UpdateColumns == nil || slices.Contains(options.UpdateColumns, name))
+			needed = needed && (options.Missing == "" || g.oneIn(2))
 			if name == options.SoftDelete || !needed && name != options.OrderBy {
 				delete(input[i].row, name)
 			}
@@ -161,6 +162,6 @@ func (g *generator) slots(input []change) [][]change {
 
 func (l load) String() string {
 	o := l.options
-	return fmt.Sprintf("%s of %d rows: keys %v, order %q, update %v, soft %q, mode %q, partition %q, dynamic %t",
-		o.Operation, len(l.input), o.RecordKeys, o.OrderBy, o.UpdateColumns, o.SoftDelete, o.MergeMode, strings.Join(o.PartitionSpecs, ","), o.Dynamic)
+	return fmt.Sprintf("%s of %d rows: keys %v, order %q, update %v, missing %q, soft %q, mode %q, partition %q, dynamic %t",
+		o.Operation, len(l.input), o.RecordKeys, o.OrderBy, o.UpdateColumns, o.Missing, o.SoftDelete, o.MergeMode, strings.Join(o.PartitionSpecs, ","), o.Dynamic)
 }
