@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
@@ -97,6 +98,10 @@ func (l *layout) storeOrigins(ctx context.Context, tx pgx.Tx, columns []pgcopy.C
 	for _, column := range columns {
 		origins := current[column.Number]
 		if at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == column.Name }); at >= 0 {
+			if ours := l.bindings[at].field.Origin; ours.Clashes(origins.Origin) {
+				return fault.New(fault.SchemaMismatch, "another load has filled column %q from %q meanwhile, and this one has %q", column.Name, origins.Origin.InputName, ours.InputName).
+					WithHint("run the load again")
+			}
 			origins = l.bindings[at].rebase(origins, created)
 		}
 		if origins.Number, origins.Name, origins.Type = column.Number, column.Name, column.Type.Declared; !origins.equal(columnOrigin{}) {
@@ -106,13 +111,32 @@ func (l *layout) storeOrigins(ctx context.Context, tx pgx.Tx, columns []pgcopy.C
 	if len(record.Columns) == 0 && len(current) == 0 {
 		return nil
 	}
+	return record.write(ctx, tx, l.table.uuid)
+}
+
+// storeDeclared records the origins of a table that was created without a load.
+func storeDeclared(ctx context.Context, tx pgx.Tx, name tableName, fields schema.Schema) error {
+	table, err := findTable(ctx, tx, name)
+	if err != nil {
+		return err
+	}
+	record := originRecord{OID: table.oid}
+	for i, column := range table.columns {
+		origins := originsIn(fields[i])
+		origins.Number, origins.Name, origins.Type = column.Number, column.Name, column.Type.Declared
+		record.Columns = append(record.Columns, origins)
+	}
+	return record.write(ctx, tx, table.uuid)
+}
+
+func (record originRecord) write(ctx context.Context, tx pgx.Tx, tableUUID string) error {
 	if err := tx.QueryRow(ctx, `SELECT txid_current() % 4294967296`).Scan(&record.WrittenBy); err != nil {
 		return err
 	}
 	encoded, err := versioned.Marshal(record)
 	if err == nil {
 		_, err = tx.Exec(ctx, `INSERT INTO lakeload.checkpoint_log VALUES ($1, '', 0, $2)
-			ON CONFLICT (table_uuid, name, number) DO UPDATE SET entry = $2`, l.table.uuid, encoded)
+			ON CONFLICT (table_uuid, name, number) DO UPDATE SET entry = $2`, tableUUID, encoded)
 	}
 	return err
 }

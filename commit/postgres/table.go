@@ -179,7 +179,10 @@ func (d *database) CreateTable(ctx context.Context, table *commit.Table) error {
 		if existing != nil && existing.uuid != table.UUID {
 			return fault.New(fault.AlreadyExists, "table %s exists already", name)
 		}
-		return err
+		if existing != nil || err != nil {
+			return err
+		}
+		return storeDeclared(ctx, tx, name, table.Schema)
 	})
 }
 

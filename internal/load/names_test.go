@@ -10,11 +10,13 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -114,7 +116,14 @@ func TestADeclaredColumnIsKeptForTheFirstNameThatFillsIt(t *testing.T) {
 	t.Parallel()
 	for _, l := range []namesLake{newNamesLake(t, ""), newNamesLake(t, services.Postgres(t))} {
 		testkit.Must(l.client.CreateTable(t.Context(), "public.t", testkit.Must(schema.Parse("price long")), "", nil))
+		found := testkit.Must(l.client.TableState(t.Context(), "public.t", ""))
+		claimed := found.Table.Schema.Clone()
+		testkit.Check(t, schema.Naming{}.Claim("", claimed, 0, "Price (£)"))
+		rival, _, err := l.client.CreateStream(t.Context(), found, engine.StreamOptions{Table: "public.t", Operation: commit.Append, Schema: claimed, Resolved: true})
+		testkit.Check(t, err)
+		testkit.Check(t, WriteSlot(t.Context(), l.client, rival, 0, Options{Sources: []string{"-"}, Stdin: strings.NewReader("Price (£)\n9\n")}, &Observer{}))
 		l.must("t", "Price ($)\n1\n")
+		testkit.WantError(t, Commit(t.Context(), rival, option.Set{}, &Observer{}).Err(), fault.SchemaMismatch, "Price ($)")
 		testkit.WantError(t, l.load("t", []string{"Price (€)\n2\n"}), fault.SchemaMismatch, `"Price ($)" and "Price (€)"`)
 		l.must("t", "Price (€)\n2\n", "rename=Price (€)=price")
 		l.must("t", "3\n", "no-header")
