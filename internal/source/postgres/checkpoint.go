@@ -115,9 +115,15 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 			At(place).WithHint(startAgain)
 	case stored.Value == nil:
 		return fault.New(fault.BadInput, "its value is not that of a cursor").At(place).WithHint(startAgain)
-	case stored.Cursor != "" && stored.Cursor != c.name:
-		return fault.New(fault.Usage, "it follows column %q, and not %q", stored.Cursor, c.name).At(place).WithHint("name that column, or " + startAgain)
-	case s.stored != nil:
+	case stored.Cursor != "" && s.checkpointName(stored.Cursor) != c.name:
+		return fault.New(fault.Usage, "it follows column %q, and not %q", s.checkpointName(stored.Cursor), c.name).At(place).WithHint("name that column, or " + startAgain)
+	case stored.Cursor != "":
+		if afresh, err := s.checkCursorType(c); afresh || err != nil {
+			c.last, c.next.Value, s.stored = nil, nil, nil
+			return err
+		}
+	}
+	if s.stored != nil {
 		c.low = s.stored.Floor
 		return nil
 	}
@@ -128,6 +134,8 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 // Position leaves the checkpoint as it is if no row was new.
 func (s *Source) Position(context.Context) (change commit.CheckpointChange, err error) {
 	switch {
+	case s.cursor != nil && s.dedup.mustFindAll && s.dedup.old.unclaimed > 0:
+		return change, s.errRowsNotFound()
 	case s.cursor == nil:
 		copied := position{Table: s.relation.name, Copied: s.anyRow.Load(), Reads: s.copied}
 		if !copied.Copied {

@@ -61,6 +61,8 @@ type cursor struct {
 	// last is the checkpoint's value. The load reads from low to high, and its window starts at floor.
 	last, low, high, floor bound
 	next                   position
+	// whole says that the load also reads the rows below low, since a migration has changed them.
+	whole bool
 }
 
 func newCursor(r relation, options Options) (*cursor, error) {
@@ -181,7 +183,7 @@ func (c *cursor) checkHigh(ctx context.Context, conn *pgx.Conn) error {
 // of a foreign table. Each part of the condition can use an index.
 func (c *cursor) condition() string {
 	parts := []string{c.column + " <= " + c.value(c.high)}
-	if c.low != nil {
+	if c.low != nil && !c.whole {
 		parts[0] += " AND " + c.column + " >= " + c.value(c.low)
 	}
 	// NOT NULL proves nothing: it may be NOT VALID, or a domain's behind an outer join.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -29,6 +30,10 @@ type deduplicator struct {
 	old        *keyIndex
 	oldColumns []string
 	allLoaded  bool
+	// oldTypes has, by position, the casts back to the types that old was made from, where they have changed.
+	oldTypes map[int]convert.Cast
+	// mustFindAll says that a migration may have changed the values that identify rows. It has not if all of old is found again.
+	mustFindAll bool
 
 	mu sync.Mutex
 	// The two encoders are the same if both windows identify rows in the same way.
@@ -41,7 +46,7 @@ type deduplicator struct {
 // newDeduplicator takes the positions of the key's columns.
 func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 	d := &deduplicator{
-		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
+		columns: s.read, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
 		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
 	}
 	var columns []int
@@ -50,25 +55,42 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 			columns, d.next.Columns = append(columns, i), append(d.next.Columns, field.Name)
 		}
 	}
-	d.encoder = newKeyEncoder(d.cursor, columns)
+	// The texts of irregular values, which are NULL in their own columns.
+	var texts []int
+	for i := len(s.columns); d.upsert && i < len(s.read); i++ {
+		texts = append(texts, i)
+	}
+	d.encoder = newKeyEncoder(d.cursor, slices.Concat(columns, texts))
+	var known []int
+	if s.stored != nil {
+		for _, name := range s.stored.Columns {
+			known = append(known, s.migration.find(name))
+		}
+	}
 	switch old := s.stored; {
 	case old == nil:
 		d.allLoaded = true
-	case d.upsert && (old.Overflowed || !slices.Equal(old.Columns, d.next.Columns)):
+	case d.upsert && (old.Overflowed || s.cursor.whole || !slices.Equal(known, columns)):
 	case old.Overflowed:
 		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
 			WithHint("go on with --mode upsert, or " + startAgain)
 	default:
-		var known []int
-		for _, name := range old.Columns {
-			index := s.columns.Index(name)
-			if index < 0 {
-				return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", name).WithHint(startAgain)
+		if gone := slices.Index(known, -1); gone >= 0 {
+			return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", old.Columns[gone]).WithHint(startAgain)
+		}
+		d.oldTypes = map[int]convert.Cast{}
+		for _, index := range known {
+			// A checkpoint that a user has set is trusted.
+			d.mustFindAll = d.mustFindAll || !d.upsert && s.migration.rewritten(index) && positionOf(s.from).Cursor != ""
+			if was := s.migration.earlier(index); was.As != s.identities[index].As {
+				from, to := s.columns[index].Type, was.read()
+				if cast, err := convert.NewCast("", from, to, convert.Options{LikeText: true, Zone: s.zoneFor(from, to)}); err == nil {
+					d.oldTypes[index] = cast
+				}
 			}
-			known = append(known, index)
 		}
 		d.old, d.oldColumns, d.oldEncoder = newKeyIndex(old.keys), old.Columns, d.encoder
-		if old.hashed() || !slices.Equal(known, columns) {
+		if old.hashed() || len(d.oldTypes) > 0 || !slices.Equal(known, columns) {
 			d.oldEncoder = newKeyEncoder(d.cursor, known)
 			d.oldEncoder.hashed = old.hashed()
 		}
@@ -89,6 +111,11 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	}
 	var kept []int32
 	out.Bad = nil
+	before := &rows.Batch{Columns: slices.Clone(in.Columns)}
+	for index, cast := range d.oldTypes {
+		// A value that does not convert is NULL, and so new.
+		before.Columns[index], _ = cast(in.Columns[index])
+	}
 	for row, badRows := 0, in.Bad; row < in.Len; row++ {
 		var bad *rows.BadRow
 		if len(badRows) > 0 && badRows[0].Row == row {
@@ -97,7 +124,7 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 		if flags[row]&unordered != 0 && !d.allowUnordered {
 			bad = cmp.Or(bad, d.badCursor(in.Columns[d.cursor], row))
 		}
-		loaded, err := d.checkRow(in, row, flags[row], bad != nil || flags[row]&unordered != 0)
+		loaded, err := d.checkRow(in, before, row, flags[row], bad != nil || flags[row]&unordered != 0)
 		if err != nil {
 			return nil, err
 		}
@@ -129,8 +156,9 @@ func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {
 	}
 }
 
-// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there.
-func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
+// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there. before is the batch in the
+// old window's types.
+func (d *deduplicator) checkRow(batch, before *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
 	var k rowKey
 	inNext := flags&inWindow != 0 && !d.next.Overflowed
 	if inNext {
@@ -143,7 +171,7 @@ func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad boo
 	case d.old == nil:
 		return d.allLoaded && flags&notPastCheckpoint != 0, nil
 	case !inNext || d.oldEncoder != d.encoder:
-		k = d.oldEncoder.key(batch, row, bad)
+		k = d.oldEncoder.key(before, row, bad)
 	}
 	loaded, surplus := d.old.claim(k)
 	if surplus && !bad && !d.upsert {

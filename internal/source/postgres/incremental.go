@@ -42,7 +42,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	if err := s.open(ctx); err != nil {
 		return err
 	}
-	if probedOID != s.relation.oid || c.index >= len(s.columns) || s.columns[c.index].Name != c.name {
+	if probedOID != s.relation.oid || !slices.Equal(s.next.Source, s.identities) {
 		return fault.New(fault.Unavailable, "it was replaced or altered while the load began").At(s.place()).WithHint("run the load again")
 	}
 	now := s.next.Lineage
@@ -59,6 +59,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	if values, known := s.next.Horizon.lowest(c, s.relation, open); known {
 		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.inheritedFloor())))
 	}
+	s.planBackfill(c)
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
 	if n := now.searchable(c); n != nil && err == nil {
 		if now.Sample, err = n.sampleRows(ctx, conn, c); err == nil {
@@ -72,7 +73,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 // snapshot's id.
 func (s *Source) probe(ctx context.Context, c *cursor) (id string, err error) {
 	conn, now := s.snapshot.leader, &lineage{Server: s.server(), Relation: s.relation.oid}
-	s.next = window{Cursor: c.name, Lineage: now}
+	s.next = window{Cursor: c.name, Lineage: now, Source: s.identities}
 	if id, _, err = s.snapshot.identify(ctx); err != nil {
 		return "", err
 	}
@@ -248,7 +249,7 @@ func (s *Source) inheritedKey() (key []int) {
 		return nil
 	}
 	for _, name := range w.Columns {
-		key = append(key, s.columns.Index(name))
+		key = append(key, s.migration.find(name))
 	}
 	if slices.Contains(key, -1) {
 		return nil

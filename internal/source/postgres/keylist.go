@@ -157,6 +157,8 @@ type keyIndex struct {
 	seekPoints []seekPoint
 	// claimed has a bit for each key.
 	claimed []uint64
+	// unclaimed counts the keys that are left.
+	unclaimed int64
 }
 
 // seekPoint is an offset in the list at which decoding can start. before counts the keys before it, and at is the last of them.
@@ -175,7 +177,7 @@ func newKeyIndex(list keyList) *keyIndex {
 			r.seekPoints = append(r.seekPoints, seekPoint{w.at, len(list) - len(w.rest), count})
 		}
 	}
-	r.claimed = make([]uint64, count/64+1)
+	r.claimed, r.unclaimed = make([]uint64, count/64+1), count
 	return r
 }
 
@@ -205,5 +207,6 @@ func (r *keyIndex) claim(k rowKey) (listed, surplus bool) {
 		return first < end, first < end
 	}
 	r.claimed[free/64] |= 1 << (free % 64)
+	r.unclaimed--
 	return true, false
 }

@@ -15,12 +15,9 @@ import (
 
 // Read copies one range. After the last range it ends the snapshot, since an open snapshot holds back vacuum.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
-	list, conditions, columns := s.relation.selectList(), []string{s.ranges[slot]}, s.columns
+	list, conditions, columns := strings.Join(s.selected, ", "), append(s.conditions(), s.ranges[slot]), s.read
 	if s.cursor != nil {
 		list, columns = list+", "+s.cursor.flags(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
-		if !s.env.Overwrite {
-			conditions = append(conditions, s.cursor.condition())
-		}
 	}
 	var stopped error
 	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
@@ -40,6 +37,14 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 	return explain(ctx, err, s.place())
 }
 
+// conditions select the load's rows.
+func (s *Source) conditions() []string {
+	if s.cursor == nil || s.env.Overwrite {
+		return nil
+	}
+	return []string{s.cursor.condition()}
+}
+
 func (s *Source) emitBatch(batch *rows.Batch, emit func(*rows.Batch) error) (err error) {
 	if s.cursor != nil {
 		if batch, err = s.dedup.filter(batch); err != nil || batch.Len == 0 {
@@ -47,8 +52,10 @@ func (s *Source) emitBatch(batch *rows.Batch, emit func(*rows.Batch) error) (err
 		}
 	}
 	s.anyRow.Store(true)
-	converted := s.caster.Batch(batch)
-	converted.Origin = origin{source: s, batch: batch}
+	converted, err := s.convert(batch)
+	if err != nil {
+		return err
+	}
 	return emit(converted)
 }
 

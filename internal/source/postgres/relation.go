@@ -132,14 +132,6 @@ func (r relation) clause(conditions ...string) string {
 	return " FROM " + r.from + " r WHERE " + strings.Join(append([]string{"true"}, conditions...), " AND ")
 }
 
-func (r relation) selectList() string {
-	list := make([]string, len(r.columns))
-	for i, column := range r.columns {
-		list[i] = column.Type.Readable(r.column(i))
-	}
-	return strings.Join(list, ", ")
-}
-
 // Ranges are counted in the table's pages of 8 KiB. Each becomes at least one file, so they are not small.
 const (
 	usualRanges   = 8

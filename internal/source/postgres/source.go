@@ -14,7 +14,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
@@ -41,11 +40,18 @@ type Source struct {
 	checkpoints []commit.Checkpoint
 	named       bool
 
+	// to is the zero value for a single slot, whose columns cannot change.
+	to source.Destination
+
 	snapshot *snapshot
 	planned
 
+	// choices has one for each column. measured says that they rest on all of the load's rows.
+	choices  []choice
+	measured bool
+
 	// These are set by Bind. key has the positions of the columns that identify a row, if any do.
-	caster *convert.Caster
+	conversion
 	key    []int
 	dedup  *deduplicator
 	unread atomic.Int64
@@ -56,6 +62,11 @@ type Source struct {
 type planned struct {
 	relation relation
 	columns  schema.Schema
+	// database is the start of each identity's Table.
+	database   string
+	identities []identity
+	following
+	migration migration
 	ranges   []string
 	from     *commit.Checkpoint
 	// copied are the tables behind a view or a query that an overwrite reads without a cursor.
@@ -131,10 +142,17 @@ func (s *Source) open(ctx context.Context) (err error) {
 	} else {
 		s.relation, err = openQuery(ctx, s.snapshot, s.options.statement())
 	}
-	if s.columns = s.relation.schema(); err == nil && len(s.columns) == 0 {
+	if err != nil {
+		return err
+	}
+	if s.columns = s.relation.schema(); len(s.columns) == 0 {
 		return fault.New(fault.BadInput, "it has no columns").At(s.place())
 	}
-	return err
+	if s.identities, err = s.relation.identities(ctx, s.snapshot.leader, s.database); err != nil {
+		return err
+	}
+	s.migration = newMigration(lastHeader(s.from), s.identities)
+	return s.follow()
 }
 
 func (s *Source) plan(ctx context.Context, options Options) (err error) {
@@ -144,8 +162,16 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	s.snapshot.rowSecurity = options.AllowRowSecurity
+	if s.database, err = s.identifyDatabase(ctx); err != nil {
+		return err
+	}
 	if err := s.open(ctx); err != nil {
 		return err
+	}
+	if options.Cursor == s.options.Cursor {
+		options.Cursor = s.sourceName(options.Cursor)
+	} else {
+		options.Cursor = s.checkpointName(options.Cursor)
 	}
 	if options.Cursor != "" {
 		err = s.planCursor(ctx, options)
@@ -156,7 +182,7 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	// The new rows are usually few and found by an index, which each range would scan again.
-	if s.ranges = []string{"true"}; s.cursor != nil && s.cursor.low != nil {
+	if s.ranges = []string{"true"}; s.cursor != nil && s.cursor.low != nil && !s.cursor.whole {
 		return nil
 	}
 	if s.ranges, err = s.relation.ranges(ctx, s.snapshot.leader); err != nil {
@@ -171,15 +197,24 @@ func (s *Source) Restore(context.Context, *commit.Checkpoint, source.Plan) error
 	return fault.New(fault.Internal, "a load from PostgreSQL cannot keep its slots")
 }
 
-// Discover gives the database's own types, so it never guesses wrong.
+// Discover gives the types that ChooseTypes has decided on, or without that the database's own.
 func (s *Source) Discover(context.Context, source.Request) ([]schema.Input, error) {
-	return []schema.Input{{Place: s.place(), Columns: s.columns}}, nil
+	columns := slices.Clone(s.columns)
+	if s.choices == nil {
+		s.choices = make([]choice, len(columns))
+	}
+	for index, choice := range s.choices {
+		if choice.wanted.Kind != schema.Unknown {
+			columns[index].Type = choice.wanted
+		}
+	}
+	return []schema.Input{{Place: s.place(), Columns: columns}}, nil
 }
 
 // Bind implements source.Source.
 func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merged) (err error) {
-	if s.caster, err = convert.NewCaster(s.columns, to.Columns, convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos}); err != nil {
-		return fault.From(err).At(s.place())
+	if err := s.bindColumns(request, to); err != nil {
+		return err
 	}
 	s.unread.Store(int64(len(s.ranges)))
 	if s.key, err = s.findKey(request.Naming, to); err != nil || s.cursor == nil {
@@ -200,7 +235,7 @@ func (s *Source) findKey(naming schema.Naming, to schema.Merged) (key []int, err
 	}
 	matcher := naming.Matcher(to.Columns)
 	for _, name := range s.env.Keys {
-		position, _ := matcher.Find(name)
+		position, _ := matcher.Find(s.currentName(name))
 		index := slices.Index(to.Positions[0], position)
 		if index < 0 {
 			return nil, fault.New(fault.SchemaMismatch, "--key names column %q, which the source does not have", name).At(s.place())

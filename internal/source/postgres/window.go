@@ -24,6 +24,8 @@ type window struct {
 	// Columns go into a row's key. An append uses the record key and the cursor. An upsert uses all columns, so that it loads a
 	// row that has changed under the same cursor value.
 	Columns []string `json:"columns"`
+	// Source describes all of the source's columns. It is empty in format 1.
+	Source []identity `json:"source,omitempty"`
 	// Overflowed says that there were too many rows to list, which an upsert can afford: it loads them again.
 	Overflowed bool `json:"overflowed,omitempty"`
 	// Cursor and Lookback are for an overwrite that names no cursor.

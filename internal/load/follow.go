@@ -1,0 +1,83 @@
+package load
+
+import (
+	"context"
+	"errors"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/source"
+)
+
+// expect shows a source.Follower its table, on which its plan depends.
+func (r *run) expect(found engine.TableState) (err error) {
+	follower, follows := r.source.(source.Follower)
+	if !follows {
+		return nil
+	}
+	to := source.Destination{
+		Declared: r.options.Schema, Keys: r.options.RecordKeys, OrderBy: r.options.OrderBy, NativeTypes: r.client.Capabilities().NativeTypes,
+		Empty: func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
+	}
+	var columns schema.Schema
+	if found.Table != nil {
+		columns = found.Table.Schema
+	}
+	to.Request, err = r.rules.request(columns, r.options.Evolve, false)
+	follower.Expect(to)
+	r.plan = nil
+	return err
+}
+
+// isEmpty reads one column of the table, up to its first row.
+func (r *run) isEmpty(ctx context.Context, column int) (bool, error) {
+	err := r.client.Scan(ctx, r.options.Table, rows.Selection{Columns: []int{column}}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		if batch.Len == 0 {
+			return nil
+		}
+		return errSeenEnough
+	})
+	if errors.Is(err, errSeenEnough) {
+		return false, nil
+	}
+	return true, err
+}
+
+// resolve finds the load's columns. If the source is a source.Follower, the table's columns first take its changes of name and
+// type, and so do the options that name them.
+func (r *run) resolve(ctx context.Context, found engine.TableState, options *engine.StreamOptions) (request source.Request, columns schema.Schema, err error) {
+	follower, follows := r.source.(source.Follower)
+	if follows && found.Table != nil {
+		followed, table := follower.Followed(), *found.Table
+		table.Schema, found.Table = followed.Columns, &table
+		options.Supplier, options.Dropped = followed.Address, followed.Dropped
+		r.useNames(options, followed.Current)
+	}
+	if request, err = r.request(ctx, found); follows && err == nil {
+		request.Known, err = follower.ChooseTypes(ctx, request)
+	}
+	if err != nil {
+		return request, nil, err
+	}
+	if columns, err = r.discover(ctx, request); follows && err == nil {
+		follower.Record(columns)
+	}
+	return request, columns, err
+}
+
+// useNames lets options go on naming a column as it was called before.
+func (r *run) useNames(options *engine.StreamOptions, current func(string) string) {
+	all := func(names []string) (now []string) {
+		for _, name := range names {
+			now = append(now, current(name))
+		}
+		return now
+	}
+	options.RecordKeys, options.UpdateColumns, options.OrderBy = all(options.RecordKeys), all(options.UpdateColumns), current(options.OrderBy)
+	types := make(map[string]schema.Type, len(r.rules.types))
+	for name, chosen := range r.rules.types {
+		types[current(name)] = chosen
+	}
+	r.rules.types = types
+}

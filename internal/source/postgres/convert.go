@@ -1,0 +1,138 @@
+package postgres
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// conversion brings the source's rows into the resolved columns.
+type conversion struct {
+	resolved schema.Schema
+	casts    []convert.Cast
+	// selected and read are the SQL and the fields of what is read: the source's columns, and then the spelled ones' texts.
+	selected []string
+	read     schema.Schema
+	// spelled has the positions of the columns that go into strings, and whose irregular values, such as infinity, the server spells.
+	spelled []int
+}
+
+func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
+	s.conversion = conversion{resolved: to.Columns, read: slices.Clone(s.columns)}
+	var texts []string
+	for index, position := range to.Positions[0] {
+		choice, column, own := &s.choices[index], to.Columns[position], s.relation.columns[index].Type
+		// --type may name an array's element.
+		if choice.position = position; choice.isNew && column.Type.String() != choice.wanted.String() {
+			choice.fit = chosen
+		}
+		cast, err := s.newCast(index, column, request.TruncateNanos)
+		if err != nil {
+			return fault.From(err).At(s.place())
+		}
+		value := own.Readable(s.relation.column(index))
+		irregular := own.Irregular(s.relation.column(index))
+		if irregular != "" && leafType(column.Type).Kind == schema.String && (column.Type.Kind == schema.String || leafType(own.Schema()).Kind != schema.String) {
+			text, as := s.relation.column(index)+"::text", schema.Of(schema.String)
+			if column.Type.Kind == schema.List {
+				text, as = text+"[]", schema.ListOf(as)
+			}
+			value, texts = "CASE WHEN "+irregular+" THEN NULL ELSE "+value+" END", append(texts, "CASE WHEN "+irregular+" THEN "+text+" END")
+			s.spelled, s.read = append(s.spelled, index), append(s.read, schema.Field{Name: s.columns[index].Name, Type: as})
+		}
+		s.casts, s.selected = append(s.casts, cast), append(s.selected, value)
+	}
+	s.selected = append(s.selected, texts...)
+	return nil
+}
+
+func (s *Source) newCast(index int, column schema.Field, truncateNanos bool) (convert.Cast, error) {
+	from, fit := s.columns[index].Type, s.choices[index].fit
+	switch exact := fit == behind || fit == unsettled; {
+	case column.Type.Kind == schema.String, exact && castExists(from, column.Type):
+		return convert.NewExactCast(column.Name, from, column.Type), nil
+	default:
+		return convert.NewCast(column.Name, from, column.Type, convert.Options{TruncateNanos: truncateNanos, LikeText: !exact, Zone: s.zoneFor(from, column.Type)})
+	}
+}
+
+// zoneFor returns the zone in which the server itself would convert between a timestamp and a timestamptz.
+func (s *Source) zoneFor(from, to schema.Type) *time.Location {
+	if !isZoned(from, to) {
+		return nil
+	}
+	zone, _ := time.LoadLocation(s.snapshot.leader.PgConn().ParameterStatus("TimeZone")) // Without one there is no cast.
+	return zone
+}
+
+// convert takes a batch in the fields that are read.
+func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
+	out := &rows.Batch{Len: in.Len, Columns: make([]*rows.Column, len(s.resolved)), Bad: slices.Clone(in.Bad), Origin: origin{source: s, batch: in}}
+	for index, choice := range s.choices {
+		column, bad := s.casts[index](in.Columns[index])
+		if len(bad) > 0 {
+			if err := s.explainMisfits(index, bad, out.Origin); err != nil {
+				return nil, err
+			}
+		}
+		out.Columns[choice.position], out.Bad = column, append(out.Bad, bad...)
+	}
+	for i, index := range s.spelled {
+		position := s.choices[index].position
+		out.Columns[position] = coalesce(in.Columns[len(s.columns)+i], out.Columns[position])
+	}
+	for i, bad := range in.Bad {
+		if index := s.columns.Index(bad.Column); bad.Hint == "" && index >= 0 && (s.cursor == nil || index != s.cursor.index) {
+			out.Bad[i].Hint = "load such values as text with " + s.retypeFlags(index, "string")
+		}
+	}
+	return out, nil
+}
+
+// explainMisfits ends the load if a column's type is at fault, and not the rows.
+func (s *Source) explainMisfits(index int, bad []rows.BadRow, at rows.Origin) error {
+	column := &s.resolved[s.choices[index].position]
+	switch fit := s.choices[index].fit; {
+	case !s.measured && (fit == growing || fit == unsettled && s.to.Grow):
+		return source.ErrGuessWrong
+	case fit == behind:
+		err := s.errBehind(index, column, bad[0].Reason)
+		err.Location = at.Place(bad[0].Row)
+		return err
+	case fit == unsettled:
+		for i := range bad {
+			bad[i].Hint = "let the table follow the source's type with --evolve, or to convert such values, confirm its type with --type " + shell.Join(column.Name+"="+column.Type.String())
+		}
+	}
+	return nil
+}
+
+func (s *Source) retypeFlags(index int, to string) string {
+	column := s.resolved[s.choices[index].position]
+	if column.ID == 0 {
+		return "--type " + shell.Join(column.Name+"="+to)
+	}
+	return schema.RetypeFlags(column.Name, to)
+}
+
+// coalesce returns the second column with the values that the first has.
+func coalesce(first, second *rows.Column) *rows.Column {
+	if len(first.Null) >= first.Len && !slices.Contains(first.Null[:first.Len], false) {
+		return second
+	}
+	both := rows.NewColumn(second.Type)
+	for row := range first.Len {
+		from := first
+		if first.IsNull(row) {
+			from = second
+		}
+		both.AppendRows(from, []int32{int32(row)})
+	}
+	return both
+}

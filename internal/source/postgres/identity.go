@@ -1,0 +1,120 @@
+package postgres
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// identity is what a column of the source was at one load. Its JSON is a stored format.
+type identity struct {
+	// Table and Number outlast a rename. Table stands for the server, the database and the OID, so a dump and restore, which
+	// renumbers the columns, changes it too. It is empty for an expression.
+	Table  string `json:"table,omitempty"`
+	Number int    `json:"number,omitempty"`
+	Name   string `json:"name"`
+	// Type is in SQL, without its domains. As is the schema type that it is read as.
+	Type string `json:"type"`
+	As   string `json:"as"`
+}
+
+// is reports whether two identities are those of one column, whatever its names.
+func (id identity) is(other identity) bool {
+	return id.Table != "" && id.Table == other.Table && id.Number == other.Number
+}
+
+// record is what a table's column remembers of the source's column that fills it, as this JSON in Origin.Sources.
+//
+// Its Type is the one for which the table's type was settled. It stays behind when a change is not followed, so that a later
+// load with --evolve still sees the change.
+type record struct {
+	identity
+	// Former are its earlier names, which options may still use.
+	Former []string `json:"former,omitempty"`
+	// Unsettled says that the table had another type when the record was first made, and nobody knows whether by choice.
+	Unsettled bool `json:"unsettled,omitempty"`
+}
+
+func parseRecord(text string) (r *record) {
+	if json.Unmarshal([]byte(text), &r) != nil {
+		return nil
+	}
+	return r
+}
+
+func (r record) String() string {
+	text, _ := json.Marshal(r) // It has only strings and numbers.
+	return string(text)
+}
+
+// identifyDatabase returns a name that holds at any address of the server, if this user may read its system identifier.
+func (s *Source) identifyDatabase(ctx context.Context) (string, error) {
+	var oid uint32
+	var mayRead bool
+	conn, server := s.snapshot.leader, s.server()
+	err := conn.QueryRow(ctx, `SELECT oid, coalesce(has_function_privilege(to_regprocedure('pg_control_system()'), 'EXECUTE'), false)
+		FROM pg_database WHERE datname = current_database()`).Scan(&oid, &mayRead)
+	if err == nil && mayRead {
+		err = conn.QueryRow(ctx, `SELECT to_hex(system_identifier) FROM pg_control_system()`).Scan(&server)
+	}
+	return fmt.Sprintf("%s/%d", server, oid), err
+}
+
+// identities describes the columns. A type's name does not depend on the search path.
+func (r relation) identities(ctx context.Context, conn *pgx.Conn, database string) ([]identity, error) {
+	oids, modifiers := make([]uint32, len(r.columns)), make([]int32, len(r.columns))
+	for i, column := range r.columns {
+		oids[i], modifiers[i] = column.Type.Scalar().Base, column.Type.Scalar().Modifier
+	}
+	found, _ := conn.Query(ctx, `
+		SELECT CASE WHEN typnamespace <> 'pg_catalog'::regnamespace AND pg_type_is_visible(oid) THEN typnamespace::regnamespace || '.' ELSE '' END
+			|| format_type(oid, modifier)
+		FROM unnest($1::oid[], $2::int[]) WITH ORDINALITY AS used (oid, modifier, position) JOIN pg_type USING (oid) ORDER BY position`, oids, modifiers)
+	types, err := pgx.CollectRows(found, pgx.RowTo[string])
+	ids := make([]identity, len(types))
+	for i, name := range types {
+		column := r.columns[i]
+		if column.Type.Element != nil {
+			name += "[]"
+		}
+		ids[i] = identity{Name: column.Name, Type: name, As: column.Type.Schema().String()}
+		if from := r.origins[i]; from.table != 0 {
+			ids[i].Table, ids[i].Number = fmt.Sprintf("%s/%d", database, from.table), from.column
+		}
+	}
+	return ids, err
+}
+
+// successor returns the position of the column that an earlier one has become, or -1. A query may give one column twice, so one
+// that has kept its name comes first.
+func successor(old identity, now []identity) int {
+	if at := slices.IndexFunc(now, func(id identity) bool { return id.is(old) && id.Name == old.Name }); at >= 0 {
+		return at
+	}
+	return slices.IndexFunc(now, old.is)
+}
+
+// supplier is the source's address in Origin.Sources. Unlike a checkpoint's, it has the table's name as the server spells it.
+func (s *Source) supplier() string {
+	if s.relation.name == "" {
+		return s.Describe().Address
+	}
+	return s.server() + "#" + s.relation.name
+}
+
+// isEarlierAddress reports whether a record that lies under another address is this source's: the table was renamed, the server
+// has another name, or the user has moved the checkpoint.
+func (s *Source) isEarlierAddress(address string, r *record) bool {
+	server, name, _ := strings.Cut(address, "#")
+	sameTable := slices.ContainsFunc(s.identities, func(id identity) bool { return id.Table != "" && id.Table == r.Table })
+	sameName := strings.HasSuffix(s.supplier(), "#"+name)
+	if sameTable && (sameName || s.relation.name != "" && !strings.HasPrefix(name, "query-")) {
+		return true
+	}
+	w := lastHeader(s.from)
+	return w != nil && w.Lineage != nil && w.Lineage.Server == server && sameName
+}
