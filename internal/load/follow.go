@@ -51,7 +51,6 @@ func (r *run) resolve(ctx context.Context, found engine.TableState, options *eng
 	if follows && found.Table != nil {
 		followed, table := follower.Followed(), *found.Table
 		table.Schema, found.Table = followed.Columns, &table
-		options.Supplier, options.Dropped = followed.Address, followed.Dropped
 		r.useNames(options, followed.Current)
 	}
 	if request, err = r.request(ctx, found); follows && err == nil {

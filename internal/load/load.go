@@ -177,6 +177,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if err := found.Check(options); err != nil {
 		return nil, nil, err
 	}
+	if err := r.expect(found); err != nil {
+		return nil, nil, err
+	}
 	if r.plan == nil || r.plannedFrom != versionOf(found.Checkpoint) {
 		plan, err := r.source.Plan(ctx, r.from(found))
 		if err != nil {
@@ -188,11 +191,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
-	request, err := r.request(ctx, found)
-	if err != nil {
-		return nil, nil, err
-	}
-	columns, err := r.discover(ctx, request)
+	request, columns, err := r.resolve(ctx, found, &options)
 	switch {
 	case errors.Is(err, source.ErrNoRows):
 		return nil, nil, nil

@@ -54,7 +54,7 @@ func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
 
 func (s *Source) newCast(index int, column schema.Field, truncateNanos bool) (convert.Cast, error) {
 	from, fit := s.columns[index].Type, s.choices[index].fit
-	switch exact := fit == behind || fit == unsettled; {
+	switch exact := fit >= behind; {
 	case column.Type.Kind == schema.String, exact && castExists(from, column.Type):
 		return convert.NewExactCast(column.Name, from, column.Type), nil
 	default:
@@ -101,9 +101,11 @@ func (s *Source) explainMisfits(index int, bad []rows.BadRow, at rows.Origin) er
 	switch fit := s.choices[index].fit; {
 	case !s.measured && (fit == growing || fit == unsettled && s.to.Grow):
 		return source.ErrGuessWrong
-	case fit == behind:
+	case fit == behind, fit == pinned:
 		err := s.errBehind(index, column, bad[0].Reason)
-		err.Location = at.Place(bad[0].Row)
+		if err.Location = at.Place(bad[0].Row); fit == pinned {
+			return err.WithHint("change the type that the options give it: %s", s.retypeFlags(index, s.columns[index].Type.String()))
+		}
 		return err
 	case fit == unsettled:
 		for i := range bad {

@@ -152,7 +152,9 @@ func (s *Source) checkKeyNames() error {
 	return nil
 }
 
-func loosely(columns schema.Schema) *schema.Matcher { return schema.Naming{Keep: true}.Matcher(columns) }
+func loosely(columns schema.Schema) *schema.Matcher {
+	return schema.Naming{Keep: true}.Matcher(columns)
+}
 
 // formerly returns the position of the source's column that once had a name, or -1.
 func (s *Source) formerly(name string) int {
@@ -201,7 +203,7 @@ func (s *Source) Record(columns schema.Schema) {
 			if now.Former = old.Former; old.Name != now.Name && !slices.Contains(old.Former, old.Name) {
 				now.Former = append(slices.Clip(old.Former), old.Name)
 			}
-			if c.fit == behind {
+			if c.fit == behind || c.fit == pinned {
 				now.Type, now.As = old.Type, old.As
 			}
 		}

@@ -67,8 +67,8 @@ type planned struct {
 	identities []identity
 	following
 	migration migration
-	ranges   []string
-	from     *commit.Checkpoint
+	ranges    []string
+	from      *commit.Checkpoint
 	// copied are the tables behind a view or a query that an overwrite reads without a cursor.
 	copied []uint32
 	// cursor is nil if the load follows no cursor, and the fields below are then unused.

@@ -1,0 +1,89 @@
+package postgres
+
+import (
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// followSource gives a column the source's type, or for a numeric that names no digits a decimal that holds all values.
+func (c *chooser) followSource(index int, column *schema.Field) (fit, error) {
+	if !c.isFree(index) {
+		return settled, c.retype(index, column, c.columns[index].Type, c.native(index))
+	}
+	seen, leaf := c.seen[index], leafOf(column)
+	switch {
+	case seen == nil:
+		return growing, errUnseen
+	case leaf.Origin.Guessed && leaf.Type.Kind == schema.Decimal && !seen.misfit:
+		return growing, nil
+	}
+	stored, err := c.storedDigits(leaf)
+	if err != nil {
+		return growing, err
+	}
+	decimal, holds := seen.decimal(stored)
+	switch text := c.columns[index].Type; {
+	case !holds && column.Type.String() == text.String():
+		return settled, nil
+	case !holds:
+		return growing, fault.New(fault.SchemaMismatch, "column %q is %s, but its numbers %s", column.Name, column.Type, seen.obstacle()).At(c.place()).
+			WithHint("keep them as text with %s", schema.RetypeFlags(column.Name, text.String()))
+	}
+	err = c.retype(index, column, withLeaf(c.columns[index].Type, decimal), "")
+	if leaf = leafOf(column); leaf.Type.Kind == schema.Decimal {
+		leaf.Origin.Guessed = true
+	}
+	return growing, err
+}
+
+// retype changes a column's type if the table's values convert exactly. The commit checks that again.
+func (c *chooser) retype(index int, column *schema.Field, to schema.Type, native string) error {
+	if column.Type.Kind == schema.List && to.Kind == schema.List {
+		to = withLeaf(column.Type, to.Fields[0].Type)
+	}
+	var misfits []int
+	var err error
+	if !holds(to, column.Type) {
+		misfits, err = c.request.Table.Misfits([]schema.Field{{ID: column.ID, Type: to}})
+	}
+	switch own := c.columns[index].Type; {
+	case err != nil:
+		return err
+	case len(misfits) == 0:
+		column.Declare(to)
+		column.Native, column.NativeBase = native, ""
+		leafOf(column).Declare(leafType(to))
+	case leafType(column.Type).Kind == schema.String || !holds(column.Type, own):
+		return c.errStoredValues(index, column, to)
+	default:
+		c.env.Note("column " + column.Name + " stays " + column.Type.String() + ", since the table has values that are no " + to.String())
+	}
+	return nil
+}
+
+func (c *chooser) errStoredValues(index int, column *schema.Field, to schema.Type) error {
+	hint := "start again: run this load once with --mode overwrite --evolve, which replaces ALL the table's rows with this source's"
+	own, isKey := c.columns[index].Type, c.isAmong(c.to.Keys, index)
+	switch {
+	case isZoned(own, column.Type):
+		hint = "keep the table's type, on the clock of the session's time zone, with --type " + shell.Join(column.Name+"="+column.Type.String()) + "; or " + hint
+	case !isKey && !c.isAmong([]string{c.to.OrderBy}, index):
+		hint = "keep old and new values as text with " + schema.RetypeFlags(column.Name, "string") + "; or " + hint
+	}
+	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, and the table's %s values do not all convert exactly to %s",
+		column.Name, c.identities[index].Type, column.Type, to).At(c.place()).WithHint("%s", hint)
+}
+
+// errBehind is for a column that cannot take the source's values without --evolve. reason may name one.
+func (s *Source) errBehind(index int, column *schema.Field, reason string) *fault.Error {
+	if reason != "" {
+		reason = ": " + reason
+	}
+	hint := "let the table follow with --evolve"
+	if own := s.columns[index].Type; column.Type.Kind == schema.String || isZoned(own, column.Type) {
+		hint += ", or keep its type with --type " + shell.Join(column.Name+"="+column.Type.String())
+	}
+	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, but %s in the table%s", column.Name, s.identities[index].Type, column.Type, reason).
+		At(s.place()).WithHint("%s", hint)
+}
