@@ -76,7 +76,7 @@ func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 	out := &rows.Batch{Len: in.Len, Columns: make([]*rows.Column, len(s.resolved)), Bad: slices.Clone(in.Bad), Origin: origin{source: s, batch: in}}
 	for index, choice := range s.choices {
 		column, bad := s.casts[index](in.Columns[index])
-		if len(bad) > 0 {
+		if bad = withoutRows(bad, in.Bad); len(bad) > 0 {
 			if err := s.explainMisfits(index, bad, out.Origin); err != nil {
 				return nil, err
 			}
@@ -93,6 +93,14 @@ func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 		}
 	}
 	return out, nil
+}
+
+// withoutRows drops the rows that are bad already, whose values have no say in a type. known is in order.
+func withoutRows(bad, known []rows.BadRow) []rows.BadRow {
+	return slices.DeleteFunc(bad, func(b rows.BadRow) bool {
+		_, found := slices.BinarySearchFunc(known, b.Row, func(k rows.BadRow, row int) int { return k.Row - row })
+		return found
+	})
 }
 
 // explainMisfits ends the load if a column's type is at fault, and not the rows.

@@ -103,7 +103,7 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			UPSERT --order-by at => stops & --evolve
 			UPSERT --order-by at EVOLVE --missing null => read 2 & added column tier & whole source
 			rows 1,1,"a1","b1","std" 2,3,"a2",null,"std"
-			UPSERT --order-by at EVOLVE => NO_CHANGES
+			UPSERT --order-by at EVOLVE => no_changes
 			sql ALTER TABLE t DROP a; ALTER TABLE t ADD a text DEFAULT 'new'
 			UPSERT => read 2
 			rows 1,1,"new","b1","std" 2,3,"new",null,"std"`,
@@ -187,7 +187,7 @@ func TestTypesFollowTheSource(t *testing.T) {
 			sql DELETE FROM t; ALTER TABLE t ALTER code TYPE int USING code::int, ALTER n TYPE int; INSERT INTO t VALUES (2, 2, 8, 8)
 			APPEND EVOLVE => stops & --type code=string --evolve & --mode overwrite
 			APPEND EVOLVE --type code=string => read 1 & n stays long
-			APPEND EVOLVE => NO_CHANGES
+			APPEND EVOLVE => no_changes
 			rows 1,1,"007",5000000000 2,2,"8",8`,
 		"both: a time gains a zone": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at timestamp); INSERT INTO t VALUES (1, '2026-01-01 10:00')
@@ -249,7 +249,7 @@ func TestTypesFollowTheSource(t *testing.T) {
 			UPSERT => read 2
 			sql ALTER TABLE t ALTER at TYPE numeric(3,2) USING at / 10.0; INSERT INTO t VALUES (3, 0.3)
 			UPSERT EVOLVE => read 3
-			UPSERT EVOLVE => NO_CHANGES
+			UPSERT EVOLVE => no_changes
 			sql ALTER TABLE t ALTER at TYPE text
 			UPSERT EVOLVE => stops & 10 comes before 9`,
 		"both: irregular values as text": `
@@ -259,8 +259,8 @@ func TestTypesFollowTheSource(t *testing.T) {
 			sql INSERT INTO t VALUES (2, 2, 'infinity', '-infinity', '24:00', 'NaN', '{{1},{2}}', '{infinity}')
 			sql INSERT INTO t SELECT 3, 3, till, day, clock, n, list, days FROM t WHERE id = 1
 			UPSERT => stops & --type till=string --evolve
-			UPSERT EVOLVE --type till=string --type day=string --type clock=string --type n=string --type list=string --type days=list<string> => read 2
-			UPSERT EVOLVE => NO_CHANGES
+			UPSERT EVOLVE --type till=string --type day=string --type clock=string --type n=string --type list=string --type days=list<string> => committed
+			UPSERT EVOLVE => no_changes
 			rows 1,1,"2026-01-02T10:00:00Z","2026-01-02","10:00:00","1.5","[1,2]",["2026-01-02"] 2,2,"infinity","-infinity","24:00:00","NaN","{{1},{2}}",["infinity"] 3,3,"2026-01-02T10:00:00Z","2026-01-02","10:00:00","1.5","[1,2]",["2026-01-02"]`,
 	})
 }

@@ -99,7 +99,11 @@ func (s *Source) measure(ctx context.Context, indexes []int, all bool) (map[int]
 		}
 		return nil
 	})
-	query := "SELECT " + strings.Join(list, ", ") + s.relation.clause(s.conditions()...)
+	conditions := s.conditions()
+	if s.options.Cursor != "" {
+		conditions = append(conditions, s.cursor.ordered()) // The other rows are bad ones.
+	}
+	query := "SELECT " + strings.Join(list, ", ") + s.relation.clause(conditions...)
 	if !all {
 		query += " LIMIT " + strconv.Itoa(sampleRows)
 	}
