@@ -52,6 +52,12 @@ func (o Origin) Rebase(before, current Origin) Origin {
 			current = current.From(address, identity)
 		}
 	}
+	for address := range before.Sources {
+		if _, kept := o.Sources[address]; !kept {
+			current.Sources = maps.Clone(current.Sources)
+			delete(current.Sources, address)
+		}
+	}
 	return current
 }
 

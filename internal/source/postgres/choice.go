@@ -160,7 +160,7 @@ func (c *chooser) chooseKnown(index int, column *schema.Field) (fit, error) {
 			return pinned, nil
 		}
 		return chosen, nil
-	case isGiven && c.to.Grow && (changed || c.isNumber(index) && isText(leaf)):
+	case isGiven && c.to.Grow && (changed || given.String() == own.String() || c.isNumber(index) && isText(leaf)):
 		return chosen, c.retype(index, column, given, "")
 	case c.isFree(index) && leaf.Origin.Guessed && leaf.Type.Kind == schema.Decimal && own.Kind.Nested() == column.Type.Kind.Nested():
 		if !c.request.Whole {
@@ -200,8 +200,12 @@ func (c *chooser) chooseUnsettled(index int, column *schema.Field) (fit, error) 
 	own := c.columns[index].Type
 	if c.choices[index].record == nil && !column.WasGuessed() {
 		// No load has made a table that has no row, so the user did.
-		if empty, err := c.isEmpty(); err != nil || empty && (castExists(own, column.Type) || holds(column.Type, own)) {
+		switch empty, err := c.isEmpty(); {
+		case err != nil, empty && (castExists(own, column.Type) || holds(column.Type, own)):
 			return settled, err
+		case empty:
+			hint := "give it the source's type with " + schema.RetypeFlags(column.Name, own.String())
+			return settled, c.errBehind(index, column, "").WithHint("%s", hint+orKeep(own, column))
 		}
 	}
 	switch wider := leafType(own).Kind != schema.String && holds(own, column.Type); {

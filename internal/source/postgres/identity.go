@@ -4,10 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
 // identity is what a column of the source was at one load. Its JSON is a stored format.
@@ -98,12 +102,30 @@ func successor(old identity, now []identity) int {
 	return slices.IndexFunc(now, old.is)
 }
 
-// supplier is the source's address in Origin.Sources. Unlike a checkpoint's, it has the table's name as the server spells it.
+// supplier is the source's address in Origin.Sources. Unlike a checkpoint's, it has the table's name as the server spells it, and
+// is the same for queries that differ only in their constants, such as the day to load.
 func (s *Source) supplier() string {
-	if s.relation.name == "" {
-		return s.Describe().Address
+	if s.relation.name != "" {
+		return s.server() + "#" + s.relation.name
 	}
-	return s.server() + "#" + s.relation.name
+	return s.server() + "#" + Options{Query: regexp.MustCompile(`'[^']*'|\b\d+\b`).ReplaceAllString(s.options.Query, "?")}.Relation()
+}
+
+// maxRecords bounds what a column remembers if each night loads another table. A source whose record is gone counts as a new one.
+const maxRecords = 64
+
+// withRecord makes room by dropping the first address in order, which among tables named by their date is the oldest.
+func withRecord(origin schema.Origin, address string, r record) schema.Origin {
+	if origin = origin.From(address, r.String()); len(origin.Sources) <= maxRecords {
+		return origin
+	}
+	for _, other := range slices.Sorted(maps.Keys(origin.Sources)) {
+		if other != address && strings.HasPrefix(other, "postgres://") {
+			delete(origin.Sources, other)
+			break
+		}
+	}
+	return origin
 }
 
 // isEarlierAddress reports whether a record that lies under another address is this source's: the table was renamed, the server
@@ -111,7 +133,7 @@ func (s *Source) supplier() string {
 func (s *Source) isEarlierAddress(address string, r *record) bool {
 	server, name, _ := strings.Cut(address, "#")
 	sameTable := slices.ContainsFunc(s.identities, func(id identity) bool { return id.Table != "" && id.Table == r.Table })
-	sameName := strings.HasSuffix(s.supplier(), "#"+name)
+	sameName := strings.HasSuffix(s.address, "#"+name)
 	if sameTable && (sameName || s.relation.name != "" && !strings.HasPrefix(name, "query-")) {
 		return true
 	}

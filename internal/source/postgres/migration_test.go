@@ -1,94 +1,8 @@
 package postgres_test
 
 import (
-	"encoding/json"
-	"slices"
-	"strings"
 	"testing"
-
-	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/testkit"
-	"github.com/lakeload/lakeload/internal/testkit/services"
 )
-
-// play runs a script, one step a line:
-//
-//	sql STATEMENTS          on the source
-//	create COLUMNS          makes the table, as `loader table create` does
-//	FLAGS => OUTCOME        a load, whose status, changes, notes and error must hold each part of OUTCOME between " & "
-//	columns NAME TYPE, …    the table's columns
-//	rows ROW ROW …          all of its rows, sorted as text
-//
-// A step that starts with "iceberg: " or "postgres: " is for that target alone.
-func (r *rig) play(target, script string) {
-	r.t.Helper()
-	words := strings.NewReplacer("COPY", "--source-table t --mode overwrite", "UPSERT", "--source-table t --cursor at --mode upsert --key id",
-		"APPEND", "--source-table t --cursor at", "EVOLVE", "--evolve true")
-	for step := range strings.Lines(script) {
-		step = strings.TrimPrefix(strings.TrimSpace(step), target+": ")
-		switch verb, rest, _ := strings.Cut(step, " "); verb {
-		case "", "iceberg:", "postgres:":
-		case "sql":
-			r.exec(rest)
-		case "create":
-			_, err := r.client.CreateTable(r.t.Context(), table, testkit.Must(schema.Parse(rest)), "", nil)
-			testkit.Check(r.t, err)
-		case "rows":
-			if got := strings.Join(r.lines(), " "); got != rest {
-				r.t.Fatalf("the rows are\n%s, want\n%s", got, rest)
-			}
-		case "columns":
-			var got []string
-			for _, column := range testkit.Must(r.client.Table(r.t.Context(), table)).Schema {
-				if column.Native == "" {
-					column.Native = column.Type.String()
-				}
-				got = append(got, column.Name+" "+column.Native)
-			}
-			if strings.Join(got, ", ") != rest {
-				r.t.Fatalf("the columns are %q, want %s", got, rest)
-			}
-		default:
-			flags, outcome, _ := strings.Cut(step, " => ")
-			report := r.load(words.Replace(flags))
-			said := string(report.Status) + " read " + string(testkit.Must(json.Marshal(report.Rows.Read))) + "; " + strings.Join(report.Notes, "; ")
-			for _, change := range report.SchemaChanges {
-				said += "; " + change.String()
-			}
-			if report.Error != nil {
-				said = "stops: " + report.Error.Error() + "; " + report.Error.Hint
-			}
-			if slices.ContainsFunc(strings.Split(outcome, " & "), func(part string) bool { return !strings.Contains(said, part) }) {
-				r.t.Fatalf("%s\ngave %s", step, said)
-			}
-		}
-	}
-}
-
-// playAll plays each script into Iceberg, and into PostgreSQL too if its name starts with "both". They share a database for each
-// target, since making one takes longer than a script.
-func playAll(t *testing.T, scripts map[string]string) {
-	t.Parallel()
-	for _, target := range []string{"iceberg", "postgres"} {
-		t.Run(target, func(t *testing.T) {
-			t.Parallel()
-			address := services.Postgres(t)
-			for name, script := range scripts {
-				if target == "postgres" && !strings.HasPrefix(name, "both") {
-					continue
-				}
-				t.Run(name, func(t *testing.T) {
-					r := newRigAt(t, address, `DROP SCHEMA IF EXISTS public, shop, app CASCADE; CREATE SCHEMA public; CREATE SCHEMA shop`)
-					if target == "postgres" {
-						r.open(engine.Config{Lake: r.lake, Database: r.url})
-					}
-					r.play(target, script)
-				})
-			}
-		})
-	}
-}
 
 const ab = `sql CREATE TABLE t (id int PRIMARY KEY, at int, a text, b text); INSERT INTO t VALUES (1, 1, 'a1', 'b1'), (2, 2, 'a2', 'b2')
 `
@@ -144,6 +58,18 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			UPSERT EVOLVE => read 3
 			columns id int, at int, a string, a_dropped string, b int
 			rows 1,1,"a1","b1",0 2,2,"a2","b2",0 3,3,"a3","b3",0`,
+		"both: dropped, and added again for other values": ab + `
+			UPSERT => read 2
+			sql ALTER TABLE t DROP a; ALTER TABLE t ADD a bool DEFAULT true
+			UPSERT => stops & --evolve
+			UPSERT EVOLVE => read 2 & renamed column a to a_dropped
+			UPSERT EVOLVE => no_changes
+			rows 1,1,"a1","b1",true 2,2,"a2","b2",true`,
+		"a query is the same source each night": ab + `
+			--query SELECT * FROM t WHERE at = 1 --mode upsert --key id => read 1
+			sql ALTER TABLE t DROP b; ALTER TABLE t RENAME a TO c
+			--query SELECT * FROM t WHERE at = 2 --mode upsert --key id EVOLVE => renamed column a to c
+			--query SELECT id, at FROM t --mode upsert --key id => stops & --missing`,
 		"the table may keep its name": ab + `
 			UPSERT => read 2
 			sql ALTER TABLE t RENAME a TO c; INSERT INTO t VALUES (3, 3, 'a3')
@@ -208,6 +134,7 @@ func TestTypesFollowTheSource(t *testing.T) {
 			sql CREATE TABLE t (id int2 PRIMARY KEY, at int, v varchar(2), doc text, m text, s span); INSERT INTO t VALUES (1, 1, 'ab', '[1,2]', 'calm')
 			UPSERT => read 1
 			sql ALTER TABLE t ALTER v TYPE varchar(4), ALTER doc TYPE jsonb USING doc::jsonb, ALTER m TYPE mood USING m::mood; INSERT INTO t VALUES (2, 2, 'abcd')
+			postgres: UPSERT => stops & --evolve
 			UPSERT EVOLVE => read 2
 			postgres: columns id smallint, at int, v character varying(4), doc jsonb, m mood, s interval
 			rows 1,1,"ab","[1, 2]","calm",null 2,2,"abcd",null,null,null`,
@@ -223,6 +150,13 @@ func TestTypesFollowTheSource(t *testing.T) {
 			COPY EVOLVE => read 1
 			COPY EVOLVE => read 1
 			columns id int, zip int`,
+		"a created type that takes none of the values": `
+			sql CREATE TABLE t (at timestamp, n int); INSERT INTO t VALUES ('2026-01-01', 2)
+			create at timestamptz, n date
+			COPY EVOLVE => stops & --type at=timestamptz
+			--source-table t --type at=timestamptz EVOLVE => stops & --type n=int --evolve
+			--source-table t --type at=timestamptz --type n=int EVOLVE => read 1
+			columns at timestamptz, n int`,
 		"an option for the old type alters nothing": `
 			sql CREATE TABLE t (id int, zip int); INSERT INTO t VALUES (1, 7)
 			COPY --type zip=long => read 1

@@ -80,10 +80,14 @@ func (s *Source) errBehind(index int, column *schema.Field, reason string) *faul
 	if reason != "" {
 		reason = ": " + reason
 	}
-	hint := "let the table follow with --evolve"
-	if own := s.columns[index].Type; column.Type.Kind == schema.String || isZoned(own, column.Type) {
-		hint += ", or keep its type with --type " + shell.Join(column.Name+"="+column.Type.String())
-	}
 	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, but %s in the table%s", column.Name, s.identities[index].Type, column.Type, reason).
-		At(s.place()).WithHint("%s", hint)
+		At(s.place()).WithHint("let the table follow with --evolve%s", orKeep(s.columns[index].Type, column))
+}
+
+// orKeep offers to keep a column's type, if that takes all of the source's values.
+func orKeep(own schema.Type, column *schema.Field) string {
+	if column.Type.Kind != schema.String && !isZoned(own, column.Type) {
+		return ""
+	}
+	return ", or keep its type with --type " + shell.Join(column.Name+"="+column.Type.String())
 }

@@ -62,9 +62,9 @@ type Source struct {
 type planned struct {
 	relation relation
 	columns  schema.Schema
-	// database is the start of each identity's Table.
-	database   string
-	identities []identity
+	// address is the source's in Origin.Sources, and database the start of each identity's Table.
+	address, database string
+	identities        []identity
 	following
 	migration migration
 	ranges    []string
@@ -151,7 +151,7 @@ func (s *Source) open(ctx context.Context) (err error) {
 	if s.identities, err = s.relation.identities(ctx, s.snapshot.leader, s.database); err != nil {
 		return err
 	}
-	s.migration = newMigration(lastHeader(s.from), s.identities)
+	s.address, s.migration = s.supplier(), newMigration(lastHeader(s.from), s.identities)
 	return s.follow()
 }
 
