@@ -46,6 +46,7 @@ func (j *remoteJoin) register(ctx context.Context) (err error) {
 	err = j.space.createOver(ctx, j.Staged, trino.StagedSchema(j.Columns), func(yield func(datafile.File, error) bool) {
 		for file, err := range j.Job.Files(ctx) {
 			j.HighestMark = max(j.HighestMark, highestMark(&file))
+			j.noteNullKeys(&file)
 			// Bounds would tell Trino's planner little, and may be those of a type that has been widened since.
 			if !yield(datafile.File{Location: file.Location, Size: file.Size, Rows: file.Rows, SplitOffsets: file.SplitOffsets}, err) {
 				return
@@ -60,6 +61,15 @@ func (j *remoteJoin) register(ctx context.Context) (err error) {
 		manifests = nil
 	}
 	return j.space.createLike(ctx, j.Table, j.round.draft.table, manifests, j.output)
+}
+
+func (j *remoteJoin) noteNullKeys(staged *datafile.File) {
+	for _, id := range j.Job.Spec.Keys {
+		filled := func(stats datafile.Stats) bool { return stats.ID == id && stats.Nulls == 0 }
+		if j.Job.Spec.NullKeys && !slices.ContainsFunc(staged.Columns, filled) && !slices.Contains(j.NullKeys, id) {
+			j.NullKeys = append(j.NullKeys, id)
+		}
+	}
 }
 
 func highestMark(staged *datafile.File) rows.Mark {

@@ -79,6 +79,10 @@ func randomLoad(h *harness, random *rand.Rand) *stream {
 	if upsert && random.IntN(3) == 0 {
 		s.spec.UpdateColumns = slices.DeleteFunc([]int{s.column("v"), s.spec.OrderBy}, func(id int) bool { return id == 0 })
 	}
+	if upsert && random.IntN(2) == 0 {
+		s.spec.Kept = slices.DeleteFunc([]int{s.column("v"), s.column("file")}, func(id int) bool { return !s.spec.Updates(id) })
+	}
+	s.spec.OnlyTombstones = s.spec.SoftDelete != 0 && s.spec.OrderBy != 0 && random.IntN(2) == 0
 	if s.spec.Operation != commit.Overwrite && random.IntN(4) == 0 {
 		s.spec.Replace = &commit.Replace{Column: s.column("file"), Values: []string{one("x", `it's\`)}}
 	}
@@ -88,7 +92,7 @@ func randomLoad(h *harness, random *rand.Rand) *stream {
 	for range 1 + random.IntN(2) {
 		lines := make([]string, 1+random.IntN(10))
 		for i := range lines {
-			lines[i] = strings.Join([]string{one("1", "2", "3", "4", "5"), one("eu", "us"), one("a", "B", "é"), one("~", "1", "2"), one("~", "x", `it's\`), one("~", "true")}, "|")
+			lines[i] = strings.Join([]string{one("1", "2", "3", "4", "5"), one("eu", "us"), one("a", "B", "é"), one("~", "_", "1", "2"), one("~", "_", "x", `it's\`), one("~", "true")}, "|")
 			if upsert {
 				lines[i] = one("", "", "", "", "del ", "tomb ") + lines[i]
 			}

@@ -44,25 +44,25 @@ func (r *run) isEmpty(ctx context.Context, column int) (bool, error) {
 	return true, err
 }
 
-// resolve finds the load's columns. If the source is a source.Follower, the table's columns first take its changes of name and
-// type, and so do the options that name them.
-func (r *run) resolve(ctx context.Context, found engine.TableState, options *engine.StreamOptions) (request source.Request, columns schema.Schema, err error) {
+// followedRequest is request, after the table's columns have taken a source.Follower's changes of name and type. So do the
+// options that name them.
+func (r *run) followedRequest(ctx context.Context, found engine.TableState, options *engine.StreamOptions) (source.Request, error) {
 	follower, follows := r.source.(source.Follower)
-	if follows && found.Table != nil {
-		followed, table := follower.Followed(), *found.Table
-		table.Schema, found.Table = followed.Columns, &table
-		r.useNames(options, followed.Current)
+	if !follows {
+		return r.request(ctx, found)
 	}
-	if request, err = r.request(ctx, found); follows && err == nil {
+	followed := follower.Followed()
+	options.Supplier, options.Dropped = followed.Address, followed.Dropped
+	r.useNames(options, followed.Current)
+	if found.Table != nil {
+		table := *found.Table
+		table.Schema, found.Table = followed.Columns, &table
+	}
+	request, err := r.request(ctx, found)
+	if err == nil {
 		request.Known, err = follower.ChooseTypes(ctx, request)
 	}
-	if err != nil {
-		return request, nil, err
-	}
-	if columns, err = r.discover(ctx, request); follows && err == nil {
-		follower.Record(columns)
-	}
-	return request, columns, err
+	return request, err
 }
 
 // useNames lets options go on naming a column as it was called before.

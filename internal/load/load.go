@@ -199,7 +199,12 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
-	request, columns, err := r.resolve(ctx, found, &options)
+	request, err := r.followedRequest(ctx, found, &options)
+	if err != nil {
+		return nil, nil, err
+	}
+	supplied := watchSupplied(&request)
+	columns, err := r.discover(ctx, request)
 	switch {
 	case errors.Is(err, source.ErrNoRows):
 		return nil, nil, nil
@@ -211,6 +216,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	}
 	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
 	options.Resolved = true
+	r.recordSupplied(&options, supplied)
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err
@@ -233,7 +239,7 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	if found.Table != nil {
 		var err error
 		grow = r.options.Evolve
-		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, r.options.Schema, grow); err != nil {
+		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, found.Table.Writable(r.options.Schema), grow); err != nil {
 			return source.Request{}, err
 		}
 	}
@@ -242,6 +248,7 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
 		return request, err
 	}
+	passGenerated(&request, found.Table.Generated)
 	request.Known, err = declareTypes(request, r.options.Schema)
 	for _, given := range r.options.Schema {
 		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {

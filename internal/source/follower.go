@@ -7,8 +7,8 @@ import (
 )
 
 // Follower is a Source whose columns have lasting identities and declared types, so that a table can follow their changes.
-// A load calls Expect, Plan, Followed and ChooseTypes, then resolves the columns, and calls Record. It plans again each
-// time that it starts over.
+// A load calls Expect, Plan, Followed and ChooseTypes, and then Resolve, which calls Record. It plans again each time that it
+// starts over.
 type Follower interface {
 	Expect(to Destination)
 	Followed() Followed

@@ -129,7 +129,10 @@ func TestRefusals(t *testing.T) {
 		refused(l.job(spec, "1,eu", "7,eu"), fault.Refused, `several rows with the key id=7, region="eu"`)
 		refused(l.job(spec, "1,eu", "3,us"), fault.Refused, `"name" is required, but the new row with the key id=3, region="us"`)
 		refused(l.job(spec, "del 4,us"), fault.Refused, `"name" is required`)
-		refused(l.job(spec, "tomb 1,eu", "1,eu"), fault.Refused, `"name" is required`)
+		refused(l.job(spec, "5,eu", "5,eu,late"), fault.Refused, `"name" is required`)
+		hard := spec
+		hard.SoftDelete = 0
+		refused(l.job(hard, "tomb 1,eu", "1,eu"), fault.Refused, `"name" is required`)
 		l.commit(l.job(spec, "del 2,eu"))
 		l.want(`1, "eu", "a", NULL`, `2, "eu", "b", true`, `7, "eu", "c", NULL`, `7, "eu", "d", NULL`)
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -32,10 +33,12 @@ type model struct {
 	keys  []int
 	pools [][]*rows.Column
 	rows  map[string]row
+	// nullKeys says that the pools of keys have a NULL, and that every job matches it.
+	nullKeys bool
 }
 
 func newModel(t *testing.T, seed uint64) *model {
-	m := &model{Generator: randomrows.New(seed), rows: map[string]row{}, keys: []int{1, 2}[:1+seed%2]}
+	m := &model{Generator: randomrows.New(seed), rows: map[string]row{}, keys: []int{1, 2}[:1+seed%2], nullKeys: seed%3 == 0}
 	keyTypes := []string{"long", "string", "int", "date", "timestamptz", "decimal(9,2)", "decimal(30,4)", "uuid", "binary", "fixed[3]", "time", "boolean"}
 	orderTypes := []string{"long", "double", "float", "string", "timestamp", "decimal(30,4)"}
 	m.lake = newLake(t, fmt.Sprintf("k1 %s, k2 %s, ord %s, gone boolean, region string, payload %s",
@@ -46,6 +49,9 @@ func newModel(t *testing.T, seed uint64) *model {
 		var pool []*rows.Column
 		for range size {
 			pool = append(pool, m.Column(field, 1))
+		}
+		if m.nullKeys && i < len(m.keys) {
+			pool = append(pool, slices.Repeat([]*rows.Column{nil}, 1+size/10)...)
 		}
 		m.pools = append(m.pools, pool)
 	}
@@ -82,7 +88,9 @@ func (m *model) appendFresh(n int) {
 		case 0:
 			r[colOrder] = nil
 		case 1:
-			r[len(m.keys)-1], key = nil, fmt.Sprint("no key ", m.Uint64())
+			if !m.nullKeys {
+				r[len(m.keys)-1], key = nil, fmt.Sprint("no key ", m.Uint64())
+			}
 		}
 		if m.rows[key] == nil {
 			m.rows[key], list = r, append(list, r)
@@ -105,6 +113,12 @@ func (m *model) randomSpec() commit.Spec {
 	if m.IntN(3) == 0 {
 		spec.UpdateColumns = slices.DeleteFunc([]int{pick(m, []int{colRegion, colPayload}) + 1, spec.OrderBy}, func(id int) bool { return id == 0 })
 	}
+	for _, id := range []int{colRegion + 1, colPayload + 1} {
+		if m.IntN(3) == 0 && (spec.UpdateColumns == nil || slices.Contains(spec.UpdateColumns, id)) {
+			spec.Kept = append(spec.Kept, id)
+		}
+	}
+	spec.NullKeys, spec.OnlyTombstones = m.nullKeys, spec.SoftDelete != 0 && m.IntN(3) == 0
 	switch replace := (&commit.Replace{Column: colRegion + 1, Values: []string{"eu", "zz"}}); m.IntN(10) {
 	case 0:
 		spec.Operation = commit.Overwrite
@@ -125,6 +139,15 @@ func (m *model) randomSlots(spec commit.Spec) [][]stagedRow {
 		}
 		if s.mark == rows.Tombstone {
 			clear(s.row[len(m.keys):])
+		}
+		if omitted := []byte("000000"); len(spec.Kept) > 0 && m.IntN(4) > 0 {
+			for _, id := range spec.Kept {
+				if m.IntN(2) == 0 {
+					s.row[id-1], omitted[id-1] = nil, datafile.Omitted
+				}
+			}
+			s.omitted = rows.NewColumn(schema.Of(schema.String))
+			s.omitted.AppendBytes(omitted)
 		}
 		slot := m.IntN(len(slots))
 		slots[slot] = append(slots[slot], s)
@@ -158,28 +181,50 @@ func (m *model) apply(spec commit.Spec, slots [][]stagedRow) (counts commit.Coun
 		voided[key] = voided[key] || s.mark == rows.Tombstone
 	}
 	counts.Superseded = int64(len(input) - len(best))
+	before, rivals := maps.Clone(m.rows), maps.Clone(m.rows)
+	maps.DeleteFunc(rivals, func(_ string, r row) bool { return spec.OnlyTombstones && randomrows.Text(r[colFlag], 0) == "true" })
 	for key, s := range best {
-		switch old := m.rows[key]; {
+		switch old := rivals[key]; {
 		case old != nil && !voided[key] && !beats(spec, s.row, old):
 			counts.Superseded++
 		case s.mark == rows.Put:
-			m.put(spec, key, s.row, voided[key], &counts)
+			m.put(spec, key, s, voided[key], &counts)
 		default:
 			m.delete(spec, key, s.row, &counts)
 		}
 	}
+	if spec.Folds() {
+		m.rows = before
+		m.applyInTurn(spec, input, rivals)
+	}
 	return counts
 }
 
-func (m *model) put(spec commit.Spec, key string, incoming row, voided bool, counts *commit.Counts) {
-	old, next := m.rows[key], slices.Clone(incoming)
+// applyInTurn takes each row as a load of its own. rivals has the row that the next one of each key must beat.
+func (m *model) applyInTurn(spec commit.Spec, input []stagedRow, rivals map[string]row) {
+	for _, s := range input {
+		key := m.key(s.row)
+		if s.mark != rows.Tombstone && rivals[key] != nil && !beats(spec, s.row, rivals[key]) {
+			continue
+		}
+		if rivals[key] = s.row; s.mark == rows.Put {
+			m.put(spec, key, s, false, &commit.Counts{})
+		} else {
+			m.delete(spec, key, s.row, &commit.Counts{})
+		}
+	}
+}
+
+func (m *model) put(spec commit.Spec, key string, incoming stagedRow, voided bool, counts *commit.Counts) {
+	old, next := m.rows[key], slices.Clone(incoming.row)
 	if old == nil {
 		counts.Inserted++
 	} else {
 		counts.Updated++
 	}
 	for i := range next {
-		if old != nil && !voided && spec.UpdateColumns != nil && !slices.Contains(spec.UpdateColumns, i+1) {
+		omitted := incoming.omitted != nil && incoming.omitted.Bytes(0)[i] == datafile.Omitted
+		if old != nil && !voided && (omitted || spec.UpdateColumns != nil && !slices.Contains(spec.UpdateColumns, i+1)) {
 			next[i] = old[i]
 		}
 	}
