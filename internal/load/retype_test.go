@@ -208,6 +208,27 @@ func TestTypesFollowTheInput(t *testing.T) {
 	run("PostgreSQL", database, reading)
 }
 
+func TestAResumedLoadComesToTheSameTypes(t *testing.T) {
+	client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer client.Close()
+	site := typesSite{t: t, client: client, table: "a.b"}
+	site.load("k,n,u,z;1,9007199254740993,,1")
+	given := Options{
+		Sources: []string{site.files("k,n,u,z;1.5,0.25,true,01")},
+		Given:   options.Of(t, "table=a.b", "mode=upsert", "key=k", "evolve", "type=z=string"),
+	}
+	first, second := testkit.Must(prepare(t.Context(), client, &given, &Observer{})), testkit.Must(prepare(t.Context(), client, &given, &Observer{}))
+	defer first.source.Close()
+	defer second.source.Close()
+	found := testkit.Must(first.tableState(t.Context()))
+	stream, _, err := first.create(t.Context(), client, found, first.options)
+	testkit.Check(t, err)
+	defer stream.Close()
+	columns, err := second.restore(t.Context(), found, stream, testkit.Must(attachmentOf(stream)))
+	testkit.Check(t, err)
+	testkit.Equal(t, "the columns", columns.String(), "k decimal(38,1), n decimal(38,2), u boolean, z string")
+}
+
 type typesSite struct {
 	t      *testing.T
 	client *engine.Client

@@ -38,6 +38,8 @@ func Wider(number []byte, t schema.Type) string {
 	_, isLong := n.Long()
 	digits := schema.Digits{Whole: n.Digits + n.Exponent, Scale: max(-n.Exponent, t.Scale), PastLong: true, PastDouble: true}
 	switch value, _ := n.Double(number); {
+	case length < len(number) && t.Kind == schema.Decimal:
+		return "string" // a double would hold NaN, but not the decimal's values
 	case length < len(number), t.Kind == schema.Float && value-value == 0:
 		return "double"
 	case t.Kind == schema.Int && isLong:
