@@ -142,9 +142,16 @@ func (l *layout) record(ctx context.Context, tx pgx.Tx, created bool) (changes [
 	return changes, l.storeOrigins(ctx, tx, columns, created)
 }
 
-// diff is schema.Diff with the changes that only PostgreSQL's own names of the types show.
+// diff is schema.Diff in PostgreSQL's own names for the types that have one, which also show a longer varchar.
 func diff(before, after schema.Schema) []schema.Change {
 	changes := schema.Diff(before, after)
+	for i, change := range changes {
+		if at := after.Index(change.Column); at >= 0 && change.Kind == schema.Added {
+			changes[i].To = typeName(after[at])
+		} else if at >= 0 && change.Kind == schema.Retyped {
+			changes[i].From, changes[i].To = typeName(before[before.IndexOfID(after[at].ID)]), typeName(after[at])
+		}
+	}
 	for _, field := range after {
 		if at := before.IndexOfID(field.ID); at >= 0 && before[at].Type.Equal(field.Type) && before[at].Native != field.Native {
 			changes = append(changes, schema.Change{Kind: schema.Retyped, Column: field.Name, From: typeName(before[at]), To: typeName(field)})
