@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -50,7 +51,7 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 		if t.Snapshot(producer.snapshotID) != nil {
 			return nil
 		}
-		if err := t.checkTurn(""); err != nil {
+		if err := cmp.Or(t.checkTurn(""), t.checkHeadReadable()); err != nil {
 			return err
 		}
 		if t.revives(planned) {

@@ -1,6 +1,7 @@
 package iceberg
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -182,7 +183,7 @@ func (t *table) followLineage(columns schema.Schema, ids lineage) (set map[strin
 // alterDraft returns a draft that gives the table other columns, and holds the same rows.
 func (l *lake) alterDraft(ctx context.Context, p *producer, t *table, change commit.Alteration) (*draft, []schema.Change, error) {
 	fit, err := fitAlteration(change, t)
-	if err != nil {
+	if err = cmp.Or(t.checkHeadReadable(), err); err != nil {
 		return nil, nil, err
 	}
 	e, err := l.evolve(t, fit)

@@ -114,6 +114,26 @@ func (t *table) otherEngines() string {
 	return ""
 }
 
+// checkHeadReadable refuses a table that another engine has taken back past a retype, which leaves the new schema in
+// force. The column then looks empty, and whatever copied those files would lose its values for good.
+func (t *table) checkHeadReadable() (err error) {
+	head := t.Head()
+	if head == nil || head.SchemaID == nil || *head.SchemaID == t.CurrentSchemaID || t.Schema(*head.SchemaID) == nil {
+		return nil
+	}
+	then, err := t.Schema(*head.SchemaID).Columns()
+	ids, now := t.lineage(), map[int]*schema.Field{}
+	t.columns.Walk(func(_ string, field *schema.Field) { now[ids.first(field.ID)] = field })
+	then.Walk(func(path string, old *schema.Field) {
+		if field := now[ids.first(old.ID)]; field != nil && (field.ID != old.ID || ownType(field.Type) != ownType(old.Type) && !old.Type.WidensTo(field.Type)) {
+			err = fault.New(fault.Refused, "another engine took the table back to before column %q changed from %s to %s, but left the new column in its place",
+				path, old.Type, field.Type).At(t.place()).
+				WithHint("bring the old column back with `%s`", shell.Join("loader", "table", "rollback", t.name.String(), "--to", formatID(head.ID)))
+		}
+	})
+	return err
+}
+
 func (e *evolution) retypeCommand(path string, to schema.Type) string {
 	return shell.Join("loader", "table", "alter", e.before.name.String(), "--retype", path+"="+to.String())
 }

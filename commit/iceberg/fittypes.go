@@ -18,10 +18,10 @@ func (f *fitter) fitType(staged, known, column *schema.Field, path string) *faul
 		f.presumedEmpty[column.ID] = known.Origin.Untyped && !f.altering
 		f.takeType(column, from)
 	case f.altering && known != nil:
-	case staged.Origin.Untyped:
+	case staged.Origin.Untyped, staged.Origin.Fieldless && to.Kind == schema.Struct:
 		f.converted[staged.ID] = true
-	case column.Origin.Untyped:
-		f.presumedEmpty[column.ID] = true
+	case column.Origin.Untyped, column.Origin.Fieldless && from.Kind == schema.Struct:
+		f.presumedEmpty[column.ID] = column.Origin.Untyped
 		f.takeType(column, from)
 	case from.WidensTo(to):
 		staged.Type = to
@@ -76,14 +76,17 @@ func grown(a, b schema.Type) (common schema.Type, sameKind bool) {
 // mergedOrigin returns what the table remembers of a field after the commit.
 func mergedOrigin(staged, known, column *schema.Field) schema.Origin {
 	ours, theirs := staged.Origin, column.Origin
-	if known == nil {
-		merged := ours.Rebase(schema.Origin{}, theirs)
-		merged.InputName, merged.Untyped = cmp.Or(theirs.InputName, ours.InputName), ours.Untyped && theirs.Untyped
-		merged.Guessed = theirs.Guessed && (ours.Guessed || !theirs.Untyped)
-		return merged
+	var merged schema.Origin
+	if known != nil {
+		merged = ours.Rebase(known.Origin, theirs)
+		merged.Untyped = merged.Untyped && ours.Untyped
+	} else {
+		merged = ours.Rebase(schema.Origin{}, theirs)
+		merged.InputName, merged.Unclaimed = cmp.Or(theirs.InputName, ours.InputName), theirs.Unclaimed && ours.InputName == ""
+		merged.Untyped, merged.Guessed = ours.Untyped && theirs.Untyped, theirs.Guessed && (ours.Guessed || !theirs.Untyped)
 	}
-	merged := ours.Rebase(known.Origin, theirs)
-	merged.Untyped = merged.Untyped && ours.Untyped
+	hollow := func(o schema.Origin) bool { return o.Fieldless || o.Untyped }
+	merged.Fieldless = merged.Fieldless && hollow(ours) && (hollow(theirs) || known != nil && known.Origin.Equal(theirs))
 	return merged
 }
 

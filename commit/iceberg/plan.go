@@ -97,6 +97,9 @@ const loadAgain = "run the load again as a new stream"
 
 // evolveFor plans what a stream does to the table's columns.
 func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]bool, t *table, c *conversion) (*fit, *evolution, error) {
+	if err := t.checkHeadReadable(); err != nil && !spec.ReplacesTable() {
+		return nil, nil, err
+	}
 	fit, err := fitSchema(spec, filled, t)
 	if err != nil {
 		return nil, nil, err

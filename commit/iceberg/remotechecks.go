@@ -79,9 +79,11 @@ func floatPartition(t *table, columns schema.Schema) (name string) {
 // reusedKeyName names a column of the join whose name was another's. Trino skips row groups by name and not by id, so it
 // could miss a match in an older file, and the key would be doubled.
 func reusedKeyName(t *table, spec *commit.Spec, past schema.Schema) string {
+	// A retype leaves no file that has a value under the column's old id.
+	ids := t.lineage()
 	for _, column := range t.columns {
 		namesake := func(other schema.Field) bool {
-			return other.ID != column.ID && strings.EqualFold(other.Name, column.Name)
+			return ids.first(other.ID) != ids.first(column.ID) && strings.EqualFold(other.Name, column.Name)
 		}
 		if joinsOn(spec, column.ID) && slices.ContainsFunc(past, namesake) {
 			return column.Name

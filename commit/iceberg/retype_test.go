@@ -2,6 +2,7 @@ package iceberg
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
+	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 func (s stream) with(edits string) stream { s.edits = edits; return s }
@@ -104,6 +106,158 @@ func TestRetypes(t *testing.T) {
 			randomrows.EqualLines(t, plain(f.scan("")), randomrows.Sorted(strings.Fields(test.want)))
 		})
 	}
+}
+
+func TestNestedAndEmptyFieldsAreRetyped(t *testing.T) {
+	lake := embedded(t)
+	for _, test := range []struct {
+		name, columns, first, edits, second, want string
+		// stays says that the first file is not written again.
+		stays, uncounted bool
+	}{
+		{name: "untyped", columns: "v string", first: "NULL", edits: "v=struct<b long>", second: `{"b":2}`, want: "1,NULL 2,{2}", stays: true},
+		{name: "uncounted", columns: "v string", first: "NULL", edits: "v=double", second: "9.5", want: "1,NULL 2,9.5", stays: true, uncounted: true},
+		{name: "with a sibling", columns: "v struct<a string, b long>", first: `{"b":1}`, edits: "v.a=long", second: `{"a":7}`, want: "1,{NULL,1} 2,{7,NULL}", stays: true},
+		{name: "alone in a struct", columns: "v struct<a string>", first: `{}`, edits: "v.a=long", second: `{"a":7}`, want: "1,{NULL} 2,{7}"},
+		{name: "untyped element", columns: "v list<string>", first: `[null]`, edits: "v.element=long", second: `[7]`, want: "1,[NULL] 2,[7]"},
+		{name: "element", columns: "v list<long>", first: `[5]`, edits: "v.element=double", second: `[0.5]`, want: "1,[5] 2,[0.5]"},
+		{name: "map value", columns: "v map<string, long>", first: `{"k":5}`, edits: "v.value=decimal(3,1)", second: `{"k":0.5}`, want: "1,{k:5.0} 2,{k:0.5}"},
+		{name: "in a list", columns: "v list<struct<a long, b int>>", first: `[{"a":5}]`, edits: "v.element.a=string; v.element.b>c", second: `[{"c":1}]`, want: "1,[{5,NULL}] 2,[{NULL,1}]"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := lake.named(t, test.name)
+			first := f.stage(stream{columns: "id long, " + test.columns, rows: []string{"1," + test.first}})
+			if test.uncounted {
+				first.Spec.Table.Properties["write.metadata.metrics.default"] = "none"
+			}
+			f.commit(first)
+			f.run(rowsOf("2," + test.second).with(test.edits))
+			f.wantRows(strings.Fields(test.want)...)
+			testkit.Equal(t, "the first file staying", f.table().Head().Count("deleted-data-files") < 0, test.stays)
+		})
+	}
+}
+
+func TestARetypeKeepsWhatOtherEnginesSet(t *testing.T) {
+	f := embedded(t)
+	f.run(stream{columns: "id long not null, p long, s long", rows: []string{"1,1,1", "2,2,2"}})
+	f.run(upsert(commit.MergeOnRead, "2,20,2"))
+	f.deleteByEquality("1", "3,3,3")
+	f.python(`
+from pyiceberg.transforms import IdentityTransform
+pq.write_table(pa.table({"id": [4], "p": [4], "s": [4]}, pa.schema([pa.field("id", pa.int64(), False), ("p", pa.int64()), ("s", pa.int64())])), args[0])
+table.add_files([args[0]])
+table.update_schema().set_identifier_fields("id").commit()
+table.update_sort_order().asc("s", IdentityTransform()).commit()
+table.transaction().set_properties({"write.metadata.metrics.column.p": "none"}).commit_transaction()`, t.TempDir()+"/imported.parquet")
+	imported := formatID(f.table().Head().ID)
+
+	err := f.Check(f.ctx, f.spec(stream{edits: "p=decimal(9,1)"}, ""), commit.Options{})
+	testkit.WantError(t, err, fault.Refused, "commits of another engine")
+	testkit.Equal(t, "the hint", fault.From(err).Hint, "to go ahead, run `loader table alter shop.orders --retype 'p=decimal(9,1)'`, then load again")
+	testkit.WantError(t, f.alter("id=double"), fault.Refused, "identifier")
+	testkit.Check(t, f.alter("id=string; p=decimal(9,1); s=double; p>q"))
+	f.wantRows("2,20.0,2", "3,3.0,3", "4,4.0,4")
+	testkit.Equal(t, "the table", f.python(`
+names = table.schema().find_column_name
+print(*table.schema().identifier_field_names(), names(table.sort_order().fields[0].source_id), table.properties["write.metadata.metrics.column.q"],
+      *[names(m.field_id) for m in table.name_mapping() if "q" in m.names or "id" in m.names])`), "id s none id q")
+	testkit.Equal(t, "the delete files", f.table().Head().Count("total-delete-files"), 0)
+	randomrows.EqualLines(t, plain(f.scan(imported)), []string{"2,20,2", "3,3,3", "4,4,4"})
+	testkit.Equal(t, "Java's objection", services.RESTCatalog(t).Objection(t, testkit.Must(f.table().Encode())), "")
+}
+
+func TestOtherEnginesKeepALoadFromRetyping(t *testing.T) {
+	f := embedded(t)
+	first := f.run(stream{columns: "id long, p long, u string", edits: "u??", rows: []string{"1,5,NULL"}})
+	growing := f.stage(rowsOf("2,0.5,NULL").with("p=double"))
+	overwrite := stream{operation: commit.Overwrite, edits: "p=string", rows: []string{"4,x,NULL"}}
+	overwriting := f.stage(overwrite)
+	f.python(`table.manage_snapshots().create_tag(table.current_snapshot().snapshot_id, "audit").commit()`)
+	for _, job := range []*commit.Job{growing, overwriting} {
+		_, err := f.try(job)
+		testkit.WantError(t, err, fault.Refused, `the tag "audit"`)
+	}
+	f.run(rowsOf("2,6,7").with("u=long"))
+	f.python(`
+table.manage_snapshots().remove_tag("audit").commit()
+table.delete("id = 2")`)
+	f.run(overwrite)
+	f.wantRows("4,x,NULL")
+
+	f.python(`table.manage_snapshots().set_current_snapshot(snapshot_id=int(args[0])).commit()`, first.SnapshotID)
+	_, err := f.try(f.stage(upsert("", "1,y,NULL")))
+	testkit.WantError(t, err, fault.Refused, "left the new column in its place")
+	testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Snapshot: first.SnapshotID}))
+	f.run(rowsOf("2,6,NULL"))
+	f.wantRows("1,5,NULL", "2,6,NULL")
+}
+
+func TestStreamsThatWereStagedBeforeARetype(t *testing.T) {
+	lake := embedded(t)
+	for _, test := range []struct {
+		name          string
+		staged, rival stream
+		// rolledBack says that the stream is staged after the rival's commit, and committed after its rollback.
+		rolledBack    bool
+		columns, want string
+	}{
+		{name: "old type", staged: upsert("", "1,6,NULL"), rival: rowsOf("2,0.5,NULL").with("p=double; id=string"), columns: "id string, p double, u string", want: "1,6,NULL 2,0.5,NULL"},
+		{name: "same retype", staged: rowsOf("3,1.5,NULL").with("p=double"), rival: rowsOf("2,0.5,NULL").with("p=double"), columns: "id long, p double, u string", want: "1,5,NULL 2,0.5,NULL 3,1.5,NULL"},
+		{name: "both grow", staged: rowsOf("3,0.25,NULL").with("p=decimal(3,2)"), rival: rowsOf("2,10.5,NULL").with("p=decimal(3,1)"), columns: "id long, p decimal(4,2), u string", want: "1,5.00,NULL 2,10.50,NULL 3,0.25,NULL"},
+		{name: "nulls", staged: rowsOf("3,7,NULL"), rival: rowsOf(`2,6,[1]`).with("u=list<long>"), columns: "id long, p long, u list<long>", want: "1,5,NULL 2,6,[1] 3,7,NULL"},
+		{name: "same struct", staged: rowsOf(`3,7,{"b":1}`).with("u=struct<b long>"), rival: rowsOf(`2,6,{"a":2}`).with("u=struct<a long>"), columns: "id long, p long, u struct<a long, b long>", want: "1,5,NULL 2,6,{2,NULL} 3,7,{NULL,1}"},
+		{name: "renamed", staged: rowsOf("3,7,x"), rival: rowsOf("2,0.5,NULL").with("p=double; p>u; u>p"), columns: "id long, u double, p string", want: "1,5,NULL 2,0.5,NULL 3,7,x"},
+		{name: "partition", staged: stream{operation: commit.Overwrite, filter: "id=1", rows: []string{"1,6,NULL"}}, rival: rowsOf("x,7,NULL").with("id=string"), columns: "id string, p long, u string", want: "1,6,NULL x,7,NULL"},
+		{name: "rolled back", rolledBack: true, staged: rowsOf("3,0.25,8"), rival: rowsOf("2,0.5,7").with("p=double; u=long"), columns: "id long, p double, u long", want: "1,5,NULL 3,0.25,8"},
+		{name: "inexact", staged: rowsOf("3,9007199254740993,NULL"), rival: rowsOf("2,0.5,NULL").with("p=double"), want: "9007199254740993"},
+		{name: "text", staged: rowsOf("3,7,x"), rival: rowsOf("2,6,7").with("u=long"), want: `"x"`},
+		{name: "key", staged: upsert("", "1,6,NULL"), rival: rowsOf("0.5,6,NULL").with("id=double"), want: "chooses rows"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := lake.named(t, test.name)
+			create := stream{columns: "id long, p long, u string", edits: "id?; p?; u??", rows: []string{"1,5,NULL"}}
+			if test.staged.filter != "" {
+				create.partitionBy = "id"
+			}
+			f.run(create)
+			job, rival := f.stage(test.staged), f.run(test.rival)
+			if test.rolledBack {
+				job = f.stage(test.staged)
+				testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: rival.StreamID}))
+			}
+			_, err := f.try(job)
+			if test.columns == "" {
+				testkit.WantError(t, err, fault.SchemaMismatch, test.want)
+				testkit.Equal(t, "the hint", fault.From(err).Hint, loadAgain)
+				return
+			}
+			testkit.Check(t, err)
+			testkit.Equal(t, "the columns", f.table().columns.String(), test.columns)
+			randomrows.EqualLines(t, plain(f.scan("")), strings.Fields(test.want))
+		})
+	}
+}
+
+func TestARetypeConvertsOnlyWhatARivalChanged(t *testing.T) {
+	eachCatalog(t, func(t *testing.T, f *fixture) {
+		f.run(stream{columns: "id long, p long", partitionBy: "id", rows: []string{"1,1", "2,2"}})
+		job := f.stage(upsert(commit.MergeOnRead, "4,0.5").with("p=double"))
+		retyping, plan := f.plan(job)
+		converted := slices.Clone(retyping.(*session).producer.conversion.bins)
+		for _, rival := range []stream{rowsOf("3,3"), upsert(commit.MergeOnRead, "2,20")} {
+			done := f.run(rival)
+			f.sweep(done.Job, done.Result)
+		}
+		_, err := plan.Send(f.ctx)
+		testkit.WantError(t, err, fault.Unavailable, "another commit")
+		result := testkit.Must(f.finish(retyping))
+		now := retyping.(*session).producer.conversion.bins
+		testkit.Equal(t, "the bins that were kept", len(slices.DeleteFunc(converted, func(b *bin) bool { return !slices.Contains(now, b) })), 1)
+		f.sweep(job, result)
+		f.wantRows("1,1", "2,20", "3,3", "4,0.5")
+		f.wantTidy()
+	})
 }
 
 func TestRetypesThatAreRefused(t *testing.T) {
