@@ -115,14 +115,14 @@ func TestNestedAndEmptyFieldsAreRetyped(t *testing.T) {
 		// stays says that the first file is not written again.
 		stays, uncounted bool
 	}{
-		{name: "untyped", columns: "v string", first: "NULL", edits: "v=struct<b long>", second: `{"b":2}`, want: "1,NULL 2,{2}", stays: true},
+		{name: "untyped", columns: "v string", first: "NULL", edits: "v=struct<b long>", second: `{"b":2}`, want: "1,NULL 2,(2)", stays: true},
 		{name: "uncounted", columns: "v string", first: "NULL", edits: "v=double", second: "9.5", want: "1,NULL 2,9.5", stays: true, uncounted: true},
-		{name: "with a sibling", columns: "v struct<a string, b long>", first: `{"b":1}`, edits: "v.a=long", second: `{"a":7}`, want: "1,{NULL,1} 2,{7,NULL}", stays: true},
-		{name: "alone in a struct", columns: "v struct<a string>", first: `{}`, edits: "v.a=long", second: `{"a":7}`, want: "1,{NULL} 2,{7}"},
+		{name: "with a sibling", columns: "v struct<a string, b long>", first: `{"b":1}`, edits: "v.a=long", second: `{"a":7}`, want: "1,(NULL,1) 2,(7,NULL)", stays: true},
+		{name: "alone in a struct", columns: "v struct<a string>", first: `{}`, edits: "v.a=long", second: `{"a":7}`, want: "1,(NULL) 2,(7)"},
 		{name: "untyped element", columns: "v list<string>", first: `[null]`, edits: "v.element=long", second: `[7]`, want: "1,[NULL] 2,[7]"},
 		{name: "element", columns: "v list<long>", first: `[5]`, edits: "v.element=double", second: `[0.5]`, want: "1,[5] 2,[0.5]"},
-		{name: "map value", columns: "v map<string, long>", first: `{"k":5}`, edits: "v.value=decimal(3,1)", second: `{"k":0.5}`, want: "1,{k:5.0} 2,{k:0.5}"},
-		{name: "in a list", columns: "v list<struct<a long, b int>>", first: `[{"a":5}]`, edits: "v.element.a=string; v.element.b>c", second: `[{"c":1}]`, want: "1,[{5,NULL}] 2,[{NULL,1}]"},
+		{name: "map value", columns: "v map<string, long>", first: `{"k":5}`, edits: "v.value=decimal(3,1)", second: `{"k":0.5}`, want: "1,{k: 5.0} 2,{k: 0.5}"},
+		{name: "in a list", columns: "v list<struct<a long, b int>>", first: `[{"a":5}]`, edits: "v.element.a=string; v.element.b>c", second: `[{"c":1}]`, want: "1,[(5,NULL)] 2,[(NULL,1)]"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := lake.named(t, test.name)
@@ -132,7 +132,8 @@ func TestNestedAndEmptyFieldsAreRetyped(t *testing.T) {
 			}
 			f.commit(first)
 			f.run(rowsOf("2," + test.second).with(test.edits))
-			f.wantRows(strings.Fields(test.want)...)
+			second := strings.LastIndex(test.want, " 2,")
+			f.wantRows(test.want[:second], test.want[second+1:])
 			testkit.Equal(t, "the first file staying", f.table().Head().Count("deleted-data-files") < 0, test.stays)
 		})
 	}
@@ -147,7 +148,8 @@ func TestARetypeKeepsWhatOtherEnginesSet(t *testing.T) {
 from pyiceberg.transforms import IdentityTransform
 pq.write_table(pa.table({"id": [4], "p": [4], "s": [4]}, pa.schema([pa.field("id", pa.int64(), False), ("p", pa.int64()), ("s", pa.int64())])), args[0])
 table.add_files([args[0]])
-table.update_schema().set_identifier_fields("id").commit()
+with table.update_schema() as update:
+    update.set_identifier_fields("id")
 table.update_sort_order().asc("s", IdentityTransform()).commit()
 table.transaction().set_properties({"write.metadata.metrics.column.p": "none"}).commit_transaction()`, t.TempDir()+"/imported.parquet")
 	imported := formatID(f.table().Head().ID)
@@ -206,8 +208,8 @@ func TestStreamsThatWereStagedBeforeARetype(t *testing.T) {
 		{name: "same retype", staged: rowsOf("3,1.5,NULL").with("p=double"), rival: rowsOf("2,0.5,NULL").with("p=double"), columns: "id long, p double, u string", want: "1,5,NULL 2,0.5,NULL 3,1.5,NULL"},
 		{name: "both grow", staged: rowsOf("3,0.25,NULL").with("p=decimal(3,2)"), rival: rowsOf("2,10.5,NULL").with("p=decimal(3,1)"), columns: "id long, p decimal(4,2), u string", want: "1,5.00,NULL 2,10.50,NULL 3,0.25,NULL"},
 		{name: "nulls", staged: rowsOf("3,7,NULL"), rival: rowsOf(`2,6,[1]`).with("u=list<long>"), columns: "id long, p long, u list<long>", want: "1,5,NULL 2,6,[1] 3,7,NULL"},
-		{name: "same struct", staged: rowsOf(`3,7,{"b":1}`).with("u=struct<b long>"), rival: rowsOf(`2,6,{"a":2}`).with("u=struct<a long>"), columns: "id long, p long, u struct<a long, b long>", want: "1,5,NULL 2,6,{2,NULL} 3,7,{NULL,1}"},
-		{name: "renamed", staged: rowsOf("3,7,x"), rival: rowsOf("2,0.5,NULL").with("p=double; p>u; u>p"), columns: "id long, u double, p string", want: "1,5,NULL 2,0.5,NULL 3,7,x"},
+		{name: "same struct", staged: rowsOf(`3,7,{"b":1}`).with("u=struct<b long>"), rival: rowsOf(`2,6,{"a":2}`).with("u=struct<a long>"), columns: "id long, p long, u struct<a long, b long>", want: "1,5,NULL 2,6,(2,NULL) 3,7,(NULL,1)"},
+		{name: "renamed", staged: rowsOf("3,7,x"), rival: rowsOf("2,0.5,NULL").with("p=double; p>x; u>p; x>u"), columns: "id long, u double, p string", want: "1,5,NULL 2,0.5,NULL 3,7,x"},
 		{name: "partition", staged: stream{operation: commit.Overwrite, filter: "id=1", rows: []string{"1,6,NULL"}}, rival: rowsOf("x,7,NULL").with("id=string"), columns: "id string, p long, u string", want: "1,6,NULL x,7,NULL"},
 		{name: "rolled back", rolledBack: true, staged: rowsOf("3,0.25,8"), rival: rowsOf("2,0.5,7").with("p=double; u=long"), columns: "id long, p double, u long", want: "1,5,NULL 3,0.25,8"},
 		{name: "inexact", staged: rowsOf("3,9007199254740993,NULL"), rival: rowsOf("2,0.5,NULL").with("p=double"), want: "9007199254740993"},
@@ -221,10 +223,14 @@ func TestStreamsThatWereStagedBeforeARetype(t *testing.T) {
 				create.partitionBy = "id"
 			}
 			f.run(create)
-			job, rival := f.stage(test.staged), f.run(test.rival)
+			var job *commit.Job
 			if test.rolledBack {
+				rival := f.run(test.rival)
 				job = f.stage(test.staged)
 				testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Before: rival.StreamID}))
+			} else {
+				job = f.stage(test.staged)
+				f.run(test.rival)
 			}
 			_, err := f.try(job)
 			if test.columns == "" {
@@ -258,6 +264,18 @@ func TestARetypeConvertsOnlyWhatARivalChanged(t *testing.T) {
 		f.wantRows("1,1", "2,20", "3,3", "4,0.5")
 		f.wantTidy()
 	})
+}
+
+func TestARollbackOutdatesFilesThatWereWrittenBeforeIt(t *testing.T) {
+	f := embedded(t)
+	f.run(rowsOf("1,a", "2,b"))
+	kept := f.run(rowsOf("3,c"))
+	found := f.table().describe()
+	testkit.Must(f.Alter(f.ctx, commit.Alteration{Table: *found, Schema: found.Schema[:1]}))
+	upserting, _ := f.plan(f.stage(upsert(commit.CopyOnWrite, "1")))
+	testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Snapshot: kept.SnapshotID}))
+	testkit.Must(f.finish(upserting))
+	f.wantRows("1,a", "2,b", "3,c")
 }
 
 func TestRetypesThatAreRefused(t *testing.T) {
