@@ -75,6 +75,7 @@ func TestSameAsTheBuiltInEngine(t *testing.T) {
 	s.loadBoth(appending, append(stored, "NULL,0,a,old,NULL")...)
 	for round, options := range []engine.StreamOptions{
 		{OrderBy: "seq", SoftDelete: "gone", UpdateColumns: []string{"file"}, MergeMode: commit.MergeOnRead},
+		{OrderBy: "seq", Missing: "keep", NullKeys: "match", MergeMode: commit.MergeOnRead},
 		{OrderBy: "seq", ReplaceColumn: "file", ReplaceValues: []string{"it's", "none"}, MergeMode: commit.MergeOnRead},
 		{UpdateColumns: []string{"note"}, ReplaceColumn: "note", ReplaceValues: []string{"old"}, MergeMode: commit.CopyOnWrite},
 		{OrderBy: "seq", Operation: commit.Overwrite, Dynamic: true},
@@ -88,7 +89,11 @@ func TestSameAsTheBuiltInEngine(t *testing.T) {
 			} else if mark == "void " {
 				seq = pick(seq, "NULL")
 			}
-			lines = append(lines, fmt.Sprintf("%s%d,%s,%s,n%d.%d,NULL", mark, 10+g.IntN(70), seq, pick("a", "it's", "c"), round, i))
+			id, note := fmt.Sprint(10+g.IntN(70)), fmt.Sprintf("n%d.%d", round, i)
+			if options.Missing != "" {
+				id, note = pick(id, id, id, id, id, "NULL"), pick(note, "_")
+			}
+			lines = append(lines, fmt.Sprintf("%s%s,%s,%s,%s,NULL", mark, id, seq, pick("a", "it's", "c"), note))
 		}
 		t.Logf("%+v", s.loadBoth(options, lines...))
 	}

@@ -39,6 +39,7 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
 		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
+	request.QuotedDocuments = true
 	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
 		for _, t := range types {
 			if err := observe(nullsFor(t.Columns())); err != nil {
@@ -66,6 +67,7 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	}
 	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {
 		events, decoder := s.newEvents(request), conclusion.NewDecoder(to.Columns)
+		decoder.MarkOmitted = s.env.Upsert
 		return func(ctx context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
 			row, event, err := events.row(ctx, message)
 			switch bad := len(batch.Bad); {
