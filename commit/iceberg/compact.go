@@ -1,7 +1,6 @@
 package iceberg
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -51,7 +50,7 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 		if t.Snapshot(producer.snapshotID) != nil {
 			return nil
 		}
-		if err := cmp.Or(t.checkTurn(""), t.checkHeadReadable()); err != nil {
+		if err := t.checkTurn(""); err != nil {
 			return err
 		}
 		if t.revives(planned) {
@@ -79,6 +78,9 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 }
 
 func (t *table) rewriteBins(ctx context.Context, producer *producer) ([]*bin, error) {
+	if err := t.checkHeadReadable(); err != nil {
+		return nil, err
+	}
 	listed, err := t.contents(ctx, t.Head())
 	if err != nil {
 		return nil, err

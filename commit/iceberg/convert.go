@@ -139,7 +139,10 @@ func (e *evolution) mayStay(file *liveFile) bool {
 		return !renumbered(sibling.ID) && statsOf(&file.File, sibling.ID) != nil
 	}
 	return !slices.ContainsFunc(e.retypes, func(r *retype) bool {
-		return !r.mayBeAbsent || r.siblings != nil && !slices.ContainsFunc(r.siblings, staysInFile)
+		// Trino looks up a file's bounds by name, and would meet those of deleted values in the old type.
+		stats := statsOf(&file.File, r.id)
+		hidesValues := len(file.Deletes) > 0 && (!counted(stats) || stats.Values != stats.Nulls)
+		return hidesValues || !r.mayBeAbsent || r.siblings != nil && !slices.ContainsFunc(r.siblings, staysInFile)
 	})
 }
 

@@ -124,10 +124,10 @@ func (c *conversion) checkEmpty(e *evolution, files []*liveFile) error {
 	return nil
 }
 
-// firstFilled returns a retyped field that has a value in a snapshot, or nil.
-func (c *conversion) firstFilled(ctx context.Context, e *evolution, snapshot *metadata.Snapshot) (filled *retype, _ error) {
+// firstFilled returns a retyped field that has a value in a snapshot, or nil. then is the table as of that snapshot.
+func (c *conversion) firstFilled(ctx context.Context, e *evolution, then *table, snapshot *metadata.Snapshot) (filled *retype, _ error) {
 	c.prepare(e)
-	listed, err := e.before.contents(ctx, snapshot)
+	listed, err := then.contents(ctx, snapshot)
 	if err != nil {
 		return nil, err
 	}

@@ -73,7 +73,7 @@ func boundHint(transform string, r *retype) string {
 //
 // A field without values has nothing to lose. An OVERWRITE of the whole table is meant to lose the old rows, and goes
 // ahead unless a tag or a branch keeps them.
-func (e *evolution) checkOthers(ctx context.Context, c *conversion, replacing bool) error {
+func (l *lake) checkOthers(ctx context.Context, e *evolution, c *conversion, replacing bool) error {
 	if len(e.retypes) == 0 {
 		return nil
 	}
@@ -87,20 +87,31 @@ func (e *evolution) checkOthers(ctx context.Context, c *conversion, replacing bo
 	if reason != "" && !replacing {
 		kept = append(kept, t.Head())
 	}
-	for _, snapshot := range kept {
-		r, err := c.firstFilled(ctx, e, snapshot)
+	for _, snapshot := range slices.DeleteFunc(kept, func(s *metadata.Snapshot) bool { return s == nil }) {
+		_, then, err := l.asOf(t, formatID(snapshot.ID))
 		if err != nil {
 			return err
 		}
-		if r != nil && r.presumedEmpty && snapshot == t.Head() && !replacing {
+		switch r, err := c.firstFilled(ctx, e, then, snapshot); {
+		case err != nil:
+			return err
+		case r != nil && r.presumedEmpty && snapshot == t.Head() && !replacing:
 			return e.errNotEmpty(r)
-		} else if r != nil {
-			return fault.New(fault.Refused, "column %q must change from %s to %s, which rewrites the table's files; the table has %s, and "+
-				"other engines' rollbacks, tags and branches would not bring the old column back", r.path, r.from, r.to, reason).
-				At(t.place()).WithHint("to go ahead, run `%s`, then load again", e.retypeCommand(r.path, r.to))
+		case r != nil:
+			return e.errShared(r, reason, replacing)
 		}
 	}
 	return nil
+}
+
+func (e *evolution) errShared(r *retype, reason string, replacing bool) error {
+	err := fault.New(fault.Refused, "column %q must change from %s to %s, which takes new files; the table has %s, and "+
+		"other engines' rollbacks, tags and branches would not bring the old column back", r.path, r.from, r.to, reason).At(e.before.place())
+	if replacing {
+		// The old values need not convert for an OVERWRITE, but must for the command.
+		return err.WithHint("remove the table's tags and branches, or run `%s`; then load again", e.retypeCommand(r.path, r.to))
+	}
+	return err.WithHint("to go ahead, run `%s`, then load again", e.retypeCommand(r.path, r.to))
 }
 
 // otherEngines names a sign, among the snapshots that have not expired, that another engine changes the table.

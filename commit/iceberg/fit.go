@@ -169,6 +169,8 @@ func (f *fitter) fitField(staged, column *schema.Field, prefix string) (err *fau
 	f.ids[staged.ID], staged.Name = column.ID, column.Name
 	path, origin := prefix+column.Name, mergedOrigin(staged, known, column)
 	switch from, to := &staged.Type, &column.Type; {
+	case staged.Origin.Clashes(column.Origin):
+		err = mismatch("its column %q holds the input's %q, and not %q", path, column.Origin.InputName, staged.Origin.InputName)
 	case column.Required && !staged.Required && !f.altering:
 		err = mismatch("its column %q is required, while the stream's may be NULL", path)
 	case from.Kind == to.Kind && to.Kind == schema.Struct:

@@ -13,8 +13,10 @@ import (
 // It only chooses a type. Whether each value converts exactly is found when the files are written again.
 func (f *fitter) fitType(staged, known, column *schema.Field, path string) *fault.Error {
 	asked := known != nil && ownType(known.Type) != ownType(staged.Type)
+	// A rival has declared the type.
+	declared := known != nil && known.Origin.Guessed && !column.Origin.Guessed
 	switch from, to := staged.Type, column.Type; {
-	case asked && (f.altering || f.replacing || ownType(known.Type) == ownType(to)):
+	case asked && (f.altering || f.replacing || ownType(known.Type) == ownType(to) && !declared):
 		f.presumedEmpty[column.ID] = known.Origin.Untyped && !f.altering
 		f.takeType(column, from)
 	case f.altering && known != nil:

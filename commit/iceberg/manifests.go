@@ -123,9 +123,13 @@ func (c *contents) toRewrite(mergeThreshold int) map[manifestKind][]manifest.Fil
 // carry brings the parent's files into the snapshot, but for those that were dropped.
 func (d *draft) carry(ctx context.Context, parent *contents, mergeThreshold int) error {
 	copies := slices.DeleteFunc(slices.Clone(parent.copies), func(file datafile.File) bool { return parent.dropped[file.Location] })
-	if err := d.add(ctx, each(copies)); err != nil {
+	added, err := d.writeAddition(ctx, each(copies))
+	if err != nil {
 		return err
 	}
+	// A scan shows them before the commit's own rows, which are newer.
+	d.manifests = append(added.manifests, d.manifests...)
+	d.added.addAll(added.totals)
 	if parent.dropIdleDeletes(); parent.cache != nil {
 		d.reuseRewritten(parent)
 	}

@@ -108,7 +108,7 @@ func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]
 	if err != nil {
 		return nil, nil, err
 	}
-	return fit, e, e.checkOthers(ctx, c, spec.ReplacesTable())
+	return fit, e, l.checkOthers(ctx, e, c, spec.ReplacesTable())
 }
 
 // convert gives the table's files the commit's types. A preview writes them only if its counts depend on those.

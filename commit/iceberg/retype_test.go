@@ -56,6 +56,15 @@ func TestOriginsAreRemembered(t *testing.T) {
 	idle, _ := f.plan(f.stage(rowsOf("4,y,NULL")))
 	testkit.Equal(t, "the updates of a load that changes no column", len(idle.(*session).attempts[0].updates), 0)
 
+	var rivals [2]*commit.Job
+	for i, name := range []string{"Margin", "Margin %"} {
+		rivals[i] = f.stage(stream{columns: "margin long", rows: []string{"5,NULL,NULL,12"}})
+		rivals[i].Spec.Schema[3].Origin.InputName = name
+	}
+	f.commit(rivals[0])
+	_, err := f.try(rivals[1])
+	testkit.WantError(t, err, fault.SchemaMismatch, `not "Margin %"`)
+
 	f.python("from pyiceberg.types import LongType\ntable.update_schema().update_column('id', LongType()).commit()")
 	testkit.Equal(t, "the origin after another engine's retype", f.origin("id").IsZero(), true)
 }
