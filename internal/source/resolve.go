@@ -52,7 +52,13 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	if merged.Columns = request.asDocuments(merged.Columns); request.Merged != nil {
 		request.Merged(inputs, merged)
 	}
-	return merged.Columns, from.Bind(ctx, request, merged)
+	if err := from.Bind(ctx, request, merged); err != nil {
+		return nil, err
+	}
+	if follower, follows := from.(Follower); follows {
+		follower.Record(merged.Columns)
+	}
+	return merged.Columns, nil
 }
 
 // withoutFilled looks in the table for values of the fields that are to take their first type. Any writer may have filled
