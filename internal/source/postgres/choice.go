@@ -187,7 +187,8 @@ func (c *chooser) chooseChanged(index int, column *schema.Field) (fit, error) {
 		return settled, nil
 	case c.to.Grow:
 		return c.followSource(index, column)
-	case !castExists(own, column.Type):
+	// Only the target could tell which values its old native type takes, and it would call the others bad rows.
+	case !castExists(own, column.Type), column.Native != "":
 		return behind, c.errBehind(index, column, "")
 	default:
 		return behind, nil

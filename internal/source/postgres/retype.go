@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"cmp"
+
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -80,13 +82,13 @@ func (s *Source) errBehind(index int, column *schema.Field, reason string) *faul
 	if reason != "" {
 		reason = ": " + reason
 	}
-	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, but %s in the table%s", column.Name, s.identities[index].Type, column.Type, reason).
+	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, but %s in the table%s", column.Name, s.identities[index].Type, cmp.Or(column.Native, column.Type.String()), reason).
 		At(s.place()).WithHint("let the table follow with --evolve%s", orKeep(s.columns[index].Type, column))
 }
 
 // orKeep offers to keep a column's type, if that takes all of the source's values.
 func orKeep(own schema.Type, column *schema.Field) string {
-	if column.Type.Kind != schema.String && !isZoned(own, column.Type) {
+	if (column.Type.Kind != schema.String || column.Native != "") && !isZoned(own, column.Type) {
 		return ""
 	}
 	return ", or keep its type with --type " + shell.Join(column.Name+"="+column.Type.String())
