@@ -97,6 +97,9 @@ const loadAgain = "run the load again as a new stream"
 
 // evolveFor plans what a stream does to the table's columns.
 func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]bool, t *table, c *conversion) (*fit, *evolution, error) {
+	if err := t.checkHeadReadable(); err != nil && !spec.ReplacesTable() {
+		return nil, nil, err
+	}
 	fit, err := fitSchema(spec, filled, t)
 	if err != nil {
 		return nil, nil, err
@@ -105,7 +108,7 @@ func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]
 	if err != nil {
 		return nil, nil, err
 	}
-	return fit, e, e.checkOthers(ctx, c, spec.ReplacesTable())
+	return fit, e, l.checkOthers(ctx, e, c, spec.ReplacesTable())
 }
 
 // convert gives the table's files the commit's types. A preview writes them only if its counts depend on those.
