@@ -26,6 +26,7 @@ type producer struct {
 	folder     string
 	mark       string
 	named      int
+	conversion conversion
 }
 
 // actionFolderPrefix starts the folder of an action: a commit that belongs to no stream, such as a rollback.
@@ -116,6 +117,9 @@ func metadataFileOf(location string) (string, bool) {
 // finish writes the manifest list, and returns the commit.
 func (d *draft) finish(ctx context.Context) (catalog.Commit, error) {
 	if err := d.ensureManifest(ctx); err != nil {
+		return catalog.Commit{}, err
+	}
+	if err := d.noteShape(); err != nil {
 		return catalog.Commit{}, err
 	}
 	d.summarize()

@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -144,7 +145,8 @@ func (s *stream) key(name string) *stream {
 }
 
 // write stages one file. A line is values between bars: ~ is NULL, and ? in the first line makes a column absent.
-// In a keyed stream, a line that starts with "del " is a delete and one that starts with "tomb " a tombstone.
+// In a keyed stream, a line that starts with "del " is a delete and one that starts with "tomb " a tombstone,
+// and _ is a value that the row omits.
 func (s *stream) write(lines ...string) *stream {
 	s.Helper()
 	batch := rows.NewBatch(s.spec.Schema)
@@ -160,7 +162,9 @@ func (s *stream) write(lines ...string) *stream {
 			if value == "?" && batch.Len == 0 {
 				absent = append(absent, s.spec.Schema[i].ID)
 			}
-			if value == "~" || value == "?" {
+			if value == "_" {
+				batch.Columns[i].AppendOmitted()
+			} else if value == "~" || value == "?" {
 				batch.Columns[i].AppendNull()
 			} else {
 				testkit.Check(s, scalar.Parse(batch.Columns[i], []byte(value)))
@@ -186,6 +190,13 @@ func (s *stream) writeBatch(batch *rows.Batch, absent []int) *stream {
 			rows.Append(keying[1], int64(0))
 			rows.Append(keying[2], int32(len(s.files)))
 			rows.Append(keying[3], int64(row))
+			omitted := bytes.Repeat([]byte{datafile.Given}, len(batch.Columns))
+			for i, column := range batch.Columns {
+				if column.IsOmitted(row) {
+					omitted[i] = datafile.Omitted
+				}
+			}
+			keying[4].AppendBytes(omitted)
 		}
 		batch = &rows.Batch{Len: batch.Len, Columns: slices.Concat(batch.Columns, keying)}
 	}

@@ -36,6 +36,16 @@ type StreamOptions struct {
 	MergeMode     commit.MergeMode `option:"merge-mode"`
 	Missing       string           `option:"missing"`
 	NullKeys      string           `option:"null-keys"`
+	// Supplier is the address of the topic or source table, as in schema.Origin. By default, the columns that it has supplied
+	// may be missing, and then get NULL.
+	Supplier string
+	// Dropped names missing columns that keep their values where they would get NULL.
+	Dropped []string
+	// OnlyTombstones says that the source has no other deletes.
+	OnlyTombstones bool
+
+	// AsUpsert makes an OVERWRITE leave what an UPSERT with these options would leave in an empty table.
+	AsUpsert bool
 
 	Writers       int    `option:"writers"`
 	MaxBadRows    int64  `option:"max-bad-rows"`
@@ -78,7 +88,7 @@ func (o StreamOptions) Validate() error {
 	if err := CheckTableName(o.Table); err != nil {
 		return err
 	}
-	upsert, overwrite := o.Operation == commit.Upsert, o.Operation == commit.Overwrite
+	upsert, overwrite := o.Operation == commit.Upsert || o.AsUpsert, o.Operation == commit.Overwrite
 	for _, rule := range []struct {
 		broken  bool
 		message string

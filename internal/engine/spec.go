@@ -30,8 +30,9 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 		return nil, err
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
-	spec.Table.Head = nil
+	spec.Table.Head, spec.AsUpsert = nil, options.AsUpsert
 	spec.NullKeys = options.NullKeys == "match"
+	spec.OnlyTombstones = options.OnlyTombstones && options.SoftDelete != "" && options.OrderBy != ""
 	if options.Dynamic && !table.Partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", table.Name).
 			WithHint("leave it out to replace the whole table")
@@ -41,7 +42,11 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 			return nil, err
 		}
 	}
-	return spec, bindColumns(spec, options)
+	if err := bindColumns(spec, options); err != nil {
+		return nil, err
+	}
+	bindMissing(spec, options)
+	return spec, nil
 }
 
 // streamColumns returns the table's columns with those that the stream adds, which have no ids yet.
@@ -50,7 +55,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 	case table != nil && options.Resolved:
 		columns = options.Schema
 	case table != nil:
-		if columns, err = asGiven.Merge(table.Schema, options.Schema, options.Evolve); err != nil {
+		if columns, err = asGiven.Merge(table.Schema, table.Writable(options.Schema), options.Evolve); err != nil {
 			return nil, err
 		}
 	case len(options.Schema) == 0:
@@ -65,7 +70,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 			return nil, err
 		}
 	}
-	return columns, columns.Validate()
+	return columns.AwaitClaims(), columns.Validate()
 }
 
 // checkPartitionBy lets the command that created a table run again, and stops one that expects another layout.

@@ -49,6 +49,8 @@ type run struct {
 	plan *source.Plan
 	// plannedFrom is the version of the checkpoint that plan starts from.
 	plannedFrom string
+	// refresh is nil for an ordinary load.
+	refresh *Refresh
 	// whole says that a guess from a sample has proved wrong.
 	whole bool
 }
@@ -78,7 +80,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	}
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
-	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, wait: waitOptions(options.Given, observer)}
+	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, refresh: options.refresh, wait: waitOptions(options.Given, observer)}
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}
@@ -102,6 +104,9 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 	defer r.source.Close()
 	if options.Given.Has("dry-run") {
 		return r.dryRun(ctx)
+	}
+	if err := r.checkRefresh(ctx, options); err != nil {
+		return Report{}, err
 	}
 	if r.options.Label != "" && options.readsFixedInput() {
 		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
@@ -132,6 +137,9 @@ func (r *run) fingerprint(ctx context.Context) error {
 // start looks at the table, and resumes the label's stream or makes a new one.
 func (r *run) start(ctx context.Context) (Report, error) {
 	found, err := r.tableState(ctx)
+	if err == nil {
+		err = r.dropOverwritten(ctx, found)
+	}
 	if err != nil {
 		return Report{}, err
 	}
@@ -177,6 +185,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if err := found.Check(options); err != nil {
 		return nil, nil, err
 	}
+	if err := r.expect(found); err != nil {
+		return nil, nil, err
+	}
 	if r.plan == nil || r.plannedFrom != versionOf(found.Checkpoint) {
 		plan, err := r.source.Plan(ctx, r.from(found))
 		if err != nil {
@@ -188,19 +199,24 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
-	request, err := r.request(found)
+	request, err := r.followedRequest(ctx, found, &options)
 	if err != nil {
 		return nil, nil, err
 	}
+	supplied := watchSupplied(&request)
 	columns, err := r.discover(ctx, request)
-	if errors.Is(err, source.ErrNoRows) {
+	switch {
+	case errors.Is(err, source.ErrNoRows):
 		return nil, nil, nil
-	}
-	if err != nil {
+	case errors.Is(err, source.ErrGuessWrong) && !r.whole:
+		r.whole = true
+		return nil, nil, errStartOver
+	case err != nil:
 		return nil, nil, err
 	}
 	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
 	options.Resolved = true
+	r.recordSupplied(&options, supplied)
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err
@@ -218,21 +234,26 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 }
 
 // request says which columns are settled: the table's, then those of --schema.
-func (r *run) request(found engine.TableState) (source.Request, error) {
+func (r *run) request(ctx context.Context, found engine.TableState) (source.Request, error) {
 	known, grow := r.options.Schema, r.options.Evolve || r.options.Schema == nil
 	if found.Table != nil {
 		var err error
 		grow = r.options.Evolve
-		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, r.options.Schema, grow); err != nil {
+		if known, err = (schema.Naming{Keep: true}).Merge(found.Table.Schema, found.Table.Writable(r.options.Schema), grow); err != nil {
 			return source.Request{}, err
-		}
-		for _, given := range r.options.Schema {
-			if index := known.Index(given.Name); index >= 0 && known[index].Type.Kind != given.Type.Kind {
-				r.observer.note("the table's column " + given.Name + " is " + known[index].Type.String() + ", which wins over --schema")
-			}
 		}
 	}
 	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
 	request.Whole, request.Documents = r.whole, r.client.Capabilities().NativeTypes
+	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
+		return request, err
+	}
+	passGenerated(&request, found.Table.Generated)
+	request.Known, err = declareTypes(request, r.options.Schema)
+	for _, given := range r.options.Schema {
+		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {
+			r.observer.note("the table's column " + given.Name + " is " + request.Known[index].Type.String() + ", which wins over --schema")
+		}
+	}
 	return request, err
 }

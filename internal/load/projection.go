@@ -14,12 +14,15 @@ type projection struct {
 	marker     int
 	markerName string
 	deleting   func(value []byte) bool
+	// markerOptional says that input without the marker has no deletes, and is no sign of a mistake.
+	markerOptional bool
 	// renames may be nil.
 	renames *renameWatch
+	misfits *misfits
 }
 
 func (r columnRules) project(discovered, stream schema.Schema) (projection, error) {
-	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker}
+	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker, misfits: newMisfits(discovered)}
 	positions := make(map[string]int, len(discovered))
 	for i, field := range discovered {
 		positions[field.Name] = i + 1
@@ -41,6 +44,9 @@ func (r columnRules) project(discovered, stream schema.Schema) (projection, erro
 func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	p.renames.see(in)
 	out := *in
+	if err := p.misfits.check(&out); err != nil {
+		return nil, err
+	}
 	out.Columns = make([]*rows.Column, len(p.from))
 	for i, from := range p.from {
 		if from >= 0 {
@@ -52,7 +58,7 @@ func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	}
 	marker := in.Columns[p.marker]
 	if marker == nil {
-		if in.Marks != nil {
+		if in.Marks != nil || p.markerOptional {
 			return &out, nil
 		}
 		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName)

@@ -90,7 +90,11 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	passGenerated(&request, spec.Table.Generated)
 	request.Documents = s.client.Capabilities().NativeTypes
+	if request.Known, err = declareTypes(request, nil); err != nil {
+		return err
+	}
 	if err := r.fillWithAll(ctx, stream, s.writer, plan, request); !errors.Is(err, source.ErrGuessWrong) {
 		return err
 	}
@@ -107,11 +111,11 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream.Spec().Schema)
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
 	if err != nil {
 		return err
 	}
-	if r.ownRenames {
+	if projected.misfits.fixed = stream.Spec().Table.Name; r.ownRenames {
 		projected.renames = watchRenames(r.rules.naming, columns, plan.Slots)
 	}
 	all := make([]int, plan.Slots)

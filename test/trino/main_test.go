@@ -125,7 +125,9 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 			batch.Marks = append(batch.Marks, mark)
 		}
 		for i, value := range strings.Split(line, ",") {
-			if value == "NULL" {
+			if value == "_" {
+				batch.Columns[i].AppendOmitted()
+			} else if value == "NULL" {
 				batch.Columns[i].AppendNull()
 			} else {
 				testkit.Check(s.t, scalar.Parse(batch.Columns[i], []byte(value)))

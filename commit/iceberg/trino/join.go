@@ -30,13 +30,15 @@ type Join struct {
 	HighestMark rows.Mark
 	// Distinct is true only if no key is staged twice.
 	Distinct bool
+	// NullKeys are the key columns that may be NULL in a staged row.
+	NullKeys []int
 
 	// keys counts the distinct staged keys. It is 0 until countKeys has run.
 	keys int64
 }
 
 func (j *Join) rules() rules {
-	return rules{spec: j.Job.Spec, columns: j.Columns, highestMark: j.HighestMark, repeats: j.keys != j.StagedRows}
+	return rules{spec: j.Job.Spec, columns: j.Columns, highestMark: j.HighestMark, repeats: j.keys != j.StagedRows, nullKeys: j.NullKeys}
 }
 
 func (j *Join) table() string  { return j.Client.table(j.Table) }

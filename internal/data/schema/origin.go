@@ -10,16 +10,23 @@ type Origin struct {
 	// Untyped says that the field had no value to guess from, and is a string only for want of one. Any writer may have
 	// filled it since, so only the table's rows prove it empty.
 	Untyped bool `json:"untyped,omitempty"`
+	// Fieldless says that the field has held only empty objects, and is a string since a struct needs a field.
+	Fieldless bool `json:"fieldless,omitempty"`
 	// InputName is the input's name that the field stands for.
 	InputName string `json:"input_name,omitempty"`
+	// Unclaimed says that the field was declared without an InputName, and gets that of the first input to fill it.
+	Unclaimed bool `json:"unclaimed,omitempty"`
 	// Sources has the topics and database tables that have supplied the field, by address, each with its own lasting
 	// identity for the field, or "".
 	Sources map[string]string `json:"sources,omitempty"`
+	// UpdatedWith is the --update-columns of the upsert that added the column. Upserts that evolve update it unasked.
+	UpdatedWith string `json:"updated_with,omitempty"`
 }
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
-	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.InputName == other.InputName && maps.Equal(o.Sources, other.Sources)
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless &&
+		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -33,12 +40,27 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	if o.Untyped != before.Untyped {
 		current.Untyped = o.Untyped
 	}
+	if o.Fieldless != before.Fieldless {
+		current.Fieldless = o.Fieldless
+	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName
+	}
+	if o.UpdatedWith != before.UpdatedWith {
+		current.UpdatedWith = o.UpdatedWith
+	}
+	if o.Unclaimed != before.Unclaimed {
+		current.Unclaimed = o.Unclaimed
 	}
 	for address, identity := range o.Sources {
 		if earlier, found := before.Sources[address]; !found || earlier != identity {
 			current = current.From(address, identity)
+		}
+	}
+	for address := range before.Sources {
+		if _, kept := o.Sources[address]; !kept {
+			current.Sources = maps.Clone(current.Sources)
+			delete(current.Sources, address)
 		}
 	}
 	return current

@@ -18,6 +18,9 @@ import (
 // in guessing, while a value after a bad one may still show that a guess was wrong.
 type Decoder struct {
 	*Conclusion
+	// MarkOmitted tells a record that has no key for a column from one that has null, which only an upsert needs.
+	MarkOmitted bool
+
 	plan    *plan
 	scratch []byte
 	// room is what the elements of the record's lists may still take.
@@ -67,6 +70,7 @@ func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 		}
 	case d.bad.Reason != "":
 		batch.Reject(d.bad.Column, d.bad.Reason, d.bad.Hint)
+		batch.Bad[len(batch.Bad)-1].Wider = d.bad.Wider
 	default:
 		batch.Len++
 	}
@@ -78,7 +82,7 @@ func (d *Decoder) fail(p *plan, err error) {
 	if refusal, isBadValue := errors.AsType[*scalar.Error](err); !isBadValue && d.err == nil {
 		d.err = err
 	} else if isBadValue && d.bad.Reason == "" {
-		d.bad = rows.BadRow{Column: p.node.Column.Path + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint}
+		d.bad = rows.BadRow{Column: p.node.Column.Path + refusal.Path, Reason: refusal.Reason, Hint: refusal.Hint, Wider: refusal.Wider}
 	}
 }
 
@@ -102,7 +106,7 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 		} else {
 			c := columns[k.position]
 			if filled++; c.Len > row {
-				d.fail(p, repeated(p, k))
+				d.fail(p, d.repeated(p, k))
 				c.Truncate(row)
 				filled--
 			}
@@ -118,7 +122,11 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 		}
 	}
 	for i := 0; filled < len(columns) && i < len(columns); i++ {
-		if c := columns[i]; c != nil && c.Len == row {
+		switch c := columns[i]; {
+		case c == nil || c.Len != row:
+		case d.MarkOmitted && depth == 0:
+			c.AppendOmitted()
+		default:
 			c.AppendNull()
 		}
 	}
@@ -144,8 +152,11 @@ func (d *Decoder) lookUp(p *plan, text []byte, at int) (*key, int) {
 }
 
 // repeated explains a second value for a field. The same key twice is a bad row; two keys are a clash of names.
-func repeated(parent *plan, second *key) error {
+func (d *Decoder) repeated(parent *plan, second *key) error {
 	if first := second.plan.filledBy; first.name != second.name {
+		if second.plan.node.joined && !d.whole {
+			return source.ErrGuessWrong
+		}
 		return schema.NameClash(parent.node.pathTo(first.name), parent.node.pathTo(second.name), second.plan.node.Column.Path)
 	}
 	return scalar.RepeatedKey([]byte(second.name))
@@ -153,6 +164,9 @@ func repeated(parent *plan, second *key) error {
 
 // value appends exactly one value to the column, unless the text is malformed.
 func (d *Decoder) value(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
+	if p.document {
+		return d.document(p, c, text, at, depth)
+	}
 	var err error
 	switch first := jsonscan.Peek(text, at); first {
 	case '"':

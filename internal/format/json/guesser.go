@@ -63,6 +63,9 @@ func (g *Guesser) Observe(record []byte) error {
 
 // value takes well-formed text, and returns the position after the value.
 func (g *Guesser) value(n *node, text []byte, at int) int {
+	if n.content != scalars && g.takesWhole(n, text, at) {
+		return jsonscan.Value(text, at, 0)
+	}
 	kind := n.Column.Type.Kind
 	switch first := text[at]; {
 	case first == '{' && (kind == schema.Unknown || kind == schema.Struct):
@@ -101,6 +104,7 @@ func unescape(raw []byte, escaped bool, scratch *[]byte) (content []byte, ok boo
 }
 
 func (g *Guesser) object(n *node, text []byte, at int) int {
+	n.objects++
 	at, more := jsonscan.Open(text, at, '}')
 	for expected := &n.first; more; {
 		var raw []byte
@@ -112,6 +116,7 @@ func (g *Guesser) object(n *node, text []byte, at int) int {
 		if field == nil {
 			at = jsonscan.Value(text, at, 0)
 		} else {
+			n.see(field)
 			*expected, expected = field, &field.next
 			at = g.value(field, text, at)
 		}
@@ -135,7 +140,11 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 		return nil
 	}
 	field, added := parent.add(name, &column)
-	if field.key, parent.byKey[string(key)] = string(raw), field; added {
+	parent.link(seenKey{key: string(key)}, field)
+	if field.key = string(raw); added {
+		if parent == g.root {
+			field.content = g.contentOf(&column)
+		}
 		g.fields++
 		g.err = g.checkWidth()
 	}
@@ -145,6 +154,8 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 // Conclude returns what follows from the records seen; whole says that they were all that there are.
 // It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
+	g.root.joinSpellings()
+	g.root.forgetDocuments()
 	guess.Settle(g.rules, g.root.findings(nil), false)
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
@@ -167,6 +178,9 @@ func (c *Conclusion) Inputs() []schema.Input {
 			field.Name = found.Column.InputName
 			input.Columns = append(input.Columns, field)
 		}
+	}
+	for _, finding := range c.root.findings(nil) {
+		finding.Measured(&input)
 	}
 	return []schema.Input{input}
 }

@@ -21,7 +21,9 @@ type treeConfig struct {
 // node gathers the evidence of the records, or of one place inside them.
 type node struct {
 	guess.Finding
-	name string
+	names
+	name    string
+	content content
 	// fields are in the order in which they were first seen. Several keys may lead to one.
 	fields  []*node
 	byName  map[string]*node
@@ -35,7 +37,9 @@ type node struct {
 }
 
 func (s *treeConfig) newRoot() *node {
-	return &node{Finding: guess.Finding{Column: &guess.Column{Type: schema.StructOf(s.expected...), Grows: s.request.Grow}}}
+	root := guess.Root(s.request)
+	root.Type = schema.StructOf(s.expected...)
+	return &node{Finding: guess.Finding{Column: &root}, names: names{naming: s.request.Naming}}
 }
 
 func (n *node) pathTo(name string) string {
@@ -47,15 +51,12 @@ func (n *node) pathTo(name string) string {
 
 // identify returns the column that a key of a node's objects means.
 func (s *treeConfig) identify(parent *node, key string) (name string, column guess.Column, err error) {
-	naming, known, top := s.request.Naming, parent.Column.Type.Fields, parent.Column.Path == ""
-	if !top {
-		naming = naming.Nested()
-	}
+	naming, known := parent.naming, parent.Column.Type.Fields
 	field, position := schema.Field{Name: naming.NewName(key)}, -1
 	if len(known) > 0 {
 		matcher, found := s.matchers.Load(&known[0])
 		if !found {
-			matcher, _ = s.matchers.LoadOrStore(&known[0], naming.Matcher(known))
+			matcher, _ = s.matchers.LoadOrStore(&known[0], naming.InputMatcher(parent.pathTo(""), known))
 		}
 		if position, err = matcher.(*schema.Matcher).Find(key); err != nil { //nolint:forcetypeassert // nothing else is stored
 			return "", column, err
@@ -69,10 +70,7 @@ func (s *treeConfig) identify(parent *node, key string) (name string, column gue
 	case field.Name == "":
 		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").WithHint("give it one with --rename =NAME")
 	}
-	if top {
-		return field.Name, guess.TopLevel(s.request, field, key), nil
-	}
-	return field.Name, guess.Column{Path: parent.pathTo(field.Name), Type: field.Type, Grows: parent.Column.Grows}, nil
+	return field.Name, parent.Column.Field(field, key), nil
 }
 
 // add returns the field of this name, and reports whether it is new.
@@ -83,7 +81,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 	if n.byName == nil {
 		n.byName, n.byKey = map[string]*node{}, map[string]*node{}
 	}
-	field = &node{Finding: guess.Finding{Column: column}, name: name}
+	field = &node{Finding: guess.Finding{Column: column}, name: name, names: n.namesOf(name)}
 	n.fields, n.byName[name] = append(n.fields, field), field
 	return field, true
 }
@@ -91,29 +89,28 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 // elementNode returns the node for the elements of this node's arrays.
 func (n *node) elementNode() *node {
 	if n.element == nil {
-		column := &guess.Column{Path: n.pathTo("element"), Grows: n.Column.Grows}
-		if n.Column.Type.Kind == schema.List {
-			column.Type = n.Column.Type.Fields[0].Type
-		}
-		n.element = &node{Finding: guess.Finding{Column: column}, name: "element"}
+		n.element = &node{Finding: guess.Finding{Column: new(n.Column.Element())}, name: "element", names: names{naming: n.naming.InPart("element")}}
 	}
 	return n.element
 }
 
 // join adds the evidence of later records, and returns how many fields are new.
 func (n *node) join(later *node, place string) (added int) {
-	n.Evidence.Join(&later.Evidence)
+	if n.Evidence.Join(&later.Evidence); n.content == undecided {
+		n.content = later.content
+	}
 	if n.Place == "" {
 		n.Place = place
 	}
 	for _, field := range later.fields {
 		mine, isNew := n.add(field.name, field.Column)
+		if isNew {
+			mine.content = field.content
+		}
+		n.joinKeys(mine, field, place)
 		if added += mine.join(field, place); isNew {
 			added++
 		}
-	}
-	for key, field := range later.byKey {
-		n.byKey[key] = n.byName[field.name]
 	}
 	if later.element != nil {
 		added += n.elementNode().join(later.element, place)
@@ -135,6 +132,10 @@ func (n *node) findings(list []*guess.Finding) []*guess.Finding {
 
 // conclude sets the type of the node and of all below it. Where values are of mixed types it drops what is below.
 func (n *node) conclude(rules *guess.Rules) (err error) {
+	if n.content == documents {
+		n.concluded = n.documentType()
+		return nil
+	}
 	if n.concluded, err = guess.Conclude(rules, n.Column, &n.Finding); err != nil {
 		return err
 	}
@@ -171,5 +172,5 @@ func (n *node) concludeFields(rules *guess.Rules) error {
 			n.concluded.Fields = append(n.concluded.Fields, schema.Field{Name: field.name, Type: field.concluded})
 		}
 	}
-	return nil
+	return n.claim()
 }

@@ -3,6 +3,7 @@ package datahub
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -87,13 +88,19 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 	positions := d.positions[record.SchemaVersion]
 	for i, value := range record.Values {
 		switch {
-		case value == nil:
 		case i >= len(positions):
-			return rows.Put, fieldsChanged()
+			if value != nil {
+				return rows.Put, fieldsChanged()
+			}
+		case value == nil:
+			batch.Columns[positions[i]].AppendNull()
 		default:
 			if err := d.append(batch.Columns[positions[i]], value); err != nil {
 				message.Value = d.text(record)
 				batch.Reject(d.columns[positions[i]].Name, err.Error(), "")
+				if refusal, ok := errors.AsType[*scalar.Error](err); ok {
+					batch.Bad[len(batch.Bad)-1].Wider = refusal.Wider
+				}
 				return rows.Put, nil
 			}
 		}
