@@ -63,6 +63,9 @@ func (j judge) types(got, want column, path string) *failure {
 		return nil
 	case wanted == "struct" && len(want.Fields) == 0 && got.Type == "string":
 		return nil
+	case got.Type == "document" && (want.mixed || want.inner("element").mixed):
+		// In PostgreSQL the first value decides between text and JSON, which the table that is loaded at once must confirm.
+		return nil
 	case wanted == "":
 		wanted = "string"
 	case j.target == postgres && path != "" && (wanted == "struct" || wanted == "list" && nested(want.Fields[0])):

@@ -18,6 +18,8 @@ type copier struct {
 	before, now reading
 	// unbounded has the numbers of the columns that have held a number which no decimal holds.
 	unbounded map[int]bool
+	// restarted is the number of the last load that had to start again.
+	restarted int
 }
 
 func (s databaseStory) play(site *site) *failure {
@@ -76,10 +78,14 @@ func (c *copier) night() *failure {
 		}
 	}
 	c.now, _, failed = c.site.load("cut", c.flags(), c.before, func(text string) []string {
-		if !mayStop {
-			return nil
+		switch {
+		case mayStop && named(text, "--type") != nil && !strings.Contains(text, "timestamp"):
+			return named(text, "--type")
+		case c.mode != "overwrite" && c.gainedZone() && strings.Contains(text, "--mode overwrite"):
+			c.restarted = len(c.sources) - 1
+			return []string{"--mode", "overwrite"}
 		}
-		return named(text, "--type")
+		return nil
 	})
 	if failed != nil {
 		return failed
@@ -102,9 +108,17 @@ func (c *copier) night() *failure {
 	return nil
 }
 
+// gainedZone reports whether a column has become a timestamptz, so that the table's old values have two readings.
+func (c *copier) gainedZone() bool {
+	return slices.ContainsFunc(c.source().Columns, func(now column) bool {
+		before, existed := c.sources[max(0, len(c.sources)-2)].Columns.numbered(now.Number)
+		return existed && now.Type == "timestamptz" && before.Type != now.Type
+	})
+}
+
 // written returns the number of the load that brought a row's present version.
 func (c *copier) written(row map[string]any) int {
-	return slices.IndexFunc(c.sources, func(r reading) bool { return r.row(r.key(row))["version"] == row["version"] })
+	return max(c.restarted, slices.IndexFunc(c.sources, func(r reading) bool { return r.row(r.key(row))["version"] == row["version"] }))
 }
 
 func (cs columns) numbered(number int) (column, bool) {

@@ -59,7 +59,7 @@ func guess(values []value) (c column) {
 	case all(list):
 		c.Type, c.Fields = "list", guessFields(values, []string{"element"})
 	default:
-		c.Type = "string"
+		c.Type, c.mixed = "string", slices.ContainsFunc(values, func(v value) bool { return v.kind >= object })
 	}
 	return c
 }

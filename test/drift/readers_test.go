@@ -28,6 +28,8 @@ type column struct {
 	Fields         columns
 	// Number is PostgreSQL's, which a rename keeps.
 	Number int
+	// mixed is the model's, for a string that holds objects or lists beside other values.
+	mixed bool
 }
 
 type columns []column

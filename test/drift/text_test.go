@@ -98,7 +98,7 @@ func (u *user) load(from, to int, sources ...string) (o outcome, failed *failure
 	args := slices.Concat(sources, u.flags(u.target))
 	for _, flag := range u.kept {
 		// A --rename is refused if the input lacks its name.
-		if old, _, _ := strings.Cut(flag[len(flag)-1], "="); flag[0] != "--rename" || u.brings(from, to, u.isAt(old)) {
+		if old, _, _ := strings.Cut(flag[len(flag)-1], "="); flag[0] != "--rename" || u.hasPath(from, to, old) {
 			args = append(args, flag...)
 		}
 	}
@@ -147,11 +147,12 @@ func (s textStory) brings(from, to int, matches func(path string, m member) bool
 
 var separators = strings.NewReplacer("/element", "", ".element", "", "/", "", ".", "", "_", "", " ", "", "-", "", "~", "", `"`, "")
 
-// isAt matches the members at a path as a flag spells it.
-func (textStory) isAt(spelled string) func(string, member) bool {
-	return func(path string, _ member) bool {
-		return strings.EqualFold(separators.Replace(path), separators.Replace(spelled))
-	}
+// hasPath reports whether some loads have values for a field, whose path is spelled as in a flag.
+func (s textStory) hasPath(from, to int, spelled string) bool {
+	fields := s.columns(0, to).paths("")
+	return s.brings(from, to, func(path string, _ member) bool {
+		return slices.Contains(fields, path) && strings.EqualFold(separators.Replace(path), separators.Replace(spelled))
+	})
 }
 
 var (
