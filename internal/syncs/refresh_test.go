@@ -119,24 +119,63 @@ func TestAFullRefreshKeepsOtherPartitionsAndTheGuards(t *testing.T) {
 	r.expect(runner, Request{}, "no_changes")
 }
 
+// broker has the topic t, of one partition.
+type broker struct {
+	*kfake.Cluster
+	t      *testing.T
+	client *kgo.Client
+	admin  *kadm.Client
+}
+
+func newBroker(t *testing.T) broker {
+	cluster := testkit.Must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t")))
+	t.Cleanup(cluster.Close)
+	client := testkit.Must(kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)))
+	t.Cleanup(client.Close)
+	return broker{cluster, t, client, kadm.NewClient(client)}
+}
+
+// send sends a tombstone for an empty value.
+func (b broker) send(id int, value string) {
+	record := &kgo.Record{Key: fmt.Append(nil, id)}
+	if value != "" {
+		record.Value = fmt.Appendf(nil, `{"id":%d,"v":%q}`, id, value)
+	}
+	testkit.Check(b.t, b.client.ProduceSync(b.t.Context(), record).FirstErr())
+}
+
+func (b broker) expire(before int64) {
+	var offsets kadm.Offsets
+	offsets.AddOffset("t", 0, before, -1)
+	testkit.Must(b.admin.DeleteRecords(b.t.Context(), offsets))
+}
+
+func TestAFullRefreshOfACompactedOrRemadeTopic(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	testkit.Must(b.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: new("compact")}}, "t"))
+	r := newRig(t, `defaults: {source: "kafka://`+b.ListenAddrs()[0]+`/t", on-gap: skip}, tables: [{table: shop.last, mode: upsert, key: [id]}, {table: shop.log}]`)
+	runner := r.process()
+	for i, id := range []int{1, 2, 2, 3} {
+		b.send(id, fmt.Sprint(i))
+	}
+	r.expect(runner, Request{}, "committed committed")
+	r.expect(runner, refresh, "committed committed")
+	b.Compact()
+	r.expectRefusal(runner, "table shop.log: topic t, partition 0 has lost messages that the table holds (offsets 1 to 1")
+	r.expect(runner, Request{FullRefresh: true, Tables: []string{"shop.last"}}, "committed", "shop.last", `1, "0"; 2, "2"; 3, "3"`)
+
+	testkit.Must(b.admin.DeleteTopic(t.Context(), "t"))
+	testkit.Must(b.admin.CreateTopic(t.Context(), 1, 1, nil, "t"))
+	r.expectRefusal(runner, "made again")
+	r.expect(runner, Request{}, "committed committed")
+	r.expectRefusal(runner, "skipped a gap")
+}
+
 func TestAFullRefreshOfATopicRefusesToLoseLoadedMessages(t *testing.T) {
 	onBothTargets(t, func(t *testing.T, database string) {
-		cluster := testkit.Must(kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(1, "t")))
-		defer cluster.Close()
-		producer := testkit.Must(kgo.NewClient(kgo.SeedBrokers(cluster.ListenAddrs()...), kgo.DefaultProduceTopic("t"), kgo.ProducerLinger(0)))
-		defer producer.Close()
-		send := func(id int, value string) {
-			record := &kgo.Record{Key: fmt.Append(nil, id)}
-			if value != "" {
-				record.Value = fmt.Appendf(nil, `{"id":%d,"v":%q}`, id, value)
-			}
-			testkit.Check(t, producer.ProduceSync(t.Context(), record).FirstErr())
-		}
-		expire := func(before int64) {
-			var offsets kadm.Offsets
-			offsets.AddOffset("t", 0, before, -1)
-			testkit.Must(kadm.NewClient(producer).DeleteRecords(t.Context(), offsets))
-		}
+		cluster := newBroker(t)
+		send, expire := cluster.send, cluster.expire
 		r := newRig(t, `defaults: {source: "kafka://`+cluster.ListenAddrs()[0]+`/t", mode: upsert, key: [id]},
 			tables: [{table: public.soft, soft-delete: gone}, {table: public.late, from: latest}]`)
 		r.config.Database = database
