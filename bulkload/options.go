@@ -83,12 +83,15 @@ type StreamOptions struct {
 	// Without it, and in a tie, the last row wins: by slot, and then in the order of writing.
 	OrderBy string `option:"order-by"`
 	// UpdateColumns are the only columns that an Upsert changes in a matched row, and that its rows need have.
+	// With Evolve, a column that such a stream adds or has added changes too, in the rows that have it.
 	UpdateColumns []string `option:"update-columns"`
-	// Missing says what an Upsert does with a column that its rows lack. The default is MissingFail.
+	// Missing says what an Upsert does with a column that its rows lack: a map's entry, a struct's field or a record's
+	// column. A nil value is NULL, and not missing. The default is MissingFail.
 	Missing Missing `option:"missing"`
 	// NullKeys says whether a record key may hold NULL. The default is NullKeysFail.
 	NullKeys NullKeys `option:"null-keys"`
 	// SoftDelete is a boolean column that a delete sets, in place of removing the row, and that a later row clears.
+	// The row keeps the last values that its key had.
 	SoftDelete string `option:"soft-delete"`
 	// MergeMode overrides the table's write.merge.mode for this stream.
 	MergeMode MergeMode `option:"merge-mode"`

@@ -91,8 +91,10 @@ func (c *columnRule) whyNeeded() string {
 // hintAtNull is the way on, if there is one, for a row whose value the column cannot take.
 func (c *columnRule) hintAtNull(column *rows.Column, row int) string {
 	switch {
-	case c.role == recordKey && !c.Required && column.IsNull(row):
+	case c.role == recordKey && !c.Required:
 		return "let NULL be part of a key with --null-keys match"
+	case c.role == recordKey && !c.nullKey:
+		return "the column is required, so --null-keys match would not help"
 	case c.role == stored && c.upsert && column.IsOmitted(row):
 		return "let matched rows keep what a row lacks with --missing keep"
 	default:

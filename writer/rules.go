@@ -35,7 +35,7 @@ const (
 type columnRule struct {
 	schema.Field
 	role role
-	// kept and nulled say that a put may lack the column; see commit.Spec. nullKey says that it is a key that may be NULL.
+	// kept and nulled say that a put may lack the column; see commit.Spec. nullKey says that NULL would match as its key.
 	kept, nulled, nullKey bool
 	// upsert says that the stream is one.
 	upsert bool
@@ -82,7 +82,7 @@ func newColumnRule(spec *commit.Spec, field schema.Field) columnRule {
 	return columnRule{
 		Field: field, role: roleOf(spec, field.ID), hasRequiredParts: hasRequiredParts(field.Type),
 		kept: slices.Contains(spec.Kept, field.ID), nulled: slices.Contains(spec.Nulled, field.ID),
-		nullKey: spec.NullKeys && !field.Required && slices.Contains(spec.Keys, field.ID), upsert: spec.Upserts(),
+		nullKey: spec.NullKeys && slices.Contains(spec.Keys, field.ID), upsert: spec.Upserts(),
 	}
 }
 

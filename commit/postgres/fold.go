@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/commit/internal/foldsql"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
@@ -39,8 +40,18 @@ func (l *load) inspectKeys(ctx context.Context) error {
 	if !spec.Folds() {
 		return nil
 	}
+	// Each column that may be kept widens the statements, so one that no row omits counts as any other.
+	narrowed, omitted := *spec, ""
+	if len(spec.Kept) > 0 {
+		if err := l.query(ctx, "SELECT coalesce(bit_or(omitted::varbit)::text, '') FROM "+l.source, &omitted); err != nil {
+			return err
+		}
+	}
+	narrowed.Kept = slices.DeleteFunc(slices.Clone(spec.Kept), func(id int) bool {
+		return omitted == "" || omitted[spec.Schema.IndexOfID(id)] == datafile.Given
+	})
 	l.fold = &foldsql.Fold{
-		Spec: spec, Place: []string{"sequence", "slot", "position"}, OfFirst: []string{"shape", "omitted"}, Loses: l.loses,
+		Spec: &narrowed, Place: []string{"sequence", "slot", "position"}, OfFirst: []string{"shape", "omitted"}, Loses: l.loses,
 		Name:   func(id int) string { return l.byID(id).alias() },
 		Ranked: func(value string) string { return value + byteOrder(l.byID(spec.OrderBy)) },
 	}

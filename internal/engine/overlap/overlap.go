@@ -127,13 +127,25 @@ func (s *Stream) translate(spec partition.Spec, from *Stream) (_ partition.Spec,
 				}
 			}
 		}
-		if _, found := ours[id]; !found {
+		if _, found := ours[id]; !found || !hashAlike(typeOf(s.Spec.Schema, id), typeOf(from.Spec.Schema, field.SourceID)) {
 			return spec, false
 		}
 		spec.Fields[i].SourceID = id
 	}
 	_, err := partition.NewHasher(spec, s.Spec.Schema)
 	return spec, err == nil
+}
+
+// hashAlike is false if a column changed its type between two streams, so that one value may have two texts, as 5 and 5.0.
+func hashAlike(a, b schema.Type) bool { return a.Equal(b) || a.WidensTo(b) || b.WidensTo(a) }
+
+func typeOf(columns schema.Schema, id int) (found schema.Type) {
+	columns.Walk(func(_ string, field *schema.Field) {
+		if field.ID == id {
+			found = field.Type
+		}
+	})
+	return found
 }
 
 func (s *Stream) tableHad(id int) bool { return !s.Spec.Create && id <= s.Spec.Table.LastFieldID }
