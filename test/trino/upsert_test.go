@@ -225,6 +225,14 @@ func TestEveryTypeSurvivesTrino(t *testing.T) {
 	if counts.Updated == 0 || counts.Superseded == 0 || counts.Inserted > 0 {
 		t.Errorf("the keys should all match, and only some win: %+v", counts)
 	}
+
+	// The first rows have NULLs of every type, and come twice so that they are folded.
+	options.OrderBy, options.NullKeys, options.Missing, options.MergeMode = "", "match", "keep", commit.MergeOnRead
+	twice := rows.NewBatch(columns)
+	randomrows.AppendBatch(twice, batch)
+	randomrows.AppendBatch(twice, batch)
+	counts = s.both(func(s *site) *engine.Stream { return s.stage(options, twice) })
+	testkit.Equal(t, "the counts with NULL keys", counts, commit.Counts{Updated: int64(batch.Len), Superseded: int64(batch.Len)})
 	testkit.Equal(t, "the rows that PyIceberg reads", s.python().Read(t, s.table).Rows.Len, batch.Len+whole.Len)
 }
 
