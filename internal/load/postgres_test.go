@@ -116,3 +116,15 @@ func TestARefusedValueIsABadRow(t *testing.T) {
 	s.load("fresh", `{"v":"a\u0000b","o":{}}`+"\n"+`{"v":"a","o":{"k":"\u0000"}}`+"\n"+`{"v":"b"}`, "max-bad-rows=2")
 	s.shows("SELECT v FROM fresh", "b")
 }
+
+func TestANewTableHasItsSourcesTypesAndValues(t *testing.T) {
+	s := newPostgresSite(t, `CREATE DOMAIN cash AS numeric; CREATE TABLE a (id numeric, ver cash, j jsonb, i interval, n inet, v varchar(3)[], s smallint);
+		INSERT INTO a VALUES (1.0, 9, '"123"', '1 day', '::1', '{a}', 1), (1e40, 'NaN', 'null', NULL, NULL, NULL, NULL)`)
+	upsert := []string{"source-table=a", "mode=upsert", "key=id", "order-by=ver"}
+	s.load("b", s.url, upsert...)
+	s.hasTypes("b", "numeric | numeric | jsonb | interval | inet | character varying(3)[] | smallint")
+	s.shows("SELECT count(*) FROM a JOIN b ON a::text = b::text", "2")
+	testkit.Must(s.conn.Exec(t.Context(), "UPDATE a SET id = 1.00, ver = 10 WHERE id = 1"))
+	s.load("b", s.url, upsert...)
+	s.shows("SELECT ver FROM b ORDER BY id", "10 | NaN")
+}
