@@ -18,7 +18,8 @@ func (r *run) expect(found engine.TableState) (err error) {
 	}
 	to := source.Destination{
 		Declared: r.options.Schema, Keys: r.options.RecordKeys, OrderBy: r.options.OrderBy, NativeTypes: r.client.Capabilities().NativeTypes,
-		Empty: func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
+		NullsDropped: r.options.Missing == "" || r.options.Missing == "null",
+		Empty:        func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
 	}
 	var columns schema.Schema
 	if found.Table != nil {

@@ -27,6 +27,8 @@ type Destination struct {
 	// Keys and OrderBy name the columns whose values the commit compares.
 	Keys    []string
 	OrderBy string
+	// NullsDropped says that --missing lets an upsert write NULL to a column that the source has dropped.
+	NullsDropped bool
 	// NativeTypes says that the table can have PostgreSQL's own types.
 	NativeTypes bool
 	// Empty reports whether the table has no row.

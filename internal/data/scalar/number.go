@@ -118,6 +118,13 @@ func unscaled(text []byte, digits, scale int) (decimal128.Num, error) {
 	if wanted > digits {
 		return decimal128.Num{}, errRange
 	}
+	if n.Digits <= mantissaDigits && wanted >= n.Digits {
+		value := decimal128.FromU64(n.Mantissa).Mul(decimal128.GetScaleMultiplier(wanted - n.Digits))
+		if n.Form&Negative != 0 {
+			value = value.Negate()
+		}
+		return value, nil
+	}
 	var value decimal128.Num
 	ten, seen := decimal128.FromU64(10), 0
 	for i := 0; seen < n.Digits; i++ {

@@ -21,6 +21,8 @@ type conversion struct {
 	read     schema.Schema
 	// spelled has the positions of the columns that go into strings, and whose irregular values, such as infinity, the server spells.
 	spelled []int
+	// cleared has the positions in resolved of the columns for which clearsByRow holds.
+	cleared []int
 }
 
 func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
@@ -49,6 +51,12 @@ func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
 		s.casts, s.selected = append(s.casts, cast), append(s.selected, value)
 	}
 	s.selected = append(s.selected, texts...)
+	for at := range s.table {
+		if s.clearsByRow(at) {
+			s.cleared = append(s.cleared, at)
+			s.env.Note("the source no longer has column " + s.table[at].Name + ", so new and changed rows get NULL")
+		}
+	}
 	return nil
 }
 
@@ -71,7 +79,7 @@ func (s *Source) zoneFor(from, to schema.Type) *time.Location {
 	return zone
 }
 
-// convert takes a batch in the fields that are read.
+// convert takes a batch in the fields that are read, followed by the rows' flags if there is a cursor.
 func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 	out := &rows.Batch{Len: in.Len, Columns: make([]*rows.Column, len(s.resolved)), Bad: slices.Clone(in.Bad), Origin: origin{source: s, batch: in}}
 	for index, choice := range s.choices {
@@ -86,6 +94,13 @@ func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 	for i, index := range s.spelled {
 		position := s.choices[index].position
 		out.Columns[position] = coalesce(in.Columns[len(s.columns)+i], out.Columns[position])
+	}
+	for _, position := range s.cleared {
+		column := rows.Nulls(s.resolved[position].Type, in.Len)
+		for _, flags := range flagsOf(in) {
+			column.Omitted = append(column.Omitted, flags&notPastCheckpoint != 0)
+		}
+		out.Columns[position] = column
 	}
 	for i, bad := range in.Bad {
 		if index := s.columns.Index(bad.Column); bad.Hint == "" && index >= 0 && (s.cursor == nil || index != s.cursor.index) {

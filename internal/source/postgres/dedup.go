@@ -46,7 +46,7 @@ type deduplicator struct {
 // newDeduplicator takes the positions of the key's columns.
 func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 	d := &deduplicator{
-		columns: s.read, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
+		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
 		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
 	}
 	var columns []int
@@ -61,20 +61,15 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 		texts = append(texts, i)
 	}
 	d.encoder = newKeyEncoder(d.cursor, slices.Concat(columns, texts))
-	var known []int
-	if s.stored != nil {
-		for _, name := range s.stored.Columns {
-			known = append(known, s.migration.find(name))
-		}
-	}
 	switch old := s.stored; {
 	case old == nil:
 		d.allLoaded = true
-	case d.upsert && (old.Overflowed || s.cursor.whole || !slices.Equal(known, columns)):
+	case s.cursor.whole, s.repeatsWindow():
 	case old.Overflowed:
 		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
 			WithHint("go on with --mode upsert, or " + startAgain)
 	default:
+		known := s.windowColumns()
 		if gone := slices.Index(known, -1); gone >= 0 {
 			return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", old.Columns[gone]).WithHint(startAgain)
 		}
@@ -98,11 +93,27 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 	return d, nil
 }
 
-// filter takes a batch whose last column is the rows' flags, and returns the rows to load, without that column.
+// windowColumns returns the positions of the columns by which the stored window knows rows, with -1 for one that is gone.
+func (s *Source) windowColumns() (known []int) {
+	for _, name := range s.stored.Columns {
+		known = append(known, s.migration.find(name))
+	}
+	return known
+}
+
+// repeatsWindow reports whether an upsert cannot recognize the stored window's rows, and so loads them again.
+func (s *Source) repeatsWindow() bool {
+	if !s.env.Upsert || s.stored == nil {
+		return false
+	}
+	known := s.windowColumns()
+	return s.stored.Overflowed || len(known) != len(s.columns) || known[0] != 0 || !slices.IsSorted(known)
+}
+
+// filter takes a batch whose last column is the rows' flags, and returns the rows to load.
 func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
-	last := len(in.Columns) - 1
-	flags := rows.Values[int32](in.Columns[last])
-	out := &rows.Batch{Len: in.Len, Columns: in.Columns[:last], Bad: in.Bad}
+	flags := flagsOf(in)
+	out := &rows.Batch{Len: in.Len, Columns: in.Columns, Bad: in.Bad}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
@@ -137,12 +148,17 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	}
 	d.passed += int64(len(kept))
 	if out.Len = len(kept); out.Len < in.Len {
-		out.Columns = rows.NewBatch(d.columns).Columns
-		for i, column := range out.Columns {
-			column.AppendRows(in.Columns[i], kept)
+		out.Columns = make([]*rows.Column, len(in.Columns))
+		for i, column := range in.Columns {
+			out.Columns[i] = rows.NewColumn(column.Type)
+			out.Columns[i].AppendRows(column, kept)
 		}
 	}
 	return out, nil
+}
+
+func flagsOf(batch *rows.Batch) []int32 {
+	return rows.Values[int32](batch.Columns[len(batch.Columns)-1])
 }
 
 func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {

@@ -26,11 +26,24 @@ func (s *Source) Expect(to source.Destination) { s.to = to }
 func (s *Source) Followed() source.Followed {
 	followed := source.Followed{Address: s.address, Columns: s.table, Current: s.currentName}
 	for at, column := range s.table {
-		if s.cursor != nil && s.cursor.whole && !slices.Contains(s.positions, at) {
+		if s.cursor != nil && s.cursor.whole && !slices.Contains(s.positions, at) || s.clearsByRow(at) {
 			followed.Dropped = append(followed.Dropped, column.Name)
 		}
 	}
 	return followed
+}
+
+// clearsByRow reports whether a table's column is one that the source has dropped, in a load that repeats its window. Only the rows
+// past the checkpoint then get NULL in it, since the others have not changed as far as anyone knows.
+func (s *Source) clearsByRow(at int) bool {
+	_, supplied := s.table[at].Origin.Sources[s.address]
+	if !supplied || !s.to.NullsDropped || s.cursor == nil || s.cursor.whole || slices.Contains(s.positions, at) || !s.repeatsWindow() {
+		return false
+	}
+	return !slices.ContainsFunc(append([]string{s.to.OrderBy}, s.to.Keys...), func(name string) bool {
+		found, _ := loosely(s.table).Find(name)
+		return found == at
+	})
 }
 
 // follow finds the table's column for each of the source's, after renaming those that the source has renamed.

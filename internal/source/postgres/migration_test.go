@@ -21,6 +21,15 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			sql ALTER TABLE t DROP a; ALTER TABLE t ADD a text DEFAULT 'new'
 			UPSERT => read 2
 			rows 1,1,"new","b1","std" 2,3,"new",null,"std"`,
+		"both: only changed rows lose a dropped column's values": ab + `
+			UPSERT => read 2
+			sql ALTER TABLE t DROP b; UPDATE t SET at = 3 WHERE id = 1
+			UPSERT --missing fail => stops & "b"
+			UPSERT => committed
+			rows 1,3,"a1",null 2,2,"a2","b2"
+			sql ALTER TABLE t DROP a; UPDATE t SET at = 4 WHERE id = 2
+			UPSERT --missing keep => committed
+			rows 1,3,"a1",null 2,4,"a2","b2"`,
 		"an append doubles nothing": ab + `
 			APPEND => read 2
 			sql ALTER TABLE t ADD c int DEFAULT 7, DROP b
