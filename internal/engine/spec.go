@@ -26,7 +26,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 			return nil, err
 		}
 		columns = table.Schema
-	} else if err := checkPartitionBy(table, options.PartitionBy); err != nil {
+	} else if err := checkPartitionBy(table, columns, options.PartitionBy); err != nil {
 		return nil, err
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
@@ -74,11 +74,11 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 }
 
 // checkPartitionBy lets the command that created a table run again, and stops one that expects another layout.
-func checkPartitionBy(table *commit.Table, partitionBy string) error {
+func checkPartitionBy(table *commit.Table, columns schema.Schema, partitionBy string) error {
 	if partitionBy == "" {
 		return nil
 	}
-	wanted, err := partition.ParseSpec(partitionBy, table.Schema)
+	wanted, err := partition.ParseSpec(partitionBy, columns)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package load
 import (
 	"context"
 	"errors"
+	"regexp"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -75,6 +77,13 @@ func (r *run) useNames(options *engine.StreamOptions, current func(string) strin
 		return now
 	}
 	options.RecordKeys, options.UpdateColumns, options.OrderBy = all(options.RecordKeys), all(options.UpdateColumns), current(options.OrderBy)
+	// A transform's name keeps its parenthesis, and so is no column's.
+	options.PartitionBy = regexp.MustCompile(`[\pL\pN_]+(\s*\()?`).ReplaceAllStringFunc(options.PartitionBy, func(word string) string {
+		if strings.HasSuffix(word, "(") {
+			return word
+		}
+		return current(word)
+	})
 	types := make(map[string]schema.Type, len(r.rules.types))
 	for name, chosen := range r.rules.types {
 		types[current(name)] = chosen

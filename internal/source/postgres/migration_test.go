@@ -49,13 +49,13 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			columns no int, seen_at int, c string, b string
 			rows 1,3,"c1","b1" 2,2,"a2","b2" 3,3,null,null`,
 		"renames under an append and an overwrite": ab + `
-			APPEND => read 2
+			APPEND --partition-by bucket(2,at) => read 2
 			sql ALTER TABLE t RENAME id TO no; ALTER TABLE t RENAME at TO seen; INSERT INTO t VALUES (3, 2)
-			--source-table t --cursor seen EVOLVE => read 1
+			--source-table t --cursor seen --partition-by bucket(2,seen) EVOLVE => read 1
 			sql ALTER TABLE t RENAME seen TO met; INSERT INTO t VALUES (4, 4)
 			COPY EVOLVE => read 4 & renamed column seen to met
 			sql INSERT INTO t VALUES (5, 4)
-			APPEND => read 1`,
+			APPEND --partition-by bucket(2,at) => read 1`,
 		"both: a swap, and a new column in the place of an old": ab + `
 			UPSERT => read 2
 			sql ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b; INSERT INTO t VALUES (3, 3, 'a3', 'b3')
