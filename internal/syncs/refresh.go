@@ -95,7 +95,8 @@ func (s *Sync) offerRefresh(table string, err *fault.Error) *fault.Error {
 	if err == nil || err.Code == fault.Usage && err.Location == "" || !offersOverwrite.MatchString(err.Hint) {
 		return err
 	}
-	return err.WithHint("%s", offersOverwrite.ReplaceAllLiteralString(err.Hint, "with `"+s.command("sync", "run", s.Name, "--table", table, "--full-refresh")+"`"))
+	hint := strings.ReplaceAll(err.Hint, "with --mode overwrite --evolve", "with --evolve in its entry and with --mode overwrite")
+	return err.WithHint("%s", offersOverwrite.ReplaceAllLiteralString(hint, "with `"+s.command("sync", "run", s.Name, "--table", table, "--full-refresh")+"`"))
 }
 
 // needsRefresh reports whether starting again is the first way on that a failure's hint knows. A file that has changed

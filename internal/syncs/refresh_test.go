@@ -203,7 +203,7 @@ func TestARestartedSequenceOffersAFullRefresh(t *testing.T) {
 	for _, statement := range []string{"CREATE TABLE t (id serial PRIMARY KEY, v text)", "INSERT INTO t (v) VALUES ('a'), ('b')"} {
 		services.Query(t, source, statement)
 	}
-	r := newRig(t, `defaults: {source: "`+source+`", source-table: t, cursor: id, key: [id]}, tables: [{table: shop.log}, {table: shop.last, mode: upsert}]`)
+	r := newRig(t, `defaults: {source: "`+source+`", source-table: t, cursor: id, key: [id], evolve: true}, tables: [{table: shop.log}, {table: shop.last, mode: upsert}]`)
 	runner := r.process()
 	r.expect(runner, Request{}, "committed committed")
 	services.Query(t, source, "TRUNCATE t RESTART IDENTITY")
@@ -215,4 +215,9 @@ func TestARestartedSequenceOffersAFullRefresh(t *testing.T) {
 	services.Query(t, source, "INSERT INTO t (v) VALUES ('d')")
 	run := r.expect(runner, Request{}, "committed committed", "shop.log", `1, "c"; 2, "d"`, "shop.last", `1, "c"; 2, "d"`)
 	r.equal(run.Tables[0].Rows.Read, int64(1))
+
+	services.Query(t, source, "ALTER TABLE t ALTER v TYPE int USING length(v)")
+	stopped := r.expect(runner, Request{}, "failed failed").Tables[1]
+	r.equal(strings.Contains(stopped.Error.Hint, "with evolve in its entry and with `loader sync run nightly --table shop.last --full-refresh"), true)
+	r.expect(runner, refresh, "committed committed", "shop.last", "1, 1; 2, 1")
 }
