@@ -3,6 +3,8 @@ package load
 import (
 	"context"
 	"errors"
+	"regexp"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -18,7 +20,8 @@ func (r *run) expect(found engine.TableState) (err error) {
 	}
 	to := source.Destination{
 		Declared: r.options.Schema, Keys: r.options.RecordKeys, OrderBy: r.options.OrderBy, NativeTypes: r.client.Capabilities().NativeTypes,
-		Empty: func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
+		NullsDropped: r.options.Missing == "" || r.options.Missing == "null",
+		Empty:        func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
 	}
 	var columns schema.Schema
 	if found.Table != nil {
@@ -74,6 +77,13 @@ func (r *run) useNames(options *engine.StreamOptions, current func(string) strin
 		return now
 	}
 	options.RecordKeys, options.UpdateColumns, options.OrderBy = all(options.RecordKeys), all(options.UpdateColumns), current(options.OrderBy)
+	// A transform's name keeps its parenthesis, and so is no column's.
+	options.PartitionBy = regexp.MustCompile(`[\pL\pN_]+(\s*\()?`).ReplaceAllStringFunc(options.PartitionBy, func(word string) string {
+		if strings.HasSuffix(word, "(") {
+			return word
+		}
+		return current(word)
+	})
 	types := make(map[string]schema.Type, len(r.rules.types))
 	for name, chosen := range r.rules.types {
 		types[current(name)] = chosen
