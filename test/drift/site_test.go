@@ -157,6 +157,10 @@ func (s *site) load(table string, args []string, before reading, remedy remedy) 
 		case strings.Contains(text, "--max-bad-rows"):
 			return after, o, o.failure("the load advised skipping valid rows")
 		}
+		// An upsert that must start again leaves out what only an upsert takes.
+		if i := slices.Index(args, "--merge-mode"); i >= 0 && slices.Contains(flags, "overwrite") {
+			args = slices.Delete(args, i, i+2)
+		}
 		args = append(args, flags...)
 	}
 }

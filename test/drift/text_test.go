@@ -160,6 +160,16 @@ var (
 	fractionOrGrouped = regexp.MustCompile(`^-?\d{1,3},\d{3}$`)
 )
 
+var clash = regexp.MustCompile(`and "([^"]+)" would both be column "([^"]+)"`)
+
+// renaming chooses the names where an error leaves them to the user.
+func renaming(text string) []string {
+	if names := clash.FindStringSubmatch(text); names != nil && strings.Contains(text, "--rename OLD=NEW") {
+		return []string{"--rename", names[1] + "=" + names[2] + "_2"}
+	}
+	return named(text, "--rename")
+}
+
 // remedy follows an error if the input gives a reason for the flag that it names.
 func (u *user) remedy(text string, from, to int) []string {
 	spelled := func(pattern *regexp.Regexp) bool {
@@ -179,7 +189,7 @@ func (u *user) remedy(text string, from, to int) []string {
 		{spelled(dayOrMonth), []string{"--date-format", "DD/MM/YYYY"}},
 		{spelled(fractionOrGrouped), []string{"--decimal-comma"}},
 		{mixesZones, []string{"--timezone", zone.String()}},
-		{looksAlike, named(text, "--rename")},
+		{looksAlike, renaming(text)},
 	} {
 		isKept := slices.ContainsFunc(u.kept, func(flag []string) bool { return slices.Equal(flag, reading.flag) })
 		if reading.twoReadings && reading.flag != nil && strings.Contains(text, reading.flag[0]) && !isKept {
