@@ -129,7 +129,7 @@ func (u *user) rollBack(i int, stream string) *failure {
 	if u.now, failed = u.site.read(u.name); failed != nil {
 		return failed
 	}
-	return judge{u.target, u.stops, true}.table(u.now, u.wanted(i+1), u.rows(i)).in("after its rollback")
+	return judge{u.target, u.stops, true}.table(u.now, u.wanted(i), u.rows(i)).in("after its rollback")
 }
 
 // brings reports whether some loads have a member that matches. It also gets the member's path.
