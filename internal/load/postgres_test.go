@@ -82,6 +82,23 @@ func TestDocumentsAreKeptHoweverTheInputIsCut(t *testing.T) {
 	}
 }
 
+func TestANewDocumentColumnBesideValuesThatAreMeasured(t *testing.T) {
+	s, folder := newPostgresSite(t, ""), t.TempDir()
+	testkit.WriteFile(t, folder, "a.csv", "id,n\n1,9007199254740993\n")
+	testkit.WriteFile(t, folder, "b.jsonl", `{"id":2,"n":1.5,"doc":{"a":1}}`)
+	report := Run(t.Context(), s.client, Options{Sources: []string{folder}, Given: options.Of(t, "table=public.t")}, &Observer{})
+	testkit.Check(t, report.Err())
+	s.shows("SELECT concat(n, doc) FROM t ORDER BY id", `9007199254740993.0 | 1.5{"a": 1}`)
+}
+
+func TestANativeTypeIsFollowedWithoutNewRows(t *testing.T) {
+	s := newPostgresSite(t, "CREATE TABLE a (id serial PRIMARY KEY, n numeric); INSERT INTO a (n) VALUES (1.50)")
+	s.load("b", s.url, "source-table=a", "cursor=id", "evolve=true")
+	testkit.Must(s.conn.Exec(t.Context(), "ALTER TABLE a ALTER n TYPE text"))
+	s.load("b", s.url, "source-table=a", "cursor=id", "evolve=true")
+	s.hasTypes("b", "integer | text")
+}
+
 func TestWhatEachInputMeansInAJSONColumn(t *testing.T) {
 	s := newPostgresSite(t, "CREATE DOMAIN document AS json; CREATE TABLE t (id serial, doc document, docs jsonb[])")
 	s.load("t", `{"doc":"hello","docs":["1",{"a":1}]}`+"\n"+`{"doc":{"b": 1,  "b":2}}`, "type=doc.b=double")

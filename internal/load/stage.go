@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -96,7 +97,9 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 		return false, err
 	}
 	spec := stream.Spec()
-	changes = staged.Read > 0 || spec.Create || spec.Operation == commit.Overwrite || spec.Replace != nil || !spec.Schema.Equal(spec.Table.Schema)
+	sameNative := func(a, b schema.Field) bool { return a.Native == b.Native }
+	evolves := !spec.Schema.Equal(spec.Table.Schema) || !slices.EqualFunc(spec.Schema, spec.Table.Schema, sameNative)
+	changes = staged.Read > 0 || spec.Create || spec.Operation == commit.Overwrite || spec.Replace != nil || evolves
 	from := stream.StartingCheckpoint()
 	if from == nil {
 		return changes, nil

@@ -2,9 +2,9 @@ package source
 
 import "github.com/lakeload/lakeload/internal/data/schema"
 
-// asDocuments returns the columns with those that nest turned into JSON documents, if the target keeps them so. The first
+// AsDocuments returns the columns with those that nest turned into JSON documents, if the target keeps them so. The first
 // load then stores what later ones do, which find such a column in the table. A stream's own nested columns stay.
-func (r Request) asDocuments(columns schema.Schema) schema.Schema {
+func (r Request) AsDocuments(columns schema.Schema) schema.Schema {
 	if !r.Documents {
 		return columns
 	}

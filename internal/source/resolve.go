@@ -11,7 +11,7 @@ import (
 // input's columns, the request's mapping gives them their names and chosen types, and the table's columns take them in.
 // The answer is the same for the same plan and request.
 func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, error) {
-	request.Known = request.asDocuments(request.Known)
+	request.Known = request.AsDocuments(request.Known)
 	inputs, err := from.Discover(ctx, request)
 	if err != nil {
 		return nil, err
@@ -49,7 +49,7 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 		request.Known = known
 		return Resolve(ctx, from, request)
 	}
-	if merged.Columns = request.asDocuments(merged.Columns); request.Merged != nil {
+	if merged.Columns = request.AsDocuments(merged.Columns); request.Merged != nil {
 		request.Merged(inputs, merged)
 	}
 	if err := from.Bind(ctx, request, merged); err != nil {

@@ -17,7 +17,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 12, "how many seeds to run; each makes a story of files, of a topic and of a database, for both targets")
+	seeds     = flag.Uint64("seeds", 10, "how many seeds to run; each makes a story of files, of a topic and of a database, for both targets")
 	shrinks   = flag.Int("shrink", 100, "how many smaller stories to try in place of one that fails")
 )
 

@@ -28,7 +28,7 @@ func (s *files) Measure(ctx context.Context, request source.Request, merged sche
 		if err != nil {
 			return err
 		}
-		columns := own.Columns.Settle()
+		columns := request.AsDocuments(own.Columns.Settle())
 		err = s.formats[g.format].Read(ctx, g.inputs, columns, func(_ int, batch *rows.Batch) error {
 			m.measure("", merged, columns, batch.Columns)
 			// Bytes beside UUIDs of the same format are read as text, which fails only if they are not UTF-8.
