@@ -78,6 +78,9 @@ func (l *lake) compact(ctx context.Context, first *table, done *commit.Maintaine
 }
 
 func (t *table) rewriteBins(ctx context.Context, producer *producer) ([]*bin, error) {
+	if err := t.checkHeadReadable(); err != nil {
+		return nil, err
+	}
 	listed, err := t.contents(ctx, t.Head())
 	if err != nil {
 		return nil, err

@@ -82,6 +82,23 @@ func TestDocumentsAreKeptHoweverTheInputIsCut(t *testing.T) {
 	}
 }
 
+func TestANewDocumentColumnBesideValuesThatAreMeasured(t *testing.T) {
+	s, folder := newPostgresSite(t, ""), t.TempDir()
+	testkit.WriteFile(t, folder, "a.csv", "id,n\n1,9007199254740993\n")
+	testkit.WriteFile(t, folder, "b.jsonl", `{"id":2,"n":1.5,"doc":{"a":1}}`)
+	report := Run(t.Context(), s.client, Options{Sources: []string{folder}, Given: options.Of(t, "table=public.t")}, &Observer{})
+	testkit.Check(t, report.Err())
+	s.shows("SELECT concat(n, doc) FROM t ORDER BY id", `9007199254740993.0 | 1.5{"a": 1}`)
+}
+
+func TestANativeTypeIsFollowedWithoutNewRows(t *testing.T) {
+	s := newPostgresSite(t, "CREATE TABLE a (id serial PRIMARY KEY, n numeric); INSERT INTO a (n) VALUES (1.50)")
+	s.load("b", s.url, "source-table=a", "cursor=id", "evolve=true")
+	testkit.Must(s.conn.Exec(t.Context(), "ALTER TABLE a ALTER n TYPE text"))
+	s.load("b", s.url, "source-table=a", "cursor=id", "evolve=true")
+	s.hasTypes("b", "integer | text")
+}
+
 func TestWhatEachInputMeansInAJSONColumn(t *testing.T) {
 	s := newPostgresSite(t, "CREATE DOMAIN document AS json; CREATE TABLE t (id serial, doc document, docs jsonb[])")
 	s.load("t", `{"doc":"hello","docs":["1",{"a":1}]}`+"\n"+`{"doc":{"b": 1,  "b":2}}`, "type=doc.b=double")
@@ -115,4 +132,16 @@ func TestARefusedValueIsABadRow(t *testing.T) {
 	s.shows("SELECT t FROM t", "(4,ok,::1)")
 	s.load("fresh", `{"v":"a\u0000b","o":{}}`+"\n"+`{"v":"a","o":{"k":"\u0000"}}`+"\n"+`{"v":"b"}`, "max-bad-rows=2")
 	s.shows("SELECT v FROM fresh", "b")
+}
+
+func TestANewTableHasItsSourcesTypesAndValues(t *testing.T) {
+	s := newPostgresSite(t, `CREATE DOMAIN cash AS numeric; CREATE TABLE a (id numeric, ver cash, j jsonb, i interval, n inet, v varchar(3)[], s smallint);
+		INSERT INTO a VALUES (1.0, 9, '"123"', '1 day', '::1', '{a}', 1), (1e40, 'NaN', 'null', NULL, NULL, NULL, NULL)`)
+	upsert := []string{"source-table=a", "mode=upsert", "key=id", "order-by=ver"}
+	s.load("b", s.url, upsert...)
+	s.hasTypes("b", "numeric | numeric | jsonb | interval | inet | character varying(3)[] | smallint")
+	s.shows("SELECT count(*) FROM a JOIN b ON a::text = b::text", "2")
+	testkit.Must(s.conn.Exec(t.Context(), "UPDATE a SET id = 1.00, ver = 10 WHERE id = 1"))
+	s.load("b", s.url, upsert...)
+	s.shows("SELECT ver FROM b ORDER BY id", "10 | NaN")
 }

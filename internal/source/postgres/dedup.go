@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -29,6 +30,10 @@ type deduplicator struct {
 	old        *keyIndex
 	oldColumns []string
 	allLoaded  bool
+	// oldTypes has, by position, the casts back to the types that old was made from, where they have changed.
+	oldTypes map[int]convert.Cast
+	// mustFindAll says that a migration may have changed the values that identify rows. It has not if all of old is found again.
+	mustFindAll bool
 
 	mu sync.Mutex
 	// The two encoders are the same if both windows identify rows in the same way.
@@ -50,25 +55,37 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 			columns, d.next.Columns = append(columns, i), append(d.next.Columns, field.Name)
 		}
 	}
-	d.encoder = newKeyEncoder(d.cursor, columns)
+	// The texts of irregular values, which are NULL in their own columns.
+	var texts []int
+	for i := len(s.columns); d.upsert && i < len(s.read); i++ {
+		texts = append(texts, i)
+	}
+	d.encoder = newKeyEncoder(d.cursor, slices.Concat(columns, texts))
 	switch old := s.stored; {
 	case old == nil:
 		d.allLoaded = true
-	case d.upsert && (old.Overflowed || !slices.Equal(old.Columns, d.next.Columns)):
+	case s.cursor.whole, s.repeatsWindow():
 	case old.Overflowed:
 		return nil, fault.New(fault.Usage, "the checkpoint is an upsert's, and does not list the rows that an append must leave out").
 			WithHint("go on with --mode upsert, or " + startAgain)
 	default:
-		var known []int
-		for _, name := range old.Columns {
-			index := s.columns.Index(name)
-			if index < 0 {
-				return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", name).WithHint(startAgain)
+		known := s.windowColumns()
+		if gone := slices.Index(known, -1); gone >= 0 {
+			return nil, fault.New(fault.SchemaMismatch, "the checkpoint knows rows by column %q, which the source no longer has", old.Columns[gone]).WithHint(startAgain)
+		}
+		d.oldTypes = map[int]convert.Cast{}
+		for _, index := range known {
+			// A checkpoint that a user has set is trusted.
+			d.mustFindAll = d.mustFindAll || !d.upsert && s.migration.rewritten(index) && positionOf(s.from).Cursor != ""
+			if was := s.migration.earlier(index); was.As != s.identities[index].As {
+				from, to := s.columns[index].Type, was.read()
+				if cast, err := convert.NewCast("", from, to, convert.Options{LikeText: true, Zone: s.zoneFor(from, to)}); err == nil {
+					d.oldTypes[index] = cast
+				}
 			}
-			known = append(known, index)
 		}
 		d.old, d.oldColumns, d.oldEncoder = newKeyIndex(old.keys), old.Columns, d.encoder
-		if old.hashed() || !slices.Equal(known, columns) {
+		if old.hashed() || len(d.oldTypes) > 0 || !slices.Equal(known, columns) {
 			d.oldEncoder = newKeyEncoder(d.cursor, known)
 			d.oldEncoder.hashed = old.hashed()
 		}
@@ -76,11 +93,27 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 	return d, nil
 }
 
-// filter takes a batch whose last column is the rows' flags, and returns the rows to load, without that column.
+// windowColumns returns the positions of the columns by which the stored window knows rows, with -1 for one that is gone.
+func (s *Source) windowColumns() (known []int) {
+	for _, name := range s.stored.Columns {
+		known = append(known, s.migration.find(name))
+	}
+	return known
+}
+
+// repeatsWindow reports whether an upsert cannot recognize the stored window's rows, and so loads them again.
+func (s *Source) repeatsWindow() bool {
+	if !s.env.Upsert || s.stored == nil {
+		return false
+	}
+	known := s.windowColumns()
+	return s.stored.Overflowed || len(known) != len(s.columns) || known[0] != 0 || !slices.IsSorted(known)
+}
+
+// filter takes a batch whose last column is the rows' flags, and returns the rows to load.
 func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
-	last := len(in.Columns) - 1
-	flags := rows.Values[int32](in.Columns[last])
-	out := &rows.Batch{Len: in.Len, Columns: in.Columns[:last], Bad: in.Bad}
+	flags := flagsOf(in)
+	out := &rows.Batch{Len: in.Len, Columns: in.Columns, Bad: in.Bad}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
@@ -89,6 +122,11 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	}
 	var kept []int32
 	out.Bad = nil
+	before := &rows.Batch{Columns: slices.Clone(in.Columns)}
+	for index, cast := range d.oldTypes {
+		// A value that does not convert is NULL, and so new.
+		before.Columns[index], _ = cast(in.Columns[index])
+	}
 	for row, badRows := 0, in.Bad; row < in.Len; row++ {
 		var bad *rows.BadRow
 		if len(badRows) > 0 && badRows[0].Row == row {
@@ -97,7 +135,7 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 		if flags[row]&unordered != 0 && !d.allowUnordered {
 			bad = cmp.Or(bad, d.badCursor(in.Columns[d.cursor], row))
 		}
-		loaded, err := d.checkRow(in, row, flags[row], bad != nil || flags[row]&unordered != 0)
+		loaded, err := d.checkRow(in, before, row, flags[row], bad != nil || flags[row]&unordered != 0)
 		if err != nil {
 			return nil, err
 		}
@@ -110,12 +148,17 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	}
 	d.passed += int64(len(kept))
 	if out.Len = len(kept); out.Len < in.Len {
-		out.Columns = rows.NewBatch(d.columns).Columns
-		for i, column := range out.Columns {
-			column.AppendRows(in.Columns[i], kept)
+		out.Columns = make([]*rows.Column, len(in.Columns))
+		for i, column := range in.Columns {
+			out.Columns[i] = rows.NewColumn(column.Type)
+			out.Columns[i].AppendRows(column, kept)
 		}
 	}
 	return out, nil
+}
+
+func flagsOf(batch *rows.Batch) []int32 {
+	return rows.Values[int32](batch.Columns[len(batch.Columns)-1])
 }
 
 func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {
@@ -129,8 +172,9 @@ func (d *deduplicator) badCursor(column *rows.Column, row int) *rows.BadRow {
 	}
 }
 
-// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there.
-func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
+// checkRow reports whether a row was loaded before, and lists it in the next window if it lies there. before is the batch in the
+// old window's types.
+func (d *deduplicator) checkRow(batch, before *rows.Batch, row int, flags int32, bad bool) (loaded bool, err error) {
 	var k rowKey
 	inNext := flags&inWindow != 0 && !d.next.Overflowed
 	if inNext {
@@ -143,7 +187,7 @@ func (d *deduplicator) checkRow(batch *rows.Batch, row int, flags int32, bad boo
 	case d.old == nil:
 		return d.allLoaded && flags&notPastCheckpoint != 0, nil
 	case !inNext || d.oldEncoder != d.encoder:
-		k = d.oldEncoder.key(batch, row, bad)
+		k = d.oldEncoder.key(before, row, bad)
 	}
 	loaded, surplus := d.old.claim(k)
 	if surplus && !bad && !d.upsert {
