@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"errors"
 	"regexp"
 	"strings"
 
@@ -21,7 +20,7 @@ func (r *run) expect(found engine.TableState) (err error) {
 	to := source.Destination{
 		Declared: r.options.Schema, Keys: r.options.RecordKeys, OrderBy: r.options.OrderBy, NativeTypes: r.client.Capabilities().NativeTypes,
 		NullsDropped: r.options.Missing == "" || r.options.Missing == "null",
-		Empty:        func(ctx context.Context) (bool, error) { return r.isEmpty(ctx, found.Table.Schema[0].ID) },
+		Scan:         r.scanColumn, Updated: r.options.UpdateColumns, Marker: r.rules.marker,
 	}
 	var columns schema.Schema
 	if found.Table != nil {
@@ -33,18 +32,9 @@ func (r *run) expect(found engine.TableState) (err error) {
 	return err
 }
 
-// isEmpty reads one column of the table, up to its first row.
-func (r *run) isEmpty(ctx context.Context, column int) (bool, error) {
-	err := r.client.Scan(ctx, r.options.Table, rows.Selection{Columns: []int{column}}, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
-		if batch.Len == 0 {
-			return nil
-		}
-		return errSeenEnough
-	})
-	if errors.Is(err, errSeenEnough) {
-		return false, nil
-	}
-	return true, err
+func (r *run) scanColumn(ctx context.Context, id int, emit func(*rows.Column) error) error {
+	return r.client.Scan(ctx, r.options.Table, rows.Selection{Columns: []int{id}}, func(schema.Schema) error { return nil },
+		func(batch *rows.Batch) error { return emit(batch.Columns[0]) })
 }
 
 // followedRequest is request, after the table's columns have taken a source.Follower's changes of name and type. So do the
@@ -88,5 +78,5 @@ func (r *run) useNames(options *engine.StreamOptions, current func(string) strin
 	for name, chosen := range r.rules.types {
 		types[current(name)] = chosen
 	}
-	r.rules.types = types
+	r.rules.types, r.rules.marker = types, current(r.rules.marker)
 }

@@ -61,7 +61,8 @@ func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 		if in.Marks != nil || p.markerOptional {
 			return &out, nil
 		}
-		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName)
+		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName).
+			WithHint("if the source has renamed it, give the new name")
 	}
 	out.Marks = make([]rows.Mark, in.Len)
 	copy(out.Marks, in.Marks)

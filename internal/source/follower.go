@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
@@ -27,12 +28,15 @@ type Destination struct {
 	// Keys and OrderBy name the columns whose values the commit compares.
 	Keys    []string
 	OrderBy string
+	// Updated is --update-columns, and Marker the column of --delete-when.
+	Updated []string
+	Marker  string
 	// NullsDropped says that --missing lets an upsert write NULL to a column that the source has dropped.
 	NullsDropped bool
 	// NativeTypes says that the table can have PostgreSQL's own types.
 	NativeTypes bool
-	// Empty reports whether the table has no row.
-	Empty func(ctx context.Context) (bool, error)
+	// Scan reads the table's column of this id, until emit returns an error.
+	Scan func(ctx context.Context, id int, emit func(*rows.Column) error) error
 }
 
 // Followed is what a Follower has found by comparing its columns with the table's.

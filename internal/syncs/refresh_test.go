@@ -220,4 +220,10 @@ func TestARestartedSequenceOffersAFullRefresh(t *testing.T) {
 	stopped := r.expect(runner, Request{}, "failed failed").Tables[1]
 	r.equal(strings.Contains(stopped.Error.Hint, "with evolve in its entry and with `loader sync run nightly --table shop.last --full-refresh"), true)
 	r.expect(runner, refresh, "committed committed", "shop.last", "1, 1; 2, 1")
+
+	services.Query(t, source, "ALTER TABLE t RENAME id TO legacy")
+	services.Query(t, source, "ALTER TABLE t ADD id serial")
+	r.expect(runner, Request{}, "failed failed")
+	r.expect(runner, refresh, "committed committed", "shop.last", "1, 1, 1; 2, 1, 2")
+	r.expect(runner, Request{}, "no_changes no_changes")
 }

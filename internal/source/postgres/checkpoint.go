@@ -18,6 +18,9 @@ import (
 // startAgain is the hint that neither doubles nor misses a row, whatever the checkpoint says.
 const startAgain = "start again: run this load once with --mode overwrite, which replaces ALL the table's rows with this source's"
 
+// startAgainEvolving is startAgain after a migration.
+const startAgainEvolving = "start again: run this load once with --mode overwrite --evolve, which replaces ALL the table's rows with this source's"
+
 // position is a checkpoint's Value.
 type position struct {
 	Table  string `json:"table,omitempty"`
@@ -134,7 +137,7 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 // Position leaves the checkpoint as it is if no row was new.
 func (s *Source) Position(context.Context) (change commit.CheckpointChange, err error) {
 	switch {
-	case s.cursor != nil && s.dedup.mustFindAll && s.dedup.old.unclaimed > 0:
+	case s.cursor != nil && s.dedup.mustFindAll && s.dedup.old.unclaimed > s.dedup.mayLack:
 		return change, s.errRowsNotFound()
 	case s.cursor == nil:
 		copied := position{Table: s.relation.name, Copied: s.anyRow.Load(), Reads: s.copied}

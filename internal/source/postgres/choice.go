@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/source"
 )
@@ -56,7 +57,7 @@ var errUnseen = errors.New("the column's values are not known")
 
 // ChooseTypes implements source.Follower. The columns whose values have a say are read together, and then chosen again.
 func (s *Source) ChooseTypes(ctx context.Context, request source.Request) (schema.Schema, error) {
-	c := chooser{Source: s, request: request, known: request.Known.Clone(), isEmpty: sync.OnceValues(func() (bool, error) { return s.to.Empty(ctx) })}
+	c := chooser{Source: s, request: request, known: request.Known.Clone(), isEmpty: sync.OnceValues(func() (bool, error) { return s.isEmpty(ctx) })}
 	s.choices, s.measured = make([]choice, len(s.columns)), request.Whole
 	for index := range s.columns {
 		if err := c.choose(index); errors.Is(err, errUnseen) {
@@ -75,6 +76,22 @@ func (s *Source) ChooseTypes(ctx context.Context, request source.Request) (schem
 		}
 	}
 	return c.known, c.checkCompared(ctx)
+}
+
+var errHasRows = errors.New("the table has rows")
+
+// isEmpty reads one column of the table, up to its first row.
+func (s *Source) isEmpty(ctx context.Context) (bool, error) {
+	err := s.to.Scan(ctx, s.to.Known[0].ID, func(values *rows.Column) error {
+		if values.Len == 0 {
+			return nil
+		}
+		return errHasRows
+	})
+	if errors.Is(err, errHasRows) {
+		return false, nil
+	}
+	return true, err
 }
 
 // column returns the known column that takes one of the source's, or nil. Those of --schema follow the table's.
@@ -183,7 +200,7 @@ func (c *chooser) chooseChanged(index int, column *schema.Field) (fit, error) {
 	switch {
 	case column.Type.String() == own.String() && !c.isFree(index) && (!c.to.NativeTypes || unqualified(nativeOf(column)) == unqualified(c.identities[index].Type)):
 		return settled, nil
-	case wasChosen && holds(column.Type, own):
+	case wasChosen && c.takesAll(column, index):
 		return settled, nil
 	case c.to.Grow:
 		return c.followSource(index, column)

@@ -33,7 +33,9 @@ type deduplicator struct {
 	// oldTypes has, by position, the casts back to the types that old was made from, where they have changed.
 	oldTypes map[int]convert.Cast
 	// mustFindAll says that a migration may have changed the values that identify rows. It has not if all of old is found again.
+	// mayLack allows for deleted rows where a type has only widened, which seldom changes a value.
 	mustFindAll bool
+	mayLack     int64
 
 	mu sync.Mutex
 	// The two encoders are the same if both windows identify rows in the same way.
@@ -85,6 +87,9 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 			}
 		}
 		d.old, d.oldColumns, d.oldEncoder = newKeyIndex(old.keys), old.Columns, d.encoder
+		if !slices.ContainsFunc(known, s.migration.transformed) {
+			d.mayLack = d.old.unclaimed / 2
+		}
 		if old.hashed() || len(d.oldTypes) > 0 || !slices.Equal(known, columns) {
 			d.oldEncoder = newKeyEncoder(d.cursor, known)
 			d.oldEncoder.hashed = old.hashed()

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -63,7 +64,8 @@ func (s *Source) follow() error {
 		}
 		s.positions = append(s.positions, at)
 	}
-	return s.checkKeyNames()
+	return cmp.Or(s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
+		s.checkHandedOn("--update-columns", s.to.Updated...), s.checkHandedOn("--delete-when", s.to.Marker))
 }
 
 // readRecords also adopts the records that this source has left under an earlier address.
@@ -107,6 +109,10 @@ func (s *Source) added() (names []string) {
 func (s *Source) Record(columns schema.Schema) {
 	for index, c := range s.choices {
 		column, now := &columns[c.position], record{identity: s.identities[index], Unsettled: c.fit == unsettled}
+		if s.cursor != nil || !s.env.Upsert {
+			// Only an upsert without a checkpoint needs them here, and a VACUUM FULL is no reason for a commit.
+			now.Version, now.File = 0, 0
+		}
 		if old := c.record; old != nil {
 			if now.Former = old.Former; old.Name != now.Name && !slices.Contains(old.Former, old.Name) {
 				now.Former = append(slices.Clip(old.Former), old.Name)

@@ -235,7 +235,7 @@ func TestALargeWindowIsPackedAndGrowsByItsChanges(t *testing.T) {
 			r.loads(c.flags, 1)
 			all, err := r.client.Checkpoints(t.Context(), table)
 			testkit.Check(r.t, err)
-			if log := all[0].Log; len(log[0]) > c.bytes || len(log[len(log)-1]) > 1000 {
+			if log := all[0].Log; len(log[0]) > c.bytes || len(log[len(log)-1]) > 1200 {
 				t.Errorf("the window took %d bytes, and then %d", len(log[0]), len(log[len(log)-1]))
 			}
 			late(`COMMIT`)

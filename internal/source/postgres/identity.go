@@ -24,6 +24,18 @@ type identity struct {
 	// Type is in SQL, without its domains. As is the schema type that it is read as.
 	Type string `json:"type"`
 	As   string `json:"as"`
+	// Version is the xmin of the column's row in the catalog, and File the relfilenode of its table, or the least of its
+	// partitions'. An ALTER that computes the column's values anew changes both. File is 0 if it is not known, as for a view.
+	Version uint32 `json:"version,omitempty"`
+	File    uint32 `json:"file,omitempty"`
+}
+
+// recomputedSince reports whether an ALTER may have given a column other values. With USING it can, whatever the two types are.
+func (id identity) recomputedSince(old identity) bool {
+	if id.Table != old.Table || id.File == 0 || old.File == 0 {
+		return id.Type != old.Type
+	}
+	return id.Version != old.Version && id.File != old.File
 }
 
 // is reports whether two identities are those of one column, whatever its names.
@@ -71,21 +83,30 @@ func (s *Source) identifyDatabase(ctx context.Context) (string, error) {
 // identities describes the columns. A type's name does not depend on the search path.
 func (r relation) identities(ctx context.Context, conn *pgx.Conn, database string) ([]identity, error) {
 	oids, modifiers := make([]uint32, len(r.columns)), make([]int32, len(r.columns))
+	tables, numbers := make([]uint32, len(r.columns)), make([]int, len(r.columns))
 	for i, column := range r.columns {
 		oids[i], modifiers[i] = column.Type.Scalar().Base, column.Type.Scalar().Modifier
+		tables[i], numbers[i] = r.origins[i].table, r.origins[i].column
 	}
 	found, _ := conn.Query(ctx, `
+		WITH RECURSIVE family (root, oid) AS (
+			SELECT root, root FROM unnest($3::oid[]) root UNION SELECT root, inhrelid FROM pg_inherits JOIN family ON inhparent = oid),
+		files AS (SELECT root, min(relfilenode) AS file FROM family JOIN pg_class USING (oid) WHERE relfilenode <> 0 GROUP BY root)
 		SELECT CASE WHEN typnamespace <> 'pg_catalog'::regnamespace AND pg_type_is_visible(oid) THEN typnamespace::regnamespace || '.' ELSE '' END
-			|| format_type(oid, modifier)
-		FROM unnest($1::oid[], $2::int[]) WITH ORDINALITY AS used (oid, modifier, position) JOIN pg_type USING (oid) ORDER BY position`, oids, modifiers)
-	types, err := pgx.CollectRows(found, pgx.RowTo[string])
-	ids := make([]identity, len(types))
-	for i, name := range types {
+			|| format_type(oid, modifier), coalesce(a.xmin, '0'), coalesce(file, 0)
+		FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[]) WITH ORDINALITY AS used (oid, modifier, root, number, position) JOIN pg_type USING (oid)
+			LEFT JOIN files USING (root) LEFT JOIN pg_attribute a ON attrelid = root AND attnum = number
+		ORDER BY position`, oids, modifiers, tables, numbers)
+	ids, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (id identity, err error) {
+		err = row.Scan(&id.Type, &id.Version, &id.File)
+		return id, err
+	})
+	for i := range ids {
 		column := r.columns[i]
 		if column.Type.Element != nil {
-			name += "[]"
+			ids[i].Type += "[]"
 		}
-		ids[i] = identity{Name: column.Name, Type: name, As: column.Type.Schema().String()}
+		ids[i].Name, ids[i].As = column.Name, column.Type.Schema().String()
 		if from := r.origins[i]; from.table != 0 {
 			ids[i].Table, ids[i].Number = fmt.Sprintf("%s/%d", database, from.table), from.column
 		}

@@ -57,13 +57,20 @@ func (m migration) gained(index int) bool {
 	return len(m.before) > 0 && !slices.Contains(m.positions, index) || old.Table == now.Table && old.Number != now.Number
 }
 
-// rewritten reports whether a column may have other values than the table has got: it is new, or its type did more than widen.
+// rewritten reports whether a column may have other values than the table has got.
 func (m migration) rewritten(index int) bool {
+	return m.transformed(index) || m.now[index].recomputedSince(m.earlier(index))
+}
+
+// transformed reports whether a column is new, has taken a dropped one's place, or its type did more than widen.
+func (m migration) transformed(index int) bool {
 	old, now := m.earlier(index), m.now[index]
 	from, to := old.read(), now.read()
 	switch {
-	case m.gained(index):
+	case m.gained(index), old.Name != now.Name && m.find(now.Name) < 0:
 		return true
+	case old.Type != now.Type && old.As == now.As && now.family() != numberFamily && now.recomputedSince(old):
+		return true // Such as a time with fewer digits.
 	case old.Type == now.Type, old.family() == textFamily && now.family() == textFamily:
 		return false
 	case now.Type == "numeric":
@@ -148,7 +155,11 @@ func (s *Source) planBackfill(c *cursor) {
 
 // errRowsNotFound is for an append that has not found the rows of its window again after a migration.
 func (s *Source) errRowsNotFound() error {
-	confirm := shell.Join("loader", "checkpoint", "set", s.env.Table, "--checkpoint", s.from.Name, `{"value": `+string(positionOf(s.from).Value)+`}`)
 	return fault.New(fault.BadInput, "the source has changed or replaced the columns that identify rows (%s), and rows that were loaded are not found by their old values, so an append could double them",
-		strings.Join(s.dedup.oldColumns, ", ")).At(s.place()).WithHint("%s; or, if the values are the same and those rows were only deleted, run: %s", startAgain, confirm)
+		strings.Join(s.dedup.oldColumns, ", ")).At(s.place()).WithHint("%s; or, if the values are the same and those rows were only deleted, run: %s", startAgain, s.confirmCheckpoint())
+}
+
+// confirmCheckpoint returns the command that sets the checkpoint to the value that it has, after which it is trusted.
+func (s *Source) confirmCheckpoint() string {
+	return shell.Join("loader", "checkpoint", "set", s.env.Table, "--checkpoint", s.from.Name, `{"value": `+string(positionOf(s.from).Value)+`}`)
 }

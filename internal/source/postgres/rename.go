@@ -89,23 +89,30 @@ func (s *Source) isReplacedByOtherKind(index, at int) bool {
 	})
 }
 
-// checkKeyNames stops an upsert whose key has handed its name to another column. The table's rows would not match by that one,
-// unless the table has it and the user has good reason to mean it.
-func (s *Source) checkKeyNames() error {
-	if !s.env.Upsert {
+// checkHandedOn stops an upsert if a column that an option names has handed its name to a new one, which the option would silently
+// come to mean. A column that the table has already may be meant, unless the primary key says otherwise.
+func (s *Source) checkHandedOn(flag string, names ...string) error {
+	if !s.env.Upsert || s.env.Overwrite {
 		return nil
 	}
 	before, now := loosely(s.to.Known), loosely(s.columns)
-	for _, name := range s.to.Keys {
+	for _, name := range names {
 		was, _ := before.Find(name)
 		index, _ := now.Find(name)
-		if !slices.Contains(s.renamed, was) || index < 0 {
+		former := s.formerly(name)
+		switch {
+		case index < 0:
+			continue
+		case slices.Contains(s.renamed, was):
+			former = slices.Index(s.positions, was)
+		case was < 0 && former >= 0 && former != index:
+			was = s.positions[former] // An earlier load has renamed it.
+		default:
 			continue
 		}
-		former := slices.Index(s.positions, was)
 		if s.positions[index] < 0 || slices.Contains(s.relation.primary, former) && !slices.Contains(s.relation.primary, index) {
-			return fault.New(fault.SchemaMismatch, "the source has renamed the key %q to %q, and given its name to another column", name, s.table[was].Name).
-				At(s.place()).WithHint("name the key by its new name in --key; or " + startAgain)
+			return fault.New(fault.SchemaMismatch, "the source has renamed column %q to %q, and given its name to another column", name, s.table[was].Name).
+				At(s.place()).WithHint("name it by its new name in %s; or, if the other column is meant, %s", flag, startAgainEvolving)
 		}
 	}
 	return nil

@@ -49,23 +49,32 @@ func (c *chooser) retype(index int, column *schema.Field, to schema.Type, native
 	if !holds(to, column.Type) {
 		misfits, err = c.request.Table.Misfits([]schema.Field{{ID: column.ID, Type: to}})
 	}
-	switch own := c.columns[index].Type; {
+	switch {
 	case err != nil:
 		return err
 	case len(misfits) == 0:
 		column.Declare(to)
 		column.Native, column.NativeBase = native, ""
 		leafOf(column).Declare(leafType(to))
-	case leafType(column.Type).Kind == schema.String || !holds(column.Type, own):
+	case !c.takesAll(column, index) || leafType(column.Type).Kind == schema.String && !isNumeric(column):
 		return c.errStoredValues(index, column, to)
 	default:
-		c.env.Note("column " + column.Name + " stays " + column.Type.String() + ", since the table has values that are no " + to.String())
+		c.env.Note("column " + column.Name + " stays " + cmp.Or(column.Native, column.Type.String()) + ", since the table has values that are no " + to.String())
 	}
 	return nil
 }
 
+// takesAll reports whether a table's column holds any value of the source's.
+func (c *chooser) takesAll(column *schema.Field, index int) bool {
+	own := c.columns[index].Type
+	if isNumeric(column) {
+		return c.isNumber(index) && !own.Kind.Nested()
+	}
+	return holds(column.Type, own)
+}
+
 func (c *chooser) errStoredValues(index int, column *schema.Field, to schema.Type) error {
-	hint := "start again: run this load once with --mode overwrite --evolve, which replaces ALL the table's rows with this source's"
+	hint := startAgainEvolving
 	own, isKey := c.columns[index].Type, c.isAmong(c.to.Keys, index)
 	switch {
 	case isZoned(own, column.Type):
@@ -74,7 +83,7 @@ func (c *chooser) errStoredValues(index int, column *schema.Field, to schema.Typ
 		hint = "keep old and new values as text with " + schema.RetypeFlags(column.Name, "string") + "; or " + hint
 	}
 	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, and the table's %s values do not all convert exactly to %s",
-		column.Name, c.identities[index].Type, column.Type, to).At(c.place()).WithHint("%s", hint)
+		column.Name, c.identities[index].Type, cmp.Or(column.Native, column.Type.String()), to).At(c.place()).WithHint("%s", hint)
 }
 
 // errBehind is for a column that cannot take the source's values without --evolve. reason may name one.

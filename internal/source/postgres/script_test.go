@@ -16,6 +16,7 @@ import (
 //
 //	sql STATEMENTS          on the source
 //	create COLUMNS          makes the table, as `loader table create` does
+//	confirm VALUE           sets the checkpoint, as `loader checkpoint set` does
 //	FLAGS => OUTCOME        a load, whose status, changes, notes and error must hold each part of OUTCOME between " & "
 //	columns NAME TYPE, …    the table's columns
 //	rows ROW ROW …          all of its rows, sorted as text
@@ -34,6 +35,8 @@ func (r *rig) play(target, script string) {
 		case "create":
 			_, err := r.client.CreateTable(r.t.Context(), table, testkit.Must(schema.Parse(rest)), "", nil)
 			testkit.Check(r.t, err)
+		case "confirm":
+			r.setCheckpoint("public.t", "", `{"value": `+rest+`}`)
 		case "rows":
 			if got := strings.Join(r.lines(), " "); got != rest {
 				r.t.Fatalf("the rows are\n%s, want\n%s", got, rest)

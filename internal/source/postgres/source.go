@@ -212,12 +212,15 @@ func (s *Source) Discover(context.Context, source.Request) ([]schema.Input, erro
 }
 
 // Bind implements source.Source.
-func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merged) (err error) {
+func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Merged) (err error) {
 	if err := s.bindColumns(request, to); err != nil {
 		return err
 	}
 	s.unread.Store(int64(len(s.ranges)))
-	if s.key, err = s.findKey(request.Naming, to); err != nil || s.cursor == nil {
+	if s.key, err = s.findKey(request.Naming, to); err != nil {
+		return err
+	}
+	if err := s.checkKeyValues(ctx, request); err != nil || s.cursor == nil {
 		return err
 	}
 	key := s.key

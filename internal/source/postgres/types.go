@@ -30,6 +30,9 @@ func isText(field *schema.Field) bool {
 	return field.Type.Kind == schema.String && (native == "text" || strings.HasPrefix(native, "character"))
 }
 
+// isNumeric reports whether a field is a PostgreSQL table's plain numeric.
+func isNumeric(field *schema.Field) bool { return nativeOf(field) == "numeric" }
+
 func castExists(from, to schema.Type) bool {
 	_, err := convert.NewCast("", from, to, convert.Options{})
 	return err == nil
