@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
@@ -12,8 +13,10 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // valueCheck finds the values that the server would refuse while their rows still have a place in the input.
@@ -92,6 +95,7 @@ func (v *valueCheck) run(ctx context.Context, batch *rows.Batch, thorough bool) 
 		}
 		for at := range refused {
 			refused[at].Row, refused[at].Column = refused[at].Row+first, c.field.Name
+			refused[at].Hint = v.hintAtWider(c, refused[at].Reason)
 		}
 		if values != column {
 			refused = convert.Lift(column, refused)
@@ -100,6 +104,18 @@ func (v *valueCheck) run(ctx context.Context, batch *rows.Batch, thorough bool) 
 	}
 	tooLong, err := v.checkIndexes(ctx, batch)
 	return append(bad, tooLong...), err
+}
+
+// hintAtWider names the plain type for a value that only a column's narrower one refuses.
+func (v *valueCheck) hintAtWider(c *columnCheck, reason string) string {
+	t := c.column.Type
+	narrower := t.Base == pgtype.Int2OID || strings.HasSuffix(reason, pgcopy.ErrNotJSON.Error()) ||
+		(t.Base == pgtype.VarcharOID || t.Base == pgtype.BPCharOID) && strings.HasSuffix(reason, " characters")
+	if !narrower || t.OID != t.Base || t.Element != nil || v.spec.Create || c.added {
+		return ""
+	}
+	return "widen the column with " + schema.RetypeFlags(c.field.Name, c.field.Type.String()) + ", or with: " +
+		shell.Join("loader", "table", "alter", v.spec.Table.Name, "--retype", c.field.Name+"="+c.field.Type.String())
 }
 
 func (v *valueCheck) checkColumn(ctx context.Context, c *columnCheck, values *rows.Column, thorough bool) ([]rows.BadRow, error) {

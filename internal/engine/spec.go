@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // asGiven matches names loosely, as for any input, but leaves the names of new columns alone.
@@ -94,7 +95,9 @@ func checkPartitionBy(table *commit.Table, columns schema.Schema, partitionBy st
 type columnFinder struct {
 	columns schema.Schema
 	matcher *schema.Matcher
-	err     error
+	// table is nil if it is new.
+	table *commit.Table
+	err   error
 }
 
 // id returns the field id of a column whose kind is one that the role allows, or 0 for no name.
@@ -112,11 +115,25 @@ func (f *columnFinder) id(role, name string, allows func(schema.Kind) bool) int 
 			WithHint("its columns are %s", strings.Join(names[:min(len(names), 30)], ", "))
 	case !allows(f.columns[index].Type.Kind):
 		f.err = fault.New(fault.SchemaMismatch, "column %q is of type %s, which a %s cannot be", name, f.columns[index].Type, role).
-			WithHint("choose another column, or give a new table's column another type with --type")
+			WithHint("choose another column, or %s", f.retype(f.columns[index], allows))
 	default:
 		return f.columns[index].ID
 	}
 	return 0
+}
+
+// retype says how a column can get a type that its role allows.
+func (f *columnFinder) retype(column schema.Field, allows func(schema.Kind) bool) string {
+	to := "string"
+	if !allows(schema.String) {
+		to = "boolean"
+	} else if allows(schema.Decimal) && !column.Type.Kind.Nested() {
+		to = "decimal(38,9)"
+	}
+	if f.table == nil || f.table.Schema.IndexOfID(column.ID) < 0 {
+		return "give it another type, as with --type " + shell.Join(column.Name+"="+to)
+	}
+	return "change its type with: " + shell.Join("loader", "table", "alter", f.table.Name, "--retype", column.Name+"="+to)
 }
 
 func (f *columnFinder) ids(role string, names []string, allows func(schema.Kind) bool) []int {
@@ -134,6 +151,9 @@ func (f *columnFinder) ids(role string, names []string, allows func(schema.Kind)
 
 func bindColumns(spec *commit.Spec, options StreamOptions) error {
 	find := &columnFinder{columns: spec.Schema, matcher: asGiven.Matcher(spec.Schema)}
+	if !spec.Create {
+		find.table = &spec.Table
+	}
 	// Floats are no keys: NaN differs from itself, and 0 equals -0.
 	spec.Keys = find.ids("record key", options.RecordKeys, func(k schema.Kind) bool { return !k.Nested() && k != schema.Float && k != schema.Double })
 	spec.OrderBy = find.id("column to order by", options.OrderBy, func(k schema.Kind) bool { return !k.Nested() })

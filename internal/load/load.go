@@ -245,11 +245,16 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	}
 	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
 	request.Whole, request.Documents = r.whole, r.client.Capabilities().NativeTypes
+	typeSoftDelete(&request, r.options.SoftDelete)
 	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
 		return request, err
 	}
 	passGenerated(&request, found.Table.Generated)
-	request.Known, err = declareTypes(request, r.options.Schema)
+	if request.Known, err = declareTypes(request, r.options.Schema); err != nil {
+		return request, err
+	}
+	err = r.checkCompared(found.Table, request.Known)
+	request.Known = r.forgetGuesses(request.Known)
 	for _, given := range r.options.Schema {
 		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {
 			r.observer.note("the table's column " + given.Name + " is " + request.Known[index].Type.String() + ", which wins over --schema")

@@ -2,12 +2,15 @@ package load
 
 import (
 	"bytes"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 )
 
 // markerTest returns the test of --delete-when for the stored bytes of a value. The marker's type may be a guess
@@ -31,6 +34,18 @@ func (r columnRules) markerTest(t schema.Type) (func(value []byte) bool, error) 
 			WithHint("check the value, or read the column as text with --type %s=string", r.marker)
 	}
 	return func(value []byte) bool { return bytes.Equal(value, parsed.Bytes(0)) }, nil
+}
+
+// typeSoftDelete makes a boolean of the soft-delete column if it is new or has no type yet, since it may have no value to guess from.
+func typeSoftDelete(request *source.Request, name string) {
+	if name == "" || slices.Contains(request.Transient, name) {
+		return
+	}
+	if field, _, _ := request.Naming.Lookup(request.Known, name); field == nil || field.AwaitsType() {
+		types := map[string]schema.Type{name: schema.Of(schema.Boolean)}
+		maps.Copy(types, request.Types)
+		request.Types = types
+	}
 }
 
 var zeroAndOne = []byte("01")

@@ -57,6 +57,19 @@ func (s postgresSite) hasTypes(table, want string) {
 	s.shows("SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = '"+table+"'::regclass AND attnum > 0 ORDER BY attnum", want)
 }
 
+func TestANarrowNativeTypeNamesThePlainOne(t *testing.T) {
+	s := newPostgresSite(t, "CREATE TABLE narrow (s varchar(3), n smallint, d jsonb); INSERT INTO narrow VALUES ('abc', 1, '[1]')")
+	for input, wider := range map[string]string{"s\nabcd\n": "s=string", "n\n40000\n": "n=int", "d\nhello\n": "d=string"} {
+		refused := Run(t.Context(), s.client, Options{Sources: []string{"-"}, Stdin: strings.NewReader(input), Given: options.Of(t, "table=public.narrow")}, &Observer{})
+		if refused.Error == nil || !strings.Contains(refused.Error.Hint, "--type "+wider+" --evolve") {
+			t.Errorf("%q gives %v", input, refused.Error)
+		}
+		s.load("narrow", input, "evolve", "type="+wider)
+	}
+	s.hasTypes("narrow", "text | integer | text")
+	s.shows("SELECT concat(s, n, d) FROM narrow ORDER BY n, s, d", "abc1[1] | 40000 | abcd | hello")
+}
+
 func TestDocumentsAreKeptHoweverTheInputIsCut(t *testing.T) {
 	s := newPostgresSite(t, "")
 	for i, c := range []struct{ values, column, want string }{

@@ -16,8 +16,9 @@ type projection struct {
 	deleting   func(value []byte) bool
 	// markerOptional says that input without the marker has no deletes, and is no sign of a mistake.
 	markerOptional bool
-	// renames may be nil.
+	// renames and order may be nil.
 	renames *renameWatch
+	order   *orderWatch
 	misfits *misfits
 }
 
@@ -47,6 +48,9 @@ func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	if err := p.misfits.check(&out); err != nil {
 		return nil, err
 	}
+	if err := p.order.check(in); err != nil {
+		return nil, err
+	}
 	out.Columns = make([]*rows.Column, len(p.from))
 	for i, from := range p.from {
 		if from >= 0 {
@@ -61,7 +65,8 @@ func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 		if in.Marks != nil || p.markerOptional {
 			return &out, nil
 		}
-		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName)
+		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName).
+			WithHint("check its spelling; if this input has no deletes, load it without --delete-when")
 	}
 	out.Marks = make([]rows.Mark, in.Len)
 	copy(out.Marks, in.Marks)

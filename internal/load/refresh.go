@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/files"
 	"github.com/lakeload/lakeload/internal/source/topic"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
@@ -44,6 +46,21 @@ func (o Options) ForRefresh(refresh Refresh) Options {
 // becomesOverwrite reports whether a refresh makes an OVERWRITE of an APPEND or an UPSERT.
 func (o *Options) becomesOverwrite() bool {
 	return o.refresh != nil && !o.refresh.Follows && o.Operation() != commit.Overwrite
+}
+
+// forgetGuesses has a refresh that keeps no row guess the guessed types anew, as it would for an empty table.
+func (r *run) forgetGuesses(known schema.Schema) schema.Schema {
+	_, follows := r.source.(source.Follower)
+	if r.refresh == nil || !r.overwrite || !r.options.Evolve || follows || len(r.options.PartitionSpecs) > 0 || r.options.Dynamic {
+		return known
+	}
+	known = known.Clone()
+	known.Walk(func(_ string, field *schema.Field) {
+		if field.WasGuessed() {
+			field.Origin.Untyped, field.Origin.Fieldless = true, false
+		}
+	})
+	return known
 }
 
 // CheckRefresh returns the Refused fault with which the load of a refresh would stop, if any. It changes nothing.

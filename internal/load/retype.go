@@ -72,7 +72,10 @@ func (r *retyper) choose(field *schema.Field, to schema.Type) {
 			}
 		}
 	case field.Type.Equal(to):
-		field.Declare(to)
+		// A varchar(3), a jsonb or a smallint widens to the plain type. A domain keeps its rules.
+		if field.Declare(to); r.request.Grow && field.NativeBase == "" && (to.Kind == schema.String || to.Kind == schema.Int) {
+			field.Native = ""
+		}
 	case table != nil && (field.AwaitsType() || r.request.Grow && (to.IsWiderThan(field.Type) || table.Replaced())):
 		r.pending = append(r.pending, pendingRetype{field, to})
 	}
@@ -85,6 +88,8 @@ type misfits struct {
 	fixed string
 	// grows says that --evolve was given, and remeasures that a look at the whole input may yet let a guessed type grow.
 	grows, remeasures bool
+	// notAsText has, by field id, the columns for which a string is no way on.
+	notAsText map[int]*fault.Error
 }
 
 func newMisfits(columns schema.Schema) *misfits {
@@ -104,9 +109,11 @@ func (m *misfits) check(batch *rows.Batch) error {
 		switch field := m.fields[bad.Column]; {
 		case field == nil:
 		case field.WasGuessed() && bad.Wider != "":
-			return m.stop(batch, *bad, field.Type)
+			return m.stop(batch, *bad, field)
 		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)
+		case field.WasGuessed() && m.notAsText[field.ID] != nil:
+			bad.Hint = cmp.Or(bad.Hint, m.notAsText[field.ID].Hint)
 		case field.WasGuessed() && field.Type.Kind != schema.String:
 			bad.Hint = cmp.Or(bad.Hint, "if it stands for a missing value, name it with --null") + "; to keep it as text, change the column " + m.retype(bad.Column, "string")
 		}
@@ -114,7 +121,7 @@ func (m *misfits) check(batch *rows.Batch) error {
 	return nil
 }
 
-func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, known schema.Type) error {
+func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, field *schema.Field) error {
 	if m.remeasures && bad.Wider != "string" {
 		return source.ErrGuessWrong
 	}
@@ -122,10 +129,12 @@ func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, known schema.Type) er
 	if batch.Origin != nil {
 		err = err.At(batch.Origin.Place(bad.Row))
 	}
-	keep := "to convert such values, or treat them as bad rows, confirm its type with --type " + shell.Join(bad.Column+"="+known.String())
+	keep := "to convert such values, or treat them as bad rows, confirm its type with --type " + shell.Join(bad.Column+"="+field.Type.String())
 	switch {
 	case m.fixed != "":
 		return err.WithHint("%s; or change the column %s", keep, m.retype(bad.Column, bad.Wider))
+	case (m.grows || bad.Wider == "string") && m.notAsText[field.ID] != nil:
+		return err.WithHint("%s", m.notAsText[field.ID].Hint)
 	case m.grows || bad.Wider == "string":
 		return err.WithHint("change the column %s; %s", m.retype(bad.Column, "string"), keep)
 	default:

@@ -21,7 +21,8 @@ import (
 // The last line is the table's columns, and then its rows in sorted order.
 //
 // In an input ";" ends a line, and " + " a file. "TYPES: " before a CSV makes it a Parquet file of those types, and
-// "NAME/ " puts it in that folder. "…" stands for enough rows to end the sample. The option "slot" loads through a stream.
+// "NAME/ " puts it in that folder. "…" stands for enough rows to end the sample. The option "slot" loads through a stream,
+// and "refresh" as a full refresh.
 var flatScripts = map[string]string{
 	"a long becomes a double": `
 		{"p":5}
@@ -112,6 +113,34 @@ var flatScripts = map[string]string{
 		k,o;1.5,2.5 | mode=upsert key=k order-by=o evolve
 		k,o;1,1.25 | mode=upsert key=k order-by=o
 		k decimal(38,1), o decimal(38,2) | 1.0,1.25;1.5,2.50`,
+	"a key with several spellings stays": `
+		k,v;1,a;2.5,b | mode=upsert key=k
+		k,v;1,c;A7,d | mode=upsert key=k evolve | !--mode overwrite and the same --key, adding --type k=string --evolve
+		k,v;1,c;A7,d | mode=upsert key=k evolve type=k=string | !cannot become a string: it is a key
+		k,v;1,a;2.5,b;1,c;A7,d | mode=overwrite key=k evolve type=k=string
+		k string, v string | 1,c;2.5,b;A7,d`,
+	"an order never becomes text": `
+		k,o;1,9 | mode=upsert key=k order-by=o
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve | !with --type o=long
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve type=o=string | !cannot become a string: it orders
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve type=o=long
+		k long, o long | 1,10;2,11`,
+	"nor is it guessed to be text": `
+		k,o;1,9;1,10;2,n/a | mode=upsert key=k order-by=o | !make it a number with --type o=long
+		k,o;1,9;2,n/a | mode=upsert key=k order-by=o
+		k,o;1,10 | mode=upsert key=k order-by=o | !--retype o=long
+		k,o;3,8 | mode=upsert key=k order-by=o
+		k,o;1,10 | mode=upsert key=k order-by=o type=o=string
+		k long, o string | 1,9;2,n/a;3,8`,
+	"an empty column marks deletes": `
+		k,gone,d;1,,1.5 | mode=upsert key=k
+		k,op;1,D | mode=upsert key=k delete-when=op=D soft-delete=gone
+		k,d;1,1.5 | mode=upsert key=d | !--retype 'd=decimal(38,9)'
+		k long, gone boolean, d double | 1,true,1.5`,
+	"a refresh guesses anew": `
+		k,o,a,e,x,d;1,n/a,1,1,true,1 | mode=upsert key=k order-by=o type=d=int
+		k,o,a,e,d;1,9,1,,1;1,10,05,,2;2,1,A7,,3 | mode=upsert key=k order-by=o evolve max-bad-rows=9 refresh
+		k long, o long, a string, e long, x boolean, d int | 1,10,05,,,2;2,1,A7,,,3`,
 	"nor in a first load": `
 		k,o;1,1e300 | mode=upsert key=k order-by=o | !--type o=double
 		k,o;1.5,2.5 | mode=upsert key=k order-by=o
@@ -173,6 +202,10 @@ var icebergScripts = map[string]string{
 		{"o":{"unitPrice":9007199254740993}} | evolve type=l.c=string
 		{"o":{}} | type=o.x=long | !--type names column "o.x"
 		o struct<unit_price double>, l list<struct<a int, b string, c string>>, n list<int> | {"unit_price":1.0},[{"a":1,"b":"2","c":"3"}],[1];{"unit_price":9.007199254740992e+15},,`,
+	"a refresh of nested values": `
+		{"o":{"a":1,"b":1},"p":{"a":1},"l":[{"a":1}],"n":[1],"s":"x"}
+		{"o":{"a":"x"},"p":5,"l":[{"a":"y"}],"n":[],"s":{"a":1}} | evolve refresh
+		o struct<a string, b long>, p long, l list<struct<a string>>, n list<long>, s struct<a long> | {"a":"x","b":null},5,[{"a":"y"}],[],{"a":1}`,
 	"a partition column": `
 		a,p | partition-by=p
 		a,p;1,5
@@ -202,7 +235,7 @@ func TestTypesFollowTheInput(t *testing.T) {
 	run("Iceberg", lake, icebergScripts)
 	// The target matters only where its rows are read or converted.
 	reading := map[string]string{}
-	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types"} {
+	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types", "a refresh guesses anew", "an empty column marks deletes"} {
 		reading[name] = flatScripts[name]
 	}
 	run("PostgreSQL", database, reading)
@@ -238,9 +271,12 @@ type typesSite struct {
 func (s typesSite) load(line string) {
 	parts := strings.Split(line+"||", "|")
 	flags := strings.Fields(parts[1])
-	slot := slices.Contains(flags, "slot")
-	flags = append(slices.DeleteFunc(flags, func(flag string) bool { return flag == "slot" }), "table="+s.table)
+	slot, refresh := slices.Contains(flags, "slot"), slices.Contains(flags, "refresh")
+	flags = append(slices.DeleteFunc(flags, func(flag string) bool { return flag == "slot" || flag == "refresh" }), "table="+s.table)
 	given := Options{Sources: []string{s.files(strings.TrimSpace(parts[0]))}, Given: options.Of(s.t, flags...)}
+	if refresh {
+		given = given.ForRefresh(Refresh{})
+	}
 	var report Report
 	if slot {
 		stream := testkit.Must(CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...)))

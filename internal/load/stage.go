@@ -59,6 +59,10 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	}
 	_, measures := r.source.(source.Measurer)
 	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
+	projected.order = r.watchOrder(ctx, stream.Spec(), columns)
+	if spec := stream.Spec(); !spec.Create {
+		projected.misfits.notAsText = r.notAsText(&spec.Table)
+	}
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
 	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)

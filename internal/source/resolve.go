@@ -41,6 +41,14 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 		}
 	}
 	merged.Columns = merged.Columns.Settle()
+	if known := request.Known.Clone(); keepGuesses(known, merged.Columns) {
+		// A sample cannot show that the old types will do.
+		if !request.Whole {
+			return nil, ErrGuessWrong
+		}
+		request.Known = known
+		return Resolve(ctx, from, request)
+	}
 	known, err := request.withoutFilled(merged.Columns)
 	if err != nil {
 		return nil, err
@@ -59,6 +67,26 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 		follower.Record(merged.Columns)
 	}
 	return merged.Columns, nil
+}
+
+// keepGuesses is for fields that have a type, but are marked Untyped to be guessed anew. One for which the input has no value keeps
+// its type, and one that nests as before keeps its parts and their ids. It reports whether it changed any of the known fields.
+func keepGuesses(known, merged schema.Schema) (changed bool) {
+	for i := range known {
+		field, now := &known[i], schema.Field{}
+		if at := merged.Index(field.Name); at >= 0 {
+			now = merged[at]
+		}
+		unseen := now.Type.Kind == schema.Unknown || now.AwaitsType()
+		nests := field.Type.Kind.Nested() && field.Type.Kind == now.Type.Kind
+		if field.Origin.Untyped && field.Type.Kind != schema.String && (unseen || nests) {
+			field.Origin.Untyped, changed = false, true
+		}
+		if unseen || nests {
+			changed = keepGuesses(field.Type.Fields, now.Type.Fields) || changed
+		}
+	}
+	return changed
 }
 
 // withoutFilled looks in the table for values of the fields that are to take their first type. Any writer may have filled

@@ -48,7 +48,8 @@ const longestName = 63
 var (
 	errTooLong = errors.New("it is too long")
 	errNUL     = errors.New("PostgreSQL cannot store the character U+0000")
-	errNotJSON = errors.New("it is not JSON")
+	// ErrNotJSON ends the reason for text that a JSON column refuses.
+	ErrNotJSON = errors.New("it is not JSON")
 )
 
 // Run lists the rows that are sure to be refused, and hands over the text of each value that only the server can judge.
@@ -74,7 +75,7 @@ func (c *Check) Run(column *rows.Column, ask func(row int, text []byte)) (bad []
 			case hasNUL && bytes.IndexByte(scratch, 0) >= 0:
 				err = errNUL
 			case c.isJSON() && !json.Valid(scratch):
-				err = errNotJSON
+				err = ErrNotJSON
 			case c.to.Base == pgtype.NameOID && len(scratch) > longestName, c.to.Base == pgtype.QCharOID && len(scratch) > 1:
 				err = errTooLong
 			case c.doubts(column.Type.Kind, scratch):

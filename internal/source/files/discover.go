@@ -81,7 +81,13 @@ func (s *files) formatsShareTypes(request source.Request) bool {
 
 func (s *files) Bind(ctx context.Context, request source.Request, to schema.Merged) error {
 	for _, c := range to.Conflicts {
-		s.env.Note(fmt.Sprintf("column %q is loaded as %s to suit all files, though in %s it is %s", c.Path, c.Common, c.Place, c.Other))
+		name := func(t schema.Type) string {
+			if request.Documents && t.NeedsDocument() {
+				return "JSON"
+			}
+			return t.String()
+		}
+		s.env.Note(fmt.Sprintf("column %q is loaded as %s to suit all files, though in %s it is %s", c.Path, name(c.Common), c.Place, name(c.Other)))
 	}
 	// Text is parsed straight into the columns, so it must learn those that other formats have changed.
 	settled := request
