@@ -124,9 +124,7 @@ func (e *evolution) changeSchema(fit *fit) (set map[string]string, unset []strin
 		set[lineageProperty] = ids.String()
 	}
 	// A file without ids knows its columns only by their names, so those cannot pass to another field while it stays.
-	if mapping, found := t.Properties[metadata.NameMappingProperty]; found && slices.ContainsFunc(e.changes, func(c schema.Change) bool { return c.Kind != schema.Added }) {
-		e.allStale = e.allStale || metadata.TakesNames(mapping, fit.columns)
-	}
+	e.allStale = e.allStale || metadata.TakesNames(t.Properties[metadata.NameMappingProperty], fit.columns)
 	return set, unset, nil
 }
 

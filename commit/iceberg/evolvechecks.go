@@ -65,6 +65,9 @@ func boundHint(transform string, r *retype) string {
 	if r.to.Kind == schema.Double && (strings.HasPrefix(transform, "bucket") || strings.HasPrefix(transform, "truncate")) {
 		return "make it a decimal instead, in a load with --evolve --type " + shell.Join(r.path+"=decimal(38,9)")
 	}
+	if r.from.Kind == schema.String {
+		return "keep it as text, in a load with --type " + shell.Join(r.path+"=string")
+	}
 	return "load the rows into a new table"
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -73,6 +74,20 @@ table.transaction().set_properties({"schema.name-mapping.default": table.schema(
 table.update_schema().rename_column("a.b", "c").commit()`)
 	f.run(stream{columns: "a struct<b int>"})
 	testkit.Equal(t, "Java's objection", java.Objection(t, testkit.Must(f.table().Encode())), "")
+}
+
+func TestANewColumnTakesNoValuesFromFilesWithoutIDs(t *testing.T) {
+	f := embedded(t)
+	f.run(stream{columns: "id long, w string"})
+	f.python(`
+pq.write_table(pa.table({"id": [1], "w": ["abc"]}), args[0])
+table.add_files([args[0]])`, t.TempDir()+"/imported.parquet")
+	testkit.Check(t, f.alter("w>old"))
+	renamed := formatID(f.table().Head().ID)
+	f.run(stream{columns: "w long", rows: []string{"2,x,7"}})
+	f.wantRows("1,abc,NULL", "2,x,7")
+	testkit.Must(f.Rollback(f.ctx, f.name, commit.Rollback{Snapshot: renamed}))
+	f.wantRows("1,abc")
 }
 
 var awkwardNames = []string{

@@ -35,9 +35,11 @@ func (t *table) shapes() (*shapes, error) {
 		if s.changes[snapshot.ID] = change; change.Schema == nil {
 			continue
 		}
-		added := map[string]bool{}
+		// A column that took its name from another in the name mapping would show that one's values in the old files.
+		mapping := change.Properties[metadata.NameMappingProperty][0]
+		added, tookNames := map[string]bool{}, mapping != nil && metadata.TakesNames(*mapping, s.columnsOf(change.Schema[1]))
 		for _, made := range describeSnapshot(snapshot).SchemaChanges {
-			if made.Kind == schema.Added && snapshot.Summary[summaryAction] != alterAction {
+			if made.Kind == schema.Added && snapshot.Summary[summaryAction] != alterAction && !tookNames {
 				added[made.Column] = true
 			} else {
 				s.reshaping[snapshot.ID] = true
@@ -128,6 +130,7 @@ func (s *shapes) isBound(field schema.Field) bool {
 // replay returns the default spec, the properties and the origins at the route's end.
 func (s *shapes) replay(r route) (specID int, properties map[string]*string, origins map[int]schema.Origin) {
 	specID, properties, origins = s.DefaultSpecID, map[string]*string{}, originsByID(s.withOrigins())
+	present := fieldsByID(s.columns)
 	take := func(change shapeChange, side int) {
 		if change.Spec != nil && s.Spec(change.Spec[side]) != nil {
 			specID = change.Spec[side]
@@ -138,6 +141,10 @@ func (s *shapes) replay(r route) (specID int, properties map[string]*string, ori
 		for id, pair := range change.Origins {
 			if pair[side] != nil {
 				origins[id] = *pair[side]
+			} else if origin := origins[id]; side == 0 && origin.Guessed && present[id] != nil && present[id].Type.Kind == schema.String {
+				// The column stays, without the values that made it a string.
+				origin.Untyped, origin.Fieldless = true, false
+				origins[id] = origin
 			}
 		}
 	}

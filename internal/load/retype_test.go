@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -173,6 +174,11 @@ var icebergScripts = map[string]string{
 		{"o":{"unitPrice":9007199254740993}} | evolve type=l.c=string
 		{"o":{}} | type=o.x=long | !--type names column "o.x"
 		o struct<unit_price double>, l list<struct<a int, b string, c string>>, n list<int> | {"unit_price":1.0},[{"a":1,"b":"2","c":"3"}],[1];{"unit_price":9.007199254740992e+15},,`,
+	"a column that is truncated": `
+		a,p;1, | partition-by=truncate(2,p)
+		a,p;2,2026-01-01 | | !--type p=string
+		a,p;2,2026-01-01 | type=p=string
+		a long, p string | 1,;2,2026-01-01`,
 	"a partition column": `
 		a,p | partition-by=p
 		a,p;1,5
@@ -227,6 +233,17 @@ func TestAResumedLoadComesToTheSameTypes(t *testing.T) {
 	columns, err := second.restore(t.Context(), found, stream, testkit.Must(attachmentOf(stream)))
 	testkit.Check(t, err)
 	testkit.Equal(t, "the columns", columns.String(), "k decimal(38,1), n decimal(38,2), u boolean, z string")
+}
+
+func TestARollbackTakesBackAGuess(t *testing.T) {
+	client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer client.Close()
+	site := typesSite{t: t, client: client, table: "a.b"}
+	site.load("id;1")
+	site.load("id,v;2,oops | evolve label=bad")
+	testkit.Must(client.Rollback(t.Context(), "a.b", commit.Rollback{Before: "bad"}))
+	site.load("id,v;2,5")
+	testkit.Equal(t, "the table", site.read(), "id long, v long | 1,;2,5")
 }
 
 type typesSite struct {
