@@ -199,6 +199,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
+	if err := r.checkReplaced(ctx, found.Table); err != nil {
+		return nil, nil, err
+	}
 	request, err := r.followedRequest(ctx, found, &options)
 	if err != nil {
 		return nil, nil, err

@@ -37,6 +37,8 @@ type selection struct {
 	entries int
 	// touched files have the content that was loaded, under another stamp or name.
 	touched []*file
+	// renamed says that some of them are not listed yet. They must be, or a later change would make them look new.
+	renamed bool
 	// inherited says that loaded comes from other checkpoints, and overwrite that it began with one.
 	inherited, overwrite bool
 }
@@ -83,13 +85,14 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 			picked.touched = append(picked.touched, f)
 		case s.options.OnChanged != Replace:
 			changed = append(changed, f.name)
-		case before.column != s.options.FileColumn:
-			return nil, fault.New(fault.BadInput, "the file has changed, but it was not loaded with --file-column %s, so its rows cannot be found", s.options.FileColumn).
+		case before.column == "":
+			return nil, fault.New(fault.BadInput, "the file has changed, but it was not loaded with --file-column under this name, so its rows cannot be found").
 				At(f.name).WithHint(startAgain)
 		default:
 			picked.chosen, picked.replaced = append(picked.chosen, f), append(picked.replaced, f.address)
 		}
 	}
+	picked.renamed = slices.ContainsFunc(picked.touched, func(f *file) bool { _, listed := loaded[f.address]; return !listed })
 	if len(moved) > 0 {
 		s.env.Note("loaded before under another name: " + some(moved))
 	}

@@ -204,7 +204,7 @@ func (s *files) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.
 	if s.options.Upload != nil {
 		plan.Size = 0
 	}
-	plan.Slots, plan.Moved = len(s.slots), s.options.Incremental && len(chosen) > 0
+	plan.Slots, plan.Moved = len(s.slots), s.options.Incremental && len(chosen) > 0 || s.selection.renamed
 	if plan.ReplaceValues = s.selection.replaced; len(plan.ReplaceValues) > 0 {
 		plan.ReplaceColumn = s.options.FileColumn
 	}
