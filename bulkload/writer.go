@@ -32,6 +32,7 @@ func (w *Writer) WriteBatch(ctx context.Context, batch arrow.RecordBatch) error 
 
 // WriteRow stages one row, by column name. Nil is NULL. A time.Time fills a date or a timestamp, a time.Duration a time,
 // a string any column that it spells exactly (a decimal, say), a slice a list, and a map a map or a struct.
+// A column whose type a load has guessed takes no value that it would alter, such as the string "007" in a long.
 func (w *Writer) WriteRow(ctx context.Context, row map[string]any) error {
 	return w.write(ctx, func(slot *writer.Slot) error { return slot.WriteRow(ctx, row, rows.Put) })
 }

@@ -45,7 +45,7 @@ func (s *Slot) writeArrow(ctx context.Context, record arrow.RecordBatch, mark ro
 			return err
 		}
 	}
-	return s.arrow.Convert(record, func(batch *rows.Batch) error { return s.write(ctx, s.marked(batch, mark), wholeInput) })
+	return s.arrow.Convert(record, func(batch *rows.Batch) error { return s.writeConverted(ctx, batch, mark, wholeInput) })
 }
 
 // WriteRow stages one row, given by column name. A nil value is NULL; a column without a key is missing.
@@ -56,7 +56,7 @@ func (s *Slot) WriteRow(ctx context.Context, row map[string]any, mark rows.Mark)
 			return err
 		}
 		batch.Origin = goOrigin[map[string]any]{row}
-		return s.write(ctx, s.marked(batch, mark), oneRow)
+		return s.writeConverted(ctx, batch, mark, oneRow)
 	})
 }
 
@@ -89,7 +89,7 @@ func WriteStructs[T any](ctx context.Context, s *Slot, structs []T, mark rows.Ma
 		rest := structs
 		return convert.Structs(s.goValues(), structs, func(batch *rows.Batch) error {
 			batch.Origin, rest = goOrigin[T](rest), rest[batch.Len:]
-			return s.write(ctx, s.marked(batch, mark), wholeInput)
+			return s.writeConverted(ctx, batch, mark, wholeInput)
 		})
 	})
 }

@@ -60,6 +60,7 @@ func (v *Values) Row(row map[string]any) (*rows.Batch, error) {
 func reject(batch *rows.Batch, failed *valueError) {
 	bad := badRow(batch.Len, failed.path, failed.cause)
 	batch.Reject(bad.Column, bad.Reason, bad.Hint)
+	batch.Bad[len(batch.Bad)-1].Wider = bad.Wider
 }
 
 // structBatchRows keeps a batch of structs within the processor's cache.

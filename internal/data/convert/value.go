@@ -91,7 +91,11 @@ func putText(dst *rows.Column, text []byte, options Options) error {
 	if isBytes(dst.Type) && dst.Type.Kind != schema.UUID {
 		return putBytes(dst, text)
 	}
-	return scalar.Options{TruncateNanos: options.TruncateNanos, Zone: options.Zone}.Parse(dst, text)
+	err := scalar.Options{TruncateNanos: options.TruncateNanos, Zone: options.Zone}.Parse(dst, text)
+	if err == nil && dst.Type.Verbatim && !options.LikeText {
+		return checkVerbatim(dst, text)
+	}
+	return err
 }
 
 func putBytes(dst *rows.Column, value []byte) error {

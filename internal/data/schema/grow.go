@@ -36,11 +36,12 @@ func (f *Field) setType(t Type) {
 	}
 }
 
-// Unrounded returns a copy in which each guessed double refuses a number that it would round.
+// Unrounded returns a copy in which each guessed type refuses a value that it would alter.
 func (s Schema) Unrounded() Schema {
 	exact := s.Clone()
 	exact.Walk(func(_ string, field *Field) {
 		field.Type.Exact = field.Type.Exact || field.WasGuessed() && field.Type.Kind == Double
+		field.Type.Verbatim = field.WasGuessed()
 	})
 	return exact
 }
