@@ -3,9 +3,14 @@ package kafka
 import (
 	"fmt"
 	"math/big"
+	"path/filepath"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 var debezium = []string{"--envelope", "debezium", "--mode", "upsert", "--key", "id"}
@@ -96,4 +101,22 @@ func TestDebeziumInAvro(t *testing.T) {
 	s.refuses("offset 3", flags...)
 	s.load(load.Committed, append(flags, "--max-bad-rows", "1")...)
 	s.wantRows("id,amount,seen,made,days,any,blob", `1,-3.20,1969-12-31T23:59:59.999000,1970-01-01T00:00:01,"[""1970-01-02""]",0.005,YQ==`)
+}
+
+func TestDebeziumJSONIntoJSONB(t *testing.T) {
+	s, address := newSite(t, 1), services.Postgres(t)
+	s.env = append(s.env, "LAKELOAD_TARGET="+address, "LAKELOAD_STAGING="+filepath.Join(s.folder, "staging"))
+	conn := testkit.Must(pgx.Connect(t.Context(), address))
+	defer conn.Close(t.Context())
+	testkit.Must(conn.Exec(t.Context(), "CREATE SCHEMA shop; CREATE TABLE shop.orders (id int PRIMARY KEY, doc jsonb)"))
+	const columns = `{"type":"int32","field":"id"},{"type":"string","name":"io.debezium.data.Json","optional":true,"field":"doc"}`
+	for id, doc := range []string{`{"A b":1.10}`, `"text"`, `123`} {
+		s.put(withSchema(columns, change("c", "null", fmt.Sprintf(`{"id":%d,"doc":%q}`, id, doc))))
+	}
+	s.load(load.Committed, debezium...)
+	s.put(change("c", "null", `{"id":3,"doc":"[1]"}`), change("c", "null", `{"id":4,"doc":null}`))
+	s.load(load.Committed, debezium...)
+	var got string
+	testkit.Check(t, conn.QueryRow(t.Context(), "SELECT string_agg(jsonb_typeof(doc) || ' ' || doc::text, ', ' ORDER BY id) FROM shop.orders").Scan(&got))
+	testkit.Equal(t, "the documents", got, `object {"A b": 1.10}, string "text", number 123, array [1]`)
 }

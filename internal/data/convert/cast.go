@@ -55,6 +55,8 @@ func NewCast(path string, from, to schema.Type, options Options) (Cast, error) {
 	case convert != nil:
 	case options.LikeText && needsZone(from, to):
 		return nil, mismatch(path, from.String(), to).WithHint("say on which clock its times are with --timezone, such as UTC or Europe/Berlin")
+	case options.LikeText && !from.Kind.Nested():
+		return nil, mismatch(path, from.String(), to).WithHint("keep both as text with %s, or load it into another column", schema.RetypeFlags(path, "string"))
 	default:
 		return nil, mismatch(path, from.String(), to)
 	}

@@ -18,6 +18,8 @@ type Input struct {
 	Digits map[string]Digits
 	// Strict says that the values cannot be read as their text, so only a direct common type will do.
 	Strict bool
+	// Unmeasurable says that the values cannot be measured, so numbers of two types need a direct common one.
+	Unmeasurable bool
 	// Derived says that the source adds these columns to the rows, as from a file's path. They are always allowed, and
 	// have no say in the type of a column that another input has.
 	Derived bool
@@ -227,46 +229,6 @@ func (m *merger) newType(inner Mapping, field *Field, parts []part, path string)
 	field.Declare(common)
 	field.Origin.Guessed = !slices.ContainsFunc(parts, func(p part) bool { return !p.guessed })
 	return err
-}
-
-func noCommonType(parts []part, path string) error {
-	// Text suits any declared type, so the message names two of those if they disagree.
-	if declared := slices.DeleteFunc(slices.Clone(parts), func(p part) bool { return p.input.Guessed }); len(declared) > 1 && unify(declared, nil).Kind == Unknown {
-		parts = declared
-	}
-	at, hint := 1, "choose its type with --type or --schema, or load the two parts separately"
-	for unify(parts[:at+1], nil).Kind != Unknown {
-		at++
-	}
-	if parts[at].Kind.Nested() || parts[at-1].Kind.Nested() {
-		hint = "load the two parts into separate tables, or one after the other with --rename and --evolve"
-	}
-	return fault.New(fault.SchemaMismatch, "column %q is %s here, but %s earlier in the input, and no type holds both exactly", path, parts[at].Type, parts[at-1].Type).
-		At(parts[at].input.Place).WithHint("%s", hint)
-}
-
-// makeExact is for a new column that takes values which had no say in its type.
-func (t *Type) makeExact() {
-	t.Exact = t.Kind == Float || t.Kind == Double
-	for i := range t.Fields {
-		t.Fields[i].Type.makeExact()
-	}
-}
-
-func unify(parts []part, values *Values) Type {
-	var declared, guessed []Type
-	strict := false
-	for _, p := range parts {
-		if strict = strict || p.input.Strict; p.input.Guessed {
-			guessed = append(guessed, p.Type)
-		} else {
-			declared = append(declared, p.Type)
-		}
-	}
-	if common, direct := Unify(declared, guessed, values); direct || !strict {
-		return common
-	}
-	return Type{}
 }
 
 // Settle returns a copy in which each column that held only NULLs, or only empty objects, is a string.

@@ -61,6 +61,7 @@ func (d *Decoder) append(batch *rows.Batch, c *cursor) {
 		}
 	case c.bad != nil:
 		batch.Reject(c.bad.Column, c.bad.Reason, c.bad.Hint)
+		batch.Bad[len(batch.Bad)-1].Wider = c.bad.Wider
 	default:
 		batch.Len++
 	}

@@ -30,7 +30,14 @@ func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 			return
 		}
 		if converted, bad := cast(value); len(bad) > 0 {
-			c.reject(column, path, bad[0].Hint, "%s", bad[0].Reason)
+			first := c.bad == nil
+			if c.reject(column, path, bad[0].Hint, "%s", bad[0].Reason); first {
+				c.bad.Wider = bad[0].Wider
+			}
+			// Text is valid where the writer's schema says string, whatever the column is.
+			if first && c.bad.Wider == "" && n.kind == "string" && n.logical == "" {
+				c.bad.Wider = "string"
+			}
 		} else {
 			column.AppendRange(converted, 0, 1)
 		}

@@ -55,7 +55,7 @@ func (t *Topic) tupleLayout(request source.Request, schemas map[int]hub.Schema, 
 	versions := slices.Sorted(maps.Keys(schemas))
 	for _, version := range versions {
 		// Only a new table can have a new column that is required.
-		input := schema.Input{KeepRequired: !registry && len(request.Expected()) == 0}
+		input := schema.Input{Unmeasurable: true, KeepRequired: !registry && len(request.Expected()) == 0}
 		for _, field := range schemas[version] {
 			input.Columns = append(input.Columns, schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull, Doc: field.Comment})
 		}
@@ -99,7 +99,11 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 				message.Value = d.text(record)
 				batch.Reject(d.columns[positions[i]].Name, err.Error(), "")
 				if refusal, ok := errors.AsType[*scalar.Error](err); ok {
-					batch.Bad[len(batch.Bad)-1].Wider = refusal.Wider
+					bad := &batch.Bad[len(batch.Bad)-1]
+					// Any text is valid in a STRING, whatever the column is.
+					if bad.Wider = refusal.Wider; bad.Wider == "" && d.versions[record.SchemaVersion][i].Type == hub.String && refusal.Hint == "" {
+						bad.Wider = "string"
+					}
 				}
 				return rows.Put, nil
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/avro"
+	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )
@@ -68,7 +69,10 @@ func (s *Source) avroFormat(ctx context.Context, request source.Request, scan Sc
 	for _, id := range slices.Sorted(maps.Keys(writers)) {
 		inputs = append(inputs, schema.Input{Place: fmt.Sprintf("Avro schema %d", id), Columns: writers[id].Columns(), Strict: true})
 	}
-	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row()}
+	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row(), LikeText: true}
+	if options.Zone, err = text.ParseZone(s.options.Text.Timezone); err != nil {
+		return Layout{}, err
+	}
 	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {
 		decoders := map[uint32]*avro.Decoder{}
 		addDecoder := func(ctx context.Context, id uint32) error {
