@@ -39,11 +39,11 @@ type storedNaming struct {
 func storeRequest(r source.Request) *storedRequest {
 	// Without a table, fields that await a type keep the one that they have.
 	r.Table = nil
-	return &storedRequest{Known: r.Expected(), Grow: r.Grow, Types: r.Types, Naming: storedNaming(r.Naming), Whole: r.Whole, TruncateNanos: r.TruncateNanos, Documents: r.Documents, Generated: r.Generated}
+	return &storedRequest{Known: r.Expected(), Grow: r.Grow, Types: r.Types, Naming: storedNaming{Keep: r.Naming.Keep, Renames: r.Naming.Renames}, Whole: r.Whole, TruncateNanos: r.TruncateNanos, Documents: r.Documents, Generated: r.Generated}
 }
 
 func (s *storedRequest) request() source.Request {
-	r := source.Request{Grow: s.Grow, Mapping: schema.Mapping{Naming: schema.Naming(s.Naming), Types: s.Types}, Whole: s.Whole, TruncateNanos: s.TruncateNanos, Documents: s.Documents, Generated: s.Generated}
+	r := source.Request{Grow: s.Grow, Mapping: schema.Mapping{Naming: schema.Naming{Keep: s.Naming.Keep, Renames: s.Naming.Renames}, Types: s.Types}, Whole: s.Whole, TruncateNanos: s.TruncateNanos, Documents: s.Documents, Generated: s.Generated}
 	for _, field := range s.Known {
 		if field.Type.Kind == schema.Unknown {
 			r.Transient = append(r.Transient, field.Name)

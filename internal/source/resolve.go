@@ -12,9 +12,19 @@ import (
 // The answer is the same for the same plan and request.
 func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, error) {
 	request.Known = request.AsDocuments(request.Known)
+	request.NoteDotted(request.Known)
 	inputs, err := from.Discover(ctx, request)
 	if err != nil {
 		return nil, err
+	}
+	if len(request.Naming.Renames)+len(request.Types) > 0 {
+		named := slices.Clone(request.Known)
+		for _, input := range inputs {
+			named = append(named, input.Columns...)
+		}
+		if request.NoteDotted(named) {
+			return Resolve(ctx, from, request)
+		}
 	}
 	merged, err := request.Merge(inputs...)
 	if err != nil {

@@ -33,11 +33,31 @@ func (m Mapping) Compares(column Field) bool {
 	})
 }
 
+// NoteDotted adds to Naming.Dotted the columns that an option names, and whose names also lead into another column.
+// It reports whether there were new ones.
+func (m *Mapping) NoteDotted(columns Schema) (added bool) {
+	for _, column := range columns {
+		for _, name := range []string{column.Name, column.Origin.InputName} {
+			_, renamed := m.Naming.Renames[name]
+			if _, typed := m.Types[name]; !renamed && !typed || slices.Contains(m.Naming.Dotted, name) {
+				continue
+			}
+			for dot := strings.LastIndexByte(name, '.'); dot >= 0; dot = strings.LastIndexByte(name[:dot], '.') {
+				if parent, _ := m.Naming.Matcher(columns).Find(name[:dot]); parent >= 0 {
+					m.Naming.Dotted, added = append(slices.Clip(m.Naming.Dotted), name), true
+					break
+				}
+			}
+		}
+	}
+	return added
+}
+
 // Inside returns the mapping for the parts of a field.
 func (m Mapping) Inside(field Field) Mapping {
 	inner := Mapping{Naming: m.Naming.Inside(field)}
 	for path, chosen := range m.Types {
-		for dot := strings.LastIndexByte(path, '.'); dot >= 0; dot = strings.LastIndexByte(path[:dot], '.') {
+		for dot := strings.LastIndexByte(path, '.'); dot >= 0 && !slices.Contains(m.Naming.Dotted, path); dot = strings.LastIndexByte(path[:dot], '.') {
 			if index, _ := m.Naming.Matcher(Schema{field}).Find(path[:dot]); index == 0 {
 				if inner.Types == nil {
 					inner.Types = map[string]Type{}

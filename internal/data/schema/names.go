@@ -14,6 +14,8 @@ type Naming struct {
 	Keep bool
 	// Renames maps names of the input, or dotted paths to its nested fields, to names in the table.
 	Renames map[string]string
+	// Dotted has the names of columns that could be taken for paths. An option that gives one means the column alone.
+	Dotted []string
 }
 
 // Nested returns the naming for the fields inside a column that Merge has returned, which know their own renames.

@@ -60,7 +60,7 @@ func (n Naming) lookupInside(parent Type, path string) (*Field, string, error) {
 func (n Naming) Inside(parent Field) Naming {
 	inside := n.Nested()
 	for from, to := range n.Renames {
-		for dot := strings.LastIndexByte(from, '.'); dot >= 0; dot = strings.LastIndexByte(from[:dot], '.') {
+		for dot := strings.LastIndexByte(from, '.'); dot >= 0 && !slices.Contains(n.Dotted, from); dot = strings.LastIndexByte(from[:dot], '.') {
 			if index, _ := n.Matcher(Schema{parent}).Find(from[:dot]); index < 0 {
 				continue
 			}
