@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
@@ -30,7 +31,7 @@ func (r *rules) checkMissing(batch *rows.Batch, scope scope) error {
 		case row < 0, column.kept:
 		case column.nulled && column.Required:
 			return fault.New(fault.SchemaMismatch, "the input lacks column %q, which is required and so cannot become NULL", column.Name).
-				At(placeOf(batch, row)).WithHint("give it, or let matched rows keep it with --missing keep")
+				At(placeOf(batch, row)).WithHint("give it, or let matched rows keep it with --missing keep%s", r.orAllowNull(column))
 		case column.nulled:
 			r.noteMissing(column, "NULL")
 			if column.HasDefault {
@@ -48,7 +49,7 @@ func (r *rules) checkMissing(batch *rows.Batch, scope scope) error {
 			return nil
 		default:
 			return fault.New(fault.SchemaMismatch, "the input lacks column %q, which is %s", column.Name, what).
-				At(placeOf(batch, row)).WithHint("add it, or map another column to it with --rename OLD=NEW")
+				At(placeOf(batch, row)).WithHint("add it, or map another column to it with --rename OLD=NEW%s", r.orAllowNull(column))
 		}
 	}
 	if len(lacking) == 0 {
@@ -60,6 +61,14 @@ func (r *rules) checkMissing(batch *rows.Batch, scope scope) error {
 	}
 	return fault.New(fault.SchemaMismatch, "the input lacks %s, which the UPSERT would change in matched rows", strings.Join(lacking, ", ")).
 		At(placeOf(batch, 0)).WithHint("%s or name the columns to change with --update-columns", ways)
+}
+
+// orAllowNull ends a hint about a required column, if the table can do without its values.
+func (r *rules) orAllowNull(column *columnRule) string {
+	if r.spec.Create || column.role == recordKey || column.role == orderValue {
+		return ""
+	}
+	return "; if NULL is right, allow it with: " + schema.OptionalCommand(r.spec.Table.Name, column.Name)
 }
 
 // firstNeeding returns the first row that is not bad and must give a column, or -1.

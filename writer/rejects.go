@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/staging"
 )
@@ -74,6 +75,9 @@ func (r *rejects) refuse(location string, bad rows.BadRow) error {
 		hint = "raise --max-bad-rows"
 	}
 	err := fault.New(fault.BadRow, "%s", reason).At(location)
+	if spec := r.config.Spec; bad.Reason == nullInRequired && bad.Hint == "" && !spec.Create {
+		return err.WithHint("mend the row, or %s; if NULL is right, allow it with: %s", hint, schema.OptionalCommand(spec.Table.Name, bad.Column))
+	}
 	if strings.Contains(bad.Hint, "--") {
 		return err.WithHint("%s", bad.Hint) // A flag would load the row as it is, so to skip it would lose a valid one.
 	}

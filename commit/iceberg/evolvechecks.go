@@ -28,6 +28,9 @@ func (e *evolution) checkBound(columns schema.Schema) error {
 		case now == nil && slices.ContainsFunc(bound, isSource):
 			err = errBound("the table is or was partitioned or sorted by column %q, so other engines could not open it without", path).
 				WithHint("keep the column, or load the rows into a new table")
+		case now != nil && field.Required && !now.Required && holdsAny(*field, identifiers):
+			err = errBound("column %q is or holds one of the table's identifier fields, which cannot be NULL", path).
+				WithHint("change the identifier fields with the engine that set them")
 		case slices.Contains(identifiers, field.ID) && (now == nil || now.Type.Kind.Nested() || now.Type.Kind == schema.Float || now.Type.Kind == schema.Double):
 			err = errBound("column %q is one of the table's identifier fields, which cannot be dropped, nested or floating-point", path).
 				WithHint("make it a decimal or a string, or change the identifier fields with the engine that set them")
@@ -162,4 +165,9 @@ func (e *evolution) errNotEmpty(r *retype) error {
 	}
 	return err.WithHint("keep it as text with `%s`, or convert its values with `%s`; then load again",
 		e.retypeCommand(r.path, r.from), e.retypeCommand(r.path, r.to))
+}
+
+func holdsAny(field schema.Field, ids []int) bool {
+	parts := fieldsByID(schema.Schema{field})
+	return slices.ContainsFunc(ids, func(id int) bool { return parts[id] != nil })
 }

@@ -166,6 +166,9 @@ func (f *fitter) fitField(staged, column *schema.Field, prefix string) (err *fau
 		}
 		column.Name = staged.Name
 	}
+	if f.altering && known != nil && known.Required && !staged.Required {
+		column.Required = false
+	}
 	f.ids[staged.ID], staged.Name = column.ID, column.Name
 	path, origin := prefix+column.Name, mergedOrigin(staged, known, column)
 	switch from, to := &staged.Type, &column.Type; {

@@ -91,7 +91,7 @@ func (s *shapes) schemaFor(r route) int {
 func reads(columns, written schema.Schema) bool {
 	return !slices.ContainsFunc(written, func(field schema.Field) bool {
 		at := columns.IndexOfID(field.ID)
-		if at < 0 {
+		if at < 0 || columns[at].Required && !field.Required {
 			return true
 		}
 		from, to := field.Type, columns[at].Type

@@ -33,6 +33,9 @@ func (d *database) Alter(ctx context.Context, change commit.Alteration) (changes
 			err = columns.drop(ctx, tx, spec)
 		}
 		if err == nil {
+			err = columns.allowNulls(ctx, tx, spec)
+		}
+		if err == nil {
 			err = columns.renameAndAdd(ctx, tx)
 		}
 		if err == nil {
@@ -85,4 +88,21 @@ func (l *layout) drop(ctx context.Context, tx pgx.Tx, spec *commit.Spec) error {
 		return pgclient.Explain(err, setting, fault.Refused).WithHint("drop what depends on it in SQL, and try again")
 	}
 	return err
+}
+
+// allowNulls drops NOT NULL from the columns that the spec makes optional. They still have their old names.
+func (l *layout) allowNulls(ctx context.Context, tx pgx.Tx, spec *commit.Spec) error {
+	for _, old := range spec.Table.Schema {
+		if at := spec.Schema.IndexOfID(old.ID); at < 0 || !old.Required || spec.Schema[at].Required {
+			continue
+		}
+		l.dropped = true
+		_, err := tx.Exec(ctx, "ALTER TABLE "+l.table.name.sql()+" ALTER "+quote(old.Name)+" DROP NOT NULL")
+		if state := pgclient.State(err); state == "42P16" || state == "42601" {
+			return pgclient.Explain(err, setting, fault.Refused).WithHint("in SQL, drop the key or the identity that needs its values, and try again")
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -148,7 +148,7 @@ func diff(before, after schema.Schema) []schema.Change {
 	for i, change := range changes {
 		if at := after.Index(change.Column); at >= 0 && change.Kind == schema.Added {
 			changes[i].To = typeName(after[at])
-		} else if at >= 0 && change.Kind == schema.Retyped {
+		} else if at >= 0 && change.Kind == schema.Retyped && change.From != "required" {
 			changes[i].From, changes[i].To = typeName(before[before.IndexOfID(after[at].ID)]), typeName(after[at])
 		}
 	}

@@ -52,7 +52,7 @@ type layout struct {
 	// missing says that the table has yet to be created.
 	missing  bool
 	bindings []*binding
-	// dropped says that an alteration has dropped columns.
+	// dropped says that an alteration has dropped columns, or their NOT NULL.
 	dropped bool
 	// removal is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
 	removal string

@@ -15,7 +15,7 @@ type Change struct {
 	Kind string `json:"change"`
 	// Column is the field's dotted path after the commit, or before it if it was dropped.
 	Column string `json:"column"`
-	// From and To are types, or for Renamed names.
+	// From and To are types, "required" and "optional", or for Renamed names.
 	From string `json:"from,omitempty"`
 	To   string `json:"to,omitempty"`
 }
@@ -57,6 +57,9 @@ func diff(before, after Schema, prefix string) (changes []Change) {
 			changes = append(changes, diff(from.Fields, to.Fields, path+".")...)
 		case !from.Equal(to):
 			changes = append(changes, Change{Kind: Retyped, Column: path, From: from.String(), To: to.String()})
+		}
+		if old.Required && !field.Required {
+			changes = append(changes, Change{Kind: Retyped, Column: path, From: "required", To: optional})
 		}
 	}
 	for _, field := range before {

@@ -11,7 +11,7 @@ import (
 // Edits are changes to a table's columns, spelled as the flags of table alter take them. Each may name a nested field
 // by its dotted path.
 type Edits struct {
-	// Add is like "note string", Drop like "note", Rename like "old=new" and Retype like "price=decimal(12,2)".
+	// Add is like "note string", Drop like "note", Rename like "old=new" and Retype like "price=decimal(12,2)" or "note=optional".
 	Add, Drop, Rename, Retype []string
 }
 
@@ -152,6 +152,9 @@ func (ed *editor) retype(text string) error {
 	found, spelled, err := ed.claimPair("--retype", "COLUMN=TYPE", text)
 	if err != nil {
 		return err
+	}
+	if strings.EqualFold(spelled, optional) {
+		return found.makeOptional()
 	}
 	wanted, err := ParseType(spelled)
 	if err != nil {
