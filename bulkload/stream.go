@@ -120,7 +120,7 @@ func (s *Stream) Commit(ctx context.Context, options CommitOptions) (Result, err
 		return Result{StreamID: s.ID()}, public(err)
 	}
 	result, err := s.engine.Commit(ctx, given, s.waitOptions())
-	return publicResult(result), public(err)
+	return s.ended(result), public(err)
 }
 
 // Seal freezes the list of files. It fails with ErrSlotUnfinished, naming the slot, while one is open or missing.
@@ -140,7 +140,14 @@ func (s *Stream) Submit(ctx context.Context, options CommitOptions) error {
 // If ctx ends first the error is ErrOutcomeUnknown, and the job stays submitted.
 func (s *Stream) Wait(ctx context.Context) (Result, error) {
 	result, err := s.engine.Wait(ctx, s.waitOptions())
-	return publicResult(result), public(err)
+	return s.ended(result), public(err)
+}
+
+func (s *Stream) ended(result engine.Result) Result {
+	for _, note := range result.Notes {
+		s.logger.Info(note, "stream", s.ID())
+	}
+	return publicResult(result)
 }
 
 func (s *Stream) waitOptions() engine.WaitOptions {

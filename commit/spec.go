@@ -184,6 +184,8 @@ type Result struct {
 	CommittedBy string `json:"committed_by,omitempty"`
 	// SchemaChanges is empty for a commit that created the table.
 	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
+	// Notes say what could surprise about the commit.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Committer returns the id under which the table knows the commit of the stream that has this result.

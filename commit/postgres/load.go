@@ -36,6 +36,7 @@ type load struct {
 	// growth is by how many rows the staged ones make the table grow, and purged how many they delete for good.
 	growth, purged int64
 	sequences      []*sequence
+	notes          []string
 }
 
 type run struct {
@@ -47,7 +48,7 @@ type run struct {
 func (l *load) keyed() bool { return len(l.job.Spec.Keys) > 0 }
 
 func (l *load) run(ctx context.Context) error {
-	if !l.created || !l.keyed() {
+	if !l.created {
 		return l.fill(ctx)
 	}
 	if err := l.identifyByRow(ctx); err != nil {

@@ -6,7 +6,8 @@ import (
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
-// identifyByRow lets a publication carry the changes of a new table that has record keys, with or without a primary key.
+// identifyByRow lets a publication carry the updates and deletes of a new table, with or without a primary key. Even an
+// overwrite deletes.
 func (l *load) identifyByRow(ctx context.Context) error {
 	_, err := l.exec(ctx, "ALTER TABLE "+l.table.name.sql()+" REPLICA IDENTITY FULL")
 	return err
@@ -32,9 +33,7 @@ func (l *load) addKey(ctx context.Context) error {
 	})
 	// Keys that are too long or too many for an index are still keys.
 	if state := pgclient.State(refusal); state == "54000" || state == "54011" {
-		if l.job.Progress != nil {
-			l.job.Progress("the table gets no index on its key: " + pgclient.Explain(refusal, setting, "").Message)
-		}
+		l.notes = append(l.notes, "the table gets no primary key or index on its key: "+pgclient.Explain(refusal, setting, "").Message)
 		return err
 	}
 	if refusal != nil {

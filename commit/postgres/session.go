@@ -166,7 +166,7 @@ func (p *plan) commit(ctx context.Context, tx pgx.Tx, columns *layout) (*commit.
 	if err := register(ctx, tx, table.name, table.uuid); err != nil {
 		return nil, err
 	}
-	result := &commit.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true, SchemaChanges: changes}
+	result := &commit.Result{TableUUID: table.uuid, Counts: work.counts, Files: work.files, Rewritten: true, SchemaChanges: changes, Notes: work.notes}
 	if err := completeEntry(ctx, tx, p.job, table, result); err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ type Result struct {
 	Counts        commit.Counts
 	Files         int
 	SchemaChanges []schema.Change
+	Notes         []string
 	// Checkpoint is nil unless the stream moves one.
 	Checkpoint *commit.CheckpointChange
 }
@@ -83,7 +84,7 @@ func (s *Stream) result(ctx context.Context, record statemachine.Stream) (Result
 		return result, err
 	}
 	result.SnapshotID, result.Counts, result.Files = applied.SnapshotID, applied.Counts, applied.Files
-	result.SchemaChanges = applied.SchemaChanges
+	result.SchemaChanges, result.Notes = applied.SchemaChanges, applied.Notes
 	return result, nil
 }
 

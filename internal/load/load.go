@@ -68,6 +68,9 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 	if err != nil {
 		report.Status, report.Error = StatusOf(err), Explain(err)
 	}
+	for _, note := range report.Notes {
+		observer.note(note)
+	}
 	report.Table, report.Notes, report.Skipped = options.Given.Text("table"), slices.Clone(observer.notes), observer.Skipped()
 	return report
 }

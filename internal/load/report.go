@@ -98,7 +98,7 @@ func NewReport(table string, result engine.Result, err error) Report {
 	counts := result.Counts
 	report := Report{
 		Status: Committed, Table: table, StreamID: result.StreamID, State: result.State, SnapshotID: result.SnapshotID, Files: result.Files,
-		SchemaChanges: result.SchemaChanges,
+		SchemaChanges: result.SchemaChanges, Notes: result.Notes,
 		Rows: Rows{
 			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deleted: counts.Deleted,
 			Superseded: counts.Superseded, Rejected: result.Rejected, Deletes: counts.Deletes,
