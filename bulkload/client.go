@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/lakeload/lakeload/bulkload/internal/bridge"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
@@ -95,7 +96,7 @@ func (c *Client) CreateStream(ctx context.Context, options StreamOptions) (*Stre
 	if err != nil {
 		return nil, public(err)
 	}
-	stream, err := c.engine.CreateShared(ctx, given, options.CheckpointSource, nil)
+	stream, err := c.engine.CreateShared(ctx, given, schema.Mapping{}, options.CheckpointSource, nil)
 	if errors.Is(err, ErrAlreadyCommitted) {
 		return &Stream{engine: stream, logger: c.logger}, public(err)
 	}

@@ -22,6 +22,8 @@ type StreamOptions struct {
 	// Schema creates a missing table. With Evolve, it adds to and widens an existing one.
 	Schema schema.Schema `option:"schema"`
 	Evolve bool          `option:"evolve"`
+	// Mapping, like Schema, gives their types to the table's columns that await one.
+	Mapping schema.Mapping
 	// Resolved says that Schema is the table's own, by field id, as the commit is to leave it.
 	Resolved    bool
 	PartitionBy string `option:"partition-by"`

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/stored"
@@ -11,7 +12,7 @@ import (
 )
 
 // CreateShared is CreateStream for a stream that any process may fill and commit.
-func (c *Client) CreateShared(ctx context.Context, given option.Set, checkpointSource string, attachment json.RawMessage) (*Stream, error) {
+func (c *Client) CreateShared(ctx context.Context, given option.Set, mapping schema.Mapping, checkpointSource string, attachment json.RawMessage) (*Stream, error) {
 	options, err := OptionsOf(given)
 	if err != nil {
 		return nil, err
@@ -21,6 +22,7 @@ func (c *Client) CreateShared(ctx context.Context, given option.Set, checkpointS
 		return nil, err
 	}
 	options.CheckpointSource, options.Attachment, options.Fingerprint, options.Aliases = checkpointSource, attachment, sums[0], sums[1:]
+	options.Mapping = mapping
 	options.Defaults = given.Where(func(o *option.Option) bool {
 		return o.Stage&(option.Read|option.Commit) != 0 && !option.Binds(stored.Read{}, o) && !option.Binds(options.Commit, o)
 	})

@@ -45,8 +45,10 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 	if err := bindColumns(spec, options); err != nil {
 		return nil, err
 	}
-	bindMissing(spec, options)
-	return spec, nil
+	if bindMissing(spec, options); options.Resolved {
+		return spec, nil
+	}
+	return spec, checkComparedHaveTypes(spec)
 }
 
 // streamColumns returns the table's columns with those that the stream adds, which have no ids yet.
@@ -55,7 +57,7 @@ func streamColumns(table *commit.Table, options StreamOptions) (columns schema.S
 	case table != nil && options.Resolved:
 		columns = options.Schema
 	case table != nil:
-		if columns, err = asGiven.Merge(table.Schema, table.Writable(options.Schema), options.Evolve); err != nil {
+		if columns, err = asGiven.Merge(withFirstTypes(table, options), table.Writable(options.Schema), options.Evolve); err != nil {
 			return nil, err
 		}
 	case len(options.Schema) == 0:

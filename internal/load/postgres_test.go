@@ -3,12 +3,15 @@ package load
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/options"
 	"github.com/lakeload/lakeload/internal/testkit/services"
@@ -82,6 +85,15 @@ func TestDocumentsAreKeptHoweverTheInputIsCut(t *testing.T) {
 	}
 }
 
+func TestAStreamMakesAnEmptyColumnADocument(t *testing.T) {
+	s := newPostgresSite(t, "")
+	site := typesSite{t: t, client: s.client, table: "public.t"}
+	site.load(`{"id":1,"o":null}`)
+	site.load(`{"id":2,"o":{"a":1}} | slot schema=o:struct<a:long>`)
+	s.hasTypes("t", "bigint | jsonb")
+	s.shows("SELECT o FROM t", `{"a": 1}`)
+}
+
 func TestANewDocumentColumnBesideValuesThatAreMeasured(t *testing.T) {
 	s, folder := newPostgresSite(t, ""), t.TempDir()
 	testkit.WriteFile(t, folder, "a.csv", "id,n\n1,9007199254740993\n")
@@ -144,4 +156,53 @@ func TestANewTableHasItsSourcesTypesAndValues(t *testing.T) {
 	testkit.Must(s.conn.Exec(t.Context(), "UPDATE a SET id = 1.00, ver = 10 WHERE id = 1"))
 	s.load("b", s.url, upsert...)
 	s.shows("SELECT ver FROM b ORDER BY id", "10 | NaN")
+}
+
+func TestASourceDropsNotNull(t *testing.T) {
+	s := newPostgresSite(t, "CREATE TABLE a (id int PRIMARY KEY, v varchar(9) NOT NULL); INSERT INTO a VALUES (1, 'x')")
+	lake := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer lake.Close()
+	copyTo := func(client *engine.Client, table string, given ...string) Report {
+		given = append(given, "table=public."+table, "source-table=a", "mode=upsert", "key=id")
+		return Run(t.Context(), client, Options{Sources: []string{s.url}, Given: options.Of(t, given...)}, &Observer{})
+	}
+	for _, client := range []*engine.Client{lake, s.client} {
+		testkit.Check(t, copyTo(client, "plain").Err())
+		testkit.Check(t, copyTo(client, "strict", "schema=id int, v string not null").Err())
+	}
+	testkit.Must(s.conn.Exec(t.Context(), "ALTER TABLE a ALTER v DROP NOT NULL; INSERT INTO a VALUES (2, NULL)"))
+	for _, client := range []*engine.Client{lake, s.client} {
+		testkit.Check(t, copyTo(client, "plain").Err())
+		if err := copyTo(client, "strict").Err(); err == nil || !strings.HasSuffix(err.Error(), "loader table alter public.strict --retype v=optional") {
+			t.Fatalf("got %v", err)
+		}
+		altered := testkit.Must(client.AlterTable(t.Context(), "public.strict", engine.TableEdits{Columns: schema.Edits{Retype: []string{"v=optional"}}}))
+		testkit.Equal(t, "the changes", fmt.Sprint(altered.SchemaChanges), "[changed column v from required to optional]")
+		testkit.Check(t, copyTo(client, "strict").Err())
+		for _, table := range []string{"public.plain", "public.strict"} {
+			testkit.Equal(t, table, typesSite{t: t, client: client, table: table}.read(), "id int, v string | 1,x;2,")
+		}
+	}
+	_, err := s.client.AlterTable(t.Context(), "public.plain", engine.TableEdits{Columns: schema.Edits{Retype: []string{"id=optional"}}})
+	testkit.WantError(t, err, fault.Refused)
+}
+
+func TestAKeyTooLongForAnIndexIsNoted(t *testing.T) {
+	s, key := newPostgresSite(t, ""), make([]byte, 4000)
+	testkit.Must(rand.NewChaCha8([32]byte{}).Read(key))
+	if notes := fmt.Sprint(s.load("t", fmt.Sprintf(`{"k":"%x"}`, key), "mode=upsert", "key=k").Notes); !strings.Contains(notes, "no primary key") {
+		t.Errorf("the notes are %s", notes)
+	}
+	s.shows("SELECT length(k) FROM t", "8000")
+}
+
+func TestUnderAPublicationOfAllTables(t *testing.T) {
+	s := newPostgresSite(t, "CREATE PUBLICATION everything FOR ALL TABLES")
+	for table, given := range map[string][]string{"plain": nil, "keyed": {"mode=upsert", "key=id"}} {
+		s.load(table, `{"id":1,"n":1}`, given...)
+		s.load(table, `{"id":1,"n":1.5}`, append(given, "evolve")...)
+		s.load(table, `{"id":2,"n":2}`, "mode=overwrite")
+		s.load(table, `{"id":3,"n":3,"more":true}`, "mode=overwrite", "evolve")
+		s.shows("SELECT t FROM "+table+" AS t", "(3,3,t)")
+	}
 }

@@ -137,5 +137,5 @@ func (m *misfits) retype(path, to string) string {
 	if m.fixed == "" {
 		return "with " + schema.RetypeFlags(path, to)
 	}
-	return "before the stream is created, with --schema or with: loader table alter " + shell.Join(m.fixed, "--retype", path+"="+to)
+	return "before the stream is created, with: loader table alter " + shell.Join(m.fixed, "--retype", path+"="+to)
 }

@@ -101,6 +101,19 @@ var flatScripts = map[string]string{
 		a,b;2,x | slot
 		a,b;3,4
 		a long, b string | 1,;2,x;3,4`,
+	"a stream's first values": `
+		id,ver,at,o
+		id,ver;1,10;1,9 | slot mode=upsert key=id order-by=ver schema=id:long | !compared by column "ver"
+		id,ver,at,o;1,10,2026-01-31,;1,9,, | slot mode=upsert key=id order-by=ver schema=id:long,ver:int max-bad-rows=9 | !create the stream with --type at=date
+		{"o":{"a":1}} | slot | !--type o=string
+		o:long: o;1 | slot | !--type o=long
+		id,ver,at,o;1,10,2026-01-31,5;1,9,, | slot mode=upsert key=id order-by=ver schema=id:long,ver:int type=at=date type=o=string
+		id long, ver int, at date, o string | 1,10,2026-01-31,5`,
+	"streams after a column was filled": `
+		a,b;1,
+		a,b;2,x | slot
+		a,b;3,4 | slot
+		a long, b string | 1,;2,x;3,4`,
 	"a stream alters nothing": `
 		n,x;1,1.5
 		n,x;007,2 | slot | !--retype n=string
@@ -159,6 +172,11 @@ var icebergScripts = map[string]string{
 		{"amt":null,"o":null,"l":[],"m":[null],"e":{},"s":{"x":null}}
 		{"amt":9.5,"o":{"b":2},"l":[{"k":1}],"m":[true],"e":{"f":1},"s":{"x":"2026-01-01"}}
 		amt double, o struct<b long>, l list<struct<k long>>, m list<boolean>, e struct<f long>, s struct<x date> | ,,[],[null],{"f":null},{"x":null};9.5,{"b":2},[{"k":1}],[true],{"f":1},{"x":"2026-01-01"}`,
+	"a stream's first nested values": `
+		{"o":null,"l":[],"s":{"x":null}}
+		{"l":[1]} | slot | !--type l.element=long
+		{"o":{"b":2},"l":[1],"s":{"x":true}} | slot schema=o:struct<b:long>,s:struct<x:boolean> type=l.element=long
+		o struct<b long>, l list<long>, s struct<x boolean> | ,[],{"x":null};{"b":2},[1],{"x":true}`,
 	"empty objects and then a number": `
 		{"e":{}}
 		{"e":5}
@@ -173,6 +191,11 @@ var icebergScripts = map[string]string{
 		{"o":{"unitPrice":9007199254740993}} | evolve type=l.c=string
 		{"o":{}} | type=o.x=long | !--type names column "o.x"
 		o struct<unit_price double>, l list<struct<a int, b string, c string>>, n list<int> | {"unit_price":1.0},[{"a":1,"b":"2","c":"3"}],[1];{"unit_price":9.007199254740992e+15},,`,
+	"a name with a dot wins over a path": `
+		{"o":{"p":1,"q":2}};{"o.p":3,"o.q":4} | rename=o.p=x type=o.q=int
+		{"o":{"p":5}} | rename=o.p=x | !matches no column
+		{"o":{"p":6},"o.p":7} | rename=o.p=x
+		o struct<p long, q long>, x long, o_q int | ,3,4;{"p":1,"q":2},,;{"p":6,"q":null},7,`,
 	"a partition column": `
 		a,p | partition-by=p
 		a,p;1,5
@@ -202,7 +225,8 @@ func TestTypesFollowTheInput(t *testing.T) {
 	run("Iceberg", lake, icebergScripts)
 	// The target matters only where its rows are read or converted.
 	reading := map[string]string{}
-	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types"} {
+	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types",
+		"a stream's first values", "streams after a column was filled"} {
 		reading[name] = flatScripts[name]
 	}
 	run("PostgreSQL", database, reading)
@@ -243,9 +267,12 @@ func (s typesSite) load(line string) {
 	given := Options{Sources: []string{s.files(strings.TrimSpace(parts[0]))}, Given: options.Of(s.t, flags...)}
 	var report Report
 	if slot {
-		stream := testkit.Must(CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...)))
-		defer stream.Close()
-		if err := WriteSlot(s.t.Context(), s.client, stream, 0, given, &Observer{}); err != nil {
+		stream, err := CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...))
+		if err == nil {
+			defer stream.Close()
+			err = WriteSlot(s.t.Context(), s.client, stream, 0, given, &Observer{})
+		}
+		if err != nil {
 			report.Error = Explain(err)
 		} else {
 			report = Commit(s.t.Context(), stream, options.Of(s.t), &Observer{})

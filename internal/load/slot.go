@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
@@ -15,14 +16,15 @@ import (
 // CreateStream creates a stream whose slots are filled by WriteSlot, or returns the one that holds the label, as
 // engine.Client's CreateStream does. The options about reading are kept with it, as each slot's defaults.
 func CreateStream(ctx context.Context, client *engine.Client, given option.Set) (*engine.Stream, error) {
-	if _, err := rulesOf(given, (&Options{Given: given}).Operation()); err != nil {
+	rules, err := rulesOf(given, (&Options{Given: given}).Operation())
+	if err != nil {
 		return nil, err
 	}
 	attached, err := json.Marshal(attachment{Read: option.Into[stored.Read](given)})
 	if err != nil {
 		return nil, err
 	}
-	return client.CreateShared(ctx, given, "", attached)
+	return client.CreateShared(ctx, given, schema.Mapping{Naming: rules.naming, Types: rules.types}, "", attached)
 }
 
 // Slot is a slot that is held for input that has begun. Its stream cannot commit until it, or a later try, is filled.
@@ -95,6 +97,9 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 	if request.Known, err = declareTypes(request, nil); err != nil {
 		return err
 	}
+	if !spec.Create {
+		request.Table = r.valuesOf(ctx, s.client, &spec.Table, false)
+	}
 	if err := r.fillWithAll(ctx, stream, s.writer, plan, request); !errors.Is(err, source.ErrGuessWrong) {
 		return err
 	}
@@ -108,6 +113,12 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 
 func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engine.Writer, plan source.Plan, request source.Request) error {
 	columns, err := r.discover(ctx, request)
+	if errors.Is(err, errStartOver) {
+		return fault.New(fault.SchemaMismatch, "the table's columns have changed since stream %s was created", stream.ID()).WithHint("cancel it, and create another")
+	}
+	if err == nil {
+		err = checkNoFirstTypes(request, columns)
+	}
 	if err != nil {
 		return err
 	}
@@ -134,6 +145,9 @@ func Commit(ctx context.Context, stream *engine.Stream, given option.Set, observ
 	observer.step("committing")
 	result, err := stream.Commit(ctx, given, waitOptions(given, observer))
 	report := NewReport(stream.Spec().Table.Name, result, err)
+	for _, note := range report.Notes {
+		observer.note(note)
+	}
 	if err == nil && before.State == result.State {
 		report.Status = AlreadyCommitted
 	}

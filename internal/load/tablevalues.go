@@ -31,11 +31,15 @@ func (r *run) storedIn(ctx context.Context, table *commit.Table) schema.Stored {
 	if table == nil {
 		return nil
 	}
+	return r.valuesOf(ctx, r.client, table, r.overwrite)
+}
+
+func (r reader) valuesOf(ctx context.Context, client *engine.Client, table *commit.Table, replaced bool) schema.Stored {
 	scan := func(ids []int, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 		r.observer.step("reading the table's values before a type changes")
-		return r.client.Scan(ctx, r.options.Table, rows.Selection{Columns: ids}, start, emit)
+		return client.Scan(ctx, table.Name, rows.Selection{Columns: ids}, start, emit)
 	}
-	return &tableValues{scan: scan, columns: table.Schema, replaced: r.overwrite, note: r.observer.note, digits: map[int]schema.Digits{}}
+	return &tableValues{scan: scan, columns: table.Schema, replaced: replaced, note: r.observer.note, digits: map[int]schema.Digits{}}
 }
 
 func (t *tableValues) Replaced() bool { return t.replaced }

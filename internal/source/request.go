@@ -14,7 +14,7 @@ type Request struct {
 	// Without it, a column that Known lacks is an error.
 	Grow bool
 	schema.Mapping
-	// Table answers from the table's rows. It is nil if there is no table, or if its columns cannot change.
+	// Table answers from the table's rows. It is nil if there is no table.
 	Table schema.Stored
 	// Whole asks for the answer that reading all of the input gives, and not a sample's.
 	Whole bool
