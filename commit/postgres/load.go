@@ -174,6 +174,7 @@ func (l *load) remove(ctx context.Context) (err error) {
 		if removed, err = l.exec(ctx, "DELETE"+from+" WHERE "+removal); err == nil {
 			err = l.checkDeleted(ctx, removal)
 		}
+		err = l.explainIdentity(err)
 	}
 	if err != nil {
 		return err

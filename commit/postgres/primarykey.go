@@ -2,7 +2,9 @@ package postgres
 
 import (
 	"context"
+	"strings"
 
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
@@ -11,6 +13,14 @@ import (
 func (l *load) identifyByRow(ctx context.Context) error {
 	_, err := l.exec(ctx, "ALTER TABLE "+l.table.name.sql()+" REPLICA IDENTITY FULL")
 	return err
+}
+
+// explainIdentity names the way on for a published table that has no replica identity.
+func (l *load) explainIdentity(err error) error {
+	if pgclient.State(err) != "55000" || !strings.Contains(err.Error(), "replica identity") {
+		return err
+	}
+	return pgclient.Explain(err, setting, fault.Refused).WithHint("run this in SQL, and load again: ALTER TABLE %s REPLICA IDENTITY FULL", l.table.name.sql())
 }
 
 // addKey gives the table that an UPSERT has created and filled its key. An index is built faster than it is kept up.

@@ -205,4 +205,9 @@ func TestUnderAPublicationOfAllTables(t *testing.T) {
 		s.load(table, `{"id":3,"n":3,"more":true}`, "mode=overwrite", "evolve")
 		s.shows("SELECT t FROM "+table+" AS t", "(3,3,t)")
 	}
+	testkit.Must(s.conn.Exec(t.Context(), "CREATE TABLE own (id int)"))
+	overwrite := Options{Sources: []string{"-"}, Stdin: strings.NewReader(`{"id":1}`), Given: options.Of(t, "table=public.own", "mode=overwrite")}
+	_, statement, _ := strings.Cut(fmt.Sprint(Run(t.Context(), s.client, overwrite, &Observer{}).Err()), "load again: ")
+	testkit.Must(s.conn.Exec(t.Context(), statement))
+	s.load("own", `{"id":1}`, "mode=overwrite")
 }
