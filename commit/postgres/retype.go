@@ -91,6 +91,8 @@ func (r *retyping) explain(err error, columns []string) error {
 		return failure
 	case strings.HasPrefix(state, "22"):
 		return failure.WithHint(hintKeepType)
+	case state == "42P16": // the column is in the partition key
+		return failure.WithHint("in SQL, create a table with the new type, copy the rows into it, and give it this one's name")
 	default:
 		return failure.WithHint("in SQL, drop the view, default, constraint or index that depends on the type; try again; then create it anew")
 	}

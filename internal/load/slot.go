@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
@@ -72,6 +73,17 @@ func WriteSlot(ctx context.Context, client *engine.Client, stream *engine.Stream
 
 // Fill stages the options' sources, and finishes the slot. The stream's options about reading are the defaults.
 func (s *Slot) Fill(ctx context.Context, options Options) error {
+	err := s.fill(ctx, options)
+	if refusal, is := errors.AsType[*fault.Error](err); is {
+		// A slot cannot add a column, whatever its stream was given.
+		if rest, found := strings.CutPrefix(refusal.Hint, "add it with --evolve"); found {
+			return refusal.WithHint("add it when the stream is created, with --schema and --evolve%s", rest)
+		}
+	}
+	return err
+}
+
+func (s *Slot) fill(ctx context.Context, options Options) error {
 	stream, ownRenames := s.stream, options.Given.Has("rename")
 	options.Given = options.Given.Over(s.defaults)
 	spec := stream.Spec()

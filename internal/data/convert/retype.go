@@ -88,7 +88,7 @@ func exactValue(from, to schema.Type) valueFunc {
 	switch {
 	case from.Kind == schema.String && (isNumber(to) || to.Kind == schema.Boolean):
 		return func(dst, src *rows.Column, i int) error {
-			if !isPlainValue(src.Bytes(i), to) {
+			if !IsPlainValue(src.Bytes(i), to) {
 				return errCode
 			}
 			return scalar.Parse(dst, src.Bytes(i))
@@ -115,8 +115,8 @@ func exactValue(from, to schema.Type) valueFunc {
 
 var errCode = errors.New("the text says more than the value")
 
-// isPlainValue refuses text that a number or a boolean cannot stand for, such as 007, +49 or "yes".
-func isPlainValue(text []byte, t schema.Type) bool {
+// IsPlainValue refuses text that a number or a boolean cannot stand for, such as 007, +49 or "yes".
+func IsPlainValue(text []byte, t schema.Type) bool {
 	if t.Kind == schema.Boolean {
 		return bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false"))
 	}

@@ -1,12 +1,14 @@
 package topic
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"unicode/utf8"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -35,7 +37,8 @@ func (c *chunk) appendKey(ctx context.Context, key []byte, deleted *deletion) er
 		err = c.fillKeys(ctx, key)
 	}
 	if bad, isBad := errors.AsType[badMessage](err); isBad {
-		c.values.Reject("", "the message deletes a row, but "+bad.reason, bad.hint)
+		c.values.Reject(bad.column, "the message deletes a row, but "+bad.reason, bad.hint)
+		c.values.Bad[len(c.values.Bad)-1].Wider = bad.wider
 		return nil
 	}
 	EndRow(&c.values)
@@ -75,9 +78,9 @@ func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
 		return c.parseKey(c.keys[0], record, t)
 	}
 	if reason := appendBytes(c.values.Columns[c.keys[0]], key); reason != "" {
-		return c.badKey(c.keys[0], reason)
+		return c.unreadKey(c.keys[0], key, reason)
 	}
-	return nil
+	return c.checkUnaltered(c.keys[0], key)
 }
 
 // keyAsJSON returns nil for a key whose bytes are the value itself, and neither JSON nor Avro.
@@ -141,10 +144,34 @@ func (c *chunk) parseKey(position int, value []byte, t *connect.Type) error {
 	if err == nil {
 		err = c.scalars.ParseJSON(column, plain)
 	}
-	if err != nil {
-		return c.badKey(position, err.Error())
+	if plain = bytes.Trim(plain, `"`); err != nil {
+		return c.unreadKey(position, plain, err.Error())
 	}
-	return nil
+	return c.checkUnaltered(position, plain)
+}
+
+// checkUnaltered refuses a key such as 007 that a guessed type has just read as another, whose row it would delete.
+func (c *chunk) checkUnaltered(position int, text []byte) error {
+	field, values := c.columns[position], c.values.Columns[position]
+	kind := field.Type.Kind
+	if !field.Origin.Guessed || kind != schema.Boolean && kind != schema.Long && kind != schema.Decimal ||
+		values.IsNull(values.Len-1) || convert.IsPlainValue(text, field.Type) {
+		return nil
+	}
+	return badMessage{column: field.Name, reason: fmt.Sprintf("its key %s would be altered to fit the column's guessed type, %s", scalar.Quote(text), field.Type), wider: "string"}
+}
+
+// unreadKey blames a guessed type for a number that it cannot hold.
+func (c *chunk) unreadKey(position int, text []byte, reason string) error {
+	field := c.columns[position]
+	if !field.Origin.Guessed {
+		return c.badKey(position, reason)
+	}
+	bad := badMessage{column: field.Name, reason: "its key does not fit: " + reason}
+	if (field.Type.Kind == schema.Long || field.Type.Kind == schema.Decimal) && convert.IsPlainValue(text, field.Type) {
+		bad.wider = "string"
+	}
+	return bad
 }
 
 func (c *chunk) badKey(position int, reason string) error {
@@ -152,7 +179,7 @@ func (c *chunk) badKey(position int, reason string) error {
 }
 
 // badMessage is the error for a message that is a bad row.
-type badMessage struct{ column, reason, hint string }
+type badMessage struct{ column, reason, hint, wider string }
 
 func (b badMessage) Error() string { return b.reason }
 

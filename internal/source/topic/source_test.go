@@ -13,6 +13,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -127,5 +128,25 @@ func TestSlotsCoverEachOffsetOnceInOrder(t *testing.T) {
 		if !slices.Equal(got, want) {
 			t.Fatalf("round %d: got %v, want %v", round, got, want)
 		}
+	}
+}
+
+func TestATombstonesKeyIsNotAlteredToFitAGuess(t *testing.T) {
+	known := schema.Schema{{ID: 1, Name: "id", Type: schema.Of(schema.Long), Origin: schema.Origin{Guessed: true}}}
+	for key, want := range map[string]string{
+		`7`: "", `"7"`: "", `{"id":-7}`: "", `007`: "id string", `{"id":"+7"}`: "id string", `2.5`: "id string", `A7`: "id ",
+	} {
+		loading := open(single{shards{State: State{Partitions: []Partition{{End: 1}}}}, Message{Key: []byte(key)}}, Options{}, "id")
+		testkit.Must(loading.Plan(t.Context(), nil))
+		testkit.Must(source.Resolve(t.Context(), loading, source.Request{Known: known}))
+		got := "no row"
+		testkit.Check(t, loading.Read(t.Context(), 0, func(batch *rows.Batch) error {
+			if got = ""; len(batch.Bad) > 0 {
+				got = batch.Bad[0].Column + " " + batch.Bad[0].Wider
+			}
+			return nil
+		}))
+		testkit.Equal(t, "the column and the wider type for "+key, got, want)
+		testkit.Check(t, loading.Close())
 	}
 }
