@@ -59,7 +59,7 @@ func (j judge) types(got, want column, path string) *failure {
 	wanted := want.Type
 	_, stopped := j.stops[path]
 	switch nested := func(c column) bool { return c.Type == "struct" || c.Type == "list" }; {
-	case stopped && got.Type == "string":
+	case stopped && (got.Type == "string" || got.Type == "timestamp" && wanted == "timestamptz"):
 		return nil
 	case wanted == "struct" && len(want.Fields) == 0 && got.Type == "string":
 		return nil
@@ -117,6 +117,9 @@ func (j judge) value(cell any, got column, v value, want column, path string) *f
 		return nil
 	case got.canonical(cell) == expected(v, got):
 		return nil
+	case got.Type == "timestamp" && v.kind == instant && j.stops[path] > 0 && exactTime(stored, zone) == exactTime(v.text, zone):
+		// The flag that the load named has put it on the zone's clock.
+		return nil
 	}
 	return failf("%s (%s) holds %.200s, want %.200s", path, got.Type, got.canonical(cell), v.json())
 }
@@ -159,8 +162,7 @@ func means(cell any, v value) bool {
 	case number:
 		return exactNumber(stored) == exactNumber(v.text)
 	case date, timestamp, instant:
-		stored = exactTime(stored, time.UTC)
-		return stored == exactTime(v.text, time.UTC) || stored == exactTime(v.text, zone)
+		return exactTime(stored, zone) == exactTime(v.text, zone)
 	case list:
 		items, isList := cell.([]any)
 		return isList && slices.EqualFunc(items, v.members, func(item any, m member) bool { return means(item, m.value) })
@@ -180,7 +182,7 @@ func means(cell any, v value) bool {
 }
 
 // sameTables compares a table that was loaded in parts with one that was loaded at once.
-// It passes over the columns that a flag has made strings, and the place of the mark of soft deletes.
+// It passes over the columns whose type a flag has chosen, and the place of the mark of soft deletes.
 func (j judge) sameTables(cut, whole reading) *failure {
 	compared := func(r reading) columns {
 		return slices.DeleteFunc(slices.Clone(r.Columns), func(c column) bool {
