@@ -2,14 +2,25 @@ package postgres
 
 import (
 	"context"
+	"strings"
 
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
-// identifyByRow lets a publication carry the changes of a new table that has record keys, with or without a primary key.
+// identifyByRow lets a publication carry the updates and deletes of a new table, with or without a primary key. Even an
+// overwrite deletes.
 func (l *load) identifyByRow(ctx context.Context) error {
 	_, err := l.exec(ctx, "ALTER TABLE "+l.table.name.sql()+" REPLICA IDENTITY FULL")
 	return err
+}
+
+// explainIdentity names the way on for a published table that has no replica identity.
+func (l *load) explainIdentity(err error) error {
+	if pgclient.State(err) != "55000" || !strings.Contains(err.Error(), "replica identity") {
+		return err
+	}
+	return pgclient.Explain(err, setting, fault.Refused).WithHint("run this in SQL, and load again: ALTER TABLE %s REPLICA IDENTITY FULL", l.table.name.sql())
 }
 
 // addKey gives the table that an UPSERT has created and filled its key. An index is built faster than it is kept up.
@@ -32,9 +43,7 @@ func (l *load) addKey(ctx context.Context) error {
 	})
 	// Keys that are too long or too many for an index are still keys.
 	if state := pgclient.State(refusal); state == "54000" || state == "54011" {
-		if l.job.Progress != nil {
-			l.job.Progress("the table gets no index on its key: " + pgclient.Explain(refusal, setting, "").Message)
-		}
+		l.notes = append(l.notes, "the table gets no primary key or index on its key: "+pgclient.Explain(refusal, setting, "").Message)
 		return err
 	}
 	if refusal != nil {
