@@ -68,6 +68,9 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 	if err != nil {
 		report.Status, report.Error = StatusOf(err), Explain(err)
 	}
+	for _, note := range report.Notes {
+		observer.note(note)
+	}
 	report.Table, report.Notes, report.Skipped = options.Given.Text("table"), slices.Clone(observer.notes), observer.Skipped()
 	return report
 }
@@ -199,6 +202,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil
 	}
+	if err := r.checkReplaced(ctx, found.Table); err != nil {
+		return nil, nil, err
+	}
 	request, err := r.followedRequest(ctx, found, &options)
 	if err != nil {
 		return nil, nil, err
@@ -245,11 +251,16 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 	}
 	request, err := r.rules.request(known, grow, r.options.TruncateNanos)
 	request.Whole, request.Documents = r.whole, r.client.Capabilities().NativeTypes
+	typeSoftDelete(&request, r.options.SoftDelete)
 	if request = r.withTable(ctx, request, found); err != nil || found.Table == nil {
 		return request, err
 	}
 	passGenerated(&request, found.Table.Generated)
-	request.Known, err = declareTypes(request, r.options.Schema)
+	if request.Known, err = declareTypes(request, r.options.Schema); err != nil {
+		return request, err
+	}
+	err = r.checkCompared(found.Table, request.Known)
+	request.Known = r.forgetGuesses(request.Known)
 	for _, given := range r.options.Schema {
 		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {
 			r.observer.note("the table's column " + given.Name + " is " + request.Known[index].Type.String() + ", which wins over --schema")

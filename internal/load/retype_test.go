@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -21,7 +22,8 @@ import (
 // The last line is the table's columns, and then its rows in sorted order.
 //
 // In an input ";" ends a line, and " + " a file. "TYPES: " before a CSV makes it a Parquet file of those types, and
-// "NAME/ " puts it in that folder. "…" stands for enough rows to end the sample. The option "slot" loads through a stream.
+// "NAME/ " puts it in that folder. "…" stands for enough rows to end the sample. The option "slot" loads through a stream,
+// and "refresh" as a full refresh.
 var flatScripts = map[string]string{
 	"a long becomes a double": `
 		{"p":5}
@@ -101,10 +103,24 @@ var flatScripts = map[string]string{
 		a,b;2,x | slot
 		a,b;3,4
 		a long, b string | 1,;2,x;3,4`,
+	"a stream's first values": `
+		id,ver,at,o
+		id,ver;1,10;1,9 | slot mode=upsert key=id order-by=ver schema=id:long | !compared by column "ver"
+		id,ver,at,o;1,10,2026-01-31,;1,9,, | slot mode=upsert key=id order-by=ver schema=id:long,ver:int max-bad-rows=9 | !create the stream with --type at=date
+		{"o":{"a":1}} | slot | !--type o=string
+		o:long: o;1 | slot | !--type o=long
+		id,ver,at,o;1,10,2026-01-31,5;1,9,, | slot mode=upsert key=id order-by=ver schema=id:long,ver:int type=at=date type=o=string
+		id long, ver int, at date, o string | 1,10,2026-01-31,5`,
+	"streams after a column was filled": `
+		a,b;1,
+		a,b;2,x | slot
+		a,b;3,4 | slot
+		a long, b string | 1,;2,x;3,4`,
 	"a stream alters nothing": `
 		n,x;1,1.5
 		n,x;007,2 | slot | !--retype n=string
 		n,x;2,9007199254740993 | slot max-bad-rows=1 | !--retype 'x=decimal(38,0)'
+		n,y;1,2 | slot evolve | !when the stream is created, with --schema and --evolve
 		n,x;007,2 | slot type=n=long
 		n long, x double | 1,1.5;7,2.0`,
 	"keys and orders are never doubles": `
@@ -112,6 +128,34 @@ var flatScripts = map[string]string{
 		k,o;1.5,2.5 | mode=upsert key=k order-by=o evolve
 		k,o;1,1.25 | mode=upsert key=k order-by=o
 		k decimal(38,1), o decimal(38,2) | 1.0,1.25;1.5,2.50`,
+	"a key with several spellings stays": `
+		k,v;1,a;2.5,b | mode=upsert key=k
+		k,v;1,c;A7,d | mode=upsert key=k evolve | !--mode overwrite and the same --key, adding --type k=string --evolve
+		k,v;1,c;A7,d | mode=upsert key=k evolve type=k=string | !cannot become a string: it is a key
+		k,v;1,a;2.5,b;1,c;A7,d | mode=overwrite key=k evolve type=k=string
+		k string, v string | 1,c;2.5,b;A7,d`,
+	"an order never becomes text": `
+		k,o;1,9 | mode=upsert key=k order-by=o
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve | !with --type o=long
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve type=o=string | !cannot become a string: it orders
+		k,o;1,10;2,011 | mode=upsert key=k order-by=o evolve type=o=long
+		k long, o long | 1,10;2,11`,
+	"nor is it guessed to be text": `
+		k,o;1,9;1,10;2,n/a | mode=upsert key=k order-by=o | !make it a number with --type o=long
+		k,o;1,9;2,n/a | mode=upsert key=k order-by=o
+		k,o;1,10 | mode=upsert key=k order-by=o | !--retype o=long
+		k,o;3,8 | mode=upsert key=k order-by=o
+		k,o;1,10 | mode=upsert key=k order-by=o type=o=string
+		k long, o string | 1,9;2,n/a;3,8`,
+	"an empty column marks deletes": `
+		k,gone,d;1,,1.5 | mode=upsert key=k
+		k,op;1,D | mode=upsert key=k delete-when=op=D soft-delete=gone
+		k,d;1,1.5 | mode=upsert key=d | !--retype 'd=decimal(38,9)'
+		k long, gone boolean, d double | 1,true,1.5`,
+	"a refresh guesses anew": `
+		k,o,a,e,x,d;1,n/a,1,1,true,1 | mode=upsert key=k order-by=o type=d=int
+		k,o,a,e,d;1,9,1,,1;1,10,05,,2;2,1,A7,,3 | mode=upsert key=k order-by=o evolve max-bad-rows=9 refresh
+		k long, o long, a string, e long, x boolean, d int | 1,10,05,,,2;2,1,A7,,,3`,
 	"nor in a first load": `
 		k,o;1,1e300 | mode=upsert key=k order-by=o | !--type o=double
 		k,o;1.5,2.5 | mode=upsert key=k order-by=o
@@ -159,6 +203,11 @@ var icebergScripts = map[string]string{
 		{"amt":null,"o":null,"l":[],"m":[null],"e":{},"s":{"x":null}}
 		{"amt":9.5,"o":{"b":2},"l":[{"k":1}],"m":[true],"e":{"f":1},"s":{"x":"2026-01-01"}}
 		amt double, o struct<b long>, l list<struct<k long>>, m list<boolean>, e struct<f long>, s struct<x date> | ,,[],[null],{"f":null},{"x":null};9.5,{"b":2},[{"k":1}],[true],{"f":1},{"x":"2026-01-01"}`,
+	"a stream's first nested values": `
+		{"o":null,"l":[],"s":{"x":null}}
+		{"l":[1]} | slot | !--type l.element=long
+		{"o":{"b":2},"l":[1],"s":{"x":true}} | slot schema=o:struct<b:long>,s:struct<x:boolean> type=l.element=long
+		o struct<b long>, l list<long>, s struct<x boolean> | ,[],{"x":null};{"b":2},[1],{"x":true}`,
 	"empty objects and then a number": `
 		{"e":{}}
 		{"e":5}
@@ -173,6 +222,20 @@ var icebergScripts = map[string]string{
 		{"o":{"unitPrice":9007199254740993}} | evolve type=l.c=string
 		{"o":{}} | type=o.x=long | !--type names column "o.x"
 		o struct<unit_price double>, l list<struct<a int, b string, c string>>, n list<int> | {"unit_price":1.0},[{"a":1,"b":"2","c":"3"}],[1];{"unit_price":9.007199254740992e+15},,`,
+	"a refresh of nested values": `
+		{"o":{"a":1,"b":1},"p":{"a":1},"l":[{"a":1}],"n":[1],"s":"x"}
+		{"o":{"a":"x"},"p":5,"l":[{"a":"y"}],"n":[],"s":{"a":1}} | evolve refresh
+		o struct<a string, b long>, p long, l list<struct<a string>>, n list<long>, s struct<a long> | {"a":"x","b":null},5,[{"a":"y"}],[],{"a":1}`,
+	"a name with a dot wins over a path": `
+		{"o":{"p":1,"q":2}};{"o.p":3,"o.q":4} | rename=o.p=x type=o.q=int
+		{"o":{"p":5}} | rename=o.p=x | !matches no column
+		{"o":{"p":6},"o.p":7} | rename=o.p=x
+		o struct<p long, q long>, x long, o_q int | ,3,4;{"p":1,"q":2},,;{"p":6,"q":null},7,`,
+	"a column that is truncated": `
+		a,p;1, | partition-by=truncate(2,p)
+		a,p;2,2026-01-01 | | !--type p=string
+		a,p;2,2026-01-01 | type=p=string
+		a long, p string | 1,;2,2026-01-01`,
 	"a partition column": `
 		a,p | partition-by=p
 		a,p;1,5
@@ -202,7 +265,8 @@ func TestTypesFollowTheInput(t *testing.T) {
 	run("Iceberg", lake, icebergScripts)
 	// The target matters only where its rows are read or converted.
 	reading := map[string]string{}
-	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types"} {
+	for _, name := range []string{"stored longs decide", "a double becomes a decimal", "first values", "a column that a stream filled", "declared types",
+		"a stream's first values", "streams after a column was filled", "a refresh guesses anew", "an empty column marks deletes"} {
 		reading[name] = flatScripts[name]
 	}
 	run("PostgreSQL", database, reading)
@@ -229,6 +293,17 @@ func TestAResumedLoadComesToTheSameTypes(t *testing.T) {
 	testkit.Equal(t, "the columns", columns.String(), "k decimal(38,1), n decimal(38,2), u boolean, z string")
 }
 
+func TestARollbackTakesBackAGuess(t *testing.T) {
+	client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer client.Close()
+	site := typesSite{t: t, client: client, table: "a.b"}
+	site.load("id;1")
+	site.load("id,v;2,oops | evolve label=bad")
+	testkit.Must(client.Rollback(t.Context(), "a.b", commit.Rollback{Before: "bad"}))
+	site.load("id,v;2,5")
+	testkit.Equal(t, "the table", site.read(), "id long, v long | 1,;2,5")
+}
+
 type typesSite struct {
 	t      *testing.T
 	client *engine.Client
@@ -238,14 +313,20 @@ type typesSite struct {
 func (s typesSite) load(line string) {
 	parts := strings.Split(line+"||", "|")
 	flags := strings.Fields(parts[1])
-	slot := slices.Contains(flags, "slot")
-	flags = append(slices.DeleteFunc(flags, func(flag string) bool { return flag == "slot" }), "table="+s.table)
+	slot, refresh := slices.Contains(flags, "slot"), slices.Contains(flags, "refresh")
+	flags = append(slices.DeleteFunc(flags, func(flag string) bool { return flag == "slot" || flag == "refresh" }), "table="+s.table)
 	given := Options{Sources: []string{s.files(strings.TrimSpace(parts[0]))}, Given: options.Of(s.t, flags...)}
+	if refresh {
+		given = given.ForRefresh(Refresh{})
+	}
 	var report Report
 	if slot {
-		stream := testkit.Must(CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...)))
-		defer stream.Close()
-		if err := WriteSlot(s.t.Context(), s.client, stream, 0, given, &Observer{}); err != nil {
+		stream, err := CreateStream(s.t.Context(), s.client, options.Of(s.t, append(flags, "writers=1")...))
+		if err == nil {
+			defer stream.Close()
+			err = WriteSlot(s.t.Context(), s.client, stream, 0, given, &Observer{})
+		}
+		if err != nil {
 			report.Error = Explain(err)
 		} else {
 			report = Commit(s.t.Context(), stream, options.Of(s.t), &Observer{})
