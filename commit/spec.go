@@ -43,6 +43,9 @@ type Table struct {
 	LastFieldID int           `json:"last_field_id"`
 	// Generated are the columns that the table computes itself. Input may have them, and its values are left out.
 	Generated schema.Schema `json:"generated,omitempty"`
+	// CreatedKey has the ids of a primary key that an upsert gave the table, and that later upserts may move. Their columns are
+	// required only for its sake.
+	CreatedKey []int `json:"created_key,omitempty"`
 	// Partition is how writers must split their files. A PostgreSQL table has none, even if it is partitioned.
 	Partition partition.Spec `json:"partition"`
 	// Partitioned says whether the table has partitions that a dynamic OVERWRITE could replace.

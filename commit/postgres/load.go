@@ -49,12 +49,16 @@ func (l *load) keyed() bool { return len(l.job.Spec.Keys) > 0 }
 
 func (l *load) run(ctx context.Context) error {
 	if !l.created {
-		return l.fill(ctx)
+		if dropped, err := l.dropOutdatedKey(ctx); err != nil {
+			return err
+		} else if !dropped {
+			return l.fill(ctx)
+		}
 	}
 	if err := l.identifyByRow(ctx); err != nil {
 		return err
 	}
-	if err := l.fill(ctx); err != nil {
+	if err := l.fill(ctx); err != nil || l.created && !l.job.Spec.Upserts() {
 		return err
 	}
 	return l.addKey(ctx)

@@ -90,6 +90,9 @@ func (d *database) Describe(ctx context.Context, name string) (described *commit
 				described.Generated = append(described.Generated, column.Field())
 			}
 		}
+		if _, described.CreatedKey, err = createdKey(ctx, tx, table); err != nil {
+			return err
+		}
 		described.Schema, err = withOrigins(ctx, tx, table)
 		return err
 	})

@@ -24,7 +24,7 @@ func (r *run) expect(found engine.TableState) (err error) {
 	}
 	var columns schema.Schema
 	if found.Table != nil {
-		columns = found.Table.Schema
+		columns, to.CreatedKey = found.Table.Schema, found.Table.CreatedKey
 	}
 	to.Request, err = r.rules.request(columns, r.options.Evolve, false)
 	follower.Expect(to)

@@ -31,6 +31,8 @@ type Destination struct {
 	// Updated is --update-columns, and Marker the column of --delete-when.
 	Updated []string
 	Marker  string
+	// CreatedKey is commit.Table's.
+	CreatedKey []int
 	// NullsDropped says that --missing lets an upsert write NULL to a column that the source has dropped.
 	NullsDropped bool
 	// NativeTypes says that the table can have PostgreSQL's own types.

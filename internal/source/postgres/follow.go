@@ -64,6 +64,13 @@ func (s *Source) follow() error {
 		}
 		s.positions = append(s.positions, at)
 	}
+	keyMayMove := s.to.Grow && (s.env.Upsert || s.env.Overwrite && len(s.to.Keys) > 0)
+	for at := range s.table {
+		// The table's primary key then moves to the load's key.
+		if keyMayMove && s.records[at] != nil && !slices.Contains(s.positions, at) && slices.Contains(s.to.CreatedKey, s.table[at].ID) {
+			s.table[at].Required = false
+		}
+	}
 	return cmp.Or(s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
 		s.checkHandedOn("--update-columns", s.to.Updated...), s.checkHandedOn("--delete-when", s.to.Marker))
 }

@@ -107,14 +107,29 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			UPSERT EVOLVE --update-columns a => stops & --update-columns
 			UPSERT EVOLVE --delete-when a=a1 => stops & --delete-when
 			rows 1,1,"a1","b1"`,
-		"a key that gains a column": ab + `
+		"both: a key that gains a column": ab + `
 			UPSERT => read 2
 			sql ALTER TABLE t ADD shop int DEFAULT 1
 			UPSERT --key shop EVOLVE => stops & would double
 			UPSERT EVOLVE => read 2
 			sql UPDATE t SET at = 3
 			UPSERT --key shop => read 2
-			rows 1,3,"a1","b1",1 2,3,"a2","b2",1`,
+			sql ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 4, 'a', 'b', 2)
+			UPSERT --key shop => read 1
+			rows 1,3,"a1","b1",1 1,4,"a","b",2 2,3,"a2","b2",1`,
+		"both: the key moves to another column": ab + `
+			UPSERT => read 2
+			sql ALTER TABLE t ADD wide bigint; UPDATE t SET wide = id
+			UPSERT EVOLVE => read 2
+			sql ALTER TABLE t DROP id; ALTER TABLE t RENAME wide TO id; INSERT INTO t VALUES (3, 'a3', 'b3', 3)
+			UPSERT EVOLVE => read 3
+			rows 1,1,"a1","b1",1 2,2,"a2","b2",2 null,3,"a3","b3",3
+			postgres: sql INSERT INTO shop.t (id) VALUES (3) ON CONFLICT (id) DO NOTHING
+			sql ALTER TABLE t DROP id; INSERT INTO t VALUES (4, 'a4', 'b4')
+			--source-table t --cursor at --mode upsert --key a EVOLVE => committed
+			rows 1,1,"a1","b1",1 2,2,"a2","b2",2 null,3,"a3","b3",3 null,4,"a4","b4",null
+			sql ALTER TABLE t DROP a
+			COPY --key b EVOLVE => read 4`,
 		"another column takes the cursor's place, and the key's": ab + `
 			sql ALTER TABLE t ADD seen int DEFAULT 0, ADD no int
 			UPSERT => read 2
