@@ -88,6 +88,9 @@ func (s *Stream) Seal(ctx context.Context) error {
 			return fault.New(fault.WrongState, "stream %s moves checkpoint %q, but has not been told where to", s.id, s.def.Checkpoint.Name).
 				WithHint("run its load again, or from Go call SetCheckpoint first")
 		}
+		if _, err := s.withClaims(slots); err != nil {
+			return err
+		}
 		described, err := describeSlots(s.id, slots)
 		if totals := sumSlots(described); totals.Rejected > s.def.MaxBadRows {
 			return fault.New(fault.BadRow, "the slots of stream %s have %d bad rows between them, and --max-bad-rows allows %d", s.id, totals.Rejected, s.def.MaxBadRows).
@@ -185,7 +188,10 @@ func (s *Stream) runJob(ctx context.Context, job commit.Submission) (statemachin
 	if err != nil {
 		return statemachine.Stream{}, s.errOutcomeUnknown(err)
 	}
-	job.Store, job.Target, job.StreamID, job.Spec = s.store, into, s.id, s.def.Spec
+	if job.Spec, err = s.specToCommit(ctx); err != nil {
+		return statemachine.Stream{}, s.errOutcomeUnknown(err)
+	}
+	job.Store, job.Target, job.StreamID = s.store, into, s.id
 	return commit.Run(ctx, job)
 }
 

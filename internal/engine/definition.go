@@ -58,6 +58,8 @@ type slotSummary struct {
 	Bytes    int64 `json:"bytes"`
 	// Rejects is the location of the slot's bad rows.
 	Rejects string `json:"rejects,omitempty"`
+	// Claims has the input's names for the fields that had none, by field id.
+	Claims map[int]string `json:"claims,omitempty"`
 }
 
 // decode reads one of a stream's stored payloads. One that is not there gives nil.

@@ -54,6 +54,7 @@ type Writer struct {
 	turn      chan struct{}
 	staging   *writer.Slot
 	heartbeat time.Time
+	claims    map[int]string
 }
 
 // OpenWriter starts a new attempt at a slot, which fences any earlier one.
@@ -199,7 +200,7 @@ func (w *Writer) finish(ctx context.Context) error {
 }
 
 func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
-	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects}
+	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects, Claims: w.claims}
 	files := make([][]byte, len(staged.Files))
 	for i, file := range staged.Files {
 		summary.Bytes += file.Size

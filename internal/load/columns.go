@@ -75,6 +75,25 @@ func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (sou
 	return request, err
 }
 
+// newClaims returns, by field id, the names of the input that are the first to fill a known field. One that --rename
+// sends there claims nothing, since it is meant to share the field.
+func (r columnRules) newClaims(known, discovered schema.Schema) map[int]string {
+	unclaimed, claims := map[int]bool{}, map[int]string{}
+	known.Walk(func(_ string, field *schema.Field) { unclaimed[field.ID] = field.Origin.Unclaimed })
+	discovered.Walk(func(_ string, field *schema.Field) {
+		name := field.Origin.InputName
+		for from := range r.naming.Renames {
+			if strings.HasSuffix("."+from, "."+name) {
+				return
+			}
+		}
+		if unclaimed[field.ID] && name != "" {
+			claims[field.ID] = name
+		}
+	})
+	return claims
+}
+
 // checkUsed catches a --type or --rename that a typing mistake has left without effect.
 func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) error {
 	for name, wanted := range r.types {

@@ -118,6 +118,9 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if projected.misfits.fixed = stream.Spec().Table.Name; r.ownRenames {
 		projected.renames = watchRenames(r.rules.naming, columns, plan.Slots)
 	}
+	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
+		return err
+	}
 	all := make([]int, plan.Slots)
 	for i := range all {
 		all[i] = i

@@ -1,0 +1,59 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+	"github.com/lakeload/lakeload/statemachine"
+	"github.com/lakeload/lakeload/writer"
+)
+
+// ClaimNames keeps with the slot, by field id, the input's names for fields that no name had claimed when the stream began.
+func (w *Writer) ClaimNames(ctx context.Context, claims map[int]string) error {
+	return w.Write(ctx, func(*writer.Slot) error {
+		w.claims = claims
+		return nil
+	})
+}
+
+// specToCommit reads the slots only if they can have claimed a field.
+func (s *Stream) specToCommit(ctx context.Context) (*commit.Spec, error) {
+	unclaimed := false
+	s.def.Spec.Schema.Walk(func(_ string, field *schema.Field) { unclaimed = unclaimed || field.Origin.Unclaimed })
+	if !unclaimed {
+		return s.def.Spec, nil
+	}
+	slots, err := s.store.Slots(ctx, s.id)
+	if err != nil {
+		return nil, err
+	}
+	return s.withClaims(slots)
+}
+
+// withClaims returns the spec with the claims of the slots, unless two of them have names that may not share a field.
+func (s *Stream) withClaims(slots []statemachine.Slot) (*commit.Spec, error) {
+	spec := *s.def.Spec
+	spec.Schema = spec.Schema.Clone()
+	for _, slot := range slots {
+		summary, err := decode[slotSummary](s.id, slot.Summary)
+		if err == nil && slot.Finished && summary != nil && len(summary.Claims) > 0 {
+			spec.Schema.Walk(func(path string, field *schema.Field) {
+				switch name := summary.Claims[field.ID]; {
+				case name != "" && field.Origin.Unclaimed:
+					field.Origin.InputName, field.Origin.Unclaimed = name, false
+				case field.Origin.Clashes(schema.Origin{InputName: name}):
+					err = fault.New(fault.SchemaMismatch, "%q and slot %d's %q would both be column %q", field.Origin.InputName, slot.Number, name, path).
+						WithHint("if both mean the same, write that slot again with --replace --rename %s; otherwise cancel the stream, and create one with a column for each",
+							shell.Join(path[:len(path)-len(field.Name)]+name+"="+field.Name))
+				}
+			})
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return &spec, nil
+}
