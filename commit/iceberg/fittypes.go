@@ -38,7 +38,8 @@ func (f *fitter) fitType(staged, known, column *schema.Field, path string) *faul
 			column.Type = common
 		case mayGrow && asked && from.Kind == schema.String && !to.Kind.Nested():
 			column.Type = from
-		case known == nil && (!sameKind || !common.Equal(to)):
+		// What was staged in a column without a type is text, which a rival's guess must not read as something else.
+		case known == nil && (!sameKind || !common.Equal(to)), known != nil && known.Origin.Untyped && from.Kind == schema.String:
 			return mismatch("its column %q is %s, while the stream's is %s", path, to, from)
 		}
 		if !from.Equal(column.Type) {

@@ -222,7 +222,7 @@ func TestStreamsThatWereStagedBeforeARetype(t *testing.T) {
 		{name: "partition", staged: stream{operation: commit.Overwrite, filter: "id=1", rows: []string{"1,6,NULL"}}, rival: rowsOf("x,7,NULL").with("id=string"), columns: "id string, p long, u string", want: "1,6,NULL x,7,NULL"},
 		{name: "rolled back", rolledBack: true, staged: rowsOf("3,0.25,8"), rival: rowsOf("2,0.5,7").with("p=double; u=long"), columns: "id long, p double, u long", want: "1,5,NULL 3,0.25,8"},
 		{name: "inexact", staged: rowsOf("3,9007199254740993,NULL"), rival: rowsOf("2,0.5,NULL").with("p=double"), want: "9007199254740993"},
-		{name: "text", staged: rowsOf("3,7,x"), rival: rowsOf("2,6,7").with("u=long"), want: `"x"`},
+		{name: "text", staged: rowsOf("3,7,8"), rival: rowsOf("2,6,7").with("u=long"), want: "the stream's is string"},
 		{name: "key", staged: upsert("", "1,6,NULL"), rival: rowsOf("0.5,6,NULL").with("id=double"), want: "chooses rows"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -252,7 +252,9 @@ func (r *run) request(ctx context.Context, found engine.TableState) (source.Requ
 		return request, err
 	}
 	passGenerated(&request, found.Table.Generated)
-	request.Known, err = declareTypes(request, r.options.Schema)
+	if request.Known, err = declareTypes(request, r.options.Schema); err == nil {
+		err = r.checkCompared(found.Table.Schema, request.Known)
+	}
 	for _, given := range r.options.Schema {
 		if index := request.Known.Index(given.Name); index >= 0 && request.Known[index].Type.Kind != given.Type.Kind {
 			r.observer.note("the table's column " + given.Name + " is " + request.Known[index].Type.String() + ", which wins over --schema")

@@ -33,7 +33,7 @@ func declareTypes(request source.Request, given schema.Schema) (schema.Schema, e
 	known, r := request.Known.Clone(), retyper{request: request}
 	matcher := schema.Naming{Keep: true}.Matcher(known)
 	for _, column := range given {
-		if index, _ := matcher.Find(column.Name); index >= 0 && known[index].WasGuessed() {
+		if index, _ := matcher.Find(column.Name); index >= 0 && (known[index].WasGuessed() || known[index].Origin.Inherited && known[index].Type.Equal(column.Type)) {
 			r.choose(&known[index], column.Type)
 		}
 	}
@@ -78,6 +78,30 @@ func (r *retyper) choose(field *schema.Field, to schema.Type) {
 	}
 }
 
+// checkCompared refuses to make a string of a key whose text may not be the input's, and of an order of numbers.
+func (r *run) checkCompared(table, known schema.Schema) error {
+	keys, order := schema.Mapping{Compared: r.options.RecordKeys}, schema.Mapping{Compared: []string{r.options.OrderBy}}
+	for _, column := range known {
+		at := table.IndexOfID(column.ID)
+		if at < 0 || column.Type.Kind != schema.String || r.overwrite {
+			continue
+		}
+		var harm string
+		switch old := table[at].Type; {
+		case keys.Compares(column) && (old.Scale > 0 || slices.Contains([]schema.Kind{schema.Time, schema.Timestamp, schema.Timestamptz}, old.Kind)):
+			harm = "its old values are spelled as loader scan prints them, and a key that the input spells otherwise would get a second row"
+		case r.options.OrderBy != "" && order.Compares(column) && slices.Contains([]schema.Kind{schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal}, old.Kind):
+			harm = "its numbers would be compared as text, where 10 is less than 9"
+		default:
+			continue
+		}
+		return fault.New(fault.Refused, "column %q cannot become a string in this upsert: %s", column.Name, harm).
+			WithHint("start again with --mode overwrite, or if that does no harm, first run: loader table alter %s",
+				shell.Join(r.options.Table, "--retype", column.Name+"=string"))
+	}
+	return nil
+}
+
 // misfits explains the values that a column's type is too narrow for, or would alter.
 type misfits struct {
 	fields map[string]*schema.Field
@@ -103,7 +127,7 @@ func (m *misfits) check(batch *rows.Batch) error {
 		bad := &batch.Bad[i]
 		switch field := m.fields[bad.Column]; {
 		case field == nil:
-		case field.WasGuessed() && bad.Wider != "":
+		case (field.WasGuessed() || field.ID != 0 && field.Origin.Inherited && field.Type.Exact) && bad.Wider != "":
 			return m.stop(batch, *bad, field.Type)
 		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)

@@ -144,6 +144,24 @@ var flatScripts = map[string]string{
 		b:int: b;2
 		b;2.5 | evolve | !--type 'b=decimal(38,1)'
 		a long, b int | ,2;1,`,
+	"a typed file's types alter nothing": `
+		a:float,b:long: a,b;0.5,1
+		a:int: a;16777217 | evolve
+		a:long: a;9007199254740993 | evolve max-bad-rows=1 | !--type a=string --evolve
+		a;9007199254740993 | evolve | !--type a=double
+		b:string: b;007 | evolve | !--type b=string --evolve
+		a:long,b:string: a,b;9007199254740993,007 | evolve type=a=double type=b=string
+		a double, b string | 0.5,1;16777217.0,;9.007199254740992e+15,007`,
+	"keys and orders as text": `
+		k,o;1,9;2.5,9 | mode=upsert key=k order-by=o
+		k,o;1,10;A7,10 | mode=upsert key=k order-by=o evolve type=k=string | !--retype k=string
+		k,o;1,10;2.5,x | mode=upsert key=k order-by=o evolve type=o=string | !--retype o=string
+		k,o;1,10;A7,10 | mode=overwrite evolve type=k=string
+		k string, o long | 1,10;A7,10`,
+	"a partition's value": `
+		a,p;1,1;2,2
+		a;3 | mode=overwrite partition=p=01 | !--type p=string --evolve
+		a long, p long | 1,1;2,2`,
 	"folders": `
 		z=1/ a;1
 		z=01/ a;2 | | !--type z=string --evolve
@@ -164,6 +182,11 @@ var icebergScripts = map[string]string{
 		{"e":{}}
 		{"e":5}
 		e string | 5;{}`,
+	"a string that spells an object": `
+		{"o":{"a":1}}
+		{"o":"{}"} | evolve | !--type o=string --evolve
+		{"o":"{}"} | evolve type=o=string
+		o string | {"a":1};{}`,
 	"nested growth": `
 		{"o":{"p":1},"l":[{"q":9007199254740993}]}
 		{"o":{"p":"01"}} | evolve | !--type o.p=string --evolve

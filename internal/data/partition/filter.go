@@ -59,10 +59,30 @@ func (s *scanner) term(columns schema.Schema) (Term, error) {
 	case err != nil, !quoted && strings.EqualFold(text, "null"):
 	case !quoted && text == "":
 		err = fault.New(fault.Usage, "%s has no value", b.text()).WithHint("write null for NULL, or '' for the empty string")
+	case b.altersCode(text, columns):
+		err = fault.New(fault.SchemaMismatch, "%s would be altered to fit the guessed type of column %q, %s", text, b.column, b.source).
+			WithHint("spell it as loader scan prints the partition's values, or change the column with %s", schema.RetypeFlags(b.column, "string"))
 	default:
 		term.Value, err = b.parseValue(text)
 	}
 	return term, err
+}
+
+// altersCode reports whether a value says more than a guessed column would keep, as 01 does.
+func (b boundField) altersCode(text string, columns schema.Schema) bool {
+	guessed := false
+	columns.Walk(func(path string, field *schema.Field) { guessed = guessed || path == b.column && field.WasGuessed() })
+	if !guessed || b.name != Identity && b.name != truncate {
+		return false
+	}
+	switch digits := strings.TrimPrefix(text, "-"); b.source.Kind {
+	case schema.Long, schema.Double, schema.Decimal:
+		return strings.HasPrefix(digits, "+") || len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
+	case schema.Boolean:
+		return !strings.EqualFold(text, "true") && !strings.EqualFold(text, "false")
+	default:
+		return false
+	}
 }
 
 // timeLayouts spell the values of the time transforms, in UTC. A day is a date like any other.

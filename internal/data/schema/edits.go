@@ -168,7 +168,10 @@ func (ed *editor) retype(text string) error {
 func declare(field *Field, wanted Type, path string) error {
 	field.Native, field.NativeBase = "", ""
 	if wanted.Kind != field.Type.Kind || !wanted.Kind.Nested() {
+		// A load names this change where it cannot make it, and must not round the numbers that follow.
+		grows := field.Origin.Guessed && field.Type.Kind == Long && wanted.Kind == Double
 		field.Declare(wanted)
+		field.Origin.Inherited = grows
 		return nil
 	}
 	field.Declare(field.Type)

@@ -27,7 +27,7 @@ func (f Field) AwaitsType() bool { return f.Origin.Untyped || f.Origin.Fieldless
 // Declare gives a field a type that no value changes.
 func (f *Field) Declare(t Type) {
 	f.setType(t)
-	f.Origin.Guessed, f.Origin.Untyped, f.Origin.Fieldless = false, false, false
+	f.Origin.Guessed, f.Origin.Untyped, f.Origin.Fieldless, f.Origin.Inherited = false, false, false, false
 }
 
 func (f *Field) setType(t Type) {
@@ -78,9 +78,9 @@ func (m *merger) grown(field Field, parts []part, path string, compared bool) (T
 		switch {
 		case kinds.within(numbers), kinds.within(1<<Date | 1<<Timestamp), kinds.within(moments) && (!grows || known.Kind == Timestamptz):
 		case m.stored != nil && m.stored.Replaced():
-			return known, errOtherKind(path, known, p, p.Type)
+			return known, errOtherKind(path, field, p, p.Type)
 		case !p.Kind.Nested():
-			return known, errOtherKind(path, known, p, Of(String))
+			return known, errOtherKind(path, field, p, Of(String))
 		default:
 			return known, nil // the cast says why there is none
 		}
@@ -135,8 +135,27 @@ func (m *merger) grownByValues(field Field, parts []part, path string, compared 
 	return common, nil
 }
 
-func errOtherKind(path string, known Type, p part, to Type) error {
-	err := fault.New(fault.SchemaMismatch, "column %q was guessed to be %s, but the input needs it to be %s", path, known, p.Type).At(p.input.Place)
+// guardInherited keeps a type that came from one input from altering the values of another, which one load of both would not.
+func guardInherited(field *Field, parts []part, path string) error {
+	for _, p := range parts {
+		switch {
+		case p.input.Guessed || p.input.Derived:
+		case p.Kind == String:
+			return errOtherKind(path, *field, p, Of(String))
+		case field.Type.Kind == Float && p.Kind != Float && kindsOf([]Type{p.Type}).within(numbers):
+			field.setType(Of(Double))
+		}
+	}
+	field.Type.makeExact()
+	return nil
+}
+
+func errOtherKind(path string, field Field, p part, to Type) error {
+	known, is := field.Type, "is"
+	if field.Origin.Guessed {
+		is = "was guessed to be"
+	}
+	err := fault.New(fault.SchemaMismatch, "column %q %s %s, but the input needs it to be %s", path, is, known, p.Type).At(p.input.Place)
 	converts := p.Kind == String || p.Kind == Timestamptz && known.Kind == Timestamp || known.Kind == Boolean && (p.Kind == Int || p.Kind == Long)
 	if p.input.Guessed || !converts {
 		return err.WithHint("change it with %s", RetypeFlags(path, to.String()))

@@ -181,6 +181,10 @@ func (m *merger) merge(inner Mapping, field *Field, parts []part, path string, c
 			field.Type = p.Type
 		}
 	}
+	// Topics and databases judge their own changes of type.
+	if m.grow && !m.keepsGuesses && field.Origin.Inherited && len(field.Origin.Sources) == 0 {
+		return guardInherited(field, parts, path)
+	}
 	return nil
 }
 
@@ -226,6 +230,7 @@ func (m *merger) newType(inner Mapping, field *Field, parts []part, path string)
 	}
 	field.Declare(common)
 	field.Origin.Guessed = !slices.ContainsFunc(parts, func(p part) bool { return !p.guessed })
+	field.Origin.Inherited = !field.Origin.Guessed && !m.keepsGuesses && kindsOf([]Type{common}).within(numbers|moments|1<<Boolean)
 	return err
 }
 

@@ -12,6 +12,8 @@ type Origin struct {
 	Untyped bool `json:"untyped,omitempty"`
 	// Fieldless says that the field has held only empty objects, and is a string since a struct needs a field.
 	Fieldless bool `json:"fieldless,omitempty"`
+	// Inherited says that the type is declared, but by a typed input or to make room, so that no user has asked it to convert values.
+	Inherited bool `json:"inherited,omitempty"`
 	// InputName is the input's name that the field stands for.
 	InputName string `json:"input_name,omitempty"`
 	// Unclaimed says that the field was declared without an InputName, and gets that of the first input to fill it.
@@ -25,7 +27,7 @@ type Origin struct {
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
-	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless &&
+	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless && o.Inherited == other.Inherited &&
 		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && maps.Equal(o.Sources, other.Sources)
 }
 
@@ -42,6 +44,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.Fieldless != before.Fieldless {
 		current.Fieldless = o.Fieldless
+	}
+	if o.Inherited != before.Inherited {
+		current.Inherited = o.Inherited
 	}
 	if o.InputName != before.InputName {
 		current.InputName = o.InputName

@@ -79,6 +79,9 @@ func (r *Reading) appendWithComma(c *rows.Column, text []byte) bool {
 }
 
 func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) error {
+	if syntax == String && r.finding.Column.WasNested {
+		return &scalar.Error{Reason: "the string " + scalar.Quote(text) + " is not of the column's guessed type, " + c.Type.String(), Wider: "string"}
+	}
 	trimmed := text
 	if syntax == Field {
 		// A column without a type must stay empty to take one later, also in a file that quotes every field.

@@ -61,6 +61,8 @@ type Column struct {
 	Grows bool
 	// WasGuessed says that an earlier load guessed the type, which is a boolean, a number or a date.
 	WasGuessed bool
+	// WasNested says that an earlier load guessed a struct or a list.
+	WasNested bool
 	// Compared says that the column is a key or the order, and so is never guessed to be a double.
 	Compared bool
 	// Inner is the mapping for the column's parts.
@@ -101,6 +103,7 @@ func (c *Column) part(field schema.Field, inputName string) Column {
 	kind := field.Type.Kind
 	column.Grows = c.Grows || kind == schema.Unknown
 	column.WasGuessed = field.WasGuessed() && (kind == schema.Boolean || isNumeric(kind) || isDated(kind))
+	column.WasNested = field.WasGuessed() && kind.Nested()
 	return column
 }
 
