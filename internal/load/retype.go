@@ -72,34 +72,13 @@ func (r *retyper) choose(field *schema.Field, to schema.Type) {
 			}
 		}
 	case field.Type.Equal(to):
-		field.Declare(to)
+		// A varchar(3), a jsonb or a smallint widens to the plain type. A domain keeps its rules.
+		if field.Declare(to); r.request.Grow && field.NativeBase == "" && (to.Kind == schema.String || to.Kind == schema.Int) {
+			field.Native = ""
+		}
 	case table != nil && (field.AwaitsType() || r.request.Grow && (to.IsWiderThan(field.Type) || table.Replaced())):
 		r.pending = append(r.pending, pendingRetype{field, to})
 	}
-}
-
-// checkCompared refuses to make a string of a key whose text may not be the input's, and of an order of numbers.
-func (r *run) checkCompared(table, known schema.Schema) error {
-	keys, order := schema.Mapping{Compared: r.options.RecordKeys}, schema.Mapping{Compared: []string{r.options.OrderBy}}
-	for _, column := range known {
-		at := table.IndexOfID(column.ID)
-		if at < 0 || column.Type.Kind != schema.String || r.overwrite {
-			continue
-		}
-		var harm string
-		switch old := table[at].Type; {
-		case keys.Compares(column) && (old.Scale > 0 || slices.Contains([]schema.Kind{schema.Time, schema.Timestamp, schema.Timestamptz}, old.Kind)):
-			harm = "its old values are spelled as loader scan prints them, and a key that the input spells otherwise would get a second row"
-		case r.options.OrderBy != "" && order.Compares(column) && slices.Contains([]schema.Kind{schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal}, old.Kind):
-			harm = "its numbers would be compared as text, where 10 is less than 9"
-		default:
-			continue
-		}
-		return fault.New(fault.Refused, "column %q cannot become a string in this upsert: %s", column.Name, harm).
-			WithHint("start again with --mode overwrite, or if that does no harm, first run: loader table alter %s",
-				shell.Join(r.options.Table, "--retype", column.Name+"=string"))
-	}
-	return nil
 }
 
 // misfits explains the values that a column's type is too narrow for, or would alter.
@@ -109,6 +88,8 @@ type misfits struct {
 	fixed string
 	// grows says that --evolve was given, and remeasures that a look at the whole input may yet let a guessed type grow.
 	grows, remeasures bool
+	// notAsText has, by field id, the columns for which a string is no way on.
+	notAsText map[int]*fault.Error
 }
 
 func newMisfits(columns schema.Schema) *misfits {
@@ -128,9 +109,11 @@ func (m *misfits) check(batch *rows.Batch) error {
 		switch field := m.fields[bad.Column]; {
 		case field == nil:
 		case (field.WasGuessed() || field.ID != 0 && field.Origin.Inherited && field.Type.Exact) && bad.Wider != "":
-			return m.stop(batch, *bad, field.Type)
+			return m.stop(batch, *bad, field)
 		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)
+		case field.WasGuessed() && m.notAsText[field.ID] != nil:
+			bad.Hint = cmp.Or(bad.Hint, m.notAsText[field.ID].Hint)
 		case field.WasGuessed() && field.Type.Kind != schema.String:
 			bad.Hint = cmp.Or(bad.Hint, "if it stands for a missing value, name it with --null") + "; to keep it as text, change the column " + m.retype(bad.Column, "string")
 		}
@@ -138,7 +121,7 @@ func (m *misfits) check(batch *rows.Batch) error {
 	return nil
 }
 
-func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, known schema.Type) error {
+func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, field *schema.Field) error {
 	if m.remeasures && bad.Wider != "string" {
 		return source.ErrGuessWrong
 	}
@@ -146,10 +129,12 @@ func (m *misfits) stop(batch *rows.Batch, bad rows.BadRow, known schema.Type) er
 	if batch.Origin != nil {
 		err = err.At(batch.Origin.Place(bad.Row))
 	}
-	keep := "to convert such values, or treat them as bad rows, confirm its type with --type " + shell.Join(bad.Column+"="+known.String())
+	keep := "to convert such values, or treat them as bad rows, confirm its type with --type " + shell.Join(bad.Column+"="+field.Type.String())
 	switch {
 	case m.fixed != "":
 		return err.WithHint("%s; or change the column %s", keep, m.retype(bad.Column, bad.Wider))
+	case (m.grows || bad.Wider == "string") && m.notAsText[field.ID] != nil:
+		return err.WithHint("%s", m.notAsText[field.ID].Hint)
 	case m.grows || bad.Wider == "string":
 		return err.WithHint("change the column %s; %s", m.retype(bad.Column, "string"), keep)
 	default:
