@@ -33,7 +33,7 @@ func declareTypes(request source.Request, given schema.Schema) (schema.Schema, e
 	known, r := request.Known.Clone(), retyper{request: request}
 	matcher := schema.Naming{Keep: true}.Matcher(known)
 	for _, column := range given {
-		if index, _ := matcher.Find(column.Name); index >= 0 && known[index].WasGuessed() {
+		if index, _ := matcher.Find(column.Name); index >= 0 && (known[index].WasGuessed() || known[index].Origin.Inherited && known[index].Type.Equal(column.Type)) {
 			r.choose(&known[index], column.Type)
 		}
 	}
@@ -108,7 +108,7 @@ func (m *misfits) check(batch *rows.Batch) error {
 		bad := &batch.Bad[i]
 		switch field := m.fields[bad.Column]; {
 		case field == nil:
-		case field.WasGuessed() && bad.Wider != "":
+		case (field.WasGuessed() || field.ID != 0 && field.Origin.Inherited && field.Type.Exact) && bad.Wider != "":
 			return m.stop(batch, *bad, field)
 		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)
