@@ -65,7 +65,7 @@ func fitSchema(spec *commit.Spec, filled map[int]bool, t *table) (*fit, error) {
 	f.staged.Walk(func(_ string, field *schema.Field) { field.Origin.Untyped = field.Origin.Untyped && !filled[field.ID] })
 	var err *fault.Error
 	if f.columns, err = f.fitFields(f.staged, t.withOrigins(), ""); err == nil {
-		err = f.checkRoles(spec)
+		err = f.checkRoles(spec, t)
 	}
 	if err != nil {
 		cause := "the table changed since the stream began"

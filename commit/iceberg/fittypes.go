@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/commit/iceberg/metadata"
+	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 )
@@ -94,7 +96,7 @@ func mergedOrigin(staged, known, column *schema.Field) schema.Origin {
 }
 
 // checkRoles refuses a rival's change of type after which a column cannot play its part in the stream.
-func (f *fitter) checkRoles(spec *commit.Spec) *fault.Error {
+func (f *fitter) checkRoles(spec *commit.Spec, t *table) *fault.Error {
 	for _, staged := range f.staged {
 		if !f.converted[staged.ID] {
 			continue
@@ -108,9 +110,20 @@ func (f *fitter) checkRoles(spec *commit.Spec) *fault.Error {
 		if _, sameKind := grown(staged.Type, to); staged.ID == spec.OrderBy && !sameKind && (!staged.Origin.Untyped || to.Kind.Nested()) {
 			unfit = true
 		}
-		if unfit {
+		matched := slices.Contains(spec.Keys, staged.ID) || slices.ContainsFunc(spec.Filter, func(term partition.Term) bool { return term.SourceID == staged.ID })
+		if unfit || matched && to.Kind == schema.String && f.hadOtherType(t, staged) {
 			return mismatch("its column %q, by which the stream chooses rows, is %s, while the stream's is %s", staged.Name, to, staged.Type)
 		}
 	}
 	return nil
+}
+
+// hadOtherType reports whether a string column once had a type that is not the stream's, so that its 1 may now be "1.0".
+func (f *fitter) hadOtherType(t *table, staged schema.Field) bool {
+	return slices.ContainsFunc(t.Schemas, func(earlier *metadata.Schema) bool {
+		columns, _ := earlier.Columns()
+		return slices.ContainsFunc(columns, func(column schema.Field) bool {
+			return f.lineage.first(column.ID) == f.lineage.first(staged.ID) && column.Type.Kind != schema.String && !column.Type.Equal(staged.Type)
+		})
+	})
 }

@@ -254,6 +254,16 @@ func TestStreamsThatWereStagedBeforeARetype(t *testing.T) {
 	}
 }
 
+func TestAStagedPartitionIsNotMatchedAgainstAnotherSpelling(t *testing.T) {
+	f := embedded(t)
+	f.run(stream{columns: "id long, p long", partitionBy: "p", rows: []string{"1,1"}})
+	job := f.stage(stream{operation: commit.Overwrite, filter: "p=1", rows: []string{"2,1"}})
+	testkit.Check(t, f.alter("p=double"))
+	testkit.Check(t, f.alter("p=string"))
+	_, err := f.try(job)
+	testkit.WantError(t, err, fault.SchemaMismatch, "chooses rows")
+}
+
 func TestARetypeConvertsOnlyWhatARivalChanged(t *testing.T) {
 	eachCatalog(t, func(t *testing.T, f *fixture) {
 		f.run(stream{columns: "id long, p long", partitionBy: "id", rows: []string{"1,1", "2,2"}})

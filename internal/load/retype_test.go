@@ -321,6 +321,18 @@ func TestARollbackTakesBackAGuess(t *testing.T) {
 	testkit.Equal(t, "the table", site.read(), "id long, v long | 1,;2,5")
 }
 
+func TestADoubleThatMadeRoomRoundsNothing(t *testing.T) {
+	client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer client.Close()
+	site := typesSite{t: t, client: client, table: "a.b"}
+	site.load("v;1")
+	testkit.Must(client.AlterTable(t.Context(), "a.b", engine.TableEdits{Columns: schema.Edits{Retype: []string{"v=double"}}}))
+	site.load("v;1.5 | evolve")
+	site.load("v;9007199254740993 | evolve | !--type v=string --evolve")
+	site.load("v;9007199254740993 | evolve type=v=decimal(38,1)")
+	testkit.Equal(t, "the table", site.read(), "v decimal(38,1) | 1.0;1.5;9007199254740993.0")
+}
+
 type typesSite struct {
 	t      *testing.T
 	client *engine.Client
