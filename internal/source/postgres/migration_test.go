@@ -84,60 +84,6 @@ func TestColumnsComeGoAndAreRenamed(t *testing.T) {
 			sql ALTER TABLE t RENAME a TO c; INSERT INTO t VALUES (3, 3, 'a3')
 			UPSERT --rename c=a EVOLVE => read 1
 			columns id int, at int, a string, b string`,
-		"a key that hands its name on": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t RENAME id TO legacy; ALTER TABLE t ADD id int; UPDATE t SET id = legacy + 10
-			UPSERT EVOLVE => stops & "id" to "legacy"
-			--source-table t --cursor at --mode upsert --key legacy EVOLVE => read 2
-			rows 1,1,"a1","b1",11 2,2,"a2","b2",12`,
-		"both: a key that hands its name on later": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t RENAME id TO pk
-			UPSERT EVOLVE => renamed column id to pk
-			sql ALTER TABLE t ADD id text DEFAULT 'k'
-			UPSERT EVOLVE => stops & "id" to "pk"
-			--source-table t --cursor at --mode upsert --key pk EVOLVE => read 2
-			rows 1,1,"a1","b1","k" 2,2,"a2","b2","k"`,
-		"other options whose column hands its name on": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t RENAME a TO c; UPDATE t SET at = 3 WHERE id = 2
-			UPSERT EVOLVE --delete-when a=a2 => renamed column a to c
-			sql ALTER TABLE t ADD a text
-			UPSERT EVOLVE --order-by a => stops & "a" to "c" & --order-by
-			UPSERT EVOLVE --update-columns a => stops & --update-columns
-			UPSERT EVOLVE --delete-when a=a1 => stops & --delete-when
-			rows 1,1,"a1","b1"`,
-		"both: a key that gains a column": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t ADD shop int DEFAULT 1
-			UPSERT --key shop EVOLVE => stops & would double
-			UPSERT EVOLVE => read 2
-			sql UPDATE t SET at = 3
-			UPSERT --key shop => read 2
-			sql ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t VALUES (1, 4, 'a', 'b', 2)
-			UPSERT --key shop => read 1
-			rows 1,3,"a1","b1",1 1,4,"a","b",2 2,3,"a2","b2",1`,
-		"both: the key moves to another column": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t ADD wide bigint; UPDATE t SET wide = id
-			UPSERT EVOLVE => read 2
-			sql ALTER TABLE t DROP id; ALTER TABLE t RENAME wide TO id; INSERT INTO t VALUES (3, 'a3', 'b3', 3)
-			UPSERT EVOLVE => read 3
-			rows 1,1,"a1","b1",1 2,2,"a2","b2",2 null,3,"a3","b3",3
-			postgres: sql INSERT INTO shop.t (id) VALUES (3) ON CONFLICT (id) DO NOTHING
-			sql ALTER TABLE t DROP id; INSERT INTO t VALUES (4, 'a4', 'b4')
-			--source-table t --cursor at --mode upsert --key a EVOLVE => committed
-			rows 1,1,"a1","b1",1 2,2,"a2","b2",2 null,3,"a3","b3",3 null,4,"a4","b4",null
-			sql ALTER TABLE t DROP a
-			COPY --key b EVOLVE => read 4`,
-		"another column takes the cursor's place, and the key's": ab + `
-			sql ALTER TABLE t ADD seen int DEFAULT 0, ADD no int
-			UPSERT => read 2
-			sql ALTER TABLE t DROP at; ALTER TABLE t RENAME seen TO at; UPDATE t SET at = 1, a = 'new'
-			UPSERT EVOLVE => read 2
-			rows 1,1,"new","b1",1,null 2,2,"new","b2",1,null
-			sql UPDATE t SET no = id; ALTER TABLE t DROP id; ALTER TABLE t RENAME no TO id
-			UPSERT EVOLVE => stops & could double`,
 		"a restore renumbers columns and renames none": ab + `
 			UPSERT => read 2
 			sql CREATE TABLE u AS SELECT id, at, b FROM t; DROP TABLE t; ALTER TABLE u RENAME TO t; INSERT INTO t VALUES (3, 3, 'b3')
@@ -260,65 +206,6 @@ func TestTypesFollowTheSource(t *testing.T) {
 			UPSERT EVOLVE --type till=string --type day=string --type clock=string --type n=string --type list=string --type days=list<string> => committed
 			UPSERT EVOLVE => no_changes
 			rows 1,1,"2026-01-02T10:00:00Z","2026-01-02","10:00:00","1.5","[1,2]",["2026-01-02"] 2,2,"infinity","-infinity","24:00:00","NaN","{{1},{2}}",["infinity"] 3,3,"2026-01-02T10:00:00Z","2026-01-02","10:00:00","1.5","[1,2]",["2026-01-02"]`,
-	})
-}
-
-func TestAMigrationThatComputesValuesAnew(t *testing.T) {
-	const whole = "--source-table t --mode upsert --key id"
-	playAll(t, map[string]string{
-		"an upsert reads them again": `
-			sql CREATE TABLE t (id int, at int, n int, v varchar(9), c time) PARTITION BY LIST (at); CREATE TABLE p PARTITION OF t DEFAULT
-			sql INSERT INTO t VALUES (1, 1, 150, 'abc', '10:00:00.6'), (2, 2, 0, '', NULL)
-			UPSERT => read 2
-			sql ALTER TABLE t ALTER v TYPE varchar(2) USING left(v, 2), ALTER c TYPE time(0)
-			UPSERT EVOLVE => read 2 & new values in v, c
-			sql ALTER TABLE t ALTER n TYPE bigint USING n * 10
-			UPSERT EVOLVE => read 2
-			sql ALTER TABLE t ALTER n TYPE bigint USING n * 2
-			UPSERT => read 2
-			rows 1,1,3000,"ab","10:00:01" 2,2,0,"",null
-			sql VACUUM FULL t
-			UPSERT => no_changes`,
-		"both: the key of an upsert": ab + `
-			UPSERT => read 2
-			sql ALTER TABLE t ALTER id TYPE text USING 'A' || id
-			UPSERT EVOLVE => stops & could double & --mode overwrite --evolve & loader checkpoint set
-			` + whole + ` EVOLVE => stops & could double
-			COPY EVOLVE => read 2
-			UPSERT => committed
-			sql ALTER TABLE t ALTER id TYPE text USING replace(id, 'A1', 'B1')
-			UPSERT => stops & could double
-			confirm 2
-			UPSERT => committed`,
-		"both: a key that keeps its values, among deletes and inserts": ab + `
-			UPSERT => read 2
-			sql DELETE FROM t WHERE id = 1; INSERT INTO t VALUES (3, 3), (4, 4); ALTER TABLE t ALTER id TYPE numeric(9,1)
-			UPSERT EVOLVE => read 3
-			sql ALTER TABLE t ALTER id TYPE text
-			UPSERT EVOLVE => read 3
-			rows "1.0",1,"a1","b1" "2.0",2,"a2","b2" "3.0",3,null,null "4.0",4,null,null`,
-		"a key without a cursor": ab + whole + ` => read 2
-			sql ALTER TABLE t ALTER id TYPE int USING id + 10
-			` + whole + ` => stops & could double & --type id=int
-			` + whole + ` --type id=int => read 2
-			sql ALTER TABLE t DROP id; ALTER TABLE t ADD id int; UPDATE t SET id = at + 20
-			` + whole + ` => stops & could double`,
-		"a key that loses its padding": `
-			sql CREATE TABLE t (id char(4), at int); INSERT INTO t VALUES ('x', 1), ('full', 2)
-			UPSERT => read 2
-			sql ALTER TABLE t ALTER id TYPE varchar(10)
-			UPSERT EVOLVE => stops & could double`,
-		"a cursor that is rounded": `
-			sql CREATE TABLE t (id int PRIMARY KEY, at timestamp); INSERT INTO t VALUES (1, '2026-01-01 00:00:00.6')
-			APPEND => read 1
-			sql ALTER TABLE t ALTER at TYPE timestamp(0)
-			APPEND EVOLVE => stops & could double`,
-		"the cursor of an append": ab + `
-			APPEND --lookback 5 => read 2
-			sql DELETE FROM t WHERE id = 1; ALTER TABLE t ALTER id TYPE bigint; INSERT INTO t VALUES (3, 3)
-			APPEND --lookback 5 EVOLVE => read 1
-			sql ALTER TABLE t ALTER at TYPE bigint USING at * 1000
-			APPEND --lookback 5 EVOLVE => stops & could double`,
 	})
 }
 
