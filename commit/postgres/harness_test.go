@@ -162,11 +162,12 @@ func (s *stream) write(lines ...string) *stream {
 			if value == "?" && batch.Len == 0 {
 				absent = append(absent, s.spec.Schema[i].ID)
 			}
-			if value == "_" {
+			switch value {
+			case "_":
 				batch.Columns[i].AppendOmitted()
-			} else if value == "~" || value == "?" {
+			case "~", "?":
 				batch.Columns[i].AppendNull()
-			} else {
+			default:
 				testkit.Check(s, scalar.Parse(batch.Columns[i], []byte(value)))
 			}
 		}

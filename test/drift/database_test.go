@@ -132,7 +132,7 @@ func (c *copier) checkLive(want column) *failure {
 		return failf("the table lacks %s: it has %v", want.Name, c.now.Columns)
 	case c.site.target == postgres && got.Declared != want.Declared:
 		return failf("%s is a %s, and in the source a %s", want.Name, got.Declared, want.Declared)
-	case got.String() != want.String() && !(got.Type == "string" && c.unbounded[want.Number]):
+	case got.String() != want.String() && (got.Type != "string" || !c.unbounded[want.Number]):
 		return failf("the table has %s, and the source %s", got, want)
 	}
 	for _, row := range c.source().Rows {
@@ -181,7 +181,7 @@ func (c *copier) checkDropped(got column) *failure {
 			want = got.canonical(nil)
 		}
 		// Reading the whole source again leaves the values as they are, also in the rows that have changed.
-		if cell != want && !(readAgain && cell == old) {
+		if cell != want && (!readAgain || cell != old) {
 			return failf("id %s: the dropped column %s holds %s, want %s", key, got.Name, cell, want)
 		}
 	}

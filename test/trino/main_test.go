@@ -125,11 +125,12 @@ func (s *site) stageLines(options engine.StreamOptions, lines ...string) *engine
 			batch.Marks = append(batch.Marks, mark)
 		}
 		for i, value := range strings.Split(line, ",") {
-			if value == "_" {
+			switch value {
+			case "_":
 				batch.Columns[i].AppendOmitted()
-			} else if value == "NULL" {
+			case "NULL":
 				batch.Columns[i].AppendNull()
-			} else {
+			default:
 				testkit.Check(s.t, scalar.Parse(batch.Columns[i], []byte(value)))
 			}
 		}
