@@ -170,8 +170,8 @@ func (c *copier) checkDropped(got column) *failure {
 	}
 	last := len(c.sources) - 1
 	readAgain := c.mode == "upsert" && slices.ContainsFunc(c.source().Columns, func(column column) bool {
-		_, known := c.sources[last-1].Columns.numbered(column.Number)
-		return !known
+		earlier, known := c.sources[last-1].Columns.numbered(column.Number)
+		return !known || earlier.Declared != column.Declared
 	})
 	for _, row := range c.source().Rows {
 		key := c.source().key(row)
