@@ -258,6 +258,6 @@ func TestInputOrderAndTombstones(t *testing.T) {
 		s.send(tombstone("2"), tombstone("4"), tombstone("5"))
 		s.refuses("--allow-empty", "--mode", "overwrite", "--key", "id")
 		s.send(tombstone("x"))
-		s.refuses(`its key does not fit column "id"`, upsert...)
+		s.refuses(`column "id": the message deletes a row, but its key does not fit`, upsert...)
 	})
 }
