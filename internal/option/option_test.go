@@ -70,3 +70,8 @@ func TestANewRowIsFingerprintedAndStored(t *testing.T) {
 		t.Errorf("a release without the row reads %s, with %v", text, err)
 	}
 }
+
+func TestTwoFlagsInAHintStayTwoOptions(t *testing.T) {
+	yaml := option.Spelling{Name: func(o *option.Option) string { return o.Name }, Assign: ": "}
+	testkit.Equal(t, "the hint", yaml.Text("change it with --type zip=string --evolve; or stop"), "change it with type: zip=string and evolve; or stop")
+}

@@ -41,11 +41,15 @@ var mentions = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|columns are .*|\bloader (?:'[^']*'|[^';])*|(^|[\s(])--([a-z]+(?:-[a-z]+)*)\b(?:(=| )([\w'][\w-]*=?))?`)
 })
 
+// typeAndEvolve finds the advice to give both flags. Without their dashes the second would look like part of the first one's value.
+var typeAndEvolve = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`((?:with|adding) --type (?:'[^']*'|\S+)) --evolve`) })
+
 // Text rewrites the flags in a message.
 func (s Spelling) Text(message string) string {
 	if !strings.Contains(message, "--") {
 		return message
 	}
+	message = typeAndEvolve().ReplaceAllString(message, "$1 and --evolve")
 	return mentions().ReplaceAllStringFunc(message, func(match string) string {
 		parts := mentions().FindStringSubmatch(match)
 		before, o, between, next := parts[1], Find(parts[2]), parts[3], parts[4]
