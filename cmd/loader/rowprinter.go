@@ -40,11 +40,13 @@ func newRowPrinter(out *bufio.Writer, format string, oneObject, spreadsheet bool
 type jsonPrinter struct {
 	out       *bufio.Writer
 	oneObject bool
+	columns   schema.Schema
 	keys      [][]byte
 	any       bool
 }
 
 func (p *jsonPrinter) start(columns schema.Schema) error {
+	p.columns = columns
 	for _, name := range columns.Names() {
 		key := rows.NewColumn(schema.Of(schema.String))
 		key.AppendBytes([]byte(name))
@@ -70,13 +72,41 @@ func (p *jsonPrinter) row(batch *rows.Batch, row int) error {
 		if i > 0 {
 			line = append(line, ',')
 		}
-		line = scalar.AppendJSON(append(line, p.keys[i]...), column, row)
+		if line = append(line, p.keys[i]...); p.columns[i].HoldsJSON() {
+			line = appendDocument(line, column, row)
+		} else {
+			line = scalar.AppendJSON(line, column, row)
+		}
 	}
 	if line = append(line, '}'); !p.oneObject {
 		line = append(line, '\n')
 	}
 	_, err := p.out.Write(line)
 	return err
+}
+
+// appendDocument prints a JSON document, or a list of them, as JSON. As a string it would load again as a JSON string.
+func appendDocument(line []byte, c *rows.Column, row int) []byte {
+	if c.IsNull(row) {
+		return append(line, "null"...)
+	}
+	if c.Type.Kind != schema.List {
+		// In valid JSON a line break can only be white space.
+		return append(line, bytes.Map(func(r rune) rune {
+			if r == '\n' || r == '\r' {
+				return ' '
+			}
+			return r
+		}, c.Bytes(row))...)
+	}
+	line = append(line, '[')
+	for entry := c.Offsets[row]; entry < c.Offsets[row+1]; entry++ {
+		if entry > c.Offsets[row] {
+			line = append(line, ',')
+		}
+		line = appendDocument(line, c.Children[0], int(entry))
+	}
+	return append(line, ']')
 }
 
 func (p *jsonPrinter) end(err error) {

@@ -267,3 +267,18 @@ func TestLoadsAndPyIcebergTakeTurns(t *testing.T) {
 	s.reader.Append(t, s.table, theirs.Schema, theirs.Rows)
 	s.wantRows(slices.Repeat(theirs.Lines(), 3)...)
 }
+
+func TestScannedDocumentsLoadAgainAsTheSame(t *testing.T) {
+	t.Parallel()
+	s := onLocalPostgres(t)
+	query := func(statement string) []string { return services.Query(t, s.config.Target, statement) }
+	query("CREATE TABLE a (id int, doc jsonb, raw json, docs jsonb[])")
+	query(`INSERT INTO a VALUES (1, '{"n": 1.10}', E'{"b":1,\r\n"a":"x\\ny"}', ARRAY['"1"', NULL, '[2]']::jsonb[]), (2, '"123"', '5', '{}'), (3, NULL, NULL, NULL)`)
+	query("CREATE TABLE b (LIKE a)")
+	scan := services.LoaderCommand(t, s.folder, nil, "scan", "public.a", "--format", "jsonl", "--target", s.config.Target)
+	testkit.Equal(t, "the exit status", scan.Wait(), 0)
+	testkit.Equal(t, "the lines", strings.Count(scan.Out.String(), "\n"), 3)
+	s.run("load --table public.b " + s.file("a.jsonl", scan.Out.String())).succeeds()
+	const content = "SELECT concat_ws('|', id, doc, raw::jsonb, docs) FROM %s ORDER BY id"
+	testkit.Equal(t, "the copy", fmt.Sprint(query(fmt.Sprintf(content, "b"))), fmt.Sprint(query(fmt.Sprintf(content, "a"))))
+}
