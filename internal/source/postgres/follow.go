@@ -118,7 +118,7 @@ func (s *Source) Record(columns schema.Schema) {
 		column, now := &columns[c.position], record{identity: s.identities[index], Unsettled: c.fit == unsettled}
 		if s.cursor != nil || !s.env.Upsert {
 			// Only an upsert without a checkpoint needs them here, and a VACUUM FULL is no reason for a commit.
-			now.Version, now.File = 0, 0
+			now.Version, now.File, now.Labels = 0, 0, ""
 		}
 		if old := c.record; old != nil {
 			if now.Former = old.Former; old.Name != now.Name && !slices.Contains(old.Former, old.Name) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"regexp"
 	"slices"
@@ -28,6 +29,8 @@ type identity struct {
 	// partitions'. An ALTER that computes the column's values anew changes both. File is 0 if it is not known, as for a view.
 	Version uint32 `json:"version,omitempty"`
 	File    uint32 `json:"file,omitempty"`
+	// Labels has a short hash of each label of an enum, the oldest first. So a new label extends it, and a renamed one does not.
+	Labels string `json:"labels,omitempty"`
 }
 
 // recomputedSince reports whether an ALTER may have given a column other values. With USING it can, whatever the two types are.
@@ -36,6 +39,18 @@ func (id identity) recomputedSince(old identity) bool {
 		return id.Type != old.Type
 	}
 	return id.Version != old.Version && id.File != old.File
+}
+
+// relabelledSince reports whether a value of a column's enum was renamed, which changes rows without writing them.
+func (id identity) relabelledSince(old identity) bool {
+	if id.Type != old.Type {
+		return false
+	}
+	if id.Table == old.Table {
+		return !strings.HasPrefix(id.Labels, old.Labels)
+	}
+	// A restore creates the labels in another order.
+	return slices.ContainsFunc(strings.Fields(old.Labels), func(hash string) bool { return !strings.Contains(id.Labels, hash) })
 }
 
 // is reports whether two identities are those of one column, whatever its names.
@@ -93,12 +108,17 @@ func (r relation) identities(ctx context.Context, conn *pgx.Conn, database strin
 			SELECT root, root FROM unnest($3::oid[]) root UNION SELECT root, inhrelid FROM pg_inherits JOIN family ON inhparent = oid),
 		files AS (SELECT root, min(relfilenode) AS file FROM family JOIN pg_class USING (oid) WHERE relfilenode <> 0 GROUP BY root)
 		SELECT CASE WHEN typnamespace <> 'pg_catalog'::regnamespace AND pg_type_is_visible(oid) THEN typnamespace::regnamespace || '.' ELSE '' END
-			|| format_type(oid, modifier), coalesce(a.xmin, '0'), coalesce(file, 0)
+			|| format_type(oid, modifier), coalesce(a.xmin, '0'), coalesce(file, 0),
+			ARRAY(SELECT enumlabel::text FROM pg_enum e WHERE enumtypid = used.oid ORDER BY e.oid)
 		FROM unnest($1::oid[], $2::int[], $3::oid[], $4::int[]) WITH ORDINALITY AS used (oid, modifier, root, number, position) JOIN pg_type USING (oid)
 			LEFT JOIN files USING (root) LEFT JOIN pg_attribute a ON attrelid = root AND attnum = number
 		ORDER BY position`, oids, modifiers, tables, numbers)
 	ids, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (id identity, err error) {
-		err = row.Scan(&id.Type, &id.Version, &id.File)
+		var labels []string
+		err = row.Scan(&id.Type, &id.Version, &id.File, &labels)
+		for _, label := range labels {
+			id.Labels += fmt.Sprintf("%08x ", crc32.ChecksumIEEE([]byte(label)))
+		}
 		return id, err
 	})
 	for i := range ids {

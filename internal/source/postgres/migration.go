@@ -62,12 +62,12 @@ func (m migration) rewritten(index int) bool {
 	return m.transformed(index) || m.now[index].recomputedSince(m.earlier(index))
 }
 
-// transformed reports whether a column is new, has taken a dropped one's place, or its type did more than widen.
+// transformed reports whether a column is new, has taken a dropped one's place, has other labels, or its type did more than widen.
 func (m migration) transformed(index int) bool {
 	old, now := m.earlier(index), m.now[index]
 	from, to := old.read(), now.read()
 	switch {
-	case m.gained(index), old.Name != now.Name && m.find(now.Name) < 0:
+	case m.gained(index), old.Name != now.Name && m.find(now.Name) < 0, now.relabelledSince(old):
 		return true
 	case old.Type != now.Type && old.As == now.As && now.family() != numberFamily && now.recomputedSince(old):
 		return true // Such as a time with fewer digits.
@@ -146,6 +146,8 @@ func (s *Source) planBackfill(c *cursor) {
 			s.env.Note(fmt.Sprintf("column %s is new, and is NULL in the rows that were appended before; an overwrite would fill it", column.Name))
 		case s.migration.gained(index):
 			s.env.Note(fmt.Sprintf("column %s is new in the source, and the rows that were appended before keep what they had; an overwrite would fill it", column.Name))
+		case s.identities[index].relabelledSince(s.migration.earlier(index)):
+			s.env.Note(fmt.Sprintf("a value of column %s was renamed in the source, and the rows that were appended before keep the old name; an overwrite would change them", column.Name))
 		}
 	}
 	if c.whole = s.env.Upsert && len(changed) > 0; c.whole && (s.to.Grow || len(added) == 0) {

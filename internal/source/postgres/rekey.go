@@ -3,11 +3,9 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
@@ -30,7 +28,8 @@ func (s *Source) checkKeyValues(ctx context.Context, request source.Request) err
 			continue
 		}
 		// A checkpoint that a user has set is trusted.
-		if !s.mayBeRekeyed(index) || stored.Value != nil && stored.Cursor == "" {
+		m := s.keyMigration(index)
+		if !m.rewritten(index) || stored.Value != nil && stored.Cursor == "" {
 			continue
 		}
 		column := s.resolved[s.choices[index].position]
@@ -40,13 +39,9 @@ func (s *Source) checkKeyValues(ctx context.Context, request source.Request) err
 		} else if _, confirmed := request.Types[column.Name]; confirmed {
 			continue
 		}
-		sample, err := s.sampleKeys(ctx, index)
-		if err != nil {
-			return explain(ctx, err, s.place())
-		}
-		if differ, err := s.keysDiffer(ctx, sample, s.to.Known[s.positions[index]], column.Type); err != nil {
+		if counts, err := s.countKeys(ctx, index, column.Type); err != nil {
 			return err
-		} else if differ {
+		} else if counts.differ(m.earlier(index).read().Kind == schema.String) {
 			return fault.New(fault.BadInput, "the source has changed or replaced the key %q, and its rows are not found in the table by their new values, so an upsert could double them",
 				column.Name).At(s.place()).WithHint("%s; or, if no key has changed its value, %s", startAgainEvolving, confirm)
 		}
@@ -66,66 +61,69 @@ func (s *Source) checkNewKey(ctx context.Context, index int) error {
 		At(s.place()).WithHint("%s; or first fill it with one load by the old --key, if that still identifies the rows", startAgainEvolving)
 }
 
-// mayBeRekeyed goes by the table's record if no checkpoint describes the columns.
-func (s *Source) mayBeRekeyed(index int) bool {
-	at, m := s.positions[index], s.migration
-	if old := s.records[at]; len(m.before) == 0 && old != nil {
+// keyMigration goes by the table's record if no checkpoint describes the columns.
+func (s *Source) keyMigration(index int) migration {
+	m := s.migration
+	if old := s.records[s.positions[index]]; len(m.before) == 0 && old != nil {
 		m.before, m.positions = []identity{old.identity}, []int{index}
 	}
-	return m.rewritten(index)
+	return m
 }
 
-// sampleKeys returns a column's values in the source's first rows, as text of the table's type. Each says whether its row lies
-// within the checkpoint, so that the table should have it.
-func (s *Source) sampleKeys(ctx context.Context, index int) (map[string]bool, error) {
-	sample, loaded := map[string]bool{}, "false"
+// countKeys compares all of a column's values in the source with those in the table, both as the table's new type.
+func (s *Source) countKeys(ctx context.Context, index int, to schema.Type) (keyCounts, error) {
+	census, err := newKeyCensus(s.env.Limits.TempDir)
+	if err != nil {
+		return keyCounts{}, err
+	}
+	defer census.close()
+	if err := s.addSourceKeys(ctx, index, census); err != nil {
+		return keyCounts{}, explain(ctx, err, s.place())
+	}
+	stored := s.to.Known[s.positions[index]]
+	retype := convert.NewRetype(stored.Name, stored.Type, to)
+	err = s.to.Scan(ctx, stored.ID, func(keys *rows.Column) error {
+		keys, err := retype(keys)
+		for row := 0; err == nil && row < keys.Len; row++ {
+			census.add(keys, row, inTable)
+		}
+		return err
+	})
+	if err != nil {
+		return keyCounts{}, err
+	}
+	return census.count()
+}
+
+func (s *Source) addSourceKeys(ctx context.Context, index int, census *keyCensus) error {
+	loaded := "false"
 	if c := s.cursor; c != nil {
 		loaded = "coalesce(" + c.column + " <= " + c.value(c.last) + ", false)"
 	}
 	decoder := pgcopy.NewDecoder(schema.Schema{s.columns[index], {Type: schema.Of(schema.Int)}}, func(batch *rows.Batch) error {
 		keys, _ := s.casts[index](batch.Columns[0]) // What does not convert is NULL.
 		for row, flag := range flagsOf(batch) {
-			if !keys.IsNull(row) {
-				key := string(scalar.AppendText(nil, keys, row))
-				sample[key] = sample[key] || flag != 0
+			switch {
+			case keys.IsNull(row) && !batch.Columns[0].IsNull(row):
+			case flag != 0 && !keys.IsNull(row):
+				census.add(keys, row, inSource|inCheckpoint)
+			default:
+				census.add(keys, row, inSource)
 			}
 		}
 		return nil
 	})
-	err := s.snapshot.copyTo(ctx, decoder, "SELECT "+s.selected[index]+", "+loaded+"::int"+s.relation.clause()+" LIMIT "+strconv.Itoa(sampleRows))
-	if err == nil {
-		err = decoder.Close()
+	if err := s.snapshot.copyTo(ctx, decoder, "SELECT "+s.selected[index]+", "+loaded+"::int"+s.relation.clause()); err != nil {
+		return err
 	}
-	return sample, err
+	return decoder.Close()
 }
 
-// keysDiffer looks for the sample in the table. Where the checkpoint vouches for none of its rows, inserts and deletes could explain
-// keys that one side lacks, so those must outnumber the shared ones on both sides.
-func (s *Source) keysDiffer(ctx context.Context, sample map[string]bool, stored schema.Field, to schema.Type) (bool, error) {
-	retype, shared, others := convert.NewRetype(stored.Name, stored.Type, to), map[string]bool{}, 0
-	var text []byte
-	err := s.to.Scan(ctx, stored.ID, func(keys *rows.Column) error {
-		keys, err := retype(keys)
-		for row := 0; err == nil && row < keys.Len; row++ {
-			if keys.IsNull(row) {
-				others++
-				continue
-			}
-			text = scalar.AppendText(text[:0], keys, row)
-			if _, found := sample[string(text)]; found {
-				shared[string(text)] = true
-			} else {
-				others++
-			}
-		}
-		return err
-	})
-	vouched := false
-	for key, loaded := range sample {
-		if loaded && !shared[key] {
-			return others > 0, err
-		}
-		vouched = vouched || loaded
-	}
-	return !vouched && min(len(sample)-len(shared), others) > len(shared), err
+// differ reports whether some keys may have other values now. Inserts and deletes also leave keys that one side lacks, so numbers
+// that the checkpoint does not vouch for must outnumber the shared ones on both sides. Text gets no such allowance, since
+// lower() or trim() changes only a few.
+func (c keyCounts) differ(wasText bool) bool {
+	lost, vouched := c[inSource|inCheckpoint], c[anywhere]
+	unmatched := min(c[inSource]+lost, c[inTable])
+	return unmatched > 0 && (wasText || lost > 0 || vouched == 0 && unmatched > c[inSource|inTable])
 }

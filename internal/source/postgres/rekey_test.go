@@ -42,6 +42,18 @@ func TestAMigrationThatComputesValuesAnew(t *testing.T) {
 			` + whole + ` --type id=int => read 2
 			sql ALTER TABLE t DROP id; ALTER TABLE t ADD id int; UPDATE t SET id = at + 20
 			` + whole + ` => stops & could double`,
+		"one key among many": `
+			sql CREATE TABLE t AS SELECT n AS id, n AS at FROM generate_series(1, 12000) n
+			UPSERT => read 12000
+			sql ALTER TABLE t ALTER id TYPE bigint USING CASE id WHEN 11000 THEN 0 ELSE id END
+			UPSERT EVOLVE => stops & could double`,
+		"a few text keys, without a cursor": `
+			sql CREATE TABLE t (id text); INSERT INTO t VALUES ('a'), ('b'), ('C')
+			` + whole + ` => read 3
+			sql ALTER TABLE t ALTER id TYPE text USING trim(id); INSERT INTO t VALUES ('d')
+			` + whole + ` => read 4
+			sql ALTER TABLE t ALTER id TYPE text USING lower(id)
+			` + whole + ` => stops & could double`,
 		"a key that loses its padding": `
 			sql CREATE TABLE t (id char(4), at int); INSERT INTO t VALUES ('x', 1), ('full', 2)
 			UPSERT => read 2
@@ -58,6 +70,31 @@ func TestAMigrationThatComputesValuesAnew(t *testing.T) {
 			APPEND --lookback 5 EVOLVE => read 1
 			sql ALTER TABLE t ALTER at TYPE bigint USING at * 1000
 			APPEND --lookback 5 EVOLVE => stops & could double`,
+	})
+}
+
+func TestARenamedValueOfAnEnum(t *testing.T) {
+	const moods = `sql CREATE TYPE mood AS ENUM ('sad', 'glad'); CREATE DOMAIN own AS mood; CREATE TABLE t (id int PRIMARY KEY, at int, m own, ms mood[])
+		sql INSERT INTO t VALUES (1, 1, 'sad', '{sad}'), (2, 2, 'glad', NULL)
+		`
+	playAll(t, map[string]string{
+		"an upsert reads the old rows again": moods + `UPSERT => read 2
+			sql ALTER TYPE mood ADD VALUE 'calm' BEFORE 'sad'
+			UPSERT => read 0
+			sql ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'
+			UPSERT => read 2 & new values in m, ms
+			rows 1,1,"blue",["blue"] 2,2,"glad",null
+			UPSERT => no_changes`,
+		"an append says so": moods + `APPEND => read 2
+			sql ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'
+			APPEND => read 0 & keep the old name`,
+		"in the key of an append": moods + `sql ALTER TABLE t DROP id, ADD PRIMARY KEY (m)
+			APPEND => read 2
+			sql ALTER TYPE mood RENAME VALUE 'glad' TO 'merry'
+			APPEND => stops & could double`,
+		"in the key of an upsert": moods + `--source-table t --mode upsert --key m => read 2
+			sql ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'
+			--source-table t --mode upsert --key m => stops & could double`,
 	})
 }
 
