@@ -98,7 +98,7 @@ func (r *retyping) explain(err error, columns []string) error {
 	}
 }
 
-const hintKeepType = "mend the value in SQL, choose a type that holds it, or replace all the rows with --mode overwrite"
+const hintKeepType = "mend the table's own value in SQL, choose a type that holds it, or replace all the rows with --mode overwrite"
 
 // conversion returns the SQL that gives a stored value in the column's new type, once it knows that none would change.
 func (r *retyping) conversion(ctx context.Context, b *binding, stored string) (string, error) {

@@ -114,7 +114,7 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 	}
 	to.ClearLog = to.ClearLog || spec.Operation == commit.Overwrite
 	stillNone := from.Version == "" && to.Value == nil
-	moves := r.plan.Moved || !stillNone && !sameJSON(from.Value, to.Value) || to.Entry != nil && !to.ClearLog
+	moves := r.plan.Moved || !stillNone && !sameJSON(from.Value, to.Value) || to.Entry != nil
 	if !changes && !moves {
 		return false, nil
 	}

@@ -134,7 +134,8 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 	return err
 }
 
-// Position leaves the checkpoint as it is if no row was new.
+// Position leaves the checkpoint as it is if no row was new, unless it is to learn the columns' new numbers. For that the source
+// must have all of the window's rows: one that is yet to be filled would make the window forget them.
 func (s *Source) Position(context.Context) (change commit.CheckpointChange, err error) {
 	switch {
 	case s.cursor != nil && s.dedup.mustFindAll && s.dedup.old.unclaimed > s.dedup.mayLack:
@@ -146,7 +147,7 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 		}
 		change.Value, err = json.Marshal(copied)
 		return change, err
-	case s.dedup.passed == 0 && !s.env.Overwrite:
+	case s.dedup.passed == 0 && !s.env.Overwrite && !s.learnsNumbers():
 		if s.from != nil {
 			change.Value = s.from.Value
 		}
@@ -165,6 +166,10 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 	}
 	change.Entry, change.ClearLog, err = next.entry(s.stored, log)
 	return change, err
+}
+
+func (s *Source) learnsNumbers() bool {
+	return s.migration.renumbered() && s.dedup.old != nil && s.dedup.old.unclaimed == 0
 }
 
 // otherCheckpoints returns the target table's other checkpoints, except those whose rows were overwritten.

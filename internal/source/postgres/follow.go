@@ -67,12 +67,27 @@ func (s *Source) follow() error {
 	keyMayMove := s.to.Grow && (s.env.Upsert || s.env.Overwrite && len(s.to.Keys) > 0)
 	for at := range s.table {
 		// The table's primary key then moves to the load's key.
-		if keyMayMove && s.records[at] != nil && !slices.Contains(s.positions, at) && slices.Contains(s.to.CreatedKey, s.table[at].ID) {
+		if keyMayMove && s.records[at] != nil && s.leftKey(at) && slices.Contains(s.to.CreatedKey, s.table[at].ID) {
 			s.table[at].Required = false
 		}
 	}
 	return cmp.Or(s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
 		s.checkHandedOn("--update-columns", s.to.Updated...), s.checkHandedOn("--delete-when", s.to.Marker))
+}
+
+// leftKey reports whether the source has dropped a table's column, or has a primary key without it that is also the load's key.
+func (s *Source) leftKey(at int) bool {
+	index, primary := slices.Index(s.positions, at), s.relation.primary
+	if index < 0 {
+		return true
+	}
+	isKey := func(index int) bool {
+		return slices.ContainsFunc(s.to.Keys, func(name string) bool {
+			found, _ := loosely(s.columns).Find(name)
+			return found == index
+		})
+	}
+	return len(primary) == len(s.to.Keys) && !slices.Contains(primary, index) && !slices.ContainsFunc(primary, func(i int) bool { return !isKey(i) })
 }
 
 // readRecords also adopts the records that this source has left under an earlier address.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -26,11 +27,14 @@ type identity struct {
 	Type string `json:"type"`
 	As   string `json:"as"`
 	// Version is the xmin of the column's row in the catalog, and File the relfilenode of its table, or the least of its
-	// partitions'. An ALTER that computes the column's values anew changes both. File is 0 if it is not known, as for a view.
+	// partitions'. An ALTER that computes the column's values anew changes both. A view has the sum of its tables' files.
+	// File is 0 if it is not known.
 	Version uint32 `json:"version,omitempty"`
 	File    uint32 `json:"file,omitempty"`
 	// Labels has a short hash of each label of an enum, the oldest first. So a new label extends it, and a renamed one does not.
 	Labels string `json:"labels,omitempty"`
+	// Primary says that the column is in its table's primary key.
+	Primary bool `json:"primary,omitempty"`
 }
 
 // recomputedSince reports whether an ALTER may have given a column other values. With USING it can, whatever the two types are.
@@ -39,6 +43,12 @@ func (id identity) recomputedSince(old identity) bool {
 		return id.Type != old.Type
 	}
 	return id.Version != old.Version && id.File != old.File
+}
+
+// remadeSince reports whether a column's rows lie in another table than before, as after a restore. Then nothing in the catalog
+// tells what became of their values. A view that was only made again over the same tables has the same rows.
+func (id identity) remadeSince(old identity) bool {
+	return id.Table != old.Table && id.Table != "" && old.Table != "" && (id.File != old.File || path.Dir(id.Table) != path.Dir(old.Table))
 }
 
 // relabelledSince reports whether a value of a column's enum was renamed, which changes rows without writing them.
@@ -104,9 +114,14 @@ func (r relation) identities(ctx context.Context, conn *pgx.Conn, database strin
 		tables[i], numbers[i] = r.origins[i].table, r.origins[i].column
 	}
 	found, _ := conn.Query(ctx, `
-		WITH RECURSIVE family (root, oid) AS (
-			SELECT root, root FROM unnest($3::oid[]) root UNION SELECT root, inhrelid FROM pg_inherits JOIN family ON inhparent = oid),
-		files AS (SELECT root, min(relfilenode) AS file FROM family JOIN pg_class USING (oid) WHERE relfilenode <> 0 GROUP BY root)
+		WITH RECURSIVE bases (root, oid) AS (
+			SELECT root, root FROM unnest($3::oid[]) root
+			UNION SELECT root, refobjid FROM bases JOIN pg_class v ON v.oid = bases.oid AND relkind = 'v' JOIN pg_rewrite r ON ev_class = v.oid
+				JOIN pg_depend ON classid = 'pg_rewrite'::regclass AND objid = r.oid AND refclassid = 'pg_class'::regclass),
+		family (root, base, oid) AS (
+			SELECT root, oid, oid FROM bases UNION SELECT root, base, inhrelid FROM pg_inherits JOIN family ON inhparent = oid),
+		files AS (SELECT root, (sum(file::bigint) % 4294967296)::bigint::oid AS file FROM (
+			SELECT root, min(relfilenode) AS file FROM family JOIN pg_class USING (oid) WHERE relfilenode <> 0 GROUP BY root, base) each GROUP BY root)
 		SELECT CASE WHEN typnamespace <> 'pg_catalog'::regnamespace AND pg_type_is_visible(oid) THEN typnamespace::regnamespace || '.' ELSE '' END
 			|| format_type(oid, modifier), coalesce(a.xmin, '0'), coalesce(file, 0),
 			ARRAY(SELECT enumlabel::text FROM pg_enum e WHERE enumtypid = used.oid ORDER BY e.oid)
@@ -126,7 +141,7 @@ func (r relation) identities(ctx context.Context, conn *pgx.Conn, database strin
 		if column.Type.Element != nil {
 			ids[i].Type += "[]"
 		}
-		ids[i].Name, ids[i].As = column.Name, column.Type.Schema().String()
+		ids[i].Name, ids[i].As, ids[i].Primary = column.Name, column.Type.Schema().String(), slices.Contains(r.primary, i)
 		if from := r.origins[i]; from.table != 0 {
 			ids[i].Table, ids[i].Number = fmt.Sprintf("%s/%d", database, from.table), from.column
 		}

@@ -62,6 +62,19 @@ func (m migration) rewritten(index int) bool {
 	return m.transformed(index) || m.now[index].recomputedSince(m.earlier(index))
 }
 
+// remade reports whether a column is in a table that was made again, so that a migration may have left no trace.
+func (m migration) remade(index int) bool { return m.now[index].remadeSince(m.earlier(index)) }
+
+// renumbered reports whether the checkpoint no longer knows some column by its table and number.
+func (m migration) renumbered() bool {
+	for index, id := range m.now {
+		if id.Table != m.earlier(index).Table {
+			return true
+		}
+	}
+	return false
+}
+
 // transformed reports whether a column is new, has taken a dropped one's place, has other labels, or its type did more than widen.
 func (m migration) transformed(index int) bool {
 	old, now := m.earlier(index), m.now[index]
@@ -134,23 +147,28 @@ func (s *Source) planBackfill(c *cursor) {
 		return
 	}
 	var changed []string
-	added := s.added()
+	added, remade := s.added(), false
 	for index, column := range s.columns {
 		isAdded := slices.Contains(added, column.Name)
 		if isAdded || s.migration.rewritten(index) {
 			changed = append(changed, column.Name)
 		}
+		remade = remade || s.migration.remade(index)
 		switch {
 		case s.env.Upsert || isAdded && !s.to.Grow:
 		case isAdded:
 			s.env.Note(fmt.Sprintf("column %s is new, and is NULL in the rows that were appended before; an overwrite would fill it", column.Name))
 		case s.migration.gained(index):
 			s.env.Note(fmt.Sprintf("column %s is new in the source, and the rows that were appended before keep what they had; an overwrite would fill it", column.Name))
-		case s.identities[index].relabelledSince(s.migration.earlier(index)):
-			s.env.Note(fmt.Sprintf("a value of column %s was renamed in the source, and the rows that were appended before keep the old name; an overwrite would change them", column.Name))
+		case s.migration.rewritten(index):
+			s.env.Note(fmt.Sprintf("a migration may have changed the values of column %s, and the rows that were appended before keep what they had; an overwrite would change them", column.Name))
 		}
 	}
-	if c.whole = s.env.Upsert && len(changed) > 0; c.whole && (s.to.Grow || len(added) == 0) {
+	switch c.whole = s.env.Upsert && (len(changed) > 0 || remade); {
+	case !c.whole || len(added) > 0 && !s.to.Grow:
+	case remade:
+		s.env.Note("reading the whole source once more, since its table was restored or made again")
+	default:
 		s.env.Note("reading the whole source once more, since old rows may have new values in " + strings.Join(changed, ", "))
 	}
 }

@@ -14,39 +14,88 @@ import (
 )
 
 // checkKeyValues stops an upsert after a migration that has given its key other values, since the table would keep each row under
-// the old key too. The catalog tells which columns may have changed, and only their values whether they have.
+// the old key too. With other order values its rows could lose to the table's. The catalog tells which columns may have changed,
+// and only their values whether they have.
 func (s *Source) checkKeyValues(ctx context.Context, request source.Request) error {
-	stored := positionOf(s.from)
 	if !s.env.Upsert || s.env.Overwrite {
 		return nil
 	}
-	for _, index := range s.key {
-		if s.positions[index] < 0 {
-			if err := s.checkNewKey(ctx, index); err != nil {
-				return err
-			}
-			continue
+	for index := range s.columns {
+		var err error
+		switch isKey := slices.Contains(s.key, index); {
+		case isKey && s.positions[index] < 0:
+			err = s.checkNewKey(ctx, index)
+		case isKey:
+			err = s.checkValues(ctx, request, index, "the key %q, and its rows are not found in the table by their new values, so an upsert could double them")
+		case s.positions[index] >= 0 && s.ordersBy(index):
+			err = s.checkValues(ctx, request, index, "the values of the order column %q, so its rows could lose to the table's older ones")
 		}
-		// A checkpoint that a user has set is trusted.
-		m := s.keyMigration(index)
-		if !m.rewritten(index) || stored.Value != nil && stored.Cursor == "" {
-			continue
-		}
-		column := s.resolved[s.choices[index].position]
-		confirm := "add --type " + shell.Join(column.Name+"="+column.Type.String()) + " for one load"
-		if s.cursor != nil && s.cursor.last != nil {
-			confirm = "run: " + s.confirmCheckpoint()
-		} else if _, confirmed := request.Types[column.Name]; confirmed {
-			continue
-		}
-		if counts, err := s.countKeys(ctx, index, column.Type); err != nil {
+		if err != nil {
 			return err
-		} else if counts.differ(m.earlier(index).read().Kind == schema.String) {
-			return fault.New(fault.BadInput, "the source has changed or replaced the key %q, and its rows are not found in the table by their new values, so an upsert could double them",
-				column.Name).At(s.place()).WithHint("%s; or, if no key has changed its value, %s", startAgainEvolving, confirm)
 		}
 	}
-	return nil
+	return s.checkWiderPrimaryKey(request)
+}
+
+func (s *Source) ordersBy(index int) bool {
+	at, _ := loosely(s.table).Find(s.currentName(s.to.OrderBy))
+	return s.to.OrderBy != "" && at == s.positions[index]
+}
+
+// confirmation says how to vouch for a column's values, and whether the user has. A checkpoint that a user has set is trusted.
+func (s *Source) confirmation(request source.Request, index int) (how string, given bool) {
+	if stored := positionOf(s.from); stored.Value != nil && stored.Cursor == "" {
+		return "", true
+	}
+	if s.cursor != nil && s.cursor.last != nil {
+		return "run: " + s.confirmCheckpoint(), false
+	}
+	column := s.resolved[s.choices[index].position]
+	_, given = request.Types[column.Name]
+	return "add --type " + shell.Join(column.Name+"="+column.Type.String()) + " for one load", given
+}
+
+func (s *Source) checkValues(ctx context.Context, request source.Request, index int, danger string) error {
+	m := s.keyMigration(index)
+	confirm, confirmed := s.confirmation(request, index)
+	// Without a cursor, a table that was made again may as well hold one night's new rows.
+	if confirmed || !m.rewritten(index) && (s.cursor == nil || !m.remade(index)) {
+		return nil
+	}
+	column := s.resolved[s.choices[index].position]
+	counts, err := s.countKeys(ctx, index, column.Type)
+	differ := counts.mostlyReplaced()
+	if m.rewritten(index) {
+		differ = counts.differ(m.earlier(index).read().Kind == schema.String)
+	}
+	if err != nil || !differ {
+		return err
+	}
+	return fault.New(fault.BadInput, "the source has changed or replaced "+danger, column.Name).
+		At(s.place()).WithHint("%s; or, if no value has changed, %s", startAgainEvolving, confirm)
+}
+
+// checkWiderPrimaryKey stops an upsert whose key was the source's primary key, and is now only a part of it.
+func (s *Source) checkWiderPrimaryKey(request source.Request) error {
+	wasPrimary := func(index int) bool {
+		if s.positions[index] < 0 {
+			return false
+		}
+		m := s.keyMigration(index)
+		return m.earlier(index).Primary && m.earlier(index).is(m.now[index])
+	}
+	primary := s.relation.primary
+	others := slices.DeleteFunc(slices.Clone(primary), func(index int) bool { return slices.Contains(s.key, index) })
+	if len(s.key) == 0 || len(others) == 0 || slices.ContainsFunc(others, wasPrimary) ||
+		slices.ContainsFunc(s.key, func(index int) bool { return !wasPrimary(index) || !slices.Contains(primary, index) }) {
+		return nil
+	}
+	confirm, confirmed := s.confirmation(request, s.key[0])
+	if confirmed {
+		return nil
+	}
+	return fault.New(fault.BadInput, "the source's primary key has gained column %q, so an upsert by the old key could take two rows for one", s.columns[others[0]].Name).
+		At(s.place()).WithHint("add it to --key, and %s; or, if the old key still identifies the rows, %s", startAgainEvolving, confirm)
 }
 
 // checkNewKey refuses a key that this load adds to a table with rows of this source, none of which it could match.
@@ -126,4 +175,10 @@ func (c keyCounts) differ(wasText bool) bool {
 	lost, vouched := c[inSource|inCheckpoint], c[anywhere]
 	unmatched := min(c[inSource]+lost, c[inTable])
 	return unmatched > 0 && (wasText || lost > 0 || vouched == 0 && unmatched > c[inSource|inTable])
+}
+
+// mostlyReplaced is for a table that was made again, which may hold only some of the rows, and late ones among them.
+func (c keyCounts) mostlyReplaced() bool {
+	lost := c[inSource|inCheckpoint]
+	return c[inTable] > 0 && lost > c[anywhere]+c[inSource|inTable] && 2*lost > c[inTable]
 }

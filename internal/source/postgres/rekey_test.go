@@ -1,6 +1,9 @@
 package postgres_test
 
-import "testing"
+import (
+	"fmt"
+	"testing"
+)
 
 func TestAMigrationThatComputesValuesAnew(t *testing.T) {
 	const whole = "--source-table t --mode upsert --key id"
@@ -59,6 +62,19 @@ func TestAMigrationThatComputesValuesAnew(t *testing.T) {
 			UPSERT => read 2
 			sql ALTER TABLE t ALTER id TYPE varchar(10)
 			UPSERT EVOLVE => stops & could double`,
+		"an order that is lowered": ab + `
+			sql ALTER TABLE t ADD seq int; UPDATE t SET seq = 10 * id
+			UPSERT --order-by seq => read 2
+			sql ALTER TABLE t ALTER seq TYPE bigint
+			UPSERT --order-by seq EVOLVE => read 2
+			sql ALTER TABLE t ALTER seq TYPE bigint USING seq - 1, ADD tier int DEFAULT 1
+			UPSERT --order-by seq EVOLVE => stops & could lose & --mode overwrite`,
+		"both: a smallint for values that are gone": ab + `
+			sql ALTER TABLE t ADD n int DEFAULT 100000
+			UPSERT => read 2
+			sql UPDATE t SET n = 1; ALTER TABLE t ALTER n TYPE smallint
+			UPSERT EVOLVE => read 2
+			UPSERT EVOLVE => no_changes`,
 		"a cursor that is rounded": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at timestamp); INSERT INTO t VALUES (1, '2026-01-01 00:00:00.6')
 			APPEND => read 1
@@ -87,7 +103,7 @@ func TestARenamedValueOfAnEnum(t *testing.T) {
 			UPSERT => no_changes`,
 		"an append says so": moods + `APPEND => read 2
 			sql ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'
-			APPEND => read 0 & keep the old name`,
+			APPEND => read 0 & values of column m, and the rows that were appended before keep`,
 		"in the key of an append": moods + `sql ALTER TABLE t DROP id, ADD PRIMARY KEY (m)
 			APPEND => read 2
 			sql ALTER TYPE mood RENAME VALUE 'glad' TO 'merry'
@@ -95,6 +111,38 @@ func TestARenamedValueOfAnEnum(t *testing.T) {
 		"in the key of an upsert": moods + `--source-table t --mode upsert --key m => read 2
 			sql ALTER TYPE mood RENAME VALUE 'sad' TO 'blue'
 			--source-table t --mode upsert --key m => stops & could double`,
+	})
+}
+
+func TestASourceThatIsMadeAgain(t *testing.T) {
+	const times = `sql CREATE TABLE t (id int PRIMARY KEY, at date, n int); INSERT INTO t VALUES (1, '2026-01-01', 100), (2, '2026-01-02', 200)
+		`
+	const rebuilt = `sql CREATE TABLE u (LIKE t INCLUDING ALL); INSERT INTO u SELECT %s FROM t; DROP TABLE t; ALTER TABLE u RENAME TO t
+		`
+	const view = "--source-table v --cursor at --mode upsert --key id"
+	playAll(t, map[string]string{
+		"an upsert reads it again": times + "UPSERT => read 2\n" + fmt.Sprintf(rebuilt, "id, at, n / 100") + `UPSERT => read 2 & made again
+			rows 1,"2026-01-01",1 2,"2026-01-02",2
+			UPSERT => no_changes`,
+		"with other keys": times + "UPSERT => read 2\n" + fmt.Sprintf(rebuilt, "id + 10, at, n") + "UPSERT => stops & could double",
+		"with one night's rows": times + "UPSERT => read 2\n" + fmt.Sprintf(rebuilt, "id + 10, at + 5, n") + "UPSERT => read 2\n" +
+			fmt.Sprintf(rebuilt, "id + 10, at + 1, n") + "UPSERT => read 2",
+		"an append learns the new numbers": times + "APPEND => read 2\n" + fmt.Sprintf(rebuilt, "*") + `APPEND => read 0
+			APPEND => no_changes
+			sql ALTER TABLE t RENAME n TO m; ALTER TABLE t RENAME at TO seen
+			APPEND EVOLVE => read 0 & renamed column n to m`,
+		"an append waits for the rows": times + `APPEND => read 2
+			sql ALTER TABLE t RENAME TO u; CREATE TABLE t (LIKE u INCLUDING ALL)
+			APPEND => no_changes
+			sql INSERT INTO t TABLE u
+			APPEND => read 0`,
+		"a view": times + `sql CREATE VIEW v AS TABLE t
+			` + view + ` => read 2
+			sql DROP VIEW v; CREATE VIEW v AS TABLE t
+			` + view + ` => read 0
+			sql DROP VIEW v; ALTER TABLE t ALTER n TYPE int USING n / 100; CREATE VIEW v AS TABLE t
+			` + view + ` => read 2
+			rows 1,"2026-01-01",1 2,"2026-01-02",2`,
 	})
 }
 
@@ -123,6 +171,20 @@ func TestKeysThatMove(t *testing.T) {
 			UPSERT EVOLVE --update-columns a => stops & --update-columns
 			UPSERT EVOLVE --delete-when a=a1 => stops & --delete-when
 			rows 1,1,"a1","b1"`,
+		"a primary key that gains a column": ab + `
+			UPSERT => read 2
+			sql ALTER TABLE t ADD shop int DEFAULT 1, DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, shop)
+			UPSERT EVOLVE => stops & gained column "shop"
+			confirm 2
+			UPSERT EVOLVE => committed
+			UPSERT EVOLVE => no_changes`,
+		"both: an old key that becomes optional": ab + `
+			UPSERT => read 2
+			sql ALTER TABLE t DROP CONSTRAINT t_pkey; ALTER TABLE t RENAME id TO legacy
+			sql ALTER TABLE t ALTER legacy DROP NOT NULL, ADD id serial PRIMARY KEY; INSERT INTO t (at) VALUES (3)
+			COPY --key id EVOLVE => read 3
+			UPSERT EVOLVE => committed
+			rows 1,1,"a1","b1",1 2,2,"a2","b2",2 null,3,null,null,3`,
 		"both: a key that gains a column": ab + `
 			UPSERT => read 2
 			sql ALTER TABLE t ADD shop int DEFAULT 1

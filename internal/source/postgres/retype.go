@@ -49,9 +49,16 @@ func (c *chooser) retype(index int, column *schema.Field, to schema.Type, native
 	if !holds(to, column.Type) {
 		misfits, err = c.request.Table.Misfits([]schema.Field{{ID: column.ID, Type: to}})
 	}
+	// A smallint is an int to Misfits. It surely holds four digits.
+	var stored schema.Digits
+	if err == nil && native == "smallint" && c.takesAll(column, index) {
+		stored, err = c.storedDigits(column)
+	}
 	switch {
 	case err != nil:
 		return err
+	case stored.Whole > 4:
+		c.env.Note("column " + column.Name + " stays " + cmp.Or(column.Native, column.Type.String()) + ", since the table has values of five digits or more")
 	case len(misfits) == 0:
 		column.Declare(to)
 		column.Native, column.NativeBase = native, ""
