@@ -22,9 +22,9 @@ func (f *fitter) fitType(staged, known, column *schema.Field, path string) *faul
 		f.presumedEmpty[column.ID] = known.Origin.Untyped && !f.altering
 		f.takeType(column, from)
 	case f.altering && known != nil:
-	case staged.Origin.Untyped, staged.Origin.Fieldless && to.Kind == schema.Struct:
+	case staged.Origin.Untyped, staged.Origin.Fieldless && (to.Kind == schema.Struct || to.Kind == schema.Map):
 		f.converted[staged.ID] = true
-	case column.Origin.Untyped, column.Origin.Fieldless && from.Kind == schema.Struct:
+	case column.Origin.Untyped, column.Origin.Fieldless && (from.Kind == schema.Struct || from.Kind == schema.Map):
 		f.presumedEmpty[column.ID] = column.Origin.Untyped
 		f.takeType(column, from)
 	case from.WidensTo(to):

@@ -48,7 +48,7 @@ func (o *Options) becomesOverwrite() bool {
 	return o.refresh != nil && !o.refresh.Follows && o.Operation() != commit.Overwrite
 }
 
-// forgetGuesses has a refresh that keeps no row guess the guessed types anew, as it would for an empty table.
+// forgetGuesses has a refresh that keeps no row find the types that its input gave anew, as it would for an empty table.
 func (r *run) forgetGuesses(known schema.Schema) schema.Schema {
 	_, follows := r.source.(source.Follower)
 	if r.refresh == nil || !r.overwrite || !r.options.Evolve || follows || len(r.options.PartitionSpecs) > 0 || r.options.Dynamic {
@@ -56,7 +56,7 @@ func (r *run) forgetGuesses(known schema.Schema) schema.Schema {
 	}
 	known = known.Clone()
 	known.Walk(func(_ string, field *schema.Field) {
-		if field.WasGuessed() {
+		if field.WasGuessed() || field.Origin.Inherited {
 			field.Origin.Untyped, field.Origin.Fieldless = true, false
 		}
 	})

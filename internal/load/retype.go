@@ -108,14 +108,14 @@ func (m *misfits) check(batch *rows.Batch) error {
 		bad := &batch.Bad[i]
 		switch field := m.fields[bad.Column]; {
 		case field == nil:
-		case (field.WasGuessed() || field.ID != 0 && field.Origin.Inherited && field.Type.Exact) && bad.Wider != "":
+		case (field.WasGuessed() || field.ID != 0 && field.Origin.Inherited && (field.Type.Exact || field.Type.Verbatim && bad.Wider == "string")) && bad.Wider != "":
 			return m.stop(batch, *bad, field)
 		case bad.Wider != "" && bad.Hint == "":
 			bad.Hint = "widen the column " + m.retype(bad.Column, bad.Wider)
 		case field.WasGuessed() && m.notAsText[field.ID] != nil:
 			bad.Hint = cmp.Or(bad.Hint, m.notAsText[field.ID].Hint)
 		case field.WasGuessed() && field.Type.Kind != schema.String:
-			bad.Hint = cmp.Or(bad.Hint, "if it stands for a missing value, name it with --null") + "; to keep it as text, change the column " + m.retype(bad.Column, "string")
+			bad.Hint = cmp.Or(bad.Hint, "if it is text that stands for a missing value, name it with --null") + "; to keep it as text, change the column " + m.retype(bad.Column, "string")
 		}
 	}
 	return nil

@@ -195,6 +195,25 @@ var flatScripts = map[string]string{
 		b:string: b;007 | evolve | !--type b=string --evolve
 		a:long,b:string: a,b;9007199254740993,007 | evolve type=a=double type=b=string
 		a double, b string | 0.5,1;16777217.0,;9.007199254740992e+15,007`,
+	"a typed file's types alter no text": `
+		a:long,b:boolean,c:date,d:double: a,b,c,d;7,true,2026-01-31,0.5
+		a;007 | evolve max-bad-rows=1 | !--type a=string --evolve
+		{"a":"7"} | evolve | !--type a=string --evolve
+		b;1 | evolve | !--type b=string --evolve
+		c;20260131 | evolve | !--type c=string --evolve
+		d;01.5 | evolve | !--type d=string --evolve
+		a,b,c,d;8,FALSE,31.01.2026,NaN | evolve
+		a;009 | evolve type=a=long
+		a long, b boolean, c date, d double | 7,true,2026-01-31,0.5;8,false,2026-01-31,NaN;9,,,`,
+	"a refresh forgets a typed file's types": `
+		a:long,b:long,c:int: a,b,c;7,1,1
+		a:long,b:double: a,b;7,5.5 + a;007 | evolve refresh
+		a string, b double, c int | 007,,;7,5.5,`,
+	"a key that doubles have made a decimal": `
+		id;1 | mode=upsert key=id
+		id:double: id;2 | mode=upsert key=id evolve
+		id;A | mode=upsert key=id evolve type=id=string | !spelled otherwise
+		id decimal(38,0) | 1;2`,
 	"a partition's value": `
 		a,p;1,1;2,2
 		a;3 | mode=overwrite partition=p=01 | !--type p=string --evolve
@@ -224,6 +243,16 @@ var icebergScripts = map[string]string{
 		{"e":{}}
 		{"e":5}
 		e string | 5;{}`,
+	"empty objects and then a map": `
+		{"e":{}}
+		{"e":{"a":"b"}} | type=e=map<string,string>
+		e map<string, string> | {"a":"b"};{}`,
+	"JSON in a CSV field": `
+		{"o":{"z":1},"l":[true]}
+		o;"{""z"":""01""}" | evolve | !--type o.z=string --evolve
+		l;[1] | evolve | !--type l.element=string --evolve
+		o,l;"{""z"":2}",[null]
+		o struct<z long>, l list<boolean> | {"z":1},[true];{"z":2},[null]`,
 	"a string that spells an object": `
 		{"o":{"a":1}}
 		{"o":"{}"} | evolve | !--type o=string --evolve

@@ -98,7 +98,7 @@ func exactValue(from, to schema.Type) valueFunc {
 			var text [48]byte
 			return scalar.Parse(dst, scalar.AppendText(text[:0], src, i))
 		}
-	case from.Kind == schema.String && to.Kind == schema.Struct:
+	case from.Kind == schema.String && (to.Kind == schema.Struct || to.Kind == schema.Map):
 		// This is how a column holds empty objects until a key comes.
 		return func(dst, src *rows.Column, i int) error {
 			if string(bytes.Join(bytes.Fields(src.Bytes(i)), nil)) != "{}" {

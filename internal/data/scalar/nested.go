@@ -1,6 +1,7 @@
 package scalar
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -59,6 +60,30 @@ func (o Options) appendJSON(c *rows.Column, value []byte) error {
 	}
 }
 
+// appendMember keeps a Verbatim field or element from reading one of JSON's types as another, as with "007" for a long.
+func (o Options) appendMember(c *rows.Column, value []byte) error {
+	before := c.Len
+	if err := o.appendJSON(c, value); err != nil || !c.Type.Verbatim || c.IsNull(before) {
+		return err
+	}
+	same := true
+	switch c.Type.Kind {
+	case schema.Boolean:
+		same = value[0] == 't' || value[0] == 'f'
+	case schema.Int, schema.Long, schema.Float, schema.Double, schema.Decimal:
+		_, special := NonFinite(bytes.Trim(value, `"`))
+		same = value[0] != '"' || special
+	case schema.Date, schema.Timestamp, schema.Timestamptz:
+		same = value[0] == '"'
+	default:
+	}
+	if same {
+		return nil
+	}
+	c.Truncate(before)
+	return &Error{Reason: fmt.Sprintf("%.80s would be altered to fit %s", value, c.Type), Wider: "string"}
+}
+
 func (o Options) appendEscaped(c *rows.Column, raw []byte) error {
 	text, ok := jsonscan.Unescape(nil, raw)
 	if !ok {
@@ -106,7 +131,7 @@ func (o Options) eachItem(c *rows.Column, value []byte, visit func(rawKey, membe
 }
 
 func (o Options) appendList(c *rows.Column, value []byte) error {
-	err := o.eachItem(c, value, func(_, element []byte) error { return o.appendJSON(c.Children[0], element) })
+	err := o.eachItem(c, value, func(_, element []byte) error { return o.appendMember(c.Children[0], element) })
 	if err == nil {
 		c.CloseNested()
 	}
@@ -146,7 +171,7 @@ func (o Options) appendStruct(c *rows.Column, value []byte) error {
 		if c.Children[position].Len > c.Len {
 			return RepeatedKey(key)
 		}
-		return within(c.Type.Fields[position], o.appendJSON(c.Children[position], member))
+		return within(c.Type.Fields[position], o.appendMember(c.Children[position], member))
 	})
 	if err != nil {
 		return err

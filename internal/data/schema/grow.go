@@ -41,7 +41,7 @@ func (s Schema) Unrounded() Schema {
 	exact := s.Clone()
 	exact.Walk(func(_ string, field *Field) {
 		field.Type.Exact = field.Type.Exact || field.WasGuessed() && field.Type.Kind == Double
-		field.Type.Verbatim = field.WasGuessed()
+		field.Type.Verbatim = field.Type.Verbatim || field.WasGuessed()
 	})
 	return exact
 }
@@ -148,6 +148,7 @@ func guardInherited(field *Field, parts []part, path string) error {
 		}
 	}
 	field.Type.makeExact()
+	field.Type.Verbatim = true
 	return nil
 }
 

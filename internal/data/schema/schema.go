@@ -72,7 +72,7 @@ type Type struct {
 	Length    int  `json:"length,omitempty"`
 	// Exact makes a float or a double refuse text that it would round. It holds for one load, and is no part of the type.
 	Exact bool `json:"-"`
-	// Verbatim makes a type refuse a Go or Arrow string that says more than its value. Like Exact, it is no part of the type.
+	// Verbatim makes a type refuse text that says more than its value, as 007 does. Like Exact, it is no part of the type.
 	Verbatim bool `json:"-"`
 	// Fields are a struct's fields, a list's "element", or a map's "key" and "value".
 	Fields []Field `json:"fields,omitempty"`

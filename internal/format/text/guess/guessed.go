@@ -66,11 +66,7 @@ func (r *Reading) appendAgain(c *rows.Column, shown *Evidence, text []byte, synt
 	switch {
 	case shown.kinds == 0 && (err == nil || refusal != nil && (refusal.Wider != "" || refusal.NeedsZone)):
 		c.Truncate(before)
-		shownText := string(text)
-		if syntax != Literal {
-			shownText = scalar.Quote(text)
-		}
-		return &scalar.Error{Reason: fmt.Sprintf("%.80s would be altered to fit the column's guessed type, %s", shownText, c.Type), Wider: "string"}
+		return errAltered(text, syntax, "the column's guessed type, "+c.Type.String())
 	case needed.Equal(c.Type), err == nil && needed.Kind == c.Type.Kind:
 		return err
 	}
@@ -78,4 +74,22 @@ func (r *Reading) appendAgain(c *rows.Column, shown *Evidence, text []byte, synt
 		return source.ErrGuessWrong
 	}
 	return &scalar.Error{Reason: fmt.Sprintf("%s does not fit the column's guessed type, %s", scalar.Quote(text), c.Type), Wider: needed.String()}
+}
+
+// checkUnaltered takes the last value off a column again if no guess would have taken its text for the column's kind.
+func (r *Reading) checkUnaltered(c *rows.Column, text []byte, syntax Syntax) error {
+	shown := Evidence{text: unquoted, ambiguity: unquoted}
+	if shown.observeAgain(r.rules, &Column{Type: c.Type, WasGuessed: true}, text, syntax); shown.kinds != 0 {
+		return nil
+	}
+	c.Truncate(c.Len - 1)
+	return errAltered(text, syntax, c.Type.String())
+}
+
+func errAltered(text []byte, syntax Syntax, into string) error {
+	shown := string(text)
+	if syntax != Literal {
+		shown = scalar.Quote(text)
+	}
+	return &scalar.Error{Reason: fmt.Sprintf("%.80s would be altered to fit %s", shown, into), Wider: "string"}
 }

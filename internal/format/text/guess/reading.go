@@ -23,6 +23,8 @@ type Reading struct {
 	// forms are the ways of writing a number that need no second look.
 	forms  scalar.Form
 	commas bool
+	// verbatim says that a typed file gave the column its type, which must alter no text to fit.
+	verbatim bool
 
 	rules   *Rules
 	finding *Finding
@@ -32,6 +34,7 @@ type Reading struct {
 func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
 	r := Reading{kind: into.Kind, sampled: !whole, forms: scalar.Negative, rules: rules, finding: f}
 	r.checksNumbers = into.Exact || r.sampled && (f.Column.guessed() || f.Column.Grows && into.Kind == schema.Float)
+	r.verbatim = into.Verbatim && (into.Kind == schema.Boolean || isNumeric(into.Kind) || isDated(into.Kind))
 	if f.concluded.Kind == schema.Unknown {
 		r.kind = schema.Unknown
 	}
@@ -102,8 +105,8 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 	var err error
 	if r.finding.Column.WasGuessed {
 		err = r.appendAgain(c, &shown, trimmed, syntax)
-	} else {
-		err = r.convert(c, trimmed, syntax)
+	} else if err = r.convert(c, trimmed, syntax); err == nil && r.verbatim {
+		err = r.checkUnaltered(c, trimmed, syntax)
 	}
 	if err == nil {
 		return nil
