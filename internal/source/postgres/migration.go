@@ -179,7 +179,11 @@ func (s *Source) errRowsNotFound() error {
 		strings.Join(s.dedup.oldColumns, ", ")).At(s.place()).WithHint("%s; or, if the values are the same and those rows were only deleted, run: %s", startAgain, s.confirmCheckpoint())
 }
 
-// confirmCheckpoint returns the command that sets the checkpoint to the value that it has, after which it is trusted.
+// confirmCheckpoint returns the command that sets the checkpoint to the value that this load starts from, after which it is trusted.
 func (s *Source) confirmCheckpoint() string {
-	return shell.Join("loader", "checkpoint", "set", s.env.Table, "--checkpoint", s.from.Name, `{"value": `+string(positionOf(s.from).Value)+`}`)
+	value := "null"
+	if s.cursor.last != nil {
+		value = string(positionOf(s.from).Value)
+	}
+	return shell.Join("loader", "checkpoint", "set", s.env.Table, "--checkpoint", s.from.Name, `{"value": `+value+`}`)
 }

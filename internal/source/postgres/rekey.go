@@ -47,7 +47,7 @@ func (s *Source) confirmation(request source.Request, index int) (how string, gi
 	if stored := positionOf(s.from); stored.Value != nil && stored.Cursor == "" {
 		return "", true
 	}
-	if s.cursor != nil && s.cursor.last != nil {
+	if s.cursor != nil && s.from != nil {
 		return "run: " + s.confirmCheckpoint(), false
 	}
 	column := s.resolved[s.choices[index].position]

@@ -69,6 +69,13 @@ func TestAMigrationThatComputesValuesAnew(t *testing.T) {
 			UPSERT --order-by seq EVOLVE => read 2
 			sql ALTER TABLE t ALTER seq TYPE bigint USING seq - 1, ADD tier int DEFAULT 1
 			UPSERT --order-by seq EVOLVE => stops & could lose & --mode overwrite`,
+		"an order that is also the cursor": `
+			sql CREATE TABLE t (id int PRIMARY KEY, at timestamp); INSERT INTO t VALUES (1, '2026-01-01 12:00')
+			UPSERT --order-by at => read 1
+			sql ALTER TABLE t ALTER at TYPE timestamptz USING at AT TIME ZONE 'Pacific/Kiritimati'
+			UPSERT --order-by at EVOLVE --type at=timestamp => stops & could lose & {"value": null}
+			confirm null
+			UPSERT --order-by at EVOLVE --type at=timestamp => read 1`,
 		"both: a smallint for values that are gone": ab + `
 			sql ALTER TABLE t ADD n int DEFAULT 100000
 			UPSERT => read 2

@@ -82,11 +82,12 @@ func (c *chooser) takesAll(column *schema.Field, index int) bool {
 
 func (c *chooser) errStoredValues(index int, column *schema.Field, to schema.Type) error {
 	hint := startAgainEvolving
-	own, isKey := c.columns[index].Type, c.isAmong(c.to.Keys, index)
 	switch {
-	case isZoned(own, column.Type):
+	case c.isAmong(c.to.Keys, index), c.isAmong([]string{c.to.OrderBy}, index):
+		// Old and new values would be compared.
+	case isZoned(c.columns[index].Type, column.Type):
 		hint = "keep the table's type, on the clock of the session's time zone, with --type " + shell.Join(column.Name+"="+column.Type.String()) + "; or " + hint
-	case !isKey && !c.isAmong([]string{c.to.OrderBy}, index):
+	default:
 		hint = "keep old and new values as text with " + schema.RetypeFlags(column.Name, "string") + "; or " + hint
 	}
 	return fault.New(fault.SchemaMismatch, "column %q is %s in the source, and the table's %s values do not all convert exactly to %s",
