@@ -2,6 +2,7 @@ package spill
 
 import (
 	"os"
+	"math/bits"
 	"slices"
 	"sort"
 )
@@ -100,8 +101,13 @@ func (src *source) warm() {
 func (c *Cursor) sink(i int) {
 	for heap := c.heap; ; {
 		least := 2*i + 1
-		if least+1 < len(heap) && c.before(heap[least+1], heap[least]) {
-			least++
+		if least+1 < len(heap) {
+			// No branch could predict which key is less, so the borrow of a subtraction decides.
+			left, right := heap[least], heap[least+1]
+			_, borrow := bits.Sub64(right.key, left.key, 0)
+			if least += int(borrow); left.key == right.key && c.before(right, left) {
+				least++
+			}
 		}
 		if least >= len(heap) || !c.before(heap[least], heap[i]) {
 			return
