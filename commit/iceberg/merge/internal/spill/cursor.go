@@ -1,8 +1,8 @@
 package spill
 
 import (
-	"os"
 	"math/bits"
+	"os"
 	"slices"
 	"sort"
 )
