@@ -6,11 +6,11 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // keySet tells from a file's or a row group's statistics whether it may hold one of some keys.

@@ -7,11 +7,11 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // A candidate is a staged row as a record: its place in input order, its mark, its number, its key and its order value.

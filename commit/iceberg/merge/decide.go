@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // traits are what is known of a winner and of the table's row for its key.

@@ -8,10 +8,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // donor is a staged row that applies, as far as the other staged rows decide.

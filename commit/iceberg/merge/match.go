@@ -8,11 +8,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // match searches the files that no earlier round has, and returns all of this round's.

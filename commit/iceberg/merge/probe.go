@@ -3,8 +3,8 @@ package merge
 import (
 	"encoding/binary"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // stride is how many rows take each step of a look-up together, so that their cache misses overlap.

@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/datafile/read"
 	"github.com/lakeload/lakeload/internal/data/partition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // output is what became of one table file.

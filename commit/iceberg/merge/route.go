@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/lakeload/lakeload/commit/iceberg/merge/internal/spill"
 	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/sys/parallel"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 	"github.com/lakeload/lakeload/writer"
 )
 

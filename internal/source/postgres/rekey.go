@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/shell"
+	"github.com/lakeload/lakeload/internal/sys/spill"
 )
 
 // checkKeyValues stops an upsert after a migration that has given its key other values, since the table would keep each row under
@@ -121,22 +122,19 @@ func (s *Source) keyMigration(index int) migration {
 
 // countKeys compares all of a column's values in the source with those in the table, both as the table's new type.
 func (s *Source) countKeys(ctx context.Context, index int, to schema.Type) (keyCounts, error) {
-	census, err := newKeyCensus(s.env.Limits.TempDir)
-	if err != nil {
-		return keyCounts{}, err
-	}
-	defer census.close()
+	census := &keyCensus{sorter: spill.NewSorter(s.env.Limits, s.env.Limits.Buffer()/4)}
+	defer census.sorter.Close()
 	if err := s.addSourceKeys(ctx, index, census); err != nil {
 		return keyCounts{}, explain(ctx, err, s.place())
 	}
 	stored := s.to.Known[s.positions[index]]
 	retype := convert.NewRetype(stored.Name, stored.Type, to)
-	err = s.to.Scan(ctx, stored.ID, func(keys *rows.Column) error {
+	err := s.to.Scan(ctx, stored.ID, func(keys *rows.Column) error {
 		keys, err := retype(keys)
-		for row := 0; err == nil && row < keys.Len; row++ {
-			census.add(keys, row, inTable)
+		if err != nil {
+			return err
 		}
-		return err
+		return census.add(keys, func(int) whereabouts { return inTable })
 	})
 	if err != nil {
 		return keyCounts{}, err
@@ -151,16 +149,17 @@ func (s *Source) addSourceKeys(ctx context.Context, index int, census *keyCensus
 	}
 	decoder := pgcopy.NewDecoder(schema.Schema{s.columns[index], {Type: schema.Of(schema.Int)}}, func(batch *rows.Batch) error {
 		keys, _ := s.casts[index](batch.Columns[0]) // What does not convert is NULL.
-		for row, flag := range flagsOf(batch) {
+		flags := flagsOf(batch)
+		return census.add(keys, func(row int) whereabouts {
 			switch {
 			case keys.IsNull(row) && !batch.Columns[0].IsNull(row):
-			case flag != 0 && !keys.IsNull(row):
-				census.add(keys, row, inSource|inCheckpoint)
+				return 0
+			case flags[row] != 0 && !keys.IsNull(row):
+				return inSource | inCheckpoint
 			default:
-				census.add(keys, row, inSource)
+				return inSource
 			}
-		}
-		return nil
+		})
 	})
 	if err := s.snapshot.copyTo(ctx, decoder, "SELECT "+s.selected[index]+", "+loaded+"::int"+s.relation.clause()); err != nil {
 		return err
