@@ -40,16 +40,16 @@ func newRowPrinter(out *bufio.Writer, format string, oneObject, spreadsheet bool
 type jsonPrinter struct {
 	out       *bufio.Writer
 	oneObject bool
-	columns   schema.Schema
 	keys      [][]byte
+	documents []bool
 	any       bool
 }
 
 func (p *jsonPrinter) start(columns schema.Schema) error {
-	p.columns = columns
-	for _, name := range columns.Names() {
+	for _, column := range columns {
 		key := rows.NewColumn(schema.Of(schema.String))
-		key.AppendBytes([]byte(name))
+		key.AppendBytes([]byte(column.Name))
+		p.documents = append(p.documents, column.HoldsJSON())
 		p.keys = append(p.keys, append(scalar.AppendJSON(nil, key, 0), ':'))
 	}
 	if !p.oneObject {
@@ -72,7 +72,7 @@ func (p *jsonPrinter) row(batch *rows.Batch, row int) error {
 		if i > 0 {
 			line = append(line, ',')
 		}
-		if line = append(line, p.keys[i]...); p.columns[i].HoldsJSON() {
+		if line = append(line, p.keys[i]...); p.documents[i] {
 			line = appendDocument(line, column, row)
 		} else {
 			line = scalar.AppendJSON(line, column, row)
