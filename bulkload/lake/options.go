@@ -49,6 +49,8 @@ type LoadOptions struct {
 	MaxBadRows int64 `option:"max-bad-rows"`
 	// Rejects is --rejects: FILE or s3://… that gets the skipped rows, as JSON Lines.
 	Rejects string `option:"rejects"`
+	// OnBadFile is --on-bad-file: ACTION for a file that cannot be loaded: fail (default), or skip it whole and try it again next time.
+	OnBadFile string `option:"on-bad-file"`
 	// TruncateNanos is --truncate-nanos: cut times to microseconds, in place of refusing finer ones.
 	TruncateNanos bool `option:"truncate-nanos"`
 
@@ -83,13 +85,31 @@ type LoadOptions struct {
 
 	// Format is --format: FORMAT of files, like csv, jsonl or parquet; for a topic json, avro or raw.
 	Format string `option:"format"`
+	// ExcludeFiles is --exclude-files: leave out the files of folders, patterns and archives that match PATTERN.
+	ExcludeFiles []string `option:"exclude-files"`
 	// Delimiter is --delimiter: CHARACTER between fields, or "tab".
 	Delimiter string `option:"delimiter"`
+	// Quote is --quote: CHARACTER that encloses fields, or "none" (default: the double quote).
+	Quote string `option:"quote"`
+	// Escape is --escape: CHARACTER that escapes the next one, like \.
+	Escape string `option:"escape"`
+	// Comment is --comment: skip the lines that start with PREFIX.
+	Comment string `option:"comment"`
 	// SkipRows is --skip-rows: N rows stand above the header.
 	SkipRows *int64 `option:"skip-rows"`
 	// NoHeader is --no-header: the first row is data.
 	NoHeader bool `option:"no-header"`
-	// Encoding is --encoding: NAME of the text encoding, like utf-8, utf-16 or windows-1252.
+	// HeaderRows is --header-rows: the header has N rows, whose names are joined.
+	HeaderRows int64 `option:"header-rows"`
+	// RepeatedHeader is --repeated-header: ACTION for a row that repeats the header: skip, or keep it as data.
+	RepeatedHeader string `option:"repeated-header"`
+	// SkipFooter is --skip-footer: the last N rows of each file are no data.
+	SkipFooter *int64 `option:"skip-footer"`
+	// Records is --records: PATH of the array that holds a JSON document's rows, like data or result.items.
+	Records string `option:"records"`
+	// Sheet is --sheet: NAME of the sheet to read in an Excel workbook.
+	Sheet string `option:"sheet"`
+	// Encoding is --encoding: NAME of the text encoding, like windows-1252 or cp850 (default: utf-8).
 	Encoding string `option:"encoding"`
 	// DecimalComma is --decimal-comma: 1,234 is a fraction; if false, it is more than a thousand.
 	DecimalComma *bool `option:"decimal-comma"`
@@ -97,6 +117,10 @@ type LoadOptions struct {
 	DateFormat string `option:"date-format"`
 	// Timezone is --timezone: ZONE of times that have no offset, like Europe/Berlin.
 	Timezone string `option:"timezone"`
+	// RepeatedHour is --repeated-hour: WHICH of the two moments a time means that the clocks showed twice: earlier or later.
+	RepeatedHour string `option:"repeated-hour"`
+	// Epochs is --epoch: a column's numbers count time since 1970: COL=UNIT, with s, ms, us or ns.
+	Epochs []string `option:"epoch"`
 	// Nulls is --null: TEXT that means NULL, like NA.
 	Nulls []string `option:"null"`
 	// KeepEmptyRows is --keep-empty-rows: load empty rows as NULLs, in place of skipping them.
@@ -117,7 +141,7 @@ type LoadOptions struct {
 
 	// Incremental is --incremental: load only the files that the table's checkpoint does not list.
 	Incremental bool `option:"incremental"`
-	// OnChanged is --on-changed: ACTION for a listed file that has changed: fail (default), skip or replace.
+	// OnChanged is --on-changed: ACTION for a listed file that has changed: fail (default), skip, replace or load.
 	OnChanged string `option:"on-changed"`
 	// Cursor is --cursor: load only PostgreSQL rows that are new by this growing COLUMN, such as a time or an id.
 	Cursor string `option:"cursor"`

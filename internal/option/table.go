@@ -30,6 +30,7 @@ var table = []Group{
 	{"Bad rows", []*Option{
 		{"max-bad-rows", Number, Stream, Any, HTTP, "skip up to `N` rows that do not fit (default: fail at the first)"},
 		{"rejects", Text, Stream, Any, Path | Incidental, "`FILE` or s3://… that gets the skipped rows, as JSON Lines"},
+		{"on-bad-file", OneOf("fail", "skip"), Plan, Files, 0, "`ACTION` for a file that cannot be loaded: fail (default), or skip it whole and try it again next time"},
 		{"truncate-nanos", Switch, Stream, Any, HTTP, "cut times to microseconds, in place of refusing finer ones"},
 	}},
 	{"Commit", []*Option{
@@ -54,13 +55,24 @@ var table = []Group{
 	}},
 	{"Reading (detected unless given)", []*Option{
 		{"format", Text, Read, Files | Topics, HTTP, "`FORMAT` of files, like csv, jsonl or parquet; for a topic json, avro or raw"},
+		{"exclude-files", List, Read, Files, 0, "leave out the files of folders, patterns and archives that match `PATTERN` (repeatable)"},
 		{"delimiter", Text, Read, Files, HTTP, "`CHARACTER` between fields, or \"tab\""},
+		{"quote", Text, Read, Files, HTTP, "`CHARACTER` that encloses fields, or \"none\" (default: the double quote)"},
+		{"escape", Text, Read, Files, HTTP, "`CHARACTER` that escapes the next one, like \\"},
+		{"comment", Text, Read, Files, HTTP, "skip the lines that start with `PREFIX`"},
 		{"skip-rows", Number, Read, Files, HTTP | ZeroCounts, "`N` rows stand above the header"},
 		{"no-header", Switch, Read, Files, HTTP, "the first row is data"},
-		{"encoding", Text, Read, Files, HTTP, "`NAME` of the text encoding, like utf-8, utf-16 or windows-1252"},
+		{"header-rows", Positive, Read, Files, HTTP, "the header has `N` rows, whose names are joined"},
+		{"repeated-header", OneOf("skip", "keep"), Read, Files, HTTP, "`ACTION` for a row that repeats the header: skip, or keep it as data"},
+		{"skip-footer", Number, Read, Files, HTTP | ZeroCounts, "the last `N` rows of each file are no data"},
+		{"records", Text, Read, Files, HTTP, "`PATH` of the array that holds a JSON document's rows, like data or result.items"},
+		{"sheet", Text, Read, Files, HTTP, "`NAME` of the sheet to read in an Excel workbook"},
+		{"encoding", Text, Read, Files, HTTP, "`NAME` of the text encoding, like windows-1252 or cp850 (default: utf-8)"},
 		{"decimal-comma", Switch, Read, Files, HTTP | ZeroCounts, "1,234 is a fraction; if false, it is more than a thousand"},
 		{"date-format", Text, Read, Files | Topics, HTTP, "`FORMAT` of dates, like DD/MM/YYYY"},
 		{"timezone", Text, Read, Files | Topics, HTTP, "`ZONE` of times that have no offset, like Europe/Berlin"},
+		{"repeated-hour", OneOf("earlier", "later"), Read, Files | Topics, HTTP, "`WHICH` of the two moments a time means that the clocks showed twice: earlier or later"},
+		{"epoch", List, Read, Files | Topics, HTTP, "a column's numbers count time since 1970: `COL=UNIT`, with s, ms, us or ns (repeatable)"},
 		{"null", List, Read, Files | Topics, HTTP | MayBeEmpty, "`TEXT` that means NULL, like NA (repeatable)"},
 		{"keep-empty-rows", Switch, Read, Files, HTTP, "load empty rows as NULLs, in place of skipping them"},
 		{"max-record-size", Size, Read, Any, 0, "refuse a record above this `SIZE` (default 64MiB)"},
@@ -75,7 +87,7 @@ var table = []Group{
 	}},
 	{"Incremental loads", []*Option{
 		{"incremental", Switch, Plan, Files, 0, "load only the files that the table's checkpoint does not list"},
-		{"on-changed", OneOf("fail", "skip", "replace"), Plan, Files, 0, "`ACTION` for a listed file that has changed: fail (default), skip or replace"},
+		{"on-changed", OneOf("fail", "skip", "replace", "load"), Plan, Files, 0, "`ACTION` for a listed file that has changed: fail (default), skip, replace or load"},
 		{"cursor", Text, Plan, Databases, 0, "load only PostgreSQL rows that are new by this growing `COLUMN`, such as a time or an id"},
 		{"lookback", Text, Plan, Databases, 0, "`SPAN` behind the cursor in which values that an application makes may commit late, like 10m or 1000; 0 for none"},
 		{"checkpoint", Text, Plan, Any, 0, "`NAME` of the checkpoint (default: the topic's or source table's, or \"files\")"},
@@ -103,5 +115,5 @@ var table = []Group{
 // goNames has the Go fields that are not their option's name in camel case.
 var goNames = map[string]string{
 	"mode": "Operation", "key": "RecordKeys", "partition": "PartitionSpecs", "commit-timeout": "TimeLimit",
-	"type": "Types", "rename": "Renames", "null": "Nulls", "replace": "ReplaceFinished",
+	"type": "Types", "rename": "Renames", "null": "Nulls", "epoch": "Epochs", "replace": "ReplaceFinished",
 }

@@ -26,12 +26,14 @@ type detector struct {
 
 // preview parses a file's head with one delimiter, and finds the header and whether spaces follow the delimiters.
 func (d *detector) preview(delimiter byte, head []byte, all bool, count int) *preview {
-	s := readRows(dialect{delimiter: delimiter}, head, all, count)
+	form := d.options.dialect(delimiter)
+	s := readRows(form, head, all, count)
 	d.findHeader(s)
 	if len(s.rows) == 0 || delimiter == ' ' || !bytes.Contains(head[s.rows[s.header].start:s.rows[s.header].end], []byte{delimiter, ' '}) {
 		return s
 	}
-	spaced := readRows(dialect{delimiter: delimiter, spaced: true}, head, all, headRows)
+	form.spaced = true
+	spaced := readRows(form, head, all, headRows)
 	if d.findHeader(spaced); spaced.isSpaced() {
 		return spaced
 	}
@@ -106,7 +108,7 @@ func (d *detector) search(delimiter byte, head []byte, all bool) (*preview, erro
 		}
 	}
 	if best == nil || best.rows[0].fields == 1 && !d.namesKnown(best, best.header) {
-		single := readRows(dialect{delimiter: fallback}, head, all, headRows)
+		single := readRows(d.options.dialect(fallback), head, all, headRows)
 		if len(single.rows) == 0 || len(bytes.Trim(head, candidates+" \r\n")) == 0 {
 			return nil, nil
 		}

@@ -19,6 +19,15 @@ type dialect struct {
 	spaced bool
 	// allQuoted says that the writer quotes every field, so that quotes do not tell "" and NULL apart.
 	allQuoted bool
+	// typed says that quotes mark text, which is then no number however it looks.
+	typed bool
+}
+
+func (d dialect) syntaxOf(c cell) guess.Syntax {
+	if d.typed && c.Quoting != guess.Bare {
+		return guess.String
+	}
+	return guess.Field
 }
 
 type cell = guess.Cell

@@ -13,15 +13,6 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// Options are what the user has settled about the layout.
-type Options struct {
-	// Delimiter is 0 if it is to be detected.
-	Delimiter     byte
-	SkipRows      *int
-	NoHeader      bool
-	KeepEmptyRows bool
-}
-
 // Format is the format.Format for CSV.
 type Format struct {
 	options   Options
@@ -33,7 +24,6 @@ type Format struct {
 
 // New returns the format for one load.
 func New(options Options, rules guess.Rules, config blocks.Config) *Format {
-	config.DetectWindows1252 = true
 	return &Format{options: options, rules: rules, config: config, scanners: sync.Pool{New: func() any { return new(scanner) }}}
 }
 
@@ -127,7 +117,7 @@ func (s *scanner) observeField(rules *guess.Rules, column *guess.Column, evidenc
 		case s.isBlankText(c):
 			evidence.ObserveText(text)
 		default:
-			evidence.Observe(rules, column, text, guess.Field)
+			evidence.Observe(rules, column, text, s.syntaxOf(c))
 		}
 	}
 }

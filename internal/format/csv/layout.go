@@ -3,6 +3,7 @@ package csv
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -17,6 +18,8 @@ type layout struct {
 	dialect
 	// names has the name of each field, or "" for a spare one: unnamed and empty, as spreadsheets leave them.
 	names []string
+	// header has the trimmed fields of each row of the header, as the file spells them.
+	header [][]string
 	// place is where in the file the header stands.
 	file, place string
 }
@@ -43,7 +46,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	}
 	noteDialect(config, reader.Name, s, delimiter)
 	l := &layout{dialect: s.dialect, file: reader.Name}
-	l.allQuoted = s.quotesEverything()
+	l.allQuoted = !l.typed && s.quotesEverything()
 	unused := s.unusedFields()
 	if !d.options.NoHeader {
 		reader.Skip(s.rows[s.header].start)
@@ -164,6 +167,7 @@ func (l *layout) readHeader(config *blocks.Config, reader *blocks.Reader) error 
 	for i, c := range cells {
 		l.names[i] = string(bytes.TrimSpace(c.Text(text, &scratch)))
 	}
+	l.header = [][]string{slices.Clone(l.names)}
 	reader.Skip(size)
 	return nil
 }

@@ -138,8 +138,10 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 		}
 	}
 	for ; row < count; row++ {
-		if row += reading.AppendFields(column, data, cells[row:]); row == count {
-			break
+		if !s.typed {
+			if row += reading.AppendFields(column, data, cells[row:]); row == count {
+				break
+			}
 		}
 		if err = p.convertUnusual(s, column, reading, cells[row]); err == nil {
 			continue
@@ -161,7 +163,7 @@ func (p *parser) convertUnusual(s *scanner, column *rows.Column, reading *guess.
 	case reading.IsString(), len(text) == 0 && c.Quoting != guess.Bare && column.Type.Kind == schema.Binary:
 		column.AppendBytes(text)
 	case !s.isBlankText(c):
-		return reading.Append(column, text, guess.Field)
+		return reading.Append(column, text, s.syntaxOf(c))
 	case reading.IsGuess():
 		return source.ErrGuessWrong
 	default:

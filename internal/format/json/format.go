@@ -20,6 +20,8 @@ import (
 
 // Options say how files are read.
 type Options struct {
+	// Records is the path of the array that holds the rows, or empty.
+	Records       string
 	SkipRows      int
 	KeepEmptyRows bool
 	// Upsert says that the load is refused if the input lacks a column.

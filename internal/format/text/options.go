@@ -27,6 +27,20 @@ type Options struct {
 	// SkipRows is how many lines come before the header. Any number, also 0, turns the detection of titles and headers off.
 	SkipRows *int `option:"skip-rows"`
 	NoHeader bool `option:"no-header"`
+	// Quote is one ASCII character or "none", and Escape is one ASCII character.
+	Quote  string `option:"quote"`
+	Escape string `option:"escape"`
+	// Comment starts the lines that are no rows.
+	Comment string `option:"comment"`
+	// HeaderRows and SkipFooter count rows. Any number turns their detection off.
+	HeaderRows int  `option:"header-rows"`
+	SkipFooter *int `option:"skip-footer"`
+	// RepeatedHeader is skip or keep.
+	RepeatedHeader string `option:"repeated-header"`
+	// Records is the path of the array that holds a JSON document's rows.
+	Records string `option:"records"`
+	// Sheet names the sheet of a workbook.
+	Sheet string `option:"sheet"`
 	// Encoding is a name such as windows-1252. A byte-order mark overrules it.
 	Encoding string `option:"encoding"`
 	// DecimalComma says, if set, whether the comma or the point is the decimal mark.
@@ -35,6 +49,10 @@ type Options struct {
 	DateFormat string `option:"date-format"`
 	// Timezone is a name such as Europe/Berlin or an offset such as +02:00.
 	Timezone string `option:"timezone"`
+	// RepeatedHour is earlier or later.
+	RepeatedHour string `option:"repeated-hour"`
+	// Epochs are like COL=ms.
+	Epochs []string `option:"epoch"`
 	// Nulls are the texts that stand for NULL.
 	Nulls         []string `option:"null"`
 	KeepEmptyRows bool     `option:"keep-empty-rows"`
@@ -46,7 +64,7 @@ type Options struct {
 type settings struct {
 	rules         guess.Rules
 	encoding      blocks.Encoding
-	delimiter     byte
+	csv           csv.Options
 	maxRecordSize int64
 }
 
@@ -67,23 +85,11 @@ func (o Options) parse() (s settings, err error) {
 		}
 	}
 	var errs [4]error
-	s.delimiter, errs[0] = parseDelimiter(o.Delimiter)
+	s.csv, errs[0] = o.forCSV()
 	s.encoding, errs[1] = blocks.ParseEncoding(o.Encoding)
 	s.rules.Dates, errs[2] = spelling.ParseDateFormat(o.DateFormat)
 	s.rules.Scalar.Zone, errs[3] = ParseZone(o.Timezone)
 	return s, cmp.Or(errs[:]...)
-}
-
-func parseDelimiter(text string) (byte, error) {
-	named := map[string]byte{"": 0, "tab": '\t', `\t`: '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}
-	if delimiter, found := named[strings.ToLower(text)]; found {
-		return delimiter, nil
-	}
-	if len(text) == 1 && csv.IsDelimiter(text[0]) {
-		return text[0], nil
-	}
-	return 0, fault.New(fault.Usage, "--delimiter %q cannot separate fields", text).
-		WithHint("give one ASCII character other than a quote or a line end, or the word tab")
 }
 
 // ParseZone reads the value of --timezone. It returns nil for an empty one, and never the machine's own zone.

@@ -45,12 +45,12 @@ func newFormat(options Options, env source.Env, construct constructor, resize fu
 	return construct(options, s, env, config)
 }
 
-func csvFormat(o Options, s settings, _ source.Env, config blocks.Config) format.Format {
-	return csv.New(csv.Options{Delimiter: s.delimiter, SkipRows: o.SkipRows, NoHeader: o.NoHeader, KeepEmptyRows: o.KeepEmptyRows}, s.rules, config)
+func csvFormat(_ Options, s settings, _ source.Env, config blocks.Config) format.Format {
+	return csv.New(s.csv, s.rules, config)
 }
 
 func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) format.Format {
-	options := json.Options{KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
+	options := json.Options{Records: o.Records, KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
 	}

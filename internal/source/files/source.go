@@ -59,6 +59,10 @@ type Options struct {
 	Incremental bool `option:"incremental"`
 	// OnChanged says what to do with a listed file that has changed. Empty means Fail.
 	OnChanged string `option:"on-changed"`
+	// OnBadFile says what to do with a file that cannot be loaded. Empty means Fail.
+	OnBadFile string `option:"on-bad-file"`
+	// Exclude has patterns for the files to leave out.
+	Exclude []string `option:"exclude-files"`
 	// FileColumn, if set, names a column that gets the address of each row's file.
 	FileColumn string `option:"file-column"`
 	// Stdin is what "-" reads. Nil means the process's standard input.
