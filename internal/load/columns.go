@@ -2,6 +2,7 @@ package load
 
 import (
 	"strings"
+	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -15,6 +16,7 @@ import (
 type columnRules struct {
 	naming schema.Naming
 	types  map[string]schema.Type
+	epochs map[string]time.Duration
 	// marker and markerValue are the two sides of --delete-when.
 	marker, markerValue string
 }
@@ -38,6 +40,10 @@ func rulesOf(given option.Set, operation commit.Operation) (columnRules, error) 
 			return rules, asUsage(fault.From(err).At("--type " + override).About("type"))
 		}
 		rules.types[name] = parsed
+	}
+	var err error
+	if rules.epochs, err = parseEpochs(given.List("epoch")); err != nil {
+		return rules, err
 	}
 	deleteWhen := given.Text("delete-when")
 	if deleteWhen == "" {
@@ -64,7 +70,7 @@ func cutLast(pair string) (before, after string, found bool) {
 
 // request maps the input onto the known columns. A marker that is not among them is transient.
 func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (source.Request, error) {
-	request := source.Request{Known: known, Grow: grow, Mapping: schema.Mapping{Naming: r.naming, Types: r.types}, TruncateNanos: truncateNanos}
+	request := source.Request{Known: known, Grow: grow, Mapping: schema.Mapping{Naming: r.naming, Types: r.chosenTypes(known)}, TruncateNanos: truncateNanos}
 	if r.marker == "" {
 		return request, nil
 	}

@@ -74,9 +74,13 @@ func (r *run) useNames(options *engine.StreamOptions, current func(string) strin
 		}
 		return current(word)
 	})
-	types := make(map[string]schema.Type, len(r.rules.types))
-	for name, chosen := range r.rules.types {
-		types[current(name)] = chosen
+	r.rules.types, r.rules.epochs, r.rules.marker = renamed(r.rules.types, current), renamed(r.rules.epochs, current), current(r.rules.marker)
+}
+
+func renamed[T any](byName map[string]T, current func(string) string) map[string]T {
+	now := make(map[string]T, len(byName))
+	for name, value := range byName {
+		now[current(name)] = value
 	}
-	r.rules.types, r.rules.marker = types, current(r.rules.marker)
+	return now
 }

@@ -57,6 +57,7 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 	if request.Whole {
 		r.observer.step("scanning the whole input for its types")
 	}
+	request.Epochs = r.rules.epochs
 	columns, err := source.Resolve(ctx, r.source, r.unrelated.watch(request))
 	if err != nil {
 		return nil, err

@@ -25,7 +25,7 @@ func CreateStream(ctx context.Context, client *engine.Client, given option.Set) 
 	if err != nil {
 		return nil, err
 	}
-	return client.CreateShared(ctx, given, schema.Mapping{Naming: rules.naming, Types: rules.types}, "", attached)
+	return client.CreateShared(ctx, given, schema.Mapping{Naming: rules.naming, Types: rules.chosenTypes(nil)}, "", attached)
 }
 
 // Slot is a slot that is held for input that has begun. Its stream cannot commit until it, or a later try, is filled.

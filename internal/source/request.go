@@ -2,6 +2,7 @@ package source
 
 import (
 	"slices"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
@@ -20,6 +21,8 @@ type Request struct {
 	Whole bool
 	// TruncateNanos cuts times to microseconds. Without it a value with more digits is a bad row.
 	TruncateNanos bool
+	// Epochs has the unit of each field whose numbers count time since 1970, by its name or path as in Types.
+	Epochs map[string]time.Duration
 	// Merged, if set, is told where the inputs' columns went.
 	Merged func([]schema.Input, schema.Merged)
 	// Documents says that the target keeps a nested value as one JSON document, unless it is a list of scalars.

@@ -70,6 +70,9 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	if merged.Columns = request.AsDocuments(merged.Columns); request.Merged != nil {
 		request.Merged(inputs, merged)
 	}
+	if err := request.markEpochs(merged.Columns); err != nil {
+		return nil, err
+	}
 	if err := from.Bind(ctx, request, merged); err != nil {
 		return nil, err
 	}

@@ -134,13 +134,14 @@ func (s *site) stops(command string, parts ...string) result {
 	return done
 }
 
-// advises returns the command with flags that the hint must spell out.
+// advises returns the command with flags that the hint must spell out. What follows " + " is a value that only the user can know.
 func (r result) advises(flags string) string {
 	r.site.t.Helper()
+	flags, own, _ := strings.Cut(flags, " + ")
 	if flags == "" || !strings.Contains(r.Error.Hint, flags) {
 		r.site.t.Fatalf("the hint does not advise %q: %v", flags, r.Error)
 	}
-	return r.command + " " + flags
+	return r.command + " " + flags + " " + own
 }
 
 // follow runs a refused load again with flags from its hint.

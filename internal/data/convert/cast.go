@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Options apply to every conversion.
@@ -55,6 +56,8 @@ func NewCast(path string, from, to schema.Type, options Options) (Cast, error) {
 	case convert != nil:
 	case options.LikeText && needsZone(from, to):
 		return nil, mismatch(path, from.String(), to).WithHint("say on which clock its times are with --timezone, such as UTC or Europe/Berlin")
+	case options.LikeText && isNumber(from) && (to.Kind == schema.Timestamp || to.Kind == schema.Timestamptz):
+		return nil, mismatch(path, from.String(), to).WithHint("if it counts time since 1970, say so with --epoch %s, or with s, us or ns", shell.Join(path+"=ms"))
 	case options.LikeText && !from.Kind.Nested():
 		return nil, mismatch(path, from.String(), to).WithHint("keep both as text with %s, or load it into another column", schema.RetypeFlags(path, "string"))
 	default:

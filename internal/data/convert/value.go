@@ -74,6 +74,7 @@ func valueCast(from, to schema.Type, options Options) valueFunc {
 func readsAsText(from, to schema.Type, options Options) bool {
 	return to.Kind == schema.String && !from.Kind.Nested() ||
 		to.Kind == schema.Boolean && (from.Kind == schema.Int || from.Kind == schema.Long) ||
+		to.Epoch != 0 && isNumber(from) ||
 		options.Zone != nil && needsZone(from, to)
 }
 

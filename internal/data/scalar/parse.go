@@ -144,6 +144,11 @@ func (o Options) appendValue(c *rows.Column, text []byte) error {
 	case schema.Time:
 		return o.appendTime(c, text)
 	case schema.Date, schema.Timestamp, schema.Timestamptz:
+		if c.Type.Epoch != 0 {
+			if n, length := ScanNumber(text); length > 0 && length == len(text) {
+				return o.appendEpoch(c, n, text)
+			}
+		}
 		moment, ok := ScanMoment(text)
 		if !ok {
 			return errSyntax

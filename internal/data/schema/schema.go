@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Limits on any schema.
@@ -74,6 +75,8 @@ type Type struct {
 	Exact bool `json:"-"`
 	// Verbatim makes a type refuse text that says more than its value, as 007 does. Like Exact, it is no part of the type.
 	Verbatim bool `json:"-"`
+	// Epoch, unless it is 0, makes a timestamp take numbers, as counts of that unit since 1970. It too holds for one load.
+	Epoch time.Duration `json:"-"`
 	// Fields are a struct's fields, a list's "element", or a map's "key" and "value".
 	Fields []Field `json:"fields,omitempty"`
 }

@@ -51,8 +51,6 @@ type Options struct {
 	Timezone string `option:"timezone"`
 	// RepeatedHour is earlier or later.
 	RepeatedHour string `option:"repeated-hour"`
-	// Epochs are like COL=ms.
-	Epochs []string `option:"epoch"`
 	// Nulls are the texts that stand for NULL.
 	Nulls         []string `option:"null"`
 	KeepEmptyRows bool     `option:"keep-empty-rows"`

@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Reading turns the texts of one column into values. It is safe for concurrent use.
@@ -182,6 +183,13 @@ func (r *Reading) convertNumber(c *rows.Column, text []byte) error {
 }
 
 func (r *Reading) convertMoment(c *rows.Column, text []byte, syntax Syntax) error {
+	if c.Type.Epoch != 0 {
+		if plain, ok := spelling.PlainNumber(nil, text, r.finding.mark); ok {
+			if _, length := scalar.ScanNumber(plain); length == len(plain) {
+				return r.rules.Scalar.Parse(c, plain)
+			}
+		}
+	}
 	m, ok := scalar.ScanMoment(text)
 	if !ok {
 		date, isDate := spelling.ScanDate(text, r.rules.Dates)
@@ -193,6 +201,8 @@ func (r *Reading) convertMoment(c *rows.Column, text []byte, syntax Syntax) erro
 			refusal := scalar.Refusal(text, c.Type, nil)
 			if _, short := spelling.ScanDate(text, spelling.DateFormat{ShortYear: true}); short && !isDate {
 				refusal.Hint = "a year of two digits needs --date-format, such as DD/MM/YY"
+			} else if unit := scalar.LikelyEpochUnit(text); unit != "" && c.Type.Kind != schema.Date {
+				refusal.Hint = "if it counts time since 1970, say so with --epoch " + shell.Join(r.finding.Column.Path+"="+unit)
 			}
 			return refusal
 		}
