@@ -51,6 +51,16 @@ func isUTF16(head []byte) bool {
 	return marked || max(zeros[0], zeros[1]) > len(head)/16+8*min(zeros[0], zeros[1])
 }
 
+// AdviseUTF16 returns the hint for a file that starts with zero bytes among its others.
+func AdviseUTF16(head []byte) string {
+	// Separators and line ends have their zero second in little-endian order.
+	order := "le"
+	if bytes.IndexByte(head, 0)%2 == 0 {
+		order = "be"
+	}
+	return "if it is UTF-16 without a byte-order mark, pass --encoding utf-16" + order
+}
+
 // IsMarkup reports whether a file starts as HTML or XML does.
 func IsMarkup(head []byte) bool {
 	start := bytes.TrimLeft(head, "\ufeff \t\r\n")

@@ -90,6 +90,9 @@ func (o Options) parse() (s settings, err error) {
 	return s, cmp.Or(errs[:]...)
 }
 
+// Zone returns the time zone that the options give, or nil.
+func (o Options) Zone() (*scalar.Zone, error) { return ParseZone(o.Timezone) }
+
 // ParseZone reads the value of --timezone. It returns nil for an empty one, and never the machine's own zone.
 func ParseZone(name string) (*time.Location, error) {
 	if name == "" {

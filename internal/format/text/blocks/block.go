@@ -23,10 +23,9 @@ const (
 
 // Config is how one load reads its files.
 type Config struct {
-	Encoding          Encoding
-	DetectWindows1252 bool
-	MaxRecordSize     int64
-	BlockSize         int
+	Encoding      Encoding
+	MaxRecordSize int64
+	BlockSize     int
 	// SampleSize is about how many bytes a sample has.
 	SampleSize int
 	Workers    int

@@ -21,18 +21,21 @@ type Cut func(data []byte) int
 type Reader struct {
 	Name string
 
-	config  *Config
-	pool    *bufferPool
-	input   io.Reader
-	closer  io.Closer
-	buffer  []byte // holds unread
-	unread  []byte
-	eof     bool
-	line    int64
-	blocks  int
-	charset charset
-	// wide names the encoding if it is UTF-16 or UTF-32.
-	wide string
+	config *Config
+	pool   *bufferPool
+	input  io.Reader
+	closer io.Closer
+	buffer []byte // holds unread
+	unread []byte
+	eof    bool
+	line   int64
+	blocks int
+	// marked says that the file has a byte-order mark.
+	marked bool
+	// mustBeUTF8 says that a line which is not ends the load, since all the others may be misread too.
+	mustBeUTF8 bool
+	// checked says that all of the file is known to be valid.
+	checked bool
 }
 
 // open reads the file's first block, and has closed the file if that is all of it.
@@ -53,21 +56,22 @@ func (r *Reader) start() error {
 	if err := r.load(r.pool.size); err != nil {
 		return err
 	}
-	encoding, mark := r.config.Encoding.sniff(r.unread)
-	if r.unread = r.unread[mark:]; encoding.name != "" || !r.config.DetectWindows1252 {
-		r.charset = unicodeText
-	}
-	if encoding.wide.size != 0 && r.config.Encoding.name == "" {
-		r.wide = encoding.name
+	given := r.config.Encoding
+	encoding, mark := given.of(r.unread)
+	r.unread, r.marked = r.unread[mark:], mark > 0
+	if encoding.codec == nil {
+		r.mustBeUTF8 = given.name != "utf-8"
+		return r.checkStart()
 	}
 	var raw io.Reader = bytes.NewReader(r.unread)
 	if !r.eof {
 		raw = io.MultiReader(raw, r.input)
 	}
-	if decoded := encoding.decode(raw); decoded != nil {
-		r.input, r.buffer, r.unread, r.eof = decoded, nil, nil, false
+	r.input, r.buffer, r.unread, r.eof = encoding.decode(r.Name, raw), nil, nil, false
+	if err := r.load(headSize); err != nil || r.marked {
+		return err
 	}
-	return r.load(headSize)
+	return r.checkDecoded(encoding)
 }
 
 func (r *Reader) close() {
@@ -120,7 +124,7 @@ func (r *Reader) failed(err error) error {
 }
 
 // Head returns up to headSize bytes of what is unread, and whether the file ends with them.
-// They are valid until the next call, and may still be in Windows-1252.
+// They are valid until the next call.
 func (r *Reader) Head() (head []byte, all bool, err error) {
 	err = r.load(headSize + 1)
 	return r.unread[:min(len(r.unread), headSize)], len(r.unread) <= headSize, err
@@ -158,8 +162,7 @@ func (r *Reader) Peek(cut Cut) (text []byte, size int, err error) {
 	if size, err = r.find(cut); err != nil {
 		return nil, 0, err
 	}
-	text, _, err = r.toUTF8(r.unread[:size])
-	return text, size, err
+	return r.unread[:size], size, nil
 }
 
 // find tries cut on what is unread, and then on ever more, up to the limit on a record.
@@ -197,9 +200,9 @@ func (r *Reader) next(cut Cut) (*Block, error) {
 			return nil, err
 		}
 	}
-	block := &Block{Name: r.Name, First: r.blocks == 0, Last: r.eof && size == len(r.unread), line: r.line, buffer: r.buffer}
-	if block.Data, block.valid, err = r.toUTF8(r.unread[:size]); err != nil {
-		return nil, err
+	block := &Block{
+		Name: r.Name, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
+		line: r.line, buffer: r.buffer, valid: r.checked,
 	}
 	r.blocks, r.buffer = r.blocks+1, nil
 	if !block.Last {

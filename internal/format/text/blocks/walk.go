@@ -85,6 +85,9 @@ func (w Walk[T]) run(ctx context.Context, config *Config, files []format.File, l
 				}
 				if err = memory.Acquire(ctx, weight(block)); err == nil {
 					err = submit(func() (parsed[T], error) {
+						if err := reader.check(block); err != nil {
+							return parsed[T]{}, err
+						}
 						result, err := job.Parse(block)
 						return parsed[T]{block, result}, err
 					})
@@ -115,9 +118,6 @@ func (w Walk[T]) beginNext(opener *opener) (*Reader, Job[T], error) {
 	reader, err := opener.next()
 	if err != nil {
 		return nil, Job[T]{}, err
-	}
-	if reader.wide != "" {
-		reader.config.Note(reader.wide, "%s is read as %s", reader.Name, reader.wide)
 	}
 	job, err := w.Begin(reader)
 	return reader, job, err
