@@ -26,6 +26,7 @@ type file struct {
 	// folders lead to it from the folder or pattern that was given.
 	folders []string
 	size    int64
+	listing *listing
 	// version is a local file's time of modification, or an object's ETag.
 	version string
 	// stamp differs whenever the content may have changed, and costs no reading.

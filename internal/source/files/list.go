@@ -17,49 +17,80 @@ import (
 
 const stdinAddress = "-"
 
+// listing is what the search for a load's files found.
+type listing struct {
+	sieve
+	all []*file
+	// memory is the load's limit, by which archives and compressed streams are judged.
+	memory int64
+}
+
 // list finds the files: in the order of the addresses, by name within each, and each file once.
 func (s *files) list(ctx context.Context) error {
 	if s.all != nil {
 		return nil
 	}
 	s.lakes = newLakes(s.remote, s.env.Lake)
-	all, seen := []*file{}, map[string]bool{}
+	l, seen := &listing{all: []*file{}, memory: s.env.Limits.Memory}, map[string]bool{}
+	for _, text := range s.options.Exclude {
+		e, err := parseExclusion(text)
+		if err != nil {
+			return err
+		}
+		l.exclusions = append(l.exclusions, e)
+	}
+	defer l.report(s.env.Note)
 	for i, address := range s.addresses {
 		if s.piped && slices.Contains(s.addresses[:i], address) {
 			continue
 		}
-		found, err := s.expand(ctx, address)
+		found, err := s.expand(ctx, l, address)
 		if err != nil {
 			return err
 		}
 		slices.SortFunc(found, func(a, b *file) int { return strings.Compare(a.name, b.name) })
 		for _, f := range found {
-			if f.spool != nil || !seen[f.address] {
-				all, seen[f.address] = append(all, f), true
+			if f.listing = l; f.spool != nil || !seen[f.address] {
+				l.all, seen[f.address] = append(l.all, f), true
 			}
 		}
 	}
-	s.all = all
+	if len(l.all) == 0 && s.needsFiles() {
+		return fault.New(fault.NotFound, "every file is left out, so there is none to load").At(fault.Redact(s.addresses[0])).
+			WithHint("check --exclude-files; a file that only looks unfinished, or like checksums, loads if it is named by itself")
+	}
+	s.all = l.all
 	return nil
 }
 
-func (s *files) expand(ctx context.Context, address string) ([]*file, error) {
+// needsFiles is false where an empty drop folder only has nothing new.
+func (s *files) needsFiles() bool { return !s.options.Incremental || s.env.Overwrite }
+
+// named returns a file that is a source by itself. A shell may have found it, so --exclude-files applies.
+func (l *listing) named(f *file) []*file {
+	if l.excludes(f.name, f.address, 0) {
+		return nil
+	}
+	return []*file{f}
+}
+
+func (s *files) expand(ctx context.Context, l *listing, address string) ([]*file, error) {
 	switch {
 	case scheme.IsRemote(address):
-		return s.expandRemote(ctx, scheme.Canonical(address))
+		return s.expandRemote(ctx, l, scheme.Canonical(address))
 	case address == stdinAddress && s.options.Upload != nil:
 		return []*file{{name: uploadName, address: stdinAddress, size: unknownSize, upload: s.options.Upload}}, nil
 	case s.piped && isPipe(address):
 		f, err := s.spoolPipe(ctx, address)
 		return []*file{f}, err
 	default:
-		return s.expandLocal(ctx, localPath(address))
+		return s.expandLocal(ctx, l, localPath(address))
 	}
 }
 
 func localPath(address string) string { return strings.TrimPrefix(address, "file://") }
 
-func (s *files) expandLocal(ctx context.Context, path string) ([]*file, error) {
+func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*file, error) {
 	base, wanted := path, pattern{}
 	info, err := os.Stat(path)
 	if err != nil && hasWildcard(path) {
@@ -81,20 +112,20 @@ func (s *files) expandLocal(ctx context.Context, path string) ([]*file, error) {
 		return nil, err
 	}
 	if !info.IsDir() {
-		return []*file{localFile(path, resolved, info, nil)}, nil
+		return l.named(localFile(path, resolved, info, nil)), nil
 	}
-	w := &walker{pattern: wanted, workers: s.env.Limits.Workers, lakes: s.lakes}
+	w, sifted := &walker{pattern: wanted, workers: s.env.Limits.Workers, lakes: s.lakes, sieve: &l.sieve}, l.count()
 	if err := w.walk(ctx, base, resolved, nil); err != nil {
 		return nil, err
 	}
 	s.noteLeftOut(w.leftOut)
 	switch {
-	case len(w.found) > 0:
+	case len(w.found) > 0, l.count() > sifted:
 	case w.metStorage:
 		return nil, errLakeFiles("all that this takes is", path)
 	case len(wanted) > 0:
 		return nil, noMatch(path)
-	case !s.options.Incremental || s.env.Overwrite: // an empty drop folder only has nothing new
+	case s.needsFiles():
 		return nil, fault.New(fault.NotFound, "the folder holds no files to load").At(path).WithHint("check the path")
 	}
 	return w.found, nil
@@ -146,7 +177,7 @@ func refuseTableFolder(name string, folders []string) error {
 		WithHint("export the table to Parquet files first")
 }
 
-func (s *files) expandRemote(ctx context.Context, address string) ([]*file, error) {
+func (s *files) expandRemote(ctx context.Context, l *listing, address string) ([]*file, error) {
 	_, rest, _ := strings.Cut(address, "://")
 	bucket, key, _ := strings.Cut(rest, "/")
 	if store := scheme.StoreOf(address); bucket == "" || hasWildcard(bucket) || strings.ContainsAny(bucket, store.NotInBucket) {
@@ -155,7 +186,7 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 	if key != "" && !strings.HasSuffix(key, "/") {
 		info, err := s.remote.Stat(ctx, address)
 		if err == nil {
-			return []*file{remoteFile(s.remote, info, nil)}, s.lakes.refuse(ctx, address, address, false)
+			return l.named(remoteFile(s.remote, info, nil)), s.lakes.refuse(ctx, address, address, false)
 		}
 		// Credentials for only some keys get a refusal for a key that is missing.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.Denied) {
@@ -171,33 +202,42 @@ func (s *files) expandRemote(ctx context.Context, address string) ([]*file, erro
 		return nil, err
 	}
 	var found []*file
-	tables, leftOut := map[string]bool{}, map[string]bool{}
+	tables, sifted := map[string]bool{}, l.count()
 	err = s.remote.List(ctx, base, func(info staging.Info) error {
 		tables[tableOf(info.Location)] = true
 		path := strings.Split(strings.TrimPrefix(info.Location, base+"/"), "/")
-		if matches, _ := wanted.match(path); !matches || path[len(path)-1] == "" {
+		folders, name := path[:len(path)-1], path[len(path)-1]
+		matches, _ := wanted.match(path)
+		if name == "" || !matches && !wanted.awaits(folders, name) || !l.passes(info.Location, info.Location, len(folders), wanted) || !matches {
 			return nil
 		}
-		found = append(found, remoteFile(s.remote, info, path[:len(path)-1]))
+		found = append(found, remoteFile(s.remote, info, folders))
 		return refuseTableFolder(info.Location, path)
 	})
 	if err != nil {
 		return nil, err
 	}
+	listed := len(found)
+	switch found = s.withoutTables(found, base, tables); {
+	case len(found) > 0, l.count() > sifted:
+		return found, nil
+	case listed > 0:
+		return nil, errLakeFiles("all that this takes is", address)
+	default:
+		return nil, noMatch(address)
+	}
+}
+
+// withoutTables drops the files of lakes and tables from all that lie below base.
+func (s *files) withoutTables(found []*file, base string, tables map[string]bool) []*file {
+	leftOut := map[string]bool{}
 	found = slices.DeleteFunc(found, func(f *file) bool {
-		owner := s.lakes.ownerOfListed(f.address, base, tables)
+		owner := s.lakes.ownerOfListed(filepath.ToSlash(f.address), base, tables)
 		if owner != "" {
 			leftOut[owner] = true
 		}
 		return owner != ""
 	})
 	s.noteLeftOut(slices.Sorted(maps.Keys(leftOut)))
-	switch {
-	case len(found) > 0:
-		return found, nil
-	case len(leftOut) > 0:
-		return nil, errLakeFiles("all that this takes is", address)
-	default:
-		return nil, noMatch(address)
-	}
+	return found
 }

@@ -18,6 +18,7 @@ type walker struct {
 	// above has the folders on the way down, which a link must not lead back into.
 	above []string
 	found []*file
+	sieve *sieve
 
 	lakes *lakes
 	// leftOut names what belongs to lakes and tables.
@@ -50,8 +51,10 @@ func (w *walker) walk(ctx context.Context, name, address string, folders []strin
 type entry struct {
 	name, address   string
 	wanted, matches bool
-	info            fs.FileInfo
-	err             error
+	// awaited says that it will match once it has been written.
+	awaited bool
+	info    fs.FileInfo
+	err     error
 }
 
 // examine shares the system calls for a large folder among the workers.
@@ -71,10 +74,11 @@ func (w *walker) examine(address string, listed []fs.DirEntry, folders []string)
 
 func (w *walker) examineOne(folder string, listed fs.DirEntry, folders []string) entry {
 	matches, mayHoldMatches := w.pattern.match(append(slices.Clip(folders), listed.Name()))
-	if !matches && (!mayHoldMatches || listed.Type().IsRegular()) {
+	awaited := !matches && w.pattern.awaits(folders, listed.Name())
+	if !matches && !awaited && (!mayHoldMatches || listed.Type().IsRegular()) {
 		return entry{}
 	}
-	e := entry{name: listed.Name(), address: filepath.Join(folder, listed.Name()), wanted: true, matches: matches}
+	e := entry{name: listed.Name(), address: filepath.Join(folder, listed.Name()), wanted: true, matches: matches, awaited: awaited}
 	if e.info, e.err = os.Stat(e.address); e.err == nil && listed.Type()&fs.ModeSymlink != 0 {
 		e.address, e.err = filepath.EvalSymlinks(e.address)
 	}
@@ -83,12 +87,14 @@ func (w *walker) examineOne(folder string, listed fs.DirEntry, folders []string)
 
 func (w *walker) visit(ctx context.Context, e entry, name string, folders []string) error {
 	switch {
-	case e.err != nil && e.matches:
-		return localError(name, e.err)
+	case e.err == nil && e.info.IsDir():
+		if w.sieve.excludes(name, e.address, len(folders)) {
+			return nil
+		}
+	case !e.matches && !e.awaited, !w.sieve.passes(name, e.address, len(folders), w.pattern), !e.matches:
+		return nil
 	case e.err != nil:
-		return nil
-	case !e.matches && !e.info.IsDir():
-		return nil
+		return localError(name, e.err)
 	}
 	address := filepath.ToSlash(e.address)
 	switch owned, err := w.lakes.owns(ctx, address, e.info.IsDir()); {
@@ -105,7 +111,7 @@ func (w *walker) visit(ctx context.Context, e entry, name string, folders []stri
 	case e.info.IsDir():
 		return w.walk(ctx, name, e.address, append(slices.Clip(folders), e.name))
 	case !e.info.Mode().IsRegular():
-		return fault.New(fault.BadInput, "this is a pipe or a device, not a file").At(name).WithHint("name it by itself, or leave it out with a pattern")
+		return fault.New(fault.BadInput, "this is a pipe or a device, not a file").At(name).WithHint("name it by itself, or leave it out with --exclude-files")
 	}
 	w.found = append(w.found, localFile(name, e.address, e.info, folders))
 	return refuseTableFolder(name, folders)
