@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 
@@ -12,15 +13,45 @@ import (
 // dialect is how a file separates and quotes its fields.
 //
 // A record ends at an LF, CRLF or CR outside quotes. A quote opens a quoted field only at the field's start;
-// anywhere else it is an ordinary character. cut and scan must agree on this.
+// anywhere else it is an ordinary character, as is whatever follows an escape. cut and scan must agree on this.
 type dialect struct {
-	delimiter byte
+	// quote and escape are 0 for none.
+	delimiter, quote, escape byte
+	// keepsCR says that only an LF ends a record, since MySQL does not escape a CR in a value.
+	keepsCR bool
+	comment string
+	// given tells what the user has settled from what is assumed.
+	given *Options
 	// spaced says that spaces follow each delimiter and are no part of the field.
 	spaced bool
 	// allQuoted says that the writer quotes every field, so that quotes do not tell "" and NULL apart.
 	allQuoted bool
 	// typed says that quotes mark text, which is then no number however it looks.
 	typed bool
+}
+
+const (
+	byteOrderMark = "\ufeff"
+	// endOfFile is Ctrl-Z, with which DOS programs end a file.
+	endOfFile = "\x1a"
+)
+
+// isComment reports whether the line that starts at a position outside quotes is no record. Besides comments, those are
+// the marks that end a file or a dump.
+func (d dialect) isComment(data []byte, at int) bool {
+	rest := bytes.TrimPrefix(data[at:], []byte(byteOrderMark))
+	if d.typed && d.comment != "" {
+		rest = bytes.TrimPrefix(rest, []byte{d.quote})
+	}
+	switch {
+	case d.comment != "" && bytes.HasPrefix(rest, []byte(d.comment)):
+		// A cell may have several lines.
+		return !d.typed || d.scan(data, at, nil).end == blocks.LineEnd(data, at)
+	case d.escape == '\\' && bytes.HasPrefix(rest, []byte(`\.`)):
+		return blocks.LineEnd(rest, 0) == len(`\.`)
+	default:
+		return d.escape == 0 && bytes.HasPrefix(rest, []byte(endOfFile)) && len(bytes.Trim(rest[:blocks.LineEnd(rest, 0)], endOfFile)) == 0
+	}
 }
 
 func (d dialect) syntaxOf(c cell) guess.Syntax {
@@ -54,13 +85,13 @@ type record struct {
 // scan reads the record at a position. It stores as many of its fields as cells has room for.
 func (d dialect) scan(data []byte, at int, cells []cell) (r record) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	delimiters := ones * uint64(d.delimiter)
+	delimiters, escapes := ones*uint64(d.delimiter), ones*uint64(cmp.Or(d.escape, d.delimiter))
 	for ; ; at++ {
 		for d.spaced && at < len(data) && data[at] == ' ' {
 			at++
 		}
-		field := cell{Start: int32(at)}
-		if at < len(data) && data[at] == '"' {
+		field, escaped := cell{Start: int32(at)}, false
+		if at < len(data) && data[at] == d.quote && d.quote != 0 {
 			var found flaw
 			if field, at, found = d.scanQuoted(data, at); found > r.flaw {
 				r.flaw, r.flawed = found, int32(r.fields)
@@ -68,20 +99,26 @@ func (d dialect) scan(data []byte, at int, cells []cell) (r record) {
 		}
 		for at < len(data) {
 			if at+8 <= len(data) {
-				// The lowest bit set marks the first delimiter, or control character up to CR.
+				// The lowest bit set marks the first delimiter, escape, or control character up to CR.
 				word := binary.LittleEndian.Uint64(data[at:])
-				found := ((word ^ delimiters - ones) | (word - ones*('\r'+1))) &^ word & highs
+				found := ((word ^ delimiters - ones) | (word ^ escapes - ones) | (word - ones*('\r'+1))) &^ word & highs
 				if at += bits.TrailingZeros64(found) >> 3; found == 0 {
 					continue
 				}
 			}
-			if b := data[at]; b == d.delimiter || b == '\n' || b == '\r' {
+			if b := data[at]; b == d.delimiter || b == '\n' || b == '\r' && !d.keepsCR {
 				break
+			} else if b == d.escape && b != 0 && at+1 < len(data) {
+				if at, escaped = at+1, true; data[at] == '\r' {
+					at = blocks.NextLine(data, at) - 1
+				}
 			}
 			at++
 		}
 		if field.Quoting == guess.Bare {
-			field.End = int32(at)
+			if field.End = int32(at); escaped && !isNullMark(data, field, d.escape) {
+				field.Quoting = guess.Escaped(0, d.escape)
+			}
 		}
 		if r.fields < len(cells) {
 			cells[r.fields] = field
@@ -93,15 +130,20 @@ func (d dialect) scan(data []byte, at int, cells []cell) (r record) {
 	}
 }
 
+// isNullMark reports a field like \N.
+func isNullMark(data []byte, c cell, escape byte) bool {
+	return c.End-c.Start == 2 && c.Quoting == guess.Bare && data[c.Start] == escape && data[c.Start+1] == 'N'
+}
+
 // scanQuoted returns the position after the closing quote and any padding.
 func (d dialect) scanQuoted(data []byte, open int) (field cell, next int, found flaw) {
-	closing, doubled := closingQuote(data, open)
+	closing, escaped := d.closingQuote(data, open)
 	field = cell{Start: int32(open + 1), End: int32(closing), Quoting: guess.Quoted}
 	if closing == len(data) {
 		return field, closing, unclosedQuote
 	}
-	if doubled {
-		field.Quoting = guess.Escaped
+	if escaped {
+		field.Quoting = guess.Escaped(d.quote, d.escape)
 	}
 	for next = closing + 1; next < len(data); next++ {
 		if b := data[next]; b == d.delimiter || b == '\n' || b == '\r' {
@@ -114,76 +156,26 @@ func (d dialect) scanQuoted(data []byte, open int) (field cell, next int, found 
 }
 
 // closingQuote returns the length of data if the field does not close.
-func closingQuote(data []byte, open int) (closing int, doubled bool) {
-	for at := open + 1; ; at, doubled = at+2, true {
-		distance := bytes.IndexByte(data[at:], '"')
+func (d dialect) closingQuote(data []byte, open int) (closing int, escaped bool) {
+	for at := open + 1; ; escaped = true {
+		distance := bytes.IndexByte(data[at:], d.quote)
 		if distance < 0 {
-			return len(data), doubled
+			return len(data), escaped
 		}
-		if at += distance; at+1 == len(data) || data[at+1] != '"' {
-			return at, doubled
-		}
-	}
-}
-
-// opens reports whether a quote that is outside any quoted field starts one.
-func (d dialect) opens(data []byte, quote int) bool {
-	for d.spaced && quote > 0 && data[quote-1] == ' ' {
-		quote--
-	}
-	return quote == 0 || data[quote-1] == d.delimiter || data[quote-1] == '\n' || data[quote-1] == '\r'
-}
-
-// cut returns the length of all whole records. It runs on one core for the whole file, so it visits only the quotes,
-// and looks for line ends only near the end, unless the last record is long.
-func (d dialect) cut(data []byte) int {
-	const tail = 4 << 10
-	// The LF of a last CR may be still to come.
-	data = bytes.TrimSuffix(data, []byte("\r"))
-	if size := d.lastEnd(data, len(data)-tail); size > 0 || len(data) <= tail {
-		return size
-	}
-	return d.lastEnd(data, 0)
-}
-
-// lastEnd returns the position after the last line end outside quotes, if there is one past from, or else 0.
-func (d dialect) lastEnd(data []byte, from int) (size int) {
-	const window = 4 << 10
-	var quotes [window + chunk]int32
-	// outside is where the text after the last closing quote starts, or -1 inside a quoted field.
-	outside := 0
-	look := func(upTo int) {
-		if start := max(outside, from); start < upTo {
-			if found := bytes.LastIndexAny(data[start:upTo], "\r\n"); found >= 0 {
-				size = start + found + 1
+		before := data[at : at+distance]
+		if at += distance + 1; d.escape != 0 && bytes.IndexByte(before, d.escape) >= 0 {
+			if escaped = true; endsInEscape(before, d.escape) {
+				continue
 			}
 		}
-	}
-	for base := 0; base < len(data); base += window {
-		text := data[base:min(base+window, len(data))]
-		if bytes.IndexByte(text, '"') < 0 {
-			continue
+		if at == len(data) || data[at] != d.quote {
+			return at - 1, escaped
 		}
-		for _, mark := range quotes[:findMarks(text, int32(base), [4]byte{'"', '"', '"', '"'}, quotes[:])] {
-			// A doubled quote closes the field and at once opens it again.
-			if quote := int(mark); outside < 0 {
-				outside = quote + 1
-			} else if quote == outside || d.opens(data, quote) {
-				look(quote)
-				outside = -1
-			}
-		}
+		at++
 	}
-	if outside >= 0 {
-		look(len(data))
-	}
-	return size
 }
 
-// cutFirst returns the length of the first record.
-func (d dialect) cutFirst(data []byte) int {
-	if end := d.scan(data, 0, nil).end; end+1 < len(data) {
-		return blocks.NextLine(data, end)
-	}
-	return 0
+// endsInEscape reports whether the character after a text is escaped.
+func endsInEscape(text []byte, escape byte) bool {
+	return (len(text)-len(bytes.TrimRight(text, string(rune(escape)))))%2 == 1
 }

@@ -15,16 +15,16 @@ func FuzzDialect(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, delimiter uint8, spaced bool, stop uint16) {
 		const delimiters = ",;\t| "
-		d := dialect{delimiter: delimiters[int(delimiter)%len(delimiters)]}
+		d := dialect{delimiter: delimiters[int(delimiter)%len(delimiters)], quote: '"'}
 		d.spaced = spaced && d.delimiter != ' '
 		var quick index
-		quick.reset()
+		quick.reset(d)
 		starts := []int{0}
 		for at := 0; at < len(data); starts = append(starts, at) {
 			width := d.scan(data, at, nil).fields
 			want, got := make([]cell, width), make([]cell, width)
 			r := d.scan(data, at, want)
-			end, ok := quick.record(data, at, d.delimiter, got, 1, width)
+			end, ok := quick.record(data, at, got, 1, width)
 			if ok && !d.spaced && (end != r.end || r.flaw != wellFormed || !slices.Equal(got, want)) {
 				t.Fatalf("at %d the index finds %v up to %d, and a scan %v and %+v", at, got, end, want, r)
 			}

@@ -1,6 +1,8 @@
 package csv
 
 import (
+	"cmp"
+
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
 
@@ -12,23 +14,28 @@ const indexWindow = 16 << 10
 type index struct {
 	marks []int32
 	// next is the first mark that no record has used, and start where the window begins.
-	next, start int
-	storage     [indexWindow + chunk]int32
+	next, start      int
+	delimiter, quote byte
+	// multiline is set when a quoted field has a line end in it.
+	multiline bool
+	storage   [indexWindow + chunk]int32
 }
 
-func (x *index) reset() { x.marks, x.next, x.start = nil, 0, -1 }
+func (x *index) reset(d dialect) {
+	x.marks, x.next, x.start, x.delimiter, x.quote = nil, 0, -1, d.delimiter, d.quote
+}
 
 // record stores the fields of the record at a position in cells, stride apart, and returns where its line end is.
 // It fails unless the record is well-formed and has exactly width fields.
-func (x *index) record(data []byte, at int, delimiter byte, cells []cell, stride, width int) (end int, ok bool) {
+func (x *index) record(data []byte, at int, cells []cell, stride, width int) (end int, ok bool) {
 	for x.next < len(x.marks) && int(x.marks[x.next]) < at {
 		x.next++
 	}
-	used := split(data, int32(at), delimiter, x.marks[x.next:], cells, stride, width)
+	used := x.split(data, int32(at), x.marks[x.next:], cells, stride, width)
 	if used < 0 && x.start != at {
 		window := data[at:min(at+indexWindow, len(data))]
-		x.marks, x.next, x.start = x.storage[:findMarks(window, int32(at), [4]byte{delimiter, '"', '\r', '\n'}, x.storage[:])], 0, at
-		used = split(data, int32(at), delimiter, x.marks, cells, stride, width)
+		x.marks, x.next, x.start = x.storage[:findMarks(window, int32(at), [4]byte{x.delimiter, cmp.Or(x.quote, x.delimiter), '\r', '\n'}, x.storage[:])], 0, at
+		used = x.split(data, int32(at), x.marks, cells, stride, width)
 	}
 	if used <= 0 {
 		return 0, false
@@ -38,17 +45,17 @@ func (x *index) record(data []byte, at int, delimiter byte, cells []cell, stride
 }
 
 // split returns how many marks the record took: 0 if it is irregular, and -1 if they ran out.
-func split(data []byte, start int32, delimiter byte, marks []int32, cells []cell, stride, width int) int {
-	slot := 0
+func (x *index) split(data []byte, start int32, marks []int32, cells []cell, stride, width int) int {
+	slot, delimiter, quote := 0, x.delimiter, x.quote
 	for i := 0; i < len(marks); i++ {
 		field := cell{Start: start, End: marks[i]}
 		start = field.End + 1
 		found := data[field.End]
-		if found == '"' {
+		if found == quote {
 			if field.Start != field.End {
 				return 0
 			}
-			if field, i = splitQuoted(data, marks, i); i >= len(marks) {
+			if field, i = x.splitQuoted(data, marks, i); i >= len(marks) {
 				return -1
 			}
 			if start, found = marks[i]+1, data[marks[i]]; marks[i] != field.End+1 {
@@ -66,14 +73,16 @@ func split(data []byte, start int32, delimiter byte, marks []int32, cells []cell
 }
 
 // splitQuoted returns the field that opens at a mark, and the mark after its closing quote.
-func splitQuoted(data []byte, marks []int32, open int) (field cell, next int) {
+func (x *index) splitQuoted(data []byte, marks []int32, open int) (field cell, next int) {
 	field = cell{Start: marks[open] + 1, Quoting: guess.Quoted}
 	for next = open + 1; next+1 < len(marks); next++ {
-		if field.End = marks[next]; data[field.End] == '"' {
-			if next++; data[field.End+1] != '"' {
+		if field.End = marks[next]; data[field.End] == x.quote {
+			if next++; data[field.End+1] != x.quote {
 				return field, next
 			}
-			field.Quoting = guess.Escaped
+			field.Quoting = guess.Escaped(x.quote, 0)
+		} else if data[field.End] != x.delimiter {
+			x.multiline = true
 		}
 	}
 	return field, len(marks)

@@ -36,13 +36,13 @@ func TestMarksAreFoundWithAndWithoutVectors(t *testing.T) {
 func TestShortCutsAgreeWithTheScanner(t *testing.T) {
 	random, x, taken := rand.New(rand.NewPCG(5, 6)), new(index), 0
 	for range 2000 {
-		d, text := dialect{delimiter: ',', spaced: random.IntN(4) == 0}, randomText(random, "aa ,,\"\"\n\n\r")
-		x.reset()
+		d, text := dialect{delimiter: ',', quote: '"', spaced: random.IntN(4) == 0}, randomText(random, "aa ,,\"\"\n\n\r")
+		x.reset(d)
 		wantCut := 0
 		for at := 0; at < len(text); {
 			want, got := make([]cell, 2), make([]cell, 2)
 			r := d.scan(text, at, want)
-			if end, ok := x.record(text, at, ',', got, 1, 2); ok && !d.spaced {
+			if end, ok := x.record(text, at, got, 1, 2); ok && !d.spaced {
 				if taken++; end != r.end || r.fields != 2 || r.flaw != wellFormed || !slices.Equal(got, want) {
 					t.Fatalf("%q: the index gives %v, the scanner %+v %v", text[at:], got, r, want)
 				}

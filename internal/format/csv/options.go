@@ -3,7 +3,9 @@ package csv
 // Options are what the user has settled about the layout. What is zero is to be detected.
 type Options struct {
 	Delimiter byte
-	Comment   string
+	// Quote and Escape point to 0 for none.
+	Quote, Escape *byte
+	Comment       string
 
 	SkipRows       *int
 	NoHeader       bool
@@ -18,5 +20,13 @@ type Options struct {
 
 // dialect returns the one that the options give with a delimiter.
 func (o *Options) dialect(delimiter byte) dialect {
-	return dialect{delimiter: delimiter, typed: o.Typed}
+	d := dialect{delimiter: delimiter, quote: '"', comment: o.Comment, typed: o.Typed, given: o}
+	if o.Quote != nil && !o.Typed {
+		d.quote = *o.Quote
+	}
+	// A quote that is escaped by a quote is doubled, which needs no escape.
+	if o.Escape != nil && !o.Typed && *o.Escape != d.quote {
+		d.escape = *o.Escape
+	}
+	return d
 }

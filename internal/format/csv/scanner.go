@@ -52,7 +52,7 @@ func (s *scanner) start(b *binding, block *blocks.Block, at int) {
 	width := len(s.names)
 	s.stride = max(runCells/width, 33)
 	s.cells, s.row = slices.Grow(s.cells[:0], s.stride*width)[:s.stride*width], slices.Grow(s.row[:0], width)[:width]
-	s.index.reset()
+	s.index.reset(s.dialect)
 }
 
 func (s *scanner) more() bool { return s.at < len(s.block.Data) }
@@ -64,12 +64,18 @@ func (s *scanner) field(i, count int) []cell { return s.cells[i*s.stride:][:coun
 func (s *scanner) run(most int) (count int, irregular *irregularRecord, err error) {
 	data, width := s.block.Data, len(s.names)
 	most, s.bounds = min(most, s.stride), s.bounds[:0]
-	indexed := s.valid && len(s.spare) == 0 && !s.spaced && s.config.MaxRecordSize >= indexWindow
+	indexed := s.valid && len(s.spare) == 0 && !s.spaced && s.escape == 0 && s.config.MaxRecordSize >= indexWindow
 	for ; count < most && s.at < len(data); count++ {
+		for s.comment != "" && s.at < len(data) && s.isComment(data, s.at) {
+			s.at = blocks.NextLine(data, blocks.LineEnd(data, s.at))
+		}
+		if s.at == len(data) {
+			break
+		}
 		start := s.at
 		end, ok := 0, false
 		if indexed {
-			end, ok = s.index.record(data, start, s.delimiter, s.cells[count:], s.stride, width)
+			end, ok = s.index.record(data, start, s.cells[count:], s.stride, width)
 		}
 		if ok && (!mayBeBlank(data, s.cells[count]) || !s.isEmptyAt(count)) {
 			s.at = blocks.NextLine(data, end)

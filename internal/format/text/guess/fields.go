@@ -5,6 +5,9 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -12,14 +15,16 @@ import (
 )
 
 // Quoting is how a CSV field is written.
-type Quoting uint8
+type Quoting uint32
 
-// The kinds of quoting.
+// The kinds of quoting whose content stands as it is. Escaped gives the others.
 const (
 	Bare Quoting = iota
 	Quoted
-	Escaped // quoted, with doubled quotes inside
 )
+
+// Escaped is the quoting of a field that has a doubled quote or an escape in it. Either character may be 0 for none.
+func Escaped(quote, escape byte) Quoting { return Quoting(quote)<<8 | Quoting(escape)<<16 }
 
 // Cell is where the content of a CSV field stands in its block.
 type Cell struct {
@@ -33,23 +38,42 @@ func (c Cell) IsNull() bool { return c.Start == c.End && c.Quoting == Bare }
 // IsBlank reports content that is at most white space.
 func (c Cell) IsBlank(data []byte) bool { return len(bytes.TrimSpace(data[c.Start:c.End])) == 0 }
 
-// Text returns the content, which it builds in scratch if there are quotes to undouble.
+// Text returns the content, which it builds in scratch if there are escapes to undo.
 func (c Cell) Text(data []byte, scratch *[]byte) []byte {
-	if c.Quoting != Escaped {
+	if c.Quoting <= Quoted {
 		return data[c.Start:c.End]
 	}
-	*scratch = appendUnescaped((*scratch)[:0], data[c.Start:c.End])
+	*scratch = c.Quoting.appendUnescaped((*scratch)[:0], data[c.Start:c.End])
 	return *scratch
 }
 
-func appendUnescaped(dst, content []byte) []byte {
-	for {
-		quote := bytes.IndexByte(content, '"')
-		if quote < 0 {
+// appendUnescaped knows the escapes that PostgreSQL and MySQL write. No writer escapes another letter or digit,
+// so there the escape is text, as in C:\dir.
+func (q Quoting) appendUnescaped(dst, content []byte) []byte {
+	const letters, controls = "tnrbfv0Z", "\t\n\r\b\f\v\x00\x1a"
+	quote, escape := byte(q>>8), byte(q>>16)
+	for escape == 0 {
+		at := bytes.IndexByte(content, quote)
+		if at < 0 {
 			return append(dst, content...)
 		}
-		dst, content = append(dst, content[:quote+1]...), content[quote+2:]
+		dst, content = append(dst, content[:at+1]...), content[at+2:]
 	}
+	for at := 0; at < len(content); at++ {
+		b := content[at]
+		if b == quote && quote != 0 {
+			at++
+		} else if b == escape && at+1 < len(content) {
+			next := content[at+1]
+			if i := strings.IndexByte(letters, next); i >= 0 {
+				b, at = controls[i], at+1
+			} else if next < utf8.RuneSelf && !unicode.IsLetter(rune(next)) && !unicode.IsDigit(rune(next)) {
+				b, at = next, at+1
+			}
+		}
+		dst = append(dst, b)
+	}
+	return dst
 }
 
 // AppendFields is AppendPlain for many CSV fields at once, with a loop of its own for each common type. It stops
@@ -159,8 +183,8 @@ func appendStrings(c *rows.Column, data []byte, cells []Cell) int {
 	offsets := c.Offsets[first:][:len(cells)]
 	for i, cell := range cells {
 		switch start, length := int(cell.Start), int(cell.End-cell.Start); {
-		case cell.Quoting == Escaped:
-			at = len(appendUnescaped(text[:at], data[start:cell.End]))
+		case cell.Quoting > Quoted:
+			at = len(cell.Quoting.appendUnescaped(text[:at], data[start:cell.End]))
 		case cell.IsNull():
 			c.SetNull(c.Len + i)
 		case length <= piece && start+piece <= len(data):

@@ -1,0 +1,87 @@
+package csv
+
+import (
+	"bytes"
+
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+)
+
+// opens reports whether a quote that is outside any quoted field starts one.
+func (d dialect) opens(data []byte, quote int) bool {
+	for d.spaced && quote > 0 && data[quote-1] == ' ' {
+		quote--
+	}
+	return quote == 0 || data[quote-1] == d.delimiter || data[quote-1] == '\n' || data[quote-1] == '\r'
+}
+
+// cut returns the length of all whole records. It runs on one core for the whole file, so it visits only the quotes,
+// and looks for line ends only near the end, unless the last record is long.
+func (d dialect) cut(data []byte) int {
+	const tail = 4 << 10
+	// The LF of a last CR may be still to come.
+	data = bytes.TrimSuffix(data, []byte("\r"))
+	if d.keepsCR || d.escape != 0 && bytes.IndexByte(data, d.escape) >= 0 || d.comment != "" && bytes.Contains(data, []byte(d.comment)) {
+		return d.cutByScanning(data)
+	}
+	if size := d.lastEnd(data, len(data)-tail); size > 0 || len(data) <= tail {
+		return size
+	}
+	return d.lastEnd(data, 0)
+}
+
+// cutByScanning is for text whose quotes alone do not show where records end.
+func (d dialect) cutByScanning(data []byte) (size int) {
+	for size < len(data) {
+		end := blocks.LineEnd(data, size)
+		if !d.isComment(data, size) && (d.keepsCR || bytes.ContainsAny(data[size:end], string([]byte{d.quote, d.escape}))) {
+			end = d.scan(data, size, nil).end
+		}
+		if end == len(data) {
+			break
+		}
+		size = blocks.NextLine(data, end)
+	}
+	return size
+}
+
+// lastEnd returns the position after the last line end outside quotes, if there is one past from, or else 0.
+func (d dialect) lastEnd(data []byte, from int) (size int) {
+	const window = 4 << 10
+	var quotes [window + chunk]int32
+	// outside is where the text after the last closing quote starts, or -1 inside a quoted field.
+	outside := 0
+	look := func(upTo int) {
+		if start := max(outside, from); start < upTo {
+			if found := bytes.LastIndexAny(data[start:upTo], "\r\n"); found >= 0 {
+				size = start + found + 1
+			}
+		}
+	}
+	for base := 0; base < len(data); base += window {
+		text := data[base:min(base+window, len(data))]
+		if d.quote == 0 || bytes.IndexByte(text, d.quote) < 0 {
+			continue
+		}
+		for _, mark := range quotes[:findMarks(text, int32(base), [4]byte{d.quote, d.quote, d.quote, d.quote}, quotes[:])] {
+			// A doubled quote closes the field and at once opens it again.
+			if quote := int(mark); outside < 0 {
+				outside = quote + 1
+			} else if quote == outside || d.opens(data, quote) {
+				look(quote)
+				outside = -1
+			}
+		}
+	}
+	if outside >= 0 {
+		look(len(data))
+	}
+	return size
+}
+
+// cutFirst returns the length of the first record.
+func (d dialect) cutFirst(data []byte) int {
+	if end := d.scan(data, 0, nil).end; end+1 < len(data) {
+		return blocks.NextLine(data, end)
+	}
+	return 0
+}
