@@ -6,6 +6,8 @@ type Options struct {
 	// Quote and Escape point to 0 for none.
 	Quote, Escape *byte
 	Comment       string
+	// NullMark says that \N is among the texts that mean NULL.
+	NullMark bool
 
 	SkipRows       *int
 	NoHeader       bool

@@ -20,45 +20,56 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 	if s == nil || len(columns) < len(s.fields) {
 		return errors.New("the columns to read are not those that were discovered")
 	}
-	fillers := map[string]blocks.Filler{}
+	parsers, file := map[string]*parser{}, -1
 	return blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
+		file++
 		l, err := s.readLayout(&f.config, reader)
 		if l == nil {
 			return blocks.Filler{}, err
 		}
 		key := l.key()
-		if _, found := fillers[key]; !found {
+		if _, found := parsers[key]; !found {
 			b := s.bindings[key]
 			if b == nil {
 				if b, err = s.bindLate(&f.config, l); err != nil {
 					return blocks.Filler{}, err
 				}
 			}
-			fillers[key] = f.filler(s, b, columns)
+			parsers[key] = f.newParser(s, b, columns)
 		}
-		return fillers[key], nil
+		return f.filler(ctx, files[file], parsers[key]), nil
 	}, emit)
 }
 
-func (f *Format) filler(s *discovery, b *binding, columns schema.Schema) blocks.Filler {
-	p := &parser{rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names))}
+func (f *Format) newParser(s *discovery, b *binding, columns schema.Schema) *parser {
+	p := &parser{binding: b, rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names))}
 	for i, finding := range b.findings {
 		if finding != nil {
 			p.readings[i] = finding.Reading(s.rules, columns[b.positions[i]].Type, s.whole)
 		}
 	}
+	return p
+}
+
+func (f *Format) filler(ctx context.Context, file format.File, p *parser) blocks.Filler {
+	b := p.binding
+	reread := func(total [][]byte) (tally, error) { return f.tallyFile(ctx, file, b, total) }
 	return blocks.Filler{Cut: b.cut, Present: b.present, Fill: func(out *blocks.Output) error {
 		scan, _ := f.scanners.Get().(*scanner)
 		defer f.scanners.Put(scan)
 		scan.start(b, out.Block, out.At)
+		scan.reread = reread
 		err := p.fill(scan, out)
-		out.At = scan.at
+		if out.At = scan.at; !scan.more() {
+			out.At = len(out.Block.Data)
+		}
 		return err
 	}}
 }
 
 // parser turns the runs of one layout into rows. It is safe for concurrent use.
 type parser struct {
+	binding       *binding
 	rules         *guess.Rules
 	keepEmptyRows bool
 	readings      []guess.Reading // by field

@@ -2,6 +2,7 @@ package text
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -13,7 +14,7 @@ import (
 func (o Options) forCSV() (options csv.Options, err error) {
 	options = csv.Options{
 		Comment: o.Comment, SkipRows: o.SkipRows, NoHeader: o.NoHeader, HeaderRows: o.HeaderRows, SkipFooter: o.SkipFooter,
-		RepeatedHeader: o.RepeatedHeader, KeepEmptyRows: o.KeepEmptyRows,
+		RepeatedHeader: o.RepeatedHeader, KeepEmptyRows: o.KeepEmptyRows, NullMark: slices.Contains(o.Nulls, `\N`),
 	}
 	var errs [3]error
 	options.Delimiter, errs[0] = parseDelimiter(o.Delimiter)

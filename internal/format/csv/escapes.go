@@ -1,0 +1,117 @@
+package csv
+
+import (
+	"bytes"
+
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+)
+
+// isDump reports the text format of PostgreSQL and MySQL, in which \N is NULL and an empty field the empty string.
+func (d dialect) isDump() bool { return d.escape == '\\' && d.quote == 0 }
+
+// suit settles what an escape leaves open, by a file's head: whether it is a dump, and how that ends its lines.
+func (d dialect) suit(head []byte) dialect {
+	if d.escape == '\\' && d.given.Quote == nil && d.looksDumped(head) {
+		d.quote = 0
+	}
+	d.keepsCR = d.isDump() && 2*bytes.Count(head, []byte("\r\n")) < bytes.Count(head, []byte("\n"))
+	return d
+}
+
+func (d dialect) looksDumped(head []byte) bool {
+	var quoted, bare, nulls bool
+	for at, cells := 0, make([]cell, 256); at < len(head); {
+		r := d.scan(head, at, cells)
+		for _, c := range cells[:min(r.fields, len(cells))] {
+			if isNullMark(head, c, d.escape) {
+				nulls = true
+			} else if c.Start > 0 && head[c.Start-1] == '"' {
+				quoted = true
+			} else {
+				bare = bare || kindOf(head[c.Start:c.End]) == words
+			}
+		}
+		if at = r.end + 1; r.flaw != wellFormed && r.end < len(head) {
+			quoted, bare = false, true
+			break
+		}
+	}
+	// A dump has no reason to escape a quote, and other separators than its tab need a sign of it.
+	return !hasEscapedQuote(head) && (d.delimiter == '\t' && (bare || !quoted) || nulls && !quoted)
+}
+
+func hasEscapedQuote(text []byte) bool {
+	for before := range bytes.SplitAfterSeq(text, []byte(`\"`)) {
+		if rest, found := bytes.CutSuffix(before, []byte(`"`)); found && endsInEscape(rest, '\\') {
+			return true
+		}
+	}
+	return false
+}
+
+// assumesNoEscape reports that backslashes are taken as text without the user having said so.
+func (d dialect) assumesNoEscape() bool { return d.given.Escape == nil && !d.typed }
+
+// readMarks gives the fields of a run that are \N, or empty in a dump, their meaning.
+// It stops before the first row that is in doubt.
+func (s *scanner) readMarks(count int) (_ int, err error) {
+	asks, dump := s.assumesNoEscape() && !s.given.NullMark, s.isDump()
+	if !dump && (!s.hasEscapes || !asks && s.escape == 0) {
+		return count, nil
+	}
+	for field := range s.names {
+		cells := s.field(field, count)
+		for row, c := range cells {
+			var doubt *fault.Error
+			switch {
+			case dump && c.IsNull():
+				cells[row].Quoting = guess.Quoted
+			case s.escape != 0 && isNullMark(s.data, c, s.escape):
+				cells[row] = cell{}
+			case asks && isNullMark(s.data, c, '\\'):
+				doubt = fault.New(fault.Ambiguous, `a field is \N, which could mean NULL`).
+					WithHint(`pass --escape '\' for a dump of PostgreSQL or MySQL, --null '\N' if other backslashes are text, or --escape none if all are`)
+			case dump && s.given.Quote == nil && s.data[c.Start] == '"':
+				doubt = s.checkDumpedQuote(s.data[c.Start:c.End])
+			}
+			if doubt != nil {
+				count, err = row, s.block.Locate(doubt, s.bounds[2*row])
+				break
+			}
+		}
+	}
+	return count, err
+}
+
+func (s *scanner) checkDumpedQuote(field []byte) *fault.Error {
+	if hasEscapedQuote(field) {
+		return fault.New(fault.Ambiguous, "%s could be a quoted field, though the file begins like a dump, which has none", scalar.Quote(field)).
+			WithHint(`pass --quote '"' if it is one, or --quote none if the quotes are text`)
+	}
+	s.config.Note("dump", `%s is read as a database's dump, whose quotes are text; --quote '"' says otherwise`, s.block.Name)
+	return nil
+}
+
+// checkEscapes stops at an irregular record that only an escape explains.
+func (s *scanner) checkEscapes(start int, r record) *fault.Error {
+	if !s.hasEscapes || !s.assumesNoEscape() {
+		return nil
+	}
+	text, flags := s.data[start:r.end], `--escape '\'`
+	if string(text) == `\.` {
+		return fault.New(fault.Ambiguous, `the line \. could be the end of a dump of PostgreSQL`).WithHint("pass %s if it is, or --escape none if not", flags)
+	}
+	escaped := s.dialect
+	escaped.escape = '\\'
+	other := escaped.scan(text, 0, nil)
+	if s.quote != '"' || !hasEscapedQuote(text[:other.end]) || !s.fits(other) && (other.flaw != unclosedQuote || r.flaw != textAfterQuote) {
+		return nil
+	}
+	if s.delimiter == '\t' {
+		flags += ` --quote '"'`
+	}
+	return fault.New(fault.Ambiguous, `%s seems to write a quote as \"`, scalar.Quote(text[:other.end])).
+		WithHint("pass %s if it does, or --escape none if backslashes are text", flags)
+}
