@@ -28,21 +28,30 @@ func TestQuotes(t *testing.T) {
 			file: "id,a,b\n1,\"x,y\n2,v,w\n3,s,t\"\n", flags: "--max-bad-rows 5", stops: "line 2", follow: "--quote none",
 			want: `id long, a string, b string: 1|"x|y / 2|v|w / 3|s|t"`,
 		},
-		"never closed":     {file: "id,title\n1,\"Heat\n2,Up\n", stops: "never closes", follow: "--quote none", want: `id long, title string: 1|"Heat / 2|Up`},
-		"text after quote": {file: "id\ttitle\n1\tUp\n2\t\"Heat\" II\n", stops: "line 3", follow: "--quote none", want: `id long, title string: 1|Up / 2|"Heat" II`},
-		"an address":       {file: "id,at\n1,\"1 Elm St\nSalem,OR\"\n", want: "id long, at string: 1|1 Elm St\nSalem,OR"},
-		"prose":            {file: "who,said,n\nAl,\"Yes, sir\nNo, madam\",5\n", want: "who string, said string, n long: Al|Yes, sir\nNo, madam|5"},
-		"a letter":         {file: "who,said\nAl,\"Hi\nThanks,\nBo\"\n", want: "who string, said string: Al|Hi\nThanks,\nBo"},
-		"JSON":             {file: "who,doc\nAl,\"[\n1,\n2,\n3]\"\n", want: "who string, doc string: Al|[\n1,\n2,\n3]"},
-		"indented code":    {file: "id\tcode\n1\t\"if x:\n\treturn\"\n", want: "id long, code string: 1|if x:\n\treturn"},
-		"single quotes": {
-			file: "'id','name'\n'1','O''Neil, Al'\n", stops: "single quotes", follow: `--quote "'"`, want: "id long, name string: 1|O'Neil, Al",
-		},
-		"single quotes around text":   {file: "id,name\n1,'Al'\n", stops: "line 2", follow: `--quote "'"`, want: "id long, name string: 1|Al"},
+		"never closed":                {file: "id,title\n1,\"Heat\n2,Up\n", stops: "never closes", follow: "--quote none", want: `id long, title string: 1|"Heat / 2|Up`},
+		"text after quote":            {file: "id\ttitle\n1\tUp\n2\t\"Heat\" II\n", stops: "line 3", follow: "--quote none", want: `id long, title string: 1|Up / 2|"Heat" II`},
+		"an address":                  {file: "id,at\n1,\"1 Elm St\nSalem,OR\"\n", want: "id long, at string: 1|1 Elm St\nSalem,OR"},
+		"prose":                       {file: "who,said,n\nAl,\"Yes, sir\nNo, madam\",5\n", want: "who string, said string, n long: Al|Yes, sir\nNo, madam|5"},
+		"a letter":                    {file: "who,said\nAl,\"Hi\nThanks,\nBo\"\n", want: "who string, said string: Al|Hi\nThanks,\nBo"},
+		"JSON":                        {file: "who,doc\nAl,\"[\n1,\n2,\n3]\"\n", want: "who string, doc string: Al|[\n1,\n2,\n3]"},
+		"indented code":               {file: "id\tcode\n1\t\"if x:\n\treturn\"\n", want: "id long, code string: 1|if x:\n\treturn"},
 		"single quotes that are text": {file: "id,name\n1,'Al'\n", stops: "line 2", follow: `--quote '"'`, want: "id long, name string: 1|'Al'"},
-		"single quotes where needed":  {file: "id,name\n1,Al\n2,'Li, Bo'\n3,Cy\n", stops: "line 3", follow: `--quote "'"`, want: "id long, name string: 1|Al / 2|Li, Bo / 3|Cy"},
 		"apostrophes":                 {file: "song,by\n'Round Midnight,Monk\n'Tis,'n'\n", want: "song string, by string: 'Round Midnight|Monk / 'Tis|'n'"},
 	})
+}
+
+func TestSingleQuotes(t *testing.T) {
+	for file, want := range map[string]string{
+		"'id','name'\n'1','O''Neil, Al'\n":  "1|O'Neil, Al",
+		"id,name\n1,'Al'\n":                 "1|Al",
+		"id,name\n1,Al\n2,'Li, Bo'\n3,Cy\n": "1|Al / 2|Li, Bo / 3|Cy",
+	} {
+		s := start(t)
+		s.write("input", file)
+		s.stops("input", `--quote "'"`)
+		s.load("input --quote ''''")
+		s.expect("id long, name string: " + want)
+	}
 }
 
 func TestEscapes(t *testing.T) {
