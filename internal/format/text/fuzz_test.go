@@ -42,7 +42,7 @@ func FuzzCSV(f *testing.F) {
 		input = "a,b\n" + input
 		reader := csv.NewReader(strings.NewReader(input))
 		records, err := reader.ReadAll()
-		if err != nil || !utf8.ValidString(input) || strings.ContainsAny(input, "\r\x00") {
+		if err != nil || !utf8.ValidString(input) || strings.ContainsAny(input, "\r\x00\x1a") {
 			return
 		}
 		var want []string
@@ -52,7 +52,8 @@ func FuzzCSV(f *testing.F) {
 			}
 			want = append(want, strings.ReplaceAll(fmt.Sprintf("%q, %q", record[0], record[1]), "NULL", `""`))
 		}
-		o := loadBothWays(t, job{format: csvFormat, request: source.Request{Known: randomrows.MustSchema("a string, b string")}}, input, block)
+		asData := Options{Quote: `"`, Escape: "none", RepeatedHeader: "keep", SkipFooter: new(0), SkipRows: new(0), HeaderRows: 1}
+		o := loadBothWays(t, job{format: csvFormat, options: asData, request: source.Request{Known: randomrows.MustSchema("a string, b string")}}, input, block)
 		for i := range o.rows {
 			o.rows[i] = strings.ReplaceAll(o.rows[i], "NULL", `""`)
 		}
@@ -102,7 +103,7 @@ func FuzzGuess(f *testing.F) {
 		if both := first + " " + second; !utf8.ValidString(both) || strings.ContainsAny(both, "|\"\r\n\x00") {
 			return
 		}
-		options := Options{Delimiter: "|", SkipRows: new(0), Encoding: "utf-8"}
+		options := Options{Delimiter: "|", SkipRows: new(0), SkipFooter: new(0), RepeatedHeader: "keep", Encoding: "utf-8"}
 		o := loadBothWays(t, job{format: csvFormat, options: options}, "v|w\n"+first+"|x\n"+second+"|x\n", 0)
 		if errors.Is(o.err, fault.Ambiguous) {
 			return

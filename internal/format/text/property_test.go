@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -79,6 +80,46 @@ func TestAnyTableComesBackTheSame(t *testing.T) {
 			if diff := randomrows.Diff(o.rows, randomrows.Lines(batch)); o.err != nil || diff != "" {
 				t.Fatalf("seed %d, %+v, %s: %v %.500s\n%.500s", seed, j.sizes, columns, o.err, diff, written.text)
 			}
+		}
+	}
+}
+
+// TestAnyTextComesBackInAnyDialect writes as PostgreSQL, MySQL and writers with other quotes do.
+func TestAnyTextComesBackInAnyDialect(t *testing.T) {
+	writers := []struct {
+		options     Options
+		quote, null string
+		escapes     []string
+	}{
+		{Options{Escape: `\`, Quote: "none", Delimiter: "\t"}, "", `\N`, []string{`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`, "\b", `\b`, "\f", `\f`, "\v", `\v`}},
+		{Options{Escape: `\`, Quote: "none", Delimiter: "\t"}, "", `\N`, []string{`\`, `\\`, "\t", "\\\t", "\n", "\\\n", "\x00", `\0`, "\x1a", `\Z`}},
+		{Options{Escape: `\`, Quote: `"`, Delimiter: ","}, `"`, `\N`, []string{`\`, `\\`, `"`, `\"`, "\x00", `\0`}},
+		{Options{Quote: "'", Delimiter: ",", Comment: "#"}, "'", "", []string{"'", "''"}},
+	}
+	const alphabet = "\\\\N.t\"'#, \t\n\r\b\f\v\x00\x1a"
+	for seed := range uint64(400) {
+		random := rand.New(rand.NewPCG(seed, 8))
+		w := pick(random, writers...)
+		delimiter := w.options.Delimiter
+		text, want := "a"+delimiter+"b\n", []string(nil)
+		for row := range 1 + random.IntN(12) {
+			value := make([]byte, random.IntN(6))
+			for i := range value {
+				value[i] = alphabet[random.IntN(len(alphabet))]
+			}
+			field, wanted := w.quote+strings.NewReplacer(w.escapes...).Replace(string(value))+w.quote, fmt.Sprintf("%q", value)
+			if random.IntN(8) == 0 {
+				field, wanted = w.null, "NULL"
+			}
+			if w.options.Comment != "" && random.IntN(2) == 0 {
+				text += "#,'\n"
+			}
+			text, want = text+fmt.Sprint(field, delimiter, row, "\n"), append(want, fmt.Sprint(wanted, ", ", row))
+		}
+		j := job{format: csvFormat, options: w.options, request: source.Request{Known: randomrows.MustSchema("a string, b long")}, sizes: randomSizes(random)}
+		j.options.Encoding, j.options.SkipRows = "utf-8", new(0)
+		if o := j.load(t, text); o.err != nil || !slices.Equal(o.rows, want) {
+			t.Fatalf("seed %d, %+v: %q gives\n%s", seed, j.sizes, text, o.summary())
 		}
 	}
 }
