@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -12,6 +13,10 @@ func FuzzDialect(f *testing.F) {
 	for _, seed := range []string{"a,b\r\n\"c\nd\",\"\"\"\"\r", "a\"b;\"c\n\"d\"e;f\n", "a, \"b\n\"  ,c\n\"", "\"a\" \"\n\"\n", "#'\n\"\\\"\n\",\\\n'\n"} {
 		f.Add([]byte(seed), uint8(0), false, uint16(9))
 		f.Add([]byte(seed), uint8(96), true, uint16(99))
+	}
+	random := rand.New(rand.NewPCG(7, 8))
+	for form := range uint8(240) {
+		f.Add(randomText(random, "aa ,;\t|\"\"''\\\\.#\n\n\r"), form%120, form%7 == 0, uint16(random.IntN(400)))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, form uint8, spaced bool, stop uint16) {
 		const delimiters = ",;\t| "
