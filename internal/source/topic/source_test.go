@@ -70,6 +70,20 @@ func TestAChildComesAfterItsAncestorsWhateverTheClocksSay(t *testing.T) {
 	}
 }
 
+func TestAMessagesNumberCountsTime(t *testing.T) {
+	from := open(shards{State: State{Partitions: []Partition{{ID: 3, End: 1}}}, times: map[int32][]int64{3: {1}}}, Options{})
+	testkit.Must(from.Plan(t.Context(), nil))
+	request := source.Request{Grow: true, Epochs: map[string]time.Duration{"id": time.Millisecond}}
+	request.Types = map[string]schema.Type{"id": schema.Of(schema.Timestamptz)}
+	testkit.Must(source.Resolve(t.Context(), from, request))
+	var micros []int64
+	testkit.Check(t, from.Read(t.Context(), 0, func(batch *rows.Batch) error {
+		micros = append(micros, rows.Values[int64](batch.Columns[0])...)
+		return nil
+	}))
+	testkit.Equal(t, "the times", fmt.Sprint(micros), "[300000]")
+}
+
 func TestWhichChangesOfShardsAreGaps(t *testing.T) {
 	child := Partition{ID: 1, End: 1, Parents: []int32{0}}
 	for name, c := range map[string]struct {
