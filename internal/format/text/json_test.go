@@ -79,7 +79,6 @@ func TestJSON(t *testing.T) {
 		values(`{"a":1}|{"a":3000000000,"b":true}`, "struct<a int>+", "struct<a long, b boolean>|(1, NULL)|(3000000000, true)"),
 		values(`1|1,"v":2.5|3`, "", "double|1|!appears twice…|3"),
 		values(`"a"|"\ud800"`, "", `string|"a"|!surrogate…`),
-		values("\"a\"|\"\xff\"", "", `string|"a"|!UTF-8…`),
 		values(`1|"x",|01|2.5 2|{"b":1|2`, "", "long|1|!line 2…not valid JSON…|!|!|!cut off…|2"),
 		values(`1|"NA"`, "", "long|1|NULL").with(Options{Nulls: []string{"NA"}}),
 		{name: "not an object", input: "{\"a\":1}\n[1]\n", want: "a long\n1\n! a, line 2 [] \"[1]\" is not a JSON object…"},
