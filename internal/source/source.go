@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
@@ -93,7 +93,7 @@ type Env struct {
 	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
 	Overwrite bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
-	Zone *time.Location
+	Zone *scalar.Zone
 }
 
 // ErrGuessWrong is what Read returns, perhaps wrapped, when the input disagrees with what Discover saw in a sample.

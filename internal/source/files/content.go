@@ -80,7 +80,7 @@ func (r readCloser) Close() error {
 }
 
 // content reads a file from its start, decompressed.
-func (f *file) content(ctx context.Context, named *fileFormat, progress *meter) (io.ReadCloser, error) {
+func (f *file) content(ctx context.Context, named given, progress *meter) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	stored, err := f.openChecked(ctx, named, progress)
 	if err != nil {

@@ -78,7 +78,7 @@ func FuzzSniff(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	sniff := func(content []byte) (kind, error) {
-		return (&file{name: "a", size: int64(len(content))}).kindOf(bytes.NewReader(content), nil)
+		return (&file{name: "a", size: int64(len(content))}).kindOf(bytes.NewReader(content), given{})
 	}
 	f.Fuzz(func(t *testing.T, content []byte) {
 		found, err := sniff(content)

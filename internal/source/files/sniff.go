@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -18,6 +19,12 @@ import (
 type kind struct {
 	compression compression
 	format      *fileFormat
+}
+
+// given is what the options say of every file. Its format is nil if each file's content is to tell.
+type given struct {
+	format   *fileFormat
+	encoding blocks.Encoding
 }
 
 const (
@@ -29,7 +36,7 @@ const (
 var headBuffers = sync.Pool{New: func() any { return new([headSize]byte) }}
 
 // sniff finds out the file's compression and format from its first bytes.
-func (f *file) sniff(ctx context.Context, named *fileFormat) error {
+func (f *file) sniff(ctx context.Context, named given) error {
 	if f.sniffed {
 		return nil
 	}
@@ -51,7 +58,7 @@ func (f *file) sniff(ctx context.Context, named *fileFormat) error {
 }
 
 // openChecked opens a file, and makes sure of its kind if that was only assumed.
-func (f *file) openChecked(ctx context.Context, named *fileFormat, progress *meter) (*stored, error) {
+func (f *file) openChecked(ctx context.Context, named given, progress *meter) (*stored, error) {
 	stored, err := f.open(ctx, progress)
 	if err != nil || !f.assumed || f.sniffed {
 		return stored, err
@@ -67,7 +74,7 @@ func (f *file) openChecked(ctx context.Context, named *fileFormat, progress *met
 	return stored, nil
 }
 
-func (f *file) kindOf(all io.ReaderAt, named *fileFormat) (found kind, err error) {
+func (f *file) kindOf(all io.ReaderAt, named given) (found kind, err error) {
 	buffer, _ := headBuffers.Get().(*[headSize]byte)
 	defer headBuffers.Put(buffer)
 	n, err := all.ReadAt(buffer[:], 0)
@@ -79,7 +86,7 @@ func (f *file) kindOf(all io.ReaderAt, named *fileFormat) (found kind, err error
 		n, err = io.ReadFull(content, buffer[:])
 	}
 	// White space tells no format, so what follows takes its place. The very start stays, since it tells the encoding.
-	for named == nil && err == nil && text.IsBlank(buffer[:n]) {
+	for named.format == nil && err == nil && text.IsBlank(named.encoding.DecodeHead(buffer[:n])) {
 		const start = 16
 		n, err = io.ReadFull(content, buffer[start:])
 		n += start
@@ -91,25 +98,29 @@ func (f *file) kindOf(all io.ReaderAt, named *fileFormat) (found kind, err error
 	return found, err
 }
 
-func formatOf(name string, head []byte, named *fileFormat) (*fileFormat, error) {
+func formatOf(name string, head []byte, named given) (*fileFormat, error) {
 	if len(head) == 0 {
 		return empty, nil
 	}
 	if what, hint := foreign(name, head); what != "" {
 		return nil, fault.New(fault.BadInput, "this is %s, which cannot be loaded", what).At(name).WithHint("%s", hint)
 	}
-	if named != nil {
-		return named, nil
+	if named.format != nil {
+		return named.format, nil
 	}
+	decoded := named.encoding.DecodeHead(head)
 	for _, f := range slices.Backward(fileFormats) {
-		if f.detect != nil && f.detect(head) {
+		if f.detect != nil && (f.isText() && f.detect(decoded) || !f.isText() && f.detect(head)) {
 			return f, nil
 		}
 	}
-	if format.IsMarkup(head) {
+	if format.IsMarkup(decoded) {
 		return nil, fault.New(fault.BadInput, "this is an HTML or XML document, which cannot be loaded").At(name).
 			WithHint("check that the download worked, or export the data as CSV")
 	}
-	return nil, fault.New(fault.BadInput, "this is a binary file of no format that can be loaded").At(name).
-		WithHint("convert it to %s, or if it is one of those say so with --format", formatNames())
+	hint := fmt.Sprintf("convert it to %s, or if it is one of those say so with --format", formatNames())
+	if bytes.IndexByte(head, 0) >= 0 {
+		hint = format.AdviseUTF16(head) + "; otherwise " + hint
+	}
+	return nil, fault.New(fault.BadInput, "this is a binary file of no format that can be loaded, or text in another encoding").At(name).WithHint("%s", hint)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/option"
 	storedoptions "github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/internal/source"
@@ -77,7 +78,7 @@ type files struct {
 	env       source.Env
 	remote    staging.Storage
 	slotSize  int64
-	named     *fileFormat
+	named     given
 	// piped says that some input cannot be read twice.
 	piped bool
 
@@ -116,8 +117,9 @@ func Open(addresses []string, options Options, env source.Env) (source.Source, e
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
-	s.named, _ = formatNamed(options.Format)
-	s.env.Zone, _ = text.ParseZone(options.Text.Timezone) // validated above
+	s.named.format, _ = formatNamed(options.Format)
+	s.named.encoding, _ = blocks.ParseEncoding(options.Text.Encoding)
+	s.env.Zone, _ = options.Text.Zone() // validated above
 	return s, nil
 }
 

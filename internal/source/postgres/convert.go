@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
@@ -71,12 +72,12 @@ func (s *Source) newCast(index int, column schema.Field, truncateNanos bool) (co
 }
 
 // zoneFor returns the zone in which the server itself would convert between a timestamp and a timestamptz.
-func (s *Source) zoneFor(from, to schema.Type) *time.Location {
+func (s *Source) zoneFor(from, to schema.Type) *scalar.Zone {
 	if !isZoned(from, to) {
 		return nil
 	}
 	zone, _ := time.LoadLocation(s.snapshot.leader.PgConn().ParameterStatus("TimeZone")) // Without one there is no cast.
-	return zone
+	return scalar.ZoneOf(zone)
 }
 
 // convert takes a batch in the fields that are read, followed by the rows' flags if there is a cursor.
