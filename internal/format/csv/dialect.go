@@ -40,13 +40,14 @@ const (
 // the marks that end a file or a dump.
 func (d dialect) isComment(data []byte, at int) bool {
 	rest := bytes.TrimPrefix(data[at:], []byte(byteOrderMark))
-	if d.typed && d.comment != "" {
-		rest = bytes.TrimPrefix(rest, []byte{d.quote})
+	if d.typed {
+		// Only text is a comment, and not an error such as #N/A.
+		text, isText := bytes.CutPrefix(rest, []byte{d.quote})
+		return isText && d.comment != "" && bytes.HasPrefix(text, []byte(d.comment))
 	}
 	switch {
 	case d.comment != "" && bytes.HasPrefix(rest, []byte(d.comment)):
-		// A cell may have several lines.
-		return !d.typed || d.scan(data, at, nil).end == blocks.LineEnd(data, at)
+		return true
 	case d.escape == '\\' && bytes.HasPrefix(rest, []byte(`\.`)):
 		return blocks.LineEnd(rest, 0) == len(`\.`)
 	default:

@@ -23,11 +23,11 @@ type Options struct {
 // dialect returns the one that the options give with a delimiter.
 func (o *Options) dialect(delimiter byte) dialect {
 	d := dialect{delimiter: delimiter, quote: '"', comment: o.Comment, typed: o.Typed, given: o}
-	if o.Quote != nil && !o.Typed {
+	if o.Quote != nil {
 		d.quote = *o.Quote
 	}
 	// A quote that is escaped by a quote is doubled, which needs no escape.
-	if o.Escape != nil && !o.Typed && *o.Escape != d.quote {
+	if o.Escape != nil && *o.Escape != d.quote {
 		d.escape = *o.Escape
 	}
 	return d
