@@ -19,6 +19,9 @@ func (a *app) printReport(report load.Report) error {
 			printBadRows(out, report)
 		}
 		if line := outcome(report); line != "" {
+			if skipped := len(report.SkippedFiles); skipped > 0 {
+				line += "; " + count(int64(skipped), "broken file") + " skipped"
+			}
 			fmt.Fprintln(out, line)
 			printSchemaChanges(out, "  ", report.SchemaChanges)
 		}

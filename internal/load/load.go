@@ -53,6 +53,9 @@ type run struct {
 	refresh *Refresh
 	// whole says that a guess from a sample has proved wrong.
 	whole bool
+	// skips is --on-bad-file skip, and skipped what the load's stream leaves out.
+	skips   bool
+	skipped []source.SkippedFile
 }
 
 // errStartOver says that the load gave up a stream, or lost a race for its label, and must look at the table again.
@@ -84,6 +87,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
 	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, refresh: options.refresh, wait: waitOptions(options.Given, observer)}
+	r.skips = options.skipsBadFiles()
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}
@@ -105,17 +109,24 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 		return Report{}, err
 	}
 	defer r.source.Close()
-	if options.Given.Has("dry-run") {
-		return r.dryRun(ctx)
-	}
-	if err := r.checkRefresh(ctx, options); err != nil {
-		return Report{}, err
-	}
-	if r.options.Label != "" && options.readsFixedInput() {
-		if r.options.RerunOf, err = r.earlierRun(ctx); err != nil {
+	attempt := r.dryRun
+	if !options.Given.Has("dry-run") {
+		attempt, err = r.load, r.checkRefresh(ctx, options)
+		if err == nil && r.options.Label != "" && options.readsFixedInput() {
+			r.options.RerunOf, err = r.earlierRun(ctx)
+		}
+		if err != nil {
 			return Report{}, err
 		}
 	}
+	report, err := r.withoutBadFiles(ctx, attempt)
+	if observer.release(); err == nil {
+		tellSkipped(&report, r.skipped, observer)
+	}
+	return report, err
+}
+
+func (r *run) load(ctx context.Context) (Report, error) {
 	for range maxStarts {
 		if report, err := r.start(ctx); !errors.Is(err, errStartOver) {
 			return report, err
@@ -197,6 +208,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 			return nil, nil, err
 		}
 		r.plan, r.plannedFrom = &plan, versionOf(found.Checkpoint)
+	}
+	if r.skipped = r.plan.Skipped; r.skips {
+		r.observer.hold()
 	}
 	createsEmptyTable := found.Table == nil && options.Schema != nil
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -19,6 +20,9 @@ type Observer struct {
 	seen  map[string]bool
 	notes []string
 	skips map[string]int64
+	// held has the notes about input of which some may yet be left out, while holding is set.
+	held    []string
+	holding bool
 }
 
 // maxNotes bounds the notes of a load of very many files.
@@ -27,6 +31,12 @@ const maxNotes = 100
 func (o *Observer) note(text string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.holding {
+		if len(o.held) <= maxNotes && !slices.Contains(o.held, text) {
+			o.held = append(o.held, text)
+		}
+		return
+	}
 	if len(o.notes) == maxNotes {
 		text = "there are more notes, which are not shown"
 	}
@@ -39,6 +49,26 @@ func (o *Observer) note(text string) {
 	o.seen[text], o.notes = true, append(o.notes, text)
 	if o.OnNote != nil {
 		o.OnNote(text)
+	}
+}
+
+// hold keeps the notes back until they are released or dropped.
+func (o *Observer) hold() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.holding = true
+}
+
+func (o *Observer) dropHeld() (held []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	held, o.held, o.holding = o.held, nil, false
+	return held
+}
+
+func (o *Observer) release() {
+	for _, text := range o.dropHeld() {
+		o.note(text)
 	}
 }
 

@@ -36,7 +36,8 @@ func (o Options) ForRefresh(refresh Refresh) Options {
 	if refresh.Follows {
 		return o
 	}
-	o.Given = o.Given.Without("merge-mode").Without("engine")
+	// A broken file's earlier rows would go with the rest, so it must fail the refresh.
+	o.Given = o.Given.Without("merge-mode").Without("engine").Without("on-bad-file")
 	if refresh.WholeTable {
 		o.Given = o.Given.Without("partition").Without("dynamic")
 	}

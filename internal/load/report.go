@@ -39,8 +39,10 @@ type Report struct {
 	Notes      []string           `json:"notes,omitempty"`
 	// SchemaChanges is what the commit did to an existing table's columns, or in a dry run would do.
 	SchemaChanges []schema.Change `json:"schema_changes,omitempty"`
-	// Skipped counts the files that --on-changed skip passed over, or the messages that --on-gap skip did.
+	// Skipped counts the files that --on-changed skip or --on-bad-file skip passed over, or the messages that --on-gap skip did.
 	Skipped int64 `json:"skipped,omitempty"`
+	// SkippedFiles names the broken ones.
+	SkippedFiles []string `json:"skipped_files,omitempty"`
 	// Columns and BadRows are filled by a dry run. BadRows holds only the first few.
 	Columns []Column        `json:"columns,omitempty"`
 	BadRows []writer.Reject `json:"bad_rows,omitempty"`

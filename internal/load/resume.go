@@ -20,6 +20,7 @@ func (r *run) takeOver(ctx context.Context, found engine.TableState, holder *eng
 	if err != nil {
 		return Report{}, err
 	}
+	r.skipped = skippedBy(holder)
 	record, err := holder.Record(ctx)
 	if err != nil {
 		return Report{}, err
@@ -27,7 +28,7 @@ func (r *run) takeOver(ctx context.Context, found engine.TableState, holder *eng
 	report := Report{StreamID: holder.ID(), State: record.State}
 	switch {
 	case verdict != nil && (attached.Plan == nil || !unsubmitted(record.State)):
-		return report, verdict
+		return report, r.explainSkipped(verdict, holder)
 	case record.State == statemachine.CommitSubmitted:
 		r.observer.note("stream " + holder.ID() + " has this label and was submitted already; finishing its commit")
 		return r.commit(ctx, holder)
@@ -81,6 +82,7 @@ func unsubmitted(state statemachine.State) bool {
 
 // repeat reports a commit that an earlier run made.
 func (r *run) repeat(ctx context.Context, committed *engine.Stream) (Report, error) {
+	r.skipped = skippedBy(committed)
 	result, err := committed.Wait(ctx, r.wait)
 	report := NewReport(r.options.Table, result, err)
 	report.Status = AlreadyCommitted

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -162,6 +163,10 @@ func Commit(ctx context.Context, stream *engine.Stream, given option.Set, observ
 	report := NewReport(stream.Spec().Table.Name, result, err)
 	for _, note := range report.Notes {
 		observer.note(note)
+	}
+	if skipped := skippedBy(stream); err == nil && len(skipped) > 0 {
+		tellSkipped(&report, skipped, observer)
+		report.Notes, report.Skipped = slices.Clone(observer.notes), observer.Skipped()
 	}
 	if err == nil && before.State == result.State {
 		report.Status = AlreadyCommitted

@@ -95,6 +95,9 @@ func checkFiles(o *Options) error {
 	if o.Given.Has("checkpoint") && !o.Given.Has("incremental") {
 		return fault.New(fault.Usage, "for files, --checkpoint goes with --incremental")
 	}
+	if err := o.whyNotSkip(); err != nil && o.skipsBadFiles() {
+		return err
+	}
 	rejects := o.Given.Text("rejects")
 	existing, err := os.Stat(rejects)
 	for _, address := range o.Sources {
@@ -111,6 +114,7 @@ func checkFiles(o *Options) error {
 func openFiles(o *Options, env source.Env) (source.Source, error) {
 	options := files.Options{Stdin: o.Stdin, Upload: o.Upload}
 	o.Given.Fill(&options)
+	options.OfferSkip = options.Incremental && !o.skipsBadFiles() && o.whyNotSkip() == nil
 	return files.Open(o.Sources, options, env)
 }
 

@@ -51,18 +51,23 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 	return r.commit(ctx, stream)
 }
 
+func (r *run) projection(spec *commit.Spec, columns schema.Schema) (projection, error) {
+	projected, err := r.rules.project(columns, spec.InputSchema())
+	_, measures := r.source.(source.Measurer)
+	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
+	if !spec.Create {
+		projected.misfits.notAsText = r.notAsText(&spec.Table)
+	}
+	return projected, err
+}
+
 // stage fills the slots that are not finished.
 func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
-	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
+	projected, err := r.projection(stream.Spec(), columns)
 	if err != nil {
 		return err
 	}
-	_, measures := r.source.(source.Measurer)
-	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
 	projected.order = r.watchOrder(ctx, stream.Spec(), columns)
-	if spec := stream.Spec(); !spec.Create {
-		projected.misfits.notAsText = r.notAsText(&spec.Table)
-	}
 	// What is new since a checkpoint may well lack an optional column, and a sync must not stop at that.
 	if r.overwrite || versionOf(stream.StartingCheckpoint()) == "" {
 		projected.renames = watchRenames(r.rules.naming, columns, r.plan.Slots)
@@ -127,6 +132,7 @@ func sameJSON(a, b json.RawMessage) bool {
 }
 
 func (r *run) commit(ctx context.Context, stream *engine.Stream) (Report, error) {
+	r.observer.release()
 	r.observer.step("committing")
 	result, err := stream.Commit(ctx, r.given, r.wait)
 	if err != nil && (result.State == statemachine.Created || result.State == statemachine.Sealed) {

@@ -9,13 +9,14 @@ import (
 
 // storedPlan is a source.Plan as a stream keeps it. Its JSON is a stored format.
 type storedPlan struct {
-	Slots         int             `json:"slots"`
-	Moved         bool            `json:"moved,omitempty"`
-	Parallel      int             `json:"parallel,omitempty"`
-	Size          int64           `json:"size,omitempty"`
-	ReplaceColumn string          `json:"replace_column,omitempty"`
-	ReplaceValues []string        `json:"replace_values,omitempty"`
-	Detail        json.RawMessage `json:"detail,omitempty"`
+	Slots         int                  `json:"slots"`
+	Moved         bool                 `json:"moved,omitempty"`
+	Parallel      int                  `json:"parallel,omitempty"`
+	Size          int64                `json:"size,omitempty"`
+	ReplaceColumn string               `json:"replace_column,omitempty"`
+	ReplaceValues []string             `json:"replace_values,omitempty"`
+	Skipped       []source.SkippedFile `json:"skipped,omitempty"`
+	Detail        json.RawMessage      `json:"detail,omitempty"`
 }
 
 // storedRequest is a source.Request as a stream keeps it. Its JSON is a stored format.

@@ -67,6 +67,8 @@ type Plan struct {
 	// ReplaceColumn and ReplaceValues select the table's rows that this input replaces.
 	ReplaceColumn string
 	ReplaceValues []string
+	// Skipped has the files that a Sifter has left out. Restore leaves them out again.
+	Skipped []SkippedFile
 	// Detail is the source's own.
 	Detail json.RawMessage
 }

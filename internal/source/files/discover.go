@@ -30,14 +30,20 @@ func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.
 	if s.selection == nil {
 		return nil, fault.New(fault.Internal, "the files were not planned")
 	}
+	s.request, s.strangers = request, nil
 	inputs, err := s.discover(ctx, request, request.Whole)
 	if errors.Is(err, source.ErrGuessWrong) {
 		inputs, err = s.discover(ctx, request, true)
 	}
 	if err != nil {
+		return nil, s.advise(ctx, err)
+	}
+	if err := s.checkStrangers(ctx, request, inputs); err != nil {
 		return nil, err
 	}
-	if chosen := s.selection.chosen; request.NoColumns(inputs) && len(chosen) > 0 {
+	if chosen := s.selection.chosen; request.NoColumns(inputs) && s.isPart {
+		return nil, source.ErrNoRows
+	} else if request.NoColumns(inputs) && len(chosen) > 0 {
 		return nil, fault.New(fault.BadInput, "the input is empty, so there are no columns for a new table").At(chosen[0].name).
 			WithHint("check the input, or give the columns with --schema")
 	}

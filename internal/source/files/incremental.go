@@ -69,8 +69,9 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 	if err := s.each(ctx, unsure, (*file).hash); err != nil {
 		return nil, err
 	}
-	var changed, moved []string
-	gone := movesAmong(loaded, unsure)
+	var changed []*file
+	var moved []string
+	gone := movesAmong(loaded, unsure, s.options.OnChanged == Load)
 	for _, f := range unsure {
 		switch before, listed := loaded[f.address]; {
 		case !listed && slices.ContainsFunc(piped, f.holds):
@@ -83,8 +84,10 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 			picked.chosen = append(picked.chosen, f)
 		case f.holds(before):
 			picked.touched = append(picked.touched, f)
+		case s.options.OnChanged == Load:
+			picked.chosen, changed = append(picked.chosen, f), append(changed, f)
 		case s.options.OnChanged != Replace:
-			changed = append(changed, f.name)
+			changed = append(changed, f)
 		case before.column == "":
 			return nil, fault.New(fault.BadInput, "the file has changed, but it was not loaded with --file-column under this name, so its rows cannot be found").
 				At(f.name).WithHint(startAgain)
@@ -96,7 +99,7 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 	if len(moved) > 0 {
 		s.env.Note("loaded before under another name: " + some(moved))
 	}
-	return picked, s.passOver(changed)
+	return picked, s.checkChanged(ctx, changed, loaded)
 }
 
 // inherit starts a new checkpoint's list with what the table's last overwrite read, whatever name that was kept under.
@@ -128,20 +131,6 @@ func (s *files) inherit(ctx context.Context, picked *selection) (piped []record,
 	return piped, nil
 }
 
-func (s *files) passOver(changed []string) error {
-	switch {
-	case len(changed) == 0:
-		return nil
-	case s.options.OnChanged == Skip:
-		s.env.Skip("changed files", int64(len(changed)))
-		s.env.Note("changed since it was loaded, and skipped: " + some(changed))
-		return nil
-	default:
-		return fault.New(fault.BadInput, "the file has changed since it was loaded").At(some(changed)).
-			WithHint("%s; or, if it was loaded with --file-column, pass --on-changed replace", startAgain)
-	}
-}
-
 func (s *files) Position(context.Context) (change commit.CheckpointChange, err error) {
 	if s.selection == nil || s.selection.loaded == nil {
 		return change, fault.New(fault.Internal, "the load keeps no checkpoint")
@@ -150,9 +139,10 @@ func (s *files) Position(context.Context) (change commit.CheckpointChange, err e
 	var entry []record
 	for i, f := range slices.Concat(s.selection.chosen, s.selection.touched) {
 		r := f.record(s.options.FileColumn)
-		switch {
-		case i >= len(s.selection.chosen):
-			r.column = all[f.address].column
+		switch before, listed := all[f.address]; {
+		// The rows of an earlier delivery stay, and may name no file.
+		case i >= len(s.selection.chosen), listed && before.column == "":
+			r.column = before.column
 		case f.size == 0 && s.env.Overwrite:
 			continue // It may be about to be written.
 		case f.spool != nil:
@@ -188,16 +178,19 @@ func (f *file) hasStamp(r record) bool { return r.stamp == f.stamp || r.stamp ==
 // moves finds the listed file that a new one is, under another name.
 type moves map[[8]byte][]record
 
-func movesAmong(loaded map[string]record, candidates []*file) moves {
-	found := moves{}
+// movesAmong is told whether a name may be reused. A file is then gone also if another has taken its place.
+func movesAmong(loaded map[string]record, candidates []*file, reused bool) moves {
+	found, displaced := moves{}, map[string]bool{}
 	for _, f := range candidates {
-		if _, listed := loaded[f.address]; !listed && f.remote == nil {
+		if before, listed := loaded[f.address]; listed {
+			displaced[f.address] = reused && !f.holds(before)
+		} else if f.remote == nil {
 			found[f.record("").sum] = nil
 		}
 	}
 	for _, r := range loaded {
 		if same, wanted := found[r.sum]; wanted && !scheme.IsRemote(r.address) {
-			if _, err := os.Lstat(r.address); errors.Is(err, fs.ErrNotExist) {
+			if _, err := os.Lstat(r.address); errors.Is(err, fs.ErrNotExist) || displaced[r.address] {
 				found[r.sum] = append(same, r)
 			}
 		}

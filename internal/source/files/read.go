@@ -23,7 +23,7 @@ func (s *files) Read(ctx context.Context, slot int, emit func(*rows.Batch) error
 			end = len(rest)
 		}
 		if err := s.readRun(ctx, rest[:end], emit); err != nil {
-			return err
+			return s.advise(ctx, err)
 		}
 		rest = rest[end:]
 	}

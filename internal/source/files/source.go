@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -34,11 +35,12 @@ const checkpointName = "files"
 // went into the pipe, so their list must go stale rather than be replaced.
 const pipeCheckpoint = "pipe"
 
-// The values of Options.OnChanged.
+// The values of Options.OnChanged. OnBadFile takes the first two.
 const (
 	Fail    = "fail"
 	Skip    = "skip"
 	Replace = "replace"
+	Load    = "load"
 )
 
 const (
@@ -61,6 +63,8 @@ type Options struct {
 	OnChanged string `option:"on-changed"`
 	// OnBadFile says what to do with a file that cannot be loaded. Empty means Fail.
 	OnBadFile string `option:"on-bad-file"`
+	// OfferSkip says that the load could skip a broken file, but was not told to.
+	OfferSkip bool
 	// Exclude has patterns for the files to leave out.
 	Exclude []string `option:"exclude-files"`
 	// FileColumn, if set, names a column that gets the address of each row's file.
@@ -90,7 +94,12 @@ type files struct {
 
 	selection *selection
 	slots     [][]*file
+	verdicts
+	// isPart says that the source has one of another's files.
+	isPart bool
 
+	// request is that of the latest Discover.
+	request    source.Request
 	formats    map[*fileFormat]format.Format
 	discovered []group
 	columns    schema.Schema
@@ -112,6 +121,7 @@ func Open(addresses []string, options Options, env source.Env) (source.Source, e
 		options.Text.Delimiter = cmp.Or(options.Text.Delimiter, "tab")
 	}
 	s := &files{addresses: addresses, options: options, env: env, remote: staging.New(staging.Options{}), slotSize: SlotSize}
+	s.broken = map[string]error{}
 	s.piped = slices.ContainsFunc(addresses, isPipe)
 	if err := s.validate(); err != nil {
 		return nil, err
@@ -195,6 +205,9 @@ func (s *files) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.
 	if s.selection, err = s.choose(ctx, from); err != nil {
 		return plan, err
 	}
+	if plan.Skipped, err = s.withoutBroken(s.selection); err != nil {
+		return plan, err
+	}
 	chosen, digest, filled := s.selection.chosen, xxh3.New(), int64(0)
 	s.slots = nil
 	for _, f := range chosen {
@@ -217,12 +230,17 @@ func (s *files) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.
 }
 
 func (s *files) Restore(ctx context.Context, from *commit.Checkpoint, stored source.Plan) error {
+	// The label's fingerprint has shown that they are as broken as they were.
+	for _, f := range stored.Skipped {
+		s.broken[f.Address] = errors.New(cmp.Or(f.Cause, f.Name))
+	}
 	plan, err := s.Plan(ctx, from)
 	if err != nil {
 		return err
 	}
 	var before, now detail
 	if json.Unmarshal(stored.Detail, &before) != nil || json.Unmarshal(plan.Detail, &now) != nil || before != now {
+		clear(s.broken)
 		return fault.New(fault.LabelConflict, "the files are not those that the stream began with")
 	}
 	return nil
