@@ -99,7 +99,7 @@ func TestTheBadRowsOfASkippedFileDoNotCount(t *testing.T) {
 	rejects := filepath.Join(t.TempDir(), "bad.jsonl")
 	done := s.load("in --schema 'id long' --max-bad-rows 2 --rejects " + rejects + skip).skipped("b.csv")
 	s.expect("id long: 1 / 3")
-	if kept := testkit.ReadFile(t, rejects); done.Rows.Rejected != 2 || strings.Count(kept, "\n") != 2 || strings.Contains(kept, "b.csv") {
+	if kept := string(testkit.ReadFile(t, rejects)); done.Rows.Rejected != 2 || strings.Count(kept, "\n") != 2 || strings.Contains(kept, "b.csv") {
 		t.Errorf("%d rows are rejected:\n%s", done.Rows.Rejected, kept)
 	}
 }
