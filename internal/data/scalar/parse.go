@@ -1,12 +1,14 @@
 // Package scalar turns text into values, exactly or not at all, and values into text that reads back the same.
 //
 // It knows one spelling of each type: plain numbers, ISO 8601 dates and times, base64 for bytes and JSON for nested
-// values. Regional spellings are the business of the text source.
+// values. It also reads PostgreSQL's bytes and arrays, which cannot be taken for those.
+// Regional spellings are the business of the text source.
 package scalar
 
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -72,7 +74,7 @@ var (
 	errSkipped   = errors.New("the clocks of the time zone skipped that time")
 	errRepeated  = errors.New("the clocks of the time zone showed that time twice")
 	errEncoding  = errors.New("it is not valid UTF-8")
-	errBase64    = errors.New("bytes are written in base64")
+	errBinary    = errors.New(`bytes are written in base64, or in hex after \x`)
 	errLength    = errors.New("it has another length")
 )
 
@@ -111,6 +113,9 @@ func Parse(c *rows.Column, text []byte) error { return Options{}.Parse(c, text) 
 // Spaces around anything but a string are ignored. No text is NULL, except JSON's null for a nested type.
 func (o Options) Parse(c *rows.Column, text []byte) error {
 	if c.Type.Kind.Nested() {
+		if array := bytes.TrimSpace(text); c.Type.Kind == schema.List && bytes.HasPrefix(array, []byte("{")) {
+			return o.parseArray(c, array)
+		}
 		return o.ParseJSON(c, text)
 	}
 	if cause := o.appendValue(c, text); cause != nil {
@@ -157,7 +162,7 @@ func (o Options) appendValue(c *rows.Column, text []byte) error {
 	case schema.UUID:
 		return appendUUID(c, text)
 	case schema.Binary, schema.Fixed:
-		return appendBase64(c, text)
+		return appendBinary(c, text)
 	default:
 		return errSyntax
 	}
@@ -198,10 +203,16 @@ func appendUUID(c *rows.Column, text []byte) error {
 	return nil
 }
 
-func appendBase64(c *rows.Column, text []byte) error {
-	data, err := base64.StdEncoding.Strict().AppendDecode(c.Data, text)
+func appendBinary(c *rows.Column, text []byte) (err error) {
+	var data []byte
+	// This is how PostgreSQL writes a bytea. Base64 has no backslash.
+	if digits, isHex := bytes.CutPrefix(text, []byte(`\x`)); isHex {
+		data, err = hex.AppendDecode(c.Data, digits)
+	} else {
+		data, err = base64.StdEncoding.Strict().AppendDecode(c.Data, text)
+	}
 	if err != nil {
-		return errBase64
+		return errBinary
 	}
 	if c.Type.Kind == schema.Fixed && len(data)-len(c.Data) != c.Type.Length {
 		return errLength

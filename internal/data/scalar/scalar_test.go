@@ -78,8 +78,17 @@ func TestParse(t *testing.T) {
 		},
 		"string":   {" a\"\\\n\x01é ": " a\"\\\n\x01é ", "\xff": "!UTF-8"},
 		"uuid":     {"F79C3E09-677C-4BBD-A479-3F349CB785E7": "f79c3e09-677c-4bbd-a479-3f349cb785e7", "xf79c3e09-677c-4bbd-a479-3f349cb785e7x": "!"},
-		"binary":   {"AP8=": "AP8=", "": "", "hello": "!base64"},
-		"fixed[2]": {"AP8=": "AP8=", "AA==": "!length"},
+		"binary":   {"AP8=": "AP8=", "": "", "hello": "!base64", `\x00fF`: "AP8=", `\x`: "", `\x0`: "!hex", `\xAP8=`: "!", "1234": "1234"},
+		"fixed[2]": {"AP8=": "AP8=", "AA==": "!length", `\x00ff`: "AP8=", `\x00`: "!length"},
+		"list<long>": {
+			" {1,-2,NULL} ": "[1,-2,null]", "{}": "[]", "{1,x}": "!in element", "{1,}": "!PostgreSQL", "{,1}": "!", "{1,2": "!", "{1}2": "!", "{1},{2}": "!",
+			"{{1}}": "!", "[0:1]={1,2}": "!", `{"a":1}`: "!", `{"NULL"}`: "!",
+		},
+		"list<string>": {
+			`{"a b","c\"d","e\\f","","NULL",null,007,1e3,true,é,"{x}"}`: `["a b","c\"d","e\\f","","NULL",null,"007","1e3","true","é","{x}"]`,
+			`{"a":"b"}`: "!", `{"a": 1}`: "!", `{'a', 'b'}`: "!", `{{a},{b}}`: "!", `{"a}`: "!", `{"a\`: "!", `{"a\n"}`: "!", `{a"b"}`: "!", "{\xff}": "!UTF-8",
+		},
+		"list<list<boolean>>": {"{{t,f},{NULL,t}}": "[[true,false],[null,true]]", "{}": "[]", "{t}": "!"},
 		"struct<a long, b list<double>, m map<date, string>>": {
 			`{"B": [1, null, NaN], "m": {"2026-01-02": "\ud83d\ude00"}}`: `{"a":null,"b":[1.0,null,"NaN"],"m":{"2026-01-02":"😀"}}`,
 			`{"a": 1, "b": [1, "x"]}`:                                    "!in b.element", `{"a": 1, "a": 2}`: "!twice", `{"z": 1}`: "!no field", `{"a": 1} x`: "!JSON", `[]`: "!",
