@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/segmentio/asm/ascii"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/transform"
@@ -78,11 +79,11 @@ type utf8Guard struct {
 }
 
 func (g *utf8Guard) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	if !g.invalid {
-		written, read, err = encoding.UTF8Validator.Transform(dst, src, atEOF)
-		g.invalid = errors.Is(err, encoding.ErrInvalidUTF8)
+	if g.invalid || !atEOF && ascii.Valid(src) {
+		return transform.Nop.Transform(dst, src, atEOF)
 	}
-	if g.invalid {
+	if written, read, err = encoding.UTF8Validator.Transform(dst, src, atEOF); errors.Is(err, encoding.ErrInvalidUTF8) {
+		g.invalid = true
 		return transform.Nop.Transform(dst, src, atEOF)
 	}
 	for _, char := range string(src[:read]) {
