@@ -6,9 +6,9 @@ package convert
 
 import (
 	"slices"
-	"time"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -24,7 +24,7 @@ type Options struct {
 	// such as a number into a string column. Zone is then the time zone for converting between timestamps with and without a
 	// zone.
 	LikeText bool
-	Zone     *time.Location
+	Zone     *scalar.Zone
 	// Row limits the size of a row, for formats in which a few bytes can decode to a very large list or map.
 	Row resource.Ceiling
 }

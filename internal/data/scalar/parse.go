@@ -11,7 +11,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -26,7 +25,7 @@ type Options struct {
 	// TruncateNanos cuts times to microseconds.
 	TruncateNanos bool
 	// Zone is the time zone of times that have no offset. A time that has one is converted to Zone for a column without a zone.
-	Zone *time.Location
+	Zone *Zone
 	// Naming matches the keys of JSON objects to the fields of structs.
 	Naming schema.Naming
 	// Row bounds the items of one nested value.
@@ -87,6 +86,8 @@ func Refusal(text []byte, t schema.Type, cause error) *Error {
 	switch {
 	case errors.Is(cause, errNanos):
 		refusal.Hint = "cut it with --truncate-nanos"
+	case errors.Is(cause, errRepeated):
+		refusal.Hint = "say which is meant with --repeated-hour earlier or --repeated-hour later"
 	case errors.Is(cause, errRounded):
 		refusal.Hint = "choose the column's type with --type: a decimal keeps every digit, and a float or a double rounds"
 	case errors.Is(cause, errNoOffset):

@@ -107,7 +107,7 @@ func TestZoneAndTruncation(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := scalar.Options{Zone: berlin, TruncateNanos: true}
+	options := scalar.Options{Zone: scalar.ZoneOf(berlin), TruncateNanos: true}
 	check(t, options, "timestamptz", "2026-07-01 12:00:00.1234569", "2026-07-01T10:00:00.123456Z")
 	check(t, options, "timestamptz", "2027-03-28 03:00", "2027-03-28T01:00:00Z")
 	check(t, options, "timestamptz", "2027-03-28 02:30", "!skipped")

@@ -188,9 +188,9 @@ func (o Options) AppendMoment(c *rows.Column, m Moment) error {
 	case o.Zone == nil:
 		return errHasOffset
 	case zoned:
-		m.Offset, err = offsetOfClock(o.Zone, m.seconds())
+		m.Offset, err = o.Zone.offsetOfClock(m.seconds())
 	default:
-		m.Offset -= offsetAt(o.Zone, m.seconds()-int64(m.Offset))
+		m.Offset -= o.Zone.offsetAt(m.seconds()-int64(m.Offset))
 	}
 	if err != nil {
 		return err
@@ -216,27 +216,6 @@ func appendDate(c *rows.Column, m Moment) error {
 	}
 	rows.Append(c, int32(m.Days))
 	return nil
-}
-
-func offsetAt(zone *time.Location, instant int64) int32 {
-	_, offset := time.Unix(instant, 0).In(zone).Zone()
-	return int32(offset)
-}
-
-// offsetOfClock returns the offset under which a zone's clocks showed a time, unless they did so never or twice.
-func offsetOfClock(zone *time.Location, clock int64) (int32, error) {
-	before, after := offsetAt(zone, clock-secondsPerDay), offsetAt(zone, clock+secondsPerDay)
-	early, late := offsetAt(zone, clock-int64(before)) == before, offsetAt(zone, clock-int64(after)) == after
-	switch {
-	case early && late && before != after:
-		return 0, errRepeated
-	case early:
-		return before, nil
-	case late:
-		return after, nil
-	default:
-		return 0, errSkipped
-	}
 }
 
 func (o Options) appendTime(c *rows.Column, text []byte) error {

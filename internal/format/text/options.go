@@ -86,15 +86,21 @@ func (o Options) parse() (s settings, err error) {
 	s.csv, errs[0] = o.forCSV()
 	s.encoding, errs[1] = blocks.ParseEncoding(o.Encoding)
 	s.rules.Dates, errs[2] = spelling.ParseDateFormat(o.DateFormat)
-	s.rules.Scalar.Zone, errs[3] = ParseZone(o.Timezone)
+	s.rules.Scalar.Zone, errs[3] = o.Zone()
 	return s, cmp.Or(errs[:]...)
 }
 
 // Zone returns the time zone that the options give, or nil.
-func (o Options) Zone() (*scalar.Zone, error) { return ParseZone(o.Timezone) }
+func (o Options) Zone() (*scalar.Zone, error) {
+	location, err := parseZone(o.Timezone)
+	if location == nil {
+		return nil, err
+	}
+	return &scalar.Zone{Location: location, Repeated: o.RepeatedHour}, nil
+}
 
-// ParseZone reads the value of --timezone. It returns nil for an empty one, and never the machine's own zone.
-func ParseZone(name string) (*time.Location, error) {
+// parseZone reads the value of --timezone. It returns nil for an empty one, and never the machine's own zone.
+func parseZone(name string) (*time.Location, error) {
 	if name == "" {
 		return nil, nil
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic"
 )
@@ -49,7 +48,7 @@ func (t *Topic) tupleLayout(request source.Request, schemas map[int]hub.Schema, 
 		return layout, fault.New(fault.Usage, "--date-format and --null do not apply to a topic that has fields")
 	}
 	scalars := scalar.Options{TruncateNanos: request.TruncateNanos, Naming: request.Naming.Nested()}
-	if scalars.Zone, err = text.ParseZone(t.options.Timezone); err != nil {
+	if scalars.Zone, err = t.options.Zone(); err != nil {
 		return layout, err
 	}
 	versions := slices.Sorted(maps.Keys(schemas))

@@ -13,7 +13,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/avro"
-	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
 )
@@ -70,7 +69,7 @@ func (s *Source) avroFormat(ctx context.Context, request source.Request, scan Sc
 		inputs = append(inputs, schema.Input{Place: fmt.Sprintf("Avro schema %d", id), Columns: writers[id].Columns(), Strict: true})
 	}
 	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row(), LikeText: true}
-	if options.Zone, err = text.ParseZone(s.options.Text.Timezone); err != nil {
+	if options.Zone, err = s.options.Text.Zone(); err != nil {
 		return Layout{}, err
 	}
 	return Layout{Inputs: inputs, NewDecoder: func(to schema.Merged) Decoder {

@@ -11,7 +11,6 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -33,7 +32,7 @@ type batcher struct {
 
 // Bind implements source.Source.
 func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merged) error {
-	zone, err := text.ParseZone(s.options.Text.Timezone)
+	zone, err := s.options.Text.Zone()
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
@@ -56,7 +58,7 @@ func (o Options) fromTime() (time.Time, error) {
 	if o.fromEarliest() || o.From == "latest" {
 		return time.Time{}, nil
 	}
-	zone, err := text.ParseZone(o.Text.Timezone)
+	zone, err := o.Text.Zone()
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -65,9 +67,12 @@ func (o Options) fromTime() (time.Time, error) {
 	if !isMoment || !fits {
 		return time.Time{}, fault.New(fault.Usage, "--from takes earliest, latest or a time like 2026-12-25T08:00:00Z, and not %q", o.From)
 	}
-	at := time.UnixMicro(micros).UTC()
-	if zone != nil && moment.Parts&scalar.HasOffset == 0 {
-		at = time.Date(at.Year(), at.Month(), at.Day(), at.Hour(), at.Minute(), at.Second(), at.Nanosecond(), zone)
+	if zone != nil {
+		at := rows.NewColumn(schema.Of(schema.Timestamptz))
+		if err := (scalar.Options{Zone: zone, TruncateNanos: true}).Parse(at, []byte(o.From)); err != nil {
+			return time.Time{}, fault.New(fault.Usage, "in --from, %w", err)
+		}
+		micros = rows.Values[int64](at)[0]
 	}
-	return at, nil
+	return time.UnixMicro(micros).UTC(), nil
 }

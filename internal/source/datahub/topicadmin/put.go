@@ -241,7 +241,7 @@ func (p *lineParser) value(field int, text []byte) (any, error) {
 	}
 	column := p.scratch[field]
 	column.Truncate(0)
-	if err := (scalar.Options{Zone: time.UTC}).ParseJSON(column, text); err != nil || column.IsNull(0) {
+	if err := (scalar.Options{Zone: scalar.ZoneOf(time.UTC)}).ParseJSON(column, text); err != nil || column.IsNull(0) {
 		return nil, err
 	}
 	switch column.Type.Kind {
