@@ -60,6 +60,8 @@ type slotSummary struct {
 	Rejects string `json:"rejects,omitempty"`
 	// Claims has the input's names for the fields that had none, by field id.
 	Claims map[int]string `json:"claims,omitempty"`
+	// Spellings has how the slot's text wrote numbers and dates, by field id.
+	Spellings map[int]schema.Spelling `json:"spellings,omitempty"`
 }
 
 // decode reads one of a stream's stored payloads. One that is not there gives nil.

@@ -19,13 +19,22 @@ func (w *Writer) ClaimNames(ctx context.Context, claims map[int]string) error {
 	})
 }
 
-// specToCommit reads the slots only if they can have claimed a field.
+// Spelled keeps with the slot how its text has written the fields, where that is news to the stream.
+func (w *Writer) Spelled(ctx context.Context, known, discovered schema.Schema) error {
+	before, spellings := map[int]schema.Spelling{}, map[int]schema.Spelling{}
+	known.Walk(func(_ string, field *schema.Field) { before[field.ID] = field.Origin.Spelling })
+	discovered.Walk(func(_ string, field *schema.Field) {
+		if field.ID != 0 && field.Origin.Spelling != before[field.ID] {
+			spellings[field.ID] = field.Origin.Spelling
+		}
+	})
+	return w.Write(ctx, func(*writer.Slot) error {
+		w.spellings = spellings
+		return nil
+	})
+}
+
 func (s *Stream) specToCommit(ctx context.Context) (*commit.Spec, error) {
-	unclaimed := false
-	s.def.Spec.Schema.Walk(func(_ string, field *schema.Field) { unclaimed = unclaimed || field.Origin.Unclaimed })
-	if !unclaimed {
-		return s.def.Spec, nil
-	}
 	slots, err := s.store.Slots(ctx, s.id)
 	if err != nil {
 		return nil, err
@@ -33,14 +42,15 @@ func (s *Stream) specToCommit(ctx context.Context) (*commit.Spec, error) {
 	return s.withClaims(slots)
 }
 
-// withClaims returns the spec with the claims of the slots, unless two of them have names that may not share a field.
+// withClaims returns the spec with the claims and spellings of the slots, unless two of them have names that may not share a field.
 func (s *Stream) withClaims(slots []statemachine.Slot) (*commit.Spec, error) {
 	spec := *s.def.Spec
 	spec.Schema = spec.Schema.Clone()
 	for _, slot := range slots {
 		summary, err := decode[slotSummary](s.id, slot.Summary)
-		if err == nil && slot.Finished && summary != nil && len(summary.Claims) > 0 {
+		if err == nil && slot.Finished && summary != nil && len(summary.Claims)+len(summary.Spellings) > 0 {
 			spec.Schema.Walk(func(path string, field *schema.Field) {
+				field.Origin.Spelling = field.Origin.Spelling.Join(summary.Spellings[field.ID])
 				switch name := summary.Claims[field.ID]; {
 				case name != "" && field.Origin.Unclaimed:
 					field.Origin.InputName, field.Origin.Unclaimed = name, false

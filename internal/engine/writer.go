@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/writer"
@@ -55,6 +56,7 @@ type Writer struct {
 	staging   *writer.Slot
 	heartbeat time.Time
 	claims    map[int]string
+	spellings map[int]schema.Spelling
 }
 
 // OpenWriter starts a new attempt at a slot, which fences any earlier one.
@@ -200,7 +202,7 @@ func (w *Writer) finish(ctx context.Context) error {
 }
 
 func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
-	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects, Claims: w.claims}
+	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects, Claims: w.claims, Spellings: w.spellings}
 	files := make([][]byte, len(staged.Files))
 	for i, file := range staged.Files {
 		summary.Bytes += file.Size

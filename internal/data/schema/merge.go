@@ -16,6 +16,8 @@ type Input struct {
 	Guessed bool
 	// Digits has, by path in the table, the numbers for which text asks a guessed type to grow.
 	Digits map[string]Digits
+	// Spellings has, by path in the table, how text writes numbers and dates.
+	Spellings map[string]Spelling
 	// Strict says that the values cannot be read as their text, so only a direct common type will do.
 	Strict bool
 	// Unmeasurable says that the values cannot be measured, so numbers of two types need a direct common one.

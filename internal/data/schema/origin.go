@@ -23,12 +23,15 @@ type Origin struct {
 	Sources map[string]string `json:"sources,omitempty"`
 	// UpdatedWith is the --update-columns of the upsert that added the column. Upserts that evolve update it unasked.
 	UpdatedWith string `json:"updated_with,omitempty"`
+	// Spelling is how text has written the field's values, which settles those of a later file that have two readings.
+	Spelling Spelling `json:"spelling,omitzero"`
 }
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
 	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless && o.Inherited == other.Inherited &&
-		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && maps.Equal(o.Sources, other.Sources)
+		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && o.Spelling == other.Spelling &&
+		maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -56,6 +59,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.Unclaimed != before.Unclaimed {
 		current.Unclaimed = o.Unclaimed
+	}
+	if o.Spelling != before.Spelling {
+		current.Spelling = current.Spelling.Join(o.Spelling)
 	}
 	for address, identity := range o.Sources {
 		if earlier, found := before.Sources[address]; !found || earlier != identity {

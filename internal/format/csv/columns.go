@@ -3,8 +3,10 @@ package csv
 import (
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -90,17 +92,23 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	if b.present, err = s.request.Naming.Matcher(fields).MatchAll("", names); err != nil {
 		return nil, err
 	}
-	root, findings := guess.Root(s.request), s.groupOf(l.delimiter).findings
+	root, findings, word := guess.Root(s.request), s.groupOf(l.delimiter).findings, l.word()
 	for i, position := range b.present {
 		if s.columns[position] == nil {
 			s.columns[position] = new(root.Field(fields[position], names[i]))
 		}
 		if findings[position] == nil {
-			findings[position] = &guess.Finding{Column: s.columns[position], Place: l.file}
+			findings[position] = &guess.Finding{Column: s.columns[position], Place: l.file, Separator: l.delimiter}
 		}
+		findings[position].Layouts = append(findings[position].Layouts, word)
 	}
 	b.attach(findings)
 	return b, nil
+}
+
+// word stands for the separator and the header in what a table remembers, so it must never change.
+func (l *layout) word() string {
+	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(string(rune(l.delimiter))+strings.Join(l.names, "\x00"))))
 }
 
 func (s *discovery) explain(err error) error {
@@ -145,7 +153,11 @@ func (s *discovery) findingsOf(position int) []*guess.Finding {
 
 func (s *discovery) conclude() (sure bool, err error) {
 	for _, g := range s.groups {
-		guess.Settle(s.rules, slices.Collect(maps.Values(g.findings)), g.delimiter == ';')
+		var findings []*guess.Finding
+		for _, position := range slices.Sorted(maps.Keys(g.findings)) {
+			findings = append(findings, g.findings[position])
+		}
+		guess.Settle(s.rules, findings, s.options.Typed)
 	}
 	sure = true
 	for position, column := range s.columns {
@@ -163,13 +175,14 @@ func (s *discovery) conclude() (sure bool, err error) {
 
 // bindLate binds a layout that Discover did not meet, if it brings nothing new.
 func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error) {
-	b, names := &binding{layout: l, config: config}, s.namesOf(config, l)
+	b, names, word := &binding{layout: l, config: config}, s.namesOf(config, l), l.word()
 	var err error
 	if b.present, err = s.request.Naming.InputMatcher("", s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
 		return nil, fault.From(s.explain(err)).At(l.place)
 	}
 	for _, g := range s.groups {
-		if err == nil && g.delimiter == l.delimiter && !slices.ContainsFunc(b.present, func(position int) bool { return g.findings[position] == nil }) {
+		isNew := func(position int) bool { return g.findings[position] == nil || !g.findings[position].Admits(word) }
+		if err == nil && g.delimiter == l.delimiter && !slices.ContainsFunc(b.present, isNew) {
 			b.attach(g.findings)
 			return b, nil
 		}

@@ -78,10 +78,10 @@ func (f *Format) examine(s *discovery) blocks.Walk[blockEvidence] {
 		job.Parse = func(block *blocks.Block) (blockEvidence, error) { return f.observe(s.rules, b, block) }
 		return job, nil
 	}
-	return blocks.Walk[blockEvidence]{Begin: begin, Consume: func(_ *blocks.Block, seen blockEvidence) error {
+	return blocks.Walk[blockEvidence]{Begin: begin, Consume: func(block *blocks.Block, seen blockEvidence) error {
 		for i, finding := range seen.binding.findings {
 			if finding != nil {
-				finding.Evidence.Join(&seen.fields[i])
+				finding.Evidence.JoinAt(&seen.fields[i], block.Place)
 			}
 		}
 		return nil
@@ -117,6 +117,7 @@ func (s *scanner) observeField(rules *guess.Rules, column *guess.Column, evidenc
 		case s.isBlankText(c):
 			evidence.ObserveText(text)
 		default:
+			evidence.At = int(c.Start)
 			evidence.Observe(rules, column, text, s.syntaxOf(c))
 		}
 	}

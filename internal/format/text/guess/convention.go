@@ -1,8 +1,9 @@
 package guess
 
 import (
+	"cmp"
+
 	"github.com/lakeload/lakeload/internal/data/schema"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 )
 
@@ -12,40 +13,80 @@ type Finding struct {
 	Evidence Evidence
 	// Place says where the column was first seen.
 	Place string
+	// Separator is that of the files, and Layouts has a word for each of their headers. JSON has neither.
+	Separator byte
+	Layouts   []string
 	// Tentative says that a sample is not enough: a Reading could not check the rest of the input against it.
 	Tentative bool
 
-	mark  spelling.Mark
-	order spelling.Order
-	// markHolds says that more numbers with this mark cannot change anything.
-	markHolds bool
-	ambiguity error
+	verdict
 	shape     shape
 	concluded schema.Type
 }
 
-// Settle decides the decimal mark and the date order of each column of one group. A column's own values decide;
-// where all of those have two readings, the other columns do. Semicolons separate fields where commas are
-// decimal marks, so in such files 1.234 is ambiguous too.
-func Settle(rules *Rules, group []*Finding, semicolons bool) {
-	var shown signs
-	for _, f := range group {
-		if !f.isText() {
-			shown |= f.Evidence.signs
+// verdict is how a column is spelled.
+type verdict struct {
+	// way is zero if no value needs one, or if they are plain numbers that nothing speaks for or against.
+	way   signs
+	mark  spelling.Mark
+	order spelling.Order
+	// remembered is the table's way for the column, and recalled says that it is for files of just these layouts.
+	remembered signs
+	recalled   bool
+	// reminded says that only the table's memory has given the way.
+	reminded bool
+	// asText says that the values only look like numbers or dates.
+	asText bool
+	// holds says that more values which fit the mark, or the order, cannot change anything.
+	holds bool
+	// pointsUsual says that nothing in the files speaks for decimal commas.
+	pointsUsual bool
+	// doubt makes the error, if the way is open.
+	doubt func() error
+}
+
+// group is what the columns of some files show together.
+type group struct {
+	rules    *Rules
+	findings []*Finding
+	// witnesses has the first two columns for each combination of signs, so that each column finds one that is another.
+	witnesses []*Finding
+	shown     signs
+	// commaSign, if not empty, is something beside the numbers that is usual where the comma is the decimal mark.
+	commaSign string
+}
+
+// Settle decides the decimal mark and the date order of each column of one group. A flag decides, or else the column's own
+// values, the table's memory, and the other columns, in this order. Where they contradict each other there is a doubt.
+// typed says that the numbers were written from cells, and so are plain.
+func Settle(rules *Rules, findings []*Finding, typed bool) {
+	g := &group{rules: rules, findings: findings}
+	for _, f := range findings {
+		f.verdict, f.Tentative = verdict{mark: cmp.Or(rules.Mark, spelling.Point), order: rules.Dates.Order}, false
+		f.recall()
+	}
+	g.spotLookalikes()
+	g.gather()
+	taken := g.shown
+	for _, f := range findings {
+		if typed && !f.isDated() {
+			f.mark, f.holds = spelling.Point, true
+		} else if !f.isText() && !f.asText {
+			g.settle(f)
+		}
+		if taken |= f.way; f.watchesWholes() {
+			taken |= surePoint
 		}
 	}
-	for _, f := range group {
-		f.Tentative, f.ambiguity, f.mark, f.order = false, nil, rules.Mark, rules.Dates.Order
-		f.markHolds = rules.Mark != 0
-		if f.mark == 0 {
-			f.settleMark(shown, semicolons)
+	for _, f := range findings {
+		// Where columns differ, each further value counts.
+		if question := f.question(); taken&question == question {
+			f.holds, f.Tentative = false, f.Tentative || f.Evidence.signs&(ways|ambiguous) != 0
 		}
-		if f.order == 0 {
-			f.settleOrder(shown)
-		}
-		if f.shape = f.Evidence.shapeBy(f.mark); f.isText() {
+		f.Tentative, f.pointsUsual = f.Tentative || f.asText, taken&sureComma == 0 && g.commaSign == ""
+		if f.shape = f.Evidence.shapeBy(f.mark); f.isText() || f.asText {
 			f.shape.kinds |= sawText
-			f.Tentative = false
+			f.Tentative = f.Tentative && !f.isText()
 		}
 	}
 }
@@ -57,67 +98,64 @@ func (e *Evidence) shapeBy(mark spelling.Mark) shape {
 	return shape{kinds: e.kinds, digits: e.byPoint}
 }
 
-// isText reports that the values are neither all numbers nor all dates of one spelling, nor of any other one type.
+// isText reports that numbers or dates are mixed with other values.
 func (f *Finding) isText() bool {
 	e := &f.Evidence
-	mixed := e.kinds&(numbers|moments) != 0 && e.kinds&^numbers != 0 && e.kinds&^moments != 0
-	return f.Column.guessed() && (mixed || e.signs&sureMarks == sureMarks || e.signs&sureOrders == sureOrders)
+	return f.Column.guessed() && e.kinds&(numbers|moments) != 0 && e.kinds&^numbers != 0 && e.kinds&^moments != 0
 }
 
-func (f *Finding) settleMark(group signs, semicolons bool) {
-	own, pointsUsual := f.Evidence.signs, !semicolons && group&sureComma == 0
-	f.mark = spelling.Point
-	switch {
-	case own&sureMarks == surePoint:
-		f.markHolds = true
-	case own&sureMarks == sureComma:
-		f.mark, f.markHolds = spelling.Comma, true
-	case own&(sureMarks|ambiguousComma) == 0 && pointsUsual:
-		f.markHolds = true
-	case own&ambiguousMarks == 0:
-		f.Tentative = own&sureMarks != 0
-	case group&sureMarks == surePoint, own&(sureMarks|ambiguousComma) == 0 && !semicolons && group&surePoint != 0:
-		f.Tentative = true
-	case group&sureMarks == sureComma && (semicolons || own&ambiguousPoint == 0):
-		f.mark, f.Tentative = spelling.Comma, true
-	default:
-		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, %s could have a decimal mark or a thousands separator", f.Column.Path, f.Evidence.ambiguity.quoted).
-			At(f.Place).WithHint("pass --decimal-comma if the comma is the decimal mark, or --decimal-comma=false if the point is")
+func (f *Finding) isDated() bool { return f.Evidence.kinds&moments != 0 || isDated(f.Column.Type.Kind) }
+
+// question returns the two ways in which the column could be read.
+func (f *Finding) question() signs {
+	if f.isDated() {
+		return sureOrders
 	}
+	return sureMarks
 }
 
-func (f *Finding) settleOrder(group signs) {
-	const hint = "say which with --date-format DD/MM/YYYY or --date-format MM/DD/YYYY"
-	sure := f.Evidence.signs & sureOrders
-	if sure == 0 && f.Evidence.signs&ambiguousOrder != 0 {
-		sure, f.Tentative = group&sureOrders, true
+// spotLookalikes keeps new columns of phone numbers or of id lists as text. Where commas separate the fields, or other
+// numbers have a point, 1,2 is a list unless a plainer number shows that the file has decimal commas.
+func (g *group) spotLookalikes() {
+	looksLike := func(f *Finding, sign signs) bool {
+		return f.Column.guessed() && f.Evidence.signs&(listed|coded|unlisted) == sign && (sign != coded || f.Evidence.signs&bare == 0)
 	}
-	switch {
-	case sure == sureDayFirst:
-		f.order = spelling.DayFirst
-	case sure == sureMonthFirst:
-		f.order = spelling.MonthFirst
-	case f.Evidence.signs&sureOrders != 0:
-		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, some dates have the day first and some the month", f.Column.Path).At(f.Place).WithHint(hint)
-	case f.Evidence.signs&ambiguousOrder != 0:
-		f.ambiguity = fault.New(fault.Ambiguous, "in column %q, %s could have the day or the month first", f.Column.Path, f.Evidence.ambiguity.quoted).
-			At(f.Place).WithHint(hint)
+	var lists, others signs
+	for _, f := range g.findings {
+		if looksLike(f, listed) && !f.isText() {
+			lists |= f.Evidence.signs
+		} else if !f.isText() && !looksLike(f, coded) {
+			others |= f.Evidence.signs
+		}
+	}
+	odd := others&surePoint != 0 || lists&sureComma != 0 && lists&(surePoint|ambiguousComma) != 0
+	for _, f := range g.findings {
+		open, own := g.rules.Mark == 0 && f.Separator != ';', f.Evidence.signs
+		f.Tentative = open && f.Column.guessed() && own&(sureMarks|ambiguousMarks) != 0 && own&unlisted == 0
+		f.asText = looksLike(f, coded) || open && looksLike(f, listed) && others&sureComma == 0 && (f.Separator == ',' || odd)
 	}
 }
 
-func (f *Finding) spellingNote() string {
-	switch shown := f.Evidence.signs; {
-	case f.concluded.Kind == schema.String:
-		return ""
-	case f.mark == spelling.Comma && shown&(sureMarks|ambiguousMarks) != 0:
-		return "is read with decimal commas: 1.234,5 is 1234.5"
-	case shown&(grouped|ambiguousComma) != 0:
-		return "is read with thousands separators: 1,234.5 and 1 234.5 are 1234.5"
-	case shown&(sureOrders|ambiguousOrder) == 0:
-		return ""
-	case f.order == spelling.DayFirst:
-		return "has dates that are read with the day first"
-	default:
-		return "has dates that are read with the month first"
+func (g *group) gather() {
+	seen := map[[2]signs]int{}
+	for _, f := range g.findings {
+		if g.commaSign == "" {
+			g.commaSign = f.commaSign()
+		}
+		own := f.Evidence.signs
+		if key := [2]signs{own, f.recalledWay()}; !f.isText() && !f.asText && own&(ways|ambiguous) != 0 && seen[key] < 2 {
+			g.witnesses, g.shown = append(g.witnesses, f), g.shown|own
+			seen[key]++
+		}
 	}
+}
+
+// witness returns another column that has one of the signs and passes the test, or nil.
+func (g *group) witness(f *Finding, shown signs, test func(*Finding) bool) *Finding {
+	for _, w := range g.witnesses {
+		if w != f && w.Evidence.signs&shown != 0 && (test == nil || test(w)) {
+			return w
+		}
+	}
+	return nil
 }

@@ -27,24 +27,6 @@ const (
 	moments = sawDate | sawLocalTime | sawOffsetTime
 )
 
-// signs says what the values have shown of their decimal mark and date order.
-type signs uint8
-
-const (
-	surePoint      signs = 1 << iota // 1.5 or 1,234,567
-	sureComma                        // 1,5 or 1.234.567
-	ambiguousPoint                   // 1.234
-	ambiguousComma                   // 1,234
-	sureDayFirst                     // 13/04/2026
-	sureMonthFirst                   // 04/13/2026
-	ambiguousOrder                   // 03/04/2026
-	grouped                          // thousands separators, under whichever mark fits
-
-	sureMarks      = surePoint | sureComma
-	ambiguousMarks = ambiguousPoint | ambiguousComma
-	sureOrders     = sureDayFirst | sureMonthFirst
-)
-
 // Evidence is what some values show of one column.
 type Evidence struct {
 	kinds kinds
@@ -52,35 +34,52 @@ type Evidence struct {
 	// byPoint and byComma sum up the numbers as each decimal mark reads them.
 	byPoint, byComma digits
 
+	// tallies are of the values that show one way, the other way, and neither.
+	tallies [3]tally
+
 	// The rest serves only messages.
-	values, texts   int
-	text, ambiguity example
+	values, texts int
+	text          example
+	// At is where the next value stands, in the terms of JoinAt.
+	At int
+	// quiet says that no message will follow, so that no time goes into quoting.
+	quiet bool
 }
 
 // example is a value to quote.
 type example struct {
-	quoted string
+	quoted, place string
+	at            int
 }
 
-// unquoted stands in for an example where no message will follow, so that no time goes into quoting.
-var unquoted = example{quoted: "…"}
+func (x *example) keep(text []byte) { x.quoted = scalar.Quote(text) }
 
-func (x *example) keep(text []byte) {
-	if x.quoted == "" {
-		x.quoted = scalar.Quote(text)
+func (x *example) placed() string {
+	if x.place == "" {
+		return x.quoted
 	}
+	return x.quoted + " (" + x.place + ")"
 }
 
 // Join adds the evidence of later values.
-func (e *Evidence) Join(later *Evidence) {
+func (e *Evidence) Join(later *Evidence) { e.JoinAt(later, nil) }
+
+// JoinAt is Join with a function, unless it is nil, that names the places of the later values.
+func (e *Evidence) JoinAt(later *Evidence, place func(at int) string) {
 	e.kinds, e.signs = e.kinds|later.kinds, e.signs|later.signs
 	e.byPoint, e.byComma = e.byPoint.join(later.byPoint), e.byComma.join(later.byComma)
-	e.values, e.texts = e.values+later.values, e.texts+later.texts
-	if e.text.quoted == "" {
+	if e.texts == 0 {
 		e.text = later.text
 	}
-	if e.ambiguity.quoted == "" {
-		e.ambiguity = later.ambiguity
+	e.values, e.texts = e.values+later.values, e.texts+later.texts
+	for i := range e.tallies {
+		own, added := &e.tallies[i], &later.tallies[i]
+		if own.count == 0 && added.count > 0 {
+			if own.example = added.example; place != nil {
+				own.place = place(added.at)
+			}
+		}
+		own.count += added.count
 	}
 }
 
@@ -102,11 +101,11 @@ func (e *Evidence) ObserveArray() { e.kinds |= sawArray }
 
 // Observe takes in a value that is not NULL.
 func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syntax) {
-	if e.kinds == sawNumber && syntax != String && e.observePlain(rules, column, text, syntax) {
+	if e.kinds == sawNumber && syntax != String && e.observePlain(column, text, syntax) {
 		e.values++
 		return
 	}
-	if e.kinds&moments != 0 && e.observeMoment(rules, text) {
+	if e.kinds&moments != 0 && e.observeMoment(rules, column, text) {
 		e.values++
 		return
 	}
@@ -122,10 +121,10 @@ func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syn
 	case isNumeric(kind):
 		e.observeNumber(rules, column, text, syntax)
 	case isDated(kind):
-		e.observeMoment(rules, text)
+		e.observeMoment(rules, column, text)
 	case kind != schema.Unknown:
 	case syntax != String && e.observeNumber(rules, column, text, syntax):
-	case syntax != Literal && e.observeMoment(rules, text):
+	case syntax != Literal && e.observeMoment(rules, column, text):
 	case syntax != String && isBoolean(text):
 		e.kinds |= sawBoolean
 	case isNonFinite(text, syntax):
@@ -138,8 +137,9 @@ func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syn
 // ObserveText takes in a value that only a string can hold.
 func (e *Evidence) ObserveText(text []byte) {
 	e.kinds |= sawText
-	e.texts++
-	e.text.keep(text)
+	if e.texts++; e.texts == 1 && !e.quiet {
+		e.text.keep(text)
+	}
 }
 
 // IsValue reports whether a field, taken alone, would be guessed as anything but a string.
@@ -147,7 +147,7 @@ func IsValue(rules *Rules, field []byte) bool {
 	if !slices.ContainsFunc(field, func(b byte) bool { return b-'0' <= 9 }) {
 		return isBoolean(bytes.TrimSpace(field))
 	}
-	e := Evidence{text: unquoted, ambiguity: unquoted}
+	e := Evidence{quiet: true}
 	e.Observe(rules, &Column{}, field, Field)
 	return e.kinds&^(sawText|sawNonFinite) != 0
 }
@@ -168,15 +168,17 @@ func isNonFinite(text []byte, syntax Syntax) bool {
 	}
 }
 
-func (e *Evidence) observeMoment(rules *Rules, text []byte) bool {
+func (e *Evidence) observeMoment(rules *Rules, column *Column, text []byte) bool {
 	m, ok := scalar.ScanMoment(text)
 	if !ok {
 		date, isDate := spelling.ScanDate(text, rules.Dates)
-		if !isDate {
+		if !isDate || column.judgesSpelling() && !date.Plausible() {
 			return false
 		}
-		if m, ok = date.Moment(rules.Dates.Order); rules.Dates.Order == 0 && date.NeedsOrder() {
-			m, ok = e.observeOrder(date, text)
+		if m, ok = date.Moment(rules.Dates.Order); date.NeedsOrder() && rules.Dates.Order != spelling.YearFirst {
+			shown := dateSigns(date)
+			e.show(shown, text)
+			ok = shown != 0
 		}
 	}
 	switch {
@@ -189,19 +191,4 @@ func (e *Evidence) observeMoment(rules *Rules, text []byte) bool {
 		e.kinds |= sawDate
 	}
 	return ok
-}
-
-func (e *Evidence) observeOrder(date spelling.Date, text []byte) (scalar.Moment, bool) {
-	dayFirst, dayFits := date.Moment(spelling.DayFirst)
-	monthFirst, monthFits := date.Moment(spelling.MonthFirst)
-	switch {
-	case dayFits && !monthFits:
-		e.signs |= sureDayFirst
-	case monthFits && !dayFits:
-		e.signs |= sureMonthFirst
-	case dayFits && dayFirst != monthFirst:
-		e.signs |= ambiguousOrder
-		e.ambiguity.keep(text)
-	}
-	return dayFirst, dayFits || monthFits
 }

@@ -19,7 +19,7 @@ import (
 func (e *Evidence) observeAgain(rules *Rules, column *Column, text []byte, syntax Syntax) {
 	switch kind := column.Type.Kind; {
 	case isDated(kind) && syntax != Literal:
-		e.observeMoment(rules, text)
+		e.observeMoment(rules, column, text)
 	case kind == schema.Boolean && syntax != String && isBoolean(text):
 		e.kinds |= sawBoolean
 	case !isNumeric(kind):
@@ -41,8 +41,9 @@ func (s shape) grown(known schema.Type, compared bool) schema.Type {
 	}
 }
 
-// Measured adds the digits of a concluded column to its input, if they make a guessed type grow.
+// Measured adds the spelling of a concluded column to its input, and its digits if they make a guessed type grow.
 func (f *Finding) Measured(input *schema.Input) {
+	f.remember(input)
 	if f.Column.WasGuessed && isNumeric(f.concluded.Kind) && !f.concluded.Equal(f.Column.Type) {
 		if input.Digits == nil {
 			input.Digits = map[string]schema.Digits{}
@@ -78,7 +79,7 @@ func (r *Reading) appendAgain(c *rows.Column, shown *Evidence, text []byte, synt
 
 // checkUnaltered takes the last value off a column again if no guess would have taken its text for the column's kind.
 func (r *Reading) checkUnaltered(c *rows.Column, text []byte, syntax Syntax) error {
-	shown := Evidence{text: unquoted, ambiguity: unquoted}
+	shown := Evidence{quiet: true}
 	if shown.observeAgain(r.rules, &Column{Type: c.Type, WasGuessed: true}, text, syntax); shown.kinds != 0 {
 		return nil
 	}

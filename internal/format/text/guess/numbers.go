@@ -32,16 +32,17 @@ func (d digits) join(other digits) digits {
 }
 
 // observePlain is a short cut for the commonest numbers, which have one reading and are no codes.
-func (e *Evidence) observePlain(rules *Rules, column *Column, text []byte, syntax Syntax) bool {
+func (e *Evidence) observePlain(column *Column, text []byte, syntax Syntax) bool {
 	n, end := scalar.ScanPlain(text, 0)
 	switch {
 	case end != len(text) || !column.judgesSpelling():
 		return false
 	case n.Exponent == 0 && n.Digits <= doubleDigits:
 		e.byPoint.whole, e.byComma.whole = max(e.byPoint.whole, n.Digits), max(e.byComma.whole, n.Digits)
-	case n.Exponent != 0 && rules.Mark == 0 && syntax == Field && n.Exponent != -3:
+		e.signs |= bareSign(n.Digits)
+	case n.Exponent != 0 && syntax == Field && n.Exponent != -3:
 		e.byPoint.add(n, text)
-		e.signs |= surePoint
+		e.show(surePoint|unlisted, text)
 	case syntax == Literal:
 		e.byPoint.add(n, text)
 		e.byComma = e.byPoint
@@ -54,27 +55,28 @@ func (e *Evidence) observePlain(rules *Rules, column *Column, text []byte, synta
 func (e *Evidence) observeNumber(rules *Rules, column *Column, text []byte, syntax Syntax) bool {
 	var d digits
 	if syntax != Field {
-		return d.measure(column, text, syntax) && e.addNumber(d, d, 0)
+		return d.measure(column, text, syntax) && e.addNumber(d, d, 0, text)
 	}
 	// A plain number has no other reading unless exactly three digits follow its point.
-	point := bytes.IndexByte(text, '.')
-	switch certain := point < 0 || rules.Mark == spelling.Point || rules.Mark == 0 && len(text)-point != 4; {
-	case !certain || !d.measure(column, text, syntax):
-		return e.observeRegional(rules, column, text)
-	case point < 0 || rules.Mark != 0:
-		return e.addNumber(d, d, 0)
+	switch point := bytes.IndexByte(text, '.'); {
+	case point >= 0 && len(text)-point == 4 || !d.measure(column, text, syntax):
+		return e.observeRegional(column, text)
+	case point < 0:
+		n, _ := scalar.ScanNumber(text)
+		return e.addNumber(d, d, bareSign(n.Digits), text)
 	default:
-		return e.addNumber(d, digits{}, surePoint)
+		return e.addNumber(d, digits{}, surePoint|unlisted, text)
 	}
 }
 
-func (e *Evidence) addNumber(byPoint, byComma digits, shown signs) bool {
-	e.kinds, e.signs = e.kinds|sawNumber, e.signs|shown
+func (e *Evidence) addNumber(byPoint, byComma digits, shown signs, text []byte) bool {
+	e.kinds |= sawNumber
 	e.byPoint, e.byComma = e.byPoint.join(byPoint), e.byComma.join(byComma)
+	e.show(shown, text)
 	return true
 }
 
-func (e *Evidence) observeRegional(rules *Rules, column *Column, text []byte) bool {
+func (e *Evidence) observeRegional(column *Column, text []byte) bool {
 	if len(text) == 0 || text[len(text)-1]-'0' > 9 || column.judgesSpelling() && isAddress(text) {
 		return false
 	}
@@ -82,34 +84,38 @@ func (e *Evidence) observeRegional(rules *Rules, column *Column, text []byte) bo
 	read := func(mark spelling.Mark) (digits, bool) {
 		var buffer [64]byte
 		plain, ok := spelling.PlainNumber(buffer[:0], text, mark)
-		if !ok || rules.Mark != 0 && rules.Mark != mark {
-			return digits{}, false
-		}
 		var d digits
-		if ok = d.measure(column, plain, Field); ok && len(plain) < len(text) && (text[0] < 0x80 || len(plain)+2 < len(text)) {
+		if ok = ok && d.measure(column, plain, Field); ok && len(plain) < len(text) && (text[0] < 0x80 || len(plain)+2 < len(text)) {
 			shown |= grouped
 		}
 		return d, ok
 	}
 	byPoint, pointFits := read(spelling.Point)
 	byComma, commaFits := read(spelling.Comma)
+	hasPoint, hasComma := bytes.IndexByte(text, '.') >= 0, bytes.IndexByte(text, ',') >= 0
 	switch {
 	case !pointFits && !commaFits:
 		return false
-	case rules.Mark != 0:
-		return e.addNumber(byPoint.join(byComma), byPoint.join(byComma), 0)
-	case !commaFits:
-		shown |= surePoint
-	case !pointFits:
-		shown |= sureComma
-	case bytes.IndexByte(text, '.') >= 0:
-		shown = ambiguousPoint
-		e.ambiguity.keep(text)
-	case bytes.IndexByte(text, ',') >= 0:
+	case pointFits != commaFits:
+		if pointFits && hasComma || commaFits && hasPoint {
+			shown |= markGrouped
+		} else if at := len(text) - 4; at >= 0 && (text[at] == '.' || text[at] == ',') {
+			shown |= threePlaces
+		}
+		if shown |= surePoint; commaFits {
+			shown ^= sureMarks
+		}
+	case hasPoint:
+		if shown = ambiguousPoint; text[len(text)-1] == '0' {
+			shown |= endsInZero
+		}
+	case hasComma:
 		shown = ambiguousComma
-		e.ambiguity.keep(text)
 	}
-	return e.addNumber(byPoint, byComma, shown)
+	if e.signs&unlisted == 0 {
+		shown |= lookalikeSign(text)
+	}
+	return e.addNumber(byPoint, byComma, shown, text)
 }
 
 // isAddress spots IPv4 addresses such as 192.168.100.200, whose points are not between thousands.

@@ -34,7 +34,7 @@ func (r *Reading) AppendPlain(c *rows.Column, text []byte) bool {
 
 // AppendNumber is AppendPlain for a number that scalar.ScanPlain has read.
 func (r *Reading) AppendNumber(c *rows.Column, n scalar.Number, text []byte) bool {
-	if n.Form&^r.forms != 0 {
+	if (n.Form^r.needed)&^r.forms != 0 {
 		return false
 	}
 	switch r.kind {

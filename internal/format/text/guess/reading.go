@@ -22,7 +22,9 @@ type Reading struct {
 	// checksNumbers says that a number which is not plainly of the type could change the type.
 	checksNumbers bool
 	// forms are the ways of writing a number that need no second look.
-	forms  scalar.Form
+	forms scalar.Form
+	// needed is the part of a form without which a number needs a second look.
+	needed scalar.Form
 	commas bool
 	// verbatim says that a typed file gave the column its type, which must alter no text to fit.
 	verbatim bool
@@ -39,7 +41,9 @@ func (f *Finding) Reading(rules *Rules, into schema.Type, whole bool) Reading {
 	if f.concluded.Kind == schema.Unknown {
 		r.kind = schema.Unknown
 	}
-	if whole || f.markHolds {
+	if !whole && f.watchesWholes() {
+		r.needed = scalar.HasPoint
+	} else if whole || f.holds {
 		r.commas = f.mark == spelling.Comma
 		r.forms |= scalar.HasPoint
 	}
@@ -97,7 +101,7 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 			return nil
 		}
 	}
-	shown := Evidence{text: unquoted, ambiguity: unquoted}
+	shown := Evidence{quiet: true}
 	if r.sampled || r.finding.Column.WasGuessed {
 		if shown.Observe(r.rules, r.finding.Column, text, syntax); r.sampled && r.changedBy(&shown) {
 			return source.ErrGuessWrong
@@ -113,7 +117,7 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 		return nil
 	}
 	// Later values could still make the column a string, or give this one its other reading.
-	if r.IsGuess() || shown.signs&(ambiguousMarks|ambiguousOrder) != 0 && r.finding.Evidence.signs&(sureMarks|sureOrders) == 0 {
+	if r.IsGuess() || r.sampled && shown.signs&ambiguous != 0 && r.finding.way == 0 {
 		return source.ErrGuessWrong
 	}
 	if refusal, ok := errors.AsType[*scalar.Error](err); ok && refusal.NeedsZone {
@@ -122,18 +126,34 @@ func (r *Reading) appendUnusual(c *rows.Column, text []byte, syntax Syntax) erro
 	return err
 }
 
+// watchesWholes reports a column of numbers such as 1.250 that a later 950 would put in doubt.
+func (f *Finding) watchesWholes() bool {
+	return f.holds && f.way == 0 && f.Evidence.signs&ambiguous != 0
+}
+
 func (r *Reading) changedBy(shown *Evidence) bool {
 	f := r.finding
-	harmless := f.Evidence.signs | grouped
-	switch f.Evidence.signs & (sureMarks | sureOrders) {
-	case surePoint, sureComma:
-		harmless |= ambiguousMarks
-	case sureDayFirst, sureMonthFirst:
-		harmless |= ambiguousOrder
-	default:
-		if f.markHolds {
-			harmless |= surePoint | ambiguousPoint
-		}
+	harmless := f.Evidence.signs | ^(ways | ambiguous | separators | bare | grouped)
+	if !f.watchesWholes() {
+		harmless |= bare
+	}
+	if f.Column.guessed() && f.Evidence.signs&unlisted == 0 {
+		harmless &^= coded
+	}
+	if !f.Column.Compared {
+		harmless |= grouped
+	}
+	if f.holds {
+		harmless |= f.way
+	}
+	if f.pointsUsual && (r.kind == schema.Int || r.kind == schema.Long || f.holds) {
+		harmless |= surePoint
+	}
+	if f.holds && f.way != 0 {
+		harmless |= ambiguous
+	}
+	if r.rules.Dates.Order != 0 {
+		harmless |= slashes | dashes
 	}
 	changed := f.shape.join(shown.shapeBy(f.mark)).typeOf(f.Column)
 	return shown.signs&^harmless != 0 || changed.Kind != f.concluded.Kind ||

@@ -65,6 +65,9 @@ type Column struct {
 	WasNested bool
 	// Compared says that the column is a key or the order, and so is never guessed to be a double.
 	Compared bool
+	// InTable says that the table has the column, and Spelling is how earlier loads wrote its values.
+	InTable  bool
+	Spelling schema.Spelling
 	// Inner is the mapping for the column's parts.
 	Inner schema.Mapping
 }
@@ -92,7 +95,7 @@ func (c *Column) Element() Column {
 }
 
 func (c *Column) part(field schema.Field, inputName string) Column {
-	column := Column{Path: field.Name, InputName: inputName, Type: field.Type}
+	column := Column{Path: field.Name, InputName: inputName, Type: field.Type, InTable: field.ID != 0, Spelling: field.Origin.Spelling}
 	if c.Path != "" {
 		column.Path = c.Path + "." + field.Name
 	}

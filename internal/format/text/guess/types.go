@@ -87,8 +87,8 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 		finding.Tentative = finding.Tentative || all.provisional()
 	}
 	for _, finding := range findings {
-		if finding.ambiguity != nil && concluded.Kind != schema.String {
-			return concluded, finding.ambiguity
+		if finding.doubt != nil && concluded.Kind != schema.String {
+			return concluded, finding.doubt()
 		}
 	}
 	if column.guessed() && concluded.Kind == schema.String && all.kinds&^numbers == 0 && all.sum().Type().Kind == schema.Double {
@@ -125,10 +125,8 @@ func (f *Finding) typeNote(rules *Rules) string {
 		return fmt.Sprintf("is a %s, since a long or a double would lose digits", f.concluded)
 	case kind != schema.String || e.kinds == 0:
 		return ""
-	case e.kinds&^numbers == 0 && e.signs&sureMarks == sureMarks:
-		return "is a string, since it has both decimal points and decimal commas"
-	case e.kinds&^moments == 0 && e.signs&sureOrders == sureOrders:
-		return "is a string, since some dates have the day first and some the month"
+	case f.asText && !f.isText():
+		return f.asTextNote()
 	case f.shape.kinds&^numbers == 0:
 		return "is a string, since no type of number holds all of its values exactly"
 	case e.kinds&sawText == 0:

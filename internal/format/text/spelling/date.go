@@ -13,6 +13,17 @@ type Date struct {
 	// fixed is the order where the text shows it, by a month's name or a year in front.
 	fixed Order
 	clock scalar.Moment
+	// Separator is 0 if the month has a name.
+	Separator byte
+	// Padded and Unpadded say that the day or the month has a leading zero, or only one digit.
+	Padded, Unpadded bool
+}
+
+// Plausible reports whether people would take the text for a date. In figures alone, one far from our time is a code,
+// such as 20-11-1234, unless it is a usual stand-in for "always" or "never".
+func (d Date) Plausible() bool {
+	newYearsEve := min(d.first, d.second) == 12 && max(d.first, d.second) == 31
+	return d.Separator == 0 || d.year >= 1700 && d.year < 2200 || d.year == 1 || d.year == 9999 || newYearsEve
 }
 
 // NeedsOrder reports whether the date is all numbers with the year last.
@@ -112,6 +123,10 @@ func arrange(parts [3]part, format DateFormat) (d Date, ok bool) {
 		return d, true
 	}
 	separator := string(parts[0].separator)
+	if separator != "" {
+		d.Separator, d.Unpadded = separator[0], first.digits == 1 || second.digits == 1
+		d.Padded = first.digits == 2 && first.value < 10 || second.digits == 2 && second.value < 10
+	}
 	isVersion := separator == "." && d.fixed == YearFirst && first.digits+second.digits < 4
 	return d, separator == string(parts[1].separator) && !isVersion &&
 		(separator == "/" || separator == "-" || separator == "." || separator == ". ")

@@ -23,6 +23,8 @@ type DateFormat struct {
 	ShortYear bool
 	// Compact says that dates without separators have this order too. Otherwise they are YYYYMMDD.
 	Compact bool
+	// Separator is the pattern's slash, dot or dash, if it has one.
+	Separator byte
 }
 
 // patternParts maps the parts of strftime's, Java's and Go's patterns to one letter each, with "y" for a short year.
@@ -46,6 +48,9 @@ func ParseDateFormat(pattern string) (DateFormat, error) {
 	format := DateFormat{ShortYear: strings.Contains(letters, "y")}
 	datePart := strings.ReplaceAll(pattern[:len(pattern)-len(rest)], "%-", "%")
 	format.Compact = len(datePart) > len("DMY") && !strings.ContainsAny(datePart, "/.-, ")
+	if at := strings.IndexAny(datePart, "/.-"); at >= 0 {
+		format.Separator = datePart[at]
+	}
 	switch strings.ToLower(letters) {
 	case "dmy":
 		format.Order = DayFirst

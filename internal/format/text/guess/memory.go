@@ -1,0 +1,59 @@
+package guess
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+)
+
+// This file is about what a table remembers of how its columns were spelled.
+
+// wayNames are stored in tables.
+var wayNames = map[signs]string{surePoint: "point", sureComma: "comma", sureDayFirst: "dmy", sureMonthFirst: "mdy"}
+
+func (f *Finding) layouts() []string {
+	if f.Layouts == nil {
+		return []string{"json"}
+	}
+	return f.Layouts
+}
+
+func (f *Finding) recall() {
+	for way, name := range wayNames {
+		if name == f.Column.Spelling.Way && way&f.question() != 0 && !f.Column.guessed() {
+			f.remembered = way
+			f.recalled = !slices.ContainsFunc(f.layouts(), func(layout string) bool { return !f.Column.Spelling.Has(layout) })
+		}
+	}
+}
+
+func (f *Finding) recalledWay() signs {
+	if f.recalled {
+		return f.remembered
+	}
+	return 0
+}
+
+// Admits reports whether the finding also holds for a file of a layout that it has not met.
+func (f *Finding) Admits(layout string) bool { return !f.recalled || f.Column.Spelling.Has(layout) }
+
+// remember adds the column's spelling to its input. A reading that was only the default is no knowledge, and is left out.
+func (f *Finding) remember(input *schema.Input) {
+	shown := schema.Spelling{Way: wayNames[f.way], Grouped: f.isGrouped()}
+	if shown.Way != "" {
+		shown.Layouts = strings.Join(f.layouts(), " ")
+	}
+	if shown == (schema.Spelling{}) || !isNumeric(f.concluded.Kind) && !isDated(f.concluded.Kind) {
+		return
+	}
+	if input.Spellings == nil {
+		input.Spellings = map[string]schema.Spelling{}
+	}
+	input.Spellings[f.Column.Path] = input.Spellings[f.Column.Path].Join(shown)
+}
+
+func (f *Finding) isGrouped() bool {
+	own := f.Evidence.signs
+	return own&grouped != 0 || own&ambiguousComma != 0 && f.way == surePoint || own&ambiguousPoint != 0 && f.way == sureComma
+}

@@ -1,0 +1,154 @@
+package guess
+
+import (
+	"cmp"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/format/text/spelling"
+)
+
+// This file finds the way to read one column of a group.
+
+// A column's sure values could be typing mistakes if they are fewer than fewValues, or than both manyValues and a
+// twentieth of those that they would settle.
+const fewValues, manyValues = 3, 100
+
+func (g *group) settle(f *Finding) {
+	own, flag := f.Evidence.signs, g.flagFor(f)
+	switch sure := own & ways; {
+	case flag != 0:
+		f.way, f.asText = g.underFlag(f, flag, separatorSign(g.rules.Dates.Separator))
+		f.holds = true
+	case f.isDated() && f.order != 0:
+	case sure == f.question():
+		f.doubt = func() error { return g.errBothWays(f) }
+	case sure != 0:
+		f.way, f.holds = sure, true
+		g.checkOwn(f)
+	case f.recalledWay() != 0:
+		g.checkRecalled(f)
+	case own&ambiguous != 0:
+		g.askOthers(f)
+	}
+	f.mark, f.order = cmp.Or(marks[f.way], f.mark), cmp.Or(orders[f.way], f.order)
+}
+
+var (
+	marks  = map[signs]spelling.Mark{surePoint: spelling.Point, sureComma: spelling.Comma}
+	orders = map[signs]spelling.Order{sureDayFirst: spelling.DayFirst, sureMonthFirst: spelling.MonthFirst}
+)
+
+func (g *group) flagFor(f *Finding) signs {
+	if f.isDated() {
+		return map[spelling.Order]signs{spelling.DayFirst: sureDayFirst, spelling.MonthFirst: sureMonthFirst}[g.rules.Dates.Order]
+	}
+	return map[spelling.Mark]signs{spelling.Point: surePoint, spelling.Comma: sureComma}[g.rules.Mark]
+}
+
+// underFlag returns the way of a column when a flag names one. Stray values that do not fit it are bad rows. A column
+// that is plainly spelled the other way keeps that way if the flag has other columns to settle. New numbers do not, since
+// they may be versions or lists.
+func (g *group) underFlag(f *Finding, flag, separator signs) (way signs, asText bool) {
+	own := f.Evidence.signs
+	unlike := separator != 0 && own&separators != 0 && own&separator == 0
+	if own&ways != flag.opposite() || own&ambiguous != 0 && f.isWeak() && !unlike {
+		return flag, false
+	}
+	settles := g.witness(f, ways|ambiguous, func(w *Finding) bool { return w.question() == f.question() && w.Evidence.signs&(flag|ambiguous) != 0 })
+	if settles != nil && (f.isDated() || !f.Column.guessed()) {
+		return flag.opposite(), false
+	}
+	return flag, f.Column.guessed()
+}
+
+func (f *Finding) isWeak() bool {
+	sure, open := f.Evidence.tallyOf(f.Evidence.signs&ways).count, f.Evidence.tallyOf(ambiguous).count
+	return sure < fewValues || sure < manyValues && sure*20 < open
+}
+
+// checkOwn doubts a few values that would turn others against the rest of the file, or against what is usual.
+func (g *group) checkOwn(f *Finding) {
+	e, against := &f.Evidence, f.way.opposite()
+	if f.recalledWay() == f.way {
+		return
+	}
+	usual := f.recalledWay()
+	if usual == 0 && !f.isDated() {
+		if usual = surePoint; f.Separator == ';' {
+			usual = sureComma
+		}
+	}
+	rival := g.witness(f, against, func(w *Finding) bool { return !f.isDated() || w.Evidence.signs&e.signs&separators != 0 })
+	lone := usual == against && e.signs&(grouped|threePlaces) == 0 && g.witness(f, f.way, nil) == nil
+	sure, open := e.tallyOf(f.way).count, e.tallyOf(ambiguous).count
+	f.Tentative = f.Tentative || lone && sure < manyValues
+	switch {
+	case open == 0:
+	case e.signs&separators&^(e.signs>>toSure) != 0:
+		f.doubt = func() error { return g.errOpen(f, f.says(f.way)+", but is spelled otherwise") }
+	case f.isWeak() && (rival != nil || lone && open > sure):
+		f.doubt = func() error { return g.errOdd(f, rival) }
+	}
+}
+
+// checkRecalled takes the table's way, unless another column shows that the files have changed theirs.
+func (g *group) checkRecalled(f *Finding) {
+	own, against := f.Evidence.signs, f.remembered.opposite()
+	rival := g.witness(f, against, func(w *Finding) bool { return w.recalledWay() != against })
+	switch {
+	case rival == nil:
+		f.way, f.holds = f.remembered, true
+		f.reminded = own&ambiguous != 0 && (f.way != surePoint || g.whyNotPlain(f) != "" || own&ambiguousComma != 0)
+	case own&ambiguous != 0:
+		f.doubt = func() error { return g.errOpen(f, f.memory()+", but "+rival.saysThere(against)) }
+	}
+}
+
+// askOthers settles a column all of whose values have two readings.
+func (g *group) askOthers(f *Finding) {
+	own, shown, reason := f.Evidence.signs, g.shown&f.question(), g.whyNotPlain(f)
+	if f.Tentative = true; reason == "" && own&ambiguous == ambiguousPoint {
+		// A Reading watches for the whole numbers that would raise a doubt.
+		f.holds, f.Tentative = true, own&bare != 0 || f.Column.Type.Kind == schema.Int || f.Column.Type.Kind == schema.Long
+		return
+	}
+	alike := g.witness(f, shown, func(w *Finding) bool { return w.Evidence.signs.speaksFor(own) })
+	switch {
+	case shown == f.question():
+		first := shown & (surePoint | sureDayFirst)
+		reason = g.witness(f, first, nil).saysThere(first) + ", but " + g.witness(f, first.opposite(), nil).saysThere(first.opposite())
+	case shown == surePoint && g.commaSign != "" && (f.looksGrouped() || alike == nil):
+		reason = g.witness(f, shown, nil).saysThere(shown) + ", but " + g.commaSign
+	case shown != 0 && shown == f.remembered.opposite() && alike == nil:
+		reason = f.memory()
+	case alike != nil, shown == surePoint:
+		f.way = shown
+		return
+	case shown != 0:
+		reason = g.witness(f, shown, nil).saysThere(shown) + ", but is spelled otherwise"
+	}
+	f.doubt = func() error { return g.errOpen(f, reason) }
+}
+
+// whyNotPlain returns what speaks against reading 1.234 as a program would write it, or "".
+func (g *group) whyNotPlain(f *Finding) string {
+	switch w := g.witness(f, sureComma, nil); {
+	case f.Evidence.signs&ambiguous != ambiguousPoint:
+		return ""
+	case w != nil:
+		return w.saysThere(sureComma)
+	case f.remembered == sureComma:
+		return f.memory()
+	case f.looksGrouped():
+		return "the column also has whole numbers under 1000"
+	default:
+		return g.commaSign
+	}
+}
+
+// looksGrouped spots 1.250 beside 950. Commas between the fields speak for points, so then it takes both signs.
+func (f *Finding) looksGrouped() bool {
+	own := f.Evidence.signs
+	zero, hundreds := own&endsInZero != 0 && own&bare != 0, own&bareHundreds != 0
+	return own&ambiguousPoint != 0 && (zero && hundreds || f.Separator != ',' && (zero || hundreds))
+}
