@@ -80,6 +80,7 @@ type Block struct {
 	First, Last bool
 
 	file   int
+	sheet  bool
 	buffer []byte
 	valid  bool
 	// line is the number of the line at the offset counted. Rows are asked about in order, so each is counted once.
@@ -101,7 +102,7 @@ func (b *Block) Place(offset int) string {
 		b.line += countLines(b.Data[b.counted:offset])
 	}
 	b.counted = offset
-	return place(b.Name, b.line)
+	return place(b.Name, b.sheet, b.line)
 }
 
 // Locate adds the place of a record to an error that it caused.
@@ -112,7 +113,12 @@ func (b *Block) Locate(err error, offset int) error {
 	return fault.From(err).At(b.Place(offset))
 }
 
-func place(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
+func place(name string, sheet bool, line int64) string {
+	if sheet {
+		return fmt.Sprintf("%s, row %d", name, line)
+	}
+	return fmt.Sprintf("%s, line %d", name, line)
+}
 
 // bufferPool keeps buffers of one size. Of larger ones it keeps the last, for as long as long records keep coming.
 type bufferPool struct {

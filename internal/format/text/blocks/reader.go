@@ -30,6 +30,8 @@ type Reader struct {
 	eof    bool
 	line   int64
 	blocks int
+	// sheet says that the text was made from a sheet, with a line for each row.
+	sheet bool
 	// marked says that the file has a byte-order mark.
 	marked bool
 	// mustBeUTF8 says that a line which is not ends the load, since all the others may be misread too.
@@ -45,6 +47,9 @@ func open(ctx context.Context, config *Config, pool *bufferPool, file format.Fil
 		return nil, err
 	}
 	r := &Reader{Name: file.Name, config: config, pool: pool, input: input, closer: input, line: 1}
+	if made, ok := input.(interface{ Sheet() string }); ok {
+		r.Name, r.sheet = made.Sheet(), true
+	}
 	if err := r.start(); err != nil {
 		r.close()
 		return nil, err
@@ -116,7 +121,7 @@ func (r *Reader) failed(err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); explained || errors.Is(err, context.Canceled) {
 		return err
 	}
-	where := place(r.Name, r.line+countLines(r.unread))
+	where := place(r.Name, r.sheet, r.line+countLines(r.unread))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.New(fault.BadInput, "the file is cut off: %w", err).At(where).WithHint("get a complete copy")
 	}
@@ -131,7 +136,7 @@ func (r *Reader) Head() (head []byte, all bool, err error) {
 }
 
 // Place names the line that is read next.
-func (r *Reader) Place() string { return place(r.Name, r.line) }
+func (r *Reader) Place() string { return place(r.Name, r.sheet, r.line) }
 
 // Skip drops the first n bytes of the head.
 func (r *Reader) Skip(n int) {
@@ -201,7 +206,7 @@ func (r *Reader) next(cut Cut) (*Block, error) {
 		}
 	}
 	block := &Block{
-		Name: r.Name, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
+		Name: r.Name, sheet: r.sheet, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
 		line: r.line, buffer: r.buffer, valid: r.checked,
 	}
 	r.blocks, r.buffer = r.blocks+1, nil
