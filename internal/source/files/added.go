@@ -29,10 +29,21 @@ type addedColumns struct {
 	fileColumn int
 }
 
-// folderValues yields the name and the value of each col=value folder, outermost first.
+// folderValues yields the name and the value of each col=value folder that counts for a file, outermost first.
 func (f *file) folderValues() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		for _, folder := range f.folders {
+		for _, pair := range f.admitted {
+			if !yield(pair[0], pair[1]) {
+				return
+			}
+		}
+		valuesOf(f.folders)(yield)
+	}
+}
+
+func valuesOf(folders []string) iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for _, folder := range folders {
 			if name, value, found := strings.Cut(folder, "="); found && name != "" && !yield(unescape(name), unescape(value)) {
 				return
 			}
@@ -50,6 +61,7 @@ func unescape(text string) string {
 
 // discoverAdded returns the columns that come from the files' paths.
 func (s *files) discoverAdded(request source.Request) (schema.Input, error) {
+	s.admitAbove(request)
 	s.added = &addedColumns{folders: guessFolders(s.selection.chosen)}
 	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true}
 	if s.options.FileColumn != "" {

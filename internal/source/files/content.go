@@ -1,43 +1,13 @@
 package files
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"io"
 	"sync"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/staging"
 )
-
-type compression string
-
-const (
-	plain     compression = ""
-	gzipped   compression = "gzip"
-	zstandard compression = "zstd"
-
-	// maxWindow is what zstd --long uses, and the most that zstd itself reads unasked.
-	maxWindow = 128 << 20
-)
-
-func compressionOf(head []byte) compression {
-	skippableFrame := len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
-	switch {
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		return gzipped
-	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")), skippableFrame:
-		return zstandard
-	default:
-		return plain
-	}
-}
 
 // input is a file as formats see it.
 func (s *files) input(f *file, progress *meter) format.File {
@@ -100,83 +70,6 @@ func (f *file) content(ctx context.Context, named *fileFormat, progress *meter) 
 		release()
 		stored.Close()
 	})}, nil
-}
-
-// decompressor has the buffers of both kinds of stream, which cost more to make than a small file does to read.
-type decompressor struct {
-	buffered *bufio.Reader
-	gzip     gzip.Reader
-	zstd     *zstd.Decoder
-}
-
-var decompressors = sync.Pool{New: func() any { return &decompressor{buffered: bufio.NewReaderSize(nil, 64<<10)} }}
-
-func (d *decompressor) reset(method compression, raw io.Reader) (content io.Reader, err error) {
-	d.buffered.Reset(raw)
-	if method == gzipped {
-		return &d.gzip, d.gzip.Reset(d.buffered)
-	}
-	if d.zstd == nil {
-		// With a concurrency of one the decoder starts no goroutine, and needs no closing.
-		if d.zstd, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow)); err != nil {
-			return nil, err
-		}
-	}
-	return d.zstd, d.zstd.Reset(d.buffered)
-}
-
-func (f *file) decompress(method compression, raw io.Reader) (content io.Reader, release func()) {
-	if method == plain {
-		return raw, func() {}
-	}
-	var rawErr error
-	d, _ := decompressors.Get().(*decompressor)
-	decompressed, err := d.reset(method, readerFunc(func(p []byte) (n int, err error) {
-		n, rawErr = raw.Read(p)
-		return n, rawErr
-	}))
-	if errors.Is(err, io.EOF) {
-		err = io.ErrUnexpectedEOF
-	}
-	// The lock keeps a late read from using a decompressor that another file has taken.
-	var lock sync.Mutex
-	read := func(p []byte) (n int, _ error) {
-		lock.Lock()
-		defer lock.Unlock()
-		if err == nil {
-			n, err = decompressed.Read(p)
-		}
-		switch {
-		case err == nil:
-			return n, nil
-		case rawErr != nil && rawErr != io.EOF:
-			return n, rawErr
-		default:
-			return n, f.streamError(method, err)
-		}
-	}
-	return readerFunc(read), func() {
-		lock.Lock()
-		defer lock.Unlock()
-		err = io.ErrClosedPipe
-		decompressors.Put(d)
-	}
-}
-
-// streamError does not wrap its cause, which a reader could take for the end of the input.
-func (f *file) streamError(method compression, err error) error {
-	const hint = "copy or download the file again"
-	switch {
-	case errors.Is(err, io.EOF):
-		return err
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return fault.New(fault.BadInput, "the %s stream is cut off", method).At(f.name).WithHint(hint)
-	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fault.New(fault.Limit, "the zstd stream needs a window larger than the limit of %d MiB", maxWindow>>20).At(f.name).
-			WithHint("decompress it first")
-	default:
-		return fault.New(fault.BadInput, "the %s stream is damaged: %s", method, err.Error()).At(f.name).WithHint(hint)
-	}
 }
 
 const (

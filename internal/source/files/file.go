@@ -25,8 +25,11 @@ type file struct {
 	name, address string
 	// folders lead to it from the folder or pattern that was given.
 	folders []string
-	size    int64
-	listing *listing
+	// above are the col=value folders that the source itself is or lies in, and admitted the names and values of those that count.
+	above    []string
+	admitted [][2]string
+	size     int64
+	listing  *listing
 	// version is a local file's time of modification, or an object's ETag.
 	version string
 	// stamp differs whenever the content may have changed, and costs no reading.

@@ -111,8 +111,9 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 	if err := s.lakes.refuse(ctx, path, resolved, info.IsDir()); err != nil {
 		return nil, err
 	}
+	above := foldersAbove(base, resolved, info.IsDir())
 	if !info.IsDir() {
-		return l.named(localFile(path, resolved, info, nil)), nil
+		return lyingIn(above, l.named(localFile(path, resolved, info, nil))), nil
 	}
 	w, sifted := &walker{pattern: wanted, workers: s.env.Limits.Workers, lakes: s.lakes, sieve: &l.sieve}, l.count()
 	if err := w.walk(ctx, base, resolved, nil); err != nil {
@@ -128,7 +129,7 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 	case s.needsFiles():
 		return nil, fault.New(fault.NotFound, "the folder holds no files to load").At(path).WithHint("check the path")
 	}
-	return w.found, nil
+	return lyingIn(above, w.found), nil
 }
 
 func (s *files) noteLeftOut(names []string) {
@@ -186,7 +187,8 @@ func (s *files) expandRemote(ctx context.Context, l *listing, address string) ([
 	if key != "" && !strings.HasSuffix(key, "/") {
 		info, err := s.remote.Stat(ctx, address)
 		if err == nil {
-			return l.named(remoteFile(s.remote, info, nil)), s.lakes.refuse(ctx, address, address, false)
+			prefix, _ := split(address)
+			return lyingIn(prefixesAbove(prefix), l.named(remoteFile(s.remote, info, nil))), s.lakes.refuse(ctx, address, address, false)
 		}
 		// Credentials for only some keys get a refusal for a key that is missing.
 		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.Denied) {
@@ -220,7 +222,7 @@ func (s *files) expandRemote(ctx context.Context, l *listing, address string) ([
 	listed := len(found)
 	switch found = s.withoutTables(found, base, tables); {
 	case len(found) > 0, l.count() > sifted:
-		return found, nil
+		return lyingIn(prefixesAbove(base), found), nil
 	case listed > 0:
 		return nil, errLakeFiles("all that this takes is", address)
 	default:
