@@ -15,7 +15,7 @@ func (s *files) input(f *file, progress *meter) format.File {
 		Name: f.name,
 		Open: func(ctx context.Context) (io.ReadCloser, error) { return f.content(ctx, s.named, progress) },
 		OpenAt: func(ctx context.Context) (staging.Object, error) {
-			if f.compression == plain {
+			if f.compression == plain && f.member == nil {
 				whole, err := f.whole(ctx)
 				if err != nil {
 					return nil, err
@@ -59,7 +59,7 @@ func (f *file) content(ctx context.Context, named *fileFormat, progress *meter) 
 	}
 	var raw io.Reader = io.NewSectionReader(stored, 0, f.size)
 	wait := func() {}
-	if f.remote != nil {
+	if f.remote != nil && f.member == nil {
 		ahead := &readAhead{object: stored}
 		raw, wait = ahead, ahead.running.Wait
 	}

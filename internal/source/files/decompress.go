@@ -64,7 +64,7 @@ func (d *decompressor) reset(f *file, method compression, raw io.Reader) (conten
 	case bzipped:
 		return bzip2.NewReader(d.buffered), nil
 	case xzipped:
-		return newXZ(d.buffered, f.maxDictionary())
+		return newXZ(d.buffered, f.maxDictionary()), nil
 	case deflated:
 		if used, can := d.flate.(flate.Resetter); can {
 			return d.flate, used.Reset(d.buffered, nil)

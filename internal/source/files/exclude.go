@@ -87,4 +87,9 @@ func (f *file) exclusion() string {
 }
 
 // depth is the number of names between the file's source and its own.
-func (f *file) depth() int { return len(f.folders) }
+func (f *file) depth() int {
+	if f.member != nil && !f.member.archive.outright {
+		return len(f.folders) + 1
+	}
+	return len(f.folders)
+}

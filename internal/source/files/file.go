@@ -40,6 +40,12 @@ type file struct {
 	spool  *io.SectionReader
 	// upload is set for input that may still be arriving, whose size is unknownSize.
 	upload *Upload
+	// member is set for a file in an archive. Its bytes are what that unpacks to, and remote is the archive's.
+	member *member
+	// outright says that it is a source by itself.
+	outright bool
+	// refusal is why it cannot be read, if the listing has shown that.
+	refusal error
 
 	sum    [16]byte
 	summed bool
@@ -71,6 +77,11 @@ func remoteFile(remote staging.Storage, info staging.Info, folders []string) *fi
 
 func remoteVersion(info staging.Info) string { return strings.Trim(info.Version, `"`) }
 
+// piped reports whether the file came from a pipe, so that its address is not its own.
+func (f *file) piped() bool {
+	return f.spool != nil || f.member != nil && f.member.archive.spool != nil
+}
+
 func (f *file) changed() error {
 	return fault.New(fault.BadInput, "the file changed while it was being loaded").At(f.name).
 		WithHint("load it again when whatever writes it has finished")
@@ -81,6 +92,8 @@ func (f *file) checkUnchanged(ctx context.Context) error {
 	var version string
 	var err error
 	switch {
+	case f.member != nil:
+		return f.member.archive.checkUnchanged(ctx)
 	case f.spool != nil, f.upload != nil:
 		return nil
 	case f.remote != nil:
@@ -100,7 +113,7 @@ func (f *file) checkUnchanged(ctx context.Context) error {
 }
 
 func (f *file) explain(err error) error {
-	if err == nil || f.remote != nil {
+	if err == nil || f.remote != nil || f.member != nil {
 		return err
 	}
 	return localError(f.name, err)
@@ -118,12 +131,20 @@ type stored struct {
 func (f *file) open(ctx context.Context, progress *meter) (*stored, error) {
 	opened := &stored{ctx: ctx, file: f, meter: progress}
 	switch {
+	case f.refusal != nil:
+		return nil, f.refusal
 	case f.spool != nil:
 		opened.bytes = f.spool
 	case f.upload != nil:
 		opened.bytes = arriving{ctx, f.upload}
 	case f.kept != nil && f.sniffed:
 		opened.bytes = bytes.NewReader(f.kept)
+	case f.member != nil:
+		unpacked, err := f.openMember(ctx)
+		if err != nil {
+			return nil, err
+		}
+		opened.bytes, opened.closer = unpacked, unpacked
 	case f.remote != nil:
 		object, err := f.remote.Open(ctx, f.address)
 		if err != nil {

@@ -21,6 +21,8 @@ const stdinAddress = "-"
 type listing struct {
 	sieve
 	all []*file
+	// archives are by address.
+	archives map[string]*archive
 	// memory is the load's limit, by which archives and compressed streams are judged.
 	memory int64
 }
@@ -31,7 +33,7 @@ func (s *files) list(ctx context.Context) error {
 		return nil
 	}
 	s.lakes = newLakes(s.remote, s.env.Lake)
-	l, seen := &listing{all: []*file{}, memory: s.env.Limits.Memory}, map[string]bool{}
+	l, seen := &listing{all: []*file{}, archives: map[string]*archive{}, memory: s.env.Limits.Memory}, map[string]bool{}
 	for _, text := range s.options.Exclude {
 		e, err := parseExclusion(text)
 		if err != nil {
@@ -50,7 +52,13 @@ func (s *files) list(ctx context.Context) error {
 		}
 		slices.SortFunc(found, func(a, b *file) int { return strings.Compare(a.name, b.name) })
 		for _, f := range found {
-			if f.listing = l; f.spool != nil || !seen[f.address] {
+			f.listing = l
+		}
+		if found, err = s.unpack(ctx, l, found); err != nil {
+			return err
+		}
+		for _, f := range found {
+			if f.piped() || !seen[f.address] {
 				l.all, seen[f.address] = append(l.all, f), true
 			}
 		}
@@ -71,6 +79,7 @@ func (l *listing) named(f *file) []*file {
 	if l.excludes(f.name, f.address, 0) {
 		return nil
 	}
+	f.outright = true
 	return []*file{f}
 }
 
@@ -79,7 +88,7 @@ func (s *files) expand(ctx context.Context, l *listing, address string) ([]*file
 	case scheme.IsRemote(address):
 		return s.expandRemote(ctx, l, scheme.Canonical(address))
 	case address == stdinAddress && s.options.Upload != nil:
-		return []*file{{name: uploadName, address: stdinAddress, size: unknownSize, upload: s.options.Upload}}, nil
+		return []*file{{name: uploadName, address: stdinAddress, size: unknownSize, upload: s.options.Upload, outright: true}}, nil
 	case s.piped && isPipe(address):
 		f, err := s.spoolPipe(ctx, address)
 		return []*file{f}, err

@@ -97,10 +97,10 @@ func resolveStart(path string) string {
 // keptRejects ends the names under which the bad rows of earlier loads are kept.
 var keptRejects = regexp.MustCompile(uuidForm + `\.rejects$`)
 
-// skipped names are hidden files, Office's lock files, kept rejects, and what Spark and Hadoop leave beside their output.
+// skipped names are hidden files, Office's lock files, kept rejects, and what Spark, Hadoop and macOS leave beside their output.
 func skipped(name string) bool {
 	switch name {
-	case "_SUCCESS", "_temporary", "_metadata", "_common_metadata":
+	case "_SUCCESS", "_temporary", "_metadata", "_common_metadata", "__MACOSX":
 		return true
 	}
 	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "~$") || strings.HasSuffix(name, "_$folder$") ||

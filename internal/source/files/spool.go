@@ -53,7 +53,7 @@ func (s *spool) Close() error { return s.file.Close() }
 // spoolPipe reads standard input or a named pipe to its end. Neither opening a pipe nor reading it can be
 // interrupted, so a goroutine does both, and cleans up by itself if the caller has stopped waiting.
 func (s *files) spoolPipe(ctx context.Context, address string) (*file, error) {
-	f := &file{name: address, address: stdinAddress}
+	f := &file{name: address, address: stdinAddress, outright: true}
 	stdin := s.options.Stdin
 	if stdin == nil {
 		stdin = os.Stdin
@@ -231,5 +231,5 @@ func (f *file) whole(ctx context.Context) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &file{name: f.name, size: size, spool: io.NewSectionReader(f.upload.spool.file, 0, size)}, nil
+	return &file{name: f.name, address: f.address, listing: f.listing, size: size, spool: io.NewSectionReader(f.upload.spool.file, 0, size)}, nil
 }

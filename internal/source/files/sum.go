@@ -2,9 +2,12 @@ package files
 
 import (
 	"context"
+	"errors"
 	"sync"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/lakeload/lakeload/internal/fault"
 )
 
 // maxReread limits how much of a file a plain overwrite reads again for its checksum, where the format read it out of
@@ -60,7 +63,12 @@ func (f *file) hash(ctx context.Context) error {
 	if f.summed {
 		return nil
 	}
-	return f.finishSum(ctx, &runningSum{size: f.size}, f.size)
+	err := f.finishSum(ctx, &runningSum{size: f.size}, f.size)
+	if errors.Is(err, fault.BadInput) && (f.member != nil || f.refusal != nil) {
+		// What cannot be unpacked has no sum. Like any broken file, it fails when it is read.
+		f.refusal, f.summed, err = err, true, nil
+	}
+	return err
 }
 
 // finishSum reads what a sum has not seen of the file, unless that is more than limit.

@@ -1,0 +1,141 @@
+package files
+
+import (
+	"cmp"
+	"context"
+	"hash/crc32"
+	"io"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// member is where in an archive a file lies.
+type member struct {
+	archive *archive
+	// index is its place in the directory.
+	index    int
+	packed   int64
+	checksum uint32
+	deflated bool
+}
+
+// unpacker reads a member, and gives its last bytes only if all of them match the checksum. It can only go forward,
+// so a read of earlier bytes starts again. It is not safe for concurrent use.
+type unpacker struct {
+	ctx     context.Context
+	file    *file
+	archive *stored
+	packed  *io.SectionReader
+
+	content  io.Reader
+	release  func()
+	next     int64
+	checksum uint32
+}
+
+func (f *file) openMember(ctx context.Context) (*unpacker, error) {
+	a := f.member.archive
+	u := &unpacker{ctx: ctx, file: f, release: func() {}}
+	var err error
+	if u.archive, err = a.open(ctx, nil); err != nil {
+		return nil, err
+	}
+	start, err := a.start(u.archive, f.member.index)
+	if err != nil {
+		u.Close()
+		return nil, u.explain(err)
+	}
+	u.packed = io.NewSectionReader(u.archive, start, f.member.packed)
+	return u, nil
+}
+
+func (u *unpacker) ReadAt(p []byte, offset int64) (n int, err error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if u.content == nil || offset < u.next {
+		u.restart()
+	}
+	if offset > u.next {
+		_, err = io.CopyN(io.Discard, readerFunc(u.read), offset-u.next)
+	}
+	if err == nil {
+		n, err = u.read(p)
+	}
+	return n, u.explain(err)
+}
+
+func (u *unpacker) restart() {
+	u.release()
+	method := plain
+	if u.file.member.deflated {
+		method = deflated
+	}
+	u.content, u.release = u.file.decompress(method, io.NewSectionReader(u.packed, 0, u.packed.Size()))
+	u.next, u.checksum = 0, 0
+}
+
+// read fills p, which must not reach past the member's size.
+func (u *unpacker) read(p []byte) (int, error) {
+	n, err := io.ReadFull(u.content, p)
+	u.next, u.checksum = u.next+int64(n), crc32.Update(u.checksum, crc32.IEEETable, p[:n])
+	whole := err == nil
+	if whole && u.next == u.file.size {
+		_, err = io.ReadFull(u.content, make([]byte, 1))
+		whole = err != nil && u.checksum == u.file.member.checksum
+	}
+	switch {
+	case err != nil && err != io.EOF && err != io.ErrUnexpectedEOF: //nolint:errorlint // a wrapped one is a broken connection
+		return 0, err
+	case !whole:
+		return 0, fault.New(fault.BadInput, "this member of the zip archive is damaged: it does not match its size and checksum").At(u.file.name).
+			WithHint("copy or download the archive again")
+	}
+	return n, nil
+}
+
+// explain puts first that the archive has changed, which makes a member look damaged.
+func (u *unpacker) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return cmp.Or(u.file.checkUnchanged(u.ctx), err)
+}
+
+func (u *unpacker) Close() error {
+	u.release()
+	u.release = func() {}
+	return u.archive.Close()
+}
+
+// window spares an archive's many small headers a request each.
+type window struct {
+	stored *stored
+	bytes  []byte
+	start  int64
+	// left is how much more may be read. It is negative once more was asked for.
+	left int64
+}
+
+func newWindow(from *stored) *window {
+	size := int64(4 << 10)
+	if from.file.remote != nil {
+		size = 256 << 10
+	}
+	return &window{stored: from, bytes: make([]byte, 0, min(size, from.Size()))}
+}
+
+func (w *window) ReadAt(p []byte, offset int64) (int, error) {
+	switch w.left -= int64(len(p)); {
+	case w.left < 0, offset < 0:
+		return 0, io.EOF
+	case len(p) > cap(w.bytes):
+		return w.stored.ReadAt(p, offset)
+	case offset < w.start || offset-w.start > int64(len(w.bytes)-len(p)):
+		n, err := w.stored.ReadAt(w.bytes[:cap(w.bytes)], offset)
+		if w.bytes, w.start = w.bytes[:n], offset; n < len(p) {
+			return copy(p, w.bytes), err
+		}
+	}
+	return copy(p, w.bytes[offset-w.start:]), nil
+}
