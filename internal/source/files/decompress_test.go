@@ -2,7 +2,9 @@ package files
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -42,7 +44,7 @@ func TestBzip2AndXZ(t *testing.T) {
 		l.Stdin = strings.NewReader(stored)
 		l.expect("1; 2", "-")
 	}
-	write("a", xzOf(parquetOf(t, "n long", "1")), "b", bzipEmpty, "c", "BZh9,1AY&SY\n1,2\n")
+	write("a", xzOf(parquetOf(t, "n long", "1")), "b", bzipEmpty, "c", "BZh9,something\n1,2\n")
 	l.expect("1", "a", "b")
 	l.expect("1 2", "c")
 }
@@ -75,9 +77,27 @@ func TestAnXZStreamOutgrowsTheSmallDictionary(t *testing.T) {
 		}
 		return text.String()
 	}
-	repeated := noise(20)
-	for _, content := range []string{repeated + strings.Repeat(strings.Repeat("y", 999)+"\n", 2500) + repeated, noise(5500)} {
-		write("data", xzWith(xz.WriterConfig{}, "s\n"+content))
+	lines := noise(100)
+	far := lines + strings.Repeat(strings.Repeat("y", 999)+"\n", 2200) + lines
+	// One refers far back, and the other is too long to keep.
+	for content, stored := range map[string]string{far: xzWith(xz.WriterConfig{}, far), strings.Repeat(lines, 55): strings.Repeat(xzOf(lines), 55)} {
+		write("data", xzOf("s\n")+stored)
 		(&loader{t: t}).expect(strings.ReplaceAll(strings.TrimSpace(content), "\n", "; "), "data")
+	}
+}
+
+func TestAnXZDictionaryMustFitInMemory(t *testing.T) {
+	large := xzWith(xz.WriterConfig{DictCap: 12 << 20}, "1\n")
+	for _, stored := range []string{large, xzOf("n\n") + large} {
+		read := func(memory int64) error {
+			content, release := (&file{listing: &listing{memory: memory}}).decompress(xzipped, strings.NewReader(stored))
+			defer release()
+			_, err := io.ReadAll(content)
+			return err
+		}
+		if err := read(95 << 20); !errors.Is(err, fault.Limit) || !strings.Contains(err.Error(), "--memory 96MiB") {
+			t.Errorf("with too little memory: %v", err)
+		}
+		check(read(96 << 20))
 	}
 }
