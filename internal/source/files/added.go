@@ -61,6 +61,9 @@ func unescape(text string) string {
 
 // discoverAdded returns the columns that come from the files' paths.
 func (s *files) discoverAdded(request source.Request) (schema.Input, error) {
+	if err := s.checkAwaited(request); err != nil {
+		return schema.Input{}, err
+	}
 	s.admitAbove(request)
 	s.added = &addedColumns{folders: guessFolders(s.selection.chosen)}
 	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true}

@@ -165,6 +165,7 @@ func (f *file) damagedArchive() error {
 
 func (s *files) membersOf(l *listing, a *archive, entries []*zip.File) ([]*file, error) {
 	var found []*file
+	defer func(before []*file) { l.awaited = before }(l.awaited)
 	base, tables := filepath.ToSlash(a.address), map[string]bool{}
 	for i, e := range entries {
 		// Some Windows programs write backslashes. The name is never used as a path, but must not leave the archive's address.

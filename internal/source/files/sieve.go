@@ -4,6 +4,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 )
 
 // sieve keeps the files that are no input out of a listing, and remembers them for its notes.
@@ -11,15 +14,21 @@ type sieve struct {
 	exclusions []exclusion
 
 	excluded, unfinished, checksums []string
+	// awaited are the unfinished files that something may still be writing, which it cannot in an archive.
+	awaited []*file
 }
 
 // excludes applies --exclude-files to a file or a folder that lies depth folders below its source.
 func (v *sieve) excludes(name, address string, depth int) bool {
-	found := slices.ContainsFunc(v.exclusions, func(e exclusion) bool { return e.covers(name, address, depth) })
+	found := v.covers(name, address, depth)
 	if found {
 		v.excluded = append(v.excluded, name)
 	}
 	return found
+}
+
+func (v *sieve) covers(name, address string, depth int) bool {
+	return slices.ContainsFunc(v.exclusions, func(e exclusion) bool { return e.covers(name, address, depth) })
 }
 
 // passes reports whether a file that a folder, an archive or a pattern has yielded is input.
@@ -28,6 +37,9 @@ func (v *sieve) passes(name, address string, depth int, wanted pattern) bool {
 	case v.excludes(name, address, depth):
 	case !wanted.spells(unfinishedEnding(base)):
 		v.unfinished = append(v.unfinished, name)
+		if !v.covers(finished(name), finished(address), depth) {
+			v.awaited = append(v.awaited, &file{name: name, address: address, folders: make([]string, depth)})
+		}
 	case !wanted.spells(checksumEnding(base)):
 		v.checksums = append(v.checksums, name)
 	default:
@@ -91,6 +103,27 @@ func (p pattern) awaits(folders []string, name string) bool {
 	if unfinishedEnding(name) == "" {
 		return false
 	}
-	matches, _ := p.match(append(slices.Clip(folders), strings.TrimSuffix(name, filepath.Ext(name))))
+	matches, _ := p.match(append(slices.Clip(folders), finished(name)))
 	return matches
+}
+
+func finished(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }
+
+// checkAwaited keeps an overwrite from dropping the rows of a file that is just being delivered again.
+func (s *files) checkAwaited(request source.Request) error {
+	if !s.env.Overwrite || request.Known.MaxID() == 0 || len(s.all) == 0 || len(s.all[0].listing.awaited) == 0 {
+		return nil
+	}
+	l, read := s.all[0].listing, map[string]bool{}
+	for _, f := range l.all {
+		read[f.address] = f.size > 0
+	}
+	for _, f := range l.awaited {
+		if whole := finished(f.address); !read[f.address] && !read[whole] && l.archives[whole] == nil {
+			f.listing = l
+			return fault.New(fault.BadInput, "the file is still being written, so the overwrite would leave the table without its rows").At(f.name).
+				WithHint("load again when it is whole; if it is only a leftover, pass --exclude-files %s", f.exclusion())
+		}
+	}
+	return nil
 }
