@@ -78,6 +78,8 @@ type Block struct {
 	Name        string
 	Data        []byte
 	First, Last bool
+	// Carry is the reader's, from before the block was cut.
+	Carry any
 
 	file   int
 	sheet  bool

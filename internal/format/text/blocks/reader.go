@@ -20,6 +20,8 @@ type Cut func(data []byte) int
 // Reader hands out one file's text, as UTF-8, in pieces that end where records do.
 type Reader struct {
 	Name string
+	// Carry goes to the next block. A Cut that ends blocks inside a document leaves its state here.
+	Carry any
 
 	config *Config
 	pool   *bufferPool
@@ -199,7 +201,7 @@ func (r *Reader) next(cut Cut) (*Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := len(r.unread)
+	size, carry := len(r.unread), r.Carry
 	if !r.eof || size > r.config.BlockSize {
 		if size, err = r.find(cut); err != nil {
 			return nil, err
@@ -207,7 +209,7 @@ func (r *Reader) next(cut Cut) (*Block, error) {
 	}
 	block := &Block{
 		Name: r.Name, sheet: r.sheet, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
-		line: r.line, buffer: r.buffer, valid: r.checked,
+		Carry: carry, line: r.line, buffer: r.buffer, valid: r.checked,
 	}
 	r.blocks, r.buffer = r.blocks+1, nil
 	if !block.Last {
