@@ -158,12 +158,13 @@ func (p *csvPrinter) writeLine(line []byte) error {
 	return err
 }
 
-// appendText quotes whatever a reader could take for a NULL, for padding or for another dialect's delimiter.
+// appendText quotes whatever a reader could take for a NULL, for padding or for another dialect's delimiter or quote.
 func (p *csvPrinter) appendText(line, text []byte) []byte {
 	if p.spreadsheet && len(text) > 0 && strings.IndexByte("=+-@\t\r", text[0]) >= 0 {
 		text = append([]byte{'\''}, text...)
 	}
-	if len(text) > 0 && !bytes.ContainsAny(text, ",;|\t\"\r\n\ufeff") && len(bytes.TrimFunc(text, unicode.IsSpace)) == len(text) {
+	marked := string(text) == `\N` || len(text) > 1 && text[0] == '\'' && text[len(text)-1] == '\''
+	if len(text) > 0 && !marked && !bytes.ContainsAny(text, ",;|\t\"\r\n\ufeff") && len(bytes.TrimFunc(text, unicode.IsSpace)) == len(text) {
 		return append(line, text...)
 	}
 	return append(append(append(line, '"'), bytes.ReplaceAll(text, []byte(`"`), []byte(`""`))...), '"')

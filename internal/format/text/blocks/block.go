@@ -63,14 +63,14 @@ func (c *Config) Note(topic, format string, args ...any) {
 func (c *Config) TooLong() *fault.Error {
 	if c.MaxRecordSize == c.row.Bytes() {
 		err := c.row.Refuse("the record", 0)
-		return err.WithHint("look for a quote that never closes, or %s", err.Hint)
+		return err.WithHint("look for a quote that never closes (in CSV, --quote none reads it as text), or %s", err.Hint)
 	}
 	size := fmt.Sprintf("%d bytes", c.MaxRecordSize)
 	if c.MaxRecordSize%(1<<20) == 0 {
 		size = fmt.Sprintf("%d MiB", c.MaxRecordSize>>20)
 	}
 	return fault.New(fault.Limit, "the record is longer than the limit of %s", size).
-		WithHint("look for a quote that never closes, or raise --max-record-size")
+		WithHint("look for a quote that never closes (in CSV, --quote none reads it as text), or raise --max-record-size")
 }
 
 // Block is whole records of one file.
