@@ -87,7 +87,7 @@ func TestNamesWithOtherSignsShareNoColumnHoweverTheInputIsCut(t *testing.T) {
 		{postgres, "id,Margin\n1,5000\n", "id,Margin %\n2,12\n", "id long, margin long, margin_2 long; 1, 5000, NULL; 2, NULL, 12"},
 		{iceberg, "id,Margin %\n1,12\n", `{"id":2,"margin":5000}`, "id long, margin long, margin_2 long; 1, 12, NULL; 2, NULL, 5000"},
 		{iceberg, `{"id":1,"Price ($)":3}`, `{"id":2,"Price (€)":4}`, "id long, price long, price_2 long; 1, 3, NULL; 2, NULL, 4"},
-		{iceberg, `{"l":[{"+1":3}]}`, `{"l":[{"-1":4}]}`, "l list<struct<1 long, 1_2 long>>; [(3, NULL)]; [(NULL, 4)]"},
+		{iceberg, `{"l":[{"A+":3}]}`, `{"l":[{"A-":4}]}`, "l list<struct<a long, a_2 long>>; [(3, NULL)]; [(NULL, 4)]"},
 		{
 			iceberg, arrowFile(`o struct<"C#" long>`, `{"C#":3}`), arrowFile(`o struct<"C++" long>`, `{"C++":4}`),
 			"o struct<c long, c_2 long>; (3, NULL); (NULL, 4)",

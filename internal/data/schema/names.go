@@ -41,10 +41,14 @@ func (n Naming) renamed(input string) (string, bool) {
 	return input, false
 }
 
-// clean turns "Order Date", "orderDate" and "order-date" into "order_date".
+// clean turns "Order Date", "orderDate" and "order-date" into "order_date". It spells out the sign of a number at
+// the start, since "+1" and "-1" tend to come together.
 func clean(name string) string {
 	var cleaned strings.Builder
 	runes, gap := []rune(strings.TrimSpace(name)), false
+	if len(runes) > 1 && unicode.IsDigit(runes[1]) {
+		cleaned.WriteString(signWords[runes[0]])
+	}
 	for i, r := range runes {
 		if !isWordRune(r) {
 			gap = true
@@ -60,6 +64,8 @@ func clean(name string) string {
 	}
 	return cleaned.String()
 }
+
+var signWords = map[rune]string{'+': "plus", '-': "minus"}
 
 // fold keeps only what counts when names are matched loosely.
 func fold(name string) string {
