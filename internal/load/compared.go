@@ -23,6 +23,7 @@ func (r *run) notAsText(table *commit.Table) map[int]*fault.Error {
 		t, asText := field.Type, shell.Join("loader", "table", "alter", table.Name, "--retype", field.Name+"=string")
 		// Other values have several spellings, and the table does not know the input's.
 		oneSpelling := t.Kind == schema.Int || t.Kind == schema.Long || t.Kind == schema.UUID || t.Kind == schema.Decimal && t.Scale == 0 && !field.Origin.Guessed
+		oneSpelling = oneSpelling && !field.Origin.Spelling.Grouped
 		switch {
 		case t.Kind == schema.String:
 		case schema.Mapping{Compared: []string{r.options.OrderBy}}.Compares(field):

@@ -145,6 +145,9 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
 		return err
 	}
+	if err := w.Spelled(ctx, request.Known, columns); err != nil {
+		return err
+	}
 	all := make([]int, plan.Slots)
 	for i := range all {
 		all[i] = i

@@ -76,6 +76,7 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	if err := from.Bind(ctx, request, merged); err != nil {
 		return nil, err
 	}
+	merged.Columns.Remember(inputs)
 	if follower, follows := from.(Follower); follows {
 		follower.Record(merged.Columns)
 	}

@@ -143,7 +143,7 @@ func (r *Reading) appendDoubles(c *rows.Column, data []byte, cells []Cell) int {
 	values := rows.Extend[float64](c, len(cells))[:len(cells)]
 	for i, cell := range cells {
 		value, ok := 0.0, false
-		if n, end := scalar.ScanPlain(data, int(cell.Start)); end == int(cell.End) && n.Form&^r.forms == 0 {
+		if n, end := scalar.ScanPlain(data, int(cell.Start)); end == int(cell.End) && (n.Form^r.needed)&^r.forms == 0 {
 			value, ok = n.Double(data[cell.Start:end])
 			ok = ok || !r.checksNumbers && !math.IsInf(value, 0)
 		}
