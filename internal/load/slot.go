@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -144,6 +145,9 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
 		return err
 	}
+	if err := w.Spelled(ctx, request.Known, columns); err != nil {
+		return err
+	}
 	all := make([]int, plan.Slots)
 	for i := range all {
 		all[i] = i
@@ -162,6 +166,10 @@ func Commit(ctx context.Context, stream *engine.Stream, given option.Set, observ
 	report := NewReport(stream.Spec().Table.Name, result, err)
 	for _, note := range report.Notes {
 		observer.note(note)
+	}
+	if skipped := skippedBy(stream); err == nil && len(skipped) > 0 {
+		tellSkipped(&report, skipped, observer)
+		report.Notes, report.Skipped = slices.Clone(observer.notes), observer.Skipped()
 	}
 	if err == nil && before.State == result.State {
 		report.Status = AlreadyCommitted

@@ -1,15 +1,16 @@
 // Package scalar turns text into values, exactly or not at all, and values into text that reads back the same.
 //
 // It knows one spelling of each type: plain numbers, ISO 8601 dates and times, base64 for bytes and JSON for nested
-// values. Regional spellings are the business of the text source.
+// values. It also reads PostgreSQL's bytes and arrays, which cannot be taken for those.
+// Regional spellings are the business of the text source.
 package scalar
 
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"time"
 	"unicode/utf8"
 
 	"github.com/google/uuid"
@@ -24,7 +25,7 @@ type Options struct {
 	// TruncateNanos cuts times to microseconds.
 	TruncateNanos bool
 	// Zone is the time zone of times that have no offset. A time that has one is converted to Zone for a column without a zone.
-	Zone *time.Location
+	Zone *Zone
 	// Naming matches the keys of JSON objects to the fields of structs.
 	Naming schema.Naming
 	// Row bounds the items of one nested value.
@@ -72,7 +73,7 @@ var (
 	errSkipped   = errors.New("the clocks of the time zone skipped that time")
 	errRepeated  = errors.New("the clocks of the time zone showed that time twice")
 	errEncoding  = errors.New("it is not valid UTF-8")
-	errBase64    = errors.New("bytes are written in base64")
+	errBinary    = errors.New(`bytes are written in base64, or in hex after \x`)
 	errLength    = errors.New("it has another length")
 )
 
@@ -85,6 +86,8 @@ func Refusal(text []byte, t schema.Type, cause error) *Error {
 	switch {
 	case errors.Is(cause, errNanos):
 		refusal.Hint = "cut it with --truncate-nanos"
+	case errors.Is(cause, errRepeated):
+		refusal.Hint = "say which is meant with --repeated-hour earlier or --repeated-hour later"
 	case errors.Is(cause, errRounded):
 		refusal.Hint = "choose the column's type with --type: a decimal keeps every digit, and a float or a double rounds"
 	case errors.Is(cause, errNoOffset):
@@ -111,6 +114,9 @@ func Parse(c *rows.Column, text []byte) error { return Options{}.Parse(c, text) 
 // Spaces around anything but a string are ignored. No text is NULL, except JSON's null for a nested type.
 func (o Options) Parse(c *rows.Column, text []byte) error {
 	if c.Type.Kind.Nested() {
+		if array := bytes.TrimSpace(text); c.Type.Kind == schema.List && bytes.HasPrefix(array, []byte("{")) {
+			return o.parseArray(c, array)
+		}
 		return o.ParseJSON(c, text)
 	}
 	if cause := o.appendValue(c, text); cause != nil {
@@ -157,7 +163,7 @@ func (o Options) appendValue(c *rows.Column, text []byte) error {
 	case schema.UUID:
 		return appendUUID(c, text)
 	case schema.Binary, schema.Fixed:
-		return appendBase64(c, text)
+		return appendBinary(c, text)
 	default:
 		return errSyntax
 	}
@@ -198,10 +204,16 @@ func appendUUID(c *rows.Column, text []byte) error {
 	return nil
 }
 
-func appendBase64(c *rows.Column, text []byte) error {
-	data, err := base64.StdEncoding.Strict().AppendDecode(c.Data, text)
+func appendBinary(c *rows.Column, text []byte) (err error) {
+	var data []byte
+	// This is how PostgreSQL writes a bytea. Base64 has no backslash.
+	if digits, isHex := bytes.CutPrefix(text, []byte(`\x`)); isHex {
+		data, err = hex.AppendDecode(c.Data, digits)
+	} else {
+		data, err = base64.StdEncoding.Strict().AppendDecode(c.Data, text)
+	}
 	if err != nil {
-		return errBase64
+		return errBinary
 	}
 	if c.Type.Kind == schema.Fixed && len(data)-len(c.Data) != c.Type.Length {
 		return errLength
