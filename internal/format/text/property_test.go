@@ -114,7 +114,7 @@ func TestAnyTextComesBackInAnyDialect(t *testing.T) {
 			if w.options.Comment != "" && random.IntN(2) == 0 {
 				text += "#,'\n"
 			}
-			text, want = text+fmt.Sprint(field, delimiter, row, "\n"), append(want, fmt.Sprint(wanted, ", ", row))
+			text, want = text+fmt.Sprint(field, delimiter, 100+row, "\n"), append(want, fmt.Sprint(wanted, ", ", 100+row))
 		}
 		j := job{format: csvFormat, options: w.options, request: source.Request{Known: randomrows.MustSchema("a string, b long")}, sizes: randomSizes(random)}
 		j.options.Encoding, j.options.SkipRows = "utf-8", new(0)
