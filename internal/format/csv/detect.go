@@ -24,46 +24,63 @@ type detector struct {
 	known   *schema.Matcher
 }
 
+// read leaves out the rows that --skip-footer names.
+func (d *detector) read(form dialect, h head, count int) *preview {
+	footer := 0
+	if d.options.SkipFooter != nil && h.all {
+		footer = min(*d.options.SkipFooter, len(h.data))
+	}
+	s := readRows(form, h, count+footer)
+	if len(s.rows) >= count && d.options.SkipRows == nil && s.readsOn() {
+		s = readRows(form, h, len(h.data))
+	}
+	if kept := max(len(s.rows)-footer, 1); footer > 0 && kept < len(s.rows) {
+		s.rows = s.rows[:kept]
+	}
+	s.height = 1
+	return s
+}
+
 // preview parses a file's head with one delimiter, and finds the header and whether spaces follow the delimiters.
-func (d *detector) preview(delimiter byte, head []byte, all bool, count int) *preview {
+func (d *detector) preview(delimiter byte, h head, count int) *preview {
 	form := d.options.dialect(delimiter)
-	s := readRows(form, head, all, count)
+	s := d.read(form, h, count)
 	d.findHeader(s)
-	if len(s.rows) == 0 || delimiter == ' ' || !bytes.Contains(head[s.rows[s.header].start:s.rows[s.header].end], []byte{delimiter, ' '}) {
+	if len(s.rows) == 0 || delimiter == ' ' || !bytes.Contains(s.line(s.table), []byte{delimiter, ' '}) {
 		return s
 	}
 	form.spaced = true
-	spaced := readRows(form, head, all, headRows)
-	if d.findHeader(spaced); spaced.isSpaced() {
+	spaced := d.read(form, h, headRows)
+	if d.findHeader(spaced); len(spaced.rows) > 0 && spaced.isSpaced() {
 		return spaced
 	}
 	return s
 }
 
-func (d *detector) findHeader(s *preview) {
-	if d.options.SkipRows == nil && !d.options.NoHeader {
-		s.header = max(slices.IndexFunc(s.rows, func(r row) bool { return r.filled > 1 }), 0)
-	}
-}
-
 // score rates how well the preview shows a table of several columns, from 0 for not at all. Names of the table count
-// most; then rows as wide as the first; then rows as wide as a header below titles.
+// most; then rows as wide as the first; then rows as wide as a header further down.
 func (d *detector) score(s *preview) float64 {
-	if len(s.rows) == 0 || s.rows[s.header].fields < 2 || s.rows[s.header].flaw != wellFormed {
+	if len(s.rows) == 0 {
 		return 0
 	}
-	agreeing, following := s.agreement()
+	top, header := &s.rows[s.first], &s.rows[s.table]
+	if header.fields < 2 || header.flaw != wellFormed {
+		return 0
+	}
+	agreeing, following := s.agreement(s.table)
 	share := float64(agreeing) / float64(max(following, 1))
 	switch {
-	case d.namesKnown(s, s.header):
+	case d.namesKnown(s, s.table):
 		return 4 + share
-	case s.rows[0].fields > 1 && (following == 0 || share > 0.5):
+	case top.fields == header.fields && (following == 0 || share >= 0.5 && s.agrees(s.table+1, s.table)):
 		return 2 + share
-	case s.rows[0].fields > 1:
-		return 1 + share
-	case share > 0.5:
+	case s.table > s.first && d.allNames(s, s.table) && d.valuesFollow(s, s.table) && (share >= 0.5 || s.ended && s.agrees(s.table+1, s.table)):
+		return 1.9 + share
+	case s.table > s.first && share > 0.5:
 		return 1.5 + share
-	case following == 0 && s.header == 1:
+	case top.fields > 1:
+		return 1 + share
+	case following == 0 && (s.table == s.first+1 || header.gap && header.filled > 2):
 		return 0.5
 	default:
 		return 0
@@ -71,22 +88,24 @@ func (d *detector) score(s *preview) float64 {
 }
 
 // choose returns nil if the head has no rows.
-func (d *detector) choose(delimiter byte, head []byte, all bool) (*preview, error) {
-	if s := d.obvious(delimiter, head, all); s != nil {
+func (d *detector) choose(delimiter byte, h head) (*preview, *doubt) {
+	if s := d.obvious(delimiter, h); s != nil {
 		return s, nil
 	}
-	s, err := d.search(delimiter, head, all)
-	if s == nil || err != nil {
-		return nil, err
+	s, found := d.search(delimiter, h)
+	if s == nil {
+		return nil, found
 	}
-	if err := d.checkTitles(s); err != nil {
-		return nil, err
+	for _, check := range []func(*preview) *doubt{d.checkPreamble, d.checkComments, d.uncommentHeader, d.checkTitles, d.checkHeader, d.checkWidth} {
+		if found := check(s); found != nil {
+			return nil, found
+		}
 	}
-	return s, d.checkHeader(s)
+	return s, nil
 }
 
 // search tries each delimiter. If none gives a table, the file has one column.
-func (d *detector) search(delimiter byte, head []byte, all bool) (*preview, error) {
+func (d *detector) search(delimiter byte, h head) (*preview, *doubt) {
 	candidates, fallback := delimiters, byte(',')
 	if d.rules.Mark == spelling.Comma {
 		fallback = ';'
@@ -97,35 +116,41 @@ func (d *detector) search(delimiter byte, head []byte, all bool) (*preview, erro
 	var best, rival *preview
 	bestScore := 0.0
 	for _, candidate := range []byte(candidates) {
-		if bytes.IndexByte(head, candidate) < 0 {
+		if bytes.IndexByte(h.data, candidate) < 0 {
 			continue
 		}
-		s := d.preview(candidate, head, all, headRows)
+		s := d.preview(candidate, h, headRows)
 		if score := d.score(s); score > bestScore {
 			best, bestScore, rival = s, score, nil
 		} else if score == bestScore && score > 0 && best.delimiter != '\t' {
 			rival = s
 		}
 	}
-	if best == nil || best.rows[0].fields == 1 && !d.namesKnown(best, best.header) {
-		single := readRows(d.options.dialect(fallback), head, all, headRows)
-		if len(single.rows) == 0 || len(bytes.Trim(head, candidates+" \r\n")) == 0 {
+	if best == nil || best.rows[best.first].fields == 1 && !d.namesKnown(best, best.table) {
+		single := d.read(d.options.dialect(fallback), h, headRows)
+		if len(single.rows) == 0 || len(bytes.Trim(h.data, candidates+" \r\n")) == 0 {
 			return nil, nil
 		}
-		if best == nil || d.namesKnown(single, 0) {
+		if d.findHeader(single); single.rows[single.table].fields > 1 {
+			single.header, single.table = single.first, single.first
+		}
+		if best == nil || d.namesKnown(single, single.first) {
 			return single, nil
 		}
 	}
 	if rival != nil {
-		return nil, fault.New(fault.Ambiguous, "the fields could be separated by %q or by %q", best.delimiter, rival.delimiter).
-			WithHint("say which with --delimiter")
+		err := fault.New(fault.Ambiguous, "the fields could be separated by %q or by %q", best.delimiter, rival.delimiter).
+			WithHint("say which with --delimiter %s or --delimiter %s", spellDelimiter(best.delimiter), spellDelimiter(rival.delimiter))
+		return nil, &doubt{err, best.rows[best.table].start}
 	}
 	return best, nil
 }
 
-// obvious spares most files the search: their first line has one kind of delimiter, and the second is as wide.
-func (d *detector) obvious(delimiter byte, head []byte, all bool) *preview {
-	line := head[:blocks.LineEnd(head, 0)]
+// obvious spares most files the search and the checks: their first line has one kind of delimiter and names, and the next
+// few are as wide and have numbers from the start.
+func (d *detector) obvious(delimiter byte, h head) *preview {
+	const few = 6
+	line := h.data[:blocks.LineEnd(h.data, 0)]
 	if delimiter == 0 {
 		for _, candidate := range []byte(delimiters) {
 			if found := bytes.IndexByte(line, candidate) >= 0; found && delimiter != 0 {
@@ -135,17 +160,25 @@ func (d *detector) obvious(delimiter byte, head []byte, all bool) *preview {
 			}
 		}
 	}
-	if delimiter == 0 {
+	if delimiter == 0 || len(line) == 0 || line[0] == '#' || d.options.HeaderRows > 1 || bytes.Contains(line, []byte{delimiter, ' '}) {
 		return nil
 	}
-	s := d.preview(delimiter, head, all, 2)
-	if len(s.rows) < 2 {
+	s := d.read(d.options.dialect(delimiter), h, few)
+	if len(s.rows) < 2 || s.rows[0].start > 0 {
 		return nil
 	}
-	// Missing names, names like values and quotes everywhere each need more rows to judge by.
-	header, first := s.rows[0], s.rows[1]
-	if header.filled < max(2, header.fields) || first.fields != header.fields || first.filled < 2 || first.gap ||
-		header.flaw != wellFormed || s.quotesEverything() || d.looksLikeData(s) {
+	header := &s.rows[0]
+	odd := func(r row) bool {
+		return r.fields != header.fields || r.gap || r.flaw != wellFormed || r.start > 0 && !hasDigit(s.data[r.start:r.end])
+	}
+	if header.filled < max(2, header.fields) || slices.ContainsFunc(s.rows, odd) || len(s.field(1, 0)) == 0 || s.quotesEverything(header.fields) {
+		return nil
+	}
+	// Two fields could be a key and its value, unless the first is a number.
+	if header.fields == 2 && !hasDigit(s.field(1, 0)) || !d.hasValues(s, 1) || s.grouped(0, 1) > 0 || d.looksLikeData(s, 0) {
+		return nil
+	}
+	if len(s.rows) > few && d.findTable(s) > 0 || d.labels(s, 1) {
 		return nil
 	}
 	return s

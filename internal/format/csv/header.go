@@ -1,129 +1,240 @@
 package csv
 
 import (
+	"bytes"
+	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/text/guess"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
-// checkTitles keeps the rows above the header as titles only if nothing else is likely.
-func (d *detector) checkTitles(s *preview) error {
-	if s.header == 0 {
+// maxHeight is the most rows that a header is suspected of having.
+const maxHeight = 6
+
+// checkHeader stops where the header could as well be data, or the next row a part of it.
+func (d *detector) checkHeader(s *preview) *doubt {
+	if d.options.NoHeader {
 		return nil
 	}
-	first, header := s.rows[0], s.rows[s.header]
-	padded := first.fields == header.fields
-	switch looksLikeNames := d.allNames(s, s.header); {
-	case d.namesKnown(s, s.header), looksLikeNames && (d.valuesFollow(s, s.header) || header.gap):
-		return nil
-	case padded && (!looksLikeNames || d.namesKnown(s, 0)):
-		s.header = 0
-		return nil
-	case padded && first.fields > 2:
-		return nil
+	if d.options.HeaderRows > 0 {
+		return d.placeHeader(s)
 	}
-	return fault.New(fault.Ambiguous, "%s could be a title above a table or the header", scalar.Quote(s.data[first.start:first.end])).
-		WithHint("pass --skip-rows %d for a title; for a header pass --skip-rows 0, and for one column a --delimiter that the file lacks", s.linesAbove(s.header))
-}
-
-// namesKnown reports whether most of a row's filled fields name columns of the table.
-func (d *detector) namesKnown(s *preview, row int) bool {
-	if d.known == nil || d.options.NoHeader {
-		return false
-	}
-	found := 0
-	for i := range s.rows[row].cells {
-		if position, _ := d.known.Find(string(s.field(row, i))); position >= 0 {
-			found++
+	above, height := s.linesAbove(s.header), d.heightAt(s, s.header)
+	if d.options.SkipRows == nil && height == 1 && d.looksLikeData(s, s.header) {
+		flags := "--no-header"
+		if s.header > 0 {
+			flags = fmt.Sprintf("--skip-rows %d --no-header", above)
 		}
+		return s.doubt(s.header, "could be the header or a row of data", "pass %s if it is data, or --skip-rows %d if it is the header", flags, above)
 	}
-	return 2*found > s.rows[row].filled
-}
-
-// allNames reports whether a row could only be names: no values, and nothing twice.
-func (d *detector) allNames(s *preview, row int) bool {
-	seen := map[string]bool{}
-	for i := range s.rows[row].cells {
-		name := s.field(row, i)
-		if guess.IsValue(d.rules, name) || seen[string(name)] && len(name) > 0 {
-			return false
-		}
-		seen[string(name)] = true
-	}
-	return true
-}
-
-// valuesFollow reports whether some column has mostly numbers, dates or booleans below a row.
-func (d *detector) valuesFollow(s *preview, row int) bool {
-	for i := range s.rows[row].cells {
-		if values, texts := d.below(s, row, i); values > texts {
-			return true
-		}
-	}
-	return false
-}
-
-func (d *detector) below(s *preview, row, i int) (values, texts int) {
-	for later := row + 1; later < len(s.rows); later++ {
-		if s.rows[later].fields != s.rows[row].fields || s.rows[later].flaw != wellFormed {
-			continue
-		}
-		if field := s.field(later, i); guess.IsValue(d.rules, field) {
-			values++
-		} else if len(field) > 0 {
-			texts++
-		}
-	}
-	return values, texts
-}
-
-// checkHeader stops where the header could as well be data, or a heading above the real header.
-func (d *detector) checkHeader(s *preview) error {
-	header := s.rows[s.header]
-	if d.options.SkipRows != nil || d.options.NoHeader {
+	if height == 1 {
 		return nil
 	}
-	shown := func() string { return scalar.Quote(s.data[header.start:header.end]) }
-	if d.looksLikeData(s) && !d.namesKnown(s, s.header) {
-		return fault.New(fault.Ambiguous, "%s could be the header or a row of data", shown()).
-			WithHint("pass --no-header if it is data, or --skip-rows %d if it is the header", s.linesAbove(s.header))
+	ways := fmt.Sprintf("pass --header-rows %d if the header has %[1]d rows, ", height)
+	if last := s.header + height - 1; s.rows[last].filled >= s.rows[s.header].filled && !s.isRule(last) && !s.isTypes(last) {
+		ways += fmt.Sprintf("--skip-rows %d if only %s has the names, ", s.linesAbove(last), s.shown(last))
 	}
-	for later := s.header + 1; header.filled < header.fields && later < min(len(s.rows), s.header+10); later++ {
-		r := s.rows[later]
-		if r.fields == header.fields && r.filled > header.filled && d.allNames(s, later) && d.valuesFollow(s, later) && !d.namesKnown(s, s.header) {
-			return fault.New(fault.Ambiguous, "%s could be the header or a heading above it", shown()).
-				WithHint("pass --skip-rows %d if it is a heading, or --skip-rows %d if it is the header", s.linesAbove(later), s.linesAbove(s.header))
-		}
-		if r.filled > header.filled {
+	return s.doubt(s.header+1, "could be a second row of the header", "%sor --header-rows 1 if it is data", ways)
+}
+
+// placeHeader finds the rows that --header-rows counts, so that it takes none of the data.
+func (d *detector) placeHeader(s *preview) *doubt {
+	s.height = d.options.HeaderRows
+	if s.height == 1 {
+		return nil
+	}
+	// A heading with one name in it has passed for a title.
+	for found := d.heightAt(s, s.header); found < s.height && s.header > s.first && !s.rows[s.header].gap; found++ {
+		if last := s.header + s.height - 1; s.rows[s.header-1].fields == 1 && last < len(s.rows) && !d.hasValues(s, last) {
 			break
+		}
+		s.header--
+	}
+	for row := s.header + 1; row < min(s.header+s.height, len(s.rows)); row++ {
+		switch {
+		case d.allNames(s, row) || d.heightAt(s, s.header) > row-s.header:
+		case s.rows[row].gap:
+			s.height = row - s.header
+		case d.options.SkipRows == nil && s.grouped(s.header, row) == 0 && len(s.field(row, 0)) > 0:
+			return s.doubt(row, fmt.Sprintf("looks like data, but would be a part of a header of %d rows", s.height),
+				"load this file with --header-rows %d, or add --skip-rows %d if it does belong to the header", row-s.header, s.linesAbove(s.header))
 		}
 	}
 	return nil
 }
 
-// looksLikeData reports a header that has values, unless they are plainly names: a run of years, or above text.
-func (d *detector) looksLikeData(s *preview) bool {
-	var values []string
-	for i := range s.rows[s.header].cells {
-		if name := s.field(s.header, i); guess.IsValue(d.rules, name) {
-			if below, texts := d.below(s, s.header, i); below == 0 && texts > 1 {
-				return false
-			}
-			values = append(values, string(name))
+// heightAt returns how many rows a header that starts at a row seems to have.
+func (d *detector) heightAt(s *preview, header int) int {
+	height := 1
+	for row := header + 1; row < min(len(s.rows), header+maxHeight); row++ {
+		r, next := &s.rows[row], row == header+height
+		switch {
+		case bytes.Equal(s.line(row), s.line(header)):
+			return height
+		case next && (s.isRule(row) || s.isTypes(row)) && (row+1 == len(s.rows) || !s.isTypes(row+1) || s.isRule(row)):
+		case r.flaw != wellFormed || r.reach > s.rows[header].fields && s.rows[header].filled == s.rows[header].fields:
+			return height
+		case next && (d.subdivides(s, header, row) || height > 1 && s.namesIndex(header, row)):
+		case d.labels(s, row):
+		case d.hasValues(s, row):
+			return height
+		default:
+			continue
 		}
+		height = row - header + 1
 	}
-	// Years in rising order, beside other names, head the columns of a pivot table, unless the next row has years too.
-	years := len(values) > 1 && len(values) < s.rows[s.header].fields && slices.IsSorted(values) &&
-		!slices.ContainsFunc(values, func(name string) bool { return !isYear(name) })
-	if next := s.header + 1; years && next < len(s.rows) {
-		years = !isYear(string(s.field(next, len(s.rows[next].cells)-1)))
-	}
-	return len(values) > 0 && !years
+	return height
 }
 
-func isYear(text string) bool {
-	return len(text) == 4 && text >= "1900" && text <= "2100" && strings.Trim(text, "0123456789") == ""
+// labels reports whether a row has words where the rows below have values, and little that is like those rows.
+func (d *detector) labels(s *preview, row int) bool {
+	var labels, codes, data, others, values int
+	sure := false
+	for i := range s.rows[row].cells {
+		text := s.field(row, i)
+		switch found := d.lookOf(s, row, i); {
+		case found >= number:
+			data++
+		case found != word, s.rows[row].fields > 2 && bytes.EqualFold(text, []byte("x")):
+		default:
+			c := d.censusBelow(s, row, i)
+			if values = max(values, c.values()); c.values() <= 4*c[word] || s.recurs(row, i) {
+				if others++; s.recurs(row, i) || row+1 < len(s.rows) && s.resembles(row, i) {
+					data++
+				}
+			} else if units.Match(text) || typeNames.Match(text) {
+				labels, sure = labels+1, true
+			} else if !hasDigit(text) {
+				labels++
+			} else if bytes.ContainsFunc(text, unicode.IsLetter) {
+				codes++
+			}
+		}
+	}
+	if labels+codes != 1 {
+		return labels+codes > 1 && labels+codes >= 2*data
+	}
+	// One stray word is common in a short list, and in a column that is named for holding anything.
+	alone := others == 0 && s.rows[row].fields > 1
+	return data == 0 && (sure || alone || labels == 1 && values > 1 && !bytes.EqualFold(s.field(s.header, 1), []byte("value")))
+}
+
+// resembles reports a field that is built like the one below it, as codes are.
+func (s *preview) resembles(row, i int) bool {
+	text := s.field(row, i)
+	return hasDigit(text) && shape(text) == shape(s.field(row+1, i)) || s.isCode(row, i)
+}
+
+// grouped counts the filled fields of a row that stand under a heading to their left, or under a repeated one.
+func (s *preview) grouped(header, row int) (count int) {
+	var heading []byte
+	for i := range s.rows[row].reach {
+		name := s.field(header, i)
+		if len(heading) > 0 && (len(name) == 0 || bytes.Equal(name, heading)) && len(s.field(row, i)) > 0 && i < s.rows[header].fields {
+			count++
+		} else if len(name) > 0 {
+			heading = name
+		}
+	}
+	return count
+}
+
+// subdivides reports sub-headings that no values below give away: years, or words above text.
+func (d *detector) subdivides(s *preview, header, row int) bool {
+	grouped := s.grouped(header, row)
+	if grouped == 0 || row+1 == len(s.rows) {
+		return false
+	}
+	stub := len(s.field(row, 0)) == 0 && d.censusBelow(s, row, 0)[blank] == 0
+	seen, years, repeats := map[string]int{}, 0, false
+	for i := range s.rows[row].reach {
+		text := s.field(row, i)
+		if isYear(text) && !isYear(s.field(row+1, i)) {
+			years++
+		} else if found := d.lookOf(s, row, i); found >= number || found == word && s.recurs(row, i) {
+			return stub && grouped > 1 && row == header+1
+		}
+		if before, found := seen[string(text)]; found && before < i-1 && len(text) > 0 {
+			repeats = true
+		}
+		seen[string(text)] = i
+	}
+	merged := s.rows[header].fields-s.rows[header].filled > 1
+	return years > 1 || row == header+1 && (stub || grouped > 1 && (merged || repeats))
+}
+
+// namesIndex reports a row that only names columns which have no name yet, as pandas writes for an index.
+func (s *preview) namesIndex(header, row int) bool {
+	for above := header; above < row; above++ {
+		for i := range s.rows[row].reach {
+			if len(s.field(above, i)) > 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// checkWidth stops where no row has the header's width, and another reading would give them all one.
+func (d *detector) checkWidth(s *preview) *doubt {
+	header, body := &s.rows[s.header], s.body()
+	all := func(test func(row) bool) bool {
+		return len(body) > 1 && !slices.ContainsFunc(body, func(r row) bool { return r.flaw != wellFormed || !test(r) })
+	}
+	switch {
+	case d.options.NoHeader || s.height > 1:
+	case header.reach > 1 && d.options.Delimiter == 0 && all(func(r row) bool { return r.fields == 1 }):
+		return s.doubt(s.header, fmt.Sprintf("has %d fields, but the rows below it have one", header.fields), "for one column pass %s", s.oneColumn())
+	case header.fields > 1 && all(func(r row) bool { return r.fields == header.fields+1 }) && s.paddedWidth(header.fields) == header.fields:
+		flags := []string{"--skip-rows", fmt.Sprint(s.linesAbove(s.header + 1)), "--no-header"}
+		for i := range header.cells {
+			if name := string(s.field(s.header, i)); name != "" {
+				flags = append(flags, "--rename", numberedName(i+1)+"="+d.rules.Scalar.Naming.NewName(name))
+			}
+		}
+		return s.doubt(s.header, fmt.Sprintf("has %d names, but the rows below it have %d fields", header.fields, header.fields+1),
+			"if each row starts with a name of its own, as R writes them, pass %s; otherwise add the missing name, or quote the fields that hold %q",
+			shell.Join(flags...), s.delimiter)
+	case header.fields == 1 && d.options.Delimiter == 0:
+		return d.checkOneColumn(s)
+	}
+	return nil
+}
+
+// checkOneColumn stops where an unusual separator would give a table with values in it.
+func (d *detector) checkOneColumn(s *preview) *doubt {
+	for _, delimiter := range []byte("^~: ") {
+		if bytes.IndexByte(bytes.TrimSpace(s.line(s.header)), delimiter) < 0 || s.typed {
+			continue
+		}
+		split := readRows(d.options.dialect(delimiter), s.head, s.header+headRows)
+		if len(split.rows) <= s.header+1 || split.rows[s.header].filled < 2 {
+			continue
+		}
+		split.header = s.header
+		if agreeing, following := split.agreement(s.header); agreeing == following && d.valuesFollow(split, s.header) && !d.valuesFollow(s, s.header) && !d.namesKnown(s, s.header) {
+			return s.doubt(s.header, "could be one name or several", "pass --delimiter %s for several columns, or %s for one", spellDelimiter(delimiter), s.oneColumn())
+		}
+	}
+	return nil
+}
+
+// oneColumn returns a flag with which no line of the head is split.
+func (s *preview) oneColumn() string {
+	const unlikely = ";|\t,^~`"
+	absent := strings.IndexFunc(unlikely, func(r rune) bool { return !bytes.ContainsRune(s.data, r) })
+	return "--delimiter " + spellDelimiter(unlikely[max(absent, 0)])
+}
+
+func spellDelimiter(delimiter byte) string {
+	switch delimiter {
+	case '\t':
+		return "tab"
+	case ' ':
+		return "space"
+	default:
+		return shell.Join(string(rune(delimiter)))
+	}
 }

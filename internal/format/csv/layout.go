@@ -2,10 +2,7 @@ package csv
 
 import (
 	"bytes"
-	"fmt"
-	"slices"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -27,12 +24,22 @@ type layout struct {
 // key is the same for layouts that are read alike.
 func (l *layout) key() string {
 	// No name has a zero byte.
-	return string(rune(l.delimiter)) + strconv.FormatBool(l.spaced) + strconv.FormatBool(l.allQuoted) + strings.Join(l.names, "\x00")
+	key := []byte{l.delimiter, l.quote, l.escape}
+	for _, set := range []bool{l.spaced, l.allQuoted, l.keepsCR, l.typed} {
+		key = strconv.AppendBool(key, set)
+	}
+	for _, row := range append([][]string{l.names}, l.header...) {
+		key = append(strconv.AppendInt(key, int64(len(row)), 10), 0)
+		for _, name := range row {
+			key = append(append(key, name...), 0)
+		}
+	}
+	return string(key)
 }
 
 // readLayout reads all that comes before a file's first row. It returns nil for a file that has nothing in it.
 func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*layout, error) {
-	delimiter, err := d.skipPreamble(config, reader)
+	delimiter, sepLines, err := d.skipSepLine(config, reader)
 	if err != nil {
 		return nil, err
 	}
@@ -45,42 +52,50 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		return nil, nil
 	}
 	noteDialect(config, reader.Name, s, delimiter)
-	l := &layout{dialect: s.dialect, file: reader.Name}
-	l.allQuoted = !l.typed && s.quotesEverything()
-	unused := s.unusedFields()
-	if !d.options.NoHeader {
-		reader.Skip(s.rows[s.header].start)
+	if s.header > 0 {
+		config.Note("titles", "the header of %s is on line %d, and the title rows above it are skipped; --skip-rows says otherwise",
+			reader.Name, sepLines+s.linesAbove(s.header)+1)
 	}
-	l.place = reader.Place()
-	if d.options.NoHeader {
-		l.names = make([]string, s.rows[0].fields)
-	} else if err := l.readHeader(config, reader); err != nil {
-		return nil, err
-	}
-	if len(l.names) > schema.MaxColumns {
+	header := &s.rows[s.header]
+	l := &layout{dialect: s.dialect, file: reader.Name, place: reader.Place()}
+	if header.fields > schema.MaxColumns {
 		return nil, tooManyColumns().At(l.place)
 	}
-	for i, name := range l.names {
-		if name == "" && (d.options.NoHeader || i >= len(unused) || !unused[i]) {
-			l.names[i] = numberedName(i)
-		} else if name == "" {
-			config.Note("spare column", "%s has a column with no name and no values, which is left out", reader.Name)
+	if d.options.NoHeader {
+		l.allQuoted = !l.typed && s.quotesEverything(header.fields)
+		for i := range header.fields {
+			l.names = append(l.names, numberedName(i))
 		}
+		return l, nil
+	}
+	l.allQuoted = !l.typed && s.quotesEverything(max(header.reach, 1))
+	// The head is not valid once the reader has moved on.
+	above, fields := s.linesAbove(s.header), s.usage()
+	reader.Skip(header.start)
+	l.place = reader.Place()
+	for len(l.header) < s.height {
+		if more, err := l.readHeaderRow(config, reader, above); err != nil {
+			return nil, err
+		} else if !more {
+			break
+		}
+	}
+	l.names = d.namesFor(config, l)
+	if err := d.nameFields(config, l, fields); err != nil {
+		return nil, fault.From(err).At(l.place)
 	}
 	return l, nil
 }
-
-func numberedName(field int) string { return fmt.Sprintf("column_%d", field+1) }
 
 func tooManyColumns() *fault.Error {
 	return fault.New(fault.Limit, "there are more columns than the limit of %d", schema.MaxColumns)
 }
 
-// skipPreamble passes a "sep=" line and the rows to skip. It returns the delimiter, if that is settled.
-func (d *detector) skipPreamble(config *blocks.Config, reader *blocks.Reader) (byte, error) {
+// skipSepLine passes a "sep=" line. It returns the delimiter, if that is settled.
+func (d *detector) skipSepLine(config *blocks.Config, reader *blocks.Reader) (delimiter byte, lines int, err error) {
 	head, _, err := reader.Head()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	delimiter, end := d.options.Delimiter, blocks.LineEnd(head[:min(len(head), 16)], 0)
 	line := bytes.Trim(head[:end], `"`)
@@ -90,11 +105,9 @@ func (d *detector) skipPreamble(config *blocks.Config, reader *blocks.Reader) (b
 			config.Note("sep", "%s says in its first line that %q separates the fields", reader.Name, delimiter)
 		}
 		reader.Skip(blocks.NextLine(head, end))
+		lines = 1
 	}
-	if d.options.SkipRows != nil {
-		err = reader.SkipLines(*d.options.SkipRows)
-	}
-	return delimiter, err
+	return delimiter, lines, nil
 }
 
 // IsDelimiter reports whether a character can separate fields.
@@ -102,28 +115,49 @@ func IsDelimiter(b byte) bool {
 	return b != 0 && b < utf8.RuneSelf && b != '"' && b != '\r' && b != '\n'
 }
 
+// previewHead passes the rows to skip, and all that is empty or a comment.
 func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview, error) {
+	var h head
+	skip := 0
+	if d.options.SkipRows != nil {
+		skip = *d.options.SkipRows
+	}
 	for {
-		head, all, err := reader.Head()
-		if err != nil {
+		err := reader.SkipLines(skip)
+		if h.skipped += skip; err != nil {
 			return nil, err
 		}
-		s, err := d.choose(delimiter, head, all)
-		if err != nil {
-			return nil, fault.From(err).At(reader.Place())
+		if h.data, h.all, err = reader.Head(); err != nil {
+			return nil, err
 		}
-		if s != nil || all {
+		// Long comments must not crowd the rows out of the head.
+		if skip = d.options.dialect(',').commentLines(h); skip > 0 {
+			continue
+		}
+		s, found := d.choose(delimiter, h)
+		if found != nil {
+			reader.Skip(found.at)
+			return nil, found.err.At(reader.Place())
+		}
+		if s != nil || h.all {
 			return s, nil
 		}
 		// The whole head is empty rows. One that does not end in it may have values further on.
-		if !bytes.ContainsAny(head, "\r\n") {
-			return nil, fault.New(fault.Limit, "the line starts with more than the limit of %d KiB of empty fields or white space", len(head)>>10).
+		if !bytes.ContainsAny(h.data, "\r\n") && !d.options.dialect(',').isComment(h.data, 0) {
+			return nil, fault.New(fault.Limit, "the line starts with more than the limit of %d KiB of empty fields or white space", len(h.data)>>10).
 				At(reader.Place()).WithHint("remove them")
 		}
-		if err := reader.SkipLines(max(1, bytes.Count(head, []byte("\n")), bytes.Count(head, []byte("\r"))-1)); err != nil {
-			return nil, err
-		}
+		skip = max(1, bytes.Count(h.data, []byte("\n")), bytes.Count(h.data, []byte("\r"))-1)
 	}
+}
+
+// commentLines counts the comments at the top of a head that the file goes on after, but for the last, which may have names.
+func (d dialect) commentLines(h head) int {
+	lines := 0
+	for at := 0; !h.all && at < len(h.data) && d.isComment(h.data, at); lines++ {
+		at = blocks.NextLine(h.data, blocks.LineEnd(h.data, at))
+	}
+	return max(lines-1, 0)
 }
 
 func noteDialect(config *blocks.Config, name string, s *preview, given byte) {
@@ -136,38 +170,48 @@ func noteDialect(config *blocks.Config, name string, s *preview, given byte) {
 	if s.spaced {
 		config.Note("spaced", "%s has spaces after its separators, which are dropped", name)
 	}
-	if s.header > 0 {
-		config.Note("titles", "the header of %s is on line %d, and the title rows above it are skipped; --skip-rows says otherwise", name, s.linesAbove(s.header)+1)
+	if s.rows[0].start > 0 && !bytes.ContainsAny(s.data[s.rows[0].start-1:s.rows[0].start], "\r\n") {
+		config.Note("commented header", "the last comment above the rows of %s is taken for their header; --no-header says otherwise", name)
 	}
 }
 
-// readHeader reads the header from the file, since it may be longer than the head.
-func (l *layout) readHeader(config *blocks.Config, reader *blocks.Reader) error {
+// readHeaderRow reads the next row from the file, since it may be longer than the head. It reports whether there was one.
+// above is the number of lines above the header.
+func (l *layout) readHeaderRow(config *blocks.Config, reader *blocks.Reader, above int) (bool, error) {
+	if head, _, err := reader.Head(); err != nil || len(head) == 0 {
+		return false, err
+	} else if l.header != nil && l.isComment(head, 0) {
+		return true, reader.SkipLines(1)
+	}
 	text, size, err := reader.Peek(l.cutFirst)
 	if err != nil {
-		return err
+		return false, err
 	}
 	header := l.scan(text, 0, nil)
+	const ways = "pass --quote none if quotes are a part of the names, or --skip-rows %d if the line is a title"
 	switch {
 	case header.flaw == unclosedQuote:
-		return errUnclosed().At(l.place)
+		return false, fault.New(fault.BadInput, "a quote opens in the header and never closes").At(reader.Place()).WithHint(ways, above+1)
 	case int64(header.end) > config.MaxRecordSize:
-		return config.TooLong().At(l.place)
+		return false, config.TooLong().At(reader.Place())
 	case header.fields > schema.MaxColumns:
-		return tooManyColumns().At(l.place)
+		return false, tooManyColumns().At(reader.Place())
 	case header.flaw != wellFormed:
-		return fault.New(fault.BadInput, "in the header, %s", reasonTextAfterQuote).At(l.place).WithHint("if the line is a title, pass --skip-rows")
+		return false, fault.New(fault.BadInput, "in the header, text follows the quote that closes a field").At(reader.Place()).WithHint(ways, above+1)
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
-		return fault.New(fault.BadInput, "the header is not text in the file's encoding").At(l.place).WithHint("name the encoding with --encoding")
+		return false, fault.New(fault.BadInput, "the header is not text in the file's encoding").At(reader.Place()).
+			WithHint("name the encoding, such as --encoding windows-1252 or --encoding utf-16le")
 	}
 	cells := make([]cell, header.fields)
 	l.scan(text, 0, cells)
 	var scratch []byte
-	l.names = make([]string, len(cells))
+	names := make([]string, len(cells))
 	for i, c := range cells {
-		l.names[i] = string(bytes.TrimSpace(c.Text(text, &scratch)))
+		names[i] = string(bytes.TrimSpace(c.Text(text, &scratch)))
 	}
-	l.header = [][]string{slices.Clone(l.names)}
+	if l.header == nil || !isEmpty(text, cells) {
+		l.header = append(l.header, names)
+	}
 	reader.Skip(size)
-	return nil
+	return true, nil
 }

@@ -4,101 +4,176 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
+
+// head is the start of what is unread of a file.
+type head struct {
+	data []byte
+	// all says that the file ends with it.
+	all bool
+	// skipped counts the lines before it, as --skip-rows does.
+	skipped int
+}
 
 // row is a record of a file's head that is not empty.
 type row struct {
 	record
 	start int
 	cells []cell
-	// filled counts the fields that are not blank.
-	filled int
+	// filled counts the fields that are not blank, and reach those up to the last of them.
+	filled, reach int
 	// gap says that an empty row comes before.
 	gap bool
+}
+
+// fits reports whether a row is as wide as a header, but for separators at the end of either.
+func (r *row) fits(header *row) bool {
+	return r.flaw == wellFormed && (r.fields == header.fields || r.reach <= header.fields && r.fields >= max(header.reach, 2))
 }
 
 // preview is a file's head as one dialect reads it.
 type preview struct {
 	dialect
-	data []byte
+	head
 	rows []row
-	// header is the first row that has two filled fields, or else the first.
-	header int
+	// ended says that the file has no further rows.
+	ended bool
+	// first is the row after those that look like comments, and header the first from there with two filled fields, if
+	// there is one. table is the header too, or else a later row that looks more like one.
+	first, header, table int
+	// height is how many rows the header has.
+	height int
 }
 
+// field is empty past the end of the row.
 func (s *preview) field(row, i int) []byte {
+	if i >= len(s.rows[row].cells) {
+		return nil
+	}
 	var scratch []byte
 	return bytes.TrimSpace(s.rows[row].cells[i].Text(s.data, &scratch))
 }
 
-// readRows reads up to count rows of a head. A row that the head cuts off is left out, unless it is the first.
-func readRows(d dialect, head []byte, all bool, count int) *preview {
-	s, gap := &preview{dialect: d, data: head}, false
-	for at := 0; at < len(head) && len(s.rows) < count; {
-		r := row{record: d.scan(head, at, nil), start: at, gap: gap}
-		if r.end == len(head) && !all {
+func (s *preview) line(row int) []byte { return s.data[s.rows[row].start:s.rows[row].end] }
+
+func (s *preview) shown(row int) string { return scalar.Quote(s.line(row)) }
+
+// readRows reads up to count rows of a head, besides those at its top that look like comments. A row that the head cuts
+// off is left out, unless it is the first.
+func readRows(d dialect, h head, count int) *preview {
+	s, at, gap := &preview{dialect: d, head: h}, 0, false
+	for hashes := 0; at < len(h.data) && len(s.rows) < count+hashes; {
+		if d.isComment(h.data, at) {
+			at = blocks.NextLine(h.data, blocks.LineEnd(h.data, at))
+			continue
+		}
+		r := s.readRow(at)
+		if r.end == len(h.data) && !h.all {
 			if len(s.rows) > 0 {
 				break
 			}
 			r.flaw = wellFormed
 		}
-		r.cells = make([]cell, r.fields)
-		d.scan(head, at, r.cells)
-		for _, c := range r.cells {
-			if !c.IsBlank(head) {
-				r.filled++
+		if r.gap, gap = gap, isEmpty(h.data, r.cells); !gap {
+			if hashes == len(s.rows) && h.data[at] == '#' {
+				hashes++
 			}
-		}
-		if gap = isEmpty(head, r.cells); !gap {
 			s.rows = append(s.rows, r)
 		}
-		at = blocks.NextLine(head, r.end)
+		at = blocks.NextLine(h.data, r.end)
 	}
+	s.ended = h.all && len(bytes.TrimSpace(h.data[min(at, len(h.data)):])) == 0
 	return s
 }
 
-// agreement returns how many rows follow the header, and how many of them are as wide.
-func (s *preview) agreement() (agreeing, following int) {
-	for _, r := range s.rows[s.header+1:] {
-		if r.fields == s.rows[s.header].fields && r.flaw == wellFormed {
+func (s *preview) readRow(at int) row {
+	r := row{record: s.scan(s.data, at, nil), start: at}
+	r.cells = make([]cell, r.fields)
+	s.scan(s.data, at, r.cells)
+	for i, c := range r.cells {
+		if !c.IsBlank(s.data) {
+			r.filled, r.reach = r.filled+1, i+1
+		}
+	}
+	return r
+}
+
+// below returns the end of the rows that count as evidence about a row.
+func (s *preview) below(row int) int { return min(len(s.rows), row+headRows) }
+
+// agreement returns how many rows follow a header, and how many of them fit it.
+func (s *preview) agreement(header int) (agreeing, following int) {
+	for later := header + 1; later < s.below(header); later++ {
+		if s.agrees(later, header) {
 			agreeing++
 		}
 	}
-	return agreeing, len(s.rows) - s.header - 1
+	return agreeing, s.below(header) - header - 1
 }
 
+func (s *preview) agrees(row, header int) bool {
+	return s.rows[row].fits(&s.rows[header]) || row == header+1 && s.isRule(row)
+}
+
+// linesAbove is the value of --skip-rows that leads to a row.
 func (s *preview) linesAbove(row int) int {
-	lines := 0
-	for at := 0; at < s.rows[row].start; at = blocks.NextLine(s.data, blocks.LineEnd(s.data, at)) {
+	lines := s.skipped
+	for at := 0; blocks.LineEnd(s.data, at) < s.rows[row].start; at = blocks.NextLine(s.data, blocks.LineEnd(s.data, at)) {
 		lines++
 	}
 	return lines
 }
 
-func (s *preview) quotesEverything() bool {
+// quotesEverything looks at the fields that have names.
+func (s *preview) quotesEverything(width int) bool {
 	return !slices.ContainsFunc(s.rows[s.header:], func(r row) bool {
-		return slices.ContainsFunc(r.cells, func(c cell) bool { return c.Quoting == guess.Bare })
+		return slices.ContainsFunc(r.cells[:min(width, r.fields)], func(c cell) bool { return c.Quoting == guess.Bare })
 	})
 }
 
-// unusedFields marks the fields that are blank in all rows from the header on.
-func (s *preview) unusedFields() []bool {
-	header := s.rows[s.header]
-	if header.filled == header.fields || header.filled == 0 {
-		return nil
+// body returns the rows below the header.
+func (s *preview) body() []row { return s.rows[min(s.header+s.height, len(s.rows)):] }
+
+// usage marks the fields that hold something in the rows below the header. It is as long as those rows are wide.
+func (s *preview) usage() []bool {
+	width := 0
+	for _, r := range s.rows[s.header:min(s.header+s.height, len(s.rows))] {
+		width = max(width, r.fields)
 	}
-	unused := make([]bool, header.fields)
-	for i := range unused {
-		unused[i] = !slices.ContainsFunc(s.rows[s.header:], func(r row) bool { return r.fields == header.fields && !r.cells[i].IsBlank(s.data) })
+	used := make([]bool, s.paddedWidth(width))
+	for _, r := range s.body() {
+		for i := 0; r.fields <= len(used) && i < min(r.reach, width); i++ {
+			used[i] = used[i] || !r.cells[i].IsBlank(s.data)
+		}
 	}
-	return unused
+	return used
 }
 
-// isSpaced reports whether, from the header on, a space follows each delimiter that has a bare field after it.
+// paddedWidth returns the width of the rows if they end with separators that the header lacks, or else the header's.
+// Where only some do, those may have a field too many before an empty last one.
+func (s *preview) paddedWidth(width int) int {
+	body, counts, padded := s.body(), map[int]int{}, width
+	for i, r := range body {
+		if r.fields > width && r.reach <= width {
+			if counts[r.fields]++; padded == width || counts[r.fields] > counts[padded] {
+				padded = r.fields
+			}
+		} else if r.fields == width && r.reach == width && i < len(body)-1 && !bytes.Equal(s.data[r.start:r.end], s.line(s.header)) {
+			counts[width]++
+		}
+	}
+	if 2*counts[padded] > len(body) && counts[padded] > 3*counts[width] {
+		return padded
+	}
+	return width
+}
+
+// isSpaced reports whether, from the table on, a space follows each delimiter that has a bare field after it.
 func (s *preview) isSpaced() bool {
-	for _, r := range s.rows[min(s.header, len(s.rows)):] {
+	for _, r := range s.rows[min(s.table, len(s.rows)):] {
 		for _, c := range r.cells[1:] {
 			if c.Quoting == guess.Bare && c.Start < c.End && s.data[c.Start-1] != ' ' {
 				return false

@@ -1,0 +1,211 @@
+package csv
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/lakeload/lakeload/internal/format/text/guess"
+)
+
+// look is what a field seems to be, taken alone. It tells names from data, and has no say in types.
+type look uint8
+
+const (
+	blank look = iota
+	// missing is a word that people write where they have no value.
+	missing
+	word
+	// number and moment are values. A boolean, an amount and a code of digits count as numbers.
+	number
+	moment
+)
+
+var (
+	missingWords = regexp.MustCompile(`(?i)^(?:[-–—.?*_/:]+|yes|no|on|off|\\N|#.+[!?]|[(<\[#]?(?:n[./]? ?[acdr]\.?|k\. ?a\.|nan|nat|[-+]?inf(?:inity)?|null|nil|none|` +
+		`missing|unknown|undefined|empty|blank|absent|pending|tb[acd]|err(?:or)?|invalid|unavailable|(?:not|no) [a-z ]+)[)>\]]?)$`)
+	typeNames = regexp.MustCompile(`(?i)^(?:nullable\()?<?(?:u?(?:tiny|small|big)?int(?:eger)?|long|float|double|dbl|real|decimal|numeric|number|` +
+		`str(?:ing)?|text|n?(?:var)?char(?:acter)?|chr|object|bool(?:ean)?|date(?:time)?|time(?:stamp(?:tz)?)?|uuid)\d*(?:[(\[].*[)\]])?[>)]?$`)
+	// units are the labels that have digits and are no codes, or that need no company to be told from a stray word.
+	units    = regexp.MustCompile(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|EUR|USD)$`)
+	moments  = regexp.MustCompile(`\d[-/.]\w+[-/.]\d|\d:\d|^\d{4}-\d\d$|[A-Za-z]{3},? \d`)
+	contacts = regexp.MustCompile(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
+)
+
+func (d *detector) lookOf(s *preview, row, i int) look {
+	text := s.field(row, i)
+	switch digits := hasDigit(text); {
+	case len(text) == 0:
+		return blank
+	case d.rules.IsNull(text) || len(text) < 24 && missingWords.Match(text):
+		return missing
+	case s.typed && s.rows[row].cells[i].Quoting != guess.Bare:
+		return word
+	case (!digits || bytes.ContainsFunc(text, unicode.IsLetter)) && !guess.IsValue(d.rules, text):
+		return word
+	case len(text) > 3 && moments.Match(text):
+		return moment
+	default:
+		return number
+	}
+}
+
+func hasDigit(text []byte) bool {
+	return slices.ContainsFunc(text, func(b byte) bool { return b-'0' <= 9 })
+}
+
+func isYear(text []byte) bool {
+	return len(text) == 4 && string(text) >= "1900" && string(text) <= "2100" && len(bytes.Trim(text, "0123456789")) == 0
+}
+
+// census counts a column's fields by their look.
+type census [moment + 1]int
+
+func (c census) values() int { return c[number] + c[moment] }
+
+// censusBelow leaves out a file's last row if that could be a total.
+func (d *detector) censusBelow(s *preview, row, i int) (c census) {
+	for later := row + 1; later < s.below(row); later++ {
+		if r := &s.rows[later]; r.fits(&s.rows[row]) || r.fits(&s.rows[s.header]) && row <= s.header+maxHeight {
+			if found := d.lookOf(s, later, i); found != word || later < len(s.rows)-1 || c.values() == 0 || !s.ended {
+				c[found]++
+			}
+		}
+	}
+	return c
+}
+
+// valuesFollow reports whether some column has mostly values below a row.
+func (d *detector) valuesFollow(s *preview, row int) bool {
+	for i := range s.rows[row].cells {
+		if c := d.censusBelow(s, row, i); c.values() > c[word] {
+			return true
+		}
+	}
+	return false
+}
+
+func (d *detector) hasValues(s *preview, row int) bool {
+	for i := range s.rows[row].reach {
+		if d.lookOf(s, row, i) >= number {
+			return true
+		}
+	}
+	return false
+}
+
+// allNames reports whether a row could only be names: it has no values but the periods of a pivot table.
+func (d *detector) allNames(s *preview, row int) bool {
+	return s.rows[row].flaw == wellFormed && (!d.hasValues(s, row) || d.isPivot(s, row))
+}
+
+// isPivot reports a row whose values are a run of years beside other names, or dates, above numbers of another kind.
+func (d *detector) isPivot(s *preview, row int) bool {
+	var years []string
+	dates := 0
+	for i := range s.rows[row].cells {
+		found := d.lookOf(s, row, i)
+		if found < number {
+			continue
+		}
+		if text := s.field(row, i); isYear(text) && (row+1 == len(s.rows) || i < s.rows[row].reach-1 || !isYear(s.field(row+1, i))) {
+			years = append(years, string(text))
+		} else if c := d.censusBelow(s, row, i); found == moment && c[moment] == 0 && c[number] > 0 {
+			dates++
+		} else {
+			return false
+		}
+	}
+	rising := slices.IsSorted(years)
+	slices.Reverse(years)
+	return dates > 0 || len(years) > 1 && len(years) < s.rows[row].fields && (rising || slices.IsSorted(years))
+}
+
+// looksLikeData reports a row that has values, unless they are plainly names, or codes like those below it.
+func (d *detector) looksLikeData(s *preview, row int) bool {
+	found := false
+	for i := range s.rows[row].cells {
+		if d.lookOf(s, row, i) < number {
+			found = found || s.isCode(row, i)
+		} else if c := d.censusBelow(s, row, i); c.values() == 0 && c[word] > 1 {
+			return false
+		} else {
+			found = true
+		}
+	}
+	return found && !d.isPivot(s, row) && !d.namesKnown(s, row)
+}
+
+// isCode reports a field such as an address or "AB-1234" that has its like in the next row.
+func (s *preview) isCode(row, i int) bool {
+	if row+1 == len(s.rows) || s.typed {
+		return false
+	}
+	text, next := s.field(row, i), s.field(row+1, i)
+	own := shape(text)
+	return strings.Count(own, "9") > 2 && own == shape(next) || contacts.Match(text) && contacts.Match(next)
+}
+
+func shape(text []byte) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsDigit(r) {
+			return '9'
+		} else if unicode.IsLetter(r) {
+			return 'a'
+		}
+		return r
+	}, string(text))
+}
+
+// recurs reports whether a field comes again in its column.
+func (s *preview) recurs(row, i int) bool {
+	for later := row + 1; later < s.below(row); later++ {
+		if bytes.Equal(s.field(row, i), s.field(later, i)) && !bytes.Equal(s.line(row), s.line(later)) {
+			return true
+		}
+	}
+	return false
+}
+
+// isRule reports a line that is drawn under names.
+func (s *preview) isRule(row int) bool {
+	line := s.line(row)
+	return len(bytes.Trim(line, "-=+:| \"'"+string(rune(s.delimiter)))) == 0 && (bytes.Contains(line, []byte("---")) || bytes.Contains(line, []byte("===")))
+}
+
+// isTypes reports a row of nothing but the names of types.
+func (s *preview) isTypes(row int) bool {
+	for i := range s.rows[row].reach {
+		if text := s.field(row, i); len(text) > 0 && !typeNames.Match(text) {
+			return false
+		}
+	}
+	return s.rows[row].filled >= min(2, s.rows[row].fields)
+}
+
+// namesKnown reports whether most of a row's filled fields name columns of the table.
+func (d *detector) namesKnown(s *preview, row int) bool {
+	if d.known == nil || d.options.NoHeader {
+		return false
+	}
+	found := 0
+	for i := range s.rows[row].cells {
+		if d.knows(string(s.field(row, i))) {
+			found++
+		}
+	}
+	return 2*found > s.rows[row].filled
+}
+
+func (d *detector) knows(name string) bool { return d.position(name) >= 0 }
+
+// position returns the table's column for a name, or -1.
+func (d *detector) position(name string) int {
+	if d.known == nil {
+		return -1
+	}
+	position, _ := d.known.Find(name)
+	return position
+}

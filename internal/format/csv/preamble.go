@@ -1,0 +1,289 @@
+package csv
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
+)
+
+// findHeader passes over what may stand above a table: comments, titles, and a preamble of keys and values.
+func (d *detector) findHeader(s *preview) {
+	if d.options.SkipRows != nil || len(s.rows) == 0 {
+		return
+	}
+	s.first = d.countComments(s)
+	if s.header, s.table = s.first, s.first; d.options.NoHeader {
+		return
+	}
+	s.header += max(slices.IndexFunc(s.rows[s.first:], func(r row) bool { return r.filled > 1 }), 0)
+	s.table = d.findTable(s)
+}
+
+func (s *preview) isHashed(row int) bool { return s.data[s.rows[row].start] == '#' }
+
+// isProse reports a line that reads like a remark, whatever its separators.
+func (s *preview) isProse(row int) bool {
+	line := bytes.TrimLeft(s.line(row), "# ")
+	return bytes.Contains(line, []byte(": ")) || bytes.Contains(line, []byte("=")) || s.rows[row].filled < 2 && bytes.Contains(line, []byte(" "))
+}
+
+func isRemark(line []byte) bool {
+	return bytes.HasPrefix(line, []byte("# ")) || bytes.HasPrefix(line, []byte("##"))
+}
+
+// countComments counts the rows at the top that start with #, but for a last one that is the header.
+func (d *detector) countComments(s *preview) int {
+	count := 0
+	for count < len(s.rows) && s.isHashed(count) {
+		count++
+	}
+	if count == 0 || count == len(s.rows) || d.options.Comment != "" {
+		return 0
+	}
+	// Rows may start with # too, so the header is the first of the last lines that have the table's width.
+	header := count
+	for header > 0 && s.rows[count].fits(&s.rows[header-1]) && s.rows[header-1].filled >= min(2, s.rows[count].fields) && !s.isProse(header-1) {
+		if isRemark(s.line(header-1)) && (header < count || !d.hasValues(s, header) && !d.namesKnown(s, header-1)) {
+			break
+		}
+		header--
+	}
+	return header
+}
+
+// readsOn reports whether the rows so far could all be a preamble: they are narrow, and the rest of the head is unlike them.
+func (s *preview) readsOn() bool {
+	last := &s.rows[len(s.rows)-1]
+	startsWithDigit := func(at int) bool { return hasDigit(s.data[at:min(at+2, len(s.data))]) }
+	if last.reach > 3 || s.ended {
+		return false
+	}
+	cells, numbered := make([]cell, last.fields), startsWithDigit(last.start)
+	for at := blocks.NextLine(s.data, last.end); at < len(s.data); {
+		r := s.scan(s.data, at, cells)
+		if r.end == len(s.data) && !s.all {
+			break
+		}
+		if r.fields != last.fields || !numbered && startsWithDigit(at) || last.reach < last.fields && !cells[last.reach].IsBlank(s.data) {
+			return true
+		}
+		at = blocks.NextLine(s.data, r.end)
+	}
+	return false
+}
+
+// findTable returns the row that looks most like the header below a preamble, or else the header.
+func (d *detector) findTable(s *preview) int {
+	best, reach := s.header, 0
+	for row := s.header + 1; row < len(s.rows); row++ {
+		reach = max(reach, s.rows[row-1].reach)
+		if best != s.header && (s.rows[row].filled <= s.rows[best].filled || row == best+1 && s.rows[row].fields == s.rows[best].fields && !s.rows[row].gap) {
+			continue
+		}
+		if d.startsTable(s, row, reach) && !s.isRule(row) && !s.isTypes(row) && !bytes.Equal(s.line(row), s.line(s.header)) {
+			best = row
+		}
+	}
+	return best
+}
+
+// startsTable judges a row below others that fill no more than reach fields.
+func (d *detector) startsTable(s *preview, row, reach int) bool {
+	top, r, last := &s.rows[s.header], &s.rows[row], row+1 == len(s.rows)
+	switch padded := top.reach < top.fields && top.filled == top.reach; {
+	case !last && !s.agrees(row+1, row):
+		return false
+	case !r.fits(top):
+		return (r.gap || r.fields != s.rows[row-1].fields) && d.allNames(s, row) && d.startsOtherWidth(s, row)
+	case padded && r.reach > reach:
+		fuller := 0
+		for _, later := range s.rows[row+1 : s.below(row)] {
+			if later.reach > top.reach {
+				fuller++
+			}
+		}
+		// One more field in the very next row is rather a column without a name, and an empty first one is under a heading.
+		apart := r.gap || row > s.header+1
+		return d.allNames(s, row) && (d.labels(s, row) || 2*fuller >= s.below(row)-row-1 && (apart || r.reach > reach+1)) && (apart || len(s.field(row, 0)) > 0)
+	case last || d.options.HeaderRows > 0:
+		return false
+	case r.gap && !s.rows[row+1].gap:
+		return d.allNames(s, row) && d.labels(s, row)
+	default:
+		return top.fields == 2 && d.endsPairs(s, row)
+	}
+}
+
+func (d *detector) startsOtherWidth(s *preview, row int) bool {
+	top, r := &s.rows[s.header], &s.rows[row]
+	agreeing, following := s.agreement(row)
+	if d.namesKnown(s, row) || r.reach > top.reach && r.fields > 1 && 2*agreeing >= following && d.valuesFollow(s, row) {
+		return true
+	}
+	// Notes and sums below a table are no table, and neither are its own ragged rows.
+	if above, _ := s.agreement(s.header); r.reach < top.reach {
+		return above == 0 && d.valuesFollow(s, row) && d.labels(s, row)
+	}
+	spaced := bytes.Contains(s.line(row), []byte{s.delimiter, ' '})
+	return !spaced && 2*agreeing >= following && (r.gap || agreeing > 0) && (top.reach == 2 || agreeing >= row-s.header)
+}
+
+// endsPairs reports a row of names between pairs of keys and values and a table that has two columns too.
+func (d *detector) endsPairs(s *preview, row int) bool {
+	if s.rows[row].filled < 2 || !hasDigit(s.line(row+1)) || d.hasValues(s, row) || !d.hasValues(s, row+1) || !d.labels(s, row) {
+		return false
+	}
+	if row == s.header+1 {
+		return d.hasValues(s, s.header) || bytes.HasSuffix(s.field(s.header, 0), []byte(":"))
+	}
+	alike, kind := 0, d.lookOf(s, row+1, 1)
+	for above := s.header + 1; above < row; above++ {
+		if d.lookOf(s, above, 0) != word {
+			return false
+		}
+		if found := d.lookOf(s, above, 1); found == kind || found < word {
+			alike++
+		}
+	}
+	return d.lookOf(s, row+1, 0) >= number && kind >= number || 2*alike < row-s.header-1 && row < s.header+headRows/2
+}
+
+// from returns the flags, besides those that lead to it, with which a table that starts at a row loads.
+func (d *detector) from(s *preview, row int) string {
+	switch height := d.heightAt(s, row); {
+	case d.options.NoHeader || d.options.HeaderRows > 0:
+		return ""
+	case height > 1:
+		return fmt.Sprintf(" --header-rows %d", height)
+	case d.looksLikeData(s, row):
+		return " --no-header"
+	default:
+		return ""
+	}
+}
+
+// asHeader returns the flags that take a row for the header, and all below it for data.
+func (d *detector) asHeader(s *preview, row int) string {
+	flags := fmt.Sprintf("--skip-rows %d", s.linesAbove(row))
+	if d.options.HeaderRows == 0 && !d.options.NoHeader && d.heightAt(s, row) > 1 {
+		flags += " --header-rows 1"
+	}
+	return flags
+}
+
+// checkComments takes lines that start with # for titles, unless they could be rows, or more of them follow.
+func (d *detector) checkComments(s *preview) *doubt {
+	if d.options.SkipRows != nil || d.options.Comment != "" {
+		return nil
+	}
+	if last := len(s.rows) - 1; last > 0 && s.first == 0 && isRemark(s.line(0)) && isRemark(s.line(last)) && !s.all {
+		return s.doubt(0, "could be a comment", "pass --comment '#' to skip such lines, or --skip-rows %d if it is the header", s.linesAbove(0))
+	}
+	if s.first == 0 {
+		return nil
+	}
+	header := &s.rows[s.header]
+	alike := slices.IndexFunc(s.rows[:s.first], func(r row) bool { return r.fields == header.fields && r.filled >= min(2, r.fields) })
+	comments, rows := 0, 0
+	for later := s.header + 1; later < len(s.rows); later++ {
+		if s.isHashed(later) && (isRemark(s.line(later)) || !s.rows[later].fits(header)) {
+			comments++
+		} else if s.isHashed(later) {
+			rows++
+		}
+	}
+	if alike < 0 && comments == 0 && !d.options.NoHeader {
+		return nil
+	}
+	flags := "--comment '#'"
+	if rows > 0 || s.isHashed(s.header) && comments == 0 {
+		flags = fmt.Sprintf("--skip-rows %d", s.linesAbove(s.header))
+	}
+	alike = max(alike, 0)
+	return s.doubt(alike, "could be a comment or a part of the table", "pass %s%s if it is a comment, or %s if the table starts with it",
+		flags, d.from(s, s.header), d.asHeader(s, alike))
+}
+
+// uncommentHeader takes the comment above the first row for the header, where that row is none.
+func (d *detector) uncommentHeader(s *preview) *doubt {
+	if d.options.Comment == "" || d.options.NoHeader || s.header > 0 {
+		return nil
+	}
+	above := bytes.TrimRight(s.data[:s.rows[0].start], "\r\n")
+	start := bytes.LastIndexAny(above, "\r\n") + 1
+	if len(above) == 0 || !s.isComment(s.data, start) {
+		return nil
+	}
+	names := s.readRow(start + len(d.options.Comment))
+	with := *s
+	with.rows = append([]row{names}, s.rows...)
+	switch {
+	case names.end != len(above) || names.filled < s.rows[0].reach || !s.rows[0].fits(&names) || with.isProse(0) || !d.allNames(&with, 0):
+	case d.namesKnown(s, 0):
+	case d.namesKnown(&with, 0), d.looksLikeData(s, 0) && d.options.HeaderRows == 0 && d.options.SkipRows == nil:
+		*s = with
+	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && s.data[names.start] != ' ' && names.fields > 1 && !d.labels(s, 0):
+		return s.doubt(0, "could be the header, or data below a header that is a comment",
+			"pass --header-rows 1 if it is the header; if it is data, leave out --comment and pass --skip-rows %d", with.linesAbove(0))
+	}
+	return nil
+}
+
+// checkPreamble stops where a later row looks more like the header, unless the table's names settle it.
+func (d *detector) checkPreamble(s *preview) *doubt {
+	if s.table == s.header {
+		return nil
+	}
+	narrower := !slices.ContainsFunc(s.rows[:s.table], func(r row) bool { return r.filled >= s.rows[s.table].filled })
+	if narrower && d.namesKnown(s, s.table) && !d.namesKnown(s, s.header) {
+		s.header = s.table
+		return nil
+	}
+	ways := fmt.Sprintf("pass --skip-rows %d%s to start there, ", s.linesAbove(s.table), d.from(s, s.table))
+	if height := d.heightAt(s, s.header); s.header+height > s.table && d.options.HeaderRows == 0 {
+		ways += fmt.Sprintf("--skip-rows %d --header-rows %d if the header has %[2]d rows, ", s.linesAbove(s.header), height)
+	} else if s.header+d.options.HeaderRows > s.table {
+		return nil
+	}
+	return s.doubt(s.table, "could be the header, below lines that are no part of the table", "%sor %s if the header is %s",
+		ways, d.asHeader(s, s.header), s.shown(s.header))
+}
+
+// checkTitles keeps the rows above the header as titles only if nothing else is likely.
+func (d *detector) checkTitles(s *preview) *doubt {
+	if s.header == s.first {
+		return nil
+	}
+	title, header := &s.rows[s.first], &s.rows[s.header]
+	padded := title.fields == header.fields
+	switch names := d.allNames(s, s.header); {
+	case d.namesKnown(s, s.header), names && (d.valuesFollow(s, s.header) || header.gap || d.options.HeaderRows > 1):
+		return nil
+	case padded && (d.namesKnown(s, s.first) || !names && s.header == s.first+1 && !header.gap && (title.fields == 2 || title.reach > 1)):
+		s.header = s.first
+		return nil
+	case padded && names && title.fields > 2:
+		return nil
+	}
+	ways := fmt.Sprintf("for a title pass --skip-rows %d%s", s.linesAbove(s.header), d.from(s, s.header))
+	if d.looksLikeData(s, s.header) {
+		ways += fmt.Sprintf(", or %s if %s is the header", d.asHeader(s, s.header), s.shown(s.header))
+	}
+	if title.fields == 1 {
+		return s.doubt(s.first, "could be a title above a table or the header of one column", "%s; for one column pass %s", ways, s.oneColumn())
+	}
+	return s.doubt(s.first, "could be a title above a table or the header", "%s; for the header pass %s", ways, d.asHeader(s, s.first))
+}
+
+// doubt is a fault at a position in the head.
+type doubt struct {
+	err *fault.Error
+	at  int
+}
+
+func (s *preview) doubt(row int, what, hint string, args ...any) *doubt {
+	return &doubt{fault.New(fault.Ambiguous, "%s %s", s.shown(row), what).WithHint(hint, args...), s.rows[row].start}
+}
