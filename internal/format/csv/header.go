@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -27,14 +28,19 @@ func (d *detector) checkHeader(s *preview) *doubt {
 		if s.header > 0 {
 			flags = fmt.Sprintf("--skip-rows %d --no-header", above)
 		}
-		return s.doubt(s.header, "could be the header or a row of data", "pass %s if it is data, or --skip-rows %d if it is the header", flags, above)
+		ways := []string{flags + " if it is data", fmt.Sprintf("--skip-rows %d if it is the header", above)}
+		if len(s.field(s.header, 0)) == 0 || d.headsValues(s, s.header, 0) {
+			slices.Reverse(ways)
+		}
+		return s.doubt(s.header, "could be the header or a row of data", "pass %s", strings.Join(ways, ", or "))
 	}
 	if height == 1 {
 		return nil
 	}
-	ways := fmt.Sprintf("pass --header-rows %d if the header has %[1]d rows, ", height)
-	if last := s.header + height - 1; s.rows[last].filled >= s.rows[s.header].filled && !s.isRule(last) && !s.isTypes(last) {
-		ways += fmt.Sprintf("--skip-rows %d if only %s has the names, ", s.linesAbove(last), s.shown(last))
+	last := s.header + height - 1
+	ways := fmt.Sprintf("pass --header-rows %d if the header ends with %s, ", height, s.shown(last))
+	if s.rows[last].filled >= s.rows[s.header].filled && !s.isRule(last) && !s.isTypes(last) {
+		ways += fmt.Sprintf("--skip-rows %d if that row alone has the names, ", s.linesAbove(last))
 	}
 	return s.doubt(s.header+1, "could be a second row of the header", "%sor --header-rows 1 if it is data", ways)
 }
@@ -74,7 +80,7 @@ func (d *detector) heightAt(s *preview, header int) int {
 		case bytes.Equal(s.line(row), s.line(header)):
 			return height
 		case next && (s.isRule(row) || s.isTypes(row)) && (row+1 == len(s.rows) || !s.isTypes(row+1) || s.isRule(row)):
-		case r.flaw != wellFormed || r.reach > s.rows[header].fields && s.rows[header].filled == s.rows[header].fields:
+		case r.flaw != wellFormed || !r.fits(&s.rows[header]) && (row+1 == len(s.rows) || !s.rows[row+1].fits(&s.rows[header])):
 			return height
 		case next && (d.subdivides(s, header, row) || height > 1 && s.namesIndex(header, row)):
 		case d.labels(s, row):
@@ -168,7 +174,8 @@ func (d *detector) subdivides(s *preview, header, row int) bool {
 // namesIndex reports a row that only names columns which have no name yet, as pandas writes for an index.
 func (s *preview) namesIndex(header, row int) bool {
 	for above := header; above < row; above++ {
-		for i := range s.rows[row].reach {
+		// The first of several has the names of the levels above it.
+		for i := min(1, s.rows[row].reach-1); i >= 0 && i < s.rows[row].reach; i++ {
 			if len(s.field(above, i)) > 0 {
 				return false
 			}
@@ -213,8 +220,9 @@ func (d *detector) checkOneColumn(s *preview) *doubt {
 		if len(split.rows) <= s.header+1 || split.rows[s.header].filled < 2 {
 			continue
 		}
-		split.header = s.header
-		if agreeing, following := split.agreement(s.header); agreeing == following && d.valuesFollow(split, s.header) && !d.valuesFollow(s, s.header) && !d.namesKnown(s, s.header) {
+		agreeing, following := split.agreement(s.header + 1)
+		if more := split.rows[s.header+1].fields - split.rows[s.header].fields; agreeing == following && (more == 0 || more == 1 && s.rows[s.header].flaw != wellFormed) &&
+			d.hasValues(split, s.header+1) && !guess.IsValue(d.rules, s.line(s.header+1)) && !d.namesKnown(s, s.header) {
 			return s.doubt(s.header, "could be one name or several", "pass --delimiter %s for several columns, or %s for one", spellDelimiter(delimiter), s.oneColumn())
 		}
 	}

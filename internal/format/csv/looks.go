@@ -125,17 +125,37 @@ func (d *detector) isPivot(s *preview, row int) bool {
 
 // looksLikeData reports a row that has values, unless they are plainly names, or codes like those below it.
 func (d *detector) looksLikeData(s *preview, row int) bool {
-	found := false
+	values := 0
 	for i := range s.rows[row].cells {
 		if d.lookOf(s, row, i) < number {
-			found = found || s.isCode(row, i)
+			if s.isCode(row, i) {
+				values++
+			}
 		} else if c := d.censusBelow(s, row, i); c.values() == 0 && c[word] > 1 {
 			return false
 		} else {
-			found = true
+			values++
 		}
 	}
-	return found && !d.isPivot(s, row) && !d.namesKnown(s, row)
+	if values == 0 || d.isPivot(s, row) || d.namesKnown(s, row) {
+		return false
+	}
+	names := 0
+	for i := range s.rows[row].cells {
+		if d.headsValues(s, row, i) {
+			names++
+		}
+	}
+	return names < max(2, values)
+}
+
+// headsValues reports a word without digits above nothing but values.
+func (d *detector) headsValues(s *preview, row, i int) bool {
+	if d.lookOf(s, row, i) != word || hasDigit(s.field(row, i)) {
+		return false
+	}
+	c := d.censusBelow(s, row, i)
+	return c.values() > 0 && c[word] == 0
 }
 
 // isCode reports a field such as an address or "AB-1234" that has its like in the next row.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
@@ -111,7 +112,8 @@ func (d *detector) startsTable(s *preview, row, reach int) bool {
 	case last || d.options.HeaderRows > 0:
 		return false
 	case r.gap && !s.rows[row+1].gap:
-		return d.allNames(s, row) && d.labels(s, row)
+		keyed := top.fields == 2 && (isKey(s.field(s.header, 0)) || d.hasValues(s, row-1) && !d.valuesFollow(s, row))
+		return d.allNames(s, row) && (keyed || d.labels(s, row))
 	default:
 		return top.fields == 2 && d.endsPairs(s, row)
 	}
@@ -125,11 +127,13 @@ func (d *detector) startsOtherWidth(s *preview, row int) bool {
 	}
 	// Notes and sums below a table are no table, and neither are its own ragged rows.
 	if above, _ := s.agreement(s.header); r.reach < top.reach {
-		return above == 0 && d.valuesFollow(s, row) && d.labels(s, row)
+		return above == 0 && d.valuesFollow(s, row) && (d.labels(s, row) || d.heightAt(s, row) > 1)
 	}
 	spaced := bytes.Contains(s.line(row), []byte{s.delimiter, ' '})
 	return !spaced && 2*agreeing >= following && (r.gap || agreeing > 0) && (top.reach == 2 || agreeing >= row-s.header)
 }
+
+func isKey(text []byte) bool { return bytes.HasSuffix(text, []byte(":")) }
 
 // endsPairs reports a row of names between pairs of keys and values and a table that has two columns too.
 func (d *detector) endsPairs(s *preview, row int) bool {
@@ -137,7 +141,7 @@ func (d *detector) endsPairs(s *preview, row int) bool {
 		return false
 	}
 	if row == s.header+1 {
-		return d.hasValues(s, s.header) || bytes.HasSuffix(s.field(s.header, 0), []byte(":"))
+		return d.hasValues(s, s.header) || isKey(s.field(s.header, 0))
 	}
 	alike, kind := 0, d.lookOf(s, row+1, 1)
 	for above := s.header + 1; above < row; above++ {
@@ -243,8 +247,8 @@ func (d *detector) checkPreamble(s *preview) *doubt {
 		return nil
 	}
 	ways := fmt.Sprintf("pass --skip-rows %d%s to start there, ", s.linesAbove(s.table), d.from(s, s.table))
-	if height := d.heightAt(s, s.header); s.header+height > s.table && d.options.HeaderRows == 0 {
-		ways += fmt.Sprintf("--skip-rows %d --header-rows %d if the header has %[2]d rows, ", s.linesAbove(s.header), height)
+	if height := d.heightAt(s, s.header); s.header+height > s.table && d.options.HeaderRows == 0 && !s.rows[s.table].gap {
+		ways += fmt.Sprintf("--header-rows %d if they belong to the header, ", height)
 	} else if s.header+d.options.HeaderRows > s.table {
 		return nil
 	}
@@ -273,7 +277,11 @@ func (d *detector) checkTitles(s *preview) *doubt {
 		ways += fmt.Sprintf(", or %s if %s is the header", d.asHeader(s, s.header), s.shown(s.header))
 	}
 	if title.fields == 1 {
-		return s.doubt(s.first, "could be a title above a table or the header of one column", "%s; for one column pass %s", ways, s.oneColumn())
+		both := []string{ways, "for one column pass " + s.oneColumn()}
+		if header.fields == 2 && !header.gap && s.delimiter == ',' && (s.spaced || d.hasValues(s, s.header)) {
+			slices.Reverse(both)
+		}
+		return s.doubt(s.first, "could be a title above a table or the header of one column", "%s", strings.Join(both, "; "))
 	}
 	return s.doubt(s.first, "could be a title above a table or the header", "%s; for the header pass %s", ways, d.asHeader(s, s.first))
 }

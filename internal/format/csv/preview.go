@@ -173,9 +173,9 @@ func (s *preview) paddedWidth(width int) int {
 
 // isSpaced reports whether, from the table on, a space follows each delimiter that has a bare field after it.
 func (s *preview) isSpaced() bool {
-	for _, r := range s.rows[min(s.table, len(s.rows)):] {
-		for _, c := range r.cells[1:] {
-			if c.Quoting == guess.Bare && c.Start < c.End && s.data[c.Start-1] != ' ' {
+	for row := s.table; row < len(s.rows); row++ {
+		for _, c := range s.rows[row].cells[1:] {
+			if c.Quoting == guess.Bare && c.Start < c.End && s.data[c.Start-1] != ' ' && !s.isRule(row) {
 				return false
 			}
 		}
