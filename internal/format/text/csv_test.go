@@ -111,7 +111,7 @@ func TestCSVLayouts(t *testing.T) {
 		{name: "title or one column", input: "name\nSmith, Jo\nDoe, Al\n", want: "ambiguous_input: a, line 1: …--skip-rows 1…--delimiter…"},
 		{name: "one column of decimal commas", input: "kg\n1,5\n2,25\n", options: Options{DecimalComma: new(true), Delimiter: ";"}, want: "kg double\n1.5\n2.25"},
 		{name: "one column of the table", input: "name\nx;y\nz;w\n", known: "name string", want: "name string\n\"x;y\"\n\"z;w\""},
-		{name: "two delimiters", input: "a;b,c\n1;2,3\n", want: "ambiguous_input: …--delimiter"},
+		{name: "two delimiters", input: "a;b,c\n1;2,3\n", want: "ambiguous_input: …--delimiter…"},
 		{name: "rows settle the delimiter", input: "item;price, net\nx;1\ny;2\n", want: "item string, price_net long\n\"x\", 1\n\"y\", 2"},
 		{name: "header or data", input: "1,nut\n2,bolt\n", want: "ambiguous_input: …--no-header…--skip-rows 0…"},
 		{name: "header of numbers", input: "1,nut\n2,bolt\n", options: Options{SkipRows: new(0)}, want: "1 long, nut string\n2, \"bolt\""},
