@@ -153,7 +153,7 @@ func (d *detector) subdivides(s *preview, header, row int) bool {
 	if grouped == 0 || row+1 == len(s.rows) {
 		return false
 	}
-	stub := len(s.field(row, 0)) == 0 && d.censusBelow(s, row, 0)[blank] == 0
+	stub := len(s.field(row, 0)) == 0 && d.censusBelow(s, row, 0)[vacant] == 0
 	seen, years, repeats := map[string]int{}, 0, false
 	for i := range s.rows[row].reach {
 		text := s.field(row, i)

@@ -14,7 +14,7 @@ import (
 type look uint8
 
 const (
-	blank look = iota
+	vacant look = iota
 	// missing is a word that people write where they have no value.
 	missing
 	word
@@ -38,7 +38,7 @@ func (d *detector) lookOf(s *preview, row, i int) look {
 	text := s.field(row, i)
 	switch digits := hasDigit(text); {
 	case len(text) == 0:
-		return blank
+		return vacant
 	case d.rules.IsNull(text) || len(text) < 24 && missingWords.Match(text):
 		return missing
 	case s.typed && s.rows[row].cells[i].Quoting != guess.Bare:
