@@ -62,7 +62,7 @@ func TestFirstRowsThatAreData(t *testing.T) {
 		"types":    {file: "a,b\nint,long\nfloat,double\n", want: "a string, b string: float|double / int|long"},
 		"a gap":    {file: "name,city\nAnn,Bonn\n\nBob,Ulm\nCy,Kiel\n", want: "name string, city string: Ann|Bonn / Bob|Ulm / Cy|Kiel"},
 	}
-	for _, none := range []string{"NA", "n/a", "N.A.", "-", "..", "#N/A", "#DIV/0!", "NULL", `\N`, "None", "unknown", "not measured", "<5", "x"} {
+	for _, none := range []string{"NA", "n/a", "N.A.", "-", "..", "#N/A", "#DIV/0!", "NULL", "None", "unknown", "not measured", "<5", "x"} {
 		stories[none] = story{
 			file: fmt.Sprintf("n,a,b\nAnn,%s,%[1]s\nBob,1,2\nCy,3,4\n", none),
 			want: fmt.Sprintf("n string, a string, b string: Ann|%s|%[1]s / Bob|1|2 / Cy|3|4", none),

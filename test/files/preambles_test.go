@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-func TestComments(t *testing.T) {
+func TestCommentsAboveTheHeader(t *testing.T) {
 	const (
 		doubt, comment = "could be a comment", "--comment '#'"
 		units          = "# units: kg, m\n"

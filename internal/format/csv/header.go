@@ -38,7 +38,7 @@ func (d *detector) checkHeader(s *preview) *doubt {
 		return nil
 	}
 	last := s.header + height - 1
-	ways := fmt.Sprintf("pass --header-rows %d if the header ends with %s, ", height, s.shown(last))
+	ways := fmt.Sprintf("pass%s if the header ends with %s, ", d.from(s, s.header), s.shown(last))
 	if s.rows[last].filled >= s.rows[s.header].filled && !s.isRule(last) && !s.isTypes(last) {
 		ways += fmt.Sprintf("--skip-rows %d if that row alone has the names, ", s.linesAbove(last))
 	}
@@ -97,7 +97,7 @@ func (d *detector) heightAt(s *preview, header int) int {
 // labels reports whether a row has words where the rows below have values, and little that is like those rows.
 func (d *detector) labels(s *preview, row int) bool {
 	var labels, codes, data, others, values int
-	sure := false
+	sure, stray := false, false
 	for i := range s.rows[row].cells {
 		text := s.field(row, i)
 		switch found := d.lookOf(s, row, i); {
@@ -113,7 +113,7 @@ func (d *detector) labels(s *preview, row int) bool {
 			} else if units.Match(text) || typeNames.Match(text) {
 				labels, sure = labels+1, true
 			} else if !hasDigit(text) {
-				labels++
+				labels, stray = labels+1, d.isStray(s, text, i)
 			} else if bytes.ContainsFunc(text, unicode.IsLetter) {
 				codes++
 			}
@@ -122,9 +122,17 @@ func (d *detector) labels(s *preview, row int) bool {
 	if labels+codes != 1 {
 		return labels+codes > 1 && labels+codes >= 2*data
 	}
-	// One stray word is common in a short list, and in a column that is named for holding anything.
+	// One stray word is common in a short list.
 	alone := others == 0 && s.rows[row].fields > 1
-	return data == 0 && (sure || alone || labels == 1 && values > 1 && !bytes.EqualFold(s.field(s.header, 1), []byte("value")))
+	return data == 0 && (sure || alone || labels == 1 && values > 1 && !stray)
+}
+
+// isStray reports a word that is rather a wrong value than a label: in a column that is named for holding anything, or a
+// plain one in a column of the table, whose type will judge it.
+func (d *detector) isStray(s *preview, text []byte, field int) bool {
+	name := s.field(s.header, field)
+	plain := !bytes.ContainsFunc(text, func(r rune) bool { return (r < 'a' || r > 'z') && r != '-' })
+	return bytes.EqualFold(name, []byte("value")) || plain && !hasDigit(name) && d.knows(string(name))
 }
 
 // resembles reports a field that is built like the one below it, as codes are.

@@ -17,6 +17,8 @@ type layout struct {
 	names []string
 	// header has the trimmed fields of each row of the header, as the file spells them.
 	header [][]string
+	// terminated says that the rows end with a separator, so that one which ends so a field early lacks a field.
+	terminated bool
 	// place is where in the file the header stands.
 	file, place string
 }
@@ -25,7 +27,7 @@ type layout struct {
 func (l *layout) key() string {
 	// No name has a zero byte.
 	key := []byte{l.delimiter, l.quote, l.escape}
-	for _, set := range []bool{l.spaced, l.allQuoted, l.keepsCR, l.typed} {
+	for _, set := range []bool{l.spaced, l.allQuoted, l.keepsCR, l.typed, l.terminated} {
 		key = strconv.AppendBool(key, set)
 	}
 	for _, row := range append([][]string{l.names}, l.header...) {
@@ -71,6 +73,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	l.allQuoted = !l.typed && s.quotesEverything(max(header.reach, 1))
 	// The head is not valid once the reader has moved on.
 	above, fields := s.linesAbove(s.header), s.usage()
+	l.terminated = len(fields) == header.reach+1 && !fields[header.reach] && s.mostHave(len(fields))
 	reader.Skip(header.start)
 	l.place = reader.Place()
 	for len(l.header) < s.height {
@@ -170,7 +173,7 @@ func noteDialect(config *blocks.Config, name string, s *preview, given byte) {
 	if s.spaced {
 		config.Note("spaced", "%s has spaces after its separators, which are dropped", name)
 	}
-	if s.rows[0].start > 0 && !bytes.ContainsAny(s.data[s.rows[0].start-1:s.rows[0].start], "\r\n") {
+	if s.isComment(s.data, s.rows[0].start) {
 		config.Note("commented header", "the last comment above the rows of %s is taken for their header; --no-header says otherwise", name)
 	}
 }

@@ -29,7 +29,7 @@ var (
 	typeNames = regexp.MustCompile(`(?i)^(?:nullable\()?<?(?:u?(?:tiny|small|big)?int(?:eger)?|long|float|double|dbl|real|decimal|numeric|number|` +
 		`str(?:ing)?|text|n?(?:var)?char(?:acter)?|chr|object|bool(?:ean)?|date(?:time)?|time(?:stamp(?:tz)?)?|uuid)\d*(?:[(\[].*[)\]])?[>)]?$`)
 	// units are the labels that have digits and are no codes, or that need no company to be told from a stray word.
-	units    = regexp.MustCompile(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|EUR|USD)$`)
+	units    = regexp.MustCompile(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|ms|sec(?:onds)?|years|EUR|USD)$`)
 	moments  = regexp.MustCompile(`\d[-/.]\w+[-/.]\d|\d:\d|^\d{4}-\d\d$|[A-Za-z]{3},? \d`)
 	contacts = regexp.MustCompile(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
 )
@@ -202,7 +202,7 @@ func (s *preview) isTypes(row int) bool {
 			return false
 		}
 	}
-	return s.rows[row].filled >= min(2, s.rows[row].fields)
+	return s.rows[row].filled > 1
 }
 
 // namesKnown reports whether most of a row's filled fields name columns of the table.

@@ -156,17 +156,27 @@ func (d *detector) endsPairs(s *preview, row int) bool {
 }
 
 // from returns the flags, besides those that lead to it, with which a table that starts at a row loads.
-func (d *detector) from(s *preview, row int) string {
+func (d *detector) from(s *preview, row int) (flags string) {
 	switch height := d.heightAt(s, row); {
 	case d.options.NoHeader || d.options.HeaderRows > 0:
-		return ""
 	case height > 1:
-		return fmt.Sprintf(" --header-rows %d", height)
+		flags = fmt.Sprintf(" --header-rows %d", height)
 	case d.looksLikeData(s, row):
-		return " --no-header"
-	default:
+		flags = " --no-header"
+	}
+	return flags + d.footerFlag(s, row)
+}
+
+// footerFlag spares a second message where the head shows that a closing note follows, which cannot be a row.
+func (d *detector) footerFlag(s *preview, header int) string {
+	first, closes := len(s.rows), false
+	for ; first > header+2 && s.rows[first-1].fields < s.rows[header].reach; first-- {
+		closes = closes || closingWords().Match(s.field(first-1, 0))
+	}
+	if !closes || !s.ended || d.options.SkipFooter != nil {
 		return ""
 	}
+	return fmt.Sprintf(" --skip-footer %d", len(s.rows)-first)
 }
 
 // asHeader returns the flags that take a row for the header, and all below it for data.
@@ -221,7 +231,7 @@ func (d *detector) uncommentHeader(s *preview) *doubt {
 	if len(above) == 0 || !s.isComment(s.data, start) {
 		return nil
 	}
-	names := s.readRow(start + len(d.options.Comment))
+	names := s.readRow(start)
 	with := *s
 	with.rows = append([]row{names}, s.rows...)
 	switch {
@@ -229,7 +239,7 @@ func (d *detector) uncommentHeader(s *preview) *doubt {
 	case d.namesKnown(s, 0):
 	case d.namesKnown(&with, 0), d.looksLikeData(s, 0) && d.options.HeaderRows == 0 && d.options.SkipRows == nil:
 		*s = with
-	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && s.data[names.start] != ' ' && names.fields > 1 && !d.labels(s, 0):
+	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && s.data[start+len(d.options.Comment)] != ' ' && names.fields > 1 && !d.labels(s, 0):
 		return s.doubt(0, "could be the header, or data below a header that is a comment",
 			"pass --header-rows 1 if it is the header; if it is data, leave out --comment and pass --skip-rows %d", with.linesAbove(0))
 	}

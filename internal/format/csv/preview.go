@@ -144,12 +144,22 @@ func (s *preview) usage() []bool {
 		width = max(width, r.fields)
 	}
 	used := make([]bool, s.paddedWidth(width))
+	// Where the header alone ends with separators, a field beyond its names has been shifted there.
+	if reach := s.rows[s.header].reach; s.height == 1 && s.mostHave(reach) {
+		width = reach
+	}
 	for _, r := range s.body() {
 		for i := 0; r.fields <= len(used) && i < min(r.reach, width); i++ {
 			used[i] = used[i] || !r.cells[i].IsBlank(s.data)
 		}
 	}
 	return used
+}
+
+// mostHave reports whether most rows below the header have a width.
+func (s *preview) mostHave(width int) bool {
+	others := slices.DeleteFunc(slices.Clone(s.body()), func(r row) bool { return r.fields == width })
+	return 2*len(others) < len(s.body())
 }
 
 // paddedWidth returns the width of the rows if they end with separators that the header lacks, or else the header's.
