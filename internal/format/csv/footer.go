@@ -26,14 +26,28 @@ type closer struct {
 
 // cut is the dialect's, but leaves any records that could be the footer to a later block, and so to the last.
 func (b *binding) cut(data []byte) int {
-	if skip := b.given.SkipFooter; skip != nil && *skip == 0 {
-		return b.dialect.cut(data)
+	if skip := b.given.SkipFooter; skip == nil || *skip == 0 {
+		if size := b.dialect.cut(data); size == 0 || skip != nil || b.endsWithRow(data[:size]) {
+			return size
+		}
 	}
 	_, size := b.footerOf(data, false)
 	if size == 0 && int64(len(data)) > b.config.MaxRecordSize {
 		return b.dialect.cut(data)
 	}
 	return size
+}
+
+// endsWithRow spares most texts the search for a footer, which must know where their last records start.
+func (b *binding) endsWithRow(data []byte) bool {
+	data = bytes.TrimRight(data, "\r\n")
+	line := data[bytes.LastIndexByte(data, '\n')+1:]
+	line = line[bytes.LastIndexByte(line, '\r')+1:]
+	closesField := bytes.HasSuffix(line, []byte{b.quote}) || bytes.Contains(line, []byte{b.quote, b.delimiter})
+	if closesField && bytes.Count(line, []byte{b.quote})%2 == 1 {
+		return true
+	}
+	return !b.isComment(line, 0) && b.roleOf(line, &closer{record: b.scan(line, 0, nil)}) == dataRow
 }
 
 // footerOf returns the records that are or could be the footer if the file ends with data, and where they start.
@@ -95,9 +109,9 @@ func (s *scanner) findFooter() {
 	if bytes.HasSuffix(s.data, []byte(endOfFile)) {
 		s.data = bytes.TrimRight(s.data, endOfFile)
 	}
-	if s.pause = len(s.data); s.given.SkipFooter == nil {
+	if s.pause = len(s.data); s.given.SkipFooter == nil && !s.endsWithRow(s.data) {
 		s.footer, s.pause = s.footerOf(s.data, true)
-	} else if *s.given.SkipFooter > 0 {
+	} else if s.given.SkipFooter != nil && *s.given.SkipFooter > 0 {
 		footer, start := s.footerOf(s.data, true)
 		s.data, s.pause, s.lostFooter = s.data[:start], start, len(footer) < *s.given.SkipFooter && !s.block.First
 	}

@@ -55,8 +55,19 @@ func (x *index) split(data []byte, start int32, marks []int32, cells []cell, str
 			if field.Start != field.End {
 				return 0
 			}
-			if field, i = x.splitQuoted(data, marks, i); i >= len(marks) {
-				return -1
+			field = cell{Start: start, Quoting: guess.Quoted}
+			for i++; ; i++ {
+				if i+1 >= len(marks) {
+					return -1
+				}
+				if field.End = marks[i]; data[field.End] == quote {
+					if i++; data[field.End+1] != quote {
+						break
+					}
+					field.Quoting = guess.Escaped(quote, 0)
+				} else if data[field.End] != delimiter {
+					x.multiline = true
+				}
 			}
 			if start, found = marks[i]+1, data[marks[i]]; marks[i] != field.End+1 {
 				return 0
@@ -70,20 +81,4 @@ func (x *index) split(data []byte, start int32, marks []int32, cells []cell, str
 		}
 	}
 	return -1
-}
-
-// splitQuoted returns the field that opens at a mark, and the mark after its closing quote.
-func (x *index) splitQuoted(data []byte, marks []int32, open int) (field cell, next int) {
-	field = cell{Start: marks[open] + 1, Quoting: guess.Quoted}
-	for next = open + 1; next+1 < len(marks); next++ {
-		if field.End = marks[next]; data[field.End] == x.quote {
-			if next++; data[field.End+1] != x.quote {
-				return field, next
-			}
-			field.Quoting = guess.Escaped(x.quote, 0)
-		} else if data[field.End] != x.delimiter {
-			x.multiline = true
-		}
-	}
-	return field, len(marks)
 }

@@ -60,6 +60,9 @@ func (s *scanner) checkSwallowed(start, end int) *fault.Error {
 	if width < 2 || !s.assumesQuote() {
 		return nil
 	}
+	if last := text[bytes.LastIndexByte(text, '\n')+1:]; bytes.Count(last, []byte{s.delimiter}) < s.least-1 {
+		return nil
+	}
 	s.lines = slices.Grow(s.lines[:0], 2*width)[:2*width]
 	first, later := s.lines[:width], s.lines[width:]
 	r, lines, alike := plain.scan(text, 0, first), 0, 0

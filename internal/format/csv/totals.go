@@ -46,6 +46,7 @@ var (
 // fieldsOf returns the trimmed fields of a record that are not spare, and any beyond the header's.
 func (b *binding) fieldsOf(data []byte, c closer) (fields [][]byte) {
 	cells := make([]cell, min(c.fields, 2*len(b.names)))
+	fields = make([][]byte, 0, len(cells))
 	b.scan(data[:c.end], c.start, cells)
 	for i, field := range cells {
 		if text := bytes.TrimSpace(data[field.Start:field.End]); i >= len(b.names) || b.names[i] != "" || len(text) > 0 {
@@ -61,14 +62,18 @@ func (b *binding) roleOf(data []byte, c *closer) role {
 	}
 	fields, fits := b.fieldsOf(data, *c), b.fits(c.record)
 	var counts [words + 1]int
+	labelled := false
 	for _, field := range fields {
-		counts[kindOf(field)]++
+		kind := kindOf(field)
+		counts[kind]++
+		// A label stands among the first texts.
+		labelled = labelled || kind == words && counts[words] <= 2 && mentionsTotal(field)
 	}
 	first := slices.IndexFunc(fields, func(field []byte) bool { return len(field) > 0 })
 	if first < 0 {
 		return sparseRow
 	}
-	alone := counts[words]+counts[figure] == 1 && counts[words] == 1
+	alone := counts[words] == 1 && counts[figure] == 0
 	sure, isTotal := totalWords[labelOf(fields[first])]
 	sure = sure || bytes.HasSuffix(fields[first], []byte(":")) || counts[blank] > 0
 	switch {
@@ -78,7 +83,7 @@ func (b *binding) roleOf(data []byte, c *closer) role {
 		return raggedRow
 	case alone && len(fields) > 1:
 		return sparseRow
-	case counts[figure] > 0 && (first > 0 && counts[words] == 0 || slices.ContainsFunc(fields, mentionsTotal)):
+	case counts[figure] > 0 && (first > 0 && counts[words] == 0 || labelled):
 		return possibleTotal
 	}
 	return dataRow
