@@ -141,9 +141,11 @@ func (s *shapes) replay(r route) (specID int, properties map[string]*string, ori
 		for id, pair := range change.Origins {
 			if pair[side] != nil {
 				origins[id] = *pair[side]
-			} else if origin := origins[id]; side == 0 && origin.Guessed && present[id] != nil && present[id].Type.Kind == schema.String {
-				// The column stays, without the values that made it a string.
-				origin.Untyped, origin.Fieldless = true, false
+			} else if origin := origins[id]; side == 0 && present[id] != nil {
+				// The column stays, without the values that showed its spelling or made it a string.
+				if origin.Spelling = (schema.Spelling{}); origin.Guessed && present[id].Type.Kind == schema.String {
+					origin.Untyped, origin.Fieldless = true, false
+				}
 				origins[id] = origin
 			}
 		}
