@@ -146,10 +146,13 @@ func skippedBy(stream *engine.Stream) []source.SkippedFile {
 }
 
 // explainSkipped keeps one who has mended a skipped file from loading the others again under a new label.
-func (r *run) explainSkipped(conflict error, holder *engine.Stream) error {
-	if len(r.skipped) == 0 || !errors.Is(conflict, fault.LabelConflict) || r.options.Checkpoint != "" {
+func (r *run) explainSkipped(conflict error, holder statemachine.Stream) error {
+	if len(r.skipped) == 0 || !errors.Is(conflict, fault.LabelConflict) || r.options.Checkpoint != "" || !holder.State.AppliedOrPending() {
 		return conflict
 	}
-	return fault.From(conflict).WithHint("stream %s skipped %d of its files, the first being %s; load only the mended ones, under another label",
-		holder.ID(), len(r.skipped), r.skipped[0].Name)
+	hint := fmt.Sprintf("it skipped %d of its files, the first being %s; if you have mended any, load only those, under another label", len(r.skipped), r.skipped[0].Name)
+	if holder.State == statemachine.CommitSubmitted {
+		hint += "; to finish its own commit, run: loader stream commit " + holder.ID
+	}
+	return fault.From(conflict).WithHint("%s", hint)
 }

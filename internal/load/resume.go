@@ -28,7 +28,7 @@ func (r *run) takeOver(ctx context.Context, found engine.TableState, holder *eng
 	report := Report{StreamID: holder.ID(), State: record.State}
 	switch {
 	case verdict != nil && (attached.Plan == nil || !unsubmitted(record.State)):
-		return report, r.explainSkipped(verdict, holder)
+		return report, r.explainSkipped(verdict, record)
 	case record.State == statemachine.CommitSubmitted:
 		r.observer.note("stream " + holder.ID() + " has this label and was submitted already; finishing its commit")
 		return r.commit(ctx, holder)

@@ -109,15 +109,16 @@ func TestADoubtThatAnotherFileSettlesIsNoFault(t *testing.T) {
 	s.write("in/a.csv", "id,day\n1,03/04/2026\n")
 	s.write("in/b.csv", "id,day\n2,25/04/2026\n")
 	s.write("in/c.csv", "id,day\n3,03/04/2026\n4,04/04/2026,x,y\n")
+	s.write("in/d.csv", "id,day\n5,25/04/2026\n6,04/25/2026\n")
 	s.write("in/e.csv", "%PDF-")
-	s.load("in"+skip).skipped("c.csv", "e.csv")
+	s.load("in"+skip).skipped("c.csv", "d.csv", "e.csv")
 	s.expect("id long, day date: 1|2026-04-03 / 2|2026-04-25")
 }
 
 func TestManyBrokenFilesTakeFewPasses(t *testing.T) {
 	s, passes := start(t), 0
 	for i := range 400 {
-		kinds := []string{"id,day\n1,2026-01-02\n", "id,day\n1,2,3,4\n", "id,day\n,2026-01-02\n", fmt.Sprintf("id,day,at\n1,2026-01-02,%02d/04/%d\n", 1+i%3, 2000+i)}
+		kinds := []string{"id,day\n1,2026-01-02\n", "id,day\n1,2,3,4\n", "id,day\n,2026-01-02\n", fmt.Sprintf("id,day,at\n1,2026-01-02,%02d/04/%d\n", 1+i%3, 2000+i%20)}
 		s.write(fmt.Sprintf("in/%03d.csv", i), kinds[i%4])
 	}
 	done := s.observed(t.Context(), func(step string) {
@@ -148,6 +149,14 @@ func TestALoadFailsIfItHasNoGoodFile(t *testing.T) {
 	s.write("in/c.csv", "")
 	s.stops("in"+skip, "a.csv", "PDF", "no other file")
 	s.stops("in --incremental"+skip, "a.csv", "PDF", "no other file")
+}
+
+func TestWhatIsLeftBesideBrokenDataMakesNoTable(t *testing.T) {
+	s := start(t)
+	s.write("in/a.csv", cutGzip("id\n1\n"))
+	s.write("in/notes.txt", "name\nAnn\n")
+	s.stops("in"+skip, "a.csv", "cut off").follow("--exclude-files a.csv")
+	s.expect("name string: Ann")
 }
 
 func TestAWrongOptionBreaksNoFile(t *testing.T) {
@@ -212,7 +221,7 @@ func TestALabelledLoadThatSkips(t *testing.T) {
 		done.notes("b.csv, line 3")
 		testkit.Equal(t, "the rerun", s.load(command).skipped("b.csv").Status, load.AlreadyCommitted)
 		s.write("in/b.csv", "id\n2\n")
-		s.stops(command, "b.csv; load only the mended ones")
+		s.stops(command, "b.csv; if you have mended any, load only those")
 		s.load("in/b.csv --label mended")
 		s.expect("id long: 1 / 2")
 	})

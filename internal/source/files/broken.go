@@ -176,6 +176,7 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 	if len(s.broken) == 0 {
 		return nil, nil
 	}
+	var firstFile *file
 	picked.replaced = slices.DeleteFunc(picked.replaced, func(address string) bool { return s.broken[address] != nil })
 	picked.chosen = slices.DeleteFunc(slices.Clone(picked.chosen), func(f *file) bool {
 		cause := s.broken[f.address]
@@ -186,15 +187,24 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		if len(skipped) < maxCauses {
 			left.Cause = cause.Error()
 		}
-		skipped = append(skipped, left)
+		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true
 	})
-	if len(skipped) == 0 || len(picked.loaded) > 0 || slices.ContainsFunc(picked.chosen, func(f *file) bool { return f.size > 0 && f.format != empty }) {
+	if len(skipped) == 0 || len(picked.loaded) > 0 {
 		return skipped, nil
 	}
-	first := *fault.From(s.broken[skipped[0].Address])
-	if len(skipped) > 1 {
+	first := *fault.From(s.broken[firstFile.address])
+	rest := slices.DeleteFunc(slices.Clone(picked.chosen), func(f *file) bool { return f.size == 0 || f.format == empty })
+	data := slices.DeleteFunc(slices.Clone(skipped), func(f source.SkippedFile) bool { return !namesFormat(f.Name) })
+	switch {
+	case len(rest) == 0 && len(skipped) > 1:
 		first.Message += " (and no other file can be loaded either)"
+	case len(rest) == 0:
+	// A README that is all that is left must not give a new table its columns.
+	case len(s.request.Known) == 0 && len(data) >= len(rest) && !slices.ContainsFunc(rest, func(f *file) bool { return namesFormat(f.name) }):
+		first.Hint = strings.TrimPrefix(first.Hint+"; if "+rest[0].name+" is the data, leave this file out with --exclude-files "+firstFile.exclusion(), "; ")
+	default:
+		return skipped, nil
 	}
 	return nil, &first
 }
