@@ -1,6 +1,9 @@
 package files
 
 import (
+	"archive/zip"
+	"bytes"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,6 +55,28 @@ func TestAnAppendTakesNoGrownFileAsANewDelivery(t *testing.T) {
 	s.write("in/a.csv", "id\n1\n2\n")
 	s.stops(command, "would double")
 	s.expect("id long: 1")
+}
+
+func zipped(namesAndContents ...string) string {
+	var out bytes.Buffer
+	w := zip.NewWriter(&out)
+	for i := 0; i < len(namesAndContents); i += 2 {
+		testkit.Must(io.WriteString(testkit.Must(w.Create(namesAndContents[i])), namesAndContents[i+1]))
+	}
+	_ = w.Close()
+	return out.String()
+}
+
+func TestTheMembersOfAnArchiveAreJudgedOneByOne(t *testing.T) {
+	s, command := start(t), "in --incremental --on-changed load"+skip
+	s.write("in/cut.zip", zipped("a.csv", "id\n9\n")[:50])
+	s.write("in/day.zip", zipped("a.csv", "id\n1\n", "b.csv", "id\n8\n8,8,8\n", "README", "Exports\n"))
+	s.load(command).skipped("cut.zip", "README", "b.csv")
+	s.write("in/day.zip", zipped("a.csv", "id\n1\n2\n"))
+	s.stops(command, "has grown")
+	s.write("in/day.zip", zipped("a.csv", "id\n2\n3\n", "b.csv", "id\n4\n"))
+	s.load(command).skipped("cut.zip")
+	s.expect("id long: 1 / 2 / 3 / 4")
 }
 
 func TestNewDeliveriesKeepTheInputOrder(t *testing.T) {

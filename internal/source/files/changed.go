@@ -64,16 +64,24 @@ func (s *files) waysOn(changed []*file, loaded map[string]record) string {
 
 // hasGrown reports whether a file begins with all that was loaded of it, and that had rows.
 func (s *files) hasGrown(ctx context.Context, f *file, before record) (bool, error) {
-	if f.size <= before.size {
+	if f.size <= before.size || f.refusal != nil {
 		return false, nil
 	}
-	start := *f
-	start.size, start.summed, start.sniffed, start.kept = before.size, false, false, nil
-	if err := start.sumAsListed(ctx); err != nil || !start.holds(before) {
+	stored, err := f.open(ctx, nil)
+	if err != nil {
+		return false, err
+	}
+	defer stored.Close()
+	start := &file{name: f.name, address: f.address, listing: f.listing, size: before.size, spool: io.NewSectionReader(stored, 0, before.size)}
+	sum := start.hash
+	if f.remote != nil && f.member == nil {
+		sum = start.sumAsETag
+	}
+	if err := sum(ctx); err != nil || !start.holds(before) {
 		return false, err
 	}
 	// A header alone begins every later delivery.
-	one := s.only(&start)
+	one := s.only(start)
 	columns, err := source.Resolve(ctx, one, source.Request{Grow: true})
 	for i := 0; i < len(one.discovered) && err == nil; i++ {
 		g := one.discovered[i]
@@ -90,19 +98,10 @@ func (s *files) hasGrown(ctx context.Context, f *file, before record) (bool, err
 
 var errHasRows = errors.New("the file has rows")
 
-// sumAsListed gives the start of a file the sum that it had when it was all of the file. The ETag of an object that was
-// uploaded in one part is its MD5.
-func (f *file) sumAsListed(ctx context.Context) error {
-	if f.remote == nil {
-		return f.hash(ctx)
-	}
-	stored, err := f.open(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer stored.Close()
+// sumAsETag gives spooled bytes the sum of an object that was uploaded in one part, whose ETag is its MD5.
+func (f *file) sumAsETag(context.Context) error {
 	sum := md5.New() //nolint:gosec // see above
-	_, err = io.CopyBuffer(sum, io.NewSectionReader(stored, 0, f.size), make([]byte, min(f.size+1, laterRange)))
-	f.sum = remoteFile(f.remote, staging.Info{Size: f.size, Version: hex.EncodeToString(sum.Sum(nil))}, nil).sum
+	_, err := io.CopyBuffer(sum, io.NewSectionReader(f.spool, 0, f.size), make([]byte, min(f.size+1, laterRange)))
+	f.sum = remoteFile(nil, staging.Info{Size: f.size, Version: hex.EncodeToString(sum.Sum(nil))}, nil).sum
 	return err
 }

@@ -146,7 +146,7 @@ func (s *files) advise(ctx context.Context, err error) error {
 		return err
 	}
 	f := s.fileAt(err)
-	if f == nil || f.spool != nil || f.upload != nil {
+	if f == nil || f.piped() || f.upload != nil {
 		return err
 	}
 	if stranger := s.asStranger(ctx, f); stranger != nil {
