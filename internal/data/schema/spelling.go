@@ -21,6 +21,8 @@ type Spelling struct {
 	Layouts string `json:"layouts,omitempty"`
 	// Grouped says that some number had thousands separators.
 	Grouped bool `json:"grouped,omitempty"`
+	// Sign is the currency or percent sign that its amounts had.
+	Sign string `json:"sign,omitempty"`
 }
 
 // Has reports whether a file of the layout has been spelled so.
@@ -28,7 +30,7 @@ func (s Spelling) Has(layout string) bool { return slices.Contains(strings.Field
 
 // Join adds a later spelling. Adding one again changes nothing.
 func (s Spelling) Join(later Spelling) Spelling {
-	joined := Spelling{Way: cmp.Or(s.Way, later.Way), Grouped: s.Grouped || later.Grouped}
+	joined := Spelling{Way: cmp.Or(s.Way, later.Way), Grouped: s.Grouped || later.Grouped, Sign: cmp.Or(later.Sign, s.Sign)}
 	if joined.Way == bothWays || later.Way != "" && later.Way != joined.Way {
 		joined.Way = bothWays
 		return joined

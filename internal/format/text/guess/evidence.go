@@ -36,6 +36,7 @@ type Evidence struct {
 
 	// tallies are of the values that show one way, the other way, and neither.
 	tallies [3]tally
+	units   units
 
 	// The rest serves only messages.
 	values, texts int
@@ -72,6 +73,7 @@ func (e *Evidence) JoinAt(later *Evidence, place func(at int) string) {
 		e.text = later.text
 	}
 	e.values, e.texts = e.values+later.values, e.texts+later.texts
+	e.units.join(&later.units, place)
 	for i := range e.tallies {
 		own, added := &e.tallies[i], &later.tallies[i]
 		if own.count == 0 && added.count > 0 {
@@ -119,7 +121,9 @@ func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syn
 	case column.WasGuessed:
 		e.observeAgain(rules, column, text, syntax)
 	case isNumeric(kind):
-		e.observeNumber(rules, column, text, syntax)
+		if !e.observeNumber(rules, column, text, syntax) {
+			e.observeAmount(rules, column, text, syntax)
+		}
 	case isDated(kind):
 		e.observeMoment(rules, column, text)
 	case kind != schema.Unknown:

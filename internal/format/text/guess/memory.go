@@ -40,7 +40,7 @@ func (f *Finding) Admits(layout string) bool { return !f.recalled || f.Column.Sp
 
 // remember adds the column's spelling to its input. A reading that was only the default is no knowledge, and is left out.
 func (f *Finding) remember(input *schema.Input) {
-	shown := schema.Spelling{Way: wayNames[f.way], Grouped: f.isGrouped()}
+	shown := schema.Spelling{Way: wayNames[f.way], Grouped: f.isGrouped(), Sign: f.Evidence.units[0].sign}
 	if shown.Way != "" {
 		shown.Layouts = strings.Join(f.layouts(), " ")
 	}

@@ -156,14 +156,21 @@ func (r *Reading) changedBy(shown *Evidence) bool {
 		harmless |= slashes | dashes
 	}
 	changed := f.shape.join(shown.shapeBy(f.mark)).typeOf(f.Column)
+	if sign := shown.units[0].sign; sign != "" && sign != f.Evidence.units[0].sign {
+		return true
+	}
 	return shown.signs&^harmless != 0 || changed.Kind != f.concluded.Kind ||
 		changed.Precision != f.concluded.Precision || changed.Scale != f.concluded.Scale
 }
 
 func (r *Reading) convert(c *rows.Column, text []byte, syntax Syntax) error {
 	switch kind := c.Type.Kind; {
-	case isNumeric(kind) && syntax == Field:
-		return r.convertNumber(c, text)
+	case isNumeric(kind):
+		if amount, ok := spelling.ScanAmount(text); ok {
+			return r.convertAmount(c, amount, text, syntax)
+		} else if syntax == Field {
+			return r.convertNumber(c, text, r.finding.mark, text)
+		}
 	case isDated(kind):
 		return r.convertMoment(c, text, syntax)
 	case kind == schema.Time:
@@ -176,9 +183,10 @@ func (r *Reading) convert(c *rows.Column, text []byte, syntax Syntax) error {
 	return r.rules.Scalar.Parse(c, text)
 }
 
-func (r *Reading) convertNumber(c *rows.Column, text []byte) error {
+// convertNumber is given the number that a value holds, and the value for messages.
+func (r *Reading) convertNumber(c *rows.Column, text []byte, mark spelling.Mark, value []byte) error {
 	var buffer [64]byte
-	plain, ok := spelling.PlainNumber(buffer[:0], text, r.finding.mark)
+	plain, ok := spelling.PlainNumber(buffer[:0], text, mark)
 	if ok && r.AppendPlain(c, plain) {
 		return nil
 	}
@@ -193,10 +201,10 @@ func (r *Reading) convertNumber(c *rows.Column, text []byte) error {
 		}
 		wider = refusal.Wider
 	}
-	refusal := scalar.Refusal(text, c.Type, nil)
+	refusal := scalar.Refusal(value, c.Type, nil)
 	refusal.Wider = wider
 	if !ok && bytes.ContainsAny(text, ".,") && IsValue(&Rules{}, text) {
-		refusal.Reason += ": the column's decimal mark is " + scalar.Quote([]byte{byte(r.finding.mark)})
+		refusal.Reason += ": the column's decimal mark is " + scalar.Quote([]byte{byte(mark)})
 		refusal.Hint = "--decimal-comma and --decimal-comma=false choose the mark"
 	}
 	return refusal

@@ -70,10 +70,14 @@ type Column struct {
 	Spelling schema.Spelling
 	// Inner is the mapping for the column's parts.
 	Inner schema.Mapping
+	// replaced says that none of the table's rows will stay.
+	replaced bool
 }
 
 // Root describes the rows, whose fields are the columns.
-func Root(request source.Request) Column { return Column{Grows: request.Grow, Inner: request.Mapping} }
+func Root(request source.Request) Column {
+	return Column{Grows: request.Grow, Inner: request.Mapping, replaced: request.Table != nil && request.Table.Replaced()}
+}
 
 // Field describes a field of this column that the input calls inputName. A new one has only its name.
 func (c *Column) Field(field schema.Field, inputName string) Column {
@@ -95,7 +99,7 @@ func (c *Column) Element() Column {
 }
 
 func (c *Column) part(field schema.Field, inputName string) Column {
-	column := Column{Path: field.Name, InputName: inputName, Type: field.Type, InTable: field.ID != 0, Spelling: field.Origin.Spelling}
+	column := Column{Path: field.Name, InputName: inputName, Type: field.Type, InTable: field.ID != 0, Spelling: field.Origin.Spelling, replaced: c.replaced}
 	if c.Path != "" {
 		column.Path = c.Path + "." + field.Name
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -86,6 +85,9 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 		finding.shape, finding.concluded = all, concluded
 		finding.Tentative = finding.Tentative || all.provisional()
 	}
+	if err := checkUnits(column, findings); err != nil {
+		return concluded, err
+	}
 	for _, finding := range findings {
 		if finding.doubt != nil && concluded.Kind != schema.String {
 			return concluded, finding.doubt()
@@ -150,9 +152,8 @@ func readsAsNumber(quoted string) bool {
 // lookalikeNote speaks of a string that people would take for a number or a date.
 func lookalikeNote(quoted string) string {
 	text, _ := strconv.Unquote(quoted) // one that was shortened is neither
-	amount := strings.TrimFunc(text, func(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) })
-	if amount != text && IsValue(&Rules{}, []byte(amount)) {
-		return fmt.Sprintf("is a string, since values such as %s have a unit", quoted)
+	if amount, ok := spelling.ScanAmount([]byte(text)); ok && amount.Sign != nil && IsValue(&Rules{}, amount.Digits) {
+		return fmt.Sprintf("is a string, since values such as %s have a unit; a numeric --type loads them without it", quoted)
 	}
 	if _, short := spelling.ScanDate([]byte(text), spelling.DateFormat{ShortYear: true}); short && strings.Contains(text, "/") {
 		return fmt.Sprintf("is a string; if %s is a date, say how to read it with --date-format, such as DD/MM/YY", quoted)

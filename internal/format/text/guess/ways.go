@@ -139,6 +139,8 @@ func (g *group) whyNotPlain(f *Finding) string {
 		return w.saysThere(sureComma)
 	case f.remembered == sureComma:
 		return f.memory()
+	case f.Evidence.units.isMoney():
+		return "money seldom has three decimals"
 	case f.looksGrouped():
 		return "the column also has whole numbers under 1000"
 	default:

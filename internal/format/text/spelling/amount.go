@@ -25,8 +25,11 @@ var letterSigns = []string{"zł", "kr", "kr.", "Kč", "Ft", "Fr.", "lei", "лв.
 
 // ScanAmount reads $5.00, 1 250,00 €, 7%, (12.50), 12.50- and their mixtures. It fails for a number that has none of these.
 func ScanAmount(text []byte) (a Amount, ok bool) {
+	if last := len(text) - 1; last < 0 || text[last]-'0' <= 9 && (text[0]-'0' <= 9 || last > 0 && (text[0] == '-' || text[0] == '+') && text[1]-'0' <= 9) {
+		return a, false
+	}
 	signed := false
-	for text = bytes.TrimSpace(text); len(text) > 0; ok = true {
+	for text = bytes.TrimSpace(text); len(text) > 0; {
 		if rest, negative := cutPlusOrMinus(text); !signed && len(rest) < len(text) {
 			text, a.Negative, signed = bytes.TrimSpace(rest), negative, true
 		} else if sign, rest := cutSign(text); a.Sign == nil && sign != nil {
@@ -36,7 +39,7 @@ func ScanAmount(text []byte) (a Amount, ok bool) {
 		}
 	}
 	a.Digits = text
-	return a, ok && len(text) > 0 && (text[0]-'0' <= 9 || text[0] == '.' || text[0] == ',') && text[len(text)-1]-'0' <= 9
+	return a, (a.Sign != nil || a.Negative) && len(text) > 0 && (text[0]-'0' <= 9 || text[0] == '.' || text[0] == ',') && text[len(text)-1]-'0' <= 9
 }
 
 // Number returns the amount as a number is written.
@@ -63,7 +66,9 @@ func cutPlusOrMinus(text []byte) (rest []byte, negative bool) {
 }
 
 func cutSign(text []byte) (sign, rest []byte) {
-	ends := func(r rune) bool { return unicode.IsDigit(r) || unicode.IsSpace(r) || bytes.ContainsRune([]byte("()+-"+minusSign), r) }
+	ends := func(r rune) bool {
+		return unicode.IsDigit(r) || unicode.IsSpace(r) || bytes.ContainsRune([]byte("()+-"+minusSign), r)
+	}
 	first, last := bytes.IndexFunc(text, ends), bytes.LastIndexFunc(text, ends)
 	if first < 0 {
 		return nil, text
