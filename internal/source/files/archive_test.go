@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
@@ -71,6 +72,22 @@ func TestAnArchiveLoadsLikeAFolder(t *testing.T) {
 		l = &loader{t: t, Options: Options{Exclude: []string{"data.ZIP/*/*", "z.*", "k.csv", "d/a.csv"}, FileColumn: "f"}}
 		l.expect("1 7 "+folder+"/d/j=7/data.ZIP/a.csv", "d")
 	}
+}
+
+func TestASourceNamesMembers(t *testing.T) {
+	folder := inFolder(t, "d/a.zip", zipOf("a.csv", "n\n1", "s/b.csv", "n\n2", "c.tmp", "n\n3"), "d/b.zip", zipOf("a.csv", "n\n4"), "e.zip/a.csv", "n\n5")
+	l := &loader{t: t}
+	for address, want := range map[string]string{
+		"d/a.zip/": "1; 2", "d/a.zip/a.csv": "1", "d/a.zip/s": "2", "d/a.zip/**/*.csv": "1; 2", "d/a.zip/s/*.csv": "2", "d/a.zip/c.tmp": "3",
+		"d/*.zip/a.csv": "1; 4", "e.zip/a.csv": "5",
+	} {
+		l.expect(want, address)
+	}
+	l.expect("2; 1", "d/a.zip/s/b.csv", "d/a.zip")
+	for _, address := range []string{"d/a.zip/b.csv", "e.zip/b.csv", "f.zip/a.csv", "e.zip/a.csv/*"} {
+		l.refuse(fault.NotFound, ".zip", "d", address)
+	}
+	testkit.Equal(t, "a pattern covers a member", Covers("d/a.zip/*.csv", folder+"/d/a.zip/a.csv"), true)
 }
 
 func TestAnArchiveWithoutFiles(t *testing.T) {
@@ -136,7 +153,9 @@ func TestTheLimitsOfAnArchive(t *testing.T) {
 	(&loader{t: t}).refuse(fault.Limit, "1.0 TiB", "large.zip")
 	(&loader{t: t}).refuse(fault.BadInput, "archive is cut off or damaged", "shared.zip")
 	plan := func(memory int64) error {
-		_, err := testkit.Must(Open([]string{"many.zip"}, Options{}, source.Env{Limits: resource.New(memory, 2, "")})).Plan(t.Context(), nil)
+		src := testkit.Must(Open([]string{"many.zip"}, Options{}, source.Env{Limits: resource.New(memory, 2, "")}))
+		testkit.Must(src.Plan(t.Context(), nil))
+		_, err := source.Resolve(t.Context(), src, source.Request{Known: testkit.Must(schema.Parse("n int"))})
 		return err
 	}
 	if err := plan(64 << 20); err == nil || !strings.Contains(err.Error(), "--memory 256MiB") {
@@ -188,7 +207,7 @@ func TestArchivesAndLeftOutFilesOnS3(t *testing.T) {
 	put("/k=1/c.csv.part", "s\nc")
 	put("/k=1/old/d.csv", "s\nd")
 	l := &loader{t: t, table: "s string, k int", Options: Options{Exclude: []string{"README", server.URL + "/*/old"}}}
-	for _, address := range []string{"/", "/k=1", "/k=1/", "/k=1/*.zip", "/k=1/a.zip"} {
+	for _, address := range []string{"/", "/k=1", "/k=1/", "/k=1/*.zip", "/k=1/a.zip", "/k=1/a.zip/*.*", "/*/*.zip/?.*"} {
 		l.expect("a 1; "+long+" 1", server.URL+address)
 	}
 	l.Incremental = true

@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/scheme"
-	"github.com/lakeload/lakeload/staging"
 )
 
 const stdinAddress = "-"
@@ -46,15 +46,8 @@ func (s *files) list(ctx context.Context) error {
 		if s.piped && slices.Contains(s.addresses[:i], address) {
 			continue
 		}
-		found, err := s.expand(ctx, l, address)
+		found, err := s.filesOf(ctx, l, address)
 		if err != nil {
-			return err
-		}
-		slices.SortFunc(found, func(a, b *file) int { return strings.Compare(a.name, b.name) })
-		for _, f := range found {
-			f.listing = l
-		}
-		if found, err = s.unpack(ctx, l, found); err != nil {
 			return err
 		}
 		for _, f := range found {
@@ -69,6 +62,30 @@ func (s *files) list(ctx context.Context) error {
 	}
 	s.all = l.all
 	return nil
+}
+
+// filesOf returns the files of one source, in order.
+func (s *files) filesOf(ctx context.Context, l *listing, address string) ([]*file, error) {
+	var members pattern
+	sifted := l.count()
+	found, err := s.expand(ctx, l, address)
+	if errors.Is(err, fault.NotFound) {
+		if outer, wanted := cutAtArchive(address); outer != "" {
+			found, err = s.expand(ctx, l, outer)
+			members = wanted
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(found, func(a, b *file) int { return strings.Compare(a.name, b.name) })
+	for _, f := range found {
+		f.listing = l
+	}
+	if found, err = s.unpack(ctx, l, found, members); err == nil && len(found) == 0 && len(members) > 0 && l.count() == sifted {
+		err = noMatch(address)
+	}
+	return found, err
 }
 
 // needsFiles is false where an empty drop folder only has nothing new.
@@ -106,7 +123,7 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 		if base, wanted, err = splitPattern(filepath.ToSlash(path)); err != nil {
 			return nil, err
 		}
-		if info, err = os.Stat(filepath.Clean(base)); errors.Is(err, fs.ErrNotExist) {
+		if info, err = os.Stat(filepath.Clean(base)); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 			return nil, noMatch(path)
 		}
 	}
@@ -169,7 +186,7 @@ func localError(name string, err error) error {
 		err = pathError.Err
 	}
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		return fault.New(fault.NotFound, "there is no such file or folder").At(name).WithHint("check the path")
 	case errors.Is(err, fs.ErrPermission):
 		return fault.New(fault.Denied, "%w", err).At(name).WithHint("check who may read it")
@@ -185,58 +202,6 @@ func refuseTableFolder(name string, folders []string) error {
 	}
 	return fault.New(fault.Unsupported, "this is the log of a Delta table, whose folder may also hold deleted rows").At(name).
 		WithHint("export the table to Parquet files first")
-}
-
-func (s *files) expandRemote(ctx context.Context, l *listing, address string) ([]*file, error) {
-	_, rest, _ := strings.Cut(address, "://")
-	bucket, key, _ := strings.Cut(rest, "/")
-	if store := scheme.StoreOf(address); bucket == "" || hasWildcard(bucket) || strings.ContainsAny(bucket, store.NotInBucket) {
-		return nil, fault.New(fault.Usage, "%s names no bucket", fault.Redact(address)).WithHint("write it like %s", store.Example)
-	}
-	if key != "" && !strings.HasSuffix(key, "/") {
-		info, err := s.remote.Stat(ctx, address)
-		if err == nil {
-			prefix, _ := split(address)
-			return lyingIn(prefixesAbove(prefix), l.named(remoteFile(s.remote, info, nil))), s.lakes.refuse(ctx, address, address, false)
-		}
-		// Credentials for only some keys get a refusal for a key that is missing.
-		if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fault.Denied) {
-			return nil, err
-		}
-	}
-	base, wanted, err := splitPattern(address)
-	if err != nil {
-		return nil, err
-	}
-	base = strings.TrimSuffix(base, "/")
-	if err := s.lakes.refuse(ctx, address, base, true); err != nil {
-		return nil, err
-	}
-	var found []*file
-	tables, sifted := map[string]bool{}, l.count()
-	err = s.remote.List(ctx, base, func(info staging.Info) error {
-		tables[tableOf(info.Location)] = true
-		path := strings.Split(strings.TrimPrefix(info.Location, base+"/"), "/")
-		folders, name := path[:len(path)-1], path[len(path)-1]
-		matches, _ := wanted.match(path)
-		if name == "" || !matches && !wanted.awaits(folders, name) || !l.passes(info.Location, info.Location, len(folders), wanted) || !matches {
-			return nil
-		}
-		found = append(found, remoteFile(s.remote, info, folders))
-		return refuseTableFolder(info.Location, path)
-	})
-	if err != nil {
-		return nil, err
-	}
-	listed := len(found)
-	switch found = s.withoutTables(found, base, tables); {
-	case len(found) > 0, l.count() > sifted:
-		return lyingIn(prefixesAbove(base), found), nil
-	case listed > 0:
-		return nil, errLakeFiles("all that this takes is", address)
-	default:
-		return nil, noMatch(address)
-	}
 }
 
 // withoutTables drops the files of lakes and tables from all that lie below base.

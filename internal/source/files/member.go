@@ -13,10 +13,10 @@ import (
 type member struct {
 	archive *archive
 	// index is its place in the directory.
-	index    int
-	packed   int64
-	checksum uint32
-	deflated bool
+	index        int
+	packed, size int64
+	checksum     uint32
+	deflated     bool
 }
 
 // unpacker reads a member, and gives its last bytes only if all of them match the checksum. It can only go forward,
@@ -80,7 +80,7 @@ func (u *unpacker) read(p []byte) (int, error) {
 	n, err := io.ReadFull(u.content, p)
 	u.next, u.checksum = u.next+int64(n), crc32.Update(u.checksum, crc32.IEEETable, p[:n])
 	whole := err == nil
-	if whole && u.next == u.file.size {
+	if whole && u.next == u.file.member.size {
 		_, err = io.ReadFull(u.content, make([]byte, 1))
 		whole = err != nil && u.checksum == u.file.member.checksum
 	}
@@ -106,36 +106,4 @@ func (u *unpacker) Close() error {
 	u.release()
 	u.release = func() {}
 	return u.archive.Close()
-}
-
-// window spares an archive's many small headers a request each.
-type window struct {
-	stored *stored
-	bytes  []byte
-	start  int64
-	// left is how much more may be read. It is negative once more was asked for.
-	left int64
-}
-
-func newWindow(from *stored) *window {
-	size := int64(4 << 10)
-	if from.file.remote != nil {
-		size = 256 << 10
-	}
-	return &window{stored: from, bytes: make([]byte, 0, min(size, from.Size()))}
-}
-
-func (w *window) ReadAt(p []byte, offset int64) (int, error) {
-	switch w.left -= int64(len(p)); {
-	case w.left < 0, offset < 0:
-		return 0, io.EOF
-	case len(p) > cap(w.bytes):
-		return w.stored.ReadAt(p, offset)
-	case offset < w.start || offset-w.start > int64(len(w.bytes)-len(p)):
-		n, err := w.stored.ReadAt(w.bytes[:cap(w.bytes)], offset)
-		if w.bytes, w.start = w.bytes[:n], offset; n < len(p) {
-			return copy(p, w.bytes), err
-		}
-	}
-	return copy(p, w.bytes[offset-w.start:]), nil
 }

@@ -89,6 +89,9 @@ func Covers(address, file string) bool {
 func resolveStart(path string) string {
 	resolved, err := resolve(path)
 	if parent := filepath.Dir(path); err != nil && parent != path {
+		if strings.HasSuffix(path, "/") {
+			return resolveStart(parent)
+		}
 		return filepath.Join(resolveStart(parent), filepath.Base(path))
 	}
 	return resolved

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -64,9 +65,9 @@ func (f *file) hash(ctx context.Context) error {
 		return nil
 	}
 	err := f.finishSum(ctx, &runningSum{size: f.size}, f.size)
-	if errors.Is(err, fault.BadInput) && (f.member != nil || f.refusal != nil) {
+	if f.refusal != nil || f.member != nil && errors.Is(err, fault.BadInput) {
 		// What cannot be unpacked has no sum. Like any broken file, it fails when it is read.
-		f.refusal, f.summed, err = err, true, nil
+		f.refusal, f.summed, err = cmp.Or(f.refusal, err), true, nil
 	}
 	return err
 }
