@@ -80,6 +80,35 @@ func TestEscapes(t *testing.T) {
 	})
 }
 
+func TestDumps(t *testing.T) {
+	const escape, filler = `--escape '\'`, "7\tx\n"
+	const columns = "column_1 long, column_2 string: "
+	tell(t, map[string]story{
+		"PostgreSQL": {
+			file:  strings.Join([]string{`1	\N`, `2	\\N`, `3	`, `4	"a" b\tc\n\\`, `5	"x"`, `6	"open`, `\N	\N`, `\.`, ""}, "\n"),
+			flags: "--no-header", stops: "line 1", follow: escape, note: "whose quotes are text",
+			want: columns + "1|NULL / 2|\\N / 3| / 4|\"a\" b\tc\n\\ / 5|\"x\" / 6|\"open / NULL|NULL",
+		},
+		"MySQL": {
+			file: "1\ta\r\\\nb\\\tc\\0\\Z\n2\t\\N\n3\tz\r\n", flags: "--no-header " + escape, want: columns + "1|a\r\nb\tc\x00\x1a / 2|NULL / 3|z\r",
+		},
+		"saved on Windows": {file: "id\ts\r\n1\ta\\\\\r\n2\t\\N\r\n", flags: escape, want: `id long, s string: 1|a\ / 2|NULL`},
+		"only its end shows it": {
+			file: "id\ts\n1\ta\\tb\n\\.\n", flags: "--max-bad-rows 5", stops: "line 3", follow: escape, want: "id long, s string: 1|a\tb",
+		},
+		"a late null mark": {
+			file: "id\ts\n" + many(filler) + "8\t\\N\n", stops: fmt.Sprint("line ", times(filler)+2), follow: escape,
+			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), " / 8|NULL"),
+		},
+		"a late quoted field": {
+			file: "id\ts\n" + many(filler) + "8\t\"\\\"\"\n", flags: escape, stops: "could be a quoted field", follow: `--quote '"'`,
+			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), ` / 8|"`),
+		},
+		"quoted throughout": {file: "1\t\"a\"\n2\t\\N\n", flags: "--no-header " + escape, want: columns + "1|a / 2|NULL"},
+		"with commas":       {file: "1,\n2,\\N\n3,a\\,b\n", flags: "--no-header " + escape, want: columns + "1| / 2|NULL / 3|a,b"},
+	})
+}
+
 func TestComments(t *testing.T) {
 	const filler = "# it's \"odd,\"\n7,x\n"
 	tell(t, map[string]story{
