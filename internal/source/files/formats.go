@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format/avro"
 	"github.com/lakeload/lakeload/internal/format/parquet"
 	"github.com/lakeload/lakeload/internal/format/text"
+	"github.com/lakeload/lakeload/internal/format/xlsx"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -19,6 +20,7 @@ var fileFormats = []*fileFormat{
 	{names: "tsv", mediaTypes: "text/tab-separated-values", newText: text.NewCSV},
 	{names: "json", mediaTypes: "application/json", detect: text.LooksLikeJSON, newText: text.NewJSON},
 	{names: "jsonl ndjson", mediaTypes: "application/jsonl application/x-ndjson", newText: text.NewJSON},
+	{names: "xlsx xlsm", mediaTypes: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet", detect: xlsx.Detect, newText: text.NewSheet},
 	{names: "parquet", mediaTypes: "application/vnd.apache.parquet", detect: parquet.Detect, newTyped: parquet.New},
 	{names: "arrow ipc feather", mediaTypes: "application/vnd.apache.arrow.stream application/vnd.apache.arrow.file", detect: arrow.Detect, newTyped: arrow.New},
 	{names: "avro", mediaTypes: "application/avro", detect: avro.Detect, newTyped: avro.New},
@@ -82,7 +84,6 @@ func MediaTypes() map[string]string {
 // foreign recognises files that people try to load, and says what to do with them.
 func foreign(name string, head []byte) (what, hint string) {
 	const (
-		saveAsCSV  = "open it, save the sheet as CSV (UTF-8), and load that"
 		unpack     = "unpack it, and load the files in it"
 		decompress = "decompress it first; gzip and zstd are read as they are"
 		export     = "export the data as CSV or Parquet"
@@ -90,15 +91,9 @@ func foreign(name string, head []byte) (what, hint string) {
 	has := func(part string) bool { return bytes.Contains(head, []byte(part)) }
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	binaryWith := func(magic string) bool { return starts(magic) && format.HasControl(head) }
-	switch zip := starts("PK\x03\x04") || starts("PK\x05\x06"); {
-	case zip && has("opendocument.spreadsheet"):
-		return "an OpenDocument spreadsheet", saveAsCSV
-	case zip && (has("xl/") || strings.Contains(strings.ToLower(name), ".xls") || has("[Content_Types].xml") && !has("word/")):
-		return "an Excel spreadsheet", saveAsCSV
-	case zip:
-		return "a zip archive", unpack
+	switch {
 	case starts("\xd0\xcf\x11\xe0"):
-		return "an Excel spreadsheet or another Office file", saveAsCSV
+		return "an old Excel workbook (.xls), one with a password, or another Office file", "open it, save it as .xlsx without a password, and load that"
 	case len(head) > 262 && string(head[257:262]) == "ustar" && head[256] == 0:
 		return "a tar archive", unpack
 	case starts("7z\xbc\xaf"), starts("Rar!\x1a"):

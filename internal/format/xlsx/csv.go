@@ -1,0 +1,165 @@
+package xlsx
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// The dialect of the CSV. Line breaks in text are escaped.
+const (
+	Delimiter = ','
+	Escape    = '\\'
+)
+
+// noValue is what --null calls a formula that has no stored value.
+const noValue = "="
+
+// csvText is a sheet as CSV.
+type csvText struct {
+	*table
+	reader  *Reader
+	archive *archive
+	// cells is nil if the workbook has no filled sheet.
+	cells *cells
+
+	// row and column are where the text has come to.
+	row, column int
+	made        []byte
+	unread      []byte
+	err         error
+}
+
+// Sheet names the text in messages, and says that its lines are rows.
+func (t *csvText) Sheet() string { return t.place }
+
+func (t *csvText) Close() error { return t.archive.Close() }
+
+// Read fills p if it can, since each call may have to fetch the workbook's strings again.
+func (t *csvText) Read(p []byte) (n int, err error) {
+	if t.cells == nil {
+		return 0, io.EOF
+	}
+	t.reader.lock.Lock()
+	defer t.reader.lock.Unlock()
+	shared, err := t.reader.stringsOf(t.archive, t.workbook)
+	if err != nil {
+		return 0, t.archive.explain(t.archive.name, err)
+	}
+	for {
+		copied := copy(p[n:], t.unread)
+		if n, t.unread = n+copied, t.unread[copied:]; n == len(p) {
+			return n, nil
+		} else if t.err != nil {
+			return n, t.err
+		}
+		if t.made = t.made[:0]; t.cells.next(shared) {
+			if err := t.add(&t.cells.cell); err != nil {
+				t.err = t.archive.explain(fmt.Sprintf("%s, row %d", t.place, t.row), err)
+			}
+		} else if t.err = t.archive.explain(t.place, t.cells.end()); t.err == nil {
+			t.endRow()
+			t.err = io.EOF
+		}
+		t.unread = t.made
+	}
+}
+
+func (t *csvText) repeat(b byte, count int) {
+	for range count {
+		t.made = append(t.made, b)
+	}
+}
+
+func (t *csvText) endRow() {
+	if t.row > 0 {
+		t.repeat(Delimiter, t.right-t.column)
+		t.made = append(t.made, '\n')
+	}
+}
+
+func (t *csvText) add(c *cell) error {
+	if c.row > t.row {
+		t.endRow()
+		t.repeat('\n', c.row-t.row-1)
+		t.row, t.column = c.row, t.left
+	}
+	if c.column < t.left || c.column > t.right {
+		return errors.New("it changed while it was being loaded")
+	}
+	t.repeat(Delimiter, c.column-t.column)
+	t.column = c.column
+	switch options := &t.reader.options; {
+	case !c.formula || c.stored && !t.placeholders:
+		return t.addValue(c)
+	case c.row <= options.SkipRows || slices.Contains(options.Nulls, noValue):
+		return nil
+	default:
+		return fault.New(fault.BadInput, "cell %s has a formula whose result was never worked out", c.name()).
+			WithHint("open the workbook in Excel and save it, or pass --null %s to load such cells as NULL", noValue)
+	}
+}
+
+func (t *csvText) addValue(c *cell) error {
+	if c.kind == textCell {
+		t.addText(c.value, t.mayBeNull(c.value))
+		return nil
+	}
+	if c.style < 0 || c.style >= len(t.formats) {
+		return fmt.Errorf("the style of cell %s is missing", c.name())
+	}
+	valid, format := true, t.formats[c.style]
+	switch value := string(c.value); {
+	case c.kind == numberCell:
+		t.made, valid = format.appendNumber(t.made, c.value, t.from1904)
+	case c.kind == errorCell:
+		t.addText(c.value, true)
+	case c.kind == isoDateCell:
+		if day, clock, _ := bytes.Cut(c.value, []byte("T")); format.meaning == date && len(bytes.Trim(clock, "0:.Z")) == 0 {
+			c.value = day
+		}
+		t.addText(c.value, false)
+	case value == "1" || value == "true":
+		t.made = append(t.made, "true"...)
+	case value == "0" || value == "false":
+		t.made = append(t.made, "false"...)
+	default:
+		valid = false
+	}
+	if !valid {
+		return fmt.Errorf("cell %s holds %s, which is not of its type", c.name(), scalar.Quote(c.value))
+	}
+	return nil
+}
+
+// mayBeNull reports a text that --null names, or one of spaces, which CSV takes for NULL among numbers.
+func (t *csvText) mayBeNull(text []byte) bool {
+	trimmed := bytes.TrimSpace(text)
+	return len(trimmed) == 0 || slices.ContainsFunc(t.reader.options.Nulls, func(null string) bool { return null == string(text) || null == string(trimmed) })
+}
+
+func (t *csvText) addText(text []byte, bare bool) {
+	if bare && !bytes.ContainsAny(text, ",\"\\\r\n") {
+		t.made = append(t.made, text...)
+		return
+	}
+	made := append(t.made, '"')
+	for _, b := range text {
+		switch b {
+		case '"', Escape:
+			made = append(made, Escape, b)
+		case '\n':
+			made = append(made, Escape, 'n')
+		case '\r':
+			made = append(made, Escape, 'r')
+		default:
+			made = append(made, b)
+		}
+	}
+	t.made = append(made, '"')
+}

@@ -1,0 +1,221 @@
+// Package xlsx turns a sheet of an Excel workbook into CSV, so that one set of rules finds titles, headers and types.
+//
+// Each row of the sheet is one line, and so keeps its number. Only text is quoted. Numbers have a point, and dates are ISO.
+// excelize reads the list of sheets and the styles. The cells are read here, since its streaming reader gives no types.
+package xlsx
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format"
+	"github.com/lakeload/lakeload/internal/sys/resource"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// Detect takes any zip file, since only the list at its end tells a workbook. Open says what else it is.
+func Detect(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("PK\x03\x04")) || bytes.HasPrefix(head, []byte("PK\x05\x06"))
+}
+
+// Options say what to read.
+type Options struct {
+	// Sheet is empty for the only one that is filled.
+	Sheet string
+	// FromColumnA keeps empty columns at the left, for columns that are known by their position.
+	FromColumnA bool
+	// SkipRows is how many rows nobody will look at.
+	SkipRows int
+	// Nulls are texts that are not quoted, so that they can stand for NULL.
+	Nulls []string
+	// Note tells the user of something once for each topic.
+	Note func(topic, format string, args ...any)
+}
+
+// Reader opens the workbooks of one load. It is safe for concurrent use.
+type Reader struct {
+	options Options
+	limits  *resource.Limits
+
+	// lock makes workbooks take turns, so that the strings of only one are in memory however many are open.
+	lock     sync.Mutex
+	tables   map[string]*table
+	shared   *sharedStrings
+	sharedBy *workbook
+}
+
+// NewReader returns a reader that has opened nothing.
+func NewReader(options Options, limits *resource.Limits) *Reader {
+	return &Reader{options: options, limits: limits, tables: map[string]*table{}}
+}
+
+// table is the sheet to read of one workbook, and what a pass over it has found.
+type table struct {
+	*workbook
+	sheet
+	place string
+	// The filled cells lie within these columns.
+	left, right int
+	// placeholders says that the writer stored 0 for each formula, as XlsxWriter does.
+	placeholders bool
+}
+
+// Open returns the file's sheet as CSV.
+func (r *Reader) Open(ctx context.Context, file format.File) (io.ReadCloser, error) {
+	a, err := openArchive(ctx, file, r.limits)
+	if err != nil {
+		return nil, err
+	}
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	text := &csvText{reader: r, archive: a, table: r.tables[file.Name]}
+	if text.table == nil {
+		text.table, err = r.findTable(a)
+	}
+	if err == nil && text.part != "" {
+		text.cells, err = a.cells(text.sheet)
+	}
+	if err != nil {
+		a.Close()
+		return nil, a.explain(file.Name, err)
+	}
+	r.tables[file.Name] = text.table
+	return text, nil
+}
+
+func (a *archive) cells(s sheet) (*cells, error) {
+	content, size, err := a.open(s.part)
+	return &cells{tags: a.tags(content, size)}, err
+}
+
+func (a *archive) place(s sheet) string { return fmt.Sprintf("%s, sheet %q", a.name, s.name) }
+
+// stringsOf is called with the lock held.
+func (r *Reader) stringsOf(a *archive, book *workbook) (*sharedStrings, error) {
+	if r.sharedBy == book {
+		return r.shared, nil
+	}
+	r.shared, r.sharedBy = new(sharedStrings), nil
+	if a.parts[partKey(book.strings)] != nil {
+		content, size, err := a.openHeld(book.strings, "the workbook's text", r.limits.Ceiling(4))
+		if err == nil {
+			r.shared, err = readSharedStrings(a.tags(content, size), size)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	r.sharedBy = book
+	return r.shared, nil
+}
+
+func (r *Reader) findTable(a *archive) (*table, error) {
+	book, err := a.readWorkbook(r.limits)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := r.stringsOf(a, book)
+	if err != nil {
+		return nil, err
+	}
+	t := &table{workbook: book, place: a.name}
+	if r.options.Sheet != "" {
+		t.sheet, err = book.sheetNamed(r.options.Sheet)
+	} else {
+		t.sheet, err = r.onlySheet(a, book, shared)
+	}
+	if err != nil || t.part == "" {
+		return t, err
+	}
+	t.place = a.place(t.sheet)
+	return t, a.explain(t.place, r.survey(a, t, shared))
+}
+
+func (b *workbook) sheetNamed(name string) (sheet, error) {
+	// Excel allows no two names that differ only in case.
+	if at := slices.IndexFunc(b.sheets, func(s sheet) bool { return strings.EqualFold(s.name, name) }); at >= 0 {
+		return b.sheets[at], nil
+	}
+	err := fault.New(fault.BadInput, "the workbook has no sheet of cells named %q", name)
+	if len(b.sheets) > 0 {
+		err = err.WithHint("pass %s", choices(b.sheets))
+	}
+	return sheet{}, err
+}
+
+func choices(sheets []sheet) string {
+	const most = 50
+	var flags []string
+	for _, s := range sheets[:min(len(sheets), most)] {
+		flags = append(flags, "--sheet "+shell.Join(s.name))
+	}
+	if len(sheets) > most {
+		flags = append(flags, fmt.Sprintf("one of %d more", len(sheets)-most))
+	}
+	return strings.Join(flags, " or ")
+}
+
+// onlySheet returns the zero sheet if none is filled. Hidden ones mostly hold the lists of drop-downs, and count last.
+func (r *Reader) onlySheet(a *archive, book *workbook, shared *sharedStrings) (sheet, error) {
+	var visible, hidden []sheet
+	for _, s := range book.sheets {
+		content, err := a.cells(s)
+		switch {
+		case err != nil:
+		case !content.next(shared):
+			err = content.end()
+		case s.hidden:
+			hidden = append(hidden, s)
+		default:
+			visible = append(visible, s)
+		}
+		if err != nil {
+			return sheet{}, a.explain(a.place(s), err)
+		}
+	}
+	switch all := slices.Concat(visible, hidden); {
+	case len(all) == 0:
+		return sheet{}, nil
+	case len(all) == 1:
+		return all[0], nil
+	case len(visible) == 1:
+		r.options.Note("hidden sheets", "%s is read, and hidden sheets are left out; %s reads one", a.place(all[0]), choices(hidden))
+		return all[0], nil
+	default:
+		return sheet{}, fault.New(fault.Ambiguous, "the workbook has %d filled sheets", len(all)).WithHint("say which to load with %s", choices(all))
+	}
+}
+
+// survey reads the whole sheet. The width that a sheet states counts cells that only have a style, or is plain wrong.
+func (r *Reader) survey(a *archive, t *table, shared *sharedStrings) error {
+	s, err := a.cells(t.sheet)
+	if err != nil {
+		return err
+	}
+	hiddenRow := 0
+	for t.placeholders = t.uncalculated; s.next(shared); {
+		if t.right = max(t.right, s.column); t.left == 0 || s.column < t.left {
+			t.left = s.column
+		}
+		if s.hiddenRow && hiddenRow == 0 {
+			hiddenRow = s.row
+		}
+		t.placeholders = t.placeholders && (!s.formula || !s.stored || string(s.value) == "0")
+	}
+	if r.options.FromColumnA {
+		t.left = 1
+	}
+	if hiddenRow > 0 {
+		r.options.Note("hidden rows", "hidden rows are loaded too, the first at %s, row %d", t.place, hiddenRow)
+	}
+	if s.tall != "" {
+		r.options.Note("merged cells", "%s has merged cells such as %s, whose value is in their first row only", t.place, s.tall)
+	}
+	return s.end()
+}
