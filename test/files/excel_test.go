@@ -271,3 +271,10 @@ func TestWhatIsNoSoundWorkbookIsRefused(t *testing.T) {
 		s.stops("input.xlsx --max-bad-rows 10", want)
 	}
 }
+
+func TestMessagesNameTheSheetAndItsRow(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("book.xlsx", oneSheet("", "id|the\nnote", "#1|a\nb_x000D_c", "", "", "x|d").String())
+	s.stops("book.xlsx --type id=long", `book.xlsx, sheet "Data", row 6`)
+}
