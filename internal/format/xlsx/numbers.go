@@ -165,7 +165,7 @@ func (f numberFormat) appendMoment(to []byte, days float64, from1904 bool) []byt
 		}
 		if millis >= 0 && millis < start10000*day {
 			to = time.UnixMilli(millis-start1970*day).UTC().AppendFormat(to, time.DateOnly)
-			if millis%day != 0 || f.meaning == dateAndTime {
+			if millis%day != 0 || f.meaning == dateAndTime || f.meaning == timeOfDay {
 				to = appendClock(append(to, ' '), millis%day)
 			}
 			return to

@@ -2,6 +2,7 @@ package xlsx
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/xml"
 	"fmt"
 	"io"
@@ -49,7 +50,9 @@ func (a *archive) relationships(part string, ceiling resource.Ceiling) (relation
 		return nil, err
 	}
 	var list struct{ Relationship relationships }
-	err = xml.NewDecoder(content).Decode(&list)
+	// Only reading to the end tests the checksum.
+	whole, err := io.ReadAll(content)
+	err = cmp.Or(err, xml.Unmarshal(whole, &list))
 	for i := range list.Relationship {
 		r := &list.Relationship[i]
 		if r.Type = path.Base(r.Type); !path.IsAbs(r.Target) {
