@@ -23,6 +23,7 @@ const noValue = "="
 // csvText is a sheet as CSV.
 type csvText struct {
 	*table
+	*workbook
 	reader  *Reader
 	archive *archive
 	// cells is nil if the workbook has no filled sheet.

@@ -44,10 +44,11 @@ type Reader struct {
 	limits  *resource.Limits
 
 	// lock makes workbooks take turns, so that the strings of only one are in memory however many are open.
-	lock     sync.Mutex
-	tables   map[string]*table
-	shared   *sharedStrings
-	sharedBy *workbook
+	lock   sync.Mutex
+	tables map[string]*table
+	shared *sharedStrings
+	// sharedBy names the file that those are of.
+	sharedBy string
 }
 
 // NewReader returns a reader that has opened nothing.
@@ -57,7 +58,6 @@ func NewReader(options Options, limits *resource.Limits) *Reader {
 
 // table is the sheet to read of one workbook, and what a pass over it has found.
 type table struct {
-	*workbook
 	sheet
 	place string
 	// The filled cells lie within these columns.
@@ -74,19 +74,31 @@ func (r *Reader) Open(ctx context.Context, file format.File) (io.ReadCloser, err
 	}
 	r.lock.Lock()
 	defer r.lock.Unlock()
-	text := &csvText{reader: r, archive: a, table: r.tables[file.Name]}
-	if text.table == nil {
-		text.table, err = r.findTable(a)
-	}
-	if err == nil && text.part != "" {
-		text.cells, err = a.cells(text.sheet)
-	}
+	text, err := r.begin(a)
 	if err != nil {
 		a.Close()
 		return nil, a.explain(file.Name, err)
 	}
-	r.tables[file.Name] = text.table
 	return text, nil
+}
+
+func (r *Reader) begin(a *archive) (*csvText, error) {
+	book, err := a.readWorkbook(r.limits)
+	if err != nil {
+		return nil, err
+	}
+	t := r.tables[a.name]
+	if t == nil {
+		if t, err = r.findTable(a, book); err != nil {
+			return nil, err
+		}
+		r.tables[a.name] = t
+	}
+	text := &csvText{table: t, workbook: book, reader: r, archive: a}
+	if t.part != "" {
+		text.cells, err = a.cells(t.sheet)
+	}
+	return text, err
 }
 
 func (a *archive) cells(s sheet) (*cells, error) {
@@ -98,10 +110,10 @@ func (a *archive) place(s sheet) string { return fmt.Sprintf("%s, sheet %q", a.n
 
 // stringsOf is called with the lock held.
 func (r *Reader) stringsOf(a *archive, book *workbook) (*sharedStrings, error) {
-	if r.sharedBy == book {
+	if r.shared != nil && r.sharedBy == a.name {
 		return r.shared, nil
 	}
-	r.shared, r.sharedBy = new(sharedStrings), nil
+	r.shared, r.sharedBy = new(sharedStrings), ""
 	if a.parts[partKey(book.strings)] != nil {
 		content, size, err := a.openHeld(book.strings, "the workbook's text", r.limits.Ceiling(4))
 		if err == nil {
@@ -111,20 +123,16 @@ func (r *Reader) stringsOf(a *archive, book *workbook) (*sharedStrings, error) {
 			return nil, err
 		}
 	}
-	r.sharedBy = book
+	r.sharedBy = a.name
 	return r.shared, nil
 }
 
-func (r *Reader) findTable(a *archive) (*table, error) {
-	book, err := a.readWorkbook(r.limits)
-	if err != nil {
-		return nil, err
-	}
+func (r *Reader) findTable(a *archive, book *workbook) (*table, error) {
 	shared, err := r.stringsOf(a, book)
 	if err != nil {
 		return nil, err
 	}
-	t := &table{workbook: book, place: a.name}
+	t := &table{place: a.name, placeholders: book.uncalculated}
 	if r.options.Sheet != "" {
 		t.sheet, err = book.sheetNamed(r.options.Sheet)
 	} else {
@@ -198,8 +206,12 @@ func (r *Reader) survey(a *archive, t *table, shared *sharedStrings) error {
 	if err != nil {
 		return err
 	}
-	hiddenRow := 0
-	for t.placeholders = t.uncalculated; s.next(shared); {
+	hiddenRow, size := 0, int64(0)
+	for s.next(shared) {
+		// A few bytes can name a long shared text any number of times.
+		if size += int64(len(s.value)); size >= maxPart {
+			return fault.New(fault.Limit, "the cells' values are larger than the limit of %d GiB", maxPart>>30).WithHint(saveAsCSV)
+		}
 		if t.right = max(t.right, s.column); t.left == 0 || s.column < t.left {
 			t.left = s.column
 		}

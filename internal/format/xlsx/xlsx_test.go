@@ -101,6 +101,13 @@ func TestWhatIsTooLargeForMemoryLoadsWithTheAdvisedAmount(t *testing.T) {
 	}
 }
 
+func TestTextThatIsNamedWithoutEndIsRefused(t *testing.T) {
+	many := strings.Repeat(`<row><c t="s"><v>0</v></c></row>`, 5000) + "</sheetData>"
+	edits := strings.NewReplacer("<t>a</t>", "<t>"+strings.Repeat("a", 1<<20)+"</t>", "</sheetData>", many)
+	_, err := asCSV(t, written(t, func(_ *zip.Writer, _, content string) string { return edits.Replace(content) }, "a"), 0)
+	testkit.Equal(t, "the refusal", fault.From(err).Message, "the cells' values are larger than the limit of 4 GiB")
+}
+
 func TestAWorkbookPastALimitIsRefusedUnread(t *testing.T) {
 	for want, add := range map[string]func(*zip.Writer){
 		"limit of 4.0 GiB": func(w *zip.Writer) {
