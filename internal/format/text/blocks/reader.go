@@ -20,6 +20,8 @@ type Cut func(data []byte) int
 // Reader hands out one file's text, as UTF-8, in pieces that end where records do.
 type Reader struct {
 	Name string
+	// Carry goes to the next block. A Cut that ends blocks inside a document leaves its state here.
+	Carry any
 
 	config *Config
 	pool   *bufferPool
@@ -30,6 +32,8 @@ type Reader struct {
 	eof    bool
 	line   int64
 	blocks int
+	// sheet says that the text was made from a sheet, with a line for each row.
+	sheet bool
 	// marked says that the file has a byte-order mark.
 	marked bool
 	// mustBeUTF8 says that a line which is not ends the load, since all the others may be misread too.
@@ -45,6 +49,9 @@ func open(ctx context.Context, config *Config, pool *bufferPool, file format.Fil
 		return nil, err
 	}
 	r := &Reader{Name: file.Name, config: config, pool: pool, input: input, closer: input, line: 1}
+	if made, ok := input.(interface{ Sheet() string }); ok {
+		r.Name, r.sheet = made.Sheet(), true
+	}
 	if err := r.start(); err != nil {
 		r.close()
 		return nil, err
@@ -116,7 +123,7 @@ func (r *Reader) failed(err error) error {
 	if _, explained := errors.AsType[*fault.Error](err); explained || errors.Is(err, context.Canceled) {
 		return err
 	}
-	where := place(r.Name, r.line+countLines(r.unread))
+	where := place(r.Name, r.sheet, r.line+countLines(r.unread))
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.New(fault.BadInput, "the file is cut off: %w", err).At(where).WithHint("get a complete copy")
 	}
@@ -131,7 +138,7 @@ func (r *Reader) Head() (head []byte, all bool, err error) {
 }
 
 // Place names the line that is read next.
-func (r *Reader) Place() string { return place(r.Name, r.line) }
+func (r *Reader) Place() string { return place(r.Name, r.sheet, r.line) }
 
 // Skip drops the first n bytes of the head.
 func (r *Reader) Skip(n int) {
@@ -194,15 +201,15 @@ func (r *Reader) next(cut Cut) (*Block, error) {
 	if err != nil {
 		return nil, err
 	}
-	size := len(r.unread)
+	size, carry := len(r.unread), r.Carry
 	if !r.eof || size > r.config.BlockSize {
 		if size, err = r.find(cut); err != nil {
 			return nil, err
 		}
 	}
 	block := &Block{
-		Name: r.Name, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
-		line: r.line, buffer: r.buffer, valid: r.checked,
+		Name: r.Name, sheet: r.sheet, Data: r.unread[:size], First: r.blocks == 0, Last: r.eof && size == len(r.unread),
+		Carry: carry, line: r.line, buffer: r.buffer, valid: r.checked,
 	}
 	r.blocks, r.buffer = r.blocks+1, nil
 	if !block.Last {
