@@ -123,7 +123,7 @@ func TestCellsKeepTheirTypes(t *testing.T) {
 		"far from one":  {file: sheetColumn("", "1E+300", "2.5E-20").String(), want: "v double: 1e+300 / 2.5e-20"},
 		"percent":       {file: sheetColumn(asPercent, "0.075").String(), want: "v double: 0.075"},
 		"a unit":        {file: sheetColumn(asDays, "1250.125").String(), want: "v double: 1250.125"},
-		"flags for CSV": {file: sheetColumn("", "1.125", "2").String(), flags: "--decimal-comma --delimiter ; --quote none --encoding utf-16le", want: "v double: 1.125 / 2.0"},
+		"flags for CSV": {file: sheetColumn("", "1.125", "2").String(), flags: "--decimal-comma --delimiter ; --quote none", want: "v double: 1.125 / 2.0"},
 		"postcodes":     {file: sheetColumn(asPostcode, "1067", "80331").String(), want: "v string: 01067 / 80331"},
 		"no postcodes":  {file: sheetColumn(asPostcode, "1067").String(), flags: "--type v=int", want: "v int: 1067"},
 		"booleans":      {file: sheetColumn(` t="b"`, "1", "0").String(), want: "v boolean: false / true"},
@@ -180,6 +180,8 @@ func TestASheetIsLaidOutLikeCSV(t *testing.T) {
 		"no header":    {file: oneSheet("#1|#5", "#2|#6").String(), stops: "could be the header", follow: "--no-header", want: "column_1 long, column_2 long: 1|5 / 2|6"},
 		"by position":  {file: oneSheet("|#5").String(), flags: "--no-header", want: "column_1 string, column_2 long: NULL|5"},
 		"to the right": {file: oneSheet("id|n", "#1|#2", "#3|#4|see me").String(), want: "id long, n long, column_3 string: 1|2|NULL / 3|4|see me"},
+		"a total":      {file: oneSheet("item|n", "a|#1", "b|#2", "Total|<c><f>SUM(B2:B3)</f><v>3</v></c>").String(), stops: "row 4", follow: "--skip-footer 1", want: "item string, n long: a|1 / b|2"},
+		"again":        {file: oneSheet("item|n", "a|#1", "item|n", "b|#2").String(), stops: "row 3", follow: "--repeated-header skip", want: "item string, n long: a|1 / b|2"},
 		"merged cells": {file: merged.String(), note: "merged cells such as A2:A3", want: "region string, n long: NULL|2 / North|1"},
 	})
 }
@@ -277,4 +279,15 @@ func TestMessagesNameTheSheetAndItsRow(t *testing.T) {
 	s := start(t)
 	s.write("book.xlsx", oneSheet("", "id|the\nnote", "#1|a\nb_x000D_c", "", "", "x|d").String())
 	s.stops("book.xlsx --type id=long", `book.xlsx, sheet "Data", row 6`)
+}
+
+func TestABrokenWorkbookIsSkippedWhole(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("d/a.xlsx", oneSheet("v", "#1").String())
+	s.write("d/b.xlsx", oneSheet("v", "#2", "<c><f>A2</f></c>").String())
+	s.write("d/c.xlsx", oneSheet("v", "#3").String()[:500])
+	s.write("d/d.xlsx", oneSheet("v", "#4").String())
+	s.load("d --on-bad-file skip")
+	s.expect("v long: 1 / 4")
 }

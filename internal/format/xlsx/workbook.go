@@ -175,7 +175,8 @@ func formatsOf(file *excelize.File) []numberFormat {
 	}
 	formats := make([]numberFormat, len(styles.CellXfs.Xf))
 	for i, style := range styles.CellXfs.Xf {
-		if id, isCustom := style.NumFmtID, false; id != nil {
+		if id := style.NumFmtID; id != nil {
+			var isCustom bool
 			if formats[i], isCustom = custom[*id]; !isCustom {
 				formats[i] = builtInFormat(*id)
 			}

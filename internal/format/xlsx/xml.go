@@ -110,8 +110,10 @@ func (t *tags) fill() {
 	}
 	kept := copy(t.buffer, t.unread)
 	size, err := kept, error(nil)
-	for n := 0; size < len(t.buffer) && err == nil; size += n {
+	for size < len(t.buffer) && err == nil {
+		var n int
 		n, err = t.input.Read(t.buffer[size:])
+		size += n
 	}
 	switch t.unread = t.buffer[:size]; {
 	case err != nil && err != io.EOF: //nolint:errorlint // a wrapped EOF is a broken connection
