@@ -118,12 +118,15 @@ func (f *Format) examine(guesser *Guesser) blocks.Walk[*Guesser] {
 		frames, err := f.begin(reader)
 		return blocks.Job[*Guesser]{Cut: frames.cut, Parse: func(block *blocks.Block) (*Guesser, error) {
 			fork := guesser.Fork()
-			_, err := f.each(frames, block, 0, func(start, end int) (bool, error) { return true, fork.Observe(block.Data[start:end]) })
+			_, err := f.each(frames, block, 0, func(start, end int) (bool, error) {
+				fork.at = start
+				return true, fork.Observe(block.Data[start:end])
+			})
 			return fork, err
 		}}, err
 	}
 	return blocks.Walk[*Guesser]{Begin: begin, Consume: func(block *blocks.Block, fork *Guesser) error {
-		if err := guesser.Join(fork, block.Name); err != nil {
+		if err := guesser.Join(fork, block.Name, block.Place); err != nil {
 			return block.Locate(err, 0)
 		}
 		return nil

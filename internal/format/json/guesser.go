@@ -18,6 +18,7 @@ type Guesser struct {
 	root    *node
 	fields  int
 	scratch []byte
+	at      int // where the record starts in its block
 	err     error
 }
 
@@ -30,9 +31,9 @@ func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
 // Fork returns a guesser for the same request that has seen nothing. It is safe for concurrent use.
 func (g *Guesser) Fork() *Guesser { return &Guesser{treeConfig: g.treeConfig, root: g.newRoot()} }
 
-// Join takes in what a fork saw of later records. Messages name them by place.
-func (g *Guesser) Join(later *Guesser, place string) error {
-	g.fields += g.root.join(later.root, place)
+// Join takes in what a fork saw of later records. Messages name them by place, and a value by what locate makes of its record's at.
+func (g *Guesser) Join(later *Guesser, place string, locate func(at int) string) error {
+	g.fields += g.root.join(later.root, place, locate)
 	return g.checkWidth()
 }
 
@@ -90,6 +91,7 @@ func (g *Guesser) value(n *node, text []byte, at int) int {
 	if !ok {
 		n.Evidence.ObserveText(content)
 	} else if !g.rules.IsNull(content) {
+		n.Evidence.At = g.at
 		n.Evidence.Observe(g.rules, n.Column, content, guess.String)
 	}
 	return end

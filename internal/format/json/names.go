@@ -96,7 +96,7 @@ func (n *node) joinSpellings() {
 		if s == nil || s.met || s.first == field || !s.first.Column.Type.Equal(field.Column.Type) {
 			return false
 		}
-		s.first.join(field, field.Place)
+		s.first.join(field, field.Place, nil)
 		n.joinKeys(s.first, field, "")
 		s.first.joined = true
 		delete(n.byName, field.name)

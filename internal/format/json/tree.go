@@ -95,8 +95,8 @@ func (n *node) elementNode() *node {
 }
 
 // join adds the evidence of later records, and returns how many fields are new.
-func (n *node) join(later *node, place string) (added int) {
-	if n.Evidence.Join(&later.Evidence); n.content == undecided {
+func (n *node) join(later *node, place string, locate func(at int) string) (added int) {
+	if n.Evidence.JoinAt(&later.Evidence, locate); n.content == undecided {
 		n.content = later.content
 	}
 	if n.Place == "" {
@@ -108,12 +108,12 @@ func (n *node) join(later *node, place string) (added int) {
 			mine.content = field.content
 		}
 		n.joinKeys(mine, field, place)
-		if added += mine.join(field, place); isNew {
+		if added += mine.join(field, place, locate); isNew {
 			added++
 		}
 	}
 	if later.element != nil {
-		added += n.elementNode().join(later.element, place)
+		added += n.elementNode().join(later.element, place, locate)
 	}
 	return added
 }
