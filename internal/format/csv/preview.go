@@ -64,6 +64,7 @@ func (s *preview) shown(row int) string { return scalar.Quote(s.line(row)) }
 // readRows reads up to count rows of a head, besides those at its top that look like comments. A row that the head cuts
 // off is left out, unless it is the first.
 func readRows(d dialect, h head, count int) *preview {
+	d = d.suit(h.data)
 	s, at, gap := &preview{dialect: d, head: h}, 0, false
 	for hashes := 0; at < len(h.data) && len(s.rows) < count+hashes; {
 		if d.isComment(h.data, at) {
