@@ -48,8 +48,10 @@ type LoadResult struct {
 	bulkload.Result
 	// Notes tell of guesses and skips that could surprise. The client's Logger gets them as they come.
 	Notes []string
-	// Skipped counts the files or messages that OnChanged or OnGap passed over.
+	// Skipped counts the files or messages that OnChanged, OnBadFile or OnGap passed over.
 	Skipped int64
+	// SkippedFiles names those of OnBadFile.
+	SkippedFiles []string
 	// Columns and BadRows are filled by a dry run. BadRows holds only the first few.
 	Columns bulkload.Schema
 	BadRows []BadRow
@@ -95,7 +97,7 @@ func resultOf(report load.Report) LoadResult {
 			Superseded: rows.Superseded, Rejected: rows.Rejected, Deleted: rows.Deleted,
 		},
 	}}
-	result.SchemaChanges = publicChanges(report.SchemaChanges)
+	result.SchemaChanges, result.SkippedFiles = publicChanges(report.SchemaChanges), report.SkippedFiles
 	for _, c := range report.Columns {
 		result.Columns = append(result.Columns, bulkload.Column{ID: c.ID, Name: c.Name, Type: c.Type, Required: c.Required, Doc: c.Doc})
 	}
