@@ -25,6 +25,13 @@ func (x *index) reset(d dialect) {
 	x.marks, x.next, x.start, x.delimiter, x.quote = nil, 0, -1, d.delimiter, d.quote
 }
 
+// rewind gives back the marks from a position on, which were taken for part of a record that is none.
+func (x *index) rewind(at int) {
+	for x.next > 0 && int(x.marks[x.next-1]) >= at {
+		x.next--
+	}
+}
+
 // record stores the fields of the record at a position in cells, stride apart, and returns where its line end is.
 // It fails unless the record is well-formed and has exactly width fields.
 func (x *index) record(data []byte, at int, cells []cell, stride, width int) (end int, ok bool) {

@@ -167,6 +167,7 @@ func (s *scanner) readSlowly(row int) (end int, isRow bool, irregular *irregular
 	start := s.at
 	if s.isComment(s.data, start) {
 		s.at = blocks.NextLine(s.data, blocks.LineEnd(s.data, start))
+		s.index.rewind(s.at)
 		return 0, false, nil, nil
 	}
 	r := s.scan(s.data, start, s.row)
