@@ -53,6 +53,26 @@ func String(text []byte, at int) (end int, escaped bool) {
 	}
 }
 
+// Unfinished goes through the content of a string that String has refused, from a position between its characters. It returns
+// how far that is valid, and whether no more text could mend it.
+func Unfinished(text []byte, at int) (stop int, broken bool) {
+	for at < len(text) {
+		switch b := text[at]; {
+		case b < ' ':
+			return at, true
+		case b != '\\':
+			at++
+		case unescaped[Peek(text, at+1)] != 0:
+			at += 2
+		case codeUnit(text[at:]) >= 0:
+			at += 6
+		default:
+			return at, at+6 <= len(text)
+		}
+	}
+	return at, false
+}
+
 // codeUnit reads the \uXXXX that text starts with, or returns -1.
 func codeUnit(text []byte) rune {
 	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {

@@ -39,14 +39,18 @@ func (c *Conclusion) NewDecoder(columns schema.Schema) *Decoder {
 // NULL where the record has no key for it. On an error the batch is unchanged. That is source.ErrGuessWrong, or
 // a fault that ends the load and names no place.
 func (d *Decoder) Append(batch *rows.Batch, record []byte) error {
-	if !utf8.Valid(record) {
+	return d.append(batch, record, false, true)
+}
+
+// append takes a record that may be known to be valid UTF-8, or be only likely to be one record.
+func (d *Decoder) append(batch *rows.Batch, record []byte, valid, proven bool) error {
+	if !valid && !utf8.Valid(record) {
+		if !proven {
+			return errUnproven
+		}
 		batch.Reject("", "the record is not valid UTF-8", "if the input has another encoding, name it with --encoding")
 		return nil
 	}
-	return d.appendValid(batch, record)
-}
-
-func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 	d.bad, d.err, d.room = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes()
 	start := jsonscan.Space(record, 0)
 	if jsonscan.Peek(record, start) != '{' {
@@ -58,8 +62,11 @@ func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 	switch {
 	case end == jsonscan.TooDeep:
 		d.err = errTooDeep()
+	case !proven && end != len(record):
+		d.err = errUnproven
 	case end < 0 || jsonscan.Space(record, end) < len(record):
-		d.bad, d.err = rows.BadRow{Reason: whyMalformed(record), Hint: hintFraming}, nil
+		_, why := whyMalformed(record)
+		d.bad, d.err = rows.BadRow{Reason: why.Message, Hint: why.Hint}, nil
 	}
 	switch {
 	case d.err != nil:

@@ -1,4 +1,4 @@
-// Package json reads JSON objects as rows: from files of lines or of one array, or one record at a time.
+// Package json reads JSON objects as rows: from files of objects, from the arrays of documents, or one record at a time.
 package json
 
 import (
@@ -6,8 +6,9 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"unicode/utf8"
 
-	"github.com/lakeload/lakeload/internal/data/jsonscan"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -20,8 +21,9 @@ import (
 
 // Options say how files are read.
 type Options struct {
-	// Records is the path of the array that holds the rows, or empty.
-	Records       string
+	Records Path
+	// Comment starts the lines that are no records.
+	Comment       string
 	SkipRows      int
 	KeepEmptyRows bool
 	// Upsert says that the load is refused if the input lacks a column.
@@ -33,7 +35,14 @@ type Format struct {
 	options    Options
 	rules      guess.Rules
 	config     blocks.Config
+	lines      lines
 	conclusion *Conclusion
+
+	// columns are the names of the known ones.
+	columns []string
+	// advised counts the files that were begun, and wrapper is the path of the array that the first to seem so wraps.
+	advised atomic.Int64
+	wrapper atomic.Pointer[string]
 }
 
 // Within makes the decoders of the guesser's conclusion refuse a row that is past a ceiling.
@@ -41,45 +50,16 @@ func (g *Guesser) Within(row resource.Ceiling) { g.rules.Scalar.Row = row }
 
 // New returns the format for one load.
 func New(options Options, rules guess.Rules, config blocks.Config) *Format {
-	return &Format{options: options, rules: rules, config: config}
-}
-
-func (f *Format) begin(reader *blocks.Reader) (framing, error) {
-	if err := reader.SkipLines(f.options.SkipRows); err != nil {
-		return 0, err
-	}
-	return readFraming(reader)
-}
-
-// errDeferred makes each stop before the record that it has just visited.
-var errDeferred = errors.New("the record waits for its turn")
-
-// each visits the records of a block from a position on, while visit asks for more. It returns where it stopped.
-func (f *Format) each(frames framing, block *blocks.Block, at int, visit func(start, end int) (more bool, err error)) (int, error) {
-	for more := true; more; {
-		start, end, next, err := frames.next(block, at)
-		if err != nil || start < 0 {
-			return next, err
-		}
-		if int64(end-start) > f.config.MaxRecordSize {
-			return next, block.Locate(f.config.TooLong(), start)
-		}
-		if more, err = visit(start, end); errors.Is(err, errDeferred) {
-			return at, nil
-		} else if err != nil {
-			return next, block.Locate(err, start)
-		}
-		at = next
-	}
-	return at, nil
+	return &Format{options: options, rules: rules, config: config, lines: lines{comment: []byte(options.Comment)}}
 }
 
 // Discover implements format.Format.
 func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) ([]schema.Input, error) {
 	var guesser *Guesser
+	f.columns = request.Known.Names()
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[*Guesser] {
 		guesser = NewGuesser(f.rules, request)
-		return f.examine(guesser)
+		return f.examine(guesser, len(files) == 1)
 	}, func(whole bool) (sure bool, err error) {
 		if f.conclusion, err = guesser.Conclude(whole); err != nil {
 			return false, err
@@ -91,7 +71,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 		return f.conclusion.Sure() && !slices.ContainsFunc(request.Expected(), mustHave) && len(f.conclusion.root.fields) > 0, nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, f.explain(err)
 	}
 	for _, note := range f.conclusion.Notes() {
 		f.config.Note(note, "%s", note)
@@ -109,16 +89,18 @@ func (f *Format) explainNoColumns(ctx context.Context, files []format.File) erro
 			return nil
 		}
 		bad := batch.Bad[0]
-		return fault.New(fault.BadInput, "%s", bad.Reason).At(batch.Origin.Place(bad.Row)).WithHint(hintFraming)
+		return fault.New(fault.BadInput, "%s", bad.Reason).At(batch.Origin.Place(bad.Row)).WithHint("%s", bad.Hint)
 	})
 }
 
-func (f *Format) examine(guesser *Guesser) blocks.Walk[*Guesser] {
+func (f *Format) examine(guesser *Guesser, oneFile bool) blocks.Walk[*Guesser] {
 	begin := func(reader *blocks.Reader) (blocks.Job[*Guesser], error) {
-		frames, err := f.begin(reader)
-		return blocks.Job[*Guesser]{Cut: frames.cut, Parse: func(block *blocks.Block) (*Guesser, error) {
+		cut, err := f.begin(reader, oneFile)
+		return blocks.Job[*Guesser]{Cut: cut, Parse: func(block *blocks.Block) (*Guesser, error) {
 			fork := guesser.Fork()
-			_, err := f.each(frames, block, 0, func(start, end int) (bool, error) { return true, fork.Observe(block.Data[start:end]) })
+			_, err := f.each(block, 0, func(start, end int, proven bool) (bool, error) {
+				return true, fork.observe(block.Data[start:end], proven)
+			})
 			return fork, err
 		}}, err
 	}
@@ -143,37 +125,39 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 		}
 	}
 	decoders := sync.Pool{New: func() any { return conclusion.NewDecoder(columns) }}
-	return blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
-		frames, err := f.begin(reader)
-		return blocks.Filler{Cut: frames.cut, Present: present, Fill: func(out *blocks.Output) error {
+	return f.explain(blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
+		cut, err := f.begin(reader, false)
+		return blocks.Filler{Cut: cut, Present: present, Fill: func(out *blocks.Output) error {
 			decoder, _ := decoders.Get().(*Decoder)
 			defer decoders.Put(decoder)
-			return f.fill(frames, decoder, out)
+			return f.fill(decoder, out)
 		}}, err
-	}, emit)
+	}, emit))
 }
 
-func (f *Format) fill(frames framing, decoder *Decoder, out *blocks.Output) (err error) {
+func (f *Format) fill(decoder *Decoder, out *blocks.Output) (err error) {
 	decoder.MarkOmitted = f.options.Upsert
-	appendRecord := decoder.Append
-	if out.Block.Valid() {
-		appendRecord = decoder.appendValid
-	}
-	out.At, err = f.each(frames, out.Block, out.At, func(start, end int) (bool, error) {
+	valid := out.Block.Valid()
+	out.At, err = f.each(out.Block, out.At, func(start, end int, proven bool) (bool, error) {
 		record := out.Block.Data[start:end]
 		if out.Defers(record) {
 			return false, errDeferred
 		}
-		if jsonscan.Space(record, 0) == len(record) {
+		if len(record) == 0 {
 			if !f.options.KeepEmptyRows {
 				out.SkipEmpty(start)
 				return true, nil
 			}
 			record = []byte("{}")
 		}
+		if err := decoder.append(&out.Batch, record, valid, proven); err != nil {
+			return false, err
+		}
+		if record[0] != '{' && (valid || utf8.Valid(record)) {
+			out.Bad[len(out.Bad)-1].Hint = f.hintFor(record, out.Block)
+		}
 		out.Trace(start, end)
-		err := appendRecord(&out.Batch, record)
-		return !out.Full(end - start), err
+		return !out.Full(end - start), nil
 	})
 	return err
 }

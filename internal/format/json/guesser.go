@@ -46,17 +46,20 @@ func (g *Guesser) checkWidth() error {
 
 // Observe takes in one record. One that is malformed, or no object, is ignored: a Decoder will reject it.
 // An error, which names no place, ends the load.
-func (g *Guesser) Observe(record []byte) error {
-	start := jsonscan.Space(record, 0)
-	if jsonscan.Peek(record, start) != '{' || !utf8.Valid(record) {
-		return nil
+func (g *Guesser) Observe(record []byte) error { return g.observe(record, true) }
+
+func (g *Guesser) observe(record []byte, proven bool) error {
+	start, end := jsonscan.Space(record, 0), jsonscan.Malformed
+	if jsonscan.Peek(record, start) == '{' && utf8.Valid(record) {
+		end = jsonscan.Value(record, start, 0)
 	}
-	end := jsonscan.Value(record, start, 0)
-	if end == jsonscan.TooDeep {
+	switch {
+	case end == jsonscan.TooDeep:
 		return errTooDeep()
-	}
-	if end >= 0 && jsonscan.Space(record, end) == len(record) {
+	case end >= 0 && jsonscan.Space(record, end) == len(record):
 		g.object(g.root, record, start)
+	case !proven:
+		return errUnproven
 	}
 	return g.err
 }

@@ -23,7 +23,7 @@ func NewCSV(options Options, env source.Env) format.Format {
 	return newFormat(options, env, csvFormat, nil)
 }
 
-// NewJSON returns the format for JSON Lines, one array of objects, or objects in a row.
+// NewJSON returns the format for objects in a row, such as JSON Lines, and for arrays of objects, also inside documents.
 // If the options are not valid, its methods say so.
 func NewJSON(options Options, env source.Env) format.Format {
 	return newFormat(options, env, jsonFormat, nil)
@@ -50,7 +50,11 @@ func csvFormat(_ Options, s settings, _ source.Env, config blocks.Config) format
 }
 
 func jsonFormat(o Options, s settings, env source.Env, config blocks.Config) format.Format {
-	options := json.Options{Records: o.Records, KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
+	records, err := json.ParsePath(o.Records)
+	if err != nil {
+		return refusal{err}
+	}
+	options := json.Options{Records: records, Comment: o.Comment, KeepEmptyRows: o.KeepEmptyRows, Upsert: env.Upsert}
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
 	}
@@ -79,6 +83,9 @@ func IsBlank(head []byte) bool {
 func LooksLikeJSON(head []byte) bool {
 	text := blocks.DecodeHead(head[:min(len(head), 4<<10)])
 	at := jsonscan.Space(text, 0)
+	if jsonscan.Peek(text, at) == 0x1e { // RFC 7464
+		at++
+	}
 	// A comment or a code fence makes a bad row of JSON, whose message says more than one about CSV would.
 	for bytes.HasPrefix(text[at:], []byte("//")) || bytes.HasPrefix(text[at:], []byte("```")) {
 		at = jsonscan.Space(text, blocks.LineEnd(text, at))

@@ -1,0 +1,118 @@
+package json
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// outline is what a walker has learnt of a document, to advise on --records.
+type outline struct {
+	// name is the path of the latest member that has one.
+	name   []byte
+	arrays []array
+	// keys are the first of the document's own. Only a walker that surveys keeps them.
+	keys    []string
+	surveys bool
+	// absent says that the array is missing or null.
+	absent bool
+}
+
+type array struct {
+	path    string
+	objects int
+}
+
+// outlineSize bounds an outline's lists.
+const outlineSize = 64
+
+// enter describes the container that opens. Arrays inside the elements of other arrays are parts of rows, and go unnamed,
+// unless the path leads there or the document is a list of pages.
+func (w *walker) enter(opener byte) container {
+	c := container{closer: opener + 2, steps: w.steps, name: -1, array: -1}
+	if w.inDocument() && w.top().name < 0 {
+		return c
+	}
+	if opener == '{' || !w.inDocument() || w.steps != offPath && w.steps < len(w.path.steps) {
+		c.name = len(w.name)
+	}
+	if opener == '[' && w.inDocument() {
+		c.array = slices.IndexFunc(w.arrays, func(a array) bool { return a.path == string(w.name) })
+		if c.array < 0 && len(w.arrays) < outlineSize {
+			c.array, w.arrays = len(w.arrays), append(w.arrays, array{path: string(w.name)})
+		}
+	}
+	return c
+}
+
+func (w *walker) nameMember(in *container, key []byte) {
+	switch {
+	case in.name < 0:
+	case in.closer == '}':
+		w.name = appendKey(w.name[:in.name], key)
+		if w.surveys && len(w.open) == 1 && len(w.keys) < outlineSize {
+			w.keys = append(w.keys, string(key))
+		}
+	case in.name == 0:
+		w.name = append(w.name[:0], '*')
+	default:
+		w.name = append(w.name[:in.name], ".*"...)
+	}
+}
+
+var (
+	rowsName   = regexp.MustCompile(`(?i)(^|\.)(data|results?|records|rows|hits|features|value|edges|nodes|docs|documents)$`)
+	pagingName = regexp.MustCompile(`(?i)page|paging|pagina|^_?next|next_?link|cursor|^offset$|has_?more|total_?(count|results|size)|^_?meta$`)
+	idName     = regexp.MustCompile(`(?i:^_?id|[_ -]id)$|[a-z]I[dD]$`)
+)
+
+// ranked has the likeliest arrays of rows first.
+func (o *outline) ranked() []array {
+	rank := func(a array) int {
+		if a.objects > 0 && rowsName.MatchString(a.path) {
+			return 1
+		}
+		return 0
+	}
+	return slices.SortedStableFunc(slices.Values(o.arrays), func(a, b array) int {
+		return cmp.Or(rank(b)-rank(a), b.objects-a.objects)
+	})
+}
+
+// wrapped returns the path of the array that the document seems to be only a wrapper for, if there is one. Among other
+// documents it takes more to seem so, since an order with its items has the same shape as a page.
+func (o *outline) wrapped(alone bool) string {
+	arrays := o.ranked()
+	if len(arrays) == 0 || arrays[0].objects == 0 {
+		return ""
+	}
+	paged, identified := slices.ContainsFunc(o.keys, pagingName.MatchString), slices.ContainsFunc(o.keys, idName.MatchString)
+	usual := rowsName.MatchString(arrays[0].path)
+	if alone || len(o.keys) == 1 || paged && usual || !identified && (paged || usual) {
+		return arrays[0].path
+	}
+	return ""
+}
+
+func (w *walker) errMissed() error {
+	var paths []string
+	arrays := w.ranked()
+	for _, a := range arrays[:min(len(arrays), 8)] {
+		paths = append(paths, a.path)
+	}
+	has, hint := "it has no other array either", "if the file's objects are the rows, leave out --records"
+	if len(paths) > 0 {
+		has = "its arrays are " + strings.Join(paths, ", ")
+		if arrays[0].objects > 0 && paths[0] != w.path.String() {
+			hint = "use " + recordsFlag(paths[0])
+		}
+	}
+	if w.absent {
+		hint += fmt.Sprintf("; if such a document is a page without rows, and no error message, use %s", recordsFlag(w.path.String()+"?"))
+	}
+	return fault.New(fault.BadInput, "--records finds no array in the document: %s, and %s", w.missed, has).WithHint("%s", hint)
+}
