@@ -2,6 +2,7 @@ package json
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,10 +27,13 @@ func (f *Format) advise(reader *blocks.Reader, head []byte, start int, all, alon
 		return nil
 	}
 	text, _, err := reader.Peek(func(data []byte) int {
+		if start >= len(data) {
+			return 0
+		}
 		if end := skim(data, start); end >= 0 && jsonscan.Space(data, end) < len(data) {
 			alone = false
 			return end
-		} else if end < 0 && start < len(data) && !isUnfinished(data[start:]) {
+		} else if end < 0 && !isUnfinished(data[start:]) {
 			return start + 1
 		}
 		return 0
@@ -55,13 +59,22 @@ func topKey(path string) string {
 	return key
 }
 
-// isKeyedTable reports whether an object holds nothing but objects or arrays, as pandas writes its columns or rows.
+// isKeyedTable reports whether an object holds only arrays, or only objects that start alike, as pandas writes a table.
 func isKeyedTable(text []byte) bool {
+	var first []byte
 	members := 0
 	for at, more := jsonscan.Open(text, 0, '}'); more; members++ {
-		if _, at = jsonscan.Key(text, at); jsonscan.Peek(text, at) != '{' && jsonscan.Peek(text, at) != '[' {
+		_, at = jsonscan.Key(text, at)
+		start := []byte{jsonscan.Peek(text, at)}
+		if start[0] == '{' {
+			start, _ = jsonscan.Key(text, jsonscan.Space(text, at+1))
+		} else if start[0] != '[' {
 			return false
 		}
+		if members > 0 && !bytes.Equal(start, first) {
+			return false
+		}
+		first = start
 		at, more = jsonscan.Next(text, jsonscan.Value(text, at, 0), '}')
 	}
 	return members > 1
@@ -101,20 +114,32 @@ func (f *Format) explain(err error) error {
 	return err
 }
 
-// hintFor says what to do about a record of a file that is no object.
-func (f *Format) hintFor(record []byte, block *blocks.Block) string {
-	record = bytes.TrimSpace(record)
+// hintComment is empty for a line that does not look like a comment.
+func hintComment(line []byte) string {
 	for _, mark := range []string{"//", "#", "```"} {
-		if bytes.HasPrefix(record, []byte(mark)) {
+		if bytes.HasPrefix(line, []byte(mark)) {
 			return "pass over such lines with --comment " + shell.Join(mark)
 		}
 	}
+	return ""
+}
+
+// hintTitle is for a head with LinesBefore.
+func (f *Format) hintTitle(head []byte) string {
+	return cmp.Or(hintComment(bytes.TrimSpace(head)), fmt.Sprintf("pass over the lines before the JSON with --skip-rows %d", f.options.SkipRows+LinesBefore(head)))
+}
+
+// hintFor says what to do about a record of a file that is no object.
+func (f *Format) hintFor(block *blocks.Block, start, end int) string {
+	record, head := block.Data[start:end], block.Data[:min(len(block.Data), 4<<10)]
 	pipe := func(options, filter string) string {
 		return fmt.Sprintf("`jq %s %s | loader load -`", options, shell.Join(filter, block.Name))
 	}
 	switch path := f.options.Records; {
-	case block.Carry == nil:
-		return hintFraming
+	case block.Carry == nil && block.First && start == jsonscan.Space(head, 0) && LinesBefore(head) > 0:
+		return f.hintTitle(head)
+	case block.Carry == nil, record[0] == 'n':
+		return cmp.Or(hintComment(record), hintFraming)
 	case record[0] != '[':
 		return "a row needs names: load the values as one column with " + pipe("-c", path.forJq()+" | {value: .}") +
 			", or each array as a row with " + pipe("-r", strings.TrimSuffix(path.forJq(), "[]")+" | @csv") + " and --no-header"

@@ -8,8 +8,7 @@ import (
 )
 
 // cutArrays returns the Cut for a file whose rows are the elements of arrays. Each block carries a walker.
-func cutArrays(reader *blocks.Reader, path *Path) blocks.Cut {
-	w := &walker{path: path}
+func cutArrays(reader *blocks.Reader, w *walker) blocks.Cut {
 	reader.Carry = w.clone()
 	return func(data []byte) int {
 		size := w.cut(wholeRunes(data))

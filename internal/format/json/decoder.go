@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Decoder parses JSON objects straight into columns. It is for one goroutine.
@@ -164,7 +165,9 @@ func (d *Decoder) repeated(parent *plan, second *key) error {
 		if second.plan.node.joined && !d.whole {
 			return source.ErrGuessWrong
 		}
-		return schema.NameClash(parent.node.pathTo(first.name), parent.node.pathTo(second.name), second.plan.node.Column.Path)
+		other := parent.node.pathTo(second.name)
+		return schema.NameClash(parent.node.pathTo(first.name), other, second.plan.node.Column.Path).
+			WithHint("give the second a column of its own with --rename %s, and --evolve if the table exists", shell.Join(other+"="+second.plan.node.name+"_2"))
 	}
 	return scalar.RepeatedKey([]byte(second.name))
 }

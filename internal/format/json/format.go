@@ -154,7 +154,7 @@ func (f *Format) fill(decoder *Decoder, out *blocks.Output) (err error) {
 			return false, err
 		}
 		if record[0] != '{' && (valid || utf8.Valid(record)) {
-			out.Bad[len(out.Bad)-1].Hint = f.hintFor(record, out.Block)
+			out.Bad[len(out.Bad)-1].Hint = f.hintFor(out.Block, start, end)
 		}
 		out.Trace(start, end)
 		return !out.Full(end - start), nil

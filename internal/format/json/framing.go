@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
+	"github.com/lakeload/lakeload/internal/data/scalar"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
 
@@ -26,14 +28,38 @@ func (f *Format) begin(reader *blocks.Reader, alone bool) (blocks.Cut, error) {
 			if err := reader.SkipLines(1); err != nil {
 				return nil, err
 			}
-		case len(f.options.Records.steps) > 0 || jsonscan.Peek(head, start) == '[':
-			return cutArrays(reader, &f.options.Records), nil
+		case len(f.options.Records.steps) > 0 && LinesBefore(head) > 0:
+			return nil, fault.New(fault.BadInput, "%s is not JSON", scalar.Quote(firstLine(head[start:]))).At(reader.Place()).WithHint("%s", f.hintTitle(head))
+		case len(f.options.Records.steps) > 0 || jsonscan.Peek(head, start) == '[' && LinesBefore(head) == 0:
+			return cutArrays(reader, &walker{path: &f.options.Records, comment: f.lines.comment}), nil
 		case jsonscan.Peek(head, start) == '{':
 			return f.lines.cut, f.advise(reader, head, start, all, alone)
 		default:
 			return f.lines.cut, nil
 		}
 	}
+}
+
+// LinesBefore counts the lines, such as a program's greeting, that come before the JSON in a file's head.
+// It is 0 if the head starts as JSON does, or shows none within a few lines.
+func LinesBefore(head []byte) int {
+	const most = 8
+	for line, at := 0, 0; line <= most && at < len(head); line++ {
+		start, end := blanks(head, at), blocks.LineEnd(head, at)
+		first, second := jsonscan.Peek(head, start), jsonscan.Peek(head, jsonscan.Space(head, start+1))
+		if first == '{' && second == '"' || first == '[' && second == '{' {
+			after := jsonscan.Value(head, start, 0)
+			if at <= jsonscan.Space(head, 0) {
+				return 0
+			} else if after >= 0 && len(bytes.TrimSpace(head[after:blocks.LineEnd(head, after)])) == 0 || isUnfinished(head[start:]) {
+				return line
+			}
+		} else if start == jsonscan.Space(head, 0) && (first == '{' || first == '[' && isUnfinished(head[start:end])) {
+			return 0
+		}
+		at = blocks.NextLine(head, end)
+	}
+	return 0
 }
 
 var (

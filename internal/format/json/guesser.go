@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Guesser works out the columns of JSON objects that it is shown one at a time. It is for one goroutine;
@@ -40,8 +41,25 @@ func (g *Guesser) checkWidth() error {
 	if g.fields <= schema.MaxColumns {
 		return nil
 	}
-	return fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns).
-		WithHint("if an object's keys are data, load it as a map: --type 'COLUMN=map<string, string>'")
+	err := fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns)
+	if widest := g.root.widest(); widest != g.root {
+		return err.WithHint("if the keys of %s are data, load it as a map with --type %s", widest.Column.Path, shell.Join(widest.Column.Path+"=map<string, string>"))
+	}
+	return err.WithHint("if each key names a row, make a record of each with `jq -c 'to_entries[]' FILE | loader load -`")
+}
+
+// widest returns the node with the most fields.
+func (n *node) widest() *node {
+	widest := n
+	for _, part := range append(slices.Clip(n.fields), n.element) {
+		if part == nil {
+			continue
+		}
+		if found := part.widest(); len(found.fields) > len(widest.fields) {
+			widest = found
+		}
+	}
+	return widest
 }
 
 // Observe takes in one record. One that is malformed, or no object, is ignored: a Decoder will reject it.

@@ -33,7 +33,11 @@ func whyMalformed(text []byte) (int, *fault.Error) {
 		return 0, errTooDeep()
 	case end >= 0:
 		at := jsonscan.Space(text, end)
-		return at, errMalformed(scalar.Quote(firstLine(text[at:])) + " follows the record's end").WithHint(hintFraming)
+		why := errMalformed(scalar.Quote(firstLine(text[at:])) + " follows the record's end")
+		if jsonscan.Peek(text, at) == ',' {
+			why = why.WithHint("objects with commas between them need [ before the first and ] after the last")
+		}
+		return at, why
 	case len(bytes.TrimSpace(text)) == 0:
 		return 0, errMalformed("it is empty")
 	}

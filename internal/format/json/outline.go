@@ -67,6 +67,7 @@ func (w *walker) nameMember(in *container, key []byte) {
 var (
 	rowsName   = regexp.MustCompile(`(?i)(^|\.)(data|results?|records|rows|hits|features|value|edges|nodes|docs|documents)$`)
 	pagingName = regexp.MustCompile(`(?i)page|paging|pagina|^_?next|next_?link|cursor|^offset$|has_?more|total_?(count|results|size)|^_?meta$`)
+	errorsName = regexp.MustCompile(`(?i)error|warning`)
 	idName     = regexp.MustCompile(`(?i:^_?id|[_ -]id)$|[a-z]I[dD]$`)
 )
 
@@ -104,15 +105,15 @@ func (w *walker) errMissed() error {
 	for _, a := range arrays[:min(len(arrays), 8)] {
 		paths = append(paths, a.path)
 	}
-	has, hint := "it has no other array either", "if the file's objects are the rows, leave out --records"
+	has, hint := "the document has no arrays", "if the file's objects are the rows, leave out --records"
 	if len(paths) > 0 {
-		has = "its arrays are " + strings.Join(paths, ", ")
-		if arrays[0].objects > 0 && paths[0] != w.path.String() {
+		has = "the document's arrays are " + strings.Join(paths, ", ")
+		if arrays[0].objects > 0 && paths[0] != w.path.String() && !errorsName.MatchString(paths[0]) {
 			hint = "use " + recordsFlag(paths[0])
 		}
 	}
 	if w.absent {
 		hint += fmt.Sprintf("; if such a document is a page without rows, and no error message, use %s", recordsFlag(w.path.String()+"?"))
 	}
-	return fault.New(fault.BadInput, "--records finds no array in the document: %s, and %s", w.missed, has).WithHint("%s", hint)
+	return fault.New(fault.BadInput, "--records finds no array: %s, and %s", w.missed, has).WithHint("%s", hint)
 }

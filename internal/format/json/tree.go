@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // treeConfig is what all trees of one discovery share.
@@ -68,7 +69,8 @@ func (s *treeConfig) identify(parent *node, key string) (name string, column gue
 	case !parent.Column.Grows:
 		return "", column, schema.UnknownColumn(parent.pathTo(key))
 	case field.Name == "":
-		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").WithHint("give it one with --rename =NAME")
+		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").
+			WithHint("give it one with --rename %s", shell.Join(parent.pathTo("")+"=unnamed"))
 	}
 	return field.Name, parent.Column.Field(field, key), nil
 }

@@ -1,6 +1,8 @@
 package json
 
 import (
+	"bytes"
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -8,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
 
 // walker checks documents token by token, and stops at each element of the array at a path. It can pause after any token
@@ -16,9 +19,11 @@ import (
 // The reader's walker cuts the blocks. A copy of it goes with each, so that any worker can walk that block again.
 type walker struct {
 	// path is nil if no array is looked for.
-	path   *Path
-	open   []container
-	expect expectation
+	path *Path
+	// comment starts the lines between documents that are to be passed.
+	comment []byte
+	open    []container
+	expect  expectation
 	// steps is how many of the path's lead to the value that is due, or offPath.
 	steps int
 	// missed says why the document has no rows. It is reported at the document's end, when its arrays are known.
@@ -104,7 +109,7 @@ func (w *walker) walk(data []byte, at int, whole bool) (int, error) {
 func (w *walker) token(data []byte, at int, whole bool) (end int, err error) {
 	switch next := data[at]; {
 	case !w.inDocument():
-		return w.document(data, at)
+		return w.document(data, at, whole)
 	case w.expect == aClosingQuote:
 		return w.text(data, at, whole)
 	case w.expect == aValue:
@@ -127,16 +132,25 @@ func (w *walker) token(data []byte, at int, whole bool) (end int, err error) {
 	return at + 1, nil
 }
 
-func (w *walker) document(data []byte, at int) (int, error) {
-	w.outline, w.steps = outline{name: w.name[:0], keys: w.keys[:0], arrays: w.arrays[:0], surveys: w.surveys}, 0
-	switch {
-	case w.path == nil:
-		w.steps = offPath
-	case len(w.path.steps) == 0 && data[at] != '[':
-		return 0, fault.New(fault.BadInput, "%s follows the array", scalar.Quote(firstLine(data[at:]))).WithHint("remove it, or get a complete copy")
+func (w *walker) document(data []byte, at int, whole bool) (int, error) {
+	first := data[at]
+	if first != '{' && first != '[' {
+		switch end := blocks.LineEnd(data, at); {
+		case end == len(data) && !whole:
+			return unsure, nil
+		case len(w.comment) > 0 && bytes.HasPrefix(data[at:], w.comment):
+			return end, nil
+		case first == recordSeparator:
+			return at + 1, nil
+		}
 	}
-	if data[at] != '{' && data[at] != '[' {
-		return 0, errUnexpected("an object or an array", data[at:]).WithHint("remove it, or pass over the first lines with --skip-rows N")
+	w.outline, w.steps = outline{name: w.name[:0], keys: w.keys[:0], arrays: w.arrays[:0], surveys: w.surveys}, offPath
+	if w.path != nil {
+		w.steps = 0
+	}
+	if first != '[' && (first != '{' || w.path != nil && len(w.path.steps) == 0) {
+		return 0, fault.New(fault.BadInput, "%s is no part of a document with rows", scalar.Quote(firstLine(data[at:]))).
+			WithHint("%s", cmp.Or(hintComment(data[at:]), "remove it, or get a complete copy"))
 	}
 	return w.value(data, at, true)
 }
@@ -211,7 +225,7 @@ func (w *walker) value(data []byte, at int, whole bool) (end int, err error) {
 // literal is jsonscan.Literal for text that may stop anywhere.
 func literal(data []byte, at int, whole bool) int {
 	for end := at; !whole; end++ {
-		if end == len(data) {
+		if end >= len(data) {
 			return unsure
 		}
 		whole = data[end] <= ' ' || data[end] == ',' || data[end] == ']' || data[end] == '}'

@@ -1,6 +1,7 @@
 package text
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
@@ -27,6 +29,15 @@ func TestOneJSONTableSavedInManyWays(t *testing.T) {
 		{name: "spread array", input: " \n[\n  " + first + " ,\n  " + second + "\n]\n\n"},
 		{name: "in a row", input: first + second},
 		{name: "pretty", input: strings.ReplaceAll(first+"\n"+second, "{", "{\n  ") + "\n"},
+		{name: "arrays in a row", input: "[" + first + "][]\n[" + second + "]"},
+		{name: "RFC 7464", input: "\x1e" + first + "\n\x1e" + second + "\n"},
+		{name: "only the second is pretty", input: first + "\n" + strings.ReplaceAll(second, ",", ",\r\n") + "\n\n"},
+		{name: "comments", input: "// a\n" + first + "\n// b {\n" + second, options: Options{Comment: "//"}},
+		{name: "records", input: `{"n":"é\u00e9","x":[{"data":1}],"data":[` + first + "," + second + `],"z":-1.5e3}`, options: Options{Records: "data"}},
+		{name: "pages", input: `{"r":{"a.b":[` + first + "]}}\r\n" + `{"r":{"a.b":[]}} {"r":{"\u0061.b":[` + second + "]}}", options: Options{Records: `r."a.b"`}},
+		{name: "pages without rows", input: `{"r":[` + first + `]}{}{"r":null}` + "\f" + `{"r":[` + second + "]}", options: Options{Records: ".r[]?"}},
+		{name: "an array of pages", input: `[{"r":[` + first + `]},{"r":[` + second + "]}]", options: Options{Records: "*.r"}},
+		{name: "a position", input: `[{"n":2},[` + first + "," + second + "]]", options: Options{Records: "1"}},
 		{name: "several files", input: "[" + first + "]\f[ ]\f\f" + second},
 	}
 	for i, e := range examples {
@@ -94,14 +105,33 @@ func TestJSON(t *testing.T) {
 		},
 		{name: "settled type", input: `{"m":{"x":1}}`, request: source.Request{Mapping: schema.Mapping{Types: types(t, "m map<string, int>")}}, want: "m map<string, int>\n{\"x\": 1}"},
 		{name: "kept empty rows", input: "{\"a\":1}\n\n", options: Options{KeepEmptyRows: true}, want: "a long\n1\nNULL"},
-		{name: "cut-off array", input: "[{\"a\":1},\n{\"a\":2}", want: "bad_input: a, line 2: the file ends before its array does…"},
+		{name: "cut-off array", input: "[{\"a\":1},\n{\"a\":2}", want: "bad_input: a, line 2: the file is cut off…"},
 		{name: "cut-off element", input: "[{\"a\":1},\n{\"a\":\"x", want: "bad_input: a, line 2: …cut off…"},
 		{name: "last comma", input: `[{"a":1},]`, want: "bad_input: …not valid JSON…"},
 		{name: "missing comma", input: `[{"a":1} {"a":2}]`, want: "bad_input: …a comma…"},
-		{name: "two arrays", input: "[{\"a\":1}]\n[{\"a\":2}]\n", want: "bad_input: a, line 2: …follows the array…"},
+		{name: "an object after the array", input: "[{\"a\":1}]\n{\"a\":2}\n", want: "bad_input: a, line 2: …no part of a document…"},
+		{name: "broken pretty object", input: "{\"a\":1}\n{\"a\":[\n{\"a\":x},\n{\"a\":3}\n]}\n", want: "bad_input: a, line 3: …not valid JSON…"},
+		{name: "cut-off lines", input: "{\"a\":[\n{\"a\":\n{\"a\":1}\n{\"a\":2}{\"a\n{\"a\":3}", want: "a long\n!…\n!…\n1\n2\n!…\n3"},
 		{name: "deepest", input: nest(64), want: "v list<…\n[[[…"},
 		{name: "too deep", input: "{\"v\":null}\n" + nest(65), want: "limit_exceeded: a, line 2: …64"},
 	})
+}
+
+func TestADocumentThatIsCutOffOrDamagedAnywhereIsRefused(t *testing.T) {
+	const document = `{"a":[1.5e3,"é\u00e9\"",{"b":null}],"r":{"data":[{"x":1},{"x":true}],"n":-2},"z":"end"}`
+	for _, size := range []sizes{{}, {block: 1, sample: 1, workers: 3}, {block: 7, sample: 9}} {
+		j := job{format: jsonFormat, options: Options{Records: "r.data"}, sizes: size}
+		testkit.Equal(t, "the whole", j.load(t, document).summary(), "x string\n\"1\"\n\"true\"")
+		for at := 1; at < len(document); at++ {
+			if o := j.load(t, document[:at]); !errors.Is(o.err, fault.BadInput) {
+				t.Errorf("%s gives %s", document[:at], o.summary())
+			}
+			damaged := document[:at] + document[at+1:]
+			if o := j.load(t, damaged); !json.Valid([]byte(damaged)) && !errors.Is(o.err, fault.BadInput) {
+				t.Errorf("%s gives %s", damaged, o.summary())
+			}
+		}
+	}
 }
 
 func TestColumnsThatTheInputLacksAreNil(t *testing.T) {

@@ -90,6 +90,9 @@ func LooksLikeJSON(head []byte) bool {
 	for bytes.HasPrefix(text[at:], []byte("//")) || bytes.HasPrefix(text[at:], []byte("```")) {
 		at = jsonscan.Space(text, blocks.LineEnd(text, at))
 	}
+	if json.LinesBefore(text) > 0 {
+		return true
+	}
 	next := jsonscan.Space(text, min(at+1, len(text)))
 	switch second := jsonscan.Peek(text, next); jsonscan.Peek(text, at) {
 	case '{':
@@ -97,7 +100,7 @@ func LooksLikeJSON(head []byte) bool {
 	case '[':
 		end := jsonscan.Value(text, next, 0)
 		after := jsonscan.Peek(text, jsonscan.Space(text, max(end, 0)))
-		return second == '{' || second == '[' || second == ']' || second == 0 || end > 0 && after == ','
+		return second == '{' || second == '[' || second == ']' || second == 0 || end > 0 && (after == ',' || after == ']' && second == '"')
 	default:
 		return false
 	}
