@@ -5,10 +5,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"time"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 )
@@ -67,6 +67,8 @@ type Plan struct {
 	// ReplaceColumn and ReplaceValues select the table's rows that this input replaces.
 	ReplaceColumn string
 	ReplaceValues []string
+	// Skipped has the files that a Sifter has left out. Restore leaves them out again.
+	Skipped []SkippedFile
 	// Detail is the source's own.
 	Detail json.RawMessage
 }
@@ -93,7 +95,7 @@ type Env struct {
 	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
 	Overwrite bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
-	Zone *time.Location
+	Zone *scalar.Zone
 }
 
 // ErrGuessWrong is what Read returns, perhaps wrapped, when the input disagrees with what Discover saw in a sample.

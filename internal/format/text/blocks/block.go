@@ -63,14 +63,14 @@ func (c *Config) Note(topic, format string, args ...any) {
 func (c *Config) TooLong() *fault.Error {
 	if c.MaxRecordSize == c.row.Bytes() {
 		err := c.row.Refuse("the record", 0)
-		return err.WithHint("look for a quote that never closes, or %s", err.Hint)
+		return err.WithHint("look for a quote that never closes (in CSV, --quote none reads it as text), or %s", err.Hint)
 	}
 	size := fmt.Sprintf("%d bytes", c.MaxRecordSize)
 	if c.MaxRecordSize%(1<<20) == 0 {
 		size = fmt.Sprintf("%d MiB", c.MaxRecordSize>>20)
 	}
 	return fault.New(fault.Limit, "the record is longer than the limit of %s", size).
-		WithHint("look for a quote that never closes, or raise --max-record-size")
+		WithHint("look for a quote that never closes (in CSV, --quote none reads it as text), or raise --max-record-size")
 }
 
 // Block is whole records of one file.
@@ -78,8 +78,11 @@ type Block struct {
 	Name        string
 	Data        []byte
 	First, Last bool
+	// Carry is the reader's, from before the block was cut.
+	Carry any
 
 	file   int
+	sheet  bool
 	buffer []byte
 	valid  bool
 	// line is the number of the line at the offset counted. Rows are asked about in order, so each is counted once.
@@ -101,7 +104,7 @@ func (b *Block) Place(offset int) string {
 		b.line += countLines(b.Data[b.counted:offset])
 	}
 	b.counted = offset
-	return place(b.Name, b.line)
+	return place(b.Name, b.sheet, b.line)
 }
 
 // Locate adds the place of a record to an error that it caused.
@@ -112,7 +115,12 @@ func (b *Block) Locate(err error, offset int) error {
 	return fault.From(err).At(b.Place(offset))
 }
 
-func place(name string, line int64) string { return fmt.Sprintf("%s, line %d", name, line) }
+func place(name string, sheet bool, line int64) string {
+	if sheet {
+		return fmt.Sprintf("%s, row %d", name, line)
+	}
+	return fmt.Sprintf("%s, line %d", name, line)
+}
 
 // bufferPool keeps buffers of one size. Of larger ones it keeps the last, for as long as long records keep coming.
 type bufferPool struct {
