@@ -3,6 +3,7 @@ package text
 import (
 	"encoding/json"
 	"errors"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -129,6 +130,26 @@ func TestADocumentThatIsCutOffOrDamagedAnywhereIsRefused(t *testing.T) {
 			if o := j.load(t, damaged); !json.Valid([]byte(damaged)) && !errors.Is(o.err, fault.BadInput) {
 				t.Errorf("%s gives %s", damaged, o.summary())
 			}
+		}
+	}
+}
+
+func TestWhereBlocksEndNeverChangesTheRecords(t *testing.T) {
+	objects := []string{`{"a":1}`, "{\n\"a\": 1\r\n}", "{\"a\":1,\"l\":[\n{\"b\":\"é}\"}\n,\n{}\n]}"}
+	gaps := []string{"", " ", "\n", "\r\n", "\r", "\n\n", " \n\t", "\n\x1e"}
+	junk := []string{`{"a":`, `{"a":[`, `{"a":"x`, `{"a":{}`, "x", ",", "}", "]", `"`, "1"}
+	random := rand.New(rand.NewPCG(1, 2))
+	for round := range 600 {
+		input, count := "", 1+random.IntN(6)
+		for range count {
+			input += pick(random, objects...) + pick(random, gaps...)
+			if round%3 > 0 && random.IntN(3) == 0 {
+				input += pick(random, junk...) + pick(random, gaps...)
+			}
+		}
+		j := job{format: jsonFormat, options: Options{KeepEmptyRows: round%3 == 2}}
+		if o := loadBothWays(t, j, input, uint8(random.IntN(40))); round%3 == 0 && (len(o.rows) != count || o.badTexts != nil) {
+			t.Fatalf("%q gives %s", input, o.summary())
 		}
 	}
 }
