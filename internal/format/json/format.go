@@ -99,13 +99,14 @@ func (f *Format) examine(guesser *Guesser, oneFile bool) blocks.Walk[*Guesser] {
 		return blocks.Job[*Guesser]{Cut: cut, Parse: func(block *blocks.Block) (*Guesser, error) {
 			fork := guesser.Fork()
 			_, err := f.each(block, 0, func(start, end int, proven bool) (bool, error) {
+				fork.at = start
 				return true, fork.observe(block.Data[start:end], proven)
 			})
 			return fork, err
 		}}, err
 	}
 	return blocks.Walk[*Guesser]{Begin: begin, Consume: func(block *blocks.Block, fork *Guesser) error {
-		if err := guesser.Join(fork, block.Name); err != nil {
+		if err := guesser.Join(fork, block.Name, block.Place); err != nil {
 			return block.Locate(err, 0)
 		}
 		return nil
