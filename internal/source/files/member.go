@@ -5,6 +5,7 @@ import (
 	"context"
 	"hash/crc32"
 	"io"
+	"sync"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
@@ -20,13 +21,14 @@ type member struct {
 }
 
 // unpacker reads a member, and gives its last bytes only if all of them match the checksum. It can only go forward,
-// so a read of earlier bytes starts again. It is not safe for concurrent use.
+// so a read of earlier bytes starts again.
 type unpacker struct {
 	ctx     context.Context
 	file    *file
 	archive *stored
 	packed  *io.SectionReader
 
+	mu       sync.Mutex
 	content  io.Reader
 	release  func()
 	next     int64
@@ -53,6 +55,8 @@ func (u *unpacker) ReadAt(p []byte, offset int64) (n int, err error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	if u.content == nil || offset < u.next {
 		u.restart()
 	}
@@ -103,6 +107,8 @@ func (u *unpacker) explain(err error) error {
 }
 
 func (u *unpacker) Close() error {
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	u.release()
 	u.release = func() {}
 	return u.archive.Close()
