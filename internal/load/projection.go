@@ -16,7 +16,8 @@ type projection struct {
 	deleting   func(value []byte) bool
 	// markerOptional says that input without the marker has no deletes, and is no sign of a mistake.
 	markerOptional bool
-	// renames and order may be nil.
+	// The watches may be nil.
+	markers *markerWatch
 	renames *renameWatch
 	order   *orderWatch
 	misfits *misfits
@@ -44,6 +45,7 @@ func (r columnRules) project(discovered, stream schema.Schema) (projection, erro
 
 func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
 	p.renames.see(in)
+	p.markers.see(in)
 	out := *in
 	if err := p.misfits.check(&out); err != nil {
 		return nil, err

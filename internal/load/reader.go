@@ -80,7 +80,7 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
 		})
 		if err == nil {
-			err = columns.renames.slotRead()
+			err = cmp.Or(columns.renames.slotRead(), columns.markers.slotRead())
 		}
 		if err != nil {
 			return err

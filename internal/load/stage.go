@@ -74,6 +74,9 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	} else {
 		projected.markerOptional = r.readsTopic()
 	}
+	if !r.readsTopic() {
+		projected.markers = r.rules.watchMarker(projected, columns, r.plan.Slots)
+	}
 	r.observer.restart(r.plan.Size)
 	r.observer.step("")
 	var badRows atomic.Int64

@@ -56,6 +56,9 @@ func (s *files) discover(ctx context.Context, request source.Request, sniffAll b
 		return nil, err
 	}
 	s.formats, s.discovered = map[*fileFormat]format.Format{}, s.groups()
+	if err := s.checkRecords(); err != nil {
+		return nil, err
+	}
 	// No format can take a guess back once another has had its say in the type.
 	request.Whole = request.Whole || s.formatsShareTypes(request)
 	for i := range s.discovered {
