@@ -187,7 +187,7 @@ func TestMistakesGetAStatusAndAJSONError(t *testing.T) {
 		{"POST /v1/streams", `{"table": "a.b", "writers": 1.5}`, 400, "a whole number"},
 		{"POST /v1/streams", `{"table": "a.b", "evolve": ""}`, 400, "evolve is empty"},
 		{"POST /v1/streams", `{"table": "a.b", "schema": "id lung"}`, 400, "lung"},
-		{"POST /v1/streams", `{"table": "a.b", "schema": "id long", "format": "xlsx"}`, 400, "xlsx"},
+		{"POST /v1/streams", `{"table": "a.b", "schema": "id long", "format": "xls"}`, 400, "xls"},
 		{"POST /v1/streams", `{"table": "a.b", "label": "` + strings.Repeat("x", maxJSONSize) + `"}`, 413, "1.0 MiB"},
 		{"POST " + stream + "/commit", `{"max_delete": 10}`, 400, "percentage"},
 		{"POST " + stream + "/retry", "", 409, "CREATED"},

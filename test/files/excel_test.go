@@ -123,7 +123,7 @@ func TestCellsKeepTheirTypes(t *testing.T) {
 		"far from one":  {file: sheetColumn("", "1E+300", "2.5E-20").String(), want: "v double: 1e+300 / 2.5e-20"},
 		"percent":       {file: sheetColumn(asPercent, "0.075").String(), want: "v double: 0.075"},
 		"a unit":        {file: sheetColumn(asDays, "1250.125").String(), want: "v double: 1250.125"},
-		"flags for CSV": {file: sheetColumn("", "1.125", "2").String(), flags: "--decimal-comma --delimiter ; --quote none", want: "v double: 1.125 / 2.0"},
+		"flags for CSV": {file: sheetColumn("", "1.125", "2").String(), flags: "--decimal-comma --delimiter ; --quote none --encoding utf-16le --format csv", want: "v double: 1.125 / 2.0"},
 		"postcodes":     {file: sheetColumn(asPostcode, "1067", "80331").String(), want: "v string: 01067 / 80331"},
 		"no postcodes":  {file: sheetColumn(asPostcode, "1067").String(), flags: "--type v=int", want: "v int: 1067"},
 		"booleans":      {file: sheetColumn(` t="b"`, "1", "0").String(), want: "v boolean: false / true"},
@@ -145,6 +145,18 @@ func TestCellsKeepTheirTypes(t *testing.T) {
 			want: "v string: \"C:\\new\", <éA& / 1<2 / \\N / _x000D_ 😀 _x_ / a\r\nb",
 		},
 		"prefixes": {file: oneSheet("v", "#1").replacing("<c", "<x:c").replacing("</c>", "</x:c>").replacing("<x:cellXfs", "<cellXfs").String(), want: "v long: 1"},
+	})
+}
+
+func TestADeclaredNumberTakesTextAndDropsNoise(t *testing.T) {
+	typed := oneSheet("v", "1,250", "#1.125").String()
+	tell(t, map[string]story{
+		"a comma":    {file: typed, flags: "--type v=double", stops: "1,250", follow: "--decimal-comma", want: "v double: 1.125 / 1.25"},
+		"a point":    {file: typed, flags: "--type v=double", stops: "1,250", follow: "--decimal-comma=false", want: "v double: 1.125 / 1250.0"},
+		"amounts":    {file: oneSheet("v", "1.250,50 €", "2.000 €", "#1.125").String(), flags: "--type v=double", want: "v double: 1.125 / 1250.5 / 2000.0"},
+		"noise":      {file: sheetColumn("", "0.30000000000000004", "1234.5599999999999", "3.0000000000000004").String(), flags: "--type v=decimal(9,2)", want: "v decimal(9,2): 0.30 / 1234.56 / 3.00"},
+		"no noise":   {file: sheetColumn("", "0.33333333333333331", "1").String(), flags: "--type v=decimal(9,2) --max-bad-rows 1", want: "v decimal(9,2): 1.00"},
+		"all digits": {file: sheetColumn("", "12345678901234.56", "1234567890123456789").String(), flags: "--type v=decimal(30,2)", want: "v decimal(30,2): 12345678901234.56 / 1234567890123456789.00"},
 	})
 }
 

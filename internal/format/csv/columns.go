@@ -157,7 +157,7 @@ func (s *discovery) conclude() (sure bool, err error) {
 		for _, position := range slices.Sorted(maps.Keys(g.findings)) {
 			findings = append(findings, g.findings[position])
 		}
-		guess.Settle(s.rules, findings, s.options.Typed)
+		guess.Settle(s.rules, findings)
 	}
 	sure = true
 	for position, column := range s.columns {

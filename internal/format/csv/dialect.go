@@ -55,13 +55,6 @@ func (d dialect) isComment(data []byte, at int) bool {
 	}
 }
 
-func (d dialect) syntaxOf(c cell) guess.Syntax {
-	if d.typed && c.Quoting != guess.Bare {
-		return guess.String
-	}
-	return guess.Field
-}
-
 type cell = guess.Cell
 
 // flaw is what is wrong with a record's quotes.

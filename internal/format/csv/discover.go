@@ -118,7 +118,7 @@ func (s *scanner) observeField(rules *guess.Rules, column *guess.Column, evidenc
 			evidence.ObserveText(text)
 		default:
 			evidence.At = int(c.Start)
-			evidence.Observe(rules, column, text, s.syntaxOf(c))
+			evidence.Observe(rules, column, text, s.syntaxOf(c, text, column))
 		}
 	}
 }

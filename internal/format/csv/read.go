@@ -154,7 +154,7 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 				break
 			}
 		}
-		if err = p.convertUnusual(s, column, reading, cells[row]); err == nil {
+		if err = p.convertUnusual(s, column, s.findings[field].Column, reading, cells[row]); err == nil {
 			continue
 		}
 		refusal, isBadValue := errors.AsType[*scalar.Error](err)
@@ -167,14 +167,18 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 	return row, nil
 }
 
-func (p *parser) convertUnusual(s *scanner, column *rows.Column, reading *guess.Reading, c cell) error {
+func (p *parser) convertUnusual(s *scanner, column *rows.Column, known *guess.Column, reading *guess.Reading, c cell) error {
 	switch text := c.Text(s.block.Data, &s.scratch); {
 	case c.IsNull():
 		column.AppendNull()
 	case reading.IsString(), len(text) == 0 && c.Quoting != guess.Bare && column.Type.Kind == schema.Binary:
 		column.AppendBytes(text)
 	case !s.isBlankText(c):
-		return reading.Append(column, text, s.syntaxOf(c))
+		syntax := s.syntaxOf(c, text, known)
+		if syntax == guess.Literal {
+			text = withoutNoise(text, known)
+		}
+		return reading.Append(column, text, syntax)
 	case reading.IsGuess():
 		return source.ErrGuessWrong
 	default:

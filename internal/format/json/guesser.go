@@ -179,7 +179,7 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	g.root.joinSpellings()
 	g.root.forgetDocuments()
-	guess.Settle(g.rules, g.root.findings(nil), false)
+	guess.Settle(g.rules, g.root.findings(nil))
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
 	}

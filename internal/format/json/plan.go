@@ -97,7 +97,7 @@ func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
 // unseen returns a node for a column of which no value was seen.
 func (c *Conclusion) unseen(column *guess.Column, naming schema.Naming) *node {
 	n := &node{Finding: guess.Finding{Column: column}, names: names{naming: naming}}
-	guess.Settle(c.rules, n.findings(nil), false)
+	guess.Settle(c.rules, n.findings(nil))
 	_ = n.conclude(c.rules) // no evidence, so no doubt
 	return n
 }

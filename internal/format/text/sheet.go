@@ -15,9 +15,9 @@ import (
 
 // NewSheet returns the format for a sheet of each Excel workbook. If the options are not valid, its methods say so.
 func NewSheet(options Options, env source.Env) format.Format {
-	// How text is spelled may be given for other files of the load, and says nothing of cells.
+	// These may be given for other files of the load, and say nothing of a sheet.
 	options.Delimiter, options.Quote, options.Escape = string(xlsx.Delimiter), `"`, string(xlsx.Escape)
-	options.Encoding, options.DecimalComma = "utf-8", new(false)
+	options.Encoding = "utf-8"
 	return newFormat(options, env, sheetFormat, nil)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
+	"github.com/lakeload/lakeload/internal/format/xlsx"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -104,6 +105,10 @@ func formatOf(name string, head []byte, named given) (*fileFormat, error) {
 	}
 	if what, hint := foreign(name, head); what != "" {
 		return nil, fault.New(fault.BadInput, "this is %s, which cannot be loaded", what).At(name).WithHint("%s", hint)
+	}
+	// No other format, and no encoding, could apply to a workbook.
+	if xlsx.Detect(head) {
+		named.format, _ = formatNamed("xlsx")
 	}
 	if named.format != nil {
 		return named.format, nil

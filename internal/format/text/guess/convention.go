@@ -58,8 +58,7 @@ type group struct {
 
 // Settle decides the decimal mark and the date order of each column of one group. A flag decides, or else the column's own
 // values, the table's memory, and the other columns, in this order. Where they contradict each other there is a doubt.
-// typed says that the numbers were written from cells, and so are plain.
-func Settle(rules *Rules, findings []*Finding, typed bool) {
+func Settle(rules *Rules, findings []*Finding) {
 	g := &group{rules: rules, findings: findings}
 	for _, f := range findings {
 		f.verdict, f.Tentative = verdict{mark: cmp.Or(rules.Mark, spelling.Point), order: rules.Dates.Order}, false
@@ -69,9 +68,7 @@ func Settle(rules *Rules, findings []*Finding, typed bool) {
 	g.gather()
 	taken := g.shown
 	for _, f := range findings {
-		if typed && !f.isDated() {
-			f.mark, f.holds = spelling.Point, true
-		} else if !f.isText() && !f.asText {
+		if !f.isText() && !f.asText {
 			g.settle(f)
 		}
 		if taken |= f.way; f.watchesWholes() {
