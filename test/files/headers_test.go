@@ -115,18 +115,19 @@ func TestHeaderOrData(t *testing.T) {
 func TestSeparatorsInDoubt(t *testing.T) {
 	const two, split, flawed = "a;b,c\nx;y,z\n", "could be one name or several", "\"a\"x,b\n1,2\n"
 	tell(t, map[string]story{
-		"commas":            {file: two, stops: "could be separated", follow: "--delimiter ','", want: "a_b string, c string: x;y|z"},
-		"semicolons":        {file: two, stops: "could be separated", follow: "--delimiter ';'", want: "a string, b_c string: x|y,z"},
-		"spaces":            {file: "x y\n1 2\n", stops: split, follow: "--delimiter space", want: "x long, y long: 1|2"},
-		"carets":            {file: "x^y\n1^2\n", stops: split, follow: "--delimiter '^'", want: "x long, y long: 1|2"},
-		"streets":           {file: "home address\nElm 2\n", stops: split, follow: "--delimiter ';'", want: "home_address string: Elm 2"},
-		"full names":        {file: "full name\nAnn Li\n", want: "full_name string: Ann Li"},
-		"times":             {file: "seen at\n2026-01-02 10:00\n", want: "seen_at timestamp: 2026-01-02T10:00:00"},
-		"a comma in a name": {file: "Weight, kg\n1\n2\n", stops: "the rows below it have one", follow: "--delimiter ';'", want: "weight_kg long: 1 / 2"},
-		"quotes in a name":  {file: flawed, stops: "text follows the quote", follow: "--quote none", want: "a_x long, b long: 1|2"},
-		"an open quote":     {file: "\"Report\nid,n\n1,2\n", stops: "never closes", follow: "--skip-rows 1", want: "id long, n long: 1|2"},
-		"a footer":          {file: "a;b\n1;2\nby x, y\nto z, w\n", flags: "--skip-footer 2", want: "a long, b long: 1|2"},
-		"a total":           {file: "Sales\nid;n\n1;2\nTotal\n", stops: "line 4", follow: "--skip-footer 1", want: "id long, n long: 1|2"},
+		"commas":             {file: two, stops: "could be separated", follow: "--delimiter ','", want: "a_b string, c string: x;y|z"},
+		"semicolons":         {file: two, stops: "could be separated", follow: "--delimiter ';'", want: "a string, b_c string: x|y,z"},
+		"spaces":             {file: "x y\n1 2\n", stops: split, follow: "--delimiter space", want: "x long, y long: 1|2"},
+		"carets":             {file: "x^y\n1^2\n", stops: split, follow: "--delimiter '^'", want: "x long, y long: 1|2"},
+		"streets":            {file: "home address\nElm 2\n", stops: split, follow: "--delimiter ';'", want: "home_address string: Elm 2"},
+		"full names":         {file: "full name\nAnn Li\n", want: "full_name string: Ann Li"},
+		"times":              {file: "seen at\n2026-01-02 10:00\n", want: "seen_at timestamp: 2026-01-02T10:00:00"},
+		"a comma in a name":  {file: "Weight, kg\n1\n2\n", stops: "the rows below it have one", follow: "--delimiter ';'", want: "weight_kg long: 1 / 2"},
+		"a comma in a value": {file: "name\nAnn\nLi, Bo\nCy\nDi\n", stops: "line 3", follow: "--delimiter ';'", want: "name string: Ann / Cy / Di / Li, Bo"},
+		"quotes in a name":   {file: flawed, stops: "text follows the quote", follow: "--quote none", want: "a_x long, b long: 1|2"},
+		"an open quote":      {file: "\"Report\nid,n\n1,2\n", stops: "never closes", follow: "--skip-rows 1", want: "id long, n long: 1|2"},
+		"a footer":           {file: "a;b\n1;2\nby x, y\nto z, w\n", flags: "--skip-footer 2", want: "a long, b long: 1|2"},
+		"a total":            {file: "Sales\nid;n\n1;2\nTotal\n", stops: "line 4", follow: "--skip-footer 1", want: "id long, n long: 1|2"},
 	})
 }
 
@@ -138,7 +139,7 @@ func TestRepeatedNames(t *testing.T) {
 		"a real number": {file: ",column_1\n1,2\n", want: "column_1_2 long, column_1 long: 1|2"},
 		"renamed":       {file: "n,n\n1,2\n", flags: "--rename n_2=m", want: "n long, m long: 1|2"},
 		"below a title": {file: "Staff\nid,n,n\n1,a,b\n", want: "id long, n string, n_2 string: 1|a|b"},
-		"signs":         {file: "id,n,+1,-1\n1,2,3,4\n", stops: alike, follow: "--rename -1=1_2", want: "id long, n long, 1 long, 1_2 long: 1|2|3|4"},
+		"signs":         {file: "id,n,+1,-1\n1,2,3,4\n", want: "id long, n long, plus_1 long, minus_1 long: 1|2|3|4"},
 		"two pairs": {
 			file: "t,T,Price ($),Price (€)\n1,2,3,4\n", stops: alike, follow: "--rename 'Price (€)=price_2' --rename t=t_2",
 			want: "t_2 long, t long, price long, price_2 long: 1|2|3|4",
@@ -173,11 +174,13 @@ func TestSeparatorsAtTheEnd(t *testing.T) {
 func TestAShiftedRowIsBad(t *testing.T) {
 	t.Parallel()
 	for file, line := range map[string]string{
-		"id,name,city\n1,Ann,Bonn\n2,Li,Bo,\n3,Cy,Ulm\n":       "line 3",
-		"id,name,city\n1,Li,Bo,\n2,Cy,Ulm\n":                   "line 2",
-		"id,name,city\n1,Ann,Bonn,\n2,Li,Bo,Ulm,\n3,Cy,Ulm,\n": "line 3",
-		"id,name,city\n1,Ann,Bonn,\n2,Li,Bo,Ulm\n3,Cy,Ulm,\n":  "line 3",
-		"id,name,city,\n1,Ann,Bonn\n2,Li,Bo,Ulm\n3,Cy,Ulm\n":   "line 3",
+		"id,name,city\n1,Ann,Bonn\n2,Li,Bo,\n3,Cy,Ulm\n":                       "line 3",
+		"id,name,city\n1,Li,Bo,\n2,Cy,Ulm\n":                                   "line 2",
+		"id,name,city\n1,Ann,Bonn,\n2,Li,Bo,Ulm,\n3,Cy,Ulm,\n":                 "line 3",
+		"id,name,city\n1,Ann,Bonn,\n2,Li,Bo,Ulm\n3,Cy,Ulm,\n":                  "line 3",
+		"id,name,city\n1,Ann,Bonn,\n2,Ulm,\n3,Cy,Ulm,\n":                       "line 3",
+		"id,name,city,\n1,Ann,Bonn,\n2,Bo,Ulm\n3,Ulm,\n4,Cy,Ulm,\n5,Di,Ulm,\n": "line 4",
+		"id,name,city,\n1,Ann,Bonn\n2,Li,Bo,Ulm\n3,Cy,Ulm\n":                   "line 3",
 	} {
 		s := start(t)
 		s.write("input", file)
@@ -189,7 +192,15 @@ func TestAColumnWithoutANameThatFillsLate(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.write("input", "a,,b\n"+strings.Repeat("1,,2\n", 99)+"3,x,4\n")
-	s.stops("input", "line 101")
-	s.load("input --rename column_2=note")
-	s.expect("a long, note string, b long: 1|NULL|2 ×99 / 3|x|4")
+	s.stops("input", "line 101").follow("--rename column_2=column_2")
+	s.load("input")
+	s.expect("a long, column_2 string, b long: 1|NULL|2 ×198 / 3|x|4 ×2")
+}
+
+func TestSeparatorsAtTheEndWithoutAHeader(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("input", "1|x|\n2||\n")
+	s.load("input --no-header --schema 'a long, b string'")
+	s.expect("a long, b string: 1|x / 2|NULL")
 }

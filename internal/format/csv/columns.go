@@ -55,7 +55,7 @@ func (f *Format) newDiscovery(request source.Request) *discovery {
 	s := &discovery{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
 	s.detector = detector{options: f.options, rules: f.rules.For(request)}
 	if len(s.fields) > 0 {
-		s.known = request.Naming.Matcher(request.Expected())
+		s.known, s.width = request.Naming.Matcher(request.Expected()), len(s.fields)
 	}
 	s.columns = make([]*guess.Column, len(s.fields))
 	return s
@@ -65,7 +65,7 @@ func (f *Format) newDiscovery(request source.Request) *discovery {
 // number is right and nothing says otherwise.
 func (s *discovery) namesOf(config *blocks.Config, l *layout) []string {
 	known := s.request.Expected()
-	if s.options.NoHeader && len(known) == len(l.names) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
+	if s.options.NoHeader && len(known) == len(withoutSpare(l.names)) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
 		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
 		return known.InputNames()
 	}

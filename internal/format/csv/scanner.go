@@ -184,8 +184,10 @@ func (s *scanner) readSlowly(row int) (end int, isRow bool, irregular *irregular
 	for i, c := range s.row {
 		s.cells[i*s.stride+row] = c
 	}
-	// The next rows will leave out as many spare fields.
-	s.indexWidth = r.fields
+	if !s.terminated {
+		// The next rows will leave out as many spare fields.
+		s.indexWidth = r.fields
+	}
 	return r.end, true, nil, nil
 }
 
@@ -231,11 +233,13 @@ func (s *scanner) inspect(start int, r record) *irregularRecord {
 	case r.flaw != wellFormed:
 		bad = rows.BadRow{Column: s.pathOf(int(r.flawed)), Reason: reasonTextAfterQuote}
 		bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start), "write a quote inside a quoted field twice")
-	case !s.fits(r):
+	case !s.fits(r), s.terminated && r.fields < len(s.names) && data[r.end-1] == s.delimiter:
 		if bad.Reason = fmt.Sprintf("the row has %d fields, %d expected", r.fields, len(s.names)); r.fields == 1 {
 			bad.Reason = fmt.Sprintf("the row has 1 field, %d expected: %s", len(s.names), scalar.Quote(data[start:r.end]))
 		}
-		if bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start)); bad.Hint == "" && s.block.First && start == 0 {
+		if bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start)); bad.Hint == "" && len(s.names) == 1 {
+			bad.Hint = "if each line is one value, pass " + oneColumn(data)
+		} else if bad.Hint == "" && s.block.First && start == 0 {
 			bad.Hint = "if the line above is not the header, pass --skip-rows"
 		}
 	default:
@@ -250,7 +254,10 @@ func (s *scanner) inspectFields(cells []cell) rows.BadRow {
 	data := s.block.Data
 	for _, i := range s.spare {
 		if c := cells[i]; !c.IsBlank(data) {
-			return rows.BadRow{Reason: fmt.Sprintf("field %d holds %s, but has no name in the header", i+1, scalar.Quote(data[c.Start:c.End]))}
+			return rows.BadRow{
+				Reason: fmt.Sprintf("field %d holds %s, but has no name in the header", i+1, scalar.Quote(data[c.Start:c.End])),
+				Hint:   fmt.Sprintf("if it is a column and no field has been shifted, pass --rename %s=%[1]s", numberedName(i)),
+			}
 		}
 	}
 	for i := 0; i < len(cells) && !s.valid; i++ {
