@@ -40,6 +40,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
 		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
+	env.Replaces = operation == commit.Overwrite || options.becomesOverwrite()
 	if stream.Table != "" {
 		env.Overwrite = options.replacesTable() || options.becomesOverwrite()
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {

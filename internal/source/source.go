@@ -94,6 +94,8 @@ type Env struct {
 	Upsert bool
 	// Overwrite says that the load replaces the whole table, so its checkpoint must count all that it reads.
 	Overwrite bool
+	// Replaces says that the load is an overwrite of any kind, also of some partitions.
+	Replaces bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *scalar.Zone
 }

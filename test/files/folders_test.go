@@ -43,7 +43,7 @@ func TestAFileLoadsOnceItIsWhole(t *testing.T) {
 
 func TestAnOverwriteWaitsForAFileThatIsBeingWritten(t *testing.T) {
 	t.Parallel()
-	for _, command := range []string{"d --mode overwrite", "d/*.csv --mode overwrite"} {
+	for _, command := range []string{"d --mode overwrite", "d/*.csv --mode overwrite", "d --mode overwrite --dynamic"} {
 		s := start(t)
 		s.write("d/a.csv", "id,k\n1,x\n")
 		s.write("d/b.csv.part", "id,k\n2,x\n")
@@ -99,6 +99,30 @@ func TestAChangedMemberReplacesItsRows(t *testing.T) {
 	s.stops(command, "a.zip/b.csv", "changed").follow("--on-changed replace")
 	at := testkit.Must(filepath.EvalSymlinks(s.folder)) + "/a.zip/"
 	s.expect("id long, f string: 1|" + at + "a.csv / 3|" + at + "b.csv / 4|" + at + "c.csv")
+}
+
+func TestABrokenArchiveIsSkippedAndTriedAgain(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.writeZip("d/a.zip", "a.csv", "id\n1\n", "b.csv", "id\n2\n", "b.csv", "id\n3\n", "README.txt", "Read me\nfirst\n")
+	s.write("d/b.zip", "PK\x03\x04\x14\x00")
+	const command = "d --incremental --exclude-files README.txt"
+	s.stops(command, "several members").follow("--on-bad-file skip").notes("b.zip")
+	s.expect("id long: 1")
+	s.writeZip("d/a.zip", "a.csv", "id\n1\n", "b.csv", "id\n3\n", "README.txt", "Read me\nfirst\n")
+	s.writeZip("d/b.zip", "a.csv", "id\n4\n")
+	s.stops("d --incremental", "a.zip/README.txt").follow("--exclude-files README.txt")
+	s.expect("id long: 1 / 3 / 4")
+}
+
+func TestAnArchiveInAFolderNeedsItsEnding(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.writeZip("d/download", "a.csv", "id\n1\n")
+	s.stops("d", "zip archive", "the ending .zip")
+	s.rename("d/download", "d/download.zip")
+	s.load("d")
+	s.expect("id long: 1")
 }
 
 func TestALabelKnowsAnArchiveByItsMembers(t *testing.T) {

@@ -114,7 +114,7 @@ func (a *archive) mainPart(ceiling resource.Ceiling) (string, error) {
 		return "", refuse("an OpenDocument file or the like", "if it is a spreadsheet, save it as .xlsx, and load that")
 	}
 	if a.parts["[content_types].xml"] == nil {
-		return "", refuse("a zip archive inside an archive or a compressed file", "unpack the outer one, and load what is in it")
+		return "", refuse("a zip archive under another name, or packed once more", "give its name the ending .zip; if it lies in an archive or is compressed, unpack that first")
 	}
 	root, err := a.relationships("", ceiling)
 	switch main := root.target("officeDocument"); {

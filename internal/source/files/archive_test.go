@@ -188,6 +188,13 @@ func TestAnArchiveIsDeliveredAgain(t *testing.T) {
 	l.expect("b", "d")
 	testkit.Equal(t, "listed", slices.Contains(testkit.Must(Loaded(*l.checkpoint)), folder+"/d/b.zip/a"), true)
 
+	// A member that is renamed has moved, and one that is copied has not.
+	deliver("d/c.zip", 3, "top/c", "s\nb", "top/d", "s\nb")
+	l.expect("b", "d")
+	deliver("d/c.zip", 4, "top/c", "s\nb\nmore")
+	l.refuse(fault.BadInput, "has grown", "d")
+	check(os.Remove("d/c.zip"))
+
 	// The two words have one CRC.
 	deliver("d/b.zip", 2, "b", "s\nb", "a", "s\nbuckeroo")
 	l.refuse(fault.BadInput, "b.zip/a", "d")
@@ -214,6 +221,6 @@ func TestArchivesAndLeftOutFilesOnS3(t *testing.T) {
 	l.expect("a 1; "+long+" 1", server.URL+"/k=1")
 	put("/k=1/a.zip", zipOf("b.csv", "s\n"+long, "e.csv", "s\ne"))
 	l.expect("e 1", server.URL+"/")
-	put("/k=1/a.zip", zipOf("e.csv", "s\nf"))
-	l.refuse(fault.BadInput, "has changed", server.URL+"/")
+	put("/k=1/a.zip", zipOf("e.csv", "s\ne\nf"))
+	l.refuse(fault.BadInput, "has grown", server.URL+"/")
 }

@@ -85,10 +85,9 @@ func MediaTypes() map[string]string {
 func foreign(name string, head []byte) (what, hint string) {
 	const (
 		unpack     = "unpack it, and load the files in it"
-		decompress = "decompress it first; gzip and zstd are read as they are"
+		decompress = "decompress it first; gzip, zstd, bzip2 and xz are read as they are"
 		export     = "export the data as CSV or Parquet"
 	)
-	has := func(part string) bool { return bytes.Contains(head, []byte(part)) }
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	binaryWith := func(magic string) bool { return starts(magic) && format.HasControl(head) }
 	switch {
@@ -98,10 +97,6 @@ func foreign(name string, head []byte) (what, hint string) {
 		return "a tar archive", unpack
 	case starts("7z\xbc\xaf"), starts("Rar!\x1a"):
 		return "a 7-Zip or RAR archive", unpack
-	case starts("BZh") && has("1AY&SY"):
-		return "compressed with bzip2", decompress
-	case starts("\xfd7zXZ"):
-		return "compressed with xz", decompress
 	case starts("\x04\x22\x4d\x18"), starts("\xff\x06\x00\x00sNaPpY"):
 		return "compressed with LZ4 or Snappy", decompress
 	case compressionOf(head) != plain:

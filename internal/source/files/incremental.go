@@ -3,10 +3,7 @@ package files
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -190,7 +187,7 @@ func movesAmong(loaded map[string]record, candidates []*file, reused bool) moves
 	}
 	for _, r := range loaded {
 		if same, wanted := found[r.sum]; wanted && !scheme.IsRemote(r.address) {
-			if _, err := os.Lstat(r.address); errors.Is(err, fs.ErrNotExist) || displaced[r.address] {
+			if displaced[r.address] || candidates[0].listing.isGone(r.address) {
 				found[r.sum] = append(same, r)
 			}
 		}

@@ -111,7 +111,7 @@ func finished(name string) string { return strings.TrimSuffix(name, filepath.Ext
 
 // checkAwaited keeps an overwrite from dropping the rows of a file that is just being delivered again.
 func (s *files) checkAwaited(request source.Request) error {
-	if !s.env.Overwrite || request.Known.MaxID() == 0 || len(s.all) == 0 || len(s.all[0].listing.awaited) == 0 {
+	if !s.env.Replaces || request.Known.MaxID() == 0 || len(s.all) == 0 || len(s.all[0].listing.awaited) == 0 {
 		return nil
 	}
 	l, read := s.all[0].listing, map[string]bool{}
