@@ -10,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Decoder parses JSON objects straight into columns. It is for one goroutine.
@@ -39,14 +40,18 @@ func (c *Conclusion) NewDecoder(columns schema.Schema) *Decoder {
 // NULL where the record has no key for it. On an error the batch is unchanged. That is source.ErrGuessWrong, or
 // a fault that ends the load and names no place.
 func (d *Decoder) Append(batch *rows.Batch, record []byte) error {
-	if !utf8.Valid(record) {
+	return d.append(batch, record, false, true)
+}
+
+// append takes a record that may be known to be valid UTF-8, or be only likely to be one record.
+func (d *Decoder) append(batch *rows.Batch, record []byte, valid, proven bool) error {
+	if !valid && !utf8.Valid(record) {
+		if !proven {
+			return errUnproven
+		}
 		batch.Reject("", "the record is not valid UTF-8", "if the input has another encoding, name it with --encoding")
 		return nil
 	}
-	return d.appendValid(batch, record)
-}
-
-func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 	d.bad, d.err, d.room = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes()
 	start := jsonscan.Space(record, 0)
 	if jsonscan.Peek(record, start) != '{' {
@@ -58,8 +63,11 @@ func (d *Decoder) appendValid(batch *rows.Batch, record []byte) error {
 	switch {
 	case end == jsonscan.TooDeep:
 		d.err = errTooDeep()
+	case !proven && end != len(record):
+		d.err = errUnproven
 	case end < 0 || jsonscan.Space(record, end) < len(record):
-		d.bad, d.err = rows.BadRow{Reason: whyMalformed(record), Hint: hintFraming}, nil
+		_, why := whyMalformed(record)
+		d.bad, d.err = rows.BadRow{Reason: why.Message, Hint: why.Hint}, nil
 	}
 	switch {
 	case d.err != nil:
@@ -157,7 +165,9 @@ func (d *Decoder) repeated(parent *plan, second *key) error {
 		if second.plan.node.joined && !d.whole {
 			return source.ErrGuessWrong
 		}
-		return schema.NameClash(parent.node.pathTo(first.name), parent.node.pathTo(second.name), second.plan.node.Column.Path)
+		other := parent.node.pathTo(second.name)
+		return schema.NameClash(parent.node.pathTo(first.name), other, second.plan.node.Column.Path).
+			WithHint("give the second a column of its own with --rename %s, and --evolve if the table exists", shell.Join(other+"="+second.plan.node.name+"_2"))
 	}
 	return scalar.RepeatedKey([]byte(second.name))
 }
