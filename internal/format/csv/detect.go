@@ -21,7 +21,9 @@ const (
 type detector struct {
 	options Options
 	rules   *guess.Rules
-	known   *schema.Matcher
+	// known finds the columns of the table, and width is their number.
+	known *schema.Matcher
+	width int
 }
 
 // read leaves out the rows that --skip-footer names.

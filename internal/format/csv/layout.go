@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -67,6 +68,10 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		l.allQuoted = !l.typed && s.quotesEverything(header.fields)
 		for i := range header.fields {
 			l.names = append(l.names, numberedName(i))
+		}
+		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.reach > d.width }) && d.width > 0 && header.fields > d.width {
+			clear(l.names[d.width:])
+			l.terminated = header.fields == d.width+1
 		}
 		return l, nil
 	}
