@@ -149,9 +149,9 @@ func (d *detector) search(delimiter byte, h head) (*preview, *doubt) {
 }
 
 // obvious spares most files the search and the checks: their first line has one kind of delimiter and names, and the next
-// few are as wide and have numbers from the start.
+// few are as wide and raise no doubt.
 func (d *detector) obvious(delimiter byte, h head) *preview {
-	const few = 6
+	const few = maxHeight + 1
 	line := h.data[:blocks.LineEnd(h.data, 0)]
 	if delimiter == 0 {
 		for _, candidate := range []byte(delimiters) {
@@ -170,18 +170,28 @@ func (d *detector) obvious(delimiter byte, h head) *preview {
 		return nil
 	}
 	header := &s.rows[0]
-	odd := func(r row) bool {
-		return r.fields != header.fields || r.gap || r.flaw != wellFormed || r.start > 0 && !hasDigit(s.data[r.start:r.end])
-	}
-	if header.filled < max(2, header.fields) || slices.ContainsFunc(s.rows, odd) || len(s.field(1, 0)) == 0 || s.quotesEverything(header.fields) {
+	odd := func(r row) bool { return r.fields != header.fields || r.gap || r.flaw != wellFormed }
+	// Missing names and quotes everywhere need more rows to judge by.
+	if header.filled < max(2, header.fields) || slices.ContainsFunc(s.rows, odd) || s.quotesEverything(header.fields) || d.looksLikeData(s, 0) {
 		return nil
 	}
-	// Two fields could be a key and its value, unless the first is a number.
-	if header.fields == 2 && !hasDigit(s.field(1, 0)) || !d.hasValues(s, 1) || s.grouped(0, 1) > 0 || d.looksLikeData(s, 0) {
-		return nil
+	// So do words above a column that starts empty, and what could be keys and their values.
+	for row := 1; row < len(s.rows); row++ {
+		if header.fields == 2 && !d.hasValues(s, row) || !d.hasValues(s, 1) && d.hasHoles(s, row) {
+			return nil
+		}
 	}
-	if len(s.rows) > few && d.findTable(s) > 0 || d.labels(s, 1) {
+	if d.heightAt(s, 0) > 1 || d.findTable(s) > 0 {
 		return nil
 	}
 	return s
+}
+
+func (d *detector) hasHoles(s *preview, row int) bool {
+	for i := range s.rows[row].cells {
+		if d.lookOf(s, row, i) < word {
+			return true
+		}
+	}
+	return false
 }

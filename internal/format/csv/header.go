@@ -96,34 +96,42 @@ func (d *detector) heightAt(s *preview, header int) int {
 
 // labels reports whether a row has words where the rows below have values, and little that is like those rows.
 func (d *detector) labels(s *preview, row int) bool {
-	var labels, codes, data, others, values int
+	var labels, codes, data, values int
+	var others []int
 	sure, stray := false, false
-	for i := range s.rows[row].cells {
-		text := s.field(row, i)
-		switch found := d.lookOf(s, row, i); {
-		case found >= number:
+	for i := range s.rows[row].reach {
+		found := d.lookOf(s, row, i)
+		if found >= number {
 			data++
-		case found != word, s.rows[row].fields > 2 && bytes.EqualFold(text, []byte("x")):
-		default:
-			c := d.censusBelow(s, row, i)
-			if values = max(values, c.values()); c.values() <= 4*c[word] || s.recurs(row, i) {
-				if others++; s.recurs(row, i) || row+1 < len(s.rows) && s.resembles(row, i) {
-					data++
-				}
-			} else if units.Match(text) || typeNames.Match(text) {
-				labels, sure = labels+1, true
-			} else if !hasDigit(text) {
-				labels, stray = labels+1, d.isStray(s, text, i)
-			} else if bytes.ContainsFunc(text, unicode.IsLetter) {
-				codes++
-			}
+		}
+		if 3*data > s.rows[row].filled {
+			return false
+		}
+		text := s.field(row, i)
+		if found != word || s.rows[row].fields > 2 && bytes.EqualFold(text, []byte("x")) {
+			continue
+		}
+		switch c := d.censusBelow(s, row, i); {
+		case c.values() <= 4*c[word] || s.recurs(row, i):
+			others = append(others, i)
+		case units(text) || typeNames(text):
+			labels, sure = labels+1, true
+		case !hasDigit(text):
+			labels, values, stray = labels+1, c.values(), d.isStray(s, text, i)
+		case bytes.ContainsFunc(text, unicode.IsLetter):
+			codes++
+		}
+	}
+	for _, i := range others {
+		if labels+codes > 0 && (s.recurs(row, i) || s.resembles(row, i)) {
+			data++
 		}
 	}
 	if labels+codes != 1 {
 		return labels+codes > 1 && labels+codes >= 2*data
 	}
 	// One stray word is common in a short list.
-	alone := others == 0 && s.rows[row].fields > 1
+	alone := len(others) == 0 && s.rows[row].fields > 1
 	return data == 0 && (sure || alone || labels == 1 && values > 1 && !stray)
 }
 
@@ -201,7 +209,7 @@ func (d *detector) checkWidth(s *preview) *doubt {
 	switch {
 	case d.options.NoHeader || s.height > 1:
 	case header.reach > 1 && d.options.Delimiter == 0 && all(func(r row) bool { return r.fields == 1 }):
-		return s.doubt(s.header, fmt.Sprintf("has %d fields, but the rows below it have one", header.fields), "for one column pass %s", s.oneColumn())
+		return s.doubt(s.header, fmt.Sprintf("has %d fields, but the rows below it have one", header.fields), "for one column pass %s", oneColumn(s.data))
 	case header.fields > 1 && all(func(r row) bool { return r.fields == header.fields+1 }) && s.paddedWidth(header.fields) == header.fields:
 		flags := []string{"--skip-rows", fmt.Sprint(s.linesAbove(s.header + 1)), "--no-header"}
 		for i := range header.cells {
@@ -231,16 +239,16 @@ func (d *detector) checkOneColumn(s *preview) *doubt {
 		agreeing, following := split.agreement(s.header + 1)
 		if more := split.rows[s.header+1].fields - split.rows[s.header].fields; agreeing == following && (more == 0 || more == 1 && s.rows[s.header].flaw != wellFormed) &&
 			d.hasValues(split, s.header+1) && !guess.IsValue(d.rules, s.line(s.header+1)) && !d.namesKnown(s, s.header) {
-			return s.doubt(s.header, "could be one name or several", "pass --delimiter %s for several columns, or %s for one", spellDelimiter(delimiter), s.oneColumn())
+			return s.doubt(s.header, "could be one name or several", "pass --delimiter %s for several columns, or %s for one", spellDelimiter(delimiter), oneColumn(s.data))
 		}
 	}
 	return nil
 }
 
-// oneColumn returns a flag with which no line of the head is split.
-func (s *preview) oneColumn() string {
+// oneColumn returns a flag with which no line of a text is split.
+func oneColumn(data []byte) string {
 	const unlikely = ";|\t,^~`"
-	absent := strings.IndexFunc(unlikely, func(r rune) bool { return !bytes.ContainsRune(s.data, r) })
+	absent := strings.IndexFunc(unlikely, func(r rune) bool { return !bytes.ContainsRune(data, r) })
 	return "--delimiter " + spellDelimiter(unlikely[max(absent, 0)])
 }
 

@@ -89,6 +89,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		}
 	}
 	l.names = d.namesFor(config, l)
+	l.names = append(l.names, make([]string, max(len(fields)-len(l.names), 0))...)
 	if err := d.nameFields(config, l, fields); err != nil {
 		return nil, fault.From(err).At(l.place)
 	}

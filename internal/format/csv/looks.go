@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/lakeload/lakeload/internal/format/text/guess"
@@ -14,7 +15,8 @@ import (
 type look uint8
 
 const (
-	vacant look = iota
+	unseen look = iota
+	vacant
 	// missing is a word that people write where they have no value.
 	missing
 	word
@@ -24,32 +26,77 @@ const (
 )
 
 var (
-	missingWords = regexp.MustCompile(`(?i)^(?:[-–—.?*_/:]+|yes|no|on|off|\\N|#.+[!?]|[(<\[#]?(?:n[./]? ?[acdr]\.?|k\. ?a\.|nan|nat|[-+]?inf(?:inity)?|null|nil|none|` +
-		`missing|unknown|undefined|empty|blank|absent|pending|tb[acd]|err(?:or)?|invalid|unavailable|(?:not|no) [a-z ]+)[)>\]]?)$`)
-	typeNames = regexp.MustCompile(`(?i)^(?:nullable\()?<?(?:u?(?:tiny|small|big)?int(?:eger)?|long|float|double|dbl|real|decimal|numeric|number|` +
+	missingWords = map[string]bool{
+		"": true, "na": true, "n/a": true, "n.a": true, "n. a": true, "nd": true, "n.d": true, "n/d": true, "nc": true, "nr": true, "k.a": true,
+		"k. a": true, `\n`: true, "nan": true, "nat": true, "inf": true, "infinity": true, "null": true, "nil": true, "none": true,
+		"missing": true, "unknown": true, "undefined": true, "empty": true, "blank": true, "absent": true, "pending": true, "tba": true,
+		"tbc": true, "tbd": true, "err": true, "error": true, "invalid": true, "unavailable": true,
+		"yes": true, "no": true, "on": true, "off": true,
+	}
+	typeNames = pattern(`(?i)^(?:nullable\()?<?(?:u?(?:tiny|small|big)?int(?:eger)?|long|float|double|dbl|real|decimal|numeric|number|` +
 		`str(?:ing)?|text|n?(?:var)?char(?:acter)?|chr|object|bool(?:ean)?|date(?:time)?|time(?:stamp(?:tz)?)?|uuid)\d*(?:[(\[].*[)\]])?[>)]?$`)
-	// units are the labels that have digits and are no codes, or that need no company to be told from a stray word.
-	units    = regexp.MustCompile(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|ms|sec(?:onds)?|years|EUR|USD)$`)
-	moments  = regexp.MustCompile(`\d[-/.]\w+[-/.]\d|\d:\d|^\d{4}-\d\d$|[A-Za-z]{3},? \d`)
-	contacts = regexp.MustCompile(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
+	// units are the labels that need no company to be told from a stray word or a code.
+	units    = pattern(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|ms|sec(?:onds)?|years|EUR|USD)$`)
+	contacts = pattern(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
 )
 
+// pattern compiles an expression when it is first needed, which for most loads is never.
+func pattern(expression string) func([]byte) bool {
+	compiled := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	return func(text []byte) bool { return compiled().Match(text) }
+}
+
+func isMissing(text []byte) bool {
+	var lower [24]byte
+	if len(text) > len(lower) {
+		return false
+	}
+	for i, b := range text {
+		if lower[i] = b; 'A' <= b && b <= 'Z' {
+			lower[i] += 'a' - 'A'
+		}
+	}
+	own := lower[:len(text)]
+	if text[0] == '#' && (text[len(text)-1] == '!' || text[len(text)-1] == '?') || string(text) == "–" || string(text) == "—" || string(text) == "…" {
+		return true
+	}
+	return missingWords[string(bytes.Trim(own, "-+.?*_/:#()<>[]"))] || bytes.HasPrefix(own, []byte("not ")) || bytes.HasPrefix(own, []byte("no "))
+}
+
 func (d *detector) lookOf(s *preview, row, i int) look {
-	text := s.field(row, i)
+	r := &s.rows[row]
+	if i >= r.reach {
+		return vacant
+	}
+	if r.looks == nil {
+		r.looks = make([]look, r.reach)
+	}
+	if r.looks[i] == unseen {
+		r.looks[i] = d.judge(s.field(row, i), s.typed && r.cells[i].Quoting != guess.Bare)
+	}
+	return r.looks[i]
+}
+
+func (d *detector) judge(text []byte, isText bool) look {
 	switch digits := hasDigit(text); {
 	case len(text) == 0:
 		return vacant
-	case d.rules.IsNull(text) || len(text) < 24 && missingWords.Match(text):
+	case d.rules.IsNull(text) || (!digits || text[0] == '#') && isMissing(text):
 		return missing
-	case s.typed && s.rows[row].cells[i].Quoting != guess.Bare:
+	case isText, (!digits || bytes.ContainsFunc(text, unicode.IsLetter)) && !guess.IsValue(d.rules, text):
 		return word
-	case (!digits || bytes.ContainsFunc(text, unicode.IsLetter)) && !guess.IsValue(d.rules, text):
-		return word
-	case len(text) > 3 && moments.Match(text):
+	case digits && isMoment(text):
 		return moment
 	default:
 		return number
 	}
+}
+
+// isMoment tells a date or a time from other values.
+func isMoment(text []byte) bool {
+	return bytes.ContainsAny(text[1:], "/:") || bytes.Count(text, []byte(".")) == 2 && len(text) >= 8 && len(text) != 9 && len(text) < 11 ||
+		bytes.IndexByte(text[1:], '-') >= 0 && text[len(text)-1] != '-' && !bytes.ContainsAny(text, "eE") ||
+		bytes.ContainsFunc(text, func(r rune) bool { return unicode.IsLetter(r) && r != 'e' && r != 'E' })
 }
 
 func hasDigit(text []byte) bool {
@@ -164,8 +211,8 @@ func (s *preview) isCode(row, i int) bool {
 		return false
 	}
 	text, next := s.field(row, i), s.field(row+1, i)
-	own := shape(text)
-	return strings.Count(own, "9") > 2 && own == shape(next) || contacts.Match(text) && contacts.Match(next)
+	return hasDigit(text) && strings.Count(shape(text), "9") > 2 && shape(text) == shape(next) ||
+		bytes.ContainsAny(text, "@:-") && contacts(text) && contacts(next)
 }
 
 func shape(text []byte) string {
@@ -181,8 +228,9 @@ func shape(text []byte) string {
 
 // recurs reports whether a field comes again in its column.
 func (s *preview) recurs(row, i int) bool {
+	text := s.field(row, i)
 	for later := row + 1; later < s.below(row); later++ {
-		if bytes.Equal(s.field(row, i), s.field(later, i)) && !bytes.Equal(s.line(row), s.line(later)) {
+		if bytes.Equal(text, s.field(later, i)) && !bytes.Equal(s.line(row), s.line(later)) {
 			return true
 		}
 	}
@@ -198,7 +246,7 @@ func (s *preview) isRule(row int) bool {
 // isTypes reports a row of nothing but the names of types.
 func (s *preview) isTypes(row int) bool {
 	for i := range s.rows[row].reach {
-		if text := s.field(row, i); len(text) > 0 && !typeNames.Match(text) {
+		if text := s.field(row, i); len(text) > 0 && (len(text) < 3 || !typeNames(text)) {
 			return false
 		}
 	}

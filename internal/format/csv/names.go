@@ -79,7 +79,7 @@ func (d *detector) nameFields(config *blocks.Config, l *layout, used []bool) err
 		name := numberedName(i)
 		if _, renamed := naming.Renames[name]; renamed || d.knows(name) && !own[name] || len(unnamed) == len(l.names) || i >= len(used) || used[i] {
 			l.names[i] = free(name)
-		} else {
+		} else if i < len(l.header[0]) {
 			config.Note("spare column", "%s has a column with no name and no values, which is left out", l.file)
 		}
 	}
@@ -88,7 +88,6 @@ func (d *detector) nameFields(config *blocks.Config, l *layout, used []bool) err
 		l.names[i] = free(name)
 		config.Note("repeated "+l.names[i], "%s has the name %q more than once, so field %d is read as %q", l.file, name, i+1, l.names[i])
 	}
-	l.names = append(l.names, make([]string, max(len(used)-len(l.names), 0))...)
 	return d.checkAlike(l.names, free)
 }
 

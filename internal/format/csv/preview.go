@@ -23,6 +23,8 @@ type row struct {
 	record
 	start int
 	cells []cell
+	// looks remembers what lookOf has found.
+	looks []look
 	// filled counts the fields that are not blank, and reach those up to the last of them.
 	filled, reach int
 	// gap says that an empty row comes before.
@@ -64,7 +66,7 @@ func (s *preview) shown(row int) string { return scalar.Quote(s.line(row)) }
 // readRows reads up to count rows of a head, besides those at its top that look like comments. A row that the head cuts
 // off is left out, unless it is the first.
 func readRows(d dialect, h head, count int) *preview {
-	s, at, gap := &preview{dialect: d, head: h}, 0, false
+	s, at, gap := &preview{dialect: d, head: h, rows: make([]row, 0, min(count, headRows))}, 0, false
 	for hashes := 0; at < len(h.data) && len(s.rows) < count+hashes; {
 		if d.isComment(h.data, at) {
 			at = blocks.NextLine(h.data, blocks.LineEnd(h.data, at))
