@@ -121,8 +121,8 @@ func TestCutOffAndDamagedStreams(t *testing.T) {
 func TestFilesOfOtherKindsAreNamed(t *testing.T) {
 	inFolder(t)
 	for content, want := range map[string]string{
-		"PK\x03\x04\x14\x00[Content_Types].xml": "save the sheet as CSV", "PK\x03\x04\x14\x00a.csv": "zip archive", "\xd0\xcf\x11\xe0\xa1": "Excel",
-		gz(strings.Repeat("\x00", 257) + "ustar\x0000"): "tar archive", "BZh91AY&SY": "bzip2", gz(gz("a")): "twice",
+		"PK\x03\x04\x14\x00[Content_Types].xml": "Excel workbook", "PK\x03\x04\x14\x00a.csv": "zip archive", "\xd0\xcf\x11\xe0\xa1": "Excel",
+		gz(strings.Repeat("\x00", 257) + "ustar\x0000"): "tar archive", "BZh91AY&SY": "bzip2 stream is cut off", gz(gz("a")): "twice",
 		"<!DOCTYPE html><p>Not found": "HTML", "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR": "binary file",
 	} {
 		write("data.csv", content)
