@@ -112,6 +112,6 @@ func (s *scanner) checkEscapes(start int, r record) *fault.Error {
 	if s.delimiter == '\t' {
 		flags += ` --quote '"'`
 	}
-	return fault.New(fault.Ambiguous, `%s seems to write a quote as \"`, scalar.Quote(text[:other.end])).
-		WithHint("pass %s if it does, or --escape none if backslashes are text", flags)
+	return fault.New(fault.Ambiguous, `a quote inside a quoted field seems to be written as \"`).
+		WithHint("pass %s if it is, or --escape none if backslashes are text", flags)
 }

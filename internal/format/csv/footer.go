@@ -147,14 +147,23 @@ func (s *scanner) lacksRows() bool {
 	return len(s.footer) == footerRows || s.block.First && s.footer[0].start == 0 && s.footer[0].role == raggedRow
 }
 
-// hintAtFooter is for a row of another width, if only such rows and notes follow it.
-func (s *scanner) hintAtFooter(start int) string {
+// notesFrom counts the rows of the footer, if it is notes and a record of another width is among them.
+func (s *scanner) notesFrom(start int) int {
 	first := slices.IndexFunc(s.footer, func(c closer) bool { return c.role == raggedRow })
 	if first < 0 || start < s.footer[first].start || s.lacksRows() {
+		return 0
+	}
+	return len(s.footer) - first
+}
+
+const notesHint = "if it is a note below the table, pass --skip-footer %d to leave out the last %s; otherwise "
+
+func (s *scanner) hintAtFooter(start int) string {
+	count := s.notesFrom(start)
+	if count == 0 {
 		return ""
 	}
-	count := len(s.footer) - first
-	return fmt.Sprintf("if it is a note below the table, pass --skip-footer %d to leave out the last %s", count, rowsOf(count))
+	return fmt.Sprintf(notesHint, count, rowsOf(count)) + "mend the row, or skip bad rows with --max-bad-rows"
 }
 
 func rowsOf(count int) string {

@@ -29,13 +29,22 @@ func kindOf(text []byte) kind {
 		}
 	}
 	switch {
-	case digits > 4*letters:
+	case digits > 4*letters, digits > 0 && letters == 3 && hasCurrencyCode(text):
 		return figure
 	case len(bytes.TrimSpace(text)) == 0:
 		return blank
 	default:
 		return words
 	}
+}
+
+func hasCurrencyCode(text []byte) bool {
+	for word := range bytes.FieldsSeq(text) {
+		if len(word) == 3 && !bytes.ContainsFunc(word, func(r rune) bool { return r < 'A' || r > 'Z' }) {
+			return true
+		}
+	}
+	return false
 }
 
 // fits reports whether a record is well-formed and as wide as the header, but for spare fields at the end.
@@ -147,6 +156,8 @@ func (s *scanner) hintAtDialect(start int, r record) string {
 	text, escaped := s.data[start:r.end], s.dialect
 	escaped.escape = '\\'
 	switch {
+	case s.comment == "" && bytes.HasPrefix(text, []byte("#")) && !s.fits(s.quotedBy(0).scan(text, 0, nil)):
+		return `pass --comment '#' if such lines are comments`
 	case s.typed:
 	case s.quote != 0 && s.fits(s.quotedBy(0).scan(text, 0, nil)):
 		return "pass " + s.withoutQuotes() + ` if quotes are ordinary characters; a quote inside a quoted field is written twice`

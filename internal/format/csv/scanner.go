@@ -209,10 +209,11 @@ func (s *scanner) check(start int, r record) (skip bool, doubt *fault.Error) {
 		}
 	}
 	if r.flaw == unclosedQuote {
-		if hint := s.hintAtFooter(start); hint != "" {
-			return false, errUnclosed().WithHint("%s; %s", errUnclosed().Hint, hint)
+		doubt = errUnclosed().WithHint(unclosedHint, s.withoutQuotes())
+		if count := s.notesFrom(start); count > 0 {
+			doubt.Hint = fmt.Sprintf(notesHint, count, rowsOf(count)) + doubt.Hint
 		}
-		return false, errUnclosed().WithHint(unclosedHint, s.withoutQuotes())
+		return false, doubt
 	}
 	if bytes.IndexByte(text, '\n') >= 0 || bytes.IndexByte(text, '\r') >= 0 {
 		doubt = s.checkSwallowed(start, r.end)

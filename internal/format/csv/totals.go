@@ -19,7 +19,7 @@ type role uint8
 
 const (
 	dataRow       role = iota
-	sparseRow          // one field of text: data, or a note that a spreadsheet has padded
+	sparseRow          // data, unless it follows a total: a padded note, or an average
 	raggedRow          // of another width
 	possibleTotal      // a total if it has the sums of the rows above
 	closingLine        // a total, a count of rows or a note, by its own words
@@ -35,6 +35,8 @@ var (
 		"totalt": false, "summa": false, "suma": false, "soma": false, "razem": false, "celkem": false, "összesen": false, "yhteensä": false,
 		"toplam": false, "итого": true, "всего": false, "合计": true, "总计": true, "合計": true, "総計": true, "합계": true,
 	}
+	// statistics may follow a total.
+	statistics   = strings.Fields("average avg mean median min minimum max maximum count durchschnitt mittelwert anzahl")
 	closingWords = sync.OnceValue(func() *regexp.Regexp {
 		const rows = `(rows?|records?|zeilen?|datensätze|lignes?|filas?)(\(s\))?`
 		return regexp.MustCompile(`(?i)^(\W*(\d[\d,.]*|no) ` + rows + `( (selected|affected|returned|fetched|exported|found|in set|ausgewählt|betroffen)\b.*)?` +
@@ -74,14 +76,15 @@ func (b *binding) roleOf(data []byte, c *closer) role {
 		return sparseRow
 	}
 	alone := counts[words] == 1 && counts[figure] == 0
-	sure, isTotal := totalWords[labelOf(fields[first])]
+	label := labelOf(fields[first])
+	sure, isTotal := totalWords[label]
 	sure = sure || bytes.HasSuffix(fields[first], []byte(":")) || counts[blank] > 0
 	switch {
 	case isTotal && (!fits || sure && counts[words] == 1), (alone || !fits) && closingWords().Match(fields[first]):
 		return closingLine
 	case !fits:
 		return raggedRow
-	case alone && len(fields) > 1:
+	case alone && len(fields) > 1, slices.Contains(statistics, label):
 		return sparseRow
 	case counts[figure] > 0 && (first > 0 && counts[words] == 0 || labelled):
 		return possibleTotal
