@@ -6,9 +6,9 @@ import (
 	"slices"
 )
 
-// IsText reports whether a file starts as plain text does, in any encoding.
+// IsText reports whether the decoded start of a file is like plain text.
 func IsText(head []byte) bool {
-	return !IsMarkup(head) && (controls(head) <= 1+len(head)/32 || isUTF16(head))
+	return !IsMarkup(head) && controls(head) <= 1+len(head)/32
 }
 
 // isControl reports a byte that text has no use for, not even as a separator.
@@ -37,18 +37,6 @@ func controls(head []byte) int {
 		head = head[1:]
 	}
 	return count
-}
-
-// isUTF16 looks for a byte-order mark, or for zeros in every other byte only.
-func isUTF16(head []byte) bool {
-	var zeros [2]int
-	for i, b := range head {
-		if b == 0 {
-			zeros[i%2]++
-		}
-	}
-	marked := bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
-	return marked || max(zeros[0], zeros[1]) > len(head)/16+8*min(zeros[0], zeros[1])
 }
 
 // AdviseUTF16 returns the hint for a file that starts with zero bytes among its others.

@@ -190,7 +190,7 @@ func (o Options) AppendMoment(c *rows.Column, m Moment) error {
 	case zoned:
 		m.Offset, err = o.Zone.offsetOfClock(m.seconds())
 	default:
-		m.Offset -= o.Zone.offsetAt(m.seconds()-int64(m.Offset))
+		m.Offset -= o.Zone.offsetAt(m.seconds() - int64(m.Offset))
 	}
 	if err != nil {
 		return err
