@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Guesser works out the columns of JSON objects that it is shown one at a time. It is for one goroutine;
@@ -18,6 +19,7 @@ type Guesser struct {
 	root    *node
 	fields  int
 	scratch []byte
+	at      int // where the record starts in its block
 	err     error
 }
 
@@ -30,9 +32,9 @@ func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
 // Fork returns a guesser for the same request that has seen nothing. It is safe for concurrent use.
 func (g *Guesser) Fork() *Guesser { return &Guesser{treeConfig: g.treeConfig, root: g.newRoot()} }
 
-// Join takes in what a fork saw of later records. Messages name them by place.
-func (g *Guesser) Join(later *Guesser, place string) error {
-	g.fields += g.root.join(later.root, place)
+// Join takes in what a fork saw of later records. Messages name them by place, and a value by what locate makes of its record's at.
+func (g *Guesser) Join(later *Guesser, place string, locate func(at int) string) error {
+	g.fields += g.root.join(later.root, place, locate)
 	return g.checkWidth()
 }
 
@@ -40,23 +42,43 @@ func (g *Guesser) checkWidth() error {
 	if g.fields <= schema.MaxColumns {
 		return nil
 	}
-	return fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns).
-		WithHint("if an object's keys are data, load it as a map: --type 'COLUMN=map<string, string>'")
+	err := fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns)
+	if widest := g.root.widest(); widest != g.root {
+		return err.WithHint("if the keys of %s are data, load it as a map with --type %s", widest.Column.Path, shell.Join(widest.Column.Path+"=map<string, string>"))
+	}
+	return err.WithHint("if each key names a row, make a record of each with `jq -c 'to_entries[]' FILE | loader load -`")
+}
+
+// widest returns the node with the most fields.
+func (n *node) widest() *node {
+	widest := n
+	for _, part := range append(slices.Clip(n.fields), n.element) {
+		if part == nil {
+			continue
+		}
+		if found := part.widest(); len(found.fields) > len(widest.fields) {
+			widest = found
+		}
+	}
+	return widest
 }
 
 // Observe takes in one record. One that is malformed, or no object, is ignored: a Decoder will reject it.
 // An error, which names no place, ends the load.
-func (g *Guesser) Observe(record []byte) error {
-	start := jsonscan.Space(record, 0)
-	if jsonscan.Peek(record, start) != '{' || !utf8.Valid(record) {
-		return nil
+func (g *Guesser) Observe(record []byte) error { return g.observe(record, true) }
+
+func (g *Guesser) observe(record []byte, proven bool) error {
+	start, end := jsonscan.Space(record, 0), jsonscan.Malformed
+	if jsonscan.Peek(record, start) == '{' && utf8.Valid(record) {
+		end = jsonscan.Value(record, start, 0)
 	}
-	end := jsonscan.Value(record, start, 0)
-	if end == jsonscan.TooDeep {
+	switch {
+	case end == jsonscan.TooDeep:
 		return errTooDeep()
-	}
-	if end >= 0 && jsonscan.Space(record, end) == len(record) {
+	case end >= 0 && jsonscan.Space(record, end) == len(record):
 		g.object(g.root, record, start)
+	case !proven:
+		return errUnproven
 	}
 	return g.err
 }
@@ -90,6 +112,7 @@ func (g *Guesser) value(n *node, text []byte, at int) int {
 	if !ok {
 		n.Evidence.ObserveText(content)
 	} else if !g.rules.IsNull(content) {
+		n.Evidence.At = g.at
 		n.Evidence.Observe(g.rules, n.Column, content, guess.String)
 	}
 	return end
@@ -156,7 +179,7 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	g.root.joinSpellings()
 	g.root.forgetDocuments()
-	guess.Settle(g.rules, g.root.findings(nil), false)
+	guess.Settle(g.rules, g.root.findings(nil))
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
 	}

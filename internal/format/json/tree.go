@@ -7,6 +7,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // treeConfig is what all trees of one discovery share.
@@ -68,7 +69,8 @@ func (s *treeConfig) identify(parent *node, key string) (name string, column gue
 	case !parent.Column.Grows:
 		return "", column, schema.UnknownColumn(parent.pathTo(key))
 	case field.Name == "":
-		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").WithHint("give it one with --rename =NAME")
+		return "", column, fault.New(fault.SchemaMismatch, "a key is empty, and a column needs a name").
+			WithHint("give it one with --rename %s", shell.Join(parent.pathTo("")+"=unnamed"))
 	}
 	return field.Name, parent.Column.Field(field, key), nil
 }
@@ -95,8 +97,8 @@ func (n *node) elementNode() *node {
 }
 
 // join adds the evidence of later records, and returns how many fields are new.
-func (n *node) join(later *node, place string) (added int) {
-	if n.Evidence.Join(&later.Evidence); n.content == undecided {
+func (n *node) join(later *node, place string, locate func(at int) string) (added int) {
+	if n.Evidence.JoinAt(&later.Evidence, locate); n.content == undecided {
 		n.content = later.content
 	}
 	if n.Place == "" {
@@ -108,12 +110,12 @@ func (n *node) join(later *node, place string) (added int) {
 			mine.content = field.content
 		}
 		n.joinKeys(mine, field, place)
-		if added += mine.join(field, place); isNew {
+		if added += mine.join(field, place, locate); isNew {
 			added++
 		}
 	}
 	if later.element != nil {
-		added += n.elementNode().join(later.element, place)
+		added += n.elementNode().join(later.element, place, locate)
 	}
 	return added
 }
