@@ -91,6 +91,16 @@ func TestAStrangerThatIsMeant(t *testing.T) {
 	}
 }
 
+func TestAStrangerAmongFilesWithoutHeaders(t *testing.T) {
+	s := start(t)
+	s.write("in/README.txt", "Exports\n")
+	s.write("in/a.csv", "x,1\n")
+	s.write("in/b.dat", "y,2\n")
+	s.stops("in --no-header", "README.txt: the file shares no column", "load it by itself").follow("--exclude-files README.txt")
+	s.load("in/README.txt --no-header")
+	s.expect("column_1 string, column_2 long: Exports|NULL / x|1 / y|2")
+}
+
 func TestFilesThatAreRelatedLoad(t *testing.T) {
 	s := start(t)
 	s.write("in/1.csv", "a\n1\n")

@@ -31,6 +31,9 @@ func (s *files) checkStrangers(ctx context.Context, request source.Request, inpu
 	if !s.hasCompany() {
 		return nil
 	}
+	if err := s.checkWidths(ctx, request); err != nil {
+		return err
+	}
 	kin, unmet := newKinship(request, len(s.selection.loaded) > 0), map[string]bool{}
 	// Text needs no guessing.
 	asText := request
@@ -59,6 +62,45 @@ func (s *files) checkStrangers(ctx context.Context, request source.Request, inpu
 		}
 	}
 	return s.refuseStrangers(request, kin, nil)
+}
+
+// checkWidths is for text without a header, where every file has column_1. There a stranger is named unlike the others,
+// and has another number of fields.
+func (s *files) checkWidths(ctx context.Context, request source.Request) error {
+	if !s.options.Text.NoHeader {
+		return nil
+	}
+	endings, usual := s.endings(), 0
+	isOdd := func(f *file) bool { return !namesFormat(f.name) && 2*endings[filepath.Ext(f.name)] <= len(s.all) }
+	at := slices.IndexFunc(s.selection.chosen, func(f *file) bool { return !isOdd(f) && f.format != empty })
+	odd := slices.DeleteFunc(slices.Clone(s.selection.chosen), func(f *file) bool { return !isOdd(f) })
+	if at < 0 || len(odd) == 0 {
+		return nil
+	}
+	for i, f := range slices.Concat(s.selection.chosen[at:at+1], odd) {
+		kin := newKinship(request, false)
+		if err := s.enter(ctx, kin, f, request); err != nil {
+			return err
+		}
+		if width := len(kin.latest); i == 0 {
+			usual = width
+		} else if width != usual && width > 0 && usual > 0 {
+			s.strangers = append(s.strangers, f)
+		}
+	}
+	if len(s.strangers) == 0 {
+		return nil
+	}
+	return errStranger(s.strangers[0]).WithHint("if it is no data, leave it out with %s; if it belongs in the table, then load it by itself", s.exclusions(s.strangers))
+}
+
+// endings counts the listed files by the endings of their names.
+func (s *files) endings() map[string]int {
+	counts := map[string]int{}
+	for _, f := range s.all {
+		counts[filepath.Ext(f.name)]++
+	}
+	return counts
 }
 
 // enter adds a file to a kinship. One whose columns cannot be told stays out.
@@ -152,15 +194,9 @@ func (s *files) advise(ctx context.Context, err error) error {
 	if stranger := s.asStranger(ctx, f); stranger != nil {
 		return stranger
 	}
-	explained, alike := fault.From(err), 0
-	for _, other := range s.all {
-		if filepath.Ext(other.name) == filepath.Ext(f.name) {
-			alike++
-		}
-	}
-	var way string
+	explained, way := fault.From(err), ""
 	switch {
-	case len(s.all) > 1 && (!namesFormat(f.name) || 2*alike <= len(s.all)):
+	case len(s.all) > 1 && (!namesFormat(f.name) || 2*s.endings()[filepath.Ext(f.name)] <= len(s.all)):
 		way = "if the file is no data, leave it out with --exclude-files " + f.exclusion()
 	case s.options.OfferSkip && explained.Code == fault.BadInput && !strings.Contains(explained.Hint, "--"):
 		way = "to load the other files meanwhile, pass --on-bad-file skip"
