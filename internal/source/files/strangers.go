@@ -194,7 +194,8 @@ func (s *files) advise(ctx context.Context, err error) error {
 	if stranger := s.asStranger(ctx, f); stranger != nil {
 		return stranger
 	}
-	explained, way := fault.From(err), ""
+	explained := fault.From(err)
+	var way string
 	switch {
 	case len(s.all) > 1 && (!namesFormat(f.name) || 2*s.endings()[filepath.Ext(f.name)] <= len(s.all)):
 		way = "if the file is no data, leave it out with --exclude-files " + f.exclusion()
