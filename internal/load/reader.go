@@ -40,6 +40,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
 		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
 	}
+	env.Replaces = operation == commit.Overwrite || options.becomesOverwrite()
 	if stream.Table != "" {
 		env.Overwrite = options.replacesTable() || options.becomesOverwrite()
 		env.Checkpoints = func(ctx context.Context) ([]commit.Checkpoint, error) {
@@ -80,7 +81,7 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
 		})
 		if err == nil {
-			err = columns.renames.slotRead()
+			err = cmp.Or(columns.renames.slotRead(), columns.markers.slotRead())
 		}
 		if err != nil {
 			return err

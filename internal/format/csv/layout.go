@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -68,6 +69,10 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		for i := range header.fields {
 			l.names = append(l.names, numberedName(i))
 		}
+		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.reach > d.width }) && d.width > 0 && header.fields > d.width {
+			clear(l.names[d.width:])
+			l.terminated = header.fields == d.width+1
+		}
 		return l, nil
 	}
 	l.allQuoted = !l.typed && s.quotesEverything(max(header.reach, 1))
@@ -84,6 +89,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		}
 	}
 	l.names = d.namesFor(config, l)
+	l.names = append(l.names, make([]string, max(len(fields)-len(l.names), 0))...)
 	if err := d.nameFields(config, l, fields); err != nil {
 		return nil, fault.From(err).At(l.place)
 	}
