@@ -55,8 +55,6 @@ func TestEncodingsByName(t *testing.T) {
 		"cp1250": {"\xa3\xf3d\x9f", "Łódź"}, "windows-1254": {"\xddstanbul", "İstanbul"}, "macintosh": {"Z\x9frich", "Zürich"},
 		"cp850": {"Orl\x82ans", "Orléans"}, "IBM437": {"K\x94ln", "Köln"}, "Latin-9": {"\xa4", "€"}, "latin1": {"\x80\xe9", "€é"},
 		"shift_jis": {"\x95\x5c", "表"}, "csUTF8": {"é", "é"},
-		// These happen to be valid UTF-8.
-		"windows-1252": {"NESCAF\xc9\xae", "NESCAFÉ®"}, "windows-1250": {"SP\xd3\xa3KA", "SPÓŁKA"},
 	} {
 		stories[name] = story{file: "id,city\n1," + city[0] + "\n", flags: "--encoding " + name, want: "id long, city string: 1|" + city[1]}
 	}
@@ -92,11 +90,9 @@ func TestAWrongEncodingStops(t *testing.T) {
 	s.write("in/a.csv", "id,city\n1,Z\xfcrich\n")
 	s.write("in/b.csv", "id,city\n"+strings.Repeat("2,Bonn\n", 100_000)+"2,Köln\n")
 	s.stops("in/b.csv --encoding utf-16le", "without --encoding")
-	s.stops(s.stops("in", "a.csv, line 2").advises("--encoding windows-1252"), "b.csv", "is UTF-8", "without --encoding")
+	s.stops("in", "a.csv, line 2", "load files in other encodings apart")
 	s.load("in/a.csv --encoding windows-1252")
 	s.load("in/b.csv")
-	s.write("c.csv", "id,city\n4,東京\n")
-	s.stops("c.csv --encoding cp850", "is UTF-8")
 	s.expect("id long, city string: 1|Zürich / 2|Bonn ×100000 / 2|Köln / 3|Ulm")
 
 	s.write("headless.csv", "1,Bonn\n2,Z\xfcrich\n")

@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -43,7 +44,7 @@ func TestOneJSONTableSavedInManyWays(t *testing.T) {
 	}
 	for i, e := range examples {
 		examples[i].want = "id long, who string, at struct<x list<double>>\n1, \"Zoë ]},\", ([1.5])\n2, \"é\\\"\", NULL"
-		if !LooksLikeJSON([]byte(e.input)) {
+		if !LooksLikeJSON(blocks.Encoding{}.DecodeHead([]byte(e.input))) {
 			t.Errorf("%s does not look like JSON", e.name)
 		}
 	}

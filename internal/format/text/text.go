@@ -73,15 +73,12 @@ func (r refusal) Read(context.Context, []format.File, schema.Schema, func(int, *
 }
 
 // IsBlank reports whether the start of a file is all white space.
-func IsBlank(head []byte) bool {
-	text := blocks.DecodeHead(head)
-	return jsonscan.Space(text, 0) == len(text)
-}
+func IsBlank(head []byte) bool { return jsonscan.Space(head, 0) == len(head) }
 
-// LooksLikeJSON reports whether a file that starts with head, in any encoding that can be detected, holds JSON objects.
+// LooksLikeJSON reports whether a file that starts with head holds JSON objects.
 // A CSV header such as "[id],[name]" does not.
 func LooksLikeJSON(head []byte) bool {
-	text := blocks.DecodeHead(head[:min(len(head), 4<<10)])
+	text := head[:min(len(head), 4<<10)]
 	at := jsonscan.Space(text, 0)
 	if jsonscan.Peek(text, at) == 0x1e { // RFC 7464
 		at++

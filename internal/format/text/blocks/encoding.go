@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
@@ -82,14 +81,8 @@ func (e Encoding) DecodeHead(head []byte) []byte {
 	return text
 }
 
-// DecodeHead is Encoding.DecodeHead with no encoding given.
-func DecodeHead(head []byte) []byte { return Encoding{}.DecodeHead(head) }
-
-// decode returns the input of the named file as UTF-8.
-func (e Encoding) decode(name string, input io.Reader) io.Reader {
-	if chars, single := e.codec.(*charmap.Charmap); single {
-		input = transform.NewReader(input, &utf8Guard{file: name, encoding: e.name, chars: chars})
-	}
+// decode returns the input as UTF-8.
+func (e Encoding) decode(input io.Reader) io.Reader {
 	return transform.NewReader(input, strictDecoder{e.codec.NewDecoder(), []byte(e.replacement)})
 }
 

@@ -2,14 +2,10 @@ package blocks
 
 import (
 	"bytes"
-	"errors"
 	"slices"
 	"unicode/utf8"
 
-	"github.com/segmentio/asm/ascii"
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
-	"golang.org/x/text/transform"
 
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -51,7 +47,7 @@ func (r *Reader) check(b *Block) error {
 	if r.marked {
 		return err.WithHint("the file's byte-order mark says that it is, and overrules another encoding; %s", damaged)
 	}
-	return err.WithHint("name the file's encoding with --encoding: a Windows export from Western Europe or the Americas usually needs "+
+	return err.WithHint("name the file's encoding with --encoding, and load files in other encodings apart: a Windows export from Western Europe or the Americas usually needs "+
 		"--encoding windows-1252, and others windows-1250, windows-1251, shift_jis and so on; if it is damaged UTF-8, %s", damaged)
 }
 
@@ -62,39 +58,4 @@ func (r *Reader) checkDecoded(given Encoding) error {
 	}
 	return fault.New(fault.BadInput, "the file is not in %s", given.name).At(r.Place()).
 		WithHint("load it without --encoding, or with the other byte order")
-}
-
-// utf8Guard passes bytes on as they are, and fails at the end of a file that is UTF-8 throughout. An encoding of single
-// bytes reads any file without a fault, so one that is given for a whole folder would garble such a file unseen.
-type utf8Guard struct {
-	transform.NopResetter
-	file, encoding string
-	chars          *charmap.Charmap
-
-	invalid bool
-	last    rune
-	// sure says that it is no accident, as it is with the "É®" of NESCAFÉ®: read as UTF-8, the file has a character that
-	// the encoding has too, or two different ones.
-	sure bool
-}
-
-func (g *utf8Guard) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	if g.invalid || !atEOF && ascii.Valid(src) {
-		return transform.Nop.Transform(dst, src, atEOF)
-	}
-	if written, read, err = encoding.UTF8Validator.Transform(dst, src, atEOF); errors.Is(err, encoding.ErrInvalidUTF8) {
-		g.invalid = true
-		return transform.Nop.Transform(dst, src, atEOF)
-	}
-	for _, char := range string(src[:read]) {
-		if char >= utf8.RuneSelf && !g.sure {
-			_, has := g.chars.EncodeRune(char)
-			g.sure, g.last = has || g.last != 0 && g.last != char, char
-		}
-	}
-	if err == nil && atEOF && g.sure {
-		err = fault.New(fault.Ambiguous, "the file is UTF-8, and %s would garble its %q", g.encoding, g.last).At(g.file).
-			WithHint("load it without --encoding, apart from the files that are in %s", g.encoding)
-	}
-	return written, read, err
 }

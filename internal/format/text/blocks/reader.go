@@ -74,7 +74,7 @@ func (r *Reader) start() error {
 	if !r.eof {
 		raw = io.MultiReader(raw, r.input)
 	}
-	r.input, r.buffer, r.unread, r.eof = encoding.decode(r.Name, raw), nil, nil, false
+	r.input, r.buffer, r.unread, r.eof = encoding.decode(raw), nil, nil, false
 	if err := r.load(headSize); err != nil || r.marked {
 		return err
 	}
