@@ -96,7 +96,7 @@ func TestJSONLayoutsAndKeys(t *testing.T) {
 		"two long ones in a line":             {file: `{"a":1` + long + `}{"a":2}`, want: oneAndTwo},
 		"files put together":                  {file: strings.Repeat(`{"a":1}`+"\n", 300_000) + `{"a":2}{` + "\n" + ` "a": 2` + "\n}", want: "a long: 1 ×300000 / 2 ×2"},
 		"a greeting":                          {file: "connected to: localhost\n\n" + `{"a":1}` + "\n" + `{"a":2}`, stops: "line 1", follow: "--skip-rows 2", want: oneAndTwo},
-		"a log line":                          {file: "[INFO] started\n[\n" + `{"a":1},{"a":2}]`, stops: "line 1", follow: "--skip-rows 1", want: oneAndTwo},
+		"a log line":                          {file: "[INFO] started\n[\n{\n\"a\":1\n},\n" + `{"a":2}]`, stops: "line 1", follow: "--skip-rows 1", want: oneAndTwo},
 		"comments":                            {file: "// made today\n" + `{"a":1}` + "\n// more\n" + `{"a":2}`, stops: "line 1", follow: "--comment //", want: oneAndTwo},
 		"a code fence":                        {file: "```json\n" + `[{"a":1},{"a":2}]` + "\n```\n", stops: "line 1", follow: "--comment '```'", want: oneAndTwo},
 		"JSON in a CSV field":                 {file: "a,b\n1,\"\n{\"\"x\"\":1}\n\"\n", want: "a long, b string: 1|\n{\"x\":1}\n"},

@@ -28,38 +28,58 @@ func (f *Format) begin(reader *blocks.Reader, alone bool) (blocks.Cut, error) {
 			if err := reader.SkipLines(1); err != nil {
 				return nil, err
 			}
-		case len(f.options.Records.steps) > 0 && LinesBefore(head) > 0:
-			return nil, fault.New(fault.BadInput, "%s is not JSON", scalar.Quote(firstLine(head[start:]))).At(reader.Place()).WithHint("%s", f.hintTitle(head))
-		case len(f.options.Records.steps) > 0 || jsonscan.Peek(head, start) == '[' && LinesBefore(head) == 0:
-			return cutArrays(reader, &walker{path: &f.options.Records, comment: f.lines.comment}), nil
-		case jsonscan.Peek(head, start) == '{':
-			return f.lines.cut, f.advise(reader, head, start, all, alone)
 		default:
-			return f.lines.cut, nil
+			return f.chooseCut(reader, head, all, alone)
 		}
+	}
+}
+
+func (f *Format) chooseCut(reader *blocks.Reader, head []byte, all, alone bool) (blocks.Cut, error) {
+	titles, start := findStart(head)
+	inArrays := len(f.options.Records.steps) > 0 || jsonscan.Peek(head, start) == '['
+	switch {
+	case inArrays && titles > 0:
+		title := firstLine(bytes.TrimSpace(head))
+		return nil, fault.New(fault.BadInput, "%s is not JSON", scalar.Quote(title)).At(reader.Place()).WithHint("%s", f.hintTitle(head))
+	case inArrays:
+		return cutArrays(reader, &walker{path: &f.options.Records, comment: f.lines.comment}), nil
+	case jsonscan.Peek(head, start) == '{' && titles == 0:
+		return f.lines.cut, f.advise(reader, head, start, all, alone)
+	default:
+		return f.lines.cut, nil
 	}
 }
 
 // LinesBefore counts the lines, such as a program's greeting, that come before the JSON in a file's head.
 // It is 0 if the head starts as JSON does, or shows none within a few lines.
 func LinesBefore(head []byte) int {
+	count, _ := findStart(head)
+	return count
+}
+
+func findStart(head []byte) (linesBefore, start int) {
 	const most = 8
-	for line, at := 0, 0; line <= most && at < len(head); line++ {
-		start, end := blanks(head, at), blocks.LineEnd(head, at)
-		first, second := jsonscan.Peek(head, start), jsonscan.Peek(head, jsonscan.Space(head, start+1))
-		if first == '{' && second == '"' || first == '[' && second == '{' {
-			after := jsonscan.Value(head, start, 0)
-			if at <= jsonscan.Space(head, 0) {
-				return 0
-			} else if after >= 0 && len(bytes.TrimSpace(head[after:blocks.LineEnd(head, after)])) == 0 || isUnfinished(head[start:]) {
-				return line
-			}
-		} else if start == jsonscan.Space(head, 0) && (first == '{' || first == '[' && isUnfinished(head[start:end])) {
-			return 0
-		}
-		at = blocks.NextLine(head, end)
+	first := blanks(head, jsonscan.Space(head, 0))
+	line := firstLine(head[first:])
+	// A log line such as "[INFO] started" is no array.
+	if opener := jsonscan.Peek(line, 0); opener == '{' || opener == '[' &&
+		(isUnfinished(line) || jsonscan.Value(line, 0, 0) > 0 && bytes.HasSuffix(bytes.TrimSpace(line), []byte("]")) || startsRows(head, first)) {
+		return 0, first
 	}
-	return 0
+	for count, at := 0, 0; count <= most && at < len(head); count, at = count+1, blocks.NextLine(head, blocks.LineEnd(head, at)) {
+		if start = blanks(head, at); !startsRows(head, start) {
+			continue
+		}
+		if end := jsonscan.Value(head, start, 0); end >= 0 && len(bytes.TrimSpace(head[end:blocks.LineEnd(head, end)])) == 0 || isUnfinished(head[start:]) {
+			return count, start
+		}
+	}
+	return 0, first
+}
+
+func startsRows(head []byte, at int) bool {
+	first, second := jsonscan.Peek(head, at), jsonscan.Peek(head, jsonscan.Space(head, at+1))
+	return first == '{' && second == '"' || first == '[' && second == '{'
 }
 
 var (

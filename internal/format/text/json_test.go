@@ -30,7 +30,7 @@ func TestOneJSONTableSavedInManyWays(t *testing.T) {
 		{name: "spread array", input: " \n[\n  " + first + " ,\n  " + second + "\n]\n\n"},
 		{name: "in a row", input: first + second},
 		{name: "pretty", input: strings.ReplaceAll(first+"\n"+second, "{", "{\n  ") + "\n"},
-		{name: "arrays in a row", input: "[" + first + "][]\n[" + second + "]"},
+		{name: "arrays in a row", input: "[]\n[" + first + "][]\n[" + second + "]"},
 		{name: "RFC 7464", input: "\x1e" + first + "\n\x1e" + second + "\n"},
 		{name: "only the second is pretty", input: first + "\n" + strings.ReplaceAll(second, ",", ",\r\n") + "\n\n"},
 		{name: "comments", input: "// a\n" + first + "\n// b {\n" + second, options: Options{Comment: "//"}},
