@@ -54,7 +54,7 @@ func (r columnRules) watchMarker(p projection, discovered schema.Schema, slots i
 }
 
 func (w *markerWatch) see(batch *rows.Batch) {
-	if w == nil || batch.Columns[w.marker] == nil {
+	if w == nil || batch.Columns[w.marker] == nil || batch.Origin == nil {
 		return
 	}
 	w.mu.Lock()

@@ -70,7 +70,8 @@ func (k *key) starts(text []byte) bool {
 }
 
 func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
-	p := &plan{reading: n.Reading(c.rules, into, c.whole), kind: into.Kind, node: n, fields: into.Fields}
+	reading := n.Reading(c.rules, into, c.whole)
+	p := &plan{reading: reading.ForLiterals(), kind: into.Kind, node: n, fields: into.Fields}
 	p.onlyEmpty = !c.whole && n.concluded.Kind == schema.Struct && into.Kind == schema.String
 	if !c.whole && n.concluded.Kind == schema.Unknown {
 		p.kind = schema.Unknown
