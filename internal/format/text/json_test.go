@@ -14,6 +14,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/randomrows"
 )
@@ -30,7 +31,7 @@ func TestOneJSONTableSavedInManyWays(t *testing.T) {
 		{name: "spread array", input: " \n[\n  " + first + " ,\n  " + second + "\n]\n\n"},
 		{name: "in a row", input: first + second},
 		{name: "pretty", input: strings.ReplaceAll(first+"\n"+second, "{", "{\n  ") + "\n"},
-		{name: "arrays in a row", input: "[" + first + "][]\n[" + second + "]"},
+		{name: "arrays in a row", input: "[]\n[" + first + "][]\n[" + second + "]"},
 		{name: "RFC 7464", input: "\x1e" + first + "\n\x1e" + second + "\n"},
 		{name: "only the second is pretty", input: first + "\n" + strings.ReplaceAll(second, ",", ",\r\n") + "\n\n"},
 		{name: "comments", input: "// a\n" + first + "\n// b {\n" + second, options: Options{Comment: "//"}},
@@ -43,7 +44,7 @@ func TestOneJSONTableSavedInManyWays(t *testing.T) {
 	}
 	for i, e := range examples {
 		examples[i].want = "id long, who string, at struct<x list<double>>\n1, \"Zoë ]},\", ([1.5])\n2, \"é\\\"\", NULL"
-		if !LooksLikeJSON([]byte(e.input)) {
+		if !LooksLikeJSON(blocks.Encoding{}.DecodeHead([]byte(e.input))) {
 			t.Errorf("%s does not look like JSON", e.name)
 		}
 	}
