@@ -24,6 +24,7 @@ func TestHeadersOfSeveralRows(t *testing.T) {
 		"labels alone":    {file: labels, stops: secondRow, follow: "--skip-rows 1", want: "name string, age long: Ann|30 / Bob|40"},
 		"units as codes":  joined(2, "area;speed\r\nm2;m/s2\r\n1,5;2\r\n", "area_m2 double, speed_m_s2 long: 1.5|2"),
 		"a dash for none": joined(2, "n,mass\n-,[kg]\n1,2\n", "n long, mass_kg long: 1|2"),
+		"only dashes":     joined(2, "item,qty\n,-\nnut,2\n", "item string, qty long: nut|2"),
 		"a short row":     joined(2, "a,b,c\nkg,m\n1,2,3\n", "a_kg long, b_m long, c long: 1|2|3"),
 		"below a title":   {file: "Lab\n\n" + units, stops: "line 4", follow: "--header-rows 2", want: "name string, weight_kg long: Ann|60 / Bob|70"},
 		"above a total": {
@@ -62,7 +63,7 @@ func TestFirstRowsThatAreData(t *testing.T) {
 		"types":    {file: "a,b\nint,long\nfloat,double\n", want: "a string, b string: float|double / int|long"},
 		"a gap":    {file: "name,city\nAnn,Bonn\n\nBob,Ulm\nCy,Kiel\n", want: "name string, city string: Ann|Bonn / Bob|Ulm / Cy|Kiel"},
 	}
-	for _, none := range []string{"NA", "n/a", "N.A.", "-", "..", "#N/A", "#DIV/0!", "NULL", "None", "unknown", "not measured", "<5", "x"} {
+	for _, none := range []string{"NA", "n/a", "N.A.", "-", "..", "#N/A", "#DIV/0!", "NULL", "None", "unknown", "not measured", "<5", "x", "３"} {
 		stories[none] = story{
 			file: fmt.Sprintf("n,a,b\nAnn,%s,%[1]s\nBob,1,2\nCy,3,4\n", none),
 			want: fmt.Sprintf("n string, a string, b string: Ann|%s|%[1]s / Bob|1|2 / Cy|3|4", none),
@@ -108,6 +109,7 @@ func TestHeaderOrData(t *testing.T) {
 		"below a remark": {file: "# by me\n1,2\n3,4\n", stops: doubt, follow: "--skip-rows 1 --no-header", want: "column_1 long, column_2 long: 1|2 / 3|4"},
 		"falling years":  {file: "Report,,\nland,2026,2025\nfr,1,2\n", want: "land string, 2026 long, 2025 long: fr|1|2"},
 		"days":           {file: "land,2026-01-01\nfr,1\n", want: "land string, 2026_01_01 long: fr|1"},
+		"shares":         {file: "k,25%,50%\na,1,2\n", want: "k string, 25 long, 50 long: a|1|2"},
 		"a series":       {file: ",kg\n0,5\n", want: "column_1 long, kg long: 0|5"},
 	})
 }

@@ -83,7 +83,7 @@ func (d *detector) heightAt(s *preview, header int) int {
 		case r.flaw != wellFormed || !r.fits(&s.rows[header]) && (row+1 == len(s.rows) || !s.rows[row+1].fits(&s.rows[header])):
 			return height
 		case next && (d.subdivides(s, header, row) || height > 1 && s.namesIndex(header, row)):
-		case d.labels(s, row):
+		case d.labels(s, row), next && d.saysNoUnits(s, row):
 		case d.hasValues(s, row):
 			return height
 		default:
@@ -135,12 +135,19 @@ func (d *detector) labels(s *preview, row int) bool {
 	return data == 0 && (sure || alone || labels == 1 && values > 1 && !stray)
 }
 
-// isStray reports a word that is rather a wrong value than a label: in a column that is named for holding anything, or a
+// saysNoUnits reports a row of dashes above values, with nothing in a first column that is otherwise filled.
+func (d *detector) saysNoUnits(s *preview, row int) bool {
+	last := s.rows[row].reach - 1
+	return last > 0 && len(s.field(row, 0)) == 0 && len(bytes.Trim(s.line(row), `-" `+string(rune(s.delimiter)))) == 0 &&
+		!s.recurs(row, 0) && !s.recurs(row, last) && d.valuesFollow(s, row)
+}
+
+// isStray reports a word that is rather a wrong value than a label: a capital letter, one in a column that is named for holding anything, or a
 // plain one in a column of the table, whose type will judge it.
 func (d *detector) isStray(s *preview, text []byte, field int) bool {
 	name := s.field(s.header, field)
 	plain := !bytes.ContainsFunc(text, func(r rune) bool { return (r < 'a' || r > 'z') && r != '-' })
-	return bytes.EqualFold(name, []byte("value")) || plain && !hasDigit(name) && d.knows(string(name))
+	return len(text) == 1 && !plain || bytes.EqualFold(name, []byte("value")) || plain && !hasDigit(name) && d.knows(string(name))
 }
 
 // resembles reports a field that is built like the one below it, as codes are.

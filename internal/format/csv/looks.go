@@ -78,7 +78,7 @@ func (d *detector) lookOf(s *preview, row, i int) look {
 }
 
 func (d *detector) judge(text []byte, isText bool) look {
-	switch digits := hasDigit(text); {
+	switch digits := bytes.ContainsFunc(text, unicode.IsDigit); {
 	case len(text) == 0:
 		return vacant
 	case d.rules.IsNull(text) || (!digits || text[0] == '#') && isMissing(text):
@@ -180,7 +180,7 @@ func (d *detector) looksLikeData(s *preview, row int) bool {
 			}
 		} else if c := d.censusBelow(s, row, i); c.values() == 0 && c[word] > 1 {
 			return false
-		} else {
+		} else if text := s.field(row, i); guess.IsValue(d.rules, text) || row+1 < len(s.rows) && signs(text) == signs(s.field(row+1, i)) {
 			values++
 		}
 	}
@@ -214,6 +214,8 @@ func (s *preview) isCode(row, i int) bool {
 	return hasDigit(text) && strings.Count(shape(text), "9") > 2 && shape(text) == shape(next) ||
 		bytes.ContainsAny(text, "@:-") && contacts(text) && contacts(next)
 }
+
+func signs(text []byte) string { return strings.ReplaceAll(shape(text), "9", "") }
 
 func shape(text []byte) string {
 	return strings.Map(func(r rune) rune {

@@ -52,7 +52,8 @@ func (d *detector) findTable(s *preview) int {
 		if best != s.header && (s.rows[row].filled <= s.rows[best].filled || row == best+1 && s.rows[row].fields == s.rows[best].fields && !s.rows[row].gap) {
 			continue
 		}
-		if d.startsTable(s, row, reach) && !s.isRule(row) && !s.isTypes(row) && !bytes.Equal(s.line(row), s.line(s.header)) {
+		apart := s.rows[row].gap || s.rows[row].reach > reach
+		if d.startsTable(s, row, reach) && !s.isRule(row) && (apart || !s.isTypes(row)) && !bytes.Equal(s.line(row), s.line(s.header)) {
 			best = row
 		}
 	}
@@ -66,7 +67,8 @@ func (d *detector) startsTable(s *preview, row, reach int) bool {
 	case !last && !s.agrees(row+1, row):
 		return false
 	case !r.fits(top):
-		return (r.gap || r.fields != s.rows[row-1].fields) && d.allNames(s, row) && d.startsOtherWidth(s, row)
+		headerless := r.gap && !last && !s.rows[row+1].gap && top.reach == 2 && r.reach > reach
+		return (r.gap || r.fields != s.rows[row-1].fields) && (headerless || d.allNames(s, row)) && d.startsOtherWidth(s, row)
 	case padded && r.reach > reach:
 		fuller := 0
 		for _, later := range s.rows[row+1 : s.below(row)] {
@@ -83,7 +85,7 @@ func (d *detector) startsTable(s *preview, row, reach int) bool {
 		keyed := top.fields == 2 && (isKey(s.field(s.header, 0)) || d.hasValues(s, row-1) && !d.valuesFollow(s, row))
 		return d.allNames(s, row) && (keyed || d.labels(s, row))
 	default:
-		return top.fields == 2 && d.endsPairs(s, row)
+		return d.endsPairs(s, row)
 	}
 }
 
@@ -95,7 +97,7 @@ func (d *detector) startsOtherWidth(s *preview, row int) bool {
 	}
 	// Notes and sums below a table are no table, and neither are its own ragged rows.
 	if above, _ := s.agreement(s.header); r.reach < top.reach {
-		return above == 0 && d.valuesFollow(s, row) && (d.labels(s, row) || d.heightAt(s, row) > 1)
+		return (above == 0 || r.gap && agreeing > above) && d.valuesFollow(s, row) && (d.labels(s, row) || d.heightAt(s, row) > 1)
 	}
 	spaced := bytes.Contains(s.line(row), []byte{s.delimiter, ' '})
 	return !spaced && 2*agreeing >= following && (r.gap || agreeing > 0) && (top.reach == 2 || agreeing >= row-s.header)
@@ -103,13 +105,14 @@ func (d *detector) startsOtherWidth(s *preview, row int) bool {
 
 func isKey(text []byte) bool { return bytes.HasSuffix(text, []byte(":")) }
 
-// endsPairs reports a row of names between pairs of keys and values and a table that has two columns too.
+// endsPairs reports a row of names between keys with their values and a table that is as wide.
 func (d *detector) endsPairs(s *preview, row int) bool {
-	if s.rows[row].filled < 2 || !hasDigit(s.line(row+1)) || d.hasValues(s, row) || !d.hasValues(s, row+1) || !d.labels(s, row) {
+	pairs := s.rows[s.header].fields == 2
+	if s.rows[row].filled < 2 || d.lookOf(s, row, 0) != word || !pairs && d.lookOf(s, row+1, 0) < number || d.hasValues(s, row) || !d.hasValues(s, row+1) || !d.labels(s, row) {
 		return false
 	}
 	if row == s.header+1 {
-		return d.hasValues(s, s.header) || isKey(s.field(s.header, 0))
+		return pairs && d.hasValues(s, s.header) || isKey(s.field(s.header, 0))
 	}
 	alike, kind := 0, d.lookOf(s, row+1, 1)
 	for above := s.header + 1; above < row; above++ {
@@ -119,6 +122,9 @@ func (d *detector) endsPairs(s *preview, row int) bool {
 		if found := d.lookOf(s, above, 1); found == kind || found < word {
 			alike++
 		}
+	}
+	if !pairs {
+		return d.hasValues(s, row-1)
 	}
 	return d.lookOf(s, row+1, 0) >= number && kind >= number || 2*alike < row-s.header-1 && row < s.header+headRows/2
 }
@@ -172,8 +178,11 @@ func (d *detector) checkPreamble(s *preview) *doubt {
 	} else if s.header+d.options.HeaderRows > s.table {
 		return nil
 	}
-	return s.doubt(s.table, "could be the header, below lines that are no part of the table", "%sor %s if the header is %s",
-		ways, d.asHeader(s, s.header), s.shown(s.header))
+	upper := d.asHeader(s, s.header)
+	if s.ended && d.options.SkipFooter == nil && s.table > s.header+1 && !s.rows[s.table].fits(&s.rows[s.header]) {
+		upper += fmt.Sprintf(" --skip-footer %d", len(s.rows)-s.table)
+	}
+	return s.doubt(s.table, "could be the header, below lines that are no part of the table", "%sor %s if the header is %s", ways, upper, s.shown(s.header))
 }
 
 // checkTitles keeps the rows above the header as titles only if nothing else is likely.
