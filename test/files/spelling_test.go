@@ -31,6 +31,10 @@ func TestContradictions(t *testing.T) {
 		"a typo alone": {
 			file: "k,n\na,\"1,250\"\nb,\"12,400\"\nc,\"12,50\"\n", stops: `"12,50"`, follow: "--decimal-comma=false --max-bad-rows 1", want: "k string, n long: a|1250 / b|12400",
 		},
+		"a typo in another column": {
+			file: "a,b\n\"1,250\",950\n\"1,250\",950\n\"12,400\",\"12,50\"\n", stops: `"12,50"`, follow: "--type a=string",
+			want: "a string, b double: 1,250|950.0 ×2 / 12,400|12.5",
+		},
 		"a point among semicolons": {
 			file: "k;n\na;1.250\nb;12.400\nc;12.50\n", stops: `"12.50"`, follow: "--decimal-comma --max-bad-rows 1", want: "k string, n long: a|1250 / b|12400",
 		},
@@ -119,6 +123,7 @@ func TestLookalikes(t *testing.T) {
 		"versions":               {file: "p;v\n2,5;1.10\n", flags: "--decimal-comma", want: "p double, v string: 2.5|1.10"},
 		"far years":              {file: "a,b\n20-11-1234,4711/11/20\n", want: "a string, b string: 20-11-1234|4711/11/20"},
 		"far years in JSON":      {file: `{"a":"20-11-1234"}`, want: "a string: 20-11-1234"},
+		"a far year among dates": {file: "a\n20/11/2026\n20/11/1026\n", note: "far from ours", want: "a string: 20/11/1026 / 20/11/2026"},
 		"a far year declared":    {file: "a\n20-11-1234\n", flags: "--type a=date", want: "a date: 1234-11-20"},
 		"always and never":       {file: "a,b\n01.01.0001,31.12.9999\n", want: "a date, b date: 0001-01-01|9999-12-31"},
 	})

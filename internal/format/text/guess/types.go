@@ -135,6 +135,8 @@ func (f *Finding) typeNote(rules *Rules) string {
 		return "is a string, since its values are of several types"
 	case e.kinds != sawText && e.texts <= e.values/2+1 && readsAsNumber(e.text.quoted):
 		return fmt.Sprintf("is a string, so that codes such as %s stay as they are written; --type makes it a number", e.text.quoted)
+	case e.kinds != sawText && readsAsDate(e.text.quoted):
+		return fmt.Sprintf("is a string, since the year of %s is far from ours; --type makes it a date", e.text.quoted)
 	case e.kinds != sawText && e.texts <= e.values/2+1:
 		return fmt.Sprintf("is a string because of values such as %s; if that stands for a missing value, name it with --null", e.text.quoted)
 	default:
@@ -147,6 +149,11 @@ func readsAsNumber(quoted string) bool {
 	text := []byte(strings.Trim(quoted, `"`))
 	_, length := scalar.ScanNumber(text)
 	return length > 0 && length == len(text)
+}
+
+func readsAsDate(quoted string) bool {
+	date, ok := spelling.ScanDate([]byte(strings.Trim(quoted, `"`)), spelling.DateFormat{})
+	return ok && !date.Plausible()
 }
 
 // lookalikeNote speaks of a string that people would take for a number or a date.

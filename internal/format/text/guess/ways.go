@@ -66,27 +66,38 @@ func (f *Finding) isWeak() bool {
 	return sure < fewValues || sure < manyValues && sure*20 < open
 }
 
-// checkOwn doubts a few values that would turn others against the rest of the file, or against what is usual.
-func (g *group) checkOwn(f *Finding) {
-	e, against := &f.Evidence, f.way.opposite()
-	if f.recalledWay() == f.way {
-		return
-	}
+// isUnusual reports sure values that one slip could make, and that go against the table's memory or else the separator.
+func (f *Finding) isUnusual() bool {
 	usual := f.recalledWay()
 	if usual == 0 && !f.isDated() {
 		if usual = surePoint; f.Separator == ';' {
 			usual = sureComma
 		}
 	}
+	return usual != 0 && f.Evidence.signs&(usual|grouped|threePlaces) == 0
+}
+
+// isStray reports that such values are few, and the lesser part of their column, so that they speak for no other.
+func (f *Finding) isStray() bool {
+	sure := f.Evidence.tallyOf(f.Evidence.signs & ways).count
+	return f.isUnusual() && sure < fewValues && 2*sure < f.Evidence.values
+}
+
+// checkOwn doubts a few values that would turn others against the rest of the file, or against what is usual.
+func (g *group) checkOwn(f *Finding) {
+	e, against := &f.Evidence, f.way.opposite()
+	if f.recalledWay() == f.way {
+		return
+	}
 	rival := g.witness(f, against, func(w *Finding) bool { return !f.isDated() || w.Evidence.signs&e.signs&separators != 0 })
-	lone := usual == against && e.signs&(grouped|threePlaces) == 0 && g.witness(f, f.way, nil) == nil
+	lone := f.isUnusual() && g.witness(f, f.way, func(w *Finding) bool { return !w.isStray() }) == nil
 	sure, open := e.tallyOf(f.way).count, e.tallyOf(ambiguous).count
-	f.Tentative = f.Tentative || lone && sure < manyValues
+	f.Tentative = f.Tentative || f.isUnusual() && sure < manyValues
 	switch {
 	case open == 0:
 	case e.signs&separators&^(e.signs>>toSure) != 0:
 		f.doubt = func() error { return g.errOpen(f, f.says(f.way)+", but is spelled otherwise") }
-	case f.isWeak() && (rival != nil || lone && open > sure):
+	case f.isWeak() && (rival != nil || lone && (open > sure || f.Separator == ',' && e.signs&ambiguousComma != 0)):
 		f.doubt = func() error { return g.errOdd(f, rival) }
 	}
 }
@@ -112,7 +123,7 @@ func (g *group) askOthers(f *Finding) {
 		f.holds, f.Tentative = true, own&bare != 0 || f.Column.Type.Kind == schema.Int || f.Column.Type.Kind == schema.Long
 		return
 	}
-	alike := g.witness(f, shown, func(w *Finding) bool { return w.Evidence.signs.speaksFor(own) })
+	alike := g.witness(f, shown, func(w *Finding) bool { return w.Evidence.signs.speaksFor(own) && !w.isStray() })
 	switch {
 	case shown == f.question():
 		first := shown & (surePoint | sureDayFirst)
@@ -124,6 +135,8 @@ func (g *group) askOthers(f *Finding) {
 	case alike != nil, shown == surePoint:
 		f.way = shown
 		return
+	case shown != 0 && g.witness(f, shown, nil).isStray():
+		reason = g.witness(f, shown, nil).saysThere(shown) + ", but could be a mistake"
 	case shown != 0:
 		reason = g.witness(f, shown, nil).saysThere(shown) + ", but is spelled otherwise"
 	}
