@@ -49,7 +49,7 @@ func TestContradictions(t *testing.T) {
 			file: oddDay, stops: `"04/25/2026"`, follow: "--date-format DD/MM/YYYY", want: "a date, b date: 2026-04-25|2026-06-03 / 2026-04-26|2026-06-13",
 		},
 		"an odd day in JSON": {
-			file: `{"a":"04/25/2026","b":"03/06/2026"}` + "\n" + `{"b":"13/06/2026"}`, stops: `"13/06/2026"`,
+			file: `{"a":"04/25/2026","b":"03/06/2026"}` + "\n" + `{"b":"13/06/2026"}`, stops: `line 2: in column "b", "13/06/2026"`,
 			follow: "--date-format MM/DD/YYYY --max-bad-rows 1", want: "a date, b date: 2026-04-25|2026-03-06",
 		},
 		"a latitude beside a price": {file: latLike, stops: `"52.520"`, follow: "--decimal-comma=false --type price=double", want: "price double, lat double: 2.5|52.52"},
