@@ -85,23 +85,20 @@ func MediaTypes() map[string]string {
 func foreign(name string, head []byte) (what, hint string) {
 	const (
 		unpack     = "unpack it, and load the files in it"
-		decompress = "decompress it first; gzip and zstd are read as they are"
+		decompress = "decompress it first; gzip, zstd, bzip2 and xz are read as they are"
 		export     = "export the data as CSV or Parquet"
 	)
-	has := func(part string) bool { return bytes.Contains(head, []byte(part)) }
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	binaryWith := func(magic string) bool { return starts(magic) && format.HasControl(head) }
 	switch {
+	case starts("\xd0\xcf\x11\xe0") && strings.HasSuffix(strings.ToLower(name), ".xls"):
+		return "an old Excel workbook", "open it, save it as .xlsx, and load that"
 	case starts("\xd0\xcf\x11\xe0"):
-		return "an old Excel workbook (.xls), one with a password, or another Office file", "open it, save it as .xlsx without a password, and load that"
+		return "an Excel workbook that is old or has a password, or another Office file", "open it, save it as .xlsx without a password, and load that"
 	case len(head) > 262 && string(head[257:262]) == "ustar" && head[256] == 0:
 		return "a tar archive", unpack
 	case starts("7z\xbc\xaf"), starts("Rar!\x1a"):
 		return "a 7-Zip or RAR archive", unpack
-	case starts("BZh") && has("1AY&SY"):
-		return "compressed with bzip2", decompress
-	case starts("\xfd7zXZ"):
-		return "compressed with xz", decompress
 	case starts("\x04\x22\x4d\x18"), starts("\xff\x06\x00\x00sNaPpY"):
 		return "compressed with LZ4 or Snappy", decompress
 	case compressionOf(head) != plain:

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/xuri/excelize/v2"
+
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -15,6 +17,8 @@ import (
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/services"
+	"github.com/lakeload/lakeload/staging"
 )
 
 // wordFile is of a made-up format: one row, whose value is what follows the first colon.
@@ -59,6 +63,35 @@ func TestNoTwoFormatsShareANameOrAMediaType(t *testing.T) {
 			seen[word] = true
 		}
 	}
+}
+
+func workbookOf(value any) string {
+	file := excelize.NewFile()
+	check(file.SetSheetCol("Sheet1", "A1", &[]any{"n", value}))
+	return testkit.Must(file.WriteToBuffer()).String()
+}
+
+func TestAWorkbookLoadsFromAnywhere(t *testing.T) {
+	one := workbookOf(1)
+	inFolder(t, "books.zip", zipOf("a.xlsx", one, "b.xlsx.gz", gz(workbookOf(2))), "nested.zip", zipOf("inner.zip", zipOf("a.csv", "n\n1")))
+	l := &loader{t: t}
+	l.expect("1; 2", "books.zip")
+	l.refuse(fault.BadInput, "inside an archive", "nested.zip")
+	l.Stdin = strings.NewReader(one)
+	l.expect("1", "-")
+
+	server := services.S3(t)
+	server.Setenv(t)
+	object := testkit.Must(staging.New(server.Options()).Create(t.Context(), server.URL+"/a.xlsx"))
+	testkit.Must(io.WriteString(object, one))
+	check(object.Commit())
+	l.expect("1", server.URL+"/a.xlsx")
+
+	l.Format = MediaTypes()["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"]
+	l.Upload = testkit.Must(Receive(strings.NewReader(one), t.TempDir()))
+	defer l.Upload.Close()
+	l.expect("1", "-")
+	testkit.Equal(t, "the media type's format", l.Format, "xlsx")
 }
 
 func TestLeadingWhiteSpaceHidesNoRow(t *testing.T) {
