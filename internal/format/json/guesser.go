@@ -9,6 +9,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Guesser works out the columns of JSON objects that it is shown one at a time. It is for one goroutine;
@@ -41,23 +42,43 @@ func (g *Guesser) checkWidth() error {
 	if g.fields <= schema.MaxColumns {
 		return nil
 	}
-	return fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns).
-		WithHint("if an object's keys are data, load it as a map: --type 'COLUMN=map<string, string>'")
+	err := fault.New(fault.Limit, "there are more keys than the limit of %d columns", schema.MaxColumns)
+	if widest := g.root.widest(); widest != g.root {
+		return err.WithHint("if the keys of %s are data, load it as a map with --type %s", widest.Column.Path, shell.Join(widest.Column.Path+"=map<string, string>"))
+	}
+	return err.WithHint("if each key names a row, make a record of each with `jq -c 'to_entries[]' FILE | loader load -`")
+}
+
+// widest returns the node with the most fields.
+func (n *node) widest() *node {
+	widest := n
+	for _, part := range append(slices.Clip(n.fields), n.element) {
+		if part == nil {
+			continue
+		}
+		if found := part.widest(); len(found.fields) > len(widest.fields) {
+			widest = found
+		}
+	}
+	return widest
 }
 
 // Observe takes in one record. One that is malformed, or no object, is ignored: a Decoder will reject it.
 // An error, which names no place, ends the load.
-func (g *Guesser) Observe(record []byte) error {
-	start := jsonscan.Space(record, 0)
-	if jsonscan.Peek(record, start) != '{' || !utf8.Valid(record) {
-		return nil
+func (g *Guesser) Observe(record []byte) error { return g.observe(record, true) }
+
+func (g *Guesser) observe(record []byte, proven bool) error {
+	start, end := jsonscan.Space(record, 0), jsonscan.Malformed
+	if jsonscan.Peek(record, start) == '{' && utf8.Valid(record) {
+		end = jsonscan.Value(record, start, 0)
 	}
-	end := jsonscan.Value(record, start, 0)
-	if end == jsonscan.TooDeep {
+	switch {
+	case end == jsonscan.TooDeep:
 		return errTooDeep()
-	}
-	if end >= 0 && jsonscan.Space(record, end) == len(record) {
+	case end >= 0 && jsonscan.Space(record, end) == len(record):
 		g.object(g.root, record, start)
+	case !proven:
+		return errUnproven
 	}
 	return g.err
 }
@@ -158,7 +179,7 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	g.root.joinSpellings()
 	g.root.forgetDocuments()
-	guess.Settle(g.rules, g.root.findings(nil), false)
+	guess.Settle(g.rules, g.root.findings(nil))
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
 	}
