@@ -176,6 +176,8 @@ func TestFormulasGiveTheirStoredResults(t *testing.T) {
 		"no text":            {file: formulas(` t="str">`).String(), stops: "cell B2 has a formula", follow: "--null =", want: "id long, v string: 1|NULL"},
 		"placeholders":       {file: uncalculated(formulas("><v>0</v>")), stops: "cell B2 has a formula", follow: "--null =", want: "id long, v string: 1|NULL"},
 		"given results":      {file: uncalculated(formulas("><v>0</v>", "><v>3</v>")), want: "id long, v long: 1|0 / 2|3"},
+		"in a footer":        {file: oneSheet("v", "#1", "<c><f>SUM(A2)</f></c>", "", "end").String(), flags: "--skip-footer 2", want: "v long: 1"},
+		"above a footer":     {file: oneSheet("v|w", "#1|<c><f>A2</f></c>", "end").String(), flags: "--skip-footer 1", stops: "cell B2", follow: "--null =", want: "v long, w string: 1|NULL"},
 		"in a skipped row":   {file: oneSheet("<c><f>TODAY()</f></c>", "v", "#1").String(), flags: "--skip-rows 1", want: "v long: 1"},
 	})
 }
@@ -189,6 +191,7 @@ func TestASheetIsLaidOutLikeCSV(t *testing.T) {
 		"empty rows":   {file: newBook("Data", atC5).String(), flags: "--keep-empty-rows", want: "id long, n long: 1|NULL / NULL|2 / NULL|NULL"},
 		"a title":      {file: oneSheet("Sales\n2026", "", "id|name", "#1|Ann").String(), note: "title rows", want: "id long, name string: 1|Ann"},
 		"skipped rows": {file: oneSheet("Sales\n2026|by\nname", "", "id|name", "#1|Ann").String(), flags: "--skip-rows 2", want: "id long, name string: 1|Ann"},
+		"two headers":  {file: oneSheet("id|Sales|", "|Q1|Q2", "#1|#2|#3").String(), flags: "--header-rows 2", want: "id long, sales_q1 long, sales_q2 long: 1|2|3"},
 		"no header":    {file: oneSheet("#1|#5", "#2|#6").String(), stops: "could be the header", follow: "--no-header", want: "column_1 long, column_2 long: 1|5 / 2|6"},
 		"by position":  {file: oneSheet("|#5").String(), flags: "--no-header", want: "column_1 string, column_2 long: NULL|5"},
 		"to the right": {file: oneSheet("id|n", "#1|#2", "#3|#4|see me").String(), want: "id long, n long, column_3 string: 1|2|NULL / 3|4|see me"},

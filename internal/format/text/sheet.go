@@ -26,6 +26,9 @@ func sheetFormat(o Options, s settings, env source.Env, config blocks.Config) fo
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
 	}
+	if o.SkipFooter != nil {
+		options.SkipFooter = *o.SkipFooter
+	}
 	s.csv.Typed = true
 	return sheets{csv: csv.New(s.csv, s.rules, config), reader: xlsx.NewReader(options, env.Limits)}
 }

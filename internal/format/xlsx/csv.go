@@ -98,7 +98,9 @@ func (t *csvText) add(c *cell) error {
 	switch options := &t.reader.options; {
 	case !c.formula || c.stored && !t.placeholders:
 		return t.addValue(c)
-	case c.row <= options.SkipRows || slices.Contains(options.Nulls, noValue):
+	case c.row <= options.SkipRows, t.footer > 0 && c.row >= t.footer, slices.Contains(options.Nulls, noValue):
+		// The row must not look empty, since a footer is counted in filled rows.
+		t.made = append(t.made, noValue...)
 		return nil
 	default:
 		return fault.New(fault.BadInput, "cell %s has a formula whose result was never worked out", c.name()).

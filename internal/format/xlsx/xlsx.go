@@ -30,8 +30,8 @@ type Options struct {
 	Sheet string
 	// FromColumnA keeps empty columns at the left, for columns that are known by their position.
 	FromColumnA bool
-	// SkipRows is how many rows nobody will look at.
-	SkipRows int
+	// Nobody will look at the first SkipRows rows, nor at the last SkipFooter that are filled.
+	SkipRows, SkipFooter int
 	// Nulls are texts that are not quoted, so that they can stand for NULL.
 	Nulls []string
 	// Note tells the user of something once for each topic.
@@ -62,6 +62,8 @@ type table struct {
 	place string
 	// The filled cells lie within these columns.
 	left, right int
+	// footer is the first row of those that SkipFooter counts, or 0.
+	footer int
 	// placeholders says that the writer stored 0 for each formula, as XlsxWriter does.
 	placeholders bool
 }
@@ -207,7 +209,12 @@ func (r *Reader) survey(a *archive, t *table, shared *sharedStrings) error {
 		return err
 	}
 	hiddenRow, size := 0, int64(0)
+	var footer []int
 	for s.next(shared) {
+		if r.options.SkipFooter > 0 && (footer == nil || footer[len(footer)-1] != s.row) {
+			footer = append(footer[max(len(footer)+1-r.options.SkipFooter, 0):], s.row)
+			t.footer = footer[0]
+		}
 		// A few bytes can name a long shared text any number of times.
 		if size += int64(len(s.value)); size >= maxPart {
 			return fault.New(fault.Limit, "the cells' values are larger than the limit of %d GiB", maxPart>>30).WithHint(saveAsCSV)

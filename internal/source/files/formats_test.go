@@ -90,7 +90,7 @@ func TestAWorkbookLoadsFromAnywhere(t *testing.T) {
 	l.Format = MediaTypes()["application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"]
 	l.Upload = testkit.Must(Receive(strings.NewReader(one), t.TempDir()))
 	defer l.Upload.Close()
-	l.expect("1", "-")
+	testkit.Equal(t, "the upload", testkit.Must(l.load("-")), "1")
 	testkit.Equal(t, "the media type's format", l.Format, "xlsx")
 }
 
