@@ -76,7 +76,7 @@ func TestAWorkbookLoadsFromAnywhere(t *testing.T) {
 	inFolder(t, "books.zip", zipOf("a.xlsx", one, "b.xlsx.gz", gz(workbookOf(2))), "nested.zip", zipOf("inner.zip", zipOf("a.csv", "n\n1")))
 	l := &loader{t: t}
 	l.expect("1; 2", "books.zip")
-	l.refuse(fault.BadInput, "inside an archive", "nested.zip")
+	l.refuse(fault.BadInput, "unpack that first", "nested.zip")
 	l.Stdin = strings.NewReader(one)
 	l.expect("1", "-")
 
