@@ -8,6 +8,13 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
+// above has the col=value folders that a source is or lies in. Its files share it.
+type above struct {
+	folders []string
+	// admitted are the names and values of those that fill a column.
+	admitted [][2]string
+}
+
 func withValues(folders []string) []string {
 	return slices.DeleteFunc(folders, func(name string) bool { return !strings.Contains(name, "=") })
 }
@@ -35,9 +42,12 @@ func foldersAbove(spelled, resolved string, isFolder bool) []string {
 // prefixesAbove is foldersAbove for a prefix in an object store.
 func prefixesAbove(prefix string) []string { return withValues(strings.Split(prefix, "/")[3:]) }
 
-func lyingIn(above []string, found []*file) []*file {
-	for _, f := range found {
-		f.above = above
+func lyingIn(folders []string, found []*file) []*file {
+	if len(folders) > 0 {
+		shared := &above{folders: folders}
+		for _, f := range found {
+			f.above = shared
+		}
 	}
 	return found
 }
@@ -45,12 +55,15 @@ func lyingIn(above []string, found []*file) []*file {
 // admitAbove picks the folders above the files' sources that fill a column. They add none, since any folder of a
 // machine may have such a name: the table must have the column, or folders below a source must give it.
 func (s *files) admitAbove(request source.Request) {
+	var all []*above
 	chosen := s.selection.chosen
-	if !slices.ContainsFunc(chosen, func(f *file) bool { return len(f.above) > 0 }) {
-		return
+	for i, f := range chosen {
+		if f.above != nil && (i == 0 || chosen[i-1].above != f.above) {
+			all, f.above.admitted = append(all, f.above), nil
+		}
 	}
-	for _, f := range chosen {
-		f.admitted = nil
+	if len(all) == 0 {
+		return
 	}
 	below, matcher := guessFolders(chosen), request.Naming.InputMatcher("", request.Known)
 	// One name must stand for each column, however the folders spell it. An empty one keeps them from the column.
@@ -63,8 +76,8 @@ func (s *files) admitAbove(request source.Request) {
 	if at, _ := matcher.Find(s.options.FileColumn); at >= 0 && s.options.FileColumn != "" {
 		names[at] = ""
 	}
-	for _, f := range chosen {
-		for name, value := range valuesOf(f.above) {
+	for _, a := range all {
+		for name, value := range valuesOf(a.folders) {
 			if at, _ := matcher.Find(name); at >= 0 && !request.Known[at].Type.Kind.Nested() {
 				if _, taken := names[at]; !taken {
 					names[at] = name
@@ -74,7 +87,7 @@ func (s *files) admitAbove(request source.Request) {
 				continue
 			}
 			if name != "" {
-				f.admitted = append(f.admitted, [2]string{name, value})
+				a.admitted = append(a.admitted, [2]string{name, value})
 			}
 		}
 	}

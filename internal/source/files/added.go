@@ -32,8 +32,8 @@ type addedColumns struct {
 // folderValues yields the name and the value of each col=value folder that counts for a file, outermost first.
 func (f *file) folderValues() iter.Seq2[string, string] {
 	return func(yield func(string, string) bool) {
-		for _, pair := range f.admitted {
-			if !yield(pair[0], pair[1]) {
+		for i := 0; f.above != nil && i < len(f.above.admitted); i++ {
+			if pair := f.above.admitted[i]; !yield(pair[0], pair[1]) {
 				return
 			}
 		}

@@ -25,11 +25,10 @@ type file struct {
 	name, address string
 	// folders lead to it from the folder or pattern that was given.
 	folders []string
-	// above are the col=value folders that the source itself is or lies in, and admitted the names and values of those that count.
-	above    []string
-	admitted [][2]string
-	size     int64
-	listing  *listing
+	// above is nil unless the source is, or lies in, a col=value folder.
+	above   *above
+	size    int64
+	listing *listing
 	// version is a local file's time of modification, or an object's ETag.
 	version string
 	// stamp differs whenever the content may have changed, and costs no reading.
@@ -42,10 +41,11 @@ type file struct {
 	upload *Upload
 	// member is set for a file in an archive. Its bytes are what that unpacks to, and remote is the archive's.
 	member *member
-	// outright says that it is a source by itself.
-	outright bool
 	// refusal is why it cannot be read, if the listing has shown that.
 	refusal error
+
+	// outright says that it is a source by itself.
+	outright bool
 
 	sum    [16]byte
 	summed bool

@@ -137,9 +137,9 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 	if err := s.lakes.refuse(ctx, path, resolved, info.IsDir()); err != nil {
 		return nil, err
 	}
-	above := foldersAbove(base, resolved, info.IsDir())
+	folders := foldersAbove(base, resolved, info.IsDir())
 	if !info.IsDir() {
-		return lyingIn(above, l.named(localFile(path, resolved, info, nil))), nil
+		return lyingIn(folders, l.named(localFile(path, resolved, info, nil))), nil
 	}
 	w, sifted := &walker{pattern: wanted, workers: s.env.Limits.Workers, lakes: s.lakes, sieve: &l.sieve}, l.count()
 	if err := w.walk(ctx, base, resolved, nil); err != nil {
@@ -155,7 +155,7 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 	case s.needsFiles():
 		return nil, fault.New(fault.NotFound, "the folder holds no files to load").At(path).WithHint("check the path")
 	}
-	return lyingIn(above, w.found), nil
+	return lyingIn(folders, w.found), nil
 }
 
 func (s *files) noteLeftOut(names []string) {
