@@ -91,8 +91,10 @@ func foreign(name string, head []byte) (what, hint string) {
 	starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }
 	binaryWith := func(magic string) bool { return starts(magic) && format.HasControl(head) }
 	switch {
+	case starts("\xd0\xcf\x11\xe0") && strings.HasSuffix(strings.ToLower(name), ".xls"):
+		return "an old Excel workbook", "open it, save it as .xlsx, and load that"
 	case starts("\xd0\xcf\x11\xe0"):
-		return "an old Excel workbook (.xls), one with a password, or another Office file", "open it, save it as .xlsx without a password, and load that"
+		return "an Excel workbook that is old or has a password, or another Office file", "open it, save it as .xlsx without a password, and load that"
 	case len(head) > 262 && string(head[257:262]) == "ustar" && head[256] == 0:
 		return "a tar archive", unpack
 	case starts("7z\xbc\xaf"), starts("Rar!\x1a"):
