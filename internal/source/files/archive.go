@@ -138,13 +138,14 @@ func (a *archive) newMember(index int, e *zip.File, name string, folders []strin
 	if e.Modified.Year() > 1980 {
 		f.version = strconv.FormatInt(e.Modified.UnixNano(), 10)
 	}
-	const unpack = "unpack the archive with a program that can, and load the files"
 	switch {
 	case e.Flags&1 != 0:
-		f.refusal = fault.New(fault.BadInput, "this member of the zip archive is encrypted").At(f.name).WithHint("unpack the archive with its password, and load the files")
+		f.refusal = fault.New(fault.BadInput, "this member of the zip archive is encrypted").At(f.name).
+			WithHint("unpack the archive with its password, and load the files")
 	case e.Method != zip.Store && e.Method != zip.Deflate:
 		method := cmp.Or(map[uint16]string{9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "zstd", 95: "xz"}[e.Method], "method "+strconv.Itoa(int(e.Method)))
-		f.refusal = fault.New(fault.BadInput, "this member of the zip archive is packed with %s, and only Deflate is read", method).At(f.name).WithHint(unpack)
+		f.refusal = fault.New(fault.BadInput, "this member of the zip archive is packed with %s, and only Deflate is read", method).At(f.name).
+			WithHint("unpack the archive with a program that can, and load the files")
 	case e.Mode()&fs.ModeSymlink != 0:
 		f.refusal = fault.New(fault.BadInput, "this member of the zip archive is a link").At(f.name).WithHint("leave it out with --exclude-files")
 	}

@@ -52,7 +52,8 @@ func (f *file) directory(ctx context.Context) (whole *file, entries []*zip.File,
 }
 
 func looksLikeDocument(head []byte) bool {
-	return slices.ContainsFunc([]string{"[Content_Types].xml", "mimetype", "xl/", "docProps/"}, func(name string) bool { return bytes.Contains(head, []byte(name)) })
+	parts := []string{"[Content_Types].xml", "mimetype", "xl/", "docProps/"}
+	return slices.ContainsFunc(parts, func(name string) bool { return bytes.Contains(head, []byte(name)) })
 }
 
 func (f *file) readHead(ctx context.Context, head []byte) error {

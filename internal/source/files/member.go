@@ -89,7 +89,7 @@ func (u *unpacker) read(p []byte) (int, error) {
 		whole = err != nil && u.checksum == u.file.member.checksum
 	}
 	switch {
-	case err != nil && err != io.EOF && err != io.ErrUnexpectedEOF: //nolint:errorlint // a wrapped one is a broken connection
+	case err != nil && err != io.EOF && err != io.ErrUnexpectedEOF:
 		return 0, err
 	case !whole:
 		return 0, fault.New(fault.BadInput, "this member of the zip archive is damaged: it does not match its size and checksum").At(u.file.name).

@@ -111,7 +111,8 @@ func (w *walker) visit(ctx context.Context, e entry, name string, folders []stri
 	case e.info.IsDir():
 		return w.walk(ctx, name, e.address, append(slices.Clip(folders), e.name))
 	case !e.info.Mode().IsRegular():
-		return fault.New(fault.BadInput, "this is a pipe or a device, not a file").At(name).WithHint("name it by itself, or leave it out with --exclude-files")
+		return fault.New(fault.BadInput, "this is a pipe or a device, not a file").At(name).
+			WithHint("name it by itself, or leave it out with --exclude-files")
 	}
 	w.found = append(w.found, localFile(name, e.address, e.info, folders))
 	return refuseTableFolder(name, folders)

@@ -110,7 +110,7 @@ func (x *xzInput) Read(p []byte) (n int, err error) {
 			err = io.EOF
 		}
 	}
-	if err != nil && err != io.EOF { //nolint:errorlint // as above
+	if err != nil && err != io.EOF {
 		x.failure = err
 	}
 	read := p[:n]
