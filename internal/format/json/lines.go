@@ -144,9 +144,10 @@ func goesOn(line, following []byte) bool {
 
 func endsInString(line []byte) (inside bool) {
 	for at := 0; at < len(line); at++ {
-		if line[at] == '\\' {
+		switch line[at] {
+		case '\\':
 			at++
-		} else if line[at] == '"' {
+		case '"':
 			inside = !inside
 		}
 	}
