@@ -91,7 +91,7 @@ func (d *detector) uncommentHeader(s *preview) *doubt {
 		*s = with
 	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && s.data[start+len(d.options.Comment)] != ' ' && names.fields > 1 && !d.labels(s, 0):
 		return s.doubt(0, "could be the header, or data below a header that is a comment",
-			"pass --header-rows 1 if it is the header; if it is data, leave out --comment and pass --skip-rows %d", with.linesAbove(0))
+			"if it is data, leave out --comment and pass --skip-rows %d; if it is the header, pass --header-rows 1", with.linesAbove(0))
 	}
 	return nil
 }
