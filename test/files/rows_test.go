@@ -80,6 +80,35 @@ func TestEscapes(t *testing.T) {
 	})
 }
 
+func TestDumps(t *testing.T) {
+	const escape, filler = `--escape '\'`, "7\tx\n"
+	const columns = "column_1 long, column_2 string: "
+	tell(t, map[string]story{
+		"PostgreSQL": {
+			file:  strings.Join([]string{`1	\N`, `2	\\N`, `3	`, `4	"a" b\tc\n\\`, `5	"x"`, `6	"open`, `\N	\N`, `\.`, ""}, "\n"),
+			flags: "--no-header", stops: "line 1", follow: escape, note: "whose quotes are text",
+			want: columns + "1|NULL / 2|\\N / 3| / 4|\"a\" b\tc\n\\ / 5|\"x\" / 6|\"open / NULL|NULL",
+		},
+		"MySQL": {
+			file: "1\ta\r\\\nb\\\tc\\0\\Z\n2\t\\N\n3\tz\r\n", flags: "--no-header " + escape, want: columns + "1|a\r\nb\tc\x00\x1a / 2|NULL / 3|z\r",
+		},
+		"saved on Windows": {file: "id\ts\r\n1\ta\\\\\r\n2\t\\N\r\n", flags: escape, want: `id long, s string: 1|a\ / 2|NULL`},
+		"only its end shows it": {
+			file: "id\ts\n1\ta\\tb\n\\.\n", flags: "--max-bad-rows 5", stops: "line 3", follow: escape, want: "id long, s string: 1|a\tb",
+		},
+		"a late null mark": {
+			file: "id\ts\n" + many(filler) + "8\t\\N\n", stops: fmt.Sprint("line ", times(filler)+2), follow: escape,
+			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), " / 8|NULL"),
+		},
+		"a late quoted field": {
+			file: "id\ts\n" + many(filler) + "8\t\"\\\"\"\n", flags: escape, stops: "could be a quoted field", follow: `--quote '"'`,
+			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), ` / 8|"`),
+		},
+		"quoted throughout": {file: "1\t\"a\"\n2\t\\N\n", flags: "--no-header " + escape, want: columns + "1|a / 2|NULL"},
+		"with commas":       {file: "1,\n2,\\N\n3,a\\,b\n", flags: "--no-header " + escape, want: columns + "1| / 2|NULL / 3|a,b"},
+	})
+}
+
 func TestComments(t *testing.T) {
 	const filler = "# it's \"odd,\"\n7,x\n"
 	tell(t, map[string]story{
@@ -87,6 +116,7 @@ func TestComments(t *testing.T) {
 			file: "id,s\n1,\"a\n# kept\"\n#2,\"b\n3,#c\n#4,d\n#", flags: "--comment #", want: "id long, s string: 1|a\n# kept / 3|#c",
 		},
 		"in every block": {file: "id,s\n" + many(filler), flags: "--comment #", want: fmt.Sprint("id long, s string: 7|x ×", times(filler))},
+		"not declared":   {file: "id,s\n1,a\n# so far\n2,b\n3,c\n", stops: "line 3", follow: "--comment '#'", want: "id long, s string: 1|a / 2|b / 3|c"},
 		"of two letters": {file: "id,s\n/1,a\n//2,b\n", flags: "--comment //", want: "id string, s string: /1|a"},
 		"Ctrl-Z":         {file: "id,n\r\n1,2\r\n\x1a", want: "id long, n long: 1|2"},
 		"after a value":  {file: "id,n\n1,2\x1a", want: "id long, n long: 1|2"},
@@ -143,21 +173,24 @@ func TestFooters(t *testing.T) {
 		return story{file: rows + row, want: strings.Replace(wanted, ": ", ": "+strings.ReplaceAll(row, ",", "|")+" / ", 1)}
 	}
 	tell(t, map[string]story{
-		"a total":          closing("Total,,30\n", 1),
-		"in German":        closing("Summe,,31.5\r\n\r\n,,\r\n", 1),
-		"bare sums":        closing(",,30", 1),
-		"all filled":       closing("Total,all,30\n", 1),
-		"a longer label":   closing("Total parts,,30\n\x1a", 1),
-		"narrow":           closing("Grand Total,30\n", 1),
-		"a count":          closing("(2 rows)\n", 1),
-		"a padded count":   closing("2 rows selected.,,\n", 1),
-		"a padded source":  closing("Source: the shop,,\n", 1),
-		"with notes":       closing("Subtotal,,30\nTotal,,30\n\n\"As of May\nAll rights reserved\n", 4),
-		"sums and a count": closing(",,30\n(2 rows)\n", 2),
-		"data":             {file: rows + "Total,,30\n", stops: "line 4", follow: "--skip-footer 0", want: strings.Replace(wanted, ": ", ": Total|NULL|30 / ", 1)},
-		"footnotes":        {file: rows + "* estimated\n\nby Al, Bo, Cy, Di\n", stops: "line 4", follow: "--skip-footer 2", want: wanted},
-		"a late total":     late("Total,,"),
-		"late sums":        late(",,"),
+		"a total":                   closing("Total,,30\n", 1),
+		"in German":                 closing("Summe,,31.5\r\n\r\n,,\r\n", 1),
+		"bare sums":                 closing(",,30", 1),
+		"all filled":                closing("Total,all,30\n", 1),
+		"a longer label":            closing("Total parts,,30\n\x1a", 1),
+		"narrow":                    closing("Grand Total,30\n", 1),
+		"a count":                   closing("(2 rows)\n", 1),
+		"a padded count":            closing("2 rows selected.,,\n", 1),
+		"a padded source":           closing("Source: the shop,,\n", 1),
+		"with notes":                closing("Subtotal,,30\nTotal,,30\n\n\"As of May\nAll rights reserved\n", 4),
+		"an average too":            closing("Total,all,30\nAverage,all,15\n", 2),
+		"with a currency":           closing("Total,,USD 30\n", 1),
+		"sums and a count":          closing(",,30\n(2 rows)\n", 2),
+		"data":                      {file: rows + "Total,,30\n", stops: "line 4", follow: "--skip-footer 0", want: strings.Replace(wanted, ": ", ": Total|NULL|30 / ", 1)},
+		"footnotes":                 {file: rows + "* estimated\n\nby Al, Bo, Cy, Di\n", stops: "line 4", follow: "--skip-footer 2", want: wanted},
+		"a note that opens a quote": {file: rows + "\"As of May\nAl\n", stops: "never closes", follow: "--skip-footer 2", want: wanted},
+		"a late total":              late("Total,,"),
+		"late sums":                 late(",,"),
 		"late and no sum": {
 			file: rows + many(filler) + ",,9000000\n", want: fmt.Sprint(strings.Replace(wanted, ": ", ": NULL|NULL|9000000 / ", 1), " / pin|c|2 ×", times(filler)),
 		},

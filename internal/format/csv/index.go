@@ -25,6 +25,13 @@ func (x *index) reset(d dialect) {
 	x.marks, x.next, x.start, x.delimiter, x.quote = nil, 0, -1, d.delimiter, d.quote
 }
 
+// rewind gives back the marks from a position on, which were taken for part of a record that is none.
+func (x *index) rewind(at int) {
+	for x.next > 0 && int(x.marks[x.next-1]) >= at {
+		x.next--
+	}
+}
+
 // record stores the fields of the record at a position in cells, stride apart, and returns where its line end is.
 // It fails unless the record is well-formed and has exactly width fields.
 func (x *index) record(data []byte, at int, cells []cell, stride, width int) (end int, ok bool) {
@@ -55,8 +62,19 @@ func (x *index) split(data []byte, start int32, marks []int32, cells []cell, str
 			if field.Start != field.End {
 				return 0
 			}
-			if field, i = x.splitQuoted(data, marks, i); i >= len(marks) {
-				return -1
+			field = cell{Start: start, Quoting: guess.Quoted}
+			for i++; ; i++ {
+				if i+1 >= len(marks) {
+					return -1
+				}
+				if field.End = marks[i]; data[field.End] == quote {
+					if i++; data[field.End+1] != quote {
+						break
+					}
+					field.Quoting = guess.Escaped(quote, 0)
+				} else if data[field.End] != delimiter {
+					x.multiline = true
+				}
 			}
 			if start, found = marks[i]+1, data[marks[i]]; marks[i] != field.End+1 {
 				return 0
@@ -70,20 +88,4 @@ func (x *index) split(data []byte, start int32, marks []int32, cells []cell, str
 		}
 	}
 	return -1
-}
-
-// splitQuoted returns the field that opens at a mark, and the mark after its closing quote.
-func (x *index) splitQuoted(data []byte, marks []int32, open int) (field cell, next int) {
-	field = cell{Start: marks[open] + 1, Quoting: guess.Quoted}
-	for next = open + 1; next+1 < len(marks); next++ {
-		if field.End = marks[next]; data[field.End] == x.quote {
-			if next++; data[field.End+1] != x.quote {
-				return field, next
-			}
-			field.Quoting = guess.Escaped(x.quote, 0)
-		} else if data[field.End] != x.delimiter {
-			x.multiline = true
-		}
-	}
-	return field, len(marks)
 }
