@@ -8,11 +8,14 @@ import (
 	"io"
 	"sync"
 
+	"github.com/dustin/go-humanize"
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 type compression string
@@ -28,7 +31,16 @@ const (
 
 	// maxWindow is what zstd --long uses, and the most that zstd itself reads unasked.
 	maxWindow = 128 << 20
+	// dictionaryShare of the memory may go to an xz dictionary. By default that admits xz -9, and at the least plain xz.
+	dictionaryShare = 8
 )
+
+func (f *file) maxDictionary() uint32 {
+	if f.listing == nil {
+		return resource.DefaultMemory / dictionaryShare
+	}
+	return uint32(min(f.listing.memory/dictionaryShare, 1<<31))
+}
 
 func compressionOf(head []byte) compression {
 	skippableFrame := len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18"
@@ -52,6 +64,9 @@ type decompressor struct {
 	gzip     gzip.Reader
 	zstd     *zstd.Decoder
 	flate    io.ReadCloser
+	xz       *xz.Reader
+	// maxDictionary is the limit that xz was made with.
+	maxDictionary uint32
 }
 
 var decompressors = sync.Pool{New: func() any { return &decompressor{buffered: bufio.NewReaderSize(nil, 64<<10)} }}
@@ -64,7 +79,12 @@ func (d *decompressor) reset(f *file, method compression, raw io.Reader) (conten
 	case bzipped:
 		return bzip2.NewReader(d.buffered), nil
 	case xzipped:
-		return newXZ(d.buffered, f.maxDictionary()), nil
+		if d.maxDictionary == f.maxDictionary() {
+			return d.xz, d.xz.Reset(d.buffered)
+		}
+		d.maxDictionary = f.maxDictionary()
+		d.xz, err = xz.NewReader(d.buffered, d.maxDictionary)
+		return d.xz, err
 	case deflated:
 		if used, can := d.flate.(flate.Resetter); can {
 			return d.flate, used.Reset(d.buffered, nil)
@@ -122,12 +142,14 @@ func (f *file) decompress(method compression, raw io.Reader) (content io.Reader,
 // streamError does not wrap its cause, which a reader could take for the end of the input.
 func (f *file) streamError(method compression, err error) error {
 	const hint = "copy or download the file again"
-	switch dictionary, tooLarge := errors.AsType[dictionaryError](err); {
-	case tooLarge:
-		return dictionary.explain(f)
+	switch {
+	case errors.Is(err, xz.ErrMemlimit):
+		limit := uint64(f.maxDictionary())
+		return fault.New(fault.Limit, "the xz stream needs a dictionary larger than the limit of %s, an eighth of --memory", humanize.IBytes(limit)).At(f.name).
+			WithHint("pass --memory %dMiB or more, or decompress it first", max(resource.DefaultMemory, 4*dictionaryShare*limit)>>20)
 	case errors.Is(err, io.EOF):
 		return err
-	case errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, xz.ErrBuf):
 		return fault.New(fault.BadInput, "the %s stream is cut off", method).At(f.name).WithHint(hint)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.New(fault.Limit, "the zstd stream needs a window larger than the limit of %d MiB", maxWindow>>20).At(f.name).

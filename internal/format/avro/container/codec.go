@@ -14,8 +14,8 @@ import (
 	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
+	"github.com/mikelolasagasti/xz"
 	"github.com/pierrec/lz4/v4"
-	"github.com/ulikunitz/xz"
 
 	"github.com/lakeload/lakeload/internal/fault"
 )
@@ -95,7 +95,7 @@ func bunzip2(buffer, packed []byte, limit int) ([]byte, error) {
 }
 
 func unxz(buffer, packed []byte, limit int) ([]byte, error) {
-	stream, err := xz.NewReader(bytes.NewReader(packed))
+	stream, err := xz.NewReader(bytes.NewReader(packed), xz.DefaultDictMax)
 	if err != nil {
 		return nil, err
 	}
