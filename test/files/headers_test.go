@@ -114,6 +114,16 @@ func TestHeaderOrData(t *testing.T) {
 	})
 }
 
+func TestHeadersThatProgramsWrite(t *testing.T) {
+	tell(t, map[string]story{
+		"a matrix": {file: ",0,1,2,3\n0,5,7,1,1\n", want: "column_1 long, 0 long, 1 long, 2 long, 3 long: 0|5|7|1|1"},
+		"a survey": {
+			file: "Name,Mode,,,,\nRespondent,Phone,Web,Mail,Door,Other\nAnn,Phone,,,,\n", stops: "second row of the header", follow: "--header-rows 2",
+			want: "name_respondent string, mode_phone string, mode_web string, mode_mail string, mode_door string, mode_other string: Ann|Phone|NULL|NULL|NULL|NULL",
+		},
+	})
+}
+
 func TestSeparatorsInDoubt(t *testing.T) {
 	const two, split, flawed = "a;b,c\nx;y,z\n", "could be one name or several", "\"a\"x,b\n1,2\n"
 	tell(t, map[string]story{

@@ -177,6 +177,11 @@ func (d *detector) subdivides(s *preview, header, row int) bool {
 		return false
 	}
 	stub := len(s.field(row, 0)) == 0 && d.censusBelow(s, row, 0)[vacant] == 0
+	merged := s.rows[header].fields-s.rows[header].filled > 1
+	// A survey's sub-headings are the answers to tick, and so come again below.
+	if row == header+1 && merged && grouped > 3 && !d.hasValues(s, row) {
+		return true
+	}
 	seen, years, repeats := map[string]int{}, 0, false
 	for i := range s.rows[row].reach {
 		text := s.field(row, i)
@@ -190,7 +195,6 @@ func (d *detector) subdivides(s *preview, header, row int) bool {
 		}
 		seen[string(text)] = i
 	}
-	merged := s.rows[header].fields-s.rows[header].filled > 1
 	return years > 1 || row == header+1 && (stub || grouped > 1 && (merged || repeats))
 }
 

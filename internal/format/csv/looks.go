@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"unicode"
@@ -170,6 +171,16 @@ func (d *detector) isPivot(s *preview, row int) bool {
 	return dates > 0 || len(years) > 1 && len(years) < s.rows[row].fields && (rising || slices.IsSorted(years))
 }
 
+// isNumbered reports the header that pandas writes for a matrix: one for its index, and then 0, 1, 2 and so on.
+func (s *preview) isNumbered(row int) bool {
+	for i := 1; i < s.rows[row].reach; i++ {
+		if string(s.field(row, i)) != strconv.Itoa(i-1) {
+			return false
+		}
+	}
+	return s.rows[row].reach > 4 && !hasDigit(s.field(row, 0))
+}
+
 // looksLikeData reports a row that has values, unless they are plainly names, or codes like those below it.
 func (d *detector) looksLikeData(s *preview, row int) bool {
 	values := 0
@@ -184,7 +195,7 @@ func (d *detector) looksLikeData(s *preview, row int) bool {
 			values++
 		}
 	}
-	if values == 0 || d.isPivot(s, row) || d.namesKnown(s, row) {
+	if values == 0 || d.isPivot(s, row) || s.isNumbered(row) || d.namesKnown(s, row) {
 		return false
 	}
 	names := 0
