@@ -11,6 +11,9 @@ func (d dialect) opens(data []byte, quote int) bool {
 	for d.spaced && quote > 0 && data[quote-1] == ' ' {
 		quote--
 	}
+	if mark := quote - len(byteOrderMark); mark >= 0 && data[mark] == byteOrderMark[0] && d.markAt(data, mark) > 0 {
+		return mark == 0 || data[mark-1] == '\n' || data[mark-1] == '\r'
+	}
 	return quote == 0 || data[quote-1] == d.delimiter || data[quote-1] == '\n' || data[quote-1] == '\r'
 }
 

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	delimiters = "\t,;|"
+	delimiters = "\t,;|\x01"
 	// headRows is how many rows that are not empty take part in detection.
 	headRows = 50
 )
@@ -181,7 +181,7 @@ func (d *detector) obvious(delimiter byte, h head) *preview {
 			return nil
 		}
 	}
-	if d.heightAt(s, 0) > 1 || d.findTable(s) > 0 {
+	if d.heightAt(s, 0) > 1 || d.checkNoHeader(s) != nil || d.findTable(s) > 0 {
 		return nil
 	}
 	return s

@@ -55,6 +55,14 @@ func (d dialect) isComment(data []byte, at int) bool {
 	}
 }
 
+// markAt returns the length of a byte-order mark that starts a record, where files were joined. In a dump it is a part of the value.
+func (d dialect) markAt(data []byte, at int) int {
+	if !bytes.HasPrefix(data[at:], []byte(byteOrderMark)) || d.isDump() {
+		return 0
+	}
+	return len(byteOrderMark)
+}
+
 type cell = guess.Cell
 
 // flaw is what is wrong with a record's quotes.
@@ -80,7 +88,7 @@ type record struct {
 func (d dialect) scan(data []byte, at int, cells []cell) (r record) {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	delimiters, escapes := ones*uint64(d.delimiter), ones*uint64(cmp.Or(d.escape, d.delimiter))
-	for ; ; at++ {
+	for at += d.markAt(data, at); ; at++ {
 		for d.spaced && at < len(data) && data[at] == ' ' {
 			at++
 		}

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -51,6 +52,54 @@ func hasEscapedQuote(text []byte) bool {
 	return false
 }
 
+// Hints name the quote as well, since without it the reading would depend on what each file happens to hold.
+const (
+	dumpFlags    = `--escape '\' --quote none`
+	escapedFlags = `--escape '\' --quote '"'`
+)
+
+// escapeFlags returns the flags that read the block with backslashes as escapes.
+func (s *scanner) escapeFlags() string {
+	escaped := s.dialect
+	switch escaped.escape = '\\'; {
+	case s.given.Quote != nil:
+		return `--escape '\'`
+	case escaped.looksDumped(s.data):
+		return dumpFlags
+	}
+	return escapedFlags
+}
+
+// checkDumped looks for a dump that has no \N: text with tabs in which each backslash starts an escape. A dump seldom has
+// a header, so with one this is only worth a note.
+func (s *scanner) checkDumped() error {
+	if !s.hasEscapes || s.delimiter != '\t' || !s.assumesNoEscape() {
+		return nil
+	}
+	for rest := s.data; ; {
+		before, after, found := bytes.Cut(rest, []byte(`\`))
+		if !found {
+			break
+		}
+		isDrive := len(after) > 0 && after[0] != '\\' && bytes.HasSuffix(before, []byte(":")) &&
+			(len(before) == 2 || len(before) > 2 && before[len(before)-3] <= ' ')
+		if len(after) == 0 || isDrive || !bytes.ContainsAny(after[:1], `\tnr`) {
+			return nil
+		}
+		rest = after[1:]
+	}
+	at := bytes.IndexByte(s.data, '\\')
+	if at < 0 {
+		return nil
+	}
+	if !s.given.NoHeader || s.given.NullMark {
+		s.config.Note("backslashes", "%s has %s, which is loaded as it stands; for a dump of PostgreSQL or MySQL pass %s", s.block.Name, s.data[at:at+2], s.escapeFlags())
+		return nil
+	}
+	return s.block.Locate(fault.New(fault.Ambiguous, "%s could be an escape", s.data[at:at+2]).
+		WithHint("pass %s for a dump of PostgreSQL or MySQL, or --escape none if backslashes are text", s.escapeFlags()), at)
+}
+
 // assumesNoEscape reports that backslashes are taken as text without the user having said so.
 func (d dialect) assumesNoEscape() bool { return d.given.Escape == nil && !d.typed }
 
@@ -72,7 +121,7 @@ func (s *scanner) readMarks(count int) (_ int, err error) {
 				cells[row] = cell{}
 			case asks && isNullMark(s.data, c, '\\'):
 				doubt = fault.New(fault.Ambiguous, `a field is \N, which could mean NULL`).
-					WithHint(`pass --escape '\' for a dump of PostgreSQL or MySQL, --null '\N' if other backslashes are text, or --escape none if all are`)
+					WithHint(`pass %s for a dump of PostgreSQL or MySQL, --null '\N' if other backslashes are text, or --escape none if all are`, s.escapeFlags())
 			case dump && s.given.Quote == nil && s.data[c.Start] == '"':
 				doubt = s.checkDumpedQuote(s.data[c.Start:c.End])
 			}
@@ -99,9 +148,9 @@ func (s *scanner) checkEscapes(start int, r record) *fault.Error {
 	if !s.hasEscapes || !s.assumesNoEscape() {
 		return nil
 	}
-	text, flags := s.data[start:r.end], `--escape '\'`
+	text := s.data[start:r.end]
 	if string(text) == `\.` {
-		return fault.New(fault.Ambiguous, `the line \. could be the end of a dump of PostgreSQL`).WithHint("pass %s if it is, or --escape none if not", flags)
+		return fault.New(fault.Ambiguous, `the line \. could be the end of a dump of PostgreSQL`).WithHint("pass %s if it is, or --escape none if not", s.escapeFlags())
 	}
 	escaped := s.dialect
 	escaped.escape = '\\'
@@ -109,9 +158,30 @@ func (s *scanner) checkEscapes(start int, r record) *fault.Error {
 	if s.quote != '"' || !hasEscapedQuote(text[:other.end]) || !s.fits(other) && (other.flaw != unclosedQuote || r.flaw != textAfterQuote) {
 		return nil
 	}
-	if s.delimiter == '\t' {
-		flags += ` --quote '"'`
+	if doublesQuotes(escaped, text) {
+		return fault.New(fault.BadInput, `a quoted field has its quotes doubled but for those after a backslash, as PHP's fputcsv writes them`).
+			WithHint(`export it again with escape: "" in fputcsv, since no flag keeps those backslashes`)
 	}
+	return errEscapedQuote()
+}
+
+func errEscapedQuote() *fault.Error {
 	return fault.New(fault.Ambiguous, `a quote inside a quoted field seems to be written as \"`).
-		WithHint("pass %s if it is, or --escape none if backslashes are text", flags)
+		WithHint("pass %s if it is, or --escape none if backslashes are text", escapedFlags)
+}
+
+// escapesQuote reports a line that is well-formed if backslashes escape its quotes.
+func (d dialect) escapesQuote(line []byte) bool {
+	d.escape = '\\'
+	return d.assumesNoEscape() && d.quote == '"' && hasEscapedQuote(line) && d.scan(line, 0, nil).flaw == wellFormed
+}
+
+// doublesQuotes reports a record with a quote written twice inside a field.
+func doublesQuotes(escaped dialect, text []byte) bool {
+	cells := make([]cell, escaped.scan(text, 0, nil).fields)
+	r := escaped.scan(text, 0, cells)
+	return r.flaw == wellFormed && slices.ContainsFunc(cells, func(c cell) bool {
+		before, _, found := bytes.Cut(text[c.Start:c.End], []byte(`""`))
+		return found && c.Start > 0 && text[c.Start-1] == '"' && !endsInEscape(before, '\\')
+	})
 }

@@ -2,12 +2,11 @@ package csv
 
 import (
 	"bytes"
-	"fmt"
+	"cmp"
 	"slices"
 	"unicode"
 
 	"github.com/lakeload/lakeload/internal/data/scalar"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
 
@@ -15,62 +14,85 @@ import (
 const (
 	footerRows    = 32
 	footerRowSize = 32 << 10
+	// footerData is how many of them may look like data, as a tax does between two totals.
+	footerData = 4
 )
 
 // closer is one of the last records of a text that are not empty.
 type closer struct {
 	record
 	start int
+	// gap says that an empty row comes before.
+	gap   bool
 	role  role
+	texts [][]byte
+}
+
+func (c closer) isLabelled() bool {
+	return c.role >= possibleTotal && slices.ContainsFunc(c.texts, mentionsTotal)
+}
+
+// skipsFooter is the number of rows that --skip-footer names.
+func (d dialect) skipsFooter() int {
+	if d.given.SkipFooter == nil {
+		return 0
+	}
+	return *d.given.SkipFooter
 }
 
 // cut is the dialect's, but leaves any records that could be the footer to a later block, and so to the last.
 func (b *binding) cut(data []byte) int {
 	if skip := b.given.SkipFooter; skip == nil || *skip == 0 {
-		if size := b.dialect.cut(data); size == 0 || skip != nil || b.endsWithRow(data[:size]) {
+		if size := b.dialect.cut(data); size == 0 || skip != nil || b.lastLine(data[:size]).role == dataRow {
 			return size
 		}
 	}
-	_, size := b.footerOf(data, false)
+	_, size := b.footerOf(data, false, b.skipsFooter())
 	if size == 0 && int64(len(data)) > b.config.MaxRecordSize {
 		return b.dialect.cut(data)
 	}
 	return size
 }
 
-// endsWithRow spares most texts the search for a footer, which must know where their last records start.
-func (b *binding) endsWithRow(data []byte) bool {
+// lastLine spares most texts the search for a footer, which must know where their last records start. The end of a
+// record of several lines passes for data.
+func (b *binding) lastLine(data []byte) (c closer) {
 	data = bytes.TrimRight(data, "\r\n")
-	line := data[bytes.LastIndexByte(data, '\n')+1:]
-	line = line[bytes.LastIndexByte(line, '\r')+1:]
-	closesField := bytes.HasSuffix(line, []byte{b.quote}) || bytes.Contains(line, []byte{b.quote, b.delimiter})
-	if closesField && bytes.Count(line, []byte{b.quote})%2 == 1 {
-		return true
+	c.start = bytes.LastIndexByte(data, '\n') + 1
+	c.start += bytes.LastIndexByte(data[c.start:], '\r') + 1
+	line := data[c.start:]
+	c.record = b.scan(data, c.start, nil)
+	switch quote := bytes.IndexByte(line, b.quote); {
+	case b.isComment(line, 0):
+		c.role = sparseRow
+	case quote < 0 || bytes.Count(line, []byte{b.quote})%2 == 0:
+		b.judge(data, &c)
+	case len(b.names) > 1 && len(bytes.Trim(line[quote+1:], string(rune(b.delimiter)))) == 0 && bytes.HasSuffix(line, []byte{b.delimiter}):
+		c.role = sparseRow
+	case !bytes.HasSuffix(line, []byte{b.quote}) && !bytes.Contains(line, []byte{b.quote, b.delimiter}):
+		b.judge(data, &c)
 	}
-	return !b.isComment(line, 0) && b.roleOf(line, &closer{record: b.scan(line, 0, nil)}) == dataRow
+	return c
 }
 
-// footerOf returns the records that are or could be the footer if the file ends with data, and where they start.
-// Unless the file does end there, a record without a line end is not yet one.
-func (b *binding) footerOf(data []byte, last bool) (footer []closer, start int) {
-	most := footerRows
-	if b.given.SkipFooter != nil {
-		most = *b.given.SkipFooter
-	}
+// footerOf returns the last count records of data, or for 0 those that could be a footer, and where they start.
+// Unless the file ends there, a record without a line end is not yet one.
+func (b *binding) footerOf(data []byte, last bool, count int) (footer []closer, start int) {
 	for span := 256; ; span *= 16 {
 		from := b.dialect.cut(data[:max(len(data)-span, 0)])
 		records, end := b.closers(data, from, last)
-		if b.given.SkipFooter == nil && len(data)-end > footerRowSize {
+		if count == 0 && len(data)-end > footerRowSize {
 			return nil, end
 		}
-		first, complete := len(records), false
-		for ; first > 0 && !complete; complete = complete || len(records)-first == most {
-			if c := &records[first-1]; b.given.SkipFooter == nil {
-				if c.role = b.roleOf(data, c); c.role == dataRow {
+		first, rows, complete := len(records), 0, false
+		for ; first > 0 && !complete; complete = rows == footerData || len(records)-first == cmp.Or(count, footerRows) {
+			if c := &records[first-1]; count == 0 {
+				if b.judge(data, c); c.texts == nil {
 					complete = true
 					break
+				} else if c.role == dataRow {
+					rows++
 				}
-				complete = c.role == possibleTotal
 			}
 			first--
 		}
@@ -88,7 +110,7 @@ func (b *binding) closers(data []byte, at int, last bool) (records []closer, end
 	if !last {
 		data = bytes.TrimSuffix(data, []byte("\r"))
 	}
-	for at < len(data) {
+	for gap := false; at < len(data); {
 		r, isComment := b.scan(data, at, nil), b.isComment(data, at)
 		if isComment || last && r.flaw == unclosedQuote {
 			r.end = blocks.LineEnd(data, at)
@@ -96,79 +118,44 @@ func (b *binding) closers(data []byte, at int, last bool) (records []closer, end
 		if r.end == len(data) && !last {
 			break
 		}
-		if !isComment && bytes.ContainsFunc(data[at:r.end], func(c rune) bool { return c != rune(b.delimiter) && !unicode.IsSpace(c) }) {
-			records = append(records, closer{record: r, start: at})
+		if empty := b.isEmptyLine(data[at:r.end]); !isComment && !empty {
+			records, gap = append(records, closer{record: r, start: at, gap: gap}), false
+		} else if empty {
+			gap = true
 		}
 		at = blocks.NextLine(data, r.end)
 	}
 	return records, at
 }
 
-// findFooter takes the footer off a file's last block, or has the scanner pause before what could be one.
+func (d dialect) isEmptyLine(line []byte) bool {
+	return !bytes.ContainsFunc(line, func(c rune) bool { return c != rune(d.delimiter) && !unicode.IsSpace(c) })
+}
+
+// findFooter takes the footer off a file's last block, and has the scanner pause before what could be one.
 func (s *scanner) findFooter() {
 	if bytes.HasSuffix(s.data, []byte(endOfFile)) {
 		s.data = bytes.TrimRight(s.data, endOfFile)
 	}
-	if s.pause = len(s.data); s.given.SkipFooter == nil && !s.endsWithRow(s.data) {
-		s.footer, s.pause = s.footerOf(s.data, true)
-	} else if s.given.SkipFooter != nil && *s.given.SkipFooter > 0 {
-		footer, start := s.footerOf(s.data, true)
-		s.data, s.pause, s.lostFooter = s.data[:start], start, len(footer) < *s.given.SkipFooter && !s.block.First
-	}
-}
-
-// checkFooter stops at a closing total. Where that takes the sums of the rows, only Read can tell for a large file.
-func (s *scanner) checkFooter() error {
-	first := slices.IndexFunc(s.footer, func(c closer) bool { return c.role == closingLine })
-	if len(s.footer) > 0 && s.footer[0].role == possibleTotal {
-		if !s.block.First && s.reread == nil {
-			return nil
+	count := s.skipsFooter()
+	if count > 0 {
+		footer, start := s.footerOf(s.data, true, count)
+		if len(footer) > 0 {
+			s.noteSkipped(footer[0])
 		}
-		if isTotal, err := s.addsUp(s.footer[0]); err != nil {
-			return err
-		} else if isTotal {
-			first = 0
-		}
+		s.data, s.lostFooter = s.data[:start], len(footer) < count && !s.block.First
 	}
-	if first < 0 {
-		return nil
+	if s.pause = len(s.data); count == 0 && s.given.SkipFooter != nil {
+		return
 	}
-	if ragged := slices.IndexFunc(s.footer[:first], func(c closer) bool { return c.role == raggedRow }); ragged >= 0 && !s.lacksRows() {
-		first = ragged
+	if last := s.lastLine(s.data); last.role != dataRow || count == 0 && s.maySum(s.data[:last.start], last.texts) {
+		s.footer, s.pause = s.footerOf(s.data, true, 0)
 	}
-	c, count := s.footer[first], len(s.footer)-first
-	doubt := fault.New(fault.Ambiguous, "%s looks like a total or a note below the table", scalar.Quote(s.data[c.start:c.end])).
-		WithHint("pass --skip-footer %d to leave out the last %s, or --skip-footer 0 if it is data", count, rowsOf(count))
-	return s.block.Locate(doubt, c.start)
 }
 
-// lacksRows reports that what could be the footer is all that the file has, or may begin earlier.
-func (s *scanner) lacksRows() bool {
-	return len(s.footer) == footerRows || s.block.First && s.footer[0].start == 0 && s.footer[0].role == raggedRow
-}
-
-// notesFrom counts the rows of the footer, if it is notes and a record of another width is among them.
-func (s *scanner) notesFrom(start int) int {
-	first := slices.IndexFunc(s.footer, func(c closer) bool { return c.role == raggedRow })
-	if first < 0 || start < s.footer[first].start || s.lacksRows() {
-		return 0
+func (s *scanner) noteSkipped(c closer) {
+	if s.judge(s.data, &c); c.role == dataRow && (c.start == 0 || !s.maySum(s.data[:c.start], c.texts)) || c.role == sparseRow && !c.gap {
+		s.config.Note("skipped footer", "--skip-footer leaves out rows that look like data, such as %s at %s",
+			scalar.Quote(s.data[c.start:c.end]), s.block.Place(c.start))
 	}
-	return len(s.footer) - first
-}
-
-const notesHint = "if it is a note below the table, pass --skip-footer %d to leave out the last %s; otherwise "
-
-func (s *scanner) hintAtFooter(start int) string {
-	count := s.notesFrom(start)
-	if count == 0 {
-		return ""
-	}
-	return fmt.Sprintf(notesHint, count, rowsOf(count)) + "mend the row, or skip bad rows with --max-bad-rows"
-}
-
-func rowsOf(count int) string {
-	if count == 1 {
-		return "row"
-	}
-	return fmt.Sprintf("%d rows", count)
 }

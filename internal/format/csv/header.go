@@ -17,7 +17,7 @@ const maxHeight = 6
 // checkHeader stops where the header could as well be data, or the next row a part of it.
 func (d *detector) checkHeader(s *preview) *doubt {
 	if d.options.NoHeader {
-		return nil
+		return d.checkNoHeader(s)
 	}
 	if d.options.HeaderRows > 0 {
 		return d.placeHeader(s)
@@ -31,6 +31,9 @@ func (d *detector) checkHeader(s *preview) *doubt {
 		ways := []string{flags + " if it is data", fmt.Sprintf("--skip-rows %d if it is the header", above)}
 		if len(s.field(s.header, 0)) == 0 || d.headsValues(s, s.header, 0) {
 			slices.Reverse(ways)
+		}
+		if s.several {
+			ways[1] += "; either holds for each file, so " + apartHint
 		}
 		return s.doubt(s.header, "could be the header or a row of data", "pass %s", strings.Join(ways, ", or "))
 	}
@@ -60,7 +63,8 @@ func (d *detector) placeHeader(s *preview) *doubt {
 	}
 	for row := s.header + 1; row < min(s.header+s.height, len(s.rows)); row++ {
 		switch {
-		case d.allNames(s, row) || d.heightAt(s, s.header) > row-s.header:
+		// A table with the first row's own names has had files without a second.
+		case d.allNames(s, row) && d.countKnown(s, s.header) < s.rows[s.header].reach || d.heightAt(s, s.header) > row-s.header:
 		case s.rows[row].gap:
 			s.height = row - s.header
 		case d.options.SkipRows == nil && s.grouped(s.header, row) == 0 && len(s.field(row, 0)) > 0:
@@ -269,6 +273,8 @@ func spellDelimiter(delimiter byte) string {
 		return "tab"
 	case ' ':
 		return "space"
+	case 1:
+		return `'\x01'`
 	default:
 		return shell.Join(string(rune(delimiter)))
 	}

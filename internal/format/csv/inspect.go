@@ -29,7 +29,7 @@ func (s *scanner) check(start int, r record) (skip bool, doubt *fault.Error) {
 		return false, s.config.TooLong()
 	}
 	if i := slices.IndexFunc(s.row, func(c cell) bool { return !c.IsBlank(s.data) }); i >= 0 && s.watch.mayBeName(bytes.TrimSpace(s.row[i].Text(s.data, &s.scratch))) {
-		if skip, doubt = s.checkRepeat(text); skip || doubt != nil {
+		if skip, doubt = s.checkRepeat(start, text); skip || doubt != nil {
 			return skip, doubt
 		}
 	}
@@ -41,7 +41,7 @@ func (s *scanner) check(start int, r record) (skip bool, doubt *fault.Error) {
 	if r.flaw == unclosedQuote {
 		doubt = errUnclosed().WithHint(unclosedHint, s.withoutQuotes())
 		if count := s.notesFrom(start); count > 0 && !s.fits(s.quotedBy(0).scan(text, 0, nil)) {
-			doubt.Hint = fmt.Sprintf(notesHint, count, rowsOf(count)) + doubt.Hint
+			doubt.Hint = fmt.Sprintf(notesHint, skipFooter(count)) + doubt.Hint
 		}
 		return false, doubt
 	}
@@ -72,7 +72,7 @@ func (s *scanner) inspect(start int, r record) *irregularRecord {
 		if bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start)); bad.Hint == "" && len(s.names) == 1 {
 			bad.Hint = "if each line is one value, pass " + oneColumn(data)
 		} else if bad.Hint == "" && s.block.First && start == 0 {
-			bad.Hint = "if the line above is not the header, pass --skip-rows"
+			bad.Hint = fmt.Sprintf("if this row is the header, pass --skip-rows %d", s.above)
 		}
 	default:
 		if bad = s.inspectFields(s.row); bad.Reason == "" {

@@ -20,6 +20,9 @@ type layout struct {
 	header [][]string
 	// terminated says that the rows end with a separator, so that one which ends so a field early lacks a field.
 	terminated bool
+	// above counts the lines above the first row as --skip-rows does, and titled says that some are above the header.
+	above  int
+	titled bool
 	// place is where in the file the header stands.
 	file, place string
 }
@@ -27,8 +30,8 @@ type layout struct {
 // key is the same for layouts that are read alike.
 func (l *layout) key() string {
 	// No name has a zero byte.
-	key := []byte{l.delimiter, l.quote, l.escape}
-	for _, set := range []bool{l.spaced, l.allQuoted, l.keepsCR, l.typed, l.terminated} {
+	key := strconv.AppendInt([]byte{l.delimiter, l.quote, l.escape}, int64(l.above), 10)
+	for _, set := range []bool{l.spaced, l.allQuoted, l.keepsCR, l.typed, l.terminated, l.titled} {
 		key = strconv.AppendBool(key, set)
 	}
 	for _, row := range append([][]string{l.names}, l.header...) {
@@ -79,6 +82,9 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	// The head is not valid once the reader has moved on.
 	above, fields := s.linesAbove(s.header), s.usage()
 	l.terminated = len(fields) == header.reach+1 && !fields[header.reach] && s.mostHave(len(fields))
+	if l.titled = above > 0; len(s.body()) > 0 {
+		l.above = s.linesAbove(s.header + s.height)
+	}
 	reader.Skip(header.start)
 	l.place = reader.Place()
 	for len(l.header) < s.height {
@@ -126,10 +132,21 @@ func IsDelimiter(b byte) bool {
 
 // previewHead passes the rows to skip, and all that is empty or a comment.
 func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview, error) {
-	var h head
-	skip := 0
+	h, skip := head{several: reader.Several}, 0
 	if d.options.SkipRows != nil {
 		skip = *d.options.SkipRows
+	}
+	var passed []byte
+	if skip > 0 && d.known != nil {
+		top, _, err := reader.Head()
+		if err != nil {
+			return nil, err
+		}
+		end := 0
+		for line := 0; line < skip && end < len(top); line++ {
+			end = blocks.NextLine(top, blocks.LineEnd(top, end))
+		}
+		passed = bytes.Clone(top[:end])
 	}
 	for {
 		err := reader.SkipLines(skip)
@@ -144,6 +161,9 @@ func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview,
 			continue
 		}
 		s, found := d.choose(delimiter, h)
+		if s != nil {
+			found = d.checkPassed(s, passed)
+		}
 		if found != nil {
 			reader.Skip(found.at)
 			return nil, found.err.At(reader.Place())
@@ -173,7 +193,7 @@ func noteDialect(config *blocks.Config, name string, s *preview, given byte) {
 	if given == 0 && (s.delimiter == ';' || s.delimiter == '|') && s.rows[s.header].fields > 1 {
 		config.Note("delimiter"+string(rune(s.delimiter)), "%s is read with %q between the fields", name, s.delimiter)
 	}
-	if header := s.rows[s.header]; given == 0 && header.fields == 1 && bytes.ContainsAny(s.data[header.start:header.end], "^~:\x01\x1f") {
+	if header := s.rows[s.header]; given == 0 && header.fields == 1 && bytes.ContainsAny(s.data[header.start:header.end], "^~:\x1f") {
 		config.Note("one column", "%s is read as one column; --delimiter names a separator other than , ; | and tab", name)
 	}
 	if s.spaced {
@@ -199,6 +219,8 @@ func (l *layout) readHeaderRow(config *blocks.Config, reader *blocks.Reader, abo
 	header := l.scan(text, 0, nil)
 	const ways = "pass --quote none if quotes are a part of the names, or --skip-rows %d if the line is a title"
 	switch {
+	case header.flaw != wellFormed && l.escapesQuote(text[:blocks.LineEnd(text, 0)]):
+		return false, errEscapedQuote().At(reader.Place())
 	case header.flaw == unclosedQuote:
 		return false, fault.New(fault.BadInput, "a quote opens in the header and never closes").At(reader.Place()).WithHint(ways, above+1)
 	case int64(header.end) > config.MaxRecordSize:

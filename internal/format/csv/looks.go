@@ -268,16 +268,16 @@ func (s *preview) isTypes(row int) bool {
 
 // namesKnown reports whether most of a row's filled fields name columns of the table.
 func (d *detector) namesKnown(s *preview, row int) bool {
-	if d.known == nil || d.options.NoHeader {
-		return false
-	}
-	found := 0
-	for i := range s.rows[row].cells {
+	return !d.options.NoHeader && 2*d.countKnown(s, row) > s.rows[row].filled
+}
+
+func (d *detector) countKnown(s *preview, row int) (count int) {
+	for i := 0; d.known != nil && i < s.rows[row].reach; i++ {
 		if d.knows(string(s.field(row, i))) {
-			found++
+			count++
 		}
 	}
-	return 2*found > s.rows[row].filled
+	return count
 }
 
 func (d *detector) knows(name string) bool { return d.position(name) >= 0 }

@@ -47,13 +47,21 @@ func (s *preview) readsOn() bool {
 // findTable returns the row that looks most like the header below a preamble, or else the header.
 func (d *detector) findTable(s *preview) int {
 	best, reach := s.header, 0
+	unknown := d.known != nil && d.options.HeaderRows == 0 && !d.namesKnown(s, s.header)
 	for row := s.header + 1; row < len(s.rows); row++ {
+		if unknown && s.rows[row].filled > 1 && d.countKnown(s, row) == s.rows[row].filled && !d.hasValues(s, row) {
+			return row
+		}
 		reach = max(reach, s.rows[row-1].reach)
 		if best != s.header && (s.rows[row].filled <= s.rows[best].filled || row == best+1 && s.rows[row].fields == s.rows[best].fields && !s.rows[row].gap) {
 			continue
 		}
 		apart := s.rows[row].gap || s.rows[row].reach > reach
 		if d.startsTable(s, row, reach) && !s.isRule(row) && (apart || !s.isTypes(row)) && !bytes.Equal(s.line(row), s.line(s.header)) {
+			// The header of a joined export is the scanner's to refuse.
+			if best == s.header && row > best+1 && sharesNames(s.texts(best), s.texts(row)) {
+				break
+			}
 			best = row
 		}
 	}
@@ -78,12 +86,12 @@ func (d *detector) startsTable(s *preview, row, reach int) bool {
 		}
 		// One more field in the very next row is rather a column without a name, and an empty first one is under a heading.
 		apart := r.gap || row > s.header+1
-		return d.allNames(s, row) && (d.labels(s, row) || 2*fuller >= s.below(row)-row-1 && (apart || r.reach > reach+1)) && (apart || len(s.field(row, 0)) > 0)
+		return d.allNames(s, row) && (d.labels(s, row) || 2*fuller >= s.below(row)-row-1 && (apart || r.reach > reach+1 || isKey(s.field(s.header, 0)))) && (apart || len(s.field(row, 0)) > 0)
 	case last || d.options.HeaderRows > 0:
 		return false
 	case r.gap && !s.rows[row+1].gap:
 		keyed := top.fields == 2 && (isKey(s.field(s.header, 0)) || d.hasValues(s, row-1) && !d.valuesFollow(s, row))
-		return d.allNames(s, row) && (keyed || d.labels(s, row))
+		return d.allNames(s, row) && (keyed || d.labels(s, row) || d.partsValues(s, row))
 	default:
 		return d.endsPairs(s, row)
 	}
@@ -101,6 +109,17 @@ func (d *detector) startsOtherWidth(s *preview, row int) bool {
 	}
 	spaced := bytes.Contains(s.line(row), []byte{s.delimiter, ' '})
 	return !spaced && 2*agreeing >= following && (r.gap || agreeing > 0) && (top.reach == 2 || agreeing >= row-s.header)
+}
+
+// partsValues reports a row of words that has a word between two values.
+func (d *detector) partsValues(s *preview, row int) (parts bool) {
+	for i := range s.rows[s.header].reach {
+		if d.lookOf(s, row, i) != word {
+			return false
+		}
+		parts = parts || !hasDigit(s.field(row, i)) && d.lookOf(s, row-1, i) >= number && d.lookOf(s, row+1, i) >= number
+	}
+	return parts && row > s.header+1
 }
 
 func isKey(text []byte) bool { return bytes.HasSuffix(text, []byte(":")) }
@@ -179,10 +198,16 @@ func (d *detector) checkPreamble(s *preview) *doubt {
 		return nil
 	}
 	upper := d.asHeader(s, s.header)
-	if s.ended && d.options.SkipFooter == nil && s.table > s.header+1 && !s.rows[s.table].fits(&s.rows[s.header]) {
-		upper += fmt.Sprintf(" --skip-footer %d", len(s.rows)-s.table)
+	lower, second := fmt.Sprintf("--skip-footer %d", len(s.rows)-s.table), ""
+	switch {
+	case !s.ended || d.options.SkipFooter != nil || s.table == s.header+1:
+	case !s.rows[s.table].fits(&s.rows[s.header]):
+		upper += " " + lower
+	case s.rows[s.table].gap:
+		second = fmt.Sprintf("; for the upper of two tables pass %s %s", upper, lower)
 	}
-	return s.doubt(s.table, "could be the header, below lines that are no part of the table", "%sor %s if the header is %s", ways, upper, s.shown(s.header))
+	return s.doubt(s.table, "could be the header, below lines that are no part of the table", "%sor %s if the header is %s%s",
+		ways, upper, s.shown(s.header), second)
 }
 
 // checkTitles keeps the rows above the header as titles only if nothing else is likely.

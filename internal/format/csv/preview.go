@@ -16,6 +16,8 @@ type head struct {
 	all bool
 	// skipped counts the lines before it, as --skip-rows does.
 	skipped int
+	// several says that the load has other files, for which its flags hold too.
+	several bool
 }
 
 // row is a record of a file's head that is not empty.
@@ -57,6 +59,14 @@ func (s *preview) field(row, i int) []byte {
 	}
 	var scratch []byte
 	return bytes.TrimSpace(s.rows[row].cells[i].Text(s.data, &scratch))
+}
+
+func (s *preview) texts(row int) []string {
+	texts := make([]string, s.rows[row].reach)
+	for i := range texts {
+		texts[i] = string(s.field(row, i))
+	}
+	return texts
 }
 
 func (s *preview) line(row int) []byte { return s.data[s.rows[row].start:s.rows[row].end] }

@@ -123,7 +123,7 @@ func plural(count int, noun string) string {
 // withoutQuotes returns the flags that read the block with quotes as text.
 func (s *scanner) withoutQuotes() string {
 	if s.assumesNoEscape() && !s.given.NullMark && bytes.Contains(s.data, []byte{s.delimiter, '\\', 'N'}) {
-		return `--quote none --escape '\'`
+		return dumpFlags
 	}
 	return "--quote none"
 }
@@ -167,7 +167,7 @@ func (s *scanner) hintAtDialect(start int, r record) string {
 		return `pass --quote "'" if single quotes enclose fields`
 	case s.assumesNoEscape() && s.hasEscapes && (s.fits(escaped.scan(text, 0, nil)) ||
 		bytes.HasSuffix(text, []byte(`\`)) || bytes.HasSuffix(s.data[:start], []byte("\\\n"))):
-		return `pass --escape '\' if a backslash escapes a separator or a line end`
+		return "pass " + s.escapeFlags() + " if a backslash escapes a separator or a line end"
 	}
 	return ""
 }

@@ -53,7 +53,7 @@ func (f *Format) newParser(s *discovery, b *binding, columns schema.Schema) *par
 
 func (f *Format) filler(ctx context.Context, file format.File, p *parser) blocks.Filler {
 	b := p.binding
-	reread := func(total [][]byte) (tally, error) { return f.tallyFile(ctx, file, b, total) }
+	reread := func() (tally, error) { return f.tallyFile(ctx, file, b) }
 	return blocks.Filler{Cut: b.cut, Present: b.present, Fill: func(out *blocks.Output) error {
 		scan, _ := f.scanners.Get().(*scanner)
 		defer f.scanners.Put(scan)

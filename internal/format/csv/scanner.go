@@ -32,7 +32,7 @@ type scanner struct {
 	// lostFooter says that some of the rows to skip went with an earlier block.
 	lostFooter bool
 	// reread adds up the whole file. It is nil during discovery.
-	reread func(total [][]byte) (tally, error)
+	reread func() (tally, error)
 
 	// cells has the run's fields column by column, stride apart, and bounds each record's start and end.
 	cells  []cell
@@ -97,6 +97,11 @@ func (s *scanner) checkPlace() error {
 			return s.block.Locate(doubt, 0)
 		}
 	}
+	if s.at == 0 {
+		if err := s.checkDumped(); err != nil {
+			return err
+		}
+	}
 	if s.at < s.pause {
 		return nil
 	}
@@ -144,7 +149,7 @@ func (s *scanner) isPlain(row, end int) bool {
 	}
 	for i := row; i < len(s.cells); i += s.stride {
 		if text := bytes.TrimSpace(s.data[s.cells[i].Start:s.cells[i].End]); len(text) > 0 {
-			return !s.watch.mayBeName(text) && !s.isComment(s.data, s.at)
+			return !s.watch.mayBeName(text) && !s.isComment(s.data, s.at) && s.markAt(s.data, s.at) == 0
 		}
 	}
 	return false
@@ -167,8 +172,13 @@ func (s *scanner) readSlowly(row int) (end int, isRow bool, irregular *irregular
 	} else if skip {
 		return 0, false, nil, nil
 	}
-	if irregular = s.inspect(start, r); irregular != nil {
+	if irregular = s.inspect(start, r); irregular != nil && irregular.empty {
+		return 0, false, irregular, s.checkSecondTable(start)
+	} else if irregular != nil {
 		return 0, false, irregular, nil
+	}
+	if s.markAt(s.data, start) > 0 {
+		s.config.Note("mark", "%s has a byte-order mark at the start of a row, as joined files do, which is dropped", s.block.Name)
 	}
 	for i, c := range s.row {
 		s.cells[i*s.stride+row] = c

@@ -48,7 +48,7 @@ func parseMark(flag, text string, delimiter byte) (*byte, error) {
 }
 
 func parseDelimiter(text string) (byte, error) {
-	named := map[string]byte{"": 0, "tab": '\t', `\t`: '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}
+	named := map[string]byte{"": 0, "tab": '\t', `\t`: '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' ', `\x01`: 1, `\001`: 1}
 	if delimiter, found := named[strings.ToLower(text)]; found {
 		return delimiter, nil
 	}

@@ -83,6 +83,9 @@ func (e Encoding) DecodeHead(head []byte) []byte {
 
 // decode returns the input as UTF-8.
 func (e Encoding) decode(input io.Reader) io.Reader {
+	if e.mark != "" {
+		input = &wideReader{Reader: input}
+	}
 	return transform.NewReader(input, strictDecoder{e.codec.NewDecoder(), []byte(e.replacement)})
 }
 

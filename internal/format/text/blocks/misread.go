@@ -2,6 +2,8 @@ package blocks
 
 import (
 	"bytes"
+	"errors"
+	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -49,6 +51,27 @@ func (r *Reader) check(b *Block) error {
 	}
 	return err.WithHint("name the file's encoding with --encoding, and load files in other encodings apart: a Windows export from Western Europe or the Americas usually needs "+
 		"--encoding windows-1252, and others windows-1250, windows-1251, shift_jis and so on; if it is damaged UTF-8, %s", damaged)
+}
+
+var errMixed = errors.New("the file starts in the encoding UTF-16 or UTF-32, but ends in one with single bytes")
+
+// wideReader fails at the end of UTF-16 or UTF-32 to which a line of ASCII was added, which would decode as Chinese.
+type wideReader struct {
+	io.Reader
+	last []byte
+}
+
+func (w *wideReader) Read(p []byte) (int, error) {
+	const keep = 5
+	n, err := w.Reader.Read(p)
+	w.last = append(w.last, p[max(n-keep, 0):n]...)
+	w.last = w.last[max(len(w.last)-keep, 0):]
+	line, ends := bytes.CutSuffix(w.last, []byte("\n"))
+	isWide := func(b byte) bool { return b < ' ' && b != '\t' && b != '\r' || b >= utf8.RuneSelf }
+	if err == io.EOF && ends && len(w.last) == keep && !slices.ContainsFunc(line, isWide) {
+		err = errMixed
+	}
+	return n, err
 }
 
 // checkDecoded refuses what a wrong width or byte order leaves: one long name, without even a separator or a line end.

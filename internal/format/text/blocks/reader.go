@@ -20,6 +20,8 @@ type Cut func(data []byte) int
 // Reader hands out one file's text, as UTF-8, in pieces that end where records do.
 type Reader struct {
 	Name string
+	// Several says that other files are read with the same options.
+	Several bool
 	// Carry goes to the next block. A Cut that ends blocks inside a document leaves its state here.
 	Carry any
 
@@ -124,6 +126,9 @@ func (r *Reader) failed(err error) error {
 		return err
 	}
 	where := place(r.Name, r.sheet, r.line+countLines(r.unread))
+	if errors.Is(err, errMixed) {
+		return fault.New(fault.BadInput, "%w", err).At(where).WithHint("move the lines from here on into a file of their own, or write them in the file's encoding")
+	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return fault.New(fault.BadInput, "the file is cut off: %w", err).At(where).WithHint("get a complete copy")
 	}

@@ -119,6 +119,7 @@ func (w Walk[T]) beginNext(opener *opener) (*Reader, Job[T], error) {
 	if err != nil {
 		return nil, Job[T]{}, err
 	}
+	reader.Several = opener.several
 	job, err := w.Begin(reader)
 	return reader, job, err
 }
@@ -133,6 +134,7 @@ type opener struct {
 	files    []format.File // not yet handed out
 	ahead    []chan opened // for the first of files
 	current  *Reader
+	several  bool
 }
 
 type opened struct {
@@ -143,7 +145,7 @@ type opened struct {
 func newOpener(ctx context.Context, config *Config, pool *bufferPool, files []format.File) *opener {
 	ctx, cancel := context.WithCancel(ctx)
 	return &opener{
-		files: files, cancel: cancel, fetches: make(chan func(), filesAhead),
+		files: files, several: len(files) > 1, cancel: cancel, fetches: make(chan func(), filesAhead),
 		open: func(file format.File) (*Reader, error) { return open(ctx, config, pool, file) },
 	}
 }
