@@ -26,6 +26,9 @@ const (
 // Escaped is the quoting of a field that has a doubled quote or an escape in it. Either character may be 0 for none.
 func Escaped(quote, escape byte) Quoting { return Quoting(quote)<<8 | Quoting(escape)<<16 }
 
+// PlainLetters is added to an Escaped quoting in which \t, \n and the like are text.
+const PlainLetters Quoting = 1 << 24
+
 // Cell is where the content of a CSV field stands in its block.
 type Cell struct {
 	Start, End int32
@@ -65,7 +68,7 @@ func (q Quoting) appendUnescaped(dst, content []byte) []byte {
 			at++
 		} else if b == escape && at+1 < len(content) {
 			next := content[at+1]
-			if i := strings.IndexByte(letters, next); i >= 0 {
+			if i := strings.IndexByte(letters, next); i >= 0 && (q&PlainLetters == 0 || next == '0') {
 				b, at = controls[i], at+1
 			} else if next < utf8.RuneSelf && !unicode.IsLetter(rune(next)) && !unicode.IsDigit(rune(next)) {
 				b, at = next, at+1
