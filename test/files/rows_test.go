@@ -54,8 +54,10 @@ func TestSingleQuotes(t *testing.T) {
 	}
 }
 
+const dump = `--escape '\' --quote none`
+
 func TestEscapes(t *testing.T) {
-	const escape = `--escape '\'`
+	const escape = `--escape '\' --quote '"'`
 	tell(t, map[string]story{
 		"escaped quotes": {
 			file: "id,said\n1,\"say \\\"hi\\\"\"\n2,\"a\\\\\"\n3,\n", flags: "--max-bad-rows 5", stops: "line 2", follow: escape,
@@ -63,7 +65,7 @@ func TestEscapes(t *testing.T) {
 		},
 		"at a field's end":   {file: "id,size\n1,\"5\\\"\"\n2,\"6\\\"\"\n", stops: "line 2", follow: escape, want: `id long, size string: 1|5" / 2|6"`},
 		"before a separator": {file: "id,said\n1,\"a\\\",b\"\n", stops: "line 2", follow: escape, want: `id long, said string: 1|a",b`},
-		"with tabs":          {file: "id\tsaid\n1\t\"say \\\"hi\\\"\"\n", stops: "line 2", follow: escape + ` --quote '"'`, want: `id long, said string: 1|say "hi"`},
+		"with tabs":          {file: "id\tsaid\n1\t\"say \\\"hi\\\"\"\n", stops: "line 2", follow: escape, want: `id long, said string: 1|say "hi"`},
 		"Windows paths":      {file: `id,path` + "\n" + `1,"C:\dir\"` + "\n" + `2,C:\New\`, want: `id long, path string: 1|C:\dir\ / 2|C:\New\`},
 		"JSON with quotes":   {file: "id,doc\n" + `1,"[""a\""b""]"`, want: `id long, doc string: 1|["a\"b"]`},
 		"a null mark":        {file: "id,n\n1,\\N\n2,5\n", stops: `line 2: a field is \N`, follow: `--null '\N'`, want: "id long, n long: 1|NULL / 2|5"},
@@ -75,7 +77,7 @@ func TestEscapes(t *testing.T) {
 			want: "column_1 long, column_2 string, column_3 long: 1|a\nb|NULL / 2||3",
 		},
 		"a dump without quotes": {
-			file: "id|s\n1|\"a\\|b\n2|\n", flags: escape + " --quote none", want: `id long, s string: 1|"a|b / 2|`,
+			file: "id|s\n1|\"a\\|b\n2|\n", flags: dump, want: `id long, s string: 1|"a|b / 2|`,
 		},
 	})
 }
@@ -86,7 +88,7 @@ func TestDumps(t *testing.T) {
 	tell(t, map[string]story{
 		"PostgreSQL": {
 			file:  strings.Join([]string{`1	\N`, `2	\\N`, `3	`, `4	"a" b\tc\n\\`, `5	"x"`, `6	"open`, `\N	\N`, `\.`, ""}, "\n"),
-			flags: "--no-header", stops: "line 1", follow: escape, note: "whose quotes are text",
+			flags: "--no-header", stops: "line 1", follow: dump,
 			want: columns + "1|NULL / 2|\\N / 3| / 4|\"a\" b\tc\n\\ / 5|\"x\" / 6|\"open / NULL|NULL",
 		},
 		"MySQL": {
@@ -94,18 +96,19 @@ func TestDumps(t *testing.T) {
 		},
 		"saved on Windows": {file: "id\ts\r\n1\ta\\\\\r\n2\t\\N\r\n", flags: escape, want: `id long, s string: 1|a\ / 2|NULL`},
 		"only its end shows it": {
-			file: "id\ts\n1\ta\\tb\n\\.\n", flags: "--max-bad-rows 5", stops: "line 3", follow: escape, want: "id long, s string: 1|a\tb",
+			file: "id\ts\n1\ta\\tb\n\\.\n", flags: "--max-bad-rows 5", stops: "line 3", follow: dump, want: "id long, s string: 1|a\tb",
 		},
 		"a late null mark": {
-			file: "id\ts\n" + many(filler) + "8\t\\N\n", stops: fmt.Sprint("line ", times(filler)+2), follow: escape,
+			file: "id\ts\n" + many(filler) + "8\t\\N\n", stops: fmt.Sprint("line ", times(filler)+2), follow: dump,
 			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), " / 8|NULL"),
 		},
 		"a late quoted field": {
 			file: "id\ts\n" + many(filler) + "8\t\"\\\"\"\n", flags: escape, stops: "could be a quoted field", follow: `--quote '"'`,
 			want: fmt.Sprint("id long, s string: 7|x ×", times(filler), ` / 8|"`),
 		},
-		"quoted throughout": {file: "1\t\"a\"\n2\t\\N\n", flags: "--no-header " + escape, want: columns + "1|a / 2|NULL"},
-		"with commas":       {file: "1,\n2,\\N\n3,a\\,b\n", flags: "--no-header " + escape, want: columns + "1| / 2|NULL / 3|a,b"},
+		"a quote that is text": {file: "id\ts\n1\ta\n2\t\"x\"\n", flags: escape, note: "whose quotes are text", want: `id long, s string: 1|a / 2|"x"`},
+		"quoted throughout":    {file: "1\t\"a\"\n2\t\\N\n", flags: "--no-header " + escape, want: columns + "1|a / 2|NULL"},
+		"with commas":          {file: "1,\n2,\\N\n3,a\\,b\n", flags: "--no-header " + escape, want: columns + "1| / 2|NULL / 3|a,b"},
 	})
 }
 

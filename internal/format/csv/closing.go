@@ -37,6 +37,9 @@ func (s *scanner) checkFooter() error {
 	if s.skipsFooter() > 0 {
 		otherwise = "if it is data, remove the rows below it and pass --skip-footer 0"
 	}
+	if i := slices.IndexFunc(s.footer[:first], closer.isLabelled); i >= 0 {
+		otherwise += fmt.Sprintf("; %s further up stays a row unless it is removed from the file", scalar.Quote(s.data[s.footer[i].start:s.footer[i].end]))
+	}
 	doubt := fault.New(fault.Ambiguous, "%s looks like a total or a note below the table", scalar.Quote(s.data[c.start:c.end])).
 		WithHint("pass %s, or %s", skipFooter(count), otherwise)
 	return s.block.Locate(doubt, c.start)

@@ -119,7 +119,7 @@ func (d dialect) scan(data []byte, at int, cells []cell) (r record) {
 		}
 		if field.Quoting == guess.Bare {
 			if field.End = int32(at); escaped && !isNullMark(data, field, d.escape) {
-				field.Quoting = guess.Escaped(0, d.escape)
+				field.Quoting = d.escaped(0)
 			}
 		}
 		if r.fields < len(cells) {
@@ -145,7 +145,7 @@ func (d dialect) scanQuoted(data []byte, open int) (field cell, next int, found 
 		return field, closing, unclosedQuote
 	}
 	if escaped {
-		field.Quoting = guess.Escaped(d.quote, d.escape)
+		field.Quoting = d.escaped(d.quote)
 	}
 	for next = closing + 1; next < len(data); next++ {
 		if b := data[next]; b == d.delimiter || b == '\n' || b == '\r' {

@@ -12,6 +12,15 @@ import (
 // isDump reports the text format of PostgreSQL and MySQL, in which \N is NULL and an empty field the empty string.
 func (d dialect) isDump() bool { return d.escape == '\\' && d.quote == 0 }
 
+// escaped returns the quoting of a field with escapes. Writers that quote have no need of \t and \n, so there these come
+// from a path or from JSON, and stay.
+func (d dialect) escaped(quote byte) guess.Quoting {
+	if d.escape != 0 && !d.typed && (quote != 0 || d.quote != 0 && d.given.Quote != nil) {
+		return guess.Escaped(quote, d.escape) | guess.PlainLetters
+	}
+	return guess.Escaped(quote, d.escape)
+}
+
 // suit settles what an escape leaves open, by a file's head: whether it is a dump, and how that ends its lines.
 func (d dialect) suit(head []byte) dialect {
 	if d.escape == '\\' && d.given.Quote == nil && d.looksDumped(head) {

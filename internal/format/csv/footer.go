@@ -154,7 +154,7 @@ func (s *scanner) findFooter() {
 }
 
 func (s *scanner) noteSkipped(c closer) {
-	if s.judge(s.data, &c); c.role == dataRow && (c.start == 0 || !s.maySum(s.data[:c.start], c.texts)) || c.role == sparseRow && !c.gap {
+	if s.judge(s.data, &c); c.role == dataRow && (c.start == 0 || !s.maySum(s.data[:c.start], c.texts)) || c.role == statistic || c.role == sparseRow && !c.gap {
 		s.config.Note("skipped footer", "--skip-footer leaves out rows that look like data, such as %s at %s",
 			scalar.Quote(s.data[c.start:c.end]), s.block.Place(c.start))
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/format"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
@@ -120,33 +121,46 @@ func (f *Format) tallyFile(ctx context.Context, file format.File, b *binding) (t
 // maySum reports whether a row that looks like data could have the sums of the rows in a text. Where it is data, the
 // first few already add up to more.
 func (b *binding) maySum(data []byte, total [][]byte) bool {
-	left := map[int][2]float64{}
+	var fields []int
+	var most [][2]float64
 	for i, text := range total[:min(len(total), len(b.names))] {
 		if kindOf(text) != figure {
 			continue
 		}
-		amount := amountOf(text)
-		if i == 0 || amount == [2]float64{} && bytes.ContainsAny(text, "123456789") {
+		// An id comes first, and a date is no amount.
+		if i == 0 || amountOf(text) == [2]float64{} && bytes.ContainsAny(text, "123456789") {
 			return false
 		}
-		if amount != [2]float64{} && len(left) < 2 {
-			left[i] = [2]float64{math.Abs(amount[0]) * (1 + exact), math.Abs(amount[1]) * (1 + exact)}
-		}
+		fields, most = append(fields, i), append(most, strictAmountOf(text))
 	}
-	sums, cells := map[int][2]float64{}, make([]cell, len(b.names))
-	for at := 0; at < len(data) && len(left) > 0; {
+	if !slices.ContainsFunc(most, func(amount [2]float64) bool { return amount[0] != 0 }) {
+		return false
+	}
+	sums, cells := make([][2]float64, len(fields)), make([]cell, len(b.names))
+	for at := 0; at < len(data); {
 		clear(cells)
 		at = blocks.NextLine(data, b.scan(data, at, cells).end)
-		for i, most := range left {
-			amount := amountOf(data[cells[i].Start:cells[i].End])
-			sum := [2]float64{sums[i][0] + amount[0], sums[i][1] + amount[1]}
-			// Of the two marks, one may be read as grouping and so give sums that mean nothing.
-			if sums[i] = sum; math.Abs(sum[0]) > most[0] && math.Abs(sum[1]) > most[1] {
+		for n, i := range fields {
+			possible := false
+			for mark, amount := range strictAmountOf(data[cells[i].Start:cells[i].End]) {
+				sums[n][mark] += amount
+				possible = possible || math.Abs(sums[n][mark]) <= math.Abs(most[n][mark])*(1+exact)
+			}
+			if !possible {
 				return false
 			}
 		}
 	}
-	return len(left) > 0
+	return true
+}
+
+// strictAmountOf is NaN for a mark with which the other would not group thousands.
+func strictAmountOf(text []byte) [2]float64 {
+	amount := amountOf(text)
+	if at := bytes.LastIndexAny(text, ".,"); at >= 0 && len(bytes.Map(onlyDigits, text[at:])) != 3 {
+		amount[strings.IndexByte(",.", text[at])] = math.NaN()
+	}
+	return amount
 }
 
 // exact allows for the rounding of floats.
@@ -160,7 +174,7 @@ func (t *tally) matches(c closer, all bool) bool {
 	if c.role == dataRow {
 		return !all || t.hasSums(total)
 	}
-	labelled, statistic, tolerance := slices.ContainsFunc(total, mentionsTotal), slices.Contains(statistics, labelOf(total[0])), 1e-4
+	labelled, average, tolerance := slices.ContainsFunc(total, mentionsTotal), slices.Contains(means, labelOf(total[0])), 1e-4
 	if labelled {
 		tolerance = 2e-3 // each row may have been rounded
 	}
@@ -168,8 +182,8 @@ func (t *tally) matches(c closer, all bool) bool {
 	for i, text := range total {
 		f := t.fields[i]
 		switch _, isLabel := totalWords[labelOf(text)]; {
-		case mentionsTotal(text) && f.figures == t.rows && (t.rows > 0 || !all), statistic && !all,
-			statistic && len(text) == 0 && f.filled == t.rows && t.rows > 1,
+		case mentionsTotal(text) && f.figures == t.rows && (t.rows > 0 || !all), average && !all,
+			average && len(text) == 0 && f.filled == t.rows && t.rows > 1,
 			isLabel && t.rows > 1 && string(total[len(total)-1]) == strconv.Itoa(t.rows) && t.fields[len(total)-1].figures == 0:
 			return true
 		case kindOf(text) != figure:
@@ -179,14 +193,14 @@ func (t *tally) matches(c closer, all bool) bool {
 		figures++
 		for mark, amount := range amountOf(text) {
 			excess, mean := f.sum[mark]-amount, f.sum[mark]/float64(max(f.figures, 1))
-			isMean := statistic && isNear(mean, amount, 5e-3) || !labelled && all && isNear(mean, amount, exact) && !isNear(mean, f.first[mark], exact)
-			if isMean || !statistic && isNear(f.sum[mark], amount, tolerance) || amount != 0 && !all && (excess < 0 || f.negative || amount < 0) {
+			isMean := average && isNear(mean, amount, 5e-3) || !labelled && all && isNear(mean, amount, exact) && !isNear(mean, f.first[mark], exact)
+			if isMean || !average && isNear(f.sum[mark], amount, tolerance) || amount != 0 && !all && (excess < 0 || f.negative || amount < 0) {
 				sums++
 				break
 			}
 		}
 	}
-	if labelled || statistic {
+	if labelled || average {
 		return sums > 0 && (t.rows > 1 || !all || sums == figures)
 	}
 	return sums > 0 && 2*sums >= figures && (t.rows > 1 || !all) && lacks

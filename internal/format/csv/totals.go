@@ -14,6 +14,7 @@ type role uint8
 const (
 	dataRow       role = iota
 	sparseRow          // data, unless it follows a total or an empty row: a padded note
+	statistic          // data, unless it follows a total
 	raggedRow          // of another width
 	possibleTotal      // a total if it has the sums or the means of the rows above
 	closingLine        // a total, a count of rows or a note, by its own words
@@ -29,8 +30,9 @@ var (
 		"totalt": false, "summa": false, "suma": false, "soma": false, "razem": false, "celkem": false, "összesen": false, "yhteensä": false,
 		"toplam": false, "итого": true, "всего": false, "合计": true, "总计": true, "合計": true, "総計": true, "합계": true,
 	}
-	// statistics may follow a total, or stand in its place.
-	statistics   = strings.Fields("average avg mean median min minimum max maximum count durchschnitt mittelwert anzahl")
+	// A mean may stand in a total's place. Other statistics only follow one, and Max is a name.
+	means        = strings.Fields("average avg mean durchschnitt mittelwert")
+	statistics   = strings.Fields("median min minimum max maximum count anzahl")
 	closingWords = sync.OnceValue(func() *regexp.Regexp {
 		const rows = `(rows?|records?|zeilen?|datensätze|lignes?|filas?)(\(s\))?`
 		return regexp.MustCompile(`(?i)^(\W*(\d[\d,.]*|no) ` + rows + `( (selected|affected|returned|fetched|exported|found|in set|ausgewählt|betroffen)\b.*)?` +
@@ -88,7 +90,9 @@ func (b *binding) roleOf(texts [][]byte, fits bool) role {
 		return raggedRow
 	case alone && len(fields) > 1:
 		return sparseRow
-	case counts[figure] > 0 && (first > 0 && counts[words] == 0 || labelled), slices.Contains(statistics, label):
+	case slices.Contains(statistics, label):
+		return statistic
+	case counts[figure] > 0 && (first > 0 && counts[words] == 0 || labelled), slices.Contains(means, label):
 		return possibleTotal
 	}
 	return dataRow

@@ -24,7 +24,7 @@ func randomSizes(random *rand.Rand) sizes {
 
 // csvField quotes what a careful writer must.
 func csvField(text []byte) string {
-	if len(text) == 0 || bytes.ContainsAny(text, "\",;|\t\r\n") || string(text) == `\N` || len(bytes.TrimSpace(text)) < len(text) {
+	if len(text) == 0 || bytes.ContainsAny(text, "\",;|\t\r\n") || string(text) == `\N` || len(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))) < len(text) {
 		return `"` + strings.ReplaceAll(string(text), `"`, `""`) + `"`
 	}
 	return string(text)
