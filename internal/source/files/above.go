@@ -65,7 +65,7 @@ func (s *files) admitAbove(request source.Request) {
 	if len(all) == 0 {
 		return
 	}
-	below, matcher := guessFolders(chosen), request.Naming.InputMatcher("", request.Known)
+	below, matcher := s.folderOptions().guessFolders(chosen), request.Naming.InputMatcher("", request.Known)
 	// One name must stand for each column, however the folders spell it. An empty one keeps them from the column.
 	names := map[int]string{}
 	for _, field := range below {

@@ -10,19 +10,17 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 )
-
-const hiveNull = "__HIVE_DEFAULT_PARTITION__"
 
 // addedColumns are those whose values come from a file's path: Hive-style folders, and the file column.
 type addedColumns struct {
 	folders schema.Schema
 	columns schema.Schema
 	options convert.Options
+	spelled folderOptions
 	// positions has the column of each name that a folder gives.
 	positions map[string]int
 	// fileColumn is -1 if there is none.
@@ -65,8 +63,9 @@ func (s *files) discoverAdded(request source.Request) (schema.Input, error) {
 		return schema.Input{}, err
 	}
 	s.admitAbove(request)
-	s.added = &addedColumns{folders: guessFolders(s.selection.chosen)}
-	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true}
+	spelled := s.folderOptions()
+	s.added = &addedColumns{folders: spelled.guessFolders(s.selection.chosen), spelled: spelled}
+	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true, Place: spelled.misfit(s.selection.chosen, request)}
 	if s.options.FileColumn != "" {
 		input.Columns = append(input.Columns, schema.Field{Name: s.options.FileColumn, Type: schema.Of(schema.String)})
 	}
@@ -101,65 +100,6 @@ func (a *addedColumns) bind(to schema.Merged, options convert.Options) error {
 		}
 	}
 	return nil
-}
-
-func guessFolders(list []*file) schema.Schema {
-	var fields schema.Schema
-	wide := map[string]bool{}
-	for _, f := range list {
-		for name, value := range f.folderValues() {
-			at := fields.Index(name)
-			if at < 0 {
-				at, fields = len(fields), append(fields, schema.Field{Name: name, Origin: schema.Origin{Guessed: true}})
-			}
-			if value != hiveNull && value != "" {
-				wide[name] = wide[name] || len(value) > 15
-				fields[at].Type = unifyFolders(fields[at].Type, schema.Of(guess([]byte(value))), wide[name])
-			}
-		}
-	}
-	return fields
-}
-
-// unifyFolders lets whole numbers become doubles unless some are wide, with more digits than a double is sure to keep.
-func unifyFolders(a, b schema.Type, wide bool) schema.Type {
-	var values *schema.Values
-	if !wide {
-		values = new(schema.Values)
-	}
-	if common, direct := schema.Unify(nil, []schema.Type{a, b}, values); direct {
-		return common
-	}
-	return schema.Of(schema.String)
-}
-
-// guess types a folder's value as a field of a text file is typed: a code such as 007 stays a string.
-func guess(value []byte) schema.Kind {
-	digits := strings.TrimPrefix(string(value), "-")
-	if n, length := scalar.ScanNumber(value); length == len(value) {
-		padded := len(digits) > 1 && digits[0] == '0' && digits[1] != '.'
-		if padded || value[0] == '+' || n.Form&scalar.HasExponent != 0 {
-			return schema.String
-		}
-		if _, whole := n.Long(); whole {
-			return schema.Long
-		}
-		if _, faithful := n.Double(value); faithful && n.Form&scalar.HasPoint != 0 {
-			return schema.Double
-		}
-	}
-	switch moment, isMoment := scalar.ScanMoment(value); {
-	case isMoment && moment.Parts&scalar.HasOffset != 0:
-		return schema.Timestamptz
-	case isMoment && moment.Parts&scalar.HasClock != 0:
-		return schema.Timestamp
-	case isMoment:
-		return schema.Date
-	case strings.EqualFold(string(value), "true"), strings.EqualFold(string(value), "false"):
-		return schema.Boolean
-	default:
-		return schema.String
-	}
 }
 
 // filler puts the added columns into the batches of one reader.
@@ -200,10 +140,10 @@ func (f *filler) add(position int, value string) error {
 	if !utf8.ValidString(value) {
 		return fault.New(fault.BadInput, "the path is not UTF-8, so column %q cannot hold it", field.Name).At(f.file.name).WithHint("rename it")
 	}
-	if value == hiveNull || value == "" && field.Type.Kind != schema.String {
+	if f.spelled.isNull(value) || value == "" && field.Type.Kind != schema.String {
 		text.AppendNull()
 	} else {
-		text.AppendBytes([]byte(value))
+		text.AppendBytes([]byte(f.spelled.plain(value, field.Type.Kind)))
 	}
 	cast, err := convert.NewCast(field.Name, text.Type, field.Type, f.options)
 	if err != nil {

@@ -152,13 +152,25 @@ func (a *archive) newMember(index int, e *zip.File, name string, folders []strin
 	return f
 }
 
+// archiveOf returns the listed archive that an address lies in, or nil.
+func (l *listing) archiveOf(address string) *archive {
+	for end := len(address); len(l.archives) > 0 && end > 0; end = strings.LastIndexByte(address[:end], '/') {
+		if a := l.archives[address[:end]]; a != nil && end < len(address) {
+			return a
+		}
+	}
+	return nil
+}
+
+func (a *archive) has(address string) bool {
+	_, there := slices.BinarySearch(a.names, address[len(a.address)+1:])
+	return there
+}
+
 // isGone reports whether a local file that was loaded is no longer at its address.
 func (l *listing) isGone(address string) bool {
-	for folder := filepath.Dir(address); len(l.archives) > 0 && folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if a := l.archives[folder]; a != nil {
-			_, there := slices.BinarySearch(a.names, address[len(folder)+1:])
-			return !there
-		}
+	if a := l.archiveOf(address); a != nil {
+		return !a.has(address)
 	}
 	_, err := os.Lstat(address)
 	return errors.Is(err, fs.ErrNotExist)

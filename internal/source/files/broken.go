@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -177,11 +178,14 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		return nil, nil
 	}
 	var firstFile *file
-	picked.replaced = slices.DeleteFunc(picked.replaced, func(address string) bool { return s.broken[address] != nil })
+	unsound := map[string]bool{}
 	picked.chosen = slices.DeleteFunc(slices.Clone(picked.chosen), func(f *file) bool {
 		cause := s.broken[f.address]
 		if cause == nil {
 			return false
+		}
+		if unsound[f.address] = true; f.member != nil {
+			unsound[f.member.archive.address] = true
 		}
 		left := source.SkippedFile{Name: f.name, Address: f.address}
 		if len(skipped) < maxCauses {
@@ -190,6 +194,7 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true
 	})
+	maps.DeleteFunc(picked.replaced, func(_, successor string) bool { return unsound[successor] })
 	if len(skipped) == 0 || len(picked.loaded) > 0 {
 		return skipped, nil
 	}

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"sync"
@@ -70,6 +71,26 @@ func (f *file) content(ctx context.Context, named given, progress *meter) (io.Re
 		release()
 		stored.Close()
 	})}, nil
+}
+
+// bytes reads a file that has not been sniffed: as it is stored, or else decompressed. That gives nil if it is not compressed.
+func (f *file) bytes(ctx context.Context, decompressed bool) (io.ReadCloser, error) {
+	stored, err := f.open(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	raw, method := bufio.NewReader(io.NewSectionReader(stored, 0, f.size)), plain
+	if decompressed {
+		head, _ := raw.Peek(16) // A failure shows when the file is read.
+		if method = compressionOf(head); method == plain {
+			return nil, stored.Close()
+		}
+	}
+	content, release := f.decompress(method, raw)
+	return readCloser{content, func() {
+		release()
+		stored.Close()
+	}}, nil
 }
 
 const (

@@ -6,6 +6,8 @@ import (
 	"compress/bzip2"
 	"errors"
 	"io"
+	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize"
@@ -56,6 +58,15 @@ func compressionOf(head []byte) compression {
 	default:
 		return plain
 	}
+}
+
+// unpackedName returns a name without the ending of a compression.
+func unpackedName(name string) string {
+	switch ending := filepath.Ext(name); strings.ToLower(ending) {
+	case ".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz":
+		return strings.TrimSuffix(name, ending)
+	}
+	return name
 }
 
 // decompressor has the buffers of the streams that can be used again, which cost more to make than a small file does to read.

@@ -46,7 +46,7 @@ func TestLinksAreFollowedOnce(t *testing.T) {
 	l := &loader{t: t}
 	l.expect("1; 2", "d", "other")
 	check(os.Symlink("gone", "d/broken.csv"))
-	l.refuse(fault.NotFound, "broken.csv", "d")
+	l.refuse(fault.BadInput, "broken.csv", "d")
 }
 
 func TestWrongOptions(t *testing.T) {

@@ -32,7 +32,7 @@ func FuzzHiveFolders(f *testing.F) {
 			}
 			list = append(list, &file{folders: []string{"k=" + url.PathEscape(value)}})
 		}
-		added := &addedColumns{columns: guessFolders(list), positions: map[string]int{"k": 0}, fileColumn: -1}
+		added := &addedColumns{columns: folderOptions{}.guessFolders(list), positions: map[string]int{"k": 0}, fileColumn: -1}
 		for i, value := range values {
 			batch, err := added.filler().fill(list[i], &rows.Batch{Len: 1, Columns: make([]*rows.Column, 1)})
 			if err != nil || len(batch.Bad) > 0 {

@@ -4,16 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
 // A checkpoint's entries are made one when there are maxLogEntries of them, and at least one for each filesPerEntry files.
@@ -27,15 +23,18 @@ const startAgain = "to start again, load all of the table's files with --mode ov
 
 // selection is what a load takes of the listed files.
 type selection struct {
-	chosen   []*file
-	replaced []string
+	chosen []*file
+	// replaced has the addresses whose rows go, each with that of the file or archive that takes their place.
+	replaced map[string]string
 	// loaded is the checkpoint's list by address, in so many entries.
 	loaded  map[string]record
 	entries int
-	// touched files have the content that was loaded, under another stamp or name.
-	touched []*file
-	// renamed says that some of them are not listed yet. They must be, or a later change would make them look new.
-	renamed bool
+	// touched files have the content that was loaded under their name, and moved ones what was loaded under another.
+	touched, moved []*file
+	// vacated are the addresses that the moved ones had.
+	vacated map[string]bool
+	// relisted says that the list must be stored even if no row comes, or a later move would make a file look new.
+	relisted bool
 	// inherited says that loaded comes from other checkpoints, and overwrite that it began with one.
 	inherited, overwrite bool
 }
@@ -51,7 +50,7 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 	if err != nil {
 		return nil, err
 	}
-	picked := &selection{loaded: loaded, overwrite: beganWithOverwrite(from)}
+	picked := &selection{loaded: loaded, replaced: map[string]string{}, overwrite: beganWithOverwrite(from)}
 	var piped []record
 	if from != nil {
 		picked.entries = len(from.Log)
@@ -66,37 +65,81 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 	if err := s.each(ctx, unsure, (*file).hash); err != nil {
 		return nil, err
 	}
-	var changed []*file
-	var moved []string
-	gone := movesAmong(loaded, unsure, s.options.OnChanged == Load)
+	var unknown []*file
 	for _, f := range unsure {
 		switch before, listed := loaded[f.address]; {
 		case !listed && slices.ContainsFunc(piped, f.holds):
 			s.env.Note(f.name + " is what an overwrite read from a pipe, so it counts as loaded")
 			at := slices.IndexFunc(piped, f.holds)
-			piped, picked.touched = slices.Delete(piped, at, at+1), append(picked.touched, f)
-		case !listed && gone.take(f):
-			moved, picked.touched = append(moved, f.name), append(picked.touched, f)
-		case !listed:
-			picked.chosen = append(picked.chosen, f)
-		case f.holds(before):
+			piped, picked.touched, picked.relisted = slices.Delete(piped, at, at+1), append(picked.touched, f), true
+		case f.holds(before) && (f.hasTime(before) || f.remote != nil):
 			picked.touched = append(picked.touched, f)
-		case s.options.OnChanged == Load:
-			picked.chosen, changed = append(picked.chosen, f), append(changed, f)
-		case s.options.OnChanged != Replace:
-			changed = append(changed, f)
-		case before.column == "":
-			return nil, fault.New(fault.BadInput, "the file has changed, but it was not loaded with --file-column under this name, so its rows cannot be found").
-				At(f.name).WithHint(startAgain)
 		default:
-			picked.chosen, picked.replaced = append(picked.chosen, f), append(picked.replaced, f.address)
+			unknown = append(unknown, f)
 		}
 	}
-	picked.renamed = slices.ContainsFunc(picked.touched, func(f *file) bool { _, listed := loaded[f.address]; return !listed })
-	if len(moved) > 0 {
-		s.env.Note("loaded before under another name: " + some(moved))
+	changes, err := s.recognise(ctx, picked, unknown)
+	if err != nil {
+		return nil, err
 	}
-	return picked, s.checkChanged(ctx, changed, loaded)
+	if s.options.OnChanged == Replace {
+		return picked, s.replace(picked, changes)
+	}
+	return picked, s.checkChanged(ctx, changes)
+}
+
+// recognise adds the files that are not as they were listed to a selection, and returns those that have changed.
+func (s *files) recognise(ctx context.Context, picked *selection, unknown []*file) (changes []change, err error) {
+	gone, moved := s.departuresFor(unknown, picked.loaded), map[*file]bool{}
+	// The plain moves come first, so that no other file passes for one of them that has grown.
+	for _, f := range unknown {
+		moved[f] = gone.takeMoved(f)
+	}
+	var waiting, rotated []*file
+	for _, f := range unknown {
+		var grownFrom *record
+		before, listed := picked.loaded[f.address]
+		if !moved[f] && !f.holds(before) {
+			if moved[f], grownFrom, err = s.trace(ctx, gone, f, listed); err != nil {
+				return nil, err
+			}
+		}
+		switch {
+		case moved[f]:
+			picked.moved, picked.relisted = append(picked.moved, f), true
+			continue
+		case f.holds(before):
+			picked.touched, picked.relisted = append(picked.touched, f), true
+			continue
+		case listed && s.isUnderWay(ctx, f, before):
+			waiting = append(waiting, f)
+			continue
+		case grownFrom != nil:
+			changes = append(changes, change{f, *grownFrom})
+		case listed:
+			changes = append(changes, change{f, before})
+		}
+		if grownFrom != nil && s.options.OnChanged != Skip {
+			rotated = append(rotated, f)
+		} else if grownFrom == nil && (!listed || s.options.OnChanged != Skip) {
+			picked.chosen = append(picked.chosen, f)
+		}
+	}
+	// A file that was put aside is older than its successor, however their names sort.
+	picked.chosen, picked.vacated = append(rotated, picked.chosen...), gone.taken
+	s.noteFiles("loaded before under another name", picked.moved)
+	s.noteFiles("without rows now, and so taken as not yet delivered", waiting)
+	return changes, nil
+}
+
+func (s *files) noteFiles(what string, list []*file) {
+	names := make([]string, len(list))
+	for i, f := range list {
+		names[i] = f.name
+	}
+	if len(names) > 0 {
+		s.env.Note(what + ": " + some(names))
+	}
 }
 
 // inherit starts a new checkpoint's list with what the table's last overwrite read, whatever name that was kept under.
@@ -133,7 +176,17 @@ func (s *files) Position(context.Context) (change commit.CheckpointChange, err e
 		return change, fault.New(fault.Internal, "the load keeps no checkpoint")
 	}
 	all := maps.Clone(s.selection.loaded)
-	var entry []record
+	entries := map[string]record{}
+	put := func(r record) { all[r.address], entries[r.address] = r, r }
+	for address := range s.selection.vacated {
+		put(all[address].afterMove())
+	}
+	for address := range s.selection.replaced {
+		put(record{address: address, column: all[address].column})
+	}
+	for _, f := range s.selection.moved {
+		put(f.record(""))
+	}
 	for i, f := range slices.Concat(s.selection.chosen, s.selection.touched) {
 		r := f.record(s.options.FileColumn)
 		switch before, listed := all[f.address]; {
@@ -145,72 +198,16 @@ func (s *files) Position(context.Context) (change commit.CheckpointChange, err e
 		case f.spool != nil:
 			r.address = stdinAddress + strconv.Itoa(i)
 		}
-		all[r.address], entry = r, append(entry, r)
+		put(r)
 	}
 	if change.ClearLog = s.selection.inherited || s.selection.entries >= max(maxLogEntries, len(all)/filesPerEntry); change.ClearLog {
-		entry = slices.Collect(maps.Values(all))
+		entries = all
 	}
-	if len(entry) > 0 {
-		if change.Entry, err = encodeEntry(entry); err != nil {
+	if len(entries) > 0 {
+		if change.Entry, err = encodeEntry(slices.Collect(maps.Values(entries))); err != nil {
 			return change, err
 		}
 	}
 	change.Value, err = json.Marshal(value{totalsOf(all), s.selection.overwrite})
 	return change, err
-}
-
-// timeBits are the part of a local file's stored stamp that depends only on its time of modification, which a move keeps.
-// Lists that the first release wrote have a plain stamp.
-const timeBits = 0xffffffff << 32
-
-func (f *file) storedStamp() uint64 {
-	if f.remote != nil {
-		return f.stamp
-	}
-	return xxh3.HashString(f.version)&timeBits | f.stamp&^timeBits
-}
-
-func (f *file) hasStamp(r record) bool { return r.stamp == f.stamp || r.stamp == f.storedStamp() }
-
-// moves finds the listed file that a new one is, under another name.
-type moves map[[8]byte][]record
-
-// movesAmong is told whether a name may be reused. A file is then gone also if another has taken its place.
-func movesAmong(loaded map[string]record, candidates []*file, reused bool) moves {
-	found, displaced := moves{}, map[string]bool{}
-	for _, f := range candidates {
-		if before, listed := loaded[f.address]; listed {
-			displaced[f.address] = reused && !f.holds(before)
-		} else if f.remote == nil {
-			found[f.record("").sum] = nil
-		}
-	}
-	for _, r := range loaded {
-		if same, wanted := found[r.sum]; wanted && !scheme.IsRemote(r.address) {
-			if displaced[r.address] || candidates[0].listing.isGone(r.address) {
-				found[r.sum] = append(same, r)
-			}
-		}
-	}
-	return found
-}
-
-// take reports whether a listed file that is gone had this one's rows. The content alone does not tell, since two
-// deliveries may be alike.
-func (m moves) take(f *file) bool {
-	sum := f.record("").sum
-	at := slices.IndexFunc(m[sum], func(r record) bool {
-		sameTime := r.stamp == f.stamp || r.stamp&timeBits == f.storedStamp()&timeBits
-		return sameTime && f.holds(r) && slices.Equal(valueFolders(r.address), valueFolders(f.address))
-	})
-	if at >= 0 {
-		m[sum] = slices.Delete(m[sum], at, at+1)
-	}
-	return at >= 0
-}
-
-// valueFolders returns the folders of a path that may give its rows a column.
-func valueFolders(address string) []string {
-	folders := strings.Split(filepath.Dir(address), string(filepath.Separator))
-	return slices.DeleteFunc(folders, func(name string) bool { return !strings.Contains(name, "=") })
 }

@@ -38,6 +38,13 @@ func (f *file) record(column string) record {
 	return record{address: f.address, size: f.size, stamp: f.storedStamp(), sum: [8]byte(f.sum[8:]), column: column}
 }
 
+// afterMove is what stays listed of a file that is now listed under another address too. It has no stamp, and no column,
+// since its rows go on naming this address and must not be replaced with those of a later file there.
+func (r record) afterMove() record { return record{address: r.address, size: r.size, sum: r.sum} }
+
+// hasMoved also holds for a record whose rows were removed, which has no content either.
+func (r record) hasMoved() bool { return r.stamp == 0 }
+
 // holds reports whether a file that has been summed has a record's content.
 func (f *file) holds(r record) bool { return f.size == r.size && [8]byte(f.sum[8:]) == r.sum }
 

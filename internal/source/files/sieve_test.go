@@ -47,7 +47,7 @@ func TestAFilesExclusionLeavesOutNoOther(t *testing.T) {
 }
 
 func TestUnfinishedFilesAndChecksumsLoadOnlyIfAskedFor(t *testing.T) {
-	inFolder(t, "d/a.csv", "n\n1", "d/old.tmp/checksum", "n\n2", "d/part", "n\n3", "d/x.part.csv", "n\n4", "d/z.md5.csv", "n\n5")
+	inFolder(t, "d/a.csv", "n\n1", "d/old.tmp.d/checksum", "n\n2", "d/part", "n\n3", "d/x.part.csv", "n\n4", "d/z.md5.csv", "n\n5")
 	for _, name := range strings.Fields("b.csv.part b.filepart B.TMP b.crdownload b._COPYING_ a.csv.md5 a.SHA1 a.sha256 a.sha512 a.crc " +
 		"a.sha256sum MD5SUMS SHA256SUMS sha512sum.txt") {
 		write("d/"+name, "n\n9")

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -223,8 +224,8 @@ func (s *files) Plan(ctx context.Context, from *commit.Checkpoint) (plan source.
 	if s.options.Upload != nil {
 		plan.Size = 0
 	}
-	plan.Slots, plan.Moved = len(s.slots), s.options.Incremental && len(chosen) > 0 || s.selection.renamed
-	if plan.ReplaceValues = s.selection.replaced; len(plan.ReplaceValues) > 0 {
+	plan.Slots, plan.Moved = len(s.slots), s.options.Incremental && len(chosen) > 0 || s.selection.relisted
+	if plan.ReplaceValues = slices.Sorted(maps.Keys(s.selection.replaced)); len(plan.ReplaceValues) > 0 {
 		plan.ReplaceColumn = s.options.FileColumn
 	}
 	plan.Detail, err = json.Marshal(detail{Files: len(chosen), Digest: fmt.Sprintf("%016x", digest.Sum64())})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,8 +29,8 @@ func (s *files) hasCompany() bool { return len(s.selection.chosen)+len(s.selecti
 // checkStrangers looks at single files until it has met each new column, in files that are all related. That mostly
 // takes one.
 func (s *files) checkStrangers(ctx context.Context, request source.Request, inputs []schema.Input) error {
-	if !s.hasCompany() {
-		return nil
+	if err := s.checkReadmes(request); err != nil || !s.hasCompany() {
+		return err
 	}
 	if err := s.checkWidths(ctx, request); err != nil {
 		return err
@@ -62,6 +63,19 @@ func (s *files) checkStrangers(ctx context.Context, request source.Request, inpu
 		}
 	}
 	return s.refuseStrangers(request, kin, nil)
+}
+
+var readme = regexp.MustCompile(`(?i)^(read_?me|licen[cs]e)(\.(txt|md|rst))?$`)
+
+// checkReadmes keeps a README that has come before the data from giving a table its columns. The data would be the stranger then.
+func (s *files) checkReadmes(request source.Request) error {
+	filled := slices.DeleteFunc(slices.Clone(s.selection.chosen), func(f *file) bool { return f.format == empty })
+	if s.isPart || len(request.Known) > 0 || len(filled) == 0 ||
+		slices.ContainsFunc(filled, func(f *file) bool { return f.outright || !readme.MatchString(filepath.Base(f.name)) }) {
+		return nil
+	}
+	return fault.New(fault.Ambiguous, "by its name the file is no data, and there is no other to give a new table its columns").At(filled[0].name).
+		WithHint("leave it out with %s; if it is the data, name it by itself", s.exclusions(filled))
 }
 
 // checkWidths is for text without a header, where every file has column_1. There a stranger is named unlike the others,
@@ -197,6 +211,8 @@ func (s *files) advise(ctx context.Context, err error) error {
 	explained := fault.From(err)
 	var way string
 	switch {
+	case strings.Contains(explained.Hint, "--exclude-files "):
+		return err
 	case len(s.all) > 1 && (!namesFormat(f.name) || 2*s.endings()[filepath.Ext(f.name)] <= len(s.all)):
 		way = "if the file is no data, leave it out with --exclude-files " + f.exclusion()
 	case s.options.OfferSkip && explained.Code == fault.BadInput && !strings.Contains(explained.Hint, "--"):

@@ -2,6 +2,7 @@ package files
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // walker goes down a local folder, following links, and only into the folders that the pattern can match.
@@ -49,8 +51,8 @@ func (w *walker) walk(ctx context.Context, name, address string, folders []strin
 
 // entry is a name in a folder, and what the file system says of it if it is wanted.
 type entry struct {
-	name, address   string
-	wanted, matches bool
+	name, address           string
+	wanted, matches, isLink bool
 	// awaited says that it will match once it has been written.
 	awaited bool
 	info    fs.FileInfo
@@ -79,7 +81,8 @@ func (w *walker) examineOne(folder string, listed fs.DirEntry, folders []string)
 		return entry{}
 	}
 	e := entry{name: listed.Name(), address: filepath.Join(folder, listed.Name()), wanted: true, matches: matches, awaited: awaited}
-	if e.info, e.err = os.Stat(e.address); e.err == nil && listed.Type()&fs.ModeSymlink != 0 {
+	e.isLink = listed.Type()&fs.ModeSymlink != 0
+	if e.info, e.err = os.Stat(e.address); e.err == nil && e.isLink {
 		e.address, e.err = filepath.EvalSymlinks(e.address)
 	}
 	return e
@@ -92,6 +95,12 @@ func (w *walker) visit(ctx context.Context, e entry, name string, folders []stri
 			return nil
 		}
 	case !e.matches && !e.awaited, !w.sieve.passes(name, e.address, len(folders), w.pattern), !e.matches:
+		return nil
+	case e.isLink && errors.Is(e.err, fs.ErrNotExist):
+		// It fails as any broken file does. With no size it would be passed over.
+		refusal := fault.New(fault.BadInput, "this is a link to something that is not there").At(name).
+			WithHint("mend or remove the link, or leave it out with --exclude-files %s", shell.Join(wildcards.Replace(filepath.ToSlash(name))))
+		w.found = append(w.found, &file{name: name, address: e.address, folders: folders, size: 1, refusal: refusal})
 		return nil
 	case e.err != nil:
 		return localError(name, e.err)
