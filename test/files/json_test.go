@@ -130,20 +130,59 @@ func TestKeysThatDifferInASign(t *testing.T) {
 
 func TestRowsThatAreNoObjectsLoadThroughTheHintsCommand(t *testing.T) {
 	t.Parallel()
-	if _, err := exec.LookPath("jq"); err != nil {
-		t.Skip("jq is not installed")
+	for _, program := range []string{"jq", "perl"} {
+		if _, err := exec.LookPath(program); err != nil {
+			t.Skip(program + " is not installed")
+		}
 	}
-	for _, c := range []struct{ file, flags, want string }{
-		{`[["a","b"],[1,"x,y"]]`, "", "a long, b string: 1|x,y"},
-		{`{"r":{"the rows":[["a","b"],[1,null]]}}`, "--records 'r.the rows'", "a long, b string: 1|NULL"},
-		{`[1,2]`, "", "value long: 1 / 2"},
+	for _, c := range []struct {
+		file, flags string
+		way         int
+		then, want  string
+	}{
+		{file: `[["a","b"],[1,"x,y"]]`, want: "a long, b string: 1|x,y"},
+		{file: `{"r":{"the rows":[["a","b"],[1,null]]}}`, flags: "--records 'r.the rows'", want: "a long, b string: 1|NULL"},
+		{file: `{"values":[["id","note"],["1","x"],["2"]]}`, flags: "--records values", want: "id long, note string: 1|x / 2|NULL"},
+		{
+			file: `[["\\\" 1234567890123456789",-1234567890123456789,12345678901234567.89]]`, then: "--no-header",
+			want: `column_1 string, column_2 long, column_3 decimal(38,2): \" 1234567890123456789|-1234567890123456789|12345678901234567.89`,
+		},
+		{file: `[1,2]`, want: "value long: 1 / 2"},
+		{file: "[1,9007199254740993]\n[2]\n", way: 1, then: "--no-header", want: "column_1 long, column_2 long: 1|9007199254740993 / 2|NULL"},
+		{file: `{"data":{"a":{"id":1},"b":{"id":2}}}`, flags: "--records data", want: "_key string, id long: a|1 / b|2"},
 	} {
 		s := start(t)
 		s.write("input", c.file)
-		command := regexp.MustCompile("`(jq.*?) \\| loader load -`").FindStringSubmatch(s.stops("input "+c.flags, "not a JSON object").Error.Hint)[1]
+		command := regexp.MustCompile("`(perl.*?) \\| loader load -`").FindAllStringSubmatch(s.stops("input "+c.flags).Error.Hint, -1)[c.way][1]
 		s.write("piped", string(testkit.Must(exec.CommandContext(t.Context(), "sh", "-c", command).Output())))
-		s.load("piped")
+		s.load("piped " + c.then)
 		s.expect(c.want)
+	}
+}
+
+func TestAnOptionalPathPassesOnlyPagesWithoutRows(t *testing.T) {
+	const optional, page = "--records 'data?'", `{"data":[{"a":1},{"a":2}]}` + "\n"
+	tell(t, map[string]story{
+		"counted":      {file: page + `{"error":"rate limited"}{"data":null}`, flags: optional, note: "in 2 of the documents", want: oneAndTwo},
+		"many":         {file: page + strings.Repeat(`{"count":0}`+"\n", 300_000), flags: optional, note: "in 300000 of the documents", want: oneAndTwo},
+		"links":        {file: page + `{"links":[{"rel":"self"}],"tags":["x"]}`, flags: optional, note: "in 1 of", want: oneAndTwo},
+		"listed pages": {file: "[" + page + `,{"n":0}][{"n":0}]`, flags: "--records '*.data?'", note: "in 2 of", want: oneAndTwo},
+		"a list":       {file: "[" + page + "]", flags: optional, stops: "data is missing", follow: "--records '*.data'", want: oneAndTwo},
+		"another key":  {file: `{"Data":[{"a":1},{"a":2}]}`, flags: optional, stops: "data is missing", follow: "--records Data", want: oneAndTwo},
+		"brackets":     {file: `{"r":[{"rows":[{"a":1},{"a":2}]},{"rows":[{"a":3}]}]}`, flags: "--records r[0].rows", want: oneAndTwo},
+		"jq's path":    {file: `{"r":[{"rows":[{"a":1}]},{"rows":[{"a":2}]}]}`, flags: "--records .r[].rows[]", want: oneAndTwo},
+	})
+}
+
+func TestNoQuestionMarkHidesRowsOrErrors(t *testing.T) {
+	t.Parallel()
+	for file, want := range map[string]string{`[{"a":1}]`: "leave out --records", `{"data":null,"errors":[{"message":"x"}]}`: "get the page again"} {
+		s := start(t)
+		s.write("input", file)
+		s.stops("input --records 'data?'", want)
+		if hint := s.stops("input --records data").Error.Hint; strings.Contains(hint, "data?") {
+			t.Errorf("%s: %s", file, hint)
+		}
 	}
 }
 

@@ -132,20 +132,27 @@ func (f *Format) hintTitle(head []byte) string {
 // hintFor says what to do about a record of a file that is no object.
 func (f *Format) hintFor(block *blocks.Block, start, end int) string {
 	record, head := block.Data[start:end], block.Data[:min(len(block.Data), 4<<10)]
-	pipe := func(options, filter string) string {
-		return fmt.Sprintf("`jq %s %s | loader load -`", options, shell.Join(filter, block.Name))
-	}
 	switch path := f.options.Records; {
 	case block.Carry == nil && block.First && start == jsonscan.Space(head, 0) && LinesBefore(head) > 0:
 		return f.hintTitle(head)
 	case block.Carry == nil, record[0] == 'n':
 		return cmp.Or(hintComment(record), hintFraming)
 	case record[0] != '[':
-		return "a row needs names: load the values as one column with " + pipe("-c", path.forJq()+" | {value: .}") +
-			", or each array as a row with " + pipe("-r", strings.TrimSuffix(path.forJq(), "[]")+" | @csv") + " and --no-header"
+		return "a row needs names: load the values as one column with " + throughJq(block.Name, "[inputs | "+path.forJq()+"[] | {value: .}]") +
+			", or each array as a row with " + throughJq(block.Name, "[inputs | "+path.forJq()+"]"+asCSV) + " and --no-header"
 	case jsonscan.Peek(record, jsonscan.Space(record, 1)) == '{':
 		return "take the rows from the inner arrays with " + recordsFlag(path.inside()) + ", or from one of them with its position, from 0, in place of the *"
 	default:
-		return "a row needs names: load the arrays as CSV with " + pipe("-r", path.forJq()+" | @csv") + ", and add --no-header unless the first has the names"
+		return "a row needs names: load the arrays as CSV with " + throughJq(block.Name, "[inputs | "+path.forJq()+"[]]"+asCSV) + ", and add --no-header unless the first has the names"
 	}
+}
+
+// asCSV fills short rows, since Google Sheets and others leave out the empty cells at the end.
+const asCSV = " | (map(length) | max) as $n | map([.[range($n)]] | @csv)[]"
+
+// throughJq spells a command that converts a file. Long numbers are put in quotes first, since jq before 1.7 rounds them.
+// The filter must gather all inputs, so that nothing is loaded if it fails.
+func throughJq(file, filter string) string {
+	const quoteLongNumbers = `s/"(\\.|[^"\\]+)*"(*SKIP)(*F)|[-\d][-+.\deE]{15,}/"$&"/g`
+	return fmt.Sprintf("`perl -pe %s < %s | jq -nr %s | loader load -`", shell.Join(quoteLongNumbers), shell.Join(file), shell.Join(filter))
 }

@@ -126,14 +126,38 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 		}
 	}
 	decoders := sync.Pool{New: func() any { return conclusion.NewDecoder(columns) }}
-	return f.explain(blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
+	var rowless tally
+	err := blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
 		cut, err := f.begin(reader, false)
 		return blocks.Filler{Cut: cut, Present: present, Fill: func(out *blocks.Output) error {
 			decoder, _ := decoders.Get().(*Decoder)
 			defer decoders.Put(decoder)
+			defer rowless.take(out.Block)
 			return f.fill(decoder, out)
 		}}, err
-	}, emit))
+	}, emit)
+	if err == nil && rowless.count > 0 {
+		f.config.Note("rowless", "%s is missing or null in %d of the documents, first in %s; they are taken for pages without rows", f.options.Records, rowless.count, rowless.file)
+	}
+	return f.explain(err)
+}
+
+// tally counts the documents that an optional path has let pass. It is safe for concurrent use.
+type tally struct {
+	lock  sync.Mutex
+	count int
+	file  string
+}
+
+func (t *tally) take(block *blocks.Block) {
+	if w, _ := block.Carry.(*walker); w != nil && w.rowless > 0 {
+		t.lock.Lock()
+		defer t.lock.Unlock()
+		if t.count == 0 || block.Name < t.file {
+			t.file = block.Name
+		}
+		t.count, w.rowless = t.count+w.rowless, 0
+	}
 }
 
 func (f *Format) fill(decoder *Decoder, out *blocks.Output) (err error) {

@@ -42,7 +42,7 @@ func (f *Format) chooseCut(reader *blocks.Reader, head []byte, all, alone bool) 
 		title := firstLine(bytes.TrimSpace(head))
 		return nil, fault.New(fault.BadInput, "%s is not JSON", scalar.Quote(title)).At(reader.Place()).WithHint("%s", f.hintTitle(head))
 	case inArrays:
-		return cutArrays(reader, &walker{path: &f.options.Records, comment: f.lines.comment}), nil
+		return cutArrays(reader, &walker{path: &f.options.Records, file: reader.Name, comment: f.lines.comment}), nil
 	case jsonscan.Peek(head, start) == '{' && titles == 0:
 		return f.lines.cut, f.advise(reader, head, start, all, alone)
 	default:

@@ -20,11 +20,17 @@ type outline struct {
 	surveys bool
 	// absent says that the array is missing or null.
 	absent bool
+	// reached says that a path with a * has led to an array elsewhere in the document.
+	reached bool
+	// keyed says that an object of objects stands in its place. objectDepth is that object's, while it is open.
+	keyed       bool
+	objectDepth int
 }
 
 type array struct {
 	path    string
 	objects int
+	onPath  bool
 }
 
 // outlineSize bounds an outline's lists.
@@ -34,6 +40,7 @@ const outlineSize = 64
 // unless the path leads there or the document is a list of pages.
 func (w *walker) enter(opener byte) container {
 	c := container{closer: opener + 2, steps: w.steps, name: -1, array: -1}
+	w.reached = w.reached || w.steps != offPath && w.steps == len(w.path.steps)
 	if w.inDocument() && w.top().name < 0 {
 		return c
 	}
@@ -43,7 +50,7 @@ func (w *walker) enter(opener byte) container {
 	if opener == '[' && w.inDocument() {
 		c.array = slices.IndexFunc(w.arrays, func(a array) bool { return a.path == string(w.name) })
 		if c.array < 0 && len(w.arrays) < outlineSize {
-			c.array, w.arrays = len(w.arrays), append(w.arrays, array{path: string(w.name)})
+			c.array, w.arrays = len(w.arrays), append(w.arrays, array{path: string(w.name), onPath: w.steps != offPath})
 		}
 	}
 	return c
@@ -68,6 +75,7 @@ var (
 	rowsName   = regexp.MustCompile(`(?i)(^|\.)(data|results?|records|rows|hits|features|value|edges|nodes|docs|documents)$`)
 	pagingName = regexp.MustCompile(`(?i)page|paging|pagina|^_?next|next_?link|cursor|^offset$|has_?more|total_?(count|results|size)|^_?meta$`)
 	errorsName = regexp.MustCompile(`(?i)error|warning`)
+	linksName  = regexp.MustCompile(`(?i)link|warning`)
 	idName     = regexp.MustCompile(`(?i:^_?id|[_ -]id)$|[a-z]I[dD]$`)
 )
 
@@ -99,6 +107,14 @@ func (o *outline) wrapped(alone bool) string {
 	return ""
 }
 
+// mayBeEmptyPage reports a document that lacks the array, and has no rows in another place either.
+func (o *outline) mayBeEmptyPage() bool {
+	elsewhere := func(a array) bool {
+		return a.objects > 0 && !a.onPath && !linksName.MatchString(a.path) && !pagingName.MatchString(topKey(a.path))
+	}
+	return o.absent && (o.reached || !slices.ContainsFunc(o.arrays, elsewhere))
+}
+
 func (w *walker) errMissed() error {
 	var paths []string
 	arrays := w.ranked()
@@ -108,11 +124,16 @@ func (w *walker) errMissed() error {
 	has, hint := "the document has no arrays", "if the file's objects are the rows, leave out --records"
 	if len(paths) > 0 {
 		has = "the document's arrays are " + strings.Join(paths, ", ")
-		if arrays[0].objects > 0 && paths[0] != w.path.String() && !errorsName.MatchString(paths[0]) {
+		if arrays[0].objects > 0 && errorsName.MatchString(paths[0]) {
+			hint = "if it is an error message, get the page again"
+		} else if arrays[0].objects > 0 && paths[0] != w.path.String() {
 			hint = "use " + recordsFlag(paths[0])
 		}
 	}
-	if w.absent {
+	if w.keyed {
+		hint += "; if each of its members is a row, load them with " + throughJq(w.file, "[inputs | "+w.path.forJq()+" | to_entries[] | {_key: .key} + .value]")
+	}
+	if w.mayBeEmptyPage() {
 		hint += fmt.Sprintf("; if such a document is a page without rows, and no error message, use %s", recordsFlag(w.path.String()+"?"))
 	}
 	return fault.New(fault.BadInput, "--records finds no array: %s, and %s", w.missed, has).WithHint("%s", hint)

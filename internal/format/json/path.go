@@ -23,7 +23,7 @@ type step struct {
 	any bool
 }
 
-var firstStep = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|([^."][^.]*))(?:\.|$)`)
+var firstStep = regexp.MustCompile(`^(?:"((?:[^"\\]|\\.)*)"|([^."\[][^.\[]*)|\[(\d+|\*?)\])(\.|\[|$)`)
 
 // ParsePath reads the value of --records. It lets pass what jq and JSONPath put around a path.
 func ParsePath(given string) (path Path, err error) {
@@ -34,7 +34,8 @@ func ParsePath(given string) (path Path, err error) {
 		if found == nil {
 			return path, errPath(given)
 		}
-		next := step{key: found[2], any: found[2] == "*"}
+		next := step{key: found[2] + found[3]}
+		next.any = rest[0] != '"' && (next.key == "*" || next.key == "")
 		if rest[0] == '"' {
 			end, _ := jsonscan.String([]byte(rest), 0)
 			if end < 0 {
@@ -43,14 +44,14 @@ func ParsePath(given string) (path Path, err error) {
 			key, _ := jsonscan.Unescape(nil, []byte(found[1]))
 			next.key = string(key)
 		}
-		path.steps, rest = append(path.steps, next), rest[len(found[0]):]
+		path.steps, rest = append(path.steps, next), rest[len(strings.TrimSuffix(found[0], "[")):]
 	}
 	return path, nil
 }
 
 func errPath(given string) error {
 	return fault.New(fault.Usage, "--records %q is not a path", given).
-		WithHint(`put dots between the keys, and double quotes around a key that has a dot: --records 'result."odata.items"'`)
+		WithHint(`put dots between the keys, and double quotes around a key that has a dot or a bracket: --records 'result."odata.items"'`)
 }
 
 // appendKey spells one more key of a path.
@@ -83,7 +84,7 @@ func (p Path) String() string {
 // inside spells the path to the arrays that this one's array holds.
 func (p Path) inside() string { return strings.TrimPrefix(p.String()+".*", ".") }
 
-// forJq spells the path to each element of the array as jq does.
+// forJq spells the path as jq does.
 func (p Path) forJq() string {
 	spelled := "."
 	for _, s := range p.steps {
@@ -93,7 +94,7 @@ func (p Path) forJq() string {
 			spelled += "[" + string(jsonscan.AppendString(nil, []byte(s.key))) + "]"
 		}
 	}
-	return spelled + "[]"
+	return spelled
 }
 
 func recordsFlag(path string) string { return "--records " + shell.Join(path) }

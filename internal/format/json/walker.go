@@ -20,6 +20,8 @@ import (
 type walker struct {
 	// path is nil if no array is looked for.
 	path *Path
+	// file is for advice.
+	file string
 	// comment starts the lines between documents that are to be passed.
 	comment []byte
 	open    []container
@@ -29,6 +31,8 @@ type walker struct {
 	// missed says why the document has no rows. It is reported at the document's end, when its arrays are known.
 	missed string
 	outline
+	// rowless counts the documents that an optional path has let pass, since the walker was copied.
+	rowless int
 	// err is what an earlier block ended with.
 	err error
 }
@@ -39,8 +43,9 @@ type container struct {
 	closer byte
 	steps  int
 	// found says that a member has taken the next step.
-	found   bool
-	members int
+	found bool
+	// objects are among the members.
+	members, objects int
 	// name is the length of the container's own in the outline, or negative if its members are not named.
 	name int
 	// array is its position among the outline's arrays, or negative.
@@ -63,6 +68,7 @@ const unsure = -3
 
 func (w *walker) clone() *walker {
 	c := *w
+	c.rowless = 0
 	c.open, c.name, c.keys, c.arrays = slices.Clone(w.open), slices.Clone(w.name), slices.Clone(w.keys), slices.Clone(w.arrays)
 	return &c
 }
@@ -97,7 +103,11 @@ func (w *walker) walk(data []byte, at int, whole bool) (int, error) {
 		case end == unsure:
 			return at, nil
 		case !w.inDocument() && w.missed != "":
-			return start, w.errMissed()
+			if !w.path.optional || !w.mayBeEmptyPage() {
+				return start, w.errMissed()
+			}
+			w.missed, w.rowless = "", w.rowless+1
+			return end, nil
 		case !w.inDocument():
 			return end, nil
 		}
@@ -197,8 +207,10 @@ func (w *walker) member(key []byte) error {
 
 func (w *walker) value(data []byte, at int, whole bool) (end int, err error) {
 	first := data[at]
-	if w.inDocument() && w.top().array >= 0 && first == '{' {
-		w.arrays[w.top().array].objects++
+	if w.inDocument() && first == '{' {
+		if w.top().objects++; w.top().array >= 0 {
+			w.arrays[w.top().array].objects++
+		}
 	}
 	switch first {
 	case '{', '[':
@@ -254,24 +266,34 @@ func (w *walker) check(first byte) {
 	if w.steps == offPath || first == '[' || first == '{' && w.steps < len(w.path.steps) {
 		return
 	}
-	reached := Path{steps: w.path.steps[:w.steps]}
-	if w.steps = offPath; w.missed != "" {
-		return
+	switch first {
+	case '{':
+		w.miss(w.steps, "an object", false)
+		w.objectDepth = len(w.open) + 1
+	case 'n':
+		w.miss(w.steps, "null", true)
+	default:
+		w.miss(w.steps, "a single value", false)
 	}
-	switch {
-	case first == '{':
-		w.missed = reached.String() + " is an object"
-	case first != 'n':
-		w.missed = reached.String() + " is a single value"
-	case !w.path.optional:
-		w.missed, w.absent = reached.String()+" is null", true
+	w.steps = offPath
+}
+
+// miss keeps the first reason, unless an optional path could excuse that and not this one.
+func (w *walker) miss(steps int, what string, absent bool) {
+	if w.missed == "" || w.absent && !absent {
+		w.missed, w.absent = Path{steps: w.path.steps[:steps]}.String()+" is "+what, absent
 	}
 }
 
 func (w *walker) close() {
 	top := w.top()
-	if top.steps != offPath && top.steps < len(w.path.steps) && !top.found && !w.path.optional && w.missed == "" && !w.path.steps[top.steps].any {
-		w.missed, w.absent = Path{steps: w.path.steps[:top.steps+1]}.String()+" is missing", true
+	if top.steps != offPath && top.steps < len(w.path.steps) && !top.found && !w.path.steps[top.steps].any {
+		// No key is missing from an array by chance.
+		_, notPosition := strconv.Atoi(w.path.steps[top.steps].key)
+		w.miss(top.steps+1, "missing", top.closer == '}' || top.members == 0 || notPosition == nil)
+	}
+	if len(w.open) == w.objectDepth {
+		w.objectDepth, w.keyed = 0, top.objects > 0 && top.objects == top.members
 	}
 	w.open = w.open[:len(w.open)-1]
 	w.passValue()
