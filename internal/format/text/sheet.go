@@ -22,12 +22,9 @@ func NewSheet(options Options, env source.Env) format.Format {
 }
 
 func sheetFormat(o Options, s settings, env source.Env, config blocks.Config) format.Format {
-	options := xlsx.Options{Sheet: o.Sheet, FromColumnA: o.NoHeader, Nulls: o.Nulls, Note: config.Note}
+	options := xlsx.Options{Sheet: o.Sheet, FromColumnA: o.NoHeader, SkipFooter: o.SkipFooter, Comment: o.Comment, Nulls: o.Nulls, Note: config.Note}
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
-	}
-	if o.SkipFooter != nil {
-		options.SkipFooter = *o.SkipFooter
 	}
 	s.csv.Typed = true
 	return sheets{csv: csv.New(s.csv, s.rules, config), reader: xlsx.NewReader(options, env.Limits)}

@@ -28,10 +28,13 @@ type cell struct {
 	kind        cellType
 	style       int
 	value       []byte
-	formula     bool
+	// sumsUp says that the formula is a total of the cells above.
+	formula, sumsUp bool
 	// stored says that there is a value, if only the empty text.
 	stored bool
 }
+
+func (c *cell) isZero() bool { return c.kind == numberCell && string(c.value) == "0" }
 
 func (c *cell) name() string {
 	name, _ := excelize.CoordinatesToCellName(c.column, c.row) // both were checked
@@ -46,7 +49,10 @@ type cells struct {
 	hiddenRow bool
 	// tall is the first range of merged cells that spans rows. It is known once all cells are read.
 	tall string
-	own  []byte
+	// own and formulaText are room for the cell's value and formula.
+	own, formulaText []byte
+	// arrayEnds has for each column the last row that a formula in another cell fills.
+	arrayEnds []int32
 	// among says that the last tag is among the rows. Extensions use the same names elsewhere.
 	among bool
 }
@@ -125,11 +131,12 @@ func (s *cells) readCell(shared *sharedStrings) {
 		case s.starts("is"):
 			s.value, s.kind, s.stored = s.appendString(s.value[:0], "is"), textCell, true
 		case s.starts("f"):
-			s.formula = true
+			s.readFormula()
 		case s.starts("c"):
 			s.fail(errMalformed)
 		}
 	}
+	s.formula = s.formula || s.stored && s.column < len(s.arrayEnds) && s.row <= int(s.arrayEnds[s.column])
 	if s.own = s.value; s.kind == sharedCell && s.stored && s.err == nil {
 		var found bool
 		if s.value, found = shared.at(number(s.value)); !found {
@@ -137,6 +144,23 @@ func (s *cells) readCell(shared *sharedStrings) {
 		}
 		s.kind = textCell
 	}
+}
+
+func (s *cells) readFormula() {
+	isArray, right, bottom := false, 0, 0
+	for name, value := s.attribute(); name != nil; name, value = s.attribute() {
+		if isArray = isArray || string(name) == "t" && string(value) == "array"; string(name) == "ref" {
+			_, right, bottom = area(value)
+		}
+	}
+	if isArray && s.arrayEnds == nil {
+		s.arrayEnds = make([]int32, excelize.MaxColumns+1)
+	}
+	for column := s.column; isArray && bottom >= s.row && column <= min(right, excelize.MaxColumns) && int(s.arrayEnds[column]) < s.row; column++ {
+		s.arrayEnds[column] = int32(bottom)
+	}
+	s.formulaText = s.appendContent(s.formulaText[:0])
+	s.formula, s.sumsUp = true, sumsUp(s.formulaText, &s.cell)
 }
 
 func (s *cells) readType(name []byte) {
@@ -159,21 +183,28 @@ func (s *cells) readType(name []byte) {
 
 func (s *cells) readMerge() {
 	for name, value := s.attribute(); name != nil; name, value = s.attribute() {
-		first, last, _ := bytes.Cut(value, []byte(":"))
-		_, top := reference(first)
-		if _, bottom := reference(last); string(name) == "ref" && bottom > top {
+		if top, _, bottom := area(value); string(name) == "ref" && bottom > top {
 			s.tall = string(value)
 		}
 	}
 }
 
-// reference reads a name such as C5.
+// area reads a name such as C5:D9.
+func area(name []byte) (top, right, bottom int) {
+	first, last, _ := bytes.Cut(name, []byte(":"))
+	_, top = reference(first)
+	right, bottom = reference(last)
+	return top, right, bottom
+}
+
+// reference reads a name such as C5 or $C$5.
 func reference(name []byte) (column, row int) {
 	for i, b := range name {
-		if letter := (b | 0x20) - 'a'; letter >= 26 || i > 3 {
+		if letter := (b | 0x20) - 'a'; letter < 26 && i <= 3 {
+			column = column*26 + int(b&0x1f)
+		} else if b != '$' {
 			return column, number(name[i:])
 		}
-		column = column*26 + int(b&0x1f)
 	}
 	return column, -1
 }

@@ -34,6 +34,7 @@ type csvText struct {
 	made        []byte
 	unread      []byte
 	err         error
+	notedZero   bool
 }
 
 // Sheet names the text in messages, and says that its lines are rows.
@@ -95,17 +96,35 @@ func (t *csvText) add(c *cell) error {
 	}
 	t.repeat(Delimiter, c.column-t.column)
 	t.column = c.column
-	switch options := &t.reader.options; {
-	case !c.formula || c.stored && !t.placeholders:
+	if !c.formula {
 		return t.addValue(c)
-	case c.row <= options.SkipRows, t.footer > 0 && c.row >= t.footer, slices.Contains(options.Nulls, noValue):
+	}
+	options := &t.reader.options
+	switch unread := c.row <= options.SkipRows || t.inFooter(c.row); {
+	case c.stored && !t.isPlaceholder(c):
+		if t.results != nil && c.isZero() && !unread && !t.notedZero {
+			t.notedZero = true
+			options.Note("zeros", "%s has formulas whose result is 0, as in cell %s; if its writer did not work them all out, open it in Excel and save it", t.place, c.name())
+		}
+		return t.addValue(c)
+	case unread, slices.Contains(options.Nulls, noValue):
 		// The row must not look empty, since a footer is counted in filled rows.
 		t.made = append(t.made, noValue...)
 		return nil
 	default:
-		return fault.New(fault.BadInput, "cell %s has a formula whose result was never worked out", c.name()).
-			WithHint("open the workbook in Excel and save it, or pass --null %s to load such cells as NULL", noValue)
+		return t.errNoResult(c)
 	}
+}
+
+func (t *csvText) errNoResult(c *cell) error {
+	cause, hint := "whose result was never worked out", "open the workbook in Excel and save it, or pass --null "+noValue+" to load such cells as NULL"
+	if c.stored {
+		cause, hint = "that may never have been worked out, since all in its column give 0", hint+", even where 0 is right"
+	}
+	if c.row == t.bottom && t.reader.options.SkipFooter == nil {
+		hint = "if this last row is a total, pass --skip-footer 1; otherwise " + hint
+	}
+	return fault.New(fault.BadInput, "cell %s has a formula %s", c.name(), cause).WithHint("%s", hint)
 }
 
 func (t *csvText) addValue(c *cell) error {
@@ -126,7 +145,8 @@ func (t *csvText) addValue(c *cell) error {
 		if day, clock, _ := bytes.Cut(c.value, []byte("T")); format.meaning == date && len(bytes.Trim(clock, "0:.Z")) == 0 {
 			c.value = day
 		}
-		t.addText(c.value, false)
+		_, isClock := scalar.ScanClock(c.value)
+		t.addText(c.value, isClock)
 	case value == "1" || value == "true":
 		t.made = append(t.made, "true"...)
 	case value == "0" || value == "false":

@@ -29,8 +29,8 @@ const (
 
 type numberFormat struct {
 	meaning meaning
-	// mask is the shape of a code, such as 00000-0000.
-	mask string
+	// masks are those of a code.
+	masks []mask
 }
 
 func builtInFormat(id int) numberFormat {
@@ -57,20 +57,19 @@ var decoration = sync.OnceValue(func() *regexp.Regexp {
 })
 
 func customFormat(format string) numberFormat {
-	format, elapsed := strings.ToLower(format), false
-	bare := decoration().ReplaceAllStringFunc(format, func(part string) string {
+	masks, elapsed := masksOf(format), false
+	bare := decoration().ReplaceAllStringFunc(strings.ToLower(format), func(part string) string {
 		if part[0] == '[' && len(part) > 2 && strings.Trim(part, "[hms]") == "" {
 			elapsed = true
 		}
 		return ""
 	})
 	bare, _, _ = strings.Cut(bare, ";")
-	mask, _, _ := strings.Cut(strings.NewReplacer(`\`, "", `"`, "").Replace(format), ";")
 	hasTime := strings.ContainsAny(bare, "hs")
 	hasDate := strings.ContainsAny(bare, "yde") || strings.Contains(bare, "mmm") || strings.Contains(bare, "aaa") || !hasTime && strings.Contains(bare, "m")
 	switch {
-	case strings.Count(mask, "0") > 1 && mask[0] == '0' && strings.HasSuffix(mask, "0") && strings.Trim(mask, "0- ") == "":
-		return numberFormat{meaning: code, mask: mask}
+	case masks != nil && !elapsed && !hasTime && !hasDate:
+		return numberFormat{meaning: code, masks: masks}
 	case elapsed:
 		return numberFormat{meaning: duration}
 	case strings.ContainsAny(bare, "0#?"):
@@ -100,7 +99,7 @@ func (f numberFormat) appendNumber(to, stored []byte, from1904 bool) ([]byte, bo
 		if !isWhole(stored) {
 			stored = appendPlain(nil, value)
 		}
-		return appendCode(to, stored, f.mask), true
+		return appendCode(to, stored, shapeFor(f.masks, value)), true
 	case f.meaning <= code:
 		return appendPlain(to, value), true
 	default:
@@ -125,23 +124,6 @@ func appendPlain(to []byte, value float64) []byte {
 	}
 }
 
-func appendCode(to, digits []byte, mask string) []byte {
-	to = append(to, '"')
-	missing := strings.Count(mask, "0") - len(digits)
-	if missing < 0 {
-		to, digits = append(to, digits[:-missing]...), digits[-missing:]
-	}
-	for _, b := range []byte(mask) {
-		if b == '0' {
-			if missing--; missing < 0 {
-				b, digits = digits[0], digits[1:]
-			}
-		}
-		to = append(to, b)
-	}
-	return append(to, '"')
-}
-
 // appendMoment rounds to the millisecond, which is the finest that Excel takes or shows. Below that is noise.
 func (f numberFormat) appendMoment(to []byte, days float64, from1904 bool) []byte {
 	const (
@@ -154,7 +136,10 @@ func (f numberFormat) appendMoment(to []byte, days float64, from1904 bool) []byt
 	if math.Abs(days) < start10000 {
 		millis := int64(math.Round(days * day))
 		switch {
-		case f.meaning == duration, f.meaning == timeOfDay && days < leapDay+1, f.meaning == dateOrTime && days < 1:
+		case f.meaning == duration:
+			// As text it stays a string, also where all of a column's are shorter than a day.
+			return append(appendClock(append(to, '"'), millis), '"')
+		case f.meaning == timeOfDay && days < leapDay+1, f.meaning == dateOrTime && days < 1:
 			return appendClock(to, millis)
 		case from1904:
 			millis += start1904 * day

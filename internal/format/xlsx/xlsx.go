@@ -31,7 +31,11 @@ type Options struct {
 	// FromColumnA keeps empty columns at the left, for columns that are known by their position.
 	FromColumnA bool
 	// Nobody will look at the first SkipRows rows, nor at the last SkipFooter that are filled.
-	SkipRows, SkipFooter int
+	SkipRows int
+	// SkipFooter is nil if a closing total is a doubt.
+	SkipFooter *int
+	// Comment starts the rows that count for nothing.
+	Comment string
 	// Nulls are texts that are not quoted, so that they can stand for NULL.
 	Nulls []string
 	// Note tells the user of something once for each topic.
@@ -54,18 +58,6 @@ type Reader struct {
 // NewReader returns a reader that has opened nothing.
 func NewReader(options Options, limits *resource.Limits) *Reader {
 	return &Reader{options: options, limits: limits, tables: map[string]*table{}}
-}
-
-// table is the sheet to read of one workbook, and what a pass over it has found.
-type table struct {
-	sheet
-	place string
-	// The filled cells lie within these columns.
-	left, right int
-	// footer is the first row of those that SkipFooter counts, or 0.
-	footer int
-	// placeholders says that the writer stored 0 for each formula, as XlsxWriter does.
-	placeholders bool
 }
 
 // Open returns the file's sheet as CSV.
@@ -134,7 +126,10 @@ func (r *Reader) findTable(a *archive, book *workbook) (*table, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &table{place: a.name, placeholders: book.uncalculated}
+	t := &table{place: a.name}
+	if book.uncalculated {
+		t.results = map[int]int{}
+	}
 	if r.options.Sheet != "" {
 		t.sheet, err = book.sheetNamed(r.options.Sheet)
 	} else {
@@ -200,41 +195,4 @@ func (r *Reader) onlySheet(a *archive, book *workbook, shared *sharedStrings) (s
 	default:
 		return sheet{}, fault.New(fault.Ambiguous, "the workbook has %d filled sheets", len(all)).WithHint("say which to load with %s", choices(all))
 	}
-}
-
-// survey reads the whole sheet. The width that a sheet states counts cells that only have a style, or is plain wrong.
-func (r *Reader) survey(a *archive, t *table, shared *sharedStrings) error {
-	s, err := a.cells(t.sheet)
-	if err != nil {
-		return err
-	}
-	hiddenRow, size := 0, int64(0)
-	var footer []int
-	for s.next(shared) {
-		if r.options.SkipFooter > 0 && (footer == nil || footer[len(footer)-1] != s.row) {
-			footer = append(footer[max(len(footer)+1-r.options.SkipFooter, 0):], s.row)
-			t.footer = footer[0]
-		}
-		// A few bytes can name a long shared text any number of times.
-		if size += int64(len(s.value)); size >= maxPart {
-			return fault.New(fault.Limit, "the cells' values are larger than the limit of %d GiB", maxPart>>30).WithHint(saveAsCSV)
-		}
-		if t.right = max(t.right, s.column); t.left == 0 || s.column < t.left {
-			t.left = s.column
-		}
-		if s.hiddenRow && hiddenRow == 0 {
-			hiddenRow = s.row
-		}
-		t.placeholders = t.placeholders && (!s.formula || !s.stored || string(s.value) == "0")
-	}
-	if r.options.FromColumnA {
-		t.left = 1
-	}
-	if hiddenRow > 0 {
-		r.options.Note("hidden rows", "hidden rows are loaded too, the first at %s, row %d", t.place, hiddenRow)
-	}
-	if s.tall != "" {
-		r.options.Note("merged cells", "%s has merged cells such as %s, whose value is in their first row only", t.place, s.tall)
-	}
-	return s.end()
 }

@@ -182,6 +182,14 @@ func (t *tags) attribute() (name, value []byte) {
 	return name, rest[open+1 : end]
 }
 
+func (t *tags) allAttributes() map[string]string {
+	all := map[string]string{}
+	for name, value := t.attribute(); name != nil; name, value = t.attribute() {
+		all[string(name)] = string(value)
+	}
+	return all
+}
+
 // appendContent reads the element that has just started, which has no others in it.
 func (t *tags) appendContent(to []byte) []byte {
 	t.text, t.keep = to, true
