@@ -163,14 +163,15 @@ func TestRowsThatAreNoObjectsLoadThroughTheHintsCommand(t *testing.T) {
 func TestAnOptionalPathPassesOnlyPagesWithoutRows(t *testing.T) {
 	const optional, page = "--records 'data?'", `{"data":[{"a":1},{"a":2}]}` + "\n"
 	tell(t, map[string]story{
-		"counted":      {file: page + `{"error":"rate limited"}{"data":null}`, flags: optional, note: "in 2 of the documents", want: oneAndTwo},
-		"many":         {file: page + strings.Repeat(`{"count":0}`+"\n", 300_000), flags: optional, note: "in 300000 of the documents", want: oneAndTwo},
-		"links":        {file: page + `{"links":[{"rel":"self"}],"tags":["x"]}`, flags: optional, note: "in 1 of", want: oneAndTwo},
-		"listed pages": {file: "[" + page + `,{"n":0}][{"n":0}]`, flags: "--records '*.data?'", note: "in 2 of", want: oneAndTwo},
-		"a list":       {file: "[" + page + "]", flags: optional, stops: "data is missing", follow: "--records '*.data'", want: oneAndTwo},
-		"another key":  {file: `{"Data":[{"a":1},{"a":2}]}`, flags: optional, stops: "data is missing", follow: "--records Data", want: oneAndTwo},
-		"brackets":     {file: `{"r":[{"rows":[{"a":1},{"a":2}]},{"rows":[{"a":3}]}]}`, flags: "--records r[0].rows", want: oneAndTwo},
-		"jq's path":    {file: `{"r":[{"rows":[{"a":1}]},{"rows":[{"a":2}]}]}`, flags: "--records .r[].rows[]", want: oneAndTwo},
+		"counted":       {file: page + `{"error":"rate limited"}{"data":null}`, flags: optional, note: "in 2 of the documents", want: oneAndTwo},
+		"many":          {file: page + strings.Repeat(`{"count":0}`+"\n", 300_000), flags: optional, note: "in 300000 of the documents", want: oneAndTwo},
+		"links":         {file: page + `{"links":[{"rel":"self"}],"tags":["x"]}`, flags: optional, note: "in 1 of", want: oneAndTwo},
+		"listed pages":  {file: "[" + page + `,{"n":0}][{"n":0}]`, flags: "--records '*.data?'", note: "in 2 of", want: oneAndTwo},
+		"a list":        {file: "[" + page + "]", flags: optional, stops: "data is missing", follow: "--records '*.data'", want: oneAndTwo},
+		"another key":   {file: `{"Data":[{"a":1},{"a":2}]}`, flags: optional, stops: "data is missing", follow: "--records Data", want: oneAndTwo},
+		"brackets":      {file: `{"r":[{"rows":[{"a":1},{"a":2}]},{"rows":[{"a":3}]}]}`, flags: "--records r[0].rows", want: oneAndTwo},
+		"jq's path":     {file: `{"r":[{"rows":[{"a":1}]},{"rows":[{"a":2}]}]}`, flags: "--records .r[].rows[]", want: oneAndTwo},
+		"a first night": {file: `{"data":[]}`, flags: "--records data", stops: "--records finds no rows", follow: "--schema + 'a long'", want: "a long: "},
 	})
 }
 

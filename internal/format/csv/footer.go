@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unicode"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
@@ -137,7 +136,7 @@ func (s *scanner) checkFooter() error {
 		first = ragged
 	}
 	c, count := s.footer[first], len(s.footer)-first
-	doubt := fault.New(fault.Ambiguous, "%s looks like a total or a note below the table", scalar.Quote(s.data[c.start:c.end])).
+	doubt := fault.New(fault.Ambiguous, "%s looks like a total or a note below the table", s.show(s.data[c.start:c.end])).
 		WithHint("pass --skip-footer %d to leave out the last %s, or --skip-footer 0 if it is data", count, rowsOf(count))
 	return s.block.Locate(doubt, c.start)
 }

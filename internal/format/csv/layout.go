@@ -56,8 +56,8 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	}
 	noteDialect(config, reader.Name, s, delimiter)
 	if s.header > 0 {
-		config.Note("titles", "the header of %s is on line %d, and the title rows above it are skipped; --skip-rows says otherwise",
-			reader.Name, sepLines+s.linesAbove(s.header)+1)
+		config.Note("titles", "the header of %s is on %s %d, and the title rows above it are skipped; --skip-rows says otherwise",
+			reader.Name, s.lineWord(), sepLines+s.linesAbove(s.header)+1)
 	}
 	header := &s.rows[s.header]
 	l := &layout{dialect: s.dialect, file: reader.Name, place: reader.Place()}

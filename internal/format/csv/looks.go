@@ -73,7 +73,7 @@ func (d *detector) lookOf(s *preview, row, i int) look {
 		r.looks = make([]look, r.reach)
 	}
 	if r.looks[i] == unseen {
-		r.looks[i] = d.judge(s.field(row, i), s.typed && r.cells[i].Quoting != guess.Bare)
+		r.looks[i] = d.judge(s.field(row, i), s.isTextCell(r.cells[i], s.field(row, i)))
 	}
 	return r.looks[i]
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
@@ -61,7 +60,7 @@ func (s *preview) field(row, i int) []byte {
 
 func (s *preview) line(row int) []byte { return s.data[s.rows[row].start:s.rows[row].end] }
 
-func (s *preview) shown(row int) string { return scalar.Quote(s.line(row)) }
+func (s *preview) shown(row int) string { return s.show(s.line(row)) }
 
 // readRows reads up to count rows of a head, besides those at its top that look like comments. A row that the head cuts
 // off is left out, unless it is the first.

@@ -20,7 +20,7 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 	if s == nil || len(columns) < len(s.fields) {
 		return errors.New("the columns to read are not those that were discovered")
 	}
-	parsers, file := map[string]*parser{}, -1
+	parsers, file, seen := map[string]*parser{}, -1, make([]scales, len(columns))
 	return blocks.Read(ctx, f.config, files, columns, func(reader *blocks.Reader) (blocks.Filler, error) {
 		file++
 		l, err := s.readLayout(&f.config, reader)
@@ -36,6 +36,7 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 				}
 			}
 			parsers[key] = f.newParser(s, b, columns)
+			parsers[key].scales = seen
 		}
 		return f.filler(ctx, files[file], parsers[key]), nil
 	}, emit)
@@ -73,6 +74,7 @@ type parser struct {
 	rules         *guess.Rules
 	keepEmptyRows bool
 	readings      []guess.Reading // by field
+	scales        []scales        // by column
 }
 
 func (p *parser) fill(s *scanner, out *blocks.Output) error {
@@ -154,7 +156,7 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 				break
 			}
 		}
-		if err = p.convertUnusual(s, column, s.findings[field].Column, reading, cells[row]); err == nil {
+		if err = p.convertUnusual(s, column, field, cells[row]); err == nil {
 			continue
 		}
 		refusal, isBadValue := errors.AsType[*scalar.Error](err)
@@ -167,7 +169,8 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 	return row, nil
 }
 
-func (p *parser) convertUnusual(s *scanner, column *rows.Column, known *guess.Column, reading *guess.Reading, c cell) error {
+func (p *parser) convertUnusual(s *scanner, column *rows.Column, field int, c cell) error {
+	known, reading := s.findings[field].Column, &p.readings[field]
 	switch text := c.Text(s.block.Data, &s.scratch); {
 	case c.IsNull():
 		column.AppendNull()
@@ -175,6 +178,11 @@ func (p *parser) convertUnusual(s *scanner, column *rows.Column, known *guess.Co
 		column.AppendBytes(text)
 	case !s.isBlankText(c):
 		syntax := s.syntaxOf(c, text, known)
+		if s.typed {
+			if err := p.scales[s.positions[field]].check(text, syntax, known); err != nil {
+				return err
+			}
+		}
 		if syntax == guess.Literal {
 			text = withoutNoise(text, known)
 		}

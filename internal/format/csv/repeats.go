@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
@@ -76,10 +75,10 @@ func (s *scanner) checkRepeat(text []byte) (skip bool, err *fault.Error) {
 	case same && s.given.RepeatedHeader == "skip":
 		return true, nil
 	case same:
-		return false, fault.New(fault.Ambiguous, "%s repeats the header", scalar.Quote(text)).
+		return false, fault.New(fault.Ambiguous, "%s repeats the header", s.show(text)).
 			WithHint("pass --repeated-header skip to leave such rows out, or --repeated-header keep if they are data")
 	case len(named) > 1 && (len(named) == len(s.watch.names) || 4*len(named) >= 3*max(filled, s.least)):
-		return false, fault.New(fault.Ambiguous, "%s looks like a header with other columns, or in another order", scalar.Quote(text)).
+		return false, fault.New(fault.Ambiguous, "%s looks like a header with other columns, or in another order", s.show(text)).
 			WithHint("split the file before this line and load the parts together, or pass --repeated-header keep if it is data")
 	}
 	return false, nil

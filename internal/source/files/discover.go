@@ -44,7 +44,11 @@ func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.
 	if chosen := s.selection.chosen; request.NoColumns(inputs) && s.isPart {
 		return nil, source.ErrNoRows
 	} else if request.NoColumns(inputs) && len(chosen) > 0 {
-		return nil, fault.New(fault.BadInput, "the input is empty, so there are no columns for a new table").At(chosen[0].name).
+		cause := "the input is empty"
+		if s.options.Text.Records != "" {
+			cause = "--records finds no rows"
+		}
+		return nil, fault.New(fault.BadInput, "%s, so there are no columns for a new table", cause).At(chosen[0].name).
 			WithHint("check the input, or give the columns with --schema")
 	}
 	added, err := s.discoverAdded(request)

@@ -19,6 +19,7 @@ const (
 	sawDate
 	sawLocalTime
 	sawOffsetTime
+	sawClock
 	sawObject
 	sawArray
 	sawText
@@ -129,6 +130,8 @@ func (e *Evidence) Observe(rules *Rules, column *Column, text []byte, syntax Syn
 	case kind != schema.Unknown:
 	case syntax != String && e.observeNumber(rules, column, text, syntax):
 	case syntax != Literal && e.observeMoment(rules, column, text):
+	case syntax == Literal && isClock(text):
+		e.kinds |= sawClock
 	case syntax != String && isBoolean(text):
 		e.kinds |= sawBoolean
 	case isNonFinite(text, syntax):
@@ -154,6 +157,11 @@ func IsValue(rules *Rules, field []byte) bool {
 	e := Evidence{quiet: true}
 	e.Observe(rules, &Column{}, field, Field)
 	return e.kinds&^(sawText|sawNonFinite) != 0
+}
+
+func isClock(text []byte) bool {
+	_, ok := scalar.ScanClock(text)
+	return ok
 }
 
 func isBoolean(text []byte) bool {

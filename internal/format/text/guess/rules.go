@@ -43,7 +43,7 @@ type Syntax uint8
 const (
 	// Field is a field of a CSV file, which may be of any type, padded, and in a regional spelling.
 	Field Syntax = iota
-	// Literal is a number or a boolean of JSON.
+	// Literal is a number or a boolean of JSON, or a cell that holds a number or a time of day.
 	Literal
 	// String is the content of a JSON string. It is never guessed to be a number or a boolean.
 	String

@@ -33,6 +33,8 @@ func (s shape) typeOf(column *Column) schema.Type {
 		return schema.Type{}
 	case s.kinds == sawBoolean:
 		return schema.Of(schema.Boolean)
+	case s.kinds == sawClock:
+		return schema.Of(schema.Time)
 	case s.kinds == sawObject:
 		return schema.Of(schema.Struct)
 	case s.kinds == sawArray:
