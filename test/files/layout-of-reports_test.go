@@ -45,7 +45,7 @@ func TestClosingRows(t *testing.T) {
 		"spaced out":      {file: "item,amt\n\nA,10\n\nB,25\n\nC,\n", want: twoWant + " / C|NULL"},
 		"Max":             {file: three + "\nMax,,7\n", want: threeWant + " / Max|NULL|7"},
 		"statistics":      {file: "of,n\ncount,3\nmean,2\nmin,1\nmax,4\n", want: "of string, n long: count|3 / max|4 / mean|2 / min|1"},
-		"data is dropped": {file: two + "C,7\n", flags: "--skip-footer 1", note: `look like data, such as "C,7"`, want: twoWant},
+		"data is dropped": {file: two + "C,70\n", flags: "--skip-footer 1", note: `could be data, such as "C,70"`, want: twoWant},
 	})
 }
 

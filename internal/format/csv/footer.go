@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unicode"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
 
@@ -58,8 +57,7 @@ func (b *binding) cut(data []byte) int {
 // record of several lines passes for data.
 func (b *binding) lastLine(data []byte) (c closer) {
 	data = bytes.TrimRight(data, "\r\n")
-	c.start = bytes.LastIndexByte(data, '\n') + 1
-	c.start += bytes.LastIndexByte(data[c.start:], '\r') + 1
+	c.start = bytes.LastIndexAny(data, "\r\n") + 1
 	line := data[c.start:]
 	c.record = b.scan(data, c.start, nil)
 	switch quote := bytes.IndexByte(line, b.quote); {
@@ -154,8 +152,8 @@ func (s *scanner) findFooter() {
 }
 
 func (s *scanner) noteSkipped(c closer) {
-	if s.judge(s.data, &c); c.role == dataRow && (c.start == 0 || !s.maySum(s.data[:c.start], c.texts)) || c.role == statistic || c.role == sparseRow && !c.gap {
-		s.config.Note("skipped footer", "--skip-footer leaves out rows that look like data, such as %s at %s",
-			scalar.Quote(s.data[c.start:c.end]), s.block.Place(c.start))
+	if s.judge(s.data, &c); c.role == dataRow || c.role == statistic || c.role == sparseRow && !c.gap {
+		s.config.Note("skipped footer", "--skip-footer leaves out rows that could be data, such as %s at %s",
+			s.show(s.data[c.start:c.end]), s.block.Place(c.start))
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
@@ -93,15 +92,15 @@ func (s *scanner) checkRepeat(start int, text []byte) (skip bool, err *fault.Err
 		isSameName(fields[0], s.header[0][0]) && filled > 1 && !slices.ContainsFunc(fields, isFigure)
 	switch {
 	case row == 0 && s.endsReport(above):
-		return false, fault.New(fault.Ambiguous, "the header comes again below %s, which looks like a total or a title", scalar.Quote(s.data[above.start:above.end])).
+		return false, fault.New(fault.Ambiguous, "the header comes again below %s, which looks like a total or a title", s.show(s.data[above.start:above.end])).
 			WithHint("split the file into its reports and load them together, or pass --repeated-header skip --skip-footer 0 if that row is data")
 	case row >= 0 && s.given.RepeatedHeader == "skip":
 		return true, nil
 	case row >= 0:
-		return false, fault.New(fault.Ambiguous, "%s repeats the header", scalar.Quote(text)).
+		return false, fault.New(fault.Ambiguous, "%s repeats the header", s.show(text)).
 			WithHint("pass --repeated-header skip to leave such rows out, or --repeated-header keep if they are data")
 	case len(named) > 1 && (len(named) == len(s.watch.names) || 4*len(named) >= 3*max(filled, s.least)), belowFigure, sharesNames(s.header[0], fields):
-		return false, fault.New(fault.Ambiguous, "%s looks like a header with other columns, or in another order", scalar.Quote(text)).
+		return false, fault.New(fault.Ambiguous, "%s looks like a header with other columns, or in another order", s.show(text)).
 			WithHint(splitHint, "together")
 	}
 	return false, nil
@@ -156,7 +155,7 @@ func (s *scanner) checkSecondTable(empty int) error {
 	above, below := s.lineAbove(empty).texts, s.textsOf(s.data, next, s.scan(s.data, next, nil))
 	for i := range min(len(names), len(above), len(below)) {
 		if kindOf(above[i]) == figure && kindOf(below[i]) == figure && !hasDigit(names[i]) {
-			doubt := fault.New(fault.Ambiguous, "%s looks like the header of a second table", scalar.Quote(s.data[s.at:r.end]))
+			doubt := fault.New(fault.Ambiguous, "%s looks like the header of a second table", s.show(s.data[s.at:r.end]))
 			return s.block.Locate(doubt.WithHint(splitHint, "apart"), s.at)
 		}
 	}
