@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/options"
@@ -48,7 +49,7 @@ func TestATableMadeElsewhereRemembersSpellings(t *testing.T) {
 }
 
 func TestARollbackForgetsASpelling(t *testing.T) {
-	for name, first := range map[string]string{"of an old column": "k\tn\nz\t7\n", "of an added column": "k\nz\n"} {
+	for name, first := range map[string]string{"of an old column": "k\tn\nz\t1e1\n", "of an added column": "k\nz\n"} {
 		client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
 		defer client.Close()
 		loadPiped(t, client, first)
@@ -57,5 +58,17 @@ func TestARollbackForgetsASpelling(t *testing.T) {
 		loadPiped(t, client, twoReadings, "mode=overwrite", "evolve=true")
 		site := typesSite{t: t, client: client, table: "public.t"}
 		testkit.Equal(t, "the table after the rollback "+name, site.read(), "k string, n double | b,2.0")
+	}
+}
+
+func TestARetypeForgetsASpelling(t *testing.T) {
+	for _, config := range []engine.Config{{Lake: t.TempDir()}, {Lake: t.TempDir(), Database: services.Postgres(t)}} {
+		client := testkit.Must(engine.Open(config))
+		defer client.Close()
+		loadPiped(t, client, decimalCommas, "type=n=decimal(9,2)")
+		testkit.Must(client.AlterTable(t.Context(), "public.t", engine.TableEdits{Columns: schema.Edits{Retype: []string{"n=decimal(9,2)"}}}))
+		loadPiped(t, client, twoReadings)
+		site := typesSite{t: t, client: client, table: "public.t"}
+		testkit.Equal(t, "the table", site.read(), `k string, n decimal(9,2) | a,1250.50;b,2.00`)
 	}
 }

@@ -174,7 +174,7 @@ func declare(field *Field, wanted Type, path string) error {
 		// A load names this change where it cannot make it, and must not round the numbers that follow.
 		grows := field.Origin.Guessed && field.Type.Kind == Long && wanted.Kind == Double
 		field.Declare(wanted)
-		field.Origin.Inherited = grows
+		field.Origin.Inherited, field.Origin.Spelling = grows, field.Origin.Spelling.withoutWay()
 		return nil
 	}
 	field.Declare(field.Type)

@@ -61,6 +61,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 		current.Unclaimed = o.Unclaimed
 	}
 	if o.Spelling != before.Spelling {
+		if o.Spelling.Way == "" && before.Spelling.Way != "" {
+			current.Spelling = current.Spelling.withoutWay()
+		}
 		current.Spelling = current.Spelling.Join(o.Spelling)
 	}
 	for address, identity := range o.Sources {

@@ -19,6 +19,8 @@ type Spelling struct {
 	Way string `json:"way,omitempty"`
 	// Layouts has a word for each separator and header that came with it, oldest first.
 	Layouts string `json:"layouts,omitempty"`
+	// Separators has the characters that stood between the parts of those dates, in rising order.
+	Separators string `json:"separators,omitempty"`
 	// Grouped says that some number had thousands separators.
 	Grouped bool `json:"grouped,omitempty"`
 	// Sign is the currency or percent sign that its amounts had.
@@ -37,8 +39,14 @@ func (s Spelling) Join(later Spelling) Spelling {
 	}
 	layouts := slices.Concat(strings.Fields(s.Layouts), slices.DeleteFunc(strings.Fields(later.Layouts), s.Has))
 	joined.Layouts = strings.Join(layouts[max(0, len(layouts)-mostLayouts):], " ")
+	separators := []byte(s.Separators + later.Separators)
+	slices.Sort(separators)
+	joined.Separators = string(slices.Compact(separators))
 	return joined
 }
+
+// withoutWay keeps only what the table's values depend on.
+func (s Spelling) withoutWay() Spelling { return Spelling{Grouped: s.Grouped, Sign: s.Sign} }
 
 // Remember adds how the inputs are spelled to the origins of the columns that they were merged into.
 func (s Schema) Remember(inputs []Input) {

@@ -17,7 +17,7 @@ func TestASampleSettlesSpellingsAsTheWholeInputDoes(t *testing.T) {
 	for seed := range uint64(*runs) {
 		random := rand.New(rand.NewPCG(seed, 16))
 		separator := pick(random, ",", "\t", ";")
-		j := job{format: csvFormat, options: Options{DecimalComma: pick(random, nil, nil, nil, new(true), new(false)), DateFormat: pick(random, "", "", "DD.MM.YYYY")}}
+		j := job{format: csvFormat, options: Options{DecimalComma: pick(random, nil, nil, nil, new(true), new(false)), DateFormat: pick(random, "", "", "DD.MM.YYYY", "MM/DD/YYYY")}}
 		var pools [3][]string
 		var known []string
 		for i, name := range []string{"a", "b", "c"} {
@@ -42,7 +42,10 @@ func TestASampleSettlesSpellingsAsTheWholeInputDoes(t *testing.T) {
 			j.request.Known.Walk(func(_ string, field *schema.Field) {
 				field.Origin.Guessed = seed%2 == 0 && field.Type.Kind != schema.Decimal
 				way := pick(random, "", "", "point", "comma", "dmy", "mdy")
-				field.Origin.Spelling = schema.Spelling{Way: way, Layouts: pick(random, "other", layoutWords[separator], layoutWords[separator])}
+				field.Origin.Spelling = schema.Spelling{Way: way, Layouts: pick(random, "other", layoutWords[separator], layoutWords[separator]), Grouped: random.IntN(2) == 0}
+				if way == "dmy" || way == "mdy" {
+					field.Origin.Spelling.Separators = pick(random, "", "/", ".", "./")
+				}
 			})
 		}
 		j.sizes = sizes{block: 1, sample: 1 + random.IntN(60), workers: 1}

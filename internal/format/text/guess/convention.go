@@ -2,6 +2,7 @@ package guess
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
@@ -33,6 +34,10 @@ type verdict struct {
 	// remembered is the table's way for the column, and recalled says that it is for files of just these layouts.
 	remembered signs
 	recalled   bool
+	// named is the separator of the --date-format that gave the way.
+	named signs
+	// exempt says that the column keeps the way that the table remembers, against a flag.
+	exempt bool
 	// reminded says that only the table's memory has given the way.
 	reminded bool
 	// asText says that the values only look like numbers or dates.
@@ -41,6 +46,8 @@ type verdict struct {
 	holds bool
 	// pointsUsual says that nothing in the files speaks for decimal commas.
 	pointsUsual bool
+	// apart begins each hint that names a flag, if the load's files have several separators.
+	apart string
 	// doubt makes the error, if the way is open.
 	doubt func() error
 }
@@ -52,6 +59,8 @@ type group struct {
 	// witnesses has the first two columns for each combination of signs, so that each column finds one that is another.
 	witnesses []*Finding
 	shown     signs
+	// remembering has one column for each way, and each set of separators, that the table remembers.
+	remembering []*Finding
 	// commaSign, if not empty, is something beside the numbers that is usual where the comma is the decimal mark.
 	commaSign string
 }
@@ -129,18 +138,29 @@ func (g *group) spotLookalikes() {
 	for _, f := range g.findings {
 		open, own := g.rules.Mark == 0 && f.Separator != ';', f.Evidence.signs
 		f.Tentative = open && f.Column.guessed() && own&(sureMarks|ambiguousMarks) != 0 && own&unlisted == 0
-		f.asText = looksLike(f, coded) || open && looksLike(f, listed) && others&sureComma == 0 && (f.Separator == ',' || odd)
+		f.asText = f.hasVersions() || looksLike(f, coded) || open && looksLike(f, listed) && others&sureComma == 0 && (f.Separator == ',' || odd)
 	}
 }
 
+// hasVersions spots a new column with both 1.1 and 1.10, and with no 1.05 or 1.125, which only numbers have.
+func (f *Finding) hasVersions() bool {
+	e := &f.Evidence
+	return f.Column.guessed() && e.minors[0]&e.minors[1] != 0 && e.signs&(unversioned|sureComma|ambiguous|grouped) == 0
+}
+
 func (g *group) gather() {
-	seen := map[[2]signs]int{}
+	seen := map[[3]signs]int{}
 	for _, f := range g.findings {
 		if g.commaSign == "" {
 			g.commaSign = f.commaSign()
 		}
+		if f.remembered != 0 && !slices.ContainsFunc(g.remembering, func(w *Finding) bool {
+			return w.remembered == f.remembered && w.Column.Spelling.Separators == f.Column.Spelling.Separators
+		}) {
+			g.remembering = append(g.remembering, f)
+		}
 		own := f.Evidence.signs
-		if key := [2]signs{own, f.recalledWay()}; !f.isText() && !f.asText && own&(ways|ambiguous) != 0 && seen[key] < 2 {
+		if key := [3]signs{own, f.remembered, f.recalledWay()}; !f.isText() && !f.asText && own&(ways|ambiguous) != 0 && seen[key] < 2 {
 			g.witnesses, g.shown = append(g.witnesses, f), g.shown|own
 			seen[key]++
 		}

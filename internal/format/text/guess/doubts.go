@@ -41,6 +41,8 @@ func (f *Finding) commaSign() string {
 		return "semicolons separate the fields"
 	case f.Separator == 0 || f.isText():
 		return ""
+	case f.remembered == sureComma && e.signs&surePoint == 0:
+		return fmt.Sprintf("earlier loads had a decimal comma in column %q", f.Column.Path)
 	case e.signs&dots != 0 && e.signs&sureOrders != sureMonthFirst:
 		return fmt.Sprintf("column %q has dates with dots", f.Column.Path)
 	case f.asText && e.signs&(sureComma|coded) == sureComma:
@@ -52,17 +54,29 @@ func (f *Finding) commaSign() string {
 	}
 }
 
+func separatorOf(date string) byte {
+	if at := strings.IndexAny(date, "/.-"); at >= 0 {
+		return date[at]
+	}
+	return '/'
+}
+
+// dateFlag returns the flag that reads dates like the given one in a way.
+func dateFlag(way signs, like string, shortYear bool) string {
+	pattern := map[signs]string{sureDayFirst: "DD/MM/YY", sureMonthFirst: "MM/DD/YY"}[way]
+	if !shortYear {
+		pattern += "YY"
+	}
+	return "--date-format " + strings.ReplaceAll(pattern, "/", string(rune(separatorOf(like))))
+}
+
 // flagsFor returns all that it takes to read a column in a way, and the rest of its files along with it.
 func (g *group) flagsFor(f *Finding, way signs) string {
 	var separator signs
 	flags := map[signs]string{surePoint: "--decimal-comma=false", sureComma: "--decimal-comma"}[way]
 	if f.isDated() {
-		between := "/"
-		if quoted := f.Evidence.tallyOf(ambiguous).quoted; strings.ContainsAny(quoted, "/.-") {
-			between = quoted[strings.IndexAny(quoted, "/.-"):][:1]
-		}
-		pattern := map[signs]string{sureDayFirst: "DD/MM/YYYY", sureMonthFirst: "MM/DD/YYYY"}[way]
-		flags, separator = "--date-format "+strings.ReplaceAll(pattern, "/", between), separatorSign(between[0])
+		like := f.Evidence.tallyOf(ambiguous).quoted
+		flags, separator = dateFlag(way, like, g.rules.Dates.ShortYear), separatorSign(separatorOf(like))
 	}
 	bad := 0
 	for _, other := range g.findings {
@@ -95,17 +109,55 @@ func (f *Finding) refuse(shown signs, rest string) *fault.Error {
 	return fault.New(fault.Ambiguous, "in column %q, %s %s", f.Column.Path, first.quoted, rest).At(cmp.Or(first.place, f.Place))
 }
 
-// errOpen is for values with two readings that nothing settles.
-func (g *group) errOpen(f *Finding, reason string) error {
-	rest, way := "could have a decimal mark or a thousands separator", sureComma
+func (f *Finding) refuseOpen(reason string) *fault.Error {
+	rest := "could have a decimal mark or a thousands separator"
 	if f.isDated() {
-		rest, way = "could have the day or the month first", sureDayFirst
+		rest = "could have the day or the month first"
 	}
 	if reason != "" {
 		rest += " (" + reason + ")"
 	}
-	return f.refuse(ambiguous, rest).WithHint("pass %s for %s, or %s for %s, %s",
+	return f.refuse(ambiguous, rest)
+}
+
+// errOpen is for values with two readings that nothing settles.
+func (g *group) errOpen(f *Finding, reason string) error {
+	way := f.question() & (sureComma | sureDayFirst)
+	return f.refuseOpen(reason).WithHint("pass %s for %s, or %s for %s, %s",
 		g.flagsFor(f, way), wayWords[way], g.flagsFor(f, way.opposite()), wayWords[way.opposite()], f.asTextHint())
+}
+
+func (f *Finding) forgetHint() string {
+	return "make the table forget its spelling with `loader table alter TABLE --retype " + shell.Join(f.Column.Path+"="+f.Column.Type.String()) + "`"
+}
+
+// flagHint is for a value that only a flag could read.
+func (f *Finding) flagHint(hint string) string {
+	if f.exempt {
+		return "the flag does not hold here, since " + f.memory() + "; if the source has changed, " + f.forgetHint()
+	}
+	return f.apart + hint
+}
+
+// errChanged is for values with two readings where a column, perhaps the same, has left the way that the table remembers.
+func (g *group) errChanged(f, changed *Finding) error {
+	old := changed.remembered
+	refusal := f.refuseOpen(changed.saysThere(old.opposite())+", but "+changed.memory()).
+		WithHint("if the source has changed, pass %s", g.flagsFor(f, old.opposite()))
+	if changed == f {
+		return refusal
+	}
+	return refusal.WithHint("%s; if only column %q has, %s, and pass %s", refusal.Hint, changed.Column.Path, changed.forgetHint(), g.flagsFor(f, old))
+}
+
+// errAgainstFlag is for a column that the flag used not to be for, and that now looks as if it were.
+func (g *group) errAgainstFlag(f *Finding) error {
+	still := "pass " + g.flagsFor(f, f.way)
+	if f.recalled {
+		still = "leave out the flag"
+	}
+	return f.refuseOpen(f.memory()+", though not in all columns, and the flag says otherwise").
+		WithHint("if it still has %s, %s; if the source has changed, %s", wayWords[f.way], still, f.forgetHint())
 }
 
 // errBothWays blames the rarer way.
@@ -128,37 +180,4 @@ func (g *group) errOdd(f, rival *Finding) error {
 	}
 	return f.refuse(f.way, rest).WithHint("if it is a mistake, mend it or leave out its row with %s; if it is right, pass %s, %s",
 		g.flagsFor(f, f.way.opposite()), g.flagsFor(f, f.way), f.asTextHint())
-}
-
-func (f *Finding) spellingNote() string {
-	var note string
-	switch own := f.Evidence.signs; {
-	case f.concluded.Kind == schema.String:
-	case f.way == sureComma && own&(sureComma|ambiguousMarks) != 0:
-		note = "is read with decimal commas: 1.234,5 is 1234.5"
-	case f.isGrouped():
-		note = "is read with thousands separators: 1,234.5 and 1 234.5 are 1234.5"
-	case f.way&sureOrders != 0 && own&(sureOrders|ambiguousOrder) != 0:
-		note = "has dates that are read with " + wayWords[f.way]
-	case f.reminded:
-		note = "is read with decimal points: 1.250 is 1.25"
-	}
-	if f.reminded && note != "" {
-		note += ", as the table remembers from earlier loads"
-	}
-	return note
-}
-
-// asTextNote is for a column that is a string although each value could be read as a number or a date.
-func (f *Finding) asTextNote() string {
-	e := &f.Evidence
-	quoted := cmp.Or(e.tallies[1].quoted, e.tallies[0].quoted, e.tallies[2].quoted)
-	switch {
-	case e.signs&(coded|unlisted) == coded:
-		return "is a string, since its values look like phone numbers or codes; --type makes it a number"
-	case f.way == 0:
-		return fmt.Sprintf("is a string, since values such as %s look like lists; --decimal-comma or --decimal-comma=false makes them numbers", quoted)
-	default:
-		return fmt.Sprintf("is a string, since %s, against the flag", f.says(f.way.opposite()))
-	}
 }

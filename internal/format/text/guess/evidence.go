@@ -37,6 +37,10 @@ type Evidence struct {
 	// tallies are of the values that show one way, the other way, and neither.
 	tallies [3]tally
 	units   units
+	// figures has a bit for each first and second figure of the dates that have two readings.
+	figures [2]uint16
+	// minors has a bit for each of 0.1, 0.2, 1.1 and so on up to 31.2, written so and written with a further zero.
+	minors [2]uint64
 
 	// The rest serves only messages.
 	values, texts int
@@ -74,6 +78,9 @@ func (e *Evidence) JoinAt(later *Evidence, place func(at int) string) {
 	}
 	e.values, e.texts = e.values+later.values, e.texts+later.texts
 	e.units.join(&later.units, place)
+	for i := range 2 {
+		e.figures[i], e.minors[i] = e.figures[i]|later.figures[i], e.minors[i]|later.minors[i]
+	}
 	for i := range e.tallies {
 		own, added := &e.tallies[i], &later.tallies[i]
 		if own.count == 0 && added.count > 0 {
@@ -182,7 +189,10 @@ func (e *Evidence) observeMoment(rules *Rules, column *Column, text []byte) bool
 		if m, ok = date.Moment(rules.Dates.Order); date.NeedsOrder() && rules.Dates.Order != spelling.YearFirst {
 			shown := dateSigns(date)
 			e.show(shown, text)
-			ok = shown != 0
+			if ok = shown != 0; shown&ambiguous != 0 {
+				first, second := date.Figures()
+				e.figures[0], e.figures[1] = e.figures[0]|1<<first, e.figures[1]|1<<second
+			}
 		}
 	}
 	switch {

@@ -23,9 +23,17 @@ func (f *Finding) recall() {
 	for way, name := range wayNames {
 		if name == f.Column.Spelling.Way && way&f.question() != 0 && !f.Column.guessed() {
 			f.remembered = way
-			f.recalled = !slices.ContainsFunc(f.layouts(), func(layout string) bool { return !f.Column.Spelling.Has(layout) })
+			f.recalled = f.remembersSeparators(f.Evidence.signs) &&
+				!slices.ContainsFunc(f.layouts(), func(layout string) bool { return !f.Column.Spelling.Has(layout) })
 		}
 	}
+}
+
+// remembersSeparators reports whether the table's way holds for dates with the separators among some signs. Numbers have
+// none, and so has a way that was given as DMY before there were any dates.
+func (f *Finding) remembersSeparators(shown signs) bool {
+	known := f.Column.Spelling.Separators
+	return known == "" || strings.Trim(shown.separatorText(), known) == ""
 }
 
 func (f *Finding) recalledWay() signs {
@@ -35,6 +43,9 @@ func (f *Finding) recalledWay() signs {
 	return 0
 }
 
+// forgets reports that the column will have been spelled both ways.
+func (f *Finding) forgets() bool { return f.remembered != 0 && f.way == f.remembered.opposite() }
+
 // Admits reports whether the finding also holds for a file of a layout that it has not met.
 func (f *Finding) Admits(layout string) bool { return !f.recalled || f.Column.Spelling.Has(layout) }
 
@@ -42,7 +53,7 @@ func (f *Finding) Admits(layout string) bool { return !f.recalled || f.Column.Sp
 func (f *Finding) remember(input *schema.Input) {
 	shown := schema.Spelling{Way: wayNames[f.way], Grouped: f.isGrouped(), Sign: f.Evidence.units[0].sign}
 	if shown.Way != "" {
-		shown.Layouts = strings.Join(f.layouts(), " ")
+		shown.Layouts, shown.Separators = strings.Join(f.layouts(), " "), (f.Evidence.signs | f.named).separatorText()
 	}
 	if shown == (schema.Spelling{}) || !isNumeric(f.concluded.Kind) && !isDated(f.concluded.Kind) {
 		return

@@ -42,6 +42,7 @@ func (e *Evidence) observePlain(column *Column, text []byte, syntax Syntax) bool
 		e.signs |= bareSign(n.Digits)
 	case n.Exponent != 0 && syntax == Field && n.Exponent != -3:
 		e.byPoint.add(n, text)
+		e.observeMinor(text)
 		e.show(surePoint|unlisted, text)
 	case syntax == Literal:
 		e.byPoint.add(n, text)
@@ -65,6 +66,7 @@ func (e *Evidence) observeNumber(rules *Rules, column *Column, text []byte, synt
 		n, _ := scalar.ScanNumber(text)
 		return e.addNumber(d, d, bareSign(n.Digits), text)
 	default:
+		e.observeMinor(text)
 		return e.addNumber(d, digits{}, surePoint|unlisted, text)
 	}
 }
@@ -100,7 +102,7 @@ func (e *Evidence) observeRegional(column *Column, text []byte) bool {
 		if pointFits && hasComma || commaFits && hasPoint {
 			shown |= markGrouped
 		} else if at := len(text) - 4; at >= 0 && (text[at] == '.' || text[at] == ',') {
-			shown |= threePlaces
+			shown |= threePlaces | unversioned
 		}
 		if shown |= surePoint; commaFits {
 			shown ^= sureMarks

@@ -10,7 +10,6 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // Reading turns the texts of one column into values. It is safe for concurrent use.
@@ -152,9 +151,7 @@ func (r *Reading) changedBy(shown *Evidence) bool {
 	if f.holds && f.way != 0 {
 		harmless |= ambiguous
 	}
-	if r.rules.Dates.Order != 0 {
-		harmless |= slashes | dashes
-	}
+	harmless |= f.named &^ dots
 	changed := f.shape.join(shown.shapeBy(f.mark)).typeOf(f.Column)
 	if sign := shown.units[0].sign; sign != "" && sign != f.Evidence.units[0].sign {
 		return true
@@ -205,38 +202,7 @@ func (r *Reading) convertNumber(c *rows.Column, text []byte, mark spelling.Mark,
 	refusal.Wider = wider
 	if !ok && bytes.ContainsAny(text, ".,") && IsValue(&Rules{}, text) {
 		refusal.Reason += ": the column's decimal mark is " + scalar.Quote([]byte{byte(mark)})
-		refusal.Hint = "--decimal-comma and --decimal-comma=false choose the mark"
+		refusal.Hint = r.finding.flagHint("--decimal-comma and --decimal-comma=false choose the mark")
 	}
 	return refusal
-}
-
-func (r *Reading) convertMoment(c *rows.Column, text []byte, syntax Syntax) error {
-	if c.Type.Epoch != 0 {
-		if plain, ok := spelling.PlainNumber(nil, text, r.finding.mark); ok {
-			if _, length := scalar.ScanNumber(plain); length == len(plain) {
-				return r.rules.Scalar.Parse(c, plain)
-			}
-		}
-	}
-	m, ok := scalar.ScanMoment(text)
-	if !ok {
-		date, isDate := spelling.ScanDate(text, r.rules.Dates)
-		// A number in JSON could as well count days or seconds.
-		if !isDate && (syntax != Literal || r.rules.Dates.Compact) {
-			date, isDate = spelling.ScanCompactDate(text, r.rules.Dates)
-		}
-		if m, ok = date.Moment(r.finding.order); !isDate || !ok {
-			refusal := scalar.Refusal(text, c.Type, nil)
-			if _, short := spelling.ScanDate(text, spelling.DateFormat{ShortYear: true}); short && !isDate {
-				refusal.Hint = "a year of two digits needs --date-format, such as DD/MM/YY"
-			} else if unit := scalar.LikelyEpochUnit(text); unit != "" && c.Type.Kind != schema.Date {
-				refusal.Hint = "if it counts time since 1970, say so with --epoch " + shell.Join(r.finding.Column.Path+"="+unit)
-			}
-			return refusal
-		}
-	}
-	if cause := r.rules.Scalar.AppendMoment(c, m); cause != nil {
-		return scalar.Refusal(text, c.Type, cause)
-	}
-	return nil
 }

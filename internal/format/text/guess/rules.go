@@ -117,6 +117,8 @@ func (c *Column) part(field schema.Field, inputName string) Column {
 // judgesSpelling reports whether the way that a number is written counts, so that 007 is none.
 func (c *Column) judgesSpelling() bool { return c.guessed() || c.WasGuessed }
 
+func (c *Column) isWhole() bool { return c.Type.Kind == schema.Int || c.Type.Kind == schema.Long }
+
 func (c *Column) guessed() bool { return c.Type.Kind == schema.Unknown }
 
 func isNumeric(kind schema.Kind) bool { return kind >= schema.Int && kind <= schema.Decimal }

@@ -29,6 +29,7 @@ const (
 	listed       // 1,2 or 101,102
 	coded        // 612 345 678
 	unlisted     // any other number with a mark or a separator
+	unversioned  // 1.05, 0.125 or -1.1
 
 	slashes // the separators of dates that have the year last
 	dots
@@ -125,6 +126,30 @@ func separatorSign(separator byte) signs {
 		return dashes
 	default:
 		return 0
+	}
+}
+
+func (s signs) separatorText() (text string) {
+	for _, separator := range []byte("/.-") {
+		if s&separatorSign(separator) != 0 {
+			text += string(rune(separator))
+		}
+	}
+	return text
+}
+
+// observeMinor takes in a number with a decimal point, which might be a version.
+func (e *Evidence) observeMinor(text []byte) {
+	if e.signs&unversioned != 0 {
+		return
+	}
+	major, minor, _ := bytes.Cut(text, []byte("."))
+	number, err := strconv.ParseUint(string(major), 10, 16)
+	switch {
+	case err != nil, len(minor) == 0, len(minor) > 2, len(minor) == 2 && minor[0] == '0':
+		e.signs |= unversioned
+	case (minor[0] == '1' || minor[0] == '2') && (len(minor) == 1 || minor[1] == '0'):
+		e.minors[len(minor)-1] |= 1 << (2*number + uint64(minor[0]-'1'))
 	}
 }
 

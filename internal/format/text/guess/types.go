@@ -1,14 +1,10 @@
 package guess
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
+	"path/filepath"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/format/text/spelling"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -74,6 +70,17 @@ func (d digits) widen(known schema.Type) schema.Type {
 	}
 }
 
+// apartHint warns that a flag would also hold for files with another separator, whose values it could turn.
+func (f *Finding) apartHint(findings []*Finding) string {
+	for _, other := range findings {
+		if other != f && other.Evidence.signs&(ways|ambiguous) != 0 {
+			return "a flag holds for all files, so load those with another separator apart, as with --exclude-files " +
+				shell.Join(filepath.Base(other.Place)) + "; then "
+		}
+	}
+	return ""
+}
+
 // Conclude gives a column's type from its findings in each group of files, and tells each finding of it.
 func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, error) {
 	var all shape
@@ -84,13 +91,15 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 	for _, finding := range findings {
 		finding.shape, finding.concluded = all, concluded
 		finding.Tentative = finding.Tentative || all.provisional()
+		finding.apart = finding.apartHint(findings)
 	}
 	if err := checkUnits(column, findings); err != nil {
 		return concluded, err
 	}
 	for _, finding := range findings {
 		if finding.doubt != nil && concluded.Kind != schema.String {
-			return concluded, finding.doubt()
+			refusal := fault.From(finding.doubt())
+			return concluded, refusal.WithHint("%s%s", finding.apart, refusal.Hint)
 		}
 	}
 	if column.guessed() && concluded.Kind == schema.String && all.kinds&^numbers == 0 && all.sum().Type().Kind == schema.Double {
@@ -102,68 +111,4 @@ func Conclude(rules *Rules, column *Column, findings ...*Finding) (schema.Type, 
 			WithHint("say where the clock was with --timezone, such as UTC or Europe/Berlin")
 	}
 	return concluded, nil
-}
-
-// Notes returns what could surprise about the column, once it is concluded.
-func (f *Finding) Notes(rules *Rules) []string {
-	var notes []string
-	for _, note := range []string{f.typeNote(rules), f.spellingNote()} {
-		if note != "" {
-			notes = append(notes, fmt.Sprintf("column %q %s", f.Column.Path, note))
-		}
-	}
-	return notes
-}
-
-func (f *Finding) typeNote(rules *Rules) string {
-	switch e, kind := &f.Evidence, f.concluded.Kind; {
-	case !f.Column.guessed():
-		return ""
-	case kind == schema.Timestamp && rules.Scalar.Zone != nil:
-		return "has no offsets, so it is a timestamp that keeps its clock times; --timezone applies to it with --type " + f.Column.Path + "=timestamptz"
-	case kind == schema.Decimal && f.Column.Compared:
-		return fmt.Sprintf("is a %s, since rows are compared by it", f.concluded)
-	case kind == schema.Decimal:
-		return fmt.Sprintf("is a %s, since a long or a double would lose digits", f.concluded)
-	case kind != schema.String || e.kinds == 0:
-		return ""
-	case f.asText && !f.isText():
-		return f.asTextNote()
-	case f.shape.kinds&^numbers == 0:
-		return "is a string, since no type of number holds all of its values exactly"
-	case e.kinds&sawText == 0:
-		return "is a string, since its values are of several types"
-	case e.kinds != sawText && e.texts <= e.values/2+1 && readsAsNumber(e.text.quoted):
-		return fmt.Sprintf("is a string, so that codes such as %s stay as they are written; --type makes it a number", e.text.quoted)
-	case e.kinds != sawText && readsAsDate(e.text.quoted):
-		return fmt.Sprintf("is a string, since the year of %s is far from ours; --type makes it a date", e.text.quoted)
-	case e.kinds != sawText && e.texts <= e.values/2+1:
-		return fmt.Sprintf("is a string because of values such as %s; if that stands for a missing value, name it with --null", e.text.quoted)
-	default:
-		return lookalikeNote(e.text.quoted)
-	}
-}
-
-// readsAsNumber reports whether a text that was not taken for a number could be read as one.
-func readsAsNumber(quoted string) bool {
-	text := []byte(strings.Trim(quoted, `"`))
-	_, length := scalar.ScanNumber(text)
-	return length > 0 && length == len(text)
-}
-
-func readsAsDate(quoted string) bool {
-	date, ok := spelling.ScanDate([]byte(strings.Trim(quoted, `"`)), spelling.DateFormat{})
-	return ok && !date.Plausible()
-}
-
-// lookalikeNote speaks of a string that people would take for a number or a date.
-func lookalikeNote(quoted string) string {
-	text, _ := strconv.Unquote(quoted) // one that was shortened is neither
-	if amount, ok := spelling.ScanAmount([]byte(text)); ok && amount.Sign != nil && IsValue(&Rules{}, amount.Digits) {
-		return fmt.Sprintf("is a string, since values such as %s have a unit; a numeric --type loads them without it", quoted)
-	}
-	if _, short := spelling.ScanDate([]byte(text), spelling.DateFormat{ShortYear: true}); short && strings.Contains(text, "/") {
-		return fmt.Sprintf("is a string; if %s is a date, say how to read it with --date-format, such as DD/MM/YY", quoted)
-	}
-	return ""
 }

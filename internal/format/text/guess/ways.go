@@ -2,8 +2,8 @@ package guess
 
 import (
 	"cmp"
+	"math/bits"
 
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 )
 
@@ -17,8 +17,7 @@ func (g *group) settle(f *Finding) {
 	own, flag := f.Evidence.signs, g.flagFor(f)
 	switch sure := own & ways; {
 	case flag != 0:
-		f.way, f.asText = g.underFlag(f, flag, separatorSign(g.rules.Dates.Separator))
-		f.holds = true
+		g.settleByFlag(f, flag)
 	case f.isDated() && f.order != 0:
 	case sure == f.question():
 		f.doubt = func() error { return g.errBothWays(f) }
@@ -37,29 +36,6 @@ var (
 	marks  = map[signs]spelling.Mark{surePoint: spelling.Point, sureComma: spelling.Comma}
 	orders = map[signs]spelling.Order{sureDayFirst: spelling.DayFirst, sureMonthFirst: spelling.MonthFirst}
 )
-
-func (g *group) flagFor(f *Finding) signs {
-	if f.isDated() {
-		return map[spelling.Order]signs{spelling.DayFirst: sureDayFirst, spelling.MonthFirst: sureMonthFirst}[g.rules.Dates.Order]
-	}
-	return map[spelling.Mark]signs{spelling.Point: surePoint, spelling.Comma: sureComma}[g.rules.Mark]
-}
-
-// underFlag returns the way of a column when a flag names one. Stray values that do not fit it are bad rows. A column
-// that is plainly spelled the other way keeps that way if the flag has other columns to settle. New numbers do not, since
-// they may be versions or lists.
-func (g *group) underFlag(f *Finding, flag, separator signs) (way signs, asText bool) {
-	own := f.Evidence.signs
-	unlike := separator != 0 && own&separators != 0 && own&separator == 0
-	if own&ways != flag.opposite() || own&ambiguous != 0 && f.isWeak() && !unlike {
-		return flag, false
-	}
-	settles := g.witness(f, ways|ambiguous, func(w *Finding) bool { return w.question() == f.question() && w.Evidence.signs&(flag|ambiguous) != 0 })
-	if settles != nil && (f.isDated() || !f.Column.guessed()) {
-		return flag.opposite(), false
-	}
-	return flag, f.Column.guessed()
-}
 
 func (f *Finding) isWeak() bool {
 	sure, open := f.Evidence.tallyOf(f.Evidence.signs&ways).count, f.Evidence.tallyOf(ambiguous).count
@@ -83,6 +59,18 @@ func (f *Finding) isStray() bool {
 	return f.isUnusual() && sure < fewValues && 2*sure < f.Evidence.values
 }
 
+// looksTurned spots one 13/06/2026 among dates that it would spread over many months: either they would fall on few
+// days, or chance would have given far more that show their order.
+func (f *Finding) looksTurned() bool {
+	e := &f.Evidence
+	days, months := bits.OnesCount16(e.figures[0]), bits.OnesCount16(e.figures[1])
+	if f.way == sureMonthFirst {
+		days, months = months, days
+	}
+	sure := e.tallyOf(f.way).count
+	return sure < fewValues && months > 2 && (2*days <= months || 20*sure < e.tallyOf(ambiguous).count)
+}
+
 // checkOwn doubts a few values that would turn others against the rest of the file, or against what is usual.
 func (g *group) checkOwn(f *Finding) {
 	e, against := &f.Evidence, f.way.opposite()
@@ -90,9 +78,9 @@ func (g *group) checkOwn(f *Finding) {
 		return
 	}
 	rival := g.witness(f, against, func(w *Finding) bool { return !f.isDated() || w.Evidence.signs&e.signs&separators != 0 })
-	lone := f.isUnusual() && g.witness(f, f.way, func(w *Finding) bool { return !w.isStray() }) == nil
+	lone := (f.isUnusual() || f.looksTurned()) && g.witness(f, f.way, func(w *Finding) bool { return !w.isStray() }) == nil
 	sure, open := e.tallyOf(f.way).count, e.tallyOf(ambiguous).count
-	f.Tentative = f.Tentative || f.isUnusual() && sure < manyValues
+	f.Tentative = f.Tentative || f.isUnusual() && sure < manyValues || f.isDated() && sure < fewValues
 	switch {
 	case open == 0:
 	case e.signs&separators&^(e.signs>>toSure) != 0:
@@ -110,6 +98,8 @@ func (g *group) checkRecalled(f *Finding) {
 	case rival == nil:
 		f.way, f.holds = f.remembered, true
 		f.reminded = own&ambiguous != 0 && (f.way != surePoint || g.whyNotPlain(f) != "" || own&ambiguousComma != 0)
+	case own&ambiguous != 0 && rival.recalled && rival.hasLeft(f.remembered):
+		f.doubt = func() error { return g.errChanged(f, rival) }
 	case own&ambiguous != 0:
 		f.doubt = func() error { return g.errOpen(f, f.memory()+", but "+rival.saysThere(against)) }
 	}
@@ -120,7 +110,7 @@ func (g *group) askOthers(f *Finding) {
 	own, shown, reason := f.Evidence.signs, g.shown&f.question(), g.whyNotPlain(f)
 	if f.Tentative = true; reason == "" && own&ambiguous == ambiguousPoint {
 		// A Reading watches for the whole numbers that would raise a doubt.
-		f.holds, f.Tentative = true, own&bare != 0 || f.Column.Type.Kind == schema.Int || f.Column.Type.Kind == schema.Long
+		f.holds, f.Tentative = true, own&bare != 0 || f.Column.isWhole()
 		return
 	}
 	alike := g.witness(f, shown, func(w *Finding) bool { return w.Evidence.signs.speaksFor(own) && !w.isStray() })
@@ -139,6 +129,8 @@ func (g *group) askOthers(f *Finding) {
 		reason = g.witness(f, shown, nil).saysThere(shown) + ", but could be a mistake"
 	case shown != 0:
 		reason = g.witness(f, shown, nil).saysThere(shown) + ", but is spelled otherwise"
+	case f.isDated() && f.remembered != 0:
+		reason = f.memory() + ", but another header or other separators"
 	}
 	f.doubt = func() error { return g.errOpen(f, reason) }
 }
@@ -156,6 +148,8 @@ func (g *group) whyNotPlain(f *Finding) string {
 		return "money seldom has three decimals"
 	case f.looksGrouped():
 		return "the column also has whole numbers under 1000"
+	case f.Column.isWhole() && (f.Separator != ',' || f.Evidence.signs&endsInZero != 0):
+		return "the column is one of whole numbers"
 	default:
 		return g.commaSign
 	}

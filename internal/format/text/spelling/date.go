@@ -17,14 +17,19 @@ type Date struct {
 	Separator byte
 	// Padded and Unpadded say that the day or the month has a leading zero, or only one digit.
 	Padded, Unpadded bool
+	// offPattern says that the year has two digits, and that the pattern which allows those has another separator.
+	offPattern bool
 }
 
 // Plausible reports whether people would take the text for a date. In figures alone, one far from our time is a code,
-// such as 20-11-1234, unless it is a usual stand-in for "always" or "never".
+// such as 20-11-1234, unless it is a usual stand-in for "always" or "never". So is 1.2.10 under DD/MM/YY.
 func (d Date) Plausible() bool {
 	newYearsEve := min(d.first, d.second) == 12 && max(d.first, d.second) == 31
-	return d.Separator == 0 || d.year >= 1700 && d.year < 2200 || d.year == 1 || d.year == 9999 || newYearsEve
+	return d.Separator == 0 || !d.offPattern && (d.year >= 1700 && d.year < 2200 || d.year == 1 || d.year == 9999 || newYearsEve)
 }
+
+// Figures returns the day and the month in the order of the text.
+func (d Date) Figures() (first, second int) { return d.first, d.second }
 
 // NeedsOrder reports whether the date is all numbers with the year last.
 func (d Date) NeedsOrder() bool { return d.fixed == 0 }
@@ -79,7 +84,8 @@ func ScanDate(text []byte, format DateFormat) (d Date, ok bool) {
 	return d, ok
 }
 
-// ScanCompactDate reads a date without separators, such as 20260131.
+// ScanCompactDate reads a date without separators, such as 20260131. Figures in another order often make a far
+// year, so that is a date only under the pattern YYYYMMDD.
 func ScanCompactDate(text []byte, format DateFormat) (d Date, ok bool) {
 	if !format.Compact {
 		format = DateFormat{}
@@ -97,13 +103,15 @@ func ScanCompactDate(text []byte, format DateFormat) (d Date, ok bool) {
 		parts[i], _, _ = scanPart(text[:size])
 		parts[i].separator, text = []byte("/"), text[size:]
 	}
-	return arrange(parts, format)
+	format.Separator = '/'
+	d, ok = arrange(parts, format)
+	return d, ok && (d.Plausible() || format.Order == YearFirst)
 }
 
 func arrange(parts [3]part, format DateFormat) (d Date, ok bool) {
 	year, first, second := parts[2], parts[0], parts[1]
 	switch {
-	case parts[0].digits == 4, parts[0].digits == 2 && format.ShortYear && format.Order == YearFirst:
+	case parts[0].digits == 4, parts[0].digits == 2 && parts[2].digits != 4 && format.ShortYear && format.Order == YearFirst:
 		year, first, second, d.fixed = parts[0], parts[1], parts[2], YearFirst
 	case first.named():
 		d.fixed = MonthFirst
@@ -125,6 +133,7 @@ func arrange(parts [3]part, format DateFormat) (d Date, ok bool) {
 	separator := string(parts[0].separator)
 	if separator != "" {
 		d.Separator, d.Unpadded = separator[0], first.digits == 1 || second.digits == 1
+		d.offPattern = year.digits == 2 && d.Separator != format.Separator
 		d.Padded = first.digits == 2 && first.value < 10 || second.digits == 2 && second.value < 10
 	}
 	isVersion := separator == "." && d.fixed == YearFirst && first.digits+second.digits < 4
