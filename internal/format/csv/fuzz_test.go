@@ -20,7 +20,7 @@ func FuzzDialect(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte, form uint8, spaced bool, stop uint16) {
 		const delimiters = ",;\t| "
-		d := dialect{delimiter: delimiters[form%5], quote: "\"'\x00"[form/5%3], escape: "\x00\\"[form/15%2], comment: "#"[:form/30%2]}
+		d := dialect{given: new(Options), delimiter: delimiters[form%5], quote: "\"'\x00"[form/5%3], escape: "\x00\\"[form/15%2], comment: "#"[:form/30%2]}
 		d.keepsCR = d.isDump() && form >= 60
 		d.spaced = spaced && d.delimiter != ' '
 		var quick index
