@@ -22,7 +22,7 @@ func (d dialect) lineWord() string {
 	return "line"
 }
 
-// show quotes a record for a message. A sheet's row is shown as its cells, since the user has never seen it as CSV.
+// show quotes a record for a message. A sheet's row is shown as its filled cells, since the user has never seen it as CSV.
 func (d dialect) show(line []byte) string {
 	if !d.typed {
 		return scalar.Quote(line)
@@ -31,9 +31,11 @@ func (d dialect) show(line []byte) string {
 	d.scan(line, 0, cells)
 	var shown, scratch []byte
 	for _, c := range cells {
-		shown = append(append(shown, c.Text(line, &scratch)...), " | "...)
+		if !c.IsNull() {
+			shown = append(append(shown, c.Text(line, &scratch)...), " | "...)
+		}
 	}
-	return scalar.Quote(bytes.TrimRight(shown, " |"))
+	return scalar.Quote(bytes.TrimSuffix(shown, []byte(" | ")))
 }
 
 // isTextCell is false for a duration, which is quoted only to stay a string.

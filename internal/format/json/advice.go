@@ -153,6 +153,6 @@ const asCSV = " | (map(length) | max) as $n | map([.[range($n)]] | @csv)[]"
 // throughJq spells a command that converts a file. Long numbers are put in quotes first, since jq before 1.7 rounds them.
 // The filter must gather all inputs, so that nothing is loaded if it fails.
 func throughJq(file, filter string) string {
-	const quoteLongNumbers = `s/"(\\.|[^"\\]+)*"(*SKIP)(*F)|[-\d][-+.\deE]{15,}/"$&"/g`
+	const quoteLongNumbers = `s/"(\\.|[^"\\]++)*"(*SKIP)(*F)|[-\d][-+.\deE]{15,}/"$&"/g`
 	return fmt.Sprintf("`perl -pe %s < %s | jq -nr %s | loader load -`", shell.Join(quoteLongNumbers), shell.Join(file), shell.Join(filter))
 }

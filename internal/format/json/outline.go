@@ -138,3 +138,10 @@ func (w *walker) errMissed() error {
 	}
 	return fault.New(fault.BadInput, "--records finds no array: %s, and %s", w.missed, has).WithHint("%s", hint)
 }
+
+// miss keeps the first reason, unless an optional path could excuse that and not this one.
+func (w *walker) miss(steps int, what string, absent bool) {
+	if w.missed == "" || w.absent && !absent {
+		w.missed, w.absent = Path{steps: w.path.steps[:steps]}.String()+" is "+what, absent
+	}
+}

@@ -278,13 +278,6 @@ func (w *walker) check(first byte) {
 	w.steps = offPath
 }
 
-// miss keeps the first reason, unless an optional path could excuse that and not this one.
-func (w *walker) miss(steps int, what string, absent bool) {
-	if w.missed == "" || w.absent && !absent {
-		w.missed, w.absent = Path{steps: w.path.steps[:steps]}.String()+" is "+what, absent
-	}
-}
-
 func (w *walker) close() {
 	top := w.top()
 	if top.steps != offPath && top.steps < len(w.path.steps) && !top.found && !w.path.steps[top.steps].any {

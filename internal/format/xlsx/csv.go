@@ -121,7 +121,8 @@ func (t *csvText) errNoResult(c *cell) error {
 	if c.stored {
 		cause, hint = "that may never have been worked out, since all in its column give 0", hint+", even where 0 is right"
 	}
-	if c.row == t.bottom && t.reader.options.SkipFooter == nil {
+	// A total has a header and two rows above it.
+	if c.row == t.bottom && c.row > 3 && t.reader.options.SkipFooter == nil {
 		hint = "if this last row is a total, pass --skip-footer 1; otherwise " + hint
 	}
 	return fault.New(fault.BadInput, "cell %s has a formula %s", c.name(), cause).WithHint("%s", hint)
