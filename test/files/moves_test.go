@@ -117,7 +117,7 @@ func TestReplaceNeverRemovesTheRowsOfAMovedFile(t *testing.T) {
 
 func TestAFileIsKnownAfterATouchOrACompression(t *testing.T) {
 	t.Parallel()
-	s, command := start(t), "d --incremental"
+	s, command := start(t), "d --incremental --on-changed load"
 	s.deliver("d/a.csv", 1, "id\n1\n")
 	s.deliver("d/b.csv", 1, "id\n2\n")
 	s.deliver("d/c.csv.gz", 1, packed("id\n3\n"))
@@ -131,6 +131,21 @@ func TestAFileIsKnownAfterATouchOrACompression(t *testing.T) {
 	s.remove("d/c.csv.gz")
 	s.load(command).notes("under another name")
 	s.expectIDs("1 / 2 / 3")
+}
+
+func TestATouchCommitsNothingSoALaterMoveIsADoubt(t *testing.T) {
+	t.Parallel()
+	for flags, want := range map[string]string{"--on-changed skip": "1", "--on-changed load": "1 ×2"} {
+		s, command := start(t), "d --incremental"
+		s.deliver("d/a.csv", 1, "id\n1\n")
+		s.load(command)
+		s.deliver("d/a.csv", 2, "id\n1\n")
+		testkit.Equal(t, "the status", string(s.load(command).Status), "no_changes")
+		s.shift("d/a.csv", "d/done/a.csv")
+		s.stops(command, "another time").follow(flags)
+		s.load(command)
+		s.expect("id long: " + want)
+	}
 }
 
 func TestAFileThatGrewAndMovedHasChanged(t *testing.T) {

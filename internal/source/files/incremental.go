@@ -104,12 +104,17 @@ func (s *files) recognise(ctx context.Context, picked *selection, unknown []*fil
 				return nil, err
 			}
 		}
+		if !moved[f] && !listed && !s.takesDeliveries() {
+			if moved[f], err = s.askTouched(ctx, gone, f); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case moved[f]:
 			picked.moved, picked.relisted = append(picked.moved, f), true
 			continue
 		case f.holds(before):
-			picked.touched, picked.relisted = append(picked.touched, f), true
+			picked.touched, picked.relisted = append(picked.touched, f), picked.relisted || s.takesDeliveries()
 			continue
 		case listed && s.isUnderWay(ctx, f, before):
 			waiting = append(waiting, f)

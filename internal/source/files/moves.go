@@ -11,6 +11,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/scheme"
 )
 
@@ -125,6 +126,30 @@ func (d *departures) take(f *file, r record) bool {
 // takeMoved finds the listed file that has a file's very bytes.
 func (d *departures) takeMoved(f *file) bool {
 	return slices.ContainsFunc(d.bySum[f.record("").sum], func(r record) bool { return f.holds(r) && d.take(f, r) })
+}
+
+// takesDeliveries reports whether files are expected to come again. A load then commits the new time of one that was only
+// touched, so that it is known if it moves. Other loads commit nothing for that, and use askTouched.
+func (s *files) takesDeliveries() bool {
+	return s.options.OnChanged == Load || s.options.OnChanged == Replace
+}
+
+// askTouched stops at a file that could be a listed one which was touched and moved, or a second delivery of its bytes.
+func (s *files) askTouched(ctx context.Context, d *departures, f *file) (moved bool, err error) {
+	for _, r := range d.bySum[f.record("").sum] {
+		if !f.holds(r) || !d.couldBe(f, r) || !slices.Contains(namesOf(f, true), stem(r.address)) {
+			continue
+		}
+		if has, err := s.hasRows(ctx, f, f.size, false); !has || err != nil {
+			return false, err
+		}
+		if d.taken[r.address] = true; s.options.OnChanged == Skip {
+			return true, nil
+		}
+		return false, fault.New(fault.Ambiguous, "the file has the content that was loaded as %s, which is gone, but another time", r.address).At(f.name).
+			WithHint("pass --on-changed skip if it is that file, or --on-changed load if it is a new delivery")
+	}
+	return false, nil
 }
 
 // trace finds the listed file that a file is, though it was compressed or decompressed, or else one that it has grown from.
