@@ -23,8 +23,10 @@ func newScan(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "scan NS.NAME",
 		Short: "Print a table's rows",
-		Long: `Print a table's rows. What csv and jsonl print loads again as the same values:
-in CSV a NULL is an empty field and the empty string is "".`,
+		Long: `Print a table's rows. What jsonl prints loads again as the same values into a table
+with the same columns. In CSV a NULL is an empty field and the empty string is "".
+So that no row of it is taken for a blank line, a header or a total, load it with
+  --keep-empty-rows --skip-rows 0 --header-rows 1 --skip-footer 0 --repeated-header keep --quote '"'`,
 		Example: `  loader scan shop.orders --limit 10
   loader scan shop.orders --format jsonl --snapshot 4213550816339262231 > then.jsonl`,
 		Args: takes("NS.NAME"),
