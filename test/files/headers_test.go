@@ -56,12 +56,14 @@ func TestHeadersOfSeveralRows(t *testing.T) {
 
 func TestFirstRowsThatAreData(t *testing.T) {
 	stories := map[string]story{
-		"settings": {file: "key,value\nhost,db\nport,5432\nttl,30\n", want: "key string, value string: host|db / port|5432 / ttl|30"},
-		"a code":   {file: "code,n\nA12,x\n13,y\n14,z\n", want: "code string, n string: 13|y / 14|z / A12|x"},
-		"a word":   {file: "id,qty\n1,many\n2,3\n3,4\n", want: "id long, qty string: 1|many / 2|3 / 3|4"},
-		"a null":   {file: "n,a\nAnn,void\nBob,1\nCy,2\n", flags: "--null void", want: "n string, a long: Ann|NULL / Bob|1 / Cy|2"},
-		"types":    {file: "a,b\nint,long\nfloat,double\n", want: "a string, b string: float|double / int|long"},
-		"a gap":    {file: "name,city\nAnn,Bonn\n\nBob,Ulm\nCy,Kiel\n", want: "name string, city string: Ann|Bonn / Bob|Ulm / Cy|Kiel"},
+		"settings":    {file: "key,value\nhost,db\nport,5432\nttl,30\n", want: "key string, value string: host|db / port|5432 / ttl|30"},
+		"a code":      {file: "code,n\nA12,x\n13,y\n14,z\n", want: "code string, n string: 13|y / 14|z / A12|x"},
+		"a lone code": {file: "c,n\n,A17\nx,1002\ny,1003\n", want: "c string, n string: NULL|A17 / x|1002 / y|1003"},
+		"JSON":        {file: "c;j\n;{}\nx;[1]\ny;[2]\n", want: "c string, j string: NULL|{} / x|[1] / y|[2]"},
+		"a word":      {file: "id,qty\n1,many\n2,3\n3,4\n", want: "id long, qty string: 1|many / 2|3 / 3|4"},
+		"a null":      {file: "n,a\nAnn,void\nBob,1\nCy,2\n", flags: "--null void", want: "n string, a long: Ann|NULL / Bob|1 / Cy|2"},
+		"types":       {file: "a,b\nint,long\nfloat,double\n", want: "a string, b string: float|double / int|long"},
+		"a gap":       {file: "name,city\nAnn,Bonn\n\nBob,Ulm\nCy,Kiel\n", want: "name string, city string: Ann|Bonn / Bob|Ulm / Cy|Kiel"},
 	}
 	for _, none := range []string{"NA", "n/a", "N.A.", "-", "..", "#N/A", "#DIV/0!", "NULL", "None", "unknown", "not measured", "<5", "x", "３"} {
 		stories[none] = story{
@@ -102,15 +104,17 @@ func TestHeaderRowsTakeNoDataOfAnotherFile(t *testing.T) {
 func TestHeaderOrData(t *testing.T) {
 	const doubt = "could be the header or a row of data"
 	tell(t, map[string]story{
-		"data":           {file: "1,nut\n2,bolt\n", stops: doubt, follow: "--no-header", want: "column_1 long, column_2 string: 1|nut / 2|bolt"},
-		"header":         {file: ",0,1\n0,5,6\n", stops: doubt, follow: "--skip-rows 0", want: "column_1 long, 0 long, 1 long: 0|5|6"},
-		"codes":          {file: "AB-101,Ann\nAB-102,Bob\n", stops: doubt, follow: "--no-header", want: "column_1 string, column_2 string: AB-101|Ann / AB-102|Bob"},
-		"addresses":      {file: "a@b.de\nc@d.de\n", stops: doubt, follow: "--no-header", want: "column_1 string: a@b.de / c@d.de"},
-		"below a remark": {file: "# by me\n1,2\n3,4\n", stops: doubt, follow: "--skip-rows 1 --no-header", want: "column_1 long, column_2 long: 1|2 / 3|4"},
-		"falling years":  {file: "Report,,\nland,2026,2025\nfr,1,2\n", want: "land string, 2026 long, 2025 long: fr|1|2"},
-		"days":           {file: "land,2026-01-01\nfr,1\n", want: "land string, 2026_01_01 long: fr|1"},
-		"shares":         {file: "k,25%,50%\na,1,2\n", want: "k string, 25 long, 50 long: a|1|2"},
-		"a series":       {file: ",kg\n0,5\n", want: "column_1 long, kg long: 0|5"},
+		"data":                  {file: "1,nut\n2,bolt\n", stops: doubt, follow: "--no-header", want: "column_1 long, column_2 string: 1|nut / 2|bolt"},
+		"header":                {file: ",0,1\n0,5,6\n", stops: doubt, follow: "--skip-rows 0", want: "column_1 long, 0 long, 1 long: 0|5|6"},
+		"codes":                 {file: "AB-101,Ann\nAB-102,Bob\n", stops: doubt, follow: "--no-header", want: "column_1 string, column_2 string: AB-101|Ann / AB-102|Bob"},
+		"addresses":             {file: "a@b.de\nc@d.de\n", stops: doubt, follow: "--no-header", want: "column_1 string: a@b.de / c@d.de"},
+		"below a remark":        {file: "# by me\n1,2\n3,4\n", stops: doubt, follow: "--skip-rows 1 --no-header", want: "column_1 long, column_2 long: 1|2 / 3|4"},
+		"falling years":         {file: "Report,,\nland,2026,2025\nfr,1,2\n", want: "land string, 2026 long, 2025 long: fr|1|2"},
+		"years over their like": {file: "land,2025,2026\nde,1500,2100\nfr,1800,1950\n", want: "land string, 2025 long, 2026 long: de|1500|2100 / fr|1800|1950"},
+		"lives":                 {file: "Al,1901,1980\nBo,1885,1950\n", stops: doubt, follow: "--no-header", want: "column_1 string, column_2 long, column_3 long: Al|1901|1980 / Bo|1885|1950"},
+		"days":                  {file: "land,2026-01-01\nfr,1\n", want: "land string, 2026_01_01 long: fr|1"},
+		"shares":                {file: "k,25%,50%\na,1,2\n", want: "k string, 25 long, 50 long: a|1|2"},
+		"a series":              {file: ",kg\n0,5\n", want: "column_1 long, kg long: 0|5"},
 	})
 }
 

@@ -27,6 +27,10 @@ func TestClosingRows(t *testing.T) {
 		"above a note":       closing(three+"Saldo,,35\nSource: us,,\n", 2, threeWant),
 		"a label further on": closing("day,text,amt\nMon,x,5\nTue,y,6\n,Closing balance,11\n", 1, "day string, text string, amt long: Mon|x|5 / Tue|y|6"),
 		"a long sum":         closing(two+"C,101\nBalance,136\n", 1, twoWant+" / C|101"),
+		"no sum":             closing(two+"Total,31\n", 1, twoWant),
+		"no sums":            closing(three+"Total,3,31\r\n", 1, threeWant),
+		"late, and no sum":   closing(three+many(filler)+"Total,3,31\n", 1, lateWant),
+		"an unknown label":   closing(two+"C,101\nWorld,136\n", 1, twoWant+" / C|101"),
 		"hours":              closing("item,hours\nnut,1:30\nbolt,2:45\nTotal,4:15\n", 1, "item string, hours string: bolt|2:45 / nut|1:30"),
 		"an average":         closing(three+"Average,,17.5\n", 1, threeWant),
 		"a rounded mean":     closing(two+"C,30\nMean,21.67\n", 1, twoWant+" / C|30"),
@@ -38,14 +42,18 @@ func TestClosingRows(t *testing.T) {
 		"in a sheet":         closing(oneSheet("item|qty|amt", "A|#1|#10", "B|#4|#25", "Ergebnis||#35").String(), 1, threeWant),
 		"below a sheet":      closing(oneSheet("item|amt", "A|#10", "B|#25", "", "No filters applied").String(), 1, twoWant),
 
-		"counting up":     {file: "k,a,b\nA,1,10\nB,2,20\nC,3,30\n", want: "k string, a long, b long: A|1|10 / B|2|20 / C|3|30"},
-		"one chance sum":  {file: two + "C,35\n", want: twoWant + " / C|35"},
-		"one of two":      {file: three + "C,5,36\n", want: threeWant + " / C|5|36"},
-		"a short row":     {file: three + "C,,\n", want: threeWant + " / C|NULL|NULL"},
-		"spaced out":      {file: "item,amt\n\nA,10\n\nB,25\n\nC,\n", want: twoWant + " / C|NULL"},
-		"Max":             {file: three + "\nMax,,7\n", want: threeWant + " / Max|NULL|7"},
-		"statistics":      {file: "of,n\ncount,3\nmean,2\nmin,1\nmax,4\n", want: "of string, n long: count|3 / max|4 / mean|2 / min|1"},
-		"data is dropped": {file: two + "C,70\n", flags: "--skip-footer 1", note: `could be data, such as "C,70"`, want: twoWant},
+		"counting up":           {file: "k,a,b\nA,1,10\nB,2,20\nC,3,30\n", want: "k string, a long, b long: A|1|10 / B|2|20 / C|3|30"},
+		"one chance sum":        {file: two + "C,35\n", want: twoWant + " / C|35"},
+		"one of two":            {file: three + "C,5,36\n", want: threeWant + " / C|5|36"},
+		"a short row":           {file: three + "C,,\n", want: threeWant + " / C|NULL|NULL"},
+		"spaced out":            {file: "item,amt\n\nA,10\n\nB,25\n\nC,\n", want: twoWant + " / C|NULL"},
+		"Max":                   {file: three + "\nMax,,7\n", want: threeWant + " / Max|NULL|7"},
+		"and a NULL":            {file: "k,n,s\nA,25,x\nB,35,y\nC,60,\n", want: "k string, n long, s string: A|25|x / B|35|y / C|60|NULL"},
+		"no label":              {file: two + ",35\n", want: twoWant + " / NULL|35"},
+		"a sum above the total": closing("k,n,s\nC,5,x\nD,7,y\nE,12,\nTotal,24,\n", 1, "k string, n long, s string: C|5|x / D|7|y / E|12|NULL"),
+		"lists":                 {file: "k,j\nUp,[1]\nTotal Recall,[1]\n", want: "k string, j string: Total Recall|[1] / Up|[1]"},
+		"statistics":            {file: "of,n\ncount,3\nmean,2\nmin,1\nmax,4\n", want: "of string, n long: count|3 / max|4 / mean|2 / min|1"},
+		"data is dropped":       {file: two + "C,70\n", flags: "--skip-footer 1", note: `could be data, such as "C,70"`, want: twoWant},
 	})
 }
 
@@ -151,14 +159,16 @@ func TestThePartsOfASplitFile(t *testing.T) {
 func TestBackslashes(t *testing.T) {
 	const quoted, columns = `--escape '\' --quote '"'`, "column_1 long, column_2 string: "
 	tell(t, map[string]story{
-		"in the header":       {file: `id,"say \"hi\""` + "\n1,a\n", stops: "line 1", follow: quoted, want: "id long, say_hi string: 1|a"},
-		"at its end":          {file: `"size 5\"",id` + "\na,1\n", stops: "line 1", follow: quoted, want: "size_5 string, id long: a|1"},
-		"paths beside quotes": {file: "id,s\n" + `1,"\"C:\temp\""` + "\n" + `2,C:\new`, stops: "line 2", follow: quoted, want: `id long, s string: 1|"C:\temp" / 2|C:\new`},
-		"a dump without NULL": {file: "1\ta\\nb\\\\\n2\t\n", flags: "--no-header", stops: "line 1", follow: dump, want: columns + "1|a\nb\\ / 2|"},
-		"that is none":        {file: "1\ta\\nb\n", flags: "--no-header", stops: "line 1", follow: "--escape none", want: columns + `1|a\nb`},
-		"below a header":      {file: "id\ts\n1\ta\\nb\n", note: dump, want: `id long, s string: 1|a\nb`},
-		"paths":               {file: "1\tC:\\temp\\new\n", flags: "--no-header", want: columns + `1|C:\temp\new`},
-		"a dump with commas":  {file: "1,\\N\n2,\n", flags: "--no-header", stops: "line 1", follow: dump, want: columns + "1|NULL / 2|"},
+		"in the header":        {file: `id,"say \"hi\""` + "\n1,a\n", stops: "line 1", follow: quoted, want: "id long, say_hi string: 1|a"},
+		"at its end":           {file: `"size 5\"",id` + "\na,1\n", stops: "line 1", follow: quoted, want: "size_5 string, id long: a|1"},
+		"paths beside quotes":  {file: "id,s\n" + `1,"\"C:\temp\""` + "\n" + `2,C:\new`, stops: "line 2", follow: quoted, want: `id long, s string: 1|"C:\temp" / 2|C:\new`},
+		"a dump without NULL":  {file: "1\ta\\nb\\\\\n2\t\n", flags: "--no-header", stops: "line 1", follow: dump, want: columns + "1|a\nb\\ / 2|"},
+		"that is none":         {file: "1\ta\\nb\n", flags: "--no-header", stops: "line 1", follow: "--escape none", want: columns + `1|a\nb`},
+		"below a header":       {file: "id\ts\n1\ta\\nb\n", note: dump, want: `id long, s string: 1|a\nb`},
+		"paths":                {file: "1\tC:\\temp\\new\n", flags: "--no-header", want: columns + `1|C:\temp\new`},
+		"a dump of one column": {file: "Li, Bo\nWu, Al\n", flags: "--no-header " + dump, stops: "one value or several", follow: "--delimiter tab", want: "column_1 string: Li, Bo / Wu, Al"},
+		"or of two":            {file: "1,a\n2,b\n", flags: "--no-header " + dump, stops: "one value or several", follow: "--delimiter ','", want: columns + "1|a / 2|b"},
+		"a dump with commas":   {file: "1,\\N\n2,\n", flags: "--no-header", stops: "line 1", follow: dump, want: columns + "1|NULL / 2|"},
 	})
 }
 

@@ -18,7 +18,7 @@ func TestCommentsAboveTheHeader(t *testing.T) {
 		"other separators":     {file: "# a, b\n# c| d\n#\nid;w\n1;2\n", want: want},
 		"given":                {file: "# a;b\n# c;d\n# e;f\nid,w\n1,2\n", flags: comment, want: want},
 		"above text":           {file: units + "name,city\nAnn,Bonn\n", stops: doubt, follow: comment, want: "name string, city string: Ann|Bonn"},
-		"above one column":     {file: "# a list\nname\nAnn\n", stops: doubt, follow: comment, want: "name string: Ann"},
+		"above one column":     {file: "# a list\nname\nAnn\n", stops: doubt, follow: comment, note: `"name", below the comments`, want: "name string: Ann"},
 		"above units":          {file: units + "id,w\n,kg\n1,2\n", stops: doubt, follow: comment + " --header-rows 2", want: "id long, w_kg long: 1|2"},
 		"above no header":      {file: units + "1,2\n", stops: doubt, follow: comment + " --no-header", want: "column_1 long, column_2 long: 1|2"},
 		"without a header":     {file: units + "a,b\n", flags: "--no-header", stops: doubt, follow: comment, want: "column_1 string, column_2 string: a|b"},
@@ -38,12 +38,18 @@ func TestCommentsAboveTheHeader(t *testing.T) {
 
 func TestACommentedHeaderAboveText(t *testing.T) {
 	t.Parallel()
-	s := start(t)
-	s.write("input", "#name,city\nAnn,Bonn\n")
-	s.stops("input --comment '#'", "leave out --comment and pass --skip-rows 0")
-	s.load("input --skip-rows 0")
-	s.load("input --comment '#'")
-	s.expect("name string, city string: Ann|Bonn ×2")
+	for file, want := range map[string]string{
+		"#name,city\nAnn,Bonn\n":  "name string, city string: Ann|Bonn ×2",
+		"# name,city\nAnn,Bonn\n": "name string, city string: Ann|Bonn ×2",
+		"# name\nAnn\n":           "name string: Ann ×2",
+	} {
+		s := start(t)
+		s.write("input", file)
+		s.stops("input --comment '#'", "leave out --comment and pass --skip-rows 0")
+		s.load("input --skip-rows 0")
+		s.load("input --comment '#'")
+		s.expect(want)
+	}
 }
 
 func TestPreambles(t *testing.T) {

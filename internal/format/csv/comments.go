@@ -89,7 +89,7 @@ func (d *detector) uncommentHeader(s *preview) *doubt {
 	case d.namesKnown(s, 0):
 	case d.namesKnown(&with, 0), d.looksLikeData(s, 0) && d.options.HeaderRows == 0 && d.options.SkipRows == nil:
 		*s = with
-	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && s.data[start+len(d.options.Comment)] != ' ' && names.fields > 1 && !d.labels(s, 0):
+	case d.options.HeaderRows == 0 && d.options.SkipRows == nil && !d.labels(s, 0):
 		return s.doubt(0, "could be the header, or data below a header that is a comment",
 			"if it is data, leave out --comment and pass --skip-rows %d; if it is the header, pass --header-rows 1", with.linesAbove(0))
 	}

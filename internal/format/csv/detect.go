@@ -22,8 +22,15 @@ type detector struct {
 	options Options
 	rules   *guess.Rules
 	// known finds the columns of the table, and width is their number.
+	table schema.Schema
 	known *schema.Matcher
 	width int
+}
+
+// holdsText reports a name that the table has for a column of strings.
+func (d *detector) holdsText(name string) bool {
+	position := d.position(name)
+	return position >= 0 && position < len(d.table) && d.table[position].Type.Kind == schema.String
 }
 
 // read leaves out the rows that --skip-footer names.
@@ -98,7 +105,7 @@ func (d *detector) choose(delimiter byte, h head) (*preview, *doubt) {
 	if s == nil {
 		return nil, found
 	}
-	for _, check := range []func(*preview) *doubt{d.checkPreamble, d.checkComments, d.uncommentHeader, d.checkTitles, d.checkHeader, d.checkWidth} {
+	for _, check := range []func(*preview) *doubt{d.checkPreamble, d.checkComments, d.uncommentHeader, d.checkTitles, d.checkDump, d.checkHeader, d.checkWidth} {
 		if found := check(s); found != nil {
 			return nil, found
 		}
@@ -181,7 +188,7 @@ func (d *detector) obvious(delimiter byte, h head) *preview {
 			return nil
 		}
 	}
-	if d.heightAt(s, 0) > 1 || d.checkNoHeader(s) != nil || d.findTable(s) > 0 {
+	if d.heightAt(s, 0) > 1 || d.checkNoHeader(s) != nil || d.checkDump(s) != nil || d.findTable(s) > 0 {
 		return nil
 	}
 	return s

@@ -1,6 +1,9 @@
 package csv
 
-import "fmt"
+import (
+	"bytes"
+	"fmt"
+)
 
 // This file stops a file that a flag does not suit: one that was given for other files, or on an earlier night.
 
@@ -20,6 +23,20 @@ func (d *detector) checkNoHeader(s *preview) *doubt {
 		return s.doubt(s.header, what, data, "leave out --no-header", s.linesAbove(s.header))
 	}
 	return nil
+}
+
+// checkDump stops where a dump, which has tabs unless it was told otherwise, would be split at another character
+// with nothing to show for it: a NULL beside it, an escape before it, or the width of the table.
+func (d *detector) checkDump(s *preview) *doubt {
+	if !s.isDump() || !d.options.NoHeader || d.options.Delimiter != 0 || s.delimiter == '\t' || s.rows[s.header].fields == 1 || d.width > 1 {
+		return nil
+	}
+	for _, sign := range [][]byte{{s.delimiter, '\\', 'N'}, {'\\', 'N', s.delimiter}, {'\\', s.delimiter}} {
+		if bytes.Contains(s.data, sign) {
+			return nil
+		}
+	}
+	return s.doubt(s.header, "could be one value or several", "pass --delimiter tab for one column, or --delimiter %s for several", spellDelimiter(s.delimiter))
 }
 
 // checkPassed stops where the lines that --skip-rows has passed have the table's names, and the header has none.

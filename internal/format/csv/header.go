@@ -102,7 +102,7 @@ func (d *detector) heightAt(s *preview, header int) int {
 func (d *detector) labels(s *preview, row int) bool {
 	var labels, codes, data, values int
 	var others []int
-	sure, stray := false, false
+	var sure, stray, serial bool
 	for i := range s.rows[row].reach {
 		found := d.lookOf(s, row, i)
 		if found >= number {
@@ -116,14 +116,17 @@ func (d *detector) labels(s *preview, row int) bool {
 			continue
 		}
 		switch c := d.censusBelow(s, row, i); {
-		case c.values() <= 4*c[word] || s.recurs(row, i):
+		case c.values() <= 4*c[word] || s.recurs(row, i) || documents(text):
 			others = append(others, i)
 		case units(text) || typeNames(text):
 			labels, sure = labels+1, true
+		case row == s.header+1 && !s.rows[row].gap && d.options.HeaderRows == 0 && d.holdsText(string(s.field(s.header, i))):
+			others = append(others, i)
 		case !hasDigit(text):
 			labels, values, stray = labels+1, c.values(), d.isStray(s, text, i)
 		case bytes.ContainsFunc(text, unicode.IsLetter):
-			codes++
+			// A unit has one digit at most, as in W/m2.
+			codes, serial = codes+1, len(bytes.Map(onlyDigits, text)) > 1
 		}
 	}
 	for _, i := range others {
@@ -136,7 +139,7 @@ func (d *detector) labels(s *preview, row int) bool {
 	}
 	// One stray word is common in a short list.
 	alone := len(others) == 0 && s.rows[row].fields > 1
-	return data == 0 && (sure || alone || labels == 1 && values > 1 && !stray)
+	return data == 0 && (sure || alone && (labels == 1 || !serial) || labels == 1 && values > 1 && !stray)
 }
 
 // saysNoUnits reports a row of dashes above values, with nothing in a first column that is otherwise filled.

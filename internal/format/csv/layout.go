@@ -63,6 +63,10 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 			reader.Name, s.lineWord(), sepLines+s.linesAbove(s.header)+1)
 	}
 	header := &s.rows[s.header]
+	if s.isComment(s.data, 0) && !s.isComment(s.data, header.start) && !d.options.NoHeader && d.options.HeaderRows == 0 &&
+		!d.namesKnown(s, s.header) && !d.valuesFollow(s, s.header) {
+		config.Note("below comments", "%s, below the comments of %s, is taken for the header; --no-header says otherwise", s.shown(s.header), reader.Name)
+	}
 	l := &layout{dialect: s.dialect, file: reader.Name, place: reader.Place()}
 	if header.fields > schema.MaxColumns {
 		return nil, tooManyColumns().At(l.place)

@@ -37,8 +37,9 @@ var (
 	typeNames = pattern(`(?i)^(?:nullable\()?<?(?:u?(?:tiny|small|big)?int(?:eger)?|long|float|double|dbl|real|decimal|numeric|number|` +
 		`str(?:ing)?|text|n?(?:var)?char(?:acter)?|chr|object|bool(?:ean)?|date(?:time)?|time(?:stamp(?:tz)?)?|uuid)\d*(?:[(\[].*[)\]])?[>)]?$`)
 	// units are the labels that need no company to be told from a stray word or a code.
-	units    = pattern(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|ms|sec(?:onds)?|years|EUR|USD)$`)
-	contacts = pattern(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
+	units     = pattern(`^(?:[(\[].+[)\]]|[a-zµ/]*m[23]|.*/s2|1/[a-z]+|°.?|%|[$€£]|[km]?g|[kcm]m|ms|sec(?:onds)?|years|EUR|USD)$`)
+	documents = pattern(`^(?:\{|\[["\[{])`)
+	contacts  = pattern(`^(?:[\w.+-]+@[\w-]+\.[\w.]+|https?://\S+|[0-9a-fA-F]{8}-[0-9a-fA-F-]{27})$`)
 )
 
 // pattern compiles an expression when it is first needed, which for most loads is never.
@@ -151,20 +152,30 @@ func (d *detector) allNames(s *preview, row int) bool {
 
 // isPivot reports a row whose values are a run of years beside other names, or dates, above numbers of another kind.
 func (d *detector) isPivot(s *preview, row int) bool {
-	var years []string
-	dates := 0
+	var years []int
+	dates, overYears, overOthers := 0, false, false
 	for i := range s.rows[row].cells {
 		found := d.lookOf(s, row, i)
 		if found < number {
 			continue
 		}
-		if text := s.field(row, i); isYear(text) && (row+1 == len(s.rows) || i < s.rows[row].reach-1 || !isYear(s.field(row+1, i))) {
-			years = append(years, string(text))
+		if text := s.field(row, i); isYear(text) {
+			year, _ := strconv.Atoi(string(text))
+			years = append(years, year)
+			for later := row + 1; later < s.below(row); later++ {
+				below := isYear(s.field(later, i))
+				overYears = overYears || below && later == row+1 && i == s.rows[row].reach-1
+				overOthers = overOthers || !below && d.lookOf(s, later, i) == number
+			}
 		} else if c := d.censusBelow(s, row, i); found == moment && c[moment] == 0 && c[number] > 0 {
 			dates++
 		} else {
 			return false
 		}
+	}
+	// Above what could be years too, as of births and deaths, it takes a run without gaps and some other number.
+	if overYears && (!overOthers || slices.Max(years)-slices.Min(years) != len(years)-1) {
+		return false
 	}
 	rising := slices.IsSorted(years)
 	slices.Reverse(years)

@@ -29,6 +29,8 @@ func kindOf(text []byte) kind {
 		}
 	}
 	switch {
+	case digits > 0 && (text[0] == '[' || text[0] == '{'):
+		return words
 	case digits > 4*letters, digits > 0 && letters == 3 && hasCurrencyCode(text):
 		return figure
 	case len(bytes.TrimSpace(text)) == 0:
@@ -104,7 +106,7 @@ func (s *scanner) areAlike(text []byte, first, later []cell) bool {
 		case s.delimiter == '\t':
 			// Text has tabs only to indent.
 			return len(b) > 0 || len(a) == 0
-		case differs && i == 0, bytes.HasPrefix(b, []byte(" ")) && kindOf(b) == words:
+		case differs && i == 0, goesOn(a), goesOn(b):
 			return false
 		case differs:
 			differing++
@@ -112,6 +114,9 @@ func (s *scanner) areAlike(text []byte, first, later []cell) bool {
 	}
 	return 2*differing < len(first)
 }
+
+// goesOn reports what follows a comma in a sentence.
+func goesOn(text []byte) bool { return bytes.HasPrefix(text, []byte(" ")) && kindOf(text) == words }
 
 func plural(count int, noun string) string {
 	if count == 1 {

@@ -203,36 +203,30 @@ func (t *tally) matches(c closer, all bool) bool {
 	if labelled || average {
 		return sums > 0 && (t.rows > 1 || !all || sums == figures)
 	}
-	return sums > 0 && 2*sums >= figures && (t.rows > 1 || !all) && lacks
+	unlikely := t.rows > 2 || t.rows == 2 && (sums > 1 || slices.ContainsFunc(total, isLong))
+	return sums > 0 && 2*sums >= figures && (unlikely || !all) && lacks
 }
 
-// hasSums judges a row with any label. Each of its numbers must be a sum, and since short lists add up by chance it takes
-// two signs: each sum is one, a long one of many rows another, and so is a field that no other row leaves empty.
+// hasSums judges a row with any label. Each of its numbers must be a sum, and since small numbers add up by chance it takes
+// a label that could be a total's, or else more than two rows and a long sum or several.
 func (t *tally) hasSums(total [][]byte) bool {
-	sums, others := 0, 0
+	named, signs := slices.ContainsFunc(total, func(text []byte) bool { return slices.Contains(sumWords, labelOf(text)) }), 0
 	for i, text := range total {
-		f, amount := t.fields[i], amountOf(text)
-		if len(text) == 0 && f.filled == t.rows {
-			others = 1
-		}
-		if kindOf(text) != figure || amount == f.sum && f.addends == 0 {
-			continue
-		}
-		mark := 0
-		if !isNear(f.sum[0], amount[0], exact) {
-			mark = 1
-		}
-		switch counts := isNear(2*f.first[mark], amount[mark], exact) || isNear(3*f.first[mark], amount[mark], exact); {
-		case !isNear(f.sum[mark], amount[mark], exact):
+		switch f, amount := t.fields[i], amountOf(text); {
+		case kindOf(text) != figure || amount == f.sum && f.addends == 0:
+		case !isNear(f.sum[0], amount[0], exact) && !isNear(f.sum[1], amount[1], exact):
 			return false
-		case f.addends > 2 && len(bytes.Trim(bytes.Map(onlyDigits, text), "0")) > 2:
-			sums += 2
-		case f.addends > 2, f.addends == 2 && !counts:
-			sums++
+		case named && f.addends > 1, f.addends > 2 && isLong(text):
+			signs += 2
+		case f.addends > 2:
+			signs++
 		}
 	}
-	return sums > 0 && sums+others > 1
+	return signs > 1
 }
+
+// isLong reports a number of three significant digits or more.
+func isLong(text []byte) bool { return len(bytes.Trim(bytes.Map(onlyDigits, text), "0")) > 2 }
 
 func onlyDigits(r rune) rune {
 	if r < '0' || r > '9' {

@@ -21,7 +21,7 @@ const (
 )
 
 var (
-	// totalWords say whether nothing else is called so, as a company is called Total.
+	// totalWords say whether they close even a list of names, where Total could be a company.
 	totalWords = map[string]bool{
 		"total": false, "totals": true, "grand total": true, "grand totals": true, "subtotal": true, "sub total": true, "sub-total": true,
 		"sum": false, "overall": false, "summe": true, "summen": true, "gesamt": false, "insgesamt": false, "gesamtsumme": true,
@@ -30,6 +30,8 @@ var (
 		"totalt": false, "summa": false, "suma": false, "soma": false, "razem": false, "celkem": false, "összesen": false, "yhteensä": false,
 		"toplam": false, "итого": true, "всего": false, "合计": true, "总计": true, "合計": true, "総計": true, "합계": true,
 	}
+	// sumWords are labels of data as well as of totals.
+	sumWords = []string{"all", "saldo", "balance", "closing balance"}
 	// A mean may stand in a total's place. Other statistics only follow one, and Max is a name.
 	means        = strings.Fields("average avg mean durchschnitt mittelwert")
 	statistics   = strings.Fields("median min minimum max maximum count anzahl")
@@ -82,7 +84,7 @@ func (b *binding) roleOf(texts [][]byte, fits bool) role {
 	alone := counts[words] == 1 && counts[figure] == 0
 	label := labelOf(fields[first])
 	sure, isTotal := totalWords[label]
-	sure = sure || bytes.HasSuffix(fields[first], []byte(":")) || counts[blank] > 0
+	sure = sure || len(fields) > 1 || bytes.HasSuffix(fields[first], []byte(":"))
 	switch {
 	case isTotal && (!fits || sure && counts[words] == 1), (alone || !fits) && closingWords().Match(fields[first]):
 		return closingLine
