@@ -202,6 +202,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if err := r.expect(found); err != nil {
 		return nil, nil, err
 	}
+	if r.skips {
+		r.observer.hold()
+	}
 	if r.plan == nil || r.plannedFrom != versionOf(found.Checkpoint) {
 		plan, err := r.source.Plan(ctx, r.from(found))
 		if err != nil {
@@ -209,9 +212,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		}
 		r.plan, r.plannedFrom = &plan, versionOf(found.Checkpoint)
 	}
-	if r.skipped = r.plan.Skipped; r.skips {
-		r.observer.hold()
-	}
+	r.skipped = r.plan.Skipped
 	createsEmptyTable := found.Table == nil && options.Schema != nil
 	if r.plan.Slots == 0 && !r.plan.Moved && options.Operation != commit.Overwrite && !createsEmptyTable {
 		return nil, nil, nil

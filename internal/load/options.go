@@ -33,6 +33,8 @@ type Options struct {
 
 	// refresh is set by ForRefresh.
 	refresh *Refresh
+	// sharedRecords says that any --records is a stream's, and not this slot's own.
+	sharedRecords bool
 }
 
 // Operation returns what the load does to its table.

@@ -86,6 +86,7 @@ func (s *Slot) Fill(ctx context.Context, options Options) error {
 
 func (s *Slot) fill(ctx context.Context, options Options) error {
 	stream, ownRenames := s.stream, options.Given.Has("rename")
+	options.sharedRecords = !options.Given.Has("records")
 	options.Given = options.Given.Over(s.defaults)
 	spec := stream.Spec()
 	r, err := openReader(s.client, &options, engine.StreamOptions{Operation: spec.Operation, RecordKeys: stream.RecordKeys()}, s.observer)

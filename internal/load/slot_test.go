@@ -37,3 +37,14 @@ func TestAnOptionForIcebergIsRefusedForPostgreSQL(t *testing.T) {
 		testkit.WantError(t, err, fault.Usage, "is for Iceberg tables, and not for PostgreSQL tables")
 	}
 }
+
+func TestASlotNeedNotBeJSONForItsStreamsRecords(t *testing.T) {
+	ctx, client := t.Context(), testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
+	defer client.Close()
+	stream := testkit.Must(CreateStream(ctx, client, options.Of(t, "table=a.b", "schema=id long", "records=data")))
+	write := func(given ...string) error {
+		return WriteSlot(ctx, client, stream, 0, Options{Sources: []string{"-"}, Stdin: bytes.NewBufferString("id\n1\n"), Given: options.Of(t, given...)}, &Observer{})
+	}
+	testkit.WantError(t, write("records=data"), fault.BadInput, "leave out --records")
+	testkit.Check(t, write())
+}

@@ -112,7 +112,7 @@ func checkFiles(o *Options) error {
 }
 
 func openFiles(o *Options, env source.Env) (source.Source, error) {
-	options := files.Options{Stdin: o.Stdin, Upload: o.Upload}
+	options := files.Options{Stdin: o.Stdin, Upload: o.Upload, SharedRecords: o.sharedRecords}
 	o.Given.Fill(&options)
 	options.OfferSkip = options.Incremental && !o.skipsBadFiles() && o.whyNotSkip() == nil
 	return files.Open(o.Sources, options, env)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -178,14 +177,10 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		return nil, nil
 	}
 	var firstFile *file
-	unsound := map[string]bool{}
 	picked.chosen = slices.DeleteFunc(slices.Clone(picked.chosen), func(f *file) bool {
 		cause := s.broken[f.address]
 		if cause == nil {
 			return false
-		}
-		if unsound[f.address] = true; f.member != nil {
-			unsound[f.member.archive.address] = true
 		}
 		left := source.SkippedFile{Name: f.name, Address: f.address}
 		if len(skipped) < maxCauses {
@@ -194,7 +189,6 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true
 	})
-	maps.DeleteFunc(picked.replaced, func(_, successor string) bool { return unsound[successor] })
 	if len(skipped) == 0 || len(picked.loaded) > 0 {
 		return skipped, nil
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/md5" //nolint:gosec // as S3 makes an ETag
 	"encoding/hex"
 	"errors"
+	"hash/crc32"
 	"io"
 	"maps"
 	"slices"
@@ -62,7 +63,7 @@ func (s *files) checkChanged(ctx context.Context, changes []change) error {
 }
 
 // replace picks the rows to remove: those of each listed file that another has taken the place of, unless it has moved.
-func (s *files) replace(picked *selection, changes []change) error {
+func (s *files) replace(ctx context.Context, picked *selection, changes []change, unknown []*file) error {
 	var lost []string
 	for _, c := range changes {
 		picked.replaced[c.before.address] = c.address
@@ -89,6 +90,10 @@ func (s *files) replace(picked *selection, changes []change) error {
 				"or a file that has moved had the name before, so its rows cannot be found").At(address).WithHint(startAgain)
 		}
 	}
+	if err := s.holdBack(ctx, picked, unknown); err != nil {
+		return err
+	}
+	lost = slices.DeleteFunc(lost, func(address string) bool { return picked.replaced[address] == "" })
 	if slices.Sort(lost); len(lost) > 0 {
 		picked.relisted = true
 		s.env.Note("no longer in its archive, so its rows are replaced too: " + some(lost))
@@ -126,6 +131,11 @@ func (s *files) waysOn(changes []change) string {
 
 // hasGrown reports whether a file begins with all that was loaded of it, and that had rows.
 func (s *files) hasGrown(ctx context.Context, f *file, before record) (bool, error) {
+	if _, grown, err := f.unpacksTo(ctx, before); err != nil {
+		return false, err
+	} else if grown {
+		return s.hasRows(ctx, f, int64(before.trailer>>32), true)
+	}
 	if f.size <= before.size || f.refusal != nil {
 		return false, nil
 	}
@@ -143,6 +153,27 @@ func (s *files) hasGrown(ctx context.Context, f *file, before record) (bool, err
 		return false, err
 	}
 	return s.hasRows(ctx, f, before.size, false)
+}
+
+// unpacksTo reports whether a compressed file has just the content of a listed gzip file, or that and more.
+func (f *file) unpacksTo(ctx context.Context, before record) (same, grown bool, err error) {
+	if before.trailer == 0 || f.refusal != nil {
+		return false, false, nil
+	}
+	content, err := f.bytes(ctx, true)
+	if content == nil {
+		return false, false, err
+	}
+	defer content.Close()
+	sum := crc32.NewIEEE()
+	if _, err = io.CopyN(sum, content, int64(before.trailer>>32)); err == nil && sum.Sum32() == uint32(before.trailer) {
+		_, err = io.CopyN(io.Discard, content, 1)
+		same, grown = errors.Is(err, io.EOF), err == nil
+	}
+	if errors.Is(err, io.EOF) || isOwnFault(err) {
+		err = nil // A broken file fails when it is loaded.
+	}
+	return same, grown, err
 }
 
 // maxHeader is more than any file without rows has.

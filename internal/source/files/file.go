@@ -49,6 +49,8 @@ type file struct {
 
 	sum    [16]byte
 	summed bool
+	// trailer comes with the sum. See record.
+	trailer uint64
 
 	// kept is all of a small file, which is then opened only once. It is filled when the file is sniffed.
 	kept []byte

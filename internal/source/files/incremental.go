@@ -83,14 +83,14 @@ func (s *files) choose(ctx context.Context, from *commit.Checkpoint) (*selection
 		return nil, err
 	}
 	if s.options.OnChanged == Replace {
-		return picked, s.replace(picked, changes)
+		return picked, s.replace(ctx, picked, changes, unknown)
 	}
 	return picked, s.checkChanged(ctx, changes)
 }
 
 // recognise adds the files that are not as they were listed to a selection, and returns those that have changed.
 func (s *files) recognise(ctx context.Context, picked *selection, unknown []*file) (changes []change, err error) {
-	gone, moved := s.departuresFor(unknown, picked.loaded), map[*file]bool{}
+	gone, moved := s.departuresFor(unknown, picked.loaded, false), map[*file]bool{}
 	// The plain moves come first, so that no other file passes for one of them that has grown.
 	for _, f := range unknown {
 		moved[f] = gone.takeMoved(f)
@@ -109,11 +109,18 @@ func (s *files) recognise(ctx context.Context, picked *selection, unknown []*fil
 				return nil, err
 			}
 		}
+		same := f.holds(before)
+		// Replace needs no such guess, since it doubles nothing.
+		if !same && !moved[f] && f.trailer == before.trailer && s.options.OnChanged != Replace {
+			if same, _, err = f.unpacksTo(ctx, before); err != nil {
+				return nil, err
+			}
+		}
 		switch {
 		case moved[f]:
 			picked.moved, picked.relisted = append(picked.moved, f), true
 			continue
-		case f.holds(before):
+		case same:
 			picked.touched, picked.relisted = append(picked.touched, f), picked.relisted || s.takesDeliveries()
 			continue
 		case listed && s.isUnderWay(ctx, f, before):

@@ -20,6 +20,10 @@ import (
 // the file column, each after its length as a varint, and then its recordTail. A later record replaces an earlier one.
 const entryVersion = 1
 
+// trailersFrame begins a skippable zstd frame before the records, if any has a trailer. It has 8 bytes for each of them.
+// The first release passes over it.
+const trailersFrame = "\x50\x2a\x4d\x18"
+
 // recordTail is the size and the stamp, both little-endian, and the low half of the 128-bit XXH3 sum.
 const recordTail = 8 + 8 + 8
 
@@ -30,17 +34,21 @@ type record struct {
 	stamp   uint64
 	// sum is of the content, or on S3 of the ETag. It is never compared without the size, so 64 bits do.
 	sum [8]byte
+	// trailer is the end of a gzip file, or 0: the CRC-32 of what it unpacks to, and in the high half its size.
+	trailer uint64
 	// column is the file column that the rows were loaded with, if any.
 	column string
 }
 
 func (f *file) record(column string) record {
-	return record{address: f.address, size: f.size, stamp: f.storedStamp(), sum: [8]byte(f.sum[8:]), column: column}
+	return record{address: f.address, size: f.size, stamp: f.storedStamp(), sum: [8]byte(f.sum[8:]), trailer: f.trailer, column: column}
 }
 
 // afterMove is what stays listed of a file that is now listed under another address too. It has no stamp, and no column,
 // since its rows go on naming this address and must not be replaced with those of a later file there.
-func (r record) afterMove() record { return record{address: r.address, size: r.size, sum: r.sum} }
+func (r record) afterMove() record {
+	return record{address: r.address, size: r.size, sum: r.sum, trailer: r.trailer}
+}
 
 // hasMoved also holds for a record whose rows were removed, which has no content either.
 func (r record) hasMoved() bool { return r.stamp == 0 }
@@ -85,20 +93,25 @@ func Loaded(checkpoint commit.Checkpoint) ([]string, error) {
 
 func encodeEntry(records []record) ([]byte, error) {
 	slices.SortFunc(records, func(a, b record) int { return strings.Compare(a.address, b.address) })
-	var raw []byte
+	var raw, trailers []byte
 	for _, r := range records {
 		for _, text := range []string{r.address, r.column} {
 			raw = append(binary.AppendUvarint(raw, uint64(len(text))), text...)
 		}
 		raw = binary.LittleEndian.AppendUint64(raw, uint64(r.size))
 		raw = append(binary.LittleEndian.AppendUint64(raw, r.stamp), r.sum[:]...)
+		trailers = binary.LittleEndian.AppendUint64(trailers, r.trailer)
+	}
+	entry := []byte{entryVersion}
+	if slices.ContainsFunc(records, func(r record) bool { return r.trailer != 0 }) {
+		entry = append(binary.LittleEndian.AppendUint32(append(entry, trailersFrame...), uint32(len(trailers))), trailers...)
 	}
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithLowerEncoderMem(true))
 	if err != nil {
 		return nil, err
 	}
 	defer encoder.Close()
-	return encoder.EncodeAll(raw, []byte{entryVersion}), nil
+	return encoder.EncodeAll(raw, entry), nil
 }
 
 func readLog(checkpoint *commit.Checkpoint) (map[string]record, error) {
@@ -139,6 +152,10 @@ func decodeEntry(decoder *zstd.Decoder, entry []byte, loaded map[string]record) 
 		return versioned.ErrNewer
 	}
 	raw, err := decoder.DecodeAll(entry[1:], nil)
+	var trailers []byte
+	if err == nil && len(entry) >= 9 && string(entry[1:5]) == trailersFrame {
+		trailers = entry[9:]
+	}
 	for len(raw) > 0 && err == nil {
 		var texts [2]string
 		for i := range texts {
@@ -148,11 +165,14 @@ func decodeEntry(decoder *zstd.Decoder, entry []byte, loaded map[string]record) 
 			}
 			texts[i], raw = string(raw[n:n+int(length)]), raw[n+int(length):]
 		}
-		loaded[texts[0]] = record{
+		r := record{
 			address: texts[0], column: texts[1],
 			size: int64(binary.LittleEndian.Uint64(raw)), stamp: binary.LittleEndian.Uint64(raw[8:]), sum: [8]byte(raw[16:]),
 		}
-		raw = raw[recordTail:]
+		if len(trailers) >= 8 {
+			r.trailer, trailers = binary.LittleEndian.Uint64(trailers), trailers[8:]
+		}
+		loaded[r.address], raw = r, raw[recordTail:]
 	}
 	return err
 }

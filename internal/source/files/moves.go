@@ -46,19 +46,21 @@ type departures struct {
 	taken map[string]bool
 }
 
-// departuresFor leaves out the displaced files whose rows are about to be replaced, since those must load again.
-func (s *files) departuresFor(candidates []*file, loaded map[string]record) *departures {
+// departuresFor leaves out the displaced files and lost members whose rows are about to be replaced, since those must load
+// again. With all it has them too, and whatever else the sources no longer have.
+func (s *files) departuresFor(candidates []*file, loaded map[string]record, all bool) *departures {
 	d := &departures{map[[8]byte][]record{}, map[string][]record{}, map[string]bool{}, map[string]bool{}}
 	if len(loaded) == 0 || len(candidates) == 0 {
 		return d
 	}
-	left := make(map[string]bool, len(s.all))
+	reloads := func(r record) bool { return !all && s.options.OnChanged == Replace && !s.env.Upsert && r.column != "" }
+	left, listing := make(map[string]bool, len(s.all)), candidates[0].listing
 	for _, f := range s.all {
 		left[f.address] = false
 	}
 	for _, f := range candidates {
 		before, listed := loaded[f.address]
-		if listed && (s.options.OnChanged != Replace || s.env.Upsert || before.column == "") {
+		if listed && !reloads(before) {
 			left[f.address], d.displaced[f.address] = true, !f.holds(before)
 		}
 		d.bySum[f.record("").sum] = nil
@@ -70,7 +72,7 @@ func (s *files) departuresFor(candidates []*file, loaded map[string]record) *dep
 		_, alike := d.bySum[r.sum]
 		_, named := d.byName[stem(r.address)]
 		if hasLeft, seen := left[r.address]; !alike && !named && !hasLeft || r.hasMoved() || r.size == 0 || scheme.IsRemote(r.address) ||
-			!hasLeft && (seen || !candidates[0].listing.isGone(r.address)) {
+			!hasLeft && (seen || !all && !listing.isGone(r.address)) || reloads(r) && listing.archiveOf(r.address) != nil {
 			continue
 		}
 		d.bySum[r.sum] = append(d.bySum[r.sum], r)

@@ -18,7 +18,7 @@ func (s *files) checkRecords() error {
 	for _, g := range s.discovered {
 		switch {
 		case isJSON(g):
-		case slices.ContainsFunc(s.discovered, isJSON), s.options.Incremental && len(s.selection.chosen) < len(s.all):
+		case slices.ContainsFunc(s.discovered, isJSON), s.options.SharedRecords, s.options.Incremental && len(s.selection.chosen) < len(s.all):
 			s.env.Note(fmt.Sprintf("%s is read as %s, without --records, which is for JSON", g.inputs[0].Name, g.format.name()))
 		default:
 			return fault.New(fault.BadInput, "--records is for JSON, and this is read as %s", g.format.name()).At(g.inputs[0].Name).

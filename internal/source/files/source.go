@@ -67,6 +67,8 @@ type Options struct {
 	OnBadFile string `option:"on-bad-file"`
 	// OfferSkip says that the load could skip a broken file, but was not told to.
 	OfferSkip bool
+	// SharedRecords says that --records was given to a stream, whose other slots may be JSON.
+	SharedRecords bool
 	// Exclude has patterns for the files to leave out.
 	Exclude []string `option:"exclude-files"`
 	// FileColumn, if set, names a column that gets the address of each row's file.

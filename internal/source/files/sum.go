@@ -29,6 +29,9 @@ type runningSum struct {
 	// hasher is held only between the first byte and the last, since a slot may have very many files.
 	hasher *xxh3.Hasher
 	sum    [16]byte
+	// trailer gets the last 8 bytes of a gzip file.
+	trailer uint64
+	isGzip  bool
 }
 
 func (r *runningSum) add(p []byte, offset int64) {
@@ -41,8 +44,12 @@ func (r *runningSum) add(p []byte, offset int64) {
 	if r.hasher == nil {
 		r.hasher, _ = hashers.Get().(*xxh3.Hasher)
 		r.hasher.Reset()
+		r.isGzip = compressionOf(p) == gzipped
 	}
 	_, _ = r.hasher.Write(p[known:])
+	for i := max(int(known), len(p)-8); r.isGzip && i < len(p); i++ {
+		r.trailer = r.trailer>>8 | uint64(p[i])<<56
+	}
 	if r.next = offset + int64(len(p)); r.next == r.size {
 		r.sum = r.hasher.Sum128().Bytes()
 		hashers.Put(r.hasher)
@@ -50,13 +57,13 @@ func (r *runningSum) add(p []byte, offset int64) {
 	}
 }
 
-func (r *runningSum) state() (next int64, sum [16]byte) {
+func (r *runningSum) state() (next int64, sum [16]byte, trailer uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.size == 0 {
-		return 0, xxh3.Hash128(nil).Bytes()
+		return 0, xxh3.Hash128(nil).Bytes(), 0
 	}
-	return r.next, r.sum
+	return r.next, r.sum, r.trailer
 }
 
 // hash sums up the stored bytes, once.
@@ -74,7 +81,7 @@ func (f *file) hash(ctx context.Context) error {
 
 // finishSum reads what a sum has not seen of the file, unless that is more than limit.
 func (f *file) finishSum(ctx context.Context, r *runningSum, limit int64) error {
-	switch next, _ := r.state(); {
+	switch next, _, _ := r.state(); {
 	case f.size-next > limit:
 		return nil
 	case next < f.size:
@@ -91,7 +98,7 @@ func (f *file) finishSum(ctx context.Context, r *runningSum, limit int64) error 
 			}
 		}
 	}
-	_, f.sum = r.state()
+	_, f.sum, f.trailer = r.state()
 	f.summed = true
 	return nil
 }
