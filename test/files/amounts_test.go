@@ -14,6 +14,7 @@ func TestAmounts(t *testing.T) {
 			want: typed + "1|-1250.50 / 1|-2.00 / 1|-3.10 / 1|-4.00 / 1|0.50 / 1|5.00 / 1|6.00",
 		},
 		"euros":     {file: column("1 250,00 €", "2.000\u00a0€", "3,50- €"), flags: declared, want: typed + "1|-3.50 / 1|1250.00 / 1|2000.00"},
+		"accounts":  {file: column("$1,250", " $950 ", " $-   "), flags: declared, want: typed + "1|0.00 / 1|1250.00 / 1|950.00"},
 		"negatives": {file: column("(12.50)", "12.50-"), flags: declared, want: typed + "1|-12.50 ×2"},
 		"percent":   {file: column("7%", "-0.5 %", "+3%"), flags: declared, want: typed + "1|-0.50 / 1|3.00 / 1|7.00"},
 		"a code":    {file: column("CHF 1'250.50", "3 CHF"), flags: declared, want: typed + "1|1250.50 / 1|3.00"},

@@ -5,6 +5,7 @@ package manual
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/xuri/excelize/v2"
 
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/manual"
@@ -130,6 +133,10 @@ func (s *session) run() {
 		t.Skip("the page has no commands")
 	}
 	testkit.Check(t, os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(root, "examples"))))
+	if strings.Contains(s.blocks.String(), "report.xlsx") {
+		book := excelize.NewFile()
+		testkit.Check(t, errors.Join(book.SetSheetName("Sheet1", "Orders"), book.SetSheetCol("Orders", "A1", &[]any{"id", 1}), book.SaveAs(filepath.Join(folder, "report.xlsx"))))
+	}
 	shell := testkit.ReadFile(t, "shell.bash")
 	script := fmt.Sprintf("%s\npage() {\n%s}\n%s", shell, &s.blocks, s.frame)
 	if regexp.MustCompile(`\b(curl|upload) `).MatchString(s.blocks.String() + s.frame) {

@@ -137,7 +137,7 @@ func (s *files) takesDeliveries() bool {
 // askTouched stops at a file that could be a listed one which was touched and moved, or a second delivery of its bytes.
 func (s *files) askTouched(ctx context.Context, d *departures, f *file) (moved bool, err error) {
 	for _, r := range d.bySum[f.record("").sum] {
-		if !f.holds(r) || !d.couldBe(f, r) || !slices.Contains(namesOf(f, true), stem(r.address)) {
+		if !f.holds(r) || !d.couldBe(f, r) || filepath.Base(f.address) != filepath.Base(r.address) {
 			continue
 		}
 		if has, err := s.hasRows(ctx, f, f.size, false); !has || err != nil {

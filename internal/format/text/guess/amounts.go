@@ -50,6 +50,9 @@ func (e *Evidence) observeAmount(rules *Rules, column *Column, text []byte, synt
 	if !ok || syntax == Field && !e.observeNumber(rules, column, amount.Digits, Field) {
 		return
 	}
+	if syntax == Field && rules.Mark == 0 && amount.GroupsByComma() {
+		e.show(surePoint|markGrouped|grouped, text)
+	}
 	if slot := e.units.slotFor(string(amount.Sign)); slot != nil {
 		if slot.sign, slot.at = string(amount.Sign), e.At; !e.quiet {
 			slot.keep(text)
@@ -86,7 +89,7 @@ func (r *Reading) convertAmount(c *rows.Column, amount spelling.Amount, text []b
 	} else if syntax == String {
 		byPoint, pointFits := spelling.PlainNumber(nil, number, spelling.Point)
 		byComma, commaFits := spelling.PlainNumber(nil, number, spelling.Comma)
-		if pointFits && commaFits && !bytes.Equal(byPoint, byComma) {
+		if pointFits && commaFits && !bytes.Equal(byPoint, byComma) && !amount.GroupsByComma() {
 			return fault.New(fault.Ambiguous, "in column %q, %s could have a decimal mark or a thousands separator", r.finding.Column.Path, scalar.Quote(text)).
 				WithHint("pass --decimal-comma if the comma is the decimal mark, or --decimal-comma=false if the point is")
 		}

@@ -47,7 +47,10 @@ func (f *Finding) recalledWay() signs {
 func (f *Finding) forgets() bool { return f.remembered != 0 && f.way == f.remembered.opposite() }
 
 // Admits reports whether the finding also holds for a file of a layout that it has not met.
-func (f *Finding) Admits(layout string) bool { return !f.recalled || f.Column.Spelling.Has(layout) }
+func (f *Finding) Admits(layout string) bool {
+	known := f.Column.Spelling.Has(layout)
+	return f.recalled == known || known && f.remembered != f.way.opposite()
+}
 
 // remember adds the column's spelling to its input. A reading that was only the default is no knowledge, and is left out.
 func (f *Finding) remember(input *schema.Input) {

@@ -3,6 +3,7 @@ package guess
 import (
 	"cmp"
 	"math/bits"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/format/text/spelling"
 )
@@ -85,6 +86,10 @@ func (g *group) checkOwn(f *Finding) {
 	case open == 0:
 	case e.signs&separators&^(e.signs>>toSure) != 0:
 		f.doubt = func() error { return g.errOpen(f, f.says(f.way)+", but is spelled otherwise") }
+	case f.remembered == against && !f.recalled && slices.ContainsFunc(f.layouts(), f.Column.Spelling.Has):
+		f.doubt = func() error {
+			return f.refuseOpen(f.memory()+", but "+f.says(f.way)).WithHint("load the files with another header apart from the others, %s", f.asTextHint())
+		}
 	case f.isWeak() && (rival != nil || lone && (open > sure || f.Separator == ',' && e.signs&ambiguousComma != 0)):
 		f.doubt = func() error { return g.errOdd(f, rival) }
 	}

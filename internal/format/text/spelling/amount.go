@@ -38,8 +38,18 @@ func ScanAmount(text []byte) (a Amount, ok bool) {
 			break
 		}
 	}
+	// Spreadsheets show an accountant's zero as a dash beside the currency.
+	if len(text) == 0 && a.Negative && a.Sign != nil && string(a.Sign) != "%" {
+		return Amount{Digits: []byte("0"), Sign: a.Sign}, true
+	}
 	a.Digits = text
 	return a, (a.Sign != nil || a.Negative) && len(text) > 0 && (text[0]-'0' <= 9 || text[0] == '.' || text[0] == ',') && text[len(text)-1]-'0' <= 9
+}
+
+// GroupsByComma reports $1,250 or £1,250, which nobody writes for one and a quarter.
+func (a Amount) GroupsByComma() bool {
+	comma := len(a.Digits) - len(",250")
+	return comma > 0 && comma <= 3 && a.Digits[comma] == ',' && a.Digits[0] != '0' && (string(a.Sign) == "$" || string(a.Sign) == "£")
 }
 
 // Number returns the amount as a number is written.
@@ -70,7 +80,9 @@ func cutSign(text []byte) (sign, rest []byte) {
 		return unicode.IsDigit(r) || unicode.IsSpace(r) || bytes.ContainsRune([]byte("()+-"+minusSign), r)
 	}
 	first, last := bytes.IndexFunc(text, ends), bytes.LastIndexFunc(text, ends)
-	if first < 0 {
+	if first < 0 && isSign(text) {
+		return text, nil
+	} else if first < 0 {
 		return nil, text
 	}
 	if isSign(text[:first]) {

@@ -1,0 +1,2 @@
+page
+has_rows shop.orders 1
