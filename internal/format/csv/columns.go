@@ -55,7 +55,8 @@ func (f *Format) newDiscovery(request source.Request) *discovery {
 	s := &discovery{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
 	s.detector = detector{options: f.options, rules: f.rules.For(request)}
 	if len(s.fields) > 0 {
-		s.known, s.width = request.Naming.Matcher(request.Expected()), len(s.fields)
+		s.table = request.Expected()
+		s.known, s.width = request.Naming.Matcher(s.table), len(s.table)
 	}
 	s.columns = make([]*guess.Column, len(s.fields))
 	return s
@@ -81,7 +82,7 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 	}
 	merged, err := schema.Mapping{Naming: s.request.Naming}.Merge(s.fields, s.request.Grow, []schema.Input{{Columns: input}}, nil, nil)
 	if err != nil {
-		return nil, s.explain(err)
+		return nil, s.explain(err, l)
 	}
 	fields := merged.Columns
 	if len(fields) > schema.MaxColumns {
@@ -111,10 +112,15 @@ func (l *layout) word() string {
 	return fmt.Sprintf("%08x", crc32.ChecksumIEEE([]byte(string(rune(l.delimiter))+strings.Join(l.names, "\x00"))))
 }
 
-func (s *discovery) explain(err error) error {
-	if s.options.NoHeader && errors.Is(err, fault.SchemaMismatch) {
-		return fault.From(err).WithHint("without a header, the file needs a field for each of the table's %d columns, or --rename column_1=NAME for each field",
-			len(s.request.Expected()))
+func (s *discovery) explain(err error, l *layout) error {
+	switch {
+	case !errors.Is(err, fault.SchemaMismatch):
+	case s.options.NoHeader && s.width == 1 && l.delimiter != '\t':
+		return fault.From(err).WithHint("if each line is one value, pass --delimiter tab; otherwise --rename column_1=NAME for each field")
+	case s.options.NoHeader:
+		return fault.From(err).WithHint("without a header, the file needs a field for each of the table's %d columns, or --rename column_1=NAME for each field", s.width)
+	case len(withoutSpare(l.names)) == s.width && !slices.ContainsFunc(l.names, s.knows):
+		return fault.From(err).WithHint("pass --no-header if the first row is data; otherwise %s", fault.From(err).Hint)
 	}
 	return err
 }
@@ -178,7 +184,7 @@ func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error)
 	b, names, word := &binding{layout: l, config: config}, s.namesOf(config, l), l.word()
 	var err error
 	if b.present, err = s.request.Naming.InputMatcher("", s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
-		return nil, fault.From(s.explain(err)).At(l.place)
+		return nil, fault.From(s.explain(err, l)).At(l.place)
 	}
 	for _, g := range s.groups {
 		isNew := func(position int) bool { return g.findings[position] == nil || !g.findings[position].Admits(word) }
