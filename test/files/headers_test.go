@@ -220,3 +220,14 @@ func TestSeparatorsAtTheEndWithoutAHeader(t *testing.T) {
 	s.load("input --no-header --schema 'a long, b string'")
 	s.expect("a long, b string: 1|x / 2|NULL")
 }
+
+func TestALaterFileWithTheSameHeaderIsStillChecked(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("in/a.csv", "id,mass,mass\n1,2,3\n")
+	s.write("in/b.csv", "id,mass,mass\r\n4,5,6\r\n")
+	s.write("in/c.csv", "id,mass,mass\n,kg,kg\n7,8,9\n")
+	s.stops("in", "c.csv, line 2", "second row of the header")
+	s.load("in --exclude-files c.csv")
+	s.expect("id long, mass long, mass_2 long: 1|2|3 / 4|5|6")
+}

@@ -25,6 +25,10 @@ type detector struct {
 	table schema.Schema
 	known *schema.Matcher
 	width int
+	// usual is the layout of the latest obvious file, and usualLine its header. Judging and naming that again would cost
+	// as much as the rows of a small file.
+	usual     *layout
+	usualLine string
 }
 
 // holdsText reports a name that the table has for a column of strings.
@@ -179,7 +183,8 @@ func (d *detector) obvious(delimiter byte, h head) *preview {
 	header := &s.rows[0]
 	odd := func(r row) bool { return r.fields != header.fields || r.gap || r.flaw != wellFormed }
 	// Missing names and quotes everywhere need more rows to judge by.
-	if header.filled < max(2, header.fields) || slices.ContainsFunc(s.rows, odd) || s.quotesEverything(header.fields) || d.looksLikeData(s, 0) {
+	if header.filled < max(2, header.fields) || slices.ContainsFunc(s.rows, odd) || s.quotesEverything(header.fields) ||
+		string(s.line(0)) != d.usualLine && d.looksLikeData(s, 0) {
 		return nil
 	}
 	// So do words above a column that starts empty, and what could be keys and their values.
@@ -191,6 +196,7 @@ func (d *detector) obvious(delimiter byte, h head) *preview {
 	if d.heightAt(s, 0) > 1 || d.checkNoHeader(s) != nil || d.checkDump(s) != nil || d.findTable(s) > 0 {
 		return nil
 	}
+	s.obvious = true
 	return s
 }
 

@@ -104,15 +104,16 @@ func (d *detector) labels(s *preview, row int) bool {
 	var others []int
 	var sure, stray, serial bool
 	for i := range s.rows[row].reach {
-		found := d.lookOf(s, row, i)
-		if found >= number {
+		if d.lookOf(s, row, i) >= number {
 			data++
 		}
 		if 3*data > s.rows[row].filled {
 			return false
 		}
+	}
+	for i := range s.rows[row].reach {
 		text := s.field(row, i)
-		if found != word || s.rows[row].fields > 2 && bytes.EqualFold(text, []byte("x")) {
+		if d.lookOf(s, row, i) != word || s.rows[row].fields > 2 && bytes.EqualFold(text, []byte("x")) {
 			continue
 		}
 		switch c := d.censusBelow(s, row, i); {

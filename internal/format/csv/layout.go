@@ -89,6 +89,15 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	if l.titled = above > 0; len(s.body()) > 0 {
 		l.above = s.linesAbove(s.header + s.height)
 	}
+	var line string
+	if s.obvious {
+		line = string(s.line(0))
+	}
+	if line != "" && line == d.usualLine && l.dialect == d.usual.dialect {
+		l.names, l.header = d.usual.names, d.usual.header
+		reader.Skip(blocks.NextLine(s.data, header.end))
+		return l, nil
+	}
 	reader.Skip(header.start)
 	l.place = reader.Place()
 	for len(l.header) < s.height {
@@ -102,6 +111,9 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	l.names = append(l.names, make([]string, max(len(fields)-len(l.names), 0))...)
 	if err := d.nameFields(config, l, fields); err != nil {
 		return nil, fault.From(err).At(l.place)
+	}
+	if line != "" {
+		d.usual, d.usualLine = l, line
 	}
 	return l, nil
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"unicode"
 
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
 
@@ -80,6 +81,9 @@ func (d *detector) lookOf(s *preview, row, i int) look {
 }
 
 func (d *detector) judge(text []byte, isText bool) look {
+	if _, end := scalar.ScanPlain(text, 0); end == len(text) && end > 0 && !isText && !d.rules.IsNull(text) {
+		return number
+	}
 	switch digits := bytes.ContainsFunc(text, unicode.IsDigit); {
 	case len(text) == 0:
 		return vacant

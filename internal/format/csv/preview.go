@@ -39,6 +39,8 @@ func (r *row) fits(header *row) bool {
 
 // preview is a file's head as one dialect reads it.
 type preview struct {
+	// obvious says that the first row is a header with all its names, above rows as wide.
+	obvious bool
 	dialect
 	head
 	rows []row
@@ -102,9 +104,14 @@ func readRows(d dialect, h head, count int) *preview {
 }
 
 func (s *preview) readRow(at int) row {
-	r := row{record: s.scan(s.data, at, nil), start: at}
-	r.cells = make([]cell, r.fields)
-	s.scan(s.data, at, r.cells)
+	r := row{start: at}
+	if len(s.rows) > 0 {
+		r.cells = make([]cell, s.rows[len(s.rows)-1].fields)
+	}
+	if r.record = s.scan(s.data, at, r.cells); r.fields != len(r.cells) {
+		r.cells = make([]cell, r.fields)
+		s.scan(s.data, at, r.cells)
+	}
 	for i, c := range r.cells {
 		if !c.IsBlank(s.data) {
 			r.filled, r.reach = r.filled+1, i+1
