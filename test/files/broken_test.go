@@ -159,6 +159,16 @@ func TestWhatIsLeftBesideBrokenDataMakesNoTable(t *testing.T) {
 	s.expect("name string: Ann")
 }
 
+func TestASkippedFileHidesNoOtherThatIsLeftOut(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("in/a.csv", "id,v\n1,2\n")
+	s.write("in/b.csv", "id,v\n3,\"cut")
+	s.write("in/c.csv.part", "id,v\n4,")
+	s.load("in --on-bad-file skip").notes("still being written")
+	s.expect("id long, v long: 1|2")
+}
+
 func TestAWrongOptionBreaksNoFile(t *testing.T) {
 	s, command := start(t), "in --incremental"+skip
 	s.write("in/a.csv", "id\n1\n")

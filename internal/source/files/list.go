@@ -29,6 +29,12 @@ type listing struct {
 
 // list finds the files: in the order of the addresses, by name within each, and each file once.
 func (s *files) list(ctx context.Context) error {
+	// A load that starts again without its broken files has dropped its notes, so each call gives them.
+	defer func() {
+		for _, text := range s.leftOut {
+			s.env.Note(text)
+		}
+	}()
 	if s.all != nil {
 		return nil
 	}
@@ -41,7 +47,7 @@ func (s *files) list(ctx context.Context) error {
 		}
 		l.exclusions = append(l.exclusions, e)
 	}
-	defer l.report(s.env.Note)
+	defer l.report(func(text string) { s.leftOut = append(s.leftOut, text) })
 	for i, address := range s.addresses {
 		if s.piped && slices.Contains(s.addresses[:i], address) {
 			continue
@@ -160,7 +166,7 @@ func (s *files) expandLocal(ctx context.Context, l *listing, path string) ([]*fi
 
 func (s *files) noteLeftOut(names []string) {
 	if len(names) > 0 {
-		s.env.Note("left out, as a lake's or an Iceberg table's own storage: " + some(names))
+		s.leftOut = append(s.leftOut, "left out, as a lake's or an Iceberg table's own storage: "+some(names))
 	}
 }
 

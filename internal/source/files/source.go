@@ -93,6 +93,8 @@ type files struct {
 	all    []*file
 	lakes  *lakes
 	spools []io.Closer
+	// leftOut has the notes on what the listing passed over.
+	leftOut []string
 	// keptSize is the bytes of all files that are kept in memory.
 	keptSize int64
 
