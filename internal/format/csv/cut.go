@@ -2,6 +2,8 @@ package csv
 
 import (
 	"bytes"
+	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
@@ -87,4 +89,50 @@ func (d dialect) cutFirst(data []byte) int {
 		return blocks.NextLine(data, end)
 	}
 	return 0
+}
+
+// cut ends a block where it parts no later header from the lines that give it away.
+func (b *binding) cut(data []byte) int {
+	// In a file with an empty line after each row, no place is better than another.
+	const mostSteps = 16
+	first := b.cutAboveFooter(data)
+	if b.given.RepeatedHeader == "keep" || int64(len(data)) > b.config.MaxRecordSize {
+		return first
+	}
+	size := first
+	for range mostSteps {
+		if size == 0 || !b.isNearHeader(data, size) {
+			return size
+		}
+		size = b.dialect.cut(data[:size-1])
+	}
+	return first
+}
+
+// isNearHeader reports whether the record at a position may start with a name, or an empty line is next or one of the last two.
+func (b *binding) isNearHeader(data []byte, at int) bool {
+	end := blocks.LineEnd(data, at)
+	if b.isEmptyLine(data[at:end]) || b.mayStartWithName(data[at+b.markAt(data, at):end], end < len(data)) {
+		return true
+	}
+	for range 2 {
+		above := bytes.TrimSuffix(bytes.TrimSuffix(data[:at], []byte("\n")), []byte("\r"))
+		if at = bytes.LastIndexAny(above, "\r\n") + 1; len(above) > 0 && b.isEmptyLine(above[at:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// mayStartWithName judges a line by its first filled field, which may be cut off unless the line has ended.
+func (b *binding) mayStartWithName(line []byte, ended bool) bool {
+	line = bytes.TrimLeft(line, " "+string(rune(b.delimiter)))
+	var first [1]cell
+	var scratch []byte
+	ended = b.scan(line, 0, first[:]).fields > 1 || ended
+	start := fold(string(bytes.TrimSpace(first[0].Text(line, &scratch))))
+	return slices.ContainsFunc(slices.Concat(b.header...), func(name string) bool {
+		rest, starts := strings.CutPrefix(fold(name), start)
+		return name != "" && starts && (rest == "" || !ended)
+	})
 }

@@ -39,8 +39,8 @@ func (d dialect) skipsFooter() int {
 	return *d.given.SkipFooter
 }
 
-// cut is the dialect's, but leaves any records that could be the footer to a later block, and so to the last.
-func (b *binding) cut(data []byte) int {
+// cutAboveFooter is the dialect's cut, but leaves any records that could be the footer to a later block, and so to the last.
+func (b *binding) cutAboveFooter(data []byte) int {
 	if skip := b.given.SkipFooter; skip == nil || *skip == 0 {
 		if size := b.dialect.cut(data); size == 0 || skip != nil || b.lastLine(data[:size]).role == dataRow {
 			return size

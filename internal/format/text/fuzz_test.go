@@ -28,16 +28,24 @@ func loadBothWays(t *testing.T, j job, input string, block uint8) outcome {
 	t.Helper()
 	j.sizes = sizes{block: 1 << 16, workers: 1}
 	plain := j.load(t, input)
-	// These doubts look at the lines beside a header, as far as its block has them.
-	if plain.err != nil && strings.Contains(plain.err.Error(), "split the file") {
-		return plain
-	}
 	j.sizes = sizes{block: 1 + int(block), sample: 1, workers: 2}
 	if small := j.load(t, input); hints.ReplaceAllString(small.summary(), "$1") != hints.ReplaceAllString(plain.summary(), "$1") &&
 		(small.err == nil || plain.err == nil) {
 		t.Fatalf("in small blocks:\n%s\nin one:\n%s", small.summary(), plain.summary())
 	}
 	return plain
+}
+
+func TestALaterHeaderStopsTheLoadWhereverBlocksMeet(t *testing.T) {
+	rows := strings.Repeat("1,2,3,4\n", 60)
+	for _, later := range []string{"id,x,y,z\n", "\nw,x,y,z\n", "\r\n,,,\r\nw,x,y,z\r\n", "Total,,,\nid,a,b,c\n"} {
+		for block := range uint8(64) {
+			j := job{format: csvFormat, options: Options{RepeatedHeader: "skip"}}
+			if o := loadBothWays(t, j, "id,a,b,c\n"+rows+later+rows, block); o.err == nil || !strings.Contains(o.err.Error(), "split the file") {
+				t.Fatalf("%q: %s", later, o.summary())
+			}
+		}
+	}
 }
 
 func FuzzCSV(f *testing.F) {
