@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/lakeload/lakeload/internal/testkit"
+	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
 const oneAndTwo = "a long: 1 / 2"
@@ -130,11 +131,7 @@ func TestKeysThatDifferInASign(t *testing.T) {
 
 func TestRowsThatAreNoObjectsLoadThroughTheHintsCommand(t *testing.T) {
 	t.Parallel()
-	for _, program := range []string{"jq", "perl"} {
-		if _, err := exec.LookPath(program); err != nil {
-			t.Skip(program + " is not installed")
-		}
-	}
+	services.Need(t, "jq", "perl")
 	for _, c := range []struct {
 		file, flags string
 		way         int

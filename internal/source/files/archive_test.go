@@ -18,8 +18,6 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/resource"
 	"github.com/lakeload/lakeload/internal/testkit"
-	"github.com/lakeload/lakeload/internal/testkit/services"
-	"github.com/lakeload/lakeload/staging"
 )
 
 func zipWith(header zip.FileHeader, namesAndContents ...string) string {
@@ -201,13 +199,7 @@ func TestAnArchiveIsDeliveredAgain(t *testing.T) {
 }
 
 func TestArchivesAndLeftOutFilesOnS3(t *testing.T) {
-	server := services.S3(t)
-	server.Setenv(t)
-	put := func(key, content string) {
-		upload := testkit.Must(staging.New(server.Options()).Create(t.Context(), server.URL+key))
-		testkit.Must(upload.Write([]byte(content)))
-		check(upload.Commit())
-	}
+	server, put := bucket(t)
 	long := strings.Repeat("x", 300_000)
 	put("/k=1/a.zip", zipWith(zip.FileHeader{}, "b.csv", "s\n"+long, "a.parquet", parquetOf(t, "s string", "a"), "README", "Read me"))
 	put("/k=1/a.zip.sha256", "0\n0")

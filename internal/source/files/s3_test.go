@@ -12,14 +12,18 @@ import (
 
 func TestMain(m *testing.M) { services.Main(m) }
 
-func TestS3(t *testing.T) {
+func bucket(t *testing.T) (services.S3Folder, func(key, content string)) {
 	server := services.S3(t)
 	server.Setenv(t)
-	put := func(key, content string) {
+	return server, func(key, content string) {
 		upload := testkit.Must(staging.New(server.Options()).Create(t.Context(), server.URL+key))
 		testkit.Must(upload.Write([]byte(content)))
 		check(upload.Commit())
 	}
+}
+
+func TestS3(t *testing.T) {
+	server, put := bucket(t)
 	put("/d/k=1/a b.csv", "n\n1\n")
 	put("/d/k=2/b.parquet", parquetOf(t, "n long", "2"))
 	put("/d/k=3/c.csv.gz", gz("n\n3\n"))
