@@ -46,6 +46,8 @@ type Table struct {
 	// CreatedKey has the ids of a primary key that an upsert gave the table, and that later upserts may move. Their columns are
 	// required only for its sake.
 	CreatedKey []int `json:"created_key,omitempty"`
+	// Seen is what loads have noted of inputs that no column stands for, such as an excluded one. It is a sorted set, and only grows.
+	Seen []string `json:"seen,omitempty"`
 	// Partition is how writers must split their files. A PostgreSQL table has none, even if it is partitioned.
 	Partition partition.Spec `json:"partition"`
 	// Partitioned says whether the table has partitions that a dynamic OVERWRITE could replace.

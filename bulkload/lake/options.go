@@ -45,6 +45,23 @@ type LoadOptions struct {
 	// Dynamic is --dynamic: overwrite the partitions that get rows.
 	Dynamic bool `option:"dynamic"`
 
+	// Select is --select: take only these COLUMNS: names, nested paths or patterns with *.
+	Select []string `option:"select"`
+	// Exclude is --exclude: leave out these COLUMNS: names, nested paths or patterns with *.
+	Exclude []string `option:"exclude"`
+	// Hash is --hash: store the values of COLUMNS as HMAC-SHA-256 under LAKELOAD_HASH_KEY.
+	Hash []string `option:"hash"`
+	// Flatten is --flatten: load the fields of structs as columns, like actor_geo_lat.
+	Flatten bool `option:"flatten"`
+	// Add is --add: give every row a constant: COL=VALUE.
+	Add []string `option:"add"`
+	// LoadTimeColumn is --load-time-column: COLUMN that stores the time of the load.
+	LoadTimeColumn string `option:"load-time-column"`
+	// Where is --where: take only the rows for which CONDITION is true, like "region = 'eu' and amount > 0".
+	Where string `option:"where"`
+
+	// Check is --check: a row for which CONDITION is false is a bad row.
+	Check []string `option:"check"`
 	// MaxBadRows is --max-bad-rows: skip up to N rows that do not fit (default: fail at the first).
 	MaxBadRows int64 `option:"max-bad-rows"`
 	// Rejects is --rejects: FILE or s3://… that gets the skipped rows, as JSON Lines.
@@ -158,6 +175,11 @@ type LoadOptions struct {
 
 // ScanOptions are the flags of 'loader scan'.
 type ScanOptions struct {
+	// Select is --select: take only these COLUMNS: names, nested paths or patterns with *.
+	Select []string `option:"select"`
+	// Where is --where: take only the rows for which CONDITION is true, like "region = 'eu' and amount > 0".
+	Where string `option:"where"`
+
 	// Snapshot is --snapshot: read the snapshot with this ID, from 'loader table history'.
 	Snapshot string `option:"snapshot"`
 

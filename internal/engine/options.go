@@ -43,6 +43,8 @@ type StreamOptions struct {
 	Supplier string
 	// Dropped names missing columns that keep their values where they would get NULL.
 	Dropped []string
+	// Seen is what the commit adds to the table's Seen.
+	Seen []string
 	// OnlyTombstones says that the source has no other deletes.
 	OnlyTombstones bool
 

@@ -27,7 +27,17 @@ var table = []Group{
 		{"partition", List, Stream, Any, HTTP, "load only this partition: `VALUES` like 'region=eu,day(ts)=2026-12-24'"},
 		{"dynamic", Switch, Stream, Any, HTTP, "overwrite the partitions that get rows"},
 	}},
+	{"Shaping rows", []*Option{
+		{"select", Names, Read | Scan, Any, HTTP, "take only these `COLUMNS`: names, nested paths or patterns with *"},
+		{"exclude", Names, Read, Any, HTTP, "leave out these `COLUMNS`: names, nested paths or patterns with *"},
+		{"hash", Names, Read, Any, HTTP, "store the values of `COLUMNS` as HMAC-SHA-256 under LAKELOAD_HASH_KEY"},
+		{"flatten", Switch, Read, Any, HTTP, "load the fields of structs as columns, like actor_geo_lat"},
+		{"add", List, Read, Any, HTTP, "give every row a constant: `COL=VALUE` (repeatable)"},
+		{"load-time-column", Text, Read, Any, HTTP, "`COLUMN` that stores the time of the load"},
+		{"where", Text, Read | Scan, Any, HTTP, "take only the rows for which `CONDITION` is true, like \"region = 'eu' and amount > 0\""},
+	}},
 	{"Bad rows", []*Option{
+		{"check", List, Read, Any, HTTP, "a row for which `CONDITION` is false is a bad row (repeatable)"},
 		{"max-bad-rows", Number, Stream, Any, HTTP, "skip up to `N` rows that do not fit (default: fail at the first)"},
 		{"rejects", Text, Stream, Any, Path | Incidental, "`FILE` or s3://… that gets the skipped rows, as JSON Lines"},
 		{"on-bad-file", OneOf("fail", "skip"), Plan, Files, 0, "`ACTION` for a file that cannot be loaded: fail (default), or skip it whole and try it again next time"},

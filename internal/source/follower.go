@@ -31,8 +31,11 @@ type Destination struct {
 	// Updated is --update-columns, and Marker the column of --delete-when.
 	Updated []string
 	Marker  string
-	// CreatedKey is commit.Table's.
+	// CreatedKey and Seen are commit.Table's.
 	CreatedKey []int
+	Seen       []string
+	// Where is --where, or empty. The load applies it, so a source needs only to give all the rows that may pass.
+	Where string
 	// NullsDropped says that --missing lets an upsert write NULL to a column that the source has dropped.
 	NullsDropped bool
 	// NativeTypes says that the table can have PostgreSQL's own types.
@@ -51,4 +54,6 @@ type Followed struct {
 	Current func(name string) string
 	// Dropped names the table's columns that the source lacks, if it reads rows again that have not changed.
 	Dropped []string
+	// Seen is what the table is to add to its Seen.
+	Seen []string
 }

@@ -31,6 +31,10 @@ type Request struct {
 	QuotedDocuments bool
 	// Generated names the transient columns that the table computes itself, which no input needs to have.
 	Generated []string
+	// Filled names the known columns that the load fills itself, so that no input needs to have them either.
+	Filled []string
+	// Choice says which of the input's fields are read. Discover reports only those, and the others' values are never looked at.
+	Choice *schema.Choice
 }
 
 // Expected returns the known columns, followed by the transient ones. Those have no type yet, and nor have the known fields

@@ -96,6 +96,8 @@ type Env struct {
 	Overwrite bool
 	// Replaces says that the load is an overwrite of any kind, also of some partitions.
 	Replaces bool
+	// Private says that the input has values which nothing may keep or show: those that the request's Choice withholds.
+	Private bool
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *scalar.Zone
 }

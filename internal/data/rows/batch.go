@@ -27,6 +27,10 @@ type Batch struct {
 	// Bad lists the rows that could not be read, in any order. Such a row keeps its place in every column,
 	// with values that mean nothing, so that row numbers stay true.
 	Bad []BadRow
+	// Filtered counts the rows that a condition has taken out of the batch, which may have left it empty.
+	Filtered int
+	// Shaped says that the input has values that may not be kept, so that a bad row is shown only as its columns have it.
+	Shaped bool
 	// Origin traces rows back to the input. Without one, a row is named by its number in the slot.
 	Origin Origin
 }

@@ -23,6 +23,8 @@ type Origin struct {
 	Sources map[string]string `json:"sources,omitempty"`
 	// UpdatedWith is the --update-columns of the upsert that added the column. Upserts that evolve update it unasked.
 	UpdatedWith string `json:"updated_with,omitempty"`
+	// Hashed is the fingerprint of the key under which the field's values are hashed, if they are.
+	Hashed string `json:"hashed,omitempty"`
 	// Spelling is how text has written the field's values, which settles those of a later file that have two readings.
 	Spelling Spelling `json:"spelling,omitzero"`
 }
@@ -31,7 +33,7 @@ type Origin struct {
 func (o Origin) Equal(other Origin) bool {
 	return o.Guessed == other.Guessed && o.Untyped == other.Untyped && o.Fieldless == other.Fieldless && o.Inherited == other.Inherited &&
 		o.InputName == other.InputName && o.Unclaimed == other.Unclaimed && o.UpdatedWith == other.UpdatedWith && o.Spelling == other.Spelling &&
-		maps.Equal(o.Sources, other.Sources)
+		o.Hashed == other.Hashed && maps.Equal(o.Sources, other.Sources)
 }
 
 // IsZero reports whether there is nothing to remember.
@@ -56,6 +58,9 @@ func (o Origin) Rebase(before, current Origin) Origin {
 	}
 	if o.UpdatedWith != before.UpdatedWith {
 		current.UpdatedWith = o.UpdatedWith
+	}
+	if o.Hashed != before.Hashed {
+		current.Hashed = o.Hashed
 	}
 	if o.Unclaimed != before.Unclaimed {
 		current.Unclaimed = o.Unclaimed
