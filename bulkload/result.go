@@ -31,7 +31,7 @@ type SchemaChange struct {
 	From, To string
 }
 
-// Counts account for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected.
+// Counts account for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected + Filtered.
 type Counts struct {
 	// Read is the number of rows that the writers were given.
 	Read     int64
@@ -43,6 +43,8 @@ type Counts struct {
 	Superseded int64
 	// Rejected rows were bad ones, skipped under MaxBadRows.
 	Rejected int64
+	// Filtered rows were left out by a load's Where. Those that a source database dropped itself were never read.
+	Filtered int64
 
 	// Deleted is how many of the table's rows the commit removed.
 	Deleted int64
@@ -54,7 +56,7 @@ func publicResult(result engine.Result) Result {
 		StreamID: result.StreamID, State: State(result.State), SnapshotID: result.SnapshotID, Files: result.Files,
 		Rows: Counts{
 			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deletes: counts.Deletes,
-			Superseded: counts.Superseded, Rejected: result.Rejected, Deleted: counts.Deleted,
+			Superseded: counts.Superseded, Rejected: result.Rejected, Filtered: result.Filtered, Deleted: counts.Deleted,
 		},
 	}
 	for _, change := range result.SchemaChanges {

@@ -3,6 +3,7 @@ package commit
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/partition"
@@ -58,6 +59,13 @@ type Table struct {
 	Head *Snapshot `json:"head,omitempty"`
 }
 
+// Union returns the strings of two lists as a sorted set, and changes neither.
+func Union(a, b []string) []string {
+	all := slices.Concat(a, b)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // Spec is all that a stream fixed when it was created. The state store keeps it as this JSON.
 // Columns are given by field id in Schema.
 type Spec struct {
@@ -71,6 +79,8 @@ type Spec struct {
 	// Folder holds the staged files and whatever the COPY job writes for this stream, and nothing else.
 	// A retry shares the folder of the stream that it adopts.
 	Folder string `json:"folder"`
+	// Seen is what the commit adds to the table's Seen.
+	Seen []string `json:"seen,omitempty"`
 
 	// Keys make the staged files keyed ones (see datafile.KeyedSchema), which are neither partitioned nor committed.
 	Keys    []int `json:"keys,omitempty"`

@@ -24,6 +24,9 @@ type Reject struct {
 	Reason string `json:"reason"`
 	// Text is the row as it was in the input, or as JSON if the input is not text.
 	Text string `json:"text"`
+	// Shaped says that Text has the row's stored columns as JSON, since the input has values that may not be kept.
+	// A row of such an input that could not be parsed has no Text.
+	Shaped bool `json:"shaped,omitempty"`
 	// Bytes repeats a Text that is not UTF-8, which a JSON string cannot hold.
 	Bytes []byte `json:"text_base64,omitempty"`
 	// Hint is the way to load the row, if there is one.
@@ -55,6 +58,7 @@ func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, e
 	if reject.Text = string(r.text(batch, bad.Row)); !utf8.ValidString(reject.Text) {
 		reject.Bytes = []byte(reject.Text)
 	}
+	reject.Shaped = batch.Shaped && reject.Text != ""
 	if err := r.open(); err != nil {
 		return err
 	}
@@ -86,7 +90,9 @@ func (r *rejects) refuse(location string, bad rows.BadRow) error {
 
 func (r *rejects) text(batch *rows.Batch, row int) []byte {
 	if batch.Origin != nil {
-		if text := batch.Origin.Text(row); text != nil {
+		if text := batch.Origin.Text(row); text != nil && batch.Shaped {
+			return nil
+		} else if text != nil {
 			return text
 		}
 	}

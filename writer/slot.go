@@ -38,8 +38,8 @@ type SlotConfig struct {
 // Staged is what a finished slot has made durable.
 type Staged struct {
 	Files []datafile.File
-	// Rows are in the files; Rejected rows were skipped.
-	Rows, Rejected int64
+	// Rows are in the files; Rejected rows were skipped, and Filtered ones were taken out before the slot got them.
+	Rows, Rejected, Filtered int64
 	// Rejects is the location of the skipped rows, a Reject in JSON on each line. It is empty if there are none.
 	Rejects string
 }
@@ -51,9 +51,9 @@ type Slot struct {
 	rules   *rules
 	lanes   *lanes
 	rejects *rejects
-	// given counts the rows of all earlier calls, good and bad.
-	given          int64
-	notedGenerated map[string]bool
+	// given counts the rows of all earlier calls, good and bad, and filtered those that their batches had lost.
+	given, filtered int64
+	notedGenerated  map[string]bool
 
 	arrow  *convert.Arrow
 	values *convert.Values
@@ -82,6 +82,9 @@ func NewSlot(lifetime context.Context, config SlotConfig) *Slot {
 // Write stages a batch whose columns have the order and the types of the stream's schema.
 func (s *Slot) Write(ctx context.Context, batch *rows.Batch) error {
 	return s.guard(ctx, func() error {
+		if s.filtered += int64(batch.Filtered); batch.Len == 0 && batch.Filtered > 0 {
+			return nil
+		}
 		if err := s.checkMemory(batch); err != nil {
 			return err
 		}
@@ -160,7 +163,7 @@ func (s *Slot) Finish(ctx context.Context) (Staged, error) {
 		}
 		location, err := s.rejects.finish(ctx)
 		if err == nil {
-			s.staged = &Staged{Files: files, Rows: s.lanes.rows, Rejected: s.rejects.count, Rejects: location}
+			s.staged = &Staged{Files: files, Rows: s.lanes.rows, Rejected: s.rejects.count, Filtered: s.filtered, Rejects: location}
 		}
 		return err
 	})

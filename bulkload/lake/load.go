@@ -65,6 +65,9 @@ type BadRow struct {
 	Reason string
 	// Text is the row as it was in the input, or as JSON if the input is not text.
 	Text string
+	// Shaped says that Text has only the stored columns, as JSON, because of Select, Exclude or Hash. With those, a row that
+	// could not be parsed has no Text.
+	Shaped bool
 }
 
 // Load moves sources into a table in one commit, as `loader load` does. A source is a file, a folder, a pattern,
@@ -94,7 +97,7 @@ func resultOf(report load.Report) LoadResult {
 		Checkpoint: report.Checkpoint.Value,
 		Rows: bulkload.Counts{
 			Read: rows.Read, Inserted: rows.Inserted, Updated: rows.Updated, Deletes: rows.Deletes,
-			Superseded: rows.Superseded, Rejected: rows.Rejected, Deleted: rows.Deleted,
+			Superseded: rows.Superseded, Rejected: rows.Rejected, Filtered: rows.Filtered, Deleted: rows.Deleted,
 		},
 	}}
 	result.SchemaChanges, result.SkippedFiles = publicChanges(report.SchemaChanges), report.SkippedFiles
@@ -102,7 +105,7 @@ func resultOf(report load.Report) LoadResult {
 		result.Columns = append(result.Columns, bulkload.Column{ID: c.ID, Name: c.Name, Type: c.Type, Required: c.Required, Doc: c.Doc})
 	}
 	for _, bad := range report.BadRows {
-		result.BadRows = append(result.BadRows, BadRow{Location: bad.Location, Column: bad.Column, Reason: bad.Reason, Text: bad.Text})
+		result.BadRows = append(result.BadRows, BadRow{Location: bad.Location, Column: bad.Column, Reason: bad.Reason, Text: bad.Text, Shaped: bad.Shaped})
 	}
 	return result
 }

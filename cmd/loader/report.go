@@ -60,7 +60,7 @@ func rowCounts(rows load.Rows) string {
 	for _, part := range []struct {
 		n    int64
 		what string
-	}{{rows.Updated, "updated"}, {rows.Deletes, "marked as deletes"}, {rows.Superseded, "superseded"}, {rows.Rejected, "rejected"}} {
+	}{{rows.Updated, "updated"}, {rows.Deletes, "marked as deletes"}, {rows.Superseded, "superseded"}, {rows.Rejected, "rejected"}, {rows.Filtered, "filtered"}} {
 		if part.n > 0 {
 			parts = append(parts, number(part.n)+" "+part.what)
 		}

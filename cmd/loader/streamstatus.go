@@ -48,16 +48,16 @@ func printStreamStatus(out io.Writer, status engine.Status) {
 	facts.print(out)
 
 	if len(status.Slots) > 0 {
-		slots := grid{{"SLOT", "ATTEMPT", "STATE", "ROWS", "REJECTED", "FILES", "SIZE"}}
+		slots := grid{{"SLOT", "ATTEMPT", "STATE", "ROWS", "REJECTED", "FILTERED", "FILES", "SIZE"}}
 		for _, slot := range status.Slots {
-			cells := []string{strconv.Itoa(slot.Slot), strconv.Itoa(slot.Attempt), "unfinished", "", "", "", ""}
+			cells := []string{strconv.Itoa(slot.Slot), strconv.Itoa(slot.Attempt), "unfinished", "", "", "", "", ""}
 			if slot.Finished {
-				cells = append(cells[:2], "finished", number(slot.Rows), number(slot.Rejected), number(slot.Files), size(slot.Bytes))
+				cells = append(cells[:2], "finished", number(slot.Rows), number(slot.Rejected), number(slot.Filtered), number(slot.Files), size(slot.Bytes))
 			}
 			slots.add(cells...)
 		}
 		fmt.Fprintln(out)
-		slots.print(out)
+		slots.withoutZeros("FILTERED").print(out)
 	}
 	history := grid{{"TIME", "STATE"}}
 	for _, event := range status.History {

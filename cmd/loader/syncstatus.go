@@ -48,15 +48,16 @@ func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 			fmt.Fprintf(out, "  %s\n", last.WebhookError)
 		}
 	}
-	table := grid{{"", "TABLE", "RESULT", "ROWS", "REJECTED", "SKIPPED", "LAST SUCCESS", "SOURCE"}}
+	table := grid{{"", "TABLE", "RESULT", "ROWS", "REJECTED", "FILTERED", "SKIPPED", "LAST SUCCESS", "SOURCE"}}
 	for _, result := range status.Tables {
 		success := "never"
 		if !result.LastSuccess.IsZero() {
 			success = clock(result.LastSuccess)
 		}
-		table.add("", result.Table, string(result.Status), number(result.Rows.Read), number(result.Rows.Rejected), number(result.Skipped), success, result.Source)
+		table.add("", result.Table, string(result.Status), number(result.Rows.Read), number(result.Rows.Rejected), number(result.Rows.Filtered),
+			number(result.Skipped), success, result.Source)
 	}
-	table.print(out)
+	table.withoutZeros("FILTERED").print(out)
 	for _, result := range status.Tables {
 		printSchemaChanges(out, "  "+result.Table+": ", result.SchemaChanges)
 	}

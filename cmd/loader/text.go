@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -84,3 +85,14 @@ func size(bytes int64) string {
 }
 
 func clock(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05Z") }
+
+// withoutZeros drops the column of a heading if it counts nothing in any row.
+func (g grid) withoutZeros(heading string) grid {
+	at := slices.Index(g[0], heading)
+	if !slices.ContainsFunc(g[1:], func(row []string) bool { return row[at] != "" && row[at] != "0" }) {
+		for i, row := range g {
+			g[i] = slices.Delete(row, at, at+1)
+		}
+	}
+	return g
+}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
@@ -75,6 +76,31 @@ func encodeOrigins(columns schema.Schema) (string, error) {
 	}
 	text, err := versioned.Marshal(record)
 	return string(text), err
+}
+
+// seenRecord is the value of seenProperty. A rollback leaves it alone, since the inputs were seen all the same.
+type seenRecord struct {
+	Seen []string `json:"seen"`
+}
+
+// seen is empty if the record cannot be read, which makes loads stricter and no laxer.
+func (t *table) seen() []string {
+	var record seenRecord
+	if versioned.Unmarshal([]byte(t.Properties[seenProperty]), &record, seenProperty) != nil {
+		return nil
+	}
+	return record.Seen
+}
+
+func (d *draft) addSeen(added []string) error {
+	before := d.table.seen()
+	after := commit.Union(before, added)
+	if len(after) == len(before) {
+		return nil
+	}
+	text, err := versioned.Marshal(seenRecord{after})
+	d.set[seenProperty] = string(text)
+	return err
 }
 
 // lineage has, for each field id that a retype gave, the id that the field had first. A rollback leaves it alone, so

@@ -190,5 +190,5 @@ func (r *round) record(ctx context.Context, result *commit.Result) error {
 			return err
 		}
 	}
-	return d.changeCheckpoint(r.job.Checkpoint)
+	return cmp.Or(d.addSeen(r.job.Spec.Seen), d.changeCheckpoint(r.job.Checkpoint))
 }

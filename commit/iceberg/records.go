@@ -25,6 +25,7 @@ const (
 	horizonProperty  = "lakeload.horizon"
 	originsProperty  = "lakeload.origins"   // an originRecord
 	lineageProperty  = "lakeload.field-ids" // a lineage
+	seenProperty     = "lakeload.seen"      // a seenRecord
 )
 
 // formatProperty is for a later release that changes what these properties or the summaries mean. None means 1.
@@ -56,7 +57,10 @@ const (
 )
 
 func isRecord(property string) bool {
-	prefixes := []string{tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, originsProperty, lineageProperty, "lakeload.turn"}
+	prefixes := []string{
+		tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, originsProperty, lineageProperty,
+		seenProperty, "lakeload.turn",
+	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
 }
 

@@ -80,6 +80,7 @@ func (t *table) describe() *commit.Table {
 	described := &commit.Table{
 		Name: t.name.String(), UUID: t.UUID, Location: t.Location, DataLocation: t.DataFolder(),
 		Schema: t.withOrigins(), LastFieldID: t.LastColumnID, Partition: spec, Partitioned: spec.Partitioned(), Properties: t.settings(),
+		Seen: t.seen(),
 	}
 	maps.DeleteFunc(described.Properties, func(name, _ string) bool { return isSecret(name) })
 	if head := t.Head(); head != nil {

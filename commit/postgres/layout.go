@@ -56,6 +56,8 @@ type layout struct {
 	dropped bool
 	// removal is the condition on the rows t that an OVERWRITE or a Replace removes, or empty.
 	removal string
+	// seen is what the table's Seen lacked when the stream began.
+	seen []string
 }
 
 func (l *layout) byID(id int) *binding {
@@ -87,6 +89,7 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 	case l.table == nil, l.table.uuid != spec.Table.UUID && !spec.Create:
 		return nil, fault.New(fault.Refused, "table %s was dropped or replaced since the stream began", name).WithHint("load the input again")
 	}
+	l.seen = slices.DeleteFunc(slices.Clone(spec.Seen), func(seen string) bool { return slices.Contains(spec.Table.Seen, seen) })
 	if spec.Dynamic && !l.table.partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", name).WithHint("leave it out to replace the whole table")
 	}

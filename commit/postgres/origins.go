@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
@@ -19,6 +20,7 @@ type originRecord struct {
 	OID       uint32         `json:"oid"`
 	WrittenBy int64          `json:"written_by"`
 	Columns   []columnOrigin `json:"columns"`
+	Seen      []string       `json:"seen,omitempty"`
 }
 
 type columnOrigin struct {
@@ -42,20 +44,20 @@ func (c columnOrigin) equal(other columnOrigin) bool {
 	return c.Origin.Equal(other.Origin) && c.Element.Equal(other.Element)
 }
 
-// readOrigins returns the origins of a table's columns, by number.
-func readOrigins(ctx context.Context, tx pgx.Tx, table *relation) (map[int]columnOrigin, error) {
+// readOrigins returns the origins of a table's columns, by number, and the table's Seen.
+func readOrigins(ctx context.Context, tx pgx.Tx, table *relation) (map[int]columnOrigin, []string, error) {
 	if exists, err := ledgerExists(ctx, tx); !exists {
-		return nil, err
+		return nil, nil, err
 	}
 	var encoded []byte
 	var writtenBy int64
 	err := tx.QueryRow(ctx, `SELECT entry, xmin::text::bigint FROM lakeload.checkpoint_log WHERE table_uuid = $1 AND name = ''`, table.uuid).Scan(&encoded, &writtenBy)
 	if err != nil {
-		return nil, ignoreNoRows(err)
+		return nil, nil, ignoreNoRows(err)
 	}
 	var record originRecord
 	if err := versioned.Unmarshal(encoded, &record, "the record of the columns of "+table.name.String()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	restored := record.OID != table.oid || record.WrittenBy != writtenBy
 	origins := map[int]columnOrigin{}
@@ -67,34 +69,35 @@ func readOrigins(ctx context.Context, tx pgx.Tx, table *relation) (map[int]colum
 			origins[table.columns[at].Number] = stored
 		}
 	}
-	return origins, nil
+	return origins, record.Seen, nil
 }
 
-// withOrigins returns the columns that can be written, with what the table remembers of them.
-func withOrigins(ctx context.Context, tx pgx.Tx, table *relation) (schema.Schema, error) {
-	origins, err := readOrigins(ctx, tx, table)
+// withOrigins returns the columns that can be written, with what the table remembers of them, and its Seen.
+func withOrigins(ctx context.Context, tx pgx.Tx, table *relation) (schema.Schema, []string, error) {
+	origins, seen, err := readOrigins(ctx, tx, table)
 	fields := fieldsOf(table.columns)
 	for i, field := range fields {
 		if fields[i].Origin = origins[field.ID].Origin; field.Type.Kind == schema.List {
 			field.Type.Fields[0].Origin = origins[field.ID].Element
 		}
 	}
-	return fields, err
+	return fields, seen, err
 }
 
 // storeOrigins applies the stream's changes to the origins. columns are the table's now that it has evolved.
 func (l *layout) storeOrigins(ctx context.Context, tx pgx.Tx, columns []pgcopy.Column, created bool) error {
-	if !l.evolves() && !l.dropped && !slices.ContainsFunc(l.bindings, func(b *binding) bool { return !originsIn(b.field).equal(b.originsBefore()) }) {
+	if !l.evolves() && !l.dropped && len(l.seen) == 0 &&
+		!slices.ContainsFunc(l.bindings, func(b *binding) bool { return !originsIn(b.field).equal(b.originsBefore()) }) {
 		return nil
 	}
 	if err := lockName(ctx, tx, "origins "+l.table.uuid); err != nil {
 		return err
 	}
-	current, err := readOrigins(ctx, tx, l.table)
+	current, seen, err := readOrigins(ctx, tx, l.table)
 	if err != nil {
 		return err
 	}
-	record := originRecord{OID: l.table.oid}
+	record := originRecord{OID: l.table.oid, Seen: commit.Union(seen, l.seen)}
 	for _, column := range columns {
 		origins := current[column.Number]
 		if at := slices.IndexFunc(l.bindings, func(b *binding) bool { return b.column.Name == column.Name }); at >= 0 {
@@ -108,7 +111,7 @@ func (l *layout) storeOrigins(ctx context.Context, tx pgx.Tx, columns []pgcopy.C
 			record.Columns = append(record.Columns, origins)
 		}
 	}
-	if len(record.Columns) == 0 && len(current) == 0 {
+	if len(record.Columns)+len(record.Seen)+len(current) == 0 {
 		return nil
 	}
 	return record.write(ctx, tx, l.table.uuid)

@@ -93,7 +93,7 @@ func (d *database) Describe(ctx context.Context, name string) (described *commit
 		if _, described.CreatedKey, err = createdKey(ctx, tx, table); err != nil {
 			return err
 		}
-		described.Schema, err = withOrigins(ctx, tx, table)
+		described.Schema, described.Seen, err = withOrigins(ctx, tx, table)
 		return err
 	})
 	return described, err

@@ -29,9 +29,9 @@ type definition struct {
 }
 
 // FormatVersion keeps the first release from a stream that it would misread. It would ignore Defaults, store NULL for
-// a value to keep, insert a NULL key again, and drop a rename.
+// a value to keep, insert a NULL key again, and drop a rename or what the stream has seen.
 func (d definition) FormatVersion() int {
-	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || altersColumns(d.Spec)) {
+	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept)+len(d.Spec.Seen) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || altersColumns(d.Spec)) {
 		return 2
 	}
 	return 1
@@ -55,6 +55,7 @@ func altersColumns(spec *commit.Spec) (alters bool) {
 type slotSummary struct {
 	Rows     int64 `json:"rows"`
 	Rejected int64 `json:"rejected,omitempty"`
+	Filtered int64 `json:"filtered,omitempty"`
 	Bytes    int64 `json:"bytes"`
 	// Rejects is the location of the slot's bad rows.
 	Rejects string `json:"rejects,omitempty"`
@@ -62,6 +63,16 @@ type slotSummary struct {
 	Claims map[int]string `json:"claims,omitempty"`
 	// Spellings has how the slot's text wrote numbers and dates, by field id.
 	Spellings map[int]schema.Spelling `json:"spellings,omitempty"`
+	// Seen is what the slot adds to the table's Seen.
+	Seen []string `json:"seen,omitempty"`
+}
+
+// FormatVersion keeps the first release from a commit that would forget Seen.
+func (s slotSummary) FormatVersion() int {
+	if len(s.Seen) > 0 {
+		return 2
+	}
+	return 1
 }
 
 // decode reads one of a stream's stored payloads. One that is not there gives nil.

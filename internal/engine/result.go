@@ -14,9 +14,10 @@ type Result struct {
 	StreamID   string
 	State      statemachine.State
 	SnapshotID string
-	// Read counts the rows given to the slots that are finished, the Rejected ones too.
+	// Read counts the rows given to the slots that are finished, the Rejected and the Filtered ones too.
 	Read          int64
 	Rejected      int64
+	Filtered      int64
 	Counts        commit.Counts
 	Files         int
 	SchemaChanges []schema.Change
@@ -29,6 +30,7 @@ func sumSlots(slots []SlotStatus) (totals SlotStatus) {
 	for _, slot := range slots {
 		totals.Rows += slot.Rows
 		totals.Rejected += slot.Rejected
+		totals.Filtered += slot.Filtered
 	}
 	return totals
 }
@@ -58,7 +60,7 @@ func (s *Stream) stagedResult(ctx context.Context, record statemachine.Stream) (
 		return result, err
 	}
 	totals := sumSlots(slots)
-	result.Read, result.Rejected = totals.Rows+totals.Rejected, totals.Rejected
+	result.Read, result.Rejected, result.Filtered = totals.Rows+totals.Rejected+totals.Filtered, totals.Rejected, totals.Filtered
 	result.Checkpoint, err = decode[commit.CheckpointChange](s.id, record.Position)
 	return result, err
 }

@@ -19,6 +19,14 @@ func (w *Writer) ClaimNames(ctx context.Context, claims map[int]string) error {
 	})
 }
 
+// Saw keeps with the slot what the commit is to add to the table's Seen.
+func (w *Writer) Saw(ctx context.Context, seen []string) error {
+	return w.Write(ctx, func(*writer.Slot) error {
+		w.seen = commit.Union(w.seen, seen)
+		return nil
+	})
+}
+
 // Spelled keeps with the slot how its text has written the fields, where that is news to the stream.
 func (w *Writer) Spelled(ctx context.Context, known, discovered schema.Schema) error {
 	before, spellings := map[int]schema.Spelling{}, map[int]schema.Spelling{}
@@ -42,13 +50,18 @@ func (s *Stream) specToCommit(ctx context.Context) (*commit.Spec, error) {
 	return s.withClaims(slots)
 }
 
-// withClaims returns the spec with the claims and spellings of the slots, unless two of them have names that may not share a field.
+// withClaims returns the spec with what the slots have claimed, spelled and seen, unless two of them have names that may not share a field.
 func (s *Stream) withClaims(slots []statemachine.Slot) (*commit.Spec, error) {
 	spec := *s.def.Spec
 	spec.Schema = spec.Schema.Clone()
 	for _, slot := range slots {
 		summary, err := decode[slotSummary](s.id, slot.Summary)
-		if err == nil && slot.Finished && summary != nil && len(summary.Claims)+len(summary.Spellings) > 0 {
+		if err != nil {
+			return nil, err
+		} else if !slot.Finished || summary == nil {
+			continue
+		}
+		if spec.Seen = commit.Union(spec.Seen, summary.Seen); len(summary.Claims)+len(summary.Spellings) > 0 {
 			spec.Schema.Walk(func(path string, field *schema.Field) {
 				field.Origin.Spelling = field.Origin.Spelling.Join(summary.Spellings[field.ID])
 				switch name := summary.Claims[field.ID]; {

@@ -32,7 +32,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
 	spec.Table.Head, spec.AsUpsert = nil, options.AsUpsert
-	spec.NullKeys = options.NullKeys == "match"
+	spec.NullKeys, spec.Seen = options.NullKeys == "match", commit.Union(nil, options.Seen)
 	spec.OnlyTombstones = options.OnlyTombstones && options.SoftDelete != "" && options.OrderBy != ""
 	if options.Dynamic && !table.Partitioned {
 		return nil, fault.New(fault.Usage, "--dynamic replaces partitions, but table %s has none", table.Name).

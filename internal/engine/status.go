@@ -44,6 +44,7 @@ type SlotStatus struct {
 	Finished bool  `json:"finished"`
 	Rows     int64 `json:"rows"`
 	Rejected int64 `json:"rejected"`
+	Filtered int64 `json:"filtered,omitempty"`
 	Files    int   `json:"files"`
 	Bytes    int64 `json:"bytes"`
 }
@@ -145,6 +146,7 @@ func describeSlots(streamID string, slots []statemachine.Slot) ([]SlotStatus, er
 		}
 		if slot.Finished && summary != nil {
 			described[i].Rows, described[i].Rejected, described[i].Bytes = summary.Rows, summary.Rejected, summary.Bytes
+			described[i].Filtered = summary.Filtered
 		}
 	}
 	return described, nil

@@ -57,6 +57,7 @@ type Writer struct {
 	heartbeat time.Time
 	claims    map[int]string
 	spellings map[int]schema.Spelling
+	seen      []string
 }
 
 // OpenWriter starts a new attempt at a slot, which fences any earlier one.
@@ -202,7 +203,10 @@ func (w *Writer) finish(ctx context.Context) error {
 }
 
 func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
-	summary := slotSummary{Rows: staged.Rows, Rejected: staged.Rejected, Rejects: staged.Rejects, Claims: w.claims, Spellings: w.spellings}
+	summary := slotSummary{
+		Rows: staged.Rows, Rejected: staged.Rejected, Filtered: staged.Filtered, Rejects: staged.Rejects,
+		Claims: w.claims, Spellings: w.spellings, Seen: w.seen,
+	}
 	files := make([][]byte, len(staged.Files))
 	for i, file := range staged.Files {
 		summary.Bytes += file.Size

@@ -49,7 +49,7 @@ type Report struct {
 	Error   *fault.Error    `json:"error,omitempty"`
 }
 
-// Rows accounts for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected.
+// Rows accounts for every row: Read = Inserted + Updated + Deletes + Superseded + Rejected + Filtered.
 // Deleted counts the table's rows that were removed.
 type Rows struct {
 	Read       int64 `json:"read"`
@@ -59,6 +59,7 @@ type Rows struct {
 	Superseded int64 `json:"superseded"`
 	Rejected   int64 `json:"rejected"`
 	Deletes    int64 `json:"deletes,omitempty"`
+	Filtered   int64 `json:"filtered,omitempty"`
 }
 
 // Checkpoint is where a load left its source. It is empty for a load that keeps none.
@@ -103,7 +104,7 @@ func NewReport(table string, result engine.Result, err error) Report {
 		SchemaChanges: result.SchemaChanges, Notes: result.Notes,
 		Rows: Rows{
 			Read: result.Read, Inserted: counts.Inserted, Updated: counts.Updated, Deleted: counts.Deleted,
-			Superseded: counts.Superseded, Rejected: result.Rejected, Deletes: counts.Deletes,
+			Superseded: counts.Superseded, Rejected: result.Rejected, Deletes: counts.Deletes, Filtered: result.Filtered,
 		},
 	}
 	if err != nil {
