@@ -19,8 +19,8 @@ import (
 
 // Input is one open file of a typed format.
 type Input interface {
-	// Columns returns the file's own names and types. toRead says that Read will follow.
-	Columns(toRead bool) (schema.Schema, error)
+	// Columns returns the chosen fields, with the file's own names and types. toRead says that Read will follow.
+	Columns(choice *schema.Choice, toRead bool) ([]schema.Chosen, error)
 	Read(ctx context.Context, to *Target, emit func(*rows.Batch) error) error
 	Close() error
 }
@@ -92,9 +92,9 @@ func (f *typed) readFile(ctx context.Context, file File, to *Target, t *turn, em
 	}
 	defer in.Close()
 	if f.assumed != nil {
-		if columns, err := in.Columns(true); err != nil {
+		if chosen, err := in.Columns(f.options.Choice, true); err != nil {
 			return locate(err, file)
-		} else if !columns.Equal(f.assumed) {
+		} else if !schema.FieldsOf(chosen).Equal(f.assumed) {
 			return locate(source.ErrGuessWrong, file)
 		}
 	}
@@ -177,7 +177,9 @@ func (t *turn) finish(ctx context.Context, readErr error) error {
 
 // Discover reads every file's schema, unless a sample of many files has only one. Read then checks the others against it.
 func (f *typed) Discover(ctx context.Context, files []File, request source.Request) ([]schema.Input, error) {
-	f.options = convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row()}
+	f.options = convert.Options{
+		Naming: request.Naming, TruncateNanos: request.TruncateNanos, LikeText: true, Zone: f.env.Zone, Row: f.env.Limits.Row(), Choice: request.Choice,
+	}
 	f.assumed = nil
 	if sample := Spread(files); !request.Whole && len(sample) < len(files) {
 		if inputs, alike, err := f.schemas(ctx, sample); err == nil && alike && len(inputs) > 0 {
@@ -222,9 +224,9 @@ func (f *typed) columnsOf(ctx context.Context, file File) (schema.Schema, error)
 		return nil, locate(err, file)
 	}
 	defer in.Close()
-	columns, err := in.Columns(false)
+	chosen, err := in.Columns(f.options.Choice, false)
 	if err != nil {
 		return nil, locate(err, file)
 	}
-	return columns, nil
+	return schema.FieldsOf(chosen), nil
 }

@@ -23,32 +23,38 @@ var errRowSize = errors.New("the row is larger than the limit of 1 GiB")
 // Arrow converts the record batches of one Arrow schema. It is safe for concurrent use.
 type Arrow struct {
 	arrow *arrow.Schema
-	// readAs has the types that the arrays are read as, before they are cast.
-	readAs, to schema.Schema
-	caster     *Caster
-	options    Options
+	// readAs has the types that the arrays are read as, before they are cast. A skipped field has none, and no name.
+	readAs  schema.Schema
+	caster  *Caster
+	options Options
 }
 
 // NewArrow matches an Arrow schema's columns to a table's, by name.
 func NewArrow(from *arrow.Schema, to schema.Schema, options Options) (*Arrow, error) {
-	readAs, err := SchemaFromArrow(from)
+	readAs, chosen, err := ChooseArrow(from, options.Choice)
 	if err != nil {
 		return nil, err
 	}
 	// Arrow's ready-made timestamp types are in UTC, and users fill columns without a zone from them.
 	// The clock time is kept, so nothing is guessed.
-	matcher := options.Naming.Matcher(to)
-	for i, field := range from.Fields() {
-		timestamp, ok := field.Type.(*arrow.TimestampType)
-		if at, _ := matcher.Find(field.Name); ok && timestamp.TimeZone == "UTC" && options.Zone == nil && at >= 0 && to[at].Type.Kind == schema.Timestamp {
-			readAs[i].Type = to[at].Type
+	matcher, chosen := options.Naming.Matcher(to), slices.Clone(chosen)
+	for i, c := range chosen {
+		at, _ := matcher.Find(c.Name)
+		if at < 0 || len(c.From) > 1 {
+			continue
+		}
+		field := &readAs[c.From[0]]
+		field.Name = to[at].Name
+		timestamp, ok := from.Field(c.From[0]).Type.(*arrow.TimestampType)
+		if ok && timestamp.TimeZone == "UTC" && options.Zone == nil && to[at].Type.Kind == schema.Timestamp {
+			field.Type, chosen[i].Type = to[at].Type, to[at].Type
 		}
 	}
-	caster, err := NewCaster(readAs, to, options)
+	caster, err := chosenCaster(chosen, to, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Arrow{arrow: from, readAs: readAs, to: to, caster: caster, options: options}, nil
+	return &Arrow{arrow: from, readAs: readAs, caster: caster, options: options}, nil
 }
 
 // Reads reports whether records of this schema can be given to Convert.
@@ -83,8 +89,10 @@ func (a *Arrow) readBatch(reader *arrayReader, record arrow.RecordBatch, from, n
 	}()
 	for {
 		size := 0
-		for _, column := range record.Columns() {
-			size += reader.size(column.Data(), from, from+n)
+		for i, column := range record.Columns() {
+			if a.readAs[i].Name != "" {
+				size += reader.size(column.Data(), from, from+n)
+			}
 		}
 		if n == 1 && size > maxRowSize {
 			return nil, fault.New(fault.Limit, "%w", errRowSize)
@@ -96,7 +104,10 @@ func (a *Arrow) readBatch(reader *arrayReader, record arrow.RecordBatch, from, n
 	}
 	batch = &rows.Batch{Len: n, Columns: make([]*rows.Column, len(a.readAs))}
 	for i, field := range a.readAs {
-		column, bad := reader.read(a.to[a.caster.positions[i]].Name, field.Type, record.Column(i).Data(), from, from+n)
+		if field.Name == "" && field.Type.Kind == schema.Unknown {
+			continue
+		}
+		column, bad := reader.read(field.Name, field.Type, record.Column(i).Data(), from, from+n)
 		batch.Columns[i], batch.Bad = column, append(batch.Bad, bad...)
 	}
 	return batch, nil

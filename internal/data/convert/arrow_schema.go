@@ -20,47 +20,68 @@ const (
 // SchemaFromArrow returns the types that hold an Arrow schema's values exactly, without field ids.
 // A column of Arrow's null type is Unknown, and a decimal of more than 38 digits is a string.
 func SchemaFromArrow(s *arrow.Schema) (schema.Schema, error) {
-	return fieldsFromArrow("", s.Fields(), 0)
+	fields, _, err := ChooseArrow(s, nil)
+	return fields, err
 }
 
-func fieldsFromArrow(prefix string, fields []arrow.Field, depth int) (schema.Schema, error) {
-	if depth > schema.MaxDepth {
-		return nil, fault.New(fault.Limit, "column %.40q nests deeper than the limit of %d", prefix, schema.MaxDepth)
+// ChooseArrow is SchemaFromArrow and Choose. A skipped field may have any type, and is returned without one.
+func ChooseArrow(s *arrow.Schema, choice *schema.Choice) (fields schema.Schema, chosen []schema.Chosen, err error) {
+	var refused refusals
+	fields = refused.fieldsFromArrow("", s.Fields(), 0)
+	if chosen, err = Choose(choice, fields); err != nil {
+		return nil, nil, err
 	}
+	fields = masked(fields, chosen)
+	fields.Walk(func(_ string, field *schema.Field) {
+		if field.ID != 0 && err == nil {
+			err = refused[field.ID-1]
+		}
+	})
+	return fields, chosen, err
+}
+
+// refusals has the reasons why fields cannot be read. Such a field has the number of its reason, from 1, as its id.
+type refusals []error
+
+func (r *refusals) fieldsFromArrow(prefix string, fields []arrow.Field, depth int) schema.Schema {
 	converted := make(schema.Schema, len(fields))
 	for i, field := range fields {
-		t, err := typeFromArrow(prefix+field.Name, field.Type, depth)
+		t, err := r.typeFromArrow(prefix+field.Name, field.Type, depth)
 		if err != nil {
-			return nil, err
+			*r = append(*r, err)
+			converted[i] = schema.Field{ID: len(*r), Name: field.Name}
+			continue
 		}
 		if name, _ := field.Metadata.GetValue(extensionKey); isUUID(name, t) {
 			t = schema.Of(schema.UUID)
 		}
 		converted[i] = schema.Field{Name: field.Name, Type: t, Required: !field.Nullable && t.Kind != schema.Unknown}
 	}
-	return converted, nil
+	return converted
 }
 
 func isUUID(extension string, storage schema.Type) bool {
 	return (extension == uuidExtension || extension == "uuid") && storage.Equal(schema.FixedOf(16))
 }
 
-func typeFromArrow(path string, t arrow.DataType, depth int) (schema.Type, error) {
+func (r *refusals) typeFromArrow(path string, t arrow.DataType, depth int) (schema.Type, error) {
 	nested := func(kind schema.Kind, fields ...arrow.Field) (schema.Type, error) {
-		converted, err := fieldsFromArrow(path+".", fields, depth+1)
-		return schema.Type{Kind: kind, Fields: converted}, err
+		if depth >= schema.MaxDepth {
+			return schema.Type{}, fault.New(fault.Limit, "column %.40q nests deeper than the limit of %d", path+".", schema.MaxDepth)
+		}
+		return schema.Type{Kind: kind, Fields: r.fieldsFromArrow(path+".", fields, depth+1)}, nil
 	}
 	switch t := t.(type) {
 	case arrow.ExtensionType:
-		storage, err := typeFromArrow(path, t.StorageType(), depth)
+		storage, err := r.typeFromArrow(path, t.StorageType(), depth)
 		if isUUID(t.ExtensionName(), storage) {
 			storage = schema.Of(schema.UUID)
 		}
 		return storage, err
 	case *arrow.DictionaryType:
-		return typeFromArrow(path, t.ValueType, depth)
+		return r.typeFromArrow(path, t.ValueType, depth)
 	case *arrow.RunEndEncodedType:
-		return typeFromArrow(path, t.Encoded(), depth)
+		return r.typeFromArrow(path, t.Encoded(), depth)
 	case *arrow.StructType:
 		return nested(schema.Struct, t.Fields()...)
 	case *arrow.MapType:

@@ -27,6 +27,8 @@ type Options struct {
 	Zone     *scalar.Zone
 	// Row limits the size of a row, for formats in which a few bytes can decode to a very large list or map.
 	Row resource.Ceiling
+	// Choice says which of the input's fields are converted. The others are not looked at.
+	Choice *schema.Choice
 }
 
 // Cast converts a column, and lists the rows that do not fit. The result may share buffers with its input.
@@ -191,11 +193,28 @@ type Caster struct {
 	width     int
 	positions []int
 	casts     []Cast
+	// chosen is nil if the input is taken as it is.
+	chosen []schema.Chosen
 }
 
 // NewCaster refuses an input with a column that the other schema lacks, or whose type makes no sense there.
 func NewCaster(from, to schema.Schema, options Options) (*Caster, error) {
-	return newCaster("", from, to, options)
+	if options.Choice == nil {
+		return newCaster("", from, to, options)
+	}
+	chosen, err := Choose(options.Choice, from)
+	if err != nil {
+		return nil, err
+	}
+	return chosenCaster(chosen, to, options)
+}
+
+func chosenCaster(chosen []schema.Chosen, to schema.Schema, options Options) (*Caster, error) {
+	c, err := newCaster("", schema.FieldsOf(chosen), to, options)
+	if err == nil {
+		c.chosen = chosen
+	}
+	return c, err
 }
 
 func newCaster(prefix string, from, to schema.Schema, options Options) (*Caster, error) {
@@ -216,7 +235,10 @@ func newCaster(prefix string, from, to schema.Schema, options Options) (*Caster,
 // The result may share buffers with its input.
 func (c *Caster) Batch(in *rows.Batch) *rows.Batch {
 	out := *in
-	columns, bad := c.columns(in.Columns)
+	if c.chosen != nil {
+		out.Columns = rows.Choose(in.Columns, c.chosen)
+	}
+	columns, bad := c.columns(out.Columns)
 	out.Columns, out.Bad = columns, append(slices.Clip(in.Bad), bad...)
 	return &out
 }

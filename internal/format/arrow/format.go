@@ -66,8 +66,9 @@ func open(ctx context.Context, env source.Env, file format.File, reserve func(in
 	return nil, err
 }
 
-func (a *input) Columns(bool) (schema.Schema, error) {
-	return convert.SchemaFromArrow(a.decoder.Schema())
+func (a *input) Columns(choice *schema.Choice, _ bool) ([]schema.Chosen, error) {
+	_, chosen, err := convert.ChooseArrow(a.decoder.Schema(), choice)
+	return chosen, err
 }
 
 func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {

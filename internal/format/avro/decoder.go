@@ -20,9 +20,17 @@ type Decoder struct {
 }
 
 // NewDecoder matches the writer's fields to columns by name. It refuses a field that has no column, or whose type makes
-// no sense there.
+// no sense there. It reads past the fields that options.Choice skips.
 func NewDecoder(writer *Schema, columns schema.Schema, options convert.Options) (*Decoder, error) {
-	root, err := compiler{options}.record("", writer.root.fields, columns)
+	fields := writer.root.fields
+	if options.Choice != nil {
+		chosen, err := convert.Choose(options.Choice, writer.Columns())
+		if err != nil {
+			return nil, err
+		}
+		fields = choose(fields, chosen, 0)
+	}
+	root, err := compiler{options}.record("", fields, columns)
 	if err != nil {
 		return nil, err
 	}
@@ -72,13 +80,17 @@ type reader func(c *cursor, column *rows.Column)
 
 // record reads fields into the columns of a batch or the children of a struct.
 type record struct {
-	readers            []reader
-	positions, lacking []int
+	steps   []step
+	lacking []int
 }
 
 func (r *record) read(c *cursor, columns []*rows.Column) {
-	for i, read := range r.readers {
-		read(c, columns[r.positions[i]])
+	for i := range r.steps {
+		if s := &r.steps[i]; s.spread == nil {
+			s.read(c, columns[s.position])
+		} else {
+			s.spread(c, columns)
+		}
 	}
 	for _, position := range r.lacking {
 		if columns[position] != nil {
@@ -98,18 +110,17 @@ func (b compiler) match(prefix string, fields []field, columns schema.Schema) ([
 }
 
 func (b compiler) record(prefix string, fields []field, columns schema.Schema) (*record, error) {
-	positions, err := b.match(prefix, fields, columns)
+	positions, err := b.match(prefix, taken(fields), columns)
 	if err != nil {
 		return nil, err
 	}
 	b.options.Naming = b.options.Naming.Nested()
-	r, filled := &record{positions: positions}, make([]bool, len(columns))
-	for i, position := range positions {
-		read, err := b.field(prefix+columns[position].Name, fields[i].node, columns[position])
-		if err != nil {
-			return nil, err
-		}
-		r.readers, filled[position] = append(r.readers, read), true
+	r, filled := &record{}, make([]bool, len(columns))
+	if r.steps, err = b.steps(prefix, fields, columns, positions); err != nil {
+		return nil, err
+	}
+	for _, position := range positions {
+		filled[position] = true
 	}
 	for position := range columns {
 		if !filled[position] {

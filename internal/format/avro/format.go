@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -51,7 +52,9 @@ func open(ctx context.Context, env source.Env, file format.File, reserve func(in
 	return in, nil
 }
 
-func (a *input) Columns(bool) (schema.Schema, error) { return a.schema.Columns(), nil }
+func (a *input) Columns(choice *schema.Choice, _ bool) ([]schema.Chosen, error) {
+	return convert.Choose(choice, a.schema.Columns())
+}
 
 func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
 	decoder, err := NewDecoder(a.schema, to.Columns, to.Options)

@@ -45,6 +45,8 @@ type node struct {
 	symbols          []string
 	// fields are a record's fields, a union's branches, an array's "element" or a map's "key" and "value".
 	fields []field
+	// split says that a union is a struct of its members, however few of them are not skipped.
+	split bool
 
 	// nodes and depth measure the type written out. They are 0 while it is being parsed.
 	nodes, depth int
@@ -53,6 +55,8 @@ type node struct {
 type field struct {
 	name, doc string
 	*node
+	// A Choice has the field read past, or its own fields put in its place.
+	skipped, flat bool
 }
 
 // Parse reads a schema's JSON. It asks only for what decoding needs, since writers differ on what names and defaults they allow.

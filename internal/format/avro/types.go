@@ -51,12 +51,15 @@ func (n *node) exactType() schema.Type {
 		if len(n.fields) == 0 {
 			return schema.Type{}
 		}
-		return schema.StructOf(columnsOf(n.fields)...)
+		return schema.StructOf(columnsOf(taken(n.fields))...)
 	case "array":
 		return schema.ListOf(n.fields[0].exactType())
 	case "map":
 		return schema.MapOf(schema.Of(schema.String), n.fields[1].exactType())
 	case "union":
+		if n.split {
+			return schema.StructOf(columnsOf(n.members())...)
+		}
 		return unionType(columnsOf(n.members()))
 	case "string":
 		if n.logical == "uuid" {
@@ -74,7 +77,7 @@ func (n *node) members() []field {
 		if taken[branch.name] {
 			branch.name += "_" + strconv.Itoa(i)
 		}
-		if taken[branch.name] = true; branch.kind != "null" {
+		if taken[branch.name] = true; branch.kind != "null" && !branch.skipped {
 			members = append(members, branch)
 		}
 	}

@@ -13,14 +13,16 @@ import (
 func (b compiler) union(path string, n *node, to schema.Type) (reader, error) {
 	members := n.members()
 	positions, err := b.match("", members, to.Fields)
-	byMember := len(members) > 1 && to.Kind == schema.Struct && err == nil
+	byMember := (len(members) > 1 || n.split) && to.Kind == schema.Struct && err == nil
 
 	var branches []reader
 	var firstErr error
 	member, mismatches := 0, 0
 	for _, branch := range n.fields {
 		var read reader
-		if byMember && branch.kind != "null" {
+		if branch.skipped {
+			read, err = skippedMember(branch.node, byMember), nil
+		} else if byMember && branch.kind != "null" {
 			read, err = b.member(path, branch.node, to, positions[member])
 			member++
 		} else if read, err = b.compile(path, branch.node, to); err != nil {
@@ -51,6 +53,20 @@ func (b compiler) member(path string, n *node, to schema.Type, position int) (re
 		}
 		column.CloseNested()
 	}, err
+}
+
+// skippedMember leaves a struct of NULLs, as any other skipped field does.
+func skippedMember(n *node, inStruct bool) reader {
+	return func(c *cursor, column *rows.Column) {
+		if n.skip(c); !inStruct {
+			column.AppendNull()
+			return
+		}
+		for _, child := range column.Children {
+			child.AppendNull()
+		}
+		column.CloseNested()
+	}
 }
 
 // mismatch reads past a value and rejects its row.

@@ -4,6 +4,7 @@ package parquet
 import (
 	"bytes"
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
@@ -43,9 +44,11 @@ type input struct {
 
 // plan maps the columns of files with one schema to a target.
 type plan struct {
-	to     *format.Target
-	file   *decode.File
-	picks  []decode.Pick
+	to    *format.Target
+	file  *decode.File
+	picks []decode.Pick
+	// inner leads from each pick to its chosen field, through the structs that are flattened.
+	inner  [][]int
 	caster *convert.Caster
 }
 
@@ -56,14 +59,17 @@ func (p *input) open() (err error) {
 	return err
 }
 
-func (p *input) Columns(toRead bool) (schema.Schema, error) {
+func (p *input) Columns(choice *schema.Choice, toRead bool) (_ []schema.Chosen, err error) {
+	var fields schema.Schema
 	if !toRead {
-		return p.opener.Schema(p.name, p, p.Size())
+		fields, err = p.opener.Schema(p.name, p, p.Size())
+	} else if err = p.open(); err == nil {
+		fields = p.file.Schema()
 	}
-	if err := p.open(); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return p.file.Schema(), nil
+	return convert.Choose(choice, fields)
 }
 
 func (p *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
@@ -82,21 +88,52 @@ func (p *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Bat
 		Columns: plan.picks, TruncateNanos: to.Options.TruncateNanos, Workers: p.limits.Workers, ReadAhead: p.limits.ReadAhead() / 2,
 		Limits: p.limits,
 	}
-	return file.Read(ctx, options, func(batch *rows.Batch, _ int64) error { return emit(plan.caster.Batch(batch)) })
+	return file.Read(ctx, options, func(batch *rows.Batch, _ int64) error {
+		for i, positions := range plan.inner {
+			batch.Columns[i] = batch.Columns[i].Inner(positions)
+		}
+		return emit(plan.caster.Batch(batch))
+	})
 }
 
 func (p *input) plan(to *format.Target) (made *plan, err error) {
 	if last := p.last.Load(); last != nil && last.to == to && last.file.SameSchema(p.file) {
 		return last, nil
 	}
-	made = &plan{to: to, file: p.file, picks: p.file.All()}
-	from := p.file.Schema().Clone()
-	resolveZones(made.picks, from, to.Columns, to.Options.Naming)
-	if made.caster, err = convert.NewCaster(from, to.Columns, to.Options); err != nil {
+	chosen, err := convert.Choose(to.Options.Choice, p.file.Schema())
+	if err != nil {
+		return nil, err
+	}
+	from, options := schema.FieldsOf(chosen).Clone(), to.Options
+	made, options.Choice = &plan{to: to, file: p.file, picks: narrow(p.file.All(), chosen)}, nil
+	resolveZones(made.picks, from, to.Columns, options.Naming)
+	for i, c := range chosen {
+		made.inner = append(made.inner, make([]int, len(c.From)-1))
+		for _, position := range slices.Backward(c.From[:len(c.From)-1]) {
+			pick := made.picks[i]
+			made.picks[i] = decode.Pick{Field: position, Type: schema.StructOf(schema.Field{Type: pick.Type}), Parts: []decode.Pick{pick}}
+		}
+	}
+	if made.caster, err = convert.NewCaster(from, to.Columns, options); err != nil {
 		return nil, err
 	}
 	p.last.Store(made)
 	return made, nil
+}
+
+// narrow returns the picks of the chosen fields, without the structs that they are flattened out of.
+func narrow(all []decode.Pick, chosen []schema.Chosen) []decode.Pick {
+	picks := make([]decode.Pick, len(chosen))
+	for i, c := range chosen {
+		picks[i].Parts = all
+		for _, position := range c.From {
+			picks[i] = picks[i].Parts[position]
+		}
+		if c.Parts != nil {
+			picks[i].Type, picks[i].Parts = c.Type, narrow(picks[i].Parts, c.Parts)
+		}
+	}
+	return picks
 }
 
 // resolveZones lets the table say whether a timestamp has a zone where the file cannot. It changes both picks and from.

@@ -31,7 +31,9 @@ func newWords(env source.Env) format.Format {
 	})
 }
 
-func (wordFile) Columns(bool) (schema.Schema, error) { return schema.Parse("word string") }
+func (wordFile) Columns(choice *schema.Choice, _ bool) ([]schema.Chosen, error) {
+	return choice.Choose(testkit.Must(schema.Parse("word string"))), nil
+}
 
 func (w wordFile) Read(_ context.Context, to *format.Target, emit func(*rows.Batch) error) error {
 	_, word, _ := bytes.Cut(testkit.Must(io.ReadAll(w.ReadCloser)), []byte(":"))
