@@ -22,6 +22,11 @@ var errStopped = errors.New("the caller has left its loop")
 // A batch is the caller's to keep, and needs no Release.
 func Scan(ctx context.Context, client *bulkload.Client, table string, options ScanOptions) iter.Seq2[arrow.RecordBatch, error] {
 	return func(yield func(arrow.RecordBatch, error) bool) {
+		given, err := option.From(options)
+		if err != nil {
+			yield(nil, bridge.Public(err))
+			return
+		}
 		opened, _ := bridge.Client(client)
 		// Readers may emit from other goroutines, but a loop's body must run on the caller's.
 		ctx, cancel := context.WithCancelCause(ctx)
@@ -31,11 +36,10 @@ func Scan(ctx context.Context, client *bulkload.Client, table string, options Sc
 			for range records {
 			}
 		}()
-		var err error
 		go func() {
 			defer close(records)
 			var to *arrow.Schema
-			err = opened.Scan(ctx, table, rows.Selection{SnapshotID: options.Snapshot}, func(columns schema.Schema) error {
+			err = opened.Query(ctx, table, given, func(columns schema.Schema) error {
 				to = convert.SchemaToArrow(columns)
 				return nil
 			}, func(batch *rows.Batch) error {

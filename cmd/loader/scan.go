@@ -28,6 +28,7 @@ with the same columns. In CSV a NULL is an empty field and the empty string is "
 So that no row of it is taken for a blank line, a header or a total, load it with
   --keep-empty-rows --skip-rows 0 --header-rows 1 --skip-footer 0 --repeated-header keep --quote '"'`,
 		Example: `  loader scan shop.orders --limit 10
+  loader scan shop.orders --select id,amount --where "region = 'eu' and amount > 100"
   loader scan shop.orders --format jsonl --snapshot 4213550816339262231 > then.jsonl`,
 		Args: takes("NS.NAME"),
 		RunE: a.withClient(func(cmd *cobra.Command, client *engine.Client, args []string) error {
@@ -40,17 +41,21 @@ So that no row of it is taken for a blank line, a header or a total, load it wit
 				return fault.New(fault.Usage, "--limit cannot be negative")
 			}
 			limited, started := cmd.Flags().Changed("limit"), false
-			err = client.Scan(cmd.Context(), args[0], rows.Selection{SnapshotID: given.Text("snapshot")}, func(columns schema.Schema) error {
+			err = client.Query(cmd.Context(), args[0], *given, func(columns schema.Schema) error {
 				started, a.printed = true, true
-				return printer.start(columns)
+				if err := printer.start(columns); err != nil || !limited || limit > 0 {
+					return err
+				}
+				return errEnoughRows
 			}, func(batch *rows.Batch) error {
 				for row := range batch.Len {
-					if limited && limit == 0 {
-						return errEnoughRows
-					}
 					limit--
 					if err := printer.row(batch, row); err != nil {
 						return err
+					}
+					// Under --where the next row may be far off.
+					if limited && limit == 0 {
+						return errEnoughRows
 					}
 				}
 				return nil

@@ -97,15 +97,26 @@ func (l *lake) Scan(ctx context.Context, name string, part rows.Selection, start
 	if err != nil {
 		return err
 	}
-	columns := slices.DeleteFunc(slices.Clone(t.columns), func(column schema.Field) bool { return !part.Has(column.ID) })
+	columns, err := part.Of(t.withOrigins())
+	if err != nil {
+		return err
+	}
 	listed, err := t.contents(ctx, snapshot)
 	if err != nil {
 		return err
 	}
-	files, err := listed.collect(ctx)
+	var files []*liveFile
+	err = listed.walk(ctx, func(file *liveFile) error {
+		if part.Skip == nil || !part.Skip(&file.Live) {
+			// The statistics take most of the memory.
+			file.Columns, files = nil, append(files, file)
+		}
+		return nil
+	})
 	if err != nil {
 		return err
 	}
+	slices.SortStableFunc(files, byAge)
 	if err := start(columns); err != nil {
 		return err
 	}

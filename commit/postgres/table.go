@@ -123,11 +123,14 @@ func (d *database) Scan(ctx context.Context, name string, part rows.Selection, s
 		if err != nil {
 			return err
 		}
-		table.columns = slices.DeleteFunc(table.columns, func(column pgcopy.Column) bool { return !part.Has(column.Number) })
 		var columns schema.Schema
 		for _, column := range table.columns {
 			columns = append(columns, column.Field())
 		}
+		if columns, stopped = part.Of(columns); stopped != nil {
+			return stopped
+		}
+		table.columns = slices.DeleteFunc(table.columns, func(column pgcopy.Column) bool { return columns.Index(column.Name) < 0 })
 		if stopped = start(columns); stopped != nil {
 			return stopped
 		}
