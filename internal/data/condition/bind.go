@@ -105,8 +105,13 @@ func (b *binder) typed(n *Node, c *clause) (*Node, error) {
 			WithHint("test it with is null or is not null, or name a struct's field as a.b")
 	case n.Other != nil:
 		if other := n.Other.Field.Type; family(t.Kind) != family(other.Kind) {
+			// The more telling type is the one to have.
+			loose, to := column, other
+			if other.Kind == schema.String || other.Kind.Nested() || t.Kind == schema.Timestamptz {
+				loose, to = n.Other, t
+			}
 			return nil, b.mismatch("compares column %q of type %s with column %q of type %.80s", column.Name, t, n.Other.Name, other).
-				WithHint("%s", b.orRetype("compare each with a literal", n.Other, t.String()))
+				WithHint("%s", b.orRetype("compare each with a literal", loose, to.String()))
 		}
 		return n, nil
 	case c.bare && t.Kind != schema.Boolean:

@@ -44,7 +44,7 @@ func Parse(text string) (*Condition, error) {
 	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
 		return nil, fault.New(fault.Usage, "the condition %s is not UTF-8 text", quote(text)).WithHint(`write it in UTF-8, and bytes like '\x00ff'`)
 	}
-	p := parser{lexer: lexer{text: text}, condition: Condition{text: text}}
+	p := parser{lexer: lexer{text: text, bytes: []byte(text)}, condition: Condition{text: text}}
 	p.next()
 	if p.condition.root = p.joined(Or, 0); p.token.kind != end {
 		p.expected(`"and", "or" or the end`, "join comparisons with and or or; put text in single quotes, and a name with spaces in double ones")
@@ -62,6 +62,10 @@ func (p *parser) expected(what, hint string) {
 	}
 	if p.token.is("ilike", "rlike", "regexp", "similar", "glob", "contains") {
 		hint = "match a pattern with like 'a%', which minds case"
+	} else if p.token.kind == number && strings.ContainsAny(found[:2], "+-") {
+		hint = hintArithmetic
+	} else if p.token.kind == name && strings.HasSuffix(p.text[:p.token.at], "'") {
+		hint = hintInnerQuote
 	}
 	p.fail(p.token.at, "expected "+what+", found "+found, hint)
 }

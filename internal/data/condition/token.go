@@ -37,6 +37,7 @@ type token struct {
 // lexer has the next token. After its first error there are no more.
 type lexer struct {
 	text  string
+	bytes []byte
 	at    int
 	token token
 	err   error
@@ -44,6 +45,7 @@ type lexer struct {
 
 const (
 	hintArithmetic = "a condition has no arithmetic; put a name with such signs in double quotes, and text in single ones"
+	hintInnerQuote = "write a quote inside quotes twice, as in 'O''Brien'"
 	hintQuotes     = `use plain quotes: 'single' for text and "double" for a column's name`
 )
 
@@ -86,7 +88,7 @@ func (l *lexer) next() token {
 	l.at = len(l.text) - len(rest)
 	found := token{at: l.at}
 	first, _ := utf8.DecodeRuneInString(rest)
-	n, digits := scalar.ScanNumber([]byte(rest[:min(len(rest), maxNumber+1)]))
+	n, digits := scalar.ScanNumber(l.bytes[l.at:])
 	switch sign := slices.IndexFunc(symbols, func(s string) bool { return strings.HasPrefix(rest, s) }); {
 	case rest == "":
 	case sign >= 0:
@@ -124,7 +126,7 @@ func (l *lexer) quoted(mark string) string {
 	for l.at++; ; l.at++ {
 		length := strings.Index(l.text[l.at:], mark)
 		if length < 0 {
-			l.fail(start, "the quote is not closed", "close it, and write a quote inside it twice, as in 'O''Brien'")
+			l.fail(start, "the quote is not closed", "close it, and "+hintInnerQuote)
 			return ""
 		}
 		if l.at += length + 1; !strings.HasPrefix(l.text[l.at:], mark) {
