@@ -1,19 +1,30 @@
 package load
 
 import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
 // projection turns a source's batches into a stream's. Every batch of every source passes through it.
 type projection struct {
-	// from has, for each of the stream's columns, its position among the source's, or -1.
-	from []int
+	rules columnRules
+	// stored has an entry for each of the stream's columns, and unused the positions of the source's that go to none.
+	stored    []storing
+	unused    []int
+	constants []*constant
+	tests     tests
+	key       hashKey
 	// marker is the position of the --delete-when column, or -1. deleting tests one of its values.
-	marker     int
-	markerName string
-	deleting   func(value []byte) bool
+	marker   int
+	deleting func(value []byte) bool
 	// markerOptional says that input without the marker has no deletes, and is no sign of a mistake.
 	markerOptional bool
 	// The watches may be nil.
@@ -23,19 +34,40 @@ type projection struct {
 	misfits *misfits
 }
 
-func (r columnRules) project(discovered, stream schema.Schema) (projection, error) {
-	p := projection{from: make([]int, len(stream)), marker: -1, markerName: r.marker, misfits: newMisfits(discovered)}
-	positions := make(map[string]int, len(discovered))
-	for i, field := range discovered {
-		positions[field.Name] = i + 1
+func (r columnRules) project(discovered schema.Schema, stream *engine.Stream) (p projection, err error) {
+	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
+	into := stream.Spec().InputSchema()
+	// A load that resumes may have been given another key.
+	if err := r.checkHashed(into, nil); err != nil {
+		return p, err
 	}
-	for i, field := range stream {
-		p.from[i] = positions[field.Name] - 1
+	p.key, _ = r.hashKey()
+	p.stored, _ = planStoring(discovered, into, "", r.hidden(discovered))
+	if p.tests, err = r.bindTests(discovered); err != nil {
+		return p, err
+	}
+	used := make([]bool, p.tests.width)
+	for _, s := range p.stored {
+		if s.from >= 0 {
+			used[s.from] = true
+		}
+	}
+	for position, isUsed := range used {
+		if !isUsed {
+			p.unused = append(p.unused, position)
+		}
+	}
+	for _, c := range r.added {
+		at := findAdded(discovered, c)
+		value, err := r.constant(c, discovered[at], createdAt(stream))
+		if err != nil {
+			return p, err
+		}
+		value.position, p.constants = at, append(p.constants, value)
 	}
 	if r.marker == "" {
 		return p, nil
 	}
-	var err error
 	if p.marker, err = r.naming.Matcher(discovered).Find(r.marker); err != nil {
 		return p, err
 	}
@@ -43,39 +75,66 @@ func (r columnRules) project(discovered, stream schema.Schema) (projection, erro
 	return p, err
 }
 
-func (p projection) apply(in *rows.Batch) (*rows.Batch, error) {
-	p.renames.see(in)
-	p.markers.see(in)
-	out := *in
-	if err := p.misfits.check(&out); err != nil {
-		return nil, err
-	}
-	if err := p.order.check(in); err != nil {
-		return nil, err
-	}
-	out.Columns = make([]*rows.Column, len(p.from))
-	for i, from := range p.from {
-		if from >= 0 {
-			out.Columns[i] = in.Columns[from]
+// createdAt is the time of a load. The id is a version 7 UUID, so every process that writes to the stream finds the same.
+func createdAt(stream *engine.Stream) time.Time {
+	return time.Unix(uuid.MustParse(stream.ID()).Time().UnixTime())
+}
+
+// apply returns a batch that is valid until the filter's next use.
+func (p projection) apply(in *rows.Batch, filter *rows.Filter) (*rows.Batch, error) {
+	batch := new(*in)
+	batch.Columns = append(slices.Clone(in.Columns), make([]*rows.Column, p.tests.width-len(in.Columns))...)
+	for _, c := range p.constants {
+		if batch.Columns[c.position] != nil {
+			return nil, errOwnColumn(c.addedColumn)
 		}
+		batch.Columns[c.position] = c.repeated(in.Len)
 	}
+	if p.rules.private {
+		batch.Bad, batch.Origin, batch.Shaped = p.rules.concealBad(in.Bad), withoutText(in), true
+	}
+	p.renames.see(batch)
+	p.markers.see(batch)
+	if err := cmp.Or(p.misfits.check(batch), p.order.check(batch), p.markDeletes(batch)); err != nil {
+		return nil, err
+	}
+	keep, err := p.tests.apply(batch)
+	if err != nil {
+		return nil, err
+	}
+	if keep != nil {
+		for _, position := range p.unused {
+			batch.Columns[position] = nil
+		}
+		batch = new(*filter.Keep(batch, keep))
+	}
+	read := batch.Columns
+	batch.Columns = make([]*rows.Column, len(p.stored))
+	for i, s := range p.stored {
+		batch.Columns[i] = s.of(read, p.key)
+	}
+	return batch, nil
+}
+
+func (p projection) markDeletes(batch *rows.Batch) error {
 	if p.marker < 0 {
-		return &out, nil
+		return nil
 	}
-	marker := in.Columns[p.marker]
+	marker := batch.Columns[p.marker]
 	if marker == nil {
-		if in.Marks != nil || p.markerOptional {
-			return &out, nil
+		if batch.Marks != nil || p.markerOptional {
+			return nil
 		}
-		return nil, fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.markerName).
+		return fault.New(fault.SchemaMismatch, "--delete-when names column %q, which the input does not have", p.rules.marker).
 			WithHint("check its spelling, and whether the source has renamed it; if this input has no deletes, load it without --delete-when")
 	}
-	out.Marks = make([]rows.Mark, in.Len)
-	copy(out.Marks, in.Marks)
-	for row, mark := range out.Marks {
+	marks := make([]rows.Mark, batch.Len)
+	copy(marks, batch.Marks)
+	for row, mark := range marks {
 		if mark == rows.Put && !marker.IsNull(row) && p.deleting(marker.Bytes(row)) {
-			out.Marks[row] = rows.Delete
+			marks[row] = rows.Delete
 		}
 	}
-	return &out, nil
+	batch.Marks = marks
+	return nil
 }
