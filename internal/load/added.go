@@ -52,15 +52,26 @@ func (c addedColumn) isNamed(other addedColumn) bool {
 	return schema.Essence(c.name) == schema.Essence(other.name)
 }
 
-// inputKeys returns the record keys that the input must have.
-func (s shaping) inputKeys(keys []string) []string {
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.ContainsFunc(s.added, addedColumn{name: key}.isNamed) })
+// inputKeys returns those of the record keys that the input must have.
+func inputKeys(given option.Set, keys []string) []string {
+	added, _ := parseAdded(given) // rulesOf has passed them
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.ContainsFunc(added, addedColumn{name: key}.isNamed) })
 }
 
 // findAdded returns the position of an added column, or -1. A --rename is for the input's columns only.
 func findAdded(columns schema.Schema, c addedColumn) int {
 	at, _ := schema.Naming{}.Matcher(columns).Find(c.name)
 	return at
+}
+
+// filled returns the names of the known columns that are added ones.
+func (s shaping) filled(known schema.Schema) (names []string) {
+	for _, c := range s.added {
+		if at := findAdded(known, c); at >= 0 {
+			names = append(names, known[at].Name)
+		}
+	}
+	return names
 }
 
 // withAdded appends the added columns that are new. mayAdd says that the table is new, or evolves.

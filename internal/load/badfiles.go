@@ -70,7 +70,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	if err != nil {
 		return false, err
 	}
-	request.Epochs = r.rules.epochs
+	request = r.rules.prepared(request)
 	if sifted, err := sifter.Sift(ctx, request, r.options.MaxBadRows, failure); sifted || err != nil {
 		return sifted, err
 	}
@@ -88,7 +88,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 		return false, err
 	}
 	defer stream.Close()
-	projected, err := r.projection(stream.Spec(), columns)
+	projected, err := r.projection(stream, columns)
 	if err != nil {
 		return false, err
 	}
@@ -99,7 +99,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	defer w.Abort()
 	r.observer.restart(r.plan.Size)
 	return sifter.Try(ctx, r.options.MaxBadRows, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
-		if batch, verdict = projected.apply(batch); verdict != nil {
+		if batch, verdict = projected.apply(batch, new(rows.Filter)); verdict != nil {
 			return 0, verdict
 		}
 		excuseNew(batch, stream.Spec())

@@ -20,15 +20,16 @@ import (
 // startChoice begins an attempt at a load. table is nil if it is new.
 func (r *columnRules) startChoice(table *commit.Table) {
 	var earlier []string
+	var known schema.Schema
 	if table != nil {
-		earlier = slices.Clone(table.Seen)
+		earlier, known = slices.Clone(table.Seen), table.Schema
 		for _, name := range r.hashed {
 			if field, _ := r.lookup(table.Schema, name); field != nil && field.Origin.Hashed != "" {
 				earlier = append(earlier, schema.Rule{Use: schema.Hashed, Text: name}.String())
 			}
 		}
 	}
-	r.choice = schema.NewChoice(r.named, r.flatten, earlier)
+	r.choice = schema.NewChoice(r.named, r.flatten, earlier).Against(known, schema.Mapping{Naming: r.naming})
 }
 
 // resolve is source.Resolve, which it repeats without new columns if a name has lost its match.
@@ -36,10 +37,13 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 	choice := r.rules.choice
 	attempt := func() (schema.Schema, error) {
 		columns, err := source.Resolve(ctx, r.source, r.rules.prepared(request))
+		if r.rules.typeHashed(&request, columns) {
+			columns, err = source.Resolve(ctx, r.source, r.rules.prepared(request))
+		}
 		if at := slices.IndexFunc(r.rules.added, r.rules.isInInput); at >= 0 {
 			return nil, errOwnColumn(r.rules.added[at])
 		}
-		return columns, err
+		return columns, r.rules.concealError(err)
 	}
 	columns, err := attempt()
 	if choice == nil || err != nil && !errors.Is(err, fault.SchemaMismatch) {
@@ -73,19 +77,14 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 
 // prepared adds to a request what a stream does not keep of it.
 func (r columnRules) prepared(request source.Request) source.Request {
-	request.Epochs, request.Choice = r.epochs, r.choice.Against(request.Known, request.Mapping)
-	for _, c := range r.added {
-		if at := findAdded(request.Known, c); at >= 0 {
-			request.Filled = append(request.Filled, request.Known[at].Name)
-		}
-	}
-	if request.Grow {
+	request.Epochs, request.Choice, request.Filled = r.epochs, r.choice.Against(request.Known, request.Mapping), r.filled(request.Known)
+	if request.Grow || !r.private {
 		return request
 	}
 	// A condition may need a field that the table lacks.
 	request.Known, request.Transient = request.Known.Clone(), slices.Clone(request.Transient)
 	for _, rule := range r.named {
-		if field, _ := r.lookup(request.Expected(), rule.Text); rule.Use == schema.Tested && field == nil && r.private {
+		if field, _ := r.lookup(request.Expected(), rule.Text); rule.Use == schema.Tested && field == nil {
 			r.expect(&request, rule.Text)
 		}
 	}

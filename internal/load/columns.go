@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -19,6 +20,9 @@ type columnRules struct {
 	epochs map[string]time.Duration
 	// marker and markerValue are the two sides of --delete-when.
 	marker, markerValue string
+	shaping
+	// choice is that of the latest attempt at the load. It is nil if nothing is to be chosen.
+	choice *schema.Choice
 }
 
 func rulesOf(given option.Set, operation commit.Operation) (columnRules, error) {
@@ -45,18 +49,20 @@ func rulesOf(given option.Set, operation commit.Operation) (columnRules, error) 
 	if rules.epochs, err = parseEpochs(given.List("epoch")); err != nil {
 		return rules, err
 	}
-	deleteWhen := given.Text("delete-when")
-	if deleteWhen == "" {
-		return rules, option.Into[text.Options](given).Validate()
+	if deleteWhen := given.Text("delete-when"); deleteWhen != "" {
+		var found bool
+		if rules.marker, rules.markerValue, found = strings.Cut(deleteWhen, "="); !found || rules.marker == "" {
+			return rules, fault.New(fault.Usage, "--delete-when takes COL=VALUE, and not %q", deleteWhen)
+		}
+		if operation != commit.Upsert {
+			return rules, fault.New(fault.Usage, "--delete-when goes with --mode upsert")
+		}
 	}
-	var found bool
-	if rules.marker, rules.markerValue, found = strings.Cut(deleteWhen, "="); !found || rules.marker == "" {
-		return rules, fault.New(fault.Usage, "--delete-when takes COL=VALUE, and not %q", deleteWhen)
+	if rules.shaping, err = shapingOf(given, rules.marker); err != nil {
+		return rules, err
 	}
-	if operation != commit.Upsert {
-		return rules, fault.New(fault.Usage, "--delete-when goes with --mode upsert")
-	}
-	return rules, option.Into[text.Options](given).Validate()
+	rules.startChoice(nil)
+	return rules, cmp.Or(rules.checkRoles(given), option.Into[text.Options](given).Validate())
 }
 
 // cutLast cuts at the last "=", since a header may hold one too.
@@ -71,6 +77,7 @@ func cutLast(pair string) (before, after string, found bool) {
 // request maps the input onto the known columns. A marker that is not among them is transient.
 func (r columnRules) request(known schema.Schema, grow, truncateNanos bool) (source.Request, error) {
 	request := source.Request{Known: known, Grow: grow, Mapping: schema.Mapping{Naming: r.naming, Types: r.chosenTypes(known)}, TruncateNanos: truncateNanos}
+	request.Choice, request.Filled = r.choice.Against(known, request.Mapping), r.filled(known)
 	if r.marker == "" {
 		return request, nil
 	}
@@ -107,7 +114,7 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		switch {
 		case err != nil:
 			return err
-		case field == nil && r.isInDocument(discovered, "--type", name, note):
+		case field == nil && (r.choice.Skipped(name) || r.isInDocument(discovered, "--type", name, note)):
 		case field == nil:
 			return fault.New(fault.SchemaMismatch, "--type names column %q, which the input does not have", name)
 		case field.TakesDocument(wanted):
@@ -116,7 +123,7 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		}
 	}
 	for from, to := range r.naming.Renames {
-		if field, _, _ := r.naming.Lookup(discovered, from); field == nil && !r.isInDocument(discovered, "--rename", from, note) {
+		if field, _, _ := r.naming.Lookup(discovered, from); field == nil && !r.choice.Skipped(from) && !r.isInDocument(discovered, "--rename", from, note) {
 			return errRenameUnused(from, to)
 		}
 	}

@@ -21,9 +21,13 @@ func parseEpochs(pairs []string) (map[string]time.Duration, error) {
 	return epochs, nil
 }
 
-// chosenTypes returns those of --type, and a timestamptz for each other column of --epoch that is no timestamp already.
+// chosenTypes returns those of --type, a string for each hashed column, and a timestamptz for each other column of --epoch that
+// is no timestamp already.
 func (r columnRules) chosenTypes(known schema.Schema) map[string]schema.Type {
 	types := maps.Clone(r.types)
+	for _, name := range r.hashed {
+		types[name] = schema.Of(schema.String)
+	}
 	for name := range r.epochs {
 		if _, given := types[name]; given {
 			continue

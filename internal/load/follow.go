@@ -74,6 +74,7 @@ func (r *run) useNames(options *engine.StreamOptions, current func(string) strin
 		}
 		return current(word)
 	})
+	r.rules.rename(current)
 	r.rules.types, r.rules.epochs, r.rules.marker = renamed(r.rules.types, current), renamed(r.rules.epochs, current), current(r.rules.marker)
 }
 

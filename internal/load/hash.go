@@ -4,12 +4,14 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"maps"
 	"os"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -56,6 +58,17 @@ func (r columnRules) hashedPaths(columns schema.Schema) (paths []string) {
 		}
 	}
 	return paths
+}
+
+// typeHashed asks for a string where --hash has spelled a new column too loosely for --type. It reports whether it did.
+func (r columnRules) typeHashed(request *source.Request, columns schema.Schema) (asked bool) {
+	for _, name := range r.hashed {
+		if field, path, _ := r.naming.Lookup(columns, name); field != nil && field.ID == 0 && (field.Origin.Guessed || field.Type.Kind != schema.String) {
+			request.Types = maps.Clone(request.Types)
+			request.Types[path], asked = schema.Of(schema.String), true
+		}
+	}
+	return asked
 }
 
 // checkHashed makes sure that a column's values are all hashed under one key, or none are. table is nil if its rows cannot be

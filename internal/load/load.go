@@ -199,6 +199,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	if err := found.Check(options); err != nil {
 		return nil, nil, err
 	}
+	r.rules.startChoice(found.Table)
 	if err := r.expect(found); err != nil {
 		return nil, nil, err
 	}
@@ -221,6 +222,9 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		return nil, nil, err
 	}
 	request, err := r.followedRequest(ctx, found, &options)
+	if table, exists := request.Table.(*tableValues); exists && err == nil {
+		err = r.rules.checkHashed(request.Known, table)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -235,8 +239,11 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	case err != nil:
 		return nil, nil, err
 	}
-	options.Schema, options.Evolve, options.Writers = request.Stored(columns), options.Evolve || request.Grow, r.plan.Slots
-	options.Resolved = true
+	if options.Schema, err = r.rules.stored(request, columns); err != nil {
+		return nil, nil, err
+	}
+	options.Evolve, options.Writers, options.Resolved = options.Evolve || request.Grow, r.plan.Slots, true
+	options.Seen = append(slices.Clip(options.Seen), r.rules.seen()...)
 	r.recordSupplied(&options, supplied)
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {

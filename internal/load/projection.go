@@ -37,11 +37,7 @@ type projection struct {
 func (r columnRules) project(discovered schema.Schema, stream *engine.Stream) (p projection, err error) {
 	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
 	into := stream.Spec().InputSchema()
-	// A load that resumes may have been given another key.
-	if err := r.checkHashed(into, nil); err != nil {
-		return p, err
-	}
-	p.key, _ = r.hashKey()
+	p.key, _ = r.hashKey() // openReader has passed it
 	p.stored, _ = planStoring(discovered, into, "", r.hidden(discovered))
 	if p.tests, err = r.bindTests(discovered); err != nil {
 		return p, err

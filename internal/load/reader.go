@@ -16,8 +16,9 @@ import (
 
 // reader moves a source's rows into a stream's slots.
 type reader struct {
-	source   source.Source
-	rules    columnRules
+	source source.Source
+	// rules is shared by the reader's copies, and by the notes of its source.
+	rules    *columnRules
 	observer *Observer
 	// overwrite says that the source replaces the whole table.
 	overwrite bool
@@ -33,12 +34,16 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		operation = commit.Upsert
 	}
 	rules, err := rulesOf(options.Given, operation)
+	if err == nil {
+		_, err = rules.hashKey()
+	}
 	if err != nil {
 		return reader{}, err
 	}
 	env := source.Env{
-		Limits: cmp.Or(options.ReadLimits, client.Limits()), Note: observer.note, Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
-		Keys: stream.RecordKeys, Upsert: operation == commit.Upsert, Lake: client.Places(),
+		Limits: cmp.Or(options.ReadLimits, client.Limits()), Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
+		Note: func(text string) { observer.note(rules.conceal(text)) },
+		Keys: inputKeys(options.Given, stream.RecordKeys), Upsert: operation == commit.Upsert, Lake: client.Places(), Private: rules.private,
 	}
 	env.Replaces = operation == commit.Overwrite || options.becomesOverwrite()
 	if stream.Table != "" {
@@ -51,15 +56,20 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		}
 	}
 	opened, err := options.openSource(env)
-	return reader{source: opened, rules: rules, observer: observer, overwrite: env.Overwrite, unrelated: &unrelatedInput{}}, err
+	return reader{source: opened, rules: &rules, observer: observer, overwrite: env.Overwrite, unrelated: &unrelatedInput{}}, err
 }
 
 func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {
 	if request.Whole {
 		r.observer.step("scanning the whole input for its types")
 	}
-	request.Epochs = r.rules.epochs
-	columns, err := source.Resolve(ctx, r.source, r.unrelated.watch(request))
+	columns, err := r.resolve(ctx, r.unrelated.watch(request))
+	if err == nil {
+		columns, err = r.rules.withAdded(columns, request.Grow || request.Known.MaxID() == 0)
+	}
+	if err == nil {
+		_, err = r.rules.bindTests(columns)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -68,18 +78,27 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 
 // fill stages some of the source's slots, in order, as one slot of a stream.
 func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, sourceSlots ...int) error {
+	var filter rows.Filter
+	stage := func(batch *rows.Batch) error {
+		if err := r.unrelated.check(batch); err != nil {
+			return r.rules.concealError(err)
+		}
+		projected, err := columns.apply(batch, &filter)
+		if err != nil {
+			return err
+		}
+		r.observer.Rows.Add(int64(batch.Len))
+		return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
+	}
 	for _, sourceSlot := range sourceSlots {
+		var ours error
 		err := r.source.Read(ctx, sourceSlot, func(batch *rows.Batch) error {
-			if err := r.unrelated.check(batch); err != nil {
-				return err
-			}
-			projected, err := columns.apply(batch)
-			if err != nil {
-				return err
-			}
-			r.observer.Rows.Add(int64(batch.Len))
-			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
+			ours = stage(batch)
+			return ours
 		})
+		if ours == nil || !errors.Is(err, ours) {
+			err = r.rules.concealError(err)
+		}
 		if err == nil {
 			err = cmp.Or(columns.renames.slotRead(), columns.markers.slotRead())
 		}

@@ -98,6 +98,7 @@ func (r *run) restore(ctx context.Context, found engine.TableState, stream *engi
 	if err := found.Check(r.options); err != nil {
 		return nil, err
 	}
+	r.rules.startChoice(found.Table)
 	plan, request := source.Plan(*attached.Plan), r.withTable(ctx, attached.Request.request(), found)
 	if err := r.source.Restore(ctx, r.from(found), plan); err != nil {
 		return nil, err
@@ -108,10 +109,14 @@ func (r *run) restore(ctx context.Context, found engine.TableState, stream *engi
 	if err != nil {
 		return nil, err
 	}
+	stored, err := r.rules.stored(request, columns)
+	if err != nil {
+		return nil, err
+	}
 	// Another release may guess otherwise, and a topic's sample may have been compacted since.
 	staged := stream.Spec().Schema
-	for _, field := range request.Stored(columns) {
-		if index := staged.Index(field.Name); index < 0 || staged[index].Type.String() != field.Type.String() {
+	for _, field := range stored {
+		if index := staged.Index(field.Name); index < 0 || staged[index].Type.String() != field.Type.String() || staged[index].Origin.Hashed != field.Origin.Hashed {
 			return nil, errStartOver
 		}
 	}

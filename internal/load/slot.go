@@ -102,6 +102,10 @@ func (s *Slot) fill(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := r.rules.checkHashed(spec.Schema, nil); err != nil {
+		return err
+	}
+	r.rules.startChoice(&spec.Table)
 	request, err := r.rules.request(spec.Schema, false, stream.TruncatesNanos())
 	if err != nil {
 		return err
@@ -133,10 +137,13 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err == nil {
 		err = checkNoFirstTypes(request, columns)
 	}
+	if err == nil {
+		_, err = r.rules.stored(request, columns)
+	}
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
+	projected, err := r.rules.project(columns, stream)
 	if err != nil {
 		return err
 	}

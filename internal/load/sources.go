@@ -126,7 +126,7 @@ func checkPostgres(o *Options) error {
 }
 
 func openPostgres(o *Options, env source.Env) (source.Source, error) {
-	env.Keys, env.Table = o.Given.List("key"), o.Given.Text("table")
+	env.Keys, env.Table = inputKeys(o.Given, o.Given.List("key")), o.Given.Text("table")
 	return postgres.Open(o.Sources[0], option.Into[postgres.Options](o.Given), option.Into[text.Options](o.Given).MaxRecordSize, env)
 }
 

@@ -51,8 +51,9 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 	return r.commit(ctx, stream)
 }
 
-func (r *run) projection(spec *commit.Spec, columns schema.Schema) (projection, error) {
-	projected, err := r.rules.project(columns, spec.InputSchema())
+func (r *run) projection(stream *engine.Stream, columns schema.Schema) (projection, error) {
+	spec := stream.Spec()
+	projected, err := r.rules.project(columns, stream)
 	_, measures := r.source.(source.Measurer)
 	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
 	if !spec.Create {
@@ -63,7 +64,7 @@ func (r *run) projection(spec *commit.Spec, columns schema.Schema) (projection, 
 
 // stage fills the slots that are not finished.
 func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
-	projected, err := r.projection(stream.Spec(), columns)
+	projected, err := r.projection(stream, columns)
 	if err != nil {
 		return err
 	}

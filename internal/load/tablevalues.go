@@ -62,7 +62,7 @@ func (t *tableValues) Digits(id int) (digits schema.Digits, err error) {
 func (t *tableValues) Misfits(retyped []schema.Field) (ids []int, err error) {
 	err = t.visit(retyped, func(old, wanted schema.Field, values *rows.Column) (fits bool) {
 		if old.Origin.Untyped {
-			fits = values.Len == 0 || len(values.Null) >= values.Len && !slices.Contains(values.Null[:values.Len], false)
+			fits = values.IsAllNull()
 		} else {
 			_, err := convert.NewRetype(old.Name, old.Type, wanted.Type)(values)
 			fits = err == nil
@@ -76,6 +76,15 @@ func (t *tableValues) Misfits(retyped []schema.Field) (ids []int, err error) {
 		return fits
 	})
 	return ids, err
+}
+
+// holdsValues reports whether a field is anything but NULL in a row that the load leaves.
+func (t *tableValues) holdsValues(id int) (holds bool, err error) {
+	err = t.visit([]schema.Field{{ID: id}}, func(_, _ schema.Field, values *rows.Column) bool {
+		holds = !values.IsAllNull()
+		return !holds
+	})
+	return holds, err
 }
 
 var errSeenEnough = errors.New("no field is left to read")

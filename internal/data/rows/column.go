@@ -121,6 +121,11 @@ func (c *Column) IsNull(i int) bool { return i < len(c.Null) && c.Null[i] }
 // HasNulls reports whether any row is NULL.
 func (c *Column) HasNulls() bool { return slices.Contains(c.Null, true) }
 
+// IsAllNull reports whether no row has a value.
+func (c *Column) IsAllNull() bool {
+	return len(c.Null) >= c.Len && !slices.Contains(c.Null[:c.Len], false)
+}
+
 // Bytes views row i of any column that is not nested.
 func (c *Column) Bytes(i int) []byte {
 	if c.Offsets != nil {

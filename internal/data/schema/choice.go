@@ -174,8 +174,8 @@ func (c *Choice) judge(name string, record bool) judgement {
 		j.held = field == nil || field.Type.Kind == Unknown
 		j.stored = !j.held
 	}
-	if record && (len(matching) > 0 || j.held) {
-		c.see(matching, j, c.pathTo(name))
+	if record {
+		c.see(matching, j, c.pathTo(name), c.Name(name))
 	}
 	return j
 }

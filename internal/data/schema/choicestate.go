@@ -3,6 +3,7 @@ package schema
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -51,6 +52,8 @@ type choiceState struct {
 	// matched has the rules that have matched, each with whether a field that it names is stored.
 	matched map[Rule]bool
 	held    map[string]bool
+	// names has the essences of the input's names and paths, each with whether its field is skipped.
+	names   map[string]bool
 	tallies map[string]*tally
 }
 
@@ -69,7 +72,7 @@ func NewChoice(rules []Rule, flatten bool, earlier []string) *Choice {
 	if len(rules) == 0 && !flatten {
 		return nil
 	}
-	s := &choiceState{flatten: flatten, earlier: earlier, matched: map[Rule]bool{}, held: map[string]bool{}, tallies: map[string]*tally{}}
+	s := &choiceState{flatten: flatten, earlier: earlier, matched: map[Rule]bool{}, held: map[string]bool{}, names: map[string]bool{}, tallies: map[string]*tally{}}
 	for _, r := range rules {
 		// Both ways a * errs towards storing less.
 		deep, wanted := r.Use == Excluded, r.Use == Selected || r.Use == Tested || r.Use == Marker
@@ -80,13 +83,16 @@ func NewChoice(rules []Rule, flatten bool, earlier []string) *Choice {
 	return (&Choice{choiceState: s}).Against(nil, Mapping{})
 }
 
-func (s *choiceState) see(matching []int, j judgement, path string) {
+func (s *choiceState) see(matching []int, j judgement, path, name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.names) < 4*MaxColumns {
+		s.names[Essence(name)], s.names[Essence(path)] = false, !j.stored && !j.needed
+	}
 	for _, i := range matching {
 		s.matched[s.rules[i].Rule] = s.matched[s.rules[i].Rule] || j.stored
 	}
-	if j.held && len(s.held) < maxHeld {
+	if j.held && !j.needed && len(s.held) < maxHeld {
 		s.held[path] = true
 	}
 }
@@ -113,6 +119,34 @@ func (c *Choice) Matched(r Rule) (matched, stored bool) {
 	defer c.mu.Unlock()
 	stored, matched = c.matched[r]
 	return matched, stored
+}
+
+// SawNames reports whether the input has had any field.
+func (c *Choice) SawNames() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.names) > 0
+}
+
+// Skipped reports whether the input has a field of this name or path, which is not read.
+func (c *Choice) Skipped(path string) bool {
+	if c == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.names[Essence(path)]
+}
+
+// IsName reports whether a text is a rule's, or names one of the table's fields or, if ofInput is set, one of the input's.
+func (c *Choice) IsName(text string, ofInput bool) (is bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	essence := Essence(strings.ReplaceAll(text, ".element", ""))
+	_, is = c.names[essence]
+	is = is && ofInput || slices.ContainsFunc(c.rules, func(r rule) bool { return r.Text == text })
+	c.known.Walk(func(path string, _ *Field) { is = is || path == text })
+	return is
 }
 
 // MatchedEarlier reports whether a rule has matched in an earlier load.
@@ -162,7 +196,7 @@ func (c *Choice) Tally(records int, counts map[string]int) {
 	t.records += records
 	most := map[Rule]int{}
 	for name, count := range counts {
-		if !c.Withholds(name) && c.knownAs(name) == nil && count > 0 {
+		if j := c.judge(name, false); j.stored && !j.needed && c.knownAs(name) == nil && count > 0 {
 			t.byName[name] += count
 		}
 		for _, i := range c.matching(name) {
