@@ -93,7 +93,7 @@ func (d *database) Describe(ctx context.Context, name string) (described *commit
 		if _, described.CreatedKey, err = createdKey(ctx, tx, table); err != nil {
 			return err
 		}
-		described.Schema, err = withOrigins(ctx, tx, table)
+		described.Schema, described.Seen, err = withOrigins(ctx, tx, table)
 		return err
 	})
 	return described, err
@@ -123,11 +123,14 @@ func (d *database) Scan(ctx context.Context, name string, part rows.Selection, s
 		if err != nil {
 			return err
 		}
-		table.columns = slices.DeleteFunc(table.columns, func(column pgcopy.Column) bool { return !part.Has(column.Number) })
 		var columns schema.Schema
 		for _, column := range table.columns {
 			columns = append(columns, column.Field())
 		}
+		if columns, stopped = part.Of(columns); stopped != nil {
+			return stopped
+		}
+		table.columns = slices.DeleteFunc(table.columns, func(column pgcopy.Column) bool { return columns.Index(column.Name) < 0 })
 		if stopped = start(columns); stopped != nil {
 			return stopped
 		}
