@@ -24,6 +24,11 @@ type Decoder struct {
 
 	plan    *plan
 	scratch []byte
+	copier  copier
+	// columnless counts the keys that are kept and have no column.
+	columnless int
+	// covered has the record's keys whose objects are flattened.
+	covered []*fork
 	// room is what the elements of the record's lists may still take.
 	room int64
 	// bad is the record's first bad value, and err the first thing in it that ends the reading.
@@ -33,7 +38,7 @@ type Decoder struct {
 
 // NewDecoder returns a decoder for the conclusion's columns, after Settle, perhaps with more at the end.
 func (c *Conclusion) NewDecoder(columns schema.Schema) *Decoder {
-	return &Decoder{Conclusion: c, plan: c.newPlan(c.root, schema.StructOf(columns...))}
+	return &Decoder{Conclusion: c, plan: c.newPlan(c.root, schema.StructOf(columns...), c.sieve)}
 }
 
 // Append adds a record as the batch's next row, or as a bad row. Each column of the batch that is not nil gets a value,
@@ -52,7 +57,7 @@ func (d *Decoder) append(batch *rows.Batch, record []byte, valid, proven bool) e
 		batch.Reject("", "the record is not valid UTF-8", "if the input has another encoding, name it with --encoding")
 		return nil
 	}
-	d.bad, d.err, d.room = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes()
+	d.bad, d.err, d.room, d.covered = rows.BadRow{}, nil, d.rules.Scalar.Row.Bytes(), d.covered[:0]
 	start := jsonscan.Space(record, 0)
 	if jsonscan.Peek(record, start) != '{' {
 		reason := scalar.Quote(record) + " is not a JSON object"
@@ -105,13 +110,21 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 		} else if k, at = d.lookUp(p, text, at); at < 0 {
 			return at
 		}
-		if k != nil && columns[k.position] == nil {
-			d.fail(p, d.errUnseen())
-			k = nil
+		end, done := 0, false
+		if k != nil && k.fork != nil {
+			end, done = d.divert(p, k, columns, row, text, at, depth+1)
 		}
-		if k == nil {
+		switch {
+		case done:
+			if at = end; !k.passing {
+				*expected, expected = k, &k.next
+			}
+		case k == nil:
 			at = jsonscan.Value(text, at, depth+1)
-		} else {
+		case columns[k.position] == nil:
+			d.fail(p, d.errUnseen())
+			at = jsonscan.Value(text, at, depth+1)
+		default:
 			c := columns[k.position]
 			if filled++; c.Len > row {
 				d.fail(p, d.repeated(p, k))
@@ -121,13 +134,18 @@ func (d *Decoder) object(p *plan, columns []*rows.Column, row int, text []byte, 
 			if *expected != k || k.plan.filledBy != k {
 				*expected, k.plan.filledBy = k, k
 			}
-			expected, at = &k.next, d.value(k.plan, c, text, at, depth+1)
+			expected, at = &k.next, d.value(k.values, c, text, at, depth+1)
 		}
 		if jsonscan.Peek(text, at) == ',' {
 			at = jsonscan.Space(text, at+1)
 		} else {
 			at, more = jsonscan.Next(text, at, '}')
 		}
+	}
+	if p.flat {
+		return at
+	} else if depth == 0 && len(d.covered) > 0 {
+		d.nullCovered(columns, row)
 	}
 	for i := 0; filled < len(columns) && i < len(columns); i++ {
 		switch c := columns[i]; {
@@ -152,7 +170,7 @@ func (d *Decoder) lookUp(p *plan, text []byte, at int) (*key, int) {
 		d.fail(p, scalar.Refusal(raw, schema.Of(schema.String), scalar.ErrSurrogate))
 		return nil, next
 	}
-	k, err := d.learn(p, string(raw), string(name))
+	k, err := d.learnKey(p, string(raw), string(name))
 	if err != nil {
 		d.fail(p, err)
 	}
@@ -161,7 +179,11 @@ func (d *Decoder) lookUp(p *plan, text []byte, at int) (*key, int) {
 
 // repeated explains a second value for a field. The same key twice is a bad row; two keys are a clash of names.
 func (d *Decoder) repeated(parent *plan, second *key) error {
-	if first := second.plan.filledBy; first.name != second.name {
+	first := second.plan.filledBy
+	if first.path != second.path {
+		return errFlatClash(first, second)
+	}
+	if first.name != second.name {
 		if second.plan.node.joined && !d.whole {
 			return source.ErrGuessWrong
 		}
@@ -236,9 +258,13 @@ func (d *Decoder) appendString(p *plan, c *rows.Column, raw []byte, escaped bool
 	case d.rules.IsNull(content):
 		c.AppendNull()
 		return nil
-	default:
-		return p.append(c, content, guess.String)
+	case p.sieve != nil && p.kind.Nested():
+		var err error
+		if content, err = d.copier.siftQuoted(p.sieve, content, c.Type); err != nil {
+			return err
+		}
 	}
+	return p.append(c, content, guess.String)
 }
 
 func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
@@ -250,7 +276,10 @@ func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (e
 	case p.kind == schema.List && text[at] == '[':
 		var more bool
 		for end, more = jsonscan.Open(text, at, ']'); more; {
-			if d.room -= p.itemSize; d.room >= 0 {
+			if d.room -= p.itemSize; d.room >= 0 && p.sieve.hides(jsonscan.Peek(text, end)) {
+				end = jsonscan.Value(text, end, depth+1)
+				c.Children[0].AppendNull()
+			} else if d.room >= 0 {
 				end = d.value(p.parts[0], c.Children[0], text, end, depth+1)
 			} else if end = jsonscan.Value(text, end, depth+1); d.err == nil {
 				d.err = d.rules.Scalar.Row.Refuse("the row", 0)
@@ -272,6 +301,13 @@ func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (e
 
 // appendWhole takes an object or array for a column that has no plan for its parts: a map, a string, or a mismatch.
 func (d *Decoder) appendWhole(p *plan, c *rows.Column, value []byte) error {
+	value, err := d.sifted(p, c.Type, value)
+	if err != nil {
+		return err
+	} else if value == nil {
+		c.AppendNull()
+		return nil
+	}
 	isEmptyObject := value[0] == '{' && jsonscan.Space(value, 1) == len(value)-1
 	switch {
 	case p.onlyEmpty && !isEmptyObject, p.kind != schema.String && p.reading.IsGuess():

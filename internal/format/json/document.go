@@ -89,25 +89,28 @@ func (n *node) documentType() schema.Type {
 }
 
 // fieldPlan is newPlan for a struct's field or a column, which may hold documents.
-func (c *Conclusion) fieldPlan(n *node, field schema.Field) *plan {
-	whole := &plan{kind: schema.String, node: n, document: true}
+func (c *Conclusion) fieldPlan(n *node, field schema.Field, in *sieve) *plan {
+	whole := &plan{kind: schema.String, node: n, document: true, sieve: in}
 	switch {
 	case !field.HoldsJSON():
-		return c.newPlan(n, field.Type)
+		return c.newPlan(n, field.Type, in)
 	case field.Type.Kind != schema.List:
 		return whole
 	}
-	list := c.newPlan(n, field.Type)
+	list := c.newPlan(n, field.Type, in)
 	list.parts = []*plan{whole}
 	return list
 }
 
-// document appends a value as it is written, quotes and all.
+// document appends a value as it is written, quotes and all, but for the keys that are skipped.
 func (d *Decoder) document(p *plan, c *rows.Column, text []byte, at, depth int) (end int) {
 	if end = jsonscan.Value(text, at, depth); end < 0 {
 		return end
 	}
-	value := text[at:end]
+	value, err := d.copier.sift(p.sieve, text[at:end], c.Type)
+	if err != nil {
+		d.fail(p, err)
+	}
 	if value[0] == '"' && (d.request.QuotedDocuments || len(d.rules.Nulls) > 0) {
 		content, ok := unescape(value[1:len(value)-1], true, &d.scratch)
 		switch {
@@ -116,6 +119,9 @@ func (d *Decoder) document(p *plan, c *rows.Column, text []byte, at, depth int) 
 		case d.rules.IsNull(content):
 			value = []byte("null")
 		case d.request.QuotedDocuments:
+			if content, err = d.copier.siftQuoted(p.sieve, content, c.Type); err != nil {
+				d.fail(p, err)
+			}
 			c.AppendBytes(content)
 			return end
 		}

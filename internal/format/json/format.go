@@ -65,9 +65,7 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 			return false, err
 		}
 		// The writer refuses input that lacks such a column, so a sample must not be the judge of that.
-		mustHave := func(field schema.Field) bool {
-			return (field.Required || f.options.Upsert) && !f.conclusion.Has(field.Name) && !slices.Contains(request.Generated, field.Name)
-		}
+		mustHave := func(field schema.Field) bool { return f.conclusion.Lacks(field, f.options.Upsert) }
 		return f.conclusion.Sure() && !slices.ContainsFunc(request.Expected(), mustHave) && len(f.conclusion.root.fields) > 0, nil
 	})
 	if err != nil {

@@ -19,13 +19,14 @@ type Guesser struct {
 	root    *node
 	fields  int
 	scratch []byte
+	copier  copier
 	at      int // where the record starts in its block
 	err     error
 }
 
 // NewGuesser returns a guesser that has seen nothing.
 func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
-	s := &treeConfig{rules: rules.For(request), request: request, expected: request.Expected()}
+	s := &treeConfig{rules: rules.For(request), request: request, expected: request.Expected(), sieve: newSieve(request.Choice)}
 	return &Guesser{treeConfig: s, root: s.newRoot()}
 }
 
@@ -76,7 +77,7 @@ func (g *Guesser) observe(record []byte, proven bool) error {
 	case end == jsonscan.TooDeep:
 		return errTooDeep()
 	case end >= 0 && jsonscan.Space(record, end) == len(record):
-		g.object(g.root, record, start)
+		g.object(g.root, g.sieve, record, start)
 	case !proven:
 		return errUnproven
 	}
@@ -84,24 +85,24 @@ func (g *Guesser) observe(record []byte, proven bool) error {
 }
 
 // value takes well-formed text, and returns the position after the value.
-func (g *Guesser) value(n *node, text []byte, at int) int {
-	if n.content != scalars && g.takesWhole(n, text, at) {
-		return jsonscan.Value(text, at, 0)
+func (g *Guesser) value(n *node, in *sieve, text []byte, at int) int {
+	if in.hides(text[at]) || n.content != scalars && g.takesWhole(n, text, at) {
+		return g.pass(n, in, text, at)
 	}
 	kind := n.Column.Type.Kind
 	switch first := text[at]; {
 	case first == '{' && (kind == schema.Unknown || kind == schema.Struct):
 		n.Evidence.ObserveObject()
-		return g.object(n, text, at)
+		return g.object(n, in, text, at)
 	case first == '[' && (kind == schema.Unknown || kind == schema.List):
 		n.Evidence.ObserveArray()
 		at, more := jsonscan.Open(text, at, ']')
 		for more {
-			at, more = jsonscan.Next(text, g.value(n.elementNode(), text, at), ']')
+			at, more = jsonscan.Next(text, g.value(n.elementNode(), in, text, at), ']')
 		}
 		return at
 	case first == '{' || first == '[' || first == 'n' || n.Evidence.Closed(n.Column):
-		return jsonscan.Value(text, at, 0)
+		return g.pass(n, in, text, at)
 	case first != '"':
 		end := jsonscan.Literal(text, at)
 		n.Evidence.Observe(g.rules, n.Column, text[at:end], guess.Literal)
@@ -126,30 +127,32 @@ func unescape(raw []byte, escaped bool, scratch *[]byte) (content []byte, ok boo
 	return *scratch, ok
 }
 
-func (g *Guesser) object(n *node, text []byte, at int) int {
-	n.objects++
+func (g *Guesser) object(n *node, in *sieve, text []byte, at int) int {
+	if n.objects++; in != nil {
+		return g.members(n, in, text, at)
+	}
 	at, more := jsonscan.Open(text, at, '}')
 	for expected := &n.first; more; {
 		var raw []byte
 		raw, at = jsonscan.Key(text, at)
 		field := *expected
 		if field == nil || field.key != string(raw) {
-			field = g.field(n, raw)
+			field = g.fieldFor(n, raw)
 		}
 		if field == nil {
 			at = jsonscan.Value(text, at, 0)
 		} else {
 			n.see(field)
 			*expected, expected = field, &field.next
-			at = g.value(field, text, at)
+			at = g.value(field, nil, text, at)
 		}
 		at, more = jsonscan.Next(text, at, '}')
 	}
 	return at
 }
 
-// field returns nil for a key that is no text, or after an error.
-func (g *Guesser) field(parent *node, raw []byte) *node {
+// fieldFor returns nil for a key that is no text, or after an error.
+func (g *Guesser) fieldFor(parent *node, raw []byte) *node {
 	key, ok := unescape(raw, true, &g.scratch)
 	if !ok || g.err != nil {
 		return nil
@@ -157,14 +160,22 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 	if field := parent.byKey[string(key)]; field != nil {
 		return field
 	}
-	name, column, err := g.identify(parent, string(key))
+	field := g.field(parent, string(key))
+	if field != nil {
+		field.key = string(raw)
+	}
+	return field
+}
+
+// field takes a key that the node has not had.
+func (g *Guesser) field(parent *node, key string) *node {
+	name, column, err := g.identify(parent, key)
 	if err != nil {
 		g.err = err
 		return nil
 	}
 	field, added := parent.add(name, &column)
-	parent.link(seenKey{key: string(key)}, field)
-	if field.key = string(raw); added {
+	if parent.link(seenKey{key: key}, field); added {
 		if parent == g.root {
 			field.content = g.contentOf(&column)
 		}
@@ -177,20 +188,25 @@ func (g *Guesser) field(parent *node, raw []byte) *node {
 // Conclude returns what follows from the records seen; whole says that they were all that there are.
 // It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
-	g.root.joinSpellings()
+	if g.root.joinSpellings(); g.sieve != nil {
+		g.sieve.tally()
+		g.coverKnown()
+		g.root.dropHollow()
+	}
 	g.root.forgetDocuments()
 	guess.Settle(g.rules, g.root.findings(nil))
 	if err := g.root.conclude(g.rules); err != nil {
 		return nil, err
 	}
-	return &Conclusion{treeConfig: g.treeConfig, root: g.root, whole: whole}, nil
+	return &Conclusion{treeConfig: g.treeConfig, root: g.root, whole: whole, groups: g.root.groups()}, nil
 }
 
 // Conclusion is the columns of some JSON input, and how to read them. It is safe for concurrent use.
 type Conclusion struct {
 	*treeConfig
-	root  *node
-	whole bool
+	root   *node
+	whole  bool
+	groups map[string][]string
 }
 
 // Inputs returns the columns that the records have, each under the first key that meant it.
@@ -210,6 +226,11 @@ func (c *Conclusion) Inputs() []schema.Input {
 
 // Has reports whether any record had a key for the column.
 func (c *Conclusion) Has(column string) bool { return c.root.byName[column] != nil }
+
+// Lacks reports whether the records have no key for a column that the writer would refuse to go without.
+func (c *Conclusion) Lacks(column schema.Field, upsert bool) bool {
+	return (column.Required || upsert) && !c.Has(column.Name) && !slices.Contains(c.request.Generated, column.Name) && !slices.Contains(c.request.Filled, column.Name)
+}
 
 // Sure reports whether decoders can rely on the conclusion. If not, conclude again from the whole input.
 func (c *Conclusion) Sure() bool {

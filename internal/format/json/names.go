@@ -119,6 +119,9 @@ func (n *node) claim() error {
 				return fault.From(err).At(field.keys[i].place)
 			}
 		}
+		if origin := &n.concluded.Fields[position].Origin; field != nil && field.path != "" && schema.Essence(origin.InputName) == schema.Essence(field.path) {
+			origin.InputName = field.path
+		}
 	}
 	return nil
 }

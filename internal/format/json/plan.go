@@ -27,6 +27,9 @@ type plan struct {
 	document bool
 	// filledBy is the key that brought the latest value.
 	filledBy *key
+	// sieve is for the keys inside the values, and flat says that they are those of an object that is flattened.
+	sieve *sieve
+	flat  bool
 
 	fields    []schema.Field
 	positions map[string]int  // by name
@@ -42,13 +45,19 @@ type key struct {
 	words, masks [2]uint64
 	name         string
 	position     int
-	plan         *plan
+	// plan is the field's, and values the same unless this key has a sieve of its own.
+	plan, values *plan
+	// path is set for a key inside a flattened object.
+	path string
+	*fork
+	// passing says that the decoder does not keep the key.
+	passing bool
 	// next is the key that came after this one last time, which is tried before any lookup.
 	next *key
 }
 
 func newKey(raw, name string, position int, p *plan) *key {
-	k := &key{written: `"` + raw + `":`, name: name, position: position, plan: p}
+	k := &key{written: `"` + raw + `":`, name: name, position: position, plan: p, values: p}
 	if len(k.written) > 16 {
 		k.words[0] = 1
 		return k
@@ -69,9 +78,9 @@ func (k *key) starts(text []byte) bool {
 	return len(text) >= len(k.written) && string(text[:len(k.written)]) == k.written
 }
 
-func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
+func (c *Conclusion) newPlan(n *node, into schema.Type, in *sieve) *plan {
 	reading := n.Reading(c.rules, into, c.whole)
-	p := &plan{reading: reading.ForLiterals(), kind: into.Kind, node: n, fields: into.Fields}
+	p := &plan{reading: reading.ForLiterals(), kind: into.Kind, node: n, fields: into.Fields, sieve: in}
 	p.onlyEmpty = !c.whole && n.concluded.Kind == schema.Struct && into.Kind == schema.String
 	if !c.whole && n.concluded.Kind == schema.Unknown {
 		p.kind = schema.Unknown
@@ -89,7 +98,7 @@ func (c *Conclusion) newPlan(n *node, into schema.Type) *plan {
 		if element == nil {
 			element = c.unseen((&node{Finding: guess.Finding{Column: n.Column}}).elementNode().Column, n.naming.InPart("element"))
 		}
-		p.parts, p.itemSize = []*plan{c.newPlan(element, into.Fields[0].Type)}, int64(rows.LeastSize(into.Fields[0].Type))
+		p.parts, p.itemSize = []*plan{c.newPlan(element, into.Fields[0].Type, in)}, int64(rows.LeastSize(into.Fields[0].Type))
 	default:
 	}
 	return p
@@ -104,7 +113,7 @@ func (c *Conclusion) unseen(column *guess.Column, naming schema.Naming) *node {
 }
 
 // learn finds the field for a key that this decoder meets for the first time.
-func (c *Conclusion) learn(p *plan, raw, name string) (*key, error) {
+func (c *Conclusion) learn(p *plan, raw, name string, in *sieve) (*key, error) {
 	field := p.node.byKey[name]
 	if field == nil {
 		fieldName, column, err := c.identify(p.node, name)
@@ -129,10 +138,13 @@ func (c *Conclusion) learn(p *plan, raw, name string) (*key, error) {
 		return nil, c.errUnseen()
 	}
 	if p.parts[position] == nil {
-		p.parts[position] = c.fieldPlan(field, p.fields[position])
+		p.parts[position] = c.fieldPlan(field, p.fields[position], nil)
 	}
-	p.keys[raw] = newKey(raw, name, position, p.parts[position])
-	return p.keys[raw], nil
+	k := newKey(raw, name, position, p.parts[position])
+	if p.keys[raw] = k; in != nil {
+		k.values = c.fieldPlan(field, p.fields[position], in)
+	}
+	return k, nil
 }
 
 func (c *Conclusion) errUnseen() error {

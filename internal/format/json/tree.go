@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"sync"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -17,6 +18,7 @@ type treeConfig struct {
 	// expected is the request's, made once so that all trees share its matcher.
 	expected schema.Schema
 	matchers sync.Map // of known structs, by their first field
+	sieve    *sieve
 }
 
 // node gathers the evidence of the records, or of one place inside them.
@@ -25,6 +27,13 @@ type node struct {
 	names
 	name    string
 	content content
+	// holdsJSON says that the table's column takes documents.
+	holdsJSON bool
+	// substance is the most that a value has had, and dropped has the keys of the fields that never had enough.
+	substance substance
+	dropped   map[string]bool
+	// path leads to a column that was flattened out of an object.
+	path string
 	// fields are in the order in which they were first seen. Several keys may lead to one.
 	fields  []*node
 	byName  map[string]*node
@@ -84,6 +93,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 		n.byName, n.byKey = map[string]*node{}, map[string]*node{}
 	}
 	field = &node{Finding: guess.Finding{Column: column}, name: name, names: n.namesOf(name)}
+	field.holdsJSON = !field.isNew && n.Column.Type.Fields[n.known[name]].HoldsJSON()
 	n.fields, n.byName[name] = append(n.fields, field), field
 	return field, true
 }
@@ -92,6 +102,7 @@ func (n *node) add(name string, column *guess.Column) (field *node, added bool) 
 func (n *node) elementNode() *node {
 	if n.element == nil {
 		n.element = &node{Finding: guess.Finding{Column: new(n.Column.Element())}, name: "element", names: names{naming: n.naming.InPart("element")}}
+		n.element.holdsJSON = n.holdsJSON
 	}
 	return n.element
 }
@@ -101,9 +112,7 @@ func (n *node) join(later *node, place string, locate func(at int) string) (adde
 	if n.Evidence.JoinAt(&later.Evidence, locate); n.content == undecided {
 		n.content = later.content
 	}
-	if n.Place == "" {
-		n.Place = place
-	}
+	n.Place, n.path, n.substance = cmp.Or(n.Place, place), cmp.Or(n.path, later.path), max(n.substance, later.substance)
 	for _, field := range later.fields {
 		mine, isNew := n.add(field.name, field.Column)
 		if isNew {
