@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -40,8 +41,12 @@ func (r columnRules) bindTests(columns schema.Schema) (t tests, err error) {
 		}
 	}
 	t.width = len(columns)
+	how := condition.Binding{Zone: r.zone, Lookup: func(name string) (*schema.Field, error) {
+		field, _, err := r.naming.Lookup(columns, r.current(name))
+		return field, err
+	}}
 	for i, c := range r.conditions {
-		test, err := BIND
+		test, err := c.Bind(columns, how)
 		switch {
 		case err != nil:
 			return t, r.about(i, err)
@@ -71,12 +76,15 @@ func (t tests) apply(batch *rows.Batch) (keep []bool, err error) {
 		for row, mark := range batch.Marks {
 			keep[row] = keep[row] || mark != rows.Put && truths[row] == condition.Null
 		}
-		if err := t.checkDecided(batch, truths); err != nil {
+		if err := cmp.Or(t.where.Verify(batch), t.checkDecided(batch, truths)); err != nil {
 			return nil, err
 		}
 	}
 	batch.Bad = slices.Clip(batch.Bad)
 	for _, c := range t.checks {
+		if err := c.Verify(batch); err != nil {
+			return nil, err
+		}
 		for row, truth := range c.Eval(batch) {
 			// The writer gives the first reason of a row that has several.
 			if truth == condition.False && (keep == nil || keep[row]) {

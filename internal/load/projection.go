@@ -34,9 +34,8 @@ type projection struct {
 	misfits *misfits
 }
 
-func (r columnRules) project(discovered schema.Schema, stream *engine.Stream) (p projection, err error) {
+func (r columnRules) project(discovered, into schema.Schema, loadTime time.Time) (p projection, err error) {
 	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
-	into := stream.Spec().InputSchema()
 	p.key, _ = r.hashKey() // openReader has passed it
 	p.stored, _ = planStoring(discovered, into, "", r.hidden(discovered))
 	if p.tests, err = r.bindTests(discovered); err != nil {
@@ -55,7 +54,7 @@ func (r columnRules) project(discovered schema.Schema, stream *engine.Stream) (p
 	}
 	for _, c := range r.added {
 		at := findAdded(discovered, c)
-		value, err := r.constant(c, discovered[at], createdAt(stream))
+		value, err := r.constant(c, discovered[at], loadTime)
 		if err != nil {
 			return p, err
 		}

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -143,7 +144,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream)
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema(), createdAt(stream))
 	if err != nil {
 		return err
 	}
@@ -153,7 +154,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
 		return err
 	}
-	if err := w.Spelled(ctx, request.Known, columns); err != nil {
+	if err := cmp.Or(w.Spelled(ctx, request.Known, columns), w.Saw(ctx, r.rules.seen())); err != nil {
 		return err
 	}
 	all := make([]int, plan.Slots)
