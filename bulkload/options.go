@@ -110,6 +110,10 @@ type StreamOptions struct {
 
 	// MaxBadRows is how many bad rows the whole stream may skip. At 0 the first one is an error.
 	MaxBadRows int64 `option:"max-bad-rows"`
+	// MaxBadShare takes the place of MaxBadRows, as a fraction of all slots' rows: 0.01 is 1%. Seal judges it.
+	MaxBadShare float64 `option:"max-bad-rows"`
+	// MinRows is the default of CommitOptions.MinRows, for whichever process commits.
+	MinRows int64 `option:"min-rows"`
 	// Rejects is a file or s3://… that gets the skipped rows as JSON Lines, durably before the commit.
 	Rejects string `option:"rejects"`
 	// TruncateNanos cuts times to microseconds. Without it a time with more digits makes a bad row.
@@ -144,6 +148,8 @@ type CommitOptions struct {
 	Engine string `option:"engine"`
 	// AllowEmpty lets an Overwrite that has no rows empty the table or the partition.
 	AllowEmpty bool `option:"allow-empty"`
+	// MinRows fails a commit that brings fewer rows. Deletes count, and bad rows do not.
+	MinRows int64 `option:"min-rows"`
 	// MaxDelete, if set, fails a commit that would shrink the table by more than this share: new(0.1) is 10%.
 	MaxDelete *float64 `option:"max-delete"`
 	// KeepSequences leaves a PostgreSQL table's sequences alone. Otherwise they are advanced past the loaded ids.

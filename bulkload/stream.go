@@ -100,7 +100,11 @@ func (s *Stream) SetCheckpoint(ctx context.Context, value json.RawMessage) error
 // OpenWriter starts an attempt at a slot, from 0 to 99,999. A slot is one task's share of the rows, and has nothing to
 // do with the table's partitions. An earlier attempt that is not finished is fenced; a finished one gives ErrSlotFinished.
 // Once opened, a slot must be finished, even if empty, before the stream can be sealed.
+// A stream that was created with options that shape or check rows, such as --hash or --where, takes no writer.
 func (s *Stream) OpenWriter(ctx context.Context, slot int, options ...WriterOption) (*Writer, error) {
+	if err := s.engine.CheckUnshaped(); err != nil {
+		return nil, public(err)
+	}
 	opened, err := s.engine.OpenWriter(ctx, slot, engine.WriterOptions{
 		Replace: slices.ContainsFunc(options, func(o WriterOption) bool { return o.replace }),
 		Note:    func(text string) { s.logger.Info(text, "stream", s.ID(), "slot", slot) },

@@ -127,6 +127,8 @@ type Replace struct {
 // Options are what the committer adds to a stream. The state store keeps them as this JSON.
 type Options struct {
 	AllowEmpty bool `json:"allow_empty,omitempty" option:"allow-empty"`
+	// MinRows is the least number of staged rows. The job's Guard sees to it.
+	MinRows int64 `json:"min_rows,omitempty" option:"min-rows"`
 	// MaxDelete, if set, is the greatest share of its rows, from 0 to 1, by which the table may shrink.
 	MaxDelete *float64 `json:"max_delete,omitempty" option:"max-delete"`
 	// Engine is the address, without secrets, of the engine that runs the UPSERT join. Empty means the built-in one.
@@ -135,6 +137,14 @@ type Options struct {
 	KeepSequences bool `json:"keep_sequences,omitempty" option:"keep-sequences"`
 	// Force makes a retry count as a new load, which those created before it cannot overtake.
 	Force bool `json:"force,omitempty" option:"force"`
+}
+
+// FormatVersion keeps the first release from a job whose guard it would ignore.
+func (o Options) FormatVersion() int {
+	if o.MinRows > 0 {
+		return 2
+	}
+	return 1
 }
 
 // Checkpoint is a position in a source, which the target keeps with the table.

@@ -33,12 +33,21 @@ type Reject struct {
 	Hint string `json:"-"`
 }
 
+// Fault returns the row's place, reason and hint as an error.
+func (r Reject) Fault() *fault.Error {
+	if r.Column != "" {
+		r.Location += fmt.Sprintf(", column %q", r.Column)
+	}
+	return fault.New(fault.BadRow, "%s", r.Reason).At(r.Location).WithHint("%s", r.Hint)
+}
+
 // rejects counts a slot's bad rows and streams the tolerated ones to an object.
 type rejects struct {
 	lifetime context.Context
 	config   SlotConfig
 	location string
 	count    int64
+	first    Reject
 
 	upload  staging.Upload
 	cancel  context.CancelFunc
@@ -54,6 +63,9 @@ func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, e
 	}
 	if r.count++; r.config.BadRows.Add(1) > r.config.MaxBadRows {
 		return r.refuse(reject.Location, bad)
+	}
+	if r.count == 1 {
+		r.first = reject
 	}
 	if reject.Text = string(r.text(batch, bad.Row)); !utf8.ValidString(reject.Text) {
 		reject.Bytes = []byte(reject.Text)

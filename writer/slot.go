@@ -42,6 +42,8 @@ type Staged struct {
 	Rows, Rejected, Filtered int64
 	// Rejects is the location of the skipped rows, a Reject in JSON on each line. It is empty if there are none.
 	Rejects string
+	// FirstBad is the first of them, without its text.
+	FirstBad Reject
 }
 
 // Slot checks rows against their stream and stages the good ones. It keeps nothing that a call was given.
@@ -163,7 +165,7 @@ func (s *Slot) Finish(ctx context.Context) (Staged, error) {
 		}
 		location, err := s.rejects.finish(ctx)
 		if err == nil {
-			s.staged = &Staged{Files: files, Rows: s.lanes.rows, Rejected: s.rejects.count, Filtered: s.filtered, Rejects: location}
+			s.staged = &Staged{Files: files, Rows: s.lanes.rows, Rejected: s.rejects.count, Filtered: s.filtered, Rejects: location, FirstBad: s.rejects.first}
 		}
 		return err
 	})

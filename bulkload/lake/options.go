@@ -62,8 +62,10 @@ type LoadOptions struct {
 
 	// Check is --check: a row for which CONDITION is false is a bad row.
 	Check []string `option:"check"`
-	// MaxBadRows is --max-bad-rows: skip up to N rows that do not fit (default: fail at the first).
+	// MaxBadRows is --max-bad-rows: skip up to N rows that do not fit, or a share like 1% (default: fail at the first).
 	MaxBadRows int64 `option:"max-bad-rows"`
+	// MaxBadShare takes the place of MaxBadRows for a share. It is a fraction: 0.01 is 1%.
+	MaxBadShare float64 `option:"max-bad-rows"`
 	// Rejects is --rejects: FILE or s3://… that gets the skipped rows, as JSON Lines.
 	Rejects string `option:"rejects"`
 	// OnBadFile is --on-bad-file: ACTION for a file that cannot be loaded: fail (default), or skip it whole and try it again next time.
@@ -73,6 +75,8 @@ type LoadOptions struct {
 
 	// AllowEmpty is --allow-empty: let an overwrite with no rows empty the table or partition.
 	AllowEmpty bool `option:"allow-empty"`
+	// MinRows is --min-rows: fail if the load brings fewer than N rows, not counting filtered and bad ones.
+	MinRows int64 `option:"min-rows"`
 	// MaxDelete is --max-delete: fail if the table would shrink by more than this SHARE, like 10%. It is a fraction: new(0.1) is 10%.
 	MaxDelete *float64 `option:"max-delete"`
 	// KeepSequences is --keep-sequences: do not advance a PostgreSQL table's sequences past the loaded ids.

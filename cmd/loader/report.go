@@ -79,6 +79,9 @@ func printColumns(out io.Writer, columns []load.Column) {
 		if column.Required {
 			spelled += " not null"
 		}
+		if len(column.Hashed) > 0 {
+			spelled += " (" + strings.TrimSuffix("hashed: "+strings.Join(column.Hashed, ", "), ": "+column.Name) + ")"
+		}
 		table.add(column.Name, spelled, column.Change, column.Doc)
 	}
 	table.print(out)

@@ -22,7 +22,7 @@ func (l *lake) Check(ctx context.Context, spec *commit.Spec, options commit.Opti
 // checkColumns reads the table again, since a stream knows neither its history nor its earlier partition specs.
 // PlanTable has checked a new table, and the commit checks again.
 func (l *lake) checkColumns(ctx context.Context, spec *commit.Spec) error {
-	if spec.Schema.Equal(spec.Table.Schema) {
+	if spec.Schema.Equal(spec.Table.Schema) && commit.FirstHashed(spec.Schema) == "" {
 		return nil
 	}
 	t, err := l.find(ctx, spec.Table.Name)

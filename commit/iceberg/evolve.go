@@ -63,6 +63,10 @@ func (l *lake) evolve(t *table, fit *fit) (_ *evolution, err error) {
 	default:
 		set[originsProperty] = origins
 	}
+	// The first release would store clear text. This stays, since a rollback may bring a hashed field back.
+	if commit.FirstHashed(fit.columns) != "" && t.Properties[formatProperty] != "2" {
+		set[formatProperty] = "2"
+	}
 	if e.updates = append(e.updates, metadata.ChangeProperties(set, unset)...); len(e.updates) > 0 {
 		e.after, err = l.updated(t, e.updates)
 	}

@@ -22,6 +22,8 @@ type fit struct {
 	converted map[int]bool
 	// presumedEmpty has the table's fields that get a type only because they are thought to have no value.
 	presumedEmpty map[int]bool
+	// newlyHashed has the paths of the table's fields that the stream starts to hash, by id.
+	newlyHashed map[int]string
 }
 
 // fitter compares three schemas: the table's when the stream began, the stream's, and the table's now.
@@ -42,7 +44,7 @@ type fitter struct {
 
 func newFitter(found *commit.Table, wanted schema.Schema, t *table) *fitter {
 	f := &fitter{
-		fit:   fit{staged: wanted.Clone(), ids: map[int]int{}, converted: map[int]bool{}, presumedEmpty: map[int]bool{}},
+		fit:   fit{staged: wanted.Clone(), ids: map[int]int{}, converted: map[int]bool{}, presumedEmpty: map[int]bool{}, newlyHashed: map[int]string{}},
 		known: map[int]*schema.Field{}, lineage: t.lineage(), rival: t.UUID != found.UUID,
 		lastTaken: t.LastColumnID, lastGiven: max(t.LastColumnID, wanted.MaxID()),
 	}
@@ -171,6 +173,9 @@ func (f *fitter) fitField(staged, column *schema.Field, prefix string) (err *fau
 	}
 	f.ids[staged.ID], staged.Name = column.ID, column.Name
 	path, origin := prefix+column.Name, mergedOrigin(staged, known, column)
+	if err := f.fitHashed(staged, known, column, path); err != nil {
+		return err
+	}
 	switch from, to := &staged.Type, &column.Type; {
 	case staged.Origin.Clashes(column.Origin):
 		err = mismatch("its column %q holds the input's %q, and not %q", path, column.Origin.InputName, staged.Origin.InputName)

@@ -50,6 +50,9 @@ func (t *table) withOrigins() schema.Schema {
 		if group := groups[field.ID]; group != nil && group.Type == ownType(field.Type) {
 			field.Origin = group.Origin
 		}
+		if field.Origin.Hashed != "" && t.clearAgain(field.ID) {
+			field.Origin.Hashed = ""
+		}
 	})
 	return columns
 }

@@ -61,6 +61,7 @@ func (s *session) decide(ctx context.Context, found *table, preview bool) (*roun
 		return nil, err
 	}
 	d := s.producer.newDraft(found, e.after, append(creation, e.updates...))
+	d.noteHashes(fit.newlyHashed)
 	r := &round{session: s, draft: d, evolution: e, preview: preview}
 	if err := s.fitStaged(ctx, d.table, fit); err != nil {
 		return nil, err
@@ -101,6 +102,9 @@ func (l *lake) evolveFor(ctx context.Context, spec *commit.Spec, filled map[int]
 		return nil, nil, err
 	}
 	fit, err := fitSchema(spec, filled, t)
+	if err == nil && !spec.ReplacesTable() {
+		err = t.checkNoClearValues(ctx, fit.newlyHashed)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -28,7 +28,7 @@ const (
 	seenProperty     = "lakeload.seen"      // a seenRecord
 )
 
-// formatProperty is for a later release that changes what these properties or the summaries mean. None means 1.
+// formatProperty keeps out the releases that would misread these properties or the summaries. None means 1.
 const formatProperty = "lakeload.format-version"
 
 func checkFormat(properties map[string]string) error {
@@ -59,7 +59,7 @@ const (
 func isRecord(property string) bool {
 	prefixes := []string{
 		tokenPrefix, checkpointPrefix, logPrefix, undonePrefix, lostPrefix, receiptsPrefix, horizonProperty, originsProperty, lineageProperty,
-		seenProperty, "lakeload.turn",
+		seenProperty, formatProperty, "lakeload.turn",
 	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(property, prefix) })
 }

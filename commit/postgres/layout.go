@@ -58,6 +58,10 @@ type layout struct {
 	removal string
 	// seen is what the table's Seen lacked when the stream began.
 	seen []string
+	// own says that the table is the one that the stream creates.
+	own bool
+	// newlyHashed are the table's columns that the stream starts to hash.
+	newlyHashed []*binding
 }
 
 func (l *layout) byID(id int) *binding {
@@ -97,6 +101,10 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 		if err := l.bind(ctx, tx, spec, field); err != nil {
 			return nil, err
 		}
+	}
+	l.own = spec.Create && l.table.uuid == spec.Table.UUID
+	if err := l.checkHashed(ctx, tx); err != nil {
+		return nil, err
 	}
 	if l.removal, err = l.removalCondition(spec); err == nil && l.removal != "" && !l.missing {
 		err = checkCascade(ctx, tx, l.table, l.removal == everyRow && !spec.Dynamic)

@@ -48,6 +48,9 @@ type run struct {
 func (l *load) keyed() bool { return len(l.job.Spec.Keys) > 0 }
 
 func (l *load) run(ctx context.Context) error {
+	if err := l.checkNoClearValues(ctx); err != nil {
+		return err
+	}
 	if !l.created {
 		if dropped, err := l.dropOutdatedKey(ctx); err != nil {
 			return err

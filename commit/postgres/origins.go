@@ -26,7 +26,7 @@ type originRecord struct {
 type columnOrigin struct {
 	Number int    `json:"number"`
 	Name   string `json:"name"`
-	// The origins are void once the column has another type.
+	// The origins are void once the column has another type, except that hashes stay hashes.
 	Type    string        `json:"type"`
 	Origin  schema.Origin `json:"origin,omitzero"`
 	Element schema.Origin `json:"element,omitzero"`
@@ -67,6 +67,8 @@ func readOrigins(ctx context.Context, tx pgx.Tx, table *relation) (map[int]colum
 		})
 		if at >= 0 && table.columns[at].Type.Declared == stored.Type {
 			origins[table.columns[at].Number] = stored
+		} else if at >= 0 {
+			origins[table.columns[at].Number] = columnOrigin{Origin: schema.Origin{Hashed: stored.Origin.Hashed}, Element: schema.Origin{Hashed: stored.Element.Hashed}}
 		}
 	}
 	return origins, record.Seen, nil
@@ -137,6 +139,9 @@ func (record originRecord) write(ctx context.Context, tx pgx.Tx, tableUUID strin
 		return err
 	}
 	encoded, err := versioned.Marshal(record)
+	if err == nil && slices.ContainsFunc(record.Columns, func(c columnOrigin) bool { return c.hashed().Hashed != "" }) {
+		err = keepOutFirstRelease(ctx, tx)
+	}
 	if err == nil {
 		_, err = tx.Exec(ctx, `INSERT INTO lakeload.checkpoint_log VALUES ($1, '', 0, $2)
 			ON CONFLICT (table_uuid, name, number) DO UPDATE SET entry = $2`, tableUUID, encoded)

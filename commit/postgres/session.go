@@ -73,7 +73,7 @@ func (v *view) Plan(ctx context.Context) (commit.Plan, error) {
 	// The strongest lock that the commit needs is taken at once: rivals that both went on from a weaker one would deadlock.
 	if found.evolves() {
 		p.lock = "ACCESS EXCLUSIVE"
-	} else if spec.Operation != commit.Append || spec.Replace != nil {
+	} else if spec.Operation != commit.Append || spec.Replace != nil || len(found.newlyHashed) > 0 {
 		p.lock = "SHARE ROW EXCLUSIVE"
 	}
 	return p, nil

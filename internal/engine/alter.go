@@ -42,6 +42,9 @@ func (c *Client) AlterTable(ctx context.Context, name string, edits TableEdits) 
 	if wanted.Schema, err = edits.Columns.Apply(table.Schema); err != nil {
 		return Altered{}, err
 	}
+	if err := checkStaysHashed(table, wanted.Schema); err != nil {
+		return Altered{}, err
+	}
 	maps.DeleteFunc(wanted.Properties, func(key, value string) bool {
 		current, found := table.Properties[key]
 		return found && current == value

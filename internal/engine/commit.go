@@ -91,12 +91,7 @@ func (s *Stream) Seal(ctx context.Context) error {
 		if _, err := s.withClaims(slots); err != nil {
 			return err
 		}
-		described, err := describeSlots(s.id, slots)
-		if totals := sumSlots(described); totals.Rejected > s.def.MaxBadRows {
-			return fault.New(fault.BadRow, "the slots of stream %s have %d bad rows between them, and --max-bad-rows allows %d", s.id, totals.Rejected, s.def.MaxBadRows).
-				WithHint("write a slot again with mended input and --replace, or cancel the stream")
-		}
-		return err
+		return s.checkBadRows(record, slots)
 	})
 }
 
@@ -173,7 +168,13 @@ func (s *Stream) Wait(ctx context.Context, wait WaitOptions) (Result, error) {
 	}
 	wait.TimeLimit = cmp.Or(wait.TimeLimit, option.Into[WaitOptions](s.def.Defaults).TimeLimit)
 	guard := &guard{stream: s, unasked: wait.Unasked, cleared: map[string]bool{}}
-	record, err := s.runJob(ctx, commit.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: guard.check})
+	check := func(ctx context.Context, record *statemachine.Stream) error {
+		if err := s.checkMinRows(ctx, record); err != nil {
+			return err
+		}
+		return guard.check(ctx, record)
+	}
+	record, err := s.runJob(ctx, commit.Submission{TimeLimit: wait.TimeLimit, Progress: wait.Progress, Guard: check})
 	if err != nil {
 		return Result{StreamID: s.id, State: record.State}, err
 	}

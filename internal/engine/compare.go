@@ -103,5 +103,5 @@ func (s *Stream) stagedRows(ctx context.Context, id string) (*overlap.Stream, er
 	}
 	storage, err := s.target.Storage(ctx, &s.def.Spec.Table)
 	files := func(ctx context.Context) iter.Seq2[datafile.File, error] { return commit.StagedFiles(ctx, s.store, id) }
-	return &overlap.Stream{Spec: spec, Rows: sumSlots(slots).Rows, Storage: storage, Files: files, Limits: s.client.limits}, err
+	return &overlap.Stream{Spec: spec, Rows: countsOf(slots).brought(), Storage: storage, Files: files, Limits: s.client.limits}, err
 }

@@ -135,8 +135,8 @@ func (c *Client) define(ctx context.Context, back backend, found TableState, opt
 	}
 	def := definition{
 		RecordKeys: options.RecordKeys, PartitionSpecs: options.PartitionSpecs,
-		MaxBadRows: options.MaxBadRows, TruncateNanos: options.TruncateNanos, Commit: options.Commit, Attachment: options.Attachment,
-		Defaults: options.Defaults,
+		MaxBadRows: options.MaxBadRows, MaxBadShare: options.MaxBadShare, TruncateNanos: options.TruncateNanos,
+		Commit: options.Commit, Attachment: options.Attachment, Defaults: options.Defaults,
 	}
 	if def.Rejects, err = rejectsLocation(options.Rejects); err != nil {
 		return record, err

@@ -19,6 +19,7 @@ type definition struct {
 	RecordKeys     []string `json:"record_keys,omitempty"`
 	PartitionSpecs []string `json:"partition_specs,omitempty"`
 	MaxBadRows     int64    `json:"max_bad_rows,omitempty"`
+	MaxBadShare    float64  `json:"max_bad_share,omitempty"`
 	Rejects        string   `json:"rejects,omitempty"`
 	TruncateNanos  bool     `json:"truncate_nanos,omitempty"`
 	// Checkpoint is the one that the stream started from, with no Version if there was none yet.
@@ -29,8 +30,11 @@ type definition struct {
 }
 
 // FormatVersion keeps the first release from a stream that it would misread. It would ignore Defaults, store NULL for
-// a value to keep, insert a NULL key again, and drop a rename or what the stream has seen.
+// a value to keep, insert a NULL key again, and drop a rename, a guard or what the stream has seen, and hash nothing.
 func (d definition) FormatVersion() int {
+	if d.MaxBadShare > 0 || d.Commit.FormatVersion() > 1 || d.Spec != nil && commit.FirstHashed(d.Spec.Schema) != "" {
+		return 2
+	}
 	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept)+len(d.Spec.Seen) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || altersColumns(d.Spec)) {
 		return 2
 	}
@@ -59,6 +63,8 @@ type slotSummary struct {
 	Bytes    int64 `json:"bytes"`
 	// Rejects is the location of the slot's bad rows.
 	Rejects string `json:"rejects,omitempty"`
+	// FirstBad is the first of them, if the stream limits their share.
+	FirstBad *fault.Error `json:"first_bad,omitempty"`
 	// Claims has the input's names for the fields that had none, by field id.
 	Claims map[int]string `json:"claims,omitempty"`
 	// Spellings has how the slot's text wrote numbers and dates, by field id.

@@ -45,16 +45,21 @@ type StreamOptions struct {
 	Dropped []string
 	// Seen is what the commit adds to the table's Seen.
 	Seen []string
+	// Hashes says that the stream's writers hash the fields that are marked in a Resolved Schema. OptionsOf sets it.
+	Hashes bool
+	// MarkHashed gets the columns of a stream that is not Resolved, without marks, and marks those that its writers will hash.
+	MarkHashed func(columns schema.Schema) error
 	// OnlyTombstones says that the source has no other deletes.
 	OnlyTombstones bool
 
 	// AsUpsert makes an OVERWRITE leave what an UPSERT with these options would leave in an empty table.
 	AsUpsert bool
 
-	Writers       int    `option:"writers"`
-	MaxBadRows    int64  `option:"max-bad-rows"`
-	Rejects       string `option:"rejects"`
-	TruncateNanos bool   `option:"truncate-nanos"`
+	Writers       int     `option:"writers"`
+	MaxBadRows    int64   `option:"max-bad-rows"`
+	MaxBadShare   float64 `option:"max-bad-rows"`
+	Rejects       string  `option:"rejects"`
+	TruncateNanos bool    `option:"truncate-nanos"`
 
 	Checkpoint       string `option:"checkpoint"`
 	CheckpointSource string
@@ -82,7 +87,7 @@ type StreamOptions struct {
 
 // OptionsOf returns the stream's share of the given options, checked.
 func OptionsOf(given option.Set) (StreamOptions, error) {
-	options := StreamOptions{Operation: commit.Append}
+	options := StreamOptions{Operation: commit.Append, Hashes: given.Has("hash")}
 	given.Fill(&options)
 	return options, options.Validate()
 }

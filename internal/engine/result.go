@@ -26,13 +26,13 @@ type Result struct {
 	Checkpoint *commit.CheckpointChange
 }
 
-func sumSlots(slots []SlotStatus) (totals SlotStatus) {
+func countsOf(slots []SlotStatus) (counts Result) {
 	for _, slot := range slots {
-		totals.Rows += slot.Rows
-		totals.Rejected += slot.Rejected
-		totals.Filtered += slot.Filtered
+		counts.Read += slot.Rows + slot.Rejected + slot.Filtered
+		counts.Rejected += slot.Rejected
+		counts.Filtered += slot.Filtered
 	}
-	return totals
+	return counts
 }
 
 // Staged returns the result as far as it is known before the commit.
@@ -54,13 +54,11 @@ func (s *Stream) Outcome(ctx context.Context) (Result, error) {
 }
 
 func (s *Stream) stagedResult(ctx context.Context, record statemachine.Stream) (Result, error) {
-	result := Result{StreamID: s.id, State: record.State}
 	slots, err := slotsOf(ctx, s.store, s.id)
-	if err != nil {
+	result := countsOf(slots)
+	if result.StreamID, result.State = s.id, record.State; err != nil {
 		return result, err
 	}
-	totals := sumSlots(slots)
-	result.Read, result.Rejected, result.Filtered = totals.Rows+totals.Rejected+totals.Filtered, totals.Rejected, totals.Filtered
 	result.Checkpoint, err = decode[commit.CheckpointChange](s.id, record.Position)
 	return result, err
 }

@@ -19,6 +19,12 @@ var asGiven = schema.Naming{Keep: true}
 func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, options StreamOptions) (*commit.Spec, error) {
 	spec := &commit.Spec{Operation: options.Operation, Create: table == nil, MergeMode: options.MergeMode, Dynamic: options.Dynamic}
 	columns, err := streamColumns(table, options)
+	if err == nil {
+		columns, err = withHashed(columns, options)
+	}
+	if err == nil && table != nil {
+		err = checkStaysHashed(table, columns)
+	}
 	if err != nil {
 		return nil, err
 	}

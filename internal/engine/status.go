@@ -47,6 +47,8 @@ type SlotStatus struct {
 	Filtered int64 `json:"filtered,omitempty"`
 	Files    int   `json:"files"`
 	Bytes    int64 `json:"bytes"`
+
+	firstBad *fault.Error
 }
 
 // Event is a change of state.
@@ -146,7 +148,7 @@ func describeSlots(streamID string, slots []statemachine.Slot) ([]SlotStatus, er
 		}
 		if slot.Finished && summary != nil {
 			described[i].Rows, described[i].Rejected, described[i].Bytes = summary.Rows, summary.Rejected, summary.Bytes
-			described[i].Filtered = summary.Filtered
+			described[i].Filtered, described[i].firstBad = summary.Filtered, summary.FirstBad
 		}
 	}
 	return described, nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,9 +82,13 @@ func (s *Stream) OpenWriter(ctx context.Context, slot int, options WriterOptions
 		fault.New(fault.Fenced, "slot %d of stream %s was opened again, so this attempt no longer counts", slot, s.id))
 	w := &Writer{stream: s, slot: slot, attempt: attempt, heartbeat: time.Now(), turn: make(chan struct{}, 1), released: make(chan struct{})}
 	w.lifetime, w.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	maxBadRows := s.def.MaxBadRows
+	if s.def.MaxBadShare > 0 {
+		maxBadRows = math.MaxInt64 // Only the end shows a share.
+	}
 	w.staging = writer.NewSlot(w.lifetime, writer.SlotConfig{
 		Storage: storage, Target: s.client.Capabilities(), Spec: s.def.Spec, Slot: slot, Attempt: attempt, Limits: s.client.limits,
-		MaxBadRows: s.def.MaxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
+		MaxBadRows: maxBadRows, BadRows: options.BadRows, TruncateNanos: s.def.TruncateNanos,
 		Note: options.Note, OnBadRow: options.OnBadRow, CheckValues: s.valueCheck(),
 	})
 	context.AfterFunc(w.lifetime, w.release)
@@ -206,6 +211,9 @@ func (w *Writer) record(ctx context.Context, staged writer.Staged) (err error) {
 	summary := slotSummary{
 		Rows: staged.Rows, Rejected: staged.Rejected, Filtered: staged.Filtered, Rejects: staged.Rejects,
 		Claims: w.claims, Spellings: w.spellings, Seen: w.seen,
+	}
+	if staged.Rejected > 0 && w.stream.def.MaxBadShare > 0 {
+		summary.FirstBad = staged.FirstBad.Fault()
 	}
 	files := make([][]byte, len(staged.Files))
 	for i, file := range staged.Files {

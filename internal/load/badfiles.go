@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/lakeload/lakeload/commit"
@@ -43,7 +44,7 @@ func (o *Options) whyNotSkip() error {
 func (r *run) withoutBadFiles(ctx context.Context, attempt func(context.Context) (Report, error)) (Report, error) {
 	sifter, sifts := r.source.(source.Sifter)
 	for siftings := 0; ; siftings++ {
-		report, err := attempt(ctx)
+		report, err := r.checkMinRows(attempt(ctx))
 		ended := report.State == "" || report.State == statemachine.Cancelled
 		if !sifts || !r.skips || !ended || !isInputFault(err) || errors.Is(err, fault.Usage) || r.plan == nil || siftings == maxSiftings {
 			return report, err
@@ -71,7 +72,14 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 		return false, err
 	}
 	request.Epochs = r.rules.epochs
-	if sifted, err := sifter.Sift(ctx, request, r.options.MaxBadRows, failure); sifted || err != nil {
+	// A share is a number of rows once it has failed a load. Until then, bad rows break no file.
+	allowed := r.options.MaxBadRows
+	if exceeded, is := errors.AsType[engine.BadShareError](failure); is {
+		allowed = exceeded.Allowed
+	} else if r.options.MaxBadShare > 0 {
+		allowed = math.MaxInt64
+	}
+	if sifted, err := sifter.Sift(ctx, request, allowed, failure); sifted || err != nil {
 		return sifted, err
 	}
 	scratch, err := r.client.DryRun(ctx)
@@ -81,9 +89,10 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	defer scratch.Close()
 	options := r.options
 	options.Label, options.Claimant, options.Rejects, r.whole = "", "", "", true
+	options.MaxBadRows, options.MaxBadShare = allowed, 0
 	stream, columns, err := r.create(ctx, scratch, found, options)
 	if isInputFault(err) || errors.Is(err, errStartOver) {
-		return sifter.Sift(ctx, request, r.options.MaxBadRows, err)
+		return sifter.Sift(ctx, request, allowed, err)
 	} else if stream == nil || r.plan.Slots == 0 {
 		return false, err
 	}
@@ -98,7 +107,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	}
 	defer w.Abort()
 	r.observer.restart(r.plan.Size)
-	return sifter.Try(ctx, r.options.MaxBadRows, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
+	return sifter.Try(ctx, allowed, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
 		if batch, verdict = projected.apply(batch); verdict != nil {
 			return 0, verdict
 		}

@@ -1,11 +1,10 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"strings"
 	"sync"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -46,7 +45,7 @@ func (r *run) dryRun(ctx context.Context) (Report, error) {
 
 func (r *run) preview(ctx context.Context, scratch *engine.Client, found engine.TableState) (Report, error) {
 	options := r.options
-	options.Label, options.Claimant, options.Rejects, options.MaxBadRows = "", "", "", math.MaxInt64
+	options.Label, options.Claimant, options.Rejects, options.MaxBadRows, options.MaxBadShare = "", "", "", math.MaxInt64, 0
 	stream, columns, err := r.create(ctx, scratch, found, options)
 	if stream == nil {
 		return noChanges(found), err
@@ -76,14 +75,19 @@ func (r *run) preview(ctx context.Context, scratch *engine.Client, found engine.
 	} else {
 		report.Columns, report.SchemaChanges = Columns(spec.Schema, spec.Table.Schema), schema.Diff(spec.Table.Schema, spec.Schema)
 	}
-	if err == nil && result.Rejected > r.options.MaxBadRows {
-		hint := badRows[0].Hint
-		// If a flag would load the row, to set it aside would lose a valid one.
-		if !strings.Contains(hint, "--") {
-			hint = fmt.Sprintf("mend them, or set them aside with --max-bad-rows %d --rejects FILE", result.Rejected)
-		}
-		err = fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).
-			At(badRows[0].Location).WithHint("%s", hint)
+	if err == nil {
+		err = cmp.Or(r.checkBadRows(result, badRows), result.CheckMinRows(r.options.Commit.MinRows))
 	}
 	return report, err
+}
+
+func (r *run) checkBadRows(result engine.Result, badRows []writer.Reject) error {
+	switch {
+	case result.Rejected <= r.options.MaxBadRows:
+		return nil
+	case r.options.MaxBadShare > 0:
+		return result.CheckBadShare(r.options.MaxBadShare, badRows[0].Fault())
+	}
+	return fault.New(fault.BadRow, "%s; the load would fail, with %d bad of %d rows", badRows[0].Reason, result.Rejected, result.Read).
+		At(badRows[0].Location).WithHint("%s", engine.BadRowsHint(badRows[0].Hint, result.Rejected))
 }

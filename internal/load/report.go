@@ -76,6 +76,8 @@ type Column struct {
 	Type     string `json:"type"`
 	Required bool   `json:"required"`
 	Doc      string `json:"doc,omitempty"`
+	// Hashed has the column's path if it holds hashes, or else the paths of its fields that do.
+	Hashed []string `json:"hashed,omitempty"`
 	// Change is "added", "widened" or "renamed" for a column that a load would change.
 	Change string `json:"change,omitempty"`
 }
@@ -85,6 +87,11 @@ func Columns(now, before schema.Schema) []Column {
 	columns := make([]Column, len(now))
 	for i, field := range now {
 		columns[i] = Column{ID: field.ID, Name: field.Name, Type: field.Type.String(), Required: field.Required, Doc: field.Doc}
+		now[i : i+1].Walk(func(path string, part *schema.Field) {
+			if part.Origin.Hashed != "" {
+				columns[i].Hashed = append(columns[i].Hashed, path)
+			}
+		})
 		if index := before.IndexOfID(field.ID); index < 0 {
 			columns[i].Change = "added"
 		} else if !before[index].Type.Equal(field.Type) {
@@ -113,6 +120,14 @@ func NewReport(table string, result engine.Result, err error) Report {
 		report.Checkpoint = Checkpoint{Name: moved.Name, Source: moved.Source, Value: moved.Value}
 	}
 	return report
+}
+
+// checkMinRows fails a load that has found nothing new, and so has no commit to judge it.
+func (r *run) checkMinRows(report Report, err error) (Report, error) {
+	if err == nil && report.Status == NoChanges {
+		err = engine.Result{}.CheckMinRows(r.options.Commit.MinRows)
+	}
+	return report, err
 }
 
 // StatusOf tells an error after which the outcome is not known from one after which nothing has changed.

@@ -36,6 +36,10 @@ func (s Set) Fill(pointer any) {
 		if s.values[name] == nil {
 			continue
 		}
+		if _, isShare := s.values[name].(float64); isShare != field.CanFloat() && Named(name).Type.OrShare {
+			field.SetZero()
+			continue
+		}
 		if field.Kind() == reflect.Pointer {
 			field.Set(reflect.New(field.Type().Elem()))
 			field = field.Elem()
@@ -50,6 +54,12 @@ func From(structure any) (s Set, err error) {
 		o := Named(name)
 		switch value := reflect.Indirect(field); {
 		case field.IsZero(), field.Kind() == reflect.Slice && field.Len() == 0:
+		case o.Type.OrShare && s.Has(name):
+			return Set{}, fault.New(fault.Usage, "%s and %s exclude each other", o.GoName(), o.GoShareName())
+		case o.Type.OrShare && value.CanFloat():
+			if s.Put(o, value.Float()) != nil {
+				return Set{}, fault.New(fault.Usage, "%s must be from 0 to 1, like 0.01 for 1%%", o.GoShareName())
+			}
 		case value.Kind() == reflect.String:
 			err = s.Add(o, value.String())
 		default:

@@ -84,6 +84,8 @@ const (
 	ZeroCounts
 	// Incidental says that it does not decide a load's rows, so a label's fingerprint leaves it out.
 	Incidental
+	// Shapes says that it changes or checks rows once they are read, so that a stream with it takes no rows that come another way.
+	Shapes
 )
 
 // Is reports whether the option has a trait.

@@ -27,6 +27,9 @@ func (o *Option) GoName() string {
 	return CamelCase(o.Name)
 }
 
+// GoShareName returns the name of the second field of an option whose type is OrShare.
+func (o *Option) GoShareName() string { return strings.TrimSuffix(o.GoName(), "Rows") + "Share" }
+
 // CamelCase turns "merge-on-read" into "MergeOnRead".
 func CamelCase(words string) (name string) {
 	for word := range strings.SplitSeq(strings.ToLower(words), "-") {

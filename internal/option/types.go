@@ -19,6 +19,8 @@ type Type struct {
 	Name, Want string
 	// Go is the type of the value in a Set.
 	Go reflect.Type
+	// OrShare says that the value may also be a Share. Go has a float64 field for that, beside the one of type Go.
+	OrShare bool
 	// Choices, if there are any, are all the values. They are read in any case.
 	Choices []string
 
@@ -51,6 +53,23 @@ var (
 	List  = typeOf("stringArray", "text", func(text string) ([]string, error) { return []string{text}, nil }, nil)
 	Names = typeOf("stringSlice", "names with commas between them", parseNames, nil)
 )
+
+// NumberOrShare is a count of rows, or a share of them.
+var NumberOrShare = Type{
+	Name: Number.Name, Want: Number.Want + ", or " + Share.Want, Go: Number.Go, OrShare: true,
+	parse: func(text string) (any, error) {
+		if strings.Contains(text, "%") {
+			return parseShare(text)
+		}
+		return parseNumber(text)
+	},
+	valid: func(value any) bool {
+		if _, isShare := value.(float64); isShare {
+			return Share.valid(value)
+		}
+		return Number.valid(value)
+	},
+}
 
 // OneOf is the type of a word out of some.
 func OneOf(choices ...string) Type {
@@ -95,8 +114,9 @@ func parseShare(text string) (float64, error) {
 	// Without the sign, 10 could as well mean ten rows, and 0.1 a tenth.
 	number, isPercent := strings.CutSuffix(strings.TrimSpace(text), "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	if !isPercent && percent != 0 {
+	if err != nil || !isPercent && percent != 0 {
 		return 0, errInvalid
 	}
-	return percent / 100, err
+	// A division would round a second time, and put 0.7% below 7 in 1,000.
+	return strconv.ParseFloat(strconv.FormatFloat(percent, 'f', -1, 64)+"e-2", 64)
 }

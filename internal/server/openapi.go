@@ -103,6 +103,9 @@ func optionSchema(o *option.Option) object {
 	switch {
 	case o.Type.IsSwitch():
 		schema["type"] = "boolean"
+	case o.Type.OrShare:
+		delete(schema, "type")
+		schema["anyOf"] = []object{{"type": "integer"}, {"type": "string"}}
 	case o.Type.Name == option.Number.Name:
 		schema["type"] = "integer"
 	case o.Type.IsList():

@@ -68,6 +68,9 @@ func fields(stages option.Stage) string {
 			}
 			help := strings.NewReplacer("`", "", " (repeatable)", "").Replace(o.Help)
 			fmt.Fprintf(&text, "// %s is --%s: %s.%s\n%[1]s %[5]s `option:%[2]q`\n", o.GoName(), o.Name, help, units[o.Type.Name], goType)
+			if o.Type.OrShare {
+				fmt.Fprintf(&text, "// %s takes the place of %s for a share. It is a fraction: 0.01 is 1%%.\n%[1]s float64 `option:%[3]q`\n", o.GoShareName(), o.GoName(), o.Name)
+			}
 		}
 		text.WriteString("\n")
 	}

@@ -68,6 +68,7 @@ type stream struct {
 	MergeMode        string        `json:"merge_mode,omitempty" option:"merge-mode"`
 	Writers          int           `json:"writers,omitempty" option:"writers"`
 	MaxBadRows       int64         `json:"max_bad_rows,omitempty" option:"max-bad-rows"`
+	MaxBadShare      float64       `json:"max_bad_share,omitempty" option:"max-bad-rows"`
 	TruncateNanos    bool          `json:"truncate_nanos,omitempty" option:"truncate-nanos"`
 	Checkpoint       string        `json:"checkpoint,omitempty" option:"checkpoint"`
 	CheckpointSource string        `json:"checkpoint_source,omitempty"`
