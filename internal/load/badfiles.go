@@ -71,6 +71,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	if err != nil {
 		return false, err
 	}
+<<<<<<< HEAD
 	request.Epochs = r.rules.epochs
 	// A share is a number of rows once it has failed a load. Until then, bad rows break no file.
 	allowed := r.options.MaxBadRows
@@ -80,6 +81,10 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 		allowed = math.MaxInt64
 	}
 	if sifted, err := sifter.Sift(ctx, request, allowed, failure); sifted || err != nil {
+=======
+	request = r.rules.prepared(request)
+	if sifted, err := sifter.Sift(ctx, request, r.options.MaxBadRows, failure); sifted || err != nil {
+>>>>>>> main
 		return sifted, err
 	}
 	scratch, err := r.client.DryRun(ctx)
@@ -97,7 +102,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 		return false, err
 	}
 	defer stream.Close()
-	projected, err := r.projection(stream.Spec(), columns)
+	projected, err := r.projection(stream, columns)
 	if err != nil {
 		return false, err
 	}
@@ -107,8 +112,13 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	}
 	defer w.Abort()
 	r.observer.restart(r.plan.Size)
+<<<<<<< HEAD
 	return sifter.Try(ctx, allowed, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
 		if batch, verdict = projected.apply(batch); verdict != nil {
+=======
+	return sifter.Try(ctx, r.options.MaxBadRows, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
+		if batch, verdict = projected.apply(batch, new(rows.Filter)); verdict != nil {
+>>>>>>> main
 			return 0, verdict
 		}
 		excuseNew(batch, stream.Spec())
