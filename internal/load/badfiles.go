@@ -71,8 +71,7 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	if err != nil {
 		return false, err
 	}
-<<<<<<< HEAD
-	request.Epochs = r.rules.epochs
+	request = r.rules.prepared(request)
 	// A share is a number of rows once it has failed a load. Until then, bad rows break no file.
 	allowed := r.options.MaxBadRows
 	if exceeded, is := errors.AsType[engine.BadShareError](failure); is {
@@ -81,10 +80,6 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 		allowed = math.MaxInt64
 	}
 	if sifted, err := sifter.Sift(ctx, request, allowed, failure); sifted || err != nil {
-=======
-	request = r.rules.prepared(request)
-	if sifted, err := sifter.Sift(ctx, request, r.options.MaxBadRows, failure); sifted || err != nil {
->>>>>>> main
 		return sifted, err
 	}
 	scratch, err := r.client.DryRun(ctx)
@@ -112,13 +107,8 @@ func (r *run) sift(ctx context.Context, sifter source.Sifter, failure error) (bo
 	}
 	defer w.Abort()
 	r.observer.restart(r.plan.Size)
-<<<<<<< HEAD
 	return sifter.Try(ctx, allowed, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
-		if batch, verdict = projected.apply(batch); verdict != nil {
-=======
-	return sifter.Try(ctx, r.options.MaxBadRows, func(batch *rows.Batch, tolerated int64) (bad int64, verdict error) {
 		if batch, verdict = projected.apply(batch, new(rows.Filter)); verdict != nil {
->>>>>>> main
 			return 0, verdict
 		}
 		excuseNew(batch, stream.Spec())
