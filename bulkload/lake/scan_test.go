@@ -72,11 +72,17 @@ func TestAScanOfPostgreSQLReadsOnlyItsColumns(t *testing.T) {
 	client := testkit.Must(bulkload.Open(t.Context(), bulkload.Config{Lake: t.TempDir(), Target: database}))
 	defer client.Close()
 	services.Query(t, database, "CREATE SCHEMA shop")
-	services.Query(t, database, "CREATE TABLE shop.orders AS SELECT n AS id, 'i' || n AS item, (n * 1.5)::numeric(9,2) AS price, 'infinity'::date AS due FROM generate_series(1, 3) n")
-	wantRows(t, client, lake.ScanOptions{Select: []string{"item", "id"}, Where: "price > 1.5"}, "i2 2", "i3 3")
+	services.Query(t, database, "CREATE TABLE shop.orders AS SELECT n AS id, 'i' || n AS item, n * 7.5 AS price, 'infinity'::date AS due FROM generate_series(1, 3) n")
+	wantRows(t, client, lake.ScanOptions{Select: []string{"item", "id"}, Where: "price > 9 and price not in (1e3, 'NaN') and id < price"}, "i2 2", "i3 3")
 	if scanError(t, client, lake.ScanOptions{Where: "price > 1.5"}) == nil {
 		t.Error("the date was not read")
 	}
+	if err := scanError(t, client, lake.ScanOptions{Where: "price = 'high'"}); err == nil || !strings.Contains(err.Error(), "with a number") {
+		t.Errorf("got %v", err)
+	}
+	services.Query(t, database, "ALTER TABLE shop.orders DROP due")
+	loadText(t, client, lake.LoadOptions{Where: "price > 9"}, "id,item,price\n4,i4,10.0\n5,i5,9.00\n")
+	wantRows(t, client, lake.ScanOptions{Where: "id > 3"}, "4 i4")
 	if err := scanError(t, client, lake.ScanOptions{Select: []string{"cost"}}); err == nil || !strings.Contains(err.Error(), `Select "cost" matches no column`) {
 		t.Errorf("got %v", err)
 	}

@@ -103,6 +103,8 @@ func (b *binder) typed(n *Node, c *clause) (*Node, error) {
 	case t.Kind.Nested():
 		return nil, b.mismatch("compares column %q, which is a %s", column.Name, t.Kind).
 			WithHint("test it with is null or is not null, or name a struct's field as a.b")
+	case n.Op != Like && (column.holdsNumerals() || n.Other.holdsNumerals()):
+		return b.bindNumerals(n, c)
 	case n.Other != nil:
 		if other := n.Other.Field.Type; family(t.Kind) != family(other.Kind) {
 			// The more telling type is the one to have.

@@ -47,8 +47,9 @@ const (
 	In     Op = "in"
 	Like   Op = "like"
 	IsNull Op = "is null"
-	// Unknown is NULL in every row. It stands for a comparison of a Column that has had no value to give it a type.
-	Unknown Op = "null"
+	// Unknown is a comparison that only Eval can judge: its Column has had no value to give it a type, or a side has
+	// numbers as text.
+	Unknown Op = "unknown"
 )
 
 // Condition is a condition that has been read, and knows nothing of types. It is immutable.
@@ -83,8 +84,9 @@ type Node struct {
 	// Pattern is that of Like, with the backslash as its escape.
 	Pattern string
 
-	like    pattern
-	members map[string]struct{}
+	like     pattern
+	numerals *numerals
+	members  map[string]struct{}
 }
 
 // Ref is a column, or a field in its structs.

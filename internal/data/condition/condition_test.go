@@ -107,7 +107,7 @@ func TestEachRefusalHasAWayOn(t *testing.T) {
 		{`s = "eu"`, fault.SchemaMismatch, "single quotes: 'eu'", "s = 'eu'"},
 		{"s = eu", fault.SchemaMismatch, "single quotes: 'eu'", "s = 'eu'"},
 		{"m = 1", fault.SchemaMismatch, "the columns are n, f", "n = 1"},
-		{"s = 7", fault.SchemaMismatch, "as in '7', or change the column's type with --type s=long", "s = '7'"},
+		{"s = 7", fault.SchemaMismatch, "with '7', or change the column's type with --type s=long", "s = '7'"},
 		{"n = '007'", fault.SchemaMismatch, "a number, or change the column's type with --type n=string", "n = 7"},
 		{"n like '1%'", fault.SchemaMismatch, "--type n=string", "n > 1"},
 		{"ok = 1", fault.SchemaMismatch, "true or false", "ok = true"},
@@ -161,7 +161,7 @@ func TestAColumnWithoutValuesGoesWithAnyLiteral(t *testing.T) {
 	batch.Columns[1].Truncate(0)
 	batch.Columns[1].AppendBytes([]byte("2"))
 	testkit.Equal(t, "a value from another writer", spell(mustBind(t, columns, "s = '2'").Eval(batch)), "T")
-	testkit.WantError(t, mustBind(t, columns, "s > 1").Verify(batch), fault.SchemaMismatch, "as in '1'")
+	testkit.WantError(t, mustBind(t, columns, "s > 1").Verify(batch), fault.SchemaMismatch, "with '1'")
 }
 
 // Backtracking would not end.

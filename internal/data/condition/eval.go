@@ -53,26 +53,32 @@ func (n *Node) eval(batch *rows.Batch, out []Truth) {
 				out[i] = Null
 			}
 		}
-	case Unknown:
-		fill(out, Null)
 	default:
-		column := n.Column.in(batch)
-		if n.Other != nil {
-			other := n.Other.in(batch)
-			if column != nil && other != nil {
-				compareColumns(column, other, outcomesOf[n.Op], out)
-			}
-			markNulls(other, out, Null)
-		} else if column != nil {
-			n.judge(column, out)
-		}
-		markNulls(column, out, Null)
+		n.compare(batch, out)
+	}
+}
+
+func (n *Node) compare(batch *rows.Batch, out []Truth) {
+	column, other := n.Column.in(batch), n.Other.in(batch)
+	switch {
+	case column == nil, n.Other != nil && other == nil, n.Op == Unknown && n.numerals == nil:
+		fill(out, Null)
+		return
+	case n.numerals != nil:
+		n.numerals.judge(column, other, out)
+	case other != nil:
+		compareColumns(column, other, outcomesOf[n.Op], out)
+	default:
+		n.judge(column, out)
+	}
+	if markNulls(column, out, Null); other != nil {
+		markNulls(other, out, Null)
 	}
 }
 
 // in returns nil if all values are NULL for want of a column or a type.
 func (r *Ref) in(batch *rows.Batch) *rows.Column {
-	if r.Field.Type.Kind == schema.Unknown {
+	if r == nil || r.Field.Type.Kind == schema.Unknown {
 		return nil
 	}
 	return batch.Columns[r.At[0]].Inner(r.At[1:])

@@ -61,7 +61,7 @@ func (b *binder) appendLiteral(values *rows.Column, column *Ref, literal token) 
 	}
 	hint := "compare it with " + example
 	if kind == schema.String {
-		hint = "compare it with text, as in " + literalOf(literal.value)
+		hint = "compare it as text, in which '10' is less than '9', with " + literalOf(literal.value)
 	}
 	return 0, b.mismatch("compares column %q of type %s with %.80s%s", column.Name, column.Field.Type, strings.TrimSpace(literal.typed+" "+literal.source), cause).
 		WithHint("%s", b.orRetype(hint, column, literal.typeName()))

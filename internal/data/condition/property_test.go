@@ -216,6 +216,13 @@ func TestNumbersCompareAsFractionsDo(t *testing.T) {
 		randomrows.AppendBatch(batch, g.Batch(columns, 10))
 		at := func(column, row int) string { return string(scalar.AppendText(nil, batch.Columns[column], row)) }
 		some := at(g.IntN(2), g.IntN(batch.Len))
+		if g.IntN(3) == 0 {
+			numerals := rows.NewColumn(schema.Of(schema.String))
+			for row := range batch.Len {
+				numerals.AppendBytes([]byte(at(0, row)))
+			}
+			columns[0].Type, columns[0].Native, batch.Columns[0] = numerals.Type, "numeric", numerals
+		}
 		for _, right := range []string{"b", some, fmt.Sprintf("%se%d", some, g.IntN(7)-3), "-1e400", "1e400", "1e-400"} {
 			for op, results := range outcomesOf {
 				for row, got := range mustBind(t, columns, "a"+string(op)+right).Eval(batch) {
