@@ -114,10 +114,12 @@ func appendExact(values *rows.Column, literal string) (side int) {
 	exact, _ := new(big.Rat).SetString(literal)
 	exact.Mul(exact, new(big.Rat).SetInt(decimal128.GetScaleMultiplier(t.Scale).BigInt()))
 	least, most := big.NewInt(math.MinInt64), big.NewInt(math.MaxInt64)
-	if t.Kind == schema.Int {
+	switch t.Kind {
+	case schema.Int:
 		least, most = big.NewInt(math.MinInt32), big.NewInt(math.MaxInt32)
-	} else if t.Kind == schema.Decimal {
+	case schema.Decimal:
 		least.Neg(most.Set(decimal128.GetMaxValue(int32(t.Precision)).BigInt()))
+	default:
 	}
 	near := new(big.Int).Div(exact.Num(), exact.Denom())
 	if near.Cmp(least) < 0 {

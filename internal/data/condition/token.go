@@ -138,7 +138,8 @@ func (l *lexer) quoted(mark string) string {
 func (l *lexer) path() string {
 	var parts []string
 	for {
-		start, part := l.at, ""
+		var part string
+		start := l.at
 		if rest := l.text[l.at:]; strings.HasPrefix(rest, `"`) {
 			part = l.quoted(`"`)
 		} else {
