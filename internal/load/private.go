@@ -18,7 +18,8 @@ import (
 // This file keeps the input's values out of the messages of a private load. A reader cannot always tell which column a text
 // belongs to, so all of them go. It rests on one rule of ours: a message shows the input's text only as %q writes it.
 
-var quotedText = regexp.MustCompile(`"(?:[^"\\]|\\.)*"…?`)
+// quotedText also matches a text that was cut short. It starts no match inside a word, as in '"'.
+var quotedText = regexp.MustCompile(`(^|[\s(\[=:])("(?:[^"\\]|\\.)*(?:"…?|\\?$))`)
 
 // conceal blanks what a message has in quotes, but for names and single marks, such as a delimiter.
 func (r columnRules) conceal(message string) string {
@@ -27,13 +28,14 @@ func (r columnRules) conceal(message string) string {
 	}
 	// A row of values that is taken for a header matches no name.
 	trusted := !slices.ContainsFunc(r.unmatched(), func(rule schema.Rule) bool { return rule.Use != schema.Tested })
-	return quotedText.ReplaceAllStringFunc(message, func(quoted string) string {
-		text, err := strconv.Unquote(quoted)
+	return quotedText.ReplaceAllStringFunc(message, func(match string) string {
+		before, rest, _ := strings.Cut(match, `"`)
+		text, err := strconv.Unquote(`"` + rest)
 		isMark := len(text) <= 1 && !strings.ContainsFunc(text, func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) })
 		if err == nil && (isMark || r.choice.IsName(text, trusted)) {
-			return quoted
+			return match
 		}
-		return `"…"`
+		return before + `"…"`
 	})
 }
 
@@ -50,11 +52,16 @@ func (r columnRules) concealError(err error) error {
 	return fault.New(known.Code, "%s", message).At(known.Location).WithHint("%s", hint).About(known.Option)
 }
 
-// concealBad does the same for the rows that could not be read.
-func (r columnRules) concealBad(bad []rows.BadRow) []rows.BadRow {
+// concealBad does the same for the rows that could not be read. withheld has the paths of the fields that are read, but not
+// stored as they are. Their reasons go whole, since a typed value is shown without quotes.
+func (r columnRules) concealBad(bad []rows.BadRow, withheld []string) []rows.BadRow {
 	bad = slices.Clone(bad)
 	for i := range bad {
-		bad[i].Reason, bad[i].Hint = r.conceal(bad[i].Reason), r.conceal(bad[i].Hint)
+		b := &bad[i]
+		b.Reason, b.Hint = r.conceal(b.Reason), r.conceal(b.Hint)
+		if slices.ContainsFunc(withheld, func(path string) bool { return strings.HasPrefix(b.Column+".", path+".") }) {
+			b.Reason = "the value does not fit the column's type"
+		}
 	}
 	return bad
 }

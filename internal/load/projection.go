@@ -22,6 +22,8 @@ type projection struct {
 	constants []*constant
 	tests     tests
 	key       hashKey
+	// withheld has the paths of the source's fields that are hashed, or only tested.
+	withheld []string
 	// marker is the position of the --delete-when column, or -1. deleting tests one of its values.
 	marker   int
 	deleting func(value []byte) bool
@@ -38,6 +40,7 @@ func (r columnRules) project(discovered, into schema.Schema, loadTime time.Time)
 	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
 	p.key, _ = r.hashKey() // openReader has passed it
 	p.stored, _ = planStoring(discovered, into, "", r.hidden(discovered))
+	p.withheld = append(r.hidden(discovered), r.hashedPaths(discovered)...)
 	if p.tests, err = r.bindTests(discovered); err != nil {
 		return p, err
 	}
@@ -86,7 +89,7 @@ func (p projection) apply(in *rows.Batch, filter *rows.Filter) (*rows.Batch, err
 		batch.Columns[c.position] = c.repeated(in.Len)
 	}
 	if p.rules.private {
-		batch.Bad, batch.Origin, batch.Shaped = p.rules.concealBad(in.Bad), withoutText(in), true
+		batch.Bad, batch.Origin, batch.Shaped = p.rules.concealBad(in.Bad, p.withheld), withoutText(in), true
 	}
 	p.renames.see(batch)
 	p.markers.see(batch)
