@@ -6,7 +6,6 @@ import (
 	"log/slog"
 
 	"github.com/lakeload/lakeload/bulkload/internal/bridge"
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
@@ -96,7 +95,7 @@ func (c *Client) CreateStream(ctx context.Context, options StreamOptions) (*Stre
 	if err != nil {
 		return nil, public(err)
 	}
-	stream, err := c.engine.CreateShared(ctx, given, schema.Mapping{}, options.CheckpointSource, nil)
+	stream, err := c.engine.CreateShared(ctx, given, engine.StreamOptions{CheckpointSource: options.CheckpointSource})
 	if errors.Is(err, ErrAlreadyCommitted) {
 		return &Stream{engine: stream, logger: c.logger}, public(err)
 	}

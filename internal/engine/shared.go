@@ -2,27 +2,32 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
+	"slices"
 
-	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/stored"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
-// CreateShared is CreateStream for a stream that any process may fill and commit.
-func (c *Client) CreateShared(ctx context.Context, given option.Set, mapping schema.Mapping, checkpointSource string, attachment json.RawMessage) (*Stream, error) {
-	options, err := OptionsOf(given)
+// CreateShared is CreateStream for a stream that any process may fill and commit. own has what no option can give,
+// and columns to follow those of --schema.
+func (c *Client) CreateShared(ctx context.Context, given option.Set, own StreamOptions) (*Stream, error) {
+	options := own
+	options.Operation = commit.Append
+	given.Fill(&options)
+	if given.Has("schema") {
+		options.Schema = slices.Concat(options.Schema, own.Schema)
+	}
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	sums, err := stored.StreamFingerprints(given, options.CheckpointSource)
 	if err != nil {
 		return nil, err
 	}
-	sums, err := stored.StreamFingerprints(given, checkpointSource)
-	if err != nil {
-		return nil, err
-	}
-	options.CheckpointSource, options.Attachment, options.Fingerprint, options.Aliases = checkpointSource, attachment, sums[0], sums[1:]
-	options.Mapping = mapping
+	options.Fingerprint, options.Aliases = sums[0], sums[1:]
 	options.Defaults = given.Where(func(o *option.Option) bool {
 		return o.Stage&(option.Read|option.Commit) != 0 && !option.Binds(stored.Read{}, o) && !option.Binds(options.Commit, o)
 	})

@@ -27,7 +27,38 @@ func CreateStream(ctx context.Context, client *engine.Client, given option.Set) 
 	if err != nil {
 		return nil, err
 	}
-	return client.CreateShared(ctx, given, schema.Mapping{Naming: rules.naming, Types: rules.chosenTypes(nil)}, "", attached)
+	added, err := rules.prepareShared(ctx, client, given)
+	if err != nil {
+		return nil, err
+	}
+	return client.CreateShared(ctx, given, engine.StreamOptions{
+		Mapping: schema.Mapping{Naming: rules.naming, Types: rules.chosenTypes(nil)}, MarkHashed: rules.markHashed, Schema: added, Attachment: attached,
+	})
+}
+
+// prepareShared refuses a --hash that the table's rows contradict, and returns the added columns that are new.
+func (r columnRules) prepareShared(ctx context.Context, client *engine.Client, given option.Set) (schema.Schema, error) {
+	options, err := engine.OptionsOf(given)
+	if err != nil || len(r.hashed)+len(r.added) == 0 {
+		return nil, err
+	}
+	found, err := client.TableState(ctx, options.Table, "")
+	if err != nil || found.Table == nil && options.Schema == nil {
+		return nil, err
+	}
+	known := options.Schema
+	if found.Table != nil {
+		values := reader{observer: &Observer{}}.valuesOf(ctx, client, found.Table, (&Options{Given: given}).replacesTable())
+		if err := r.checkHashed(found.Table.Schema, values); err != nil {
+			return nil, err
+		}
+		known = slices.Concat(found.Table.Schema, known)
+	}
+	all, err := r.withAdded(known, options.Evolve || found.Table == nil)
+	if err != nil {
+		return nil, err
+	}
+	return all[len(known):], nil
 }
 
 // Slot is a slot that is held for input that has begun. Its stream cannot commit until it, or a later try, is filled.

@@ -34,7 +34,7 @@ func (r *run) storedIn(ctx context.Context, table *commit.Table) schema.Stored {
 	return r.valuesOf(ctx, r.client, table, r.overwrite)
 }
 
-func (r reader) valuesOf(ctx context.Context, client *engine.Client, table *commit.Table, replaced bool) schema.Stored {
+func (r reader) valuesOf(ctx context.Context, client *engine.Client, table *commit.Table, replaced bool) *tableValues {
 	scan := func(ids []int, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 		r.observer.step("reading the table's values before a type changes")
 		return client.Scan(ctx, table.Name, rows.Selection{Columns: ids}, start, emit)

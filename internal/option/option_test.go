@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
@@ -59,8 +58,8 @@ func TestANewRowIsFingerprintedAndStored(t *testing.T) {
 		}
 		client := testkit.Must(engine.Open(engine.Config{Lake: t.TempDir()}))
 		defer client.Close()
-		text = testkit.Must(json.Marshal(testkit.Must(client.CreateShared(t.Context(), with, schema.Mapping{}, "", nil)).Defaults()))
-		_, err := client.CreateShared(t.Context(), without, schema.Mapping{}, "", nil)
+		text = testkit.Must(json.Marshal(testkit.Must(client.CreateShared(t.Context(), with, engine.StreamOptions{})).Defaults()))
+		_, err := client.CreateShared(t.Context(), without, engine.StreamOptions{})
 		testkit.WantError(t, err, fault.LabelConflict)
 		var read option.Set
 		testkit.Check(t, json.Unmarshal(text, &read))
