@@ -26,6 +26,8 @@ import (
 
 func TestMain(m *testing.M) { services.Main(m) }
 
+const sessionLimit = 5 * time.Minute
+
 // exception is a block that a session cannot run, known by a text that it holds.
 type exception struct {
 	text, reason string
@@ -39,6 +41,7 @@ var exceptions = []exception{
 	{"kubectl ", "it needs Docker and a cluster; test/e2e runs the manifests' commands", false},
 	{"https://glue.", "it needs AWS", true},
 	{"--engine ", "Trino takes a minute to start; test/trino runs such loads", true},
+	{"from airflow.", "TestRecipeInAirflow runs it", false},
 }
 
 func TestEveryExceptionIsNeeded(t *testing.T) {
@@ -96,27 +99,35 @@ var inBackground = regexp.MustCompile(`(?m) &( +#.*)?$`)
 // add takes the first of the blocks.
 func (s *session) add(blocks []manual.Block) {
 	block, code := blocks[0], blocks[0].Code
+	runs := block.Language == "sh" || block.Language == "python"
+	if i := slices.IndexFunc(exceptions, func(e exception) bool { return strings.Contains(code, e.text) }); i >= 0 && runs {
+		s.t.Logf("line %d is not run: %s", block.Line, exceptions[i].reason)
+		if exceptions[i].parse {
+			s.step(block, "(\n"+`loader() { command loader "$@" --help; }`+"\n"+code+")")
+		}
+		return
+	}
+	if runs {
+		s.expect(blocks)
+	}
 	switch block.Language {
 	case "sh":
-		if i := slices.IndexFunc(exceptions, func(e exception) bool { return strings.Contains(code, e.text) }); i >= 0 {
-			s.t.Logf("line %d is not run: %s", block.Line, exceptions[i].reason)
-			if exceptions[i].parse {
-				s.step(block, "(\n"+`loader() { command loader "$@" --help; }`+"\n"+code+")")
-			}
-			return
-		}
-		if len(blocks) > 1 && blocks[1].Language == "text" && blocks[1].Line == block.Line+strings.Count(code, "\n")+3 {
-			s.expected[block.Line] = blocks[1].Code
-		}
 		// A reader sees the server come up before typing on.
 		s.step(block, inBackground.ReplaceAllString(s.localise(code), " & await_server"))
 	case "python":
-		s.step(block, fmt.Sprintf("'%s' -B - <<'END'\n%sEND", services.Python(s.t), s.localise(code)))
+		s.step(block, fmt.Sprintf("python - <<'END'\n%sEND", s.localise(code)))
 	case "yaml":
 		s.step(block, fmt.Sprintf("cat >lakeload.yaml <<'END'\n%sEND", s.localise(code)))
 	case "go", "json", "text":
 	default:
 		s.t.Errorf("%s:%d: nothing checks a block of %q", s.page.Path, block.Line, block.Language)
+	}
+}
+
+// expect notes the output of the first of the blocks, if the page shows it.
+func (s *session) expect(blocks []manual.Block) {
+	if block := blocks[0]; len(blocks) > 1 && blocks[1].Language == "text" && blocks[1].Line == block.Line+strings.Count(block.Code, "\n")+3 {
+		s.expected[block.Line] = blocks[1].Code
 	}
 }
 
@@ -142,6 +153,9 @@ func (s *session) run() {
 	if regexp.MustCompile(`\b(curl|upload) `).MatchString(s.blocks.String() + s.frame) {
 		services.Need(t, "curl", "jq", "openssl")
 	}
+	if strings.Contains(s.blocks.String(), "\npython ") {
+		s.env = append(s.env, "PYTHON="+services.RecipesPython(t))
+	}
 	if strings.Contains(s.blocks.String(), "\nmake ") {
 		services.Need(t, "make")
 	}
@@ -150,7 +164,7 @@ func (s *session) run() {
 	defer log.Close()
 
 	loader := services.Loader(t)
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), sessionLimit)
 	defer cancel()
 	bash := exec.CommandContext(ctx, "bash", "-c", script)
 	bash.Dir, bash.Stdout, bash.Stderr, bash.SysProcAttr = folder, log, log, &syscall.SysProcAttr{Setpgid: true}

@@ -12,6 +12,8 @@ go() {
 	esac
 }
 
+python() { "$PYTHON" -B "$@"; }
+
 await_server() {
 	until (: <"/dev/tcp/${LAKELOAD_LISTEN/://}") 2>/dev/null; do
 		kill -0 $!

@@ -55,6 +55,14 @@ func Python(t testing.TB) string {
 	return path
 }
 
+// RecipesPython returns the path of an interpreter that has what docs/recipes.md uses, with pandas and Airflow.
+func RecipesPython(t testing.TB) string {
+	t.Helper()
+	path, err := Tool("recipes/bin/python")
+	check(t, err)
+	return path
+}
+
 // Chromium returns the path of the browser.
 func Chromium(t testing.TB) string {
 	t.Helper()
