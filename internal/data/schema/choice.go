@@ -60,7 +60,7 @@ func (c *Choice) Of(name string) Verdict {
 	switch {
 	case judged.stored || judged.needed:
 		return Take
-	case c.entersAny || c.flat && (judged.held || c.entersFlat):
+	case c.flat && judged.held, (c.entersAny || c.flat && c.entersFlat) && c.leadsIn(name):
 		return Enter
 	default:
 		return Skip
@@ -93,7 +93,7 @@ func (c *Choice) Flat(name string) *Choice {
 	}
 	own := c.Name(name)
 	_, typed := Mapping{Types: c.types}.TypeFor(Field{Name: c.naming.NewName(own)}, own)
-	if field := c.knownAs(name); typed || field != nil && field.Type.Kind != Unknown && (field.HoldsJSON() || field.Type.Kind.Nested() || !field.Origin.Guessed) {
+	if field := c.knownAs(name); typed || field != nil && field.Type.Kind != Unknown && (field.HoldsJSON() || field.Type.Kind == Struct || field.Type.Kind == Map || !field.Origin.Guessed) {
 		return nil
 	}
 	inner := c.below(name)
