@@ -52,18 +52,25 @@ func (t *Topic) tupleLayout(request source.Request, schemas map[int]hub.Schema, 
 		return layout, err
 	}
 	versions := slices.Sorted(maps.Keys(schemas))
+	chosen := map[int][]schema.Chosen{}
 	for _, version := range versions {
 		// Only a new table can have a new column that is required.
 		input := schema.Input{Unmeasurable: true, KeepRequired: !registry && len(request.Expected()) == 0}
 		for _, field := range schemas[version] {
 			input.Columns = append(input.Columns, schema.Field{Name: field.Name, Type: ColumnType(field.Type), Required: field.NotNull, Doc: field.Comment})
 		}
+		chosen[version] = request.Choice.Choose(input.Columns)
+		input.Columns = schema.FieldsOf(chosen[version])
 		layout.Inputs = append(layout.Inputs, input)
 	}
 	layout.NewDecoder = func(to schema.Merged) topic.Decoder {
-		d := decoder{versions: schemas, positions: map[int][]int{}, columns: to.Columns, scalars: scalars}
+		d := decoder{versions: schemas, positions: map[int][]int{}, columns: to.Columns, scalars: scalars, hashed: make([]bool, len(to.Columns))}
 		for i, version := range versions {
-			d.positions[version] = to.Positions[i]
+			d.positions[version] = slices.Repeat([]int{-1}, len(schemas[version]))
+			for j, field := range chosen[version] {
+				d.positions[version][field.From[0]] = to.Positions[i][j]
+				d.hashed[to.Positions[i][j]] = request.Choice.Hashes(field.Name)
+			}
 		}
 		return d.decode
 	}
@@ -72,9 +79,10 @@ func (t *Topic) tupleLayout(request source.Request, schemas map[int]hub.Schema, 
 
 type decoder struct {
 	versions map[int]hub.Schema
-	// positions has, by version, the column of each field.
+	// positions has, by version, the column of each field, or -1 if it is skipped.
 	positions map[int][]int
 	columns   schema.Schema
+	hashed    []bool
 	scalars   scalar.Options
 }
 
@@ -91,9 +99,13 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 			if value != nil {
 				return rows.Put, fieldsChanged()
 			}
+		case positions[i] < 0:
 		case value == nil:
 			batch.Columns[positions[i]].AppendNull()
 		default:
+			if d.hashed[positions[i]] {
+				value = printed(value, d.versions[record.SchemaVersion][i].Type)
+			}
 			if err := d.append(batch.Columns[positions[i]], value); err != nil {
 				message.Value = d.text(record)
 				batch.Reject(d.columns[positions[i]].Name, err.Error(), "")
@@ -149,6 +161,15 @@ func (d *decoder) append(column *rows.Column, value any) error {
 		value = v.Format(time.RFC3339Nano)
 	}
 	return d.scalars.Parse(column, fmt.Append(nil, value))
+}
+
+// printed returns the text that a scan would show of a value in a column of its own type.
+func printed(value any, fieldType hub.FieldType) any {
+	own := rows.NewColumn(ColumnType(fieldType))
+	if new(decoder).append(own, value) != nil {
+		return value
+	}
+	return string(scalar.AppendText(nil, own, 0))
 }
 
 // text returns a bad record as a JSON object, for --rejects.

@@ -66,9 +66,14 @@ func (s *Source) avroFormat(ctx context.Context, request source.Request, scan Sc
 	}
 	var inputs []schema.Input
 	for _, id := range slices.Sorted(maps.Keys(writers)) {
-		inputs = append(inputs, schema.Input{Place: fmt.Sprintf("Avro schema %d", id), Columns: writers[id].Columns(), Strict: true})
+		place := fmt.Sprintf("Avro schema %d", id)
+		chosen, err := convert.Choose(request.Choice, writers[id].Columns())
+		if err != nil {
+			return Layout{}, fault.From(err).At(place)
+		}
+		inputs = append(inputs, schema.Input{Place: place, Columns: schema.FieldsOf(chosen), Strict: true})
 	}
-	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row(), LikeText: true}
+	options := convert.Options{Naming: request.Naming, TruncateNanos: request.TruncateNanos, Row: s.env.Limits.Row(), LikeText: true, Choice: request.Choice}
 	if options.Zone, err = s.options.Text.Zone(); err != nil {
 		return Layout{}, err
 	}

@@ -21,10 +21,15 @@ type batcher struct {
 	columns    schema.Schema
 	// given are the positions of the columns that the messages have.
 	given []int
-	// meta has the position of each of metaColumns, if they are wanted.
+	// meta has the position of each of the source's meta columns.
 	meta []int
+	// hashesKey says that the meta column of the key is hashed, and guardsKey that it could give a withheld value away.
+	hashesKey, guardsKey bool
+	choice               *schema.Choice
 	// keys are the positions of the record keys that a tombstone must take from its message key.
-	keys    []int
+	keys []int
+	// hashed has those of them that are hashed.
+	hashed  []int
 	matcher *schema.Matcher
 	scalars scalar.Options
 	chunks  sync.Pool
@@ -37,12 +42,11 @@ func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merge
 		return err
 	}
 	layout, parts := s.layout, len(s.layout.Inputs)
-	b := &batcher{source: s, columns: to.Columns, given: slices.Concat(to.Positions[:parts]...)}
+	b := &batcher{source: s, choice: request.Choice, columns: to.Columns, given: slices.Concat(to.Positions[:parts]...)}
 	b.newDecoder = func() Decoder { return layout.NewDecoder(to) }
 	b.scalars = scalar.Options{TruncateNanos: request.TruncateNanos, Zone: zone, Naming: request.Naming.Nested()}
 	if s.options.MetaColumns {
-		b.meta = to.Positions[parts]
-		if err := b.checkMeta(); err != nil {
+		if err := b.bindMeta(to.Positions[parts]); err != nil {
 			return err
 		}
 	}
@@ -54,6 +58,9 @@ func (s *Source) Bind(_ context.Context, request source.Request, to schema.Merge
 		}
 		if position >= 0 && !slices.Contains(b.meta, position) {
 			b.keys = append(b.keys, position)
+			if column := b.columns[position]; b.choice.Hashes(column.Name) || b.choice.Hashes(column.Origin.InputName) {
+				b.hashed = append(b.hashed, position)
+			}
 		}
 	}
 	b.matcher = request.Naming.Matcher(b.columns)
@@ -77,10 +84,14 @@ type chunk struct {
 	// values has the columns that the format fills, and batch the meta columns too.
 	values, batch rows.Batch
 	marks         []rows.Mark
+	// shown has the fields of keys that the table stores as they are.
+	shown map[string]bool
 }
 
 func (b *batcher) newChunk() *chunk {
 	c := &chunk{batcher: b, decode: b.newDecoder(), unwrapper: b.source.newUnwrapper(), gauge: rows.NewGauge(b.columns, chunkBytes)}
+	// Without an envelope, a value's text is that of its Avro type, whatever Connect calls it.
+	c.shown, c.unwrapper.ignoresNames = map[string]bool{}, len(b.hashed) > 0 && b.source.options.Envelope == ""
 	c.values.Columns = make([]*rows.Column, len(b.columns))
 	for _, position := range slices.Concat(b.given, b.keys) {
 		c.values.Columns[position] = rows.NewColumn(b.columns[position].Type)
@@ -123,6 +134,11 @@ func (c *chunk) fill(ctx context.Context) error {
 }
 
 func (c *chunk) appendRow(ctx context.Context, message *Message) (rows.Mark, error) {
+	if c.guardsKey {
+		if err := c.checkKeyShows(ctx, message.Key); err != nil {
+			return rows.Put, err
+		}
+	}
 	if message.isTombstone() {
 		return rows.Tombstone, c.appendKey(ctx, message.Key, &deletion{})
 	}
@@ -147,57 +163,13 @@ func (c *chunk) Text(row int) []byte {
 	return c.messages[row].Value
 }
 
-// metaPrefix is there because query engines keep names such as _partition for themselves.
-const metaPrefix = "_meta_"
-
-func metaColumns() schema.Schema {
-	return schema.Schema{
-		{Name: metaPrefix + "key", Type: schema.Of(schema.Binary)},
-		{Name: metaPrefix + "partition", Type: schema.Of(schema.Int)},
-		{Name: metaPrefix + "offset", Type: schema.Of(schema.Long)},
-		{Name: metaPrefix + "time", Type: schema.Of(schema.Timestamptz)},
+// appendHashable is appendBytes, but takes any bytes for a string that is hashed before it is stored.
+func appendHashable(column *rows.Column, value []byte, hashed bool) (reason string) {
+	if hashed && column.Type.Kind == schema.String {
+		column.AppendBytes(value)
+		return ""
 	}
-}
-
-func (b *batcher) checkMeta() error {
-	meta := metaColumns()
-	kinds := [][]schema.Kind{{schema.Binary, schema.String}, {schema.Int, schema.Long}, {schema.Long}, {schema.Timestamptz}}
-	for i, position := range b.meta {
-		switch column := b.columns[position]; {
-		case slices.Contains(b.given, position):
-			return fault.New(fault.SchemaMismatch, "both the messages and --meta-columns would fill column %q", column.Name).
-				WithHint("leave --meta-columns out")
-		case !slices.Contains(kinds[i], column.Type.Kind):
-			return fault.New(fault.SchemaMismatch, "column %q is %s, but --meta-columns needs it to be %s", column.Name, column.Type, meta[i].Type)
-		}
-	}
-	return nil
-}
-
-func (c *chunk) fillMeta() {
-	if c.meta == nil {
-		return
-	}
-	columns := c.batch.Columns
-	key, partition, offset, time := columns[c.meta[0]], columns[c.meta[1]], columns[c.meta[2]], columns[c.meta[3]]
-	for row := range c.messages {
-		message := &c.messages[row]
-		if message.Key == nil {
-			key.AppendNull()
-		} else if reason := appendBytes(key, message.Key); reason != "" {
-			key.AppendNull()
-			c.batch.Bad = append(c.batch.Bad, rows.BadRow{Row: row, Column: c.columns[c.meta[0]].Name, Reason: reason})
-		}
-		if partition.Type.Kind == schema.Int {
-			rows.Append(partition, c.partition)
-		} else {
-			rows.Append(partition, int64(c.partition))
-		}
-		rows.Append(offset, message.Offset)
-		if rows.Append(time, message.Time); message.Time < 0 {
-			time.SetNull(row)
-		}
-	}
+	return appendBytes(column, value)
 }
 
 // appendBytes adds bytes as they are to a binary column, and to any other as text. Otherwise it says why not.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -25,7 +26,11 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	}
 	typed := make([]schema.Input, len(types))
 	for i, t := range types {
-		typed[i] = schema.Input{Columns: t.Columns(), Strict: true}
+		chosen, err := convert.Choose(request.Choice, t.Columns())
+		if err != nil {
+			return Layout{}, err
+		}
+		typed[i] = schema.Input{Columns: schema.FieldsOf(chosen), Strict: true}
 	}
 	// The JSON decoder must use the schemas' types, so the guesser is given those columns as known ones.
 	merged, err := request.Merge(typed...)
@@ -39,10 +44,10 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 	if request.Known, request.Transient = merged.Columns, nil; untyped && request.Grow {
 		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
-	request.QuotedDocuments = true
+	request.QuotedDocuments, request.Choice = true, request.Choice.Against(request.Known, request.Mapping)
 	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
 		for _, t := range types {
-			if err := observe(nullsFor(t.Columns())); err != nil {
+			if err := observe(nullsFor(nil, t.Columns(), request.Choice)); err != nil {
 				return err
 			}
 		}
@@ -104,11 +109,16 @@ func (s *Source) rowTypes(ctx context.Context, scan Scan) (types []*connect.Type
 	return types, untyped, err
 }
 
-// nullsFor returns a record that shows which columns the input has, and nothing about their types.
-func nullsFor(columns schema.Schema) []byte {
-	record := []byte{'{'}
+// nullsFor appends a record that shows which columns the input has, and nothing about their types.
+func nullsFor(record []byte, columns schema.Schema, choice *schema.Choice) []byte {
+	record = append(record, '{')
 	for _, column := range columns {
-		record = append(connect.AppendName(record, []byte(column.Name)), "null"...)
+		record = connect.AppendName(record, []byte(column.Name))
+		if flat := choice.Flat(column.Name); flat != nil && column.Type.Kind == schema.Struct {
+			record = nullsFor(record, column.Type.Fields, flat)
+		} else {
+			record = append(record, "null"...)
+		}
 	}
 	return append(record, '}')
 }
@@ -136,13 +146,16 @@ type events struct {
 	matcher   *schema.Matcher
 	// untyped caches, by a field's name, the type that its column implies.
 	untyped map[string]*connect.Type
-	plain   []byte
+	// chosen caches the types of rows as the choice wants them rewritten.
+	chosen map[*connect.Type]*connect.Type
+	plain  []byte
 }
 
 func (s *Source) newEvents(request source.Request) *events {
 	return &events{
 		unwrapper: s.newUnwrapper(), isAvro: s.options.format() == "avro",
 		request: request, matcher: request.Naming.Matcher(request.Known), untyped: map[string]*connect.Type{},
+		chosen: map[*connect.Type]*connect.Type{},
 	}
 }
 
@@ -185,9 +198,13 @@ func (e *events) row(ctx context.Context, message *Message) ([]byte, event, erro
 	if err != nil || change.deletes {
 		return nil, change, err
 	}
-	plain := append(e.plain[:0], '{')
+	plain, rowType := append(e.plain[:0], '{'), e.chosen[change.afterType]
+	if rowType == nil {
+		rowType = change.afterType.Within(e.request.Choice)
+		e.chosen[change.afterType] = rowType
+	}
 	for name, value := range connect.Members(change.after) {
-		if connect.IsUnavailable(value) {
+		if connect.IsUnavailable(value) && e.reads(string(name)) {
 			if value = change.unchanged(name); value == nil {
 				return nil, change, badMessage{
 					column: string(name), reason: "the event has Debezium's placeholder for a value that the database did not send",
@@ -195,7 +212,7 @@ func (e *events) row(ctx context.Context, message *Message) ([]byte, event, erro
 				}
 			}
 		}
-		t, hint := change.afterType.Field(string(name)), ""
+		t, hint := rowType.Field(string(name)), ""
 		if change.afterType == nil {
 			t, hint = e.impliedType(name), hintUntyped
 		}
@@ -207,6 +224,13 @@ func (e *events) row(ctx context.Context, message *Message) ([]byte, event, erro
 	}
 	e.plain = append(plain, '}')
 	return e.plain, change, nil
+}
+
+// reads reports whether a field of the rows, or some part of it, goes to a column.
+func (e *events) reads(name string) bool {
+	verdict := e.request.Choice.Of(name)
+	position, _ := e.matcher.Find(name)
+	return verdict == schema.Take || verdict == schema.Enter && position >= 0
 }
 
 // unchanged looks in before for the value of a column that is unavailable in after, and returns nil if it is not there. Only
@@ -230,8 +254,10 @@ func (e *events) impliedType(name []byte) *connect.Type {
 		} else {
 			column, _ = e.request.TypeFor(schema.Field{Name: e.request.Naming.NewName(string(name))}, string(name))
 		}
-		t = connect.Untyped(column)
-		e.untyped[string(name)] = t
+		// Names that are skipped may be without number.
+		if t = connect.Untyped(column).For(e.request.Choice, string(name)); len(e.untyped) < 2*schema.MaxColumns {
+			e.untyped[string(name)] = t
+		}
 	}
 	return t
 }

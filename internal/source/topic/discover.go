@@ -30,11 +30,13 @@ func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema
 	if err != nil {
 		return nil, err
 	}
-	if request.NoColumns(layout.Inputs) {
+	// If a choice has left no column, the load says why.
+	if request.NoColumns(layout.Inputs) && (request.Choice == nil || !request.Choice.SawNames()) {
 		return nil, s.explainNoColumns(ctx, layout, first)
 	}
 	if s.layout = layout; s.options.MetaColumns {
-		return append(slices.Clip(layout.Inputs), schema.Input{Columns: metaColumns(), Meta: true}), nil
+		s.meta = metaColumns(request.Choice)
+		return append(slices.Clip(layout.Inputs), schema.Input{Columns: s.meta, Meta: true}), nil
 	}
 	return layout.Inputs, nil
 }

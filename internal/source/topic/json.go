@@ -62,8 +62,7 @@ func (s *Source) guessJSON(request source.Request, show func(observe func([]byte
 	}
 	// The writer refuses input that lacks such a column. Scan all messages before concluding that it is missing.
 	mustHave := func(field schema.Field) bool {
-		return (field.Required || s.env.Upsert) && !conclusion.Has(field.Name) && !strings.HasPrefix(field.Name, metaPrefix) &&
-			!slices.Contains(request.Generated, field.Name)
+		return conclusion.Lacks(field, s.env.Upsert) && !strings.HasPrefix(field.Name, metaPrefix)
 	}
 	if !request.Whole && (!conclusion.Sure() || slices.ContainsFunc(request.Expected(), mustHave)) {
 		return nil, source.ErrGuessWrong

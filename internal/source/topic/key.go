@@ -2,10 +2,12 @@ package topic
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
@@ -47,19 +49,17 @@ func (c *chunk) appendKey(ctx context.Context, key []byte, deleted *deletion) er
 
 // hasKeys reports whether a deleted row has a value for each record key, and none that may be a placeholder.
 func (c *chunk) hasKeys(deleted *deletion, trustBlanks bool) bool {
-	found := 0
-	for name, value := range connect.Members(deleted.before) {
-		if position, _ := c.matcher.Find(string(name)); !slices.Contains(c.keys, position) {
-			continue
-		}
-		plain, err := deleted.beforeType.Field(string(name)).Plain(nil, value)
+	// fillKeysFrom reports an ambiguous name.
+	parts, _ := c.keyParts(nil, deleted.before, deleted.beforeType, c.choice)
+	for _, part := range parts {
+		value := part.value
+		plain, err := part.Plain(nil, value)
 		mayBeNull := trustBlanks && c.source.options.NullKeys == "match"
 		if value[0] == 'n' && !mayBeNull || connect.IsUnavailable(value) || !trustBlanks && err == nil && connect.IsBlank(plain) {
 			return false
 		}
-		found++
 	}
-	return found >= len(c.keys)
+	return len(parts) >= len(c.keys)
 }
 
 func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
@@ -76,6 +76,9 @@ func (c *chunk) fillKeys(ctx context.Context, key []byte) error {
 		return badMessage{reason: "its key " + scalar.Quote(key) + " is no record with the key columns"}
 	case record != nil:
 		return c.parseKey(c.keys[0], record, t)
+	case slices.Contains(c.hashed, c.keys[0]) && bytes.ContainsFunc(key, unicode.IsControl):
+		// It may be a number in binary, whose hash would match no row.
+		return c.badKey(c.keys[0], "it is not text")
 	}
 	if reason := appendBytes(c.values.Columns[c.keys[0]], key); reason != "" {
 		return c.unreadKey(c.keys[0], key, reason)
@@ -105,20 +108,39 @@ func isObjectOrString(text []byte) bool {
 	return end >= 0 && jsonscan.Space(text, end) == len(text)
 }
 
+// keyPart is a record's value for the record key at a position.
+type keyPart struct {
+	*connect.Type
+	position int
+	value    []byte
+}
+
+// keyParts appends those of a record, and of the objects in it that are flattened.
+func (c *chunk) keyParts(parts []keyPart, record []byte, t *connect.Type, choice *schema.Choice) (_ []keyPart, ambiguous error) {
+	for key, value := range connect.Members(record) {
+		name := string(key)
+		position, err := c.matcher.Find(choice.Name(name))
+		if slices.Contains(c.keys, position) {
+			parts = append(parts, keyPart{t.Field(name), position, value})
+		} else if value[0] == '{' && choice.Flat(name) != nil {
+			parts, err = c.keyParts(parts, value, t.Field(name), choice.Flat(name))
+		}
+		ambiguous = cmp.Or(ambiguous, err)
+	}
+	return parts, ambiguous
+}
+
 // fillKeysFrom ignores the record's other fields.
 func (c *chunk) fillKeysFrom(record []byte, t *connect.Type) error {
-	for name, value := range connect.Members(record) {
-		position, err := c.matcher.Find(string(name))
-		if err != nil {
-			return err
+	parts, err := c.keyParts(nil, record, t, c.choice)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if c.values.Columns[part.position].Len > c.values.Len {
+			return c.badKey(part.position, "it is given twice")
 		}
-		if !slices.Contains(c.keys, position) {
-			continue
-		}
-		if c.values.Columns[position].Len > c.values.Len {
-			return c.badKey(position, "it is given twice")
-		}
-		if err := c.parseKey(position, value, t.Field(string(name))); err != nil {
+		if err := c.parseKey(part.position, part.value, part.Type); err != nil {
 			return err
 		}
 	}
@@ -138,6 +160,12 @@ func (c *chunk) parseKey(position int, value []byte, t *connect.Type) error {
 		}
 		if t == nil {
 			t = connect.Untyped(column.Type)
+		}
+	}
+	// Its text must be that which the values have, and plain JSON values are taken as they are written.
+	if slices.Contains(c.hashed, position) {
+		if t = t.AsText(); c.source.options.Envelope == "" && c.source.options.format() != "avro" {
+			t = nil
 		}
 	}
 	plain, err := t.Plain(nil, value)

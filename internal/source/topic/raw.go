@@ -9,16 +9,18 @@ import (
 )
 
 // rawFormat stores each message's bytes in one column.
-func rawFormat(context.Context, source.Request, Scan) (Layout, error) {
-	value := schema.Schema{{Name: "value", Type: schema.Of(schema.Binary)}}
+func rawFormat(_ context.Context, request source.Request, _ Scan) (Layout, error) {
+	value := schema.FieldsOf(request.Choice.Choose(schema.Schema{{Name: "value", Type: schema.Of(schema.Binary)}}))
+	hashed := request.Choice.Hashes("value")
 	return Layout{Inputs: []schema.Input{{Columns: value}}, NewDecoder: func(to schema.Merged) Decoder {
-		at := to.Positions[0][0]
 		return func(_ context.Context, batch *rows.Batch, message *Message) (rows.Mark, error) {
-			if reason := appendBytes(batch.Columns[at], message.Value); reason != "" {
-				batch.Reject(to.Columns[at].Name, reason, "")
-			} else {
-				EndRow(batch)
+			for _, at := range to.Positions[0] {
+				if reason := appendHashable(batch.Columns[at], message.Value, hashed); reason != "" {
+					batch.Reject(to.Columns[at].Name, reason, "")
+					return rows.Put, nil
+				}
 			}
+			EndRow(batch)
 			return rows.Put, nil
 		}
 	}}, nil

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/topic/internal/registry"
@@ -34,6 +35,7 @@ type Source struct {
 	state   State
 	detail  planDetail
 	layout  Layout
+	meta    schema.Schema
 	batcher *batcher
 	// types gives each schema one *connect.Type. Its keys are JSON schemas as strings, and *avro.Schema.
 	types sync.Map

@@ -20,6 +20,8 @@ type unwrapper struct {
 	source  *Source
 	readers map[uint32]*avroReader
 	json    []byte
+	// ignoresNames takes Avro values for what their own types say.
+	ignoresNames bool
 	// lastText is the latest schema that came inside a message. The next message most likely has the same.
 	lastText []byte
 	lastType *connect.Type
@@ -138,8 +140,10 @@ func (u *unwrapper) newReader(ctx context.Context, id uint32) (*avroReader, erro
 	columns := writer.Columns().Settle()
 	reader := &avroReader{writer: writer, batch: rows.NewBatch(columns)}
 	reader.record = rows.Column{Type: schema.StructOf(columns...), Len: 1, Children: reader.batch.Columns}
-	known, _ := u.source.types.LoadOrStore(writer, connect.FromAvro(writer))
-	reader.connectType, _ = known.(*connect.Type)
+	if reader.connectType = connect.FromAvro(writer, nil); !u.ignoresNames {
+		known, _ := u.source.types.LoadOrStore(writer, connect.FromAvro(writer, writer.ConnectNames()))
+		reader.connectType, _ = known.(*connect.Type)
+	}
 	reader.decoder, err = avro.NewDecoder(writer, columns, convert.Options{Naming: schema.Naming{Keep: true}})
 	return reader, err
 }

@@ -179,8 +179,9 @@ func (s *jsonSchema) decimal() (*Type, error) {
 }
 
 // FromAvro returns the type of a record that was decoded into the schema's own columns and written as JSON.
-func FromAvro(writer *avro.Schema) *Type {
-	return fromColumn("", schema.StructOf(writer.Columns()...), writer.ConnectNames())
+// names are the schema's ConnectNames.
+func FromAvro(writer *avro.Schema, names map[string]string) *Type {
+	return fromColumn("", schema.StructOf(writer.Columns()...), names)
 }
 
 func fromColumn(path string, column schema.Type, names map[string]string) *Type {
