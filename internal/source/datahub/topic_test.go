@@ -24,15 +24,16 @@ var pairs = hub.Schema{{Name: "id", Type: hub.BigInt}, {Name: "s", Type: hub.Str
 
 type fixture struct {
 	*testing.T
-	server *datahubtest.Server
-	handle *hub.Topic
+	server  *datahubtest.Server
+	handle  *hub.Topic
+	request source.Request
 }
 
 func start(t *testing.T) *fixture {
 	t.Setenv("DATAHUB_ACCESS_ID", "test")
 	t.Setenv("DATAHUB_ACCESS_KEY", "test")
 	server, err := datahubtest.Start(datahubtest.Config{})
-	f := &fixture{T: t, server: server}
+	f := &fixture{T: t, server: server, request: source.Request{Grow: true}}
 	testkit.Check(f, err)
 	t.Cleanup(func() { server.Close() })
 	testkit.Check(f, server.Client().Project("shop").Create(t.Context(), ""))
@@ -66,7 +67,7 @@ func (f *fixture) load(options topic.Options, meanwhile func()) (string, error) 
 	testkit.Check(f, err)
 	plan, err := snapshot.Plan(f.Context(), nil)
 	testkit.Check(f, err)
-	_, err = source.Resolve(f.Context(), snapshot, source.Request{Grow: true})
+	_, err = source.Resolve(f.Context(), snapshot, f.request)
 	testkit.Check(f, err)
 	meanwhile()
 	var printed []byte
