@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -102,6 +103,10 @@ func (s *Slot) fill(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if err := r.rules.checkHashed(spec.Schema, nil); err != nil {
+		return err
+	}
+	r.rules.startChoice(&spec.Table)
 	request, err := r.rules.request(spec.Schema, false, stream.TruncatesNanos())
 	if err != nil {
 		return err
@@ -133,10 +138,13 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err == nil {
 		err = checkNoFirstTypes(request, columns)
 	}
+	if err == nil {
+		_, err = r.rules.stored(request, columns)
+	}
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream.Spec().InputSchema())
+	projected, err := r.rules.project(columns, stream.Spec().InputSchema(), createdAt(stream))
 	if err != nil {
 		return err
 	}
@@ -146,7 +154,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
 		return err
 	}
-	if err := w.Spelled(ctx, request.Known, columns); err != nil {
+	if err := cmp.Or(w.Spelled(ctx, request.Known, columns), w.Saw(ctx, r.rules.seen())); err != nil {
 		return err
 	}
 	all := make([]int, plan.Slots)
