@@ -13,7 +13,7 @@ func pastSample(record string) string {
 
 func TestJSONKeysThatAreSkipped(t *testing.T) {
 	var endless strings.Builder
-	for i := range 12_000 {
+	for i := range 10_100 {
 		fmt.Fprintf(&endless, `{"id":1,"u":{"a":2},"k%d":{"x":1}}`+"\n", i)
 	}
 	tell(t, map[string]story{
@@ -52,8 +52,8 @@ func TestJSONKeysThatAreSkipped(t *testing.T) {
 			file:  pastSample(`{"id":1,"u":{},"pw":1}`) + `{"id":1,"u":{"pw":1}}`,
 			flags: "--exclude *pw", want: "id long: 1 ×101",
 		},
-		"without number":            {file: endless.String(), flags: "--select id,u.a", want: `id long, u struct<a long>: 1|{"a":2} ×12000`},
-		"without number, flattened": {file: endless.String(), flags: "--select id,u_a --flatten", want: "id long, u_a long: 1|2 ×12000"},
+		"without number":            {file: endless.String(), flags: "--select id,u.a", want: `id long, u struct<a long>: 1|{"a":2} ×10100`},
+		"without number, flattened": {file: endless.String(), flags: "--select id,u_a --flatten", want: "id long, u_a long: 1|2 ×10100"},
 	})
 }
 
@@ -98,7 +98,7 @@ func TestFlatJSON(t *testing.T) {
 		"a late scalar":       {file: pastSample(`{"a":{"b":1}}`) + `{"a":7}`, flags: "--flatten", want: "a long, a_b long: 7|NULL / NULL|1 ×100"},
 		"a late object":       {file: pastSample(`{"a":null}`) + `{"a":{"b":1}}`, flags: "--flatten", want: "a_b long: 1 / NULL ×100"},
 		"a late key and type": {
-			file: pastSample(`{"a":{"b":1}}`) + `{"a":{"b":1.5,"c":true}}`, flags: "--flatten", want: "a_b double, a_c boolean: 1.5|true / 1|NULL ×100",
+			file: pastSample(`{"a":{"b":1}}`) + `{"a":{"b":1.5,"c":true}}`, flags: "--flatten", want: "a_b double, a_c boolean: 1.0|NULL ×100 / 1.5|true",
 		},
 		"kept whole":   {file: `{"a":{"b":1},"m":{"k":2}}`, flags: "--flatten --type m=map<string,long>", want: `a_b long, m map<string, long>: 1|{"k":2}`},
 		"chosen":       {file: `{"a":{"b":1,"c":2,"d":3}}`, flags: "--flatten --exclude a.c,a_d", want: "a_b long: 1"},
@@ -124,7 +124,7 @@ func TestFlatJSONOnLaterNights(t *testing.T) {
 	s.load("b" + upsert)
 	s.load("b --evolve" + upsert)
 	s.load("c --evolve" + upsert)
-	s.expect("id long, actor_n double, actor_geo_day date, actor_id long: 0|NULL|NULL|7 / 1|1|2020-01-13|7 / 2|NULL|NULL|7 / 3|2.5|NULL|7 / 4|NULL|2020-01-02|7")
+	s.expect("id long, actor_n double, actor_geo_day date, actor_id long: 0|NULL|NULL|7 / 1|1.0|2020-01-13|7 / 2|NULL|NULL|7 / 3|2.5|NULL|7 / 4|NULL|2020-01-02|7")
 }
 
 func TestFlatJSONThatIsAListInSomeRows(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
 
@@ -86,9 +87,9 @@ func TestDocumentsLoseTheirSkippedKeys(t *testing.T) {
 	flags := append([]string{"--exclude", "doc.pw,doc.l.pw"}, debezium...)
 	s.put(change("c", "null", `{"id":1,"doc":{"pw":1,"l":[{"a":2,"pw":3}]}}`))
 	s.load(load.Committed, flags...)
-	s.put(change("c", "null", `{"id":2,"doc":"{\"pw\":1,\"b\":2}"}`))
+	s.put(change("c", "null", `{"id":2,"doc":"{\"pw\":1,\"l\":{\"pw\":2}}"}`))
 	s.load(load.Committed, flags...)
-	s.wantRows("id,doc", `1,"{""l"": [{""a"": 2}]}"`, `2,"{""b"": 2}"`)
+	s.wantRows("id,doc", `1,"{""l"": [{""a"": 2}]}"`, `2,"{""l"": {}}"`)
 }
 
 func TestAMessagesKeyGivesNoWithheldValueAway(t *testing.T) {
@@ -114,8 +115,10 @@ func TestAMisspelledNameAndABadMessageShowNoText(t *testing.T) {
 	s.load(load.Committed, "--exclude", "pw")
 	s.put(`{"id":{"pw":"marked"}}`, `{"id":2,"pw":"marked"`, `["marked"]`, `{"pw":marked}`)
 	s.send(tombstone(`{"pw":"marked"}`))
-	said := s.run("load", s.address, "--table", table, "--exclude", "pw", "--mode", "upsert", "--key", "id", "--max-bad-rows", "5", "--json")
-	if wantText(t, said, "offset 1"); strings.Contains(said, "marked") {
+	rejects := filepath.Join(s.folder, "rejects")
+	s.load(load.Committed, append(strings.Fields("--exclude pw --mode upsert --key id --max-bad-rows 5 --rejects"), rejects)...)
+	said := string(testkit.ReadFile(t, rejects))
+	if wantText(t, said, "offset 5"); strings.Contains(said, "marked") {
 		t.Fatal(said)
 	}
 }

@@ -301,6 +301,7 @@ func (d *Decoder) nested(p *plan, c *rows.Column, text []byte, at, depth int) (e
 
 // appendWhole takes an object or array for a column that has no plan for its parts: a map, a string, or a mismatch.
 func (d *Decoder) appendWhole(p *plan, c *rows.Column, value []byte) error {
+	isEmptyObject := value[0] == '{' && jsonscan.Space(value, 1) == len(value)-1
 	value, err := d.sifted(p, c.Type, value)
 	if err != nil {
 		return err
@@ -308,7 +309,6 @@ func (d *Decoder) appendWhole(p *plan, c *rows.Column, value []byte) error {
 		c.AppendNull()
 		return nil
 	}
-	isEmptyObject := value[0] == '{' && jsonscan.Space(value, 1) == len(value)-1
 	switch {
 	case p.onlyEmpty && !isEmptyObject, p.kind != schema.String && p.reading.IsGuess():
 		return source.ErrGuessWrong
