@@ -78,7 +78,7 @@ func TestAChoiceOfDebeziumFields(t *testing.T) {
 	}
 	s.wantRows(want...)
 	put(1, "__debezium_unavailable_value", "null")
-	s.refuses("placeholder", flags...)
+	s.refuses("REPLICA IDENTITY FULL", flags...)
 }
 
 func TestDocumentsLoseTheirSkippedKeys(t *testing.T) {
@@ -96,6 +96,7 @@ func TestAMessagesKeyGivesNoWithheldValueAway(t *testing.T) {
 	s := hashingSite(t)
 	flags := strings.Fields("--meta-columns --exclude mail,_meta_time,_meta_partition")
 	s.send(keyed(`{"id":1}`, `{"id":1,"mail":"ann"}`))
+	s.refuses("--exclude _meta_time", "--meta-columns", "--hash", "_meta_time")
 	s.load(load.Committed, flags...)
 	s.wantRows("id,_meta_key,_meta_offset", "1,eyJpZCI6MX0=,0")
 	s.send(keyed(`{"mail":"bob"}`, `{"id":2,"mail":"bob"}`), keyed("\xffeve", `{"id":3,"mail":"eve"}`))

@@ -11,7 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 )
 
-// This file is how the guesser and the decoder read the keys of which a choice has a say.
+// This file has the guesser's and the decoder's ways with keys under a schema.Choice.
 
 // members observes the keys of an object as fields of a node, which for a flattened object is the root.
 func (g *Guesser) members(n *node, in *sieve, text []byte, at int) int {

@@ -204,8 +204,9 @@ func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 // Conclusion is the columns of some JSON input, and how to read them. It is safe for concurrent use.
 type Conclusion struct {
 	*treeConfig
-	root   *node
-	whole  bool
+	root  *node
+	whole bool
+	// groups has the names of the columns of each flattened object.
 	groups map[string][]string
 }
 
