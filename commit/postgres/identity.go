@@ -24,7 +24,7 @@ type registration struct {
 	sameOID    bool
 	// restored says that the row was copied here, and renumbered that its regclass was then looked up by name.
 	restored, renumbered bool
-	// matters says that the UUID has a label or a checkpoint.
+	// matters says that the UUID has a label, a checkpoint or a hashed column.
 	matters bool
 }
 
@@ -33,6 +33,7 @@ func registrationsOf(ctx context.Context, tx pgx.Tx, table *relation) ([]registr
 			xmin::text::bigint <> written_by % 4294967296, relation::oid IS DISTINCT FROM written_oid,
 			EXISTS (SELECT FROM lakeload.checkpoints c WHERE c.table_uuid = t.table_uuid)
 				OR EXISTS (SELECT FROM lakeload.ledger l WHERE l.table_uuid = t.table_uuid AND label <> '')
+				OR EXISTS (SELECT FROM lakeload.checkpoint_log o WHERE o.table_uuid = t.table_uuid AND name = '' AND position('"hashed":"' IN entry) > 0)
 		FROM lakeload.tables t WHERE relation::oid = $1 OR table_name = $2 ORDER BY 3 DESC, 4, 1`, table.oid, table.name.String())
 	return pgx.CollectRows(found, func(row pgx.CollectableRow) (r registration, err error) {
 		err = row.Scan(&r.uuid, &r.name, &r.sameOID, &r.restored, &r.renumbered, &r.matters)

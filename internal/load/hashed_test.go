@@ -106,6 +106,13 @@ func TestAHashedColumnStaysSo(t *testing.T) {
 			testkit.Must(s.client.Rollback(s.t.Context(), marked, commit.Rollback{Snapshot: head}))
 		} else {
 			services.Query(s.t, s.database, "ALTER TABLE a.b ALTER mail TYPE varchar(64)")
+			services.Query(s.t, s.database, "CREATE TABLE a.copy AS TABLE a.b")
+			services.Query(s.t, s.database, "DROP TABLE a.b")
+			services.Query(s.t, s.database, "ALTER TABLE a.copy RENAME TO b")
+			_, err := s.create()
+			testkit.WantError(s.t, err, fault.Refused, "restored or replaced")
+			_, advice, _ := strings.Cut(fault.From(err).Hint, "SQL: ")
+			services.Query(s.t, s.database, advice[:strings.Index(advice, ";")])
 			testkit.Equal(s.t, "the ledger's format", services.Query(s.t, s.database, "TABLE lakeload.format"), []string{"2"})
 		}
 		_, err := s.create()
@@ -123,6 +130,26 @@ func TestAHashedColumnStaysSo(t *testing.T) {
 		testkit.Check(s.t, s.alter(schema.Edits{Drop: []string{"post"}}))
 		testkit.Check(s.t, s.commit(s.stage("hash=mail", "evolve")))
 		s.wantHashed("mail")
+	})
+}
+
+func TestPartsOfColumnsAreHashedToo(t *testing.T) {
+	onBothTargetsMarked(t, func(s markedSite) {
+		load := func(flags ...string) error {
+			return Run(s.t.Context(), s.client, piped(s.t, `{"who":{"mail":"a@b"},"tags":["x"]}`, append(flags, "table="+marked)...), &Observer{}).Err()
+		}
+		flags, want := []string{"hash=who.mail,tags.element"}, "who.mail"
+		if s.database != "" {
+			testkit.WantError(s.t, load(flags...), fault.Unsupported, "jsonb", "--flatten")
+			flags, want = []string{"hash=who_mail,tags.element", "flatten"}, "who_mail"
+		}
+		testkit.Check(s.t, load(flags...))
+		testkit.Check(s.t, load(flags...))
+		s.wantHashed(want)
+		column, _, _ := strings.Cut(want, ".")
+		testkit.WantError(s.t, s.alter(schema.Edits{Retype: []string{"tags=string"}}), fault.SchemaMismatch, "--drop-column tags")
+		testkit.Check(s.t, s.alter(schema.Edits{Drop: []string{column}}))
+		s.wantHashed("tags.element")
 	})
 }
 
