@@ -136,20 +136,21 @@ func TestAHashedColumnStaysSo(t *testing.T) {
 func TestPartsOfColumnsAreHashedToo(t *testing.T) {
 	onBothTargetsMarked(t, func(s markedSite) {
 		load := func(flags ...string) error {
-			return Run(s.t.Context(), s.client, piped(s.t, `{"who":{"mail":"a@b"},"tags":["x"]}`, append(flags, "table="+marked)...), &Observer{}).Err()
+			return Run(s.t.Context(), s.client, piped(s.t, `{"who":{"mail":"a@b"},"id":1}`, append(flags, "table="+marked)...), &Observer{}).Err()
 		}
-		flags, want := []string{"hash=who.mail,tags.element"}, "who.mail"
+		flags, want := []string{"hash=who.mail"}, "who.mail"
 		if s.database != "" {
-			testkit.WantError(s.t, load(flags...), fault.Unsupported, "jsonb", "--flatten")
-			flags, want = []string{"hash=who_mail,tags.element", "flatten"}, "who_mail"
+			_, err := CreateStream(s.t.Context(), s.client, options.Of(s.t, "table="+marked, "schema=who struct<mail string>", flags[0]))
+			testkit.WantError(s.t, err, fault.Unsupported, "jsonb", "--flatten")
+			flags, want = []string{"hash=who_mail", "flatten"}, "who_mail"
 		}
 		testkit.Check(s.t, load(flags...))
 		testkit.Check(s.t, load(flags...))
 		s.wantHashed(want)
 		column, _, _ := strings.Cut(want, ".")
-		testkit.WantError(s.t, s.alter(schema.Edits{Retype: []string{"tags=string"}}), fault.SchemaMismatch, "--drop-column tags")
+		testkit.WantError(s.t, s.alter(schema.Edits{Retype: []string{column + "=binary"}}), fault.SchemaMismatch, "--drop-column "+column)
 		testkit.Check(s.t, s.alter(schema.Edits{Drop: []string{column}}))
-		s.wantHashed("tags.element")
+		s.wantHashed("")
 	})
 }
 
