@@ -145,7 +145,7 @@ func repeatedCast(path string, from, to schema.Type, options Options) (Cast, err
 	parts := make([]Cast, len(to.Fields))
 	for i, part := range to.Fields {
 		var err error
-		if parts[i], err = NewCast(path+"."+part.Name, from.Fields[i].Type, part.Type, options); err != nil {
+		if parts[i], err = partCast(path+"."+part.Name, from.Fields[i].Type, part, options); err != nil {
 			return nil, err
 		}
 	}
@@ -210,7 +210,7 @@ func NewCaster(from, to schema.Schema, options Options) (*Caster, error) {
 }
 
 func chosenCaster(chosen []schema.Chosen, to schema.Schema, options Options) (*Caster, error) {
-	c, err := newCaster("", schema.FieldsOf(chosen), to, options)
+	c, err := newCaster("", schema.FieldsOf(chosen), options.MarkHashed(to), options)
 	if err == nil {
 		c.chosen = chosen
 	}

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -29,6 +31,33 @@ func Choose(choice *schema.Choice, fields schema.Schema) ([]schema.Chosen, error
 		taken[c.Name] = c.From
 	}
 	return chosen, nil
+}
+
+// MarkHashed returns the columns with a mark on each field that the choice hashes, which its table may not have yet.
+func (o Options) MarkHashed(columns schema.Schema) schema.Schema {
+	for i, path := range o.Choice.Texts(schema.Hashed) {
+		if i == 0 {
+			columns = columns.Clone()
+		}
+		if field, _, _ := o.Naming.Lookup(columns, path); field != nil {
+			field.Origin.Hashed = "soon"
+		}
+	}
+	return columns
+}
+
+// partCast is NewCast, but gives a field that is hashed its bytes in base64, since they need not be text.
+func partCast(path string, from schema.Type, to schema.Field, options Options) (Cast, error) {
+	if to.Origin.Hashed == "" || to.Type.Kind != schema.String || from.Kind != schema.Binary && from.Kind != schema.Fixed {
+		return NewCast(path, from, to.Type, options)
+	}
+	return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
+		var text []byte
+		return eachValue(path, to.Type, src.Len, src.Null, func(dst *rows.Column, i int) error {
+			text = scalar.AppendText(text[:0], src, i)
+			return putBytes(dst, text)
+		})
+	}, nil
 }
 
 func pathOf(fields schema.Schema, positions []int) string {

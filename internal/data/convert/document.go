@@ -12,7 +12,7 @@ import (
 // fieldCast is NewCast for a field, which may take nested values as their JSON.
 func fieldCast(path string, from schema.Type, to schema.Field, options Options) (Cast, error) {
 	if !to.TakesDocument(from) {
-		return NewCast(path, from, to.Type, options)
+		return partCast(path, from, to, options)
 	}
 	return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
 		var text []byte

@@ -15,6 +15,7 @@ var (
 	errShort     = errors.New("the data ends inside a value")
 	errNumber    = errors.New("a number is longer than its type allows")
 	errLength    = errors.New("a length is negative")
+	errChoice    = errors.New("a union or an enum has no such choice")
 	errItemLimit = errors.New("the items of a record take more than the memory allows")
 	errRowSize   = fmt.Errorf("a record is larger than the limit of %d MiB", maxRowSize>>20)
 )
@@ -89,7 +90,7 @@ func (c *cursor) bytes() []byte { return c.take(c.long()) }
 func (c *cursor) index(of int) (index int, ok bool) {
 	value := c.long()
 	if value < 0 || value >= int64(of) {
-		c.fail(fmt.Errorf("a union or an enum has no choice %d", value))
+		c.fail(errChoice)
 	}
 	return int(value), c.err == nil
 }

@@ -30,7 +30,7 @@ func NewDecoder(writer *Schema, columns schema.Schema, options convert.Options) 
 		}
 		fields = choose(fields, chosen, 0)
 	}
-	root, err := compiler{options}.record("", fields, columns)
+	root, err := compiler{options: options}.record("", fields, options.MarkHashed(columns))
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +99,11 @@ func (r *record) read(c *cursor, columns []*rows.Column) {
 	}
 }
 
-type compiler struct{ options convert.Options }
+type compiler struct {
+	options convert.Options
+	// hashed says that the value's text is to be hashed.
+	hashed bool
+}
 
 func (b compiler) match(prefix string, fields []field, columns schema.Schema) ([]int, error) {
 	names := make([]string, len(fields))
@@ -156,6 +160,7 @@ func (b compiler) repeated(path string, n *node, to schema.Type) (reader, error)
 	parts, size := make([]reader, len(n.fields)), 0
 	for i, part := range n.fields {
 		var err error
+		b.hashed = to.Fields[i].Origin.Hashed != ""
 		if parts[i], err = b.compile(path+"."+part.name, part.node, to.Fields[i].Type); err != nil {
 			return nil, err
 		}

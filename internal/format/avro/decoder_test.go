@@ -93,7 +93,7 @@ var values = []struct {
 	{`"string"`, "value int", "", encode("12", "13"), "12|13"},
 	{`{"type": "fixed", "name": "f", "size": 2}`, "", "fixed[2]", encode(raw("ab")), "0x6162"},
 	{logical("int", "date"), "", "date", encode(-1), "1969-12-31"},
-	{logical("int", "time-millis"), "", "time", encode(1, -1), "00:00:00.001|value: -1000 microseconds after midnight are no time of day"},
+	{logical("int", "time-millis"), "", "time", encode(1, -1), "00:00:00.001|value: the value is no time of day"},
 	{logical("long", "local-timestamp-micros"), "", "timestamp", encode(1), "1970-01-01T00:00:00.000001"},
 	{logical("long", "timestamp-millis"), "", "timestamptz", encode(-1, math.MaxInt64), "1969-12-31T23:59:59.999Z|value: 9223372036854775807 milli"},
 	{logical("long", "timestamp-nanos"), "", "timestamptz", encode(-1000, -1), "1969-12-31T23:59:59.999999Z|value: the time has 999 nano"},

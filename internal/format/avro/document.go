@@ -8,7 +8,7 @@ import (
 
 // field is compile for a field, which may take nested values as their JSON, with the writer's own names.
 func (b compiler) field(path string, n *node, to schema.Field) (reader, error) {
-	if !to.HoldsJSON() || !to.TakesDocument(n.exactType()) {
+	if b.hashed = to.Origin.Hashed != ""; !to.HoldsJSON() || !to.TakesDocument(n.exactType()) {
 		return b.compile(path, n, to.Type)
 	}
 	own := schema.Schema{{Type: n.exactType()}}.Settle()[0].Type

@@ -9,6 +9,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
@@ -19,6 +20,9 @@ var errBoolean = errors.New("a boolean is neither 0 nor 1")
 // scalar decodes straight into the column where it can, and otherwise through a cast.
 func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 	decoded := n.decodedType()
+	if exact := n.exactType(); b.hashed && to.Kind == schema.String && exact.Kind != schema.String {
+		return b.asText(path, n, exact)
+	}
 	if decoded.Equal(to) || decoded.WidensTo(to) {
 		return b.direct(path, n, to), nil
 	}
@@ -40,6 +44,21 @@ func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 			}
 		} else {
 			column.AppendRange(converted, 0, 1)
+		}
+	}, err
+}
+
+// asText gives a value the text that it has in its own type, whatever the wire has.
+func (b compiler) asText(path string, n *node, own schema.Type) (reader, error) {
+	read, err := b.scalar(path, n, own)
+	return func(c *cursor, column *rows.Column) {
+		value := rows.NewColumn(own)
+		switch read(c, value); {
+		case c.err != nil:
+		case value.IsNull(0):
+			column.AppendNull()
+		default:
+			column.AppendBytes(scalar.AppendText(nil, value, 0))
 		}
 	}, err
 }
@@ -122,19 +141,19 @@ func (b compiler) time(path string, n *node, to schema.Type) reader {
 		value := c.long()
 		switch {
 		case millis && (value > math.MaxInt64/1000 || value < math.MinInt64/1000):
-			c.reject(column, path, "", "%d milliseconds are outside the range of a %s", value, to)
+			c.reject(column, path, "", "the time is outside the range of a %s", to)
 			return
 		case millis:
 			value *= 1000
 		case nanos && value%1000 != 0 && !b.options.TruncateNanos:
 			c.reject(column, path, "cut times to microseconds with --truncate-nanos",
-				"the time has %d nanoseconds past its microsecond, which a %s cannot hold", (value%1000+1000)%1000, to)
+				"the time has nanoseconds, which a %s cannot hold", to)
 			return
 		case nanos:
 			value = value/1000 + value%1000>>63
 		}
 		if to.Kind == schema.Time && uint64(value) >= microsPerDay {
-			c.reject(column, path, "", "%d microseconds after midnight are no time of day", value)
+			c.reject(column, path, "", "the value is no time of day")
 			return
 		}
 		rows.Append(column, value)

@@ -42,6 +42,7 @@ func (b compiler) union(path string, n *node, to schema.Type) (reader, error) {
 }
 
 func (b compiler) member(path string, n *node, to schema.Type, position int) (reader, error) {
+	b.hashed = to.Fields[position].Origin.Hashed != ""
 	read, err := b.compile(path+"."+to.Fields[position].Name, n, to.Fields[position].Type)
 	return func(c *cursor, column *rows.Column) {
 		for i, child := range column.Children {

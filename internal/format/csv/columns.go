@@ -10,6 +10,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/json"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 	"github.com/lakeload/lakeload/internal/source"
@@ -26,6 +27,8 @@ type discovery struct {
 	// Files with one delimiter are taken to spell numbers and dates alike.
 	groups   []*group
 	bindings map[string]*binding
+	// met has the bindings in their order.
+	met []*binding
 }
 
 type group struct {
@@ -37,7 +40,9 @@ type group struct {
 type binding struct {
 	*layout
 	config *blocks.Config
-	// positions and findings have an entry for each field: -1 and nil for a spare one.
+	// These have an entry for each field: "", -1 and nil for one that is spare or skipped.
+	taken     []string
+	pruners   []*json.Pruner
 	positions []int
 	findings  []*guess.Finding
 	present   []int
@@ -53,29 +58,28 @@ func (b *binding) pathOf(field int) string {
 
 func (f *Format) newDiscovery(request source.Request) *discovery {
 	s := &discovery{request: request, fields: request.Expected().Clone(), bindings: map[string]*binding{}}
-	s.detector = detector{options: f.options, rules: f.rules.For(request)}
+	s.detector = detector{options: f.options, rules: f.rules.For(request), choice: request.Choice}
 	if len(s.fields) > 0 {
 		s.table = request.Expected()
-		s.known, s.width = request.Naming.Matcher(s.table), len(s.table)
+		s.known, s.width = request.Naming.Matcher(s.table), len(suppliedBy(request))
 	}
 	s.columns = make([]*guess.Column, len(s.fields))
 	return s
 }
 
-// namesOf returns the names of a layout's fields that are not spare. Without a header, they are the table's if the
-// number is right and nothing says otherwise.
-func (s *discovery) namesOf(config *blocks.Config, l *layout) []string {
-	known := s.request.Expected()
-	if s.options.NoHeader && len(known) == len(withoutSpare(l.names)) && len(s.request.Naming.Renames) == 0 && known.Index(numberedName(0)) < 0 {
-		config.Note("no header", "without a header, the fields are taken to be the table's columns in their order")
-		return known.InputNames()
-	}
-	return slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name == "" })
+// newBinding also returns the names of the fields that are read, in their order.
+func (s *discovery) newBinding(config *blocks.Config, l *layout) (*binding, []string, error) {
+	b := &binding{layout: l, config: config}
+	b.taken, b.pruners = s.choose(l, s.namesOf(config, l))
+	return b, slices.DeleteFunc(slices.Clone(b.taken), func(name string) bool { return name == "" }), s.checkPlaces(l, b.taken)
 }
 
 // bind adds the columns that a layout brings.
 func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
-	names := s.namesOf(config, l)
+	b, names, err := s.newBinding(config, l)
+	if err != nil {
+		return nil, err
+	}
 	input := make(schema.Schema, len(names))
 	for i, name := range names {
 		input[i].Name = name
@@ -89,7 +93,6 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 		return nil, tooManyColumns()
 	}
 	s.fields, s.columns = fields, append(s.columns, make([]*guess.Column, len(fields)-len(s.fields))...)
-	b := &binding{layout: l, config: config}
 	if b.present, err = s.request.Naming.Matcher(fields).MatchAll("", names); err != nil {
 		return nil, err
 	}
@@ -104,6 +107,7 @@ func (s *discovery) bind(config *blocks.Config, l *layout) (*binding, error) {
 		findings[position].Layouts = append(findings[position].Layouts, word)
 	}
 	b.attach(findings)
+	s.met = append(s.met, b)
 	return b, nil
 }
 
@@ -115,6 +119,10 @@ func (l *layout) word() string {
 func (s *discovery) explain(err error, l *layout) error {
 	switch {
 	case !errors.Is(err, fault.SchemaMismatch):
+	case !l.vouched:
+		return withoutNames(err)
+	case s.options.NoHeader && s.byNumber(len(l.names)):
+		return fault.From(err).WithHint("since an option names fields by their numbers, pass --rename column_1=NAME for each field that is loaded")
 	case s.options.NoHeader && s.width == 1 && l.delimiter != '\t':
 		return fault.From(err).WithHint("if each line is one value, pass --delimiter tab; otherwise --rename column_1=NAME for each field")
 	case s.options.NoHeader:
@@ -126,12 +134,13 @@ func (s *discovery) explain(err error, l *layout) error {
 }
 
 func (b *binding) attach(findings map[int]*guess.Finding) {
+	rest := b.present
 	for i, name := range b.names {
 		position := -1
 		if name == "" {
 			b.spare = append(b.spare, i)
-		} else {
-			position = b.present[i-len(b.spare)]
+		} else if b.taken[i] != "" {
+			position, rest = rest[0], rest[1:]
 		}
 		b.positions, b.findings = append(b.positions, position), append(b.findings, findings[position])
 	}
@@ -181,14 +190,17 @@ func (s *discovery) conclude() (sure bool, err error) {
 
 // bindLate binds a layout that Discover did not meet, if it brings nothing new.
 func (s *discovery) bindLate(config *blocks.Config, l *layout) (*binding, error) {
-	b, names, word := &binding{layout: l, config: config}, s.namesOf(config, l), l.word()
-	var err error
+	b, names, err := s.newBinding(config, l)
+	if err != nil {
+		return nil, fault.From(err).At(l.place)
+	}
+	word := l.word()
 	if b.present, err = s.request.Naming.InputMatcher("", s.fields).MatchAll("", names); err != nil && (s.whole || !s.request.Grow) {
 		return nil, fault.From(s.explain(err, l)).At(l.place)
 	}
 	for _, g := range s.groups {
 		isNew := func(position int) bool { return g.findings[position] == nil || !g.findings[position].Admits(word) }
-		if err == nil && g.delimiter == l.delimiter && !slices.ContainsFunc(b.present, isNew) {
+		if err == nil && l.vouched && g.delimiter == l.delimiter && !slices.ContainsFunc(b.present, isNew) {
 			b.attach(g.findings)
 			return b, nil
 		}

@@ -21,7 +21,8 @@ const (
 type detector struct {
 	options Options
 	rules   *guess.Rules
-	// known finds the columns of the table, and width is their number.
+	choice  *schema.Choice
+	// known finds the columns of the table, and width counts those that a file is expected to have.
 	table schema.Schema
 	known *schema.Matcher
 	width int

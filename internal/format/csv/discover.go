@@ -35,12 +35,19 @@ type blockEvidence struct {
 // Discover implements format.Format.
 func (f *Format) Discover(ctx context.Context, files []format.File, request source.Request) ([]schema.Input, error) {
 	var s *discovery
+	var vouched bool
 	err := blocks.Discover(ctx, f.config, files, request.Whole, func() blocks.Walk[blockEvidence] {
 		s = f.newDiscovery(request)
 		return f.examine(s)
-	}, func(whole bool) (bool, error) {
+	}, func(whole bool) (sure bool, err error) {
+		if vouched, err = s.checkVouched(); err != nil {
+			return false, err
+		}
 		s.whole = whole
-		return s.conclude()
+		if sure, err = s.conclude(); err != nil && !vouched {
+			return false, withoutNames(err)
+		}
+		return sure, err
 	})
 	if err != nil {
 		return nil, err
@@ -52,7 +59,9 @@ func (f *Format) Discover(ctx context.Context, files []format.File, request sour
 			input.Columns = append(input.Columns, schema.Field{Name: column.InputName, Type: s.fields[position].Type})
 		}
 		for _, finding := range s.findingsOf(position) {
-			finding.Measured(&input)
+			if finding.Measured(&input); !vouched {
+				continue
+			}
 			for _, note := range finding.Notes(s.rules) {
 				f.config.Note(note, "%s", note)
 			}
@@ -99,7 +108,12 @@ func (f *Format) observe(rules *guess.Rules, b *binding, block *blocks.Block) (b
 			return seen, err
 		}
 		for i := 0; count > 0 && i < len(b.findings); i++ {
-			if finding := b.findings[i]; finding != nil {
+			if p := b.pruners[i]; p != nil {
+				// The choice must meet the names inside.
+				for _, c := range s.field(i, count) {
+					_, _ = p.Prune(c.Text(block.Data, &s.scratch))
+				}
+			} else if finding := b.findings[i]; finding != nil {
 				s.observeField(rules, finding.Column, &seen.fields[i], i, count)
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/guess"
 )
@@ -120,6 +119,9 @@ func (s *scanner) readMarks(count int) (_ int, err error) {
 		return count, nil
 	}
 	for field := range s.names {
+		if s.skips(field) {
+			continue
+		}
 		cells := s.field(field, count)
 		for row, c := range cells {
 			var doubt *fault.Error
@@ -145,7 +147,7 @@ func (s *scanner) readMarks(count int) (_ int, err error) {
 
 func (s *scanner) checkDumpedQuote(field []byte) *fault.Error {
 	if hasEscapedQuote(field) {
-		return fault.New(fault.Ambiguous, "%s could be a quoted field, though the file begins like a dump, which has none", scalar.Quote(field)).
+		return fault.New(fault.Ambiguous, "%s could be a quoted field, though the file begins like a dump, which has none", s.quoted(field)).
 			WithHint(`pass --quote '"' if it is one, or --quote none if the quotes are text`)
 	}
 	s.config.Note("dump", `%s is read as a database's dump, whose quotes are text; --quote '"' says otherwise`, s.block.Name)

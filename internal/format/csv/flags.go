@@ -15,7 +15,7 @@ func (d *detector) checkNoHeader(s *preview) *doubt {
 		return nil
 	}
 	const what, data = "looks like a header, but --no-header would load it", "%s; if it is data, add --skip-rows %d"
-	known := 2*d.countKnown(s, s.header) > s.rows[s.header].fields
+	known := d.mostKnown(s, s.header, s.rows[s.header].fields)
 	switch {
 	case s.several && (known || d.labels(s, s.header)):
 		return s.doubt(s.header, what, data, apartHint, s.linesAbove(s.header))
@@ -28,7 +28,8 @@ func (d *detector) checkNoHeader(s *preview) *doubt {
 // checkDump stops where a dump, which has tabs unless it was told otherwise, would be split at another character
 // with nothing to show for it: a NULL beside it, an escape before it, or the width of the table.
 func (d *detector) checkDump(s *preview) *doubt {
-	if !s.isDump() || !d.options.NoHeader || d.options.Delimiter != 0 || s.delimiter == '\t' || s.rows[s.header].fields == 1 || d.width > 1 {
+	if !s.isDump() || !d.options.NoHeader || d.options.Delimiter != 0 || s.delimiter == '\t' || s.rows[s.header].fields == 1 || d.width > 1 ||
+		d.byNumber(s.rows[s.header].fields) && d.width > 0 {
 		return nil
 	}
 	for _, sign := range [][]byte{{s.delimiter, '\\', 'N'}, {'\\', 'N', s.delimiter}, {'\\', s.delimiter}} {

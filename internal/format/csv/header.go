@@ -64,7 +64,7 @@ func (d *detector) placeHeader(s *preview) *doubt {
 	for row := s.header + 1; row < min(s.header+s.height, len(s.rows)); row++ {
 		switch {
 		// A table with the first row's own names has had files without a second.
-		case d.allNames(s, row) && d.countKnown(s, s.header) < s.rows[s.header].reach || d.heightAt(s, s.header) > row-s.header:
+		case d.allNames(s, row) && d.countExpected(s, s.header) < s.rows[s.header].reach || d.heightAt(s, s.header) > row-s.header:
 		case s.rows[row].gap:
 			s.height = row - s.header
 		case d.options.SkipRows == nil && s.grouped(s.header, row) == 0 && len(s.field(row, 0)) > 0:
@@ -231,8 +231,11 @@ func (d *detector) checkWidth(s *preview) *doubt {
 		return s.doubt(s.header, fmt.Sprintf("has %d fields, but the rows below it have one", header.fields), "for one column pass %s", oneColumn(s.data))
 	case header.fields > 1 && all(func(r row) bool { return r.fields == header.fields+1 }) && s.paddedWidth(header.fields) == header.fields:
 		flags := []string{"--skip-rows", fmt.Sprint(s.linesAbove(s.header + 1)), "--no-header"}
+		vouched := d.vouches(s.texts(s.header))
 		for i := range header.cells {
-			if name := string(s.field(s.header, i)); name != "" {
+			if name := string(s.field(s.header, i)); name != "" && !vouched {
+				flags = append(flags, "--rename", numberedName(i+1)+"=NAME")
+			} else if name != "" {
 				flags = append(flags, "--rename", numberedName(i+1)+"="+d.rules.Scalar.Naming.NewName(name))
 			}
 		}

@@ -66,7 +66,7 @@ func (s *scanner) inspect(start int, r record) *irregularRecord {
 		bad = rows.BadRow{Column: s.pathOf(int(r.flawed)), Reason: reasonTextAfterQuote}
 		bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start), "write a quote inside a quoted field twice")
 	case !s.fits(r), s.terminated && r.fields < len(s.names) && data[r.end-1] == s.delimiter:
-		if bad.Reason = fmt.Sprintf("the row has %d fields, %d expected", r.fields, len(s.names)); r.fields == 1 {
+		if bad.Reason = fmt.Sprintf("the row has %d fields, %d expected", r.fields, len(s.names)); r.fields == 1 && !s.given.Private {
 			bad.Reason = fmt.Sprintf("the row has 1 field, %d expected: %s", len(s.names), scalar.Quote(data[start:r.end]))
 		}
 		if bad.Hint = cmp.Or(s.hintAtDialect(start, r), s.hintAtFooter(start)); bad.Hint == "" && len(s.names) == 1 {
@@ -87,15 +87,15 @@ func (s *scanner) inspectFields(cells []cell) rows.BadRow {
 	for _, i := range s.spare {
 		if c := cells[i]; !c.IsBlank(data) {
 			return rows.BadRow{
-				Reason: fmt.Sprintf("field %d holds %s, but has no name in the header", i+1, scalar.Quote(data[c.Start:c.End])),
+				Reason: fmt.Sprintf("field %d holds %s, but has no name in the header", i+1, s.quoted(data[c.Start:c.End])),
 				Hint:   fmt.Sprintf("if it is a column and no field has been shifted, pass --rename %s=%[1]s", numberedName(i)),
 			}
 		}
 	}
 	for i := 0; i < len(cells) && !s.valid; i++ {
-		if text := data[cells[i].Start:cells[i].End]; !utf8.Valid(text) {
+		if text := data[cells[i].Start:cells[i].End]; !utf8.Valid(text) && !s.skips(i) {
 			return rows.BadRow{
-				Column: s.pathOf(i), Reason: scalar.Quote(text) + " is not valid text in the file's encoding (UTF-8, unless it has another)",
+				Column: s.pathOf(i), Reason: s.quoted(text) + " is not valid text in the file's encoding (UTF-8, unless it has another)",
 				Hint: "name the encoding with --encoding, such as windows-1252",
 			}
 		}

@@ -16,6 +16,10 @@ type layout struct {
 	dialect
 	// names has the name of each field, or "" for a spare one: unnamed and empty, as spreadsheets leave them.
 	names []string
+	// twins are the fields that repeat an excluded name.
+	twins []int
+	// vouched says that the names are surely no values that must stay private.
+	vouched bool
 	// header has the trimmed fields of each row of the header, as the file spells them.
 	header [][]string
 	// terminated says that the rows end with a separator, so that one which ends so a field early lacks a field.
@@ -49,7 +53,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	if err != nil {
 		return nil, err
 	}
-	s, err := d.previewHead(reader, delimiter)
+	s, err := d.previewHead(reader, delimiter, sepLines)
 	if err != nil {
 		return nil, err
 	}
@@ -71,12 +75,12 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 	if header.fields > schema.MaxColumns {
 		return nil, tooManyColumns().At(l.place)
 	}
-	if d.options.NoHeader {
+	if l.vouched = d.options.NoHeader; l.vouched {
 		l.allQuoted = !l.typed && s.quotesEverything(header.fields)
 		for i := range header.fields {
 			l.names = append(l.names, numberedName(i))
 		}
-		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.reach > d.width }) && d.width > 0 && header.fields > d.width {
+		if !slices.ContainsFunc(s.rows, func(r row) bool { return r.reach > d.width }) && d.width > 0 && header.fields > d.width && !d.byNumber(header.fields) {
 			clear(l.names[d.width:])
 			l.terminated = header.fields == d.width+1
 		}
@@ -94,7 +98,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 		line = string(s.line(0))
 	}
 	if line != "" && line == d.usualLine && l.dialect == d.usual.dialect {
-		l.names, l.header = d.usual.names, d.usual.header
+		l.names, l.header, l.twins, l.vouched = d.usual.names, d.usual.header, d.usual.twins, d.usual.vouched
 		reader.Skip(blocks.NextLine(s.data, header.end))
 		return l, nil
 	}
@@ -107,9 +111,7 @@ func (d *detector) readLayout(config *blocks.Config, reader *blocks.Reader) (*la
 			break
 		}
 	}
-	l.names = d.namesFor(config, l)
-	l.names = append(l.names, make([]string, max(len(fields)-len(l.names), 0))...)
-	if err := d.nameFields(config, l, fields); err != nil {
+	if err := d.name(config, l, fields); err != nil {
 		return nil, fault.From(err).At(l.place)
 	}
 	if line != "" {
@@ -147,8 +149,8 @@ func IsDelimiter(b byte) bool {
 }
 
 // previewHead passes the rows to skip, and all that is empty or a comment.
-func (d *detector) previewHead(reader *blocks.Reader, delimiter byte) (*preview, error) {
-	h, skip := head{several: reader.Several}, 0
+func (d *detector) previewHead(reader *blocks.Reader, delimiter byte, sepLines int) (*preview, error) {
+	h, skip := head{several: reader.Several, sepLines: sepLines}, 0
 	if d.options.SkipRows != nil {
 		skip = *d.options.SkipRows
 	}

@@ -283,7 +283,7 @@ func (s *preview) isTypes(row int) bool {
 
 // namesKnown reports whether most of a row's filled fields name columns of the table.
 func (d *detector) namesKnown(s *preview, row int) bool {
-	return !d.options.NoHeader && 2*d.countKnown(s, row) > s.rows[row].filled
+	return !d.options.NoHeader && d.mostKnown(s, row, s.rows[row].filled)
 }
 
 func (d *detector) countKnown(s *preview, row int) (count int) {

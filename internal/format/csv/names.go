@@ -62,6 +62,25 @@ func (d *detector) namesFor(config *blocks.Config, l *layout) []string {
 	return names
 }
 
+// name turns the rows of a header into names. used says which fields hold something.
+func (d *detector) name(config *blocks.Config, l *layout, used []bool) error {
+	for _, row := range l.header {
+		if at := slices.Index(row, UnreadCell); at >= 0 && d.options.Unread != nil && d.options.Unread(l.file, at) != nil {
+			return d.options.Unread(l.file, at)
+		}
+	}
+	l.names = d.namesFor(config, l)
+	l.names = append(l.names, make([]string, max(len(used)-len(l.names), 0))...)
+	if l.vouched = d.vouches(l.names); !l.vouched && d.known != nil {
+		return l.errForeign()
+	}
+	err := d.nameFields(config, l, used)
+	if err != nil && !l.vouched {
+		return withoutNames(err)
+	}
+	return err
+}
+
 // nameFields gives a name to each field that has values, and leaves no name there twice.
 func (d *detector) nameFields(config *blocks.Config, l *layout, used []bool) error {
 	naming, own := d.rules.Scalar.Naming, map[string]bool{}
@@ -86,9 +105,14 @@ func (d *detector) nameFields(config *blocks.Config, l *layout, used []bool) err
 	for _, i := range repeats {
 		name := l.names[i]
 		l.names[i] = free(name)
-		config.Note("repeated "+l.names[i], "%s has the name %q more than once, so field %d is read as %q", l.file, name, i+1, l.names[i])
+		if err := d.checkTwin(l, i, name); err != nil {
+			return err
+		}
+		if l.vouched && !slices.Contains(l.twins, i) && d.choice.Of(l.names[i]) == schema.Take {
+			config.Note("repeated "+l.names[i], "%s has the name %q more than once, so field %d is read as %q", l.file, name, i+1, l.names[i])
+		}
 	}
-	return d.checkAlike(l.names, free)
+	return d.checkAlike(slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name != "" && d.choice.Of(name) != schema.Take }), free)
 }
 
 // freeNames returns a function that numbers a name until it is like none of the names, nor any that it gave before.

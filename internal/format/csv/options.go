@@ -18,6 +18,10 @@ type Options struct {
 
 	// Typed says that the text was made from cells that have types, and that only those of text are quoted.
 	Typed bool
+	// Unread, if set, says what is wrong with a cell that stands there as UnreadCell. It is asked only if the field is read.
+	Unread func(sheet string, field int) error
+	// Private says that no message may show a row's text, and that no value may become a column's name.
+	Private bool
 }
 
 // dialect returns the one that the options give with a delimiter.

@@ -49,7 +49,7 @@ func (d *detector) findTable(s *preview) int {
 	best, reach := s.header, 0
 	unknown := d.known != nil && d.options.HeaderRows == 0 && !d.namesKnown(s, s.header)
 	for row := s.header + 1; row < len(s.rows); row++ {
-		if unknown && s.rows[row].filled > 1 && d.countKnown(s, row) == s.rows[row].filled && !d.hasValues(s, row) {
+		if unknown && s.rows[row].filled > 1 && d.countExpected(s, row) == s.rows[row].filled && !d.hasValues(s, row) {
 			return row
 		}
 		reach = max(reach, s.rows[row-1].reach)

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
@@ -13,8 +14,8 @@ type head struct {
 	data []byte
 	// all says that the file ends with it.
 	all bool
-	// skipped counts the lines before it, as --skip-rows does.
-	skipped int
+	// skipped counts the lines before it, as --skip-rows does, and sepLines those that it does not count.
+	skipped, sepLines int
 	// several says that the load has other files, for which its flags hold too.
 	several bool
 }
@@ -72,7 +73,12 @@ func (s *preview) texts(row int) []string {
 
 func (s *preview) line(row int) []byte { return s.data[s.rows[row].start:s.rows[row].end] }
 
-func (s *preview) shown(row int) string { return s.show(s.line(row)) }
+func (s *preview) shown(row int) string {
+	if s.given.Private {
+		return fmt.Sprintf("%s %d", s.lineWord(), s.sepLines+s.linesAbove(row)+1)
+	}
+	return s.show(s.line(row))
+}
 
 // readRows reads up to count rows of a head, besides those at its top that look like comments. A row that the head cuts
 // off is left out, unless it is the first.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"unicode"
 
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text/blocks"
 )
@@ -92,7 +91,7 @@ func (s *scanner) checkSwallowed(start, end int) *fault.Error {
 	if alike == 0 || 2*alike < lines || !s.fits(r) {
 		return nil
 	}
-	return fault.New(fault.Ambiguous, "a quoted field takes in %d more %s, which could be rows: %s", lines, plural(lines, "line"), scalar.Quote(text)).
+	return fault.New(fault.Ambiguous, "a quoted field takes in %d more %s, which could be rows: %s", lines, plural(lines, "line"), s.quoted(text)).
 		WithHint(`pass %s if quotes are ordinary characters, or --quote '"' if it is one field`, s.withoutQuotes())
 }
 

@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -43,10 +44,11 @@ func (f *Format) Read(ctx context.Context, files []format.File, columns schema.S
 }
 
 func (f *Format) newParser(s *discovery, b *binding, columns schema.Schema) *parser {
-	p := &parser{binding: b, rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names))}
+	p := &parser{binding: b, rules: s.rules, keepEmptyRows: f.options.KeepEmptyRows, readings: make([]guess.Reading, len(b.names)), hashed: make([]bool, len(b.names))}
 	for i, finding := range b.findings {
 		if finding != nil {
 			p.readings[i] = finding.Reading(s.rules, columns[b.positions[i]].Type, s.whole)
+			p.hashed[i] = len(s.choice.Rules(b.taken[i], schema.Hashed)) > 0
 		}
 	}
 	return p
@@ -74,6 +76,7 @@ type parser struct {
 	rules         *guess.Rules
 	keepEmptyRows bool
 	readings      []guess.Reading // by field
+	hashed        []bool          // by field
 	scales        []scales        // by column
 }
 
@@ -151,7 +154,7 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 		}
 	}
 	for ; row < count; row++ {
-		if !s.typed {
+		if !s.typed && s.pruners[field] == nil {
 			if row += reading.AppendFields(column, data, cells[row:]); row == count {
 				break
 			}
@@ -171,9 +174,20 @@ func (p *parser) convertField(s *scanner, out *blocks.Output, field, count int) 
 
 func (p *parser) convertUnusual(s *scanner, column *rows.Column, field int, c cell) error {
 	known, reading := s.findings[field].Column, &p.readings[field]
-	switch text := c.Text(s.block.Data, &s.scratch); {
+	text := c.Text(s.block.Data, &s.scratch)
+	if pruner := s.pruners[field]; pruner != nil && !c.IsNull() {
+		var err error
+		if text, err = pruner.Prune(text); err != nil {
+			return err
+		} else if text == nil {
+			c = cell{}
+		}
+	}
+	switch {
 	case c.IsNull():
 		column.AppendNull()
+	case p.hashed[field] && s.typed && c.Quoting == guess.Bare && reading.IsString() && bytes.Contains(text, []byte(":")):
+		column.AppendBytes(asScanned(text))
 	case reading.IsString(), len(text) == 0 && c.Quoting != guess.Bare && column.Type.Kind == schema.Binary:
 		column.AppendBytes(text)
 	case !s.isBlankText(c):

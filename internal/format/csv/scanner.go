@@ -22,6 +22,7 @@ type scanner struct {
 	data                       []byte
 	at                         int
 	valid, indexed, hasEscapes bool
+	hasUnread                  bool
 	watch                      watch
 	// least is how many fields a row must have, and indexWidth how many the index expects.
 	least, indexWidth int
@@ -63,6 +64,7 @@ func (s *scanner) start(b *binding, block *blocks.Block, at int) {
 	s.cells, s.row = slices.Grow(s.cells[:0], s.stride*width)[:s.stride*width], slices.Grow(s.row[:0], width)[:width]
 	s.index.reset(s.dialect)
 	s.hasEscapes = bytes.IndexByte(s.data, cmp.Or(s.escape, '\\')) >= 0
+	s.hasUnread = s.given.Unread != nil && bytes.Contains(s.data, []byte(UnreadCell))
 	s.indexed = s.valid && !s.spaced && s.config.MaxRecordSize >= indexWindow &&
 		(s.escape == 0 || !s.hasEscapes) && (!s.keepsCR || bytes.IndexByte(s.data, '\r') < 0)
 	if s.footer, s.pause, s.lostFooter, s.reread = nil, len(s.data), false, nil; block.Last {
@@ -83,6 +85,9 @@ func (s *scanner) run(most int) (count int, irregular *irregularRecord, err erro
 	count, irregular, err = s.readRecords(min(most, s.stride))
 	if before, doubt := s.readMarks(count); doubt != nil {
 		return before, nil, doubt
+	}
+	if before, cause := s.checkCells(count); cause != nil {
+		return before, nil, cause
 	}
 	return count, irregular, err
 }

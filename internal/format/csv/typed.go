@@ -2,9 +2,11 @@ package csv
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
+	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -24,7 +26,9 @@ func (d dialect) lineWord() string {
 
 // show quotes a record for a message. A sheet's row is shown as its filled cells, since the user has never seen it as CSV.
 func (d dialect) show(line []byte) string {
-	if !d.typed {
+	if d.given.Private {
+		return "a row"
+	} else if !d.typed {
 		return scalar.Quote(line)
 	}
 	cells := make([]cell, d.scan(line, 0, nil).fields)
@@ -36,6 +40,40 @@ func (d dialect) show(line []byte) string {
 		}
 	}
 	return scalar.Quote(bytes.TrimSuffix(shown, []byte(" | ")))
+}
+
+// quoted shows a text that may be from any column.
+func (d dialect) quoted(text []byte) string {
+	if d.given.Private {
+		return `"…"`
+	}
+	return scalar.Quote(text)
+}
+
+// UnreadCell stands for a cell that has no value to read, which is a fault only if its field is read.
+const UnreadCell = "#UNREAD!"
+
+// checkCells stops a run before its first such cell.
+func (s *scanner) checkCells(count int) (_ int, err error) {
+	for field := 0; s.hasUnread && field < len(s.names); field++ {
+		row := slices.IndexFunc(s.field(field, count), func(c cell) bool { return c.Quoting == guess.Bare && string(s.data[c.Start:c.End]) == UnreadCell })
+		if row >= 0 && !s.skips(field) {
+			if cause := s.given.Unread(s.block.Name, field); cause != nil {
+				count, err = row, cause
+			}
+		}
+	}
+	return count, err
+}
+
+// asScanned spells a cell's time as `loader scan` does, so that it gets the hash that it would from a typed file.
+func asScanned(text []byte) []byte {
+	for _, kind := range []schema.Kind{schema.Timestamp, schema.Time} {
+		if value := rows.NewColumn(schema.Of(kind)); scalar.Parse(value, text) == nil {
+			return scalar.AppendText(nil, value, 0)
+		}
+	}
+	return text
 }
 
 // isTextCell is false for a duration, which is quoted only to stay a string.

@@ -114,7 +114,7 @@ func (p *input) plan(to *format.Target) (made *plan, err error) {
 			made.picks[i] = decode.Pick{Field: position, Type: schema.StructOf(schema.Field{Type: pick.Type}), Parts: []decode.Pick{pick}}
 		}
 	}
-	if made.caster, err = convert.NewCaster(from, to.Columns, options); err != nil {
+	if made.caster, err = convert.NewCaster(from, to.Options.MarkHashed(to.Columns), options); err != nil {
 		return nil, err
 	}
 	p.last.Store(made)

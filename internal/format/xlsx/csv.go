@@ -62,7 +62,7 @@ func (t *csvText) Read(p []byte) (n int, err error) {
 		}
 		if t.made = t.made[:0]; t.cells.next(shared) {
 			if err := t.add(&t.cells.cell); err != nil {
-				t.err = t.archive.explain(fmt.Sprintf("%s, row %d", t.place, t.row), err)
+				t.fail(t.archive.explain(fmt.Sprintf("%s, row %d", t.place, t.row), err))
 			}
 		} else if t.err = t.archive.explain(t.place, t.cells.end()); t.err == nil {
 			t.endRow()
@@ -70,6 +70,18 @@ func (t *csvText) Read(p []byte) (n int, err error) {
 		}
 		t.unread = t.made
 	}
+}
+
+// fail ends the text at a cell, unless its column may be one that nobody reads.
+func (t *csvText) fail(err error) {
+	if t.reader.options.Unread == "" || t.column != t.cells.cell.column {
+		t.err = err
+		return
+	}
+	if at := (sheetField{t.place, t.column - t.left}); t.reader.unread[at] == nil {
+		t.reader.unread[at] = err
+	}
+	t.made = append(t.made, t.reader.options.Unread...)
 }
 
 func (t *csvText) repeat(b byte, count int) {
@@ -156,7 +168,7 @@ func (t *csvText) addValue(c *cell) error {
 		valid = false
 	}
 	if !valid {
-		return fmt.Errorf("cell %s holds %s, which is not of its type", c.name(), scalar.Quote(c.value))
+		return fmt.Errorf("cell %s holds a value that is not of its type", c.name())
 	}
 	return nil
 }

@@ -38,6 +38,8 @@ type Options struct {
 	Comment string
 	// Nulls are texts that are not quoted, so that they can stand for NULL.
 	Nulls []string
+	// Unread, if set, is written for a cell that has no value to read, whose fault is kept for Reader.Unread.
+	Unread string
 	// Note tells the user of something once for each topic.
 	Note func(topic, format string, args ...any)
 }
@@ -50,6 +52,7 @@ type Reader struct {
 	// lock makes workbooks take turns, so that the strings of only one are in memory however many are open.
 	lock   sync.Mutex
 	tables map[string]*table
+	unread map[sheetField]error
 	shared *sharedStrings
 	// sharedBy names the file that those are of.
 	sharedBy string
@@ -57,7 +60,7 @@ type Reader struct {
 
 // NewReader returns a reader that has opened nothing.
 func NewReader(options Options, limits *resource.Limits) *Reader {
-	return &Reader{options: options, limits: limits, tables: map[string]*table{}}
+	return &Reader{options: options, limits: limits, tables: map[string]*table{}, unread: map[sheetField]error{}}
 }
 
 // Open returns the file's sheet as CSV.
@@ -74,6 +77,18 @@ func (r *Reader) Open(ctx context.Context, file format.File) (io.ReadCloser, err
 		return nil, a.explain(file.Name, err)
 	}
 	return text, nil
+}
+
+// Unread returns the first fault of the cells in one field of a sheet, or nil.
+func (r *Reader) Unread(sheet string, field int) error {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	return r.unread[sheetField{sheet, field}]
+}
+
+type sheetField struct {
+	sheet string
+	field int
 }
 
 func (r *Reader) begin(a *archive) (*csvText, error) {

@@ -64,7 +64,11 @@ func (s *files) discoverAdded(request source.Request) (schema.Input, error) {
 	}
 	s.admitAbove(request)
 	spelled := s.folderOptions()
-	s.added = &addedColumns{folders: spelled.guessFolders(s.selection.chosen), spelled: spelled}
+	folders, err := s.chooseFolders(request.Choice, spelled.guessFolders(s.selection.chosen))
+	if err != nil {
+		return schema.Input{}, err
+	}
+	s.added = &addedColumns{folders: folders, spelled: spelled}
 	input := schema.Input{Columns: slices.Clip(s.added.folders), Derived: true, Place: spelled.misfit(s.selection.chosen, request)}
 	if s.options.FileColumn != "" {
 		input.Columns = append(input.Columns, schema.Field{Name: s.options.FileColumn, Type: schema.Of(schema.String)})
@@ -122,7 +126,10 @@ func (a *addedColumns) filler() *filler { return &filler{addedColumns: a} }
 func (f *filler) start(next *file) error {
 	f.file, f.constants = next, f.constants[:0]
 	for name, value := range next.folderValues() {
-		position := f.positions[name]
+		position, chosen := f.positions[name]
+		if !chosen {
+			continue
+		}
 		// Of two folders with one name the inner one counts.
 		f.constants = slices.DeleteFunc(f.constants, func(c constant) bool { return c.position == position })
 		if err := f.add(position, value); err != nil {

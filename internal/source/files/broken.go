@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/csv"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -144,6 +145,9 @@ func (s *files) blame(failure error) {
 	}
 	for _, f := range s.strangers {
 		s.broken[f.address] = errStranger(f)
+	}
+	if f := s.fileAt(failure); f != nil && errors.Is(failure, csv.ErrForeignHeader) {
+		s.broken[f.address] = failure
 	}
 	if !errors.Is(failure, fault.Ambiguous) || len(s.strangers) > 0 {
 		return

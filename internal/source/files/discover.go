@@ -41,9 +41,11 @@ func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.
 	if err := s.checkStrangers(ctx, request, inputs); err != nil {
 		return nil, err
 	}
-	if chosen := s.selection.chosen; request.NoColumns(inputs) && s.isPart {
+	// If the choice has skipped every column, the load says why.
+	isEmpty := request.NoColumns(inputs) && (request.Choice == nil || !request.Choice.SawNames())
+	if chosen := s.selection.chosen; isEmpty && s.isPart {
 		return nil, source.ErrNoRows
-	} else if request.NoColumns(inputs) && len(chosen) > 0 {
+	} else if isEmpty && len(chosen) > 0 {
 		cause := "the input is empty"
 		if s.options.Text.Records != "" {
 			cause = "--records finds no rows"
@@ -52,6 +54,9 @@ func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.
 			WithHint("check the input, or give the columns with --schema")
 	}
 	added, err := s.discoverAdded(request)
+	if err == nil {
+		err = s.checkLost(request)
+	}
 	return append(inputs, added), err
 }
 

@@ -154,8 +154,11 @@ func (s *files) refuseStrangers(request source.Request, kin *kinship, suspect *f
 	if len(odd) > 1 {
 		hint = fmt.Sprintf("if it and the %d more like it are no data, leave them out with %s", len(odd)-1, s.exclusions(odd))
 	}
-	// A single slot cannot add a column.
-	if request.Grow || s.env.Checkpoints != nil {
+	if s.env.Private {
+		// Its names may be values.
+		hint += "; if it belongs in the table, map its columns with --rename OLD=NEW, or name one of them in --schema and add --evolve"
+	} else if request.Grow || s.env.Checkpoints != nil {
+		// A single slot cannot add a column.
 		declared := slices.DeleteFunc(slices.Clone(request.Known), func(column schema.Field) bool { return column.ID != 0 })
 		for _, one := range families[:min(len(families), maxAdvised)] {
 			if !one.hasTable {

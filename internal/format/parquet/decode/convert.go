@@ -123,7 +123,7 @@ func (c *converter) fromInt96(to []int64) {
 		midnight, micros := days*microsPerDay, c.dropNanos(i, nanos)
 		to[i] = midnight + micros
 		if midnight/microsPerDay != days || (to[i] < midnight) != (micros < 0) {
-			c.reject(i, "", "day %d after 1970 is outside the range of a timestamp", days)
+			c.reject(i, "", "the day is outside the range of a timestamp")
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (c *converter) dropNanos(i int, nanos int64) int64 {
 		micros, rest = micros-1, rest+1000
 	}
 	if rest != 0 && !c.truncateNanos {
-		c.reject(i, truncationHint, "the time has %d nanoseconds past its microsecond, which a %s cannot hold", rest, c.want)
+		c.reject(i, truncationHint, "the time has nanoseconds, which a %s cannot hold", c.want)
 	}
 	return micros
 }
@@ -151,12 +151,12 @@ func (c *converter) toMicros(values []int64) {
 			values[i] = c.dropNanos(i, value)
 		case unit != unitMillis:
 		case value > math.MaxInt64/1000 || value < math.MinInt64/1000:
-			c.reject(i, "", "%d milliseconds are outside the range of a %s", value, c.want)
+			c.reject(i, "", "the time is outside the range of a %s", c.want)
 		default:
 			values[i] = value * 1000
 		}
 		if ofDay && uint64(values[i]) >= microsPerDay {
-			c.reject(i, "", "%d microseconds after midnight are no time of day", values[i])
+			c.reject(i, "", "the value is no time of day")
 		}
 	}
 }
