@@ -188,7 +188,7 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		}
 		left := source.SkippedFile{Name: f.name, Address: f.address}
 		if len(skipped) < maxCauses {
-			left.Cause = cause.Error()
+			left.Cause = s.causeOf(cause)
 		}
 		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true

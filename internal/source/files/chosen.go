@@ -2,7 +2,11 @@ package files
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -30,10 +34,30 @@ func (s *files) chooseFolders(choice *schema.Choice, folders schema.Schema) (sch
 	return slices.DeleteFunc(folders, func(folder schema.Field) bool { return choice.Of(folder.Name) != schema.Take }), nil
 }
 
+var quoted = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
+
+// causeOf spells why a file is left out. A plan keeps that, so in a private load it quotes only names and marks.
+func (s *files) causeOf(err error) string {
+	if !s.env.Private {
+		return err.Error()
+	}
+	conceal := func(message string) string {
+		return quoted.ReplaceAllStringFunc(message, func(part string) string {
+			if text, _ := strconv.Unquote(part); s.request.Choice != nil && s.request.Choice.IsName(text, false) || len(text) == 1 && unicode.IsPunct(rune(text[0])) {
+				return part
+			}
+			return `"…"`
+		})
+	}
+	cause := fault.From(err)
+	place, _, _ := strings.Cut(cause.Location, `, column "`)
+	return fault.New(cause.Code, "%s", conceal(cause.Message)).At(place).WithHint("%s", conceal(cause.Hint)).Error()
+}
+
 // checkLost stops text without a header that lacks a field which an option named in an earlier load. Any may be the one that
 // is gone, and the rest have then moved.
 func (s *files) checkLost(request source.Request) error {
-	at := slices.IndexFunc(s.discovered, func(g group) bool { return g.format.name() == "csv" || g.format.name() == "xlsx" })
+	at := slices.IndexFunc(s.discovered, func(g group) bool { return slices.Contains([]string{"csv", "tsv", "xlsx"}, g.format.name()) })
 	lost := request.Choice.Lost()
 	if !s.options.Text.NoHeader || at < 0 || len(lost) == 0 || !request.Choice.SawNames() {
 		return nil

@@ -65,6 +65,8 @@ func (s *scan) plan(pick Pick, siblings []*node) (*output, error) {
 	}
 	n := siblings[pick.Field]
 	switch out.node = n; {
+	case n.leaf != nil && n.leaf.refusal != nil:
+		return nil, n.leaf.refusal
 	case n.leaf != nil && n.leaf.readsAs(pick.Type):
 		s.addLeaf(n).converter = &converter{leafType: n.leaf, want: pick.Type, truncateNanos: s.options.TruncateNanos}
 		return out, nil

@@ -102,6 +102,8 @@ type leafType struct {
 	stored schema.Type
 	// exact is the type that holds the values.
 	exact schema.Type
+	// refusal says why the values cannot be read, which matters only if they are picked.
+	refusal error
 }
 
 func leafTypeOf(e element, path string) (*leafType, error) {
@@ -129,8 +131,9 @@ func leafTypeOf(e element, path string) (*leafType, error) {
 	default:
 		return nil, damaged("column %q has no type", path)
 	}
-	if !t.annotate() {
-		return nil, fault.New(fault.BadInput, "column %q has a logical type that its physical Parquet type cannot have", path).
+	if physical := t.exact; !t.annotate() {
+		t.annotation, t.exact = annotation{}, physical
+		t.refusal = fault.New(fault.BadInput, "column %q has a logical type that its physical Parquet type cannot have", path).
 			WithHint("export the file again")
 	}
 	return t, nil
