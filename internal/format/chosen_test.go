@@ -33,7 +33,7 @@ func choosing(request source.Request, words ...string) source.Request {
 
 const chosenFiles = `
 import datetime, decimal, fastavro, pyarrow.feather, uuid
-def record(name, **fields):
+def record(name, /, **fields):
     return ["null", {"type": "record", "name": name, "fields": [{"name": n, "type": t} for n, t in fields.items()]}]
 def save(name, table, avro=None, rows=None):
     pyarrow.feather.write_feather(table, f"{args[0]}/{name}.arrow")

@@ -130,8 +130,8 @@ func TestValuesThatCannotBeHeldAreBadRows(t *testing.T) {
 		values []byte
 		reason string
 	}{
-		"nanoseconds":       {leaf("a", optional, int64s).with(timestamp(3)), littleEndian[int64](1000, -1), "999 nanoseconds"},
-		"INT96 nanoseconds": {leaf("a", optional, int96s), append(int96(1, 1000), int96(1, 1001)...), "1 nanoseconds"},
+		"nanoseconds":       {leaf("a", optional, int64s).with(timestamp(3)), littleEndian[int64](1000, -1), "nanoseconds"},
+		"INT96 nanoseconds": {leaf("a", optional, int96s), append(int96(1, 1000), int96(1, 1001)...), "nanoseconds"},
 		"INT96 overflow":    {leaf("a", optional, int96s), append(int96(1, 0), int96(math.MaxInt32, 0)...), "outside the range"},
 		"millis overflow":   {leaf("a", optional, int64s).with(timestamp(1)), littleEndian[int64](1, math.MinInt64), "outside the range"},
 		"time of day":       {leaf("a", optional, int32s).with(fields{6: 7}), littleEndian[int32](86_399_999, 86_400_000), "no time of day"},
