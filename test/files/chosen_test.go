@@ -132,7 +132,7 @@ func TestARowOfDataNeverNamesColumns(t *testing.T) {
 	s.write("in/b.csv", "Bo,hunter\nCy,hunters\n")
 	s.stops("in --exclude pw", "b.csv", "could be data").keepsSecret()
 	s.stops("in --select name", "b.csv", "could be data").keepsSecret()
-	s.stops("in --exclude *ter", "shares no column").keepsSecret()
+	s.stops("in --exclude pw,*ter", "shares no column").keepsSecret()
 	s.load("in --exclude pw --on-bad-file skip").keepsSecret()
 	s.stops("in/b.csv --exclude pw --evolve --skip-rows 0", "--no-header").keepsSecret()
 	s.write("in/b.csv", "name,pw\nBo,hunter\n")
@@ -151,11 +151,11 @@ func TestNoMessageShowsARowOfAPrivateLoad(t *testing.T) {
 		"a row looks like a total":              "id,pw\n1,x\n2,y\nTotal,hunter2,3\n",
 		"a row looks like a header with other":  "id,pw,n\n1,x,3\npw,id,n,hunter\n2,y,4\n",
 		"the row has 1 field":                   "id,pw\n1,x\nhunter2\n2,y\n3,z\n",
-		"has no name in the header":             "id,pw,\n" + strings.Repeat("1,x,\n", 60) + "2,y,hunter2\n3,z,\n",
+		"has no name in the header":             "id,n,m,pw,\n" + strings.Repeat("1,2,3,x,\n", 60) + "2,2,3,y,hunter2\n3,2,3,z,\n",
 		"takes in 1 more line":                  "id,pw\n1,\"hunter2\n2,hunter2\"\n",
 		"the text is not UTF-8":                 "id,pw\n1,hunter\xff\n",
-		"as R writes them":                      "Ann,hunter\nBo,x,y\nCy,x,y\n",
-		"so it could be data and is not shown":  "Hunter,hunter\nAnn,Bo\n",
+		"as R writes them":                      "Ann,hunter\nBo,1,y\nCy,2,y\n",
+		"so it could be data and is not shown":  "Ann,hunter\nBo,01/02/2026\nCy,03/04/2026\n",
 		"matches no column":                     "Ann,hunter\nBo,hunter\n",
 		"holds a value that is not of its type": oneSheet("id|pw", stored(` t="b"`, "hunter2")+"|x").String(),
 	} {
@@ -175,8 +175,8 @@ func TestFoldersObeyTheChoice(t *testing.T) {
 	s.write("in/day=1/who=Ann/a.csv", "id,pw\n1,x\n")
 	s.stops("in --exclude who --file-column path", "leave out --file-column")
 	s.load("in --exclude who,pw").notes("part of the files' paths")
-	s.load("in --select day")
-	s.expect("id long, day long: 1|1 / NULL|1")
+	s.load("in --select id")
+	s.expect("id long, day long: 1|1 / 1|NULL")
 }
 
 func TestTheTextThatIsHashed(t *testing.T) {

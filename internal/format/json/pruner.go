@@ -43,5 +43,33 @@ func (p *Pruner) Prune(text []byte) ([]byte, error) {
 			return nil, nil
 		}
 	}
-	return new(copier).sift(p.sieve, text, p.into)
+	pruned, err := new(copier).sift(p.sieve, text, p.into)
+	if err == nil && bytes.IndexByte(pruned, '\\') >= 0 && quotesNested(pruned, p.into) {
+		return nil, &scalar.Error{Reason: "a nested part of the value is written as a string, so the parts to leave out cannot be found in it"}
+	}
+	return pruned, err
+}
+
+// quotesNested reports whether a value has a string where its type nests, whose content the parser would read unsifted.
+func quotesNested(value []byte, t schema.Type) bool {
+	if !t.Kind.Nested() || !nests(value[0]) {
+		return t.Kind.Nested() && value[0] == '"'
+	}
+	closer := value[0] + 2
+	for at, more := jsonscan.Open(value, 0, closer); more; {
+		part := len(t.Fields) - 1
+		if closer == '}' {
+			var key []byte
+			if key, at = jsonscan.Key(value, at); t.Kind == schema.Struct {
+				key, _ = jsonscan.Unescape(nil, key)
+				part, _ = schema.Naming{}.Matcher(t.Fields).Find(string(key))
+			}
+		}
+		end := jsonscan.Value(value, at, 0)
+		if part >= 0 && quotesNested(value[at:end], t.Fields[part].Type) {
+			return true
+		}
+		at, more = jsonscan.Next(value, end, closer)
+	}
+	return false
 }
