@@ -167,8 +167,10 @@ func (t *csvText) addValue(c *cell) error {
 	default:
 		valid = false
 	}
-	if !valid {
+	if !valid && t.reader.options.Unread != "" {
 		return fmt.Errorf("cell %s holds a value that is not of its type", c.name())
+	} else if !valid {
+		return fmt.Errorf("cell %s holds %s, which is not of its type", c.name(), scalar.Quote(c.value))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ type Options struct {
 	Comment string
 	// Nulls are texts that are not quoted, so that they can stand for NULL.
 	Nulls []string
-	// Unread, if set, is written for a cell that has no value to read, whose fault is kept for Reader.Unread.
+	// Unread, if set, is written for a cell that has no value to read, whose fault is kept for Reader.Unread and quotes nothing.
 	Unread string
 	// Note tells the user of something once for each topic.
 	Note func(topic, format string, args ...any)
