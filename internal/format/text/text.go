@@ -45,8 +45,7 @@ func newFormat(options Options, env source.Env, construct constructor, resize fu
 	return construct(options, s, env, config)
 }
 
-func csvFormat(_ Options, s settings, env source.Env, config blocks.Config) format.Format {
-	s.csv.Private = env.Private
+func csvFormat(_ Options, s settings, _ source.Env, config blocks.Config) format.Format {
 	return csv.New(s.csv, s.rules, config)
 }
 
