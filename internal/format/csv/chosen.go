@@ -29,21 +29,13 @@ func (s *discovery) choose(l *layout, names []string) (taken []string, pruners [
 		if field.Type = root.Field(field, name).Type; field.Type.Kind.Nested() || field.HoldsJSON() {
 			pruners[i] = json.NewPruner(s.choice, name, field.Type)
 		}
-		if slices.Contains(l.twins, i) || verdict == schema.Skip || verdict == schema.Enter && (pruners[i] == nil || !s.reachesInto(name, field)) {
+		if slices.Contains(l.twins, i) || verdict == schema.Skip || verdict == schema.Enter && pruners[i] == nil {
 			taken[i], pruners[i] = "", nil
 		}
 		counts[name] = 1
 	}
 	s.choice.Tally(1, counts)
 	return taken, pruners
-}
-
-// reachesInto reports whether an option asks for a part of a column.
-func (s *discovery) reachesInto(name string, field schema.Field) bool {
-	return slices.ContainsFunc(s.choice.Texts(schema.Selected, schema.Tested, schema.Marker), func(path string) bool {
-		first, _, _ := strings.Cut(path, ".")
-		return strings.Contains(first, "*") || schema.Essence(first) == schema.Essence(name) || schema.Essence(first) == schema.Essence(field.Name)
-	})
 }
 
 // skips reports a field that has a name and is not read.
@@ -54,19 +46,11 @@ func (d *detector) checkTwin(l *layout, field int, name string) error {
 	switch own := l.names[field]; {
 	case len(d.choice.Rules(name, schema.Excluded)) > 0:
 		l.twins = append(l.twins, field)
-	case len(d.choice.Rules(name, schema.Hashed)) > 0 && !d.choice.Withholds(own):
+	case d.choice.Hashes(name) && !d.choice.Withholds(own):
 		return fault.New(fault.Ambiguous, "the header has %q more than once, and --hash would leave field %d clear", name, field+1).
-			WithHint("add --hash %s or --exclude %[1]s", shell.Join(numbered(d.choice.Rules(name, schema.Hashed)[0].Text, name, own)))
+			WithHint("add --hash %s or --exclude %[1]s", shell.Join(own))
 	}
 	return nil
-}
-
-// numbered spells the name of a repeated field from the option's text, since the header's may be a value.
-func numbered(text, name, own string) string {
-	if schema.Essence(text) != schema.Essence(name) {
-		return own
-	}
-	return text + strings.TrimPrefix(own, name)
 }
 
 // mostKnown reports whether most of some fields of a row name columns of the table. The fields that the choice leaves out do

@@ -108,11 +108,11 @@ func (d *detector) nameFields(config *blocks.Config, l *layout, used []bool) err
 		if err := d.checkTwin(l, i, name); err != nil {
 			return err
 		}
-		if l.vouched && !slices.Contains(l.twins, i) && d.choice.Of(l.names[i]) == schema.Take {
+		if l.vouched && !slices.Contains(l.twins, i) && d.choice.Takes(l.names[i]) {
 			config.Note("repeated "+l.names[i], "%s has the name %q more than once, so field %d is read as %q", l.file, name, i+1, l.names[i])
 		}
 	}
-	return d.checkAlike(slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name != "" && d.choice.Of(name) != schema.Take }), free)
+	return d.checkAlike(slices.DeleteFunc(slices.Clone(l.names), func(name string) bool { return name != "" && !d.choice.Takes(name) }), free)
 }
 
 // freeNames returns a function that numbers a name until it is like none of the names, nor any that it gave before.

@@ -63,7 +63,7 @@ func (s *discovery) checkPlaces(l *layout, taken []string) error {
 		}
 	}
 	for i, name := range taken {
-		if s.request.Grow && name != "" && !s.knows(name) && (!s.choice.Withholds(name) || len(s.choice.Rules(name, schema.Hashed)) > 0) {
+		if s.request.Grow && name != "" && !s.knows(name) && (!s.choice.Withholds(name) || s.choice.Hashes(name)) {
 			return fault.New(fault.BadInput, "the table has no column for field %d, %s", i+1, moved).
 				WithHint("if none has, add the column with --schema %s, or map the field with --rename %s=NAME",
 					shell.Join(s.request.Naming.NewName(name)+" string"), numberedName(i))

@@ -48,7 +48,7 @@ func (f *Format) newParser(s *discovery, b *binding, columns schema.Schema) *par
 	for i, finding := range b.findings {
 		if finding != nil {
 			p.readings[i] = finding.Reading(s.rules, columns[b.positions[i]].Type, s.whole)
-			p.hashed[i] = len(s.choice.Rules(b.taken[i], schema.Hashed)) > 0
+			p.hashed[i] = s.choice.Hashes(b.taken[i])
 		}
 	}
 	return p
