@@ -61,7 +61,7 @@ func (b *binder) appendLiteral(values *rows.Column, column *Ref, literal token) 
 	}
 	hint := "compare it with " + example
 	if kind == schema.String {
-		hint = "compare it with text, as in " + literalOf(literal.value)
+		hint = "compare it as text, in which '10' is less than '9', with " + literalOf(literal.value)
 	}
 	return 0, b.mismatch("compares column %q of type %s with %.80s%s", column.Name, column.Field.Type, strings.TrimSpace(literal.typed+" "+literal.source), cause).
 		WithHint("%s", b.orRetype(hint, column, literal.typeName()))
@@ -114,10 +114,12 @@ func appendExact(values *rows.Column, literal string) (side int) {
 	exact, _ := new(big.Rat).SetString(literal)
 	exact.Mul(exact, new(big.Rat).SetInt(decimal128.GetScaleMultiplier(t.Scale).BigInt()))
 	least, most := big.NewInt(math.MinInt64), big.NewInt(math.MaxInt64)
-	if t.Kind == schema.Int {
+	switch t.Kind {
+	case schema.Int:
 		least, most = big.NewInt(math.MinInt32), big.NewInt(math.MaxInt32)
-	} else if t.Kind == schema.Decimal {
+	case schema.Decimal:
 		least.Neg(most.Set(decimal128.GetMaxValue(int32(t.Precision)).BigInt()))
+	default:
 	}
 	near := new(big.Int).Div(exact.Num(), exact.Denom())
 	if near.Cmp(least) < 0 {
