@@ -12,6 +12,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/csv"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -145,6 +146,9 @@ func (s *files) blame(failure error) {
 	for _, f := range s.strangers {
 		s.broken[f.address] = errStranger(f)
 	}
+	if f := s.fileAt(failure); f != nil && errors.Is(failure, csv.ErrForeignHeader) {
+		s.broken[f.address] = failure
+	}
 	if !errors.Is(failure, fault.Ambiguous) || len(s.strangers) > 0 {
 		return
 	}
@@ -184,7 +188,7 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		}
 		left := source.SkippedFile{Name: f.name, Address: f.address}
 		if len(skipped) < maxCauses {
-			left.Cause = cause.Error()
+			left.Cause = s.causeOf(cause)
 		}
 		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true
