@@ -76,7 +76,7 @@ func TestParquetTypesThatATableLacks(t *testing.T) {
 func TestParquetNanosecondsAreBadRowsUnlessCut(t *testing.T) {
 	file := parquetOf(t, "a", `{"at": pa.array([1000, 1001], pa.timestamp("ns"))}`)
 	load(t, newTable, file).expect(t, "at timestamp", "1970-01-01T00:00:00.000001",
-		"a.parquet, row 2, at: the time has 1 nanoseconds past its microsecond, which a timestamp cannot hold")
+		"a.parquet, row 2, at: the time has nanoseconds, which a timestamp cannot hold")
 	cut := newTable
 	cut.TruncateNanos = true
 	load(t, cut, file).expect(t, "", "1970-01-01T00:00:00.000001", "1970-01-01T00:00:00.000001")

@@ -26,8 +26,12 @@ func sheetFormat(o Options, s settings, env source.Env, config blocks.Config) fo
 	if o.SkipRows != nil {
 		options.SkipRows = *o.SkipRows
 	}
-	s.csv.Typed = true
-	return sheets{csv: csv.New(s.csv, s.rules, config), reader: xlsx.NewReader(options, env.Limits)}
+	if env.Private {
+		options.Unread = csv.UnreadCell
+	}
+	reader := xlsx.NewReader(options, env.Limits)
+	s.csv.Typed, s.csv.Private, s.csv.Unread = true, env.Private, reader.Unread
+	return sheets{csv: csv.New(s.csv, s.rules, config), reader: reader}
 }
 
 // sheets shows workbooks to the CSV format as if they were its own files.

@@ -45,7 +45,8 @@ func newFormat(options Options, env source.Env, construct constructor, resize fu
 	return construct(options, s, env, config)
 }
 
-func csvFormat(_ Options, s settings, _ source.Env, config blocks.Config) format.Format {
+func csvFormat(_ Options, s settings, env source.Env, config blocks.Config) format.Format {
+	s.csv.Private = env.Private
 	return csv.New(s.csv, s.rules, config)
 }
 
