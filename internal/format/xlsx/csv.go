@@ -74,7 +74,7 @@ func (t *csvText) Read(p []byte) (n int, err error) {
 
 // fail ends the text at a cell, unless its column may be one that nobody reads.
 func (t *csvText) fail(err error) {
-	if t.reader.options.Unread == "" || t.column != t.cells.cell.column {
+	if t.reader.options.Unread == "" || t.column != t.cells.column {
 		t.err = err
 		return
 	}
