@@ -105,6 +105,6 @@ func TestASharedStreamShapesEverySlot(t *testing.T) {
 		got := s.rows()
 		_, stamp, _ := strings.Cut(got[0], `"eu"`)
 		// The digest is that of: printf x | openssl dgst -sha256 -hmac k
-		testkit.Equal(t, "the rows", strings.Join(got, " / "), `1, "c38edc8815c8489f64738978f44008f8596345545f0baa68ef6fcf5c53e57189", "eu"`+stamp+` / 3, null, "us"`+stamp)
+		testkit.Equal(t, "the rows", strings.Join(got, " / "), `1, "c38edc8815c8489f64738978f44008f8596345545f0baa68ef6fcf5c53e57189", "eu"`+stamp+` / 3, NULL, "us"`+stamp)
 	}
 }
