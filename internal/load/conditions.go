@@ -45,6 +45,10 @@ func (r columnRules) bindTests(columns schema.Schema) (t tests, err error) {
 		field, _, err := r.naming.Lookup(columns, r.current(name))
 		return field, err
 	}}
+	for _, name := range r.hashed {
+		field, _, _ := r.naming.Lookup(columns, name)
+		how.AsText = append(how.AsText, field)
+	}
 	for i, c := range r.conditions {
 		test, err := c.Bind(columns, how)
 		switch {

@@ -150,6 +150,16 @@ func TestHashOfNestedFields(t *testing.T) {
 	s.expect(fmt.Sprintf(`user struct<pin string, n long>, cards list<struct<no string>>: {"pin":%q,"n":1}|[{"no":%q},{"no":null}] ×2`, hashOf("k", "12"), hashOf("k", "x")))
 }
 
+func TestConditionsSeeTheClearText(t *testing.T) {
+	t.Setenv("LAKELOAD_HASH_KEY", "k")
+	s := start(t)
+	s.write("1", "id,n\n9,1\n10,2\n11,20\n")
+	s.write("2", "id,n\nx,1\n")
+	s.load("1 --hash id --where 'id > 9.5 and n < id'")
+	s.stops("2 --hash id --where id>9", "holds other text")
+	s.expect("id string, n long: " + hashOf("k", "10") + "|2")
+}
+
 func TestLoadTime(t *testing.T) {
 	t.Parallel()
 	s := start(t)

@@ -20,6 +20,8 @@ type Binding struct {
 	Zone *scalar.Zone
 	// Stored says that the columns are a table's, so that --type is no way out.
 	Stored bool
+	// AsText has the fields that are strings whatever they hold. Against a number, their values must be numbers too.
+	AsText []*schema.Field
 }
 
 type binder struct {
@@ -57,7 +59,7 @@ func (b *binder) mismatch(format string, args ...any) *fault.Error {
 
 // orRetype adds the way out that only a load has.
 func (b *binder) orRetype(hint string, column *Ref, to string) string {
-	if b.Stored {
+	if b.Stored || column.asText {
 		return hint
 	}
 	return hint + ", or change the column's type with " + shell.Join("--type", column.Name+"="+to)
@@ -90,7 +92,7 @@ func (b *binder) bind(c *clause) (n *Node, err error) {
 	}
 	typed, err := b.typed(n, c)
 	if empty := slices.IndexFunc(sides, func(r *Ref) bool { return r.Field.AwaitsType() }); empty >= 0 && err != nil {
-		b.test.presumed = append(b.test.presumed, presumption{sides[empty].At, err})
+		b.test.presumed = append(b.test.presumed, presumption{at: sides[empty].At, wrong: err})
 		return &Node{Op: Unknown, Column: sides[empty]}, nil
 	}
 	return typed, err
@@ -103,7 +105,8 @@ func (b *binder) typed(n *Node, c *clause) (*Node, error) {
 	case t.Kind.Nested():
 		return nil, b.mismatch("compares column %q, which is a %s", column.Name, t.Kind).
 			WithHint("test it with is null or is not null, or name a struct's field as a.b")
-	case n.Op != Like && (column.holdsNumerals() || n.Other.holdsNumerals()):
+	case n.Op != Like && (column.holdsNumerals() || n.Other.holdsNumerals()),
+		n.Op != Like && column.asText && (c.with[0].kind == number || n.Other.isNumber()), n.Other != nil && n.Other.asText && column.isNumber():
 		return b.bindNumerals(n, c)
 	case n.Other != nil:
 		if other := n.Other.Field.Type; family(t.Kind) != family(other.Kind) {
@@ -183,7 +186,7 @@ func (b *binder) ref(column token, right bool) (*Ref, error) {
 	field, err := b.Lookup(column.value)
 	ref := &Ref{Name: column.value}
 	if field != nil {
-		ref.Field = *field
+		ref.Field, ref.asText = *field, slices.Contains(b.AsText, field)
 	}
 	// A column that has had no value may turn out to be a struct, and so far all its fields are NULL.
 	for dot := strings.LastIndexByte(ref.Name, '.'); dot > 0 && field == nil && err == nil; dot = strings.LastIndexByte(ref.Name[:dot], '.') {

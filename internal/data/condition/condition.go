@@ -94,8 +94,9 @@ type Ref struct {
 	// Name is as the condition has it.
 	Name string
 	// At is the column's position, and then the field's in each struct.
-	At    []int
-	Field schema.Field
+	At     []int
+	Field  schema.Field
+	asText bool
 }
 
 // Test is a condition that is bound to columns. It is safe for concurrent use.
@@ -105,10 +106,11 @@ type Test struct {
 	presumed []presumption
 }
 
-// presumption is a column that was taken to be empty, and what is wrong with the condition if it is not.
+// presumption is a column that was taken to be empty, or to spell numbers, and what is wrong with the condition if it does not.
 type presumption struct {
-	at    []int
-	wrong error
+	at      []int
+	numbers bool
+	wrong   error
 }
 
 // Root returns the tree.
@@ -118,12 +120,13 @@ func (t *Test) Root() *Node { return t.root }
 func (t *Test) Reads() []int { return slices.Clone(t.reads) }
 
 // Verify refuses a batch in which a column that awaits its type has a value, if that column went with a literal only for
-// want of values. Eval gives NULL for such a comparison.
+// want of values. Eval gives NULL for such a comparison. It also refuses text in place of a number in a field of AsText.
 func (t *Test) Verify(batch *rows.Batch) error {
+	var spelled numeral
 	for _, p := range t.presumed {
 		column := batch.Columns[p.at[0]].Inner(p.at[1:])
 		for row := 0; column != nil && row < batch.Len; row++ {
-			if !column.IsNull(row) && !slices.ContainsFunc(batch.Bad, func(bad rows.BadRow) bool { return bad.Row == row }) {
+			if !column.IsNull(row) && (!p.numbers || !spelled.read(column.Bytes(row))) && !slices.ContainsFunc(batch.Bad, func(bad rows.BadRow) bool { return bad.Row == row }) {
 				return p.wrong
 			}
 		}

@@ -17,6 +17,10 @@ func (r *Ref) holdsNumerals() bool {
 	return r != nil && r.Field.Type.Kind == schema.String && strings.HasPrefix(cmp.Or(r.Field.NativeBase, r.Field.Native), "numeric")
 }
 
+func (r *Ref) isNumber() bool {
+	return r != nil && (r.holdsNumerals() || family(r.Field.Type.Kind) == schema.Decimal)
+}
+
 // numerals is a comparison with such a column.
 type numerals struct {
 	op Op
@@ -63,7 +67,13 @@ func compareNumerals(a, b numeral) int {
 }
 
 func (b *binder) bindNumerals(n *Node, c *clause) (*Node, error) {
-	isNumber := func(r *Ref) bool { return r.holdsNumerals() || family(r.Field.Type.Kind) == schema.Decimal }
+	isNumber := func(r *Ref) bool { return r.asText || r.isNumber() }
+	for _, r := range []*Ref{n.Column, n.Other} {
+		if r != nil && r.asText {
+			wrong := b.mismatch("compares column %q with a number, but it holds other text", r.Name).WithHint("compare it as text, in single quotes")
+			b.test.presumed = append(b.test.presumed, presumption{at: r.At, numbers: true, wrong: wrong})
+		}
+	}
 	n.Op, n.numerals = Unknown, &numerals{op: n.Op, literals: make([]numeral, len(c.with))}
 	for i, with := range c.with {
 		if n.Other == nil && !n.numerals.literals[i].read([]byte(with.value)) || n.Other != nil && (!isNumber(n.Column) || !isNumber(n.Other)) {
