@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 
+	"github.com/lakeload/lakeload/internal/data/condition"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
@@ -31,11 +32,14 @@ type Destination struct {
 	// Updated is --update-columns, and Marker the column of --delete-when.
 	Updated []string
 	Marker  string
-	// CreatedKey and Seen are commit.Table's.
+	// CreatedKey is commit.Table's.
 	CreatedKey []int
-	Seen       []string
-	// Where is --where, or empty. The load applies it, so a source needs only to give all the rows that may pass.
-	Where string
+	// Where is --where, or nil. The load applies it, so a source needs only to give all the rows that may pass.
+	Where *condition.Condition
+	// Sieve binds the load's conditions to some columns. It is nil if there is no Choice.
+	Sieve func(columns schema.Schema) (Sieve, error)
+	// Hash is what --hash makes of a column of text.
+	Hash func(*rows.Column) *rows.Column
 	// NullsDropped says that --missing lets an upsert write NULL to a column that the source has dropped.
 	NullsDropped bool
 	// NativeTypes says that the table can have PostgreSQL's own types.
@@ -43,6 +47,25 @@ type Destination struct {
 	// Scan reads the table's column of this id, until emit returns an error.
 	Scan func(ctx context.Context, id int, emit func(*rows.Column) error) error
 }
+
+// Sieve tells what the load will do with rows.
+type Sieve struct {
+	// Where is nil without --where.
+	Where *condition.Test
+	// Fates has one for each row of a batch.
+	Fates func(*rows.Batch) []Fate
+}
+
+// Fate is what the load does with a row that can be read.
+type Fate uint8
+
+// The fates.
+const (
+	Stored Fate = iota
+	Filtered
+	// Diverted rows delete their key, or fail a check.
+	Diverted
+)
 
 // Followed is what a Follower has found by comparing its columns with the table's.
 type Followed struct {
@@ -56,4 +79,6 @@ type Followed struct {
 	Dropped []string
 	// Seen is what the table is to add to its Seen.
 	Seen []string
+	// Hashed has the source's names for the columns that --hash names, be it as they were called before.
+	Hashed []string
 }

@@ -60,7 +60,7 @@ func (d *Decoder) Close() error {
 	if !d.ended || len(d.pending) > 0 {
 		return errMalformed
 	}
-	return d.flush()
+	return d.Flush()
 }
 
 // next takes the header, a row or the trailer, if data starts with a whole one.
@@ -83,20 +83,24 @@ func (d *Decoder) next(data []byte) (rest []byte, whole bool, err error) {
 			return nil, false, nil
 		}
 	}
-	d.addRow()
-	if d.size += len(data) - len(rest); d.size >= batchBytes || d.batch.Len >= batchRows {
-		err = d.flush()
-	}
-	return rest, true, err
+	return rest, true, d.Row(d.values)
 }
 
-func (d *Decoder) addRow() {
-	for i, value := range d.values {
+// Row takes a row of a query's result in binary, in place of a COPY. Flush must follow the last.
+func (d *Decoder) Row(values [][]byte) error {
+	if len(values) != len(d.columns) {
+		return errMalformed
+	}
+	for i, value := range values {
 		if err := readValue(d.batch.Columns[i], value); err != nil {
 			d.reject(i, err)
 		}
+		d.size += len(value) + 4
 	}
-	d.batch.Len++
+	if d.batch.Len++; d.size >= batchBytes || d.batch.Len >= batchRows {
+		return d.Flush()
+	}
+	return nil
 }
 
 // reject sets only the bad value to NULL, so that the row's other values can identify it in a message.
@@ -109,7 +113,8 @@ func (d *Decoder) reject(column int, cause error) {
 	}
 }
 
-func (d *Decoder) flush() error {
+// Flush hands over the rows so far.
+func (d *Decoder) Flush() error {
 	if d.batch.Len == 0 {
 		return nil
 	}

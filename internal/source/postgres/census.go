@@ -18,7 +18,10 @@ const (
 	inSource
 	// inCheckpoint goes with inSource, for a row that an earlier load should have brought.
 	inCheckpoint
+	// filtered is for a row that --where drops. It counts only as a match for one of the table's.
+	filtered
 	anywhere = inTable | inSource | inCheckpoint
+	allBits  = anywhere | filtered
 )
 
 // keyCensus compares the source's keys with the table's, by sorting their hashes.
@@ -40,7 +43,7 @@ func (c *keyCensus) add(keys *rows.Column, seen func(row int) whereabouts) error
 			hash = xxh3.Hash(c.text)
 		}
 		if where := seen(row); where != 0 {
-			c.page.Add(hash&^uint64(anywhere)|uint64(where), nil)
+			c.page.Add(hash&^uint64(allBits)|uint64(where), nil)
 		}
 	}
 	return c.sorter.Add(&c.page)
@@ -53,10 +56,13 @@ func (c *keyCensus) count() (counts keyCounts, err error) {
 	entries := c.sorter.Scan(0, math.MaxUint64)
 	for entries.Valid() {
 		var seen whereabouts
-		for hash := whereabouts(entries.Key()) &^ anywhere; entries.Valid() && whereabouts(entries.Key())&^anywhere == hash; entries.Next() {
-			seen |= whereabouts(entries.Key()) & anywhere
+		for hash := whereabouts(entries.Key()) &^ allBits; entries.Valid() && whereabouts(entries.Key())&^allBits == hash; entries.Next() {
+			seen |= whereabouts(entries.Key()) & allBits
 		}
-		counts[seen]++
+		if seen == inTable|filtered {
+			seen |= inSource
+		}
+		counts[seen&anywhere]++
 	}
 	return counts, entries.Err()
 }

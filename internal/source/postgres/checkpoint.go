@@ -55,7 +55,7 @@ func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name strin
 	}
 	session, err := connect(ctx, s.config, s.maxRow)
 	if err != nil {
-		return "", "", explain(ctx, err, s.place())
+		return "", "", s.explain(ctx, err)
 	}
 	defer session.close()
 	table, err := findTable(ctx, session.leader, s.options.Table)
@@ -72,7 +72,7 @@ func (s *Source) Locate(ctx context.Context, all []commit.Checkpoint, name strin
 			name = all[i].Name
 		}
 	}
-	return name, address, explain(ctx, err, s.place())
+	return name, address, s.explain(ctx, err)
 }
 
 func (s *Source) isCheckpointOf(ctx context.Context, conn *pgx.Conn, checkpoint *commit.Checkpoint, table relation) (bool, error) {
@@ -88,7 +88,7 @@ func (s *Source) isCheckpointOf(ctx context.Context, conn *pgx.Conn, checkpoint 
 		if pgclient.SplitName(name) == nil {
 			continue
 		}
-		if found, err := findTable(ctx, conn, name); !errors.Is(err, fault.NotFound) && !errors.Is(explain(ctx, err, ""), fault.Denied) {
+		if found, err := findTable(ctx, conn, name); !errors.Is(err, fault.NotFound) && !errors.Is(s.explain(ctx, err), fault.Denied) {
 			return found.oid == table.oid, err
 		}
 	}
@@ -137,6 +137,9 @@ func (s *Source) resume(ctx context.Context, c *cursor) (err error) {
 // Position leaves the checkpoint as it is if no row was new, unless it is to learn the columns' new numbers. For that the source
 // must have all of the window's rows: one that is yet to be filled would make the window forget them.
 func (s *Source) Position(context.Context) (change commit.CheckpointChange, err error) {
+	if s.cursor != nil {
+		s.dedup.keepLapsed()
+	}
 	switch {
 	case s.cursor != nil && s.dedup.mustFindAll && s.dedup.old.unclaimed > s.dedup.mayLack:
 		return change, s.errRowsNotFound()
@@ -147,7 +150,7 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 		}
 		change.Value, err = json.Marshal(copied)
 		return change, err
-	case s.dedup.passed == 0 && !s.env.Overwrite && !s.learnsNumbers():
+	case s.dedup.passed == 0 && !s.env.Overwrite && !s.learnsNumbers() && !s.passesOver():
 		if s.from != nil {
 			change.Value = s.from.Value
 		}
@@ -166,6 +169,12 @@ func (s *Source) Position(context.Context) (change commit.CheckpointChange, err 
 	}
 	change.Entry, change.ClearLog, err = next.entry(s.stored, log)
 	return change, err
+}
+
+// passesOver reports whether the checkpoint must move although --where has left no row: past the new rows, or past the old ones
+// that were read again.
+func (s *Source) passesOver() bool {
+	return s.to.Where != nil && (!sameBound(s.cursor.high, s.cursor.last) || s.cursor.whole && s.cursor.high != nil)
 }
 
 func (s *Source) learnsNumbers() bool {

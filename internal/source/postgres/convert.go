@@ -40,6 +40,11 @@ func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
 			return fault.From(err).At(s.place())
 		}
 		value := own.Readable(s.relation.column(index))
+		if s.identities[index].Hashed {
+			if value, cast, err = s.steadyText(index, value, cast); err != nil {
+				return err
+			}
+		}
 		irregular := own.Irregular(s.relation.column(index))
 		if irregular != "" && leafType(column.Type).Kind == schema.String && (column.Type.Kind == schema.String || leafType(own.Schema()).Kind != schema.String) {
 			text, as := s.relation.column(index)+"::text", schema.Of(schema.String)
@@ -53,9 +58,11 @@ func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
 	}
 	s.selected = append(s.selected, texts...)
 	for at := range s.table {
-		if s.clearsByRow(at) {
+		if s.clearsByRow(at) && !slices.Contains(s.positions, at) {
 			s.cleared = append(s.cleared, at)
-			s.env.Note("the source no longer has column " + s.table[at].Name + ", so new and changed rows get NULL")
+			if s.all.Index(s.table[at].Name) < 0 {
+				s.env.Note("the source no longer has column " + s.table[at].Name + ", so new and changed rows get NULL")
+			}
 		}
 	}
 	return nil
@@ -84,17 +91,13 @@ func (s *Source) zoneFor(from, to schema.Type) *scalar.Zone {
 func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 	out := &rows.Batch{Len: in.Len, Columns: make([]*rows.Column, len(s.resolved)), Bad: slices.Clone(in.Bad), Origin: origin{source: s, batch: in}}
 	for index, choice := range s.choices {
-		column, bad := s.casts[index](in.Columns[index])
+		column, bad := s.converted(in, index)
 		if bad = withoutRows(bad, in.Bad); len(bad) > 0 {
 			if err := s.explainMisfits(index, bad, out.Origin); err != nil {
 				return nil, err
 			}
 		}
 		out.Columns[choice.position], out.Bad = column, append(out.Bad, bad...)
-	}
-	for i, index := range s.spelled {
-		position := s.choices[index].position
-		out.Columns[position] = coalesce(in.Columns[len(s.columns)+i], out.Columns[position])
 	}
 	for _, position := range s.cleared {
 		column := rows.Nulls(s.resolved[position].Type, in.Len)
@@ -109,6 +112,35 @@ func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 		}
 	}
 	return out, nil
+}
+
+// converted returns one of the source's columns in its resolved type.
+func (s *Source) converted(in *rows.Batch, index int) (*rows.Column, []rows.BadRow) {
+	column, bad := s.casts[index](in.Columns[index])
+	if at := slices.Index(s.spelled, index); at >= 0 {
+		column = coalesce(in.Columns[len(s.columns)+at], column)
+	}
+	for i := 0; i < len(bad) && s.identities[index].withheld(); i++ {
+		bad[i].Reason = "the value is no " + column.Type.String()
+	}
+	return column, bad
+}
+
+// fates tells what the load will do with each row of a batch that is read. It gets the bad ones, whatever their values.
+func (s *Source) fates(in *rows.Batch) []source.Fate {
+	if s.sieve.Fates == nil {
+		return make([]source.Fate, in.Len)
+	}
+	out := &rows.Batch{Len: in.Len, Columns: make([]*rows.Column, len(s.resolved)), Bad: slices.Clone(in.Bad)}
+	for index, choice := range s.choices {
+		column, bad := s.converted(in, index)
+		out.Columns[choice.position], out.Bad = column, append(out.Bad, bad...)
+	}
+	fates := s.sieve.Fates(out)
+	for _, bad := range out.Bad {
+		fates[bad.Row] = source.Stored
+	}
+	return fates
 }
 
 // withoutRows drops the rows that are bad already, whose values have no say in a type. known is in order.

@@ -39,6 +39,8 @@ const (
 	notPastCheckpoint
 	// unordered rows have a cursor that is NULL, infinite or NaN. Every load reads them.
 	unordered
+	// unwanted rows surely do not pass --where.
+	unwanted
 )
 
 // cursor selects the rows of an incremental load.

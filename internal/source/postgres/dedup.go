@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source"
 )
 
 // memoryPerWindowRow leaves an upsert room for two windows, and for the copies that storing one makes.
@@ -23,6 +24,9 @@ type deduplicator struct {
 	upsert  bool
 	// allowUnordered accepts a row whose cursor is NULL, infinite or NaN. It is set for an overwrite without --cursor.
 	allowUnordered bool
+	// keyed and fates are the Source's.
+	keyed func(*rows.Batch) *rows.Batch
+	fates func(*rows.Batch) []source.Fate
 	// capacity is how many more rows an upsert may list.
 	capacity int64
 
@@ -43,24 +47,28 @@ type deduplicator struct {
 	next                window
 	keys                keySorter
 	passed              int64
+	// lapsed has the rows that may have been loaded, and do not pass --where now.
+	lapsed []lapsedRow
 }
 
 // newDeduplicator takes the positions of the key's columns.
 func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 	d := &deduplicator{
 		columns: s.columns, cursor: s.cursor.index, upsert: s.env.Upsert, allowUnordered: s.options.Cursor == "",
-		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next,
+		capacity: s.env.Limits.Memory / memoryPerWindowRow, next: s.next, keyed: s.keyed, fates: s.fates,
 	}
 	var columns []int
 	for i, field := range s.columns {
-		if d.upsert || i == d.cursor || slices.Contains(key, i) {
+		if d.upsert && !s.isUnstored(i) || i == d.cursor || slices.Contains(key, i) {
 			columns, d.next.Columns = append(columns, i), append(d.next.Columns, field.Name)
 		}
 	}
 	// The texts of irregular values, which are NULL in their own columns.
 	var texts []int
-	for i := len(s.columns); d.upsert && i < len(s.read); i++ {
-		texts = append(texts, i)
+	for i, index := range s.spelled {
+		if d.upsert && !s.identities[index].withheld() {
+			texts = append(texts, len(s.columns)+i)
+		}
 	}
 	d.encoder = newKeyEncoder(d.cursor, slices.Concat(columns, texts))
 	switch old := s.stored; {
@@ -79,7 +87,7 @@ func (s *Source) newDeduplicator(key []int) (*deduplicator, error) {
 		for _, index := range known {
 			// A checkpoint that a user has set is trusted.
 			d.mustFindAll = d.mustFindAll || !d.upsert && s.migration.rewritten(index) && positionOf(s.from).Cursor != ""
-			if was := s.migration.earlier(index); was.As != s.identities[index].As {
+			if was := s.migration.earlier(index); was.As != s.identities[index].As && !was.Hashed {
 				from, to := s.columns[index].Type, was.read()
 				if cast, err := convert.NewCast("", from, to, convert.Options{LikeText: true, Zone: s.zoneFor(from, to)}); err == nil {
 					d.oldTypes[index] = cast
@@ -111,23 +119,33 @@ func (s *Source) repeatsWindow() bool {
 	if !s.env.Upsert || s.stored == nil {
 		return false
 	}
-	known := s.windowColumns()
-	return s.stored.Overflowed || len(known) != len(s.columns) || known[0] != 0 || !slices.IsSorted(known)
+	var stored []int
+	for index := range s.columns {
+		if !s.isUnstored(index) {
+			stored = append(stored, index)
+		}
+	}
+	return s.stored.Overflowed || !slices.Equal(s.windowColumns(), stored)
 }
 
 // filter takes a batch whose last column is the rows' flags, and returns the rows to load.
 func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 	flags := flagsOf(in)
 	out := &rows.Batch{Len: in.Len, Columns: in.Columns, Bad: in.Bad}
+	var keyed *rows.Batch
+	var fates []source.Fate
+	if slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
+		keyed, fates = d.keyed(in), d.fates(in)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if !slices.ContainsFunc(flags, func(f int32) bool { return f != 0 }) {
+	if keyed == nil {
 		d.passed += int64(in.Len)
 		return out, nil
 	}
 	var kept []int32
 	out.Bad = nil
-	before := &rows.Batch{Columns: slices.Clone(in.Columns)}
+	before := &rows.Batch{Columns: slices.Clone(keyed.Columns)}
 	for index, cast := range d.oldTypes {
 		// A value that does not convert is NULL, and so new.
 		before.Columns[index], _ = cast(in.Columns[index])
@@ -137,10 +155,19 @@ func (d *deduplicator) filter(in *rows.Batch) (*rows.Batch, error) {
 		if len(badRows) > 0 && badRows[0].Row == row {
 			bad, badRows = &badRows[0], badRows[1:]
 		}
+		if fates[row] == source.Filtered || flags[row]&unwanted != 0 {
+			// The load gets a new one to count it.
+			if d.passOver(keyed, before, row, flags[row], bad != nil); flags[row]&(notPastCheckpoint|unordered) == 0 {
+				kept = append(kept, int32(row))
+			}
+			continue
+		}
 		if flags[row]&unordered != 0 && !d.allowUnordered {
 			bad = cmp.Or(bad, d.badCursor(in.Columns[d.cursor], row))
 		}
-		loaded, err := d.checkRow(in, before, row, flags[row], bad != nil || flags[row]&unordered != 0)
+		// A column that is not stored, and so is in no key, may make a delete of a row.
+		diverted := d.upsert && fates[row] == source.Diverted
+		loaded, err := d.checkRow(keyed, before, row, flags[row], bad != nil || flags[row]&unordered != 0 || diverted)
 		if err != nil {
 			return nil, err
 		}
@@ -200,6 +227,41 @@ func (d *deduplicator) checkRow(batch, before *rows.Batch, row int, flags int32,
 			WithHint("give a --key that identifies a row, and " + startAgain)
 	}
 	return loaded && (!surplus || !bad), nil
+}
+
+// passOver is for a row that --where drops. The window lists it only if an append has loaded it before, so that it comes exactly once
+// if it passes later.
+func (d *deduplicator) passOver(batch, before *rows.Batch, row int, flags int32, bad bool) {
+	if d.upsert || flags&notPastCheckpoint == 0 {
+		return
+	}
+	var next *rowKey
+	if flags&inWindow != 0 {
+		next = new(d.encoder.key(batch, row, bad))
+	}
+	if d.old != nil {
+		if old := d.oldEncoder.key(before, row, bad); d.old.rank(old, 0) < d.old.rank(old, 1) {
+			d.lapsed = append(d.lapsed, lapsedRow{old, next})
+		}
+	} else if d.allLoaded && next != nil {
+		d.remember(*next)
+	}
+}
+
+// lapsedRow has a row's key in the stored window, and in the next if it lies there.
+type lapsedRow struct {
+	old  rowKey
+	next *rowKey
+}
+
+// keepLapsed comes after all rows, since one that passes may have the same key and has the first claim to it.
+func (d *deduplicator) keepLapsed() {
+	for _, row := range d.lapsed {
+		if _, surplus := d.old.claim(row.old); !surplus && row.next != nil {
+			d.remember(*row.next)
+		}
+	}
+	d.lapsed = nil
 }
 
 func (d *deduplicator) remember(k rowKey) {

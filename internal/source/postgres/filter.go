@@ -4,9 +4,12 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/lakeload/lakeload/internal/fault"
 )
 
 // filter has digests of the views and policies that select a source's rows. A change to them can reveal rows below the
@@ -55,6 +58,43 @@ func (f filter) checkAgainst(old filter, c *cursor) error {
 		return errRestarted(c, "a view that the source reads was redefined")
 	case old.Policies != "" && f.Policies != old.Policies:
 		return errRestarted(c, "the last load read under row-level security, and the user or the policies have changed")
+	}
+	return nil
+}
+
+// whereTerms sums --where up, with the names that the source's columns have in some load.
+func (s *Source) whereTerms(then func(index int) identity) (terms []string) {
+	if s.to.Where == nil {
+		return nil
+	}
+	for _, term := range s.to.Where.Terms(func(name string) string {
+		if index, _ := loosely(s.columns).Find(s.sourceName(name)); index >= 0 {
+			return then(index).Name
+		}
+		return name
+	}) {
+		terms = append(terms, digest([]string{term}))
+	}
+	return terms
+}
+
+// whereWidened reports whether --where may take rows that the checkpoint has passed over. One that has only gained terms cannot.
+func (s *Source) whereWidened() bool {
+	w, terms := lastHeader(s.from), s.whereTerms(s.migration.earlier)
+	return w != nil && !s.env.Overwrite && slices.ContainsFunc(w.Where, func(term string) bool { return !slices.Contains(terms, term) })
+}
+
+// planWhere has an upsert go back for such rows. An append cannot, unless a user has set the checkpoint, which is then trusted.
+func (s *Source) planWhere(c *cursor) error {
+	s.next.Where = s.whereTerms(func(index int) identity { return s.identities[index] })
+	switch {
+	case !s.whereWidened() || c.last == nil:
+	case s.env.Upsert:
+		c.whole = true
+		s.env.Note("reading the whole source once more, since --where has changed")
+	case positionOf(s.from).Cursor != "":
+		return fault.New(fault.BadInput, "--where has changed, so rows that it now takes may lie below the checkpoint's %s %s", c.name, *c.last).
+			WithHint("%s; or, to leave the older rows as they are, run: %s", startAgain, s.confirmCheckpoint())
 	}
 	return nil
 }

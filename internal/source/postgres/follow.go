@@ -25,20 +25,31 @@ func (s *Source) Expect(to source.Destination) { s.to = to }
 
 // Followed implements source.Follower.
 func (s *Source) Followed() source.Followed {
-	followed := source.Followed{Address: s.address, Columns: s.table, Current: s.currentName}
+	followed := source.Followed{Address: s.address, Columns: s.table, Current: s.currentName, Seen: s.seen}
+	for _, id := range s.identities {
+		if id.Hashed {
+			followed.Hashed = append(followed.Hashed, id.Name)
+		}
+	}
 	for at, column := range s.table {
-		if s.cursor != nil && s.cursor.whole && !slices.Contains(s.positions, at) || s.clearsByRow(at) {
+		if s.cursor != nil && s.cursor.whole && s.lacks(at) || s.clearsByRow(at) {
 			followed.Dropped = append(followed.Dropped, column.Name)
 		}
 	}
 	return followed
 }
 
+// lacks reports whether nothing fills a table's column.
+func (s *Source) lacks(at int) bool {
+	index := slices.Index(s.positions, at)
+	return (index < 0 || s.isUnstored(index)) && !slices.Contains(s.to.Filled, s.table[at].Name)
+}
+
 // clearsByRow reports whether a table's column is one that the source has dropped, in a load that repeats its window. Only the rows
 // past the checkpoint then get NULL in it, since the others have not changed as far as anyone knows.
 func (s *Source) clearsByRow(at int) bool {
 	_, supplied := s.table[at].Origin.Sources[s.address]
-	if !supplied || !s.to.NullsDropped || s.cursor == nil || s.cursor.whole || slices.Contains(s.positions, at) || !s.repeatsWindow() {
+	if !supplied || !s.to.NullsDropped || s.cursor == nil || s.cursor.whole || !s.lacks(at) || !s.repeatsWindow() {
 		return false
 	}
 	return !slices.ContainsFunc(append([]string{s.to.OrderBy}, s.to.Keys...), func(name string) bool {
@@ -49,8 +60,6 @@ func (s *Source) clearsByRow(at int) bool {
 
 // follow finds the table's column for each of the source's, after renaming those that the source has renamed.
 func (s *Source) follow() error {
-	s.following = following{table: s.to.Known.Clone()}
-	s.readRecords()
 	if err := s.rename(); err != nil {
 		return err
 	}
@@ -71,7 +80,11 @@ func (s *Source) follow() error {
 			s.table[at].Required = false
 		}
 	}
-	return cmp.Or(s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
+	var tested []string
+	if s.to.Where != nil {
+		tested = s.to.Where.Columns()
+	}
+	return cmp.Or(s.checkHandedOn("--where", tested...), s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
 		s.checkHandedOn("--update-columns", s.to.Updated...), s.checkHandedOn("--delete-when", s.to.Marker))
 }
 
@@ -87,7 +100,7 @@ func (s *Source) leftKey(at int) bool {
 			return found == index
 		})
 	}
-	return len(primary) == len(s.to.Keys) && !slices.Contains(primary, index) && !slices.ContainsFunc(primary, func(i int) bool { return !isKey(i) })
+	return len(primary) == len(s.to.Keys) && len(s.relation.unreadKey) == 0 && !slices.Contains(primary, index) && !slices.ContainsFunc(primary, func(i int) bool { return !isKey(i) })
 }
 
 // readRecords also adopts the records that this source has left under an earlier address.
@@ -120,7 +133,7 @@ func (s *Source) readRecords() {
 // added returns the names of the source's columns that the table is yet to get.
 func (s *Source) added() (names []string) {
 	for index, at := range s.positions {
-		if name := s.to.Naming.NewName(s.columns[index].Name); at < 0 && len(s.table) > 0 && !slices.Contains(s.to.Transient, name) {
+		if name := s.to.Naming.NewName(s.columns[index].Name); at < 0 && len(s.table) > 0 && !slices.Contains(s.to.Transient, name) && !s.isUnstored(index) {
 			names = append(names, s.columns[index].Name)
 		}
 	}

@@ -35,7 +35,14 @@ type identity struct {
 	Labels string `json:"labels,omitempty"`
 	// Primary says that the column is in its table's primary key.
 	Primary bool `json:"primary,omitempty"`
+	// The rest is set only by a load that chooses its columns. KeySize counts the primary key's, since not all may be read.
+	KeySize int `json:"key_size,omitempty"`
+	// An Unstored column is read only to be tested.
+	Unstored bool `json:"unstored,omitempty"`
+	Hashed   bool `json:"hashed,omitempty"`
 }
+
+func (id identity) withheld() bool { return id.Unstored || id.Hashed }
 
 // recomputedSince reports whether an ALTER may have given a column other values. With USING it can, whatever the two types are.
 func (id identity) recomputedSince(old identity) bool {

@@ -14,8 +14,11 @@ import (
 // planCursor fixes the rows that the load reads, and the window that it leaves. It probes the source in one snapshot, and then
 // takes a second one for reading; see horizon for the reason.
 func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
-	if len(s.env.Keys) == 0 && len(s.relation.primary) == 0 && s.inheritedKey() == nil {
-		return errNoKey(s.place())
+	if err := s.checkCursorShown(options.Cursor); err != nil {
+		return err
+	}
+	if len(s.env.Keys) == 0 && len(s.primaryKey()) == 0 && s.inheritedKey() == nil {
+		return s.errKeyMissing()
 	}
 	c, err := newCursor(s.relation, options)
 	if err != nil {
@@ -43,7 +46,7 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 		return err
 	}
 	if probedOID != s.relation.oid || !slices.Equal(s.next.Source, s.identities) {
-		return fault.New(fault.Unavailable, "it was replaced or altered while the load began").At(s.place()).WithHint("run the load again")
+		return errAltered().At(s.place())
 	}
 	now := s.next.Lineage
 	var after string
@@ -59,11 +62,14 @@ func (s *Source) planCursor(ctx context.Context, options Options) (err error) {
 	if values, known := s.next.Horizon.lowest(c, s.relation, open); known {
 		c.floor, err = c.lookBack(ctx, conn, s.relation, append(values, c.value(c.high), c.value(s.inheritedFloor())))
 	}
-	s.planBackfill(c)
 	s.cursor, s.next.Value, s.next.Floor, s.next.Lookback = c, c.high, c.floor, options.Lookback
+	if err == nil {
+		err = s.planWhere(c)
+	}
+	s.planBackfill(c)
 	if n := now.searchable(c); n != nil && err == nil {
-		if now.Sample, err = n.sampleRows(ctx, conn, c); err == nil {
-			now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps)
+		if now.Gaps, err = n.findGaps(ctx, conn, c, now.Gaps); err == nil && n.readsTable {
+			now.Sample, err = n.sampleRows(ctx, conn, c)
 		}
 	}
 	return err
@@ -251,7 +257,7 @@ func (s *Source) inheritedKey() (key []int) {
 	for _, name := range w.Columns {
 		key = append(key, s.migration.find(name))
 	}
-	if slices.Contains(key, -1) {
+	if slices.Contains(key, -1) || slices.ContainsFunc(key, s.isUnstored) {
 		return nil
 	}
 	return key

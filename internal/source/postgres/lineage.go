@@ -47,8 +47,8 @@ type counter struct {
 	// isCursor says that the cursor is known to be this column. defaultIsNextval says that the column's default is a bare
 	// nextval(), or that it is an identity column.
 	isCursor, defaultIsNextval bool
-	// readsSequence and readsTable are this user's privileges.
-	readsSequence, readsTable bool
+	// These are this user's privileges. The system columns need readsTable.
+	readsSequence, readsColumn, readsTable bool
 }
 
 func readsLocks(ctx context.Context, conn *pgx.Conn) (may bool, err error) {
@@ -80,8 +80,8 @@ func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint3
 			(SELECT seqmin / 2 + seqmax / 2 FROM pg_sequence WHERE seqrelid = s.oid AND seqcycle), atttypid IN ('int2'::regtype, 'int4'::regtype, 'int8'::regtype),
 			coalesce(seqcache, 1), coalesce(seqincrement, 1), likeness > 0 AND count(*) OVER () = 1, coalesce(plain, false),
 			coalesce(has_table_privilege(s.oid, 'SELECT') AND has_schema_privilege(s.relnamespace, 'USAGE'), false),
-			has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = c.oid), 'USAGE')
-				AND NOT row_security_active(c.oid)
+			has_column_privilege(c.oid, attnum, 'SELECT') AND has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = c.oid), 'USAGE')
+				AND NOT row_security_active(c.oid), has_table_privilege(c.oid, 'SELECT')
 		FROM columns c LEFT JOIN LATERAL (
 			SELECT seqrelid, seqcache, seqincrement, bool_and(plain) AS plain FROM (
 				SELECT objid, true FROM pg_depend
@@ -98,7 +98,8 @@ func findCounters(ctx context.Context, conn *pgx.Conn, c *cursor, tables []uint3
 		tables, c.from.table, c.from.column, c.name)
 	counters, err := pgx.CollectRows(found, func(row pgx.CollectableRow) (n counter, err error) {
 		err = row.Scan(&n.Table, &n.TableOID, &n.TableFile, &n.column, &n.SequenceOID, &n.SequenceFile, &n.sequence,
-			&n.wrapsAfter, &n.isInteger, &n.cache, &n.step, &n.isCursor, &n.defaultIsNextval, &n.readsSequence, &n.readsTable)
+			&n.wrapsAfter, &n.isInteger, &n.cache, &n.step, &n.isCursor, &n.defaultIsNextval, &n.readsSequence, &n.readsColumn, &n.readsTable)
+		n.readsTable = n.readsTable && n.readsColumn
 		return n, err
 	})
 	for i, n := range counters {
@@ -123,7 +124,7 @@ func (l *lineage) searchable(c *cursor) *counter {
 	if len(l.Counters) != 1 || c.cast != "bigint" {
 		return nil
 	}
-	if n := &l.Counters[0]; n.isCursor && n.isInteger && n.readsTable && n.SequenceOID != 0 {
+	if n := &l.Counters[0]; n.isCursor && n.isInteger && n.readsColumn && n.SequenceOID != 0 {
 		return n
 	}
 	return nil
@@ -139,11 +140,11 @@ func (l *lineage) checkRows(ctx context.Context, conn *pgx.Conn, old *lineage, c
 		return err
 	}
 	var again bool
-	if n.wrapsAfter != nil {
+	if n.wrapsAfter != nil && n.readsTable {
 		err = conn.QueryRow(ctx, fmt.Sprintf(`SELECT EXISTS (SELECT FROM %[1]s WHERE %[2]s = (SELECT min(%[2]s) FROM %[1]s) AND %[2]s < %[3]s AND %[4]s)
 			AND greatest((SELECT max(%[2]s) FROM %[1]s), %[3]s) > $1`, n.Table, n.column, c.value(c.low), writtenSince(old.Transaction)), *n.wrapsAfter).Scan(&again)
 	}
-	if err == nil && !again && old.Sample != nil {
+	if err == nil && !again && old.Sample != nil && n.readsTable {
 		again, err = old.Sample.replaced(ctx, conn, *n, old.Transaction, c)
 	}
 	if again {

@@ -51,10 +51,10 @@ func (m migration) earlier(index int) identity {
 	return m.now[index]
 }
 
-// gained reports whether a column is new, be it under the name of one that was dropped.
+// gained reports whether a column is new, be it under the name of one that was dropped, or was only tested so far.
 func (m migration) gained(index int) bool {
 	old, now := m.earlier(index), m.now[index]
-	return len(m.before) > 0 && !slices.Contains(m.positions, index) || old.Table == now.Table && old.Number != now.Number
+	return len(m.before) > 0 && !slices.Contains(m.positions, index) || old.Table == now.Table && old.Number != now.Number || old.Unstored && !now.Unstored
 }
 
 // rewritten reports whether a column may have other values than the table has got.
@@ -149,6 +149,9 @@ func (s *Source) planBackfill(c *cursor) {
 	var changed []string
 	added, remade := s.added(), false
 	for index, column := range s.columns {
+		if s.isUnstored(index) && !slices.Contains(s.migration.positions, index) {
+			continue // It changes the rows only if --where has changed.
+		}
 		isAdded := slices.Contains(added, column.Name)
 		if isAdded || s.migration.rewritten(index) {
 			changed = append(changed, column.Name)
@@ -164,8 +167,9 @@ func (s *Source) planBackfill(c *cursor) {
 			s.env.Note(fmt.Sprintf("a migration may have changed the values of column %s, and the rows that were appended before keep what they had; an overwrite would change them", column.Name))
 		}
 	}
-	switch c.whole = s.env.Upsert && (len(changed) > 0 || remade); {
-	case !c.whole || len(added) > 0 && !s.to.Grow:
+	again := s.env.Upsert && (len(changed) > 0 || remade)
+	switch c.whole = c.whole || again; {
+	case !again || len(added) > 0 && !s.to.Grow:
 	case remade:
 		s.env.Note("reading the whole source once more, since its table was restored or made again")
 	default:

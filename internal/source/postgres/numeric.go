@@ -103,15 +103,15 @@ func (s *Source) measure(ctx context.Context, indexes []int, all bool) (map[int]
 	if s.options.Cursor != "" {
 		conditions = append(conditions, s.cursor.ordered()) // The other rows are bad ones.
 	}
+	wanted := s.pushEarly(indexes)
+	if wanted.sql != "" {
+		conditions = append(conditions, wanted.sql)
+	}
 	query := "SELECT " + strings.Join(list, ", ") + s.relation.clause(conditions...)
 	if !all {
 		query += " LIMIT " + strconv.Itoa(sampleRows)
 	}
-	err := s.snapshot.copyTo(ctx, decoder, query)
-	if err == nil {
-		err = decoder.Close()
-	}
-	return seen, explain(ctx, err, s.place())
+	return seen, s.explain(ctx, s.snapshot.read(ctx, decoder, query, wanted))
 }
 
 // storedDigits sums up the numbers that the table keeps in a field.
@@ -127,7 +127,7 @@ func (c *chooser) storedDigits(field *schema.Field) (schema.Digits, error) {
 // checkCompared refuses to compare numbers as text, which puts 10 before 9, and tells 1.0 from 1.00.
 func (c *chooser) checkCompared(ctx context.Context) error {
 	for index, choice := range c.choices {
-		if !c.isNumber(index) || c.columns[index].Type.Kind.Nested() {
+		if !c.isNumber(index) || c.columns[index].Type.Kind.Nested() || c.identities[index].Hashed {
 			continue
 		}
 		known := c.column(index)

@@ -16,25 +16,31 @@ import (
 // Read copies one range. After the last range it ends the snapshot, since an open snapshot holds back vacuum.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	list, conditions, columns := strings.Join(s.selected, ", "), append(s.conditions(), s.ranges[slot]), s.read
-	if s.cursor != nil {
-		list, columns = list+", "+s.cursor.flags(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+	wanted := s.pushed.sql
+	if c := s.cursor; c != nil {
+		list, columns = list+", "+c.flags(), append(slices.Clip(columns), schema.Field{Type: schema.Of(schema.Int)})
+		if wanted != "" && c.last != nil && !c.whole {
+			// A row that was loaded stays in the window while it does not pass, since it may pass again.
+			list += fmt.Sprintf(" + CASE WHEN %s THEN 0 ELSE %d END", wanted, unwanted)
+			wanted = "(" + wanted + " OR " + c.column + " <= " + c.value(c.last) + ")"
+		}
+	}
+	if wanted != "" {
+		conditions = append(conditions, wanted)
 	}
 	var stopped error
 	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
 		stopped = s.emitBatch(batch, emit)
 		return stopped
 	})
-	err := s.snapshot.copyTo(ctx, decoder, "SELECT "+list+s.relation.clause(conditions...))
-	if err == nil {
-		err = decoder.Close()
-	}
+	err := s.snapshot.read(ctx, decoder, "SELECT "+list+s.relation.clause(conditions...), s.pushed)
 	if stopped != nil {
 		return stopped
 	}
 	if err == nil && s.unread.Add(-1) == 0 {
 		s.snapshot.close()
 	}
-	return explain(ctx, err, s.place())
+	return s.explain(ctx, err)
 }
 
 // conditions select the load's rows.
@@ -59,7 +65,7 @@ func (s *Source) emitBatch(batch *rows.Batch, emit func(*rows.Batch) error) (err
 	return emit(converted)
 }
 
-// origin names a row by its key, or else by its first values, since rows of a table have no numbers.
+// origin names a row by its key, or else by its first values, since rows of a table have no numbers. It names none that is withheld.
 type origin struct {
 	source *Source
 	batch  *rows.Batch
@@ -67,9 +73,12 @@ type origin struct {
 
 func (o origin) Place(row int) string {
 	const withoutKey, longest = 3, 60
-	shown := o.source.key
-	for i := 0; len(o.source.key) == 0 && i < min(withoutKey, len(o.source.columns)); i++ {
-		shown = append(shown, i)
+	withheld := func(index int) bool { return o.source.identities[index].withheld() }
+	shown := slices.DeleteFunc(slices.Clone(o.source.key), withheld)
+	for i, byKey := 0, len(shown) > 0; !byKey && i < len(o.source.columns) && len(shown) < withoutKey; i++ {
+		if !withheld(i) {
+			shown = append(shown, i)
+		}
 	}
 	place := o.source.place() + ", row with"
 	for _, index := range shown {

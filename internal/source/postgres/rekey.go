@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -87,15 +88,16 @@ func (s *Source) checkWiderPrimaryKey(request source.Request) error {
 	}
 	primary := s.relation.primary
 	others := slices.DeleteFunc(slices.Clone(primary), func(index int) bool { return slices.Contains(s.key, index) })
-	if len(s.key) == 0 || len(others) == 0 || slices.ContainsFunc(others, wasPrimary) ||
+	gained := append(schema.Schema(pick(s.columns, others)).Names(), s.relation.unreadKey...)
+	if len(s.key) == 0 || len(gained) == 0 || slices.ContainsFunc(others, wasPrimary) ||
 		slices.ContainsFunc(s.key, func(index int) bool { return !wasPrimary(index) || !slices.Contains(primary, index) }) {
 		return nil
 	}
 	confirm, confirmed := s.confirmation(request, s.key[0])
-	if confirmed {
+	if confirmed || len(s.relation.unreadKey) > 0 && s.keyMigration(s.key[0]).earlier(s.key[0]).KeySize != len(s.key) {
 		return nil
 	}
-	return fault.New(fault.BadInput, "the source's primary key has gained column %q, so an upsert by the old key could take two rows for one", s.columns[others[0]].Name).
+	return fault.New(fault.BadInput, "the source's primary key has gained column %q, so an upsert by the old key could take two rows for one", gained[0]).
 		At(s.place()).WithHint("add it to --key, and %s; or, if the old key still identifies the rows, %s", startAgainEvolving, confirm)
 }
 
@@ -125,7 +127,7 @@ func (s *Source) countKeys(ctx context.Context, index int, to schema.Type) (keyC
 	census := &keyCensus{sorter: spill.NewSorter(s.env.Limits, s.env.Limits.Buffer()/4)}
 	defer census.sorter.Close()
 	if err := s.addSourceKeys(ctx, index, census); err != nil {
-		return keyCounts{}, explain(ctx, err, s.place())
+		return keyCounts{}, s.explain(ctx, err)
 	}
 	stored := s.to.Known[s.positions[index]]
 	retype := convert.NewRetype(stored.Name, stored.Type, to)
@@ -144,16 +146,29 @@ func (s *Source) countKeys(ctx context.Context, index int, to schema.Type) (keyC
 
 func (s *Source) addSourceKeys(ctx context.Context, index int, census *keyCensus) error {
 	loaded := "false"
-	if c := s.cursor; c != nil {
+	if c := s.cursor; c != nil && !s.whereWidened() {
 		loaded = "coalesce(" + c.column + " <= " + c.value(c.last) + ", false)"
 	}
-	decoder := pgcopy.NewDecoder(schema.Schema{s.columns[index], {Type: schema.Of(schema.Int)}}, func(batch *rows.Batch) error {
-		keys, _ := s.casts[index](batch.Columns[0]) // What does not convert is NULL.
-		flags := flagsOf(batch)
+	list, columns, at := s.selected[index], schema.Schema{s.columns[index]}, 0
+	if s.to.Where != nil {
+		// The table may have a row that no longer passes, and need not have one that does not.
+		list, columns, at = strings.Join(s.selected, ", "), slices.Clip(s.read), index
+	}
+	decoder := pgcopy.NewDecoder(append(columns, schema.Field{Type: schema.Of(schema.Int)}), func(batch *rows.Batch) error {
+		keys, _ := s.casts[index](batch.Columns[at]) // What does not convert is NULL.
+		if s.identities[index].Hashed {
+			keys = s.to.Hash(keys)
+		}
+		flags, fates := flagsOf(batch), make([]source.Fate, batch.Len)
+		if s.to.Where != nil {
+			fates = s.fates(batch)
+		}
 		return census.add(keys, func(row int) whereabouts {
 			switch {
-			case keys.IsNull(row) && !batch.Columns[0].IsNull(row):
+			case keys.IsNull(row) && !batch.Columns[at].IsNull(row):
 				return 0
+			case fates[row] == source.Filtered:
+				return filtered
 			case flags[row] != 0 && !keys.IsNull(row):
 				return inSource | inCheckpoint
 			default:
@@ -161,10 +176,7 @@ func (s *Source) addSourceKeys(ctx context.Context, index int, census *keyCensus
 			}
 		})
 	})
-	if err := s.snapshot.copyTo(ctx, decoder, "SELECT "+s.selected[index]+", "+loaded+"::int"+s.relation.clause()); err != nil {
-		return err
-	}
-	return decoder.Close()
+	return s.snapshot.read(ctx, decoder, "SELECT "+list+", "+loaded+"::int"+s.relation.clause(), pushed{})
 }
 
 // differ reports whether some keys may have other values now. Inserts and deletes also leave keys that one side lacks, so numbers

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -23,14 +24,30 @@ type relation struct {
 	oid uint32
 	// name is a table's qualified and quoted name.
 	name string
-	// lockable is false for what LOCK TABLE refuses.
-	lockable bool
+	// isTable is false for a view, a foreign table and a query. granted says that the user may read all of it, which LOCK TABLE and
+	// the system columns need.
+	isTable, granted bool
 	// from is what follows FROM, without an alias.
 	from    string
 	columns []pgcopy.Column
 	// origins say where each column comes from.
 	origins []tableColumn
-	primary []int
+	// primary has the columns of the primary key that are read, and unreadKey names its others.
+	primary   []int
+	unreadKey []string
+}
+
+// keep drops all other columns.
+func (r *relation) keep(positions []int) {
+	var primary []int
+	for _, position := range r.primary {
+		if at := slices.Index(positions, position); at >= 0 {
+			primary = append(primary, at)
+		} else {
+			r.unreadKey = append(r.unreadKey, r.columns[position].Name)
+		}
+	}
+	r.columns, r.origins, r.primary = pick(r.columns, positions), pick(r.origins, positions), primary
 }
 
 // tableColumn is a column of a table or a view, by OID and number. It is zero for an expression.
@@ -43,9 +60,10 @@ type tableColumn struct {
 func findTable(ctx context.Context, conn *pgx.Conn, name string) (r relation, err error) {
 	parts := pgclient.SplitName(name)
 	err = conn.QueryRow(ctx, `
-		SELECT c.oid, format('%I.%I', nspname, relname), relkind IN ('r', 'p') FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		SELECT c.oid, format('%I.%I', nspname, relname), relkind IN ('r', 'p'), has_table_privilege(c.oid, 'SELECT')
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE c.oid = coalesce(to_regclass($1), to_regclass($2)) AND relkind IN ('r', 'p', 'v', 'm', 'f')`,
-		pgx.Identifier(parts).Sanitize(), pgx.Identifier(foldUnquoted(name)).Sanitize()).Scan(&r.oid, &r.name, &r.lockable)
+		pgx.Identifier(parts).Sanitize(), pgx.Identifier(foldUnquoted(name)).Sanitize()).Scan(&r.oid, &r.name, &r.isTable, &r.granted)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return r, fault.New(fault.NotFound, "database %s has no table or view %s", conn.Config().Database, name).WithHint("check --source-table")
 	}
@@ -62,16 +80,21 @@ func foldUnquoted(name string) []string {
 }
 
 // openTable takes the snapshot, and describes the table as of that snapshot.
-func openTable(ctx context.Context, s *snapshot, name string) (relation, error) {
+func openTable(ctx context.Context, s *snapshot, name string, private bool) (relation, error) {
 	r, err := findTable(ctx, s.leader, name)
 	if err != nil {
 		return r, err
 	}
-	lock := ""
-	if r.lockable {
-		lock = r.name
+	switch {
+	case r.isTable && r.granted:
+		err = s.take(ctx, r.name)
+	case r.isTable || private:
+		// A view's columns must not change their names between the choice and the reading.
+		err = s.takeReading(ctx, r.name)
+	default:
+		err = s.take(ctx, "")
 	}
-	if err := s.take(ctx, lock); err != nil {
+	if err != nil {
 		return r, err
 	}
 	// Another table may have taken the name while we waited for the lock.
@@ -147,7 +170,7 @@ var minRangePages int64 = 4 << 10
 // lets the server apply the parent's privileges and policies.
 func (r relation) ranges(ctx context.Context, conn *pgx.Conn) ([]string, error) {
 	whole := []string{"true"}
-	if !r.lockable {
+	if !r.isTable || !r.granted {
 		return whole, nil
 	}
 	var tables string

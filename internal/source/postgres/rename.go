@@ -105,7 +105,7 @@ func (s *Source) checkHandedOn(flag string, names ...string) error {
 			continue
 		case slices.Contains(s.renamed, was):
 			former = slices.Index(s.positions, was)
-		case was < 0 && former >= 0 && former != index:
+		case was < 0 && former >= 0 && former != index && s.positions[former] >= 0:
 			was = s.positions[former] // An earlier load has renamed it.
 		default:
 			continue
@@ -125,9 +125,13 @@ func loosely(columns schema.Schema) *schema.Matcher {
 // formerly returns the position of the source's column that once had a name, or -1.
 func (s *Source) formerly(name string) int {
 	isName := func(old string) bool { return schema.Essence(old) == schema.Essence(name) }
-	return slices.IndexFunc(s.positions, func(at int) bool {
+	index := slices.IndexFunc(s.positions, func(at int) bool {
 		return at >= 0 && s.records[at] != nil && (isName(s.records[at].Name) || slices.ContainsFunc(s.records[at].Former, isName))
 	})
+	if index >= 0 {
+		return index
+	}
+	return slices.IndexFunc(s.columns, func(column schema.Field) bool { return slices.ContainsFunc(s.former[column.Name], isName) })
 }
 
 // currentName returns the table's name for a column that an option names as the source once did. Other names stay as they are.
@@ -137,10 +141,10 @@ func (s *Source) currentName(name string) string {
 			return name
 		}
 	}
-	if index := s.formerly(name); index >= 0 {
+	if index := s.formerly(name); index >= 0 && s.positions[index] >= 0 {
 		return s.table[s.positions[index]].Name
 	}
-	return name
+	return s.sourceName(name)
 }
 
 // sourceName is currentName for a name in the source.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
@@ -107,16 +109,37 @@ func (s *snapshot) addConnections(ctx context.Context, table string, count int) 
 	return ctx.Err()
 }
 
-// copyTo runs a COPY on a connection that is free.
-func (s *snapshot) copyTo(ctx context.Context, to io.Writer, query string) error {
+// read runs a query on a connection that is free, and decodes all of its rows.
+func (s *snapshot) read(ctx context.Context, to *pgcopy.Decoder, query string, with pushed) error {
+	var conn *pgx.Conn
 	select {
-	case conn := <-s.idle:
+	case conn = <-s.idle:
 		defer func() { s.idle <- conn }()
-		_, err := conn.PgConn().CopyTo(ctx, to, "COPY ("+query+") TO STDOUT (FORMAT binary)")
-		return err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	if len(with.values) == 0 {
+		if _, err := conn.PgConn().CopyTo(ctx, to, "COPY ("+query+") TO STDOUT (FORMAT binary)"); err != nil {
+			return err
+		}
+		return to.Close()
+	}
+	// COPY takes no parameters.
+	binary := []int16{pgx.BinaryFormatCode}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	result := conn.PgConn().ExecParams(ctx, query, with.values, with.types, slices.Repeat(binary, len(with.values)), binary)
+	for result.NextRow() {
+		if err := to.Row(result.Values()); err != nil {
+			cancel() // Close would otherwise read all the other rows.
+			_, _ = result.Close()
+			return err
+		}
+	}
+	if _, err := result.Close(); err != nil {
+		return err
+	}
+	return to.Flush()
 }
 
 // close waits for the driver to cancel any interrupted statement, which would otherwise keep running after our exit.
@@ -133,8 +156,16 @@ func (s *snapshot) close() {
 	s.all = nil
 }
 
+// mayQuote reports whether a server's message could show a value, as that of a cast in a view does. Those about the connection, the
+// server's state, privileges or a statement's own text cannot, unless a function has raised them.
+func mayQuote(err *pgconn.PgError) bool {
+	harmless := []string{"08", "25", "28", "3D", "40", "53", "55", "57", "42501"}
+	return err.Where != "" || err.Position == 0 && !slices.ContainsFunc(harmless, func(class string) bool { return strings.HasPrefix(err.Code, class) })
+}
+
 // explain turns an error of the driver or the server into a fault that names the place.
-func explain(ctx context.Context, err error, place string) error {
+func (s *Source) explain(ctx context.Context, err error) error {
+	place := s.place()
 	tooLong, isTooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
 	server, fromServer := errors.AsType[*pgconn.PgError](err)
 	_, explained := errors.AsType[*fault.Error](err)
@@ -151,6 +182,10 @@ func explain(ctx context.Context, err error, place string) error {
 			WithHint("read as a role with BYPASSRLS, or load only the visible rows with --allow-row-security")
 	case state == "25006":
 		return fault.New(fault.BadInput, "it would write to the database, and a source is only read").At(place)
+	case fromServer && s.env.Private && mayQuote(server):
+		code := pgclient.Explain(err, setting, fault.BadInput).Code
+		return fault.New(code, "PostgreSQL failed with SQLSTATE %s, and its message could show a value that is left out or hashed", state).
+			At(place).WithHint("read the message in the server's log, or run the query in psql")
 	case state == "57014", strings.HasPrefix(state, "53"):
 		return pgclient.Explain(err, setting, fault.Unavailable).At(place)
 	default:

@@ -40,7 +40,7 @@ type Source struct {
 	checkpoints []commit.Checkpoint
 	named       bool
 
-	// to is the zero value for a single slot, whose columns cannot change.
+	// to has no table for a single slot, whose columns cannot change.
 	to source.Destination
 
 	snapshot *snapshot
@@ -53,6 +53,8 @@ type Source struct {
 	// These are set by Bind. key has the positions of the columns that identify a row, if any do.
 	conversion
 	key    []int
+	sieve  source.Sieve
+	pushed pushed
 	dedup  *deduplicator
 	unread atomic.Int64
 	anyRow atomic.Bool
@@ -60,8 +62,12 @@ type Source struct {
 
 // planned is what Plan finds.
 type planned struct {
-	relation relation
-	columns  schema.Schema
+	// relation, columns and identities have only the columns that are read.
+	relation     relation
+	columns, all schema.Schema
+	// former has, by their present names, what options may still call columns. seen is what the table is to remember of them.
+	former map[string][]string
+	seen   []string
 	// address is the source's in Origin.Sources, and database the start of each identity's Table.
 	address, database string
 	identities        []identity
@@ -123,9 +129,9 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 			options.Cursor, options.Lookback = cmp.Or(options.Cursor, w.Cursor), w.Lookback
 		}
 	}
-	err := explain(ctx, s.plan(ctx, options), s.place())
+	err := s.explain(ctx, s.plan(ctx, options))
 	if cause := err; err != nil && options != s.options && ctx.Err() == nil {
-		if err = explain(ctx, s.plan(ctx, s.options), s.place()); err == nil {
+		if err = s.explain(ctx, s.plan(ctx, s.options)); err == nil {
 			s.env.Note("checkpoint " + from.Name + " no longer follows its cursor: " + fault.From(cause).Message)
 		}
 	}
@@ -138,7 +144,7 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 // open takes a snapshot, and describes the relation as of that snapshot.
 func (s *Source) open(ctx context.Context) (err error) {
 	if s.options.Table != "" {
-		s.relation, err = openTable(ctx, s.snapshot, s.options.Table)
+		s.relation, err = openTable(ctx, s.snapshot, s.options.Table, s.env.Private)
 	} else {
 		s.relation, err = openQuery(ctx, s.snapshot, s.options.statement())
 	}
@@ -151,7 +157,10 @@ func (s *Source) open(ctx context.Context) (err error) {
 	if s.identities, err = s.relation.identities(ctx, s.snapshot.leader, s.database); err != nil {
 		return err
 	}
-	s.address, s.migration = s.supplier(), newMigration(lastHeader(s.from), s.identities)
+	s.address, s.all, s.following = s.supplier(), s.columns, following{table: s.to.Known.Clone()}
+	s.readRecords()
+	s.chooseColumns(s.to.Choice.Against(s.renamedTable(), s.to.Mapping))
+	s.migration = newMigration(lastHeader(s.from), s.identities)
 	return s.follow()
 }
 
@@ -175,7 +184,7 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 	}
 	if options.Cursor != "" {
 		err = s.planCursor(ctx, options)
-	} else if s.env.Overwrite && !s.relation.lockable {
+	} else if s.env.Overwrite && !s.relation.isTable {
 		s.copied, err = s.baseTables(ctx)
 	}
 	if err != nil {
@@ -220,6 +229,9 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	if s.key, err = s.findKey(request.Naming, to); err != nil {
 		return err
 	}
+	if err := s.bindSieve(to); err != nil {
+		return err
+	}
 	if err := s.checkKeyValues(ctx, request); err != nil || s.cursor == nil {
 		return err
 	}
@@ -231,16 +243,31 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	return s.hintAtOtherCheckpoints(err)
 }
 
+func (s *Source) bindSieve(to schema.Merged) (err error) {
+	if s.to.Sieve == nil {
+		return nil
+	}
+	indexes := map[int]int{}
+	for index, position := range to.Positions[0] {
+		indexes[position] = index
+	}
+	s.sieve, err = s.to.Sieve(to.Columns)
+	s.pushed = s.push(s.sieve.Where, indexes)
+	return err
+}
+
 // findKey looks for the load's keys, which are names in the table, among the source's columns.
 func (s *Source) findKey(naming schema.Naming, to schema.Merged) (key []int, err error) {
 	if len(s.env.Keys) == 0 {
-		return s.relation.primary, nil
+		return s.primaryKey(), nil
 	}
 	matcher := naming.Matcher(to.Columns)
 	for _, name := range s.env.Keys {
 		position, _ := matcher.Find(s.currentName(name))
 		index := slices.Index(to.Positions[0], position)
-		if index < 0 {
+		if at, _ := loosely(s.all).Find(name); index < 0 && at >= 0 || index >= 0 && s.isUnstored(index) {
+			return nil, fault.New(fault.Usage, "--key names column %q, which is left out", name).WithHint("keep it, if need be with --hash")
+		} else if index < 0 {
 			return nil, fault.New(fault.SchemaMismatch, "--key names column %q, which the source does not have", name).At(s.place())
 		}
 		key = append(key, index)

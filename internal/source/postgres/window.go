@@ -26,6 +26,8 @@ type window struct {
 	Columns []string `json:"columns"`
 	// Source describes all of the source's columns. It is empty in format 1.
 	Source []identity `json:"source,omitempty"`
+	// Where has a digest of each of --where's terms.
+	Where []string `json:"where,omitempty"`
 	// Overflowed says that there were too many rows to list, which an upsert can afford: it loads them again.
 	Overflowed bool `json:"overflowed,omitempty"`
 	// Cursor and Lookback are for an overwrite that names no cursor.
