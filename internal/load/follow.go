@@ -3,8 +3,11 @@ package load
 import (
 	"context"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
@@ -17,11 +20,9 @@ func (r *run) expect(found engine.TableState) (err error) {
 	if !follows {
 		return nil
 	}
-	to := source.Destination{
-		Declared: r.options.Schema, Keys: r.options.RecordKeys, OrderBy: r.options.OrderBy, NativeTypes: r.client.Capabilities().NativeTypes,
-		NullsDropped: r.options.Missing == "" || r.options.Missing == "null",
-		Scan:         r.scanColumn, Updated: r.options.UpdateColumns, Marker: r.rules.marker,
-	}
+	to := r.rules.destination()
+	to.Declared, to.Keys, to.OrderBy, to.Updated = r.options.Schema, r.options.RecordKeys, r.options.OrderBy, r.options.UpdateColumns
+	to.NativeTypes, to.NullsDropped, to.Scan = r.client.Capabilities().NativeTypes, r.options.Missing == "" || r.options.Missing == "null", r.scanColumn
 	var columns schema.Schema
 	if found.Table != nil {
 		columns, to.CreatedKey = found.Table.Schema, found.Table.CreatedKey
@@ -30,6 +31,80 @@ func (r *run) expect(found engine.TableState) (err error) {
 	follower.Expect(to)
 	r.plan = nil
 	return err
+}
+
+// planSlot plans the source of a single slot. A source.Follower learns which columns and rows are wanted, but has no table to follow.
+func (r reader) planSlot(ctx context.Context, request source.Request) (source.Plan, error) {
+	if follower, follows := r.source.(source.Follower); follows {
+		to := r.rules.destination()
+		to.Choice = request.Choice
+		follower.Expect(to)
+	}
+	return r.source.Plan(ctx, nil)
+}
+
+// destination has what the options that shape rows mean to a source.Follower.
+func (r *columnRules) destination() source.Destination {
+	key, _ := r.hashKey() // openReader has passed it
+	to := source.Destination{Marker: r.marker, Hash: key.hash}
+	if r.filters {
+		to.Where = r.conditions[0]
+	}
+	if r.choice != nil {
+		// The rules take the columns' new names later.
+		to.Sieve = func(columns schema.Schema) (source.Sieve, error) { return r.sieve(columns) }
+	}
+	return to
+}
+
+// sieve judges rows as a projection will.
+func (r columnRules) sieve(columns schema.Schema) (sieve source.Sieve, err error) {
+	if columns, err = r.withAdded(columns, true); err != nil {
+		return sieve, err
+	}
+	p := projection{rules: r, marker: -1}
+	if p.tests, err = r.bindTests(columns); err != nil {
+		return sieve, err
+	}
+	for _, c := range r.added {
+		at := findAdded(columns, c)
+		value, _ := r.constant(c, columns[at], time.Now()) // withAdded has passed it
+		value.position, p.constants = at, append(p.constants, value)
+	}
+	// project reports what is wrong with the marker.
+	if at, _ := r.naming.Matcher(columns).Find(r.marker); r.marker != "" && at >= 0 {
+		if p.deleting, _ = r.markerTest(columns[at].Type); p.deleting != nil {
+			p.marker = at
+		}
+	}
+	return source.Sieve{Where: p.tests.where, Fates: p.fates}, nil
+}
+
+// fates takes the rows of a batch that apply will refuse for stored ones, so that it gets them.
+func (p projection) fates(in *rows.Batch) []source.Fate {
+	fates, batch := make([]source.Fate, in.Len), new(*in)
+	batch.Columns = append(slices.Clone(in.Columns), make([]*rows.Column, p.tests.width-len(in.Columns))...)
+	for _, c := range p.constants {
+		batch.Columns[c.position] = c.repeated(in.Len)
+	}
+	if p.markDeletes(batch) != nil {
+		return fates
+	}
+	keep, err := p.tests.apply(batch)
+	if err != nil {
+		return fates
+	}
+	for _, bad := range batch.Bad {
+		fates[bad.Row] = source.Diverted
+	}
+	for row := range fates {
+		if keep != nil && !keep[row] {
+			fates[row] = source.Filtered
+		} else if batch.Mark(row) != rows.Put {
+			fates[row] = source.Diverted
+		}
+	}
+	return fates
 }
 
 func (r *run) scanColumn(ctx context.Context, id int, emit func(*rows.Column) error) error {
@@ -45,7 +120,8 @@ func (r *run) followedRequest(ctx context.Context, found engine.TableState, opti
 		return r.request(ctx, found)
 	}
 	followed := follower.Followed()
-	options.Supplier, options.Dropped = followed.Address, followed.Dropped
+	options.Supplier, options.Dropped, options.Seen = followed.Address, followed.Dropped, followed.Seen
+	r.rules.hashed = commit.Union(r.rules.hashed, followed.Hashed)
 	r.useNames(options, followed.Current)
 	if found.Table != nil {
 		table := *found.Table

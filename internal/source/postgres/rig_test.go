@@ -3,6 +3,7 @@ package postgres_test
 import (
 	"crypto/rand"
 	"encoding/json"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -24,6 +25,7 @@ import (
 func TestMain(m *testing.M) {
 	postgres.UseSmallRanges()
 	postgres.WaitBrieflyForStatistics()
+	_ = os.Setenv("LAKELOAD_HASH_KEY", hashKey)
 	services.Main(m)
 }
 

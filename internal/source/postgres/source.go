@@ -159,7 +159,11 @@ func (s *Source) open(ctx context.Context) (err error) {
 	}
 	s.address, s.all, s.following = s.supplier(), s.columns, following{table: s.to.Known.Clone()}
 	s.readRecords()
-	s.chooseColumns(s.to.Choice.Against(s.renamedTable(), s.to.Mapping))
+	choice := s.to.Choice
+	if len(s.table) > 0 {
+		choice = choice.Against(s.renamedTable(), s.to.Mapping)
+	}
+	s.chooseColumns(choice)
 	s.migration = newMigration(lastHeader(s.from), s.identities)
 	return s.follow()
 }
