@@ -76,6 +76,10 @@ func TestWhereWithACursor(t *testing.T) {
 			sql CREATE TABLE t (id int PRIMARY KEY, at int, day date); INSERT INTO t VALUES (1, 1, 'infinity'), (2, 1, '2020-01-01')
 			APPEND --where day < '2021-01-01' => committed read 1
 			APPEND --where day < '2021-01-01' => no_changes`,
+		"both: a plain numeric compares as a number": `
+			sql CREATE TABLE t (id int PRIMARY KEY, at int, n numeric); INSERT INTO t VALUES (1, 1, 9), (2, 1, 10.5)
+			APPEND --where n > 9.5 => committed
+			APPEND --where n > 9.5 => no_changes`,
 		"dropped rows have no say in a type": `
 			sql CREATE TABLE t (id int, n numeric); INSERT INTO t VALUES (1, 'NaN'), (2, 1.5)
 			COPY --where id = 2 => committed read 1

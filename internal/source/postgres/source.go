@@ -255,7 +255,10 @@ func (s *Source) bindSieve(to schema.Merged) (err error) {
 	for index, position := range to.Positions[0] {
 		indexes[position] = index
 	}
-	s.sieve, err = s.to.Sieve(to.Columns)
+	// A condition goes by the native types too, which Record gives.
+	columns := to.Columns.Clone()
+	s.Record(columns)
+	s.sieve, err = s.to.Sieve(columns)
 	s.pushed = s.push(s.sieve.Where, indexes)
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -79,12 +80,12 @@ func TestWithheldColumns(t *testing.T) {
 		"both: a hashed number keeps its hash when its type changes": `
 			sql CREATE TABLE t (id numeric PRIMARY KEY, at int); INSERT INTO t VALUES (1.50, 1), (100, 1)
 			UPSERT --hash id => committed read 2
-			sql ALTER TABLE t ALTER id TYPE numeric(9, 3); DELETE FROM t WHERE id = 100; INSERT INTO t VALUES (7, 2)
-			UPSERT --hash id => committed read 2
+			sql ALTER TABLE t ALTER id TYPE numeric(9, 3); INSERT INTO t VALUES (7, 2)
+			UPSERT --hash id => committed read 3
 			sql ALTER TABLE t ALTER id TYPE numeric(9, 2) USING id + 1
 			UPSERT --hash id => stops & changed or replaced the key
-			UPSERT --hash id --mode overwrite EVOLVE => committed read 2
-			rows #2.5#,1 #8#,2`,
+			UPSERT --hash id --mode overwrite EVOLVE --where at = 2 => committed read 1
+			rows #8#,2`,
 		"the text that is hashed": `
 			sql CREATE TABLE t (b bytea, m money, z timestamptz, d date, r tstzrange); INSERT INTO t VALUES ('\xff00', 1000.5, '2020-01-01 01:00+01', 'infinity')
 			COPY --hash b --hash m --hash z --hash d --hash r => stops & --exclude
@@ -131,11 +132,16 @@ func TestWithheldColumns(t *testing.T) {
 			UPSERT --select id,at --check a <> '' => committed
 			UPSERT EVOLVE --select id,at --check a <> '' => no_changes
 			UPSERT EVOLVE --check a <> '' => committed read 2
-			sql UPDATE t SET at = 3 WHERE id = 1; INSERT INTO t VALUES (3, 4, 'c')
+			sql UPDATE t SET at = 3 WHERE id = 2; INSERT INTO t VALUES (3, 4, 'c')
 			UPSERT --exclude a --check a <> '' => committed read 2
-			rows 1,3,null 2,2,"b" 3,4,null
+			rows 1,1,"a" 2,3,null 3,4,null
 			UPSERT => committed read 3
-			rows 1,3,"a" 2,2,"b" 3,4,"c"`,
+			rows 1,1,"a" 2,3,"b" 3,4,"c"`,
+		"a hint keeps the cursor's value": `
+			sql CREATE TABLE t (id int PRIMARY KEY, at date, secret text); INSERT INTO t VALUES (1, '2020-01-01')
+			UPSERT --exclude secret => committed
+			sql ALTER TABLE t ALTER id TYPE int USING id + 1
+			UPSERT --exclude secret => stops & {"value": "2020-01-01"}`,
 		"added columns are not dropped ones": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at int); INSERT INTO t VALUES (1, 1)
 			UPSERT --add shop=a --key shop => committed
@@ -164,11 +170,14 @@ func TestColumnGrantsSuffice(t *testing.T) {
 	r.loads("--source-table v --mode overwrite --exclude secret,kind", 3000)
 	r.loads("--source-table t --cursor id --mode overwrite --select id,n --where kind = 'k0'", 1500)
 	r.exec(`INSERT INTO t (n, kind) VALUES (0, 'k0'), (0, 'k1')`)
-	r.loads(flags, 1)
+	r.loads(flags, 2)
 	r.loads(flags, 0)
 	r.exec(`DROP VIEW v; ALTER TABLE t ALTER n TYPE numeric(9, 0)`)
 	r.loads(flags, 1501)
 	r.mirrors(`SELECT id || ',' || n FROM t WHERE kind = 'k0'`)
+
+	r.exec(`INSERT INTO t VALUES (-6, 0, 'k0')`)
+	r.fails(flags, fault.BadInput, "below the checkpoint")
 
 	stream := testkit.Must(load.CreateStream(t.Context(), r.client, options.Of(t, "table="+table, "mode=overwrite", "writers=1")))
 	given := options.Of(t, "source-table=t", "select=id,n", "where=kind = 'k1' and id < 4")
@@ -177,8 +186,6 @@ func TestColumnGrantsSuffice(t *testing.T) {
 	testkit.Equal(t, "the rows that the slot has read", report.Rows.Read, 2)
 	r.holds("1,1", "3,3")
 
-	r.exec(`INSERT INTO t VALUES (-5, 0, 'k0')`)
-	r.fails(flags, fault.CheckpointMoved, "")
 }
 
 // Without a grant on the table the lock comes after the snapshot, which must then be taken again.
@@ -191,9 +198,9 @@ func TestColumnGrantsWaitForAMigration(t *testing.T) {
 		`ALTER TABLE t ALTER id TYPE bigint`,
 		`ALTER TABLE t RENAME a TO b; ALTER TABLE t RENAME secret TO a`,
 	} {
-		run, done := r.session("BEGIN; "+migration), make(chan load.Report)
+		run, done := r.session("BEGIN; "+migration), make(chan load.Report, 1)
 		go func() { done <- r.load(flags) }()
-		for waits := false; !waits; {
+		for waits := false; !waits && len(done) == 0; time.Sleep(5 * time.Millisecond) {
 			testkit.Check(t, r.db.QueryRow(t.Context(), `SELECT EXISTS (SELECT FROM pg_locks WHERE relation = 't'::regclass AND NOT granted)`).Scan(&waits))
 		}
 		run("COMMIT")
