@@ -58,7 +58,7 @@ func (s *Source) bindColumns(request source.Request, to schema.Merged) error {
 	}
 	s.selected = append(s.selected, texts...)
 	for at := range s.table {
-		if s.clearsByRow(at) && !slices.Contains(s.positions, at) {
+		if s.clearsByRow(at) {
 			s.cleared = append(s.cleared, at)
 			if s.all.Index(s.table[at].Name) < 0 {
 				s.env.Note("the source no longer has column " + s.table[at].Name + ", so new and changed rows get NULL")

@@ -39,10 +39,9 @@ func (s *Source) Followed() source.Followed {
 	return followed
 }
 
-// lacks reports whether nothing fills a table's column.
+// lacks reports whether neither the source nor the load has a table's column.
 func (s *Source) lacks(at int) bool {
-	index := slices.Index(s.positions, at)
-	return (index < 0 || s.isUnstored(index)) && !slices.Contains(s.to.Filled, s.table[at].Name)
+	return !slices.Contains(s.positions, at) && !slices.Contains(s.to.Filled, s.table[at].Name)
 }
 
 // clearsByRow reports whether a table's column is one that the source has dropped, in a load that repeats its window. Only the rows
