@@ -2,7 +2,7 @@ package postgres
 
 import (
 	"bytes"
-	"encoding/hex"
+	"encoding/base64"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
@@ -25,7 +25,7 @@ func (s *Source) steadyText(index int, value string, cast convert.Cast) (string,
 		return value, respelled(cast, appendTrimmed), nil
 	case own.Name == "bytea":
 		asIs := convert.NewExactCast("", own.Schema(), own.Schema())
-		return value, respelled(asIs, func(dst, value []byte) []byte { return hex.AppendEncode(append(dst, `\x`...), value) }), nil
+		return value, respelled(asIs, base64.StdEncoding.AppendEncode), nil
 	default:
 		return value, cast, nil
 	}

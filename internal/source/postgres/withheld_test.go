@@ -90,7 +90,7 @@ func TestWithheldColumns(t *testing.T) {
 			sql CREATE TABLE t (b bytea, m money, z timestamptz, d date, r tstzrange); INSERT INTO t VALUES ('\xff00', 1000.5, '2020-01-01 01:00+01', 'infinity')
 			COPY --hash b --hash m --hash z --hash d --hash r => stops & --exclude
 			COPY --hash b --hash m --hash z --hash d --exclude r => committed
-			rows #\xff00#,#1000.5#,#2020-01-01T00:00:00Z#,#infinity#`,
+			rows #/wA=#,#1000.5#,#2020-01-01T00:00:00Z#,#infinity#`,
 		"selected and tested columns work under their old names": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at int, a text, kind text); INSERT INTO t VALUES (1, 1, 'a', 'x'), (2, 2, 'b', 'y')
 			APPEND --select id,at,a --where kind = 'x' => committed read 1
