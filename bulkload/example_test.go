@@ -94,8 +94,8 @@ func Example_upsert() {
 		exitOn(w.DeleteRow(ctx, map[string]any{"sku": "cog", "version": 6}))
 	})
 	// Output:
-	// {Read:3 Inserted:3 Updated:0 Deletes:0 Superseded:0 Rejected:0 Deleted:0}
-	// {Read:3 Inserted:0 Updated:1 Deletes:1 Superseded:1 Rejected:0 Deleted:1}
+	// {Read:3 Inserted:3 Updated:0 Deletes:0 Superseded:0 Rejected:0 Filtered:0 Deleted:0}
+	// {Read:3 Inserted:0 Updated:1 Deletes:1 Superseded:1 Rejected:0 Filtered:0 Deleted:1}
 }
 
 // A labelled job with several tasks can be run any number of times, and its tasks retried, and loads once.
