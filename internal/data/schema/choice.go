@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 // Choice says which of the input's fields a load reads, and which structs it flattens. A value answers for the fields of
@@ -22,6 +23,8 @@ type Choice struct {
 	find   func() *Matcher
 	// flat says that structs among these fields are flattened, and open that the table takes any field here.
 	flat, open bool
+
+	last atomic.Pointer[answer]
 }
 
 // Verdict is what becomes of a field of the input.

@@ -12,8 +12,28 @@ type Chosen struct {
 	Parts []Chosen
 }
 
-// Choose applies the choice to the fields of a typed input.
-func (c *Choice) Choose(fields Schema) (chosen []Chosen) {
+// answer is what Choose has said.
+type answer struct {
+	fields Schema
+	frozen bool
+	chosen []Chosen
+}
+
+// Choose applies the choice to the fields of a typed input. The result must not be changed, since it also serves the next
+// input with the same fields: to judge them again would cost more than reading a small file.
+func (c *Choice) Choose(fields Schema) []Chosen {
+	if c == nil {
+		return c.choose(fields)
+	}
+	last := c.last.Load()
+	if last == nil || last.frozen != c.frozen || !last.fields.Equal(fields) {
+		last = &answer{fields: fields.Clone(), frozen: c.frozen, chosen: c.choose(fields)}
+		c.last.Store(last)
+	}
+	return last.chosen
+}
+
+func (c *Choice) choose(fields Schema) (chosen []Chosen) {
 	counts := map[string]int{}
 	for i, field := range fields {
 		counts[field.Name] = 1
@@ -22,7 +42,7 @@ func (c *Choice) Choose(fields Schema) (chosen []Chosen) {
 			continue
 		}
 		if flat := c.Flat(field.Name); flat != nil && field.Type.Kind == Struct {
-			for _, part := range flat.Choose(field.Type.Fields) {
+			for _, part := range flat.choose(field.Type.Fields) {
 				part.From, part.Required = slices.Insert(part.From, 0, i), part.Required && field.Required
 				chosen = append(chosen, part)
 			}
@@ -45,7 +65,7 @@ func (c *Choice) chooseIn(field Field, position int) (own Chosen, applied bool) 
 	case c == nil || len(parts) == 0:
 		return own, false
 	case field.Type.Kind == Struct:
-		own.Parts = c.Choose(parts)
+		own.Parts = c.choose(parts)
 	default:
 		item, applied := c.chooseIn(parts[len(parts)-1], len(parts)-1)
 		if len(item.Parts) == 0 {
