@@ -45,7 +45,9 @@ func (r columnRules) concealError(err error) error {
 		return err
 	}
 	known := fault.From(err)
-	message, hint := r.conceal(known.Message), r.conceal(known.Hint)
+	// This command has only a cursor's value, and a cursor is never withheld.
+	advice, _, _ := strings.Cut(known.Hint, " loader checkpoint set ")
+	message, hint := r.conceal(known.Message), r.conceal(advice)+known.Hint[len(advice):]
 	if message == known.Message && hint == known.Hint || errors.Is(err, source.ErrGuessWrong) || errors.Is(err, context.Canceled) {
 		return err
 	}

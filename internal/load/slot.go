@@ -130,15 +130,15 @@ func (s *Slot) fill(ctx context.Context, options Options) error {
 	if r.source.Describe().Checkpoint != "" {
 		return fault.New(fault.Usage, "a source with a checkpoint cannot fill a single slot").WithHint("use: loader load")
 	}
-	plan, err := r.source.Plan(ctx, nil)
-	if err != nil {
-		return err
-	}
 	if err := r.rules.checkHashed(spec.Schema, nil); err != nil {
 		return err
 	}
 	r.rules.startChoice(&spec.Table)
 	request, err := r.rules.request(spec.Schema, false, stream.TruncatesNanos())
+	if err != nil {
+		return err
+	}
+	plan, err := r.planSlot(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
 )
 
@@ -65,6 +66,9 @@ func (r columnRules) stored(request source.Request, columns schema.Schema) (stor
 				err = schema.UnknownColumn(path)
 			}
 		})
+	}
+	if err == nil && len(stored) == 0 && r.private {
+		err = fault.New(fault.Usage, "--select and --exclude leave no column to load").WithHint("exclude fewer, or select more")
 	}
 	if err != nil {
 		return nil, err
