@@ -32,6 +32,22 @@ type pusher struct {
 	indexes map[int]int
 }
 
+func (s *Source) bindSieve(to schema.Merged) (err error) {
+	if s.to.Sieve == nil {
+		return nil
+	}
+	indexes := map[int]int{}
+	for index, position := range to.Positions[0] {
+		indexes[position] = index
+	}
+	// A condition goes by the native types too, which Record gives.
+	columns := to.Columns.Clone()
+	s.Record(columns)
+	s.sieve, err = s.to.Sieve(columns)
+	s.pushed = s.push(s.sieve.Where, indexes)
+	return err
+}
+
 func (s *Source) push(where *condition.Test, indexes map[int]int) pushed {
 	p := pusher{Source: s, indexes: indexes}
 	if where != nil {

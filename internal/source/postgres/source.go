@@ -247,22 +247,6 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	return s.hintAtOtherCheckpoints(err)
 }
 
-func (s *Source) bindSieve(to schema.Merged) (err error) {
-	if s.to.Sieve == nil {
-		return nil
-	}
-	indexes := map[int]int{}
-	for index, position := range to.Positions[0] {
-		indexes[position] = index
-	}
-	// A condition goes by the native types too, which Record gives.
-	columns := to.Columns.Clone()
-	s.Record(columns)
-	s.sieve, err = s.to.Sieve(columns)
-	s.pushed = s.push(s.sieve.Where, indexes)
-	return err
-}
-
 // findKey looks for the load's keys, which are names in the table, among the source's columns.
 func (s *Source) findKey(naming schema.Naming, to schema.Merged) (key []int, err error) {
 	if len(s.env.Keys) == 0 {

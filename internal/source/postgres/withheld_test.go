@@ -39,6 +39,7 @@ func TestWithheldColumns(t *testing.T) {
 			sql CREATE TABLE t (id int PRIMARY KEY, password text, note text); INSERT INTO t VALUES (1, 'secret', 'n')
 			COPY --exclude pasword => stops & matches no column
 			COPY --exclude *pass* => committed
+			COPY EVOLVE --exclude pasword => stops & matches no column
 			sql ALTER TABLE t RENAME password TO pw; ALTER TABLE t ADD password text DEFAULT 'secret', ADD extra int
 			COPY EVOLVE --exclude *pass* => committed & pw was called password
 			columns id int, note string, extra int
@@ -55,6 +56,8 @@ func TestWithheldColumns(t *testing.T) {
 			UPSERT EVOLVE --exclude secret => committed read 1 & no new column is added & other
 			columns id int, at int, b string
 			UPSERT EVOLVE --exclude secret => no_changes
+			COPY EVOLVE --exclude secret --where other <> '' => committed read 2
+			columns id int, at int, b string
 			UPSERT EVOLVE => committed read 2
 			rows 1,1,"a","s" 2,2,"b","s"`,
 		"a view's column that is renamed by making it again": `
