@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
 )
 
 // Resolve finds the columns that a planned source is read into, and binds the source to them. The source reports the
@@ -16,6 +17,10 @@ func Resolve(ctx context.Context, from Source, request Request) (schema.Schema, 
 	inputs, err := from.Discover(ctx, request)
 	if err != nil {
 		return nil, err
+	}
+	// A reader that forgot to ask would store what is to be left out.
+	if request.Choice != nil && !request.Choice.SawNames() && slices.ContainsFunc(inputs, func(in schema.Input) bool { return len(in.Columns) > 0 && !in.Derived }) {
+		return nil, fault.New(fault.Internal, "the source has not applied the choice of columns")
 	}
 	if len(request.Naming.Renames)+len(request.Types) > 0 {
 		named := slices.Clone(request.Known)
