@@ -52,7 +52,7 @@ func (r *run) withoutBadFiles(ctx context.Context, attempt func(context.Context)
 		r.observer.restart(r.plan.Size)
 		r.observer.step("looking for broken files")
 		if found, siftErr := r.sift(ctx, sifter, err); siftErr != nil {
-			return report, siftErr
+			return report, r.rules.concealError(siftErr)
 		} else if !found {
 			return report, err
 		}

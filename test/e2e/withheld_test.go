@@ -73,7 +73,7 @@ func TestAWithheldValueIsWrittenNowhere(t *testing.T) {
 		"cut.json":     {`[{"id":1,"mail":"§","password":"§`},
 	} {
 		load("b.new", marked(name, lines...)).wait()
-		load("a.csv", "in/"+name, "--evolve", "--on-bad-file", "skip", "--label", name).wait()
+		load("a.csv", "in/rows.parquet in/"+name, "--max-bad-rows", "2", "--evolve", "--on-bad-file", "skip", "--label", name).wait()
 	}
 	testkit.Equal(t, "the files that hold it", pyiceberg.Run(t, searchFor, s.folder, mark), "")
 
