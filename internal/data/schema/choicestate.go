@@ -101,7 +101,13 @@ func (s *choiceState) see(matching []int, j judgement, path, name string) {
 func (c *Choice) Formerly(names map[string][]string) { c.former = names }
 
 // Freeze skips, from now on, every field that the table lacks.
-func (c *Choice) Freeze() { c.frozen = true }
+func (c *Choice) Freeze() {
+	c.frozen = true
+	// Which fields are stored is to be found anew.
+	for r := range c.matched {
+		c.matched[r] = false
+	}
+}
 
 // Frozen reports whether Freeze was called.
 func (c *Choice) Frozen() bool { return c != nil && c.frozen }
