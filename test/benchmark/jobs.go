@@ -31,6 +31,8 @@ type contender struct {
 	command string
 	// before is run untimed, in each new $out. It may be several commands, with && between them.
 	before string
+	// want, if set, takes the place of the job's.
+	want string
 	// slow ones run only once, and are left out by -quick.
 	slow bool
 }
@@ -69,6 +71,19 @@ func manyFiles(format string) job {
 	}}
 }
 
+// shaped compares a load that chooses, filters, stamps and checks its rows with the plain one. It keeps every column and drops
+// one row in a hundred, so it saves next to no work, and must copy every batch.
+func shaped(format string) job {
+	const where = "order_date>'2023-01-10'"
+	return job{name: "shaped-" + format, files: csv, contenders: []contender{
+		{
+			name: "Lakeload", output: "lake", want: "select *, 'eu' site from 'rows.parquet' where " + where,
+			command: typedLoad + "$data/rows." + format + " --select * --add site=eu --check order_id>0 --where " + where,
+		},
+		{name: "Lakeload, plain", output: "lake", command: typedLoad + "$data/rows." + format},
+	}}
+}
+
 var (
 	csv           = []string{"rows.csv"}
 	delta         = []string{"delta.parquet"}
@@ -94,6 +109,7 @@ var jobs = []job{
 		{name: "Lakeload, local load", output: "lake", command: typedLoad + "$data/rows.csv"},
 	}},
 	manyFiles("csv"), manyFiles("jsonl"), manyFiles("parquet"),
+	shaped("csv"), shaped("parquet"),
 	{name: "go-api", files: []string{"rows.arrows"}, contenders: []contender{
 		lakeload("$goapi $out $data/rows.arrows"),
 		{name: "iceberg-go", output: "metadata", command: "$icebergo $out $data/rows.arrows"},

@@ -154,7 +154,7 @@ func (b *bench) check(ctx context.Context, j job, c contender, vars variables) (
 	if j.trino {
 		output = vars["namespace"] + ".t"
 	}
-	done, err := b.python(ctx, "check.py", c.output, output, vars["data"], vars.expand(cmp.Or(j.want, "from 'rows.parquet'")))
+	done, err := b.python(ctx, "check.py", c.output, output, vars["data"], vars.expand(cmp.Or(c.want, j.want, "from 'rows.parquet'")))
 	if err != nil {
 		return 0, err
 	}
