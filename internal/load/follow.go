@@ -77,7 +77,13 @@ func (r columnRules) sieve(columns schema.Schema) (sieve source.Sieve, err error
 			p.marker = at
 		}
 	}
-	return source.Sieve{Where: p.tests.where, Fates: p.fates}, nil
+	if sieve = (source.Sieve{Where: p.tests.where, Fates: p.fates}); sieve.Where != nil {
+		sieve.Tests = append(sieve.Tests, sieve.Where)
+	}
+	for _, c := range p.tests.checks {
+		sieve.Tests = append(sieve.Tests, c.Test)
+	}
+	return sieve, nil
 }
 
 // fates takes the rows of a batch that apply will refuse for stored ones, so that it gets them.

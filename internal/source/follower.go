@@ -52,6 +52,8 @@ type Destination struct {
 type Sieve struct {
 	// Where is nil without --where.
 	Where *condition.Test
+	// Tests has that and the checks.
+	Tests []*condition.Test
 	// Fates has one for each row of a batch.
 	Fates func(*rows.Batch) []Fate
 }

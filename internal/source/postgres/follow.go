@@ -79,11 +79,7 @@ func (s *Source) follow() error {
 			s.table[at].Required = false
 		}
 	}
-	var tested []string
-	if s.to.Where != nil {
-		tested = s.to.Where.Columns()
-	}
-	return cmp.Or(s.checkHandedOn("--where", tested...), s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
+	return cmp.Or(s.checkHandedOn("--key", s.to.Keys...), s.checkHandedOn("--order-by", s.to.OrderBy),
 		s.checkHandedOn("--update-columns", s.to.Updated...), s.checkHandedOn("--delete-when", s.to.Marker))
 }
 
@@ -141,11 +137,20 @@ func (s *Source) added() (names []string) {
 
 // Record implements source.Follower.
 func (s *Source) Record(columns schema.Schema) {
+	for at, r := range s.records {
+		if r.hasMeant() {
+			columns[at].Origin = withRecord(columns[at].Origin, s.address, record{identity: r.identity, Former: r.Former, Unsettled: r.Unsettled})
+		}
+	}
+	first := slices.IndexFunc(s.identities, func(id identity) bool { return !id.Unstored })
 	for index, c := range s.choices {
 		column, now := &columns[c.position], record{identity: s.identities[index], Unsettled: c.fit == unsettled}
 		if s.cursor != nil || !s.env.Upsert {
 			// Only an upsert without a checkpoint needs them here, and a VACUUM FULL is no reason for a commit.
 			now.Version, now.File, now.Labels = 0, 0, ""
+		}
+		if index == first {
+			now.meant = s.meant
 		}
 		if old := c.record; old != nil {
 			if now.Former = old.Former; old.Name != now.Name && !slices.Contains(old.Former, old.Name) {

@@ -85,6 +85,7 @@ type record struct {
 	Former []string `json:"former,omitempty"`
 	// Unsettled says that the table had another type when the record was first made, and nobody knows whether by choice.
 	Unsettled bool `json:"unsettled,omitempty"`
+	meant
 }
 
 func parseRecord(text string) (r *record) {

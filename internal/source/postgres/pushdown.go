@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ type pusher struct {
 	indexes map[int]int
 }
 
-func (s *Source) bindSieve(to schema.Merged) (err error) {
+func (s *Source) bindSieve(ctx context.Context, to schema.Merged) (err error) {
 	if s.to.Sieve == nil {
 		return nil
 	}
@@ -43,9 +44,16 @@ func (s *Source) bindSieve(to schema.Merged) (err error) {
 	// A condition goes by the native types too, which Record gives.
 	columns := to.Columns.Clone()
 	s.Record(columns)
-	s.sieve, err = s.to.Sieve(columns)
+	if s.sieve, err = s.to.Sieve(columns); err != nil {
+		return s.rehint(err, columns, indexes)
+	}
+	for _, test := range s.sieve.Tests {
+		if err := s.checkTextForms(ctx, test.Root(), indexes); err != nil {
+			return err
+		}
+	}
 	s.pushed = s.push(s.sieve.Where, indexes)
-	return err
+	return nil
 }
 
 func (s *Source) push(where *condition.Test, indexes map[int]int) pushed {

@@ -16,6 +16,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // relation is the table, view or query that is read.
@@ -117,6 +118,26 @@ func openTable(ctx context.Context, s *snapshot, name string, private bool) (rel
 		}
 	}
 	return r, err
+}
+
+// checkGrants names the columns that the load would read and the user may not, since the server names only the table.
+func (s *Source) checkGrants(ctx context.Context, choice *schema.Choice) error {
+	r, conn := s.relation, s.snapshot.leader
+	if r.granted || r.oid == 0 {
+		return nil
+	}
+	var denied []string
+	var list, user string
+	err := conn.QueryRow(ctx, `SELECT array_agg(name), coalesce(string_agg(quote_ident(name), ', '), ''), quote_ident(current_user)
+		FROM unnest($2::text[]) name WHERE NOT has_column_privilege($1::oid, name, 'SELECT')`, r.oid, s.columns.Names()).Scan(&denied, &list, &user)
+	if err != nil || len(denied) == 0 {
+		return err
+	}
+	hint := fmt.Sprintf("have the owner run: GRANT SELECT (%s) ON %s TO %s", list, r.name, user)
+	if len(denied) < len(s.columns) && !slices.ContainsFunc(denied, func(name string) bool { return choice.Names(name, schema.Tested, schema.Marker) }) {
+		hint = "add " + shell.Join("--exclude", strings.Join(denied, ",")) + ", or " + hint
+	}
+	return fault.New(fault.Denied, "permission denied for column %s", list).At(s.place()).WithHint("%s", hint)
 }
 
 // openQuery has the server parse the query alone first. That proves it to be one whole statement, which cannot escape the

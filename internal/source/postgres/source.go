@@ -68,6 +68,7 @@ type planned struct {
 	// former has, by their present names, what options may still call columns. seen is what the table is to remember of them.
 	former map[string][]string
 	seen   []string
+	meant  meant
 	// address is the source's in Origin.Sources, and database the start of each identity's Table.
 	address, database string
 	identities        []identity
@@ -163,7 +164,12 @@ func (s *Source) open(ctx context.Context) (err error) {
 	if len(s.table) > 0 {
 		choice = choice.Against(s.renamedTable(), s.to.Mapping)
 	}
-	s.chooseColumns(choice)
+	if err := s.chooseColumns(choice); err != nil {
+		return err
+	}
+	if err := s.checkGrants(ctx, choice); err != nil {
+		return err
+	}
 	s.migration = newMigration(lastHeader(s.from), s.identities)
 	return s.follow()
 }
@@ -233,7 +239,7 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	if s.key, err = s.findKey(request.Naming, to); err != nil {
 		return err
 	}
-	if err := s.bindSieve(to); err != nil {
+	if err := s.bindSieve(ctx, to); err != nil {
 		return err
 	}
 	if err := s.checkKeyValues(ctx, request); err != nil || s.cursor == nil {

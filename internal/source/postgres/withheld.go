@@ -20,6 +20,15 @@ type alias struct {
 
 const aliasPrefix = "column "
 
+func (a alias) latest() string {
+	if len(a.Names) == 0 {
+		return ""
+	}
+	return a.Names[len(a.Names)-1]
+}
+
+func (a alias) identity() identity { return identity{Table: a.Table, Number: a.Number, Name: a.latest()} }
+
 // latestAliases leaves out those that a later rename has extended.
 func latestAliases(seen []string) []alias {
 	var all []alias
@@ -38,13 +47,12 @@ func latestAliases(seen []string) []alias {
 
 // histories returns the names that each column has had while it was withheld, and last its present one. A column that is not found
 // by its number, as after a restore, is found by its name.
-func (s *Source) histories(seen []string) [][]string {
+func (s *Source) histories(aliases []alias) [][]string {
 	histories := make([][]string, len(s.identities))
-	for _, a := range latestAliases(seen) {
-		latest := a.Names[len(a.Names)-1]
-		index := successor(identity{Table: a.Table, Number: a.Number, Name: latest}, s.identities)
+	for _, a := range aliases {
+		index := successor(a.identity(), s.identities)
 		if index < 0 {
-			index = s.columns.Index(latest)
+			index = s.columns.Index(a.latest())
 		}
 		if index < 0 {
 			continue
@@ -63,12 +71,21 @@ func (s *Source) histories(seen []string) [][]string {
 }
 
 // chooseColumns leaves only the columns that the load reads, so that no statement can name another.
-func (s *Source) chooseColumns(choice *schema.Choice) {
+func (s *Source) chooseColumns(choice *schema.Choice) error {
 	if choice == nil {
-		return
+		return nil
 	}
-	histories := s.histories(choice.Earlier())
+	last := s.lastMeant()
+	choice.Formerly(nil)
+	if err := s.checkStillLeftOut(choice, last.LeftOut); err != nil {
+		return err
+	}
+	histories := s.histories(append(latestAliases(choice.Earlier()), last.LeftOut...))
 	needless := s.tellFormerNames(choice, histories)
+	s.noteMeant(choice)
+	if err := s.checkStillTested(last.Tested); err != nil {
+		return err
+	}
 	chosen := choice.Choose(s.columns)
 	if len(choice.Lost()) > 0 && !choice.Frozen() {
 		choice.Freeze()
@@ -95,12 +112,12 @@ func (s *Source) chooseColumns(choice *schema.Choice) {
 	}
 	s.relation.keep(kept)
 	s.columns, s.identities = pick(s.columns, kept), pick(s.identities, kept)
+	return nil
 }
 
 // tellFormerNames lets the options go on naming columns as they were called. It returns the columns that a condition would seem to
 // need only by a name which another has taken.
 func (s *Source) tellFormerNames(choice *schema.Choice, histories [][]string) (needless []string) {
-	choice.Formerly(nil)
 	names := slices.Clone(histories)
 	for _, r := range s.records {
 		if r == nil {
