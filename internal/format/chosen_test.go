@@ -52,6 +52,12 @@ one = {"n": 7, "day": datetime.date(2026, 1, 2), "price": decimal.Decimal("1.50"
 save("typed", pa.Table.from_pylist([one]).set_column(5, "id", pa.array([uuid.UUID(one["id"]).bytes], pa.uuid())),
     record("r", n="long", day={"type": "int", "logicalType": "date"}, price={"type": "bytes", "logicalType": "decimal", "precision": 3, "scale": 2},
            raw="bytes", **{"in": record("i", raw="bytes")}, id={"type": "string", "logicalType": "uuid"}), [one | {"id": one["id"].upper()}])
+numbers = {"a": (7.0, pa.float64(), "double"), "b": (1e15, pa.float64(), "double"), "c": (1e-7, pa.float32(), "float"), "d": (-0.0, pa.float64(), "double")}
+for name, digits in ("e", 12), ("f", 50):
+    numbers[name] = decimal.Decimal("70.00"), (pa.decimal256 if digits > 38 else pa.decimal128)(digits, 2), {"type": "bytes", "logicalType": "decimal", "precision": digits, "scale": 2}
+numbers["g"] = "7.0", pa.string(), "string"
+numbers["h"] = [{"n": 7.0}], pa.list_(pa.struct({"n": pa.float64()})), {"type": "array", "items": record("h", n="double")}
+save("numbers", pa.table({n: pa.array([v], t) for n, (v, t, _) in numbers.items()}), record("r", **{n: t for n, (_, _, t) in numbers.items()}))
 save("bad", pa.table({"id": [1], "at": pa.array([1001], pa.timestamp("ns")), "text": ["QQQQ"], "actor": [{"name": "Ann", "pw": "QQQQ"}]}),
     record("r", id="long", at={"type": "long", "logicalType": "timestamp-nanos"}, text="string", actor=record("a", name=text, pw=text)),
     [{"id": 1, "at": 1001, "text": "QQQQ", "actor": {"name": "Ann", "pw": "QQQQ"}}])
@@ -88,7 +94,9 @@ func TestTheChoiceOfTypedFields(t *testing.T) {
 
 			load(t, choosing(newTable, "select n"), nested, file("typed"+ending)).expect(t, "n long", "NULL", "NULL", "NULL", "7")
 			load(t, choosing(newTable, "hash n", "hash day", "hash price", "hash raw", "hash in.raw", "hash id"), file("typed"+ending)).
-				expect(t, "", `"7", "2026-01-02", "1.50", "/wA=", ("YQ=="), "0a0a0a0a-0000-0000-0000-00000000000b"`)
+				expect(t, "", `"7", "2026-01-02", "1.5", "/wA=", ("YQ=="), "0a0a0a0a-0000-0000-0000-00000000000b"`)
+			load(t, choosing(newTable, "hash a", "hash b", "hash c", "hash d", "hash e", "hash f", "hash g", "hash h.n"), file("numbers"+ending)).
+				expect(t, "", `"7", "1000000000000000", "0.0000001", "0", "70", "70", "7.0", [("7")]`)
 		})
 	}
 	t.Run("values that would be bad rows", func(t *testing.T) {

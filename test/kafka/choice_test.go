@@ -74,7 +74,7 @@ func TestAChoiceOfDebeziumFields(t *testing.T) {
 	s.load(load.Committed, flags...)
 	want := []string{
 		"id,note,m,u_day,u_pay", hashOf("1970-01-01T00:00:00") + "," + hashOf("a") + `,"{""k"":1}",,`,
-		hashOf("1970-01-01T00:00:00.001000") + "," + hashOf("a") + `,"{""k"":1}",1970-01-02,` + hashOf("1.50"),
+		hashOf("1970-01-01T00:00:00.001000") + "," + hashOf("a") + `,"{""k"":1}",1970-01-02,` + hashOf("1.5"),
 	}
 	s.wantRows(want...)
 	put(1, "__debezium_unavailable_value", "null")

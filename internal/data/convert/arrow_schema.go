@@ -125,7 +125,7 @@ func plainFromArrow(t arrow.DataType) (schema.Type, bool) {
 		precision, scale := int(t.GetPrecision()), int(t.GetScale())
 		valid := precision > 0 && max(scale, -scale) <= maxArrowScale
 		if precision = max(precision, precision-scale, scale); precision > schema.MaxPrecision {
-			return schema.Of(schema.String), valid
+			return schema.NumeralString(), valid
 		}
 		return schema.DecimalOf(precision, max(scale, 0)), valid
 	default:

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -46,18 +44,12 @@ func (o Options) MarkHashed(columns schema.Schema) schema.Schema {
 	return columns
 }
 
-// partCast is NewCast, but gives a field that is hashed its bytes in base64, since they need not be text.
+// partCast is NewCast, but gives a field that is hashed the text for that.
 func partCast(path string, from schema.Type, to schema.Field, options Options) (Cast, error) {
-	if to.Origin.Hashed == "" || to.Type.Kind != schema.String || from.Kind != schema.Binary && from.Kind != schema.Fixed {
-		return NewCast(path, from, to.Type, options)
+	if to.Origin.Hashed != "" && to.Type.Kind == schema.String && (from.Kind == schema.Binary || from.Kind == schema.Fixed || from.Numeral || isNumber(from)) {
+		return HashableCast(path, from), nil
 	}
-	return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
-		var text []byte
-		return eachValue(path, to.Type, src.Len, src.Null, func(dst *rows.Column, i int) error {
-			text = scalar.AppendText(text[:0], src, i)
-			return putBytes(dst, text)
-		})
-	}, nil
+	return NewCast(path, from, to.Type, options)
 }
 
 func pathOf(fields schema.Schema, positions []int) string {

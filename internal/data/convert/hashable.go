@@ -3,6 +3,7 @@ package convert
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"strconv"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
@@ -14,13 +15,13 @@ import (
 // its type and scale, so that a hashed key outlasts a change of those. Tables hold the hashes, so it must never change.
 func AppendHashable(dst []byte, c *rows.Column, i int) []byte {
 	var value float64
-	switch c.Type.Kind {
-	case schema.Decimal:
+	switch kind := c.Type.Kind; {
+	case kind == schema.Decimal, c.Type.Numeral:
 		var text [48]byte
-		return AppendTrimmed(dst, scalar.AppendText(text[:0], c, i))
-	case schema.Float:
+		return appendTrimmed(dst, scalar.AppendText(text[:0], c, i))
+	case kind == schema.Float:
 		value = float64(rows.Values[float32](c)[i])
-	case schema.Double:
+	case kind == schema.Double:
 		value = rows.Values[float64](c)[i]
 	default:
 		return scalar.AppendText(dst, c, i)
@@ -35,20 +36,29 @@ func AppendHashable(dst []byte, c *rows.Column, i int) []byte {
 	}
 }
 
-// AppendTrimmed is AppendHashable for a decimal that is text already, as one of over 38 digits is.
-func AppendTrimmed(dst, number []byte) []byte {
-	if bytes.IndexByte(number, '.') >= 0 && !bytes.ContainsAny(number, "eE") {
+// appendTrimmed leaves text that is no number as it is, and an exponent whose digits would fill the memory.
+func appendTrimmed(dst, number []byte) []byte {
+	if at := bytes.IndexAny(number, "eE"); at >= 0 {
+		if len(number)-at <= len("e+999") {
+			if exact, ok := new(big.Rat).SetString(string(number)); ok {
+				digits, _ := exact.FloatPrec()
+				number = []byte(exact.FloatString(digits))
+			}
+		}
+	} else if bytes.IndexByte(number, '.') >= 0 {
 		number = bytes.TrimSuffix(bytes.TrimRight(number, "0"), []byte("."))
 	}
 	return append(dst, number...)
 }
 
-// HashableCast gives each value of a column the text that spell appends.
-func HashableCast(path string, spell func(dst []byte, c *rows.Column, i int) []byte) Cast {
+// HashableCast gives each value of a type its AppendHashable.
+func HashableCast(path string, from schema.Type) Cast {
 	return func(src *rows.Column) (*rows.Column, []rows.BadRow) {
 		var text []byte
+		view := *src
+		view.Type.Numeral = from.Numeral
 		return eachValue(path, schema.Of(schema.String), src.Len, src.Null, func(dst *rows.Column, i int) error {
-			text = spell(text[:0], src, i)
+			text = AppendHashable(text[:0], &view, i)
 			return putBytes(dst, text)
 		})
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
-	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 )
 
@@ -20,7 +19,7 @@ var errBoolean = errors.New("a boolean is neither 0 nor 1")
 // scalar decodes straight into the column where it can, and otherwise through a cast.
 func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 	decoded := n.decodedType()
-	if exact := n.exactType(); b.hashed && to.Kind == schema.String && exact.Kind != schema.String {
+	if exact := n.exactType(); b.hashed && to.Kind == schema.String && (exact.Kind != schema.String || exact.Numeral) {
 		return b.asText(path, n, exact)
 	}
 	if decoded.Equal(to) || decoded.WidensTo(to) {
@@ -50,6 +49,7 @@ func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 
 // asText gives a value the text that it has in its own type, whatever the wire has.
 func (b compiler) asText(path string, n *node, own schema.Type) (reader, error) {
+	b.hashed = false
 	read, err := b.scalar(path, n, own)
 	return func(c *cursor, column *rows.Column) {
 		value := rows.NewColumn(own)
@@ -58,7 +58,7 @@ func (b compiler) asText(path string, n *node, own schema.Type) (reader, error) 
 		case value.IsNull(0):
 			column.AppendNull()
 		default:
-			column.AppendBytes(scalar.AppendText(nil, value, 0))
+			column.AppendBytes(convert.AppendHashable(nil, value, 0))
 		}
 	}, err
 }

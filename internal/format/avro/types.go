@@ -107,7 +107,7 @@ func (n *node) decodedType() schema.Type {
 	case n.isDecimal() && n.precision <= schema.MaxPrecision:
 		return schema.DecimalOf(n.precision, n.scale)
 	case n.isDecimal(), n.isBigDecimal():
-		return schema.Of(schema.String)
+		return schema.NumeralString()
 	case n.kind == "fixed" && n.logical == "uuid" && n.size == 16:
 		return schema.Of(schema.UUID)
 	case n.kind == "fixed" && n.size > 0:

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	hub "github.com/lakeload/lakeload/datahub"
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -104,7 +105,7 @@ func (d *decoder) decode(_ context.Context, batch *rows.Batch, message *topic.Me
 			batch.Columns[positions[i]].AppendNull()
 		default:
 			if d.hashed[positions[i]] {
-				value = printed(value, d.versions[record.SchemaVersion][i].Type)
+				value = hashable(value, d.versions[record.SchemaVersion][i].Type)
 			}
 			if err := d.append(batch.Columns[positions[i]], value); err != nil {
 				message.Value = d.text(record)
@@ -163,13 +164,14 @@ func (d *decoder) append(column *rows.Column, value any) error {
 	return d.scalars.Parse(column, fmt.Append(nil, value))
 }
 
-// printed returns the text that a scan would show of a value in a column of its own type.
-func printed(value any, fieldType hub.FieldType) any {
+// hashable returns the text that is hashed of a value.
+func hashable(value any, fieldType hub.FieldType) any {
 	own := rows.NewColumn(ColumnType(fieldType))
+	own.Type.Numeral = fieldType == hub.Decimal
 	if new(decoder).append(own, value) != nil {
 		return value
 	}
-	return string(scalar.AppendText(nil, own, 0))
+	return string(convert.AppendHashable(nil, own, 0))
 }
 
 // text returns a bad record as a JSON object, for --rejects.

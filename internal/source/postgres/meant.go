@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -24,6 +25,14 @@ func (s *Source) lastMeant() meant {
 }
 
 func (r *record) hasMeant() bool { return r != nil && len(r.LeftOut)+len(r.Tested) > 0 }
+
+// remembersMore reports whether a load must commit even without rows, since the next would else miss a rename.
+func (s *Source) remembersMore() bool {
+	if len(s.table) == 0 || s.cursor != nil && (s.from == nil || s.from.Value == nil) {
+		return false
+	}
+	return !reflect.DeepEqual(s.meant, s.lastMeant()) || slices.ContainsFunc(s.seen, func(entry string) bool { return !slices.Contains(s.to.Choice.Earlier(), entry) })
+}
 
 // noteMeant takes a choice that knows the former names.
 func (s *Source) noteMeant(choice *schema.Choice) {

@@ -52,7 +52,7 @@ func TestWhereWithACursor(t *testing.T) {
 		"a changed condition": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at int, n int); INSERT INTO t VALUES (1, 1, 0), (2, 2, 1), (3, 3, 1)
 			APPEND FILTER => committed
-			APPEND FILTER AND id>0 => no_changes
+			APPEND FILTER AND id>0 => committed read 0
 			APPEND --exclude n => stops & --where has changed & --mode overwrite & {"value": 3}
 			confirm 3
 			sql INSERT INTO t VALUES (4, 4, 0)
@@ -80,6 +80,19 @@ func TestWhereWithACursor(t *testing.T) {
 			sql CREATE TABLE t (id int PRIMARY KEY, at int, n numeric); INSERT INTO t VALUES (1, 1, 9), (2, 1, 10.5)
 			APPEND --where n > 9.5 => committed
 			APPEND --where n > 9.5 => no_changes`,
+		"both: a literal must be spelled as its column is loaded": `
+			sql CREATE TYPE mood AS ENUM ('b', 'a'); CREATE TABLE t (id int, c char(3), ip inet, m money, e mood, s text)
+			sql INSERT INTO t VALUES (1, 'DE', '10.0.0.1', 10, 'a', 'DE'), (2, 'FRÄ', '10.0.0.2', 1, 'b', '')
+			COPY --where c in ('DE', 'FRÄ') => stops & write 'DE '
+			COPY --where c in ('DE ', 'FRÄ') => committed read 2
+			COPY --check ip != '10.0.0.1' => stops & write '10.0.0.1/32'
+			COPY --where ip != '10.0.0.1/32' and ip like '10.%' and e = 'b' => committed read 1
+			COPY --exclude s --where e = 'c' => stops & no such value
+			COPY --where e > 'b' => stops & by order & --query
+			COPY --where s = c => stops & --query
+			COPY --where m > 5 => stops & --query
+			COPY --where s > 5 and m > 5 => stops & --type s=long
+			--query SELECT id, m::numeric AS n FROM t --mode overwrite EVOLVE --where n > 5 => committed`,
 		"dropped rows have no say in a type": `
 			sql CREATE TABLE t (id int, n numeric); INSERT INTO t VALUES (1, 'NaN'), (2, 1.5)
 			COPY --where id = 2 => committed read 1

@@ -139,7 +139,7 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 	if err != nil {
 		return source.Plan{}, s.hintAtOtherCheckpoints(err)
 	}
-	return source.Plan{Slots: len(s.ranges), Parallel: len(s.snapshot.all)}, nil
+	return source.Plan{Slots: len(s.ranges), Parallel: len(s.snapshot.all), Moved: s.remembersMore()}, nil
 }
 
 // open takes a snapshot, and describes the relation as of that snapshot.

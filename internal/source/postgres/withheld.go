@@ -27,7 +27,9 @@ func (a alias) latest() string {
 	return a.Names[len(a.Names)-1]
 }
 
-func (a alias) identity() identity { return identity{Table: a.Table, Number: a.Number, Name: a.latest()} }
+func (a alias) identity() identity {
+	return identity{Table: a.Table, Number: a.Number, Name: a.latest()}
+}
 
 // latestAliases leaves out those that a later rename has extended.
 func latestAliases(seen []string) []alias {

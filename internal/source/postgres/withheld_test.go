@@ -60,6 +60,15 @@ func TestWithheldColumns(t *testing.T) {
 			columns id int, at int, b string
 			UPSERT EVOLVE => committed read 2
 			rows 1,1,"a","s" 2,2,"b","s"`,
+		"a load without rows remembers a rename": `
+			sql CREATE TABLE t (id int PRIMARY KEY, at int, pw text, pw_at int); INSERT INTO t VALUES (1, 1, 's')
+			UPSERT --exclude pw* => committed
+			sql ALTER TABLE t RENAME pw TO cred
+			UPSERT --exclude pw* => committed read 0
+			UPSERT --exclude pw* => no_changes
+			sql CREATE TABLE u AS TABLE t; DROP TABLE t; ALTER TABLE u RENAME TO t
+			UPSERT EVOLVE --exclude pw* => stays excluded
+			rows 1,1`,
 		"a view's column that is renamed by making it again": `
 			sql CREATE TABLE u (id int, secret text); INSERT INTO u VALUES (1, 's'); CREATE VIEW t AS TABLE u
 			COPY --exclude secret => committed
@@ -88,6 +97,9 @@ func TestWithheldColumns(t *testing.T) {
 			sql ALTER TABLE t ALTER id TYPE numeric(9, 2) USING id + 1
 			UPSERT --hash id => stops & changed or replaced the key
 			UPSERT --hash id --mode overwrite EVOLVE --where at = 2 => committed read 1
+			rows #8#,2
+			sql ALTER TABLE t ALTER id TYPE float8
+			UPSERT --hash id --mode overwrite EVOLVE --where at = 2 => committed read 1
 			rows #8#,2`,
 		"the text that is hashed": `
 			sql CREATE TABLE t (b bytea, m money, z timestamptz, d date, r tstzrange); INSERT INTO t VALUES ('\xff00', 1000.5, '2020-01-01 01:00+01', 'infinity')
@@ -106,8 +118,50 @@ func TestWithheldColumns(t *testing.T) {
 			sql CREATE TABLE t (id int, secret text); INSERT INTO t VALUES (1, 's')
 			COPY --exclude secret --where secret is not null => committed
 			sql ALTER TABLE t RENAME secret TO old; ALTER TABLE t ADD secret text DEFAULT 't'
+			COPY EVOLVE --exclude secret --where secret is not null => stops & write "old"
+			COPY EVOLVE --exclude secret --where old is not null => committed
 			COPY EVOLVE --exclude secret --where secret is not null => committed
 			rows 1`,
+		"both: a condition does not move to the column that takes its name": `
+			sql CREATE TABLE t (id int, state text); INSERT INTO t VALUES (1, 'ok'), (2, 'private')
+			COPY --where state = 'ok' => committed
+			sql ALTER TABLE t RENAME state TO shown
+			COPY EVOLVE --where state = 'ok' => committed read 1
+			sql ALTER TABLE t ADD state text DEFAULT 'ok'
+			COPY EVOLVE --where state = 'ok' => stops & write "shown"
+			COPY EVOLVE --where shown = 'ok' => committed read 1
+			COPY --where state = 'ok' => committed read 2
+			COPY --where state = 'ok' => committed read 2
+			sql ALTER TABLE t RENAME state TO third
+			COPY EVOLVE --where state = 'ok' => stops & write "third"
+			COPY EVOLVE --where third = 'ok' => committed read 2
+			sql ALTER TABLE t DROP third, ADD third text DEFAULT 'ok'
+			COPY --where third = 'ok' => committed read 2 & has taken its name`,
+		"both: a check's column that is left out swaps its name": `
+			sql CREATE TABLE t (id int PRIMARY KEY, at int, a int, b int); INSERT INTO t VALUES (1, 1, 1, 0)
+			APPEND --select id,at --check a > 0 => committed
+			sql ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b
+			APPEND --select id,at --check a > 0 => stops & write "b"
+			APPEND --select id,at --check b > 0 => read 0
+			APPEND --select id,at --check a > 0 => read 0`,
+		"both: a column that is not selected takes a selected name": `
+			sql CREATE TABLE t (id int, name text, legal text); INSERT INTO t VALUES (1, 'nick', 'secret')
+			COPY --select id,name => committed
+			sql ALTER TABLE t RENAME name TO nick; ALTER TABLE t RENAME legal TO name
+			COPY EVOLVE --select id,name => stops & --exclude legal
+			COPY EVOLVE --select id,name --exclude legal => committed
+			COPY EVOLVE --select id,name --exclude legal => committed
+			rows 1,"nick"`,
+		"a column that is not selected is renamed into a pattern": `
+			sql CREATE TABLE t (gone int, at int PRIMARY KEY, pub_a text, b text); INSERT INTO t VALUES (0, 1, 'a', 'b')
+			APPEND --select gone,at,pub_* => committed
+			sql ALTER TABLE t ADD c text DEFAULT 'c', ADD d text DEFAULT 'd'
+			APPEND --select at,pub_* => read 0
+			sql ALTER TABLE t RENAME c TO pub_c; ALTER TABLE t RENAME b TO e
+			APPEND EVOLVE --select at,pub_* => stops & add c to --select
+			COPY EVOLVE --select at,pub_*,c,e => committed
+			COPY EVOLVE --select at,pub_*,e => committed
+			rows null,1,"a","b","c"`,
 		"a withheld column is no cursor": `
 			sql CREATE TABLE t (id int PRIMARY KEY, at int); INSERT INTO t VALUES (1, 1)
 			APPEND --exclude at => stops & cannot be the cursor & not in --exclude
@@ -170,6 +224,8 @@ func TestColumnGrantsSuffice(t *testing.T) {
 	r.exec("GRANT SELECT (id, n, kind) ON t, v TO " + role)
 	const flags = "--source-table t --cursor id --mode upsert --key id --select id,n --where kind = 'k0'"
 	r.fails("--source-table t", fault.Denied, "permission denied")
+	r.fails("--source-table v --exclude kind", fault.Denied, "add --exclude secret, or have the owner run: GRANT SELECT (secret) ON public.v TO "+role)
+	r.fails("--source-table t --exclude secret --where secret = ''", fault.Denied, "GRANT SELECT (secret) ON public.t")
 	r.loads("--source-table v --mode overwrite --exclude secret,kind", 3000)
 	r.loads("--source-table t --cursor id --mode overwrite --select id,n --where kind = 'k0'", 1500)
 	r.exec(`INSERT INTO t (n, kind) VALUES (0, 'k0'), (0, 'k1')`)

@@ -183,7 +183,7 @@ func (t *leafType) annotateDecimal() bool {
 	a := t.annotation
 	integer := t.physical == physicalInt32 || t.physical == physicalInt64
 	if t.exact = schema.DecimalOf(a.precision, a.scale); a.precision > schema.MaxPrecision {
-		t.exact = schema.Of(schema.String)
+		t.exact = schema.NumeralString()
 	}
 	return a.precision >= 1 && a.precision <= maxTextPrecision && a.scale >= 0 && a.scale <= a.precision &&
 		(integer && a.precision <= schema.MaxPrecision || t.physical == physicalBytes || t.physical == physicalFixed)

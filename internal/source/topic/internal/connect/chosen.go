@@ -3,6 +3,7 @@ package connect
 import (
 	"bytes"
 
+	"github.com/lakeload/lakeload/internal/data/convert"
 	"github.com/lakeload/lakeload/internal/data/jsonscan"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -42,9 +43,9 @@ func (t *Type) For(choice *schema.Choice, name string) *Type {
 	return t.Within(choice.Inside(name))
 }
 
-// AsText returns a type that rewrites a value as the string that a scan would print of it.
+// AsText returns a type that rewrites a value as the string that is hashed.
 func (t *Type) AsText() *Type {
-	if t == nil || t.column.Kind == schema.String || t.column.Kind == schema.Unknown {
+	if t == nil || t.column.Kind == schema.String && !t.column.Numeral || t.column.Kind == schema.Unknown {
 		return t
 	}
 	return encodedAs(schema.String, func(dst, value []byte) ([]byte, error) {
@@ -57,6 +58,6 @@ func (t *Type) AsText() *Type {
 			// A time with nanoseconds, for one, has no other text.
 			return append(dst, bytes.TrimSpace(plain)...), nil //nolint:nilerr // any text can be hashed
 		}
-		return jsonscan.AppendString(dst, scalar.AppendText(nil, column, 0)), nil
+		return jsonscan.AppendString(dst, convert.AppendHashable(nil, column, 0)), nil
 	})
 }

@@ -79,3 +79,22 @@ func TestThePlaceholderIsKnownInEveryForm(t *testing.T) {
 		t.Error("a text that mentions the placeholder is taken for it")
 	}
 }
+
+func TestAHashedNumberHasOneText(t *testing.T) {
+	const decimal = `"name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"1","connect.decimal.precision":`
+	for _, c := range []struct{ schema, value string }{
+		{`"type":"double"`, "7.0"},
+		{decimal + `"5"}`, `"Rg=="`},
+		{decimal + `"65"}`, `"Rg=="`},
+		{decimal + `"65"}`, `0.70E+1`},
+		{`"name":"io.debezium.data.VariableScaleDecimal"`, `{"scale":1,"value":"Rg=="}`},
+	} {
+		kind, err := Parse([]byte("{" + c.schema + "}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text, err := kind.AsText().Plain(nil, []byte(c.value)); string(text) != `"7"` {
+			t.Errorf("%s of %s: %s, %v", c.value, c.schema, text, err)
+		}
+	}
+}

@@ -52,6 +52,10 @@ func (t *Type) addField(name string, part *Type) {
 	t.column.Fields = append(t.column.Fields, schema.Field{Name: name, Type: part.column})
 }
 
+func numeral(rewrite rewriter) *Type {
+	return &Type{column: schema.NumeralString(), encoded: true, rewrite: rewrite}
+}
+
 func newStruct() *Type { return &Type{column: schema.StructOf(), fields: map[string]*Type{}} }
 
 func listOf(element *Type) *Type {
@@ -88,7 +92,7 @@ func logicalType(name string) *Type {
 	case "io.debezium.data.Uuid":
 		return encodedAs(schema.UUID, nil)
 	case "io.debezium.data.VariableScaleDecimal":
-		return encodedAs(schema.String, appendVariableDecimal)
+		return numeral(appendVariableDecimal)
 	default:
 		return nil
 	}
@@ -171,7 +175,7 @@ func (s *jsonSchema) decimal() (*Type, error) {
 	if err != nil || precision < 1 || scale < 0 {
 		precision = schema.MaxPrecision
 	}
-	t := encodedAs(schema.String, decimal(scale))
+	t := numeral(decimal(scale))
 	if precision = max(precision, scale); precision <= schema.MaxPrecision {
 		t.column = schema.DecimalOf(precision, max(scale, 0))
 	}
