@@ -67,7 +67,7 @@ func TestWithheldColumns(t *testing.T) {
 			UPSERT --exclude pw* => committed read 0
 			UPSERT --exclude pw* => no_changes
 			sql CREATE TABLE u AS TABLE t; DROP TABLE t; ALTER TABLE u RENAME TO t
-			UPSERT EVOLVE --exclude pw* => stays excluded
+			COPY EVOLVE --exclude pw* => stays excluded
 			rows 1,1`,
 		"a view's column that is renamed by making it again": `
 			sql CREATE TABLE u (id int, secret text); INSERT INTO u VALUES (1, 's'); CREATE VIEW t AS TABLE u
