@@ -39,7 +39,11 @@ func (s *Stream) checkMinRows(ctx context.Context, record *statemachine.Stream) 
 	if err != nil {
 		return err
 	}
-	return countsOf(slots).CheckMinRows(options.MinRows)
+	counts := countsOf(slots)
+	if err := counts.CheckMinRows(options.MinRows); err != nil {
+		return fault.From(err).WithHint("%s, given to the load or to `loader stream retry %s`", fault.From(err).Hint, s.id)
+	}
+	return nil
 }
 
 // BadShareError is the cause of a refusal of too great a share of bad rows.

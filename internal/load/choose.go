@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,11 +10,9 @@ import (
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
-// This file judges what the names in the options have matched. A name without a match is a typo, unless it matched in an
-// earlier load. Then the source has dropped or renamed the column, so any new column could be the one that was to stay out.
+// This file finds a load's columns under its choice.
 
 // startChoice begins an attempt at a load. table is nil if it is new.
 func (r *columnRules) startChoice(table *commit.Table) {
@@ -23,9 +20,10 @@ func (r *columnRules) startChoice(table *commit.Table) {
 	var known schema.Schema
 	if table != nil {
 		earlier, known = slices.Clone(table.Seen), table.Schema
-		for _, name := range r.hashed {
-			if field, _ := r.lookup(table.Schema, name); field != nil && field.Origin.Hashed != "" {
-				earlier = append(earlier, schema.Rule{Use: schema.Hashed, Text: name}.String())
+		for _, rule := range r.named {
+			field, _ := r.lookup(table.Schema, rule.Text)
+			if field != nil && (rule.Use == schema.Tested || rule.Use == schema.Hashed && field.Origin.Hashed != "") {
+				earlier = append(earlier, rule.String())
 			}
 		}
 	}
@@ -37,7 +35,7 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 	choice := r.rules.choice
 	attempt := func() (schema.Schema, error) {
 		columns, err := source.Resolve(ctx, r.source, r.rules.prepared(request))
-		if r.rules.typeHashed(&request, columns) {
+		if r.rules.askForText(&request, columns) {
 			columns, err = source.Resolve(ctx, r.source, r.rules.prepared(request))
 		}
 		if at := slices.IndexFunc(r.rules.added, r.rules.isInInput); at >= 0 {
@@ -50,9 +48,9 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 		return columns, err
 	}
 	unmatched, lost := r.rules.unmatched(), choice.Lost()
-	changed := err != nil || len(r.rules.newPaths(request, columns)) > 0
+	changed := err != nil || len(r.rules.newPaths(request, columns)) > 0 || len(choice.Fresh(false)) > 0
 	switch {
-	case !request.Whole && (len(lost) > 0 && changed || slices.ContainsFunc(unmatched, r.rules.needsMatch)):
+	case !request.Whole && (len(lost) > 0 && changed || r.rules.needsWhole(columns)):
 		return nil, source.ErrGuessWrong
 	case choice.Frozen() || !changed || len(lost) == 0 && (err == nil || len(unmatched) == 0):
 	default:
@@ -60,19 +58,27 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 		choice.Freeze()
 		frozen, frozenErr := attempt()
 		if frozenErr == nil && len(choice.Lost()) == 0 && err != nil {
-			frozenErr = r.rules.checkMatched(frozen)
+			frozenErr = r.checkMatches(request, frozen)
 		}
 		if frozenErr != nil || err == nil || len(choice.Lost()) > 0 {
 			columns, err = frozen, frozenErr
 		}
 	}
-	if err == nil {
-		err = r.rules.checkMatched(columns)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = r.explainLost(request, columns)
-	}
-	return columns, err
+	return columns, r.checkMatches(request, columns)
+}
+
+// needsWhole reports whether a sample cannot show what the names match.
+func (r columnRules) needsWhole(columns schema.Schema) (needs bool) {
+	// No reader notices a new key in a value that is stored whole.
+	columns.Walk(func(path string, field *schema.Field) {
+		_, _, excluded := r.choice.Saw(strings.ReplaceAll(path, ".element", ""))
+		needs = needs || excluded && (field.Type.Kind == schema.String || field.Type.Kind == schema.Map)
+	})
+	return needs || slices.ContainsFunc(r.unmatched(), func(rule schema.Rule) bool { return rule.Use == schema.Tested || !r.choice.MatchedEarlier(rule) }) ||
+		slices.ContainsFunc(r.named, func(rule schema.Rule) bool { return len(r.choice.StandIns(rule)) > 0 })
 }
 
 // prepared adds to a request what a stream does not keep of it.
@@ -122,40 +128,6 @@ func (r columnRules) unmatched() []schema.Rule {
 	})
 }
 
-// needsMatch reports whether the load's outcome hangs on a rule's match.
-func (r columnRules) needsMatch(rule schema.Rule) bool {
-	return rule.Use == schema.Tested || !r.choice.MatchedEarlier(rule)
-}
-
-// seen returns what the table is to remember.
-func (r columnRules) seen() (seen []string) {
-	for _, rule := range r.named {
-		if matched, _ := r.choice.Matched(rule); matched && rule.Use != schema.Filled && rule.Use != schema.Marker {
-			seen = append(seen, rule.String())
-		}
-	}
-	return seen
-}
-
-func (r columnRules) checkMatched(columns schema.Schema) error {
-	for _, rule := range r.unmatched() {
-		flag := r.flagFor(rule)
-		for dot := range rule.Text {
-			// What such a column holds is stored whole, so a field that was to stay out could be in it under any name.
-			parent, path := r.lookup(columns, rule.Text[:dot])
-			if rule.Text[dot] == '.' && parent != nil && !parent.Type.Kind.Nested() && !parent.AwaitsType() && (parent.HoldsJSON() || !r.choice.MatchedEarlier(rule)) {
-				return fault.New(fault.SchemaMismatch, "%s names %q, but finds no such field in column %q", flag, rule.Text, path).
-					WithHint("check its spelling, or name the whole column").About(flag[2:])
-			}
-		}
-		if !r.choice.MatchedEarlier(rule) && r.choice.SawNames() {
-			return fault.New(fault.SchemaMismatch, "%s names %q, which matches no column of the input", flag, rule.Text).
-				WithHint("check its spelling; a nested field needs its whole path, like user.email").About(flag[2:])
-		}
-	}
-	return nil
-}
-
 // newPaths returns the fields that the table would gain from the input.
 func (r columnRules) newPaths(request source.Request, columns schema.Schema) (paths []string) {
 	known := map[string]bool{}
@@ -166,27 +138,4 @@ func (r columnRules) newPaths(request source.Request, columns schema.Schema) (pa
 		}
 	})
 	return paths
-}
-
-// explainLost tells what becomes of the names that matched only in earlier loads.
-func (r reader) explainLost(request source.Request, columns schema.Schema) error {
-	choice, fresh := r.rules.choice, r.rules.newPaths(request, columns)
-	// Input that shares no column with the table may have values for names.
-	if held := choice.Held(); len(held) > 0 && len(choice.Lost()) > 0 && r.unrelated.refusal == nil {
-		rule := choice.Lost()[0]
-		flag := r.rules.flagFor(rule)
-		r.observer.note(fmt.Sprintf("the input has lost %q, which %s names, so no new column is added, since it could be that one renamed: %q; "+
-			"to add them, give %s the new name in place of the old, or leave the old one out", rule.Text, flag, held, flag))
-	}
-	for _, rule := range r.rules.unmatched() {
-		switch flag := r.rules.flagFor(rule); {
-		case rule.Use != schema.Tested || !choice.SawNames():
-		case len(fresh) > 0 && len(request.Known) > 0:
-			return fault.New(fault.SchemaMismatch, "the input lacks column %q, which %s tests, and has the new column %q", rule.Text, flag, fresh[0]).
-				WithHint("if that is the same one, use --rename %s; if not, first add it with `loader table alter`", shell.Join(fresh[0]+"="+rule.Text))
-		default:
-			r.observer.note(fmt.Sprintf("the input lacks column %q, which %s takes for NULL", rule.Text, flag))
-		}
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -114,7 +115,7 @@ func (r columnRules) checkUsed(discovered schema.Schema, note func(string)) erro
 		switch {
 		case err != nil:
 			return err
-		case field == nil && (r.choice.Skipped(name) || r.isInDocument(discovered, "--type", name, note)):
+		case field == nil && (r.choice.Skipped(name) || slices.Contains(r.named, schema.Rule{Use: schema.Tested, Text: name}) || r.isInDocument(discovered, "--type", name, note)):
 		case field == nil:
 			return fault.New(fault.SchemaMismatch, "--type names column %q, which the input does not have", name)
 		case field.TakesDocument(wanted):

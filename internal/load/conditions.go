@@ -60,12 +60,25 @@ func (r columnRules) bindTests(columns schema.Schema) (t tests, err error) {
 		}
 		t.where = test
 		for _, name := range c.Columns() {
+			if r.hasNullParent(name) {
+				continue
+			}
 			_, path := r.lookup(columns, name)
 			at := slices.IndexFunc(columns, func(f schema.Field) bool { return f.Name == path || strings.HasPrefix(path, f.Name+".") })
 			t.needs = append(t.needs, need{name, at, slices.Contains(r.unmatched(), schema.Rule{Use: schema.Tested, Text: name})})
 		}
 	}
 	return t, nil
+}
+
+// hasNullParent reports whether a path leads into a field that has had no fields, so that nothing is missing from it.
+func (r columnRules) hasNullParent(path string) bool {
+	for at, sign := range path {
+		if saw, fields, _ := r.choice.Saw(path[:at]); (sign == '.' || sign == '_' && r.flatten) && saw && !fields {
+			return true
+		}
+	}
+	return false
 }
 
 // apply adds the rows that fail a check to the bad ones, and returns which rows --where keeps, or nil for all.

@@ -4,14 +4,12 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"maps"
 	"os"
 	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
-	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
@@ -60,17 +58,6 @@ func (r columnRules) hashedPaths(columns schema.Schema) (paths []string) {
 	return paths
 }
 
-// typeHashed asks for a string where --hash has spelled a new column too loosely for --type. It reports whether it did.
-func (r columnRules) typeHashed(request *source.Request, columns schema.Schema) (asked bool) {
-	for _, name := range r.hashed {
-		if field, path, _ := r.naming.Lookup(columns, name); field != nil && field.ID == 0 && (field.Origin.Guessed || field.Type.Kind != schema.String) {
-			request.Types = maps.Clone(request.Types)
-			request.Types[path], asked = schema.Of(schema.String), true
-		}
-	}
-	return asked
-}
-
 // checkHashed makes sure that a column's values are all hashed under one key, or none are. table is nil if its rows cannot be
 // asked, and no column can then start to be hashed.
 func (r columnRules) checkHashed(known schema.Schema, table *tableValues) (err error) {
@@ -79,9 +66,12 @@ func (r columnRules) checkHashed(known schema.Schema, table *tableValues) (err e
 	known.Walk(func(path string, field *schema.Field) {
 		switch named := slices.Contains(paths, path); {
 		case err != nil, !named && field.Origin.Hashed == "", named && field.Origin.Hashed == key.fingerprint():
+		case !named && field.Origin.InputName != "" && slices.Contains(r.hashed, field.Origin.InputName):
+			err = fault.New(fault.SchemaMismatch, "the table's hashed column %q has been renamed to %q", field.Origin.InputName, path).
+				WithHint("add --rename %s", shell.Join(field.Origin.InputName+"="+path))
 		case !named:
 			err = fault.New(fault.SchemaMismatch, "column %q is hashed, and this load would store clear text in it", path).
-				WithHint("add --hash %s, with the table's key in LAKELOAD_HASH_KEY", shell.Join(path))
+				WithHint("add --hash %s, with the table's key in LAKELOAD_HASH_KEY; if the input has another name for it, also --rename %s", shell.Join(path), shell.Join("NAME="+path))
 		case field.Origin.Hashed != "":
 			err = fault.New(fault.SchemaMismatch, "column %q was hashed under another key than the one in LAKELOAD_HASH_KEY", path).
 				WithHint("set the table's key; to change the key, load the whole source into a new table")

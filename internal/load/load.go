@@ -246,7 +246,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		return nil, nil, err
 	}
 	options.Evolve, options.Writers, options.Resolved = options.Evolve || request.Grow, r.plan.Slots, true
-	options.Seen = append(slices.Clip(options.Seen), r.rules.seen()...)
+	options.Seen = append(slices.Clip(options.Seen), r.rules.seen(columns)...)
 	r.recordSupplied(&options, supplied)
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {

@@ -104,7 +104,6 @@ func (r *run) restore(ctx context.Context, found engine.TableState, stream *engi
 		return nil, err
 	}
 	r.plan, r.plannedFrom, r.whole = &plan, versionOf(found.Checkpoint), request.Whole
-	r.observer.note("resuming stream " + stream.ID())
 	columns, err := r.discover(ctx, request)
 	if err != nil {
 		return nil, err
@@ -120,5 +119,6 @@ func (r *run) restore(ctx context.Context, found engine.TableState, stream *engi
 			return nil, errStartOver
 		}
 	}
+	r.observer.note("resuming stream " + stream.ID())
 	return columns, nil
 }

@@ -63,7 +63,7 @@ func shapingOf(given option.Set, marker string) (s shaping, err error) {
 		}
 		s.conditions = append(s.conditions, parsed)
 	}
-	if marker != "" && (s.private || s.flatten) {
+	if marker != "" && (s.private || s.flatten || len(s.conditions) > 0) {
 		s.name(schema.Marker, marker)
 	}
 	s.zone, err = option.Into[text.Options](given).Zone()

@@ -185,7 +185,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err := w.ClaimNames(ctx, r.rules.newClaims(request.Known, columns)); err != nil {
 		return err
 	}
-	if err := cmp.Or(w.Spelled(ctx, request.Known, columns), w.Saw(ctx, r.rules.seen())); err != nil {
+	if err := cmp.Or(w.Spelled(ctx, request.Known, columns), w.Saw(ctx, r.rules.seen(columns))); err != nil {
 		return err
 	}
 	all := make([]int, plan.Slots)

@@ -86,6 +86,8 @@ const (
 	Incidental
 	// Shapes says that it changes or checks rows once they are read, so that a stream with it takes no rows that come another way.
 	Shapes
+	// AddsUp says that a second value may not undo the first. A list is then added to that of its defaults, and another value is refused.
+	AddsUp
 )
 
 // Is reports whether the option has a trait.

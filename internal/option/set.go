@@ -41,6 +41,8 @@ func (s *Set) Add(o *Option, text string) error {
 	case o.Type.IsList():
 		earlier, _ := s.values[o.Name].([]string)
 		value = slices.Concat(earlier, value.([]string))
+	case o.Is(AddsUp) && s.Has(o.Name):
+		return fault.New(fault.Usage, "--%s is given twice", o.Name).WithHint("give it once, and join the conditions with and")
 	}
 	return s.Put(o, value)
 }
@@ -83,7 +85,23 @@ func (s Set) Over(defaults Set) Set {
 	values := map[string]any{}
 	maps.Copy(values, defaults.values)
 	maps.Copy(values, s.values)
+	for name, value := range s.values {
+		own, isList := value.([]string)
+		if o := Find(name); isList && o != nil && o.Is(AddsUp) {
+			values[name] = append(slices.DeleteFunc(slices.Clone(defaults.List(name)), func(item string) bool {
+				return slices.ContainsFunc(own, func(other string) bool { return subjectOf(name, item) == subjectOf(name, other) })
+			}), own...)
+		}
+	}
 	return Set{values}
+}
+
+// subjectOf is the same for two items of a list of which one replaces the other.
+func subjectOf(option, item string) string {
+	if column, _, _ := strings.Cut(item, "="); option == "add" {
+		return column
+	}
+	return item
 }
 
 // Mentions reports whether the option was given, or switched off.

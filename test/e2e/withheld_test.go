@@ -83,6 +83,15 @@ func TestAWithheldValueIsWrittenNowhere(t *testing.T) {
 	}
 }
 
+func TestAConditionCannotLookIntoADocument(t *testing.T) {
+	t.Parallel()
+	s := onPostgres(t)
+	s.file("a.jsonl", `{"id":1,"u":{"n":5,"pin":"`+secret+`"}}`, `{"id":2,"u":{"n":-5}}`)
+	s.loading("a.jsonl --where u.n>0").exits(1, "--flatten")
+	s.load("a.jsonl --where u.n>0 --flatten --exclude u.pin")
+	s.wantRows("1, 5")
+}
+
 func TestASharedStreamShapesEverySlot(t *testing.T) {
 	t.Parallel()
 	for _, s := range []*site{onLake(t), onPostgres(t)} {

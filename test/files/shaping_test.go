@@ -90,7 +90,8 @@ func TestAConditionsColumnGoesMissing(t *testing.T) {
 	s.stops("2 --select id --where score>2", `--where tests column "score", which the input lacks`, "score is not null and (…)")
 	s.load("2 --select id --where 'score is not null and (score>2)'")
 	s.load("2 --where 'gone is null'").notes("takes for NULL")
-	s.stops("3 --where 'gone is null' --evolve", `has the new column "removed"`).follow("--rename removed=gone + --exclude gone")
+	s.stops("3 --where 'gone is null' --evolve", `has the new ["removed"]`).follow("--rename removed=gone + --exclude gone")
+	s.stops("3 --where 'gone is null' --select id", `has the new ["removed"]`).follow("--rename removed=gone")
 	s.expect("id long: 1 / 3")
 }
 
@@ -126,11 +127,11 @@ func TestHash(t *testing.T) {
 	s.load("1 --hash userid,mail" + upsert)
 	s.stops("2 --hash user_id"+upsert, `"mail" is hashed`).follow("--hash mail")
 	s.stops("2 --hash user_id --mode overwrite", `"mail" is hashed`)
-	s.load("3 --hash user_id,mail" + upsert).notes("no new column is added")
+	s.stops("3 --hash user_id,mail"+upsert, `lacks column "mail"`).follow("--rename email=mail")
 	s.stops("2 --hash user_id,mail,n"+upsert, "holds values that are not hashed")
 	t.Setenv("LAKELOAD_HASH_KEY", "other")
 	s.stops("2 --hash user_id,mail"+upsert, "another key")
-	for _, row := range []string{hashOf("k", "007") + "|1|" + hashOf("k", "a@x"), hashOf("k", "7") + "|3|" + hashOf("k", "b@y"), hashOf("k", "8") + "|4|NULL"} {
+	for _, row := range []string{hashOf("k", "007") + "|1|" + hashOf("k", "a@x"), hashOf("k", "7") + "|3|" + hashOf("k", "b@y"), hashOf("k", "8") + "|4|" + hashOf("k", "c@z")} {
 		if table := s.read(); !strings.Contains(table, row) || strings.Count(table, " / ") != 2 || !strings.HasPrefix(table, "user_id string, n long, mail string:") {
 			t.Errorf("the table lacks %s, or has more: %s", row, table)
 		}

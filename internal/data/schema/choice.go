@@ -15,13 +15,15 @@ type Choice struct {
 	steps []step
 	// selected says that the struct as a whole is to be stored, and dropped that nothing in it is.
 	selected, dropped bool
+	// above has the positions of the rules that name the struct, if it is flattened.
+	above []int
 
 	// naming, types and known are those of the level that the fields go to: the columns, for a flattened struct.
 	naming Naming
 	types  map[string]Type
 	known  Schema
 	find   func() *Matcher
-	// flat says that structs among these fields are flattened, and open that the table takes any field here.
+	// flat says that structs among these fields are flattened, and open that the table stores them as part of one value.
 	flat, open bool
 
 	last atomic.Pointer[answer]
@@ -94,14 +96,21 @@ func (c *Choice) Flat(name string) *Choice {
 	if c == nil || !c.flat {
 		return nil
 	}
-	own := c.Name(name)
-	_, typed := Mapping{Types: c.types}.TypeFor(Field{Name: c.naming.NewName(own)}, own)
-	if field := c.knownAs(name); typed || field != nil && field.Type.Kind != Unknown && (field.HoldsJSON() || field.Type.Kind == Struct || field.Type.Kind == Map || !field.Origin.Guessed) {
+	field := c.knownAs(name)
+	whole := field != nil && field.Type.Kind != Unknown && (field.HoldsJSON() || field.Type.Kind == Struct || field.Type.Kind == Map || !field.Origin.Guessed)
+	// A key that was an array only in some records has a column beside the flattened ones.
+	whole = whole && !slices.ContainsFunc(c.known, func(f Field) bool { return strings.HasPrefix(f.Origin.InputName, c.pathTo(name)+".") })
+	if whole || c.isTyped(name) {
 		return nil
 	}
 	inner := c.below(name)
-	inner.known, inner.naming, inner.types, inner.find, inner.flat = c.known, c.naming, c.types, c.find, true
+	inner.known, inner.naming, inner.types, inner.find, inner.flat, inner.above = c.known, c.naming, c.types, c.find, true, c.matching(name)
 	return inner
+}
+
+func (c *Choice) isTyped(name string) bool {
+	_, typed := Mapping{Types: c.types}.TypeFor(Field{Name: c.naming.NewName(c.Name(name))}, c.Name(name))
+	return typed
 }
 
 // Inside returns the choice for the structs in a field that stays nested, however many lists lie between. It is nil if all
@@ -111,7 +120,7 @@ func (c *Choice) Inside(name string) *Choice {
 		return nil
 	}
 	judged, inner := c.judge(name, false), c.below(name)
-	if judged.needed && !judged.stored || inner.selected && !inner.dropped && !c.nests && !c.frozen {
+	if judged.needed && !judged.stored || inner.selected && !inner.dropped && !c.nests && !c.frozen && !(c.flatten && len(c.rules) > 0) {
 		return nil
 	}
 	field, mapping := c.knownAs(name), Mapping{Naming: c.naming, Types: c.types}
@@ -150,9 +159,12 @@ func (c *Choice) stepsTo(name string) []step {
 // matching returns the positions of the rules that name a field.
 func (c *Choice) matching(name string) (positions []int) {
 	steps, own := c.stepsTo(name), c.Name(name)
+	if !c.flat {
+		own = strings.ReplaceAll(c.pathTo(name), ".", "_")
+	}
 	flattened := []step{{own, clean(own), c.naming.NewName(own)}}
 	for i, r := range c.rules {
-		if r.matches(steps, false) || c.flat && r.matches(flattened, true) {
+		if r.matches(steps, false) || c.flatten && r.matches(flattened, true) {
 			positions = append(positions, i)
 		}
 	}
@@ -160,25 +172,24 @@ func (c *Choice) matching(name string) (positions []int) {
 }
 
 type judgement struct {
+	matching                   []int
 	selected, excluded, needed bool
 	// held says that the field would be stored, if the load could add one.
 	held, stored bool
 }
 
 func (c *Choice) judge(name string, record bool) judgement {
-	j, matching := judgement{selected: c.selected, excluded: c.dropped}, c.matching(name)
-	for _, i := range matching {
+	j := judgement{matching: c.matching(name), selected: c.selected, excluded: c.dropped}
+	for _, i := range j.matching {
 		use := c.rules[i].Use
 		j.selected, j.excluded, j.needed = j.selected || use == Selected, j.excluded || use == Excluded, j.needed || use == Tested || use == Marker
 	}
 	j.stored = j.selected && !j.excluded
-	if j.stored && c.frozen && !c.open {
-		field := c.knownAs(name)
-		j.held = field == nil || field.Type.Kind == Unknown
-		j.stored = !j.held
+	if j.stored && c.frozen && !c.isKnown(name) && (!c.open || c.nests) {
+		j.held, j.stored = true, false
 	}
 	if record {
-		c.see(matching, j, c.pathTo(name), c.Name(name))
+		c.see(name, j)
 	}
 	return j
 }

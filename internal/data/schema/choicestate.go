@@ -38,12 +38,12 @@ type rule struct {
 
 // choiceState is what all levels of a Choice share. Only what mu guards changes while the input is read.
 type choiceState struct {
-	rules            []rule
-	selects, flatten bool
+	rules                   []rule
+	selects, tests, flatten bool
 	// nests says that a rule may name a nested field. entersAny says that one may be wanted inside a field that is not, and
 	// entersFlat that it may be under its flattened name.
 	nests, entersAny, entersFlat bool
-	// earlier has the rules that matched in an earlier load.
+	// earlier is what the table has seen, in order.
 	earlier []string
 	former  map[string][]string
 	frozen  bool
@@ -51,59 +51,79 @@ type choiceState struct {
 	mu sync.Mutex
 	// matched has the rules that have matched, each with whether a field that it names is stored.
 	matched map[Rule]bool
-	held    map[string]bool
-	// names has the essences of the input's names and paths, each with whether its field is skipped.
-	names   map[string]bool
-	tallies map[string]*tally
+	// nested and flattened have those that have matched in a value which stays nested, and in a flattened struct.
+	// opened has those that name a struct which was flattened.
+	nested, flattened, opened map[Rule]bool
+	// names has the essences of the input's names and paths, each with whether its field is skipped. parents has those of the
+	// paths that have had fields, each with whether one of those is withheld.
+	names, parents map[string]bool
+	// fresh has some paths of which the table has no trace, each with whether it was held back. noted is what it is to remember.
+	fresh, noted map[string]bool
+	tallies      map[string]*tally
 }
 
-// tally counts the records of one struct, and those that have a field: by the rule that withholds it, or by its new name.
-type tally struct {
-	records int
-	byRule  map[Rule]int
-	byName  map[string]int
-}
-
-// maxHeld bounds the names that are kept for a note, since keys may be data.
-const maxHeld = 20
+// Keys may be data, so what is kept of them is bounded.
+const (
+	maxNames = 4 * MaxColumns
+	maxFresh = 100
+)
 
 // NewChoice returns nil if there is nothing to choose. earlier is what the table has seen. Ask it through Against.
 func NewChoice(rules []Rule, flatten bool, earlier []string) *Choice {
 	if len(rules) == 0 && !flatten {
 		return nil
 	}
-	s := &choiceState{flatten: flatten, earlier: earlier, matched: map[Rule]bool{}, held: map[string]bool{}, names: map[string]bool{}, tallies: map[string]*tally{}}
+	s := &choiceState{
+		flatten: flatten, earlier: slices.Sorted(slices.Values(earlier)), tallies: map[string]*tally{},
+		matched: map[Rule]bool{}, nested: map[Rule]bool{}, flattened: map[Rule]bool{}, opened: map[Rule]bool{},
+		names: map[string]bool{}, parents: map[string]bool{}, fresh: map[string]bool{}, noted: map[string]bool{},
+	}
 	for _, r := range rules {
 		// Both ways a * errs towards storing less.
 		deep, wanted := r.Use == Excluded, r.Use == Selected || r.Use == Tested || r.Use == Marker
 		p := newPattern(r.Text, r.Use == Selected || r.Use == Excluded, deep)
-		s.rules, s.selects, s.nests = append(s.rules, rule{r, p}), s.selects || r.Use == Selected, s.nests || p.mayNest(deep)
-		s.entersAny, s.entersFlat = s.entersAny || wanted && p.mayNest(false), s.entersFlat || wanted
+		s.rules, s.selects, s.tests = append(s.rules, rule{r, p}), s.selects || r.Use == Selected, s.tests || r.Use == Tested
+		s.nests, s.entersAny, s.entersFlat = s.nests || p.mayNest(deep), s.entersAny || wanted && p.mayNest(false), s.entersFlat || wanted
 	}
 	return (&Choice{choiceState: s}).Against(nil, Mapping{})
 }
 
-func (s *choiceState) see(matching []int, j judgement, path, name string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.names) < 4*MaxColumns {
-		s.names[Essence(name)], s.names[Essence(path)] = false, !j.stored && !j.needed
+// see records that the input has a field.
+func (c *Choice) see(name string, j judgement) {
+	path, fresh := c.pathTo(name), c.isFresh(name, j)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, i := range j.matching {
+		r := c.rules[i].Rule
+		if c.matched[r] = c.matched[r] || j.stored; len(c.steps) > 0 {
+			c.nested[r], c.flattened[r] = c.nested[r] || !c.flat, c.flattened[r] || c.flat
+		}
 	}
-	for _, i := range matching {
-		s.matched[s.rules[i].Rule] = s.matched[s.rules[i].Rule] || j.stored
+	for _, i := range c.above {
+		c.opened[c.rules[i].Rule] = true
 	}
-	if j.held && !j.needed && len(s.held) < maxHeld {
-		s.held[path] = true
+	if (fresh || j.held && !j.needed) && len(c.fresh) < maxFresh {
+		c.fresh[path] = j.held
 	}
+	if len(c.names) < maxNames {
+		c.names[Essence(c.Name(name))], c.names[Essence(path)] = false, !j.stored && !j.needed
+		for dot := range path[:len(path)-len(name)] {
+			if path[dot] == '.' {
+				c.parents[Essence(path[:dot])] = c.parents[Essence(path[:dot])] || j.excluded
+			}
+		}
+	}
+	c.note(name, j)
 }
 
 // Formerly lets rules go on naming columns as they were called before. It has the earlier names by the present one.
 func (c *Choice) Formerly(names map[string][]string) { c.former = names }
 
-// Freeze skips, from now on, every field that the table lacks.
+// Freeze skips, from now on, every field that the table lacks, unless --type names it.
 func (c *Choice) Freeze() {
 	c.frozen = true
 	// Which fields are stored is to be found anew.
+	clear(c.noted)
 	for r := range c.matched {
 		c.matched[r] = false
 	}
@@ -112,11 +132,15 @@ func (c *Choice) Freeze() {
 // Frozen reports whether Freeze was called.
 func (c *Choice) Frozen() bool { return c != nil && c.frozen }
 
-// Held returns some of the paths that were skipped because of Freeze.
-func (c *Choice) Held() []string {
+// Fresh returns some paths that neither the table nor an option knows, be they stored or not. With held, it returns instead
+// those that Freeze has kept out.
+func (c *Choice) Fresh(held bool) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.Sorted(maps.Keys(c.held))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.fresh)), func(path string) bool {
+		_, isParent := c.parents[Essence(path)]
+		return isParent || held && !c.fresh[path]
+	})
 }
 
 // Matched reports whether a rule has matched a field, and whether that field is stored.
@@ -127,11 +151,28 @@ func (c *Choice) Matched(r Rule) (matched, stored bool) {
 	return matched, stored
 }
 
+// Scattered reports whether --flatten has left a rule's values in more places than one column: the field that it names has had
+// fields, or has lain both in a struct and in a value that stays nested. isColumn says that a column stands for the field.
+func (c *Choice) Scattered(r Rule, isColumn bool) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.opened[r] || c.nested[r] && (c.flattened[r] || isColumn)
+}
+
 // SawNames reports whether the input has had any field.
 func (c *Choice) SawNames() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.names) > 0
+}
+
+// Saw reports whether the input has a field of this name or path, whether that has had fields, and whether one of those is excluded.
+func (c *Choice) Saw(path string) (saw, fields, excluded bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, saw = c.names[Essence(path)]
+	excluded, fields = c.parents[Essence(path)]
+	return saw, fields, excluded
 }
 
 // Skipped reports whether the input has a field of this name or path, which is not read.
@@ -148,70 +189,8 @@ func (c *Choice) Skipped(path string) bool {
 func (c *Choice) IsName(text string, ofInput bool) (is bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	essence := Essence(strings.ReplaceAll(text, ".element", ""))
-	_, is = c.names[essence]
+	_, is = c.names[Essence(strings.ReplaceAll(text, ".element", ""))]
 	is = is && ofInput || slices.ContainsFunc(c.rules, func(r rule) bool { return r.Text == text })
 	c.known.Walk(func(path string, _ *Field) { is = is || path == text })
 	return is
-}
-
-// MatchedEarlier reports whether a rule has matched in an earlier load.
-func (c *Choice) MatchedEarlier(r Rule) bool { return slices.Contains(c.earlier, r.String()) }
-
-// Lost returns the rules that choose or hash columns and matched in an earlier load, but that have no match now, or whose
-// field a new one takes the place of part way.
-func (c *Choice) Lost() (lost []Rule) {
-	if c == nil {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, r := range c.rules {
-		_, matched := c.matched[r.Rule]
-		if (r.Use == Selected || r.Use == Excluded || r.Use == Hashed) && c.MatchedEarlier(r.Rule) && (!matched || c.isReplaced(r.Rule)) {
-			lost = append(lost, r.Rule)
-		}
-	}
-	return lost
-}
-
-// isReplaced reports whether just as many records lack a rule's field as have some new one.
-func (s *choiceState) isReplaced(r Rule) bool {
-	for _, t := range s.tallies {
-		for _, count := range t.byName {
-			if t.byRule[r] > 0 && t.byRule[r]+count == t.records {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// Tally tells how many of some records have each name, skipped or not. A header or a file's schema is one record.
-func (c *Choice) Tally(records int, counts map[string]int) {
-	if c == nil || len(c.earlier) == 0 || c.frozen {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t := c.tallies[c.pathTo("")]
-	if t == nil {
-		t = &tally{byRule: map[Rule]int{}, byName: map[string]int{}}
-		c.tallies[c.pathTo("")] = t
-	}
-	t.records += records
-	most := map[Rule]int{}
-	for name, count := range counts {
-		if j := c.judge(name, false); j.stored && !j.needed && c.knownAs(name) == nil && count > 0 {
-			t.byName[name] += count
-		}
-		for _, i := range c.matching(name) {
-			if r := c.rules[i].Rule; r.Use == Excluded || r.Use == Hashed {
-				most[r] = max(most[r], count)
-			}
-		}
-	}
-	for r, count := range most {
-		t.byRule[r] += count
-	}
 }

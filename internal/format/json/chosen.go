@@ -73,7 +73,7 @@ func (g *Guesser) pass(n *node, in *sieve, text []byte, at int) int {
 		return end
 	}
 	// The decoder reports what cannot be copied.
-	if text[at] != '"' {
+	if g.copier.counts = true; text[at] != '"' {
 		_, _ = g.copier.sift(in, text[at:end], n.Column.Type)
 	} else if content, ok := unescape(text[at+1:end-1], true, &g.scratch); ok && g.readsQuoted(n) {
 		_, _ = g.copier.siftQuoted(in, content, n.Column.Type)

@@ -161,6 +161,8 @@ func (s *sieve) substanceOf(text []byte, at int) (most substance, end int) {
 // copier copies values as they are written, but for the keys that are skipped.
 type copier struct {
 	text []byte
+	// counts says that the objects and their keys are tallied.
+	counts bool
 	// err is about a key that the load would have to hash or to drop, and cannot reach inside a text.
 	err error
 }
@@ -206,6 +208,9 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 		return end
 	}
 	closer := text[start] + 2
+	if c.counts && closer == '}' && maps == 0 {
+		s.objects.Add(1)
+	}
 	at, more := jsonscan.Open(text, start, closer)
 	if !more {
 		c.text = append(c.text, text[start:at]...)
@@ -236,6 +241,9 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 }
 
 func (c *copier) keeps(r *ruling, text []byte, at int) bool {
+	if c.counts {
+		r.count.Add(1)
+	}
 	if r.withheld && c.err == nil {
 		c.err = fault.New(fault.SchemaMismatch, "%q is part of a value that is stored whole, so it cannot be hashed or tested", r.path).
 			WithHint("name the whole column in its place, or leave the field out with --exclude and nothing else")

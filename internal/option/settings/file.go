@@ -108,7 +108,9 @@ func (f *File) Pairs(mapping *yaml.Node, visit func(key, value *yaml.Node) error
 // Text returns a single value with each ${NAME} replaced from the environment; $${ stands for ${.
 // Variables are filled in after parsing, so their contents are never read as YAML.
 func (f *File) Text(node *yaml.Node) (string, error) {
-	if node.Kind != yaml.ScalarNode {
+	if node.Kind == yaml.MappingNode {
+		return "", f.Errorf(node, "expected a single value, and not keys with values; write a pair as COL=VALUE")
+	} else if node.Kind != yaml.ScalarNode {
 		return "", f.Errorf(node, "expected a single value")
 	}
 	var text strings.Builder
