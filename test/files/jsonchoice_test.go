@@ -70,12 +70,12 @@ func TestSkippedJSONKeysOnLaterNights(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	s.write("a", `{"id":1,"u":{"a":1},"v":{"pw":1}}`)
-	s.write("b", `{"id":2,"u":{"pw":1},"v":null,"new_pw":1}`)
+	s.write("b", `{"id":2,"u":{"pw":1},"v":null,"new_pw":1} {"id":2,"u":{}}`)
 	s.write("c", `{"id":3,"v":{"pw":1,"b":2}}`)
 	s.load("a --exclude *pw")
 	s.load("b --exclude *pw")
 	s.stops("c --exclude *pw", `no column "v"`).follow("--evolve")
-	s.expect(`id long, u struct<a long>, v struct<b long>: 1|{"a":1}|NULL / 2|{"a":null}|NULL / 3|NULL|{"b":2}`)
+	s.expect(`id long, u struct<a long>, v struct<b long>: 1|{"a":1}|NULL / 2|{"a":null}|NULL ×2 / 3|NULL|{"b":2}`)
 }
 
 func TestASkippedJSONKeyThatIsRenamedPartWay(t *testing.T) {

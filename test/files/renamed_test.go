@@ -87,5 +87,5 @@ func TestFlattenScattersNoHashedOrTestedField(t *testing.T) {
 	s.load("1 --flatten --exclude u_mail")
 	s.stops("2 --flatten --evolve --where u.n>0", "more than one column")
 	s.load("3 --flatten --where u_n>0")
-	s.expect(`id long, u_n long, u list<struct<n long>>: 1|1|NULL / 2|NULL|[{"n":2}]`)
+	s.expect(`id long, u list<struct<n long>>, u_n long: 1|NULL|1 / 2|[{"n":2}]|NULL`)
 }

@@ -164,7 +164,7 @@ func (c *Choice) matching(name string) (positions []int) {
 	}
 	flattened := []step{{own, clean(own), c.naming.NewName(own)}}
 	for i, r := range c.rules {
-		if r.matches(steps, false) || c.flatten && r.matches(flattened, true) {
+		if r.matches(steps, false) || (c.flat || c.flatten && r.Use != Selected) && r.matches(flattened, true) {
 			positions = append(positions, i)
 		}
 	}

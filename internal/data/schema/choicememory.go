@@ -13,8 +13,7 @@ import (
 //	RULE              the rule has matched
 //	name DIGEST       the input has had this path, for which the table may have no field
 //	had DIGEST RULE   this pattern has excluded the path
-//	gone DIGEST RULE  the path then went, and no new one came in its place
-//	back DIGEST RULE  it then came again, so it is optional, and counts whenever it is missing
+//	optional DIGEST   records have lacked that path with no new one in its place, so to lack it means nothing
 
 // maxSeen bounds what a table remembers of paths. One past it is taken for new, which errs towards storing less.
 const maxSeen = 2000
@@ -61,15 +60,15 @@ func (c *Choice) note(name string, j judgement) {
 	}
 }
 
-// missing returns the "DIGEST RULE" of each path that a pattern has excluded before, and that the input lacks.
-func (c *Choice) missing(r Rule) (paths []string) {
+// missing returns the digests of the paths that a pattern has always excluded before, and that the input lacks.
+func (c *Choice) missing(r Rule) (digests []string) {
 	for _, entry := range c.earlier {
-		path, is := strings.CutPrefix(entry, "had ")
-		if _, rule, _ := strings.Cut(path, " "); is && rule == r.String() && !c.noted[entry] && (!c.Remembers("gone "+path) || c.Remembers("back "+path)) {
-			paths = append(paths, path)
+		rest, is := strings.CutPrefix(entry, "had ")
+		if path, rule, _ := strings.Cut(rest, " "); is && rule == r.String() && !c.noted[entry] && !c.Remembers("optional "+path) {
+			digests = append(digests, path)
 		}
 	}
-	return paths
+	return digests
 }
 
 // Seen returns what the table is to remember.
@@ -80,20 +79,21 @@ func (c *Choice) Seen() (seen []string) {
 	replaced := len(c.Fresh(true)) > 0
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for entry := range c.noted {
-		if path, is := strings.CutPrefix(entry, "had "); is && c.Remembers("gone "+path) {
-			seen = append(seen, "back "+path)
-		}
-		seen = append(seen, entry)
-	}
+	seen = slices.Collect(maps.Keys(c.noted))
 	for r := range c.matched {
 		if r.Use != Filled && r.Use != Marker {
 			seen = append(seen, r.String())
 		}
-		for _, path := range c.missing(r) {
-			if !replaced {
-				seen = append(seen, "gone "+path)
+		optional := c.missing(r)
+		for _, t := range c.tallies {
+			for path, count := range t.named[r] {
+				if count < t.records && c.noted["had "+path+" "+r.String()] {
+					optional = append(optional, path)
+				}
 			}
+		}
+		for i := 0; i < len(optional) && !replaced; i++ {
+			seen = append(seen, "optional "+optional[i])
 		}
 	}
 	return seen
@@ -124,7 +124,7 @@ type tally struct {
 	records int
 	// headers says that each record is a header or a schema.
 	headers bool
-	// named has, by rule, the fields that it names. fresh and stored are by path.
+	// named has, by rule, the digests of the fields that it names. fresh and stored are by path.
 	named         map[Rule]map[string]int
 	fresh, stored map[string]int
 }
@@ -147,7 +147,7 @@ func (c *Choice) Tally(records int, counts map[string]int) {
 		if c.isFresh(name, j) {
 			t.fresh[c.pathTo(name)] += count
 		}
-		if j.stored && !j.needed && !c.isKnown(name) && !(c.flat && c.Remembers("name "+digest(c.pathTo(name)))) {
+		if j.stored && !j.needed && !c.isKnown(name) {
 			t.stored[c.pathTo(name)] += count
 		}
 		for _, i := range j.matching {
@@ -155,7 +155,7 @@ func (c *Choice) Tally(records int, counts map[string]int) {
 				if t.named[r] == nil {
 					t.named[r] = map[string]int{}
 				}
-				t.named[r][Essence(name)] += count
+				t.named[r][digest(c.pathTo(name))] += count
 			}
 		}
 	}
