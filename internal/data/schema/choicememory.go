@@ -47,7 +47,7 @@ func (c *Choice) note(name string, j judgement) {
 			c.noted[entry] = true
 		}
 	}
-	if (c.tests || c.nests && len(c.steps) > 0) && !j.held && !j.needed && c.knownAs(name) == nil {
+	if (c.tests || c.nests) && !j.held && !j.needed && c.knownAs(name) == nil {
 		add("name " + digest(c.pathTo(name)))
 	}
 	for _, i := range j.matching {
