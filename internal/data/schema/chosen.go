@@ -26,11 +26,17 @@ func (c *Choice) Choose(fields Schema) []Chosen {
 		return c.choose(fields)
 	}
 	last := c.last.Load()
-	if last == nil || last.frozen != c.frozen || !last.fields.Equal(fields) {
+	if last == nil || last.frozen != c.frozen || !last.fields.Equal(fields) || !sameNumerals(last.fields, fields) {
 		last = &answer{fields: fields.Clone(), frozen: c.frozen, chosen: c.choose(fields)}
 		c.last.Store(last)
 	}
 	return last.chosen
+}
+
+func sameNumerals(a, b Schema) bool {
+	return slices.EqualFunc(a, b, func(a, b Field) bool {
+		return a.Type.Numeral == b.Type.Numeral && sameNumerals(a.Type.Fields, b.Type.Fields)
+	})
 }
 
 func (c *Choice) choose(fields Schema) (chosen []Chosen) {

@@ -75,6 +75,8 @@ type Type struct {
 	Exact bool `json:"-"`
 	// Verbatim makes a type refuse text that says more than its value, as 007 does. Like Exact, it is no part of the type.
 	Verbatim bool `json:"-"`
+	// Numeral says that a typed input's string is a decimal which no type holds. It is no part of the type either.
+	Numeral bool `json:"-"`
 	// Epoch, unless it is 0, makes a timestamp take numbers, as counts of that unit since 1970. It too holds for one load.
 	Epoch time.Duration `json:"-"`
 	// Fields are a struct's fields, a list's "element", or a map's "key" and "value".
@@ -83,6 +85,9 @@ type Type struct {
 
 // Of returns the type of a kind that has no parameters.
 func Of(kind Kind) Type { return Type{Kind: kind} }
+
+// NumeralString returns a string with Numeral set.
+func NumeralString() Type { return Type{Kind: String, Numeral: true} }
 
 // DecimalOf returns decimal(precision, scale).
 func DecimalOf(precision, scale int) Type {
