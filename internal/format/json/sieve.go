@@ -166,6 +166,8 @@ func (s *sieve) substanceOf(text []byte, at int) (most substance, end int) {
 // copier copies values as they are written, but for the keys that are skipped.
 type copier struct {
 	text []byte
+	// counts says that the objects and their keys are tallied.
+	counts bool
 	// err is about a key that the load would have to hash or to drop, and cannot reach inside a text.
 	err error
 	// arrays counts those around what is being copied.
@@ -213,6 +215,9 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 		return end
 	}
 	closer := text[start] + 2
+	if c.counts && closer == '}' && maps == 0 {
+		s.objects.Add(1)
+	}
 	at, more := jsonscan.Open(text, start, closer)
 	if !more {
 		c.text = append(c.text, text[start:at]...)
@@ -247,6 +252,9 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 }
 
 func (c *copier) keeps(s *sieve, r *ruling, text []byte, at int) bool {
+	if c.counts {
+		r.count.Add(1)
+	}
 	if r.withheld && c.err == nil {
 		hint := "name the whole column in its place, or leave the field out with --exclude and nothing else"
 		if s.flattens && c.arrays == 0 {

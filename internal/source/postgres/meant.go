@@ -31,7 +31,7 @@ func (s *Source) remembersMore() bool {
 	if len(s.table) == 0 || s.cursor != nil && (s.from == nil || s.from.Value == nil) {
 		return false
 	}
-	return !reflect.DeepEqual(s.meant, s.lastMeant()) || slices.ContainsFunc(s.seen, func(entry string) bool { return !slices.Contains(s.to.Choice.Earlier(), entry) })
+	return !reflect.DeepEqual(s.meant, s.lastMeant()) || slices.ContainsFunc(s.seen, func(entry string) bool { return !s.to.Choice.Remembers(entry) })
 }
 
 // noteMeant takes a choice that knows the former names.
