@@ -65,15 +65,9 @@ func TestAJSONFieldInsideATextCannotBeHashed(t *testing.T) {
 	s.load("a --exclude u.pw")
 	s.expect(`u string: 1 / {"a":1}`)
 
-	fresh := start(t)
-	fresh.write("a", `{"u":{"a":1,"pw":2}} {"u":1}`)
-	fresh.write("list", `{"u":[{"pw":2}]} {"u":1}`)
-	for _, refused := range []result{fresh.stops("a --hash u.pw --type u=string"), fresh.stops("list --hash u.pw")} {
-		if strings.Contains(refused.Error.Hint, "--flatten") {
-			t.Errorf("--flatten is no way on: %v", refused.Error)
-		}
-	}
-	fresh.stops("a --hash u.pw").follow("--flatten")
+	s = start(t)
+	s.write("a", `{"u":{"a":1,"pw":2}} {"u":1}`)
+	s.stops("a --hash u.pw").follow("--flatten")
 }
 
 func TestSkippedJSONKeysOnLaterNights(t *testing.T) {

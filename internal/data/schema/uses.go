@@ -12,9 +12,3 @@ func (c *Choice) Stores(name string) bool { return c == nil || c.judge(name, fal
 
 // Earlier returns all that the table has seen.
 func (c *Choice) Earlier() []string { return c.earlier }
-
-// CouldFlatten reports whether a column's fields would be columns, if only the load had --flatten.
-func (c *Choice) CouldFlatten(name string) bool {
-	flat := (&Choice{choiceState: c.choiceState, flat: true}).into(c.known, Mapping{Naming: c.naming, Types: c.types})
-	return !c.flatten && len(c.steps) == 0 && flat.Flat(name) != nil
-}

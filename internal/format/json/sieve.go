@@ -19,9 +19,7 @@ type sieve struct {
 	prefix string
 	// partial says that the value itself is not wanted, but only some keys in it.
 	partial bool
-	// flattens says that --flatten would make columns of the keys, unless they are in an array.
-	flattens bool
-	rulings  sync.Map
+	rulings sync.Map
 	// kept counts, for all sieves, the rulings that take a key and the others. Keys may be data, so both are bounded.
 	kept    *[2]atomic.Int64
 	objects atomic.Int64
@@ -65,9 +63,6 @@ func (s *sieve) rule(key string) *ruling {
 		r.name, r.withheld = s.choice.Name(key), r.verdict == schema.Take && s.choice.Withholds(key)
 		r.inside = s.below(s.choice.Inside(key), r.path+".", r.verdict == schema.Enter)
 		r.flat = s.below(s.choice.Flat(key), r.path+".", false)
-		if r.inside != nil {
-			r.inside.flattens = s.flattens || s.choice.CouldFlatten(key)
-		}
 	}
 	if r.verdict == schema.Take {
 		kept = &s.kept[1]
@@ -170,8 +165,6 @@ type copier struct {
 	counts bool
 	// err is about a key that the load would have to hash or to drop, and cannot reach inside a text.
 	err error
-	// arrays counts those around what is being copied.
-	arrays int
 }
 
 // sift returns what is taken of a well-formed value for a column of some type. That holds until the next call.
@@ -223,10 +216,6 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 		c.text = append(c.text, text[start:at]...)
 		return at
 	}
-	if closer == ']' {
-		c.arrays++
-		defer func() { c.arrays-- }()
-	}
 	c.text, end = append(c.text, text[start:at]...), at
 	for first := len(c.text); more; at, more = jsonscan.Next(text, end, closer) {
 		inner, value, innerMaps := s, at, maps
@@ -234,7 +223,7 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 			var raw []byte
 			if raw, value = jsonscan.Key(text, at); maps > 0 {
 				innerMaps--
-			} else if r := s.ruleRaw(raw); c.keeps(s, r, text, value) {
+			} else if r := s.ruleRaw(raw); c.keeps(r, text, value) {
 				inner = r.inside
 			} else {
 				end = jsonscan.Value(text, value, 0)
@@ -251,16 +240,13 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 	return at
 }
 
-func (c *copier) keeps(s *sieve, r *ruling, text []byte, at int) bool {
+func (c *copier) keeps(r *ruling, text []byte, at int) bool {
 	if c.counts {
 		r.count.Add(1)
 	}
 	if r.withheld && c.err == nil {
-		hint := "name the whole column in its place, or leave the field out with --exclude and nothing else"
-		if s.flattens && c.arrays == 0 {
-			hint = "make it a column with --flatten, or " + hint
-		}
-		c.err = fault.New(fault.SchemaMismatch, "%q is part of a value that is stored whole, so it cannot be hashed or tested", r.path).WithHint("%s", hint)
+		c.err = fault.New(fault.SchemaMismatch, "%q is part of a value that is stored whole, so it cannot be hashed or tested", r.path).
+			WithHint("name the whole column in its place, or leave the field out with --exclude and nothing else")
 	}
 	if r.verdict != schema.Enter {
 		return r.verdict == schema.Take
