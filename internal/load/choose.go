@@ -48,7 +48,7 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 		return columns, err
 	}
 	unmatched, lost := r.rules.unmatched(), choice.Lost()
-	changed := err != nil || len(r.rules.newPaths(request, columns)) > 0 || len(choice.Fresh(false)) > 0
+	changed := err != nil || len(r.rules.newPaths(request, columns)) > 0 || choice.Grows()
 	switch {
 	case !request.Whole && (len(lost) > 0 && changed || r.rules.needsWhole(columns)):
 		return nil, source.ErrGuessWrong

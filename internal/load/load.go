@@ -211,9 +211,6 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		if err != nil {
 			return nil, nil, err
 		}
-		for i := range plan.Skipped {
-			plan.Skipped[i].Cause = r.rules.conceal(plan.Skipped[i].Cause)
-		}
 		r.plan, r.plannedFrom = &plan, versionOf(found.Checkpoint)
 	}
 	r.skipped = r.plan.Skipped

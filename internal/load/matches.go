@@ -78,7 +78,7 @@ func (r columnRules) checkReached(rule schema.Rule, columns schema.Schema) error
 			WithHint("name a field that always holds a single value; to keep this one out, use --exclude %s", shell.Join(rule.Text)).About(flag[2:])
 	case field == nil:
 		return fault.New(fault.SchemaMismatch, "%s names %q, which is part of a value that is stored whole", flag, rule.Text).
-			WithHint("make a column of it with --flatten, or name the whole column").About(flag[2:])
+			WithHint("name the whole column; or, unless it is in a list or the table has the column already, make a column of it with --flatten").About(flag[2:])
 	}
 	return nil
 }

@@ -43,7 +43,8 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 	env := source.Env{
 		Limits: cmp.Or(options.ReadLimits, client.Limits()), Skip: observer.skip, Advance: func(n int64) { observer.Done.Add(n) },
 		Note: func(text string) { observer.note(rules.conceal(text)) },
-		Keys: inputKeys(options.Given, stream.RecordKeys), Upsert: operation == commit.Upsert, Lake: client.Places(), Private: rules.private,
+		Keys: inputKeys(options.Given, stream.RecordKeys), Upsert: operation == commit.Upsert, Lake: client.Places(),
+		Private: rules.private, Conceal: func(err error) error { return rules.concealError(err) },
 	}
 	env.Replaces = operation == commit.Overwrite || options.becomesOverwrite()
 	if stream.Table != "" {

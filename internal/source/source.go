@@ -98,6 +98,8 @@ type Env struct {
 	Replaces bool
 	// Private says that the input has values which nothing may keep or show: those that the request's Choice withholds.
 	Private bool
+	// Conceal takes the input's text out of an error that such a source keeps in its plan. The load does that to all others.
+	Conceal func(error) error
 	// Zone is --timezone, for the formats that have no options of their own. The files source sets it.
 	Zone *scalar.Zone
 }

@@ -200,11 +200,3 @@ func (c *Choice) pathTo(name string) (path string) {
 	}
 	return path + name
 }
-
-// Withholds reports whether a column's values may not be kept or shown as they are: it is left out or hashed, or a part of it may be.
-func (c *Choice) Withholds(name string) bool {
-	if c == nil {
-		return false
-	}
-	return !c.judge(name, false).stored || slices.ContainsFunc(c.matching(name), func(i int) bool { return c.rules[i].Use == Hashed })
-}

@@ -60,6 +60,8 @@ type choiceState struct {
 	// fresh has some paths of which the table has no trace, each with whether it was held back. noted is what it is to remember.
 	fresh, noted map[string]bool
 	tallies      map[string]*tally
+	// grows says that a fresh path is to be stored.
+	grows bool
 }
 
 // Keys may be data, so what is kept of them is bounded.
@@ -102,6 +104,7 @@ func (c *Choice) see(name string, j judgement) {
 	for _, i := range c.above {
 		c.opened[c.rules[i].Rule] = true
 	}
+	c.grows = c.grows || fresh && j.stored
 	if (fresh || j.held && !j.needed) && len(c.fresh) < maxFresh {
 		c.fresh[path] = j.held
 	}
@@ -139,8 +142,15 @@ func (c *Choice) Fresh(held bool) []string {
 	defer c.mu.Unlock()
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.fresh)), func(path string) bool {
 		_, isParent := c.parents[Essence(path)]
-		return isParent || held && !c.fresh[path]
+		return isParent && (!held || c.flatten) || held && !c.fresh[path]
 	})
+}
+
+// Grows reports whether a path that the table has no trace of is to be stored, be it inside a value that is stored whole.
+func (c *Choice) Grows() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.grows
 }
 
 // Matched reports whether a rule has matched a field, and whether that field is stored.

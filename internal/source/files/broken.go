@@ -188,7 +188,10 @@ func (s *files) withoutBroken(picked *selection) (skipped []source.SkippedFile, 
 		}
 		left := source.SkippedFile{Name: f.name, Address: f.address}
 		if len(skipped) < maxCauses {
-			left.Cause = s.causeOf(cause)
+			if s.env.Private {
+				cause = s.env.Conceal(cause)
+			}
+			left.Cause = cause.Error()
 		}
 		skipped, firstFile = append(skipped, left), cmp.Or(firstFile, f)
 		return true

@@ -2,11 +2,7 @@ package files
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -32,26 +28,6 @@ func (s *files) chooseFolders(choice *schema.Choice, folders schema.Schema) (sch
 		}
 	}
 	return slices.DeleteFunc(folders, func(folder schema.Field) bool { return choice.Of(folder.Name) != schema.Take }), nil
-}
-
-var quoted = regexp.MustCompile(`"(?:\\.|[^"\\])*"`)
-
-// causeOf spells why a file is left out. A plan keeps that, so in a private load it quotes only names and marks.
-func (s *files) causeOf(err error) string {
-	if !s.env.Private {
-		return err.Error()
-	}
-	conceal := func(message string) string {
-		return quoted.ReplaceAllStringFunc(message, func(part string) string {
-			if text, _ := strconv.Unquote(part); s.request.Choice != nil && s.request.Choice.IsName(text, false) || len(text) == 1 && unicode.IsPunct(rune(text[0])) {
-				return part
-			}
-			return `"…"`
-		})
-	}
-	cause := fault.From(err)
-	place, _, _ := strings.Cut(cause.Location, `, column "`)
-	return fault.New(cause.Code, "%s", conceal(cause.Message)).At(place).WithHint("%s", conceal(cause.Hint)).Error()
 }
 
 // checkLost stops text without a header that lacks a field which an option named in an earlier load. Any may be the one that
