@@ -33,14 +33,16 @@ func findCheckpoint(ctx context.Context, from commit.Target, table, name string)
 // It is a stream like any other, so it has a token, shows in the history and can be rolled back.
 // An empty source keeps the checkpoint's own.
 func (c *Client) MoveCheckpoint(ctx context.Context, table, name, source string, value json.RawMessage) (Result, error) {
-	if _, err := c.Table(ctx, table); err != nil {
-		return Result{}, err
-	}
 	found, err := c.TableState(ctx, table, name)
+	if err == nil && found.Table == nil {
+		found.Table, err = c.Table(ctx, table)
+	}
 	if err != nil {
 		return Result{}, err
 	}
 	options := StreamOptions{Table: table, Operation: commit.Append, Checkpoint: name, CheckpointSource: source}
+	// It has no rows, so it keeps the columns as they are, hashed or not.
+	options.Schema, options.Resolved, options.Hashes = found.Table.Schema, true, true
 	switch from := found.Checkpoint; {
 	case from != nil:
 		// Saying where the source stands is the way out of both refusals.

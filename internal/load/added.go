@@ -7,9 +7,11 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -99,6 +101,28 @@ func (r columnRules) withAdded(columns schema.Schema, mayAdd bool) (schema.Schem
 		}
 	}
 	return columns, nil
+}
+
+// checkAddedKeys refuses a key that the table's rows lack, since no row of the input would find its own.
+func (s shaping) checkAddedKeys(options engine.StreamOptions, table *tableValues) error {
+	for _, c := range s.added {
+		isKey := slices.ContainsFunc(options.RecordKeys, func(key string) bool { return c.isNamed(addedColumn{name: key}) })
+		if !isKey || options.Operation != commit.Upsert || findAdded(table.columns, c) >= 0 {
+			continue
+		}
+		hasRows := false
+		err := table.visit(table.columns[:1], func(_, _ schema.Field, values *rows.Column) bool {
+			hasRows = values.Len > 0
+			return !hasRows
+		})
+		if hasRows {
+			return fault.New(fault.SchemaMismatch, "the key %q is a new column, so the table's rows would stay beside their new versions", c.name).
+				WithHint("start again from the whole source with --mode overwrite, or a sync's full refresh")
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func errOwnColumn(c addedColumn) *fault.Error {

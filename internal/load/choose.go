@@ -58,7 +58,7 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 		choice.Freeze()
 		frozen, frozenErr := attempt()
 		if frozenErr == nil && len(choice.Lost()) == 0 && err != nil {
-			frozenErr = r.checkMatches(request, frozen)
+			frozenErr = r.checkMatches(frozen)
 		}
 		if frozenErr != nil || err == nil || len(choice.Lost()) > 0 {
 			columns, err = frozen, frozenErr
@@ -67,7 +67,7 @@ func (r reader) resolve(ctx context.Context, request source.Request) (schema.Sch
 	if err != nil {
 		return nil, err
 	}
-	return columns, r.checkMatches(request, columns)
+	return columns, r.checkMatches(columns)
 }
 
 // needsWhole reports whether a sample cannot show what the names match.

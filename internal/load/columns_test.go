@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/source"
@@ -27,7 +28,7 @@ func mapped(t *testing.T, rules columnRules, request source.Request, contents ..
 	testkit.Must(from.Plan(t.Context(), nil))
 	columns := testkit.Must(source.Resolve(t.Context(), from, request))
 	stored := request.Stored(columns)
-	projected, lines := testkit.Must(rules.project(columns, stored, time.Time{})), []string{stored.String()}
+	projected, lines := testkit.Must(rules.project(columns, &commit.Spec{Schema: stored}, time.Time{})), []string{stored.String()}
 	testkit.Check(t, from.Read(t.Context(), 0, func(batch *rows.Batch) error {
 		testkit.Equal(t, "bad rows", len(batch.Bad), 0)
 		batch = testkit.Must(projected.apply(batch, nil))

@@ -19,6 +19,8 @@ type tests struct {
 	checks []check
 	// needs has the columns that --where reads.
 	needs []need
+	// storesDeletes says that a delete's values go into the table. Otherwise no check may cost it.
+	storesDeletes bool
 }
 
 type check struct {
@@ -104,7 +106,7 @@ func (t tests) apply(batch *rows.Batch) (keep []bool, err error) {
 		}
 		for row, truth := range c.Eval(batch) {
 			// The writer gives the first reason of a row that has several.
-			if truth == condition.False && (keep == nil || keep[row]) {
+			if truth == condition.False && (keep == nil || keep[row]) && (t.storesDeletes || batch.Mark(row) == rows.Put) {
 				batch.Bad = append(batch.Bad, rows.BadRow{Row: row, Reason: c.reason})
 			}
 		}

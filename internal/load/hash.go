@@ -70,7 +70,7 @@ func (r columnRules) checkHashed(known schema.Schema, table *tableValues) (err e
 			err = fault.New(fault.SchemaMismatch, "the table's hashed column %q has been renamed to %q", field.Origin.InputName, path).
 				WithHint("add --rename %s", shell.Join(field.Origin.InputName+"="+path))
 		case !named:
-			err = fault.New(fault.SchemaMismatch, "column %q is hashed, and this load would store clear text in it", path).
+			err = fault.New(fault.SchemaMismatch, "column %q is hashed, so every load of the table must hash it", path).
 				WithHint("add --hash %s, with the table's key in LAKELOAD_HASH_KEY; if the input has another name for it, also --rename %s", shell.Join(path), shell.Join("NAME="+path))
 		case field.Origin.Hashed != "":
 			err = fault.New(fault.SchemaMismatch, "column %q was hashed under another key than the one in LAKELOAD_HASH_KEY", path).

@@ -223,7 +223,7 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	}
 	request, err := r.followedRequest(ctx, found, &options)
 	if table, exists := request.Table.(*tableValues); exists && err == nil {
-		err = r.rules.checkHashed(request.Known, table)
+		err = cmp.Or(r.rules.checkHashed(request.Known, table), r.rules.checkAddedKeys(options, table))
 	}
 	if err != nil {
 		return nil, nil, err

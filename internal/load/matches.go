@@ -16,7 +16,7 @@ import (
 // This file judges what the names in the options have matched. A name without a match is a typo, unless it matched in an
 // earlier load. Then the source has dropped or renamed the column, so any new column could be that one.
 
-func (r reader) checkMatches(request source.Request, columns schema.Schema) error {
+func (r reader) checkMatches(columns schema.Schema) error {
 	if !r.rules.choice.SawNames() {
 		return nil
 	}
@@ -34,7 +34,7 @@ func (r reader) checkMatches(request source.Request, columns schema.Schema) erro
 		var err error
 		switch absent := slices.Contains(unmatched, rule); rule.Use {
 		case schema.Tested:
-			err = cmp.Or(r.rules.checkReached(rule, columns), r.checkTested(rule, absent, request), r.rules.checkTestedType(rule, columns))
+			err = cmp.Or(r.rules.checkReached(rule, columns), r.checkTested(rule, absent, columns), r.rules.checkTestedType(rule, columns))
 		case schema.Hashed:
 			err = cmp.Or(r.rules.checkReached(rule, columns), r.checkLost(rule, columns))
 		case schema.Selected, schema.Excluded:
@@ -109,15 +109,15 @@ func (r reader) checkLost(rule schema.Rule, columns schema.Schema) error {
 }
 
 // checkTested stops a load whose condition may have lost its column to a new one. In a new table every column is new.
-func (r reader) checkTested(rule schema.Rule, absent bool, request source.Request) error {
+func (r reader) checkTested(rule schema.Rule, absent bool, columns schema.Schema) error {
 	choice, flag := r.rules.choice, r.rules.flagFor(rule)
 	fresh := choice.StandIns(rule)
 	if absent {
 		fresh = choice.Fresh(false)
 	}
 	if len(fresh) > 0 && choice.MatchedEarlier(rule) {
-		other := r.rules.confirmation(fresh[0], request.Known)
-		if choice.Skipped(fresh[0]) {
+		other := r.rules.confirmation(fresh[0], columns)
+		if choice.Skipped(fresh[0]) && !slices.Contains(choice.Fresh(true), fresh[0]) {
 			other = "--exclude " + shell.Join(fresh[0])
 		}
 		return errRenamed(rule, flag, fresh, "--rename "+shell.Join(fresh[0]+"="+rule.Text), other)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
@@ -36,14 +37,15 @@ type projection struct {
 	misfits *misfits
 }
 
-func (r columnRules) project(discovered, into schema.Schema, loadTime time.Time) (p projection, err error) {
+func (r columnRules) project(discovered schema.Schema, spec *commit.Spec, loadTime time.Time) (p projection, err error) {
 	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
 	p.key, _ = r.hashKey() // openReader has passed it
-	p.stored, _ = planStoring(discovered, into, "", r.hidden(discovered))
+	p.stored, _ = planStoring(discovered, spec.InputSchema(), "", r.hidden(discovered))
 	p.withheld = append(r.hidden(discovered), r.hashedPaths(discovered)...)
 	if p.tests, err = r.bindTests(discovered); err != nil {
 		return p, err
 	}
+	p.tests.storesDeletes = spec.SoftDelete != 0
 	used := make([]bool, p.tests.width)
 	for _, s := range p.stored {
 		if s.from >= 0 {

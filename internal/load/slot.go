@@ -49,7 +49,7 @@ func (r columnRules) prepareShared(ctx context.Context, client *engine.Client, g
 	known := options.Schema
 	if found.Table != nil {
 		values := reader{observer: &Observer{}}.valuesOf(ctx, client, found.Table, (&Options{Given: given}).replacesTable())
-		if err := r.checkHashed(found.Table.Schema, values); err != nil {
+		if err := cmp.Or(r.checkHashed(found.Table.Schema, values), r.checkAddedKeys(options, values)); err != nil {
 			return nil, err
 		}
 		known = slices.Concat(found.Table.Schema, known)
@@ -175,7 +175,7 @@ func (r reader) fillWithAll(ctx context.Context, stream *engine.Stream, w *engin
 	if err != nil {
 		return err
 	}
-	projected, err := r.rules.project(columns, stream.Spec().InputSchema(), createdAt(stream))
+	projected, err := r.rules.project(columns, stream.Spec(), createdAt(stream))
 	if err != nil {
 		return err
 	}

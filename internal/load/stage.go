@@ -53,7 +53,7 @@ func (r *run) drive(ctx context.Context, stream *engine.Stream, prepare func(con
 
 func (r *run) projection(stream *engine.Stream, columns schema.Schema) (projection, error) {
 	spec := stream.Spec()
-	projected, err := r.rules.project(columns, spec.InputSchema(), createdAt(stream))
+	projected, err := r.rules.project(columns, spec, createdAt(stream))
 	_, measures := r.source.(source.Measurer)
 	projected.misfits.grows, projected.misfits.remeasures = r.options.Evolve, measures && r.options.Evolve && !r.whole
 	if !spec.Create {

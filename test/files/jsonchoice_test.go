@@ -25,7 +25,7 @@ func TestJSONKeysThatAreSkipped(t *testing.T) {
 			file:  pastSample(`{"id":1,"u":{"a":2}}`) + `{"id":1,"pw":1,"u":{"a":2,"pw":2},"v":{"pw":3}}`,
 			flags: "--exclude *pw", want: `id long, u struct<a long>: 1|{"a":2} ×101`,
 		},
-		"late and null": {file: pastSample(`{"id":1,"pw":1}`) + `{"id":1,"n":null}`, flags: "--exclude *pw", want: "id long, n string: 1|NULL ×101"},
+		"late and null": {file: pastSample(`{"id":1,"pw":1}`) + `{"id":1,"pw":1,"n":null}`, flags: "--exclude *pw", want: "id long, n string: 1|NULL ×101"},
 		"all of an object": {
 			file:  `{"id":1,"u":null,"l":[]} {"id":2,"u":{"pw":1},"l":[{"pw":1}]} {"id":3,"u":{}}`,
 			flags: "--exclude u.pw,l.pw", want: "id long: 1 / 2 / 3",

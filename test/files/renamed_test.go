@@ -89,3 +89,30 @@ func TestFlattenScattersNoHashedOrTestedField(t *testing.T) {
 	s.load("3 --flatten --where u_n>0")
 	s.expect(`id long, u list<struct<n long>>, u_n long: 1|NULL|1 / 2|[{"n":2}]|NULL`)
 }
+
+func TestKindsOfRecordAreNoRename(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const flags, signup, bare = " --exclude email --evolve --where 'amt is null or amt > 0'", `{"id":1,"email":"S","amt":1}` + "\n", `{"id":0}` + "\n"
+	s.write("1", strings.Repeat(signup+`{"id":2,"url":"u"}`+"\n", 5))
+	s.write("2", strings.Repeat(signup+`{"id":3,"ref":"r"}`+"\n", 5)+`{"id":4,"email":"S","amt":1,"plan":"p"}`)
+	s.write("3", strings.Repeat(signup+bare, 5)+`{"id":5,"mail":"S","amt":1}`)
+	s.write("4", strings.Repeat(signup+bare, 5)+`{"id":6,"email":"S","amount":-1}`)
+	s.load("1" + flags)
+	s.load("2" + flags)
+	s.load("3" + flags).notes(`["mail"]`)
+	s.stops("4"+flags, `has the new ["amount"]`)
+	if columns, _, _ := strings.Cut(s.read(), ":"); columns != "id long, amt long, url string, ref string, plan string" {
+		t.Errorf("the columns are %s", columns)
+	}
+}
+
+func TestTypeLetsAStructIn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.write("1", `{"id":1,"pw":"S"}`)
+	s.write("2", `{"id":2,"geo":{"lat":1.5}}`)
+	s.load("1 --exclude pw")
+	s.load("2 --exclude pw --evolve --type 'geo=struct<lat double>'")
+	s.expect(`id long, geo struct<lat double>: 1|NULL / 2|{"lat":1.5}`)
+}

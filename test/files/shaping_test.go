@@ -175,3 +175,26 @@ func TestLoadTime(t *testing.T) {
 	s.stops("1 --load-time-column n", "has its own column")
 	s.stops("1 --load-time-column at", "no column").follow("--evolve")
 }
+
+func TestAnAddedKeyNeedsAFreshStart(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const flags = " --add site=eu --key id,site --evolve"
+	s.write("1", "id,n\n1,1\n2,1\n")
+	s.write("2", "id,n,op\n1,2,U\n2,0,D\n")
+	s.load("1")
+	s.stops("1 --mode upsert"+flags, "is a new column").follow("--mode overwrite")
+	// The delete's 0 only stands in for a value, and fails no check.
+	s.load("2 --mode upsert --delete-when op=D --check n>0" + flags)
+	s.expect("id long, n long, site string: 1|2|eu")
+}
+
+func TestACheckpointOfAHashedTableMoves(t *testing.T) {
+	t.Setenv("LAKELOAD_HASH_KEY", "k")
+	s := start(t)
+	s.write("1", "mail\nx\n")
+	s.load("1 --hash mail --incremental")
+	testkit.Must(s.client.MoveCheckpoint(t.Context(), table, "files", "", nil))
+	s.stops("1 --incremental", "is hashed").follow("--hash mail")
+	s.expect("mail string: " + hashOf("k", "x") + " ×2")
+}

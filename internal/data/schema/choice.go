@@ -25,6 +25,8 @@ type Choice struct {
 	find   func() *Matcher
 	// flat says that structs among these fields are flattened, and open that the table stores them as part of one value.
 	flat, open bool
+	// declared says that --type gives the struct's fields.
+	declared bool
 
 	last atomic.Pointer[answer]
 }
@@ -108,10 +110,13 @@ func (c *Choice) Flat(name string) *Choice {
 	return inner
 }
 
-func (c *Choice) isTyped(name string) bool {
-	_, typed := Mapping{Types: c.types}.TypeFor(Field{Name: c.naming.NewName(c.Name(name))}, c.Name(name))
-	return typed
+// typeOf returns the type that --type gives a field, which is of kind Unknown if it gives none.
+func (c *Choice) typeOf(name string) Type {
+	t, _ := Mapping{Types: c.types}.TypeFor(Field{Name: c.naming.NewName(c.Name(name))}, c.Name(name))
+	return t
 }
+
+func (c *Choice) isTyped(name string) bool { return c.typeOf(name).Kind != Unknown }
 
 // Inside returns the choice for the structs in a field that stays nested, however many lists lie between. It is nil if all
 // of them is taken. Otherwise the field's value must never be read whole, as text.
@@ -133,6 +138,7 @@ func (c *Choice) Inside(name string) *Choice {
 		mapping, t = mapping.InsideItem(item), item.Type
 	}
 	inner.open = c.open || t.Kind != Struct && t.Kind != Unknown && !field.AwaitsType()
+	inner.declared = c.declared || field.ID == 0 && (c.typeOf(name).Kind == Struct || c.typeOf(name).Kind == List)
 	return inner.into(t.Fields, mapping)
 }
 
@@ -185,7 +191,7 @@ func (c *Choice) judge(name string, record bool) judgement {
 		j.selected, j.excluded, j.needed = j.selected || use == Selected, j.excluded || use == Excluded, j.needed || use == Tested || use == Marker
 	}
 	j.stored = j.selected && !j.excluded
-	if j.stored && c.frozen && !c.isKnown(name) && (!c.open || c.nests) {
+	if j.stored && c.frozen && !c.Knows(name) && (!c.open || c.nests) {
 		j.held, j.stored = true, false
 	}
 	if record {

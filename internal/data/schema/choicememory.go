@@ -30,15 +30,15 @@ func (s *choiceState) Remembers(entry string) bool {
 // MatchedEarlier reports whether a rule has matched in an earlier load.
 func (c *Choice) MatchedEarlier(r Rule) bool { return c.Remembers(r.String()) }
 
-// isKnown reports whether a field may be stored while the choice is frozen.
-func (c *Choice) isKnown(name string) bool {
+// Knows reports whether the table has a field, or --type gives it. Only those are stored while the choice is frozen.
+func (c *Choice) Knows(name string) bool {
 	field := c.knownAs(name)
-	return field != nil && field.Type.Kind != Unknown || c.isTyped(name) || c.open && c.Remembers("name "+digest(c.pathTo(name)))
+	return c.declared || field != nil && field.Type.Kind != Unknown || c.isTyped(name) || c.open && c.Remembers("name "+digest(c.pathTo(name)))
 }
 
 func (c *Choice) isFresh(name string, j judgement) bool {
 	named := slices.ContainsFunc(j.matching, func(i int) bool { return c.rules[i].essences != nil && c.rules[i].Use != Selected })
-	return !named && !c.isKnown(name) && !c.Remembers("name "+digest(c.pathTo(name)))
+	return !named && !c.Knows(name) && !c.Remembers("name "+digest(c.pathTo(name)))
 }
 
 func (c *Choice) note(name string, j judgement) {
@@ -87,8 +87,8 @@ func (c *Choice) Seen() (seen []string) {
 		optional := c.missing(r)
 		for _, t := range c.tallies {
 			for path, count := range t.named[r] {
-				if count < t.records && c.noted["had "+path+" "+r.String()] {
-					optional = append(optional, path)
+				if count < t.records && c.noted["had "+digest(path)+" "+r.String()] {
+					optional = append(optional, digest(path))
 				}
 			}
 		}
@@ -117,68 +117,4 @@ func (c *Choice) Lost() (lost []Rule) {
 		c.mu.Unlock()
 	}
 	return lost
-}
-
-// tally counts the records of one struct, and those that have a field.
-type tally struct {
-	records int
-	// headers says that each record is a header or a schema.
-	headers bool
-	// named has, by rule, the digests of the fields that it names. fresh and stored are by path.
-	named         map[Rule]map[string]int
-	fresh, stored map[string]int
-}
-
-// Tally tells how many of some records have each name, skipped or not. A header or a file's schema is one record.
-func (c *Choice) Tally(records int, counts map[string]int) {
-	if c == nil || c.frozen || len(c.rules) == 0 {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	t := c.tallies[c.pathTo("")]
-	if t == nil {
-		t = &tally{headers: true, named: map[Rule]map[string]int{}, fresh: map[string]int{}, stored: map[string]int{}}
-		c.tallies[c.pathTo("")] = t
-	}
-	t.records, t.headers = t.records+records, t.headers && records == 1
-	for name, count := range counts {
-		j := c.judge(name, false)
-		if c.isFresh(name, j) {
-			t.fresh[c.pathTo(name)] += count
-		}
-		if j.stored && !j.needed && !c.isKnown(name) {
-			t.stored[c.pathTo(name)] += count
-		}
-		for _, i := range j.matching {
-			if r := c.rules[i].Rule; r.Use != Selected {
-				if t.named[r] == nil {
-					t.named[r] = map[string]int{}
-				}
-				t.named[r][digest(c.pathTo(name))] += count
-			}
-		}
-	}
-}
-
-// StandIns returns the new fields that just as many records have as lack one that a rule names, as after a rename part way.
-// Where the table knows nothing yet, every key of JSON is new, so it takes a single one, and a few records on either side.
-func (c *Choice) StandIns(r Rule) (paths []string) {
-	const few = 3
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, t := range c.tallies {
-		candidates := t.stored
-		if r.Use == Tested {
-			candidates = t.fresh
-		}
-		for _, have := range t.named[r] {
-			found := slices.DeleteFunc(slices.Collect(maps.Keys(candidates)), func(path string) bool { return candidates[path] != t.records-have })
-			if have > 0 && have < t.records && (t.headers || c.MatchedEarlier(r) || len(found) == 1 && min(have, t.records-have) >= few) {
-				paths = append(paths, found...)
-			}
-		}
-	}
-	slices.Sort(paths)
-	return slices.Compact(paths)
 }

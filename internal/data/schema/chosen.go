@@ -60,7 +60,7 @@ func (c *Choice) choose(fields Schema) (chosen []Chosen) {
 			chosen = append(chosen, own)
 		}
 	}
-	c.Tally(1, counts)
+	c.Tally(1, counts, nil)
 	return chosen
 }
 

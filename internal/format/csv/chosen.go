@@ -34,7 +34,7 @@ func (s *discovery) choose(l *layout, names []string) (taken []string, pruners [
 		}
 		counts[name] = 1
 	}
-	s.choice.Tally(1, counts)
+	s.choice.Tally(1, counts, nil)
 	return taken, pruners
 }
 

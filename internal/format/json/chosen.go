@@ -15,7 +15,7 @@ import (
 
 // members observes the keys of an object as fields of a node, which for a flattened object is the root.
 func (g *Guesser) members(n *node, in *sieve, text []byte, at int) int {
-	in.objects.Add(1)
+	defer g.copier.company.end(g.copier.company.begin(in))
 	at, more := jsonscan.Open(text, at, '}')
 	for ; more; at, more = jsonscan.Next(text, at, '}') {
 		var raw []byte
@@ -30,7 +30,7 @@ func (g *Guesser) members(n *node, in *sieve, text []byte, at int) int {
 }
 
 func (g *Guesser) member(n *node, r *ruling, flattened bool, text []byte, at int) int {
-	if r.count.Add(1); r.verdict == schema.Skip {
+	if g.copier.company.add(r); r.verdict == schema.Skip {
 		return jsonscan.Value(text, at, 0)
 	}
 	field, found, flattens := n.byKey[r.name], full, r.flat != nil && text[at] == '{'
@@ -73,7 +73,7 @@ func (g *Guesser) pass(n *node, in *sieve, text []byte, at int) int {
 		return end
 	}
 	// The decoder reports what cannot be copied.
-	if g.copier.counts = true; text[at] != '"' {
+	if text[at] != '"' {
 		_, _ = g.copier.sift(in, text[at:end], n.Column.Type)
 	} else if content, ok := unescape(text[at+1:end-1], true, &g.scratch); ok && g.readsQuoted(n) {
 		_, _ = g.copier.siftQuoted(in, content, n.Column.Type)

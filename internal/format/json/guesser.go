@@ -27,14 +27,21 @@ type Guesser struct {
 // NewGuesser returns a guesser that has seen nothing.
 func NewGuesser(rules guess.Rules, request source.Request) *Guesser {
 	s := &treeConfig{rules: rules.For(request), request: request, expected: request.Expected(), sieve: newSieve(request.Choice)}
-	return &Guesser{treeConfig: s, root: s.newRoot()}
+	return (&Guesser{treeConfig: s}).Fork()
 }
 
 // Fork returns a guesser for the same request that has seen nothing. It is safe for concurrent use.
-func (g *Guesser) Fork() *Guesser { return &Guesser{treeConfig: g.treeConfig, root: g.newRoot()} }
+func (g *Guesser) Fork() *Guesser {
+	fork := &Guesser{treeConfig: g.treeConfig, root: g.newRoot()}
+	if g.sieve != nil {
+		fork.copier.company = &company{spans: map[*ruling]*span{}}
+	}
+	return fork
+}
 
 // Join takes in what a fork saw of later records. Messages name them by place, and a value by what locate makes of its record's at.
 func (g *Guesser) Join(later *Guesser, place string, locate func(at int) string) error {
+	later.EndRun()
 	g.fields += g.root.join(later.root, place, locate)
 	return g.checkWidth()
 }
@@ -189,6 +196,7 @@ func (g *Guesser) field(parent *node, key string) *node {
 // It ends the guesser's work. An Ambiguous error about a sample may go away once more is seen.
 func (g *Guesser) Conclude(whole bool) (*Conclusion, error) {
 	if g.root.joinSpellings(); g.sieve != nil {
+		g.EndRun()
 		g.sieve.tally()
 		g.coverKnown()
 		g.root.dropHollow()

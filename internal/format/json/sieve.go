@@ -23,6 +23,12 @@ type sieve struct {
 	// kept counts, for all sieves, the rulings that take a key and the others. Keys may be data, so both are bounded.
 	kept    *[2]atomic.Int64
 	objects atomic.Int64
+
+	mu sync.Mutex
+	// watched counts the keys that have a bit.
+	watched int
+	// beside counts, for such a key and a new one, the objects with the new one that do not come after it.
+	beside map[[2]*ruling]int64
 }
 
 const (
@@ -40,6 +46,10 @@ type ruling struct {
 	// withheld says that the key is taken, but may not be stored as it is.
 	withheld bool
 	count    atomic.Int64
+	sieve    *sieve
+	// bit is set for a key that an option withholds or tests, and isNew for one that the table lacks.
+	bit   uint64
+	isNew bool
 }
 
 func newSieve(choice *schema.Choice) *sieve {
@@ -50,7 +60,7 @@ func (s *sieve) below(choice *schema.Choice, prefix string, partial bool) *sieve
 	if choice == nil {
 		return nil
 	}
-	return &sieve{choice: choice, prefix: prefix, partial: partial, kept: s.kept}
+	return &sieve{choice: choice, prefix: prefix, partial: partial, kept: s.kept, beside: map[[2]*ruling]int64{}}
 }
 
 func (s *sieve) rule(key string) *ruling {
@@ -58,7 +68,7 @@ func (s *sieve) rule(key string) *ruling {
 	if r, known := found.(*ruling); known {
 		return r
 	}
-	r, kept := &ruling{verdict: s.choice.Of(key), path: s.prefix + key}, &s.kept[0]
+	r, kept := &ruling{verdict: s.choice.Of(key), path: s.prefix + key, sieve: s}, &s.kept[0]
 	if r.verdict != schema.Skip {
 		r.name, r.withheld = s.choice.Name(key), r.verdict == schema.Take && s.choice.Withholds(key)
 		r.inside = s.below(s.choice.Inside(key), r.path+".", r.verdict == schema.Enter)
@@ -68,9 +78,22 @@ func (s *sieve) rule(key string) *ruling {
 		kept = &s.kept[1]
 	}
 	if (len(key) <= maxRuledSize || r.verdict == schema.Take) && kept.Add(1) <= maxRulings {
-		found, _ = s.rulings.LoadOrStore(key, r)
-		r, _ = found.(*ruling)
+		return s.keep(key, r)
 	}
+	return r
+}
+
+// keep returns the one ruling that all goroutines share for a key.
+func (s *sieve) keep(key string, r *ruling) *ruling {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if found, is := s.rulings.Load(key); is {
+		return found.(*ruling) //nolint:forcetypeassert // nothing else is stored
+	}
+	if r.isNew = s.choice.Watches() && !s.choice.Knows(key); s.watched < maxWatched && s.choice.Names(key, schema.Excluded, schema.Hashed, schema.Tested) {
+		r.bit, s.watched = 1<<s.watched, s.watched+1
+	}
+	s.rulings.Store(key, r)
 	return r
 }
 
@@ -104,7 +127,7 @@ func (s *sieve) tally() {
 		r.inside.tally()
 		r.flat.tally()
 	})
-	s.choice.Tally(int(s.objects.Load()), counts)
+	s.choice.Tally(int(s.objects.Load()), counts, s.follows)
 }
 
 // substance is what a value has for a column of its own. Only a full one needs such a column.
@@ -161,8 +184,8 @@ func (s *sieve) substanceOf(text []byte, at int) (most substance, end int) {
 // copier copies values as they are written, but for the keys that are skipped.
 type copier struct {
 	text []byte
-	// counts says that the objects and their keys are tallied.
-	counts bool
+	// company is a guesser's.
+	company *company
 	// err is about a key that the load would have to hash or to drop, and cannot reach inside a text.
 	err error
 }
@@ -208,8 +231,8 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 		return end
 	}
 	closer := text[start] + 2
-	if c.counts && closer == '}' && maps == 0 {
-		s.objects.Add(1)
+	if closer == '}' && maps == 0 {
+		defer c.company.end(c.company.begin(s))
 	}
 	at, more := jsonscan.Open(text, start, closer)
 	if !more {
@@ -241,9 +264,7 @@ func (c *copier) copy(s *sieve, text []byte, start, maps int) (end int) {
 }
 
 func (c *copier) keeps(r *ruling, text []byte, at int) bool {
-	if c.counts {
-		r.count.Add(1)
-	}
+	c.company.add(r)
 	if r.withheld && c.err == nil {
 		c.err = fault.New(fault.SchemaMismatch, "%q is part of a value that is stored whole, so it cannot be hashed or tested", r.path).
 			WithHint("name the whole column in its place, or leave the field out with --exclude and nothing else")

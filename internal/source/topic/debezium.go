@@ -45,9 +45,9 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 		s.env.Note("the events have no schemas, so new columns hold decimals and times as Debezium encoded them")
 	}
 	request.QuotedDocuments, request.Choice = true, request.Choice.Against(request.Known, request.Mapping)
-	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
+	conclusion, err := s.guessJSON(request, func(observe func(*Message, []byte) error) error {
 		for _, t := range types {
-			if err := observe(nullsFor(nil, t.Columns(), request.Choice)); err != nil {
+			if err := observe(&Message{}, nullsFor(nil, t.Columns(), request.Choice)); err != nil {
 				return err
 			}
 		}
@@ -58,7 +58,7 @@ func (s *Source) debeziumFormat(ctx context.Context, request source.Request, sca
 		return scan(func(message *Message) error {
 			row, _, err := events.row(ctx, message)
 			if err == nil && row != nil {
-				err = observe(row)
+				err = observe(message, row)
 			}
 			return ignoreBad(err)
 		})

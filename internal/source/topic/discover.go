@@ -88,11 +88,13 @@ func (s *Source) discoverIn(ctx context.Context, format Format, request source.R
 // scan passes over gaps, which Read will meet again.
 func (s *Source) scan(ctx context.Context, ranges []Range, visit func(int32, *Message) error) error {
 	for _, r := range ranges {
+		first := true
 		err := s.fetch(ctx, r, nil, nil, func(messages []Message) error {
 			for i := range messages {
 				message := &messages[i]
 				err := s.checkSize(message)
 				if err == nil && !message.isTombstone() {
+					message.first, first = first, false
 					err = visit(r.Partition, message)
 				}
 				if err != nil {

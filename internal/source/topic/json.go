@@ -13,8 +13,8 @@ import (
 
 // jsonFormat reads messages that are one JSON object each.
 func (s *Source) jsonFormat(_ context.Context, request source.Request, scan Scan) (Layout, error) {
-	conclusion, err := s.guessJSON(request, func(observe func([]byte) error) error {
-		return scan(func(message *Message) error { return observe(s.skipSchemaID(message.Value)) })
+	conclusion, err := s.guessJSON(request, func(observe func(*Message, []byte) error) error {
+		return scan(func(message *Message) error { return observe(message, s.skipSchemaID(message.Value)) })
 	})
 	if err != nil {
 		return Layout{}, err
@@ -47,13 +47,19 @@ func (s *Source) skipSchemaID(data []byte) []byte {
 }
 
 // guessJSON guesses the columns of the records that show passes to observe.
-func (s *Source) guessJSON(request source.Request, show func(observe func([]byte) error) error) (*text.Conclusion, error) {
+func (s *Source) guessJSON(request source.Request, show func(observe func(from *Message, record []byte) error) error) (*text.Conclusion, error) {
 	guesser, err := text.NewGuesser(s.options.Text, request)
 	if err != nil {
 		return nil, err
 	}
 	guesser.Within(s.env.Limits.Row())
-	if err := show(guesser.Observe); err != nil {
+	err = show(func(from *Message, record []byte) error {
+		if from.first {
+			guesser.EndRun()
+		}
+		return guesser.Observe(record)
+	})
+	if err != nil {
 		return nil, err
 	}
 	conclusion, err := guesser.Conclude(request.Whole)

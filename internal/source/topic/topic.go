@@ -90,6 +90,9 @@ type Message struct {
 	Value []byte
 	// Record is whatever the topic's own Format reads in place of Value.
 	Record any
+
+	// first marks the first of a run of messages that follow each other, when a Scan shows them.
+	first bool
 }
 
 func (m *Message) isTombstone() bool { return m.Value == nil && m.Record == nil }
