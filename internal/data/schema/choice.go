@@ -125,7 +125,7 @@ func (c *Choice) Inside(name string) *Choice {
 		return nil
 	}
 	judged, inner := c.judge(name, false), c.below(name)
-	if judged.needed && !judged.stored || inner.selected && !inner.dropped && !c.nests && !c.frozen && !(c.flatten && len(c.rules) > 0) {
+	if judged.needed && !judged.stored || inner.selected && !inner.dropped && !c.nests && !c.frozen && (!c.flatten || len(c.rules) == 0) {
 		return nil
 	}
 	field, mapping := c.knownAs(name), Mapping{Naming: c.naming, Types: c.types}
