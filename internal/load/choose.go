@@ -18,8 +18,15 @@ import (
 func (r *columnRules) startChoice(table *commit.Table) {
 	var earlier []string
 	var known schema.Schema
+	rules := slices.Clone(r.named)
 	if table != nil {
 		earlier, known = slices.Clone(table.Seen), table.Schema
+		for _, rule := range schema.Retired(table.Seen) {
+			// It goes on excluding, and nothing hangs on whether it matches.
+			if field, _ := r.lookup(known, rule.Text); r.private && field == nil && !r.mentions(rule.Text) {
+				rules, earlier = append(rules, rule), slices.DeleteFunc(earlier, func(entry string) bool { return entry == rule.String() })
+			}
+		}
 		for _, rule := range r.named {
 			field, _ := r.lookup(table.Schema, rule.Text)
 			if field != nil && (rule.Use == schema.Tested || rule.Use == schema.Hashed && field.Origin.Hashed != "") {
@@ -27,7 +34,13 @@ func (r *columnRules) startChoice(table *commit.Table) {
 			}
 		}
 	}
-	r.choice = schema.NewChoice(r.named, r.flatten, earlier).Against(known, schema.Mapping{Naming: r.naming})
+	r.choice = schema.NewChoice(rules, r.flatten, earlier).Against(known, schema.Mapping{Naming: r.naming})
+}
+
+// mentions reports whether an option says what is to become of a column.
+func (r columnRules) mentions(name string) bool {
+	_, typed := r.types[name]
+	return typed || slices.ContainsFunc(r.named, func(rule schema.Rule) bool { return rule.Text == name && rule.Use != schema.Tested })
 }
 
 // resolve is source.Resolve, which it repeats without new columns if a name has lost its match.

@@ -97,11 +97,7 @@ func (r reader) checkLost(rule schema.Rule, columns schema.Schema) error {
 		return nil
 	case rule.Use == schema.Hashed, !choice.MatchedEarlier(rule):
 		// To go on would lose a hashed column's values, and a first load has no columns yet to keep to.
-		same := "--exclude " + shell.Join(fresh[0])
-		if rule.Use == schema.Hashed {
-			same = "--rename " + shell.Join(fresh[0]+"="+rule.Text)
-		}
-		return errRenamed(rule, flag, fresh, same, r.rules.confirmation(fresh[0], columns))
+		return r.rules.errRenamed(rule, fresh, r.rules.confirmation(fresh[0], columns))
 	}
 	r.observer.note(fmt.Sprintf("the input has lost a column that %s %s names, so no new column is added, since it could be that one renamed: %q; "+
 		"put its new name in %[1]s, and take out a name that is gone; or let a column in with --type COL=TYPE", flag, shell.Join(rule.Text), fresh))
@@ -120,7 +116,7 @@ func (r reader) checkTested(rule schema.Rule, absent bool, columns schema.Schema
 		if choice.Skipped(fresh[0]) && !slices.Contains(choice.Fresh(true), fresh[0]) {
 			other = "--exclude " + shell.Join(fresh[0])
 		}
-		return errRenamed(rule, flag, fresh, "--rename "+shell.Join(fresh[0]+"="+rule.Text), other)
+		return r.rules.errRenamed(rule, fresh, other)
 	}
 	if absent {
 		r.observer.note(fmt.Sprintf("the input lacks column %q, which %s takes for NULL", rule.Text, flag))
@@ -128,7 +124,18 @@ func (r reader) checkTested(rule schema.Rule, absent bool, columns schema.Schema
 	return nil
 }
 
-func errRenamed(rule schema.Rule, flag string, fresh []string, same, other string) error {
+// errRenamed takes the flag for a first fresh field that is another one.
+func (r columnRules) errRenamed(rule schema.Rule, fresh []string, other string) error {
+	// A parent of the field may be what is renamed.
+	flag, steps := r.flagFor(rule), strings.Split(rule.Text, ".")
+	depth := min(strings.Count(fresh[0], ".")+1, len(steps))
+	path := strings.Join(append(fresh[:1:1], steps[depth:]...), ".")
+	same := "--rename " + shell.Join(fresh[0]+"="+strings.Join(steps[:depth], "."))
+	if rule.Use == schema.Excluded {
+		same = "--exclude " + shell.Join(path)
+	} else if r.flatten {
+		same = "--rename " + shell.Join(path+"="+strings.Join(steps, "_"))
+	}
 	return fault.New(fault.Ambiguous, "where the input lacks column %q, which %s names, it has the new %q", rule.Text, flag, fresh[:min(len(fresh), 10)]).
 		WithHint("if %q is that column renamed, add %s; if not, add %s, and likewise for any other", fresh[0], same, other).About(flag[2:])
 }

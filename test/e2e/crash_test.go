@@ -82,10 +82,10 @@ func TestALoadKilledAtAnyRequestAppliesOnce(t *testing.T) {
 }
 
 // twoSlots writes a.parquet and b.parquet, the first with a hole that makes it large enough for a slot of its own.
-func (s *site) twoSlots() (rows []string) {
+func (s *site) twoSlots() {
 	pyiceberg.Run(s.t, `
 		for name, id in ("a", 1), ("b", 2):
-			pq.write_table(pa.table({"id": [id]}), f"{args[0]}/{name}.parquet")`, s.folder)
+			pq.write_table(pa.table({"id": [id, 0]}), f"{args[0]}/{name}.parquet")`, s.folder)
 	path := filepath.Join(s.folder, "a.parquet")
 	content := testkit.ReadFile(s.t, path)
 	footer := content[len(content)-8-int(binary.LittleEndian.Uint32(content[len(content)-8:])):]
@@ -94,14 +94,14 @@ func (s *site) twoSlots() (rows []string) {
 	defer file.Close()
 	_, err = file.WriteAt(footer, 256<<20)
 	testkit.Check(s.t, err)
-	return []string{"1", "2"}
 }
 
 func TestAResumedLoadKeepsItsFinishedSlots(t *testing.T) {
 	t.Parallel()
-	const words = "a.parquet b.parquet --label night"
+	const words = "a.parquet b.parquet --label night --where id>0 --load-time-column at"
 	s := onSQLCatalog(t)
-	want, first := s.twoSlots(), s.loading(words)
+	s.twoSlots()
+	first := s.loading(words)
 	s.holdUploads(first, ".parquet", 1)
 	for !slices.Contains(s.status("night").Slots, slot{Attempt: 1, Finished: true}) {
 		testkit.Equal(t, "the first load has ended", first.hasEnded(), false)
@@ -109,10 +109,11 @@ func TestAResumedLoadKeepsItsFinishedSlots(t *testing.T) {
 	first.Kill()
 	s.wantNoTable()
 	// This once, the claim runs out by the real clock.
-	s.loading(words, "--workers", "1").succeeds("resuming")
+	s.loading(words, "--workers", "1").succeeds("resuming", `"filtered":2`)
 	slots := s.status("night").Slots
 	testkit.Equal(t, "attempts at two slots", slots[0].Attempt+slots[1].Attempt, 3)
-	s.wantRows(want...)
+	loadTime := strings.TrimPrefix(s.rows()[0], "1, ")
+	s.wantRows("1, "+loadTime, "2, "+loadTime)
 }
 
 func (p *process) hasEnded() bool {

@@ -116,3 +116,28 @@ func TestTypeLetsAStructIn(t *testing.T) {
 	s.load("2 --exclude pw --evolve --type 'geo=struct<lat double>'")
 	s.expect(`id long, geo struct<lat double>: 1|NULL / 2|{"lat":1.5}`)
 }
+
+func TestARenamedSecretStaysOut(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const old, renamed = `{"id":1,"password":"S"}` + "\n", `{"id":2,"pwd":"S"}` + "\n"
+	s.write("1", old)
+	s.write("2", strings.Repeat(old, 50)+strings.Repeat(old+renamed, 5)+strings.Repeat(renamed, 50)+old)
+	s.write("3", renamed+old)
+	s.load("1 --exclude password")
+	s.load("2 --exclude password --evolve").notes(`["pwd"]`)
+	s.load("3 --exclude password --evolve").notes(`["pwd"]`)
+	s.load("3 --exclude pwd --evolve --mode overwrite")
+	s.expect("id long: 1 / 2")
+}
+
+func TestTheParentOfAFieldIsRenamed(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	old := strings.Repeat(`{"user":{"n":1,"ssn":"S"}}`+"\n", 3)
+	s.write("1", old+strings.Repeat(`{"profile":{"n":2,"ssn":"S"}}`+"\n", 3))
+	s.write("2", old+`{"person":{"n":3,"ssn":"S"}}`)
+	s.stops("1 --exclude user.ssn", `has the new ["profile"]`).follow("--exclude profile.ssn")
+	s.stops("2 --exclude *ssn --where user.n>0 --evolve", `has the new ["person"]`).follow("--rename person=user")
+	s.expect(`user struct<n long>, profile struct<n long>: NULL|{"n":2} ×3 / {"n":1}|NULL ×6 / {"n":3}|NULL`)
+}

@@ -14,6 +14,8 @@ import (
 //	name DIGEST       the input has had this path, for which the table may have no field
 //	had DIGEST RULE   this pattern has excluded the path
 //	optional DIGEST   records have lacked that path with no new one in its place, so to lack it means nothing
+//	held DIGEST       a load has held this path back
+//	lost RULE         it did so since the rule had lost its field
 
 // maxSeen bounds what a table remembers of paths. One past it is taken for new, which errs towards storing less.
 const maxSeen = 2000
@@ -29,6 +31,19 @@ func (s *choiceState) Remembers(entry string) bool {
 
 // MatchedEarlier reports whether a rule has matched in an earlier load.
 func (c *Choice) MatchedEarlier(r Rule) bool { return c.Remembers(r.String()) }
+
+// WasHeld reports whether an earlier load has held a field back.
+func (c *Choice) WasHeld(name string) bool { return c.Remembers("held " + digest(c.pathTo(name))) }
+
+// Retired returns the rules that excluded a field until the source renamed it, as far as a table has seen. Older input still has it.
+func Retired(seen []string) (rules []Rule) {
+	for _, entry := range seen {
+		if text, is := strings.CutPrefix(entry, "lost "+Rule{Use: Excluded}.String()); is {
+			rules = append(rules, Rule{Excluded, text})
+		}
+	}
+	return rules
+}
 
 // Knows reports whether the table has a field, or --type gives it. Only those are stored while the choice is frozen.
 func (c *Choice) Knows(name string) bool {
@@ -76,10 +91,18 @@ func (c *Choice) Seen() (seen []string) {
 	if c == nil {
 		return nil
 	}
-	replaced := len(c.Fresh(true)) > 0
+	replaced, lost := len(c.Fresh(true)) > 0, c.Lost()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	seen = slices.Collect(maps.Keys(c.noted))
+	for path, held := range c.fresh {
+		if held && replaced && len(c.earlier) < maxSeen {
+			seen = append(seen, "held "+digest(path))
+		}
+	}
+	for i := 0; i < len(lost) && replaced; i++ {
+		seen = append(seen, "lost "+lost[i].String())
+	}
 	for r := range c.matched {
 		if r.Use != Filled && r.Use != Marker {
 			seen = append(seen, r.String())

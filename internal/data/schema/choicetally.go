@@ -21,6 +21,18 @@ const maxNamed = 64
 // Watches reports whether any field's rename would matter.
 func (c *Choice) Watches() bool { return len(c.Texts(Excluded, Hashed, Tested)) > 0 }
 
+// Watching returns the rules that a field's rename would evade: those that name it, or a field inside it.
+func (c *Choice) Watching(name string) (rules []Rule) {
+	steps, matching := c.stepsTo(name), c.matching(name)
+	for i, r := range c.rules {
+		leads := len(r.essences) > len(steps) && slices.EqualFunc(r.essences[:len(steps)], steps, isAlike)
+		if (r.Use == Excluded || r.Use == Hashed || r.Use == Tested) && (leads || slices.Contains(matching, i)) {
+			rules = append(rules, r.Rule)
+		}
+	}
+	return rules
+}
+
 // Tally tells how many of some records have each name, skipped or not. follows reports whether a new name could have taken an
 // old one's place. It is nil for a header or a file's schema, which is one record.
 func (c *Choice) Tally(records int, counts map[string]int, follows func(old, name string) bool) {
@@ -38,11 +50,10 @@ func (c *Choice) Tally(records int, counts map[string]int, follows func(old, nam
 	for name, count := range counts {
 		j, path := c.judge(name, false), c.pathTo(name)
 		if count > 0 && !c.Knows(name) {
-			added, t.fresh[path], t.stored[path] = append(added, name), c.isFresh(name, j), j.stored && !j.needed
+			added, t.fresh[path], t.stored[path] = append(added, name), c.isFresh(name, j), j.stored && !j.needed && c.Watching(name) == nil
 		}
-		for _, i := range j.matching {
-			r := c.rules[i].Rule
-			if _, followed := t.named[r][path]; r.Use == Selected || !followed && len(t.named[r]) == maxNamed {
+		for _, r := range c.Watching(name) {
+			if _, followed := t.named[r][path]; !followed && len(t.named[r]) == maxNamed {
 				continue
 			} else if t.named[r] == nil {
 				t.named[r] = map[string]int{}

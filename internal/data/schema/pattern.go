@@ -46,10 +46,7 @@ func (p pattern) matches(steps []step, flat bool) bool {
 	if flat && len(p.essences) > 1 && slices.ContainsFunc(steps[0], func(name string) bool { return Essence(name) == Essence(p.text) }) {
 		return true
 	}
-	alike := func(essence string, names step) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return Essence(name) == essence })
-	}
-	if slices.EqualFunc(p.essences, steps, alike) {
+	if slices.EqualFunc(p.essences, steps, isAlike) {
 		return true
 	}
 	for spelling := range len(steps[len(steps)-1]) {
@@ -62,6 +59,10 @@ func (p pattern) matches(steps []step, flat bool) bool {
 		}
 	}
 	return false
+}
+
+func isAlike(essence string, names step) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return Essence(name) == essence })
 }
 
 // mayNest reports whether the pattern could mean a field inside a column.

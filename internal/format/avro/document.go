@@ -14,6 +14,11 @@ func (b compiler) field(path string, n *node, to schema.Field) (reader, error) {
 	own := schema.Schema{{Type: n.exactType()}}.Settle()[0].Type
 	b.options.Naming = schema.Naming{Keep: true}
 	read, err := b.compile(path, n, own)
+	return spelled(read, own, scalar.AppendJSON), err
+}
+
+// spelled reads a value in its own type, and appends its text.
+func spelled(read reader, own schema.Type, spell func([]byte, *rows.Column, int) []byte) reader {
 	return func(c *cursor, column *rows.Column) {
 		value := rows.NewColumn(own)
 		switch read(c, value); {
@@ -21,7 +26,7 @@ func (b compiler) field(path string, n *node, to schema.Field) (reader, error) {
 		case value.IsNull(0):
 			column.AppendNull()
 		default:
-			column.AppendBytes(scalar.AppendJSON(nil, value, 0))
+			column.AppendBytes(spell(nil, value, 0))
 		}
-	}, err
+	}
 }

@@ -51,16 +51,7 @@ func (b compiler) scalar(path string, n *node, to schema.Type) (reader, error) {
 func (b compiler) asText(path string, n *node, own schema.Type) (reader, error) {
 	b.hashed = false
 	read, err := b.scalar(path, n, own)
-	return func(c *cursor, column *rows.Column) {
-		value := rows.NewColumn(own)
-		switch read(c, value); {
-		case c.err != nil:
-		case value.IsNull(0):
-			column.AppendNull()
-		default:
-			column.AppendBytes(convert.AppendHashable(nil, value, 0))
-		}
-	}, err
+	return spelled(read, own, convert.AppendHashable), err
 }
 
 // scratch returns an empty column that is not nested, which is valid until the next call.

@@ -16,10 +16,13 @@ type company struct {
 
 // span says in which objects of a run a key has been.
 type span struct {
-	first, last, count int
+	first, last, sum, count int
 	// with has the bits of the watched keys that it has shared one with.
 	with uint64
 }
+
+// end is where the key stops, but for stragglers.
+func (s *span) end() int { return min(s.last, 2*s.sum/s.count-s.first) }
 
 // begin starts an object, and returns what end needs.
 func (c *company) begin(s *sieve) (start int) {
@@ -54,7 +57,7 @@ func (c *company) end(start int) {
 			s = &span{first: c.objects}
 			c.spans[r] = s
 		}
-		s.last, s.count, s.with = c.objects, s.count+1, s.with|watched
+		s.last, s.sum, s.count, s.with = c.objects, s.sum+c.objects, s.count+1, s.with|watched
 	}
 	c.open = c.open[:start]
 }
@@ -76,7 +79,7 @@ func (g *Guesser) EndRun() {
 			case r.sieve != old.sieve:
 			case s.with&old.bit != 0:
 				old.sieve.beside[pair] = together
-			case s.first+s.last < 2*olds.last:
+			case s.sum/s.count < olds.end():
 				old.sieve.beside[pair] += int64(s.count)
 			}
 		}
@@ -91,7 +94,11 @@ const together = 1 << 60
 // follows reports whether a new key could have taken an old one's place.
 func (s *sieve) follows(oldKey, newKey string) bool {
 	old, r := s.rule(oldKey), s.rule(newKey)
+	most := (r.count.Load() + 1) / 2
+	if s.choice.WasHeld(newKey) {
+		most = together // Only an object with both clears a key that an earlier load has doubted.
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return old.bit != 0 && r.isNew && s.beside[[2]*ruling{old, r}] < (r.count.Load()+1)/2
+	return old.bit != 0 && r.isNew && s.beside[[2]*ruling{old, r}] < most
 }

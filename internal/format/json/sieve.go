@@ -47,7 +47,7 @@ type ruling struct {
 	withheld bool
 	count    atomic.Int64
 	sieve    *sieve
-	// bit is set for a key that an option withholds or tests, and isNew for one that the table lacks.
+	// bit is set for a key that an option withholds or tests, or that leads to one, and isNew for one that the table lacks.
 	bit   uint64
 	isNew bool
 }
@@ -90,7 +90,7 @@ func (s *sieve) keep(key string, r *ruling) *ruling {
 	if found, is := s.rulings.Load(key); is {
 		return found.(*ruling) //nolint:forcetypeassert // nothing else is stored
 	}
-	if r.isNew = s.choice.Watches() && !s.choice.Knows(key); s.watched < maxWatched && s.choice.Names(key, schema.Excluded, schema.Hashed, schema.Tested) {
+	if r.isNew = s.choice.Watches() && !s.choice.Knows(key); s.watched < maxWatched && len(s.choice.Watching(key)) > 0 {
 		r.bit, s.watched = 1<<s.watched, s.watched+1
 	}
 	s.rulings.Store(key, r)
