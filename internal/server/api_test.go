@@ -348,3 +348,14 @@ func (s jsonSchema) mismatch(value any, named map[string]jsonSchema) (problem st
 	}
 	return problem
 }
+
+func TestRowsAreShapedAndGuarded(t *testing.T) {
+	t.Parallel()
+	r := start(t, setUp{})
+	const stream = `{"table": "shop.orders", "schema": "id long, name string", "exclude": ["pin"], "where": "id > 1", "check": ["id < 4"], `
+	const body = "id,name,pin\n1,a,x\n2,b,x\n3,c,x\n4,d,x\n"
+	r.load(stream+`"max_bad_rows": "33%"}`, body).want(422, "error.code", "bad_row")
+	r.load(stream+`"max_bad_rows": "34%", "min_rows": 3}`, body).want(409, "error.code", "commit_refused")
+	r.load(stream+`"max_bad_rows": "34%", "min_rows": 2}`, body).want(200, "rows.read", "4", "rows.filtered", "1", "rows.rejected", "1")
+	r.wantRows("shop.orders", "2,b", "3,c")
+}

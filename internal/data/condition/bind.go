@@ -62,7 +62,12 @@ func (b *binder) orRetype(hint string, column *Ref, to string) string {
 	if b.Stored || column.asText {
 		return hint
 	}
-	return hint + ", or change the column's type with " + shell.Join("--type", column.Name+"="+to)
+	retype := "change the column's type with " + shell.Join("--type", column.Name+"="+to)
+	if column.Field.Type.Kind == schema.String && column.Field.Origin.Guessed {
+		// One odd value may be all that has made it text.
+		return retype + ", and name any word for a missing value with --null; or " + hint
+	}
+	return hint + ", or " + retype
 }
 
 func (b *binder) bind(c *clause) (n *Node, err error) {
