@@ -65,7 +65,7 @@ func (b *binder) orRetype(hint string, column *Ref, to string) string {
 	retype := "change the column's type with " + shell.Join("--type", column.Name+"="+to)
 	if column.Field.Type.Kind == schema.String && column.Field.Origin.Guessed {
 		// One odd value may be all that has made it text.
-		return retype + ", and name any word for a missing value with --null; or " + hint
+		return retype + " or a wider one, and name any word for a missing value with --null; or " + hint
 	}
 	return hint + ", or " + retype
 }
