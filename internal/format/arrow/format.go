@@ -68,7 +68,10 @@ func open(ctx context.Context, env source.Env, file format.File, reserve func(in
 
 func (a *input) Columns(choice *schema.Choice, _ bool) ([]schema.Chosen, error) {
 	_, chosen, err := convert.ChooseArrow(a.decoder.Schema(), choice)
-	return chosen, err
+	if err != nil {
+		return nil, err
+	}
+	return chosen, checkFrame(a.decoder.Schema(), choice)
 }
 
 func (a *input) Read(ctx context.Context, to *format.Target, emit func(*rows.Batch) error) error {
