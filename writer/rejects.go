@@ -82,15 +82,12 @@ func (r *rejects) add(ctx context.Context, batch *rows.Batch, bad rows.BadRow, e
 }
 
 func (r *rejects) refuse(location string, bad rows.BadRow) error {
-	if bad.Column != "" {
-		location += fmt.Sprintf(", column %q", bad.Column)
-	}
 	reason, hint := bad.Reason, "skip bad rows with --max-bad-rows"
 	if r.config.MaxBadRows > 0 {
 		reason += fmt.Sprintf(" (one bad row more than the %d allowed)", r.config.MaxBadRows)
 		hint = "raise --max-bad-rows"
 	}
-	err := fault.New(fault.BadRow, "%s", reason).At(location)
+	err := Reject{Location: location, Column: bad.Column, Reason: reason}.Fault()
 	if spec := r.config.Spec; bad.Reason == nullInRequired && bad.Hint == "" && !spec.Create {
 		return err.WithHint("mend the row, or %s; if NULL is right, allow it with: %s", hint, schema.OptionalCommand(spec.Table.Name, bad.Column))
 	}

@@ -24,8 +24,8 @@ type query struct {
 	read   []int
 
 	whole  rows.Batch
-	kept   []int32
-	output *rows.Batch
+	keep   []bool
+	filter rows.Filter
 }
 
 // Query is Scan with the options of a scan. No batch is empty.
@@ -71,7 +71,7 @@ func (q *query) narrow(columns schema.Schema) (read schema.Schema, err error) {
 			read, q.read = append(read, field), append(q.read, position)
 		}
 	}
-	q.whole.Columns, q.output = make([]*rows.Column, len(columns)), rows.NewBatch(schema.FieldsOf(q.chosen))
+	q.whole.Columns = make([]*rows.Column, len(columns))
 	return read, nil
 }
 
@@ -109,19 +109,9 @@ func (q *query) apply(batch *rows.Batch) (*rows.Batch, error) {
 	if err := q.test.Verify(&q.whole); err != nil {
 		return nil, fault.From(err).About("where")
 	}
-	q.kept = q.kept[:0]
-	for row, truth := range q.test.Eval(&q.whole) {
-		if truth == condition.True {
-			q.kept = append(q.kept, int32(row))
-		}
+	q.keep = q.keep[:0]
+	for _, truth := range q.test.Eval(&q.whole) {
+		q.keep = append(q.keep, truth == condition.True)
 	}
-	if len(q.kept) == batch.Len {
-		return chosen, nil
-	}
-	q.output.Reset()
-	for i, column := range chosen.Columns {
-		q.output.Columns[i].AppendRows(column, q.kept)
-	}
-	q.output.Len = len(q.kept)
-	return q.output, nil
+	return q.filter.Keep(chosen, q.keep), nil
 }

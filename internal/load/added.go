@@ -43,21 +43,23 @@ func parseAdded(given option.Set) (added []addedColumn, err error) {
 		added = append(added, addedColumn{name: name, isTime: true})
 	}
 	for i, column := range added {
-		if slices.ContainsFunc(added[:i], column.isNamed) {
+		if isAdded(added[:i], column.name) {
 			return nil, fault.New(fault.Usage, "%s gives column %q a second value", column.flag(), column.name)
 		}
 	}
 	return added, nil
 }
 
-func (c addedColumn) isNamed(other addedColumn) bool {
-	return schema.Essence(c.name) == schema.Essence(other.name)
+func (c addedColumn) isNamed(name string) bool { return schema.Essence(c.name) == schema.Essence(name) }
+
+func isAdded(added []addedColumn, name string) bool {
+	return slices.ContainsFunc(added, func(c addedColumn) bool { return c.isNamed(name) })
 }
 
 // inputKeys returns those of the record keys that the input must have.
 func inputKeys(given option.Set, keys []string) []string {
 	added, _ := parseAdded(given) // rulesOf has passed them
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return slices.ContainsFunc(added, addedColumn{name: key}.isNamed) })
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return isAdded(added, key) })
 }
 
 // findAdded returns the position of an added column, or -1. A --rename is for the input's columns only.
@@ -106,7 +108,7 @@ func (r columnRules) withAdded(columns schema.Schema, mayAdd bool) (schema.Schem
 // checkAddedKeys refuses a key that the table's rows lack, since no row of the input would find its own.
 func (s shaping) checkAddedKeys(options engine.StreamOptions, table *tableValues) error {
 	for _, c := range s.added {
-		isKey := slices.ContainsFunc(options.RecordKeys, func(key string) bool { return c.isNamed(addedColumn{name: key}) })
+		isKey := slices.ContainsFunc(options.RecordKeys, c.isNamed)
 		if !isKey || options.Operation != commit.Upsert || findAdded(table.columns, c) >= 0 {
 			continue
 		}
@@ -136,6 +138,19 @@ type constant struct {
 	position int
 	mu       sync.Mutex
 	values   *rows.Column
+}
+
+// constants returns the values of the added columns, all of which are among columns.
+func (r columnRules) constants(columns schema.Schema, loadTime time.Time) (all []*constant, err error) {
+	for _, c := range r.added {
+		at := findAdded(columns, c)
+		value, err := r.constant(c, columns[at], loadTime)
+		if err != nil {
+			return nil, err
+		}
+		value.position, all = at, append(all, value)
+	}
+	return all, nil
 }
 
 func (r columnRules) constant(c addedColumn, field schema.Field, loadTime time.Time) (*constant, error) {

@@ -137,7 +137,7 @@ func (r columnRules) unmatched() []schema.Rule {
 	return slices.DeleteFunc(slices.Clone(r.named), func(rule schema.Rule) bool {
 		matched, _ := r.choice.Matched(rule)
 		return matched || rule.Use == schema.Filled || rule.Use == schema.Marker ||
-			rule.Use == schema.Tested && slices.ContainsFunc(r.added, addedColumn{name: rule.Text}.isNamed)
+			rule.Use == schema.Tested && isAdded(r.added, rule.Text)
 	})
 }
 

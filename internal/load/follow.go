@@ -3,7 +3,6 @@ package load
 import (
 	"context"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -66,10 +65,8 @@ func (r columnRules) sieve(columns schema.Schema) (sieve source.Sieve, err error
 	if p.tests, err = r.bindTests(columns); err != nil {
 		return sieve, err
 	}
-	for _, c := range r.added {
-		at := findAdded(columns, c)
-		value, _ := r.constant(c, columns[at], time.Now()) // withAdded has passed it
-		value.position, p.constants = at, append(p.constants, value)
+	if p.constants, err = r.constants(columns, time.Now()); err != nil {
+		return sieve, err
 	}
 	// project reports what is wrong with the marker.
 	if at, _ := r.naming.Matcher(columns).Find(r.marker); r.marker != "" && at >= 0 {
@@ -88,12 +85,9 @@ func (r columnRules) sieve(columns schema.Schema) (sieve source.Sieve, err error
 
 // fates takes the rows of a batch that apply will refuse for stored ones, so that it gets them.
 func (p projection) fates(in *rows.Batch) []source.Fate {
-	fates, batch := make([]source.Fate, in.Len), new(*in)
-	batch.Columns = append(slices.Clone(in.Columns), make([]*rows.Column, p.tests.width-len(in.Columns))...)
-	for _, c := range p.constants {
-		batch.Columns[c.position] = c.repeated(in.Len)
-	}
-	if p.markDeletes(batch) != nil {
+	fates := make([]source.Fate, in.Len)
+	batch, err := p.withConstants(in)
+	if err != nil || p.markDeletes(batch) != nil {
 		return fates
 	}
 	keep, err := p.tests.apply(batch)

@@ -40,8 +40,9 @@ type projection struct {
 func (r columnRules) project(discovered schema.Schema, spec *commit.Spec, loadTime time.Time) (p projection, err error) {
 	p = projection{rules: r, marker: -1, misfits: newMisfits(discovered)}
 	p.key, _ = r.hashKey() // openReader has passed it
-	p.stored, _ = planStoring(discovered, spec.InputSchema(), "", r.hidden(discovered))
-	p.withheld = append(r.hidden(discovered), r.hashedPaths(discovered)...)
+	hidden := r.hidden(discovered)
+	p.stored, _ = planStoring(discovered, spec.InputSchema(), "", hidden)
+	p.withheld = slices.Concat(hidden, r.hashedPaths(discovered))
 	if p.tests, err = r.bindTests(discovered); err != nil {
 		return p, err
 	}
@@ -57,16 +58,8 @@ func (r columnRules) project(discovered schema.Schema, spec *commit.Spec, loadTi
 			p.unused = append(p.unused, position)
 		}
 	}
-	for _, c := range r.added {
-		at := findAdded(discovered, c)
-		value, err := r.constant(c, discovered[at], loadTime)
-		if err != nil {
-			return p, err
-		}
-		value.position, p.constants = at, append(p.constants, value)
-	}
-	if r.marker == "" {
-		return p, nil
+	if p.constants, err = r.constants(discovered, loadTime); err != nil || r.marker == "" {
+		return p, err
 	}
 	if p.marker, err = r.naming.Matcher(discovered).Find(r.marker); err != nil {
 		return p, err
@@ -80,8 +73,8 @@ func createdAt(stream *engine.Stream) time.Time {
 	return time.Unix(uuid.MustParse(stream.ID()).Time().UnixTime())
 }
 
-// apply returns a batch that is valid until the filter's next use.
-func (p projection) apply(in *rows.Batch, filter *rows.Filter) (*rows.Batch, error) {
+// withConstants returns a batch that also has the added columns, and leaves in as it is.
+func (p projection) withConstants(in *rows.Batch) (*rows.Batch, error) {
 	batch := new(*in)
 	batch.Columns = append(slices.Clone(in.Columns), make([]*rows.Column, p.tests.width-len(in.Columns))...)
 	for _, c := range p.constants {
@@ -89,6 +82,15 @@ func (p projection) apply(in *rows.Batch, filter *rows.Filter) (*rows.Batch, err
 			return nil, errOwnColumn(c.addedColumn)
 		}
 		batch.Columns[c.position] = c.repeated(in.Len)
+	}
+	return batch, nil
+}
+
+// apply returns a batch that is valid until the filter's next use.
+func (p projection) apply(in *rows.Batch, filter *rows.Filter) (*rows.Batch, error) {
+	batch, err := p.withConstants(in)
+	if err != nil {
+		return nil, err
 	}
 	if p.rules.private {
 		batch.Bad, batch.Origin, batch.Shaped = p.rules.concealBad(in.Bad, p.withheld), withoutText(in), true

@@ -15,7 +15,7 @@ import (
 // hidden returns the paths of the fields that are read only to be tested.
 func (r columnRules) hidden(columns schema.Schema) (paths []string) {
 	for _, rule := range r.named {
-		if rule.Use != schema.Tested && rule.Use != schema.Marker || slices.ContainsFunc(r.added, addedColumn{name: rule.Text}.isNamed) {
+		if rule.Use != schema.Tested && rule.Use != schema.Marker || isAdded(r.added, rule.Text) {
 			continue
 		}
 		field, path := r.lookup(columns, rule.Text)
@@ -62,7 +62,7 @@ func (r columnRules) stored(request source.Request, columns schema.Schema) (stor
 		stored = slices.DeleteFunc(stored, func(f schema.Field) bool { return slices.Contains(expected, f.Name) && f.AwaitsType() })
 		request.Known.Walk(func(path string, _ *schema.Field) { known[path] = true })
 		stored.Walk(func(path string, _ *schema.Field) {
-			if err == nil && !known[path] && !slices.ContainsFunc(r.added, addedColumn{name: path}.isNamed) && !awaited(request.Known, path) {
+			if err == nil && !known[path] && !isAdded(r.added, path) && !awaited(request.Known, path) {
 				err = schema.UnknownColumn(path)
 			}
 		})

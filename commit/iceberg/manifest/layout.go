@@ -148,7 +148,7 @@ func summarize(c *rows.Column) Summary {
 		switch {
 		case c.IsNull(i):
 			summary.HasNull = true
-		case math.IsNaN(floatAt(c, i)):
+		case math.IsNaN(c.Float(i)):
 			*summary.HasNaN = true
 		case least < 0:
 			least, greatest = i, i
@@ -167,17 +167,5 @@ func summarize(c *rows.Column) Summary {
 // before puts -0 ahead of 0, as Iceberg does.
 func before(c *rows.Column, i, j int) bool {
 	order := rows.Compare(c, i, c, j)
-	return order < 0 || order == 0 && math.Signbit(floatAt(c, i)) && !math.Signbit(floatAt(c, j))
-}
-
-// floatAt is 0 for a column of another type.
-func floatAt(c *rows.Column, i int) float64 {
-	switch c.Type.Kind {
-	case schema.Float:
-		return float64(rows.Values[float32](c)[i])
-	case schema.Double:
-		return rows.Values[float64](c)[i]
-	default:
-		return 0
-	}
+	return order < 0 || order == 0 && math.Signbit(c.Float(i)) && !math.Signbit(c.Float(j))
 }

@@ -255,12 +255,8 @@ func unscaled(c *rows.Column, i int) decimal128.Num {
 
 // double returns the nearest double to any number.
 func double(c *rows.Column, i int) float64 {
-	switch c.Type.Kind {
-	case schema.Float:
-		return float64(rows.Values[float32](c)[i])
-	case schema.Double:
-		return rows.Values[float64](c)[i]
-	default:
+	if isFloat(c) {
+		return c.Float(i)
 	}
 	// One division rounds correctly if both of its sides are exact.
 	const exactBits, exactScale = 53, 22

@@ -14,20 +14,11 @@ import (
 // AppendHashable appends the text that --hash takes of a typed value. It is what a scan prints, but a number has one text whatever
 // its type and scale, so that a hashed key outlasts a change of those. Tables hold the hashes, so it must never change.
 func AppendHashable(dst []byte, c *rows.Column, i int) []byte {
-	var value float64
-	switch kind := c.Type.Kind; {
-	case kind == schema.Decimal, c.Type.Numeral:
+	switch value := c.Float(i); {
+	case c.Type.Kind == schema.Decimal, c.Type.Numeral:
 		var text [48]byte
 		return appendTrimmed(dst, scalar.AppendText(text[:0], c, i))
-	case kind == schema.Float:
-		value = float64(rows.Values[float32](c)[i])
-	case kind == schema.Double:
-		value = rows.Values[float64](c)[i]
-	default:
-		return scalar.AppendText(dst, c, i)
-	}
-	switch {
-	case math.IsNaN(value) || math.IsInf(value, 0):
+	case !isFloat(c.Type) || math.IsNaN(value) || math.IsInf(value, 0):
 		return scalar.AppendText(dst, c, i)
 	case value == math.Trunc(value) && value >= -(1<<63) && value < 1<<63:
 		return strconv.AppendInt(dst, int64(value), 10)

@@ -126,6 +126,18 @@ func (c *Column) IsAllNull() bool {
 	return len(c.Null) >= c.Len && !slices.Contains(c.Null[:c.Len], false)
 }
 
+// Float returns row i of a float or a double column, and 0 for a column of another type.
+func (c *Column) Float(i int) float64 {
+	switch c.Type.Kind {
+	case schema.Float:
+		return float64(Values[float32](c)[i])
+	case schema.Double:
+		return Values[float64](c)[i]
+	default:
+		return 0
+	}
+}
+
 // Bytes views row i of any column that is not nested.
 func (c *Column) Bytes(i int) []byte {
 	if c.Offsets != nil {

@@ -27,7 +27,7 @@ func AppendText(dst []byte, c *rows.Column, i int) []byte {
 	case schema.Long:
 		return strconv.AppendInt(dst, rows.Values[int64](c)[i], 10)
 	case schema.Float, schema.Double:
-		return formatFloat(dst, floatAt(c, i), 8*rows.Width(c.Type))
+		return formatFloat(dst, c.Float(i), 8*rows.Width(c.Type))
 	case schema.Decimal:
 		return formatDecimal(dst, c, i)
 	case schema.Date:
@@ -61,7 +61,7 @@ func AppendJSON(dst []byte, c *rows.Column, i int) []byte {
 	case schema.Boolean, schema.Int, schema.Long, schema.Decimal:
 		return AppendText(dst, c, i)
 	case schema.Float, schema.Double:
-		if value := floatAt(c, i); !math.IsNaN(value) && !math.IsInf(value, 0) {
+		if value := c.Float(i); !math.IsNaN(value) && !math.IsInf(value, 0) {
 			return AppendText(dst, c, i)
 		}
 	case schema.String:
@@ -102,13 +102,6 @@ func formatEntries(dst []byte, c *rows.Column, i int) []byte {
 		dst = AppendJSON(dst, c.Children[len(c.Children)-1], entry)
 	}
 	return dst
-}
-
-func floatAt(c *rows.Column, i int) float64 {
-	if c.Type.Kind == schema.Float {
-		return float64(rows.Values[float32](c)[i])
-	}
-	return rows.Values[float64](c)[i]
 }
 
 // formatFloat always writes a point or an exponent, so that the text is not taken for a whole number.

@@ -171,6 +171,9 @@ func (c *Choice) Scattered(r Rule, isColumn bool) bool {
 
 // SawNames reports whether the input has had any field.
 func (c *Choice) SawNames() bool {
+	if c == nil {
+		return false
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.names) > 0

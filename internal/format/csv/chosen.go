@@ -44,7 +44,7 @@ func (b *binding) skips(field int) bool { return b.positions[field] < 0 && b.nam
 // checkTwin keeps a field that was numbered for repeating a name from escaping what an option says of that name.
 func (d *detector) checkTwin(l *layout, field int, name string) error {
 	switch own := l.names[field]; {
-	case len(d.choice.Rules(name, schema.Excluded)) > 0:
+	case d.choice.Names(name, schema.Excluded):
 		l.twins = append(l.twins, field)
 	case d.choice.Hashes(name) && !d.choice.Withholds(own):
 		return fault.New(fault.Ambiguous, "the header has %q more than once, and --hash would leave field %d clear", name, field+1).

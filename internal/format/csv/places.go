@@ -16,14 +16,14 @@ import (
 func suppliedBy(request source.Request) schema.Schema {
 	return slices.DeleteFunc(request.Expected(), func(column schema.Field) bool {
 		return slices.Contains(request.Filled, column.Name) || slices.Contains(request.Transient, column.Name) &&
-			len(request.Choice.Rules(column.Name, schema.Tested)) > 0 && len(request.Choice.Rules(column.Name, schema.Marker)) == 0
+			request.Choice.Names(column.Name, schema.Tested) && !request.Choice.Names(column.Name, schema.Marker)
 	})
 }
 
 // byNumber reports whether an option names one of so many fields by its number. The table's columns then say nothing of places.
 func (d *detector) byNumber(fields int) bool {
 	for i := 0; d.choice != nil && i < fields; i++ {
-		if len(d.choice.Rules(numberedName(i), schema.Selected, schema.Excluded, schema.Hashed, schema.Tested)) > 0 {
+		if d.choice.Names(numberedName(i), schema.Selected, schema.Excluded, schema.Hashed, schema.Tested) {
 			return true
 		}
 	}

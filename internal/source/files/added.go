@@ -179,7 +179,7 @@ func (f *filler) fill(from *file, in *rows.Batch) (*rows.Batch, error) {
 	f.batch.Columns, f.batch.Bad = columns, slices.Clip(in.Bad)
 	for _, c := range f.constants {
 		own := columns[c.position]
-		if own != nil && len(own.Null) >= in.Len && !slices.Contains(own.Null[:in.Len], false) {
+		if own != nil && own.IsAllNull() {
 			own = nil
 		}
 		if own != nil && c.position == f.fileColumn {

@@ -14,13 +14,13 @@ import (
 func (s *files) chooseFolders(choice *schema.Choice, folders schema.Schema) (schema.Schema, error) {
 	// The file column is there because an option asks for it, but the options that name it must find it.
 	column := s.options.FileColumn
-	if column != "" && len(choice.Rules(column, schema.Selected, schema.Excluded, schema.Hashed, schema.Tested)) > 0 {
+	if column != "" && choice.Names(column, schema.Selected, schema.Excluded, schema.Hashed, schema.Tested) {
 		choice.Of(column)
 	}
 	for _, folder := range folders {
 		switch {
-		case len(choice.Rules(folder.Name, schema.Excluded, schema.Hashed)) == 0:
-		case column != "" && len(choice.Rules(column, schema.Excluded, schema.Hashed)) == 0:
+		case !choice.Names(folder.Name, schema.Excluded, schema.Hashed):
+		case column != "" && !choice.Names(column, schema.Excluded, schema.Hashed):
 			return nil, fault.New(fault.Usage, "--file-column would store the values of the folders %s=…, which are to be withheld", folder.Name).
 				WithHint("leave out --file-column, or add --hash %s", shell.Join(column))
 		default:

@@ -42,7 +42,7 @@ func (s *files) Discover(ctx context.Context, request source.Request) ([]schema.
 		return nil, err
 	}
 	// If the choice has skipped every column, the load says why.
-	isEmpty := request.NoColumns(inputs) && (request.Choice == nil || !request.Choice.SawNames())
+	isEmpty := request.NoColumns(inputs) && !request.Choice.SawNames()
 	if chosen := s.selection.chosen; isEmpty && s.isPart {
 		return nil, source.ErrNoRows
 	} else if isEmpty && len(chosen) > 0 {

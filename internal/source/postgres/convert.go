@@ -181,7 +181,7 @@ func (s *Source) retypeFlags(index int, to string) string {
 
 // coalesce returns the second column with the values that the first has.
 func coalesce(first, second *rows.Column) *rows.Column {
-	if len(first.Null) >= first.Len && !slices.Contains(first.Null[:first.Len], false) {
+	if first.IsAllNull() {
 		return second
 	}
 	both := rows.NewColumn(second.Type)

@@ -31,7 +31,7 @@ func (s *Source) Discover(ctx context.Context, request source.Request) ([]schema
 		return nil, err
 	}
 	// If a choice has left no column, the load says why.
-	if request.NoColumns(layout.Inputs) && (request.Choice == nil || !request.Choice.SawNames()) {
+	if request.NoColumns(layout.Inputs) && !request.Choice.SawNames() {
 		return nil, s.explainNoColumns(ctx, layout, first)
 	}
 	if s.layout = layout; s.options.MetaColumns {

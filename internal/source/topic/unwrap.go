@@ -140,7 +140,9 @@ func (u *unwrapper) newReader(ctx context.Context, id uint32) (*avroReader, erro
 	columns := writer.Columns().Settle()
 	reader := &avroReader{writer: writer, batch: rows.NewBatch(columns)}
 	reader.record = rows.Column{Type: schema.StructOf(columns...), Len: 1, Children: reader.batch.Columns}
-	if reader.connectType = connect.FromAvro(writer, nil); !u.ignoresNames {
+	if u.ignoresNames {
+		reader.connectType = connect.FromAvro(writer, nil)
+	} else {
 		known, _ := u.source.types.LoadOrStore(writer, connect.FromAvro(writer, writer.ConnectNames()))
 		reader.connectType, _ = known.(*connect.Type)
 	}
