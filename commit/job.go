@@ -99,7 +99,7 @@ func (o Options) CheckShrink(before, after int64) error {
 		return nil
 	}
 	return fault.New(fault.Refused, "the table would shrink from %d rows to %d, by %.4g%%, which is more than the %.4g%% allowed",
-		before, after, 100*share, 100**o.MaxDelete).WithHint("check that the input is whole, or raise --max-delete")
+		before, after, 100*share, 100**o.MaxDelete).WithHint("check that the input is whole, or raise --max-delete").About("max-delete")
 }
 
 // ErrEmptyOverwrite refuses an OVERWRITE that has no rows and would remove some.

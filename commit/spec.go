@@ -100,6 +100,8 @@ type Spec struct {
 
 	// AsUpsert makes an OVERWRITE leave what an UPSERT would leave in an empty table.
 	AsUpsert bool `json:"as_upsert,omitempty"`
+	// Infinite says that the greatest and the least staged date or timestamp stand for PostgreSQL's infinities.
+	Infinite bool `json:"infinite,omitempty"`
 
 	Filter  partition.Filter `json:"filter,omitempty"`
 	Dynamic bool             `json:"dynamic,omitempty"`

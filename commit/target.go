@@ -95,6 +95,11 @@ type Snapshot struct {
 	Undone bool `json:"undone,omitempty"`
 }
 
+// KeepsRows reports whether a commit of its kind changes no row: a compaction, by any engine, or the empty one of a fence.
+func (s Snapshot) KeepsRows() bool {
+	return s.Operation == "compact" || s.Operation == "replace" || s.Operation == "fence"
+}
+
 // Status is what became of a commit.
 type Status int
 

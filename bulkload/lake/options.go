@@ -103,6 +103,8 @@ type LoadOptions struct {
 	Query string `option:"query"`
 	// AllowRowSecurity is --allow-row-security: load the rows that row-level security shows, in place of refusing the source.
 	AllowRowSecurity bool `option:"allow-row-security"`
+	// Infinity is --infinity: ACTION for an infinite date or timestamp: fail (default), or clamp it to the years 1 and 9999.
+	Infinity string `option:"infinity"`
 
 	// Format is --format: FORMAT of files, like csv, jsonl or parquet; for a topic json, avro or raw.
 	Format string `option:"format"`

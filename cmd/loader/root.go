@@ -20,7 +20,7 @@ With no settings everything lives in ./lake. Each setting is a flag, a LAKELOAD_
 variable or a key of lakeload.yaml, in that order of precedence.
 
 Exit status: 0 done, 1 failed with nothing changed, 2 wrong usage, 3 outcome not
-yet known, 4 some tables of a sync failed.`,
+yet known, 4 some tables of a sync or a mirror failed.`,
 		Example: `  loader load orders.csv --table shop.orders
   loader scan shop.orders --limit 10`,
 		Version:       version(),
@@ -40,6 +40,7 @@ yet known, 4 some tables of a sync failed.`,
 	a.flags, a.settings = flags, addOptions(flags, option.Setting)
 	root.AddCommand(
 		newLoad(a),
+		newMirror(a),
 		newScan(a),
 		newStream(a),
 		newTable(a),

@@ -18,8 +18,10 @@ import (
 
 // binding ties a staged column to the table's, as that will be once the table has evolved.
 type binding struct {
-	field  schema.Field
-	column pgcopy.Column
+	// infinite is the spec's Infinite.
+	infinite bool
+	field    schema.Field
+	column   pgcopy.Column
 	// added says that the table does not have the column yet. Otherwise found is the column as it is now.
 	added bool
 	found pgcopy.Column
@@ -41,9 +43,17 @@ func (b *binding) alias() string { return fmt.Sprintf("c%d", b.field.ID) }
 // wire is the type in which the column's values are sent.
 func (b *binding) wire() pgcopy.Type {
 	if b.column.Type.Binary() {
-		return b.column.Type
+		return b.stores()
 	}
 	return b.column.Type.Text()
+}
+
+// stores is the column's type, as the stream's values are meant for it.
+func (b *binding) stores() pgcopy.Type {
+	if b.infinite {
+		return b.column.Type.WithInfinities()
+	}
+	return b.column.Type
 }
 
 // layout is a stream's spec, checked against a table.
@@ -101,6 +111,9 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 		if err := l.bind(ctx, tx, spec, field); err != nil {
 			return nil, err
 		}
+	}
+	for _, b := range l.bindings {
+		b.infinite = spec.Infinite
 	}
 	l.own = spec.Create && l.table.uuid == spec.Table.UUID
 	if err := l.checkHashed(ctx, tx); err != nil {

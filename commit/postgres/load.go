@@ -61,7 +61,7 @@ func (l *load) run(ctx context.Context) error {
 	if err := l.identifyByRow(ctx); err != nil {
 		return err
 	}
-	if err := l.fill(ctx); err != nil || l.created && !l.job.Spec.Upserts() {
+	if err := l.fill(ctx); err != nil || !l.keyed() || l.created && !l.job.Spec.Upserts() {
 		return err
 	}
 	return l.addKey(ctx)

@@ -42,7 +42,7 @@ func createdKey(ctx context.Context, tx pgx.Tx, table *relation) (name string, c
 func (l *load) dropOutdatedKey(ctx context.Context) (bool, error) {
 	spec := l.job.Spec
 	old := spec.Table.CreatedKey
-	if l.preview || !spec.Upserts() && (!spec.ReplacesTable() || !l.keyed()) || len(old) == 0 {
+	if l.preview || !spec.Upserts() && !spec.ReplacesTable() || len(old) == 0 {
 		return false, nil
 	}
 	left := slices.DeleteFunc(slices.Clone(old), func(id int) bool { return slices.Contains(spec.Keys, id) })
@@ -64,7 +64,7 @@ func (l *load) dropOutdatedKey(ctx context.Context) (bool, error) {
 	if _, err := l.exec(ctx, "ALTER TABLE "+l.table.name.sql()+" DROP CONSTRAINT "+quote(name)); err != nil {
 		return false, err
 	}
-	l.notes = append(l.notes, "the table's primary key makes way for the upsert's key")
+	l.notes = append(l.notes, "the table's primary key is no longer the load's key, and is dropped")
 	return true, l.allowNulls(ctx, l.tx, spec)
 }
 

@@ -118,7 +118,11 @@ func (d *database) Tables(ctx context.Context) (names []string, err error) {
 // Scan reads every column, generated ones too. An error of start or emit is returned as it is.
 func (d *database) Scan(ctx context.Context, name string, part rows.Selection, start func(schema.Schema) error, emit func(*rows.Batch) error) error {
 	var stopped error
-	err := d.transact(ctx, beginRead+";"+fixedText, func(tx pgx.Tx) error {
+	begin, infinity := beginRead+";"+fixedText, pgcopy.Infinity("")
+	if part.AsMirrored {
+		begin, infinity = begin+"; SET LOCAL TimeZone = 'UTC'", pgcopy.Extremes
+	}
+	err := d.transact(ctx, begin, func(tx pgx.Tx) error {
 		table, err := d.mustFind(ctx, tx, name)
 		if err != nil {
 			return err
@@ -143,6 +147,7 @@ func (d *database) Scan(ctx context.Context, name string, part rows.Selection, s
 			}
 			return stopped
 		})
+		decoder.Infinity = infinity
 		list := join(table.columns, ", ", func(c pgcopy.Column) string { return c.Type.Readable(quote(c.Name)) })
 		if _, err := tx.Conn().PgConn().CopyTo(ctx, decoder, "COPY (SELECT "+list+" FROM "+table.name.sql()+") TO STDOUT (FORMAT binary)"); err != nil {
 			return err

@@ -68,7 +68,7 @@ func (v *valueCheck) prepare(ctx context.Context) error {
 			if b.column.Type.Element != nil {
 				from = from.Fields[0].Type
 			}
-			local := pgcopy.NewCheck(from, b.column.Type.Scalar(), tx.Conn().PgConn().ParameterStatus("server_encoding"))
+			local := pgcopy.NewCheck(from, b.stores().Scalar(), tx.Conn().PgConn().ParameterStatus("server_encoding"))
 			v.columns = append(v.columns, &columnCheck{binding: b, local: local, accepted: map[string]bool{}})
 		}
 		return nil

@@ -86,6 +86,17 @@ func (c *Client) LakeID() string {
 	return fault.Redact(address) + suffix
 }
 
+// Home is LakeID, made to differ also between lakes that share no state store.
+func (c *Client) Home() string {
+	if c.embedded() {
+		return filepath.Dir(c.config.Catalog) + c.LakeID()
+	}
+	return c.LakeID()
+}
+
+// Database returns the address of a PostgreSQL target, secrets and all, or nothing.
+func (c *Client) Database() string { return c.config.Database }
+
 // checkNotMoved guards every write.
 func (c *Client) checkNotMoved() error {
 	l := c.lake

@@ -11,6 +11,14 @@ import (
 
 // tableState looks at the table and at the load's checkpoint, whose name it may have to settle first.
 func (r *run) tableState(ctx context.Context) (engine.TableState, error) {
+	if r.mirrored != nil {
+		// A mirror judges its checkpoint itself, and its commit makes the table right whatever others have done.
+		found, err := r.client.TableState(ctx, r.options.Table, r.options.Checkpoint)
+		if r.replaced = found.Checkpoint; r.replaced != nil {
+			r.replaced.Source, r.replaced.Stale = r.options.CheckpointSource, false
+		}
+		return found, err
+	}
 	locator, locates := r.source.(source.Locator)
 	if !r.overwrite && !locates || r.options.Checkpoint == "" {
 		return r.client.TableState(ctx, r.options.Table, r.options.Checkpoint)

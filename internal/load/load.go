@@ -51,6 +51,9 @@ type run struct {
 	plannedFrom string
 	// refresh is nil for an ordinary load.
 	refresh *Refresh
+	// mirrored is nil too, and compared unless the load stages only a difference.
+	mirrored *Mirrored
+	compared *comparison
 	// whole says that a guess from a sample has proved wrong.
 	whole bool
 	// skips is --on-bad-file skip, and skipped what the load's stream leaves out.
@@ -87,7 +90,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	// Nobody can resume a load without a label, but its claim still shows whether it is running.
 	stream.Claimant = uuid.NewString()
 	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, refresh: options.refresh, wait: waitOptions(options.Given, observer)}
-	r.skips = options.skipsBadFiles()
+	r.skips, r.mirrored = options.skipsBadFiles(), options.Mirrored
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}
@@ -109,6 +112,7 @@ func open(ctx context.Context, client *engine.Client, options *Options, observer
 		return Report{}, err
 	}
 	defer r.source.Close()
+	defer r.dropComparison()
 	attempt := r.dryRun
 	if !options.Given.Has("dry-run") {
 		attempt, err = r.load, r.checkRefresh(ctx, options)
@@ -233,11 +237,8 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	switch {
 	case errors.Is(err, source.ErrNoRows):
 		return nil, nil, nil
-	case errors.Is(err, source.ErrGuessWrong) && !r.whole:
-		r.whole = true
-		return nil, nil, errStartOver
 	case err != nil:
-		return nil, nil, err
+		return nil, nil, r.afterWrongGuess(err)
 	}
 	if options.Schema, err = r.rules.stored(request, columns); err != nil {
 		return nil, nil, err
@@ -245,6 +246,11 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 	options.Evolve, options.Writers, options.Resolved = options.Evolve || request.Grow, r.plan.Slots, true
 	options.Seen = append(slices.Clip(options.Seen), r.rules.seen(columns)...)
 	r.recordSupplied(&options, supplied)
+	if r.mirrored != nil && r.mirrored.Compare && found.Table != nil {
+		if commits, err := r.compare(ctx, found.Table, &options, columns, supplied); !commits || err != nil {
+			return nil, nil, r.afterWrongGuess(err)
+		}
+	}
 	options.ReplaceColumn, options.ReplaceValues = r.plan.ReplaceColumn, r.plan.ReplaceValues
 	if options.Attachment, err = json.Marshal(attachment{Plan: (*storedPlan)(r.plan), Request: storeRequest(request)}); err != nil {
 		return nil, nil, err
@@ -259,6 +265,15 @@ func (r *run) create(ctx context.Context, client *engine.Client, found engine.Ta
 		return nil, nil, errStartOver
 	}
 	return stream, columns, err
+}
+
+// afterWrongGuess starts a load over once, if that is its error.
+func (r *run) afterWrongGuess(err error) error {
+	if errors.Is(err, source.ErrGuessWrong) && !r.whole {
+		r.whole = true
+		return errStartOver
+	}
+	return err
 }
 
 // request says which columns are settled: the table's, then those of --schema.

@@ -31,6 +31,8 @@ type Options struct {
 	// ReadLimits, if set, are the source's in place of the client's, for a process that reads many sources at once.
 	ReadLimits *resource.Limits
 
+	// Mirrored is nil for a load that is no part of a mirror.
+	Mirrored *Mirrored
 	// refresh is set by ForRefresh.
 	refresh *Refresh
 	// sharedRecords says that any --records is a stream's, and not this slot's own.
@@ -68,6 +70,7 @@ func (o *Options) streamOptions() (engine.StreamOptions, error) {
 			WithHint("overwrite the whole table; to change only some rows of an incremental load's table, use --mode upsert")
 	}
 	_, err = rulesOf(o.Given, options.Operation)
+	options.Infinite = o.Mirrored != nil && o.Mirrored.Infinite
 	if o.becomesOverwrite() {
 		options.Operation, options.AsUpsert = commit.Overwrite, options.Operation == commit.Upsert
 	}

@@ -79,8 +79,21 @@ func (r reader) discover(ctx context.Context, request source.Request) (schema.Sc
 
 // fill stages some of the source's slots, in order, as one slot of a stream.
 func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, sourceSlots ...int) error {
+	for _, sourceSlot := range sourceSlots {
+		err := r.read(ctx, columns, sourceSlot, func(batch *rows.Batch) error {
+			return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, batch) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.Finish(ctx)
+}
+
+// read hands over one of the source's slots, in the stream's columns.
+func (r reader) read(ctx context.Context, columns projection, slot int, emit func(*rows.Batch) error) error {
 	var filter rows.Filter
-	stage := func(batch *rows.Batch) error {
+	project := func(batch *rows.Batch) error {
 		if err := r.unrelated.check(batch); err != nil {
 			return r.rules.concealError(err)
 		}
@@ -89,25 +102,20 @@ func (r reader) fill(ctx context.Context, w *engine.Writer, columns projection, 
 			return err
 		}
 		r.observer.Rows.Add(int64(batch.Len))
-		return w.Write(ctx, func(staging *writer.Slot) error { return staging.Write(ctx, projected) })
+		return emit(projected)
 	}
-	for _, sourceSlot := range sourceSlots {
-		var ours error
-		err := r.source.Read(ctx, sourceSlot, func(batch *rows.Batch) error {
-			ours = stage(batch)
-			return ours
-		})
-		if ours == nil || !errors.Is(err, ours) {
-			err = r.rules.concealError(err)
-		}
-		if err == nil {
-			err = cmp.Or(columns.renames.slotRead(), columns.markers.slotRead())
-		}
-		if err != nil {
-			return err
-		}
+	var ours error
+	err := r.source.Read(ctx, slot, func(batch *rows.Batch) error {
+		ours = project(batch)
+		return ours
+	})
+	if ours == nil || !errors.Is(err, ours) {
+		err = r.rules.concealError(err)
 	}
-	return w.Finish(ctx)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(columns.renames.slotRead(), columns.markers.slotRead())
 }
 
 // isInputFault reports whether the same load would fail in the same way again.

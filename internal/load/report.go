@@ -62,6 +62,14 @@ type Rows struct {
 	Filtered   int64 `json:"filtered,omitempty"`
 }
 
+// Plus adds up two loads' rows.
+func (r Rows) Plus(o Rows) Rows {
+	return Rows{
+		r.Read + o.Read, r.Inserted + o.Inserted, r.Updated + o.Updated, r.Deleted + o.Deleted,
+		r.Superseded + o.Superseded, r.Rejected + o.Rejected, r.Deletes + o.Deletes, r.Filtered + o.Filtered,
+	}
+}
+
 // Checkpoint is where a load left its source. It is empty for a load that keeps none.
 type Checkpoint struct {
 	Name   string          `json:"name,omitempty"`

@@ -85,6 +85,10 @@ func (o *Options) checkSources() error {
 }
 
 func (o *Options) openSource(env source.Env) (source.Source, error) {
+	if o.Mirrored != nil {
+		env.Table = o.Given.Text("table")
+		return o.Mirrored.Open(env), nil
+	}
 	if err := o.checkSources(); err != nil {
 		return nil, err
 	}

@@ -64,6 +64,11 @@ func (r *run) projection(stream *engine.Stream, columns schema.Schema) (projecti
 
 // stage fills the slots that are not finished.
 func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.Schema, onBadRow func(writer.Reject)) error {
+	var badRows atomic.Int64
+	options := engine.WriterOptions{BadRows: &badRows, OnBadRow: onBadRow, Note: r.observer.note}
+	if r.compared != nil {
+		return r.compared.stage(ctx, stream, options)
+	}
 	projected, err := r.projection(stream, columns)
 	if err != nil {
 		return err
@@ -80,12 +85,11 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	}
 	r.observer.restart(r.plan.Size)
 	r.observer.step("")
-	var badRows atomic.Int64
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(max(r.plan.Parallel, 1))
 	for slot := 0; slot < r.plan.Slots && groupCtx.Err() == nil; slot++ {
 		group.Go(func() error {
-			w, err := stream.OpenWriter(groupCtx, slot, engine.WriterOptions{BadRows: &badRows, OnBadRow: onBadRow, Note: r.observer.note})
+			w, err := stream.OpenWriter(groupCtx, slot, options)
 			if err == nil {
 				defer w.Abort()
 				err = r.fill(groupCtx, w, projected, slot)
@@ -110,9 +114,7 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 		return false, err
 	}
 	spec := stream.Spec()
-	sameNative := func(a, b schema.Field) bool { return a.Native == b.Native }
-	evolves := !spec.Schema.Equal(spec.Table.Schema) || !slices.EqualFunc(spec.Schema, spec.Table.Schema, sameNative)
-	changes = staged.Read > 0 || spec.Create || spec.Operation == commit.Overwrite || spec.Replace != nil || evolves
+	changes = staged.Read > 0 || spec.Create || spec.Operation == commit.Overwrite || spec.Replace != nil || evolves(spec)
 	from := stream.StartingCheckpoint()
 	if from == nil {
 		return changes, nil
@@ -128,6 +130,12 @@ func (r *run) position(ctx context.Context, stream *engine.Stream) (changes bool
 		return false, nil
 	}
 	return true, stream.SetCheckpoint(ctx, to)
+}
+
+// evolves reports whether a stream changes its table's columns.
+func evolves(spec *commit.Spec) bool {
+	sameNative := func(a, b schema.Field) bool { return a.Native == b.Native }
+	return !spec.Schema.Equal(spec.Table.Schema) || !slices.EqualFunc(spec.Schema, spec.Table.Schema, sameNative)
 }
 
 func sameJSON(a, b json.RawMessage) bool {

@@ -27,17 +27,19 @@ type Stage uint16
 
 // The stages.
 const (
-	Setting  Stage = 1 << iota // says where things are kept
-	Stream                     // shapes a stream
-	Shared                     // shapes a stream that other processes fill
-	Plan                       // chooses the input of a whole load
-	Read                       // turns input into rows
-	Write                      // opens a slot
-	Commit                     // goes with the COPY job
-	Retry                      // goes with the COPY job of a retry
-	Run                        // belongs to one run of a load, so a sync has no key for it
-	Scan                       // reads a table
-	Maintain                   // maintains a table
+	Setting   Stage = 1 << iota // says where things are kept
+	Stream                      // shapes a stream
+	Shared                      // shapes a stream that other processes fill
+	Plan                        // chooses the input of a whole load
+	Read                        // turns input into rows
+	Write                       // opens a slot
+	Commit                      // goes with the COPY job
+	Retry                       // goes with the COPY job of a retry
+	Run                         // belongs to one run of a load, so a sync has no key for it
+	Scan                        // reads a table
+	Maintain                    // maintains a table
+	Mirror                      // describes a mirror
+	MirrorRun                   // belongs to one run of a mirror
 
 	// Load is all that describes a whole load.
 	Load = Stream | Plan | Read | Commit
@@ -119,9 +121,12 @@ func Of(stages Stage) (options []*Option) {
 }
 
 // Find returns the option of that name, or nil.
-func Find(name string) *Option {
+func Find(name string) *Option { return FindIn(^Stage(0), name) }
+
+// FindIn is Find among the options of some stages. A mirror takes a list where a load takes one --source-table.
+func FindIn(stages Stage, name string) *Option {
 	for _, group := range table {
-		if at := slices.IndexFunc(group.Options, func(o *Option) bool { return o.Name == name }); at >= 0 {
+		if at := slices.IndexFunc(group.Options, func(o *Option) bool { return o.Name == name && o.Stage&stages != 0 }); at >= 0 {
 			return group.Options[at]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 )
 
@@ -32,7 +33,7 @@ type execution struct {
 func (e *execution) execute(ctx context.Context) (Run, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stopRenewing := e.lease.keep(ctx, cancel)
+	stopRenewing := engine.KeepRun(ctx, e.lease.store, e.lease.record(), cancel)
 	e.enforceTimeout(ctx, cancel)
 	e.log.Info("sync started", "trigger", e.run.Trigger)
 	err := e.loadTables(ctx)
@@ -87,7 +88,7 @@ func handoverCause(ctx context.Context) error {
 // loadTables keeps to the file's order, also in retries, since a later entry may build on an earlier one.
 func (e *execution) loadTables(ctx context.Context) error {
 	// The read ignores ctx, so that a run that is taken over after its timeout can still be ended.
-	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTTL)
+	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), engine.RunTTL)
 	defer cancel()
 	runs, err := e.runner.recent(reading, e.sync)
 	if err != nil {

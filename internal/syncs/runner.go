@@ -14,7 +14,6 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/sys/retry"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -104,23 +103,17 @@ func startedRecently(run Run, now time.Time) bool {
 }
 
 // beginWhenFree waits while another process holds the lease. It begins if the lease expires, and gives Busy if it is renewed.
-func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (*execution, error) {
-	var first statemachine.SyncRun
-	for {
-		taken, other, err := r.begin(ctx, sync, wanted)
-		switch {
-		case taken != nil || err != nil:
-			return taken, err
-		case first.ID == "":
-			first = other
-			r.log().Warn("waiting to see whether another run is still going", "sync", sync.Name, "run", other.ID)
-		case other.Live && other.LeaseUntil.After(first.LeaseUntil):
-			return nil, errBusy(sync.Name, other.ID)
-		}
-		if err := retry.Sleep(ctx, leaseRenewal/10); err != nil {
-			return nil, err
-		}
+func (r *Runner) beginWhenFree(ctx context.Context, sync *Sync, wanted Run) (taken *execution, err error) {
+	live, err := engine.AwaitRun(ctx, func() (_ bool, other statemachine.SyncRun, err error) {
+		taken, other, err = r.begin(ctx, sync, wanted)
+		return taken != nil, other, err
+	}, func(other statemachine.SyncRun) {
+		r.log().Warn("waiting to see whether another run is still going", "sync", sync.Name, "run", other.ID)
+	})
+	if live != nil {
+		return nil, errBusy(sync.Name, live.ID)
 	}
+	return taken, err
 }
 
 func errBusy(name, runID string) error {
@@ -139,7 +132,7 @@ func (r *Runner) begin(ctx context.Context, sync *Sync, wanted Run) (taken *exec
 	if record.Detail, err = versioned.Marshal(wanted); err != nil {
 		return nil, other, err
 	}
-	open, err := store.BeginSyncRun(ctx, record, wanted.Scheduled, leaseTTL)
+	open, err := store.BeginSyncRun(ctx, record, wanted.Scheduled, engine.RunTTL)
 	if err != nil || open.Owner != record.Owner {
 		return nil, open, err
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/testkit"
@@ -99,7 +100,7 @@ func TestARunWhoseProcessDiedIsTakenOver(t *testing.T) {
 	testkit.Check(r.t, dying.Client.Close())
 	store, err := heir.Client.Store(t.Context(), false)
 	testkit.Check(r.t, err)
-	testkit.Check(r.t, store.ShiftClock(t.Context(), 2*leaseTTL))
+	testkit.Check(r.t, store.ShiftClock(t.Context(), 2*engine.RunTTL))
 	r.equal(r.history(), []string{"03-27 01:30 interrupted"})
 	r.write("b.csv", "id\n2\n3\n")
 	r.clock.set(r.clock.Now().Add(pollInterval))

@@ -53,7 +53,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 	for pause := firstPause; !held && ctx.Err() == nil; pause = min(4*pause, longestPause) {
 		result.Status, result.Started = TableRunning, e.runner.now()
 		result.Attempts++
-		if err := e.lease.save(ctx, e.run, leaseTTL); err != nil {
+		if err := e.lease.save(ctx, e.run, engine.RunTTL); err != nil {
 			return err
 		}
 		report = e.attempt(ctx, e.sync.Entries[index], e.before[index], *result)

@@ -17,6 +17,8 @@ type Selection struct {
 	Narrow func(columns schema.Schema) (schema.Schema, error)
 	// Skip, if set, is asked after Narrow whether a file need not be read.
 	Skip func(file *datafile.Live) bool
+	// AsMirrored has a PostgreSQL table give its infinities as a commit.Spec that is Infinite has them, and text forms in UTC.
+	AsMirrored bool
 }
 
 // Of returns the columns to read.

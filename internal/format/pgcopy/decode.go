@@ -20,10 +20,15 @@ var (
 // Decoder reads the binary output of a COPY whose columns are in the form that Type.Readable gives.
 // A value that its schema type cannot hold makes a bad row.
 type Decoder struct {
-	columns schema.Schema
-	emit    func(*rows.Batch) error
-	batch   *rows.Batch
-	size    int
+	Infinity Infinity
+	// OnInfinity, if set, is told the column of each value that has an infinite date or timestamp and is no bad row for that.
+	OnInfinity func(column int)
+
+	infinities int
+	columns    schema.Schema
+	emit       func(*rows.Batch) error
+	batch      *rows.Batch
+	size       int
 
 	pending        []byte
 	values         [][]byte
@@ -92,8 +97,12 @@ func (d *Decoder) Row(values [][]byte) error {
 		return errMalformed
 	}
 	for i, value := range values {
-		if err := readValue(d.batch.Columns[i], value); err != nil {
+		if err := d.readValue(d.batch.Columns[i], value); err != nil {
 			d.reject(i, err)
+		}
+		if d.infinities > 0 && d.OnInfinity != nil {
+			d.infinities = 0
+			d.OnInfinity(i)
 		}
 		d.size += len(value) + 4
 	}
@@ -138,12 +147,12 @@ func cutValue(data []byte) (value, rest []byte, whole bool) {
 	}
 }
 
-func readValue(c *rows.Column, value []byte) error {
+func (d *Decoder) readValue(c *rows.Column, value []byte) error {
 	switch kind := c.Type.Kind; {
 	case value == nil:
 		c.AppendNull()
 	case kind == schema.List:
-		return readArray(c, value)
+		return d.readArray(c, value)
 	case kind == schema.Decimal:
 		return readDecimal(c, value)
 	case kind == schema.String, kind == schema.Binary:
@@ -159,24 +168,26 @@ func readValue(c *rows.Column, value []byte) error {
 	case kind == schema.Date:
 		days := int32(binary.BigEndian.Uint32(value))
 		if days == math.MinInt32 || days == math.MaxInt32 {
-			return errInfinite
+			return d.readInfinity(c, days > 0)
 		}
 		rows.Append(c, days+epochDays)
 	case kind == schema.Time, kind == schema.Timestamp, kind == schema.Timestamptz:
-		return readTime(c, int64(binary.BigEndian.Uint64(value)))
+		return d.readTime(c, int64(binary.BigEndian.Uint64(value)))
 	default:
 		c.AppendBytes(value)
 	}
 	return nil
 }
 
-func readTime(c *rows.Column, micros int64) error {
+func (d *Decoder) readTime(c *rows.Column, micros int64) error {
 	switch {
 	case c.Type.Kind == schema.Time && micros >= microsPerDay:
 		return errRange
 	case c.Type.Kind == schema.Time:
 		rows.Append(c, micros)
-	case micros == math.MinInt64 || micros > math.MaxInt64-epochMicros:
+	case micros == math.MinInt64 || micros == math.MaxInt64:
+		return d.readInfinity(c, micros > 0)
+	case micros > math.MaxInt64-epochMicros, micros == math.MaxInt64-epochMicros && d.Infinity == Extremes:
 		return errInfinite
 	default:
 		rows.Append(c, micros+epochMicros)
@@ -184,7 +195,7 @@ func readTime(c *rows.Column, micros int64) error {
 	return nil
 }
 
-func readArray(c *rows.Column, value []byte) error {
+func (d *Decoder) readArray(c *rows.Column, value []byte) error {
 	const emptyLength, headerLength = 12, 20
 	switch {
 	case len(value) == emptyLength:
@@ -200,7 +211,7 @@ func readArray(c *rows.Column, value []byte) error {
 		if !whole {
 			return errMalformed
 		}
-		if err := readValue(c.Children[0], element); err != nil {
+		if err := d.readValue(c.Children[0], element); err != nil {
 			return err
 		}
 		rest = after

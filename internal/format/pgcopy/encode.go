@@ -123,9 +123,9 @@ func appenderFor(from schema.Type, to Type) appender {
 			return append64(dst, math.Float64bits(rows.Values[float64](c)[i])), nil
 		}
 	case kind == schema.Date:
-		return appendDate
+		return dateAppender(to.Infinite)
 	case kind == schema.Time, kind == schema.Timestamp, kind == schema.Timestamptz:
-		return timeAppender(kind, to.Modifier)
+		return timeAppender(kind, to)
 	default:
 		return appendBytes
 	}
@@ -155,26 +155,33 @@ func integerAppender(from schema.Kind, to uint32) appender {
 	}
 }
 
-// appendDate checks the range, since far enough back a date would wrap round or read as -infinity.
-func appendDate(dst []byte, c *rows.Column, i int) ([]byte, error) {
-	days := rows.Values[int32](c)[i]
-	if days < firstDay || days > lastDay {
-		return nil, errRange
+// dateAppender checks the range, since far enough back a date would wrap round or read as -infinity.
+func dateAppender(infinite bool) appender {
+	return func(dst []byte, c *rows.Column, i int) ([]byte, error) {
+		switch days := rows.Values[int32](c)[i]; {
+		case infinite && (days == math.MinInt32 || days == math.MaxInt32):
+			return append32(dst, uint32(days)), nil
+		case days < firstDay || days > lastDay:
+			return nil, errRange
+		default:
+			return append32(dst, uint32(days-epochDays)), nil
+		}
 	}
-	return append32(dst, uint32(days-epochDays)), nil
 }
 
-func timeAppender(kind schema.Kind, digits int32) appender {
+func timeAppender(kind schema.Kind, to Type) appender {
 	shift, step := int64(epochMicros), int64(1)
 	if kind == schema.Time {
 		shift = 0
 	}
-	for ; digits >= 0 && digits < 6; digits++ {
+	for digits := to.Modifier; digits >= 0 && digits < 6; digits++ {
 		step *= 10
 	}
 	return func(dst []byte, c *rows.Column, i int) ([]byte, error) {
 		micros := rows.Values[int64](c)[i]
 		switch {
+		case to.Infinite && (micros == math.MinInt64 || micros == math.MaxInt64):
+			return append64(dst, uint64(micros)), nil
 		case micros < firstDay*microsPerDay:
 			return nil, errRange
 		case step > 1 && micros%step != 0:

@@ -22,6 +22,8 @@ type Type struct {
 	// Modifier is the length or precision in the server's encoding, or -1.
 	Modifier int32
 	Enum     bool
+	// Infinite says that the greatest and the least date or timestamp that it is given stand for the infinities.
+	Infinite bool
 	// Element is set for an array.
 	Element *Type
 }

@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/lakeload/lakeload/internal/data/convert"
@@ -9,6 +10,7 @@ import (
 	"github.com/lakeload/lakeload/internal/data/scalar"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/sys/shell"
 )
@@ -109,6 +111,9 @@ func (s *Source) convert(in *rows.Batch) (*rows.Batch, error) {
 	for i, bad := range in.Bad {
 		if index := s.columns.Index(bad.Column); bad.Hint == "" && index >= 0 && (s.cursor == nil || index != s.cursor.index) {
 			out.Bad[i].Hint = "load such values as text with " + s.retypeFlags(index, "string")
+			if strings.Contains(bad.Reason, "infinite") && s.mirror == nil && s.options.Infinity != pgcopy.Clamp {
+				out.Bad[i].Hint += ", or as the ends of the years 1 and 9999 with --infinity clamp"
+			}
 		}
 	}
 	return out, nil

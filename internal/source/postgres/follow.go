@@ -72,7 +72,7 @@ func (s *Source) follow() error {
 		}
 		s.positions = append(s.positions, at)
 	}
-	keyMayMove := s.to.Grow && (s.env.Upsert || s.env.Overwrite && len(s.to.Keys) > 0)
+	keyMayMove := s.to.Grow && (s.env.Upsert || s.env.Overwrite && len(s.to.Keys) > 0 || s.mirror != nil)
 	for at := range s.table {
 		// The table's primary key then moves to the load's key.
 		if keyMayMove && s.records[at] != nil && s.leftKey(at) && slices.Contains(s.to.CreatedKey, s.table[at].ID) {
@@ -145,7 +145,7 @@ func (s *Source) Record(columns schema.Schema) {
 	first := slices.IndexFunc(s.identities, func(id identity) bool { return !id.Unstored })
 	for index, c := range s.choices {
 		column, now := &columns[c.position], record{identity: s.identities[index], Unsettled: c.fit == unsettled}
-		if s.cursor != nil || !s.env.Upsert {
+		if s.cursor != nil || !s.env.Upsert || s.mirror != nil {
 			// Only an upsert without a checkpoint needs them here, and a VACUUM FULL is no reason for a commit.
 			now.Version, now.File, now.Labels = 0, 0, ""
 		}

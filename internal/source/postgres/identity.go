@@ -101,10 +101,10 @@ func (r record) String() string {
 }
 
 // identifyDatabase returns a name that holds at any address of the server, if this user may read its system identifier.
-func (s *Source) identifyDatabase(ctx context.Context) (string, error) {
+func identifyDatabase(ctx context.Context, conn *pgx.Conn) (string, error) {
 	var oid uint32
 	var mayRead bool
-	conn, server := s.snapshot.leader, s.server()
+	server := serverOf(conn.Config())
 	err := conn.QueryRow(ctx, `SELECT oid, coalesce(has_function_privilege(to_regprocedure('pg_control_system()'), 'EXECUTE'), false)
 		FROM pg_database WHERE datname = current_database()`).Scan(&oid, &mayRead)
 	if err == nil && mayRead {

@@ -8,12 +8,13 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
+	"github.com/lakeload/lakeload/internal/source/postgres/capture"
 	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/sys/units"
 )
 
-// setting is how errors name the address.
-const setting = "the source"
+const setting = capture.Setting
 
 // Options say what to read.
 type Options struct {
@@ -25,7 +26,8 @@ type Options struct {
 	// Lookback is a duration for a cursor of times, and a whole number for one of numbers.
 	Lookback string `option:"lookback"`
 	// AllowRowSecurity accepts the rows that a policy lets the user see.
-	AllowRowSecurity bool `option:"allow-row-security"`
+	AllowRowSecurity bool            `option:"allow-row-security"`
+	Infinity         pgcopy.Infinity `option:"infinity"`
 }
 
 // Validate reports the mistakes that show without a connection. keys are the load's --key.
@@ -45,7 +47,7 @@ func (o Options) Validate(address string, keys []string) error {
 	if _, err := parseLookback(o.Lookback); err != nil {
 		return err
 	}
-	_, err := pgclient.Config(address, setting)
+	_, err := Config(address)
 	return err
 }
 

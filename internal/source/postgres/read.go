@@ -15,6 +15,9 @@ import (
 
 // Read copies one range. After the last range it ends the snapshot, since an open snapshot holds back vacuum.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
+	if s.mirror != nil && s.mirror.Changes != nil {
+		return s.readChanges(ctx, slot, emit)
+	}
 	list, conditions, columns := strings.Join(s.selected, ", "), append(s.conditions(), s.ranges[slot]), s.read
 	wanted := s.pushed.sql
 	if c := s.cursor; c != nil {
@@ -28,17 +31,31 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 	if wanted != "" {
 		conditions = append(conditions, wanted)
 	}
+	err := s.readRows(ctx, columns, "SELECT "+list+s.relation.clause(conditions...), s.pushed, emit)
+	if err == nil && s.mirror == nil && s.unread.Add(-1) == 0 {
+		s.snapshot.close()
+	}
+	return err
+}
+
+func (s *Source) readRows(ctx context.Context, columns schema.Schema, query string, with pushed, emit func(*rows.Batch) error) error {
 	var stopped error
 	decoder := pgcopy.NewDecoder(columns, func(batch *rows.Batch) error {
 		stopped = s.emitBatch(batch, emit)
 		return stopped
 	})
-	err := s.snapshot.read(ctx, decoder, "SELECT "+list+s.relation.clause(conditions...), s.pushed)
+	if decoder.Infinity = s.options.Infinity; decoder.Infinity == pgcopy.Clamp {
+		noted := make([]bool, len(columns))
+		decoder.OnInfinity = func(column int) {
+			if !noted[column] {
+				noted[column] = true
+				s.env.Note("column " + columns[column].Name + " has infinity or -infinity, stored as the last instant of the year 9999 or the first of the year 1")
+			}
+		}
+	}
+	err := s.snapshot.read(ctx, decoder, query, with)
 	if stopped != nil {
 		return stopped
-	}
-	if err == nil && s.unread.Add(-1) == 0 {
-		s.snapshot.close()
 	}
 	return s.explain(ctx, err)
 }

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,7 +30,9 @@ type relation struct {
 	// the system columns need.
 	isTable, granted bool
 	// from is what follows FROM, without an alias.
-	from    string
+	from string
+	// fixed, if set, is a condition that every statement has.
+	fixed   string
 	columns []pgcopy.Column
 	// origins say where each column comes from.
 	origins []tableColumn
@@ -99,6 +102,10 @@ func openTable(ctx context.Context, s *snapshot, name string, private bool) (rel
 		return r, err
 	}
 	// Another table may have taken the name while we waited for the lock.
+	return describeTable(ctx, s, name)
+}
+
+func describeTable(ctx context.Context, s *snapshot, name string) (r relation, err error) {
 	if r, err = findTable(ctx, s.leader, name); err != nil {
 		return r, err
 	}
@@ -173,7 +180,7 @@ func (r relation) schema() schema.Schema {
 func (r relation) column(i int) string { return "r." + pgx.Identifier{r.columns[i].Name}.Sanitize() }
 
 func (r relation) clause(conditions ...string) string {
-	return " FROM " + r.from + " r WHERE " + strings.Join(append([]string{"true"}, conditions...), " AND ")
+	return " FROM " + r.from + " r WHERE " + strings.Join(append([]string{cmp.Or(r.fixed, "true")}, conditions...), " AND ")
 }
 
 // Ranges are counted in the table's pages of 8 KiB. Each becomes at least one file, so they are not small.

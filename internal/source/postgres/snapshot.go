@@ -1,10 +1,8 @@
 package postgres
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -25,16 +23,17 @@ const begin = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 	SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = hex;
 	SET LOCAL synchronize_seqscans = off; SET LOCAL idle_in_transaction_session_timeout = 0;`
 
-const (
-	readBuffer = 256 << 10
-	closeTime  = 2 * time.Second
-)
+const closeTime = 2 * time.Second
 
 // snapshot is connections that all see the database as it was at one moment.
 type snapshot struct {
 	config *pgx.ConnConfig
 	// rowSecurity lets row-level security hide rows. Otherwise the server refuses a statement that it would affect.
 	rowSecurity bool
+	// inUTC keeps the text of a range of times from depending on the user's settings.
+	inUTC bool
+	// release, if set, takes the connections back in place of closing them.
+	release func(*pgx.Conn)
 	// leader took the snapshot, and runs the queries that plan the load.
 	leader *pgx.Conn
 	all    []*pgx.Conn
@@ -43,23 +42,31 @@ type snapshot struct {
 
 func connect(ctx context.Context, config *pgx.ConnConfig, maxRow int) (*snapshot, error) {
 	config = config.Copy()
-	watched := config.BuildFrontend
-	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		frontend := watched(bufio.NewReaderSize(r, readBuffer), w)
-		frontend.SetMaxBodyLen(maxRow)
-		return frontend
-	}
+	pgclient.BufferReads(&config.Config, maxRow)
 	conn, err := pgclient.Connect(ctx, config)
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{config: config, leader: conn, all: []*pgx.Conn{conn}, idle: make(chan *pgx.Conn, maxConnections)}
+	return newSnapshot(config, conn), nil
+}
+
+func newSnapshot(config *pgx.ConnConfig, leader *pgx.Conn) *snapshot {
+	s := &snapshot{config: config, leader: leader, idle: make(chan *pgx.Conn, maxConnections)}
+	s.add(leader)
+	return s
+}
+
+func (s *snapshot) add(conn *pgx.Conn) {
+	s.all = append(s.all, conn)
 	s.idle <- conn
-	return s, nil
 }
 
 func (s *snapshot) begin() string {
-	return begin + "SET LOCAL row_security = " + strconv.FormatBool(s.rowSecurity) + ";"
+	statements := begin + "SET LOCAL row_security = " + strconv.FormatBool(s.rowSecurity) + ";"
+	if s.inUTC {
+		statements += "SET LOCAL TimeZone = 'UTC';"
+	}
+	return statements
 }
 
 // identify returns an id that another snapshot shares only if no transaction has ended between them, and the id of
@@ -103,8 +110,7 @@ func (s *snapshot) addConnections(ctx context.Context, table string, count int) 
 			_ = conn.Close(ctx)
 			break
 		}
-		s.all = append(s.all, conn)
-		s.idle <- conn
+		s.add(conn)
 	}
 	return ctx.Err()
 }
@@ -142,18 +148,26 @@ func (s *snapshot) read(ctx context.Context, to *pgcopy.Decoder, query string, w
 	return to.Flush()
 }
 
-// close waits for the driver to cancel any interrupted statement, which would otherwise keep running after our exit.
 func (s *snapshot) close() {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTime)
 	defer cancel()
 	for _, conn := range s.all {
-		_ = conn.Close(ctx) // It has only read.
-		select {
-		case <-conn.PgConn().CleanupDone():
-		case <-ctx.Done():
+		if s.release != nil {
+			s.release(conn)
+		} else {
+			closeConnection(ctx, conn)
 		}
 	}
 	s.all = nil
+}
+
+// closeConnection waits for the driver to cancel any interrupted statement, which would otherwise keep running after our exit.
+func closeConnection(ctx context.Context, conn *pgx.Conn) {
+	_ = conn.Close(ctx) // It has only read.
+	select {
+	case <-conn.PgConn().CleanupDone():
+	case <-ctx.Done():
+	}
 }
 
 // mayQuote reports whether a server's message could show a value, as that of a cast in a view does. Those about the connection, the
@@ -163,9 +177,12 @@ func mayQuote(err *pgconn.PgError) bool {
 	return err.Where != "" || err.Position == 0 && !slices.ContainsFunc(harmless, func(class string) bool { return strings.HasPrefix(err.Code, class) })
 }
 
-// explain turns an error of the driver or the server into a fault that names the place.
 func (s *Source) explain(ctx context.Context, err error) error {
-	place := s.place()
+	return explain(ctx, err, s.place(), s.env.Private)
+}
+
+// explain turns an error of the driver or the server into a fault that names the place.
+func explain(ctx context.Context, err error, place string, private bool) error {
 	tooLong, isTooLong := errors.AsType[*pgproto3.ExceededMaxBodyLenErr](err)
 	server, fromServer := errors.AsType[*pgconn.PgError](err)
 	_, explained := errors.AsType[*fault.Error](err)
@@ -182,7 +199,7 @@ func (s *Source) explain(ctx context.Context, err error) error {
 			WithHint("read as a role with BYPASSRLS, or load only the visible rows with --allow-row-security")
 	case state == "25006":
 		return fault.New(fault.BadInput, "it would write to the database, and a source is only read").At(place)
-	case fromServer && s.env.Private && mayQuote(server):
+	case fromServer && private && mayQuote(server):
 		code := pgclient.Explain(err, setting, fault.BadInput).Code
 		return fault.New(code, "PostgreSQL failed with SQLSTATE %s, and its message could show a value that is left out or hashed", state).
 			At(place).WithHint("read the message in the server's log, or run the query in psql")

@@ -18,7 +18,7 @@ import (
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/text"
 	"github.com/lakeload/lakeload/internal/source"
-	"github.com/lakeload/lakeload/internal/sys/pgclient"
+	"github.com/lakeload/lakeload/internal/sys/resource"
 )
 
 const (
@@ -34,6 +34,8 @@ type Source struct {
 	options Options
 	maxRow  int
 	env     source.Env
+	// mirror is nil unless the table is read for one.
+	mirror *mirrored
 
 	// checkpoints are all of the target table's checkpoints. named says that the user chose the name of this load's checkpoint.
 	// Locate sets both.
@@ -88,16 +90,25 @@ type planned struct {
 
 // Open takes options that are valid, and does no I/O. maxRow is in bytes, and 0 means the usual limit on a record.
 func Open(address string, options Options, maxRow int64, env source.Env) (*Source, error) {
-	config, err := pgclient.Config(address, setting)
+	config, err := Config(address)
 	if err != nil {
 		return nil, err
 	}
-	return &Source{config: config, options: options, maxRow: int(cmp.Or(maxRow, text.DefaultMaxRecordSize)), env: env}, nil
+	return &Source{config: config, options: options, maxRow: rowLimit(maxRow), env: env}, nil
+}
+
+func rowLimit(given int64) int { return int(cmp.Or(given, text.DefaultMaxRecordSize)) }
+
+// Connections returns how many may read a source at once.
+func Connections(limits *resource.Limits) int {
+	return max(min(maxConnections, int(limits.ReadAhead()/memoryPerConnection)), 1)
 }
 
 // server leaves the user and the parameters out of the address, so that they can change under a checkpoint.
-func (s *Source) server() string {
-	return "postgres://" + net.JoinHostPort(s.config.Host, strconv.Itoa(int(s.config.Port))) + "/" + cmp.Or(s.config.Database, s.config.User)
+func (s *Source) server() string { return serverOf(s.config) }
+
+func serverOf(config *pgx.ConnConfig) string {
+	return "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
 }
 
 // Describe names a checkpoint for an overwrite too, so that a later load with a cursor knows what the table holds.
@@ -144,9 +155,12 @@ func (s *Source) Plan(ctx context.Context, from *commit.Checkpoint) (source.Plan
 
 // open takes a snapshot, and describes the relation as of that snapshot.
 func (s *Source) open(ctx context.Context) (err error) {
-	if s.options.Table != "" {
+	switch {
+	case s.mirror != nil:
+		s.relation, err = s.mirror.describe(ctx, s.snapshot)
+	case s.options.Table != "":
 		s.relation, err = openTable(ctx, s.snapshot, s.options.Table, s.env.Private)
-	} else {
+	default:
 		s.relation, err = openQuery(ctx, s.snapshot, s.options.statement())
 	}
 	if err != nil {
@@ -176,12 +190,14 @@ func (s *Source) open(ctx context.Context) (err error) {
 
 func (s *Source) plan(ctx context.Context, options Options) (err error) {
 	_ = s.Close()
-	s.planned = planned{from: s.from}
+	if s.planned = (planned{from: s.from}); s.mirror != nil {
+		return s.planMirrored(ctx)
+	}
 	if s.snapshot, err = connect(ctx, s.config, s.maxRow); err != nil {
 		return err
 	}
 	s.snapshot.rowSecurity = options.AllowRowSecurity
-	if s.database, err = s.identifyDatabase(ctx); err != nil {
+	if s.database, err = identifyDatabase(ctx, s.snapshot.leader); err != nil {
 		return err
 	}
 	if err := s.open(ctx); err != nil {
@@ -207,8 +223,7 @@ func (s *Source) plan(ctx context.Context, options Options) (err error) {
 	if s.ranges, err = s.relation.ranges(ctx, s.snapshot.leader); err != nil {
 		return err
 	}
-	limits := s.env.Limits
-	return s.snapshot.addConnections(ctx, s.relation.name, min(len(s.ranges), limits.Workers, maxConnections, int(limits.ReadAhead()/memoryPerConnection)))
+	return s.snapshot.addConnections(ctx, s.relation.name, min(len(s.ranges), s.env.Limits.Workers, Connections(s.env.Limits)))
 }
 
 // Restore is never called, since a snapshot ends with its process.
@@ -241,6 +256,12 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	}
 	if err := s.bindSieve(ctx, to); err != nil {
 		return err
+	}
+	if m := s.mirror; m != nil {
+		if m.Changes != nil {
+			m.touched = m.Changes.Touched()
+		}
+		return nil // It finds the rows under their old keys too.
 	}
 	if err := s.checkKeyValues(ctx, request); err != nil || s.cursor == nil {
 		return err

@@ -1,6 +1,7 @@
 package pgclient
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"io"
@@ -34,6 +35,17 @@ type link struct {
 
 	closed context.Context
 	close  context.CancelFunc
+}
+
+// BufferReads suits a configuration to long results. A message of more than maxBytes is an error, unless that is 0.
+func BufferReads(config *pgconn.Config, maxBytes int) {
+	const buffer = 256 << 10
+	watched := config.BuildFrontend
+	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+		frontend := watched(bufio.NewReaderSize(r, buffer), w)
+		frontend.SetMaxBodyLen(maxBytes)
+		return frontend
+	}
 }
 
 // watchLinks makes each connection of the configuration a link. Whoever replaces BuildFrontend must call the old one.

@@ -135,7 +135,14 @@ func queryRow(ctx context.Context, conn *pgconn.PgConn, query string, args ...st
 	for i, arg := range args {
 		values[i] = []byte(arg)
 	}
-	result := conn.ExecParams(ctx, query, values, nil, nil, nil).Read()
+	result := new(pgconn.Result)
+	if len(args) > 0 {
+		result = conn.ExecParams(ctx, query, values, nil, nil, nil).Read()
+	} else if all, err := conn.Exec(ctx, query).ReadAll(); err != nil { // A replication connection knows only this protocol.
+		return nil, err
+	} else if len(all) == 1 {
+		result = all[0]
+	}
 	if result.Err != nil {
 		return nil, result.Err
 	}

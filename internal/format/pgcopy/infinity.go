@@ -1,0 +1,53 @@
+package pgcopy
+
+import (
+	"math"
+
+	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
+)
+
+// Infinity says what becomes of an infinite date or timestamp, which no schema type has.
+type Infinity string
+
+// The ways. Any other value makes a bad row.
+const (
+	// Clamp gives the last instant of the year 9999, or the first of the year 1.
+	Clamp Infinity = "clamp"
+	// Extremes gives the greatest or the least number, which an Encoder turns back for a Type that is Infinite.
+	Extremes Infinity = "extremes"
+)
+
+// The first day of the year 1 and the last of 9999, since 1970.
+const yearOne, year9999 = -719162, 2932896
+
+// WithInfinities returns the type, or that of an array's elements, as an Infinite one.
+func (t Type) WithInfinities() Type {
+	if t.Infinite = true; t.Element != nil {
+		t.Element = new(t.Element.WithInfinities())
+	}
+	return t
+}
+
+func (d *Decoder) readInfinity(c *rows.Column, positive bool) error {
+	var days int32
+	var micros int64
+	switch {
+	case d.Infinity == Clamp && positive:
+		days, micros = year9999, (year9999+1)*microsPerDay-1
+	case d.Infinity == Clamp:
+		days, micros = yearOne, yearOne*microsPerDay
+	case d.Infinity != Extremes:
+		return errInfinite
+	case positive:
+		days, micros = math.MaxInt32, math.MaxInt64
+	default:
+		days, micros = math.MinInt32, math.MinInt64
+	}
+	if d.infinities++; c.Type.Kind == schema.Date {
+		rows.Append(c, days)
+	} else {
+		rows.Append(c, micros)
+	}
+	return nil
+}

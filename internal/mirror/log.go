@@ -1,0 +1,135 @@
+package mirror
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/source/postgres/capture"
+)
+
+// prepareLog checks the options against the tables and, for --capture log, makes the server ready. It makes nothing before all checks
+// have passed. A dry run compares every table, since to read the log it would need a slot.
+func (r *run) prepareLog(ctx context.Context, listed []*capture.Table) error {
+	if r.Capture != ByLog {
+		r.noteIdleSlot(ctx)
+		return r.checkNames(listed)
+	}
+	log, err := capture.OpenLog(ctx, r.config, r.slotName())
+	if err != nil {
+		return err
+	}
+	wanted := slices.DeleteFunc(slices.Clone(listed), func(t *capture.Table) bool { return !r.wants(t) })
+	if !r.DryRun {
+		// A table that has lost its replica identity refuses updates, so this waits for no check.
+		r.log, r.slot = log, r.slotName()
+		err = log.Withdraw(ctx, listed, r.note)
+	} else {
+		defer log.Close()
+	}
+	if err == nil {
+		err = r.checkNames(listed)
+	}
+	if err == nil {
+		err = log.Check(ctx, wanted)
+	}
+	if err != nil || r.DryRun {
+		return err
+	}
+	if err := log.Withdraw(ctx, wanted, r.note); err != nil {
+		return err
+	}
+	r.step("preparing the replication slot")
+	return log.Prepare(ctx, capture.Preparation{Tables: wanted, Renew: r.FullRefresh, Wait: r.Wait, Note: r.note})
+}
+
+// noteIdleSlot warns of a slot that earlier runs made, and that a scan does not move.
+func (r *run) noteIdleSlot(ctx context.Context) {
+	if r.slot == "" {
+		return
+	}
+	if slot, err := r.readSlot(ctx); err == nil && slot != nil {
+		r.report.Slot = slot
+		r.note(fmt.Sprintf("replication slot %s keeps %s of log on the server, and more each day, since only --capture log moves it; remove it with --stop",
+			slot.Name, humanize.IBytes(uint64(slot.Held))))
+	}
+}
+
+func (r *run) readSlot(ctx context.Context) (*Slot, error) {
+	log, err := capture.OpenLog(ctx, r.config, r.slotName())
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	return heldBy(ctx, log, r.slotName())
+}
+
+func heldBy(ctx context.Context, log *capture.Log, name string) (*Slot, error) {
+	held, exists, err := log.Held(ctx)
+	if !exists || err != nil {
+		return nil, err
+	}
+	return &Slot{Name: name, Held: held}, nil
+}
+
+// ReadSlot asks the source what a mirror's slot keeps now. It returns nil if there is no slot. name is the one that the last run
+// reported, or empty.
+func ReadSlot(ctx context.Context, client *engine.Client, options Options, name string) (*Slot, error) {
+	r := &run{client: client, slot: name}
+	err := r.open(options)
+	if err == nil && name == "" {
+		if r.database, err = postgres.OpenDatabase(ctx, r.config, postgres.Options{}, 0); err == nil {
+			r.database.Close()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r.readSlot(ctx)
+}
+
+// readLog gives each table that can be loaded its track.
+func (r *run) readLog(ctx context.Context, tables []*table) error {
+	if r.log == nil {
+		return nil
+	}
+	var tracks []*capture.Track
+	for _, t := range tables {
+		items := []string{r.SoftDelete, fmt.Sprint(r.naming.Keep, r.RowSecurity)}
+		for _, rule := range t.rules {
+			items = append(items, rule.option+" "+rule.item)
+		}
+		settings, _ := json.Marshal(items) // Strings always have a JSON form.
+		t.track = &capture.Track{Table: t.source, Key: t.key, Settings: string(settings)}
+		if s := t.stored; s != nil && s.state.Database == r.database.ID && s.state.OID == t.source.OID && !r.FullRefresh {
+			t.track.From = &s.state.Position
+		}
+		tracks = append(tracks, t.track)
+	}
+	r.step("reading the log")
+	return r.log.Read(ctx, capture.Run{ID: r.id, Leader: r.database.Leader(), Snapshot: r.database.Snapshot, Tracks: tracks, Limits: r.client.Limits()})
+}
+
+func (r *run) finishLog(ctx context.Context, tables []*table) (err error) {
+	var tracks []*capture.Track
+	for _, t := range tables {
+		// A table that differs must be compared, whatever the log says.
+		if t.track.Now, t.track.Failed = t.track.From, t.loadFailed || t.report.Mismatch != nil; t.report.Mismatch != nil {
+			t.track.Gap = "it differs"
+		} else if t.report.Status == load.Committed {
+			t.track.Now = &t.track.Next
+		}
+		tracks = append(tracks, t.track)
+	}
+	r.step("moving the replication slot")
+	if err = r.log.Finish(ctx, tracks); err == nil {
+		r.report.Slot, err = heldBy(ctx, r.log, r.slot)
+	}
+	return err
+}

@@ -1,0 +1,200 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+
+	target "github.com/lakeload/lakeload/commit/postgres"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/source/postgres/capture"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// This file decides which tables a run loads, and refuses what would do harm.
+
+const orRefresh = "to replace the mirror's rows all the same, run it once with --full-refresh"
+
+func nameOf(t *capture.Table) name { return name{t.Schema, t.Name} }
+
+// isUsers reports whether a table is none of Lakeload's own.
+func (r *run) isUsers(t *capture.Table) bool {
+	return !target.Capabilities.Reserves(t.Schema) && !target.Capabilities.Reserves(t.Name) && !r.own[t.OID]
+}
+
+func (r *run) wants(t *capture.Table) bool { return r.isUsers(t) && r.takes(nameOf(t)) }
+
+// findOwn keeps a database that is its own target from mirroring its mirrors.
+func (r *run) findOwn(ctx context.Context, listed []*capture.Table) error {
+	address := r.client.Database()
+	if address == "" || !slices.ContainsFunc(listed, func(t *capture.Table) bool { return t.Schema == "lakeload" }) {
+		return nil
+	}
+	config, err := postgres.Config(address)
+	if err != nil {
+		return err
+	}
+	other, err := postgres.OpenDatabase(ctx, config, postgres.Options{}, 0)
+	if err != nil {
+		return err
+	}
+	other.Close()
+	r.own = map[uint32]bool{}
+	for _, t := range listed {
+		r.own[t.OID] = other.ID == r.database.ID && r.isUsers(t) && readStored(ctx, r.client, t.SQL).sourceName() != ""
+	}
+	return context.Cause(ctx)
+}
+
+func (r *run) checkDatabase() error {
+	last := r.stored.latest(func(state) bool { return true })
+	if last.Database == "" || last.Database == r.database.ID {
+		return nil
+	}
+	if !r.FullRefresh {
+		return fault.New(fault.Refused, "the source is another database than the one that was last mirrored into %s, or was restored from a dump", r.Into).
+			WithHint("check the address, or give this database a namespace of its own with --into; " + orRefresh)
+	}
+	if last.Slot != "" {
+		r.note("the earlier database may still have replication slot " + last.Slot + ", which keeps log there; remove it with --stop and that database's address")
+	}
+	return nil
+}
+
+// checkNames refuses an option that names nothing and never has, since a mistyped --exclude would let a secret through.
+func (r *run) checkNames(listed []*capture.Table) error {
+	listed = slices.DeleteFunc(slices.Clone(listed), func(t *capture.Table) bool { return !r.isUsers(t) })
+	anyStored := func(p pattern, passes func(*stored) bool) bool {
+		for _, s := range r.stored {
+			if r.matches(p, s.names()...) && passes(s) {
+				return true
+			}
+		}
+		return false
+	}
+	for _, p := range r.sources {
+		if !slices.ContainsFunc(listed, func(t *capture.Table) bool { return r.matches(p, nameOf(t)) }) && !anyStored(p, func(*stored) bool { return true }) {
+			return fault.New(fault.NotFound, "--source-table %s matches no table of the source", shell.Join(p.text)).
+				WithHint("check its spelling; a view is not mirrored, and a partition only with its table")
+		}
+	}
+	for _, rule := range r.rules {
+		inSource := slices.ContainsFunc(listed, func(t *capture.Table) bool {
+			return r.matches(rule.tables, r.namesOf(t)...) && (!rule.withholds() || rule.namesAny(t.Columns))
+		})
+		if !inSource && !anyStored(rule.tables, func(s *stored) bool { return !rule.withholds() || rule.matchedIn(s) }) {
+			return fault.New(fault.SchemaMismatch, "--%s %s matches no column of the source", rule.option, shell.Join(rule.text)).
+				WithHint("check its spelling; it is TABLE.COLUMN or SCHEMA.TABLE.COLUMN, or COLUMN for every table that has it")
+		}
+	}
+	if !slices.ContainsFunc(listed, r.wants) && r.stored.latest(func(state) bool { return true }).Run == "" {
+		return fault.New(fault.NotFound, "the source has no table to mirror").WithHint("check the database in its address, and any --source-table and --skip-table")
+	}
+	return nil
+}
+
+// namesOf returns the names that a table has had while it was mirrored, and last its present one.
+func (r *run) namesOf(t *capture.Table) (names []name) {
+	own := nameOf(t)
+	for _, s := range r.stored {
+		if s.state.Database == r.database.ID && s.state.OID == t.OID || s.sourceName() == own.String() {
+			names = append(names, s.state.Names...)
+		}
+	}
+	slices.SortFunc(names, func(a, b name) int { return slices.Compare([]string{a.Schema, a.Table}, []string{b.Schema, b.Table}) })
+	return append(slices.DeleteFunc(slices.Compact(names), func(n name) bool { return n == own }), own)
+}
+
+// plan returns the tables to load, some of them with a refusal.
+func (r *run) plan(listed []*capture.Table) (tables []*table) {
+	byName := map[string][]*table{}
+	for _, source := range listed {
+		if r.wants(source) {
+			t := &table{run: r, name: r.Into + "." + r.short(nameOf(source)), source: source, names: r.namesOf(source)}
+			t.stored = r.stored[t.name]
+			t.rules = r.rulesFor(t)
+			t.key = keyOf(t)
+			tables, byName[t.name] = append(tables, t), append(byName[t.name], t)
+		}
+	}
+	for _, t := range tables {
+		if t.ranges, t.refusal = r.database.Ranges(t.source); t.refusal == nil {
+			t.refusal = t.check(byName[t.name], listed)
+		}
+	}
+	return tables
+}
+
+// check takes the tables that would have this one's name, and all of the source's.
+func (t *table) check(rivals []*table, listed []*capture.Table) error {
+	s, own := t.stored, t.source.String()
+	if other := slices.IndexFunc(rivals, func(rival *table) bool { return rival != t }); other >= 0 && (s == nil || s.sourceName() != own) {
+		return fault.New(fault.AlreadyExists, "the source's tables %s and %s would both become %s", t.source.SQL, rivals[other].source.SQL, t.name).
+			WithHint("leave one out with --skip-table, and mirror it into another namespace; if they differ only in case, use --names keep")
+	}
+	switch {
+	case s == nil:
+		return t.checkNotRenamed(listed)
+	case s.err != nil:
+		return s.err
+	case s.sourceName() == "":
+		return fault.New(fault.AlreadyExists, "table %s exists, and no mirror has made it", t.name).
+			WithHint("give another --into, leave it out with --skip-table %s, or move it away with `loader table rename`", shell.Join(own))
+	case t.FullRefresh:
+		return nil
+	case s.sourceName() != own:
+		return fault.New(fault.AlreadyExists, "table %s is the mirror of %s, and %s would become it too", t.name, s.sourceName(), own).
+			WithHint("move it away with `loader table rename`, or leave the new one out with --skip-table; " + orRefresh)
+	case s.state.Database != "" && s.state.Database != t.database.ID:
+		return fault.New(fault.Refused, "table %s was mirrored from another database", t.name).WithHint(orRefresh)
+	case s.state.SoftDelete != "" && s.state.SoftDelete != t.SoftDelete:
+		return fault.New(fault.Refused, "table %s marks its deleted rows in column %q, and this run would remove them", t.name, s.state.SoftDelete).
+			WithHint("add --soft-delete %s; "+orRefresh, shell.Join(s.state.SoftDelete))
+	case s.state.SoftDelete != "" && s.state.Key != nil && t.key == nil:
+		return fault.New(fault.Refused, "the source's table has lost its key, so it would be replaced without its soft-deleted rows").WithHint("give it a key again; " + orRefresh)
+	}
+	return nil
+}
+
+// checkNotRenamed refuses a new table that has a column which is withheld from a table that has gone, since it may be that one's copy.
+func (t *table) checkNotRenamed(listed []*capture.Table) error {
+	for _, r := range t.choice.rules {
+		present := func(other *capture.Table) bool { return t.matches(r.tables, t.namesOf(other)...) }
+		covered := slices.ContainsFunc(t.rules, func(own rule) bool { return own.withholds() && own.column == r.column })
+		if r.withholds() && !covered && r.namesAny(t.source.Columns) && !slices.ContainsFunc(listed, present) {
+			return fault.New(fault.SchemaMismatch, "the table that --%s %s names is gone, and this new one has such a column", r.option, shell.Join(r.text)).
+				WithHint("if it has taken that table's place, write %s; if not, take the old one out of --%s", shell.Join(t.short(nameOf(t.source))+"."+r.column), r.option)
+		}
+	}
+	return nil
+}
+
+// checkNotEmptied stops at a database that was wiped, or is not yet restored.
+func (r *run) checkNotEmptied(ctx context.Context, tables []*table) error {
+	if r.FullRefresh {
+		return nil
+	}
+	var emptied []*table
+	for _, t := range tables {
+		if t.refusal != nil {
+			continue
+		}
+		// The table's load meets any error again.
+		if has, err := r.database.HasRows(ctx, t.source); has {
+			return nil
+		} else if err == nil && t.stored != nil {
+			emptied = append(emptied, t)
+		}
+	}
+	if len(tables) == 0 {
+		return fault.New(fault.Refused, "the source has no table left to mirror").WithHint("check the source and the options; to accept that, run it with --full-refresh")
+	}
+	for _, t := range emptied {
+		if has, err := hasRows(ctx, r.client, t.stored.table); has {
+			return fault.New(fault.Refused, "every table of the source is empty, so this run would empty the whole mirror").WithHint("check the source; " + orRefresh)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

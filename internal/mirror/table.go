@@ -1,0 +1,202 @@
+package mirror
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/commit"
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/format/pgcopy"
+	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option"
+	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/source/postgres"
+	"github.com/lakeload/lakeload/internal/source/postgres/capture"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// table is one table's part in a run.
+type table struct {
+	*run
+	name   string
+	source *capture.Table
+	names  []name
+	// stored is nil if the table is new, key if it has none, and track unless the run follows the log.
+	stored *stored
+	rules  []rule
+	key    []string
+	track  *capture.Track
+	// ranges is how many connections could share its reading, and share how much of the run's memory and connections it has.
+	ranges int
+	share  float64
+	// refusal says why it is not loaded at all.
+	refusal error
+
+	progress   load.Observer
+	report     TableReport
+	loadFailed bool
+}
+
+// load brings the table to the run's snapshot, and verifies it if asked to.
+func (t *table) load(ctx context.Context) {
+	t.report.SourceTable = t.source.String()
+	method, err := t.chooseMethod(ctx)
+	switch t.report.Method = method; {
+	case err != nil:
+		t.report.Report = load.Report{Status: load.StatusOf(err), Table: t.name, Error: load.Explain(err)}
+	case method == Follow && t.track.Idle():
+		t.report.Report = load.Report{Status: load.NoChanges, Table: t.name}
+	default:
+		t.loadBy(ctx, method)
+	}
+	if t.loadFailed = t.report.Error != nil; t.Verify && !t.DryRun && !t.loadFailed {
+		t.verify(ctx)
+	}
+	if t.report.Error != nil && t.refusal == nil {
+		t.report.Error = t.respell(t.report.Error)
+	}
+}
+
+func (t *table) chooseMethod(ctx context.Context) (Method, error) {
+	switch {
+	case t.refusal != nil:
+		return "", t.refusal
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case t.stored == nil || t.FullRefresh:
+		return Copy, nil
+	case t.track == nil:
+		return Compare, nil
+	}
+	if t.track.Gap == "" {
+		untouched, err := t.stored.untouched(ctx, t.client)
+		if untouched || err != nil {
+			return Follow, err
+		}
+		t.track.Gap = "something else has changed the table"
+	}
+	t.report.Reason = t.track.Gap
+	return Compare, nil
+}
+
+// loadBy falls back on a costlier method where the table's present rows or types are in the way, as after a change of the key.
+func (t *table) loadBy(ctx context.Context, method Method) {
+	for {
+		t.report.Method, t.report.Report = method, load.Run(ctx, t.client, t.options(method, t.stored, nil), &t.progress)
+		err := t.report.Error
+		if err == nil || method == Copy || !isObstacle(err) {
+			return
+		}
+		if method == Compare && t.SoftDelete != "" && t.key != nil {
+			t.report.Error = err.WithHint("%s; or copy the table again, without its soft-deleted rows, with --full-refresh", err.Hint)
+			return
+		}
+		if t.report.StreamID != "" {
+			t.dismiss(ctx, t.report.StreamID, "the mirror took another way")
+		}
+		if t.report.Reason = err.Message; method == Follow {
+			method = Compare
+		} else {
+			method = Copy
+		}
+	}
+}
+
+func isObstacle(err *fault.Error) bool {
+	return err.Option != "max-delete" && slices.Contains([]fault.Code{fault.SchemaMismatch, fault.Refused, fault.Unsupported, fault.Usage}, err.Code)
+}
+
+// verify needs no second look at a table that a comparison has just found equal.
+func (t *table) verify(ctx context.Context) {
+	if t.report.Verified = t.report.Method == Compare && t.report.Status == load.NoChanges; t.report.Verified {
+		return
+	}
+	now := t.stored
+	if t.report.Status == load.Committed {
+		now = readStored(ctx, t.client, t.name)
+	}
+	err := now.err
+	if err == nil && t.report.Status == load.Committed && now.state.Run != t.id {
+		err = errRival(t.name)
+	}
+	if err == nil {
+		err = load.Run(ctx, t.client, t.options(Compare, now, func(m load.Mismatch) { t.report.Mismatch = &m }), &t.progress).Err()
+	}
+	if t.report.Verified = err == nil && t.report.Mismatch == nil; err != nil {
+		known := load.Explain(err)
+		t.report.Error = fault.New(known.Code, "the table is loaded, but could not be verified: %s", known.Message).At(known.Location).WithHint("%s", known.Hint)
+	}
+}
+
+// options describe the load of a method, into the table as it was found.
+func (t *table) options(method Method, found *stored, onMismatch func(load.Mismatch)) load.Options {
+	passed := []string{"names", "max-delete", "commit-timeout", "dry-run"}
+	upserts := t.key != nil && method != Copy
+	if upserts {
+		passed = append(passed, "merge-mode", "soft-delete")
+	}
+	given := t.given.Where(func(o *option.Option) bool { return slices.Contains(passed, o.Name) }).With("table", t.name)
+	put := func(name string, value any) { _ = given.Put(option.Named(name), value) } // None is empty or of another type.
+	add := func(name, item string) { put(name, append(slices.Clip(given.List(name)), item)) }
+	put("evolve", true)
+	put("allow-empty", true)
+	naming := schema.Naming{Keep: t.naming.Keep, Renames: map[string]string{}}
+	for _, r := range t.rules {
+		if add(r.option, r.item); r.option == "rename" {
+			naming.Renames[r.column] = r.item[len(r.column)+1:]
+		}
+	}
+	if t.SoftDelete != "" {
+		add("add", t.SoftDelete+"=false")
+		add("type", t.SoftDelete+"=boolean")
+	}
+	// A keyed copy gives a PostgreSQL table its primary key. Any other needs no join.
+	native := t.client.Capabilities().NativeTypes
+	keyed := upserts || native && t.key != nil
+	if given = given.With("mode", string(commit.Overwrite)); keyed {
+		given = given.With("mode", string(commit.Upsert)).With("missing", "null")
+		for _, column := range t.key {
+			add("key", naming.NewName(column))
+		}
+	}
+	reading := postgres.Reading{Table: t.source, Key: t.key, Connections: t.connections(), Infinity: pgcopy.Clamp}
+	if native {
+		reading.Infinity = pgcopy.Extremes
+	}
+	if method == Follow {
+		reading.Changes = t.track
+	}
+	options := load.Options{Sources: []string{t.source.String()}, Given: given, Series: t.series(), Mirrored: &load.Mirrored{
+		Open: func(env source.Env) source.Source {
+			return &tableSource{following: t.database.Open(reading, env), table: t, found: found}
+		},
+		Compare: method == Compare, Memory: t.memory(), OnMismatch: onMismatch, Infinite: native,
+	}}
+	if keyed && !upserts {
+		return options.ForRefresh(load.Refresh{Force: true})
+	}
+	return options
+}
+
+var (
+	namesColumns = regexp.MustCompile(`--(select|exclude|hash|type|rename) ('[^']*'|[^\s;]+)`)
+	loadsOnly    = strings.NewReplacer("--mode overwrite --evolve", "--full-refresh", "--mode overwrite", "--full-refresh", " --evolve", "", "--add", "--soft-delete")
+)
+
+// respell turns the flags in a load's hint into a mirror's.
+func (t *table) respell(err *fault.Error) *fault.Error {
+	prefix := shell.Join(t.short(nameOf(t.source))) + "."
+	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(err.Hint), func(match string) string {
+		flag, items, _ := strings.Cut(match, " ")
+		if slices.Contains([]string{"for", "with", "and", "or", "to"}, items) {
+			return match
+		}
+		if flag != "--type" && flag != "--rename" && items[0] != '\'' {
+			items = regexp.MustCompile(`,\b`).ReplaceAllLiteralString(items, ","+prefix)
+		}
+		return flag + " " + prefix + items
+	}))
+}

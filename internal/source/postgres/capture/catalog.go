@@ -1,0 +1,134 @@
+// Package capture lists the tables of a PostgreSQL database, and learns from logical replication which of their rows have changed.
+//
+// The log gives only keys. The rows are then read by those keys in the run's snapshot, like any others, so a value never depends on
+// how it came. A table's position is the snapshot that it equals, and its changes are those of the transactions that a later
+// snapshot sees and that one did not.
+package capture
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Table is a table that holds users' rows. A partitioned one stands for its partitions.
+type Table struct {
+	OID          uint32
+	Schema, Name string
+	// SQL is the qualified and quoted name.
+	SQL         string
+	Partitioned bool
+	// Granted says that the user may read all of it, and Readable that they may read some column.
+	Granted, Readable bool
+	Columns           []string
+	// Keys has the columns of each unique index that can identify rows in a load, the best first.
+	Keys [][]string
+	// Leaves hold the rows: the table itself, or its partitions.
+	Leaves []Leaf
+}
+
+// Leaf is a table with rows of its own.
+type Leaf struct {
+	OID uint32 `json:"oid"`
+	SQL string `json:"sql"`
+	// File changes when the table is truncated or rewritten.
+	File  uint32 `json:"file"`
+	Owned bool   `json:"owned"`
+	// Logged says that the log can carry its changes, and that publishing it keeps no statement from running.
+	Logged bool `json:"logged"`
+}
+
+// String is the name as users write it.
+func (t *Table) String() string { return t.Schema + "." + t.Name }
+
+// LeafOIDs returns those of the leaves.
+func (t *Table) LeafOIDs() []uint32 {
+	oids := make([]uint32, len(t.Leaves))
+	for i, leaf := range t.Leaves {
+		oids[i] = leaf.OID
+	}
+	return oids
+}
+
+// IsStill reports whether a later listing has the same table under the same name, with the same partitions.
+func (t *Table) IsStill(later *Table) bool {
+	return t.OID == later.OID && t.SQL == later.SQL && slices.Equal(t.LeafOIDs(), later.LeafOIDs())
+}
+
+func (t *Table) logged() bool {
+	return len(t.Leaves) > 0 && !slices.ContainsFunc(t.Leaves, func(leaf Leaf) bool { return !leaf.Logged })
+}
+
+// family is SQL for the table c and all of its partitions, each with the row version that attaches it.
+const family = `family (oid, attached) AS (
+	SELECT c.oid, '' UNION ALL SELECT inhrelid, i.xmin::text FROM family JOIN pg_inherits i ON inhparent = family.oid WHERE c.relkind = 'p')`
+
+// Tables lists the tables by name, without those of the system and of extensions. It waits for no lock.
+//
+// A key has no float, since NaN differs from itself, and no array. From PostgreSQL 18 on, a published table whose replica identity
+// has a generated column can refuse updates.
+func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
+	found, _ := conn.Query(ctx, `
+		SELECT c.oid, nspname::text, relname::text, format('%I.%I', nspname, relname), relkind = 'p',
+			(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) IS TRUE,
+			(has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) IS TRUE,
+			ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+			(SELECT coalesce(json_agg(names ORDER BY indisreplident DESC, indisprimary DESC, indnkeyatts, indexrelid), '[]')
+				FROM pg_index, LATERAL (
+					SELECT array_agg(attname ORDER BY place) AS names, bool_and(attnotnull AND typcategory <> 'A'
+						AND typoutput NOT IN ('float4out'::regproc, 'float8out'::regproc)
+						AND NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'n' AND NOT convalidated AND attnum = ANY (conkey))) AS fits
+					FROM unnest(indkey::int2[]) WITH ORDINALITY AS k (number, place) JOIN pg_attribute ON attrelid = c.oid AND attnum = number
+						JOIN pg_type t ON t.oid = atttypid
+					WHERE place <= indnkeyatts) AS columns
+				WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND fits),
+			(WITH RECURSIVE `+family+`
+				SELECT coalesce(json_agg(json_build_object('oid', l.oid::bigint, 'sql', format('%s.%I', l.relnamespace::regnamespace, l.relname),
+					'file', l.relfilenode::bigint, 'owned', pg_has_role(l.relowner, 'USAGE'),
+					'logged', l.relkind = 'r' AND l.relpersistence = 'p' AND (
+						SELECT bool_and(attgenerated = '') FROM pg_attribute WHERE attrelid = l.oid AND attnum > 0 AND NOT attisdropped
+							AND (l.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = l.oid AND indisvalid AND indimmediate
+								AND attnum = ANY (indkey) AND (l.relreplident = 'd' AND indisprimary OR l.relreplident = 'i' AND indisreplident)))) IS TRUE)
+					ORDER BY l.oid), '[]')
+				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p')
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+		ORDER BY nspname, relname`)
+	return pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[Table])
+}
+
+// shapes returns, by OID, a digest of all that can change a table's rows without a change in the log: its columns, its files,
+// its partitions, what it generates, and the labels and fields of its types.
+func shapes(ctx context.Context, conn *pgx.Conn, oids []uint32) (map[uint32]string, error) {
+	return textsByOID(ctx, conn, `
+		SELECT c.oid, encode(sha256(convert_to(concat_ws('|', c.oid,
+			(SELECT string_agg(format('%s %I %s %s', attnum, attname, atttypid, atttypmod), ',' ORDER BY attnum)
+				FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+			(WITH RECURSIVE `+family+`
+				SELECT string_agg(concat_ws(' ', l.oid, attached, l.relfilenode, (SELECT array_agg(d.oid ORDER BY d.oid) FROM pg_attrdef d
+					JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum WHERE adrelid = l.oid AND attgenerated <> '')), ',' ORDER BY l.oid)
+				FROM family JOIN pg_class l USING (oid)),
+			(WITH RECURSIVE used (oid) AS (
+					SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
+					UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
+						VALUES (t.typelem), (t.typbasetype) UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+						UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid) AS parts (part))
+				SELECT string_agg(concat(ARRAY(SELECT enumlabel FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
+					ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum)), ',' ORDER BY t.oid)
+				FROM used JOIN pg_type t USING (oid) WHERE typtype IN ('e', 'c'))), 'UTF8')), 'hex')
+		FROM pg_class c WHERE c.oid = ANY ($1)`, oids)
+}
+
+func textsByOID(ctx context.Context, conn *pgx.Conn, query string, argument any) (map[uint32]string, error) {
+	texts := map[uint32]string{}
+	var oid uint32
+	var text string
+	found, _ := conn.Query(ctx, query, argument)
+	_, err := pgx.ForEachRow(found, []any{&oid, &text}, func() error {
+		texts[oid] = text
+		return nil
+	})
+	return texts, err
+}
