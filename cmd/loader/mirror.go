@@ -49,9 +49,7 @@ One table's failure does not stop the others. Exit status: 0 all equal, 4 some t
 // printMirror prints a run's outcome, and returns its error.
 func (a *app) printMirror(report mirror.Report) error {
 	failures := report.Failures()
-	for _, table := range failures {
-		fmt.Fprintf(a.stderr, "%s failed: %s\n", printable(table.Table), printableLines(a.explain(table.Error).Error()))
-	}
+	a.printMirrorFailures(a.stderr, "", report)
 	// A closed pipe must not turn commits into status 1.
 	_ = a.print(report, func(out io.Writer) {
 		printMirroredTables(out, "", report)
@@ -69,6 +67,16 @@ func (a *app) printMirror(report mirror.Report) error {
 	default:
 		return report.Error
 	}
+}
+
+func (a *app) printMirrorFailures(out io.Writer, prefix string, report mirror.Report) {
+	for _, table := range report.Failures() {
+		fmt.Fprintf(out, "%s%s failed: %s\n", prefix, printable(table.Table), printableLines(a.explain(table.Error).Error()))
+	}
+}
+
+func heldLog(slot *mirror.Slot) string {
+	return "slot " + slot.Name + " keeps " + humanize.IBytes(uint64(slot.Held)) + " of log"
 }
 
 // printMirroredTables leaves out the tables of which there is nothing to say.
@@ -109,7 +117,7 @@ func mirrorOutcome(report mirror.Report) string {
 		tables += ", verified"
 	}
 	if slot := report.Slot; slot != nil && report.Capture == mirror.ByLog {
-		tables += "; slot " + slot.Name + " keeps " + humanize.IBytes(uint64(slot.Held)) + " of log"
+		tables += "; " + heldLog(slot)
 	}
 	switch removed := strings.Join(report.Removed, " and "); {
 	case report.Error != nil:

@@ -83,7 +83,8 @@ func newSyncCheck(a *app) *cobra.Command {
       defaults: {mode: upsert, evolve: true}
       tables:   # keys are source and the flags of 'loader load'
         - {table: shop.orders, source: "${SHOP_DB}", source-table: public.orders, key: [order_id], cursor: updated_at}
-        - {table: shop.prices, source: "drop/*.csv", incremental: true, key: [sku]}`,
+        - {table: shop.prices, source: "drop/*.csv", incremental: true, key: [sku]}
+        - {mirror: "${CRM_DB}", into: crm}   # and the flags of 'loader mirror'`,
 		Example: "  loader sync check --config /etc/lakeload.yaml",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.withSyncs(func(_ *cobra.Command, _ *engine.Client, chosen []*syncs.Sync) error {
@@ -164,9 +165,17 @@ failed, 3 the sync is running already or a commit's outcome is not yet known.`,
 }
 
 func (a *app) printSyncedTable(run syncs.Run, table syncs.TableResult) {
+	if table.Mirror != nil {
+		a.printMirrorFailures(a.stderr, run.Sync+": ", *table.Mirror)
+	}
+	if table.Mirror != nil && !a.json {
+		printMirroredTables(a.stdout, run.Sync+": ", *table.Mirror)
+	}
 	switch {
 	case table.Error != nil:
 		fmt.Fprintf(a.stderr, "%s: %s %s: %s\n  then run: %s\n", run.Sync, printable(table.Table), table.Status, printableLines(a.explain(table.Error).Error()), printable(table.NextCommand))
+	case !a.json && table.Mirror != nil:
+		fmt.Fprintf(a.stdout, "%s: mirrored into %s: %s\n", run.Sync, printable(table.Table), changeCounts(table.Rows))
 	case !a.json:
 		fmt.Fprintf(a.stdout, "%s: %s\n", run.Sync, outcome(table.Report))
 		printSchemaChanges(a.stdout, "  ", table.SchemaChanges)

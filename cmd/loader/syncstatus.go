@@ -60,6 +60,14 @@ func (a *app) printSyncStatus(out io.Writer, status syncs.Status) {
 	table.withoutZeros("FILTERED").print(out)
 	for _, result := range status.Tables {
 		printSchemaChanges(out, "  "+result.Table+": ", result.SchemaChanges)
+		if result.Slot != nil {
+			fmt.Fprintf(out, "  %s: %s on the source\n", printable(result.Table), heldLog(result.Slot))
+		} else if result.SlotError != "" {
+			fmt.Fprintf(out, "  %s: the log that its slot keeps is not known: %s\n", printable(result.Table), printable(result.SlotError))
+		}
+		if result.Mirror != nil {
+			a.printMirrorFailures(out, "  ", *result.Mirror)
+		}
 	}
 	for _, result := range status.Tables {
 		if result.Error != nil {

@@ -61,6 +61,9 @@ type Slot struct {
 	Held int64  `json:"held_bytes"`
 }
 
+// RefreshCommand is how a hint names a full refresh.
+const RefreshCommand = "`loader mirror --full-refresh` and this run's other options"
+
 // Failures returns the tables whose load failed or has no known outcome.
 func (r Report) Failures() []TableReport {
 	return slices.DeleteFunc(slices.Clone(r.Tables), func(t TableReport) bool { return t.Error == nil })
@@ -82,7 +85,7 @@ func (r *Report) conclude(stopped error, dryRun bool) {
 	switch {
 	case len(differing) > 0:
 		r.Status, r.Error = Differs, fault.New(fault.Refused, "--verify found tables that differ from their source: %s", strings.Join(differing, "; ")).
-			WithHint("copy them again with `loader mirror --full-refresh`, and this run's other options")
+			WithHint("copy them again with "+RefreshCommand)
 	case stopped != nil && changed && load.StatusOf(stopped) == load.Failed && len(failures) == 0:
 		// "Failed" would say that nothing has changed.
 		r.Status, r.Error = load.Unknown, fault.New(fault.OutcomeUnknown, "the tables are loaded, but the run did not end: %w", load.Explain(stopped)).WithHint("run it again")

@@ -78,8 +78,8 @@ func (m *metrics) tableSynced(run syncs.Run, table syncs.TableResult) {
 
 // storeCollector reads its gauges from the state store at each scrape, so all servers agree and a restart loses nothing.
 type storeCollector struct {
-	server                                   *Server
-	up, troubled, failing, next, lastSuccess *prometheus.Desc
+	server                                            *Server
+	up, troubled, failing, next, lastSuccess, heldLog *prometheus.Desc
 }
 
 func newStoreCollector(s *Server) *storeCollector {
@@ -93,11 +93,12 @@ func newStoreCollector(s *Server) *storeCollector {
 		failing:     describe("lakeload_sync_failing", "Whether the latest load of some table of the sync failed.", "sync"),
 		next:        describe("lakeload_sync_next_run_timestamp_seconds", "When the sync is next due.", "sync"),
 		lastSuccess: describe("lakeload_sync_last_success_timestamp_seconds", "When a run last found the table up to date, or 0.", "sync", "table"),
+		heldLog:     describe("lakeload_mirror_slot_held_bytes", "The log that a mirror's replication slot keeps on its source.", "sync", "into", "slot"),
 	}
 }
 
 func (c *storeCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, description := range []*prometheus.Desc{c.up, c.troubled, c.failing, c.next, c.lastSuccess} {
+	for _, description := range []*prometheus.Desc{c.up, c.troubled, c.failing, c.next, c.lastSuccess, c.heldLog} {
 		out <- description
 	}
 }
@@ -126,6 +127,13 @@ func (c *storeCollector) Collect(out chan<- prometheus.Metric) {
 		gauge(c.failing, oneIf(failed || status.State == syncs.StateFailing), status.Name)
 		if !status.Next.IsZero() {
 			gauge(c.next, float64(status.Next.Unix()), status.Name)
+		}
+		reported := map[[2]string]bool{}
+		for _, table := range status.Tables {
+			if slot := table.Slot; slot != nil && !reported[[2]string{table.Table, slot.Name}] {
+				reported[[2]string{table.Table, slot.Name}] = true
+				gauge(c.heldLog, float64(slot.Held), status.Name, table.Table, slot.Name)
+			}
 		}
 		for table, at := range lastSuccesses(status) {
 			gauge(c.lastSuccess, float64(at), status.Name, table)

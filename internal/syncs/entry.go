@@ -13,6 +13,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/mirror"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/internal/source/postgres"
@@ -28,9 +29,17 @@ type Entry struct {
 	Source string `json:"source"`
 
 	options load.Options
+	// mirror takes the place of options in an entry that is one, and slot is then set too.
+	mirror *mirror.Options
+	slot   *slotReading
 }
 
-func (e Entry) operation() commit.Operation { return e.options.Operation() }
+func (e Entry) operation() commit.Operation {
+	if e.mirror != nil {
+		return commit.Upsert
+	}
+	return e.options.Operation()
+}
 
 // options reads the keys of a table or of the defaults, and reports whether there was no mistake among them.
 // The sources are nil unless the key source stands there.
@@ -95,6 +104,9 @@ func (p *parser) entries(nodes []*yaml.Node, defaults load.Options) []Entry {
 
 // entry gives a table the defaults that it has no key for.
 func (p *parser) entry(node *yaml.Node, defaults load.Options) Entry {
+	if p.isMirror(node) {
+		return p.mirrorEntry(node, defaults.Given)
+	}
 	options, sound := p.options(node)
 	if options.Given = options.Given.Over(defaults.Given); options.Sources == nil {
 		options.Sources = slices.Clone(defaults.Sources)
@@ -106,7 +118,7 @@ func (p *parser) entry(node *yaml.Node, defaults load.Options) Entry {
 	switch entry.options = options; {
 	case !sound:
 	case entry.Table == "" || len(options.Sources) == 0:
-		p.report(p.file.Errorf(node, "each of the tables needs the keys table and source"))
+		p.report(p.file.Errorf(node, "each of the tables needs the keys table and source, or mirror and into"))
 	default:
 		if err := options.Validate(); err != nil {
 			p.report(p.file.Mistake(node, err))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/mirror"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 	"github.com/lakeload/lakeload/statemachine"
 )
@@ -77,6 +78,8 @@ type TableResult struct {
 	Belated bool `json:"belated,omitempty"`
 	// LastSuccess is when this or an earlier run last found the table up to date. It outlives the retention.
 	LastSuccess time.Time `json:"last_success,omitzero"`
+	// Mirror is set for an entry that is one. It lists the tables that have changed, failed or been left alone.
+	Mirror *mirror.Report `json:"mirror,omitempty"`
 }
 
 func (t TableResult) isFor(entry Entry) bool {
@@ -118,6 +121,9 @@ type Status struct {
 type TableStatus struct {
 	TableResult
 	RunID string `json:"run_id,omitempty"`
+	// Slot is a mirror's as it is now, unless SlotError says why the source could not be asked.
+	Slot      *mirror.Slot `json:"slot,omitempty"`
+	SlotError string       `json:"slot_error,omitempty"`
 }
 
 // Status returns the state of each sync. It does not create the state store.
@@ -137,6 +143,7 @@ func (r *Runner) Status(ctx context.Context, all []*Sync) ([]Status, error) {
 				r.refreshFailure(ctx, sync, runs[slices.IndexFunc(runs, func(run Run) bool { return run.ID == table.RunID })], &table.TableResult)
 			}
 		}
+		r.readSlots(ctx, sync.Entries, status.Tables)
 		if len(runs) > 0 {
 			status.Last, status.State = &runs[0], StateOK
 			if runs[0].Status == Running {

@@ -11,6 +11,7 @@ import (
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
+	"github.com/lakeload/lakeload/internal/option/settings"
 )
 
 // refreshSuffix ends the labels of a full refresh, so that an ordinary run with the same --label is another run.
@@ -70,7 +71,9 @@ func (r *Runner) Check(ctx context.Context, sync *Sync, request Request) error {
 	}
 	for _, result := range run.Tables {
 		feeding := sync.feeding(result.Table)
-		if len(feeding) > 1 {
+		if feeding[0].mirror != nil {
+			continue
+		} else if len(feeding) > 1 {
 			err = fault.New(fault.Refused, "%d entries of sync %s feed the table", len(feeding), sync.Name).
 				WithHint("to empty it and load them all again from their start, add --force")
 		} else if other := sync.otherFeeding(result.Table); other != nil {
@@ -90,6 +93,14 @@ func (r *Runner) Check(ctx context.Context, sync *Sync, request Request) error {
 // offersOverwrite matches how a load's hints say to start again, which in a sync is not a matter of its mode.
 var offersOverwrite = regexp.MustCompile(`with --mode overwrite( and the same --key)?`)
 
+// explain words an entry's error for the file of syncs. It takes nil too.
+func (s *Sync) explain(entry Entry, err *fault.Error) *fault.Error {
+	if entry.mirror != nil && err != nil {
+		return settings.Spelling.Error(s.offerMirrorRefresh(entry, err))
+	}
+	return settings.Spelling.Error(s.offerRefresh(entry.Table, err))
+}
+
 // offerRefresh returns an error whose hint names the full refresh as the way to start again. It takes nil too.
 func (s *Sync) offerRefresh(table string, err *fault.Error) *fault.Error {
 	if err == nil || err.Code == fault.Usage && err.Location == "" || !offersOverwrite.MatchString(err.Hint) {
@@ -104,7 +115,7 @@ func (s *Sync) offerRefresh(table string, err *fault.Error) *fault.Error {
 func (s *Sync) needsRefresh(result TableResult) bool {
 	before, _, offered := strings.Cut(result.Error.Hint, " --full-refresh")
 	at := slices.IndexFunc(s.Entries, result.isFor)
-	if !offered || at < 0 || strings.Contains(before, ", or ") || strings.Contains(before, "; or ") {
+	if !offered || at < 0 || s.Entries[at].mirror != nil || strings.Contains(before, ", or ") || strings.Contains(before, "; or ") {
 		return false
 	}
 	return result.Error.Code != fault.BadInput || !s.Entries[at].options.Given.Has("incremental")

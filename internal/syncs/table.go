@@ -11,7 +11,6 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/option/settings"
 	"github.com/lakeload/lakeload/statemachine"
 )
 
@@ -56,7 +55,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		if err := e.lease.save(ctx, e.run, engine.RunTTL); err != nil {
 			return err
 		}
-		report = e.attempt(ctx, e.sync.Entries[index], e.before[index], *result)
+		report = e.attempt(ctx, e.sync.Entries[index], e.before[index], result)
 		if report.Error == nil || result.Attempts > e.sync.Retries || !slices.Contains(passing, report.Error.Code) || ctx.Err() != nil {
 			break
 		}
@@ -72,7 +71,7 @@ func (e *execution) loadTable(ctx context.Context, result *TableResult) error {
 		}
 		report = e.giveUp(ctx, report, *result)
 	}
-	result.Report, result.Error = report, settings.Spelling.Error(e.sync.offerRefresh(result.Table, report.Error))
+	result.Report, result.Error = report, e.sync.explain(e.sync.Entries[index], report.Error)
 	return nil
 }
 
@@ -101,13 +100,18 @@ func inDoubt(report load.Report) bool {
 }
 
 // attempt is one try at a table. A commit that was sent comes first, since it needs no source and must not be overtaken.
-func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatus, result TableResult) load.Report {
+func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatus, kept *TableResult) (report load.Report) {
 	client, options := e.runner.Client, e.run.optionsOf(e.sync, entry)
 	observer, stop := &load.Observer{}, func() {}
 	if e.runner.Watch != nil {
 		observer, stop = e.runner.Watch()
 	}
 	defer stop()
+	if entry.mirror != nil {
+		report, kept.Mirror = e.runMirror(ctx, entry, observer)
+		return report
+	}
+	result := *kept
 	finish := func(stream *engine.Stream, err error) (report load.Report, sent bool) {
 		if sent, err = wasSubmitted(ctx, stream, err); err != nil {
 			return failure(entry.Table, err), true
@@ -147,7 +151,7 @@ func (e *execution) attempt(ctx context.Context, entry Entry, earlier TableStatu
 		}
 	}
 	options.Given = options.Given.With("label", result.Label)
-	report := load.Run(ctx, client, options, observer)
+	report = load.Run(ctx, client, options, observer)
 	// The commit found the label in the table, so the store was lost or restored since this very run loaded the entry.
 	if report.State == statemachine.CommitFailed && errors.Is(report.Err(), fault.LabelConflict) {
 		_, _ = e.lease.store.Cancel(ctx, report.StreamID, "the table has its label") // If this fails, it stays a problem to dismiss.

@@ -7,6 +7,7 @@ package main
 //	$loader $peer $goapi $icebergo $psql   programs, as is $upload
 //	$data $schema                          the shape's folder and its --schema
 //	$create $copy                          the psql commands that make its table t anew, and fill it
+//	$key $scatter $churn $unslot $slot $add  more of them, as mirror.go has them
 //	$out $warehouse $postgres              a new folder, a new S3 folder, and a database
 //	$kafka $topic                          the broker's program, and the address of a topic with the lines of rows.jsonl
 //	$trino $catalog $namespace             Trino's HOST:PORT, the catalog that it serves, and a new namespace
@@ -26,7 +27,7 @@ type job struct {
 
 type contender struct {
 	name string
-	// output is a kind that check.py knows.
+	// output is a kind that check.py knows, or empty for a peer that discards its rows.
 	output  string
 	command string
 	// before is run untimed, in each new $out. It may be several commands, with && between them.
@@ -136,6 +137,7 @@ var jobs = []job{
 		lakeload(load + "$postgres --source-table public.t").after(fillTable),
 		{name: `psql \copy, PyIceberg`, output: "lake", before: fillTable, command: "$peer pyiceberg_from_postgres $out $data/rows.csv $psql $postgres"},
 	}},
+	mirrorCopyJob, mirrorScanJob, mirrorLogJob,
 	{name: "kafka", files: []string{"rows.jsonl"}, kafka: true, contenders: []contender{
 		lakeload(typedLoad + "$topic"),
 		{name: "franz-go loop, then the JSON Lines load", output: "lake", command: "$kafka discard $topic " + typedLoad + "$data/rows.jsonl"},

@@ -78,7 +78,7 @@ func (b *bench) runJob(ctx context.Context, j job, shape string) ([]result, erro
 			}
 			r := &results[i]
 			err := b.measure(ctx, j, c, vars, runsPerRound, r)
-			if err == nil && round == 0 {
+			if err == nil && round == 0 && c.output != "" {
 				r.size, err = b.check(ctx, j, c, vars)
 			}
 			if err != nil {

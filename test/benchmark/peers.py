@@ -118,5 +118,15 @@ def trino_merge(address: str, namespace: str, schema: str, order_by: str = "") -
         sys.exit(page["error"]["message"])
 
 
+def discard_log(psql: str, database: str) -> None:
+    """Has pg_recvlogical read the slot named peer to the log's present end, in binary, as a mirror does."""
+    import subprocess
+
+    end = subprocess.check_output([psql, "-qXAt", database, "-c", "select pg_current_wal_flush_lsn()"], text=True).strip()
+    options = ["-o", "proto_version=1", "-o", "publication_names=p", "-o", "binary=true", "-F", "0", "-f", os.devnull]
+    program = str(Path(psql).with_name("pg_recvlogical"))
+    subprocess.run([program, "-d", database, "-S", "peer", "--start", "--no-loop", "-E", end, *options], check=True)
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

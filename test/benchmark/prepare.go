@@ -71,7 +71,7 @@ func (j job) runs(program string) bool {
 }
 
 func (b *bench) startPostgres() error {
-	server, err := services.StartPostgres()
+	server, err := services.StartPostgres("wal_level=logical", "max_wal_size=8GB")
 	if err != nil {
 		return err
 	}
@@ -99,5 +99,6 @@ func (b *bench) generate(ctx context.Context, j job, shape string) (variables, e
 	vars["data"], vars["schema"] = data, string(schema)
 	vars["create"] = fmt.Sprintf("drop table if exists t; create table t (%s)", postgresTypes.Replace(string(schema)))
 	vars["copy"] = fmt.Sprintf(`\copy t from '%s/rows.csv' (format csv, header)`, strings.ReplaceAll(data, "'", "''"))
+	maps.Copy(vars, mirrorStatements)
 	return vars, err
 }

@@ -13,7 +13,7 @@ import (
 
 // Spelling names options as the file's keys. A sync labels its loads itself.
 var Spelling = option.Spelling{Assign: ": ", Name: func(o *option.Option) string {
-	if o.Stage&(option.Load|option.Setting) == 0 || o.Name == "label" {
+	if o.Stage&(option.Load|option.Mirror|option.Setting) == 0 || o.Name == "label" {
 		return ""
 	}
 	return o.Name

@@ -109,7 +109,7 @@ func (s *Site) readCatalog(ctx context.Context, o *overview) error {
 }
 
 func (s *Site) readTable(ctx context.Context, name string, o *overview) table {
-	t := table{Name: name, Rows: -1, Failing: slices.ContainsFunc(o.Problems, func(p problem) bool { return p.Subject == name })}
+	t := table{Name: name, Rows: -1, Failing: slices.ContainsFunc(o.Problems, func(p problem) bool { return p.Subject == name || slices.Contains(p.mirrored, name) })}
 	history, err := s.Client.History(ctx, name)
 	if err != nil {
 		t.Error = fault.From(err)

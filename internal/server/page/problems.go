@@ -14,6 +14,8 @@ import (
 
 // problem is something that needs a person's attention, with its cause and the fix.
 type problem struct {
+	// mirrored has the tables at fault, if the Subject is a mirror.
+	mirrored      []string
 	Subject, What string
 	Source        string
 	When          time.Time
@@ -51,8 +53,14 @@ func (s *Site) syncProblems(status syncs.Status) (problems []problem) {
 		if table.Status == load.Unknown {
 			what, text = "has no known outcome in sync ", "Settle it with:"
 		}
+		var mirrored []string
+		for i := 0; table.Mirror != nil && i < len(table.Mirror.Tables); i++ {
+			if t := table.Mirror.Tables[i]; t.Error != nil || t.Mismatch != nil {
+				mirrored = append(mirrored, t.Table)
+			}
+		}
 		problems = append(problems, problem{
-			Subject: table.Table, What: what + status.Name, Source: table.Source, When: table.Finished, StreamID: table.StreamID,
+			mirrored: mirrored, Subject: table.Table, What: what + status.Name, Source: table.Source, When: table.Finished, StreamID: table.StreamID,
 			Error: table.Error, Advice: advice{Text: text, Command: s.complete(table.NextCommand)},
 		})
 	}
