@@ -11,6 +11,7 @@ import (
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/convert"
+	"github.com/lakeload/lakeload/internal/data/datafile"
 	"github.com/lakeload/lakeload/internal/data/diff"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/scalar"
@@ -127,9 +128,28 @@ func (r *run) newComparison(table *commit.Table, options *engine.StreamOptions, 
 
 var errUnconverted = fault.New(fault.SchemaMismatch, "the table's values do not convert to the source's new type")
 
-// readTable leaves out the rows that are soft-deleted.
+// readTable deals a snapshot's files out to as many readers as the source has.
 func (c *comparison) readTable(ctx context.Context, emit func([]*rows.Column) error) error {
-	part := rows.Selection{AsMirrored: true}
+	head := c.spec.Table.Head
+	if head == nil || head.ID == "" || min(int64(c.plan.Parallel), head.Files) < 2 {
+		return c.readPart(ctx, rows.Selection{}, emit)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for reader := range c.plan.Parallel {
+		files := 0
+		group.Go(func() error {
+			return c.readPart(ctx, rows.Selection{SnapshotID: head.ID, Skip: func(*datafile.Live) bool {
+				files++
+				return files%c.plan.Parallel != reader
+			}}, emit)
+		})
+	}
+	return group.Wait()
+}
+
+// readPart leaves out the rows that are soft-deleted.
+func (c *comparison) readPart(ctx context.Context, part rows.Selection, emit func([]*rows.Column) error) error {
+	part.AsMirrored = true
 	for _, field := range c.job.Columns {
 		part.Columns = append(part.Columns, field.ID)
 	}

@@ -32,6 +32,8 @@ type link struct {
 	ourTurn atomic.Bool
 	silence atomic.Pointer[stall.Error]
 	backend atomic.Pointer[backend]
+	// drained says that the last read took all that had come.
+	unhurried, drained atomic.Bool
 
 	closed context.Context
 	close  context.CancelFunc
@@ -85,6 +87,22 @@ func linkOf(conn any) *link {
 		conn = secured.NetConn()
 	}
 	return conn.(*link)
+}
+
+// Unhurry makes a connection pause whenever it has read all that has come. A server that sends each small message by itself then
+// sends them in fewer packets, and wakes us for none.
+func Unhurry(conn *pgconn.PgConn) { linkOf(conn.Conn()).unhurried.Store(true) }
+
+func (l *link) Read(p []byte) (int, error) {
+	if !l.unhurried.Load() {
+		return l.Conn.Read(p)
+	}
+	if l.drained.Load() {
+		time.Sleep(20 * time.Millisecond)
+	}
+	n, err := l.Conn.Read(p)
+	l.drained.Store(n < len(p))
+	return n, err
 }
 
 func (l *link) Close() error {

@@ -30,7 +30,8 @@ type PostgresServer struct {
 
 // Nothing that the shared server holds has to outlive it, and no test may depend on when it is vacuumed.
 var sharedPostgres = shared("postgres", func() (*PostgresServer, error) {
-	return StartPostgres("fsync=off", "full_page_writes=off", "autovacuum=off", "max_connections=600")
+	return StartPostgres("fsync=off", "full_page_writes=off", "autovacuum=off", "max_connections=600",
+		"wal_level=logical", "max_replication_slots=100", "max_wal_senders=50")
 })
 
 // Postgres returns the URL of a new, empty database on the server that all tests share.

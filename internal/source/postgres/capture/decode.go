@@ -78,8 +78,12 @@ func (d *decoder) receive(ctx context.Context) error {
 	// A context for each message would cost more than the message.
 	sender := d.sender
 	defer context.AfterFunc(ctx, func() { _ = sender.Conn().Close() })()
+	const longLog = 10_000
 	answered := time.Now()
 	for n := 0; ; n++ {
+		if n == longLog {
+			pgclient.Unhurry(sender)
+		}
 		message, err := sender.ReceiveMessage(context.Background())
 		asked := false
 		switch m := message.(type) {
