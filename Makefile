@@ -2,7 +2,7 @@ TOOLS = $(shell test/install-tools folder)
 PYTHON_FILES = $(shell find . -name '*.py' -not -path './.*')
 export AWS_EC2_METADATA_DISABLED = true
 
-.PHONY: build test lint cross bench simulate mutate soak drift
+.PHONY: build test lint cross bench simulate mutate soak drift mirror
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/loader ./cmd/loader
@@ -20,7 +20,7 @@ test:
 .PHONY: test-program test-concurrent test-sequential
 GO_TEST = MAKEFLAGS= go test -timeout 30m
 # The slowest come first, or one of them would run alone at the end.
-PROGRAM = ./test/crash ./test/trino ./test/e2e ./test/service ./test/drift ./test/compat ./test/...
+PROGRAM = ./test/crash ./test/trino ./test/e2e ./test/service ./test/mirror ./test/drift ./test/compat ./test/...
 SLOW = ./commit/iceberg ./internal/source/postgres ./commit/postgres ./cmd/loader ./internal/server ./staging ./internal/load
 # These do their work on one goroutine, or in another process. A package that is not listed gets the race detector.
 SEQUENTIAL = ./commit/iceberg/metadata ./tools/... ./internal/fault ./internal/sys/shell ./internal/sys/units ./internal/sys/versioned \
@@ -112,6 +112,10 @@ soak:
 drift:
 	test/install-tools postgres python
 	CI=true go test -count=1 -timeout 0 ./test/drift -seeds $(or $(SEEDS),500) -seed $(or $(SEED),1)
+
+mirror:
+	test/install-tools postgres postgres18 python
+	CI=true go test -count=1 -timeout 0 ./test/mirror -seeds $(or $(SEEDS),20) -seed $(or $(SEED),1) -runs 25 -rows 5000000
 
 # For example: make bench BENCHFLAGS='-jobs csv,parquet -shapes orders,wide -rows 1000000 -runs 3'
 bench: build

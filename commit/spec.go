@@ -100,8 +100,9 @@ type Spec struct {
 
 	// AsUpsert makes an OVERWRITE leave what an UPSERT would leave in an empty table.
 	AsUpsert bool `json:"as_upsert,omitempty"`
-	// Infinite says that the greatest and the least staged date or timestamp stand for PostgreSQL's infinities.
-	Infinite bool `json:"infinite,omitempty"`
+	// Mirrored says that the rows are those of one PostgreSQL table, for another. The greatest and the least date or timestamp then
+	// stand for the infinities, and a matched row takes the spelling of its key too, as 1.00 for 1.0.
+	Mirrored bool `json:"mirrored,omitempty"`
 
 	Filter  partition.Filter `json:"filter,omitempty"`
 	Dynamic bool             `json:"dynamic,omitempty"`

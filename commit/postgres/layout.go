@@ -18,7 +18,7 @@ import (
 
 // binding ties a staged column to the table's, as that will be once the table has evolved.
 type binding struct {
-	// infinite is the spec's Infinite.
+	// infinite says that the spec is Mirrored.
 	infinite bool
 	field    schema.Field
 	column   pgcopy.Column
@@ -113,7 +113,7 @@ func resolveLayout(ctx context.Context, tx pgx.Tx, spec *commit.Spec) (*layout, 
 		}
 	}
 	for _, b := range l.bindings {
-		b.infinite = spec.Infinite
+		b.infinite = spec.Mirrored
 	}
 	l.own = spec.Create && l.table.uuid == spec.Table.UUID
 	if err := l.checkHashed(ctx, tx); err != nil {

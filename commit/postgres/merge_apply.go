@@ -84,6 +84,9 @@ func (l *load) applyUpdates(ctx context.Context, shape int, kind string) error {
 			put.value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE t.%s END", takes, put.value, b.name())
 		}
 		switch {
+		case slices.Contains(spec.Keys, id) && spec.Mirrored && kind == isPut && b.column.Identity == "":
+			put.value = l.value(b)
+			some, all = append(some, put), append(all, put)
 		case slices.Contains(spec.Keys, id), absent && b.column.Identity != "":
 		case kind == isDelete && id != spec.SoftDelete && id != spec.OrderBy && (!updated || !l.fold.Repeats):
 		case absent:

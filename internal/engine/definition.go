@@ -35,7 +35,7 @@ func (d definition) FormatVersion() int {
 	if d.MaxBadShare > 0 || d.Commit.FormatVersion() > 1 || d.Spec != nil && commit.FirstHashed(d.Spec.Schema) != "" {
 		return 2
 	}
-	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept)+len(d.Spec.Seen) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || d.Spec.Infinite || altersColumns(d.Spec)) {
+	if !d.Defaults.IsZero() || d.Spec != nil && (len(d.Spec.Kept)+len(d.Spec.Seen) > 0 || d.Spec.NullKeys || d.Spec.AsUpsert || d.Spec.Mirrored || altersColumns(d.Spec)) {
 		return 2
 	}
 	return 1

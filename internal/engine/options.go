@@ -54,8 +54,8 @@ type StreamOptions struct {
 
 	// AsUpsert makes an OVERWRITE leave what an UPSERT with these options would leave in an empty table.
 	AsUpsert bool
-	// Infinite is commit.Spec's.
-	Infinite bool
+	// Mirrored is commit.Spec's.
+	Mirrored bool
 
 	Writers       int     `option:"writers"`
 	MaxBadRows    int64   `option:"max-bad-rows"`

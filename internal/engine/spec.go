@@ -37,7 +37,7 @@ func buildSpec(ctx context.Context, into commit.Target, table *commit.Table, opt
 		return nil, err
 	}
 	spec.Table, spec.Schema = *table, columns.AssignIDs(table.LastFieldID)
-	spec.Table.Head, spec.AsUpsert, spec.Infinite = nil, options.AsUpsert, options.Infinite
+	spec.Table.Head, spec.AsUpsert, spec.Mirrored = nil, options.AsUpsert, options.Mirrored
 	spec.NullKeys, spec.Seen = options.NullKeys == "match", commit.Union(nil, options.Seen)
 	spec.OnlyTombstones = options.OnlyTombstones && options.SoftDelete != "" && options.OrderBy != ""
 	if options.Dynamic && !table.Partitioned {

@@ -32,8 +32,6 @@ type Mirrored struct {
 	Memory  int64
 	// OnMismatch, if set, is told of a difference, and nothing is loaded.
 	OnMismatch func(Mismatch)
-	// Infinite is commit.Spec's.
-	Infinite bool
 }
 
 // Mismatch is how a table differs from its source.

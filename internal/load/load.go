@@ -91,6 +91,7 @@ func prepare(ctx context.Context, client *engine.Client, options *Options, obser
 	stream.Claimant = uuid.NewString()
 	r := &run{client: client, given: options.forStream(), options: stream, named: stream.Checkpoint, refresh: options.refresh, wait: waitOptions(options.Given, observer)}
 	r.skips, r.mirrored = options.skipsBadFiles(), options.Mirrored
+	r.options.Mirrored = r.mirrored != nil && client.Capabilities().NativeTypes
 	if r.reader, err = openReader(client, options, stream, observer); err != nil {
 		return nil, err
 	}

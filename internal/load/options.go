@@ -70,7 +70,6 @@ func (o *Options) streamOptions() (engine.StreamOptions, error) {
 			WithHint("overwrite the whole table; to change only some rows of an incremental load's table, use --mode upsert")
 	}
 	_, err = rulesOf(o.Given, options.Operation)
-	options.Infinite = o.Mirrored != nil && o.Mirrored.Infinite
 	if o.becomesOverwrite() {
 		options.Operation, options.AsUpsert = commit.Overwrite, options.Operation == commit.Upsert
 	}

@@ -57,7 +57,7 @@ func openReader(client *engine.Client, options *Options, stream engine.StreamOpt
 		}
 	}
 	opened, err := options.openSource(env)
-	return reader{source: opened, rules: &rules, observer: observer, overwrite: env.Overwrite, unrelated: &unrelatedInput{}}, err
+	return reader{source: opened, rules: &rules, observer: observer, overwrite: env.Overwrite, unrelated: &unrelatedInput{anyWillDo: options.Mirrored != nil}}, err
 }
 
 func (r reader) discover(ctx context.Context, request source.Request) (schema.Schema, error) {

@@ -15,6 +15,8 @@ import (
 type unrelatedInput struct {
 	// refusal is nil if a column is shared.
 	refusal error
+	// anyWillDo is set for a mirror, whose source is known to be the table's.
+	anyWillDo bool
 }
 
 // watch returns the request with a hook that judges the input's columns.
@@ -31,7 +33,7 @@ func (u *unrelatedInput) watch(request source.Request) source.Request {
 			}
 		}
 		switch {
-		case len(known) == 0 || len(own) > 0 && slices.Min(own) < len(known):
+		case u.anyWillDo || len(known) == 0 || len(own) > 0 && slices.Min(own) < len(known):
 			u.refusal = nil
 		case !whole:
 			u.refusal = source.ErrGuessWrong

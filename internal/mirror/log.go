@@ -6,11 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/dustin/go-humanize"
-
-	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/load"
-	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
 )
 
@@ -47,51 +43,6 @@ func (r *run) prepareLog(ctx context.Context, listed []*capture.Table) error {
 	}
 	r.step("preparing the replication slot")
 	return log.Prepare(ctx, capture.Preparation{Tables: wanted, Renew: r.FullRefresh, Wait: r.Wait, Note: r.note})
-}
-
-// noteIdleSlot warns of a slot that earlier runs made, and that a scan does not move.
-func (r *run) noteIdleSlot(ctx context.Context) {
-	if r.slot == "" {
-		return
-	}
-	if slot, err := r.readSlot(ctx); err == nil && slot != nil {
-		r.report.Slot = slot
-		r.note(fmt.Sprintf("replication slot %s keeps %s of log on the server, and more each day, since only --capture log moves it; remove it with --stop",
-			slot.Name, humanize.IBytes(uint64(slot.Held))))
-	}
-}
-
-func (r *run) readSlot(ctx context.Context) (*Slot, error) {
-	log, err := capture.OpenLog(ctx, r.config, r.slotName())
-	if err != nil {
-		return nil, err
-	}
-	defer log.Close()
-	return heldBy(ctx, log, r.slotName())
-}
-
-func heldBy(ctx context.Context, log *capture.Log, name string) (*Slot, error) {
-	held, exists, err := log.Held(ctx)
-	if !exists || err != nil {
-		return nil, err
-	}
-	return &Slot{Name: name, Held: held}, nil
-}
-
-// ReadSlot asks the source what a mirror's slot keeps now. It returns nil if there is no slot. name is the one that the last run
-// reported, or empty.
-func ReadSlot(ctx context.Context, client *engine.Client, options Options, name string) (*Slot, error) {
-	r := &run{client: client, slot: name}
-	err := r.open(options)
-	if err == nil && name == "" {
-		if r.database, err = postgres.OpenDatabase(ctx, r.config, postgres.Options{}, 0); err == nil {
-			r.database.Close()
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return r.readSlot(ctx)
 }
 
 // readLog gives each table that can be loaded its track.

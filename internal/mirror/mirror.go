@@ -7,10 +7,7 @@ package mirror
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,7 +16,6 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/internal/engine"
-	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source/postgres"
@@ -159,8 +155,10 @@ func (r *run) listTables(tables []*table, listed []*capture.Table) {
 		r.report.Tables = append(r.report.Tables, t.report)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.stored)) {
-		source := r.stored[name].sourceName()
-		if source == "" || slices.ContainsFunc(tables, func(t *table) bool { return t.name == name && (t.refusal == nil || t.source.String() == source) }) {
+		source, names := r.stored[name].sourceName(), r.stored[name].names()
+		// A table that a user has renamed has left the mirror.
+		if len(names) == 0 || r.tableFor(names[len(names)-1]) != name ||
+			slices.ContainsFunc(tables, func(t *table) bool { return t.name == name && (t.refusal == nil || t.source.String() == source) }) {
 			continue
 		}
 		kept := TableReport{Report: load.Report{Status: Dropped, Table: name}, SourceTable: source}
@@ -170,33 +168,4 @@ func (r *run) listTables(tables []*table, listed []*capture.Table) {
 		r.report.Tables = append(r.report.Tables, kept)
 	}
 	slices.SortStableFunc(r.report.Tables, func(a, b TableReport) int { return strings.Compare(a.Table, b.Table) })
-}
-
-// earlierSlot returns the name of the slot that a checkpoint has for this database, or nothing.
-func (r *run) earlierSlot() string {
-	return r.stored.latest(func(s state) bool { return s.Database == r.database.ID && validSlot.MatchString(s.Slot) }).Slot
-}
-
-var validSlot = regexp.MustCompile(`^lakeload_[a-z0-9_]{1,54}$`)
-
-// slotName is the same for every run of the mirror, also for one that follows a crash before the first commit.
-func (r *run) slotName() string {
-	const longestPart = 30
-	part := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(r.Into), "_")
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.client.Home(), r.Into, r.database.ID}))
-	return cmp.Or(r.slot, fmt.Sprintf("lakeload_%.*s_%.5x", longestPart, part, sum))
-}
-
-func (r *run) stop(ctx context.Context) error {
-	log, err := capture.OpenLog(ctx, r.config, r.slotName())
-	if err != nil {
-		return err
-	}
-	defer log.Close()
-	r.report.Status = Stopped
-	r.report.Removed, err = log.Remove(ctx, r.DryRun)
-	if other := r.stored.latest(func(s state) bool { return s.Slot != "" }); err == nil && other.Slot != "" && other.Database != r.database.ID && len(r.report.Removed) == 0 {
-		return fault.New(fault.Refused, "the mirror has made its slot %s in another database than this one", other.Slot).WithHint("give the address of that database")
-	}
-	return err
 }

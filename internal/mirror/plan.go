@@ -17,6 +17,8 @@ const orRefresh = "to replace the mirror's rows all the same, run it once with -
 
 func nameOf(t *capture.Table) name { return name{t.Schema, t.Name} }
 
+func (r *run) tableFor(source name) string { return r.Into + "." + r.short(source) }
+
 // isUsers reports whether a table is none of Lakeload's own.
 func (r *run) isUsers(t *capture.Table) bool {
 	return !target.Capabilities.Reserves(t.Schema) && !target.Capabilities.Reserves(t.Name) && !r.own[t.OID]
@@ -110,7 +112,7 @@ func (r *run) plan(listed []*capture.Table) (tables []*table) {
 	byName := map[string][]*table{}
 	for _, source := range listed {
 		if r.wants(source) {
-			t := &table{run: r, name: r.Into + "." + r.short(nameOf(source)), source: source, names: r.namesOf(source)}
+			t := &table{run: r, name: r.tableFor(nameOf(source)), source: source, names: r.namesOf(source)}
 			t.stored = r.stored[t.name]
 			t.rules = r.rulesFor(t)
 			t.key = keyOf(t)

@@ -173,7 +173,7 @@ func (t *table) options(method Method, found *stored, onMismatch func(load.Misma
 		Open: func(env source.Env) source.Source {
 			return &tableSource{following: t.database.Open(reading, env), table: t, found: found}
 		},
-		Compare: method == Compare, Memory: t.memory(), OnMismatch: onMismatch, Infinite: native,
+		Compare: method == Compare, Memory: t.memory(), OnMismatch: onMismatch,
 	}}
 	if keyed && !upserts {
 		return options.ForRefresh(load.Refresh{Force: true})

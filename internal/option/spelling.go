@@ -41,7 +41,7 @@ func CamelCase(words string) (name string) {
 // mentions finds each flag with the word after it. Its first choices match what must stay as it is: a user's text in
 // quotes, a list of columns, and a command to paste, between backticks or to the end of its clause.
 var mentions = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|columns are .*|\bloader (?:'[^']*'|[^';])*|(^|[\s(])--([a-z]+(?:-[a-z]+)*)\b(?:(=| )([\w'][\w-]*=?))?`)
+	return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|` + "`[^`]*`" + `|columns are .*|\bloader (?:'[^']*'|[^';])*|(^|[\s(])--([a-z]+(?:-[a-z]+)*)\b(?:(=| )([\w'](?:[\w-]|\.\w)*=?))?`)
 })
 
 // typeAndEvolve finds the advice to give both flags. Without their dashes the second would look like part of the first one's value.

@@ -64,7 +64,11 @@ func (s *servers) localise(code string) string {
 }
 
 func (s *servers) database(name string) string {
-	if s.databases[name] == "" {
+	switch {
+	case s.databases[name] != "":
+	case strings.HasSuffix(s.t.Name(), "/mirror"):
+		s.databases[name] = services.PrivatePostgres(s.t, services.Logical...).Database(s.t)
+	default:
 		s.databases[name] = services.Postgres(s.t)
 	}
 	return s.databases[name]

@@ -17,7 +17,7 @@ type Selection struct {
 	Narrow func(columns schema.Schema) (schema.Schema, error)
 	// Skip, if set, is asked after Narrow whether a file need not be read.
 	Skip func(file *datafile.Live) bool
-	// AsMirrored has a PostgreSQL table give its infinities as a commit.Spec that is Infinite has them, and text forms in UTC.
+	// AsMirrored has a PostgreSQL table give its infinities as a commit.Spec that is Mirrored has them, and text forms in UTC.
 	AsMirrored bool
 }
 

@@ -30,8 +30,7 @@ type PostgresServer struct {
 
 // Nothing that the shared server holds has to outlive it, and no test may depend on when it is vacuumed.
 var sharedPostgres = shared("postgres", func() (*PostgresServer, error) {
-	return StartPostgres("fsync=off", "full_page_writes=off", "autovacuum=off", "max_connections=600",
-		"wal_level=logical", "max_replication_slots=100", "max_wal_senders=50")
+	return StartPostgres("fsync=off", "full_page_writes=off", "autovacuum=off", "max_connections=600")
 })
 
 // Postgres returns the URL of a new, empty database on the server that all tests share.
@@ -39,20 +38,43 @@ func Postgres(t testing.TB) string {
 	t.Helper()
 	server, err := sharedPostgres()
 	check(t, err)
+	return server.Database(t)
+}
+
+// Database returns the URL of a new, empty database.
+func (s *PostgresServer) Database(t testing.TB) string {
+	t.Helper()
 	name := uniqueName()
-	address, err := server.createDatabase(name)
+	address, err := s.createDatabase(name)
 	check(t, err)
-	if hostURL != "" {
-		// All packages' databases together would take gigabytes. One that stays is removed with the server.
-		onStop(func() { _ = execute(server.URL, "drop database "+name+" with (force)") })
+	if hostURL != "" && s.running == nil {
+		// All packages' databases together would take gigabytes. One that stays is removed with the host's server.
+		onStop(func() { _ = execute(s.URL, "drop database "+name+" with (force)") })
 	}
 	return address
 }
 
-// PrivatePostgres starts a server for this test alone, which may stop and start it.
-func PrivatePostgres(t testing.TB) *PostgresServer {
+// Logical are the settings of a server that a mirror can follow. A test that leaves a transaction open there holds up each new slot.
+var Logical = []string{"wal_level=logical", "max_replication_slots=50", "max_wal_senders=50", "fsync=off", "full_page_writes=off"}
+
+// Postgres18 starts a server of that release, for this test alone.
+func Postgres18(t testing.TB, settings ...string) *PostgresServer {
 	t.Helper()
-	server, err := StartPostgres("fsync=off")
+	initdb, err := Tool("postgres18/bin/initdb")
+	check(t, err)
+	// The user that it runs as may not be able to reach the link.
+	initdb, err = filepath.EvalSymlinks(initdb)
+	check(t, err)
+	server, err := startPostgres(initdb, settings)
+	check(t, err)
+	t.Cleanup(server.Kill)
+	return server
+}
+
+// PrivatePostgres starts a server for this test alone, which may stop and start it.
+func PrivatePostgres(t testing.TB, settings ...string) *PostgresServer {
+	t.Helper()
+	server, err := StartPostgres(append([]string{"fsync=off"}, settings...)...)
 	check(t, err)
 	t.Cleanup(server.Kill)
 	return server
@@ -64,6 +86,10 @@ func StartPostgres(settings ...string) (*PostgresServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return startPostgres(initdb, settings)
+}
+
+func startPostgres(initdb string, settings []string) (*PostgresServer, error) {
 	folder, err := ScratchFolder("postgres")
 	if err != nil {
 		return nil, err
@@ -122,6 +148,14 @@ func (s *PostgresServer) Restart(t testing.TB) {
 	t.Helper()
 	s.Kill()
 	check(t, s.serve())
+}
+
+// NewTimeline restarts the server as a standby and promotes it, as a failover does.
+func (s *PostgresServer) NewTimeline(t testing.TB) {
+	t.Helper()
+	check(t, writeFiles(s.program.folder, map[string]string{"data/standby.signal": ""}))
+	s.Restart(t)
+	check(t, execute(s.URL, "select pg_promote()"))
 }
 
 func (s *PostgresServer) createDatabase(name string) (string, error) {

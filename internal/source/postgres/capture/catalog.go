@@ -66,8 +66,8 @@ const family = `family (oid, attached) AS (
 
 // Tables lists the tables by name, without those of the system and of extensions. It waits for no lock.
 //
-// A key has no float, since NaN differs from itself, and no array. From PostgreSQL 18 on, a published table whose replica identity
-// has a generated column can refuse updates.
+// A key has no float, since NaN differs from itself, and no array. From PostgreSQL 18 on, a published table can refuse updates if its
+// replica identity has a generated column, and refuses a new expression for a virtual one. A policy can hide a row without a change.
 func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 	found, _ := conn.Query(ctx, `
 		SELECT c.oid, nspname::text, relname::text, format('%I.%I', nspname, relname), relkind = 'p',
@@ -86,7 +86,8 @@ func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 			(WITH RECURSIVE `+family+`
 				SELECT coalesce(json_agg(json_build_object('oid', l.oid::bigint, 'sql', format('%s.%I', l.relnamespace::regnamespace, l.relname),
 					'file', l.relfilenode::bigint, 'owned', pg_has_role(l.relowner, 'USAGE'),
-					'logged', l.relkind = 'r' AND l.relpersistence = 'p' AND (
+					'logged', l.relkind = 'r' AND l.relpersistence = 'p' AND NOT row_security_active(c.oid)
+						AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = l.oid AND attgenerated = 'v') AND (
 						SELECT bool_and(attgenerated = '') FROM pg_attribute WHERE attrelid = l.oid AND attnum > 0 AND NOT attisdropped
 							AND (l.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = l.oid AND indisvalid AND indimmediate
 								AND attnum = ANY (indkey) AND (l.relreplident = 'd' AND indisprimary OR l.relreplident = 'i' AND indisreplident)))) IS TRUE)
@@ -100,16 +101,14 @@ func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 }
 
 // shapes returns, by OID, a digest of all that can change a table's rows without a change in the log: its columns, its files,
-// its partitions, what it generates, and the labels and fields of its types.
+// its partitions, and the labels and fields of its types.
 func shapes(ctx context.Context, conn *pgx.Conn, oids []uint32) (map[uint32]string, error) {
 	return textsByOID(ctx, conn, `
 		SELECT c.oid, encode(sha256(convert_to(concat_ws('|', c.oid,
 			(SELECT string_agg(format('%s %I %s %s', attnum, attname, atttypid, atttypmod), ',' ORDER BY attnum)
 				FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 			(WITH RECURSIVE `+family+`
-				SELECT string_agg(concat_ws(' ', l.oid, attached, l.relfilenode, (SELECT array_agg(d.oid ORDER BY d.oid) FROM pg_attrdef d
-					JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum WHERE adrelid = l.oid AND attgenerated <> '')), ',' ORDER BY l.oid)
-				FROM family JOIN pg_class l USING (oid)),
+				SELECT string_agg(concat_ws(' ', l.oid, attached, l.relfilenode), ',' ORDER BY l.oid) FROM family JOIN pg_class l USING (oid)),
 			(WITH RECURSIVE used (oid) AS (
 					SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
 					UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (

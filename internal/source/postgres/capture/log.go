@@ -55,7 +55,13 @@ func OpenLog(ctx context.Context, config *pgx.ConnConfig, name string) (*Log, er
 	if err != nil {
 		return nil, explain(ctx, err)
 	}
-	return &Log{config: config, name: name, conn: conn}, nil
+	l := &Log{config: config, name: name, conn: conn}
+	// It waits while the tables are loaded.
+	if _, err := conn.Exec(ctx, `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'idle_session_timeout'`); err != nil {
+		l.Close()
+		return nil, explain(ctx, err)
+	}
+	return l, nil
 }
 
 func (l *Log) identifier() string { return pgx.Identifier{l.name}.Sanitize() }
@@ -151,6 +157,14 @@ func (l *Log) Remove(ctx context.Context, dryRun bool) (removed []string, err er
 		removed = append(removed, "publication "+l.name)
 	}
 	return removed, explain(ctx, err)
+}
+
+// Others returns the database's other slots whose names start so.
+func (l *Log) Others(ctx context.Context, prefix string) ([]string, error) {
+	found, _ := l.conn.Query(ctx, `SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database() AND starts_with(slot_name, $1) AND slot_name <> $2`,
+		prefix, l.name)
+	names, err := pgx.CollectRows(found, pgx.RowTo[string])
+	return names, explain(ctx, err)
 }
 
 func explain(ctx context.Context, err error) error {

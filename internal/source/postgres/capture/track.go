@@ -140,7 +140,7 @@ func (l *Log) judge(ctx context.Context, run Run) error {
 		}
 		switch from := track.From; {
 		case !track.Table.logged():
-			track.Gap = "it has no replica identity that can be published"
+			track.Gap = "it cannot be published, as without a replica identity"
 		case published == "":
 			track.Gap = "it is not in the publication"
 		case from == nil || from.Shape == "":
