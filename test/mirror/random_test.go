@@ -131,11 +131,7 @@ func playRandomly(s *site, seed uint64) {
 			s.kill(c)
 		}
 		start := time.Now()
-		c := s.mirroring(pick(dice, "", "--verify"))
-		if c.Wait() == 4 && strings.Contains(c.ErrOut.String(), "without its soft-deleted rows") {
-			c = s.mirroring("--full-refresh")
-		}
-		s.ends(c, 0)
+		s.finish(pick(dice, "", "--verify"))
 		took = min(time.Since(start), time.Second)
 		s.wantRows(s.value("select dump from oracle.history where tick = " + s.rows("clock", "tick")))
 		balance := s.python(`print(sum(row["balance"] for row in read("accounts") + read("safes") if not row.get("gone")))`)
@@ -143,8 +139,21 @@ func playRandomly(s *site, seed uint64) {
 	}
 	stop()
 	writers.Wait()
-	if c := s.mirroring(""); c.Wait() == 4 && strings.Contains(c.ErrOut.String(), "without its soft-deleted rows") {
-		s.run("--full-refresh", 0)
-	}
+	s.finish("")
 	s.mirror("--verify")
+}
+
+// finish runs a mirror until it succeeds. A table may fail only for the two reasons that a migration can give.
+func (s *site) finish(flags string) {
+	s.t.Helper()
+	for {
+		c := s.mirroring(flags)
+		switch failed := c.Wait() == 4; {
+		case failed && strings.Contains(c.ErrOut.String(), "without its soft-deleted rows"):
+			flags += " --full-refresh"
+		case !failed || !strings.Contains(c.ErrOut.String(), "was altered during the run"):
+			s.ends(c, 0)
+			return
+		}
+	}
 }

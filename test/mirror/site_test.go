@@ -220,7 +220,8 @@ for name, rows in parse(args[1]).items():
     columns = list(rows[0]) if rows else []
     want, got = (sorted([(row.get(c, "missing") is None, spell(row.get(c, "missing"))) for c in columns] for row in side) for side in (rows, found))
     if want != got:
-        print(name, columns, "has", len(got), "rows for", len(want), "and lacks", str([r for r in want if r not in got])[:600], "for", str([r for r in got if r not in want])[:600])
+        only = lambda one, other: [[text[:20] for _, text in row] for row in one if row not in other][:3]
+        print(name, columns, "has", len(got), "rows for", len(want), "and lacks", only(want, got), "for", only(got, want))
 `, dump)
 	if differences != "" {
 		s.t.Fatal(differences)

@@ -89,6 +89,24 @@ func (m *mirrored) describe(ctx context.Context, s *snapshot) (relation, error) 
 	return r, err
 }
 
+func (s *Source) readMirrored(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
+	m, read := s.mirror, s.readRange
+	if m.Changes != nil {
+		read = s.readChanges
+	}
+	if err := read(ctx, slot, emit); err != nil || len(m.Table.Types) == 0 {
+		return err
+	}
+	conn := <-s.snapshot.idle // There is one for each slot that is being read.
+	defer func() { s.snapshot.idle <- conn }()
+	redefined, err := m.Table.Redefined(ctx, conn, m.database.Snapshot)
+	if redefined {
+		err = fault.New(fault.Unavailable, "an enum or a composite type in it was altered during the run, so its values are not those of the run's moment").
+			At(s.place()).WithHint("run this again")
+	}
+	return s.explain(ctx, err)
+}
+
 // readChanges gives the deletes first, in the first slot. So a put wins where two keys differ in the source and not in the table.
 func (s *Source) readChanges(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	if len(s.key) != len(s.mirror.Key) {

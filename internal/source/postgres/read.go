@@ -15,9 +15,17 @@ import (
 
 // Read copies one range. After the last range it ends the snapshot, since an open snapshot holds back vacuum.
 func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
-	if s.mirror != nil && s.mirror.Changes != nil {
-		return s.readChanges(ctx, slot, emit)
+	if s.mirror != nil {
+		return s.readMirrored(ctx, slot, emit)
 	}
+	err := s.readRange(ctx, slot, emit)
+	if err == nil && s.unread.Add(-1) == 0 {
+		s.snapshot.close()
+	}
+	return err
+}
+
+func (s *Source) readRange(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	list, conditions, columns := strings.Join(s.selected, ", "), append(s.conditions(), s.ranges[slot]), s.read
 	wanted := s.pushed.sql
 	if c := s.cursor; c != nil {
@@ -31,11 +39,7 @@ func (s *Source) Read(ctx context.Context, slot int, emit func(*rows.Batch) erro
 	if wanted != "" {
 		conditions = append(conditions, wanted)
 	}
-	err := s.readRows(ctx, columns, "SELECT "+list+s.relation.clause(conditions...), s.pushed, emit)
-	if err == nil && s.mirror == nil && s.unread.Add(-1) == 0 {
-		s.snapshot.close()
-	}
-	return err
+	return s.readRows(ctx, columns, "SELECT "+list+s.relation.clause(conditions...), s.pushed, emit)
 }
 
 func (s *Source) readRows(ctx context.Context, columns schema.Schema, query string, with pushed, emit func(*rows.Batch) error) error {

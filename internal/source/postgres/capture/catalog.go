@@ -26,6 +26,8 @@ type Table struct {
 	Keys [][]string
 	// Leaves hold the rows: the table itself, or its partitions.
 	Leaves []Leaf
+	// Types has the enums and composite types in its columns, at any depth.
+	Types []uint32
 }
 
 // Leaf is a table with rows of its own.
@@ -64,6 +66,13 @@ func (t *Table) logged() bool {
 const family = `family (oid, attached) AS (
 	SELECT c.oid, '' UNION ALL SELECT inhrelid, i.xmin::text FROM family JOIN pg_inherits i ON inhparent = family.oid WHERE c.relkind = 'p')`
 
+// usedTypes is SQL for the types that users have made and that are in the columns of the table c, with all their parts.
+const usedTypes = `WITH RECURSIVE used (oid) AS (
+	SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND atttypid >= 16384
+	UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
+		VALUES (t.typelem), (t.typbasetype) UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
+		UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid) AS parts (part))`
+
 // Tables lists the tables by name, without those of the system and of extensions. It waits for no lock.
 //
 // A key has no float, since NaN differs from itself, and no array. From PostgreSQL 18 on, a published table can refuse updates if its
@@ -92,7 +101,8 @@ func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 							AND (l.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = l.oid AND indisvalid AND indimmediate
 								AND attnum = ANY (indkey) AND (l.relreplident = 'd' AND indisprimary OR l.relreplident = 'i' AND indisreplident)))) IS TRUE)
 					ORDER BY l.oid), '[]')
-				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p')
+				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p'),
+			ARRAY(`+usedTypes+` SELECT oid FROM used JOIN pg_type USING (oid) WHERE typtype IN ('e', 'c'))
 		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
 		WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
@@ -109,15 +119,30 @@ func shapes(ctx context.Context, conn *pgx.Conn, oids []uint32) (map[uint32]stri
 				FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 			(WITH RECURSIVE `+family+`
 				SELECT string_agg(concat_ws(' ', l.oid, attached, l.relfilenode), ',' ORDER BY l.oid) FROM family JOIN pg_class l USING (oid)),
-			(WITH RECURSIVE used (oid) AS (
-					SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
-					UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
-						VALUES (t.typelem), (t.typbasetype) UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
-						UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid) AS parts (part))
+			(`+usedTypes+`
 				SELECT string_agg(concat(ARRAY(SELECT enumlabel FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
 					ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum)), ',' ORDER BY t.oid)
 				FROM used JOIN pg_type t USING (oid) WHERE typtype IN ('e', 'c'))), 'UTF8')), 'hex')
 		FROM pg_class c WHERE c.oid = ANY ($1)`, oids)
+}
+
+// Redefined reports whether one of the table's Types was altered after the snapshot that the connection is in. No lock on the table
+// prevents that, and the server spells values by a type as it is now. It shows in who has replaced the catalog's rows.
+func (t *Table) Redefined(ctx context.Context, conn *pgx.Conn, snapshot Snapshot) (redefined bool, err error) {
+	found, _ := conn.Query(ctx, `
+		SELECT xmax FROM pg_enum WHERE enumtypid = ANY ($1) UNION ALL SELECT xmax FROM pg_class WHERE reltype = ANY ($1)
+		UNION ALL SELECT a.xmax FROM pg_attribute a JOIN pg_class c ON c.oid = attrelid WHERE reltype = ANY ($1)`, t.Types)
+	replacers, err := pgx.CollectRows(found, pgx.RowTo[uint32])
+	var later []uint64
+	for _, id := range replacers {
+		if id != 0 && !snapshot.sees(snapshot.widen(id)) {
+			later = append(later, snapshot.widen(id))
+		}
+	}
+	if len(later) > 0 && err == nil {
+		err = conn.QueryRow(ctx, `SELECT bool_or(txid_status(id) = 'committed') IS TRUE FROM unnest($1::bigint[]) id`, later).Scan(&redefined)
+	}
+	return redefined, err
 }
 
 func textsByOID(ctx context.Context, conn *pgx.Conn, query string, argument any) (map[uint32]string, error) {
