@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 	"github.com/lakeload/lakeload/writer"
 )
 
@@ -30,6 +32,8 @@ type Mirrored struct {
 	// and an overwrite does nothing if there is none. Memory is the bytes that the comparison may take.
 	Compare bool
 	Memory  int64
+	// Cleared names columns of the table that are to be NULL, even if the source no longer has them.
+	Cleared []string
 	// OnMismatch, if set, is told of a difference, and nothing is loaded.
 	OnMismatch func(Mismatch)
 }
@@ -52,8 +56,10 @@ type comparison struct {
 	projected projection
 	// positions has those columns' positions in the spec.
 	positions []int
-	job       diff.Job
-	found     *diff.Difference
+	// cleared has the positions, among those, of the columns that are to be NULL.
+	cleared []int
+	job     diff.Job
+	found   *diff.Difference
 }
 
 // compare reports whether a load that is to compare has anything to commit. options are those of its stream.
@@ -76,6 +82,8 @@ func (r *run) compare(ctx context.Context, table *commit.Table, options *engine.
 	}
 	if errors.Is(err, diff.ErrNullKey) {
 		err = fault.New(fault.SchemaMismatch, "the table has rows without a value for its key, %s", strings.Join(options.RecordKeys, ", "))
+	} else if errors.Is(err, diff.ErrSharedKey) {
+		err = fault.New(fault.SchemaMismatch, "two of the source's rows may have one key in the table, since an infinite time becomes a finite one")
 	}
 	switch same := equal && !evolves(c.spec); {
 	case err != nil:
@@ -105,10 +113,15 @@ func (r *run) newComparison(table *commit.Table, options *engine.StreamOptions, 
 	c.job = diff.Job{Table: c.readTable, Source: c.readSource, Limits: r.client.Limits(), Memory: r.mirrored.Memory}
 	for position, field := range options.Schema {
 		// A column that the source has dropped keeps its values, but one that is now left out loses them.
-		if _, earlier := field.Origin.Sources[options.Supplier]; supplied[field.Name] || isAdded(r.rules.added, field.Name) ||
-			earlier && r.rules.choice.Withholds(field.Name) {
-			c.positions, c.job.Columns = append(c.positions, position), append(c.job.Columns, field)
+		_, earlier := field.Origin.Sources[options.Supplier]
+		switch {
+		case supplied[field.Name] || isAdded(r.rules.added, field.Name):
+		case earlier && r.rules.choice.Withholds(field.Name), slices.Contains(r.mirrored.Cleared, field.Name):
+			c.cleared = append(c.cleared, len(c.positions))
+		default:
+			continue
 		}
+		c.positions, c.job.Columns = append(c.positions, position), append(c.job.Columns, field)
 	}
 	matcher := schema.Naming{Keep: true}.Matcher(c.job.Columns)
 	for _, name := range options.RecordKeys {
@@ -116,7 +129,9 @@ func (r *run) newComparison(table *commit.Table, options *engine.StreamOptions, 
 		if at < 0 {
 			return nil, errors.Join(err, fault.New(fault.SchemaMismatch, "the key %q is not a column of the table", name))
 		}
+		kind := c.job.Columns[at].Type.Kind
 		c.job.Key = append(c.job.Key, at)
+		c.job.MayShareKeys = c.job.MayShareKeys || !options.Mirrored && (kind == schema.Date || kind == schema.Timestamp || kind == schema.Timestamptz)
 	}
 	if options.Operation == commit.Overwrite {
 		c.job.Key = nil
@@ -172,6 +187,12 @@ func (c *comparison) readPart(ctx context.Context, part rows.Selection, emit fun
 			for row, deleted := range rows.Values[bool](batch.Columns[flag]) {
 				keep = append(keep, !deleted || batch.Columns[flag].IsNull(row))
 			}
+			for _, i := range c.cleared {
+				if from[i] >= 0 && hasValueUnless(batch.Columns[from[i]], keep) {
+					return fault.New(fault.SchemaMismatch, "column %q is left out, but soft-deleted rows have values in it", c.job.Columns[i].Name).
+						WithHint("remove it with: %s", shell.Join("loader", "table", "alter", c.options.Table, "--drop-column", c.job.Columns[i].Name))
+				}
+			}
 			batch = filter.Keep(batch, keep)
 		}
 		for i, at := range from {
@@ -188,6 +209,15 @@ func (c *comparison) readPart(ctx context.Context, part rows.Selection, emit fun
 		}
 		return emit(columns)
 	})
+}
+
+func hasValueUnless(column *rows.Column, passed []bool) bool {
+	for row, skip := range passed {
+		if !skip && !column.IsNull(row) {
+			return true
+		}
+	}
+	return false
 }
 
 // readSource stops at the first bad row, since a mirror may lack none.

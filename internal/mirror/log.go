@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
@@ -21,7 +20,7 @@ func (r *run) prepareLog(ctx context.Context, listed []*capture.Table) error {
 	if err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(listed), func(t *capture.Table) bool { return !r.wants(t) })
+	wanted := r.wanted(listed)
 	if !r.DryRun {
 		// A table that has lost its replica identity refuses updates, so this waits for no check.
 		r.log, r.slot = log, r.slotName()
@@ -41,8 +40,12 @@ func (r *run) prepareLog(ctx context.Context, listed []*capture.Table) error {
 	if err := log.Withdraw(ctx, wanted, r.note); err != nil {
 		return err
 	}
+	return r.prepareSlot(ctx, wanted, r.FullRefresh)
+}
+
+func (r *run) prepareSlot(ctx context.Context, tables []*capture.Table, renew bool) error {
 	r.step("preparing the replication slot")
-	return log.Prepare(ctx, capture.Preparation{Tables: wanted, Renew: r.FullRefresh, Wait: r.Wait, Note: r.note})
+	return r.log.Prepare(ctx, capture.Preparation{Tables: tables, Renew: renew, Wait: r.Wait, Note: r.note})
 }
 
 // readLog gives each table that can be loaded its track.
@@ -52,13 +55,13 @@ func (r *run) readLog(ctx context.Context, tables []*table) error {
 	}
 	var tracks []*capture.Track
 	for _, t := range tables {
-		items := []string{r.SoftDelete, fmt.Sprint(r.naming.Keep, r.RowSecurity)}
+		items := []string{r.SoftDelete, fmt.Sprint(r.naming.Keep, r.RowSecurity, t.cleared)}
 		for _, rule := range t.rules {
-			items = append(items, rule.option+" "+rule.item)
+			items = append(items, rule.option+" "+rule.column+rule.value)
 		}
 		settings, _ := json.Marshal(items) // Strings always have a JSON form.
 		t.track = &capture.Track{Table: t.source, Key: t.key, Settings: string(settings)}
-		if s := t.stored; s != nil && s.state.Database == r.database.ID && s.state.OID == t.source.OID && !r.FullRefresh {
+		if s := t.stored; s != nil && r.isSourceOf(s, t.source) && !r.FullRefresh {
 			t.track.From = &s.state.Position
 		}
 		tracks = append(tracks, t.track)

@@ -7,6 +7,7 @@ package mirror
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/lakeload/lakeload/internal/engine"
+	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/load"
 	"github.com/lakeload/lakeload/internal/option"
 	"github.com/lakeload/lakeload/internal/source/postgres"
@@ -58,6 +60,9 @@ func Run(ctx context.Context, client *engine.Client, options Options, observer *
 func (r *run) open(options Options) (err error) {
 	if r.settings, err = options.settings(); err != nil {
 		return err
+	}
+	if r.client.Capabilities().NativeTypes {
+		r.longest = 63
 	}
 	r.config, _ = postgres.Config(options.Address) // settings has passed it
 	return r.client.CheckCommit(options.Given)
@@ -107,15 +112,18 @@ func (r *run) mirror(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.step("locking the tables")
-	if listed, err = r.database.Freeze(ctx, r.wants, r.Wait); err != nil {
-		return err
+	tables, listed, err := r.fixMoment(ctx)
+	if errors.Is(err, capture.ErrUndecodable) {
+		// One value can do that, as in a legacy encoding, and no later run would get past it.
+		r.note(fault.From(err).Message + ", so the slot is made again and every table is compared")
+		if err = r.database.Thaw(ctx); err == nil {
+			err = r.prepareSlot(ctx, r.wanted(listed), true)
+		}
+		if err == nil {
+			tables, listed, err = r.fixMoment(ctx)
+		}
 	}
-	tables := r.plan(listed)
-	if err := r.checkNotEmptied(ctx, tables); err != nil {
-		return err
-	}
-	if err := r.readLog(ctx, tables); err != nil {
+	if err != nil {
 		return err
 	}
 	r.loadAll(ctx, tables)
@@ -125,6 +133,19 @@ func (r *run) mirror(ctx context.Context) error {
 		return nil
 	}
 	return r.finishLog(ctx, tables)
+}
+
+// fixMoment takes the snapshot, and finds what each table needs to reach it. listed has all of the source's.
+func (r *run) fixMoment(ctx context.Context) (tables []*table, listed []*capture.Table, err error) {
+	r.step("locking the tables")
+	if listed, err = r.database.Freeze(ctx, r.wants, r.Wait); err != nil {
+		return nil, nil, err
+	}
+	tables = r.plan(listed)
+	if err := r.checkNotEmptied(ctx, tables); err != nil {
+		return nil, nil, err
+	}
+	return tables, listed, r.readLog(ctx, tables)
 }
 
 func (r *run) note(text string) {

@@ -26,6 +26,10 @@ func (r *run) isUsers(t *capture.Table) bool {
 
 func (r *run) wants(t *capture.Table) bool { return r.isUsers(t) && r.takes(nameOf(t)) }
 
+func (r *run) wanted(listed []*capture.Table) []*capture.Table {
+	return slices.DeleteFunc(slices.Clone(listed), func(t *capture.Table) bool { return !r.wants(t) })
+}
+
 // findOwn keeps a database that is its own target from mirroring its mirrors.
 func (r *run) findOwn(ctx context.Context, listed []*capture.Table) error {
 	address := r.client.Database()
@@ -82,9 +86,11 @@ func (r *run) checkNames(listed []*capture.Table) error {
 	}
 	for _, rule := range r.rules {
 		inSource := slices.ContainsFunc(listed, func(t *capture.Table) bool {
-			return r.matches(rule.tables, r.namesOf(t)...) && (!rule.withholds() || rule.namesAny(t.Columns))
+			return r.matches(rule.tables, r.namesOf(t)...) && len(rule.among(t.Columns)) > 0
 		})
-		if !inSource && !anyStored(rule.tables, func(s *stored) bool { return !rule.withholds() || rule.matchedIn(s) }) {
+		if !inSource && !anyStored(rule.tables, func(s *stored) bool {
+			return rule.matchedIn(s) || len(rule.among(s.table.Schema.Names())) > 0 || slices.ContainsFunc(s.state.Meant, func(m meaning) bool { return m.isOf(rule) })
+		}) {
 			return fault.New(fault.SchemaMismatch, "--%s %s matches no column of the source", rule.option, shell.Join(rule.text)).
 				WithHint("check its spelling; it is TABLE.COLUMN or SCHEMA.TABLE.COLUMN, or COLUMN for every table that has it")
 		}
@@ -95,11 +101,19 @@ func (r *run) checkNames(listed []*capture.Table) error {
 	return nil
 }
 
-// namesOf returns the names that a table has had while it was mirrored, and last its present one.
+func (r *run) isSourceOf(s *stored, t *capture.Table) bool {
+	return s.state.Database == r.database.ID && s.state.OID == t.OID
+}
+
+// namesOf returns the names by which options about columns mean a table: those that it has had while it was mirrored, those of the
+// tables that it inherits from or was a partition of, and last its present one.
 func (r *run) namesOf(t *capture.Table) (names []name) {
 	own := nameOf(t)
+	for _, parent := range t.Parents {
+		names = append(names, name{parent[0], parent[1]})
+	}
 	for _, s := range r.stored {
-		if s.state.Database == r.database.ID && s.state.OID == t.OID || s.sourceName() == own.String() {
+		if r.isSourceOf(s, t) || s.sourceName() == own.String() || s.state.Database == r.database.ID && slices.Contains(s.state.Leaves, t.OID) {
 			names = append(names, s.state.Names...)
 		}
 	}
@@ -114,8 +128,7 @@ func (r *run) plan(listed []*capture.Table) (tables []*table) {
 		if r.wants(source) {
 			t := &table{run: r, name: r.tableFor(nameOf(source)), source: source, names: r.namesOf(source)}
 			t.stored = r.stored[t.name]
-			t.rules = r.rulesFor(t)
-			t.key = keyOf(t)
+			t.applyRules()
 			tables, byName[t.name] = append(tables, t), append(byName[t.name], t)
 		}
 	}
@@ -161,11 +174,24 @@ func (t *table) check(rivals []*table, listed []*capture.Table) error {
 // checkNotRenamed refuses a new table that has a column which is withheld from a table that has gone, since it may be that one's copy.
 func (t *table) checkNotRenamed(listed []*capture.Table) error {
 	for _, r := range t.choice.rules {
-		present := func(other *capture.Table) bool { return t.matches(r.tables, t.namesOf(other)...) }
-		covered := slices.ContainsFunc(t.rules, func(own rule) bool { return own.withholds() && own.column == r.column })
-		if r.withholds() && !covered && r.namesAny(t.source.Columns) && !slices.ContainsFunc(listed, present) {
-			return fault.New(fault.SchemaMismatch, "the table that --%s %s names is gone, and this new one has such a column", r.option, shell.Join(r.text)).
-				WithHint("if it has taken that table's place, write %s; if not, take the old one out of --%s", shell.Join(t.short(nameOf(t.source))+"."+r.column), r.option)
+		var suspects []string
+		if !slices.ContainsFunc(listed, func(other *capture.Table) bool { return t.matches(r.tables, t.namesOf(other)...) }) {
+			suspects = r.among(t.source.Columns)
+		}
+		for _, s := range t.run.stored {
+			isThere := func(other *capture.Table) bool { return t.isSourceOf(s, other) || other.String() == s.sourceName() }
+			for _, m := range s.state.Meant {
+				if m.isOf(r) && slices.Contains(t.source.Columns, m.Name) && !slices.ContainsFunc(listed, isThere) {
+					suspects = append(suspects, m.Name)
+				}
+			}
+		}
+		for _, column := range suspects {
+			if r.withholds() && !slices.ContainsFunc(t.rules, func(own rule) bool { return len(own.among([]string{column})) > 0 }) {
+				path := t.short(nameOf(t.source)) + "." + column
+				return fault.New(fault.SchemaMismatch, "a table that --%s %s has meant is gone, and this new one has its column %q", r.option, shell.Join(r.text), column).
+					WithHint("if it has taken that table's place, add --%s %s; if not, let the column in with --rename %s", r.option, shell.Join(path), shell.Join(path+"="+t.naming.NewName(column)))
+			}
 		}
 	}
 	return nil
@@ -182,7 +208,7 @@ func (r *run) checkNotEmptied(ctx context.Context, tables []*table) error {
 			continue
 		}
 		// The table's load meets any error again.
-		if has, err := r.database.HasRows(ctx, t.source); has {
+		if count, err := r.database.CountRows(ctx, t.source, 1); count > 0 {
 			return nil
 		} else if err == nil && t.stored != nil {
 			emptied = append(emptied, t)

@@ -15,15 +15,11 @@ import (
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
 )
 
-var validSlot = regexp.MustCompile(`^lakeload_[a-z0-9_]{1,54}$`)
+var validSlot = regexp.MustCompile("^" + capture.SlotPrefix + `[a-z0-9_]{1,54}$`)
 
 // earlierSlot returns the name of the slot that a checkpoint has for this database, or nothing.
 func (r *run) earlierSlot() string {
 	return r.stored.latest(func(s state) bool { return s.Database == r.database.ID && validSlot.MatchString(s.Slot) }).Slot
-}
-
-func (r *run) slotPrefix() string {
-	return fmt.Sprintf("lakeload_%.30s_", regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(r.Into), "_"))
 }
 
 // slotName is the same for every run of the mirror, also for one that follows a crash before the first commit.
@@ -31,7 +27,8 @@ func (r *run) slotName() string {
 	if r.slot != "" {
 		return r.slot
 	}
-	return fmt.Sprintf("%s%.5x", r.slotPrefix(), sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.client.Home(), r.Into, r.database.ID})))
+	into := regexp.MustCompile(`[^a-z0-9]+`).ReplaceAllString(strings.ToLower(r.Into), "_")
+	return fmt.Sprintf("%s%.30s_%.5x", capture.SlotPrefix, into, sha256.Sum256(fmt.Appendf(nil, "%q", []string{r.client.Home(), r.Into, r.database.ID})))
 }
 
 func (r *run) stop(ctx context.Context) error {
@@ -48,12 +45,7 @@ func (r *run) stop(ctx context.Context) error {
 	if last := r.stored.latest(func(state) bool { return true }); last.Slot != "" && last.Database != r.database.ID {
 		return fault.New(fault.Refused, "the mirror has made its slot %s in another database than this one", last.Slot).WithHint("give the address of that database")
 	}
-	others, err := log.Others(ctx, r.slotPrefix())
-	for _, other := range others {
-		r.note(fmt.Sprintf("replication slot %s belongs to another lake or namespace; stop it there, or if that is gone run: "+
-			"SELECT pg_drop_replication_slot('%[1]s'); DROP PUBLICATION %[1]s;", other))
-	}
-	return err
+	return log.NoteOthers(ctx, r.note)
 }
 
 // noteIdleSlot warns of a slot that earlier runs made, and that a scan does not move.

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"slices"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -57,7 +58,9 @@ func (s *tableSource) Plan(ctx context.Context, from *commit.Checkpoint) (source
 // outdates reports whether a checkpoint must be replaced, even if no row has changed.
 func (s *tableSource) outdates(old state) bool {
 	t := s.table
-	return old.OID != t.source.OID || old.SoftDelete != t.SoftDelete || t.track != nil && t.track.Gap != "" && t.track.Next.Shape != ""
+	now := s.state()
+	return old.OID != now.OID || old.SoftDelete != now.SoftDelete || !slices.Equal(old.Meant, now.Meant) || !slices.Equal(old.Leaves, now.Leaves) ||
+		t.track != nil && t.track.Gap != "" && now.Shape != ""
 }
 
 func (s *tableSource) Followed() source.Followed {
@@ -67,14 +70,21 @@ func (s *tableSource) Followed() source.Followed {
 }
 
 func (s *tableSource) Position(context.Context) (change commit.CheckpointChange, err error) {
+	change.Value, err = versioned.Marshal(s.state())
+	return change, err
+}
+
+func (s *tableSource) state() state {
 	t := s.table
 	now := state{
-		Database: t.database.ID, Names: t.names, OID: t.source.OID, Key: t.key, SoftDelete: t.SoftDelete, Slot: t.slot,
+		Database: t.database.ID, Names: t.names, OID: t.source.OID, Key: t.key, SoftDelete: t.SoftDelete, Meant: t.meant, Slot: t.slot,
 		Position: capture.Position{Run: t.id, Snapshot: t.database.Snapshot},
 	}
 	if t.track != nil {
 		now.Position = t.track.Next
 	}
-	change.Value, err = versioned.Marshal(now)
-	return change, err
+	if t.source.Partitioned && len(t.rules) > 0 {
+		now.Leaves = t.source.LeafOIDs()
+	}
+	return now
 }

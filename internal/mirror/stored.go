@@ -33,6 +33,9 @@ type state struct {
 	OID        uint32   `json:"oid"`
 	Key        []string `json:"key,omitempty"`
 	SoftDelete string   `json:"soft_delete,omitempty"`
+	// Meant has the columns that the options mean. Leaves then has the partitions, since they are meant in one that is detached too.
+	Meant  []meaning `json:"meant,omitempty"`
+	Leaves []uint32  `json:"leaves,omitempty"`
 	// Slot is the mirror's, if it has had one. Its name then outlasts a change of the target's address.
 	Slot string `json:"slot,omitempty"`
 	capture.Position
@@ -134,6 +137,22 @@ func hasRows(ctx context.Context, client *engine.Client, table *commit.Table) (b
 		return true, nil
 	}
 	return false, err
+}
+
+// countLive counts the rows that a flag, which the table may lack, does not mark as deleted.
+func countLive(ctx context.Context, client *engine.Client, table *commit.Table, flag string) (live int64, err error) {
+	at, _ := schema.Naming{}.Matcher(table.Schema).Find(flag)
+	part := rows.Selection{Columns: []int{table.Schema[max(at, 0)].ID}, AsMirrored: true}
+	err = client.Scan(ctx, table.Name, part, func(schema.Schema) error { return nil }, func(batch *rows.Batch) error {
+		live += int64(batch.Len)
+		for row, flags := 0, batch.Columns[0]; at >= 0 && flags.Type.Kind == schema.Boolean && row < batch.Len; row++ {
+			if !flags.IsNull(row) && rows.Values[bool](flags)[row] {
+				live--
+			}
+		}
+		return nil
+	})
+	return live, err
 }
 
 // untouched reports whether the table's rows are still those of its checkpoint's commit, as far as its history shows.

@@ -26,9 +26,12 @@ type table struct {
 	names  []name
 	// stored is nil if the table is new, key if it has none, and track unless the run follows the log.
 	stored *stored
-	rules  []rule
 	key    []string
 	track  *capture.Track
+	// rules are what its load is given, and meant the columns that they mean. cleared names the table's that are excluded.
+	rules   []rule
+	meant   []meaning
+	cleared []string
 	// ranges is how many connections could share its reading, and share how much of the run's memory and connections it has.
 	ranges int
 	share  float64
@@ -44,6 +47,9 @@ type table struct {
 func (t *table) load(ctx context.Context) {
 	t.report.SourceTable = t.source.String()
 	method, err := t.chooseMethod(ctx)
+	if err == nil {
+		err = t.checkSoftShrink(ctx, method)
+	}
 	switch t.report.Method = method; {
 	case err != nil:
 		t.report.Report = load.Report{Status: load.StatusOf(err), Table: t.name, Error: load.Explain(err)}
@@ -82,6 +88,25 @@ func (t *table) chooseMethod(ctx context.Context) (Method, error) {
 	return Compare, nil
 }
 
+// checkSoftShrink applies --max-delete to the rows that are not marked as deleted. The commit cannot, since it removes none.
+func (t *table) checkSoftShrink(ctx context.Context, method Method) error {
+	guard := option.Into[commit.Options](t.given)
+	if guard.MaxDelete == nil || t.SoftDelete == "" || t.key == nil || method == Copy || method == Follow && t.track.Growth >= 0 {
+		return nil
+	}
+	before, err := countLive(ctx, t.client, t.stored.table, t.SoftDelete)
+	if err != nil {
+		return err
+	}
+	var after int64
+	if method == Follow {
+		after = before + t.track.Growth
+	} else if after, err = t.database.CountRows(ctx, t.source, before); err != nil {
+		return err
+	}
+	return guard.CheckShrink(before, after)
+}
+
 // loadBy falls back on a costlier method where the table's present rows or types are in the way, as after a change of the key.
 func (t *table) loadBy(ctx context.Context, method Method) {
 	for {
@@ -91,7 +116,7 @@ func (t *table) loadBy(ctx context.Context, method Method) {
 			return
 		}
 		if method == Compare && t.SoftDelete != "" && t.key != nil {
-			t.report.Error = err.WithHint("%s; or copy the table again, without its soft-deleted rows, with --full-refresh", err.Hint)
+			t.report.Error = offerRefresh(err)
 			return
 		}
 		if t.report.StreamID != "" {
@@ -103,6 +128,17 @@ func (t *table) loadBy(ctx context.Context, method Method) {
 			method = Copy
 		}
 	}
+}
+
+// offerRefresh keeps those of a load's ways on that keep the soft-deleted rows.
+func offerRefresh(err *fault.Error) *fault.Error {
+	ways := slices.DeleteFunc(regexp.MustCompile(`; or,? `).Split(err.Hint, -1), func(way string) bool {
+		return way == "" || strings.Contains(way, "--mode overwrite") || strings.Contains(way, "OVERWRITE")
+	})
+	if !strings.Contains(err.Hint, "--add") {
+		ways = append(ways, "copy the table again, without its soft-deleted rows, with --full-refresh")
+	}
+	return err.WithHint("%s", strings.Join(ways, "; or "))
 }
 
 func isObstacle(err *fault.Error) bool {
@@ -145,8 +181,8 @@ func (t *table) options(method Method, found *stored, onMismatch func(load.Misma
 	put("allow-empty", true)
 	naming := schema.Naming{Keep: t.naming.Keep, Renames: map[string]string{}}
 	for _, r := range t.rules {
-		if add(r.option, r.item); r.option == "rename" {
-			naming.Renames[r.column] = r.item[len(r.column)+1:]
+		if add(r.option, r.column+r.value); r.option == "rename" {
+			naming.Renames[r.column] = r.value[1:]
 		}
 	}
 	if t.SoftDelete != "" {
@@ -173,7 +209,7 @@ func (t *table) options(method Method, found *stored, onMismatch func(load.Misma
 		Open: func(env source.Env) source.Source {
 			return &tableSource{following: t.database.Open(reading, env), table: t, found: found}
 		},
-		Compare: method == Compare, Memory: t.memory(), OnMismatch: onMismatch,
+		Compare: method == Compare, Memory: t.memory(), Cleared: t.cleared, OnMismatch: onMismatch,
 	}}
 	if keyed && !upserts {
 		return options.ForRefresh(load.Refresh{Force: true})
@@ -183,13 +219,15 @@ func (t *table) options(method Method, found *stored, onMismatch func(load.Misma
 
 var (
 	namesColumns = regexp.MustCompile(`--(select|exclude|hash|type|rename) ('[^']*'|[^\s;]+)`)
-	loadsOnly    = strings.NewReplacer("--mode overwrite --evolve", "--full-refresh", "--mode overwrite", "--full-refresh", " --evolve", "", "--add", "--soft-delete")
+	loadsOnly    = strings.NewReplacer("--mode overwrite --evolve", "--full-refresh", "--mode overwrite", "--full-refresh", " --evolve", "", "--add", "--soft-delete",
+		"load the whole source into a new table", "drop the table with `loader table drop`, and mirror it again")
+	skipsRows = regexp.MustCompile(`(?:[,;] or )?skip bad rows with --max-bad-rows[^;]*`)
 )
 
 // respell turns the flags in a load's hint into a mirror's.
 func (t *table) respell(err *fault.Error) *fault.Error {
 	prefix := shell.Join(t.short(nameOf(t.source))) + "."
-	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(err.Hint), func(match string) string {
+	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(skipsRows.ReplaceAllString(err.Hint, "")), func(match string) string {
 		flag, items, _ := strings.Cut(match, " ")
 		if slices.Contains([]string{"for", "with", "and", "or", "to"}, items) {
 			return match

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -44,6 +45,33 @@ func TestNoGapInTheLogLosesARow(t *testing.T) {
 			t.Fatalf("after %s the table is %s", gap.what, result)
 		}
 	}
+}
+
+func TestRenamesThatTheLogDoesNotShow(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--capture log")
+	s.sql(`create table pair (a int, b int, v text, primary key (a, b)); insert into pair values (1, 2, 'old'), (3, 4, 'old');
+		create type e as enum ('x', 'y'); create table labelled (k e primary key, v text); insert into labelled values ('x', 'old'), ('y', 'old');
+		create view before as select; create table named (id int primary key, v regclass[], c "char"); insert into named values (1, '{before}', '\201')`)
+	s.mirror("")
+	const swap = `alter table pair rename a to z; alter table pair rename b to a; alter table pair rename z to b;
+		alter type e rename value 'x' to 'z'; alter type e rename value 'y' to 'x'; alter type e rename value 'z' to 'y'`
+	s.sql(swap, "update pair set v = 'new' where b = 1; delete from pair where b = 3; update labelled set v = 'new' where k = 'x'", swap, "alter view before rename to after")
+	s.mirror("")
+}
+
+func TestALogThatCannotBeDecodedIsLeftBehind(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--capture log --exclude note")
+	name := s.value("current_database()") + "_legacy"
+	s.sql("create database " + name + " encoding 'WIN1252' locale 'C' template template0")
+	s.source = strings.Replace(s.source, "?", "_legacy?", 1)
+	s.conn = services.Connect(t, s.source)
+	s.sql(`create table t (id int primary key, v int, note text); insert into t values (1, 1, convert_from('\x81', 'WIN1252'))`)
+	s.run("", 0)
+	s.sql("update t set v = 2")
+	s.run("", 0, "could not decode")
+	testkit.Equal(t, "the row", s.rows("t", "v"), "2")
 }
 
 func TestATableThatKeepsFailingLetsTheSlotGo(t *testing.T) {
@@ -105,7 +133,19 @@ func TestOpenTransactionsAndTheServersOwnTroubles(t *testing.T) {
 
 	commit := s.begin("insert into t values (2)")
 	s.run("--commit-timeout 300ms", 1, "must wait for the open transactions", "of user test in database")
-	testkit.Equal(t, "what the failed run has left", s.value("select count(*) + count("+slotName+") from pg_publication"), "0")
+	const leftBehind = "(select count(*) from pg_publication) + (select count(*) from pg_replication_slots)"
+	testkit.Equal(t, "what the failed run has left", s.value(leftBehind), "0")
+	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+		c := s.mirroring("")
+		c.Start()
+		testkit.Eventually(t, "the slot is being made", func() bool { return s.value(leftBehind) == "2" })
+		testkit.Check(t, c.Process.Signal(signal))
+		if c.Wait(); signal == os.Kill {
+			s.kill(c)
+			s.run("--stop", 0)
+		}
+		testkit.Equal(t, "what is left after "+signal.String(), s.value(leftBehind), "0")
+	}
 	commit()
 	s.mirror("")
 

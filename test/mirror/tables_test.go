@@ -57,7 +57,7 @@ func TestARunCommitsOnlyTheDifference(t *testing.T) {
 		}
 		removed := map[bool]int{true: 2}[s.byLog()]
 		testkit.Equal(t, "what --stop removes", len(s.run("--stop", 0).Removed), removed)
-		testkit.Equal(t, "what is left", s.value("select count(*) + count("+slotName+") from pg_publication"), "0")
+		testkit.Equal(t, "what is left", s.value("select count(*) from pg_publication")+s.value("select count("+slotName+")"), "00")
 	})
 }
 
@@ -136,7 +136,7 @@ func TestKeysOfEveryKind(t *testing.T) {
 	everyWay(t, func(t *testing.T, s *site) {
 		s.sql(`create extension citext; create type kind as enum ('a', 'b'); create domain code as char(3);
 			create table mixed (k kind, c code, ip inet, u uuid, d date, b bytea, v int, primary key (k, c, ip, u, d, b));
-			insert into mixed values ('a', 'x', '10.0.0.1', gen_random_uuid(), 'infinity', '\x00', 1), ('b', 'y', '::1', gen_random_uuid(), '2026-01-01', '', 2);
+			insert into mixed values ('a', 'x', '10.0.0.1', gen_random_uuid(), '1999-01-01', '\x00', 1), ('b', 'y', '::1', gen_random_uuid(), '2026-01-01', '', 2);
 			create table loose (name citext primary key, v int); insert into loose values ('ann', 1), ('bob', 2);
 			create table numbers (n numeric primary key, v int); insert into numbers values (1.0, 1), (2.5, 2);
 			create table floats (f float8 primary key, v int); insert into floats values ('NaN', 1), (0, 2);
@@ -168,6 +168,9 @@ func TestSoftDeletesAndGuards(t *testing.T) {
 		s.sql("insert into t values (1, 'a'), (9, 'never seen'); delete from t where id in (3, 9)")
 		s.mirror("--soft-delete gone --verify")
 		testkit.Equal(t, "the rows", s.rows("t", "id,v,gone"), "1 a False; 2 b True; 3 c True")
+		s.sql("delete from t")
+		s.run("--soft-delete gone --max-delete 50%", 4, "from 1 rows to 0")
+		s.run("--soft-delete gone --exclude v", 4, "--drop-column v")
 		s.run("", 4, "add --soft-delete gone")
 		s.run("--soft-delete v --full-refresh", 4, "give --soft-delete another name")
 
@@ -249,7 +252,52 @@ func TestAColumnThatIsExcludedLaterIsCleared(t *testing.T) {
 	testkit.Equal(t, "with a dropped column", s.rows("t", "secret,dropped"), "x y")
 	s.run("--exclude t.secret", 0)
 	testkit.Equal(t, "with an excluded one", s.rows("t", "id,secret"), "1 None")
+	s.sql("alter table t add more text default 'z'")
 	s.mirror("")
+	s.sql("alter table t drop more")
+	s.run("--exclude more", 0)
+	testkit.Equal(t, "with one that is dropped and excluded", s.rows("t", "more"), "None")
+}
+
+func TestWithheldColumnsStayWithheldInTheirTablesHeirs(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--exclude pw,p.secret,parts.secret --hash u.email --rename u.a=x")
+	s.sql(`create table u (id int primary key, pw text, email text, a int); insert into u values (1, 'MARKED', 'MARKED', 7);
+		create table p (secret text, n int); create table c () inherits (p); insert into c values ('MARKED'); create schema sales; create table sales.u (id int);
+		create table parts (id int, secret text) partition by list (id); create table part1 partition of parts default; insert into parts values (1, 'MARKED')`)
+	s.run("", 0)
+	for _, migration := range []string{
+		"alter table u rename pw to p2; alter table u rename email to mail; alter table u rename a to b; alter table u rename to u2",
+		"alter table u2 rename p2 to p3; alter table u2 add a int default 8; alter table parts detach partition part1",
+		"create table u3 as table u2; drop table u2; alter table u3 rename to u2",
+	} {
+		s.sql(migration)
+		s.run("--verify", 0)
+	}
+	testkit.Equal(t, "the renamed column and its namesake", s.rows("u2", "x,a"), "7 8")
+	s.sql("create table u4 as table u2; drop table u2")
+	s.run("", 4, "--exclude u4.p3")
+	s.run("--exclude u4.p3 --hash u4.mail", 0)
+	for _, table := range strings.Fields("u u2 u4 c parts part1") {
+		if rows := s.loader("scan m." + table); strings.Contains(rows, "MARKED") {
+			t.Errorf("table %s has a withheld value:\n%s", table, rows)
+		}
+	}
+}
+
+func TestTwoKeysNeverBecomeOne(t *testing.T) {
+	everyWay(t, func(t *testing.T, s *site) {
+		long := strings.Repeat("n", 60)
+		s.sql(`create table t (id int, until date, v int, primary key (id, until)); insert into t values (1, '9999-12-31', 1);
+			create schema sales; create table sales.` + long + ` (code text primary key, flag "char"); insert into sales.` + long + ` values ('7', ''), ('007', 'x')`)
+		s.run("--type code=int", 4, "could become one")
+		for _, change := range []string{"insert into t values (1, 'infinity', 2)", "update t set v = 3 where v = 2"} {
+			s.sql(change)
+			s.run("--verify", 0)
+		}
+		testkit.Equal(t, "the rows", s.rows("t", "v"), "1; 3")
+		testkit.Equal(t, "an idle run", s.run("", 0).Status, "no_changes")
+	})
 }
 
 func TestAScanNeedsOnlySelect(t *testing.T) {

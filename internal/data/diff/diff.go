@@ -6,6 +6,7 @@
 package diff
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -31,13 +32,18 @@ type Job struct {
 	// Key has the positions of the columns that identify a row. Equal needs none.
 	Key           []int
 	Table, Source Rows
-	Limits        *resource.Limits
+	// MayShareKeys asks for ErrSharedKey, which takes another pass over the table's keys.
+	MayShareKeys bool
+	Limits       *resource.Limits
 	// Memory is the bytes that an index or a sort may take.
 	Memory int64
 }
 
-// ErrNullKey says that the table has a row which no delete could name.
-var ErrNullKey = errors.New("a row of the table has no key")
+// The rows that no put or delete could make right.
+var (
+	ErrNullKey   = errors.New("a row of the table has no key")
+	ErrSharedKey = errors.New("two rows of the source have one key")
+)
 
 // Equal reports whether both sides have the same rows, each as many times. It needs no memory for them.
 func (j Job) Equal(ctx context.Context) (bool, error) {
@@ -136,10 +142,46 @@ func (d *Difference) find(ctx context.Context) error {
 		return err
 	}
 	if known == nil {
-		return d.findOnDisk(ctx, stored)
+		err = d.findOnDisk(ctx, stored)
+	} else {
+		err = d.findInMemory(ctx, stored, known)
 	}
+	if err != nil || !d.job.MayShareKeys || d.puts.count.Load() == 0 {
+		return err
+	}
+	return d.checkKeys(stored)
+}
+
+// checkKeys looks for a put that has the key of another, or of a row that stays.
+func (d *Difference) checkKeys(stored *list) error {
+	putKeys, err := d.puts.index(d.job.Memory)
+	if putKeys == nil || err != nil {
+		return cmp.Or(err, ErrSharedKey) // It cannot be ruled out.
+	}
+	var number, shared int64
+	count := func(by int64) func(digest, []byte) error {
+		return func(_ digest, key []byte) error {
+			if putKeys.slotOf(xxh3.Hash128Seed(key, d.seed)).number != 0 {
+				shared += by
+			}
+			return nil
+		}
+	}
+	err = errors.Join(stored.each(count(+1)), d.unmatched.each(count(-1)), d.puts.each(func(key digest, _ []byte) error {
+		if number++; int64(putKeys.slotOf(key).number) != number {
+			shared++
+		}
+		return nil
+	}))
+	if err == nil && shared > 0 {
+		return ErrSharedKey
+	}
+	return err
+}
+
+func (d *Difference) findInMemory(ctx context.Context, stored *list, known index) error {
 	found := make([]atomic.Uint64, stored.count.Load()/64+1)
-	err = d.collectPuts(ctx, known, func(number uint32) bool {
+	err := d.collectPuts(ctx, known, func(number uint32) bool {
 		if number != 0 {
 			found[number/64].Or(1 << (number % 64))
 		}
@@ -198,7 +240,6 @@ func (d *Difference) findOnDisk(ctx context.Context, stored *list) error {
 	if err = errors.Join(err, sorter.Add(&sorted)); err != nil {
 		return err
 	}
-	stored.spool.Close()
 	err = d.job.read(ctx, d.job.Source, d.seed, func(c *chunk) error {
 		var sorted spill.Page
 		for _, sum := range c.digests {

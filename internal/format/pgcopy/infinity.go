@@ -2,6 +2,7 @@ package pgcopy
 
 import (
 	"math"
+	"slices"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -18,8 +19,23 @@ const (
 	Extremes Infinity = "extremes"
 )
 
-// The first day of the year 1 and the last of 9999, since 1970.
-const yearOne, year9999 = -719162, 2932896
+// The first day of the year 1 and the last of 9999, and the first and the last instant of those, since 1970.
+const (
+	firstDate, lastDate = -719162, 2932896
+	firstTime, lastTime = firstDate * microsPerDay, (lastDate+1)*microsPerDay - 1
+)
+
+// HasClamp reports whether a column has a value that Clamp gives.
+func HasClamp(c *rows.Column) bool {
+	switch c.Type.Kind {
+	case schema.Date:
+		return slices.ContainsFunc(rows.Values[int32](c), func(days int32) bool { return days == firstDate || days == lastDate })
+	case schema.Timestamp, schema.Timestamptz:
+		return slices.ContainsFunc(rows.Values[int64](c), func(micros int64) bool { return micros == firstTime || micros == lastTime })
+	default:
+		return false
+	}
+}
 
 // WithInfinities returns the type, or that of an array's elements, as an Infinite one.
 func (t Type) WithInfinities() Type {
@@ -34,9 +50,9 @@ func (d *Decoder) readInfinity(c *rows.Column, positive bool) error {
 	var micros int64
 	switch {
 	case d.Infinity == Clamp && positive:
-		days, micros = year9999, (year9999+1)*microsPerDay-1
+		days, micros = lastDate, lastTime
 	case d.Infinity == Clamp:
-		days, micros = yearOne, yearOne*microsPerDay
+		days, micros = firstDate, firstTime
 	case d.Infinity != Extremes:
 		return errInfinite
 	case positive:

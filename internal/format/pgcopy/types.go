@@ -104,7 +104,7 @@ func (t Type) numeric() (precision, scale int, bounded bool) {
 // textual reports whether the type's binary form is just its text.
 func (t Type) textual() bool {
 	switch t.Base {
-	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.QCharOID, pgtype.JSONOID:
+	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.JSONOID:
 		return true
 	default:
 		return t.Enum

@@ -84,7 +84,7 @@ func (d *Database) Freeze(ctx context.Context, wanted func(*capture.Table) bool,
 			late++
 		}
 		if tables, err = d.tryToFreeze(ctx, wanted, late > 0); errors.Is(err, errLocked) {
-			if _, err := d.own.leader.Exec(ctx, "ROLLBACK"); err != nil {
+			if err := d.Thaw(ctx); err != nil {
 				return err
 			}
 		}
@@ -100,6 +100,12 @@ func (d *Database) Freeze(ctx context.Context, wanted func(*capture.Table) bool,
 		d.Snapshot, err = capture.CurrentSnapshot(ctx, d.own.leader)
 	}
 	return tables, d.explain(ctx, err)
+}
+
+// Thaw gives the snapshot and the locks up, so that Freeze can be called again.
+func (d *Database) Thaw(ctx context.Context) error {
+	_, err := d.own.leader.Exec(ctx, "ROLLBACK")
+	return d.explain(ctx, err)
 }
 
 func (d *Database) tryToFreeze(ctx context.Context, wanted func(*capture.Table) bool, lastChance bool) ([]*capture.Table, error) {
@@ -208,14 +214,14 @@ func (d *Database) Ranges(table *capture.Table) (int, error) {
 	return int(min(f.size/pageSize/minRangePages+1, maxConnections)), f.err
 }
 
-// HasRows reports whether a table has any in the snapshot.
-func (d *Database) HasRows(ctx context.Context, table *capture.Table) (has bool, err error) {
+// CountRows counts a table's in the snapshot, up to a limit.
+func (d *Database) CountRows(ctx context.Context, table *capture.Table, limit int64) (count int64, err error) {
 	s, err := d.borrow(ctx, table)
 	if err == nil {
 		defer s.close()
-		err = s.leader.QueryRow(ctx, "SELECT EXISTS (SELECT FROM "+ownRows(table)+")").Scan(&has)
+		err = s.leader.QueryRow(ctx, "SELECT count(*) FROM (SELECT FROM "+ownRows(table)+" LIMIT $1) AS some_rows", limit).Scan(&count)
 	}
-	return has, d.explain(ctx, err)
+	return count, d.explain(ctx, err)
 }
 
 // borrow returns the snapshot with one connection, for a table. That is the leader if no other can read the table: the server has no

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/rows"
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/format/pgcopy"
 	"github.com/lakeload/lakeload/internal/source"
@@ -56,7 +57,7 @@ func (s *Source) planMirrored(ctx context.Context) (err error) {
 	if m.Changes == nil {
 		s.ranges, err = s.relation.ranges(ctx, s.snapshot.leader)
 	} else {
-		s.ranges = slices.Repeat([]string{"true"}, min(int(m.Changes.Changes()/keysPerSlot)+1, m.Connections))
+		s.ranges = slices.Repeat([]string{"true"}, min(int(m.Changes.Changes/keysPerSlot)+1, m.Connections))
 	}
 	for err == nil && len(s.snapshot.all) < min(len(s.ranges), m.Connections, s.env.Limits.Workers) {
 		conn, refusal := m.database.join(ctx, m.Table)
@@ -89,6 +90,37 @@ func (m *mirrored) describe(ctx context.Context, s *snapshot) (relation, error) 
 	return r, err
 }
 
+// bindMirrored refuses a key that could be the same in the table for two rows of the source.
+func (s *Source) bindMirrored() error {
+	m := s.mirror
+	if len(s.key) != len(m.Key) {
+		return fault.New(fault.SchemaMismatch, "a column of the key is left out").At(s.place())
+	}
+	for _, index := range s.key {
+		own, column := s.columns[index].Type, s.resolved[s.choices[index].position]
+		if column.Type.Kind != schema.String && !holds(column.Type, own) && !(s.isFree(index) && column.Type.Kind == schema.Decimal) {
+			return fault.New(fault.BadInput, "the key %q is %s in the source, and as a %s two of its values could become one", column.Name, s.identities[index].Type, column.Type).
+				At(s.place()).WithHint("give it a type that holds all values, as with %s", s.retypeFlags(index, own.String()))
+		}
+	}
+	if m.Changes != nil {
+		m.touched = m.Changes.Touched()
+	}
+	return nil
+}
+
+// refuseClampedKeys stops at a key that an infinite one and a finite one would share. Only a comparison can tell if there are both.
+func (s *Source) refuseClampedKeys(emit func(*rows.Batch) error) func(*rows.Batch) error {
+	return func(batch *rows.Batch) error {
+		for _, index := range s.key {
+			if s.options.Infinity == pgcopy.Clamp && pgcopy.HasClamp(batch.Columns[s.choices[index].position]) {
+				return fault.New(fault.SchemaMismatch, "a changed key has an infinite time, or the one that stands for it").At(s.place())
+			}
+		}
+		return emit(batch)
+	}
+}
+
 func (s *Source) readMirrored(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
 	m, read := s.mirror, s.readRange
 	if m.Changes != nil {
@@ -109,9 +141,7 @@ func (s *Source) readMirrored(ctx context.Context, slot int, emit func(*rows.Bat
 
 // readChanges gives the deletes first, in the first slot. So a put wins where two keys differ in the source and not in the table.
 func (s *Source) readChanges(ctx context.Context, slot int, emit func(*rows.Batch) error) error {
-	if len(s.key) != len(s.mirror.Key) {
-		return fault.New(fault.SchemaMismatch, "a column of the key is left out").At(s.place())
-	}
+	emit = s.refuseClampedKeys(emit)
 	var columns, arrays, names []string
 	onlyKey := slices.Repeat([]string{"NULL"}, len(s.selected))
 	for i, index := range s.key {

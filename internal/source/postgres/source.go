@@ -257,11 +257,8 @@ func (s *Source) Bind(ctx context.Context, request source.Request, to schema.Mer
 	if err := s.bindSieve(ctx, to); err != nil {
 		return err
 	}
-	if m := s.mirror; m != nil {
-		if m.Changes != nil {
-			m.touched = m.Changes.Touched()
-		}
-		return nil // It finds the rows under their old keys too.
+	if s.mirror != nil {
+		return s.bindMirrored()
 	}
 	if err := s.checkKeyValues(ctx, request); err != nil || s.cursor == nil {
 		return err

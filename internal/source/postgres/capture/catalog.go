@@ -21,7 +21,11 @@ type Table struct {
 	Partitioned bool
 	// Granted says that the user may read all of it, and Readable that they may read some column.
 	Granted, Readable bool
-	Columns           []string
+	// Columns are the names of its columns, and Numbers what a rename keeps of each.
+	Columns []string
+	Numbers []int
+	// Parents has the schema and the name of each table that it inherits from, at any depth.
+	Parents [][2]string
 	// Keys has the columns of each unique index that can identify rows in a load, the best first.
 	Keys [][]string
 	// Leaves hold the rows: the table itself, or its partitions.
@@ -37,8 +41,8 @@ type Leaf struct {
 	// File changes when the table is truncated or rewritten.
 	File  uint32 `json:"file"`
 	Owned bool   `json:"owned"`
-	// Logged says that the log can carry its changes, and that publishing it keeps no statement from running.
-	Logged bool `json:"logged"`
+	// Obstacle is empty if the log can carry its changes, and publishing it keeps no statement from running.
+	Obstacle string `json:"obstacle"`
 }
 
 // String is the name as users write it.
@@ -58,31 +62,62 @@ func (t *Table) IsStill(later *Table) bool {
 	return t.OID == later.OID && t.SQL == later.SQL && slices.Equal(t.LeafOIDs(), later.LeafOIDs())
 }
 
-func (t *Table) logged() bool {
-	return len(t.Leaves) > 0 && !slices.ContainsFunc(t.Leaves, func(leaf Leaf) bool { return !leaf.Logged })
+// obstacle says why the table is not to be published, if it is not.
+func (t *Table) obstacle() string {
+	for _, leaf := range t.Leaves {
+		if leaf.Obstacle != "" && t.Partitioned {
+			return "its partition " + leaf.SQL + " " + leaf.Obstacle
+		} else if leaf.Obstacle != "" {
+			return "it " + leaf.Obstacle
+		}
+	}
+	if len(t.Leaves) == 0 {
+		return "it has no partitions"
+	}
+	return ""
 }
+
+func (t *Table) logged() bool { return t.obstacle() == "" }
 
 // family is SQL for the table c and all of its partitions, each with the row version that attaches it.
 const family = `family (oid, attached) AS (
 	SELECT c.oid, '' UNION ALL SELECT inhrelid, i.xmin::text FROM family JOIN pg_inherits i ON inhparent = family.oid WHERE c.relkind = 'p')`
 
-// usedTypes is SQL for the types that users have made and that are in the columns of the table c, with all their parts.
+// usedTypes is SQL for the types in the columns of the table c, with all their parts.
 const usedTypes = `WITH RECURSIVE used (oid) AS (
-	SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND atttypid >= 16384
+	SELECT atttypid FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
 	UNION SELECT part FROM used JOIN pg_type t USING (oid), LATERAL (
 		VALUES (t.typelem), (t.typbasetype) UNION ALL SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0
 		UNION ALL SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid) AS parts (part))`
 
+// obstacleSQL is for the leaf l of the table c. From PostgreSQL 18 on, a published table can refuse updates if its replica identity
+// has a generated column, and refuses a new expression for a virtual one. A policy can hide a row, and a rename can respell a
+// regclass, without a change to the row.
+const obstacleSQL = `CASE
+	WHEN l.relkind <> 'r' OR l.relpersistence <> 'p' THEN 'is unlogged or foreign'
+	WHEN row_security_active(c.oid) THEN 'is under row-level security'
+	WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = l.oid AND attgenerated = 'v') THEN 'has a virtual column'
+	WHEN types.spells_names THEN 'has a type that spells the names of other objects'
+	ELSE (SELECT CASE WHEN count(*) = 0 THEN 'has no replica identity' WHEN bool_or(attgenerated <> '') THEN 'has a generated column in its replica identity' END
+		FROM pg_attribute WHERE attrelid = l.oid AND attnum > 0 AND NOT attisdropped
+			AND (l.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = l.oid AND indisvalid AND indimmediate
+				AND attnum = ANY (indkey) AND (l.relreplident = 'd' AND indisprimary OR l.relreplident = 'i' AND indisreplident)))) END`
+
 // Tables lists the tables by name, without those of the system and of extensions. It waits for no lock.
-//
-// A key has no float, since NaN differs from itself, and no array. From PostgreSQL 18 on, a published table can refuse updates if its
-// replica identity has a generated column, and refuses a new expression for a virtual one. A policy can hide a row without a change.
-func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
-	found, _ := conn.Query(ctx, `
+// A key has no float, since NaN differs from itself, and no array.
+func Tables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
+	// The planner expects so many rows that it would spend seconds compiling the query. A batch is one transaction.
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('jit', 'off', true)`)
+	batch.Queue(`
 		SELECT c.oid, nspname::text, relname::text, format('%I.%I', nspname, relname), relkind = 'p',
 			(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) IS TRUE,
 			(has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) IS TRUE,
 			ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+			ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum),
+			(WITH RECURSIVE above (oid) AS (SELECT c.oid UNION SELECT inhparent FROM above JOIN pg_inherits ON inhrelid = above.oid)
+				SELECT coalesce(json_agg(ARRAY[s.nspname, p.relname]), '[]') FROM above JOIN pg_class p USING (oid) JOIN pg_namespace s ON s.oid = p.relnamespace
+				WHERE p.oid <> c.oid),
 			(SELECT coalesce(json_agg(names ORDER BY indisreplident DESC, indisprimary DESC, indnkeyatts, indexrelid), '[]')
 				FROM pg_index, LATERAL (
 					SELECT array_agg(attname ORDER BY place) AS names, bool_and(attnotnull AND typcategory <> 'A'
@@ -95,33 +130,38 @@ func Tables(ctx context.Context, conn *pgx.Conn) ([]*Table, error) {
 			(WITH RECURSIVE `+family+`
 				SELECT coalesce(json_agg(json_build_object('oid', l.oid::bigint, 'sql', format('%s.%I', l.relnamespace::regnamespace, l.relname),
 					'file', l.relfilenode::bigint, 'owned', pg_has_role(l.relowner, 'USAGE'),
-					'logged', l.relkind = 'r' AND l.relpersistence = 'p' AND NOT row_security_active(c.oid)
-						AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = l.oid AND attgenerated = 'v') AND (
-						SELECT bool_and(attgenerated = '') FROM pg_attribute WHERE attrelid = l.oid AND attnum > 0 AND NOT attisdropped
-							AND (l.relreplident = 'f' OR EXISTS (SELECT FROM pg_index WHERE indrelid = l.oid AND indisvalid AND indimmediate
-								AND attnum = ANY (indkey) AND (l.relreplident = 'd' AND indisprimary OR l.relreplident = 'i' AND indisreplident)))) IS TRUE)
+					'obstacle', `+obstacleSQL+`)
 					ORDER BY l.oid), '[]')
 				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p'),
-			ARRAY(`+usedTypes+` SELECT oid FROM used JOIN pg_type USING (oid) WHERE typtype IN ('e', 'c'))
-		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+			types.defined
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (`+usedTypes+`
+			SELECT array_agg(t.oid) FILTER (WHERE typtype IN ('e', 'c')) AS defined,
+				bool_or(typnamespace = 'pg_catalog'::regnamespace AND typname ~ '^(reg|aclitem)') AS spells_names
+			FROM used JOIN pg_type t USING (oid)) AS types
 		WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-		ORDER BY nspname, relname`)
-	return pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[Table])
+		ORDER BY nspname, relname`).Query(func(found pgx.Rows) (err error) {
+		tables, err = pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[Table])
+		return err
+	})
+	err = conn.SendBatch(ctx, &batch).Close()
+	return tables, err
 }
 
 // shapes returns, by OID, a digest of all that can change a table's rows without a change in the log: its columns, its files,
-// its partitions, and the labels and fields of its types.
+// its partitions, and the labels and fields of its types. What a key in the log is read by counts by its row version, since a
+// rename that was undone has misled the log meanwhile.
 func shapes(ctx context.Context, conn *pgx.Conn, oids []uint32) (map[uint32]string, error) {
 	return textsByOID(ctx, conn, `
 		SELECT c.oid, encode(sha256(convert_to(concat_ws('|', c.oid,
-			(SELECT string_agg(format('%s %I %s %s', attnum, attname, atttypid, atttypmod), ',' ORDER BY attnum)
+			(SELECT string_agg(format('%s %I %s %s %s', attnum, attname, atttypid, atttypmod,
+					CASE WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND attnum = ANY (indkey)) THEN xmin END), ',' ORDER BY attnum)
 				FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 			(WITH RECURSIVE `+family+`
 				SELECT string_agg(concat_ws(' ', l.oid, attached, l.relfilenode), ',' ORDER BY l.oid) FROM family JOIN pg_class l USING (oid)),
 			(`+usedTypes+`
-				SELECT string_agg(concat(ARRAY(SELECT enumlabel FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
-					ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum)), ',' ORDER BY t.oid)
+				SELECT string_agg(concat(ARRAY(SELECT e.xmin FROM pg_enum e WHERE enumtypid = t.oid ORDER BY e.oid),
+					ARRAY(SELECT a.xmin FROM pg_attribute a WHERE attrelid = t.typrelid AND attnum > 0 ORDER BY attnum)), ',' ORDER BY t.oid)
 				FROM used JOIN pg_type t USING (oid) WHERE typtype IN ('e', 'c'))), 'UTF8')), 'hex')
 		FROM pg_class c WHERE c.oid = ANY ($1)`, oids)
 }

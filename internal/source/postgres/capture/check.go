@@ -68,7 +68,7 @@ func (l *Log) Check(ctx context.Context, tables []*Table) error {
 		return nil
 	}
 	return fault.New(fault.Denied, "the source is not ready for --capture log, so nothing was changed on it:\n  %s", strings.Join(missing, "\n  ")).
-		WithHint("run that SQL as a superuser; or use --capture scan, which needs only SELECT")
+		WithHint("mend these, running any SQL as a superuser; or use --capture scan, which needs only SELECT")
 }
 
 // GrantTo returns the SQL that lets a user, whose name is quoted, read the table.

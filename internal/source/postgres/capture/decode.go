@@ -33,6 +33,9 @@ type leafState struct {
 	positions []int
 }
 
+// ErrUndecodable is Read's error for a log that only a new slot gets past. Prepare may then be called again.
+var ErrUndecodable = errors.New("PostgreSQL could not decode its log")
+
 // errMark ends the reading.
 var errMark = errors.New("the run's mark")
 
@@ -65,10 +68,9 @@ func (l *Log) decode(ctx context.Context, run Run) error {
 	switch state := pgclient.State(err); {
 	case errors.Is(err, errMark):
 		return l.keys.Add(&d.page)
-	case state != "" && !pgclient.Transient(err):
+	case state != "" && !pgclient.Transient(err) && !slices.Contains([]string{"53", "57"}, state[:2]):
 		// The server's own message could quote a value that is left out.
-		return fault.New(fault.Unavailable, "PostgreSQL could not decode its log for replication slot %s (SQLSTATE %s)", l.name, state).
-			WithHint("read the cause in the server's log; if it stays, start again with --full-refresh")
+		return fault.New(fault.Unavailable, "%w for replication slot %s (SQLSTATE %s)", ErrUndecodable, l.name, state).WithHint("read the cause in the server's log")
 	default:
 		return err
 	}
@@ -159,7 +161,7 @@ func (d *decoder) change(oid uint32, old, row *pglogrepl.TupleData, delta int8) 
 	if leaf == nil || !d.seen || leaf.Gap != "" || leaf.From.Snapshot.sees(d.id) {
 		return nil
 	}
-	leaf.changes, d.key = leaf.changes+1, append(d.key[:0], byte(delta))
+	leaf.Changes, leaf.Growth, d.key = leaf.Changes+1, leaf.Growth+int64(delta), append(d.key[:0], byte(delta))
 	for _, at := range leaf.positions {
 		value := row.Columns[at]
 		if value.DataType == pglogrepl.TupleDataTypeToast && old != nil {

@@ -54,9 +54,6 @@ func (t *Track) Gone() *Keys { return t.scan(true) }
 // Touched is the counterpart of Gone.
 func (t *Track) Touched() *Keys { return t.scan(false) }
 
-// Changes counts the table's changes in the log.
-func (t *Track) Changes() int64 { return t.changes }
-
 func (t *Track) scan(gone bool) *Keys {
 	return &Keys{records: t.keys.Scan(t.number<<placeBits, (t.number+1)<<placeBits), columns: len(t.Key), gone: gone}
 }

@@ -3,6 +3,7 @@ package capture
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pglogrepl"
@@ -17,6 +18,9 @@ import (
 
 // Setting is how errors name the address.
 const Setting = "the source"
+
+// SlotPrefix starts the name of each mirror's slot.
+const SlotPrefix = "lakeload_"
 
 const (
 	// senderTimeout is when the server frees the slot of a run that has died without a word.
@@ -132,6 +136,9 @@ func (l *Log) whenFree(ctx context.Context, call func() error) error {
 }
 
 func (l *Log) dropSlot(ctx context.Context) error {
+	// The server goes on making a slot for a run that has gone, for as long as that must wait. If we may not end that, we wait too.
+	_, _ = l.conn.Exec(ctx, `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots
+		WHERE slot_name = $1 AND database = current_database() AND confirmed_flush_lsn IS NULL`, l.name)
 	return l.whenFree(ctx, func() error {
 		_, err := l.conn.Exec(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots WHERE slot_name = $1 AND database = current_database()`, l.name)
 		return err
@@ -159,12 +166,17 @@ func (l *Log) Remove(ctx context.Context, dryRun bool) (removed []string, err er
 	return removed, explain(ctx, err)
 }
 
-// Others returns the database's other slots whose names start so.
-func (l *Log) Others(ctx context.Context, prefix string) ([]string, error) {
+// NoteOthers tells of the database's other slots that mirrors have made, since one that was left behind fills the server's disk.
+func (l *Log) NoteOthers(ctx context.Context, note func(string)) error {
+	var name string
 	found, _ := l.conn.Query(ctx, `SELECT slot_name::text FROM pg_replication_slots WHERE database = current_database() AND starts_with(slot_name, $1) AND slot_name <> $2`,
-		prefix, l.name)
-	names, err := pgx.CollectRows(found, pgx.RowTo[string])
-	return names, explain(ctx, err)
+		SlotPrefix, l.name)
+	_, err := pgx.ForEachRow(found, []any{&name}, func() error {
+		note(fmt.Sprintf("replication slot %s belongs to another lake or namespace; if that mirror no longer runs, use --stop there, or run: "+
+			"SELECT pg_drop_replication_slot('%[1]s'); DROP PUBLICATION %[1]s;", name))
+		return nil
+	})
+	return explain(ctx, err)
 }
 
 func explain(ctx context.Context, err error) error {

@@ -40,8 +40,7 @@ func (l *Log) prepare(ctx context.Context, p Preparation) error {
 		return err
 	}
 	l.timeline = system.Timeline
-	created, err := l.publish(ctx, p.Tables, p.Note)
-	if err != nil {
+	if err := l.publish(ctx, p.Tables, p.Note); err != nil {
 		return err
 	}
 	memberships, err := l.memberships(ctx, l.conn)
@@ -60,9 +59,10 @@ func (l *Log) prepare(ctx context.Context, p Preparation) error {
 	var horizon uint64
 	if l.gap = gapOf(s, r); l.gap == "" && !p.Renew {
 		err = l.conn.QueryRow(ctx, `SELECT txid_current()`).Scan(&horizon)
-	} else if r, err = l.renewSlot(ctx, p.Wait); err != nil && (created || !s.exists) && ctx.Err() == nil {
-		// No later run may come to look after the publication.
-		_, _ = l.Remove(ctx, false)
+	} else if r, err = l.renewSlot(ctx, p.Wait); err == nil {
+		err = l.NoteOthers(ctx, p.Note)
+	} else {
+		l.abandon(ctx)
 	}
 	if err != nil {
 		return err
@@ -83,6 +83,17 @@ func (l *Log) prepare(ctx context.Context, p Preparation) error {
 		_ = l.awaitSnapshot(ctx, time.Second, func(now Snapshot) bool { return now.Min > horizon })
 	}
 	return nil
+}
+
+// abandon removes a slot that could not be made, and the publication, which no later run may come to look after. It takes a new
+// connection, since an interrupt may have closed the other.
+func (l *Log) abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTime)
+	defer cancel()
+	if again, err := OpenLog(ctx, l.config, l.name); err == nil {
+		defer again.Close()
+		_, _ = again.Remove(ctx, false) // The first error is the one to report.
+	}
 }
 
 // gapOf says why the slot may lack changes, or nothing if it has them all.
@@ -111,10 +122,6 @@ func (l *Log) renewSlot(ctx context.Context, wait time.Duration) (*record, error
 	made, err := pglogrepl.CreateReplicationSlot(waiting, l.sender, l.name, "pgoutput",
 		pglogrepl.CreateReplicationSlotOptions{SnapshotAction: "EXPORT_SNAPSHOT", Mode: pglogrepl.LogicalReplication})
 	if err != nil && waiting.Err() != nil {
-		// The server would else go on waiting, and make the slot after we have gone.
-		ending, cancel := context.WithTimeout(context.WithoutCancel(ctx), closeTime)
-		defer cancel()
-		_, _ = l.conn.Exec(ending, `SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots WHERE slot_name = $1 AND active_pid = $2`, l.name, l.sender.PID())
 		return nil, cmp.Or(context.Cause(ctx), l.errOpenTransactions(ctx, wait))
 	}
 	if err != nil {

@@ -82,10 +82,10 @@ func (l *Log) Withdraw(ctx context.Context, tables []*Table, note func(string)) 
 	return explain(ctx, err)
 }
 
-// publish makes the publication if need be, and adds the tables that it lacks. It reports whether the publication is new.
-func (l *Log) publish(ctx context.Context, tables []*Table, note func(string)) (created bool, err error) {
+// publish makes the publication if need be, and adds the tables that it lacks.
+func (l *Log) publish(ctx context.Context, tables []*Table, note func(string)) error {
 	p, err := l.readPublication(ctx)
-	if created = !p.whole; err == nil && created {
+	if err == nil && !p.whole {
 		statements := "DROP PUBLICATION IF EXISTS " + l.identifier() + "; CREATE PUBLICATION " + l.identifier()
 		if major, _ := strconv.Atoi(l.conn.PgConn().ParameterStatus("server_version")[:2]); major >= 18 {
 			// Else a table with a full replica identity would refuse updates once it gained such a column.
@@ -105,7 +105,7 @@ func (l *Log) publish(ctx context.Context, tables []*Table, note func(string)) (
 			err = l.alterPublication(ctx, "ADD", names, note)
 		}
 	}
-	return created, err
+	return err
 }
 
 // alterPublication only notes what the server refuses, since a table that is not published is compared. It gives up on a lock well

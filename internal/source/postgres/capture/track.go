@@ -37,6 +37,8 @@ type Track struct {
 	// Read sets these. Gap says why the log cannot tell the table's changes, and is empty if it can.
 	Next Position
 	Gap  string
+	// Changes counts the table's in the log, and Growth is its inserts less its deletes.
+	Changes, Growth int64
 
 	// The caller sets these before Finish. Now is the position that the table has after the run, as far as is known.
 	Now    *Position
@@ -44,12 +46,10 @@ type Track struct {
 
 	keys   *spill.Sorter
 	number uint64
-	// changes counts those in the log.
-	changes int64
 }
 
 // Idle reports whether the log shows that the table has not changed.
-func (t *Track) Idle() bool { return t.Gap == "" && t.changes == 0 }
+func (t *Track) Idle() bool { return t.Gap == "" && t.Changes == 0 }
 
 // Run is a run's snapshot and its tables.
 type Run struct {
@@ -130,7 +130,10 @@ func (l *Log) judge(ctx context.Context, run Run) error {
 	if err != nil {
 		return err
 	}
-	l.keys = spill.NewSorter(run.Limits, run.Limits.Buffer()/2)
+	if l.keys != nil {
+		l.keys.Close()
+	}
+	l.end, l.keys = 0, spill.NewSorter(run.Limits, run.Limits.Buffer()/2)
 	for number, track := range run.Tracks {
 		oid, published := track.Table.OID, publishedAs(track.Table, memberships)
 		track.keys, track.number, track.Next = l.keys, uint64(number), Position{Run: run.ID, Snapshot: run.Snapshot}
@@ -140,13 +143,13 @@ func (l *Log) judge(ctx context.Context, run Run) error {
 		}
 		switch from := track.From; {
 		case !track.Table.logged():
-			track.Gap = "it cannot be published, as without a replica identity"
+			track.Gap = track.Table.obstacle()
 		case published == "":
 			track.Gap = "it is not in the publication"
 		case from == nil || from.Shape == "":
 			track.Gap = "it has no position in the log"
 		case !l.record.vouchesFor(oid, from.Run):
-			track.Gap = cmp.Or(l.gap, "the slot has moved past its position")
+			track.Gap = cmp.Or(l.gap, "the slot may lack some of its changes")
 		case from.Shape != track.Next.Shape:
 			track.Gap = "its columns, partitions, files, options or server have changed"
 		}

@@ -1,0 +1,149 @@
+package mirror
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/lakeload/lakeload/internal/data/schema"
+	"github.com/lakeload/lakeload/internal/fault"
+)
+
+// rule is an item of an option about columns: [[SCHEMA.]TABLE.]COLUMN, and for some options =VALUE.
+type rule struct {
+	option, text string
+	tables       pattern
+	// value is empty or starts with "=".
+	column, value string
+}
+
+// withholding has the options that choose or hash columns.
+var withholding = []string{"select", "exclude", "hash"}
+
+func (r rule) withholds() bool { return slices.Contains(withholding, r.option) }
+
+func parseRule(flag, text string) (r rule, err error) {
+	r = rule{option: flag, text: text}
+	path, tables := text, "*"
+	if !r.withholds() {
+		path = text[:max(strings.LastIndexByte(text, '='), 0)]
+	}
+	dot := strings.LastIndexByte(path, '.')
+	if r.column, r.value = path[dot+1:], text[len(path):]; r.column == "" || strings.Contains(r.column, `"`) {
+		form := map[string]string{"type": "=TYPE", "rename": "=NAME"}[flag]
+		return r, fault.New(fault.Usage, "--%s takes TABLE.COLUMN%s, or COLUMN%[2]s for every table that has it, and not %[3]q", flag, form, text).
+			WithHint("write a column without quotes, and with _ for a dot in its name")
+	}
+	if dot >= 0 {
+		tables = path[:dot]
+	}
+	r.tables, err = parsePattern(flag, tables)
+	return r, err
+}
+
+// own is the rule as a load has it. Names for --type and --rename match as those for --hash do, without patterns.
+func (r rule) own() schema.Rule {
+	if r.withholds() {
+		return schema.Rule{Use: schema.Use(r.option), Text: r.column}
+	}
+	return schema.Rule{Use: schema.Hashed, Text: r.column}
+}
+
+// among returns the columns that the rule names.
+func (r rule) among(columns []string) []string {
+	chooser := schema.NewChoice([]schema.Rule{r.own()}, false, nil)
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !chooser.Names(column, r.own().Use) })
+}
+
+// matchedIn reports whether a load of a table has had the rule, and so follows its column through renames.
+func (r rule) matchedIn(s *stored) bool {
+	return s != nil && s.table != nil && r.withholds() && schema.NewChoice([]schema.Rule{r.own()}, false, s.table.Seen).MatchedEarlier(r.own())
+}
+
+// meaning is a column that a rule has meant. Its JSON is a stored format. A load remembers that too, but only in its own table, and a
+// source table that is renamed gets a new one.
+type meaning struct {
+	Option string `json:"option"`
+	Text   string `json:"text"`
+	Number int    `json:"number"`
+	Name   string `json:"name"`
+}
+
+func (m meaning) isOf(r rule) bool { return m.Option == r.option && m.Text == r.text }
+
+// remembered returns the present names of the columns that a rule has meant in this table. One in a table that was made again goes by
+// its name.
+func (t *table) remembered(r rule) (columns []string) {
+	for _, s := range t.run.stored {
+		for _, m := range s.state.Meant {
+			at := -1
+			switch {
+			case !m.isOf(r):
+			case t.isSourceOf(s, t.source):
+				at = slices.Index(t.source.Numbers, m.Number)
+			case s == t.stored || slices.Contains(s.state.Leaves, t.source.OID):
+				at = slices.Index(t.source.Columns, m.Name)
+			}
+			if at >= 0 && !slices.Contains(columns, t.source.Columns[at]) {
+				columns = append(columns, t.source.Columns[at])
+			}
+		}
+	}
+	slices.Sort(columns)
+	return columns
+}
+
+// applyRules finds what the table's load is given, and what that means.
+func (t *table) applyRules() {
+	var unmatched []rule
+	for _, r := range t.choice.rules {
+		if !t.matches(r.tables, t.names...) {
+			continue
+		}
+		named, remembered := r.among(t.source.Columns), t.remembered(r)
+		if !r.withholds() && len(remembered) > 0 {
+			named = nil // A new column that takes the name does not take the type or the new name too.
+		}
+		switch {
+		case r.withholds() && (len(named) > 0 || r.matchedIn(t.stored)):
+			t.rules = append(t.rules, r)
+		case r.option == "select":
+			unmatched = append(unmatched, r)
+		}
+		if r.option == "exclude" && t.stored != nil && t.stored.table != nil {
+			t.cleared = append(t.cleared, r.among(t.stored.table.Schema.Names())...)
+		}
+		for at, column := range t.source.Columns {
+			if r.option == "select" || !slices.Contains(named, column) && !slices.Contains(remembered, column) {
+				continue
+			}
+			t.meant = append(t.meant, meaning{r.option, r.text, t.source.Numbers[at], column})
+			if !r.withholds() || !slices.Contains(named, column) && !r.matchedIn(t.stored) {
+				t.rules = append(t.rules, rule{option: r.option, column: column, value: r.value})
+			}
+		}
+	}
+	if !slices.ContainsFunc(t.rules, func(r rule) bool { return r.option == "select" }) {
+		t.rules = append(t.rules, unmatched...) // The load refuses them, rather than take every column.
+	}
+	t.key = t.bestKey()
+}
+
+// bestKey returns the best of a table's keys whose columns are all stored, or nil.
+func (t *table) bestKey() []string {
+	var chosen []schema.Rule
+	for _, r := range t.rules {
+		if r.withholds() {
+			chosen = append(chosen, r.own())
+		}
+	}
+	chooser := schema.NewChoice(chosen, false, nil)
+	isLeftOut := func(column string) bool {
+		return !chooser.Stores(column) || slices.ContainsFunc(t.meant, func(m meaning) bool { return m.Option == "exclude" && m.Name == column })
+	}
+	for _, key := range t.source.Keys {
+		if !slices.ContainsFunc(key, isLeftOut) {
+			return key
+		}
+	}
+	return nil
+}
