@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +33,7 @@ type run struct {
 
 	database *postgres.Database
 	stored   namespace
+	lineage
 	// own has the source's tables that a mirror has made, which it has if it is the target too.
 	own map[uint32]bool
 	// log is nil unless the run follows it. slot is its name, or that of the one which an earlier run made.
@@ -88,6 +88,7 @@ func (r *run) claimAndRun(ctx context.Context) (err error) {
 	if r.stored, err = readNamespace(ctx, r.client, r.Into); err != nil {
 		return err
 	}
+	r.indexStored()
 	if r.slot = r.earlierSlot(); r.Stop {
 		return r.stop(ctx)
 	}
@@ -172,21 +173,21 @@ func (r *run) step(line string) {
 
 // listTables reports the run's tables, and those that it has left alone.
 func (r *run) listTables(tables []*table, listed []*capture.Table) {
+	statuses := map[string]load.Status{}
+	for _, t := range listed {
+		statuses[t.String()] = Skipped
+	}
+	reported := map[string]bool{}
 	for _, t := range tables {
 		r.report.Tables = append(r.report.Tables, t.report)
+		reported[t.name] = reported[t.name] || t.refusal == nil || t.stored != nil && t.stored.sourceName() == t.source.String()
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.stored)) {
-		source, names := r.stored[name].sourceName(), r.stored[name].names()
+	for name, s := range r.stored {
 		// A table that a user has renamed has left the mirror.
-		if len(names) == 0 || r.tableFor(names[len(names)-1]) != name ||
-			slices.ContainsFunc(tables, func(t *table) bool { return t.name == name && (t.refusal == nil || t.source.String() == source) }) {
-			continue
+		if names := s.names(); len(names) > 0 && r.tableFor(names[len(names)-1]) == name && !reported[name] {
+			kept := load.Report{Status: cmp.Or(statuses[s.sourceName()], Dropped), Table: name}
+			r.report.Tables = append(r.report.Tables, TableReport{Report: kept, SourceTable: s.sourceName()})
 		}
-		kept := TableReport{Report: load.Report{Status: Dropped, Table: name}, SourceTable: source}
-		if slices.ContainsFunc(listed, func(t *capture.Table) bool { return t.String() == source }) {
-			kept.Status = Skipped
-		}
-		r.report.Tables = append(r.report.Tables, kept)
 	}
 	slices.SortStableFunc(r.report.Tables, func(a, b TableReport) int { return strings.Compare(a.Table, b.Table) })
 }

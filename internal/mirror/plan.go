@@ -101,26 +101,6 @@ func (r *run) checkNames(listed []*capture.Table) error {
 	return nil
 }
 
-func (r *run) isSourceOf(s *stored, t *capture.Table) bool {
-	return s.state.Database == r.database.ID && s.state.OID == t.OID
-}
-
-// namesOf returns the names by which options about columns mean a table: those that it has had while it was mirrored, those of the
-// tables that it inherits from or was a partition of, and last its present one.
-func (r *run) namesOf(t *capture.Table) (names []name) {
-	own := nameOf(t)
-	for _, parent := range t.Parents {
-		names = append(names, name{parent[0], parent[1]})
-	}
-	for _, s := range r.stored {
-		if r.isSourceOf(s, t) || s.sourceName() == own.String() || s.state.Database == r.database.ID && slices.Contains(s.state.Leaves, t.OID) {
-			names = append(names, s.state.Names...)
-		}
-	}
-	slices.SortFunc(names, func(a, b name) int { return slices.Compare([]string{a.Schema, a.Table}, []string{b.Schema, b.Table}) })
-	return append(slices.DeleteFunc(slices.Compact(names), func(n name) bool { return n == own }), own)
-}
-
 // plan returns the tables to load, some of them with a refusal.
 func (r *run) plan(listed []*capture.Table) (tables []*table) {
 	byName := map[string][]*table{}
@@ -132,16 +112,17 @@ func (r *run) plan(listed []*capture.Table) (tables []*table) {
 			tables, byName[t.name] = append(tables, t), append(byName[t.name], t)
 		}
 	}
+	orphans := r.orphans(listed)
 	for _, t := range tables {
 		if t.ranges, t.refusal = r.database.Ranges(t.source); t.refusal == nil {
-			t.refusal = t.check(byName[t.name], listed)
+			t.refusal = t.check(byName[t.name], orphans)
 		}
 	}
 	return tables
 }
 
-// check takes the tables that would have this one's name, and all of the source's.
-func (t *table) check(rivals []*table, listed []*capture.Table) error {
+// check takes the tables that would have this one's name.
+func (t *table) check(rivals []*table, orphans []rule) error {
 	s, own := t.stored, t.source.String()
 	if other := slices.IndexFunc(rivals, func(rival *table) bool { return rival != t }); other >= 0 && (s == nil || s.sourceName() != own) {
 		return fault.New(fault.AlreadyExists, "the source's tables %s and %s would both become %s", t.source.SQL, rivals[other].source.SQL, t.name).
@@ -149,7 +130,7 @@ func (t *table) check(rivals []*table, listed []*capture.Table) error {
 	}
 	switch {
 	case s == nil:
-		return t.checkNotRenamed(listed)
+		return t.checkNoCopy(orphans)
 	case s.err != nil:
 		return s.err
 	case s.sourceName() == "":
@@ -167,32 +148,6 @@ func (t *table) check(rivals []*table, listed []*capture.Table) error {
 			WithHint("add --soft-delete %s; "+orRefresh, shell.Join(s.state.SoftDelete))
 	case s.state.SoftDelete != "" && s.state.Key != nil && t.key == nil:
 		return fault.New(fault.Refused, "the source's table has lost its key, so it would be replaced without its soft-deleted rows").WithHint("give it a key again; " + orRefresh)
-	}
-	return nil
-}
-
-// checkNotRenamed refuses a new table that has a column which is withheld from a table that has gone, since it may be that one's copy.
-func (t *table) checkNotRenamed(listed []*capture.Table) error {
-	for _, r := range t.choice.rules {
-		var suspects []string
-		if !slices.ContainsFunc(listed, func(other *capture.Table) bool { return t.matches(r.tables, t.namesOf(other)...) }) {
-			suspects = r.among(t.source.Columns)
-		}
-		for _, s := range t.run.stored {
-			isThere := func(other *capture.Table) bool { return t.isSourceOf(s, other) || other.String() == s.sourceName() }
-			for _, m := range s.state.Meant {
-				if m.isOf(r) && slices.Contains(t.source.Columns, m.Name) && !slices.ContainsFunc(listed, isThere) {
-					suspects = append(suspects, m.Name)
-				}
-			}
-		}
-		for _, column := range suspects {
-			if r.withholds() && !slices.ContainsFunc(t.rules, func(own rule) bool { return len(own.among([]string{column})) > 0 }) {
-				path := t.short(nameOf(t.source)) + "." + column
-				return fault.New(fault.SchemaMismatch, "a table that --%s %s has meant is gone, and this new one has its column %q", r.option, shell.Join(r.text), column).
-					WithHint("if it has taken that table's place, add --%s %s; if not, let the column in with --rename %s", r.option, shell.Join(path), shell.Join(path+"="+t.naming.NewName(column)))
-			}
-		}
 	}
 	return nil
 }

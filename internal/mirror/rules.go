@@ -70,28 +70,6 @@ type meaning struct {
 
 func (m meaning) isOf(r rule) bool { return m.Option == r.option && m.Text == r.text }
 
-// remembered returns the present names of the columns that a rule has meant in this table. One in a table that was made again goes by
-// its name.
-func (t *table) remembered(r rule) (columns []string) {
-	for _, s := range t.run.stored {
-		for _, m := range s.state.Meant {
-			at := -1
-			switch {
-			case !m.isOf(r):
-			case t.isSourceOf(s, t.source):
-				at = slices.Index(t.source.Numbers, m.Number)
-			case s == t.stored || slices.Contains(s.state.Leaves, t.source.OID):
-				at = slices.Index(t.source.Columns, m.Name)
-			}
-			if at >= 0 && !slices.Contains(columns, t.source.Columns[at]) {
-				columns = append(columns, t.source.Columns[at])
-			}
-		}
-	}
-	slices.Sort(columns)
-	return columns
-}
-
 // applyRules finds what the table's load is given, and what that means.
 func (t *table) applyRules() {
 	var unmatched []rule

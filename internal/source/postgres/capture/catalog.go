@@ -106,10 +106,10 @@ const obstacleSQL = `CASE
 // Tables lists the tables by name, without those of the system and of extensions. It waits for no lock.
 // A key has no float, since NaN differs from itself, and no array.
 func Tables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
-	// The planner expects so many rows that it would spend seconds compiling the query. A batch is one transaction.
-	var batch pgx.Batch
-	batch.Queue(`SELECT set_config('jit', 'off', true)`)
-	batch.Queue(`
+	err = queryCatalog(ctx, conn, func(found pgx.Rows) (err error) {
+		tables, err = pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[Table])
+		return err
+	}, `
 		SELECT c.oid, nspname::text, relname::text, format('%I.%I', nspname, relname), relkind = 'p',
 			(has_schema_privilege(n.oid, 'USAGE') AND has_table_privilege(c.oid, 'SELECT')) IS TRUE,
 			(has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')) IS TRUE,
@@ -127,25 +127,32 @@ func Tables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
 						JOIN pg_type t ON t.oid = atttypid
 					WHERE place <= indnkeyatts) AS columns
 				WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND fits),
-			(WITH RECURSIVE `+family+`
+			(WITH RECURSIVE ` + family + `
 				SELECT coalesce(json_agg(json_build_object('oid', l.oid::bigint, 'sql', format('%s.%I', l.relnamespace::regnamespace, l.relname),
 					'file', l.relfilenode::bigint, 'owned', pg_has_role(l.relowner, 'USAGE'),
-					'obstacle', `+obstacleSQL+`)
+					'obstacle', ` + obstacleSQL + `)
 					ORDER BY l.oid), '[]')
 				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p'),
 			types.defined
-		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (`+usedTypes+`
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (` + usedTypes + `
 			SELECT array_agg(t.oid) FILTER (WHERE typtype IN ('e', 'c')) AS defined,
 				bool_or(typnamespace = 'pg_catalog'::regnamespace AND typname ~ '^(reg|aclitem)') AS spells_names
 			FROM used JOIN pg_type t USING (oid)) AS types
 		WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
-		ORDER BY nspname, relname`).Query(func(found pgx.Rows) (err error) {
-		tables, err = pgx.CollectRows(found, pgx.RowToAddrOfStructByPos[Table])
-		return err
-	})
-	err = conn.SendBatch(ctx, &batch).Close()
+		ORDER BY nspname, relname`)
 	return tables, err
+}
+
+// queryCatalog has the server go by the catalog's indexes. It expects so many rows of a recursion that it would compile the query for
+// seconds, and then read a whole catalog for each table. A batch is one transaction.
+func queryCatalog(ctx context.Context, conn *pgx.Conn, read func(pgx.Rows) error, query string, args ...any) error {
+	const settings = ` FROM pg_settings WHERE name IN ('jit', 'enable_hashjoin', 'enable_mergejoin', 'enable_seqscan')`
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config(name, 'off', true)` + settings)
+	batch.Queue(query, args...).Query(read)
+	batch.Queue(`SELECT set_config(name, reset_val, true)` + settings)
+	return conn.SendBatch(ctx, &batch).Close()
 }
 
 // shapes returns, by OID, a digest of all that can change a table's rows without a change in the log: its columns, its files,
@@ -189,10 +196,12 @@ func textsByOID(ctx context.Context, conn *pgx.Conn, query string, argument any)
 	texts := map[uint32]string{}
 	var oid uint32
 	var text string
-	found, _ := conn.Query(ctx, query, argument)
-	_, err := pgx.ForEachRow(found, []any{&oid, &text}, func() error {
-		texts[oid] = text
-		return nil
-	})
+	err := queryCatalog(ctx, conn, func(found pgx.Rows) error {
+		_, err := pgx.ForEachRow(found, []any{&oid, &text}, func() error {
+			texts[oid] = text
+			return nil
+		})
+		return err
+	}, query, argument)
 	return texts, err
 }

@@ -3,7 +3,6 @@ package capture
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -60,7 +59,7 @@ func (l *Log) Check(ctx context.Context, tables []*Table) error {
 	for _, table := range tables {
 		need(s.exists || table.Readable, "the user may not read %s: %s", table, table.GrantTo(user))
 		for _, leaf := range table.Leaves {
-			need(s.exists || leaf.Owned || !table.logged() || slices.Contains(p.members, leaf.OID),
+			need(s.exists || leaf.Owned || !table.logged() || p.members[leaf.OID],
 				"only its owner may publish %s: ALTER TABLE %s OWNER TO %s; -- or grant the owner's role to the user", leaf.SQL, leaf.SQL, user)
 		}
 	}

@@ -20,17 +20,21 @@ import (
 type publication struct {
 	// whole says that it publishes every kind of change, and only of the tables that it names.
 	exists, whole bool
-	members       []uint32
+	members       map[uint32]bool
 }
 
 func (l *Log) readPublication(ctx context.Context) (p publication, err error) {
+	var members []uint32
 	err = l.conn.QueryRow(ctx, `
 		SELECT pubinsert AND pubupdate AND pubdelete AND NOT puballtables, ARRAY(SELECT prrelid FROM pg_publication_rel WHERE prpubid = p.oid)
-		FROM pg_publication p WHERE pubname = $1`, l.name).Scan(&p.whole, &p.members)
+		FROM pg_publication p WHERE pubname = $1`, l.name).Scan(&p.whole, &members)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return p, nil
 	}
-	p.exists = err == nil
+	p.exists, p.members = err == nil, map[uint32]bool{}
+	for _, oid := range members {
+		p.members[oid] = true
+	}
 	return p, err
 }
 
@@ -97,7 +101,7 @@ func (l *Log) publish(ctx context.Context, tables []*Table, note func(string)) e
 	for i := 0; i < len(tables) && err == nil; i++ {
 		var names []string
 		for _, leaf := range tables[i].Leaves {
-			if !slices.Contains(p.members, leaf.OID) {
+			if !p.members[leaf.OID] {
 				names = append(names, leaf.SQL)
 			}
 		}

@@ -1,0 +1,108 @@
+package mirror
+
+import (
+	"slices"
+
+	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/source/postgres/capture"
+	"github.com/lakeload/lakeload/internal/sys/shell"
+)
+
+// This file lets the options about columns go on meaning a table that the source has renamed, made again, detached or copied.
+
+// lineage finds the mirror's tables that a table of the source descends from.
+type lineage struct {
+	// byOID has them by that of their source table, and of its partitions.
+	byOID  map[uint32][]*stored
+	byName map[string][]*stored
+}
+
+func (r *run) indexStored() {
+	r.lineage = lineage{map[uint32][]*stored{}, map[string][]*stored{}}
+	for _, s := range r.stored {
+		r.byName[s.sourceName()] = append(r.byName[s.sourceName()], s)
+		for _, oid := range append([]uint32{s.state.OID}, s.state.Leaves...) {
+			if s.state.Database == r.database.ID {
+				r.byOID[oid] = append(r.byOID[oid], s)
+			}
+		}
+	}
+}
+
+func (r *run) forebears(t *capture.Table) []*stored {
+	return slices.Concat(r.byOID[t.OID], r.byName[t.String()])
+}
+
+func (r *run) isSourceOf(s *stored, t *capture.Table) bool {
+	return s.state.Database == r.database.ID && s.state.OID == t.OID
+}
+
+// namesOf returns the names by which the options mean a table: those of its forebears and of the tables that it inherits from, and
+// last its present one.
+func (r *run) namesOf(t *capture.Table) (names []name) {
+	for _, parent := range t.Parents {
+		names = append(names, name{parent[0], parent[1]})
+	}
+	for _, s := range r.forebears(t) {
+		names = append(names, s.state.Names...)
+	}
+	slices.SortFunc(names, func(a, b name) int { return slices.Compare([]string{a.Schema, a.Table}, []string{b.Schema, b.Table}) })
+	return append(slices.DeleteFunc(slices.Compact(names), func(n name) bool { return n == nameOf(t) }), nameOf(t))
+}
+
+// remembered returns the present names of the columns that a rule has meant in this table. In one that was made again they go by name.
+func (t *table) remembered(r rule) (columns []string) {
+	for _, s := range t.forebears(t.source) {
+		for _, m := range s.state.Meant {
+			at := slices.Index(t.source.Columns, m.Name)
+			if t.isSourceOf(s, t.source) {
+				at = slices.Index(t.source.Numbers, m.Number)
+			}
+			if at >= 0 && m.isOf(r) {
+				columns = append(columns, t.source.Columns[at])
+			}
+		}
+	}
+	return columns
+}
+
+// orphans returns the rules that withhold a column of a table which has gone, under each name that the column is known by.
+func (r *run) orphans(listed []*capture.Table) (orphans []rule) {
+	present := map[*stored]bool{}
+	for _, t := range listed {
+		for _, s := range r.forebears(t) {
+			present[s] = present[s] || r.isSourceOf(s, t) || s.sourceName() == t.String()
+		}
+	}
+	for _, given := range r.rules {
+		if !given.withholds() {
+			continue
+		}
+		if !slices.ContainsFunc(listed, func(t *capture.Table) bool { return r.matches(given.tables, r.namesOf(t)...) }) {
+			orphans = append(orphans, given)
+		}
+		for _, s := range r.stored {
+			for _, m := range s.state.Meant {
+				if m.isOf(given) && !present[s] {
+					orphans = append(orphans, rule{option: given.option, text: given.text, column: m.Name})
+				}
+			}
+		}
+	}
+	return orphans
+}
+
+// checkNoCopy refuses a new table that has an orphan's column, since it may be the copy of the table that has gone.
+func (t *table) checkNoCopy(orphans []rule) error {
+	for _, r := range orphans {
+		for _, column := range r.among(t.source.Columns) {
+			if !slices.ContainsFunc(t.rules, func(own rule) bool { return len(own.among([]string{column})) > 0 }) {
+				path := t.short(nameOf(t.source)) + "." + column
+				return fault.New(fault.SchemaMismatch, "a table that --%s %s has meant is gone, and this new one has its column %q", r.option, shell.Join(r.text), column).
+					WithHint("if it has taken that table's place, add --%s %s; if not, let the column in with --rename %s",
+						r.option, shell.Join(path), shell.Join(path+"="+t.naming.NewName(column)))
+			}
+		}
+	}
+	return nil
+}
