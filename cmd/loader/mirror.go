@@ -82,7 +82,7 @@ func heldLog(slot *mirror.Slot) string {
 // printMirroredTables leaves out the tables of which there is nothing to say.
 func printMirroredTables(out io.Writer, prefix string, report mirror.Report) {
 	for _, table := range report.Tables {
-		line := ""
+		var line string
 		switch {
 		case table.Status == mirror.Dropped:
 			line = "kept, although the source no longer has " + table.SourceTable

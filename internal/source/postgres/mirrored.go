@@ -98,7 +98,7 @@ func (s *Source) bindMirrored() error {
 	}
 	for _, index := range s.key {
 		own, column := s.columns[index].Type, s.resolved[s.choices[index].position]
-		if column.Type.Kind != schema.String && !holds(column.Type, own) && !(s.isFree(index) && column.Type.Kind == schema.Decimal) {
+		if column.Type.Kind != schema.String && !holds(column.Type, own) && (!s.isFree(index) || column.Type.Kind != schema.Decimal) {
 			return fault.New(fault.BadInput, "the key %q is %s in the source, and as a %s two of its values could become one", column.Name, s.identities[index].Type, column.Type).
 				At(s.place()).WithHint("give it a type that holds all values, as with %s", s.retypeFlags(index, own.String()))
 		}

@@ -127,14 +127,14 @@ func Tables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
 						JOIN pg_type t ON t.oid = atttypid
 					WHERE place <= indnkeyatts) AS columns
 				WHERE indrelid = c.oid AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL AND fits),
-			(WITH RECURSIVE ` + family + `
+			(WITH RECURSIVE `+family+`
 				SELECT coalesce(json_agg(json_build_object('oid', l.oid::bigint, 'sql', format('%s.%I', l.relnamespace::regnamespace, l.relname),
 					'file', l.relfilenode::bigint, 'owned', pg_has_role(l.relowner, 'USAGE'),
-					'obstacle', ` + obstacleSQL + `)
+					'obstacle', `+obstacleSQL+`)
 					ORDER BY l.oid), '[]')
 				FROM family JOIN pg_class l USING (oid) WHERE l.relkind <> 'p'),
 			types.defined
-		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (` + usedTypes + `
+		FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace, LATERAL (`+usedTypes+`
 			SELECT array_agg(t.oid) FILTER (WHERE typtype IN ('e', 'c')) AS defined,
 				bool_or(typnamespace = 'pg_catalog'::regnamespace AND typname ~ '^(reg|aclitem)') AS spells_names
 			FROM used JOIN pg_type t USING (oid)) AS types

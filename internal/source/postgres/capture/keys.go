@@ -21,7 +21,7 @@ func appendValue(dst, value []byte) []byte {
 
 // placeOf keeps whole numbers in order, so that their rows are found with few reads.
 func placeOf(key []byte) uint64 {
-	place := uint64(0)
+	var place uint64
 	switch size := binary.BigEndian.Uint32(key); {
 	case size == 4 && len(key) == 8:
 		place = uint64(binary.BigEndian.Uint32(key[4:]))
