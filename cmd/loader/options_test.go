@@ -129,7 +129,7 @@ func giveGo(t *testing.T, o *option.Option, value any) (sets []option.Set) {
 }
 
 func TestEveryOptionIsTheSameThroughEveryFrontEnd(t *testing.T) {
-	for _, o := range option.Of(^option.Stage(0)) {
+	for _, o := range option.Of(^(option.Mirror | option.MirrorRun)) {
 		text, value := sample(o)
 		var want option.Set
 		testkit.Check(t, want.Add(o, text))

@@ -113,10 +113,9 @@ func (r *run) newComparison(table *commit.Table, options *engine.StreamOptions, 
 	c.job = diff.Job{Table: c.readTable, Source: c.readSource, Limits: r.client.Limits(), Memory: r.mirrored.Memory}
 	for position, field := range options.Schema {
 		// A column that the source has dropped keeps its values, but one that is now left out loses them.
-		_, earlier := field.Origin.Sources[options.Supplier]
 		switch {
 		case supplied[field.Name] || isAdded(r.rules.added, field.Name):
-		case earlier && r.rules.choice.Withholds(field.Name), slices.Contains(r.mirrored.Cleared, field.Name):
+		case slices.Contains(r.leftOut, field.Name), slices.Contains(r.mirrored.Cleared, field.Name):
 			c.cleared = append(c.cleared, len(c.positions))
 		default:
 			continue

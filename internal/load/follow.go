@@ -121,6 +121,7 @@ func (r *run) followedRequest(ctx context.Context, found engine.TableState, opti
 	}
 	followed := follower.Followed()
 	options.Supplier, options.Dropped, options.Seen = followed.Address, followed.Dropped, followed.Seen
+	r.leftOut = followed.LeftOut
 	r.rules.hashed = commit.Union(r.rules.hashed, followed.Hashed)
 	r.useNames(options, followed.Current)
 	if found.Table != nil {

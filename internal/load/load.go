@@ -54,6 +54,8 @@ type run struct {
 	// mirrored is nil too, and compared unless the load stages only a difference.
 	mirrored *Mirrored
 	compared *comparison
+	// leftOut is source.Followed's.
+	leftOut []string
 	// whole says that a guess from a sample has proved wrong.
 	whole bool
 	// skips is --on-bad-file skip, and skipped what the load's stream leaves out.

@@ -3,6 +3,7 @@ package mirror
 import (
 	"slices"
 
+	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -92,17 +93,42 @@ func (r *run) orphans(listed []*capture.Table) (orphans []rule) {
 	return orphans
 }
 
-// checkNoCopy refuses a new table that has an orphan's column, since it may be the copy of the table that has gone.
+// checkNoCopy refuses a new table that may have a withheld column under a name which no option has.
 func (t *table) checkNoCopy(orphans []rule) error {
-	for _, r := range orphans {
+	prefix := t.short(nameOf(t.source)) + "."
+	selects := slices.ContainsFunc(t.choice.rules, func(r rule) bool { return r.option == "select" && t.matches(r.tables, nameOf(t.source)) })
+	for _, r := range slices.Concat(orphans, t.heirlooms()) {
 		for _, column := range r.among(t.source.Columns) {
-			if !slices.ContainsFunc(t.rules, func(own rule) bool { return len(own.among([]string{column})) > 0 }) {
-				path := t.short(nameOf(t.source)) + "." + column
-				return fault.New(fault.SchemaMismatch, "a table that --%s %s has meant is gone, and this new one has its column %q", r.option, shell.Join(r.text), column).
-					WithHint("if it has taken that table's place, add --%s %s; if not, let the column in with --rename %s",
-						r.option, shell.Join(path), shell.Join(path+"="+t.naming.NewName(column)))
+			switch {
+			case r.option == "select" && !selects:
+				return fault.New(fault.SchemaMismatch, "this new table may take the place of the one that --select %s names", shell.Join(r.text)).
+					WithHint("name its columns too, as with --select %s, or take them all with --select %s", shell.Join(prefix+column), shell.Join(prefix+"*"))
+			case r.option != "select" && !slices.ContainsFunc(t.rules, func(own rule) bool { return len(own.among([]string{column})) > 0 }):
+				return fault.New(fault.SchemaMismatch, "column %q of this new table may be one that --%s %s has meant in an earlier table", column, r.option, shell.Join(r.text)).
+					WithHint("if so, add --%s %s; if not, let it in with --rename %s", r.option, shell.Join(prefix+column), shell.Join(prefix+column+"="+t.naming.NewName(column)))
 			}
 		}
 	}
 	return nil
+}
+
+// heirlooms returns, as orphans, the rules that cannot be followed from a forebear into this table: a --select, and for a withheld
+// column that is not found, each column that the forebear did not store.
+func (t *table) heirlooms() (orphans []rule) {
+	for _, s := range t.forebears(t.source) {
+		for _, r := range t.choice.rules {
+			if r.option == "select" && t.matches(r.tables, s.state.Names...) {
+				orphans = append(orphans, rule{option: r.option, text: r.text, column: "*"})
+			}
+			if !r.withholds() || len(t.remembered(r)) > 0 || !slices.ContainsFunc(s.state.Meant, func(m meaning) bool { return m.isOf(r) }) {
+				continue
+			}
+			for _, column := range t.source.Columns {
+				if !slices.ContainsFunc(s.table.Schema, func(f schema.Field) bool { return f.Origin.InputName == column || f.Name == column }) {
+					orphans = append(orphans, rule{option: r.option, text: r.text, column: column})
+				}
+			}
+		}
+	}
+	return orphans
 }

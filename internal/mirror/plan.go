@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"slices"
+	"strings"
 
 	target "github.com/lakeload/lakeload/commit/postgres"
 	"github.com/lakeload/lakeload/internal/fault"
@@ -146,8 +147,9 @@ func (t *table) check(rivals []*table, orphans []rule) error {
 	case s.state.SoftDelete != "" && s.state.SoftDelete != t.SoftDelete:
 		return fault.New(fault.Refused, "table %s marks its deleted rows in column %q, and this run would remove them", t.name, s.state.SoftDelete).
 			WithHint("add --soft-delete %s; "+orRefresh, shell.Join(s.state.SoftDelete))
-	case s.state.SoftDelete != "" && s.state.Key != nil && t.key == nil:
-		return fault.New(fault.Refused, "the source's table has lost its key, so it would be replaced without its soft-deleted rows").WithHint("give it a key again; " + orRefresh)
+	case s.state.SoftDelete != "" && s.state.Key != nil && !t.hadKey(t.key):
+		return fault.New(fault.Refused, "the source's table no longer has the key (%s) by which its soft-deleted rows are known", strings.Join(s.state.Key, ", ")).
+			WithHint("to keep those rows, move the table away with `loader table rename`, and it is copied anew; " + orRefresh)
 	}
 	return nil
 }

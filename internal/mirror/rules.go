@@ -1,11 +1,14 @@
 package mirror
 
 import (
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // rule is an item of an option about columns: [[SCHEMA.]TABLE.]COLUMN, and for some options =VALUE.
@@ -87,23 +90,59 @@ func (t *table) applyRules() {
 		case r.option == "select":
 			unmatched = append(unmatched, r)
 		}
-		if r.option == "exclude" && t.stored != nil && t.stored.table != nil {
-			t.cleared = append(t.cleared, r.among(t.stored.table.Schema.Names())...)
+		for _, field := range t.storedColumns() {
+			// The mirror's name for a column may be another than the source's, and a dropped one may have been set aside.
+			if r.option == "exclude" && len(r.among([]string{field.Name, setAside.ReplaceAllString(field.Name, "")})) > 0 {
+				t.cleared, remembered = append(t.cleared, field.Name), append(remembered, field.Origin.InputName)
+			}
 		}
 		for at, column := range t.source.Columns {
 			if r.option == "select" || !slices.Contains(named, column) && !slices.Contains(remembered, column) {
 				continue
 			}
 			t.meant = append(t.meant, meaning{r.option, r.text, t.source.Numbers[at], column})
-			if !r.withholds() || !slices.Contains(named, column) && !r.matchedIn(t.stored) {
+			if !r.withholds() || !slices.Contains(named, column) {
 				t.rules = append(t.rules, rule{option: r.option, column: column, value: r.value})
+			}
+			if r.withholds() && !slices.Contains(named, column) {
+				t.note(fmt.Sprintf("%s: --%s %s means the column that the source now calls %s", t.name, r.option, shell.Join(r.text), column))
 			}
 		}
 	}
 	if !slices.ContainsFunc(t.rules, func(r rule) bool { return r.option == "select" }) {
 		t.rules = append(t.rules, unmatched...) // The load refuses them, rather than take every column.
 	}
+	t.rules = slices.DeleteFunc(t.rules, func(r rule) bool { return !r.withholds() && t.excludes(r.column) })
 	t.key = t.bestKey()
+}
+
+var setAside = regexp.MustCompile(`_dropped(_\d+)?$`)
+
+func (t *table) storedColumns() schema.Schema {
+	if t.stored == nil || t.stored.table == nil {
+		return nil
+	}
+	return t.stored.table.Schema
+}
+
+func (t *table) excludes(column string) bool {
+	return slices.ContainsFunc(t.meant, func(m meaning) bool { return m.Option == "exclude" && m.Name == column })
+}
+
+// numbersOf returns those of some of the source's columns.
+func (t *table) numbersOf(columns []string) (numbers []int) {
+	for _, column := range columns {
+		numbers = append(numbers, t.source.Numbers[slices.Index(t.source.Columns, column)])
+	}
+	return numbers
+}
+
+// hadKey reports whether the checkpoint's key is this one, whatever its columns are called now.
+func (t *table) hadKey(key []string) bool {
+	if t.isSourceOf(t.stored, t.source) {
+		return slices.Equal(slices.Sorted(slices.Values(t.stored.state.KeyNumbers)), slices.Sorted(slices.Values(t.numbersOf(key))))
+	}
+	return slices.Equal(slices.Sorted(slices.Values(t.stored.state.Key)), slices.Sorted(slices.Values(key)))
 }
 
 // bestKey returns the best of a table's keys whose columns are all stored, or nil.
@@ -115,13 +154,15 @@ func (t *table) bestKey() []string {
 		}
 	}
 	chooser := schema.NewChoice(chosen, false, nil)
-	isLeftOut := func(column string) bool {
-		return !chooser.Stores(column) || slices.ContainsFunc(t.meant, func(m meaning) bool { return m.Option == "exclude" && m.Name == column })
+	usable := slices.DeleteFunc(slices.Clone(t.source.Keys), func(key []string) bool {
+		return slices.ContainsFunc(key, func(column string) bool { return !chooser.Stores(column) || t.excludes(column) })
+	})
+	if len(usable) == 0 {
+		return nil
 	}
-	for _, key := range t.source.Keys {
-		if !slices.ContainsFunc(key, isLeftOut) {
-			return key
-		}
+	// Soft-deleted rows are told apart only by the key that they had.
+	if t.SoftDelete != "" && t.stored != nil {
+		return usable[max(slices.IndexFunc(usable, t.hadKey), 0)]
 	}
-	return nil
+	return usable[0]
 }

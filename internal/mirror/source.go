@@ -59,7 +59,8 @@ func (s *tableSource) Plan(ctx context.Context, from *commit.Checkpoint) (source
 func (s *tableSource) outdates(old state) bool {
 	t := s.table
 	now := s.state()
-	return old.OID != now.OID || old.SoftDelete != now.SoftDelete || !slices.Equal(old.Meant, now.Meant) || !slices.Equal(old.Leaves, now.Leaves) ||
+	return old.OID != now.OID || old.SoftDelete != now.SoftDelete || !slices.Equal(old.KeyNumbers, now.KeyNumbers) ||
+		!slices.Equal(old.Meant, now.Meant) || !slices.Equal(old.Leaves, now.Leaves) ||
 		t.track != nil && t.track.Gap != "" && now.Shape != ""
 }
 
@@ -77,7 +78,7 @@ func (s *tableSource) Position(context.Context) (change commit.CheckpointChange,
 func (s *tableSource) state() state {
 	t := s.table
 	now := state{
-		Database: t.database.ID, Names: t.names, OID: t.source.OID, Key: t.key, SoftDelete: t.SoftDelete, Meant: t.meant, Slot: t.slot,
+		Database: t.database.ID, Names: t.names, OID: t.source.OID, Key: t.key, KeyNumbers: t.numbersOf(t.key), SoftDelete: t.SoftDelete, Meant: t.meant, Slot: t.slot,
 		Position: capture.Position{Run: t.id, Snapshot: t.database.Snapshot},
 	}
 	if t.track != nil {

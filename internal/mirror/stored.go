@@ -32,6 +32,7 @@ type state struct {
 	Names      []name   `json:"names"`
 	OID        uint32   `json:"oid"`
 	Key        []string `json:"key,omitempty"`
+	KeyNumbers []int    `json:"key_numbers,omitempty"`
 	SoftDelete string   `json:"soft_delete,omitempty"`
 	// Meant has the columns that the options mean. Leaves then has the partitions, since they are meant in one that is detached too.
 	Meant  []meaning `json:"meant,omitempty"`

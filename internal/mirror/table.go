@@ -2,9 +2,7 @@ package mirror
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/schema"
@@ -15,7 +13,6 @@ import (
 	"github.com/lakeload/lakeload/internal/source"
 	"github.com/lakeload/lakeload/internal/source/postgres"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
-	"github.com/lakeload/lakeload/internal/sys/shell"
 )
 
 // table is one table's part in a run.
@@ -130,17 +127,6 @@ func (t *table) loadBy(ctx context.Context, method Method) {
 	}
 }
 
-// offerRefresh keeps those of a load's ways on that keep the soft-deleted rows.
-func offerRefresh(err *fault.Error) *fault.Error {
-	ways := slices.DeleteFunc(regexp.MustCompile(`; or,? `).Split(err.Hint, -1), func(way string) bool {
-		return way == "" || strings.Contains(way, "--mode overwrite") || strings.Contains(way, "OVERWRITE")
-	})
-	if !strings.Contains(err.Hint, "--add") {
-		ways = append(ways, "copy the table again, without its soft-deleted rows, with --full-refresh")
-	}
-	return err.WithHint("%s", strings.Join(ways, "; or "))
-}
-
 func isObstacle(err *fault.Error) bool {
 	return err.Option != "max-delete" && slices.Contains([]fault.Code{fault.SchemaMismatch, fault.Refused, fault.Unsupported, fault.Usage}, err.Code)
 }
@@ -158,8 +144,15 @@ func (t *table) verify(ctx context.Context) {
 	if err == nil && t.report.Status == load.Committed && now.state.Run != t.id {
 		err = errRival(t.name)
 	}
+	by := func(method Method) *fault.Error {
+		return load.Run(ctx, t.client, t.options(method, now, func(m load.Mismatch) { t.report.Mismatch = &m }), &t.progress).Error
+	}
 	if err == nil {
-		err = load.Run(ctx, t.client, t.options(Compare, now, func(m load.Mismatch) { t.report.Mismatch = &m }), &t.progress).Err()
+		failure := by(Compare)
+		if failure != nil && isObstacle(failure) && (t.SoftDelete == "" || t.report.Method == Copy) {
+			failure = by(Copy) // Its key is of no use, so its rows are compared as a whole.
+		}
+		err = load.Report{Error: failure}.Err()
 	}
 	if t.report.Verified = err == nil && t.report.Mismatch == nil; err != nil {
 		known := load.Explain(err)
@@ -209,32 +202,10 @@ func (t *table) options(method Method, found *stored, onMismatch func(load.Misma
 		Open: func(env source.Env) source.Source {
 			return &tableSource{following: t.database.Open(reading, env), table: t, found: found}
 		},
-		Compare: method == Compare, Memory: t.memory(), Cleared: t.cleared, OnMismatch: onMismatch,
+		Compare: method != Follow && (!t.FullRefresh || onMismatch != nil), Memory: t.memory(), Cleared: t.cleared, OnMismatch: onMismatch,
 	}}
 	if keyed && !upserts {
 		return options.ForRefresh(load.Refresh{Force: true})
 	}
 	return options
-}
-
-var (
-	namesColumns = regexp.MustCompile(`--(select|exclude|hash|type|rename) ('[^']*'|[^\s;]+)`)
-	loadsOnly    = strings.NewReplacer("--mode overwrite --evolve", "--full-refresh", "--mode overwrite", "--full-refresh", " --evolve", "", "--add", "--soft-delete",
-		"load the whole source into a new table", "drop the table with `loader table drop`, and mirror it again")
-	skipsRows = regexp.MustCompile(`(?:[,;] or )?skip bad rows with --max-bad-rows[^;]*`)
-)
-
-// respell turns the flags in a load's hint into a mirror's.
-func (t *table) respell(err *fault.Error) *fault.Error {
-	prefix := shell.Join(t.short(nameOf(t.source))) + "."
-	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(skipsRows.ReplaceAllString(err.Hint, "")), func(match string) string {
-		flag, items, _ := strings.Cut(match, " ")
-		if slices.Contains([]string{"for", "with", "and", "or", "to"}, items) {
-			return match
-		}
-		if flag != "--type" && flag != "--rename" && items[0] != '\'' {
-			items = regexp.MustCompile(`,\b`).ReplaceAllLiteralString(items, ","+prefix)
-		}
-		return flag + " " + prefix + items
-	}))
 }

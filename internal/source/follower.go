@@ -79,6 +79,8 @@ type Followed struct {
 	Current func(name string) string
 	// Dropped names the table's columns that the source lacks, if it reads rows again that have not changed.
 	Dropped []string
+	// LeftOut names the table's columns that the source has, under whatever name, and that the load does not store.
+	LeftOut []string
 	// Seen is what the table is to add to its Seen.
 	Seen []string
 	// Hashed has the source's names for the columns that --hash names, be it as they were called before.

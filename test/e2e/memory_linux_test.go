@@ -2,10 +2,8 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/lakeload/lakeload/internal/testkit"
 )
@@ -23,21 +21,10 @@ func TestSparseItemsLoadWithinTheMemoryLimit(t *testing.T) {
 	s := onLake(t)
 	testkit.WriteFile(t, s.folder, "sparse.jsonl", content.String())
 	p := s.loading("sparse.jsonl --memory 96MiB").start()
-	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
-	peak := 0
-	for running := true; running; {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		_, _ = fmt.Sscan(rest, &peak)
-		select {
-		case <-p.Ended:
-			running = false
-		case <-time.After(5 * time.Millisecond):
-		}
-	}
+	peak := p.Peak()
 	p.succeeds()
-	if peak == 0 || peak>>10 > 96 {
-		t.Errorf("180 MB of columns took %d MiB", peak>>10)
+	if peak == 0 || peak > 96 {
+		t.Errorf("180 MB of columns took %d MiB", peak)
 	}
 }
 

@@ -3,10 +3,8 @@ package mirror
 import (
 	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
@@ -21,20 +19,9 @@ func (s *site) within(mebibytes int, flags string) report {
 	s.t.Helper()
 	c := s.mirroring(fmt.Sprintf("--memory %dMiB %s", mebibytes, flags))
 	c.Start()
-	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
-	peak := 0
-	for running := true; running; {
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid))
-		_, rest, _ := strings.Cut(string(status), "VmHWM:")
-		_, _ = fmt.Sscan(rest, &peak)
-		select {
-		case <-c.Ended:
-			running = false
-		case <-time.After(10 * time.Millisecond):
-		}
-	}
-	if s.t.Logf("%s: %d MiB", flags, peak>>10); peak>>10 > mebibytes || peak == 0 && runtime.GOOS == "linux" {
-		s.t.Errorf("it took %d MiB of %d", peak>>10, mebibytes)
+	peak := c.Peak()
+	if s.t.Logf("%s: %d MiB", flags, peak); peak > mebibytes || peak == 0 && runtime.GOOS == "linux" {
+		s.t.Errorf("it took %d MiB of %d", peak, mebibytes)
 	}
 	return s.ends(c, 0)
 }

@@ -172,10 +172,12 @@ func TestSoftDeletesAndGuards(t *testing.T) {
 		s.run("--soft-delete gone --max-delete 50%", 4, "from 1 rows to 0")
 		s.run("--soft-delete gone --exclude v", 4, "--drop-column v")
 		s.run("", 4, "add --soft-delete gone")
-		s.run("--soft-delete v --full-refresh", 4, "give --soft-delete another name")
+		s.run("--soft-delete v --full-refresh --source-table t", 4, "give --soft-delete another name")
 
 		s.sql("truncate t, other")
 		s.run("--soft-delete gone", 1, "would empty the whole mirror", "--full-refresh")
+		s.sql("alter table t drop id, add id serial primary key; insert into other values (3)")
+		s.run("--soft-delete gone", 4, "no longer has the key (id)")
 		s.mirror("--full-refresh")
 		testkit.Equal(t, "the rows after a refresh", s.rows("t", "id"), "")
 	})
@@ -254,6 +256,12 @@ func TestAColumnThatIsExcludedLaterIsCleared(t *testing.T) {
 	testkit.Equal(t, "with an excluded one", s.rows("t", "id,secret"), "1 None")
 	s.sql("alter table t add more text default 'z'")
 	s.mirror("")
+	s.sql("alter table t rename secret to renamed")
+	s.run("--exclude renamed", 0)
+	testkit.Equal(t, "with one that is renamed and excluded", s.rows("t", "secret"), "None")
+	s.run("--rename renamed=own", 0)
+	s.run("--exclude own", 0)
+	testkit.Equal(t, "with one that is excluded by the mirror's name", strings.Contains(s.loader("scan m.t"), "x"), false)
 	s.sql("alter table t drop more")
 	s.run("--exclude more", 0)
 	testkit.Equal(t, "with one that is dropped and excluded", s.rows("t", "more"), "None")
@@ -268,7 +276,7 @@ func TestWithheldColumnsStayWithheldInTheirTablesHeirs(t *testing.T) {
 	s.run("", 0)
 	for _, migration := range []string{
 		"alter table u rename pw to p2; alter table u rename email to mail; alter table u rename a to b; alter table u rename to u2",
-		"alter table u2 rename p2 to p3; alter table u2 add a int default 8; alter table parts detach partition part1",
+		"alter table u2 rename p2 to p3; alter table u2 add a int default 8, add pw text; alter table parts detach partition part1",
 		"create table u3 as table u2; drop table u2; alter table u3 rename to u2",
 	} {
 		s.sql(migration)
@@ -277,8 +285,13 @@ func TestWithheldColumnsStayWithheldInTheirTablesHeirs(t *testing.T) {
 	testkit.Equal(t, "the renamed column and its namesake", s.rows("u2", "x,a"), "7 8")
 	s.sql("create table u4 as table u2; drop table u2")
 	s.run("", 4, "--exclude u4.p3")
-	s.run("--exclude u4.p3 --hash u4.mail", 0)
-	for _, table := range strings.Fields("u u2 u4 c parts part1") {
+	s.flags = append(s.flags, "--exclude", "u4.p3", "--hash", "u4.mail")
+	s.sql("create table part2 partition of parts default; insert into parts values (2, 'MARKED')")
+	s.run("--select p.n", 0)
+	s.sql("alter table parts detach partition part2; alter table part2 rename secret to other; alter table p rename to q")
+	s.run("--select p.n", 4, "--exclude part2.other", "--select q.")
+	s.run("--select q.n --exclude part2.other", 0)
+	for _, table := range strings.Fields("u u2 u4 c q parts part1 part2") {
 		if rows := s.loader("scan m." + table); strings.Contains(rows, "MARKED") {
 			t.Errorf("table %s has a withheld value:\n%s", table, rows)
 		}
@@ -289,7 +302,8 @@ func TestTwoKeysNeverBecomeOne(t *testing.T) {
 	everyWay(t, func(t *testing.T, s *site) {
 		long := strings.Repeat("n", 60)
 		s.sql(`create table t (id int, until date, v int, primary key (id, until)); insert into t values (1, '9999-12-31', 1);
-			create schema sales; create table sales.` + long + ` (code text primary key, flag "char"); insert into sales.` + long + ` values ('7', ''), ('007', 'x')`)
+			create schema sales; create table sales.` + long + ` (code text primary key, flag "char"); insert into sales.` + long + ` values ('7', ''), ('007', '\201');
+			create table numbers (n numeric primary key); insert into numbers values (1), ('NaN')`)
 		s.run("--type code=int", 4, "could become one")
 		for _, change := range []string{"insert into t values (1, 'infinity', 2)", "update t set v = 3 where v = 2"} {
 			s.sql(change)

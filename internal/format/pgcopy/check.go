@@ -56,7 +56,7 @@ var (
 func (c *Check) Run(column *rows.Column, ask func(row int, text []byte)) (bad []rows.BadRow) {
 	isString := column.Type.Kind == schema.String
 	hasNUL := isString && column.Len > 0 && bytes.IndexByte(column.Data[column.Offsets[0]:column.Offsets[column.Len]], 0) >= 0
-	needsText := hasNUL || c.asksAll || c.isJSON() || c.narrow && isString || c.to.Base == pgtype.NameOID || c.to.Base == pgtype.QCharOID
+	needsText := hasNUL || c.asksAll || c.isJSON() || c.narrow && isString || c.to.Base == pgtype.NameOID
 	if c.write == nil && !needsText {
 		return nil
 	}
@@ -76,7 +76,7 @@ func (c *Check) Run(column *rows.Column, ask func(row int, text []byte)) (bad []
 				err = errNUL
 			case c.isJSON() && !json.Valid(scratch):
 				err = ErrNotJSON
-			case c.to.Base == pgtype.NameOID && len(scratch) > longestName, c.to.Base == pgtype.QCharOID && len(scratch) > 1:
+			case c.to.Base == pgtype.NameOID && len(scratch) > longestName:
 				err = errTooLong
 			case c.doubts(column.Type.Kind, scratch):
 				ask(row, scratch)

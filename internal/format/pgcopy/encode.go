@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strconv"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -104,6 +105,8 @@ func appenderFor(from schema.Type, to Type) appender {
 		return jsonAppender(kind, to.Base == pgtype.JSONBOID)
 	case to.Base == pgtype.NumericOID:
 		return numericAppender(from, to)
+	case kind == schema.String && to.Base == pgtype.QCharOID:
+		return appendOneByte
 	case kind == schema.String && to.textual():
 		return textAppender(to)
 	case kind == schema.Int || kind == schema.Long:
@@ -189,6 +192,19 @@ func timeAppender(kind schema.Kind, to Type) appender {
 		}
 		return append64(dst, uint64(micros-shift)), nil
 	}
+}
+
+// appendOneByte is for a "char", whose text is empty for 0, and like \201 above 127.
+func appendOneByte(dst []byte, c *rows.Column, i int) ([]byte, error) {
+	text := string(c.Bytes(i))
+	if len(text) <= 1 {
+		return append(dst, 0, 0, 0, 1, (text + "\x00")[0]), nil
+	}
+	value, err := strconv.ParseUint(text[1:], 8, 8)
+	if err != nil || len(text) != 4 || text[0] != '\\' || value < utf8.RuneSelf {
+		return nil, errTooLong
+	}
+	return append(dst, 0, 0, 0, 1, byte(value)), nil
 }
 
 // textAppender checks the length itself, because the server cuts off an excess that is all spaces.

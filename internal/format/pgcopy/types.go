@@ -104,7 +104,7 @@ func (t Type) numeric() (precision, scale int, bounded bool) {
 // textual reports whether the type's binary form is just its text.
 func (t Type) textual() bool {
 	switch t.Base {
-	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.JSONOID:
+	case pgtype.TextOID, pgtype.VarcharOID, pgtype.BPCharOID, pgtype.NameOID, pgtype.QCharOID, pgtype.JSONOID:
 		return true
 	default:
 		return t.Enum
@@ -152,7 +152,7 @@ func (t Type) Scalar() Type {
 
 // Readable returns the SQL that gives an expression of this type in the form that a Decoder reads.
 func (t Type) Readable(expression string) string {
-	if scalar := t.Scalar(); scalar.Schema().Kind == schema.String && !scalar.textual() {
+	if scalar := t.Scalar(); scalar.Schema().Kind == schema.String && (!scalar.textual() || scalar.Base == pgtype.QCharOID) {
 		return expression + "::" + t.Text().Name
 	}
 	return expression

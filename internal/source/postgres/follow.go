@@ -25,7 +25,7 @@ func (s *Source) Expect(to source.Destination) { s.to = to }
 
 // Followed implements source.Follower.
 func (s *Source) Followed() source.Followed {
-	followed := source.Followed{Address: s.address, Columns: s.table, Current: s.currentName, Seen: s.seen}
+	followed := source.Followed{Address: s.address, Columns: s.table, Current: s.currentName, Seen: s.seen, LeftOut: schema.Schema(pick(s.table, s.leftOut)).Names()}
 	for _, id := range s.identities {
 		if id.Hashed {
 			followed.Hashed = append(followed.Hashed, id.Name)

@@ -70,7 +70,9 @@ type planned struct {
 	// former has, by their present names, what options may still call columns. seen is what the table is to remember of them.
 	former map[string][]string
 	seen   []string
-	meant  meant
+	// leftOut has the positions in the table of the columns that the source has and the load does not store.
+	leftOut []int
+	meant   meant
 	// address is the source's in Origin.Sources, and database the start of each identity's Table.
 	address, database string
 	identities        []identity

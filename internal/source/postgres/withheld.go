@@ -112,6 +112,18 @@ func (s *Source) chooseColumns(choice *schema.Choice) error {
 			s.seen = append(s.seen, aliasPrefix+string(text))
 		}
 	}
+	for at, r := range s.records {
+		if r == nil {
+			continue
+		}
+		index := successor(r.identity, s.identities)
+		if index < 0 {
+			index = s.columns.Index(r.Name)
+		}
+		if index >= 0 && s.identities[index].Unstored {
+			s.leftOut = append(s.leftOut, at)
+		}
+	}
 	s.relation.keep(kept)
 	s.columns, s.identities = pick(s.columns, kept), pick(s.identities, kept)
 	return nil

@@ -3,9 +3,12 @@ package services
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/lakeload/lakeload/internal/testkit"
 )
@@ -52,6 +55,21 @@ func (c *Command) Wait() int {
 	}
 	<-c.Ended
 	return c.ProcessState.ExitCode()
+}
+
+// Peak waits for a started command, and returns the most resident memory that it had, in MiB. That is 0 where the system does not say.
+func (c *Command) Peak() int {
+	// The kernel's count for a child starts at its parent's size, so the peak is read while it runs.
+	for peak := 0; ; {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid))
+		_, rest, _ := strings.Cut(string(status), "VmHWM:")
+		_, _ = fmt.Sscan(rest, &peak)
+		select {
+		case <-c.Ended:
+			return peak >> 10
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
 }
 
 // Kill returns when it has ended.
