@@ -17,7 +17,7 @@ func TestSilenceUsesTheTimeLimitUp(t *testing.T) {
 		{20 * time.Second, time.Hour, errors.New("a conflict"), true},
 		{20 * time.Second, 10 * time.Second, &stall.Error{}, true},
 		{20 * time.Second, 15 * time.Second, &stall.Error{}, false},
-		{defaultTimeLimit, time.Hour, &stall.Error{}, true},
+		{DefaultTimeLimit, time.Hour, &stall.Error{}, true},
 	} {
 		pace := backoff{limit: c.limit, spare: 3, began: time.Now().Add(-c.took)}
 		if pace.after(c.err).wait(t.Context()) != c.again {

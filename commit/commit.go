@@ -17,9 +17,11 @@ import (
 	"github.com/lakeload/lakeload/statemachine"
 )
 
+// DefaultTimeLimit holds where the options give no TimeLimit.
+const DefaultTimeLimit = 5 * time.Minute
+
 const (
-	defaultTimeLimit = 5 * time.Minute
-	leaseTTL         = 10 * time.Second
+	leaseTTL = 10 * time.Second
 	// Other engines' orphan clean-up may delete a file that no snapshot lists once it is three days old.
 	maxStagedAge = 60 * time.Hour
 )

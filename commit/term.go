@@ -84,7 +84,7 @@ func (t *term) settle(ctx, wanted context.Context) (found outcome, reason, obsta
 
 // try goes through rounds until it has an outcome, or else returns the reason to give up.
 func (t *term) try(ctx context.Context) (outcome, error) {
-	pace := backoff{limit: cmp.Or(t.TimeLimit, defaultTimeLimit), began: time.Now()}
+	pace := backoff{limit: cmp.Or(t.TimeLimit, DefaultTimeLimit), began: time.Now()}
 	for ctx.Err() == nil {
 		found, err := t.round(ctx)
 		switch {

@@ -221,31 +221,21 @@ func hasValueUnless(column *rows.Column, passed []bool) bool {
 
 // readSource stops at the first bad row, since a mirror may lack none.
 func (c *comparison) readSource(ctx context.Context, emit func([]*rows.Column) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(c.plan.Parallel, 1))
-	for slot := 0; slot < c.plan.Slots && ctx.Err() == nil; slot++ {
-		group.Go(func() error {
-			columns := make([]*rows.Column, len(c.positions))
-			return c.read(ctx, c.projected, slot, func(batch *rows.Batch) error {
-				if len(batch.Bad) > 0 {
-					bad := batch.Bad[0]
-					return writer.Reject{Location: batch.Origin.Place(bad.Row), Column: bad.Column, Reason: bad.Reason, Hint: bad.Hint}.Fault()
+	return c.eachSlot(ctx, func(ctx context.Context, slot int) error {
+		columns := make([]*rows.Column, len(c.positions))
+		return c.read(ctx, c.projected, slot, func(batch *rows.Batch) error {
+			if len(batch.Bad) > 0 {
+				bad := batch.Bad[0]
+				return writer.Reject{Location: batch.Origin.Place(bad.Row), Column: bad.Column, Reason: bad.Reason, Hint: bad.Hint}.Fault()
+			}
+			for i, position := range c.positions {
+				if columns[i] = batch.Columns[position]; columns[i] == nil {
+					columns[i] = rows.Nulls(c.job.Columns[i].Type, batch.Len)
 				}
-				for i, position := range c.positions {
-					if columns[i] = batch.Columns[position]; columns[i] == nil {
-						columns[i] = rows.Nulls(c.job.Columns[i].Type, batch.Len)
-					}
-				}
-				return emit(columns)
-			})
+			}
+			return emit(columns)
 		})
-	}
-	// A cancel may have kept a slot from starting.
-	cause := context.Cause(ctx)
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return cause
+	})
 }
 
 // stage writes the difference as a stream's only slot.

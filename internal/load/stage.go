@@ -85,22 +85,27 @@ func (r *run) stage(ctx context.Context, stream *engine.Stream, columns schema.S
 	}
 	r.observer.restart(r.plan.Size)
 	r.observer.step("")
+	return r.eachSlot(ctx, func(ctx context.Context, slot int) error {
+		w, err := stream.OpenWriter(ctx, slot, options)
+		if err == nil {
+			defer w.Abort()
+			err = r.fill(ctx, w, projected, slot)
+		}
+		if errors.Is(err, fault.SlotFinished) {
+			return nil
+		}
+		return err
+	})
+}
+
+// eachSlot goes through the plan's slots, as many at a time as it allows. A cancel is an error, since a slot may not have started.
+func (r *run) eachSlot(ctx context.Context, do func(ctx context.Context, slot int) error) error {
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(max(r.plan.Parallel, 1))
 	for slot := 0; slot < r.plan.Slots && groupCtx.Err() == nil; slot++ {
-		group.Go(func() error {
-			w, err := stream.OpenWriter(groupCtx, slot, options)
-			if err == nil {
-				defer w.Abort()
-				err = r.fill(groupCtx, w, projected, slot)
-			}
-			if errors.Is(err, fault.SlotFinished) {
-				return nil
-			}
-			return err
-		})
+		group.Go(func() error { return do(groupCtx, slot) })
 	}
-	err = group.Wait()
+	err := group.Wait()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/option"
@@ -39,8 +40,6 @@ const (
 	ByLog  = "log"
 )
 
-const defaultWait = 5 * time.Minute
-
 // Validate reports the mistakes that show without a connection.
 func (o Options) Validate() error {
 	_, err := o.settings()
@@ -48,7 +47,7 @@ func (o Options) Validate() error {
 }
 
 func (o Options) settings() (s settings, err error) {
-	s = settings{Capture: ByScan, Wait: defaultWait}
+	s = settings{Capture: ByScan}
 	o.Given.Fill(&s)
 	if _, err := postgres.Config(o.Address); err != nil {
 		return s, err
@@ -63,7 +62,7 @@ func (o Options) settings() (s settings, err error) {
 	case strings.Contains(s.SoftDelete, "="):
 		return s, fault.New(fault.Usage, "--soft-delete takes a column's name")
 	}
-	s.Wait = cmp.Or(s.Wait, defaultWait)
+	s.Wait = cmp.Or(s.Wait, commit.DefaultTimeLimit)
 	s.choice, err = choiceOf(o.Given)
 	return s, err
 }

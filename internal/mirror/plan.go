@@ -54,7 +54,7 @@ func (r *run) findOwn(ctx context.Context, listed []*capture.Table) error {
 }
 
 func (r *run) checkDatabase() error {
-	last := r.stored.latest(func(state) bool { return true })
+	last := r.stored.last()
 	if last.Database == "" || last.Database == r.database.ID {
 		return nil
 	}
@@ -96,7 +96,7 @@ func (r *run) checkNames(listed []*capture.Table) error {
 				WithHint("check its spelling; it is TABLE.COLUMN or SCHEMA.TABLE.COLUMN, or COLUMN for every table that has it")
 		}
 	}
-	if !slices.ContainsFunc(listed, r.wants) && r.stored.latest(func(state) bool { return true }).Run == "" {
+	if !slices.ContainsFunc(listed, r.wants) && r.stored.last().Run == "" {
 		return fault.New(fault.NotFound, "the source has no table to mirror").WithHint("check the database in its address, and any --source-table and --skip-table")
 	}
 	return nil

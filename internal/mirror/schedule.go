@@ -19,14 +19,12 @@ import (
 // loadAll loads several tables at a time. The run has so many connections, and a table takes as many of them as it has ranges, with that
 // share of the memory. So small tables go side by side, and a large one has the machine to itself.
 func (r *run) loadAll(ctx context.Context, tables []*table) {
-	capacity := postgres.Connections(r.client.Limits())
-	room := semaphore.NewWeighted(int64(capacity))
+	room := semaphore.NewWeighted(int64(r.capacity()))
 	var done atomic.Int64
 	defer r.showProgress(ctx, tables, &done)()
 	var loading sync.WaitGroup
 	for _, t := range slices.SortedStableFunc(slices.Values(tables), func(a, b *table) int { return cmp.Compare(a.ranges, b.ranges) }) {
-		weight := int64(min(max(t.ranges, 1), capacity))
-		t.share = float64(weight) / float64(capacity)
+		weight := int64(t.connections())
 		t.progress.OnNote = func(text string) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -43,12 +41,14 @@ func (r *run) loadAll(ctx context.Context, tables []*table) {
 	loading.Wait()
 }
 
-func (t *table) connections() int {
-	return min(max(t.ranges, 1), postgres.Connections(t.client.Limits()))
-}
+func (r *run) capacity() int { return postgres.Connections(r.client.Limits()) }
+
+func (t *table) connections() int { return min(max(t.ranges, 1), t.capacity()) }
 
 // memory is what the table's comparison may take. Nothing else of its load holds rows meanwhile.
-func (t *table) memory() int64 { return int64(t.share * float64(t.client.Limits().Buffer())) }
+func (t *table) memory() int64 {
+	return t.client.Limits().Buffer() * int64(t.connections()) / int64(t.capacity())
+}
 
 func (r *run) showProgress(ctx context.Context, tables []*table, done *atomic.Int64) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)

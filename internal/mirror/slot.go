@@ -42,7 +42,7 @@ func (r *run) stop(ctx context.Context) error {
 		return err
 	}
 	// To find nothing may mean the wrong address or the wrong lake, while a slot goes on filling a disk.
-	if last := r.stored.latest(func(state) bool { return true }); last.Slot != "" && last.Database != r.database.ID {
+	if last := r.stored.last(); last.Slot != "" && last.Database != r.database.ID {
 		return fault.New(fault.Refused, "the mirror has made its slot %s in another database than this one", last.Slot).WithHint("give the address of that database")
 	}
 	return log.NoteOthers(ctx, r.note)

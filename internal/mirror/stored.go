@@ -8,14 +8,13 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/lakeload/lakeload/commit"
 	"github.com/lakeload/lakeload/internal/data/rows"
 	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/engine"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
+	"github.com/lakeload/lakeload/internal/sys/parallel"
 	"github.com/lakeload/lakeload/internal/sys/versioned"
 )
 
@@ -94,25 +93,26 @@ func readNamespace(ctx context.Context, client *engine.Client, into string) (nam
 	if err != nil && !errors.Is(err, fault.NotFound) {
 		return nil, err
 	}
+	names = slices.DeleteFunc(names, func(table string) bool {
+		short, found := strings.CutPrefix(table, into+".")
+		return !found || strings.Contains(short, ".")
+	})
 	all := namespace{}
 	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(4)
-	for _, table := range names {
-		if short, found := strings.CutPrefix(table, into+"."); found && !strings.Contains(short, ".") {
-			group.Go(func() error {
-				s := readStored(ctx, client, table)
-				mu.Lock()
-				defer mu.Unlock()
-				if all[table] = s; errors.Is(s.err, fault.Unavailable) {
-					return s.err // Without it, the run could take the database for a new one.
-				}
-				return nil
-			})
+	err = parallel.Each(ctx, 4, names, func(ctx context.Context, table string) error {
+		s := readStored(ctx, client, table)
+		mu.Lock()
+		defer mu.Unlock()
+		if all[table] = s; errors.Is(s.err, fault.Unavailable) {
+			return s.err // Without it, the run could take the database for a new one.
 		}
-	}
-	return all, cmp.Or(group.Wait(), context.Cause(ctx))
+		return nil
+	})
+	return all, cmp.Or(err, context.Cause(ctx))
 }
+
+// last returns the newest checkpoint's state, or the zero one.
+func (n namespace) last() state { return n.latest(func(state) bool { return true }) }
 
 // latest returns the newest checkpoint's state that passes a test, or the zero one. The ids of runs sort by time.
 func (n namespace) latest(passes func(state) bool) (latest state) {

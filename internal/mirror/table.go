@@ -29,9 +29,8 @@ type table struct {
 	rules   []rule
 	meant   []meaning
 	cleared []string
-	// ranges is how many connections could share its reading, and share how much of the run's memory and connections it has.
+	// ranges is how many connections could share its reading.
 	ranges int
-	share  float64
 	// refusal says why it is not loaded at all.
 	refusal error
 

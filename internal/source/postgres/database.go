@@ -249,7 +249,7 @@ func (d *Database) borrow(ctx context.Context, table *capture.Table) (*snapshot,
 		}
 	}
 	s := newSnapshot(d.own.config, conn)
-	s.rowSecurity, s.release = d.own.rowSecurity, release
+	s.release = release
 	return s, nil
 }
 

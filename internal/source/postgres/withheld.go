@@ -47,15 +47,19 @@ func latestAliases(seen []string) []alias {
 	})
 }
 
-// histories returns the names that each column has had while it was withheld, and last its present one. A column that is not found
-// by its number, as after a restore, is found by its name.
+// indexOf returns where the source has a column now, or -1. One that is not found by its number, as after a restore, is found by its name.
+func (s *Source) indexOf(column identity) int {
+	if index := successor(column, s.identities); index >= 0 {
+		return index
+	}
+	return s.columns.Index(column.Name)
+}
+
+// histories returns the names that each column has had while it was withheld, and last its present one.
 func (s *Source) histories(aliases []alias) [][]string {
 	histories := make([][]string, len(s.identities))
 	for _, a := range aliases {
-		index := successor(a.identity(), s.identities)
-		if index < 0 {
-			index = s.columns.Index(a.latest())
-		}
+		index := s.indexOf(a.identity())
 		if index < 0 {
 			continue
 		}
@@ -116,11 +120,7 @@ func (s *Source) chooseColumns(choice *schema.Choice) error {
 		if r == nil {
 			continue
 		}
-		index := successor(r.identity, s.identities)
-		if index < 0 {
-			index = s.columns.Index(r.Name)
-		}
-		if index >= 0 && s.identities[index].Unstored {
+		if index := s.indexOf(r.identity); index >= 0 && s.identities[index].Unstored {
 			s.leftOut = append(s.leftOut, at)
 		}
 	}
