@@ -219,7 +219,7 @@ func (d *Database) CountRows(ctx context.Context, table *capture.Table, limit in
 	s, err := d.borrow(ctx, table)
 	if err == nil {
 		defer s.close()
-		err = s.leader.QueryRow(ctx, "SELECT count(*) FROM (SELECT FROM "+ownRows(table)+" LIMIT $1) AS some_rows", limit).Scan(&count)
+		err = s.leader.QueryRow(ctx, "SELECT count(*) FROM (SELECT FROM "+ownRows(table)+" WHERE "+stillNames(table.SQL, table.OID)+" LIMIT $1) AS some_rows", limit).Scan(&count)
 	}
 	return count, d.explain(ctx, err)
 }

@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/lakeload/lakeload/internal/fault"
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 )
 
 // maxLockTries is more than a migration of a few steps can spoil.
@@ -32,6 +34,15 @@ func (s *snapshot) takeReading(ctx context.Context, name string) error {
 		}
 	}
 	return errAltered()
+}
+
+// nameTaken is in the server's error when stillNames fails.
+const nameTaken = "lakeload: another table has this name now"
+
+// stillNames is a condition that fails its statement if a name no longer means a table. Each statement looks the name up anew, and no
+// lock keeps a schema from being renamed. The server works the condition out once, as it plans.
+func stillNames(name string, oid uint32) string {
+	return fmt.Sprintf("(CASE WHEN %s::regclass::oid = '%d' THEN 'true' ELSE '%s' END)::boolean", pgclient.Literal(name), oid, nameTaken)
 }
 
 func errAltered() *fault.Error {

@@ -82,7 +82,7 @@ func (m *mirrored) describe(ctx context.Context, s *snapshot) (relation, error) 
 	r.from, r.primary = ownRows(m.Table), nil
 	if m.Table.Partitioned && r.granted {
 		// A partition can be attached beside our lock, and would bring its rows into the snapshot.
-		r.fixed = "r.tableoid = ANY ('" + strings.NewReplacer("[", "{", "]", "}", " ", ",").Replace(fmt.Sprint(m.Table.LeafOIDs())) + "'::oid[])"
+		r.fixed += " AND r.tableoid = ANY ('" + strings.NewReplacer("[", "{", "]", "}", " ", ",").Replace(fmt.Sprint(m.Table.LeafOIDs())) + "'::oid[])"
 	}
 	for _, name := range m.Key {
 		r.primary = append(r.primary, slices.IndexFunc(r.columns, func(c pgcopy.Column) bool { return c.Name == name }))

@@ -71,7 +71,7 @@ func findTable(ctx context.Context, conn *pgx.Conn, name string) (r relation, er
 	if errors.Is(err, pgx.ErrNoRows) {
 		return r, fault.New(fault.NotFound, "database %s has no table or view %s", conn.Config().Database, name).WithHint("check --source-table")
 	}
-	r.from = r.name
+	r.from, r.fixed = r.name, stillNames(r.name, r.oid)
 	return r, err
 }
 

@@ -197,6 +197,8 @@ func explain(ctx context.Context, err error, place string, private bool) error {
 	case fromServer && server.Routine == "check_enable_rls":
 		return fault.New(fault.Denied, "row-level security may hide rows from this user (PostgreSQL: %s)", server.Message).At(place).
 			WithHint("read as a role with BYPASSRLS, or load only the visible rows with --allow-row-security")
+	case state == "22P02" && strings.Contains(server.Message, nameTaken):
+		return fault.New(fault.Unavailable, "its schema was renamed while it was read, and another table has its name now").At(place).WithHint("run this again")
 	case state == "25006":
 		return fault.New(fault.BadInput, "it would write to the database, and a source is only read").At(place)
 	case fromServer && private && mayQuote(server):

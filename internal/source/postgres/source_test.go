@@ -100,6 +100,18 @@ func TestRangesShareOneSnapshot(t *testing.T) {
 	}
 }
 
+func TestSwappedSchemasNeverLoadTheOtherTable(t *testing.T) {
+	r := newRig(t, `CREATE SCHEMA live; CREATE SCHEMA next; CREATE TABLE live.t AS SELECT i FROM generate_series(1, 5000) i; CREATE TABLE next.t AS SELECT -1 AS i`)
+	r.onStep = func(step string) {
+		if step == "" {
+			r.exec(`ALTER SCHEMA live RENAME TO old; ALTER SCHEMA next RENAME TO live`)
+		}
+	}
+	r.fails("--source-table live.t", fault.Unavailable, "its schema was renamed")
+	r.onStep = func(string) {}
+	r.loads("--source-table live.t", 1)
+}
+
 func TestABrokenConnectionLoadsNothing(t *testing.T) {
 	r := newRig(t, `CREATE TABLE t AS SELECT i FROM generate_series(1, 5000) i`)
 	r.url = proxy.NewTCP(t, r.url, proxy.At("COPY (", 4, proxy.CutAfter)).URL
