@@ -189,7 +189,7 @@ func (c *comparison) readPart(ctx context.Context, part rows.Selection, emit fun
 			for _, i := range c.cleared {
 				if from[i] >= 0 && hasValueUnless(batch.Columns[from[i]], keep) {
 					return fault.New(fault.SchemaMismatch, "column %q is left out, but soft-deleted rows have values in it", c.job.Columns[i].Name).
-						WithHint("remove it with: %s", shell.Join("loader", "table", "alter", c.options.Table, "--drop-column", c.job.Columns[i].Name))
+						WithHint("remove it with `%s`", shell.Join("loader", "table", "alter", c.options.Table, "--drop-column", c.job.Columns[i].Name))
 				}
 			}
 			batch = filter.Keep(batch, keep)

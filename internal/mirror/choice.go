@@ -50,6 +50,8 @@ type pattern struct {
 	schema, table *regexp.Regexp
 }
 
+var anyTable = pattern{text: "*", table: regexp.MustCompile("")}
+
 func parsePattern(flag, text string) (p pattern, err error) {
 	p.text = strings.TrimSpace(text)
 	parts := pgclient.SplitName(p.text)

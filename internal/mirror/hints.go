@@ -30,6 +30,7 @@ var (
 // rewordings replace advice that a mirror cannot follow. TABLE stands for the table's name.
 var rewordings = [][2]string{
 	{`(?:[,;] or )?skip bad rows with --max-bad-rows[^;]*`, ""},
+	{`give --add another name`, "give --soft-delete another name, once with --full-refresh, which removes the soft-deleted rows"},
 	{`load the whole source into a new table, or into this one`, "copy it again"},
 	{`load the whole source into a new table`, "drop the table with `loader table drop TABLE`, and mirror it again"},
 	{`keep it out with --exclude .* for one load`, "take its new name out of --select; or, to load it, drop the table with `loader table drop TABLE`"},

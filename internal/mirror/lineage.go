@@ -1,9 +1,9 @@
 package mirror
 
 import (
+	"maps"
 	"slices"
 
-	"github.com/lakeload/lakeload/internal/data/schema"
 	"github.com/lakeload/lakeload/internal/fault"
 	"github.com/lakeload/lakeload/internal/source/postgres/capture"
 	"github.com/lakeload/lakeload/internal/sys/shell"
@@ -16,16 +16,35 @@ type lineage struct {
 	// byOID has them by that of their source table, and of its partitions.
 	byOID  map[uint32][]*stored
 	byName map[string][]*stored
+	// listed has the source's tables in the snapshot, and gone the mirror's whose source is not among them.
+	listed map[name]*capture.Table
+	gone   []*stored
 }
 
 func (r *run) indexStored() {
-	r.lineage = lineage{map[uint32][]*stored{}, map[string][]*stored{}}
+	r.lineage = lineage{byOID: map[uint32][]*stored{}, byName: map[string][]*stored{}}
 	for _, s := range r.stored {
 		r.byName[s.sourceName()] = append(r.byName[s.sourceName()], s)
 		for _, oid := range append([]uint32{s.state.OID}, s.state.Leaves...) {
 			if s.state.Database == r.database.ID {
 				r.byOID[oid] = append(r.byOID[oid], s)
 			}
+		}
+	}
+}
+
+func (r *run) indexListed(listed []*capture.Table) {
+	r.listed, r.gone = map[name]*capture.Table{}, nil
+	present := map[*stored]bool{}
+	for _, t := range listed {
+		r.listed[nameOf(t)] = t
+		for _, s := range r.forebears(t) {
+			present[s] = present[s] || r.isSourceOf(s, t) || s.sourceName() == t.String()
+		}
+	}
+	for _, table := range slices.Sorted(maps.Keys(r.stored)) {
+		if s := r.stored[table]; !present[s] {
+			r.gone = append(r.gone, s)
 		}
 	}
 }
@@ -51,43 +70,69 @@ func (r *run) namesOf(t *capture.Table) (names []name) {
 	return append(slices.DeleteFunc(slices.Compact(names), func(n name) bool { return n == nameOf(t) }), nameOf(t))
 }
 
-// remembered returns the present names of the columns that a rule has meant in this table. In one that was made again they go by name.
-func (t *table) remembered(r rule) (columns []string) {
-	for _, s := range t.forebears(t.source) {
-		for _, m := range s.state.Meant {
-			at := slices.Index(t.source.Columns, m.Name)
-			if t.isSourceOf(s, t.source) {
-				at = slices.Index(t.source.Numbers, m.Number)
-			}
-			if at >= 0 && m.isOf(r) {
-				columns = append(columns, t.source.Columns[at])
+// find returns where a table has a column that a rule has meant in its forebear, or -1. In one that was made again it goes by name.
+func (r *run) find(m meaning, forebear *stored, t *capture.Table) int {
+	if m.Number != 0 && r.isSourceOf(forebear, t) {
+		return slices.Index(t.Numbers, m.Number)
+	}
+	return slices.Index(t.Columns, m.Name)
+}
+
+// meantIn returns the present names of the columns that a rule has meant in a table.
+func (r *run) meantIn(t *capture.Table, given rule) (columns []string) {
+	for _, s := range r.forebears(t) {
+		for _, m := range s.meantBy(given) {
+			if at := r.find(m, s, t); at >= 0 {
+				columns = append(columns, t.Columns[at])
 			}
 		}
 	}
 	return columns
 }
 
-// orphans returns the rules that withhold a column of a table which has gone, under each name that the column is known by.
-func (r *run) orphans(listed []*capture.Table) (orphans []rule) {
-	present := map[*stored]bool{}
-	for _, t := range listed {
-		for _, s := range r.forebears(t) {
-			present[s] = present[s] || r.isSourceOf(s, t) || s.sourceName() == t.String()
+// remembered adds to those the columns that the table inherits.
+func (t *table) remembered(r rule) []string {
+	columns := t.meantIn(t.source, r)
+	for _, parent := range t.source.Parents {
+		if p := t.listed[name{parent[0], parent[1]}]; p != nil {
+			columns = append(columns, t.meantIn(p, r)...)
 		}
 	}
+	return columns
+}
+
+// lost returns the columns that a rule has withheld in a forebear, and that are not found in this table.
+func (t *table) lost(r rule, forebear *stored) []meaning {
+	return slices.DeleteFunc(forebear.meantBy(r), func(m meaning) bool { return !r.withholds() || t.find(m, forebear, t.source) >= 0 })
+}
+
+// orphans returns the rules that withhold a column which a new table could have under a name that they lack: one of a table that has
+// gone, or one that was renamed.
+func (r *run) orphans(listed []*capture.Table) (orphans []rule) {
 	for _, given := range r.rules {
 		if !given.withholds() {
 			continue
 		}
 		if !slices.ContainsFunc(listed, func(t *capture.Table) bool { return r.matches(given.tables, r.namesOf(t)...) }) {
-			orphans = append(orphans, given)
+			orphans = append(orphans, given.about(given.column, anyTable))
 		}
-		for _, s := range r.stored {
-			for _, m := range s.state.Meant {
-				if m.isOf(given) && !present[s] {
-					orphans = append(orphans, rule{option: given.option, text: given.text, column: m.Name})
+		for _, s := range r.gone {
+			for _, m := range s.meantBy(given) {
+				orphans = append(orphans, given.about(m.Name, anyTable))
+			}
+		}
+		var names []string
+		for _, t := range listed {
+			names = append(names, r.meantIn(t, given)...)
+			for _, s := range r.forebears(t) {
+				for _, m := range s.meantBy(given) {
+					names = append(names, m.Name)
 				}
 			}
+		}
+		slices.Sort(names)
+		for _, column := range slices.Compact(names) {
+			orphans = append(orphans, given.about(column, given.tables))
 		}
 	}
 	return orphans
@@ -98,6 +143,9 @@ func (t *table) checkNoCopy(orphans []rule) error {
 	prefix := t.short(nameOf(t.source)) + "."
 	selects := slices.ContainsFunc(t.choice.rules, func(r rule) bool { return r.option == "select" && t.matches(r.tables, nameOf(t.source)) })
 	for _, r := range slices.Concat(orphans, t.heirlooms()) {
+		if !t.matches(r.tables, t.names...) {
+			continue
+		}
 		for _, column := range r.among(t.source.Columns) {
 			switch {
 			case r.option == "select" && !selects:
@@ -113,22 +161,28 @@ func (t *table) checkNoCopy(orphans []rule) error {
 }
 
 // heirlooms returns, as orphans, the rules that cannot be followed from a forebear into this table: a --select, and for a withheld
-// column that is not found, each column that the forebear did not store.
+// column that is not found, each column that the forebear did not store. A table that has gone counts if this one resembles it.
 func (t *table) heirlooms() (orphans []rule) {
-	for _, s := range t.forebears(t.source) {
+	forebears := t.forebears(t.source)
+	for i, s := range slices.Concat(forebears, t.gone) {
 		for _, r := range t.choice.rules {
-			if r.option == "select" && t.matches(r.tables, s.state.Names...) {
-				orphans = append(orphans, rule{option: r.option, text: r.text, column: "*"})
+			isForebear := i < len(forebears)
+			if isForebear && r.option == "select" && t.matches(r.tables, s.state.Names...) {
+				orphans = append(orphans, r.about("*", anyTable))
 			}
-			if !r.withholds() || len(t.remembered(r)) > 0 || !slices.ContainsFunc(s.state.Meant, func(m meaning) bool { return m.isOf(r) }) {
+			if len(t.lost(r, s)) == 0 || !isForebear && !t.resembles(s) {
 				continue
 			}
-			for _, column := range t.source.Columns {
-				if !slices.ContainsFunc(s.table.Schema, func(f schema.Field) bool { return f.Origin.InputName == column || f.Name == column }) {
-					orphans = append(orphans, rule{option: r.option, text: r.text, column: column})
-				}
+			for _, column := range s.lacks(t.source.Columns) {
+				orphans = append(orphans, r.about(column, anyTable))
 			}
 		}
 	}
 	return orphans
+}
+
+// resembles reports whether the source's table has at least half of a stored one's columns, and no more others than the options have meant in that.
+func (t *table) resembles(s *stored) bool {
+	others, own := len(s.lacks(t.source.Columns)), slices.DeleteFunc(s.table.Schema.Names(), func(column string) bool { return column == s.state.SoftDelete })
+	return 2*(len(t.source.Columns)-others) >= len(own) && others <= len(s.state.Meant)
 }

@@ -187,6 +187,7 @@ func (r *run) listTables(tables []*table, listed []*capture.Table) {
 		if names := s.names(); len(names) > 0 && r.tableFor(names[len(names)-1]) == name && !reported[name] {
 			kept := load.Report{Status: cmp.Or(statuses[s.sourceName()], Dropped), Table: name}
 			r.report.Tables = append(r.report.Tables, TableReport{Report: kept, SourceTable: s.sourceName()})
+			r.noteExposed(s)
 		}
 	}
 	slices.SortStableFunc(r.report.Tables, func(a, b TableReport) int { return strings.Compare(a.Table, b.Table) })

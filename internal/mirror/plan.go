@@ -90,7 +90,7 @@ func (r *run) checkNames(listed []*capture.Table) error {
 			return r.matches(rule.tables, r.namesOf(t)...) && len(rule.among(t.Columns)) > 0
 		})
 		if !inSource && !anyStored(rule.tables, func(s *stored) bool {
-			return rule.matchedIn(s) || len(rule.among(s.table.Schema.Names())) > 0 || slices.ContainsFunc(s.state.Meant, func(m meaning) bool { return m.isOf(rule) })
+			return rule.matchedIn(s) || len(rule.among(s.table.Schema.Names())) > 0 || len(s.meantBy(rule)) > 0
 		}) {
 			return fault.New(fault.SchemaMismatch, "--%s %s matches no column of the source", rule.option, shell.Join(rule.text)).
 				WithHint("check its spelling; it is TABLE.COLUMN or SCHEMA.TABLE.COLUMN, or COLUMN for every table that has it")
@@ -104,6 +104,7 @@ func (r *run) checkNames(listed []*capture.Table) error {
 
 // plan returns the tables to load, some of them with a refusal.
 func (r *run) plan(listed []*capture.Table) (tables []*table) {
+	r.indexListed(listed)
 	byName := map[string][]*table{}
 	for _, source := range listed {
 		if r.wants(source) {
@@ -176,7 +177,7 @@ func (r *run) checkNotEmptied(ctx context.Context, tables []*table) error {
 	}
 	for _, t := range emptied {
 		if has, err := hasRows(ctx, r.client, t.stored.table); has {
-			return fault.New(fault.Refused, "every table of the source is empty, so this run would empty the whole mirror").WithHint("check the source; " + orRefresh)
+			return fault.New(fault.Refused, "the tables that can be loaded are all empty in the source, so this run would empty the whole mirror").WithHint("check the source; " + orRefresh)
 		} else if err != nil {
 			return err
 		}

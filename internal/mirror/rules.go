@@ -43,6 +43,12 @@ func parseRule(flag, text string) (r rule, err error) {
 	return r, err
 }
 
+// about is the rule for another column, in these tables.
+func (r rule) about(column string, tables pattern) rule {
+	r.column, r.tables = column, tables
+	return r
+}
+
 // own is the rule as a load has it. Names for --type and --rename match as those for --hash do, without patterns.
 func (r rule) own() schema.Rule {
 	if r.withholds() {
@@ -67,11 +73,10 @@ func (r rule) matchedIn(s *stored) bool {
 type meaning struct {
 	Option string `json:"option"`
 	Text   string `json:"text"`
+	// Number is 0 once the source has dropped the column.
 	Number int    `json:"number"`
 	Name   string `json:"name"`
 }
-
-func (m meaning) isOf(r rule) bool { return m.Option == r.option && m.Text == r.text }
 
 // applyRules finds what the table's load is given, and what that means.
 func (t *table) applyRules() {
@@ -90,10 +95,17 @@ func (t *table) applyRules() {
 		case r.option == "select":
 			unmatched = append(unmatched, r)
 		}
-		for _, field := range t.storedColumns() {
-			// The mirror's name for a column may be another than the source's, and a dropped one may have been set aside.
-			if r.option == "exclude" && len(r.among([]string{field.Name, setAside.ReplaceAllString(field.Name, "")})) > 0 {
-				t.cleared, remembered = append(t.cleared, field.Name), append(remembered, field.Origin.InputName)
+		for _, field := range r.exposedIn(t.stored) {
+			// What the source has dropped cannot be read again and hashed.
+			if r.option == "exclude" || !slices.Contains(t.source.Columns, field.Origin.InputName) || setAside.MatchString(field.Name) {
+				t.cleared = append(t.cleared, field.Name)
+			}
+			remembered = append(remembered, field.Origin.InputName)
+		}
+		for _, m := range t.lost(r, t.stored) {
+			// The load that has had this name then takes no new column, which could be the lost one's copy.
+			if t.meant = append(t.meant, meaning{r.option, r.text, 0, m.Name}); r.about(m.Name, r.tables).matchedIn(t.stored) && len(r.among([]string{m.Name})) == 0 {
+				t.rules = append(t.rules, rule{option: r.option, column: m.Name})
 			}
 		}
 		for at, column := range t.source.Columns {
@@ -118,11 +130,27 @@ func (t *table) applyRules() {
 
 var setAside = regexp.MustCompile(`_dropped(_\d+)?$`)
 
-func (t *table) storedColumns() schema.Schema {
-	if t.stored == nil || t.stored.table == nil {
+// exposedIn returns the columns of a mirror's table that the rule excludes, or hashes and that are not hashed. The mirror's name for a
+// column may be another than the source's, and a dropped one may have been set aside.
+func (r rule) exposedIn(s *stored) schema.Schema {
+	if s == nil || s.table == nil || r.option != "exclude" && r.option != "hash" {
 		return nil
 	}
-	return t.stored.table.Schema
+	return slices.DeleteFunc(slices.Clone(s.table.Schema), func(field schema.Field) bool {
+		return r.option == "hash" && field.Origin.Hashed != "" || len(r.among([]string{field.Name, setAside.ReplaceAllString(field.Name, "")})) == 0
+	})
+}
+
+// noteExposed tells of a withheld column in a table that the run leaves alone.
+func (r *run) noteExposed(s *stored) {
+	for _, given := range r.rules {
+		for _, field := range given.exposedIn(s) {
+			if r.matches(given.tables, s.names()...) && len(s.meantBy(given)) == 0 {
+				r.note(fmt.Sprintf("%s is kept as it was, so --%s %s does not reach its column %s; remove that with `%s`", s.table.Name, given.option,
+					shell.Join(given.text), field.Name, shell.Join("loader", "table", "alter", s.table.Name, "--drop-column", field.Name)))
+			}
+		}
+	}
 }
 
 func (t *table) excludes(column string) bool {

@@ -72,6 +72,21 @@ func (s *stored) names() []name {
 	return s.state.Names
 }
 
+// meantBy returns the columns that a rule has meant in it.
+func (s *stored) meantBy(r rule) []meaning {
+	if s == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.state.Meant), func(m meaning) bool { return m.Option != r.option || m.Text != r.text })
+}
+
+// lacks returns those of a source's columns that it does not store.
+func (s *stored) lacks(columns []string) []string {
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool {
+		return slices.ContainsFunc(s.table.Schema, func(f schema.Field) bool { return f.Origin.InputName == column || f.Name == column })
+	})
+}
+
 func readStored(ctx context.Context, client *engine.Client, table string) *stored {
 	found, err := client.TableState(ctx, table, checkpointName)
 	s := &stored{table: found.Table, checkpoint: found.Checkpoint, err: err}

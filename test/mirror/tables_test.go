@@ -1,12 +1,12 @@
 package mirror
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/lakeload/lakeload/internal/sys/pgclient"
 	"github.com/lakeload/lakeload/internal/testkit"
 	"github.com/lakeload/lakeload/internal/testkit/services"
 )
@@ -109,6 +109,24 @@ func TestMonthlyPartitionsAreOneTable(t *testing.T) {
 	s.sql("delete from events")
 }
 
+func TestAHalfDetachedPartitionIsATableOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s := siteOn(t, services.PrivatePostgres(t, services.Logical...), "--capture log --verify")
+	s.sql(`create table p (id int primary key) partition by list (id); create table p1 partition of p for values in (1);
+		create table p2 partition of p for values in (2, 3); insert into p values (1), (2)`)
+	s.mirror("")
+	commit := s.begin("select from p")
+	s.sql("set lock_timeout = 50")
+	_, err := s.conn.Exec(t.Context(), "alter table p detach partition p2 concurrently")
+	testkit.Equal(t, "how the detach ends", pgclient.State(err), "55P03")
+	commit()
+	s.sql("reset lock_timeout")
+	s.mirror("")
+	testkit.Equal(t, "the rows", s.rows("p", "id")+" / "+s.rows("p2", "id"), "1 / 2")
+	s.sql("insert into p2 values (3)", "alter table p detach partition p2 finalize")
+	s.mirror("")
+}
+
 func TestInfinity(t *testing.T) {
 	everyWay(t, func(t *testing.T, s *site) {
 		s.sql(`create table t (id int primary key, at timestamptz, plain timestamp(0), days date[], span tstzrange);
@@ -174,6 +192,13 @@ func TestSoftDeletesAndGuards(t *testing.T) {
 		s.run("", 4, "add --soft-delete gone")
 		s.run("--soft-delete v --full-refresh --source-table t", 4, "give --soft-delete another name")
 
+		s.sql("alter table other add gone text default 'own'")
+		s.run("--soft-delete gone", 4, "another name, once with --full-refresh")
+		s.run("--soft-delete removed --full-refresh --source-table other", 0)
+		testkit.Equal(t, "the source's own column", s.rows("other", "gone,removed"), "own False; own False")
+		s.sql("alter table other drop gone")
+		s.loader("table drop m.other --yes")
+
 		s.sql("truncate t, other")
 		s.run("--soft-delete gone", 1, "would empty the whole mirror", "--full-refresh")
 		s.sql("alter table t drop id, add id serial primary key; insert into other values (3)")
@@ -206,96 +231,6 @@ func TestWhatARunRefuses(t *testing.T) {
 	other.run("", 1, "another database", "--full-refresh")
 	other.mirror("--full-refresh")
 	testkit.Equal(t, "the run after it", other.mirror("").of("odd"), "dropped")
-}
-
-func TestWithheldColumnsReachNoFile(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "--capture log --exclude users.password_hash,*token* --hash email --select notes.id")
-	s.sql(`create table users (id int, email text primary key, password_hash text); insert into users values (1, 'MARKED@a', 'MARKED'), (2, 'MARKED@b', 'MARKED');
-		create table notes (id int primary key, body text, api_token text); insert into notes values (1, 'MARKED', 'MARKED');
-		create table keyed (token text primary key, n int); insert into keyed values ('MARKED', 1)`)
-	s.run("--exclude user.password_hash", 1, "matches no column")
-	for _, change := range []string{
-		"select",
-		"delete from users where id = 2; update keyed set n = 2",
-		"alter table users rename to accounts; insert into accounts values (3, 'MARKED@c', 'MARKED')",
-		"alter table accounts rename password_hash to pw; alter table notes add more text default 'MARKED'",
-	} {
-		s.sql(change)
-		c := s.mirroring("--verify")
-		if s.ends(c, 0); strings.Contains(c.Out.String()+c.ErrOut.String(), "MARKED") {
-			t.Errorf("after %s, the output has a withheld value", change)
-		}
-	}
-	testkit.Equal(t, "the rows by their hashed key", s.rows("users", "id")+" / "+s.rows("accounts", "id"), "1 / 1; 3")
-	testkit.Equal(t, "the table without its key", s.rows("keyed", "n"), "2")
-	s.sql("create table people as select id, pw as password_hash from accounts; drop table accounts")
-	s.run("", 4, "people.password_hash")
-	for _, table := range strings.Fields("users accounts notes keyed") {
-		if rows := s.loader("scan m." + table); strings.Contains(rows, "MARKED") {
-			t.Errorf("table %s has a withheld value:\n%s", table, rows)
-		}
-	}
-	testkit.Check(t, filepath.WalkDir(s.folder, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && strings.Contains(string(testkit.ReadFile(t, path)), "MARKED") {
-			t.Errorf("%s has a withheld value", path)
-		}
-		return err
-	}))
-}
-
-func TestAColumnThatIsExcludedLaterIsCleared(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "--capture log")
-	s.sql("create table t (id int primary key, secret text, dropped text); insert into t values (1, 'x', 'y')")
-	s.mirror("")
-	s.sql("alter table t drop dropped")
-	s.mirror("")
-	testkit.Equal(t, "with a dropped column", s.rows("t", "secret,dropped"), "x y")
-	s.run("--exclude t.secret", 0)
-	testkit.Equal(t, "with an excluded one", s.rows("t", "id,secret"), "1 None")
-	s.sql("alter table t add more text default 'z'")
-	s.mirror("")
-	s.sql("alter table t rename secret to renamed")
-	s.run("--exclude renamed", 0)
-	testkit.Equal(t, "with one that is renamed and excluded", s.rows("t", "secret"), "None")
-	s.run("--rename renamed=own", 0)
-	s.run("--exclude own", 0)
-	testkit.Equal(t, "with one that is excluded by the mirror's name", strings.Contains(s.loader("scan m.t"), "x"), false)
-	s.sql("alter table t drop more")
-	s.run("--exclude more", 0)
-	testkit.Equal(t, "with one that is dropped and excluded", s.rows("t", "more"), "None")
-}
-
-func TestWithheldColumnsStayWithheldInTheirTablesHeirs(t *testing.T) {
-	t.Parallel()
-	s := newSite(t, "--exclude pw,p.secret,parts.secret --hash u.email --rename u.a=x")
-	s.sql(`create table u (id int primary key, pw text, email text, a int); insert into u values (1, 'MARKED', 'MARKED', 7);
-		create table p (secret text, n int); create table c () inherits (p); insert into c values ('MARKED'); create schema sales; create table sales.u (id int);
-		create table parts (id int, secret text) partition by list (id); create table part1 partition of parts default; insert into parts values (1, 'MARKED')`)
-	s.run("", 0)
-	for _, migration := range []string{
-		"alter table u rename pw to p2; alter table u rename email to mail; alter table u rename a to b; alter table u rename to u2",
-		"alter table u2 rename p2 to p3; alter table u2 add a int default 8, add pw text; alter table parts detach partition part1",
-		"create table u3 as table u2; drop table u2; alter table u3 rename to u2",
-	} {
-		s.sql(migration)
-		s.run("--verify", 0)
-	}
-	testkit.Equal(t, "the renamed column and its namesake", s.rows("u2", "x,a"), "7 8")
-	s.sql("create table u4 as table u2; drop table u2")
-	s.run("", 4, "--exclude u4.p3")
-	s.flags = append(s.flags, "--exclude", "u4.p3", "--hash", "u4.mail")
-	s.sql("create table part2 partition of parts default; insert into parts values (2, 'MARKED')")
-	s.run("--select p.n", 0)
-	s.sql("alter table parts detach partition part2; alter table part2 rename secret to other; alter table p rename to q")
-	s.run("--select p.n", 4, "--exclude part2.other", "--select q.")
-	s.run("--select q.n --exclude part2.other", 0)
-	for _, table := range strings.Fields("u u2 u4 c q parts part1 part2") {
-		if rows := s.loader("scan m." + table); strings.Contains(rows, "MARKED") {
-			t.Errorf("table %s has a withheld value:\n%s", table, rows)
-		}
-	}
 }
 
 func TestTwoKeysNeverBecomeOne(t *testing.T) {

@@ -79,9 +79,14 @@ func (t *Table) obstacle() string {
 
 func (t *Table) logged() bool { return t.obstacle() == "" }
 
+// detaching is SQL for whether the partition of the pg_inherits row i is half detached. Its parent then no longer shows its rows, so it
+// counts as a table of its own. Releases before 14 lack the column.
+const detaching = `(to_jsonb(i) ->> 'inhdetachpending' = 'true') IS TRUE`
+
 // family is SQL for the table c and all of its partitions, each with the row version that attaches it.
 const family = `family (oid, attached) AS (
-	SELECT c.oid, '' UNION ALL SELECT inhrelid, i.xmin::text FROM family JOIN pg_inherits i ON inhparent = family.oid WHERE c.relkind = 'p')`
+	SELECT c.oid, '' UNION ALL SELECT inhrelid, i.xmin::text FROM family JOIN pg_inherits i ON inhparent = family.oid
+		WHERE c.relkind = 'p' AND NOT ` + detaching + `)`
 
 // usedTypes is SQL for the types in the columns of the table c, with all their parts.
 const usedTypes = `WITH RECURSIVE used (oid) AS (
@@ -138,7 +143,8 @@ func Tables(ctx context.Context, conn *pgx.Conn) (tables []*Table, err error) {
 			SELECT array_agg(t.oid) FILTER (WHERE typtype IN ('e', 'c')) AS defined,
 				bool_or(typnamespace = 'pg_catalog'::regnamespace AND typname ~ '^(reg|aclitem)') AS spells_names
 			FROM used JOIN pg_type t USING (oid)) AS types
-		WHERE relkind IN ('r', 'p') AND NOT relispartition AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+		WHERE relkind IN ('r', 'p') AND nspname !~ '^pg_' AND nspname <> 'information_schema'
+			AND (NOT relispartition OR EXISTS (SELECT FROM pg_inherits i WHERE inhrelid = c.oid AND `+detaching+`))
 			AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
 		ORDER BY nspname, relname`)
 	return tables, err
