@@ -44,6 +44,9 @@ func (t *table) respell(err *fault.Error) *fault.Error {
 	for _, pair := range rewordings {
 		hint = regexp.MustCompile(pair[0]).ReplaceAllLiteralString(hint, strings.ReplaceAll(pair[1], "TABLE", shell.Join(t.name)))
 	}
+	if err.Code == fault.Ambiguous && err.Option == "hash" {
+		hint += "; or, if the source has dropped it for good, drop it here too with `" + shell.Join("loader", "table", "alter", t.name, "--drop-column", "NAME") + "`"
+	}
 	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(hint), func(match string) string {
 		flag, items, _ := strings.Cut(match, " ")
 		if slices.Contains([]string{"for", "with", "and", "or", "to"}, items) {

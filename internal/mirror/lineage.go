@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -57,14 +58,23 @@ func (r *run) isSourceOf(s *stored, t *capture.Table) bool {
 	return s.state.Database == r.database.ID && s.state.OID == t.OID
 }
 
-// namesOf returns the names by which the options mean a table: those of its forebears and of the tables that it inherits from, and
-// last its present one.
-func (r *run) namesOf(t *capture.Table) (names []name) {
+// withParents returns a table and those that it inherits from.
+func (r *run) withParents(t *capture.Table) []*capture.Table {
+	tables := []*capture.Table{t}
 	for _, parent := range t.Parents {
-		names = append(names, name{parent[0], parent[1]})
+		// An extension's table is not listed.
+		tables = append(tables, cmp.Or(r.listed[name{parent[0], parent[1]}], &capture.Table{Schema: parent[0], Name: parent[1]}))
 	}
-	for _, s := range r.forebears(t) {
-		names = append(names, s.state.Names...)
+	return tables
+}
+
+// namesOf returns the names by which the options mean a table: those that it and its parents have had, and last its present one.
+func (r *run) namesOf(t *capture.Table) (names []name) {
+	for _, relative := range r.withParents(t) {
+		names = append(names, nameOf(relative))
+		for _, s := range r.forebears(relative) {
+			names = append(names, s.state.Names...)
+		}
 	}
 	slices.SortFunc(names, func(a, b name) int { return slices.Compare([]string{a.Schema, a.Table}, []string{b.Schema, b.Table}) })
 	return append(slices.DeleteFunc(slices.Compact(names), func(n name) bool { return n == nameOf(t) }), nameOf(t))
@@ -91,12 +101,9 @@ func (r *run) meantIn(t *capture.Table, given rule) (columns []string) {
 }
 
 // remembered adds to those the columns that the table inherits.
-func (t *table) remembered(r rule) []string {
-	columns := t.meantIn(t.source, r)
-	for _, parent := range t.source.Parents {
-		if p := t.listed[name{parent[0], parent[1]}]; p != nil {
-			columns = append(columns, t.meantIn(p, r)...)
-		}
+func (t *table) remembered(r rule) (columns []string) {
+	for _, relative := range t.withParents(t.source) {
+		columns = append(columns, t.meantIn(relative, r)...)
 	}
 	return columns
 }

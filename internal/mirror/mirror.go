@@ -102,6 +102,7 @@ func (r *run) claimAndRun(ctx context.Context) (err error) {
 func (r *run) mirror(ctx context.Context) error {
 	listed, err := r.database.Tables(ctx)
 	if err == nil {
+		r.indexListed(listed)
 		err = r.checkDatabase()
 	}
 	if err == nil {

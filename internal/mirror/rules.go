@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -89,23 +88,20 @@ func (t *table) applyRules() {
 		if !r.withholds() && len(remembered) > 0 {
 			named = nil // A new column that takes the name does not take the type or the new name too.
 		}
+		if r.conceals() {
+			remembered = append(remembered, t.knownInMirrorAs(r)...)
+			t.clear(r)
+		}
 		switch {
-		case r.withholds() && (len(named) > 0 || r.matchedIn(t.stored)):
+		case r.withholds() && (len(named) > 0 || r.matchedIn(t.stored) && (len(remembered) > 0 || r.watches(t.stored))):
 			t.rules = append(t.rules, r)
 		case r.option == "select":
 			unmatched = append(unmatched, r)
 		}
-		for _, field := range r.exposedIn(t.stored) {
-			// What the source has dropped cannot be read again and hashed.
-			if r.option == "exclude" || !slices.Contains(t.source.Columns, field.Origin.InputName) || setAside.MatchString(field.Name) {
-				t.cleared = append(t.cleared, field.Name)
-			}
-			remembered = append(remembered, field.Origin.InputName)
-		}
 		for _, m := range t.lost(r, t.stored) {
-			// The load that has had this name then takes no new column, which could be the lost one's copy.
-			if t.meant = append(t.meant, meaning{r.option, r.text, 0, m.Name}); r.about(m.Name, r.tables).matchedIn(t.stored) && len(r.among([]string{m.Name})) == 0 {
-				t.rules = append(t.rules, rule{option: r.option, column: m.Name})
+			t.meant = append(t.meant, meaning{r.option, r.text, 0, m.Name})
+			if own := r.about(m.Name, r.tables); own.matchedIn(t.stored) && own.watches(t.stored) && len(r.among([]string{m.Name})) == 0 {
+				t.rules = append(t.rules, own)
 			}
 		}
 		for at, column := range t.source.Columns {
@@ -126,31 +122,6 @@ func (t *table) applyRules() {
 	}
 	t.rules = slices.DeleteFunc(t.rules, func(r rule) bool { return !r.withholds() && t.excludes(r.column) })
 	t.key = t.bestKey()
-}
-
-var setAside = regexp.MustCompile(`_dropped(_\d+)?$`)
-
-// exposedIn returns the columns of a mirror's table that the rule excludes, or hashes and that are not hashed. The mirror's name for a
-// column may be another than the source's, and a dropped one may have been set aside.
-func (r rule) exposedIn(s *stored) schema.Schema {
-	if s == nil || s.table == nil || r.option != "exclude" && r.option != "hash" {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(s.table.Schema), func(field schema.Field) bool {
-		return r.option == "hash" && field.Origin.Hashed != "" || len(r.among([]string{field.Name, setAside.ReplaceAllString(field.Name, "")})) == 0
-	})
-}
-
-// noteExposed tells of a withheld column in a table that the run leaves alone.
-func (r *run) noteExposed(s *stored) {
-	for _, given := range r.rules {
-		for _, field := range given.exposedIn(s) {
-			if r.matches(given.tables, s.names()...) && len(s.meantBy(given)) == 0 {
-				r.note(fmt.Sprintf("%s is kept as it was, so --%s %s does not reach its column %s; remove that with `%s`", s.table.Name, given.option,
-					shell.Join(given.text), field.Name, shell.Join("loader", "table", "alter", s.table.Name, "--drop-column", field.Name)))
-			}
-		}
-	}
 }
 
 func (t *table) excludes(column string) bool {

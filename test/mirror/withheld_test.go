@@ -109,12 +109,13 @@ func TestNoMigrationBringsAWithheldValueIn(t *testing.T) {
 		// refusal is the way on that the last run names, if it must fail.
 		refusal string
 	}{
-		"held back, then renamed": {"--exclude users.pw", []string{fmt.Sprintf(replace, "pw"), "alter table users rename to people"}, "--exclude people.copy"},
-		"renamed, then replaced":  {"--exclude pw", []string{rename + "; alter table users rename to people", strings.ReplaceAll(fmt.Sprintf(replace, "pass"), "users", "people")}, ""},
-		"inherited":               {"--exclude users.pw", []string{rename + "; create table people () inherits (users); insert into people table users"}, ""},
-		"inherited and hashed":    {"--hash pw", []string{rename, "create table people () inherits (users); insert into people table users"}, ""},
-		"copied":                  {"--exclude pw", []string{rename + "; create table people as table users"}, "--exclude people.pass"},
-		"copied and dropped":      {"--hash users.pw", []string{"create table people (id, email, pass) as table users; drop table users"}, "--hash people.pass"},
+		"held back, then renamed":  {"--exclude users.pw", []string{fmt.Sprintf(replace, "pw"), "alter table users rename to people"}, "--exclude people.copy"},
+		"renamed, then replaced":   {"--exclude pw", []string{rename + "; alter table users rename to people", strings.ReplaceAll(fmt.Sprintf(replace, "pass"), "users", "people")}, ""},
+		"inherited":                {"--exclude users.pw", []string{rename + "; create table people () inherits (users); insert into people table users"}, ""},
+		"inherited after a rename": {"--exclude users.pw", []string{"alter table users rename to base; create table people () inherits (base); insert into people table base"}, ""},
+		"inherited and hashed":     {"--hash pw", []string{rename, "create table people () inherits (users); insert into people table users"}, ""},
+		"copied":                   {"--exclude pw", []string{rename + "; create table people as table users"}, "--exclude people.pass"},
+		"copied and dropped":       {"--hash users.pw", []string{"create table people (id, email, pass) as table users; drop table users"}, "--hash people.pass"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -149,4 +150,37 @@ func TestAColumnThatIsHashedLaterKeepsNoClearValue(t *testing.T) {
 		testkit.Equal(t, "the dropped column", s.rows("t", "dropped"), "None")
 		testkit.Equal(t, "the length of the other", len(s.rows("t", "own")), 64)
 	})
+}
+
+func TestAnOptionMayComeOnTheNightOfARename(t *testing.T) {
+	t.Parallel()
+	for _, option := range []string{"--exclude", "--hash"} {
+		s := newSite(t, "")
+		s.sql("create table t (id int primary key, pw text); insert into t values (1, 'MARKED'); create table u as table t")
+		s.run("", 0)
+		s.sql("alter table t rename pw to pass; alter table u rename pw to word; alter table u rename to v")
+		s.run(option+" pw", 0)
+		testkit.Equal(t, "the next run", s.run(option+" pw --verify", 0).Status, "no_changes")
+		if rows := s.loader("scan m.t") + s.loader("scan m.v"); strings.Contains(rows, "MARKED") {
+			t.Errorf("with %s a table has a withheld value:\n%s", option, rows)
+		}
+	}
+}
+
+func TestTheWaysOnAfterAHashedColumnIsDropped(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "--hash email")
+	s.sql("create table t (id int primary key, email text); insert into t values (1, 'MARKED'); create table u as table t")
+	s.run("", 0)
+	s.sql("alter table t add mail text; update t set mail = email; alter table t drop email; alter table u drop email, add n int default 7")
+	s.run("", 4, "--rename t.mail=email", "loader table alter m.u --drop-column")
+	s.loader("table alter m.u --drop-column email")
+	s.flags = append(s.flags, "--rename", "t.mail=email")
+	s.run("", 0)
+	testkit.Equal(t, "the new column", s.rows("u", "n"), "7")
+	hashed := s.rows("t", "email")
+	s.sql("alter table t rename to v; create table heir () inherits (v); insert into heir table v; create table copy as table only v")
+	s.run("", 4, "--hash copy.mail")
+	testkit.Equal(t, "the heirs' values", s.rows("v", "email")+s.rows("heir", "email"), hashed+hashed)
+	testkit.Equal(t, "their length", len(hashed), 64)
 }

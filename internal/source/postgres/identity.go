@@ -113,6 +113,8 @@ func identifyDatabase(ctx context.Context, conn *pgx.Conn) (string, error) {
 	return fmt.Sprintf("%s/%d", server, oid), err
 }
 
+func tableID(database string, oid uint32) string { return fmt.Sprintf("%s/%d", database, oid) }
+
 // identities describes the columns. A type's name does not depend on the search path.
 func (r relation) identities(ctx context.Context, conn *pgx.Conn, database string) ([]identity, error) {
 	oids, modifiers := make([]uint32, len(r.columns)), make([]int32, len(r.columns))
@@ -151,7 +153,7 @@ func (r relation) identities(ctx context.Context, conn *pgx.Conn, database strin
 		}
 		ids[i].Name, ids[i].As, ids[i].Primary = column.Name, column.Type.Schema().String(), slices.Contains(r.primary, i)
 		if from := r.origins[i]; from.table != 0 {
-			ids[i].Table, ids[i].Number = fmt.Sprintf("%s/%d", database, from.table), from.column
+			ids[i].Table, ids[i].Number = tableID(database, from.table), from.column
 		}
 	}
 	return ids, err
