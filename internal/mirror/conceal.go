@@ -21,8 +21,9 @@ func (r rule) fieldsIn(s *stored) schema.Schema {
 	if s == nil || s.table == nil {
 		return nil
 	}
+	isNamed := r.matcher()
 	return slices.DeleteFunc(slices.Clone(s.table.Schema), func(field schema.Field) bool {
-		return len(r.among([]string{field.Name, setAside.ReplaceAllString(field.Name, ""), field.Origin.InputName})) == 0
+		return !slices.ContainsFunc([]string{field.Name, setAside.ReplaceAllString(field.Name, ""), field.Origin.InputName}, isNamed)
 	})
 }
 
@@ -43,7 +44,7 @@ func (t *table) knownInMirrorAs(r rule) (columns []string) {
 	}
 	for _, s := range earlier {
 		for _, field := range r.exposedIn(s) {
-			columns = append(columns, field.Origin.InputName, t.database.Supplier(field, t.source))
+			columns = append(columns, field.Origin.InputName, t.database.ColumnFor(field, t.source))
 		}
 	}
 	for _, rename := range t.rules {
@@ -57,7 +58,7 @@ func (t *table) knownInMirrorAs(r rule) (columns []string) {
 // clear marks the stored columns that are to become NULL. A hashed one does if the source no longer has its values.
 func (t *table) clear(r rule) {
 	for _, field := range r.exposedIn(t.stored) {
-		if r.option == "exclude" || t.database.Supplier(field, t.source) == "" {
+		if r.option == "exclude" || t.database.ColumnFor(field, t.source) == "" {
 			t.cleared = append(t.cleared, field.Name)
 		}
 	}

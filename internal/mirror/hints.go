@@ -34,6 +34,7 @@ var rewordings = [][2]string{
 	{`load the whole source into a new table, or into this one`, "copy it again"},
 	{`load the whole source into a new table`, "drop the table with `loader table drop TABLE`, and mirror it again"},
 	{`keep it out with --exclude .* for one load`, "take its new name out of --select; or, to load it, drop the table with `loader table drop TABLE`"},
+	{`likewise for any other$`, "likewise for any other; or, if the source has dropped it for good, drop it here too with `loader table alter TABLE --drop-column NAME`"},
 	{`; if the input has another name for it, also .*`, "; or remove the column with `loader table alter TABLE --drop-column NAME`"},
 }
 
@@ -43,9 +44,6 @@ func (t *table) respell(err *fault.Error) *fault.Error {
 	hint := err.Hint
 	for _, pair := range rewordings {
 		hint = regexp.MustCompile(pair[0]).ReplaceAllLiteralString(hint, strings.ReplaceAll(pair[1], "TABLE", shell.Join(t.name)))
-	}
-	if err.Code == fault.Ambiguous && err.Option == "hash" {
-		hint += "; or, if the source has dropped it for good, drop it here too with `" + shell.Join("loader", "table", "alter", t.name, "--drop-column", "NAME") + "`"
 	}
 	return err.WithHint("%s", namesColumns.ReplaceAllStringFunc(loadsOnly.Replace(hint), func(match string) string {
 		flag, items, _ := strings.Cut(match, " ")

@@ -167,23 +167,34 @@ func (t *table) checkNoCopy(orphans []rule) error {
 	return nil
 }
 
-// heirlooms returns, as orphans, the rules that cannot be followed from a forebear into this table: a --select, and for a withheld
-// column that is not found, each column that the forebear did not store. A table that has gone counts if this one resembles it.
+// heirlooms returns, as orphans, the rules that cannot be followed from a forebear into this table: a --select, and those with
+// stand-ins. For the latter, a table that has gone counts too if this one resembles it.
 func (t *table) heirlooms() (orphans []rule) {
-	forebears := t.forebears(t.source)
-	for i, s := range slices.Concat(forebears, t.gone) {
+	for _, s := range t.forebears(t.source) {
 		for _, r := range t.choice.rules {
-			isForebear := i < len(forebears)
-			if isForebear && r.option == "select" && t.matches(r.tables, s.state.Names...) {
+			if r.option == "select" && t.matches(r.tables, s.state.Names...) {
 				orphans = append(orphans, r.about("*", anyTable))
 			}
-			if len(t.lost(r, s)) == 0 || !isForebear && !t.resembles(s) {
-				continue
-			}
-			for _, column := range s.lacks(t.source.Columns) {
-				orphans = append(orphans, r.about(column, anyTable))
+			orphans = append(orphans, t.standIns(r, s)...)
+		}
+	}
+	for _, s := range t.gone {
+		for _, r := range t.choice.rules {
+			if standIns := t.standIns(r, s); len(standIns) > 0 && t.resembles(s) {
+				orphans = append(orphans, standIns...)
 			}
 		}
+	}
+	return orphans
+}
+
+// standIns returns the rule for each column that could be one which it has withheld in an earlier table, and which is not found here.
+func (t *table) standIns(r rule, earlier *stored) (orphans []rule) {
+	if len(t.lost(r, earlier)) == 0 {
+		return nil
+	}
+	for _, column := range earlier.lacks(t.source.Columns) {
+		orphans = append(orphans, r.about(column, anyTable))
 	}
 	return orphans
 }

@@ -56,10 +56,16 @@ func (r rule) own() schema.Rule {
 	return schema.Rule{Use: schema.Hashed, Text: r.column}
 }
 
+// matcher returns the test of whether the rule names a column.
+func (r rule) matcher() func(column string) bool {
+	chooser := schema.NewChoice([]schema.Rule{r.own()}, false, nil)
+	return func(column string) bool { return chooser.Names(column, r.own().Use) }
+}
+
 // among returns the columns that the rule names.
 func (r rule) among(columns []string) []string {
-	chooser := schema.NewChoice([]schema.Rule{r.own()}, false, nil)
-	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !chooser.Names(column, r.own().Use) })
+	isNamed := r.matcher()
+	return slices.DeleteFunc(slices.Clone(columns), func(column string) bool { return !isNamed(column) })
 }
 
 // matchedIn reports whether a load of a table has had the rule, and so follows its column through renames.

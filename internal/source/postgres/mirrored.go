@@ -42,8 +42,8 @@ func (d *Database) Open(reading Reading, env source.Env) *Source {
 	return &Source{config: d.own.config, options: options, maxRow: d.maxRow, env: env, mirror: &mirrored{Reading: reading, database: d}}
 }
 
-// Supplier returns the present name of the table's column that has filled a field, or nothing.
-func (d *Database) Supplier(field schema.Field, table *capture.Table) string {
+// ColumnFor returns the present name of the table's column that has filled a field, or nothing.
+func (d *Database) ColumnFor(field schema.Field, table *capture.Table) string {
 	for _, text := range field.Origin.Sources {
 		if r := parseRecord(text); r != nil && r.Table == tableID(d.ID, table.OID) && slices.Contains(table.Numbers, r.Number) {
 			return table.Columns[slices.Index(table.Numbers, r.Number)]
