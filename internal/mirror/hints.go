@@ -22,6 +22,11 @@ func offerRefresh(err *fault.Error) *fault.Error {
 	return err.WithHint("%s", strings.Join(ways, "; or "))
 }
 
+// moveAway returns the command that frees the table's name. Its new namespace is not the mirror's.
+func (t *table) moveAway() string {
+	return "`" + shell.Join("loader", "table", "rename", t.name, "old_"+t.name) + "`"
+}
+
 var (
 	namesColumns = regexp.MustCompile(`--(select|exclude|hash|type|rename) ('[^']*'|[^\s;]+)`)
 	loadsOnly    = strings.NewReplacer("--mode overwrite --evolve", "--full-refresh", "--mode overwrite", "--full-refresh", " --evolve", "", "--add", "--soft-delete")

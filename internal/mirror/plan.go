@@ -137,12 +137,12 @@ func (t *table) check(rivals []*table, orphans []rule) error {
 		return s.err
 	case s.sourceName() == "":
 		return fault.New(fault.AlreadyExists, "table %s exists, and no mirror has made it", t.name).
-			WithHint("give another --into, leave it out with --skip-table %s, or move it away with `loader table rename`", shell.Join(own))
+			WithHint("give another --into, leave it out with --skip-table %s, or move it away with %s", shell.Join(own), t.moveAway())
 	case t.FullRefresh:
 		return nil
 	case s.sourceName() != own:
 		return fault.New(fault.AlreadyExists, "table %s is the mirror of %s, and %s would become it too", t.name, s.sourceName(), own).
-			WithHint("move it away with `loader table rename`, or leave the new one out with --skip-table; " + orRefresh)
+			WithHint("move it away with %s, or leave the new one out with --skip-table %s; "+orRefresh, t.moveAway(), shell.Join(own))
 	case s.state.Database != "" && s.state.Database != t.database.ID:
 		return fault.New(fault.Refused, "table %s was mirrored from another database", t.name).WithHint(orRefresh)
 	case s.state.SoftDelete != "" && s.state.SoftDelete != t.SoftDelete:
@@ -150,7 +150,7 @@ func (t *table) check(rivals []*table, orphans []rule) error {
 			WithHint("add --soft-delete %s; "+orRefresh, shell.Join(s.state.SoftDelete))
 	case s.state.SoftDelete != "" && s.state.Key != nil && !t.hadKey(t.key):
 		return fault.New(fault.Refused, "the source's table no longer has the key (%s) by which its soft-deleted rows are known", strings.Join(s.state.Key, ", ")).
-			WithHint("to keep those rows, move the table away with `loader table rename`, and it is copied anew; " + orRefresh)
+			WithHint("to keep those rows, move the table away with %s, and it is copied anew; "+orRefresh, t.moveAway())
 	}
 	return nil
 }

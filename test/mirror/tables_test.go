@@ -208,6 +208,21 @@ func TestSoftDeletesAndGuards(t *testing.T) {
 	})
 }
 
+func TestATableThatIsMovedAwayKeepsItsRowsAndIsCopiedAnew(t *testing.T) {
+	everyWay(t, func(t *testing.T, s *site) {
+		s.sql("create table t (id int primary key, code int not null); insert into t values (1, 10), (2, 20)")
+		s.mirror("--soft-delete gone")
+		s.sql("delete from t where id = 2")
+		s.mirror("--soft-delete gone")
+		s.sql("alter table t drop id, add primary key (code)")
+		const move = "table rename m.t old_m.t"
+		s.run("--soft-delete gone", 4, "`loader "+move+"`")
+		s.loader(move)
+		testkit.Equal(t, "the next run", s.mirror("--soft-delete gone").of("t"), "committed by copy +1 ~0 -0")
+		testkit.Equal(t, "the deleted row", s.loader("scan old_m.t --select id --where gone=true --format csv"), "id\n2\n")
+	})
+}
+
 func TestWhatARunRefuses(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
